@@ -59,172 +59,243 @@ linters:
         - name: var-naming
           arguments: [[], [], [{skip-package-name-checks: true}]]
 
-    # Imports point one way (docs/architecture.md). Each rule says what a layer may not import, with any exceptions.
-    # A package's tests may reach further, to run it on the real thing. Names match as prefixes; "$" ends an exact one.
+    # Imports point one way (docs/architecture.md). Each rule lists all that a layer may import of this module, so a new
+    # arrow has to be drawn here. Tests may reach further. Names match as prefixes, and "$" ends an exact one.
     depguard:
       rules:
-        leaves:
-          files:
-            - "${base-path}/internal/{args,secret,text,policy,proc,llm,endpoint}/**"
-            - "${base-path}/tools/*.go"
-            - "!$test"
+        basics:
+          files: ["${base-path}/internal/{args,document,fsx,secret,text,policy,proc,worktree}/**", "${base-path}/tools/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/args
-            - github.com/mcpsubagents/mcp-subagents/internal/secret
-            - github.com/mcpsubagents/mcp-subagents/internal/text
-          deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a leaf imports no other layer"}
-        hooks:
-          files: ["${base-path}/internal/hooks/**", "!$test"]
-          list-mode: lax
-          allow:
-            - github.com/mcpsubagents/mcp-subagents/internal/args
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "hooks need only processes"}
-        worktree:
-          files: ["${base-path}/internal/worktree/**", "!$test"]
-          list-mode: lax
-          allow:
-            - github.com/mcpsubagents/mcp-subagents/internal/args
-            - github.com/mcpsubagents/mcp-subagents/internal/proc
-            - github.com/mcpsubagents/mcp-subagents/internal/secret
-            - github.com/mcpsubagents/mcp-subagents/internal/text
-          deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "worktrees need only processes"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "these know nothing of agents, tools or settings"}
         templates:
           files: ["${base-path}/templates/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/mcpsubagents/mcp-subagents/internal/args
+            - github.com/mcpsubagents/mcp-subagents/internal/document
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/policy
-            - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
-            - github.com/mcpsubagents/mcp-subagents/templates/
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a template is plain data"}
-        settings:
-          files: ["${base-path}/internal/{config,catalog,workspace}/**", "!$test"]
+        values:
+          files: ["${base-path}/internal/tool/*.go", "${base-path}/internal/worker/{journal,tasklist,output}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/args
-            - github.com/mcpsubagents/mcp-subagents/internal/catalog
-            - github.com/mcpsubagents/mcp-subagents/internal/dsn
-            - github.com/mcpsubagents/mcp-subagents/internal/trust
-            - github.com/mcpsubagents/mcp-subagents/internal/watch
-            - github.com/mcpsubagents/mcp-subagents/internal/config
-            - github.com/mcpsubagents/mcp-subagents/internal/hooks
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
+          deny:
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "these types are shared by every layer"}
+        llm:
+          files: ["${base-path}/internal/{llm,telemetry}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/llm
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/secret
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+          deny:
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "models know no workers"}
+        hooks:
+          files: ["${base-path}/internal/worker/hooks/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/document
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/proc
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+          deny:
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "hooks need only processes"}
+        workspace:
+          files: ["${base-path}/internal/workspace/**", "${base-path}/internal/worker/spec/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/args
+            - github.com/mcpsubagents/mcp-subagents/internal/db/dsn
+            - github.com/mcpsubagents/mcp-subagents/internal/document
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/llm
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/hooks
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace
             - github.com/mcpsubagents/mcp-subagents/templates
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "settings and templates know no agents"}
-        journal:
-          files: ["${base-path}/internal/journal/**", "!$test"]
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "settings and templates know no store and no running worker"}
+        loop:
+          files: ["${base-path}/internal/worker/{loop,gate}/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/mcpsubagents/mcp-subagents/internal/args
             - github.com/mcpsubagents/mcp-subagents/internal/llm
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/gate
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/hooks
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/output
             - github.com/mcpsubagents/mcp-subagents/templates
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the journal holds only plain values"}
-        gate:
-          files: ["${base-path}/internal/gate/**", "!$test"]
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the loop and the gate know no store, team or settings"}
+        tools:
+          files: ["${base-path}/internal/tool/{files,mcpclient,memory,nofollow,picture,shell,skills,tasks,web}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/args
-            - github.com/mcpsubagents/mcp-subagents/internal/hooks
-            - github.com/mcpsubagents/mcp-subagents/internal/journal
-            - github.com/mcpsubagents/mcp-subagents/internal/llm
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
-            - github.com/mcpsubagents/mcp-subagents/tools$
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/picture
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog
+            - github.com/mcpsubagents/mcp-subagents/templates
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the gate knows no agents or store"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a worker's own tools know no store and no team"}
         db:
-          files: ["${base-path}/internal/db/**", "!$test"]
+          files: ["${base-path}/internal/db/**", "${base-path}/store/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/agent, desc: "only the runner steps a worker"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/gate, desc: "this layer runs no tool calls"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/lifecycle, desc: "only team and runner change a status"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/team, desc: "the use cases are for tools, the dashboard and the wiring"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/worktree, desc: "only team and runner handle worktrees"}
-        agent:
-          files: ["${base-path}/internal/agent/**", "!$test"]
-          deny:
-            - {pkg: database/sql, desc: the loop knows no SQL}
-            - {pkg: net/http, desc: the loop knows no HTTP}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/config, desc: "this layer is handed its settings"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/db, desc: "this layer knows no rows"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/lifecycle, desc: "only team and runner change a status"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/team, desc: "the use cases are for tools, the dashboard and the wiring"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/workspace, desc: "this layer does not load workspaces"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the store holds no rules"}
         lifecycle:
           files: ["${base-path}/internal/lifecycle/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace/config
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/agent, desc: "only the runner steps a worker"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/gate, desc: "this layer runs no tool calls"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/team, desc: "the use cases are for tools, the dashboard and the wiring"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a change of status touches only the store"}
         team:
           files: ["${base-path}/internal/team/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/secret
+            - github.com/mcpsubagents/mcp-subagents/internal/team
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/output
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace
+            - github.com/mcpsubagents/mcp-subagents/internal/worktree
+            - github.com/mcpsubagents/mcp-subagents/store
+            - github.com/mcpsubagents/mcp-subagents/templates
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/agent, desc: "only the runner steps a worker"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the use cases run no worker"}
         runner:
           files: ["${base-path}/internal/runner/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
+            - github.com/mcpsubagents/mcp-subagents/internal/llm
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/gate
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/loop
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/team, desc: "the use cases are for tools, the dashboard and the wiring"}
-        store:
-          files: ["${base-path}/store/**", "!$test"]
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the runner meets the use cases only in the store"}
+        team-tools:
+          files: ["${base-path}/internal/tool/teamtools/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/args
+            - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/team$
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace$
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/agent, desc: "only the runner steps a worker"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/team, desc: "the use cases are for tools, the dashboard and the wiring"}
-        faces:
-          files:
-            - "${base-path}/tools/internal/**"
-            - "${base-path}/tools/toolbox/**"
-            - "${base-path}/internal/dashboard/**"
-            - "!$test"
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the team tools go through the use cases"}
+        worker:
+          files: ["${base-path}/internal/worker/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/proc
+            - github.com/mcpsubagents/mcp-subagents/internal/secret
+            - github.com/mcpsubagents/mcp-subagents/internal/team$
+            - github.com/mcpsubagents/mcp-subagents/internal/telemetry
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool
+            - github.com/mcpsubagents/mcp-subagents/internal/worker
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace
+            - github.com/mcpsubagents/mcp-subagents/internal/worktree
+            - github.com/mcpsubagents/mcp-subagents/templates
+            - github.com/mcpsubagents/mcp-subagents/tools$
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/agent, desc: "only the runner steps a worker"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/lifecycle, desc: "only team and runner change a status"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/runner, desc: "only the wiring starts a runner"}
-        below-the-wiring:
-          files:
-            - "${base-path}/internal/**"
-            - "${base-path}/tools/**"
-            - "${base-path}/templates/**"
-            - "!${base-path}/internal/app/**"
-            - "!$test"
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a worker is built without knowing who runs or serves it"}
+        endpoint:
+          files: ["${base-path}/internal/endpoint/*.go", "${base-path}/internal/endpoint/auth/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/endpoint/auth
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/app, desc: "only the server and the commands use the wiring"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/dashboard, desc: "only the wiring mounts the dashboard"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/internal/endpoint, desc: "MCP transports are the server's"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/server, desc: "only the commands use the public server"}
-            - {pkg: github.com/mcpsubagents/mcp-subagents/tools/toolbox, desc: "only the wiring assembles tools"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the transports know no use case"}
+        surfaces:
+          files: ["${base-path}/internal/endpoint/leader/**", "${base-path}/internal/dashboard/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/endpoint$
+            - github.com/mcpsubagents/mcp-subagents/internal/team$
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool$
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/teamtools
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
+            - github.com/mcpsubagents/mcp-subagents/internal/workspace$
+          deny:
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a surface goes through the use cases"}
         wiring:
-          files: ["${base-path}/internal/app/**", "${base-path}/store/**", "!$test"]
+          files: ["${base-path}/internal/app/**", "!$test"]
           deny:
-            - {pkg: github.com/mcpsubagents/mcp-subagents/server, desc: "only the commands use the public server"}
+            - {pkg: github.com/mcpsubagents/mcp-subagents/server, desc: "the public server is built on the wiring"}
         mcp:
           files:
             - "$all"
-            - "!${base-path}/{internal/endpoint,tools/internal/mcpclient,integration}/**"
+            - "!${base-path}/{internal/endpoint,internal/tool/mcpclient,integration}/**"
             - "!$test"
           deny:
             - {pkg: github.com/mark3labs/mcp-go, desc: only the endpoint and the MCP client speak MCP}

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
-	"github.com/mcpsubagents/mcp-subagents/internal/pgtest" //nolint:depguard // it starts PostgreSQL, and is no part of the server
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest" //nolint:depguard // it starts PostgreSQL, and is no part of the server
 )
 
 // databaseAway is in the error of every call that finds PostgreSQL gone.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/app"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
 )
 
 // Task is one job for one worker. Its fields are AgentCreate's arguments, and only Prompt is required.
@@ -61,9 +61,9 @@ func (s *Server) Run(ctx context.Context, task Task) (Result, error) {
 	}
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
-	outcome, err := s.app.Run(ctx, team.LocalUser, team.CreateRequest{
+	outcome, err := direct.Run(ctx, s.app.Team, team.LocalUser, team.CreateRequest{
 		Name: task.Name, Prompt: task.Prompt, Type: task.Type, Model: task.Model, Check: task.Check, OutputSchema: string(task.OutputSchema),
-	}, app.Attendant{})
+	}, direct.Attendant{})
 	if len(outcome.Report.Agents) == 0 {
 		return Result{}, err
 	}

@@ -21,9 +21,10 @@ import (
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/endpoint"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 	"github.com/mcpsubagents/mcp-subagents/tools"
 )
@@ -112,7 +113,7 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	s.close = sync.OnceValue(s.shutDown)
 	go func() {
 		defer s.stop()
-		s.worked <- a.Work(s.working, a.OwnShift())
+		s.worked <- a.Work(s.working, a.ServerScope())
 	}()
 	return s, nil
 }
@@ -164,6 +165,6 @@ func (s *Server) shutDown() error {
 // bound returns a context that also ends when the Server does.
 func (s *Server) bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(s.working, func() { cancel(app.ErrLeaving) })
+	stop := context.AfterFunc(s.working, func() { cancel(direct.ErrLeaving) })
 	return ctx, func() { stop(); cancel(nil) }
 }

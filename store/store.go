@@ -7,8 +7,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/archive"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/archive"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
 )
 
 // Store is an open store. Servers may use it at the same time.
@@ -56,13 +57,15 @@ func recordOf(tx *db.Tx, a *db.Agent) (Record, error) {
 		return Record{}, err
 	}
 	record := Record{
-		SubagentID: a.ID, AgentID: a.Type, SessionID: a.Session, UserID: a.User, ParentSessionID: state.Recipe.ParentSession,
-		CreatedAt: time.UnixMilli(a.CreatedAt), Persona: state.Recipe.Persona, ToolFilter: (*ToolFilter)(state.Recipe.ToolFilter),
+		SubagentID: a.ID, AgentID: a.Type, SessionID: a.Session, UserID: a.User, ParentSessionID: state.Spec.ParentSession,
+		CreatedAt: time.UnixMilli(a.CreatedAt), Persona: state.Spec.Persona, ToolFilter: (*ToolFilter)(state.Spec.ToolFilter),
 	}
 	if a.ExpiresAt != 0 {
 		record.ExpiresAt = time.UnixMilli(a.ExpiresAt)
 	}
-	state.Recipe.ParentSession, state.Recipe.Persona, state.Recipe.ToolFilter = "", "", nil
+	// These have fields of their own in the record.
+	state.Spec.ParentSession = ""
+	state.Spec.Fields = legacy.Fields{}
 	record.State, err = state.Encode()
 	return record, err
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -84,11 +84,11 @@ func approvalIDs(ctx context.Context, p *person, offer func(word, description st
 }
 
 func templateTypes(_ context.Context, p *person, offer func(word, description string)) error {
-	site, err := p.Team.Site(p.caller.Workspace)
+	ws, err := p.Workspaces.Get(p.caller.Workspace)
 	if err != nil {
 		return err
 	}
-	for _, entry := range site.Catalog.Entries() {
+	for _, entry := range ws.Catalog.Entries() {
 		offer(entry.Template.Type, entry.Template.Description)
 	}
 	return nil

@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 // handOver starts a detached worker if the workspace has agents that can go on, and that nobody runs.
 func (c *cli) handOver(cmd *cobra.Command, a *app.App) {
-	c.handOverIn(cmd, a, a.Workspace(team.LocalUser))
+	c.handOverIn(cmd, a, a.Workspaces.DirOf(team.LocalUser))
 }
 
 func (c *cli) handOverIn(cmd *cobra.Command, a *app.App, workspace string) {
@@ -30,7 +30,7 @@ func (c *cli) handOverIn(cmd *cobra.Command, a *app.App, workspace string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), 200*time.Millisecond)
 	defer cancel()
-	if found, err := a.HasWork(ctx, workspace); err == nil && !found {
+	if found, err := a.Runner.HasWork(ctx, workspace); err == nil && !found {
 		return
 	}
 	if err := c.detach(cmd, a.Config, workspace); err != nil {
@@ -41,10 +41,10 @@ func (c *cli) handOverIn(cmd *cobra.Command, a *app.App, workspace string) {
 // keepGoing starts a detached worker in an agent's workspace if no process would run it, or says what would.
 // a is the agent as it was before it was given something to do.
 func (p *person) keepGoing(ctx context.Context, a *db.Agent) error {
-	if unserved, err := p.Unserved(ctx, a); err != nil || !unserved {
+	if unserved, err := p.Runner.Unserved(ctx, p.Config.StateDir, a); err != nil || !unserved {
 		return err
 	}
-	obstacle := p.CannotRun(a)
+	obstacle := p.Runner.CannotRun(a)
 	if !p.Config.Detach {
 		obstacle = errors.New("DETACH is off")
 	}

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/doctor"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
@@ -18,7 +18,7 @@ It exits with 1 if a check fails. A warning is no failure.`,
 		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out, failed := c.console(cmd, c.stdout), 0
-			app.Diagnose(cmd.Context(), c.sources(cmd), func(finding console.Finding) {
+			doctor.Run(cmd.Context(), c.sources(cmd), func(finding console.Finding) {
 				if out.Finding(finding); finding.Health == console.Broken {
 					failed++
 				}

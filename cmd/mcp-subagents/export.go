@@ -20,7 +20,7 @@ func (c *cli) exportCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return c.withApp(cmd, personPatience, func(a *app.App) error {
-				records, err := store.Open(cmd.Context(), app.Location(a.Config))
+				records, err := store.Open(cmd.Context(), a.Config.StoreLocation())
 				if err != nil {
 					return err
 				}

@@ -28,7 +28,7 @@ the store has. Unfinished agents arrive paused, until you send them a message. A
 				return err
 			}
 			return c.withApp(cmd, personPatience, func(a *app.App) error {
-				imported, skipped, err := a.Team.Import(cmd.Context(), a.Person(team.LocalUser), lines, keepOwners)
+				imported, skipped, err := a.Team.Import(cmd.Context(), a.Team.Person(team.LocalUser), lines, keepOwners)
 				if err != nil {
 					return fmt.Errorf("%s: %w", arguments[0], err)
 				}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
-	"github.com/mcpsubagents/mcp-subagents/internal/install"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/install"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 func (c *cli) installCommand() *cobra.Command {

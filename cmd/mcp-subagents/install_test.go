@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/install"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/install"
 )
 
 func TestInstallCarriesTheTerminalsSettingsButNoSecret(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"github.com/lmittmann/tint"
 	"golang.org/x/term"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 // logger writes to standard error: lines for a person on a terminal, and otherwise JSON. It adds the secrets of cfg to

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
-	"github.com/mcpsubagents/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 // A person is one command's view of a team.
@@ -46,7 +46,7 @@ func (c *cli) asPerson(cmd *cobra.Command, fn func(*person) error) error {
 	quiet.environ = append([]string{config.Prefix + "LOG_LEVEL=error"}, c.environ...)
 	err := quiet.withApp(cmd, personPatience, func(a *app.App) error {
 		return fn(&person{
-			App: a, cli: c, cmd: cmd, caller: a.Person(strings.TrimSpace(cmd.Flag("user").Value.String())), teamName: cmd.Flag("team").Value.String(),
+			App: a, cli: c, cmd: cmd, caller: a.Team.Person(strings.TrimSpace(cmd.Flag("user").Value.String())), teamName: cmd.Flag("team").Value.String(),
 			out: c.console(cmd, c.stdout), err: c.console(cmd, c.stderr),
 		})
 	})
@@ -56,7 +56,7 @@ func (c *cli) asPerson(cmd *cobra.Command, fn func(*person) error) error {
 	if unknown, ok := errors.AsType[*team.UnknownAgentError](err); ok && len(unknown.Members) == 0 {
 		err = fmt.Errorf("%w in this workspace: `mcp-subagents agents` shows where your other teams are", err)
 	}
-	return errors.New(team.Terminal.Reword(err.Error()))
+	return errors.New(console.Explain(err))
 }
 
 func (p *person) agent(ctx context.Context, name string) (*db.Agent, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
 )
 
 // A job is what run was asked for.
@@ -102,7 +103,7 @@ func (c *cli) schema(given string) (string, error) {
 }
 
 // run runs the workspace's agents until the job's worker rests. Its error is the cause, if that was cut short.
-func (p *person) run(ctx context.Context, j job, stdinTaken bool) (outcome app.Outcome, err error) {
+func (p *person) run(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
 	defer p.cli.handOverIn(p.cmd, p.App, p.caller.Workspace)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -113,8 +114,8 @@ func (p *person) run(ctx context.Context, j job, stdinTaken bool) (outcome app.O
 	}
 	attendant, leave := p.attend(ctx, stdinTaken)
 	defer leave()
-	err = p.WorkBeside(ctx, app.Shift{Workspace: p.caller.Workspace}, func(ctx context.Context) (err error) {
-		outcome, err = p.Run(ctx, p.caller.User, j.CreateRequest, attendant)
+	err = p.WorkWhile(ctx, app.Scope{Workspace: p.caller.Workspace}, func(ctx context.Context) (err error) {
+		outcome, err = direct.Run(ctx, p.Team, p.caller.User, j.CreateRequest, attendant)
 		return err
 	})
 	switch cause := context.Cause(ctx); {

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
 )
 
 // A watcher shows a run on a terminal, and puts its questions to the person there.
@@ -32,29 +32,30 @@ type watcher struct {
 }
 
 // attend returns who stands in for the leader of a run, and a function to call when that is over.
-func (p *person) attend(ctx context.Context, stdinTaken bool) (_ app.Attendant, leave func()) {
-	showNotes := func(_ string, notes []string) {
-		for _, note := range notes {
+func (p *person) attend(ctx context.Context, stdinTaken bool) (_ direct.Attendant, leave func()) {
+	showNotes := func(wait team.Wait) {
+		for _, note := range wait.AllNotes(console.Explain) {
 			p.err.Note(note)
 		}
 	}
 	if !p.err.IsTerminal() {
-		return app.Attendant{Started: showNotes}, func() {}
+		return direct.Attendant{Started: showNotes}, func() {}
 	}
 	w := &watcher{person: p, began: time.Now(), progress: console.Progress{Console: p.err}, cursors: map[string]*team.Cursor{}}
 	if keyboard := p.cli.keyboard(stdinTaken); keyboard != nil {
 		w.keyboard = bufio.NewReader(keyboard)
 	}
 	ctx, over := context.WithoutCancel(ctx), make(chan struct{})
-	started := func(id string, notes []string) {
-		showNotes(id, notes)
+	started := func(wait team.Wait) {
+		showNotes(wait)
+		id := wait.Agents[0]
 		if a, err := p.agent(ctx, id); err == nil {
 			w.progress.Started(a)
 		}
 		w.worker = id
 		w.ticking.Go(func() { w.tick(ctx, over) })
 	}
-	return app.Attendant{Started: started, Approve: w.approve, Hear: w.hear}, func() {
+	return direct.Attendant{Started: started, Approve: w.approve, Hear: w.hear}, func() {
 		close(over)
 		w.ticking.Wait()
 	}

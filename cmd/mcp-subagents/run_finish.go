@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/app"
-	"github.com/mcpsubagents/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
 )
 
 // finish merges, prints the result, and returns what decides the exit code. cut is why the run was cut short, if it was.
-func (p *person) finish(ctx context.Context, j job, outcome app.Outcome, cut error) error {
+func (p *person) finish(ctx context.Context, j job, outcome direct.Outcome, cut error) error {
 	worker, entry := outcome.Family[0], outcome.Report.Agents[0]
 	done := worker.Status == db.Done
 	var advice []string
@@ -28,7 +28,7 @@ func (p *person) finish(ctx context.Context, j job, outcome app.Outcome, cut err
 	if j.asJSON {
 		outcome.Report.Notes = append(outcome.Report.Notes, advice...)
 		if mergeErr != nil {
-			outcome.Report.Notes = append(outcome.Report.Notes, team.Terminal.Reword(mergeErr.Error()))
+			outcome.Report.Notes = append(outcome.Report.Notes, console.Explain(mergeErr))
 		}
 		printErr = p.out.Report(outcome.Report)
 	} else {
@@ -69,11 +69,11 @@ func (p *person) printResult(result string) error {
 }
 
 // nextSteps says how to go on with a worker that is not done, and how to get changes that are not merged.
-func (p *person) nextSteps(ctx context.Context, outcome app.Outcome) (advice []string) {
+func (p *person) nextSteps(ctx context.Context, outcome direct.Outcome) (advice []string) {
 	worker := outcome.Family[0]
 	name, merge := console.Address(worker), []string{"merge"}
 	if worker.Note != "" {
-		advice = append(advice, team.Terminal.Reword(worker.Note))
+		advice = append(advice, worker.Note)
 	}
 	if worker.Status != db.Done {
 		advice, merge = append(advice, "To have it go on: "+p.err.Command("say", name, "Go on.")), append(merge, "--force")

@@ -52,7 +52,7 @@ func (c *cli) serve(ctx context.Context, a *app.App, address string, open bool) 
 		c.printf("Token: %s\nIt is kept in %s. Clients send it as \"Authorization: Bearer TOKEN\".\n", access.Token, a.TokenFile())
 	}
 	a.Log.Info("listening on http://" + listener.Addr().String())
-	return a.WorkBeside(ctx, a.OwnShift(), func(ctx context.Context) error { return endpoint.Serve(ctx, listener, handler) })
+	return a.WorkWhile(ctx, a.ServerScope(), func(ctx context.Context) error { return endpoint.Serve(ctx, listener, handler) })
 }
 
 func listen(address string, open bool) (net.Listener, error) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
-	"github.com/mcpsubagents/mcp-subagents/internal/trust"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 func (c *cli) trustCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
 // validation is what validate finds, in the form of its JSON.
@@ -73,11 +73,11 @@ func (c *cli) validate(cmd *cobra.Command, paths []string, result *validation) e
 	if err != nil {
 		return err
 	}
-	view, err := workspace.Read(cfg, here(cfg), workspace.Options{})
+	ws, err := workspace.NewRegistry(workspace.Options{Config: cfg}).Read(here(cfg))
 	if err != nil {
 		return err
 	}
-	all := view.Catalog
+	all := ws.Catalog
 	entries, problems, faults := all.Entries(), all.Problems(), all.Faults()
 	if len(paths) > 0 {
 		for i, path := range paths {
@@ -88,12 +88,14 @@ func (c *cli) validate(cmd *cobra.Command, paths []string, result *validation) e
 		entries, problems, faults = all.Inspect(paths)
 	} else {
 		problems = slices.Concat(problems, all.SkillProblems())
-		result.Notes = view.Config.Notes(all)
+		for _, note := range ws.Ignored {
+			result.Notes = append(result.Notes, note.Error())
+		}
 	}
 	for _, entry := range entries {
 		result.Templates = append(result.Templates, describeTemplate(all, entry))
 	}
-	if result.Errors = append(result.Errors, problems...); view.Config.Strict {
+	if result.Errors = append(result.Errors, problems...); ws.Config.Strict {
 		result.Errors = append(result.Errors, faults...)
 	}
 	return nil

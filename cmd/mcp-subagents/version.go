@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/app"
+	"github.com/mcpsubagents/mcp-subagents/internal/release/version"
 )
 
 func (c *cli) versionCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func (c *cli) versionCommand() *cobra.Command {
 		Example: `  mcp-subagents version`,
 		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			build, source := app.ThisBuild(), ""
+			build, source := version.Read(), ""
 			if build.Commit != "" {
 				source = fmt.Sprintf("commit %.12s, ", build.Commit)
 			}

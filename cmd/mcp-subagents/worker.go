@@ -19,14 +19,14 @@ func (c *cli) workerCommand() *cobra.Command {
 			defer stop()
 			if detached {
 				return c.withApp(cmd, personPatience, func(a *app.App) error {
-					shift := a.OwnShift()
+					shift := a.ServerScope()
 					shift.UntilIdle = true
 					return a.Work(ctx, shift)
 				})
 			}
 			return c.withApp(cmd, serverPatience, func(a *app.App) error {
 				a.Log.Info("running stored agents")
-				return a.Work(ctx, app.Shift{})
+				return a.Work(ctx, app.Scope{})
 			})
 		},
 	}

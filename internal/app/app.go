@@ -1,31 +1,30 @@
-// Package app is the only place that wires the parts together.
+// Package app wires the parts of the program together. It holds no rules of its own.
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"sync"
-	"sync/atomic"
+	"path/filepath"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/release/version"
 	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/telemetry"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/mcpclient"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 	"github.com/mcpsubagents/mcp-subagents/tools"
-	"github.com/mcpsubagents/mcp-subagents/tools/toolbox"
 )
 
 // Options is what an App is made from. Config, Log and Secrets are required.
@@ -43,109 +42,68 @@ type Options struct {
 // App is one process's use of one store.
 type App struct {
 	Options
-	Team *team.Service
+	Team       *team.Service
+	Workspaces *workspace.Registry
+	Runner     *runner.Runner
 
-	db        *db.DB
-	host      *proc.Host
-	shed      *toolbox.Shed
-	runner    *runner.Runner
-	telemetry *telemetry.Telemetry
-	scope     atomic.Pointer[runner.Scope] // nil until it works
-	root      atomic.Pointer[string]       // the workspace, if a client's roots have given it
-
-	mu         sync.Mutex
-	places     map[string]*place
-	registries map[string]*llm.Registry
-	closing    bool
-	warned     sync.Map // the notes that are given once
-
-	// lifetime ends at Close. background is what runs on it, such as hooks.
-	lifetime   context.Context
-	end        context.CancelFunc
-	background sync.WaitGroup
+	db         *db.DB
+	telemetry  *telemetry.Telemetry
+	mcpServers *mcpclient.Pool
+	builder    *worker.Builder
+	observer   *worker.Observer
 }
 
 // New opens the store. It runs no agent until Work is called.
-func New(ctx context.Context, options Options) (_ *App, err error) {
+func New(ctx context.Context, options Options) (*App, error) {
 	cfg := options.Config
-	options.Secrets.Add(cfg.Secrets()...)
-	a := &App{
-		Options: options, host: proc.NewHost(cfg.Environ(), options.Secrets),
-		places: map[string]*place{}, registries: map[string]*llm.Registry{},
-	}
-	life := &lifecycle.Life{Observe: a.observe}
-	a.Team = &team.Service{Life: life, Secrets: a.Secrets, Site: a.site, Obstacle: a.obstacle, Worktrees: worktree.New(a.host, a.worktreeRoot()).Confined(cfg.MultiUser())}
-	if a.shed, err = toolbox.NewShed(a.Team, a.host, cfg.Getenv, a.Secrets, a.Log, options.Tools); err != nil {
+	goTools, goToolNames, err := worker.ConvertGoTools(options.Tools)
+	if err != nil {
 		return nil, err
 	}
-	a.registry(cfg) // learns the providers' keys, before anything is logged or started
-	if a.db, err = db.Open(ctx, Location(cfg)); err != nil {
+	a := &App{Options: options}
+	host := proc.NewHost(cfg.Environ(), a.Secrets)
+	// The registry comes first, because it adds the keys to the secrets before anything is logged or started.
+	a.Workspaces = workspace.NewRegistry(workspace.Options{
+		Config: cfg, Secrets: a.Secrets, Host: host, Log: a.Log, Templates: a.Templates, GoTools: goToolNames, Models: a.Models,
+	})
+	if a.db, err = db.Open(ctx, cfg.StoreLocation()); err != nil {
 		return nil, err
 	}
-	if a.telemetry, err = telemetry.New(ctx, cfg.Getenv, Version(), a.Log); err != nil {
+	if a.telemetry, err = telemetry.New(ctx, cfg.Getenv, version.Read().Version, a.Log); err != nil {
 		return nil, errors.Join(err, a.db.Close())
 	}
-	a.Team.DB, a.runner = a.db, runner.New(a.db, life, outfitter{a}, a.Log)
-	a.lifetime, a.end = context.WithCancel(context.WithoutCancel(ctx))
+	machine := &lifecycle.Machine{}
+	worktrees := worktree.New(host, filepath.Join(cfg.DataDir, "worktrees")).Confined(cfg.MultiUser())
+	a.Team = &team.Service{DB: a.db, Lifecycle: machine, Workspaces: a.Workspaces, Worktrees: worktrees, Secrets: a.Secrets}
+	a.mcpServers = mcpclient.NewPool(host, cfg.Getenv, a.Secrets, a.Log)
+	services := worker.Services{
+		Team: a.Team, Workspaces: a.Workspaces, Worktrees: worktrees, MCPServers: a.mcpServers,
+		Host: host, Secrets: a.Secrets, Telemetry: a.telemetry, Log: a.Log,
+	}
+	a.builder = worker.NewBuilder(services, goTools)
+	a.observer = worker.NewObserver(ctx, services)
+	a.Runner = runner.New(a.db, machine, a.builder, a.Log)
+	machine.Observe = a.observer.Observe
+	a.Team.Obstacle = a.Runner.Obstacle
 	return a, nil
 }
 
-// Location returns where the settings put the store.
-func Location(cfg *config.Config) string {
-	return cmp.Or(cfg.DatabaseURL, cfg.StateDir)
-}
-
-// Check reads the workspace's settings and templates, so that a mistake in them stops the start.
+// Check reads the local user's workspace, so that a mistake in its settings or templates stops the start.
 func (a *App) Check() error {
-	_, err := a.place(a.Workspace(team.LocalUser))
+	_, err := a.Workspaces.Get(a.Workspaces.DirOf(team.LocalUser))
 	return err
 }
 
-// Workspace returns a user's workspace.
-func (a *App) Workspace(user string) string {
-	if root := a.root.Load(); root != nil {
-		return *root
-	}
-	return a.Config.WorkspaceOf(user)
-}
-
-// Leader returns a user's leader as a caller.
-func (a *App) Leader(user string) team.Caller {
-	return team.Caller{User: user, Workspace: a.Workspace(user)}
-}
-
-// Person returns a user as a caller.
-func (a *App) Person(user string) team.Caller {
-	return team.Caller{User: user, Workspace: a.Workspace(user), Person: true}
-}
-
-// Close waits as long as patience for hooks and clean-ups under way, ends them, and closes the store.
-// Work must have returned.
-func (a *App) Close(patience time.Duration) error {
-	impatient := time.AfterFunc(patience, a.end)
-	defer impatient.Stop()
-	defer a.end()
-	a.mu.Lock()
-	a.closing = true
-	registries := maps.Clone(a.registries)
-	a.mu.Unlock()
-	a.background.Wait()
-	const flushTime = 300 * time.Millisecond
-	flushing, cancel := context.WithTimeout(a.lifetime, flushTime)
+// Close gives hooks and clean-ups under way the grace period to end, and closes the store. Work must have returned.
+func (a *App) Close(grace time.Duration) error {
+	const flushTimeout = 300 * time.Millisecond
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	a.telemetry.Close(flushing)
-	a.shed.Servers.Close()
-	for _, registry := range registries {
-		registry.Close()
-	}
+	a.observer.Close(ctx)
+	flushCtx, cancelFlush := context.WithTimeout(ctx, flushTimeout)
+	defer cancelFlush()
+	a.telemetry.Close(flushCtx)
+	a.mcpServers.Close()
+	a.Workspaces.Close()
 	return a.db.Close()
-}
-
-// inBackground starts what Close is to wait for. A call that ends an agent while Close waits starts nothing.
-func (a *App) inBackground(fn func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.closing {
-		a.background.Go(fn)
-	}
 }

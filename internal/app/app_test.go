@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 func open(tb testing.TB) *App {
@@ -34,7 +34,7 @@ func TestCloseLetsAReportUnderWayEnd(t *testing.T) {
 			for a.db.Read(t.Context(), func(*db.Tx) error { return nil }) == nil {
 				runtime.Gosched()
 			}
-			_, err := a.site(a.Workspace(team.LocalUser))
+			_, err := a.Workspaces.Get(a.Workspaces.DirOf(team.LocalUser))
 			return err
 		})
 	}()

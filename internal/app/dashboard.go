@@ -9,11 +9,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/dashboard"
 	"github.com/mcpsubagents/mcp-subagents/internal/endpoint"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // dashboardOptions are those of a server, which shows the workspace whose agents it runs.
 func (a *App) dashboardOptions() dashboard.Options {
-	person := func(ctx context.Context) team.Caller { return a.Person(endpoint.UserOf(ctx)) }
+	person := func(ctx context.Context) team.Caller { return a.Team.Person(endpoint.UserOf(ctx)) }
 	return dashboard.Options{Team: a.Team, Person: person, Home: a.Config.Home}
 }
 
@@ -41,9 +42,9 @@ var errNoMCP = errors.New("this is only the dashboard: `mcp-subagents serve` ser
 // noTools is the backend of an endpoint that serves only pages.
 type noTools struct{}
 
-func (noTools) Tools(context.Context, string) ([]endpoint.Tool, error) { return nil, errNoMCP }
-func (noTools) Decide(context.Context, string, string, string) error   { return errNoMCP }
-func (noTools) WatchTools(ctx context.Context, _ func(string))         { <-ctx.Done() }
+func (noTools) Tools(context.Context, string) ([]tool.Tool, error)   { return nil, errNoMCP }
+func (noTools) Decide(context.Context, string, string, string) error { return errNoMCP }
+func (noTools) WatchTools(ctx context.Context, _ func(string))       { <-ctx.Done() }
 func (noTools) Call(context.Context, endpoint.Request) (endpoint.Answer, error) {
 	return endpoint.Answer{}, errNoMCP
 }

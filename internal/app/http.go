@@ -15,6 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/dashboard"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/endpoint"
+	"github.com/mcpsubagents/mcp-subagents/internal/endpoint/leader"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
@@ -70,7 +71,7 @@ func (a *App) localToken() (string, error) {
 func (a *App) Handler(access Access) *endpoint.Handler {
 	healthy := func(ctx context.Context) error { return a.db.Read(ctx, func(*db.Tx) error { return nil }) }
 	census := func(ctx context.Context) (map[string]int, error) { return db.Query(ctx, a.db, (*db.Tx).Census) }
-	return endpoint.NewHandler(a.newBackend(), a.endpointOptions(remoteInstructions), endpoint.HTTP{
+	return endpoint.NewHandler(leader.NewBackend(a.Team, a.builder.ListTools, a.Log), a.endpointOptions(leader.RemoteInstructions), endpoint.HTTP{
 		Auth: access.auth, Healthy: healthy,
 		Routes: map[string]http.Handler{"/": dashboard.New(a.dashboardOptions()), "/metrics": a.telemetry.Metrics(census)},
 	})

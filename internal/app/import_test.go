@@ -20,7 +20,7 @@ func FuzzImport(f *testing.F) {
 
 	a := open(f)
 	f.Cleanup(func() { _ = a.Close(0) })
-	c := a.Leader(team.LocalUser)
+	c := a.Team.Leader(team.LocalUser)
 	f.Fuzz(func(t *testing.T, lines string) {
 		ctx := t.Context()
 		imported, _, failure := a.Team.Import(ctx, c, lines, false)

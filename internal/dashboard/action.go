@@ -98,5 +98,5 @@ func (p *page) decide(ctx context.Context, form url.Values) error {
 
 // inWords returns an error as a sentence.
 func inWords(err error) string {
-	return capitalized(strings.TrimSuffix(team.Browser.Reword(err.Error()), ".")) + "."
+	return capitalized(strings.TrimSuffix(explain(err), ".")) + "."
 }

@@ -12,9 +12,9 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
 // listSize is how many items of a list a page shows.
@@ -51,7 +51,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			),
 			p.controls(ctx),
 		),
-		g.If(a.Error != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)), h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(team.Browser.Reword(a.Error))))),
+		g.If(a.Problem.Cause != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)), h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(explain(a.Problem))))),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
 			stat("Template", a.Type, a.Model),
@@ -159,8 +159,8 @@ func (p *page) tasks(ctx context.Context) (g.Node, error) {
 	if len(tasks) == 0 {
 		return empty(p.agent.Name + " keeps no task list."), err
 	}
-	open := slices.DeleteFunc(slices.Clone(tasks), func(t journal.Task) bool { return t.State == "completed" })
-	return card("tasks", fmt.Sprintf("%d of %d completed", len(tasks)-len(open), len(tasks)), list(tasks, func(t journal.Task) g.Node {
+	open := slices.DeleteFunc(slices.Clone(tasks), func(t tasklist.Task) bool { return t.State == "completed" })
+	return card("tasks", fmt.Sprintf("%d of %d completed", len(tasks)-len(open), len(tasks)), list(tasks, func(t tasklist.Task) g.Node {
 		var details []string
 		for _, detail := range [][2]string{
 			{"", t.Description}, {"Owner: ", t.Owner}, {"Blocked by: ", strings.Join(t.BlockedBy, ", ")}, {"Blocks: ", strings.Join(t.Blocks, ", ")},

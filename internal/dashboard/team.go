@@ -11,9 +11,9 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 const rowsPerPage = 200
@@ -144,8 +144,8 @@ func doing(a *db.Agent) g.Node {
 	if a.Activity != "" {
 		return h.P(h.Class("activity"), plain(a.Activity))
 	}
-	if a.Error != "" {
-		return h.P(plain(text.Line(label(a.Reason)+": "+team.Browser.Reword(a.Error), size)))
+	if a.Problem.Cause != "" {
+		return h.P(plain(text.Line(label(a.Reason)+": "+explain(a.Problem), size)))
 	}
 	return h.P(plain(text.Line(a.Description, size)))
 }

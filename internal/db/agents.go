@@ -4,7 +4,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Status is where an agent is in its life.
@@ -46,15 +47,15 @@ type Agent struct {
 	Finished   bool
 	Status     Status
 	Reason     journal.Reason
-	Error      string
-	Note       string // what the leader should know of how it runs
-	Run        int    // counts the times that it was created or woken when finished
-	Seen       bool   // the response of the run before was delivered
-	ToldLeader bool   // of its ending or pause
-	ToldParent string // the key of the call in which its parent heard of its ending
-	Epoch      int64  // a write by a runner needs the epoch of its claim
-	Owner      string // the process that has claimed it
-	RunAt      int64  // when its next turn is due
+	Problem    remedy.Problem // why it is paused, or did not finish as done
+	Note       string         // what the leader should know of how it runs
+	Run        int            // counts the times that it was created or woken when finished
+	Seen       bool           // the response of the run before was delivered
+	ToldLeader bool           // of its ending or pause
+	ToldParent string         // the key of the call in which its parent heard of its ending
+	Epoch      int64          // a write by a runner needs the epoch of its claim
+	Owner      string         // the process that has claimed it
+	RunAt      int64          // when its next turn is due
 	Signals    int64
 	Crashes    int // in a row, with no step finished
 	TouchedAt  int64
@@ -67,7 +68,7 @@ type Agent struct {
 const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
 		request, go_tools, worktree, created_at, expires_at`
-	changingColumns = `named, finished, status, reason, error, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
+	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
 		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
@@ -81,7 +82,8 @@ func (a *Agent) fixed() []any {
 
 func (a *Agent) changing() []any {
 	return []any{
-		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Error, &a.Note, &a.Run, &a.Seen, &a.ToldLeader, &a.ToldParent, &a.Epoch, &a.Owner, &a.RunAt,
+		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Problem.Cause, &a.Problem.Remedy, &a.Note,
+		&a.Run, &a.Seen, &a.ToldLeader, &a.ToldParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
 		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD,
 	}
@@ -109,7 +111,7 @@ func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
 	return agents, err
 }
 
-// InsertAgent stores a new agent with its recipe, which is JSON.
+// InsertAgent stores a new agent with its spec, which is JSON.
 func (tx *Tx) InsertAgent(a *Agent, recipe []byte) (err error) {
 	row := values(append(a.fixed(), a.changing()...))
 	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`) VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
@@ -154,8 +156,8 @@ func (tx *Tx) AgentNamed(team, nameKey string) (*Agent, error) {
 	return first(tx.agents(`named AND team_id = ? AND name_key = ?`, team, nameKey))
 }
 
-// Recipe returns the recipe that an agent was stored with.
-func (tx *Tx) Recipe(id string) ([]byte, error) {
+// Spec returns the spec that an agent was stored with.
+func (tx *Tx) Spec(id string) ([]byte, error) {
 	return scalar[[]byte](tx, `SELECT recipe FROM recipes WHERE agent_id = ?`, id)
 }
 

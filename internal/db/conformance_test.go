@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 )
 
 func TestConformance(t *testing.T) {
@@ -190,12 +190,12 @@ func storeTime(f fixture) {
 func oddText(f fixture) {
 	f.write(func(tx *Tx) {
 		const clean = "it's ? $1 \\x00 ✓ \"; DROP TABLE agents; --"
-		f.add(tx, "clean", func(a *Agent) { a.Error = clean })
-		f.add(tx, "broken", func(a *Agent) { a.Error = "before\x00\xffafter" })
+		f.add(tx, "clean", func(a *Agent) { a.Problem.Cause = clean })
+		f.add(tx, "broken", func(a *Agent) { a.Problem.Cause = "before\x00\xffafter" })
 		agents, err := tx.Members("t1", 0, 2)
 		if f.ok(err); err == nil {
-			f.gives(clean)(agents[1].Error, nil)
-			f.gives(true)(strings.HasPrefix(agents[0].Error, "before") && strings.HasSuffix(agents[0].Error, "after"), nil)
+			f.gives(clean)(agents[1].Problem.Cause, nil)
+			f.gives(true)(strings.HasPrefix(agents[0].Problem.Cause, "before") && strings.HasSuffix(agents[0].Problem.Cause, "after"), nil)
 		}
 		f.missing(tx.Agent("no\x00such"))
 	})

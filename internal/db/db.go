@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/dsn"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/dsn"
 )
 
 // ErrNotFound reports that there is no such row.

@@ -1,6 +1,6 @@
 package db
 
-import "github.com/mcpsubagents/mcp-subagents/internal/journal"
+import "github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 
 // Leader is the sender or recipient of a message from or to the leader.
 const Leader = ""

@@ -4,7 +4,7 @@ import (
 	"database/sql"
 	"slices"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Headcount is how many agents a team has.

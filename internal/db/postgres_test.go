@@ -12,7 +12,7 @@ import (
 
 	"github.com/riverqueue/river/riverdriver"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 )
 
 func TestAWrongURLIsNotQuoted(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"math"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // queryTests each run in one transaction of a fresh store, on both databases.
@@ -59,8 +59,8 @@ func recordQueries(f fixture, tx *Tx) {
 	})
 	f.gives(a)(tx.Agent("a"))
 	f.gives(a)(tx.AgentNamed("t1", "a"))
-	f.gives([]byte(`{"of":"a"}`))(tx.Recipe("a"))
-	a.Named, a.Finished, a.Status, a.Reason, a.Error, a.Note = false, true, Failed, journal.CrashLoop, "e", "n"
+	f.gives([]byte(`{"of":"a"}`))(tx.Spec("a"))
+	a.Named, a.Finished, a.Status, a.Reason, a.Problem.Cause, a.Note = false, true, Failed, journal.CrashLoop, "e", "n"
 	a.Run, a.Seen, a.ToldLeader, a.ToldParent, a.Epoch, a.Owner, a.RunAt = 3, true, true, "key", 4, "o", 5
 	a.Signals, a.Crashes, a.TouchedAt, a.Entries, a.Activity, a.Model = 6, 7, 8, 9, "Read x", "p/m"
 	a.Usage = journal.Usage{Steps: 10, InputTokens: 1 << 33, CachedTokens: 12, OutputTokens: 13, CostUSD: new(0.1)}
@@ -73,7 +73,7 @@ func recordQueries(f fixture, tx *Tx) {
 	f.gives(heir)(tx.AgentAfter(a.Seq))
 	f.missing(tx.AgentAfter(heir.Seq))
 	f.missing(tx.Agent("nobody"))
-	f.missing(tx.Recipe("nobody"))
+	f.missing(tx.Spec("nobody"))
 }
 
 func listQueries(f fixture, tx *Tx) {
@@ -128,7 +128,7 @@ func deletionQueries(f fixture, tx *Tx) {
 	for _, table := range []string{"journal", "products", "effects", "approvals", "links", "spend"} {
 		f.gives(0)(scalar[int](tx, `SELECT count(*) FROM `+table))
 	}
-	f.missing(tx.Recipe("a"))
+	f.missing(tx.Spec("a"))
 	f.gives([]*Message{kept})(tx.Correspondence("a"))
 	f.lists("b")(tx.Members("t1", 0, 10))
 }

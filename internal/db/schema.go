@@ -7,7 +7,7 @@ import (
 )
 
 // Version is the version of the schema that this program writes. schema/N.sql makes version N from the one before.
-const Version = 1
+const Version = 2
 
 //go:embed schema/*.sql
 var migrations embed.FS

@@ -7,25 +7,20 @@ import (
 	"encoding/json"
 	"log/slog"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // Backend lists and runs the tools of each user. Its methods are called concurrently.
 type Backend interface {
 	// Tools is asked on every tools/list.
-	Tools(ctx context.Context, user string) ([]Tool, error)
+	Tools(ctx context.Context, user string) ([]tool.Tool, error)
 	// Call runs a tool, known or not, and may block for minutes. An error becomes a tool error with its text.
 	Call(ctx context.Context, request Request) (Answer, error)
 	// Decide records a person's answer to an approval: allow, always or deny.
 	Decide(ctx context.Context, user, approvalID, decision string) error
 	// WatchTools calls changed whenever a user's tools did, until ctx is done.
 	WatchTools(ctx context.Context, changed func(user string))
-}
-
-// Tool is one entry of tools/list.
-type Tool struct {
-	Name, Title, Description                     string
-	Schema                                       json.RawMessage
-	ReadOnly, Destructive, Idempotent, OpenWorld bool
 }
 
 // Request is one tool call.

@@ -101,12 +101,12 @@ func (x *exchange) listTools(ctx context.Context) mcp.JSONRPCMessage {
 		return failure(x.request.id, mcp.INTERNAL_ERROR, err.Error())
 	}
 	result.Tools = make([]mcp.Tool, len(tools))
-	for i, tool := range tools {
+	for i, t := range tools {
 		result.Tools[i] = mcp.Tool{
-			Name: tool.Name, Title: tool.Title, Description: tool.Description, RawInputSchema: tool.Schema,
+			Name: t.Name, Title: t.Annotations.Title, Description: t.Description, RawInputSchema: t.Schema,
 			Annotations: mcp.ToolAnnotation{
-				ReadOnlyHint: &tool.ReadOnly, DestructiveHint: &tool.Destructive,
-				IdempotentHint: &tool.Idempotent, OpenWorldHint: &tool.OpenWorld,
+				ReadOnlyHint: &t.Annotations.ReadOnly, DestructiveHint: &t.Annotations.Destructive,
+				IdempotentHint: &t.Annotations.Idempotent, OpenWorldHint: &t.Annotations.OpenWorld,
 			},
 		}
 	}

@@ -16,6 +16,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,11 +49,12 @@ func newScripted(undecided ...string) *scripted {
 	}
 }
 
-func (b *scripted) Tools(_ context.Context, user string) ([]Tool, error) {
+func (b *scripted) Tools(_ context.Context, user string) ([]tool.Tool, error) {
 	schema := json.RawMessage(`{"type":"object"}`)
-	return []Tool{
-		{Name: "Zeta", Title: "Last letter", Description: fmt.Sprintf("%s %d", user, b.listed.Add(1)), Schema: schema, ReadOnly: true},
-		{Name: "Echo", Schema: schema, Destructive: true},
+	return []tool.Tool{
+		{Definition: tool.Definition{Name: "Zeta", Description: fmt.Sprintf("%s %d", user, b.listed.Add(1)), Schema: schema},
+			Annotations: tool.Annotations{Title: "Last letter", ReadOnly: true}},
+		{Definition: tool.Definition{Name: "Echo", Schema: schema}, Annotations: tool.Annotations{Destructive: true}},
 	}, nil
 }
 

@@ -6,7 +6,7 @@ import (
 
 // Decide answers an open approval, and lets its agent go on. Always also answers the same request by any worker of
 // that template in that team.
-func (l *Life) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) error {
+func (l *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) error {
 	a, err := answer(tx, approval, decision, comment)
 	if err != nil || decision != db.Always {
 		return err

@@ -7,15 +7,16 @@ import (
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // maxError bounds the stored text of an error, which a provider may have written.
 const maxError = 4000
 
-// Life makes the changes.
-type Life struct {
+// Machine makes the changes.
+type Machine struct {
 	// Observe hears, after the commit and in the process that made it, that an agent has finished, has paused or needs
 	// approval. It must not block.
 	Observe func(Event)
@@ -28,14 +29,14 @@ type Event struct {
 	Removed bool // it is no longer stored
 }
 
-func (l *Life) announce(tx *db.Tx, event Event) {
+func (l *Machine) announce(tx *db.Tx, event Event) {
 	if l.Observe != nil {
 		tx.After(func() { l.Observe(event) })
 	}
 }
 
 // Create stores a new agent with its assignment. It starts once the agents that it needs are done.
-func (l *Life) Create(tx *db.Tx, a *db.Agent, recipe []byte, assignment *db.Message, needs []string, limits Limits) error {
+func (l *Machine) Create(tx *db.Tx, a *db.Agent, recipe []byte, assignment *db.Message, needs []string, limits Limits) error {
 	if err := limits.admit(tx, a.User); err != nil {
 		return err
 	}
@@ -56,17 +57,19 @@ func (l *Life) Create(tx *db.Tx, a *db.Agent, recipe []byte, assignment *db.Mess
 }
 
 // Restore stores an agent from a record. One that was unfinished is paused until somebody asks for it.
-func (l *Life) Restore(tx *db.Tx, a *db.Agent, recipe []byte) error {
+func (l *Machine) Restore(tx *db.Tx, a *db.Agent, recipe []byte) error {
 	a.Finished = a.Status == db.Done || a.Status == db.Failed || a.Status == db.Stopped
 	a.TouchedAt = tx.Now
 	if !a.Finished {
-		a.Status, a.Reason, a.Error = db.Paused, journal.Stale, "It was imported unfinished. "+resumeHint
+		a.Status = db.Paused
+		a.Reason = journal.Stale
+		a.Problem = remedy.Problem{Cause: "It was imported unfinished.", Remedy: remedy.Resume}
 	}
 	return tx.InsertAgent(a, recipe)
 }
 
 // Stop ends an agent, unless it is finished, and all of its descendants.
-func (l *Life) Stop(tx *db.Tx, id string) error {
+func (l *Machine) Stop(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
@@ -78,7 +81,7 @@ func (l *Life) Stop(tx *db.Tx, id string) error {
 }
 
 // Remove stops an agent and deletes it. Its descendants stay, stopped, and those that still need its result get that now.
-func (l *Life) Remove(tx *db.Tx, id string) error {
+func (l *Machine) Remove(tx *db.Tx, id string) error {
 	if err := l.Stop(tx, id); err != nil {
 		return err
 	}
@@ -94,7 +97,7 @@ func (l *Life) Remove(tx *db.Tx, id string) error {
 }
 
 // Expire stops an agent if it is unfinished and its time to live is over.
-func (l *Life) Expire(tx *db.Tx, id string) error {
+func (l *Machine) Expire(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if errors.Is(err, db.ErrNotFound) || err == nil && (a.Finished || !IsExpired(a, tx.Now)) {
 		return nil
@@ -110,7 +113,7 @@ func IsExpired(a *db.Agent, now int64) bool {
 }
 
 // end finishes an agent. Raising its epoch takes it from whoever runs it.
-func (l *Life) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) error {
+func (l *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) error {
 	switch reason {
 	case journal.Completed:
 		a.Status = db.Done
@@ -119,13 +122,14 @@ func (l *Life) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) er
 	default:
 		a.Status = db.Failed
 	}
-	a.Finished, a.Reason, a.Error, a.Activity = true, reason, text.Shorten(text.Storable(why), maxError), ""
+	a.Finished = true
+	setProblem(a, reason, remedy.Problem{Cause: why})
 	a.ToldLeader, a.ToldParent, a.TouchedAt = false, "", tx.Now
 	unclaim(a, 0)
 	if err := tx.SaveAgent(a); err != nil {
 		return err
 	}
-	l.announce(tx, Event{Agent: *a, Message: a.Error})
+	l.announce(tx, Event{Agent: *a, Message: a.Problem.Error()})
 	for _, consequence := range []func(*db.Tx, *db.Agent) error{withdrawApprovals, l.stopChildren, wakeWaiters, l.reviewDependants} {
 		if err := consequence(tx, a); err != nil {
 			return err
@@ -135,9 +139,10 @@ func (l *Life) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) er
 }
 
 // pause sets an agent aside. One whose provider is unreachable tries again by itself.
-func (l *Life) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) error {
+func (l *Machine) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem) error {
 	again := a.Status == db.Paused && a.Reason == reason
-	a.Status, a.Reason, a.Error, a.Activity = db.Paused, reason, text.Shorten(text.Storable(why), maxError), ""
+	a.Status = db.Paused
+	setProblem(a, reason, why)
 	unclaim(a, 0)
 	if reason == journal.Unreachable {
 		a.RunAt = tx.Now + retryInterval.Milliseconds()
@@ -146,11 +151,26 @@ func (l *Life) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) 
 		return tx.SaveAgent(a)
 	}
 	a.ToldLeader = false
-	l.announce(tx, Event{Agent: *a, Message: a.Error})
+	l.announce(tx, Event{Agent: *a, Message: a.Problem.Error()})
 	if err := tx.SaveAgent(a); err != nil {
 		return err
 	}
 	return wakeWaiters(tx, a)
+}
+
+// setProblem records why an agent has stopped working.
+func setProblem(a *db.Agent, reason journal.Reason, why remedy.Problem) {
+	why.Cause = text.Shorten(text.Storable(why.Cause), maxError)
+	a.Reason = reason
+	a.Problem = why
+	a.Activity = ""
+}
+
+// setStatus gives an agent a status that needs no explanation, and clears that of the one before.
+func setStatus(a *db.Agent, status db.Status) {
+	a.Status = status
+	a.Reason = ""
+	a.Problem = remedy.Problem{}
 }
 
 // unclaim takes an agent from its runner, if it has one, and sets when its next turn is due. 0 is "when woken".
@@ -161,12 +181,13 @@ func unclaim(a *db.Agent, runAt int64) {
 
 // enqueue makes an agent that nobody runs due at once.
 func enqueue(tx *db.Tx, a *db.Agent) error {
-	a.Status, a.Finished, a.Reason, a.Error = db.Queued, false, "", ""
+	setStatus(a, db.Queued)
+	a.Finished = false
 	a.RunAt, a.TouchedAt = tx.Now, tx.Now
 	return tx.SaveAgent(a)
 }
 
-func (l *Life) stopChildren(tx *db.Tx, a *db.Agent) error {
+func (l *Machine) stopChildren(tx *db.Tx, a *db.Agent) error {
 	children, err := tx.Children(a.ID)
 	// Later children may depend on earlier ones, and are to be stopped, not failed.
 	for i := len(children) - 1; i >= 0 && err == nil; i-- {

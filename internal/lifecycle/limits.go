@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
-
-const resumeHint = "Nothing is lost: a direct message from the leader resumes it."
 
 // Limits bound a user's agents. 0 is no limit.
 type Limits struct {
@@ -17,11 +17,20 @@ type Limits struct {
 	Day       db.Spend // for a user's UTC day
 }
 
+// LimitsOf returns the limits that the settings give.
+func LimitsOf(cfg *config.Config) Limits {
+	return Limits{
+		MaxAgents: cfg.MaxAgents,
+		Tree:      db.Spend{Tokens: cfg.BudgetTokens, USD: cfg.BudgetUSD},
+		Day:       db.Spend{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD},
+	}
+}
+
 // admit refuses one more unfinished agent past the limit.
 func (limits Limits) admit(tx *db.Tx, user string) error {
 	count, err := tx.CountUnfinished(user)
 	if err == nil && limits.MaxAgents > 0 && count >= limits.MaxAgents {
-		err = fmt.Errorf("%d agents are unfinished, which is the limit (MCP_SUBAGENTS_MAX_AGENTS): wait for some, or stop some with AgentStop", count)
+		err = remedy.Errorf(remedy.WaitOrStopSome, "%d agents are unfinished, which is the limit (MCP_SUBAGENTS_MAX_AGENTS):", count)
 	}
 	return err
 }
@@ -46,16 +55,16 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 }
 
 // spent says which limit on spending keeps an agent from its next model call, if one does.
-func (limits Limits) spent(tx *db.Tx, a *db.Agent) (string, error) {
+func (limits Limits) spent(tx *db.Tx, a *db.Agent) (remedy.Problem, error) {
 	if setting, amount, err := reached(tx, dayAccount(tx, a.User), limits.Day); err != nil || setting != "" {
-		return fmt.Sprintf("Today's limit of %s is spent (MCP_SUBAGENTS_DAILY_%s), and only a person can raise it. Nothing is lost: "+
-			"after that, or after midnight UTC, a direct message from the leader resumes it.", amount, setting), err
+		cause := fmt.Sprintf("Today's limit of %s is spent (MCP_SUBAGENTS_DAILY_%s), and only a person can raise it.", amount, setting)
+		return remedy.Problem{Cause: cause, Remedy: remedy.RaiseDailyLimit}, err
 	}
 	if setting, amount, err := reached(tx, a.Root, limits.Tree); err != nil || setting != "" {
-		return fmt.Sprintf("The budget of %s for this job is spent (MCP_SUBAGENTS_BUDGET_%s). Nothing is lost: "+
-			"a direct message from the leader grants it afresh.", amount, setting), err
+		cause := fmt.Sprintf("The budget of %s for this job is spent (MCP_SUBAGENTS_BUDGET_%s).", amount, setting)
+		return remedy.Problem{Cause: cause, Remedy: remedy.RenewBudget}, err
 	}
-	return "", nil
+	return remedy.Problem{}, nil
 }
 
 // reached returns the last word of the setting whose limit an account has reached, and that limit.

@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // MaxWakes is how often workers can wake finished workers between two messages from the leader.
 const MaxWakes = 20
 
 // Announce tells an agent that it has mail, without waking or resuming it.
-func (l *Life) Announce(tx *db.Tx, id string) error {
+func (l *Machine) Announce(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
@@ -22,7 +22,7 @@ func (l *Life) Announce(tx *db.Tx, id string) error {
 
 // Rouse follows a direct message from the leader. It wakes a finished agent, resumes it and its descendants if they
 // are paused, and grants their budget afresh if it is spent.
-func (l *Life) Rouse(tx *db.Tx, id string, limits Limits) error {
+func (l *Machine) Rouse(tx *db.Tx, id string, limits Limits) error {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (l *Life) Rouse(tx *db.Tx, id string, limits Limits) error {
 }
 
 // Nudge follows a direct message from a worker. It wakes a finished agent if a worker may, and else says why not.
-func (l *Life) Nudge(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
+func (l *Machine) Nudge(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return "", err
@@ -80,7 +80,7 @@ func (l *Life) Nudge(tx *db.Tx, id string, limits Limits) (whyNot string, err er
 }
 
 // resume lets an unfinished agent go on: now if it is paused, and otherwise when its turn comes, however old it is.
-func (l *Life) resume(tx *db.Tx, id string) error {
+func (l *Machine) resume(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if err != nil || a.Finished {
 		return err
@@ -89,7 +89,7 @@ func (l *Life) resume(tx *db.Tx, id string) error {
 		return tx.SaveAgent(a)
 	}
 	if a.Owner != "" { // it is trying its provider again
-		a.Status, a.Reason, a.Error = db.Running, "", ""
+		setStatus(a, db.Running)
 		return tx.SaveAgent(a)
 	}
 	needs, err := tx.Targets(id, db.Needs)
@@ -99,7 +99,7 @@ func (l *Life) resume(tx *db.Tx, id string) error {
 	if len(needs) == 0 {
 		return enqueue(tx, a)
 	}
-	a.Status, a.Reason, a.Error = db.Queued, "", ""
+	setStatus(a, db.Queued)
 	if err := tx.SaveAgent(a); err != nil {
 		return err
 	}

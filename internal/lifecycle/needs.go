@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 	needsHeading = "The agents that your work depends on answered:"
 )
 
-func (l *Life) reviewDependants(tx *db.Tx, a *db.Agent) error {
+func (l *Machine) reviewDependants(tx *db.Tx, a *db.Agent) error {
 	dependants, err := tx.Waiters(a.ID, db.Needs)
 	for i := 0; i < len(dependants) && err == nil; i++ {
 		err = l.reviewNeeds(tx, dependants[i])
@@ -25,7 +25,7 @@ func (l *Life) reviewDependants(tx *db.Tx, a *db.Agent) error {
 }
 
 // reviewNeeds starts an agent whose dependencies are all done, and fails it if one has ended otherwise.
-func (l *Life) reviewNeeds(tx *db.Tx, id string) error {
+func (l *Machine) reviewNeeds(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if err != nil || a.Status != db.Queued {
 		return err
@@ -89,7 +89,7 @@ func handOver(tx *db.Tx, to *db.Agent, heading string, from []*db.Agent) error {
 		if len(response) < len(product.Response) {
 			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
 		}
-		parts = append(parts, journal.WrapResult(a.Name, Ending(a), strings.TrimSpace(a.Error+"\n\n"+response)))
+		parts = append(parts, journal.WrapResult(a.Name, Ending(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))
 	}
 	return tx.InsertMessage(&db.Message{
 		User: to.User, Team: to.Team, Recipient: to.ID, RecipientName: to.Name, SenderName: "server",

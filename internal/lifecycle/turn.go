@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 var ErrClaimLost = errors.New("this process no longer runs the agent")
 
 // Claim gives an agent whose turn is due to owner, under a new epoch. It returns nil if there is no turn to take.
-func (l *Life) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
+func (l *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 	a, err := tx.Agent(id)
 	switch {
 	case errors.Is(err, db.ErrNotFound):
@@ -32,7 +33,9 @@ func (l *Life) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 	case IsExpired(a, tx.Now):
 		return nil, l.Expire(tx, id)
 	case tx.Now-a.TouchedAt > staleAfter.Milliseconds():
-		return nil, l.pause(tx, a, journal.Stale, "Nothing has touched it for over 24 hours, so it was not resumed unasked. "+resumeHint)
+		return nil, l.pause(tx, a, journal.Stale, remedy.Problem{
+			Cause: "Nothing has touched it for over 24 hours, so it was not resumed unasked.", Remedy: remedy.Resume,
+		})
 	}
 	if a.Status != db.Paused { // one that tries its provider again stays paused until it gets an answer
 		a.Status = db.Running
@@ -52,7 +55,7 @@ func Held(tx *db.Tx, id string, epoch int64) (*db.Agent, error) {
 }
 
 // Release leaves a claimed agent to the next runner.
-func (l *Life) Release(tx *db.Tx, id string, epoch int64) error {
+func (l *Machine) Release(tx *db.Tx, id string, epoch int64) error {
 	a, err := Held(tx, id, epoch)
 	if err != nil {
 		return err
@@ -61,7 +64,7 @@ func (l *Life) Release(tx *db.Tx, id string, epoch int64) error {
 }
 
 // Recover takes an agent from a process that has died.
-func (l *Life) Recover(tx *db.Tx, id string, epoch int64) error {
+func (l *Machine) Recover(tx *db.Tx, id string, epoch int64) error {
 	a, err := Held(tx, id, epoch)
 	if err != nil {
 		return err
@@ -83,7 +86,7 @@ func release(tx *db.Tx, a *db.Agent) error {
 
 // Step stores a claimed agent's next journal entries, and charges the model call among them. claimed is its record as
 // it was claimed. A step that is already stored, because its commit's answer was lost, is not stored twice.
-func (l *Life) Step(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string) (signals int64, err error) {
+func (l *Machine) Step(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string) (signals int64, err error) {
 	signals, err = tx.Advance(step)
 	if errors.Is(err, db.ErrNotFound) {
 		a, err := Held(tx, step.Agent, step.Epoch)
@@ -102,12 +105,13 @@ func (l *Life) Step(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string
 }
 
 // Proceed marks a claimed agent as running and above suspicion, once it has finished a step.
-func (l *Life) Proceed(tx *db.Tx, id string, epoch int64) error {
+func (l *Machine) Proceed(tx *db.Tx, id string, epoch int64) error {
 	a, err := Held(tx, id, epoch)
 	if err != nil {
 		return err
 	}
-	a.Status, a.Reason, a.Error, a.Crashes = db.Running, "", "", 0
+	setStatus(a, db.Running)
+	a.Crashes = 0
 	return tx.SaveAgent(a)
 }
 
@@ -131,38 +135,38 @@ func News(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.News, e
 
 // Park frees a claimed agent's slot until it is signalled, or until the given time if that is not 0. signals is its
 // count from before it last looked at what it waits for: if that has risen, it looks again at once.
-func (l *Life) Park(tx *db.Tx, id string, epoch, signals, until int64, limits Limits) error {
+func (l *Machine) Park(tx *db.Tx, id string, epoch, signals, until int64, limits Limits) error {
 	a, err := Held(tx, id, epoch)
 	if err != nil {
 		return err
 	}
 	if spent, err := limits.spent(tx, a); err != nil {
 		return err
-	} else if spent != "" {
+	} else if spent.Cause != "" {
 		return l.pause(tx, a, journal.Budget, spent)
 	}
 	if a.Signals != signals {
 		until = tx.Now
 	}
-	a.Status, a.Reason, a.Error = db.Running, "", ""
+	setStatus(a, db.Running)
 	unclaim(a, until)
 	return tx.SaveAgent(a)
 }
 
 // Ask frees a claimed agent's slot until its approval is answered.
-func (l *Life) Ask(tx *db.Tx, epoch int64, approval *db.Approval) error {
+func (l *Machine) Ask(tx *db.Tx, epoch int64, approval *db.Approval) error {
 	a, err := Held(tx, approval.Agent, epoch)
 	if err != nil {
 		return err
 	}
-	a.Status, a.Reason, a.Error = db.NeedsApproval, "", ""
+	setStatus(a, db.NeedsApproval)
 	unclaim(a, 0)
 	l.announce(tx, Event{Agent: *a, Message: fmt.Sprintf("%s needs approval %s for %s: %s", a.Name, approval.ID, approval.Tool, approval.Summary)})
 	return errors.Join(tx.SaveApproval(approval), tx.SaveAgent(a))
 }
 
 // Pause sets a claimed agent aside.
-func (l *Life) Pause(tx *db.Tx, id string, epoch int64, reason journal.Reason, why string) error {
+func (l *Machine) Pause(tx *db.Tx, id string, epoch int64, reason journal.Reason, why remedy.Problem) error {
 	a, err := Held(tx, id, epoch)
 	if err != nil {
 		return err
@@ -172,7 +176,7 @@ func (l *Life) Pause(tx *db.Tx, id string, epoch int64, reason journal.Reason, w
 
 // Gather prepares a claimed agent for its final answer to stand. It reports whether any of its children is unfinished;
 // if none is, it sends the agent the results that it has not had.
-func (l *Life) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
+func (l *Machine) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
 	children, err := tx.Children(a.ID)
 	if err != nil {
 		return false, err
@@ -199,9 +203,9 @@ func (l *Life) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
 }
 
 // Finish ends a claimed agent's run.
-func (l *Life) Finish(tx *db.Tx, a *db.Agent, ending journal.Ending) error {
+func (l *Machine) Finish(tx *db.Tx, a *db.Agent, ending journal.Ending) error {
 	if IsExpired(a, tx.Now) {
 		return errors.Join(tx.SaveProduct(a.ID, ending.Product), l.Expire(tx, a.ID))
 	}
-	return errors.Join(tx.SaveProduct(a.ID, ending.Product), l.end(tx, a, ending.Reason, ending.Error))
+	return errors.Join(tx.SaveProduct(a.ID, ending.Product), l.end(tx, a, ending.Reason, ending.Problem.Cause))
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // ExpireAll stops every unfinished agent whose time to live is over. It only reads unless there is one.
-func (l *Life) ExpireAll(ctx context.Context, store *db.DB) error {
+func (l *Machine) ExpireAll(ctx context.Context, store *db.DB) error {
 	expired, err := db.Query(ctx, store, (*db.Tx).Expired)
 	for i := 0; i < len(expired) && err == nil; i++ {
 		err = store.Write(ctx, expired[i].User, func(tx *db.Tx) error { return l.Expire(tx, expired[i].ID) })
@@ -17,12 +17,12 @@ func (l *Life) ExpireAll(ctx context.Context, store *db.DB) error {
 }
 
 // RecoverAll takes every agent from a process that has died.
-func (l *Life) RecoverAll(ctx context.Context, store *db.DB, owner string) error {
+func (l *Machine) RecoverAll(ctx context.Context, store *db.DB, owner string) error {
 	return eachClaim(ctx, store, owner, l.Recover)
 }
 
 // ReleaseAll leaves every agent of a process that is ending to the next.
-func (l *Life) ReleaseAll(ctx context.Context, store *db.DB, owner string) error {
+func (l *Machine) ReleaseAll(ctx context.Context, store *db.DB, owner string) error {
 	return eachClaim(ctx, store, owner, l.Release)
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // api names a wire format. It is stored, as the key of a Reply's Raw.
@@ -54,7 +56,7 @@ type prompt struct {
 	apiModel
 	name        string
 	messages    []llms.MessageContent
-	tools       []Tool
+	tools       []tool.Definition
 	temperature *float64
 	effort      string
 	maxTokens   int
@@ -117,13 +119,13 @@ func (m apiModel) prompt(messages []llms.MessageContent, options []llms.CallOpti
 	if thinking := llms.GetThinkingConfig(&settings); thinking != nil {
 		call.effort = string(thinking.Effort)
 	}
-	call.tools = make([]Tool, len(settings.Tools))
-	for i, tool := range settings.Tools {
-		schema, ok := tool.Function.Parameters.(json.RawMessage)
+	call.tools = make([]tool.Definition, len(settings.Tools))
+	for i, offered := range settings.Tools {
+		schema, ok := offered.Function.Parameters.(json.RawMessage)
 		if !ok {
-			return prompt{}, failure(Rejected, "the parameters of the tool %s are not a json.RawMessage", tool.Function.Name)
+			return prompt{}, failure(Rejected, "the parameters of the tool %s are not a json.RawMessage", offered.Function.Name)
 		}
-		call.tools[i] = Tool{Name: tool.Function.Name, Description: tool.Function.Description, Schema: schema}
+		call.tools[i] = tool.Definition{Name: offered.Function.Name, Description: offered.Function.Description, Schema: schema}
 	}
 	return call, nil
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // BenchmarkComplete is one model call with 16 tools, after steps that each thought a little and read a 2 KiB file.
@@ -28,7 +30,7 @@ func BenchmarkComplete(b *testing.B) {
 				}), Provider{API: string(d.api)})
 				request := Request{System: strings.Repeat("Be careful. ", 200), Messages: task().Messages}
 				for i := range 16 {
-					request.Tools = append(request.Tools, Tool{fmt.Sprint("Tool", i), strings.Repeat("It helps. ", 25), json.RawMessage(schema)})
+					request.Tools = append(request.Tools, tool.Definition{Name: fmt.Sprint("Tool", i), Description: strings.Repeat("It helps. ", 25), Schema: json.RawMessage(schema)})
 				}
 				for range steps {
 					step(b, r, "lab/m", &request)

@@ -3,6 +3,8 @@ package llm
 import (
 	"fmt"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 func TestPrices(t *testing.T) {
@@ -62,7 +64,7 @@ func TestEstimate(t *testing.T) {
 	request, words := Request{}, string(make([]byte, 4000))
 	for _, grow := range []func(){
 		func() { request.System = words },
-		func() { request.Tools = []Tool{{Schema: []byte(words)}} },
+		func() { request.Tools = []tool.Definition{{Schema: []byte(words)}} },
 		func() { request.Messages = []Message{{Text: words}} },
 		func() { request.Messages[0].Calls = []Call{{Arguments: words}} },
 		func() { request.Messages[0].Images = []Image{{Data: make([]byte, 1<<20)}} },

@@ -84,7 +84,7 @@ func writeGemini(_ context.Context, p prompt) (outgoing, error) {
 	if len(p.tools) > 0 {
 		functions := make([]geminiFunction, len(p.tools))
 		for i, tool := range p.tools {
-			functions[i] = geminiFunction(tool)
+			functions[i] = geminiFunction{tool.Name, tool.Description, tool.Schema}
 		}
 		request.Tools = []geminiTools{{functions}}
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 const (
@@ -122,7 +124,7 @@ func labAt(a api) Config {
 func task() Request {
 	return Request{
 		System:   "Be brief.",
-		Tools:    []Tool{{Name: "Read", Description: "Reads a file.", Schema: json.RawMessage(readSchema)}},
+		Tools:    []tool.Definition{{Name: "Read", Description: "Reads a file.", Schema: json.RawMessage(readSchema)}},
 		Messages: []Message{{Role: User, Text: "Go."}},
 	}
 }

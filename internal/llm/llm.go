@@ -3,25 +3,22 @@
 // context windows and prices.
 package llm
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+)
 
 // Request is one model call. A setting left at its zero value is not sent.
 type Request struct {
 	System          string
-	Tools           []Tool
+	Tools           []tool.Definition
 	Messages        []Message
 	Temperature     *float64
 	ReasoningEffort string
 	MaxOutputTokens int
 	// Once asks each model only once, to see whether an outage is over.
 	Once bool
-}
-
-// Tool is a function that the model may call.
-type Tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Schema      json.RawMessage `json:"schema,omitempty"`
 }
 
 // Role says who wrote a message.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // Grant is what an approval with "always" allows from then on.
@@ -66,7 +68,7 @@ func (g *Guard) Summary(a Action) string {
 
 // Relative returns a real path as the worker would write it: with slashes from its directory, if it lies in that.
 func (g *Guard) Relative(path string) string {
-	if rest, ok := below(g.Dir(), path); ok {
+	if rest, ok := fsx.Rel(g.Dir(), path); ok {
 		return cmp.Or(filepath.ToSlash(rest), ".")
 	}
 	return path

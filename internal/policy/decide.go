@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // call is an action made ready for matching.
@@ -115,19 +117,19 @@ func (g *Guard) commandOutOfBounds(c *call) string {
 // inOriginal names the right path for one in the workspace that a worktree stands in for, or in another worktree,
 // which a fork's conversation is full of.
 func (g *Guard) inOriginal(target string) string {
-	if g.Worktree == "" || within(g.Worktree, target) {
+	if g.Worktree == "" || fsx.Within(g.Worktree, target) {
 		return ""
 	}
-	if other, ok := below(g.Worktrees, target); ok {
-		own, _ := below(g.Worktrees, g.Worktree)
+	if other, ok := fsx.Rel(g.Worktrees, target); ok {
+		own, _ := fsx.Rel(g.Worktrees, g.Worktree)
 		own, _, _ = strings.Cut(own, string(filepath.Separator))
 		if name, rest, _ := strings.Cut(other, string(filepath.Separator)); name != own {
 			return fmt.Sprintf("%s is in another worker's worktree, and you have your own: use %s", target, filepath.Join(g.Worktrees, own, rest))
 		}
 	}
-	rest, ok := below(g.Workspace, target)
+	rest, ok := fsx.Rel(g.Workspace, target)
 	if !ok {
-		if rest, ok = below(g.prepared().workspace, fold(target)); !ok {
+		if rest, ok = fsx.Rel(g.prepared().workspace, fold(target)); !ok {
 			return ""
 		}
 	}
@@ -319,9 +321,9 @@ func (j judge) contained(c *call) bool {
 	g, accepts := j.guard, j.mode == AcceptEdits || j.mode == DontAsk
 	switch c.Kind {
 	case Write:
-		return withinAny(j.dirs, c.Target) && (accepts || j.personal && g.AcceptEdits || within(g.Worktree, c.Target))
+		return withinAny(j.dirs, c.Target) && (accepts || j.personal && g.AcceptEdits || fsx.Within(g.Worktree, c.Target))
 	case Command:
-		beyondWorktree := func(dir string) bool { return !within(g.Worktree, dir) }
+		beyondWorktree := func(dir string) bool { return !fsx.Within(g.Worktree, dir) }
 		return c.script.sandboxed && (accepts || g.Worktree != "" && !slices.ContainsFunc(g.prepared().dirs, beyondWorktree))
 	default:
 		return false

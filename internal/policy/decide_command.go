@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // about returns the call as it concerns one command of its line.
@@ -98,7 +100,7 @@ func (j judge) uncoveredRedirection(s *script) string {
 		return "the file of a redirection cannot be told from the line"
 	}
 	for _, file := range s.redirected {
-		ownTemp := s.sandboxed && file.Kind == Write && within("/tmp", file.Target) && !withinAny(j.dirs, file.Target)
+		ownTemp := s.sandboxed && file.Kind == Write && fsx.Within("/tmp", file.Target) && !withinAny(j.dirs, file.Target)
 		if !ownTemp && !j.permits([]*call{file}) {
 			return j.doubt(file)
 		}

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // gitUnsafeOptions write a file, run a program, or read a file that is no operand. Git has too many harmless options
@@ -65,7 +67,7 @@ func gitFileUsage(use usage, name string, args []word) usage {
 	}
 	dir := use.files[0]
 	for _, operand := range operands {
-		if !operand.home && !rooted(operand.text) {
+		if !operand.home && !fsx.IsRooted(operand.text) {
 			operand.text, operand.home = dir.text+"/"+operand.text, dir.home
 		}
 		use.files = append(use.files, operand)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 const globSigns = `*?[]{}\`
@@ -31,7 +33,7 @@ func (g *Guard) globs(content string, restricts bool, dirs []string) []glob {
 			linked, rest = filepath.Join(base, name), ""
 		}
 		// An allow rule follows only links outside the workspace: a cloned repository chooses where its own lead.
-		if linked != g.Workspace && (restricts || !within(g.Workspace, linked)) {
+		if linked != g.Workspace && (restricts || !fsx.Within(g.Workspace, linked)) {
 			if target := g.resolve(linked); target != linked && target != "" {
 				globs = append(globs, newGlob(target, rest, restricts))
 			}
@@ -63,7 +65,7 @@ func topLevel(content string) bool {
 
 // anchor returns the folders at which a rule's path starts, and the path from there.
 func (g *Guard) anchor(content string, restricts bool, dirs []string) (roots []string, rest string) {
-	top, _ := splitRoot(g.Workspace)
+	top, _ := fsx.SplitRoot(g.Workspace)
 	if len(content) > 1 {
 		content = strings.TrimSuffix(content, "/")
 	}
@@ -71,7 +73,7 @@ func (g *Guard) anchor(content string, restricts bool, dirs []string) (roots []s
 	case windows && len(content) > 3 && content[:2] == "//" && content[3] == '/':
 		return []string{strings.ToUpper(content[2:3]) + `:\`}, content[4:]
 	case filepath.VolumeName(content) != "":
-		top, rest = splitRoot(content)
+		top, rest = fsx.SplitRoot(content)
 		return []string{top}, strings.TrimPrefix(rest, "/")
 	case strings.HasPrefix(content, "//"):
 		return []string{top}, content[2:]
@@ -80,7 +82,7 @@ func (g *Guard) anchor(content string, restricts bool, dirs []string) (roots []s
 	case strings.HasPrefix(content, "/"):
 		// To Claude Code this starts at the project, and to everyone else at the root of the disk.
 		base, _ := splitGlob(content)
-		if !topLevel(content) || restricts && !within(filepath.Join(top, base), g.Workspace) {
+		if !topLevel(content) || restricts && !fsx.Within(filepath.Join(top, base), g.Workspace) {
 			return []string{g.Workspace, top}, content[1:]
 		}
 		return []string{g.Workspace}, content[1:]
@@ -113,7 +115,7 @@ func newGlob(base, pattern string, restricts bool) glob {
 }
 
 func (g *glob) matches(name string) bool {
-	rest, ok := below(g.dir, name)
+	rest, ok := fsx.Rel(g.dir, name)
 	if !ok || g.match == "" {
 		return ok
 	}
@@ -139,7 +141,7 @@ func (g *Guard) HiddenGlobs() []string {
 				continue
 			}
 			for _, glob := range r.globs {
-				if topLevel(r.Content) && !within(g.Workspace, glob.base) {
+				if topLevel(r.Content) && !fsx.Within(g.Workspace, glob.base) {
 					continue // no command would start without the system's /lib
 				}
 				for _, base := range []string{glob.base, moved(glob.base, g.Workspace, g.Worktree)} {

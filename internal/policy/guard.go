@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // Guard holds everything that a decision needs. It is made once for a turn and is safe for concurrent use. It prepares
@@ -125,10 +127,10 @@ func (g *Guard) level(c Context) level {
 		l.patterns = append(l.patterns, g.compile(p.Rule, p.Verdict, p.Verdict.String()+" pattern", dirs))
 	}
 	for _, dir := range dirs {
-		if g.Worktree != "" && within(dir, g.Workspace) {
+		if g.Worktree != "" && fsx.Within(dir, g.Workspace) {
 			l.dirs = append(l.dirs, g.Worktree)
 		}
-		if !within(g.Worktree, dir) {
+		if !fsx.Within(g.Worktree, dir) {
 			dir = moved(dir, g.Workspace, g.Worktree)
 		}
 		l.dirs = append(l.dirs, dir)
@@ -140,7 +142,7 @@ func (g *Guard) level(c Context) level {
 // outermost returns the distinct directories that lie in no other, in order.
 func outermost(dirs []string) []string {
 	return slices.DeleteFunc(union(dirs, nil), func(dir string) bool {
-		return dir == "" || slices.ContainsFunc(dirs, func(other string) bool { return other != dir && within(other, dir) })
+		return dir == "" || slices.ContainsFunc(dirs, func(other string) bool { return other != dir && fsx.Within(other, dir) })
 	})
 }
 
@@ -156,7 +158,7 @@ func (g *Guard) bothNames(paths []string) []string {
 	for _, path := range paths {
 		names = append(names, fold(path))
 		// A link to the workspace or above it, such as .claude -> ., does not make every file a setting.
-		if target := g.resolve(path); target != path && !within(target, g.Workspace) {
+		if target := g.resolve(path); target != path && !fsx.Within(target, g.Workspace) {
 			names = append(names, fold(target))
 		}
 	}
@@ -165,7 +167,7 @@ func (g *Guard) bothNames(paths []string) []string {
 
 func (g *Guard) resolve(path string) string {
 	if g.Resolve == nil {
-		return RealPath(path)
+		return fsx.RealPath(path)
 	}
 	return g.Resolve(path)
 }
@@ -188,7 +190,7 @@ func (g *Guard) File(kind Kind, given string) Action {
 }
 
 func (g *Guard) fileAt(kind Kind, dir, given string) Action {
-	path := absolute(dir, given)
+	path := fsx.Abs(dir, given)
 	action := Action{Kind: kind, Named: filepath.Clean(path)}
 	if action.Target = g.resolve(path); action.Target != "" {
 		action.Target = filepath.Clean(action.Target)

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // rules parses rules that are separated by " ; ".
@@ -98,7 +100,7 @@ func onDisk(t testing.TB, c Context, files map[string]string) (string, *Guard) {
 	if runtime.GOOS == "windows" {
 		t.Skip("making links needs a privilege")
 	}
-	root := RealPath(t.TempDir())
+	root := fsx.RealPath(t.TempDir())
 	for name, content := range files {
 		path := filepath.Join(root, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o750)
@@ -112,5 +114,5 @@ func onDisk(t testing.TB, c Context, files map[string]string) (string, *Guard) {
 		}
 	}
 	c.Directories = []string{filepath.Join(root, "work")}
-	return root, &Guard{Chain: []Context{c}, Workspace: c.Directories[0], Home: filepath.Join(root, "home"), Resolve: RealPath}
+	return root, &Guard{Chain: []Context{c}, Workspace: c.Directories[0], Home: filepath.Join(root, "home"), Resolve: fsx.RealPath}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // These bound the work that one line can cause.
@@ -306,7 +308,7 @@ func (s scanner) paths(kind Kind, w word, at dirs) (files []*call, known bool) {
 	case w.home:
 		w.text = s.guard.Home + w.text[1:]
 	}
-	if rooted(w.text) {
+	if fsx.IsRooted(w.text) {
 		at = dirs{s.guard.Dir()}
 	}
 	known = !w.glob || !w.mayClimb()

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // protectedNames are the files and folders, at any depth, whose content something will later run or obey.
@@ -46,7 +48,7 @@ func (g *Guard) ProtectedPaths() []string {
 	for _, path := range slices.Concat(g.Protect, g.Private) {
 		paths = append(paths, path, moved(path, g.Workspace, g.Worktree))
 	}
-	if g.Worktree != "" && withinAny(dirs, g.Workspace) && !within(g.Workspace, g.Worktree) {
+	if g.Worktree != "" && withinAny(dirs, g.Workspace) && !fsx.Within(g.Workspace, g.Worktree) {
 		paths = append(paths, g.Workspace)
 	}
 	slices.Sort(paths)
@@ -75,7 +77,7 @@ func (g *Guard) holdsSecret(p *place) bool {
 
 // ownPart drops the workspace from a folded path: the names of the folders above it say nothing of its files.
 func (g *Guard) ownPart(name string) string {
-	if rest, ok := below(g.prepared().workspace, name); ok {
+	if rest, ok := fsx.Rel(g.prepared().workspace, name); ok {
 		return rest
 	}
 	return name
@@ -112,8 +114,8 @@ func isKeyFile(name string) bool {
 // holds this user's files may hold the others' too, and so does not count.
 func (g *Guard) ofSystem(target string) bool {
 	for dir := range strings.FieldsSeq(systemFolders) {
-		if within(dir, target) {
-			return !within(dir, g.Workspace) && !within(dir, g.Worktree) && !within(dir, g.Home)
+		if fsx.Within(dir, target) {
+			return !fsx.Within(dir, g.Workspace) && !fsx.Within(dir, g.Worktree) && !fsx.Within(dir, g.Home)
 		}
 	}
 	return false

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // access is what a command may do in a region. Of two for one path, the later constant wins.
@@ -34,7 +36,7 @@ type layout []region
 // at returns the deepest region that holds path.
 func (l layout) at(path string) region {
 	for _, r := range slices.Backward(l) {
-		if Within(path, r.path) {
+		if fsx.Within(r.path, path) {
 			return r
 		}
 	}
@@ -45,7 +47,7 @@ func (l layout) at(path string) region {
 func layOut(s *Sandbox, base []region) layout {
 	// A link that a command leaves in one writable folder must not make its target another.
 	outermost := slices.DeleteFunc(slices.Clone(s.Writable), func(path string) bool {
-		return slices.ContainsFunc(s.Writable, func(other string) bool { return other != path && Within(path, other) })
+		return slices.ContainsFunc(s.Writable, func(other string) bool { return other != path && fsx.Within(other, path) })
 	})
 	wanted := slices.Concat(base, regions(readable, s.Readable...), regions(writable, outermost...),
 		regions(protected, s.Protected...), regions(hidden, s.Hidden...))
@@ -111,13 +113,6 @@ func regions(a access, paths ...string) []region {
 func systemRegions(s *Sandbox, folders ...string) []region {
 	own := slices.Concat(s.Writable, s.Readable)
 	return slices.DeleteFunc(regions(readable, folders...), func(r region) bool {
-		return slices.ContainsFunc(own, func(path string) bool { return Within(path, r.path) })
+		return slices.ContainsFunc(own, func(path string) bool { return fsx.Within(r.path, path) })
 	})
-}
-
-// Within reports whether path is dir or lies below it. Both are clean and absolute.
-func Within(path, dir string) bool {
-	const separator = string(filepath.Separator)
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || strings.HasPrefix(rest, separator) || strings.HasSuffix(dir, separator))
 }

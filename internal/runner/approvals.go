@@ -5,15 +5,15 @@ import (
 	"encoding/json"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 )
 
 // Answers implements gate.Approvals.
 func (c *claim) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
 	var approvals []*db.Approval
 	var permits []string
-	err = c.persist(ctx, func() error {
+	err = db.Retry(ctx, c.log, func() error {
 		return c.db.Read(ctx, func(tx *db.Tx) (err error) {
 			if approvals, err = tx.ApprovalsOf(c.agent.ID); err == nil {
 				permits, err = tx.Grants(c.agent.Team, c.agent.Type)

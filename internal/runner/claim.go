@@ -3,15 +3,15 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/agent"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
 // claim is one turn of one agent.
@@ -23,8 +23,7 @@ type claim struct {
 	epoch   atomic.Int64 // 0 until the agent is claimed
 	suspect atomic.Bool  // it was in flight at several crashes, and has finished no step since
 
-	agent  *db.Agent // as it was claimed, but for the length of its journal
-	outfit Outfit
+	agent *db.Agent // as it was claimed, but for the length of its journal
 }
 
 func (c *claim) take(ctx context.Context, turn *db.Turn) {
@@ -34,19 +33,18 @@ func (c *claim) take(ctx context.Context, turn *db.Turn) {
 		if c.agent, err = c.life.Claim(tx, turn.Agent, c.owner); err != nil || c.agent == nil {
 			return err
 		}
-		if stored, err = tx.Recipe(turn.Agent); err == nil {
+		if stored, err = tx.Spec(turn.Agent); err == nil {
 			news, err = lifecycle.News(tx, c.agent, c.agent.Signals, c.limits)
 		}
 		return err
 	})
 	if err == nil && c.agent != nil {
 		c.epoch.Store(c.agent.Epoch)
-		var rest agent.Rest
+		var rest loop.Rest
 		if rest, err = c.run(ctx, stored, news); err != nil && ctx.Err() == nil && !errors.Is(err, lifecycle.ErrClaimLost) {
-			why := fmt.Sprintf("%v\nNothing is lost: it tries again every minute, or at once on a direct message from the leader.", err)
-			rest, err = agent.Rest{Pause: &journal.Ending{Reason: journal.Unreachable, Error: why}}, nil
+			rest, err = loop.Rest{Pause: pauseAfter(err)}, nil
 		}
-		if err == nil && rest != (agent.Rest{}) {
+		if err == nil && rest != (loop.Rest{}) {
 			err = c.write(ctx, turn.User, func(tx *db.Tx) error { return c.rest(tx, rest) })
 		}
 	}
@@ -56,51 +54,53 @@ func (c *claim) take(ctx context.Context, turn *db.Turn) {
 	}
 }
 
-func (c *claim) run(ctx context.Context, stored []byte, news journal.News) (agent.Rest, error) {
-	r, err := recipe.Decode(stored)
+func (c *claim) run(ctx context.Context, stored []byte, news journal.News) (loop.Rest, error) {
+	r, err := spec.Decode(stored)
 	if err != nil {
-		return agent.Rest{}, err
+		return loop.Rest{}, err
 	}
 	var state journal.State
 	if c.agent.Entries > 0 {
-		err := c.persist(ctx, func() error {
+		err := db.Retry(ctx, c.log, func() error {
 			state = journal.State{}
 			return c.db.Read(ctx, func(tx *db.Tx) error { return tx.Replay(c.agent.ID, 0, c.agent.Entries, state.Apply) })
 		})
 		if err != nil {
-			return agent.Rest{}, err
+			return loop.Rest{}, err
 		}
 	}
-	if c.outfit, err = c.outfitter.Equip(ctx, c.agent, r); err != nil {
-		return agent.Rest{}, err
+	worker, err := c.builder.Build(ctx, c.agent, r, state.Setup, c)
+	if err != nil {
+		return loop.Rest{}, err
 	}
-	if c.outfit.Note != c.agent.Note {
-		if err := c.write(ctx, c.agent.User, c.saveNote); err != nil {
-			return agent.Rest{}, err
+	if worker.Note != c.agent.Note {
+		if err := c.write(ctx, c.agent.User, func(tx *db.Tx) error { return c.saveNote(tx, worker.Note) }); err != nil {
+			return loop.Rest{}, err
 		}
-	}
-	worker := c.outfit.Worker
-	worker.Begin = journal.Begin{Agent: c.agent.ID, Run: c.agent.Run, Seen: c.agent.Seen}
-	worker.Gate.Tools = c.holding(worker.Gate.Tools)
-	worker.Gate.Approvals, worker.Probing = c, c.agent.Status == db.Paused
-	if c.outfit.Watch != nil {
-		var end func()
-		ctx, end = c.outfit.Watch(ctx)
-		defer end()
 	}
 	return worker.Turn(ctx, c, &state, news)
 }
 
-func (c *claim) saveNote(tx *db.Tx) error {
+func (c *claim) saveNote(tx *db.Tx, note string) error {
 	a, err := lifecycle.Held(tx, c.agent.ID, c.agent.Epoch)
 	if err != nil {
 		return err
 	}
-	a.Note = c.outfit.Note
+	a.Note = note
 	return tx.SaveAgent(a)
 }
 
-func (c *claim) rest(tx *db.Tx, rest agent.Rest) error {
+// pauseAfter returns the pause that follows a failed turn, which is then tried again every minute. Only an outage of
+// the store is known to have cost nothing.
+func pauseAfter(err error) *journal.Ending {
+	problem := remedy.Problem{Cause: err.Error() + "\n", Remedy: remedy.AwaitRetry}
+	if _, outage := errors.AsType[*db.UnavailableError](err); outage {
+		problem.Remedy = remedy.AwaitOutageEnd
+	}
+	return &journal.Ending{Reason: journal.Unreachable, Problem: problem}
+}
+
+func (c *claim) rest(tx *db.Tx, rest loop.Rest) error {
 	id, epoch := c.agent.ID, c.agent.Epoch
 	switch {
 	case rest.Park != nil:
@@ -108,30 +108,13 @@ func (c *claim) rest(tx *db.Tx, rest agent.Rest) error {
 	case rest.Ask != nil:
 		return c.ask(tx, rest.Ask)
 	default:
-		return c.life.Pause(tx, id, epoch, rest.Pause.Reason, rest.Pause.Error)
+		return c.life.Pause(tx, id, epoch, rest.Pause.Reason, rest.Pause.Problem)
 	}
 }
 
 // write is tried once even if ctx is done, so that a process which is ending keeps what it has paid for.
 func (c *claim) write(ctx context.Context, user string, fn func(*db.Tx) error) error {
-	return c.persist(ctx, func() error { return c.db.Write(context.WithoutCancel(ctx), user, fn) })
-}
-
-// persist repeats fn for as long as the store is unavailable.
-func (r *Runner) persist(ctx context.Context, fn func() error) error {
-	const firstDelay, maxDelay = 50 * time.Millisecond, time.Second
-	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
-		err := fn()
-		if _, away := errors.AsType[*db.UnavailableError](err); !away {
-			return err
-		}
-		if delay == firstDelay {
-			r.log.Warn("holding a step until the store is back", "error", err)
-		}
-		if !sleep(ctx, delay) {
-			return err
-		}
-	}
+	return db.Retry(ctx, c.log, func() error { return c.db.Write(context.WithoutCancel(ctx), user, fn) })
 }
 
 // sleep reports whether it slept to the end.

@@ -37,6 +37,7 @@ type dispatcher interface {
 // Run takes turns until ctx is done, and then leaves its agents to the next process.
 // It returns an error if the store can never be used again.
 func (r *Runner) Run(ctx context.Context, scope Scope) error {
+	r.scope.Store(&scope)
 	var d dispatcher = &pool{Runner: r, Scope: scope}
 	if cluster := r.db.Cluster(); cluster != nil {
 		d = &node{Runner: r, Scope: scope, cluster: cluster}
@@ -69,7 +70,7 @@ func (r *Runner) eachTurn(ctx context.Context, workspace string, yield func(*db.
 	for after := (&db.Turn{}); ; {
 		turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) { return tx.Turns(workspace, after, turnsPage) })
 		for _, turn := range turns {
-			if limits, err := r.outfitter.Limits(turn); err == nil && !yield(turn, limits) {
+			if limits, err := r.builder.Limits(turn); err == nil && !yield(turn, limits) {
 				return nil
 			}
 		}

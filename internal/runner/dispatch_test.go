@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 func TestDispatchers(t *testing.T) {

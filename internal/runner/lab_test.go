@@ -10,16 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/agent"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/gate"
-	"github.com/mcpsubagents/mcp-subagents/internal/hooks"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
-	"github.com/mcpsubagents/mcp-subagents/internal/pgtest"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
 // patience bounds each wait, so that a hang fails with a name.
@@ -30,12 +30,12 @@ type lab struct {
 	*testing.T
 	location, stateDir string
 	store              *db.DB
-	life               *lifecycle.Life
+	life               *lifecycle.Machine
 	calls              chan *modelCall
 }
 
 func newLab(t *testing.T, location string) *lab {
-	l := &lab{T: t, location: location, stateDir: t.TempDir(), life: &lifecycle.Life{}, calls: make(chan *modelCall, 100)}
+	l := &lab{T: t, location: location, stateDir: t.TempDir(), life: &lifecycle.Machine{}, calls: make(chan *modelCall, 100)}
 	l.store = l.open()
 	l.write(func(tx *db.Tx) error { return tx.SaveTeam(&db.Team{ID: "team", User: "ada"}) })
 	return l
@@ -141,13 +141,12 @@ func (p *process) Limits(turn *db.Turn) (lifecycle.Limits, error) {
 	return lifecycle.Limits{}, nil
 }
 
-func (p *process) Equip(_ context.Context, a *db.Agent, r recipe.Recipe) (Outfit, error) {
-	return Outfit{Worker: &agent.Worker{
-		Template: r.Template.WithDefaults(), Choices: []string{a.Model}, Models: model{p, a.ID},
-		Gate:   &gate.Gate{Hooks: hooks.New(nil, nil, a.Workspace, p.log), Secrets: &secret.Set{}},
-		Setup:  func() (journal.Setup, error) { return journal.Setup{}, nil },
-		Adjust: func(setup journal.Setup) (journal.Setup, []string) { return setup, nil },
-	}}, nil
+func (p *process) Build(_ context.Context, a *db.Agent, s spec.Spec, _ *journal.Setup, approvals gate.Approvals) (*loop.Worker, error) {
+	return &loop.Worker{
+		Begin: journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen}, Probing: a.Status == db.Paused,
+		Template: s.Template.WithDefaults(), Choices: []string{a.Model}, Models: model{p, a.ID},
+		Gate: &gate.Gate{Hooks: hooks.New(nil, nil, a.Workspace, p.log), Secrets: &secret.Set{}, Approvals: approvals},
+	}, nil
 }
 
 type model struct {

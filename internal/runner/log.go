@@ -3,13 +3,13 @@ package runner
 import (
 	"context"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/agent"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
 )
 
-// Commit implements agent.Log.
+// Commit implements loop.Log.
 func (c *claim) Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (news journal.News, err error) {
 	a := c.agent
 	step := db.Step{Agent: a.ID, Epoch: a.Epoch, From: a.Entries, To: a.Entries + len(entries), Activity: progress.Activity}
@@ -39,7 +39,7 @@ func (c *claim) Commit(ctx context.Context, progress journal.Progress, entries .
 		}
 		return err
 	}
-	if err := c.persist(ctx, func() error { return c.db.Append(context.WithoutCancel(ctx), a.User, store) }); err != nil {
+	if err := db.Retry(ctx, c.log, func() error { return c.db.Append(context.WithoutCancel(ctx), a.User, store) }); err != nil {
 		return news, err
 	}
 	a.Entries = step.To
@@ -50,13 +50,8 @@ func (c *claim) Commit(ctx context.Context, progress journal.Progress, entries .
 	return news, err
 }
 
-// Settle implements agent.Log.
-func (c *claim) Settle(ctx context.Context, ending *journal.Ending) (settlement agent.Settlement, err error) {
-	if ending != nil && c.outfit.Changes != nil {
-		if ending.Product.Evidence.FilesChanged, err = c.outfit.Changes(ctx); err != nil {
-			return settlement, err
-		}
-	}
+// Settle implements loop.Log.
+func (c *claim) Settle(ctx context.Context, ending *journal.Ending) (settlement loop.Settlement, err error) {
 	err = c.write(ctx, c.agent.User, func(tx *db.Tx) error {
 		a, err := lifecycle.Held(tx, c.agent.ID, c.agent.Epoch)
 		if err == nil && (ending == nil || ending.Reason == journal.Completed) {

@@ -190,13 +190,13 @@ func (n *node) limitsIn(turn *db.Turn) (lifecycle.Limits, error) {
 	if n.Workspace != "" && n.Workspace != turn.Workspace {
 		return lifecycle.Limits{}, errors.New("it is another workspace's")
 	}
-	return n.outfitter.Limits(turn)
+	return n.builder.Limits(turn)
 }
 
 // work takes a job's turn, if that is still to be taken, and holds the job's slot until the turn ends.
 func (n *node) work(ctx context.Context, job *river.Job[db.Job]) error {
 	var a *db.Agent
-	err := n.persist(ctx, func() (err error) {
+	err := db.Retry(ctx, n.log, func() (err error) {
 		a, err = db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(job.Args.Agent) })
 		return err
 	})

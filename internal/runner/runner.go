@@ -8,48 +8,41 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/agent"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
-// Outfitter gives agents what they need from this process.
-type Outfitter interface {
+// Builder builds the workers that this process runs.
+type Builder interface {
 	// Limits returns the limits for a turn, or else why this process cannot take it.
 	Limits(turn *db.Turn) (lifecycle.Limits, error)
-	// Equip builds a claimed agent's worker.
-	Equip(ctx context.Context, a *db.Agent, r recipe.Recipe) (Outfit, error)
-}
-
-// Outfit is a worker, with what the runner must know of it.
-type Outfit struct {
-	Worker *agent.Worker
-	// Note is what the leader should know, such as an MCP server that cannot be reached.
-	Note string
-	// Watch, if set, returns the context to run the turn in, and a function to call at its end.
-	Watch func(context.Context) (context.Context, func())
-	// Changes, if set, returns the files that the worker has changed, where that is known better than from its calls.
-	Changes func(context.Context) ([]string, error)
+	// Build returns the worker for one turn of a claimed agent. setup is nil if its conversation has not begun.
+	Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error)
 }
 
 // Runner takes turns in this process's name. A dispatcher tells it which, and when.
 type Runner struct {
-	db        *db.DB
-	life      *lifecycle.Life
-	outfitter Outfitter
-	log       *slog.Logger
-	owner     string
+	db      *db.DB
+	life    *lifecycle.Machine
+	builder Builder
+	log     *slog.Logger
+	owner   string
+	scope   atomic.Pointer[Scope] // nil until Run is called
 
 	mu     sync.Mutex
 	active map[string]*claim // by agent
 }
 
 // New returns a Runner with an identity of its own.
-func New(store *db.DB, life *lifecycle.Life, outfitter Outfitter, log *slog.Logger) *Runner {
-	return &Runner{db: store, life: life, outfitter: outfitter, log: log, owner: rand.Text(), active: map[string]*claim{}}
+func New(store *db.DB, life *lifecycle.Machine, builder Builder, log *slog.Logger) *Runner {
+	return &Runner{db: store, life: life, builder: builder, log: log, owner: rand.Text(), active: map[string]*claim{}}
 }
 
 // start begins a turn in the background, and returns a channel that is closed at its end.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 // ApproveRequest answers an approval.
@@ -36,7 +37,7 @@ func (e *SettledError) Error() string {
 func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest) (Wait, error) {
 	const maxComment = 2000
 	if !slices.Contains([]db.Decision{db.Allow, db.Always, db.Deny}, request.Decision) {
-		return Wait{}, fmt.Errorf("argument \"decision\" must be one of allow, always, deny, not %q", request.Decision)
+		return Wait{}, remedy.InvalidArgument("decision", "must be one of allow, always, deny, not %q", request.Decision)
 	}
 	return change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
 		approval, err := findApproval(tx, c, request.ID)
@@ -44,11 +45,11 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 			return Wait{}, err
 		}
 		if !c.Person && strings.TrimSpace(request.Summary) != strings.TrimSpace(approval.Summary) {
-			return Wait{}, fmt.Errorf("argument \"summary\" must repeat the request's exactly, so that the user sees what is being decided: %s", JSON(approval.Summary))
+			return Wait{}, remedy.InvalidArgument("summary", "must repeat the request's exactly, so that the user sees what is being decided: %s", JSON(approval.Summary))
 		}
 		switch approval.Decision {
 		case db.Undecided:
-			err = s.Life.Decide(tx, approval, request.Decision, text.Storable(text.Shorten(request.Reason, maxComment)))
+			err = s.Lifecycle.Decide(tx, approval, request.Decision, text.Storable(text.Shorten(request.Reason, maxComment)))
 		case db.Withdrawn:
 			err = &SettledError{approval}
 		default:
@@ -88,5 +89,5 @@ func findApproval(tx *db.Tx, c Caller, id string) (*db.Approval, error) {
 		}
 		waiting = "these wait: " + text.Shorten(strings.Join(ids, ", "), 1000)
 	}
-	return nil, fmt.Errorf("argument \"id\": there is no approval %q; %s", text.Shorten(id, 100), waiting)
+	return nil, remedy.BlameArgument("id", fmt.Errorf("there is no approval %q; %s", text.Shorten(id, 100), waiting))
 }

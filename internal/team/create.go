@@ -3,7 +3,6 @@ package team
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,16 +11,19 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
 // CreateRequest asks for a worker.
 type CreateRequest struct {
-	Team         string `json:"-"`
-	Name         string `json:"-"`
+	Team         string
+	Name         string
 	Prompt       string
 	Description  string
 	Type         string
@@ -40,7 +42,7 @@ type origin struct {
 	team     *db.Team
 	needs    []*db.Agent
 	source   *db.Agent // of a fork
-	recipe   recipe.Recipe
+	recipe   spec.Spec
 	entries  int   // how much of the source's journal the fork takes
 	repeated *Wait // the request was made before, and this is its wait
 }
@@ -51,11 +53,11 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if err := request.check(); err != nil {
 		return Wait{}, err
 	}
-	site, err := s.Site(c.Workspace)
+	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return Wait{}, err
 	}
-	digest := request.digest(c)
+	digest := request.fingerprint(c)
 	from, err := view(ctx, s, func(tx *db.Tx) (origin, error) { return request.origin(tx, c, digest) })
 	if err != nil {
 		return Wait{}, err
@@ -63,27 +65,28 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if from.repeated != nil {
 		return *from.repeated, nil
 	}
-	if site.Fault != nil {
-		return Wait{}, site.Fault
+	if ws.Err != nil {
+		return Wait{}, ws.Err
 	}
-	a, err := newAgent(c, site, request, from.team)
+	a, err := newAgent(c, ws, request, from.team)
 	if err != nil {
 		return Wait{}, err
 	}
-	r, notes, err := compose(c, site, request, from)
+	r, notes, err := compose(c, ws, request, from)
 	if err != nil {
 		return Wait{}, err
 	}
 	a.Request, a.Entries = digest, from.entries
-	stored, err := fill(a, site, r)
+	stored, err := fill(a, ws, legacy.StoredSpec{Spec: r})
 	if err != nil {
 		return Wait{}, err
 	}
-	if err := s.isolate(ctx, site, request, from, r, a); err != nil {
+	if err := s.isolate(ctx, ws, request, from, r, a); err != nil {
 		return Wait{}, err
 	}
+	var workspaceNotes []remedy.Problem
 	if c.Worker == nil {
-		notes = append(notes, site.Notes(r.Tools)...)
+		workspaceNotes = ws.Notes(r.Tools)
 	}
 	wait, err := change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
 		team, err := teamOf(tx, c, request.Team)
@@ -95,7 +98,8 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 		}
 		wait := waitFor(team, a)
 		wait.Notes = notes
-		return wait, s.insert(tx, c, site, team, a, stored, request, r)
+		wait.WorkspaceNotes = workspaceNotes
+		return wait, s.insert(tx, c, ws, team, a, stored, request, r)
 	})
 	// A store that is away may have taken the agent all the same.
 	if _, unsure := errors.AsType[*db.UnavailableError](err); a.Worktree == a.ID && !unsure && (err != nil || wait.Agents[0] != a.ID) {
@@ -106,22 +110,16 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 
 func (r CreateRequest) check() error {
 	if nameKey(r.Name) == leaderName {
-		return errors.New(`argument "name": "leader" is the leader's own name; choose another`)
+		return remedy.BlameArgument("name", errors.New(`"leader" is the leader's own name; choose another`))
 	}
 	if r.TTLSeconds < 0 {
-		return errors.New(`argument "ttl_seconds" must be more than 0; leave it out for no limit`)
+		return remedy.InvalidArgument("ttl_seconds", "must be more than 0; leave it out for no limit")
 	}
 	if r.ForkFrom != "" && r.Type != "" {
 		return errors.New(`arguments "fork_from" and "subagent_type" exclude each other, as a fork keeps its parent's template: leave one out`)
 	}
 	return errors.Join(checkName("name", r.Name), checkText("prompt", r.Prompt, true), checkText("description", r.Description, false),
 		checkText("check", r.Check, false), checkText("output_schema", r.OutputSchema, false))
-}
-
-// digest is the same for a request that the same caller makes again.
-func (r CreateRequest) digest(c Caller) string {
-	data, _ := json.Marshal(r) // plain values
-	return fmt.Sprintf("%.16x", sha256.Sum256(append(data, c.id()...)))
 }
 
 func (r CreateRequest) origin(tx *db.Tx, c Caller, digest string) (from origin, err error) {
@@ -145,7 +143,7 @@ func (r CreateRequest) origin(tx *db.Tx, c Caller, digest string) (from origin, 
 	if from.source, err = find(tx, c, from.team, "fork_from", r.ForkFrom); err != nil {
 		return from, err
 	}
-	if from.recipe, err = recipeOf(tx, from.source.ID); err != nil {
+	if from.recipe, err = specOf(tx, from.source.ID); err != nil {
 		return from, err
 	}
 	var state journal.State
@@ -172,12 +170,12 @@ func (s *Service) ForkType(ctx context.Context, c Caller, name string) (string, 
 	})
 }
 
-func recipeOf(tx *db.Tx, id string) (recipe.Recipe, error) {
-	stored, err := tx.Recipe(id)
+func specOf(tx *db.Tx, id string) (spec.Spec, error) {
+	stored, err := tx.Spec(id)
 	if err != nil {
-		return recipe.Recipe{}, err
+		return spec.Spec{}, err
 	}
-	return recipe.Decode(stored)
+	return spec.Decode(stored)
 }
 
 // holderOf returns the agent that has a name, and whether it answers a request that is being repeated.
@@ -192,8 +190,8 @@ func holderOf(tx *db.Tx, c Caller, team *db.Team, key, digest string) (holder *d
 	case holder.Request == digest && (!holder.Finished || !c.told(holder)):
 		return holder, true, nil
 	case !holder.Finished:
-		return nil, false, fmt.Errorf("argument \"name\": %q is the name of an unfinished agent (%s, %s): "+
-			"choose another, or talk to that one with TeamSay, or stop it with AgentStop", holder.Name, holder.ID, holder.Status)
+		return nil, false, remedy.BlameArgument("name", remedy.Errorf(remedy.ChooseAnotherName,
+			"%q is the name of an unfinished agent (%s, %s):", holder.Name, holder.ID, holder.Status))
 	}
 	return holder, false, nil
 }
@@ -208,8 +206,8 @@ func takeName(tx *db.Tx, c Caller, team *db.Team, a *db.Agent) (*db.Agent, error
 	return nil, tx.SaveAgent(holder)
 }
 
-// newAgent returns the record of a new agent, as far as it does not come from its recipe.
-func newAgent(c Caller, site *Site, request CreateRequest, team *db.Team) (*db.Agent, error) {
+// newAgent returns the record of a new agent, as far as it does not come from its spec.
+func newAgent(c Caller, ws *workspace.Workspace, request CreateRequest, team *db.Team) (*db.Agent, error) {
 	const maxDescription = 300
 	a := &db.Agent{
 		ID: db.NewID("sub"), Session: db.NewID("ses"), Team: team.ID, User: c.User, Workspace: team.Workspace, Depth: 1,
@@ -220,15 +218,15 @@ func newAgent(c Caller, site *Site, request CreateRequest, team *db.Team) (*db.A
 		parent := c.Worker.Agent
 		a.Parent, a.Root, a.Depth, a.Worktree = parent.ID, parent.Root, parent.Depth+1, parent.Worktree
 	}
-	if limit := site.Config.MaxDepth; limit > 0 && a.Depth > limit {
+	if limit := ws.Config.MaxDepth; limit > 0 && a.Depth > limit {
 		return nil, fmt.Errorf("a worker at depth %d cannot create another (MCP_SUBAGENTS_MAX_DEPTH is %d): do the work yourself", a.Depth-1, limit)
 	}
 	return a, nil
 }
 
-// fill completes a record from its recipe, and returns the recipe's stored form.
-func fill(a *db.Agent, site *Site, r recipe.Recipe) ([]byte, error) {
-	goTools := slices.DeleteFunc(slices.Clone(site.GoTools), func(name string) bool { return !slices.Contains(r.Tools.Names, name) })
+// fill completes a record from its spec, and returns the spec's stored form.
+func fill(a *db.Agent, ws *workspace.Workspace, r legacy.StoredSpec) ([]byte, error) {
+	goTools := slices.DeleteFunc(slices.Clone(ws.GoTools), func(name string) bool { return !slices.Contains(r.Tools.Names, name) })
 	a.Type, a.GoTools = r.Template.Type, cmp.Or(a.GoTools, strings.Join(goTools, ","))
 	if len(r.Models) > 0 {
 		a.Model = r.Models[0]
@@ -236,7 +234,7 @@ func fill(a *db.Agent, site *Site, r recipe.Recipe) ([]byte, error) {
 	return json.Marshal(r)
 }
 
-func (s *Service) insert(tx *db.Tx, c Caller, site *Site, team *db.Team, a *db.Agent, stored []byte, request CreateRequest, r recipe.Recipe) error {
+func (s *Service) insert(tx *db.Tx, c Caller, ws *workspace.Workspace, team *db.Team, a *db.Agent, stored []byte, request CreateRequest, r spec.Spec) error {
 	needs, err := load(tx, r.DependsOn)
 	if err != nil {
 		return err
@@ -258,11 +256,11 @@ func (s *Service) insert(tx *db.Tx, c Caller, site *Site, team *db.Team, a *db.A
 		User: a.User, Team: a.Team, Sender: c.id(), SenderName: c.name(), Recipient: a.ID, RecipientName: a.Name,
 		Kind: journal.Assignment, CreatedAt: tx.Now, Content: text.Storable(assignment(request, r)),
 	}
-	if err := s.Life.Create(tx, a, stored, message, idsOf(needs), site.Limits()); err != nil || r.ForkOf == "" {
+	if err := s.Lifecycle.Create(tx, a, stored, message, idsOf(needs), lifecycle.LimitsOf(ws.Config)); err != nil || r.ForkOf == "" {
 		return err
 	}
 	if _, err := tx.Agent(r.ForkOf); err != nil {
-		return fmt.Errorf("argument \"fork_from\": %s has just been deleted: %w", r.ForkOf, err)
+		return remedy.BlameArgument("fork_from", fmt.Errorf("%s has just been deleted: %w", r.ForkOf, err))
 	}
 	return tx.CopyEntries(a.ID, r.ForkOf, a.Entries)
 }
@@ -276,7 +274,8 @@ func refuseCycle(tx *db.Tx, c Caller, argument string, targets []*db.Agent) erro
 		if cycle, err := lifecycle.WaitsFor(tx, target.ID, c.id()); err != nil {
 			return err
 		} else if cycle {
-			return fmt.Errorf("argument %q: %s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it", argument, target.Name)
+			return remedy.BlameArgument(argument,
+				fmt.Errorf("%s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it", target.Name))
 		}
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Passage is a line of a transcript. A call has its result with it, once there is one.

@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/archive"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/archive"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/store"
 )
 
@@ -23,7 +25,7 @@ type arrival struct {
 	record store.Record
 	state  *archive.State
 	owner  Caller
-	site   *Site
+	ws     *workspace.Workspace
 }
 
 // Import stores the agents in the lines of an export, all or none, and skips those that the store has.
@@ -87,17 +89,17 @@ func (s *Service) prepare(a *arrival, line string, keepOwners bool) (err error) 
 			a.owner.Workspace = a.state.Workspace
 		}
 	}
-	if a.site, err = s.Site(a.owner.Workspace); err != nil || a.state != nil {
+	if a.ws, err = s.Workspaces.Get(a.owner.Workspace); err != nil || a.state != nil {
 		return err
 	}
-	entry, err := a.site.Catalog.Find(a.record.AgentID)
+	entry, err := a.ws.Catalog.Find(a.record.AgentID)
 	if err != nil {
 		return fmt.Errorf("agentId: %w", err)
 	}
-	r, err := Preview(a.owner, a.site, entry.Template.Type)
-	r.Models, _, _ = chooseModels(a.site, "", r.Template, creatorOf(a.owner, a.site).models) // with none, it takes the one set when it runs
-	r.Placeholders = recipe.Placeholders{TeamName: DefaultTeam, MemberName: a.record.SubagentID, LeaderName: leaderName}
-	a.state = &archive.State{Name: a.record.SubagentID, Named: true, Status: db.Stopped, Reason: journal.Stopped, ToldLeader: true, Recipe: r}
+	r, err := preview(a.owner, a.ws, entry.Template.Type)
+	r.Models, _, _ = chooseModels(a.ws, "", r.Template, creatorOf(a.owner, a.ws).models) // with none, it takes the one set when it runs
+	r.Placeholders = spec.Placeholders{TeamName: DefaultTeam, MemberName: a.record.SubagentID, LeaderName: leaderName}
+	a.state = &archive.State{Name: a.record.SubagentID, Named: true, Status: db.Stopped, Reason: journal.Stopped, ToldLeader: true, Spec: legacy.StoredSpec{Spec: r}}
 	return err
 }
 
@@ -127,7 +129,14 @@ func (s *Service) admit(tx *db.Tx, arrived arrival) error {
 	if err != nil {
 		return err
 	}
-	stored, err := fill(a, arrived.site, r)
+	fields := legacy.Fields{Persona: record.Persona, ToolFilter: (*legacy.ToolFilter)(record.ToolFilter)}
+	fields.ApplyToSpec(&r)
+	for _, entry := range state.Journal {
+		if entry.Setup != nil {
+			fields.ApplyToSetup(entry.Setup)
+		}
+	}
+	stored, err := fill(a, arrived.ws, legacy.StoredSpec{Spec: r, Fields: fields})
 	if err != nil {
 		return err
 	}
@@ -140,37 +149,37 @@ func (s *Service) admit(tx *db.Tx, arrived arrival) error {
 		return err
 	}
 	needs = slices.DeleteFunc(needs, func(need *db.Agent) bool { return need.User != a.User })
-	if err := s.Life.Restore(tx, a, stored); err != nil {
+	if err := s.Lifecycle.Restore(tx, a, stored); err != nil {
 		return err
 	}
 	return errors.Join(state.Put(tx, a, leaderName), tx.SetLinks(a.ID, db.Needs, idsOf(needs)))
 }
 
-// rehome puts an arriving agent under its parent, if that is here, and returns its recipe with its new owner's permissions.
-func rehome(tx *db.Tx, arrived arrival, a *db.Agent) (recipe.Recipe, error) {
-	r, record, creator := arrived.state.Recipe, arrived.record, arrived.owner
-	r.ParentSession, r.Persona, r.ToolFilter = record.ParentSessionID, record.Persona, (*recipe.ToolFilter)(record.ToolFilter)
+// rehome puts an arriving agent under its parent, if that is here, and returns its spec with its new owner's permissions.
+func rehome(tx *db.Tx, arrived arrival, a *db.Agent) (spec.Spec, error) {
+	r, record, creator := arrived.state.Spec.Spec, arrived.record, arrived.owner
+	r.ParentSession = record.ParentSessionID
 	parent, err := tx.Agent(a.Parent)
 	if a.Parent = ""; err == nil && parent.Team == a.Team {
 		a.Parent, a.Root, a.Depth = parent.ID, parent.Root, parent.Depth+1
 		creator.Worker = &Worker{Agent: parent}
-		creator.Worker.Recipe, err = recipeOf(tx, parent.ID)
+		creator.Worker.Spec, err = specOf(tx, parent.ID)
 	}
 	if err != nil && !errors.Is(err, db.ErrNotFound) {
 		return r, err
 	}
-	if err := creatorOf(creator, arrived.site).permit(&r, a.Workspace); err != nil {
+	if err := creatorOf(creator, arrived.ws).permit(&r, a.Workspace); err != nil {
 		return r, err
 	}
-	distrust(creator, arrived.site, &r)
+	distrust(creator, arrived.ws, &r)
 	return r, nil
 }
 
-// distrust holds a recipe whose template came from an export within the leader's permissions, unless a template of this
+// distrust holds a spec whose template came from an export within the leader's permissions, unless a template of this
 // workspace would give the same. A file is no authority.
-func distrust(c Caller, site *Site, r *recipe.Recipe) {
+func distrust(c Caller, ws *workspace.Workspace, r *spec.Spec) {
 	r.Imported = true
-	if here, err := Preview(c, site, r.Template.Type); err != nil || !bytes.Equal(JSON(here.Chain[0]), JSON(r.Chain[0])) {
-		r.Chain = append(r.Chain, site.Config.Permissions)
+	if here, err := preview(c, ws, r.Template.Type); err != nil || !bytes.Equal(JSON(here.Chain[0]), JSON(r.Chain[0])) {
+		r.Chain = append(r.Chain, ws.Config.Permissions)
 	}
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
-var errOffset = errors.New(`argument "offset" must be 0 or more: pass the next_offset of the page before`)
+var errOffset = remedy.InvalidArgument("offset", "must be 0 or more: pass the next_offset of the page before")
 
 // List reports a page of a team's agents, newest first, without their responses.
 func (s *Service) List(ctx context.Context, c Caller, teamName string, offset int) (*Answer, error) {
@@ -65,7 +66,7 @@ type StopRequest struct {
 // Stop stops agents, and reports them with what they had.
 func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Answer, error) {
 	if len(request.Agents) == 0 {
-		return nil, errors.New(`argument "agents" must name at least one agent`)
+		return nil, remedy.InvalidArgument("agents", "must name at least one agent")
 	}
 	if request.Delete {
 		return change(ctx, s, c, func(tx *db.Tx) (*Answer, error) {
@@ -100,7 +101,7 @@ func (s *Service) reportStopped(ctx context.Context, c Caller, teamName string, 
 	brief, cancel := context.WithTimeout(ctx, witnessTime)
 	defer cancel()
 	for _, a := range agents {
-		_ = s.Witness(brief, a) // the observer of the stop does it too, with no limit, and logs a failure
+		_ = s.RecordChangedFiles(brief, a) // the observer of the stop does it too, with no limit, and logs a failure
 	}
 	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) (err error) {
 		d := draft{results: true}
@@ -128,7 +129,7 @@ func stoppable(tx *db.Tx, c Caller, request StopRequest) (*db.Team, []*db.Agent,
 		if own, err := under(tx, a.Parent, []string{c.id()}); err != nil {
 			return nil, nil, err
 		} else if !own && c.Worker != nil {
-			return nil, nil, fmt.Errorf("argument \"agents\": you can stop only the agents that you created, and theirs; ask the leader about %s", a.Name)
+			return nil, nil, remedy.BlameArgument("agents", fmt.Errorf("you can stop only the agents that you created, and theirs; ask the leader about %s", a.Name))
 		}
 	}
 	return team, agents, nil
@@ -148,7 +149,7 @@ func (s *Service) stop(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) {
 	slices.SortFunc(all, func(a, b *db.Agent) int { return cmp.Compare(b.Seq, a.Seq) })
 	all = slices.CompactFunc(all, func(a, b *db.Agent) bool { return a.ID == b.ID })
 	for _, a := range all {
-		if err := s.Life.Stop(tx, a.ID); err != nil {
+		if err := s.Lifecycle.Stop(tx, a.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -165,7 +166,7 @@ func (s *Service) remove(tx *db.Tx, c Caller, team *db.Team, agents []*db.Agent)
 		return nil, err
 	}
 	for _, a := range all {
-		if err := s.Life.Remove(tx, a.ID); err != nil {
+		if err := s.Lifecycle.Remove(tx, a.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -211,7 +212,7 @@ func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string) (*Answe
 		}
 		if _, err := tx.Team(team.ID); errors.Is(err, db.ErrNotFound) && team.NameKey != DefaultTeam {
 			others, _ := otherTeams(tx, c, team)
-			return nil, fmt.Errorf("argument \"name\": there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam))
+			return nil, remedy.BlameArgument("name", fmt.Errorf("there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam)))
 		}
 		members, err := tx.Members(team.ID, 0, math.MaxInt32)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 // DefaultTeam is the team of a call that names none.
@@ -33,7 +34,7 @@ func checkName(argument, name string) error {
 		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune(" _-.", r)
 	}
 	if length := utf8.RuneCountInString(name); length == 0 || length > maxName || strings.ContainsFunc(name, foreign) {
-		return fmt.Errorf("argument %q must be a name of 1 to %d letters, digits, spaces, _, - or ., not %q", argument, maxName, text.Shorten(name, 100))
+		return remedy.InvalidArgument(argument, "must be a name of 1 to %d letters, digits, spaces, _, - or ., not %q", maxName, text.Shorten(name, 100))
 	}
 	return nil
 }
@@ -61,8 +62,8 @@ func teamOf(tx *db.Tx, c Caller, name string) (*db.Team, error) {
 
 // UnknownAgentError reports a name or id that the caller has no agent for.
 type UnknownAgentError struct {
-	Argument, Name, Team string
-	Members              []string
+	Name, Team string
+	Members    []string
 }
 
 func (e *UnknownAgentError) Error() string {
@@ -70,7 +71,7 @@ func (e *UnknownAgentError) Error() string {
 	if len(e.Members) > 0 {
 		members = "whose members are " + text.Shorten(strings.Join(e.Members, ", "), 2000)
 	}
-	return fmt.Sprintf("argument %q: there is no agent %q in team %q, %s", e.Argument, text.Shorten(e.Name, 100), e.Team, members)
+	return fmt.Sprintf("there is no agent %q in team %q, %s", text.Shorten(e.Name, 100), e.Team, members)
 }
 
 // find returns the caller's agent with this id, or else the team's with this name.
@@ -87,7 +88,7 @@ func find(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent,
 	if err != nil {
 		return nil, err
 	}
-	unknown := &UnknownAgentError{Argument: argument, Name: name, Team: team.Name}
+	unknown := &UnknownAgentError{Name: name, Team: team.Name}
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
@@ -96,7 +97,7 @@ func find(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent,
 			unknown.Members = append(unknown.Members, member.Name)
 		}
 	}
-	return nil, unknown
+	return nil, remedy.BlameArgument(argument, unknown)
 }
 
 // findAll is find for a list. An agent that is named twice counts once.

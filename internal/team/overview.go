@@ -8,7 +8,8 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
 // Standing is a team at a glance.
@@ -111,8 +112,8 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 }
 
 // Tasks returns an agent's task list.
-func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]journal.Task, error) {
-	return view(ctx, s, func(tx *db.Tx) ([]journal.Task, error) {
+func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]tasklist.Task, error) {
+	return view(ctx, s, func(tx *db.Tx) ([]tasklist.Task, error) {
 		a, err := locate(tx, c, teamName, name)
 		if err != nil {
 			return nil, err
@@ -121,11 +122,11 @@ func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([
 	})
 }
 
-func taskList(tx *db.Tx, a *db.Agent) ([]journal.Task, error) {
+func taskList(tx *db.Tx, a *db.Agent) ([]tasklist.Task, error) {
 	var state journal.State
 	if err := tx.Replay(a.ID, 0, a.Entries, state.Apply); err != nil || state.Setup != nil {
 		return state.Tasks, err
 	}
-	r, err := recipeOf(tx, a.ID)
+	r, err := specOf(tx, a.ID)
 	return r.Tasks(), err
 }

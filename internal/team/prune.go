@@ -36,7 +36,7 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 			if gone = err == nil && now.TouchedAt == a.TouchedAt && !unfinished; !gone {
 				return err
 			}
-			return s.Life.Remove(tx, a.ID)
+			return s.Lifecycle.Remove(tx, a.ID)
 		})
 		if err != nil && !errors.Is(err, db.ErrNotFound) {
 			return removed, kept, err

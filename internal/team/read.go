@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
 // The views of an agent.
@@ -59,7 +61,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		return Page{}, nil, err
 	}
 	if request.Offset > len(whole) {
-		return Page{}, nil, fmt.Errorf("argument \"offset\" is past the end of this view, which has %d bytes", len(whole))
+		return Page{}, nil, remedy.InvalidArgument("offset", "is past the end of this view, which has %d bytes", len(whole))
 	}
 	room, start := c.room(), len(text.Head(whole, request.Offset))
 	pageOf := func(size int) Page {
@@ -89,7 +91,7 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 			return transcript(tx, a)
 		case TasksView:
 			tasks, err := taskList(tx, a)
-			return journal.FormatTasks(tasks), err
+			return tasklist.Format(tasks), err
 		case MessagesView:
 			return correspondence(tx, a)
 		case DiffView:
@@ -130,13 +132,13 @@ func (s *Service) Whole(ctx context.Context, c Caller, teamName, name string) (E
 	})
 }
 
-// Inspect returns an agent with its recipe and, once it has started, the setup of its conversation.
-func (s *Service) Inspect(ctx context.Context, c Caller, teamName, name string) (a *db.Agent, r recipe.Recipe, setup *journal.Setup, err error) {
+// Inspect returns an agent with its spec and, once it has started, the setup of its conversation.
+func (s *Service) Inspect(ctx context.Context, c Caller, teamName, name string) (a *db.Agent, r spec.Spec, setup *journal.Setup, err error) {
 	err = s.DB.Read(ctx, func(tx *db.Tx) error {
 		if a, err = locate(tx, c, teamName, name); err != nil {
 			return err
 		}
-		if r, err = recipeOf(tx, a.ID); err != nil {
+		if r, err = specOf(tx, a.ID); err != nil {
 			return err
 		}
 		return tx.Replay(a.ID, 0, 1, func(entry journal.Entry) { setup = entry.Setup })

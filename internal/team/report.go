@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Report is the one shape in which the use cases answer. Its JSON form is public.
@@ -71,7 +71,7 @@ func NewEntry(a *db.Agent) Entry {
 	usage.CostUSD = rounded(usage.CostUSD)
 	return Entry{
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
-		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Error, Usage: usage,
+		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
 	}
 }
 

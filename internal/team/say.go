@@ -8,9 +8,10 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // maxUnread is how many unread messages a member can have.
@@ -30,7 +31,7 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 		return Wait{}, err
 	}
 	request.To, request.Content = strings.TrimSpace(request.To), text.Storable(s.Secrets.Redact(request.Content))
-	site, err := s.Site(c.Workspace)
+	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return Wait{}, err
 	}
@@ -43,7 +44,7 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 		if err != nil {
 			return Wait{}, err
 		}
-		post := &post{Service: s, tx: tx, caller: c, request: request, limits: site.Limits(), wait: waitFor(team, agents...)}
+		post := &post{Service: s, tx: tx, caller: c, request: request, limits: lifecycle.LimitsOf(ws.Config), wait: waitFor(team, agents...)}
 		for _, a := range agents {
 			if err := post.toWorker(a); err != nil {
 				return Wait{}, err
@@ -71,9 +72,9 @@ func recipients(tx *db.Tx, c Caller, team *db.Team, to string) (agents []*db.Age
 	case err != nil:
 		return nil, false, err
 	case a.ID == c.id():
-		return nil, false, fmt.Errorf("argument \"to\": %s is you; name another member, or leader", a.Name)
+		return nil, false, remedy.BlameArgument("to", fmt.Errorf("%s is you; name another member, or leader", a.Name))
 	case lifecycle.IsExpired(a, tx.Now):
-		return nil, false, fmt.Errorf("argument \"to\": %s has expired, and takes no message; go on from it with AgentCreate's fork_from", a.Name)
+		return nil, false, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", a.Name))
 	}
 	return []*db.Agent{a}, false, nil
 }
@@ -106,11 +107,11 @@ func (p *post) toWorker(a *db.Agent) error {
 	case repeated:
 		return nil
 	case p.request.To == "":
-		return p.Life.Announce(p.tx, a.ID)
+		return p.Lifecycle.Announce(p.tx, a.ID)
 	case p.caller.Worker == nil:
-		return p.Life.Rouse(p.tx, a.ID, p.limits)
+		return p.Lifecycle.Rouse(p.tx, a.ID, p.limits)
 	}
-	whyNot, err := p.Life.Nudge(p.tx, a.ID, p.limits)
+	whyNot, err := p.Lifecycle.Nudge(p.tx, a.ID, p.limits)
 	if whyNot != "" {
 		p.wait.Notes = append(p.wait.Notes, fmt.Sprintf("The message to %s is stored but woke no one: %s.", a.Name, whyNot))
 	}

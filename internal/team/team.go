@@ -6,13 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -24,13 +25,12 @@ const MaxText = 1 << 20
 
 // Service carries out the use cases.
 type Service struct {
-	DB        *db.DB
-	Life      *lifecycle.Life
-	Worktrees *worktree.Manager
+	DB         *db.DB
+	Lifecycle  *lifecycle.Machine
+	Workspaces *workspace.Registry
+	Worktrees  *worktree.Manager
 	// Secrets are kept out of messages and views.
 	Secrets *secret.Set
-	// Site returns what a workspace offers now.
-	Site func(workspace string) (*Site, error)
 	// Obstacle says why this process will not run a queued agent, if it will not.
 	Obstacle func(*db.Agent) error
 }
@@ -44,12 +44,22 @@ type Caller struct {
 	Worker *Worker
 }
 
+// Leader returns the leader of a user's workspace as a caller.
+func (s *Service) Leader(user string) Caller {
+	return Caller{User: user, Workspace: s.Workspaces.DirOf(user)}
+}
+
+// Person returns a user as a caller.
+func (s *Service) Person(user string) Caller {
+	return Caller{User: user, Workspace: s.Workspaces.DirOf(user), Person: true}
+}
+
 // Worker is a worker in one of its tool calls.
 type Worker struct {
-	Agent  *db.Agent // as it was claimed
-	Recipe recipe.Recipe
-	Call   string // the call's key
-	Room   int    // the bytes that its answer may take
+	Agent *db.Agent // as it was claimed
+	Spec  spec.Spec
+	Call  string // the call's key
+	Room  int    // the bytes that its answer may take
 }
 
 // id returns the caller as a message's sender, or a parent.
@@ -77,7 +87,7 @@ func (c Caller) room() int {
 
 // change runs fn in a write. A worker's call takes effect once: if it is made again, it gets the first outcome.
 func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T, error)) (outcome T, err error) {
-	if err := s.Life.ExpireAll(ctx, s.DB); err != nil {
+	if err := s.Lifecycle.ExpireAll(ctx, s.DB); err != nil {
 		return outcome, err
 	}
 	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) (err error) {
@@ -119,17 +129,17 @@ func recall[T any](tx *db.Tx, c Caller, outcome *T) (done bool, err error) {
 
 // view runs fn in a read, with time to live brought up to date.
 func view[T any](ctx context.Context, s *Service, fn func(*db.Tx) (T, error)) (T, error) {
-	_ = s.Life.ExpireAll(ctx, s.DB) // a store that cannot be written can still be read
+	_ = s.Lifecycle.ExpireAll(ctx, s.DB) // a store that cannot be written can still be read
 	return db.Query(ctx, s.DB, fn)
 }
 
 // checkText refuses a text argument that is past the size limit, or blank although it is required.
 func checkText(argument, value string, required bool) error {
 	if len(value) > MaxText {
-		return fmt.Errorf("argument %q has %d bytes, over the limit of 1 MiB: put the material in a file, and name that", argument, len(value))
+		return remedy.InvalidArgument(argument, "has %d bytes, over the limit of 1 MiB: put the material in a file, and name that", len(value))
 	}
 	if required && strings.TrimSpace(value) == "" {
-		return fmt.Errorf("argument %q must not be empty", argument)
+		return remedy.InvalidArgument(argument, "must not be empty")
 	}
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Line is one thing that happened in a conversation.
@@ -107,7 +107,7 @@ func transcript(tx *db.Tx, a *db.Agent) (string, error) {
 	product, err := tx.Product(a.ID)
 	entry := NewEntry(a)
 	entry.Evidence = journal.Evidence{FilesChanged: product.Evidence.FilesChanged, Refused: product.Evidence.Refused}
-	if a.Finished || a.Error != "" || len(entry.Evidence.FilesChanged)+len(entry.Evidence.Refused) > 0 {
+	if a.Finished || a.Problem.Error() != "" || len(entry.Evidence.FilesChanged)+len(entry.Evidence.Refused) > 0 {
 		out.WriteString("[state]\n" + entry.Text() + "\n")
 	}
 	return text.Storable(out.String()), err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 // MaxWait is the longest wait. A longer one is taken as this.
@@ -22,6 +23,17 @@ type Wait struct {
 	Notes  []string `json:"notes,omitempty"`
 	Sent   []int64  `json:"-"` // the leader's messages whose call this is
 	Topics []string `json:"-"`
+	// WorkspaceNotes are for the leader or a person, who is told them on creating a worker.
+	WorkspaceNotes []remedy.Problem `json:"-"`
+}
+
+// AllNotes returns the notes and then the workspace's, worded by explain.
+func (w Wait) AllNotes(explain func(error) string) []string {
+	notes := slices.Clone(w.Notes)
+	for _, note := range w.WorkspaceNotes {
+		notes = append(notes, explain(note))
+	}
+	return notes
 }
 
 func waitFor(team *db.Team, agents ...*db.Agent) Wait {
@@ -227,7 +239,7 @@ func (s *Service) answer(tx *db.Tx, c Caller, wait Wait, scene scene, listening 
 			return nil, err
 		}
 	}
-	d.notes = slices.Concat(adviseWaiting(c, wait, scene, d.agents), wait.Notes)
+	d.notes = slices.Concat(adviseWaiting(c, wait, scene, d.agents), wait.AllNotes(error.Error))
 	for _, a := range scene.paused {
 		if !slices.ContainsFunc(d.agents, func(b *db.Agent) bool { return b.ID == a.ID }) {
 			d.agents = append(d.agents, a)

@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/recipe"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -23,14 +25,14 @@ const (
 )
 
 // isolate gives a new agent a worktree of its own, if its request, its template or its dependencies call for one.
-func (s *Service) isolate(ctx context.Context, site *Site, request CreateRequest, from origin, r recipe.Recipe, a *db.Agent) error {
-	plan := worktree.Plan{ID: a.ID, Workspace: a.Workspace, Copy: site.Config.WorktreeCopy}
+func (s *Service) isolate(ctx context.Context, ws *workspace.Workspace, request CreateRequest, from origin, r spec.Spec, a *db.Agent) error {
+	plan := worktree.Plan{ID: a.ID, Workspace: a.Workspace, Copy: ws.Config.WorktreeCopy}
 	cause, err := s.implied(ctx, request, from, &plan)
 	switch {
 	case err != nil:
 		return err
 	case cause != "" && request.Isolation == isolationNone:
-		return fmt.Errorf("argument \"isolation\" cannot be none, as %s needs a worktree: leave it out", cause)
+		return remedy.InvalidArgument("isolation", "cannot be none, as %s needs a worktree: leave it out", cause)
 	case cause == "" && request.Isolation != isolationWorktree && (request.Isolation != "" || from.source != nil || r.Template.Isolation != isolationWorktree):
 		return nil
 	}
@@ -45,7 +47,7 @@ func (s *Service) isolate(ctx context.Context, site *Site, request CreateRequest
 	}
 	base, err := trees.Base(ctx, dir, request.Ref)
 	if err != nil && request.Ref != "" {
-		return fmt.Errorf("argument \"ref\": %w", err)
+		return remedy.BlameArgument("ref", err)
 	}
 	// One that waits for others starts from the workspace as they leave it.
 	if len(from.needs) == 0 || request.Ref != "" || dir != a.Workspace {
@@ -55,7 +57,7 @@ func (s *Service) isolate(ctx context.Context, site *Site, request CreateRequest
 		err = trees.Register(ctx, plan)
 	}
 	if err != nil {
-		return fmt.Errorf("no git worktree can be made: %w. To work on the workspace's own files, pass isolation: none", err)
+		return remedy.Errorf(remedy.SkipIsolation, "no git worktree can be made: %v.", err)
 	}
 	a.Worktree = a.ID
 	return nil
@@ -89,7 +91,7 @@ func (s *Service) implied(ctx context.Context, request CreateRequest, from origi
 
 func (s *Service) diff(ctx context.Context, a *db.Agent) (string, error) {
 	if a.Worktree == "" {
-		return "", fmt.Errorf("argument \"view\": %s has no worktree, and so no diff: it works on the workspace's own files, and its evidence lists those that it changed", a.Name)
+		return "", remedy.BlameArgument("view", fmt.Errorf("%s has no worktree, and so no diff: it works on the workspace's own files, and its evidence lists those that it changed", a.Name))
 	}
 	diff, err := s.Worktrees.In(a.Workspace).Diff(ctx, a.Worktree)
 	return text.Storable(diff), err
@@ -105,9 +107,9 @@ type MergeRequest struct {
 // Merge applies the changes in agents' worktrees to the workspace, all or none.
 func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*Answer, error) {
 	if len(request.Agents) == 0 {
-		return nil, errors.New(`argument "agents" must name at least one agent`)
+		return nil, remedy.InvalidArgument("agents", "must name at least one agent")
 	}
-	site, err := s.Site(c.Workspace)
+	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +121,7 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		}
 		for i := 0; i < len(d.agents) && err == nil; i++ {
 			if err = checkMergeable(tx, c, d.agents[i], request.Force); err == nil {
-				err = s.gatherRights(tx, site, d.agents[i], rights)
+				err = s.gatherRights(tx, ws, d.agents[i], rights)
 			}
 		}
 		return err
@@ -129,14 +131,15 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 	}
 	files, err := s.Worktrees.Merge(ctx, c.Workspace, idsOf(d.agents), func(id, path string) error { return rights[id].check(path) })
 	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
-		return nil, fmt.Errorf("nothing was merged: the changes of %s conflict in %s. The workspace is as it was, and the conflict markers are in that worker's worktree: "+
-			"ask it with TeamSay to resolve them, then merge again", rights[conflict.ID].name, text.Shorten(strings.Join(conflict.Files, ", "), 4000))
+		return nil, remedy.Errorf(remedy.ResolveConflict,
+			"nothing was merged: the changes of %s conflict in %s. The workspace is as it was, and the conflict markers are in that worker's worktree:",
+			rights[conflict.ID].name, text.Shorten(strings.Join(conflict.Files, ", "), 4000))
 	} else if err != nil {
 		return nil, fmt.Errorf("the merge was not made: %w", err)
 	}
 	for id := range rights {
 		for _, holder := range append(s.Worktrees.Holders(id), id) {
-			s.Tidy(ctx, c.Workspace, holder)
+			s.RemoveIdleWorktree(ctx, c.Workspace, holder)
 		}
 	}
 	d.notes = []string{"Nothing was left to merge."}
@@ -152,17 +155,17 @@ func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, force bool) error {
 	case err != nil:
 		return err
 	case a.Worktree == "":
-		return fmt.Errorf("argument \"agents\": %s has no worktree, so its changes are in the workspace already", a.Name)
+		return remedy.BlameArgument("agents", fmt.Errorf("%s has no worktree, so its changes are in the workspace already", a.Name))
 	case a.Worktree != a.ID:
-		return fmt.Errorf("argument \"agents\": %s works in the worktree of %s: merge that one", a.Name, a.Worktree)
+		return remedy.BlameArgument("agents", fmt.Errorf("%s works in the worktree of %s: merge that one", a.Name, a.Worktree))
 	case a.Workspace != c.Workspace:
-		return fmt.Errorf("argument \"agents\": %s belongs to the workspace %s: merge it from there", a.Name, a.Workspace)
+		return remedy.BlameArgument("agents", fmt.Errorf("%s belongs to the workspace %s: merge it from there", a.Name, a.Workspace))
 	case !a.Finished:
-		return fmt.Errorf("argument \"agents\": %s is %s, and only a finished worker can be merged: wait for it with AgentWait, or stop it and pass force", a.Name, a.Status)
+		return remedy.BlameArgument("agents", remedy.Errorf(remedy.WaitOrForceMerge, "%s is %s, and only a finished worker can be merged:", a.Name, a.Status))
 	case busy:
-		return fmt.Errorf("argument \"agents\": an agent that %s created is still at work in its worktree: wait for it, or stop it", a.Name)
+		return remedy.BlameArgument("agents", fmt.Errorf("an agent that %s created is still at work in its worktree: wait for it, or stop it", a.Name))
 	case a.Status != db.Done && !force:
-		return fmt.Errorf("argument \"agents\": %s is %s, not done. Read its diff; to merge it all the same, pass force", a.Name, lifecycle.Ending(a))
+		return remedy.BlameArgument("agents", remedy.Errorf(remedy.ForceMerge, "%s is %s, not done.", a.Name, lifecycle.Ending(a)))
 	}
 	return nil
 }
@@ -175,7 +178,7 @@ type mergeRights struct {
 }
 
 // gatherRights finds the rights of an agent and of those whose changes it holds. One that is deleted has its holder's.
-func (s *Service) gatherRights(tx *db.Tx, site *Site, a *db.Agent, rights map[string]mergeRights) error {
+func (s *Service) gatherRights(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, rights map[string]mergeRights) error {
 	for _, id := range append([]string{a.ID}, s.Worktrees.In(a.Workspace).Includes(a.ID)...) {
 		author, err := tx.Agent(id)
 		if errors.Is(err, db.ErrNotFound) {
@@ -184,7 +187,7 @@ func (s *Service) gatherRights(tx *db.Tx, site *Site, a *db.Agent, rights map[st
 		} else if err != nil {
 			return err
 		}
-		r, err := recipeOf(tx, id)
+		r, err := specOf(tx, id)
 		if err != nil {
 			return err
 		}
@@ -200,7 +203,7 @@ func (s *Service) gatherRights(tx *db.Tx, site *Site, a *db.Agent, rights map[st
 		if err != nil {
 			return err
 		}
-		rights[id] = mergeRights{name: author.Name, guard: site.Guard(r, "").Granted(grants, false), approved: approved}
+		rights[id] = mergeRights{name: author.Name, guard: ws.Guard(r, "").Granted(grants, false), approved: approved}
 	}
 	return nil
 }
@@ -211,17 +214,17 @@ func (r mergeRights) check(path string) error {
 	action.Tool = "Edit"
 	relative, _ := filepath.Rel(r.guard.Workspace, path)
 	if rule := r.guard.Denial(action); rule != "" {
-		return fmt.Errorf("%s changed %s, which is refused (%s): ask it with TeamSay to undo that change", r.name, relative, rule)
+		return remedy.Errorf(remedy.UndoChange, "%s changed %s, which is refused (%s):", r.name, relative, rule)
 	}
 	if r.guard.Protected(action.Target) && r.guard.Decide(action).Verdict != policy.Allow && !slices.Contains(r.approved, filepath.ToSlash(relative)) {
-		return fmt.Errorf("%s changed the protected path %s without approval: ask it with TeamSay to undo that change, or to make it with Write or Edit, which asks", r.name, relative)
+		return remedy.Errorf(remedy.UndoOrAskToChange, "%s changed the protected path %s without approval:", r.name, relative)
 	}
 	return nil
 }
 
-// Witness puts what has changed in a stopped agent's worktree in its evidence. One that ends by itself does that in its
+// RecordChangedFiles puts what has changed in a stopped agent's worktree in its evidence. One that ends by itself does that in its
 // last step; until then the evidence has only the files that its Write and Edit calls named.
-func (s *Service) Witness(ctx context.Context, a *db.Agent) error {
+func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 	trees := s.Worktrees.In(a.Workspace)
 	if a.Worktree != a.ID || a.Status != db.Stopped && a.Reason != journal.CrashLoop || !trees.Has(a.ID) {
 		return nil
@@ -246,9 +249,9 @@ func (s *Service) Witness(ctx context.Context, a *db.Agent) error {
 	})
 }
 
-// Tidy removes an agent's worktree if nobody works in it and it holds nothing unmerged.
+// RemoveIdleWorktree removes an agent's worktree if nobody works in it and it holds nothing unmerged.
 // A failure costs only disk space, until the agent is pruned.
-func (s *Service) Tidy(ctx context.Context, workspace, id string) {
+func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
 	_ = s.Worktrees.In(workspace).Tidy(ctx, id, func() bool {
 		idle, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
 			a, err := tx.Agent(id)

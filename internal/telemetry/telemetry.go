@@ -16,9 +16,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // Telemetry is one process's traces and metrics.
@@ -124,19 +124,19 @@ func (m *metrics) spend(reply llm.Reply) {
 }
 
 // Tool wraps a tool. Only calls that the gate lets run are seen.
-func (t *Telemetry) Tool(tool gate.Tool) gate.Tool {
-	prepare := tool.Prepare
-	tool.Prepare = func(call gate.Call) (policy.Action, gate.Run, error) {
-		action, run, err := prepare(call)
-		return action, func(ctx context.Context) (result gate.Result, err error) {
+func (t *Telemetry) Tool(wrapped tool.Tool) tool.Tool {
+	prepare := wrapped.Prepare
+	wrapped.Prepare = func(ctx context.Context, call tool.Call) (policy.Action, tool.Run, error) {
+		action, run, err := prepare(ctx, call)
+		return action, func(ctx context.Context) (result tool.Result, err error) {
 			began, outcome := time.Now(), "failed"
-			ctx, span := t.tracer.Start(ctx, "execute_tool "+tool.Name, trace.WithAttributes(
-				operation("execute_tool"), attribute.String("gen_ai.tool.name", tool.Name), attribute.String("gen_ai.tool.call.id", call.Key)))
+			ctx, span := t.tracer.Start(ctx, "execute_tool "+wrapped.Name, trace.WithAttributes(
+				operation("execute_tool"), attribute.String("gen_ai.tool.name", wrapped.Name), attribute.String("gen_ai.tool.call.id", call.Key)))
 			defer func() {
 				finish(span, outcome)
 				if m := t.metrics.Load(); m != nil && result.WaitUntil.IsZero() {
-					m.toolCalls.WithLabelValues(tool.Name, outcome).Inc()
-					m.toolSeconds.WithLabelValues(tool.Name).Observe(time.Since(began).Seconds())
+					m.toolCalls.WithLabelValues(wrapped.Name, outcome).Inc()
+					m.toolSeconds.WithLabelValues(wrapped.Name).Observe(time.Since(began).Seconds())
 				}
 			}()
 			if result, err = run(ctx); err == nil && !result.Failed {
@@ -145,7 +145,7 @@ func (t *Telemetry) Tool(tool gate.Tool) gate.Tool {
 			return result, err
 		}, err
 	}
-	return tool
+	return wrapped
 }
 
 const ok = "ok"

@@ -14,7 +14,8 @@ import (
 
 	"github.com/tmc/langchaingo/llms"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/config"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
@@ -44,11 +45,19 @@ func (w world) write(name, content string) {
 	w.must(os.WriteFile(path, []byte(content), 0o644))
 }
 
-func (w world) open(options Options) (*Source, error) {
+func (w world) open(options Options) (*Workspace, error) {
 	home := filepath.Join(w.root, "home")
 	c, err := config.Load(config.Sources{Dir: filepath.Join(w.root, "work"), Environ: []string{"HOME=" + home, "XDG_CONFIG_HOME=" + home}})
 	w.must(err)
-	return Open(c, c.Workspace, options)
+	options.Config = c
+	return NewRegistry(options).Get(c.Workspace)
+}
+
+// current returns the latest version of a workspace that is open.
+func (w world) current(opened *Workspace) *Workspace {
+	ws, err := opened.registry.Get(opened.Dir)
+	w.must(err)
+	return ws
 }
 
 func (w world) holds(s any, parts ...string) {
@@ -63,34 +72,34 @@ func (w world) holds(s any, parts ...string) {
 func TestEveryChangeShowsWithinTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
-		source, err := w.open(Options{})
+		opened, err := w.open(Options{})
 		w.must(err)
 		var calls atomic.Int32
-		go source.Watch(t.Context(), func() { calls.Add(1) })
+		go opened.Watch(t.Context(), func() { calls.Add(1) })
 		synctest.Wait()
-		after := func(what string, wantCalls int32) *View {
+		after := func(what string, wantCalls int32) *Workspace {
 			t.Helper()
 			time.Sleep(2 * time.Second)
 			if got := calls.Swap(0); got != wantCalls {
 				t.Errorf("%s: %d calls of changed", what, got)
 			}
-			view, err := source.Current()
-			w.must(err)
-			return view
+			ws := w.current(opened)
+			w.must(ws.Err)
+			return ws
 		}
-		if first, _ := source.Current(); after("nothing", 0) != first {
-			t.Error("the view changed by itself")
+		if first := w.current(opened); after("nothing", 0) != first {
+			t.Error("the ws changed by itself")
 		}
 
 		w.write("work/.claude/agents/deep/new.md", "---\ndescription: New.\ncheck: make\n---\n")
-		view := after("a new folder", 1)
-		w.holds(view.Notes, "new.md: check", "mcp-subagents trust")
-		review, err := view.Config.Review(".")
+		ws := after("a new folder", 1)
+		w.holds(ws.Notes(catalog.Toolset{}), "new.md: check", "mcp-subagents trust")
+		review, err := ws.Config.Review(".")
 		w.must(err)
-		w.must(view.Config.Trust(review.Grant))
+		w.must(ws.Config.Trust(review.Grant))
 		w.holds(after("trust", 1).Catalog.Entries()[0].Template.Check, "make")
 
-		w.must(view.Config.SaveKey("groq", "a-key"))
+		w.must(ws.Config.SaveKey("groq", "a-key"))
 		w.holds(after("login", 1).Config.Model, "groq")
 		w.write("work/.cursorignore", "ledger.csv")
 		w.holds(after("a rule", 0).Config.Permissions.Deny, "ledger.csv")
@@ -104,20 +113,20 @@ func TestEveryChangeShowsWithinTwoSeconds(t *testing.T) {
 func TestABrokenEditIsAnErrorUntilItIsMended(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
-		source, err := w.open(Options{})
+		opened, err := w.open(Options{})
 		w.must(err)
-		good, _ := source.Current()
+		good := w.current(opened)
 		w.write(userFile, "forbid: ['Bash(rm']")
 		time.Sleep(freshFor)
-		view, err := source.Current()
-		if w.holds(err, "config.yaml:1", "Bash(rm"); view != good {
-			t.Error("the last good view is gone")
+		ws := w.current(opened)
+		if w.holds(ws.Err, "config.yaml:1", "Bash(rm"); ws.Config != good.Config {
+			t.Error("the last good ws is gone")
 		}
 		w.write(userFile, "forbid: ['Bash(rm:*)']")
 		time.Sleep(freshFor)
-		view, err = source.Current()
-		w.must(err)
-		w.holds(view.Config.Forbid, "Bash(rm:*)")
+		ws = w.current(opened)
+		w.must(ws.Err)
+		w.holds(ws.Config.Forbid, "Bash(rm:*)")
 	})
 }
 
@@ -127,11 +136,11 @@ func TestMistakesAreWarningsUnlessStrict(t *testing.T) {
 		w.write(userFile, "agents: {t: "+fields+"}")
 		w.write("work/.claude/agents/bad.md", "---\nmemory: forever\n---\n")
 		var log bytes.Buffer
-		source, err := w.open(Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+		opened, err := w.open(Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
 		w.must(err)
-		view, _ := source.Current()
+		ws := w.current(opened)
 		w.holds(log.String(), word, "bad.md:2")
-		w.holds(view.Notes, "bad.md:2")
+		w.holds(ws.Notes(catalog.Toolset{}), "bad.md:2")
 		w.write(userFile, "strict_agent_validation: true\nagents: {t: "+fields+"}")
 		_, err = w.open(Options{})
 		w.holds(err, "STRICT", word)
@@ -143,13 +152,13 @@ func TestGoCodeComesFirstAndStrictKnowsItsToolsAndModels(t *testing.T) {
 	w.write(userFile, "strict: true\nagents: {t: {}, u: {description: D., model: sonnet, colour: red}, v: {description: D., model: ours}, "+
 		"x: {description: D., model: haiku}}\nmodel_aliases: {ours: mine/a, haiku: anthropic/a}")
 	w.write("work/.claude/agents/own.md", "---\ndescription: D.\ntools: [mcp__docs]\nmcp_servers: {docs: {command: x}}\n---\n")
-	source, err := w.open(Options{
+	opened, err := w.open(Options{
 		Templates: []templates.Template{{Type: "t", Description: "From Go.", Tools: []string{"Lookup"}, Model: "mine/a"}},
-		ToolNames: []string{"Lookup"}, Models: map[string]llms.Model{"mine": struct{ llms.Model }{}},
+		GoTools:   []string{"Lookup"}, Models: map[string]llms.Model{"mine": struct{ llms.Model }{}},
 	})
 	w.must(err)
-	view, _ := source.Current()
-	entries := view.Catalog.Entries()
+	ws := w.current(opened)
+	entries := ws.Catalog.Entries()
 	w.holds(fmt.Sprint(entries[0].Template.Description, entries[0].Warnings), "From Go.[]")
 	w.holds(entries[1].Warnings, "colour", `creator's model instead of "sonnet"`)
 	w.holds(fmt.Sprint(entries[2].Template.Type, entries[2].Warnings), "v[]")
@@ -176,21 +185,21 @@ func BenchmarkFirstLoad(b *testing.B) {
 		b.Run(fmt.Sprint(files, "files"), func(b *testing.B) {
 			w := crowded(b, files)
 			for b.Loop() {
-				source, err := w.open(Options{})
+				opened, err := w.open(Options{})
 				w.must(err)
-				source.view.Catalog.Menu()
+				opened.Catalog.Menu()
 			}
 		})
 	}
 }
 
 func BenchmarkWatch1000Files(b *testing.B) {
-	source, err := crowded(b, 1000).open(Options{})
+	opened, err := crowded(b, 1000).open(Options{})
 	if err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		source.refresh()
+		opened.registry.refresh(opened.registry.entries[opened.Dir])
 	}
-	b.ReportMetric(100*b.Elapsed().Seconds()/float64(b.N)/pollEvery.Seconds(), "%core")
+	b.ReportMetric(100*b.Elapsed().Seconds()/float64(b.N)/pollInterval.Seconds(), "%core")
 }

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // maxScript is the size up to which a file is searched for the workspace's path.
@@ -176,7 +176,7 @@ func (c copier) link(dir *os.Root, from, to string) error {
 	if !filepath.IsAbs(target) {
 		whole = filepath.Join(filepath.Dir(from), target)
 	}
-	if !proc.Within(whole, c.from) {
+	if !fsx.Within(c.from, whole) {
 		target = whole
 	} else if filepath.IsAbs(target) {
 		target = c.to + strings.TrimPrefix(whole, c.from)

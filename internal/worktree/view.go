@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // view is the .git in a worker's directory while it is being made. It serves only the worker's own git commands: HEAD is
@@ -120,7 +120,7 @@ func (v *view) committedTree(ctx context.Context) (string, error) {
 // pack copies the objects of HEAD. A sandbox always shows the workspace's own .git, so what is there can stay there.
 func (v *view) pack(ctx context.Context, head, tree, committed string) error {
 	args := []string{"rev-list", "--objects", "--no-object-names", tree}
-	if proc.Within(v.Repository.Common, v.Repository.workspace()) {
+	if fsx.Within(v.Repository.workspace(), v.Repository.Common) {
 		if head == v.parent {
 			return nil
 		}

@@ -1,0 +1,152 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+// Roster writes a team as a tree, oldest first, so that the newest agents and what waits for an answer stay on the screen.
+func (c *Console) Roster(r team.Roster, now time.Time) error {
+	var out strings.Builder
+	if len(r.Members) == 0 {
+		fmt.Fprintf(&out, "Team %s has no agents in this workspace. Ask your IDE's assistant for one, or try:\n  %s\n",
+			c.paint(normal, r.Team), c.paint(normal, c.Command("run", "What does this project do?")))
+	} else {
+		rows := [][]cell{{{"NAME", dim}, {"STATUS", dim}, {"TYPE", dim}, {"TOKENS", dim}, {"COST", dim}, {"AGE", dim}, {"ACTIVITY", dim}}}
+		walk(r.Members, func(branch string, a *db.Agent) { rows = append(rows, row(branch, a, now)) })
+		c.table(&out, rows)
+		fmt.Fprintf(&out, "\n%s\n", c.paint(normal, total(r)))
+	}
+	for _, m := range r.Messages {
+		fmt.Fprintf(&out, "\n%s to the leader, unread:\n%s", c.paint(bold, m.From), c.block(normal, text.Shorten(m.Content, 2000)))
+	}
+	for _, approval := range r.Approvals {
+		fmt.Fprintf(&out, "\n%s%s", c.request(approval), c.howToAnswer(approval))
+	}
+	_, err := io.WriteString(c.Out, out.String())
+	return err
+}
+
+// walk visits members, which come newest first, as a tree. One whose parent is gone stands at the top.
+func walk(members []*db.Agent, visit func(branch string, a *db.Agent)) {
+	present, children := map[string]bool{}, map[string][]*db.Agent{}
+	for _, a := range slices.Backward(members) {
+		parent := a.Parent
+		if !present[parent] {
+			parent = ""
+		}
+		present[a.ID], children[parent] = true, append(children[parent], a)
+	}
+	var descend func(a *db.Agent, branch, trunk string)
+	descend = func(a *db.Agent, branch, trunk string) {
+		visit(branch, a)
+		for i, child := range children[a.ID] {
+			if i < len(children[a.ID])-1 {
+				descend(child, trunk+"├─ ", trunk+"│  ")
+			} else {
+				descend(child, trunk+"└─ ", trunk+"   ")
+			}
+		}
+	}
+	for _, a := range children[""] {
+		descend(a, "", "")
+	}
+}
+
+type cell struct {
+	text  string
+	style style
+}
+
+func row(branch string, a *db.Agent, now time.Time) []cell {
+	cost, activity := "-", cmp.Or(Explain(a.Problem), a.Activity, a.Description)
+	if a.Usage.CostUSD != nil {
+		cost = team.Dollars(*a.Usage.CostUSD)
+	}
+	if Address(a) != a.Name {
+		activity = a.Name + ": " + cmp.Or(activity, "its name has passed on")
+	}
+	return []cell{
+		{branch + Address(a), bold}, {lifecycle.Ending(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
+		{roughly(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
+		{age(now.Sub(time.UnixMilli(a.CreatedAt))), normal}, {activity, dim},
+	}
+}
+
+// table aligns rows. The last column gets what is left of the terminal.
+func (c *Console) table(out *strings.Builder, rows [][]cell) {
+	const gap = 2
+	last := len(rows[0]) - 1
+	widths, used := make([]int, last), 0
+	for i := range widths {
+		for _, row := range rows {
+			widths[i] = max(widths[i], columns(row[i].text)+gap)
+		}
+		used += widths[i]
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, width := range widths {
+			line.WriteString(c.paint(row[i].style, row[i].text) + strings.Repeat(" ", width-columns(row[i].text)))
+		}
+		line.WriteString(c.paint(row[last].style, c.fit(row[last].text, used)))
+		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+}
+
+func total(r team.Roster) string {
+	counts := map[db.Status]int{}
+	for _, a := range r.Members {
+		counts[a.Status]++
+	}
+	var parts []string
+	for _, status := range []db.Status{db.NeedsApproval, db.Running, db.Queued, db.Paused, db.Done, db.Failed, db.Stopped} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	line := fmt.Sprintf("Team %s: %s.", r.Team, strings.Join(parts, ", "))
+	if r.TeamCostUSD != nil {
+		line += " " + team.Dollars(*r.TeamCostUSD) + " so far."
+	}
+	return line
+}
+
+// Approval writes a request that waits, and how to answer it.
+func (c *Console) Approval(a team.Approval) {
+	fmt.Fprint(c.Out, c.request(a), c.howToAnswer(a))
+}
+
+// request never cuts the summary: it is what the person allows.
+func (c *Console) request(a team.Approval) string {
+	heading := c.paint(yellow, fmt.Sprintf("%s asks to use %s:", a.Agent, a.Tool))
+	return heading + "\n" + c.block(bold, a.Summary) + "  " + c.paint(dim, a.Reason) + "\n"
+}
+
+func (c *Console) howToAnswer(a team.Approval) string {
+	return "  " + c.paint(normal, c.Command("approve", a.ID)) + c.paint(dim, "   (or with --always, or --deny)") + "\n"
+}
+
+// Verdict writes what has been decided about a request of this agent.
+func (c *Console) Verdict(approval *db.Approval, a *db.Agent) {
+	heading := c.paint(green, fmt.Sprintf("Allowed %s to use %s:", a.Name, approval.Tool))
+	if approval.Decision == db.Deny {
+		heading = c.paint(red, fmt.Sprintf("Denied %s the use of %s:", a.Name, approval.Tool))
+	}
+	fmt.Fprint(c.Out, heading, "\n", c.block(bold, approval.Summary))
+	if approval.Decision == db.Always {
+		c.Printf("From now on, this team's workers of type %s may do that without asking.", a.Type)
+		if approval.Path != "" {
+			c.Printf("%s may also make its other edits, as in the mode accept_edits.", a.Name)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
+
+// Transcript writes lines of a conversation. Unless it is to be full, the system prompt is left out, a call takes one
+// line, and what a tool gave is cut.
+func (c *Console) Transcript(lines []team.Line, full bool) error {
+	var out strings.Builder
+	for _, line := range lines {
+		heading, as, body := strings.TrimSpace(string(line.Kind)+" "+text.Line(line.Subject, 100)), normal, line.Text
+		if line.Failed {
+			heading += ", failed"
+		}
+		if line.At > 0 {
+			heading = time.UnixMilli(line.At).Format(time.TimeOnly) + " " + heading
+		}
+		switch line.Kind {
+		case team.MessageLine:
+			heading, body = c.paint(yellow, heading), unwrap(line)
+		case team.ReplyLine:
+			heading = c.paint(green, heading)
+		case team.CallLine:
+			used := columns(heading) + 1
+			if heading = c.paint(cyan, heading); !full {
+				heading, body = heading+" "+c.fit(gist(body), used), ""
+			}
+		default:
+			if heading, as = c.paint(failedOr(line, dim), heading), dim; !full {
+				body = c.excerpt(line)
+			}
+		}
+		if full || line.Kind != team.SystemLine {
+			out.WriteString(heading + "\n" + c.block(as, body))
+		}
+	}
+	_, err := io.WriteString(c.Out, out.String())
+	return err
+}
+
+func failedOr(line team.Line, otherwise style) style {
+	if line.Failed {
+		return red
+	}
+	return otherwise
+}
+
+// unwrap removes the tag that tells a model whose message it reads, as the heading does that here.
+func unwrap(line team.Line) string {
+	const mark = "\x00"
+	start, end, _ := strings.Cut(journal.WrapMessage(strings.TrimPrefix(line.Subject, "from "), mark), mark)
+	if rest, ok := strings.CutPrefix(line.Text, start); ok {
+		return strings.TrimSuffix(rest, end)
+	}
+	return line.Text
+}
+
+// excerpt keeps the start and the end of a long text: a failure shows at either.
+func (c *Console) excerpt(line team.Line) string {
+	const kept, longest = 4, 400
+	lines := strings.Split(strings.TrimRight(line.Text, "\n"), "\n")
+	if left := len(lines) - 2*kept; left > 1 {
+		lines = append(append(lines[:kept:kept], fmt.Sprintf("… %d more lines, which --full shows …", left)), lines[len(lines)-kept:]...)
+	}
+	for i := range lines {
+		lines[i] = text.Shorten(lines[i], longest)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// gist returns the argument that says most about a call, or else all of them.
+func gist(arguments string) string {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(arguments), &fields) // a model may write anything
+	for _, name := range []string{"command", "file_path", "pattern", "url", "query", "name", "skill", "subject", "content"} {
+		var value string
+		if json.Unmarshal(fields[name], &value) == nil && value != "" {
+			return value
+		}
+	}
+	return arguments
+}
+
+// State writes how an agent stands, what it and any descendants given have used, and why if it has paused or failed.
+func (c *Console) State(a *db.Agent, descendants ...*db.Agent) {
+	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.Ending(a))
+	if a.Usage.Steps > 0 {
+		line += c.paint(dim, " · "+spent(append([]*db.Agent{a}, descendants...)...))
+	}
+	fmt.Fprint(c.Out, line, "\n", c.block(normal, Explain(a.Problem)))
+}
+
+// Evidence writes what the server saw a worker do.
+func (c *Console) Evidence(e journal.Evidence) {
+	if len(e.FilesChanged) > 0 {
+		c.Printf("  changed: %s", c.fit(strings.Join(e.FilesChanged, ", "), len("  changed: ")))
+	}
+	for _, call := range e.Refused {
+		c.Printf("  refused: %s", c.fit(call, len("  refused: ")))
+	}
+	if check := e.Check; check != nil && check.ExitCode != 0 {
+		fmt.Fprint(c.Out, "  the check's last output:\n", c.block(dim, text.Tail(check.Output, 2000)))
+	}
+}
+
+// spent sums what agents have used. It shows no cost where no price is known.
+func spent(agents ...*db.Agent) string {
+	var steps, tokens int64
+	var usd float64
+	cost := ""
+	for _, a := range agents {
+		steps, tokens = steps+a.Usage.Steps, tokens+a.Usage.InputTokens+a.Usage.OutputTokens
+		if a.Usage.CostUSD != nil {
+			usd += *a.Usage.CostUSD
+			cost = " · " + team.Dollars(usd)
+		}
+	}
+	return Count(steps, "step") + " · " + roughly(tokens) + " tokens" + cost
+}
+
+// Diff writes a patch: in colour and as text on a terminal, and for a program byte for byte.
+func (c *Console) Diff(patch string) error {
+	if c.IsTerminal() {
+		var out strings.Builder
+		inHunk := false
+		for line := range strings.Lines(patch) {
+			as := normal
+			inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff ")
+			switch {
+			case !inHunk:
+				as = bold
+			case line[0] == '@':
+				as = cyan
+			case line[0] == '+':
+				as = green
+			case line[0] == '-':
+				as = red
+			}
+			out.WriteString(c.paint(as, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")) + "\n")
+		}
+		patch = out.String()
+	}
+	_, err := io.WriteString(c.Out, patch)
+	return err
+}

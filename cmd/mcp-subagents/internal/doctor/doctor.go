@@ -1,0 +1,257 @@
+// Package doctor checks that workers can run here, and says how to mend what is wrong.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+)
+
+// doctor holds what could be read. It opens each part by itself, so that a broken one keeps no other check from running.
+type doctor struct {
+	dir     string
+	secrets *secret.Set
+	host    *proc.Host
+
+	// These are nil if settingsErr kept them from being read.
+	config      *config.Config
+	workspaces  *workspace.Registry
+	workspace   *workspace.Workspace
+	settingsErr error
+}
+
+// Run checks all that a worker needs, and reports each finding as it is made.
+func Run(ctx context.Context, sources config.Sources, report func(console.Finding)) {
+	d := &doctor{dir: sources.Dir, secrets: &secret.Set{}}
+	d.host = proc.NewHost(sources.Environ, d.secrets)
+	d.readSettings(sources)
+	for _, check := range []struct {
+		subject  string
+		possible bool
+		run      func(context.Context) console.Finding
+	}{
+		{"settings", true, d.checkSettings},
+		{"store", d.config != nil, d.checkStore},
+		{"templates", d.workspace != nil, d.checkTemplates},
+		{"trust", d.workspace != nil, d.checkTrust},
+		{"git", true, d.checkGit},
+		{"sandbox", true, d.checkSandbox},
+		{"model", d.config != nil, d.checkModel},
+	} {
+		finding := console.Finding{Health: console.Unchecked, Detail: "needs the settings"}
+		if check.possible {
+			finding = check.run(ctx)
+		}
+		finding.Subject, finding.Detail = check.subject, d.secrets.Redact(strings.TrimSpace(finding.Detail))
+		report(finding)
+	}
+}
+
+func (d *doctor) readSettings(sources config.Sources) {
+	if d.config, d.settingsErr = config.Load(sources); d.settingsErr != nil {
+		return
+	}
+	d.workspaces = workspace.NewRegistry(workspace.Options{Config: d.config, Secrets: d.secrets, Host: d.host})
+	if !strings.Contains(d.config.Workspace, "{user}") {
+		d.dir = d.config.Workspace
+	}
+	d.workspace, d.settingsErr = d.workspaces.Read(d.dir)
+}
+
+func sound(format string, a ...any) console.Finding {
+	return console.Finding{Health: console.Sound, Detail: fmt.Sprintf(format, a...)}
+}
+
+func doubtful(detail, remedy string) console.Finding {
+	return console.Finding{Health: console.Doubtful, Detail: detail, Remedy: remedy}
+}
+
+func broken(detail, remedy string) console.Finding {
+	return console.Finding{Health: console.Broken, Detail: detail, Remedy: remedy}
+}
+
+// notes returns what is ignored in the settings, either for lack of trust or for any other reason.
+func (d *doctor) notes(onTrust bool) string {
+	var lines []string
+	for _, note := range d.workspace.Ignored {
+		if (note.Remedy == remedy.TrustWorkspace) == onTrust {
+			lines = append(lines, console.Explain(note))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (d *doctor) checkSettings(context.Context) console.Finding {
+	switch {
+	case d.settingsErr != nil:
+		return broken(d.settingsErr.Error(), "Correct or remove it. `mcp-subagents help settings` lists the settings.")
+	case d.notes(false) != "":
+		return doubtful(d.notes(false), "Correct or remove what is ignored.")
+	case d.config.NoWorkspace:
+		return doubtful("this folder is no project's, so workers would get an empty scratch folder", "Go to a project's folder, or pass --workspace.")
+	}
+	return sound("workspace %s, mode %s", d.config.Workspace, d.config.Permissions.Mode)
+}
+
+func (d *doctor) checkStore(ctx context.Context) console.Finding {
+	place, remedy := d.config.StateDir, "If that cannot be mended, --state-dir names another folder, where a new store is made."
+	if d.config.DatabaseURL != "" {
+		place, remedy = "the database of DATABASE_URL", "Check DATABASE_URL and that its server is up, or unset it to use SQLite."
+	}
+	store, err := db.Open(ctx, d.config.StoreLocation())
+	if err != nil {
+		return broken(err.Error(), remedy)
+	}
+	defer store.Close()
+	var unfinished int
+	err = store.Write(ctx, team.LocalUser, func(tx *db.Tx) (err error) {
+		unfinished, err = tx.CountUnfinished(team.LocalUser)
+		return err
+	})
+	if err != nil {
+		return broken(err.Error(), remedy)
+	}
+	return sound("%s, with %s", place, console.Count(unfinished, "unfinished agent"))
+}
+
+func (d *doctor) checkTemplates(context.Context) console.Finding {
+	all := d.workspace.Catalog
+	problems := slices.Concat(all.Problems(), all.SkillProblems())
+	if d.workspace.Config.Strict {
+		problems = append(problems, all.Faults()...)
+	}
+	var errs, warnings []string
+	for _, problem := range problems {
+		errs = append(errs, problem.Message)
+	}
+	for _, entry := range all.Entries() {
+		for _, warning := range entry.Warnings {
+			warnings = append(warnings, entry.Template.Type+": "+warning)
+		}
+	}
+	const remedy = "Correct the files. `mcp-subagents validate` shows how each is read."
+	switch {
+	case len(errs) > 0:
+		return broken(firstFew(errs), remedy)
+	case len(warnings) > 0:
+		return doubtful(firstFew(warnings), remedy)
+	}
+	return sound("%d can be used", len(all.Entries()))
+}
+
+func firstFew(lines []string) string {
+	const most = 5
+	if len(lines) > most {
+		lines = append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (d *doctor) checkTrust(context.Context) console.Finding {
+	if ignored := d.notes(true); ignored != "" {
+		return doubtful(ignored, "`mcp-subagents trust --dry-run` shows what you would approve.")
+	}
+	return sound("nothing in this workspace is ignored for lack of it")
+}
+
+func (d *doctor) checkGit(ctx context.Context) console.Finding {
+	const consequence = "Workers with a worktree, such as coder, cannot start. "
+	git := func(dir string, arguments ...string) (string, error) {
+		out := proc.NewOutput(1000)
+		code, err := d.host.Run(ctx, proc.Command{Argv: append([]string{"git"}, arguments...), Dir: dir, Stdout: out, Stderr: out})
+		said := text.Line(out.Text(1000), 300)
+		if err == nil && code != 0 {
+			err = errors.New(said)
+		}
+		return said, err
+	}
+	version, err := git("", "--version")
+	if err != nil {
+		return doubtful(err.Error(), consequence+"Install git, and put it on PATH.")
+	}
+	top, err := git(d.dir, "rev-parse", "--show-toplevel")
+	if err != nil {
+		return doubtful("git finds no repository in the workspace: "+err.Error(), consequence+"Run `git init`, or use isolation none.")
+	}
+	return sound("%s, repository %s", strings.TrimPrefix(version, "git "), top)
+}
+
+func (d *doctor) checkSandbox(context.Context) console.Finding {
+	setting := "auto"
+	if d.config != nil {
+		setting = d.config.Sandbox
+	}
+	if setting == "off" {
+		return doubtful("it is turned off, so commands can reach all that you can", "Unset SANDBOX to use one.")
+	}
+	switch err := d.host.SandboxError(); {
+	case err == nil:
+		return sound("commands run in one")
+	case setting == "required":
+		return broken(err.Error(), "Until then commands are refused, as SANDBOX is required.")
+	default:
+		return doubtful(err.Error(), "Until then commands run without one, and more of them need approval.")
+	}
+}
+
+func (d *doctor) checkModel(ctx context.Context) console.Finding {
+	const patience = 90 * time.Second // a local model may have to be loaded
+	models := d.workspaces.ModelsFor(d.config)
+	defer models.Close()
+	if d.config.Model == "" {
+		found := cmp.Or(strings.Join(models.KeysFound(), ", "), "none")
+		return broken("none is set, and a key alone never starts spending. Keys found: "+found,
+			"Run `mcp-subagents login PROVIDER`, or set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME, such as ollama/qwen3.")
+	}
+	model, err := models.Resolve(d.config.Model)
+	if err != nil {
+		return broken(err.Error(), "Correct MODEL, or give its provider a key with `mcp-subagents login PROVIDER`.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	began := time.Now()
+	reply, err := models.Complete(ctx, []string{model}, llm.Request{
+		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, MaxOutputTokens: 32, Once: true,
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%s gave no answer in %s", model, patience)
+	}
+	if err != nil {
+		return broken(err.Error(), modelRemedy(llm.ProviderOf(model), err))
+	}
+	finding := sound("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
+	if reply.Usage.CostUSD == nil {
+		finding.Detail += "; its price is unknown, so only the limits on tokens hold"
+	}
+	return finding
+}
+
+func modelRemedy(provider string, err error) string {
+	failed, ok := errors.AsType[*llm.Error](err)
+	switch {
+	case ok && failed.Kind == llm.Quota:
+		return "Add credit at " + provider + ", or set MODEL to another provider."
+	case !ok || failed.Kind == llm.Unreachable:
+		return "Check the network, the provider's base URL and that its server is up, then try again."
+	case failed.Status == http.StatusUnauthorized || failed.Status == http.StatusForbidden:
+		return "Give it a valid key with `mcp-subagents login " + provider + "`. A key in the environment beats that one: correct or unset it."
+	default:
+		return "Check the model's name in MODEL, and the provider's key and base URL."
+	}
+}

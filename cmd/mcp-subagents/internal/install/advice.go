@@ -1,0 +1,51 @@
+package install
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+)
+
+// NextSteps says what a person must still do before c can use s.
+func NextSteps(c Client, s Server, cfg *config.Config) (steps []string) {
+	if s.url != "" {
+		steps = append(steps, fmt.Sprintf("Set %s to your token, in the environment that starts %s.", tokenVariable, c.Title))
+		if exposed(s.url) {
+			steps = append(steps, "Use https:// if you can: over http://, the token crosses the network in the clear.")
+		}
+	} else {
+		steps = modelSteps(c, cfg)
+		if c.noProject && !slices.ContainsFunc(s.flags, func(f flag) bool { return f.name == "workspace" }) {
+			steps = append(steps, c.Title+" has no open project. To let workers into one, install again with --workspace FOLDER.")
+		}
+	}
+	return append(steps, c.restart, `Ask it: "Have a sub-agent explore this project."`)
+}
+
+func modelSteps(c Client, cfg *config.Config) []string {
+	resolve := func(getenv func(string) string) (string, error) {
+		registry := llm.New(cfg.Models, llm.Options{Getenv: getenv, StoredKey: cfg.StoredKey})
+		defer registry.Close()
+		return registry.Resolve(cfg.Model)
+	}
+	if cfg.Model == "" {
+		return []string{"Give workers a model, if the entry names none: `mcp-subagents login PROVIDER`, or install again with --model."}
+	}
+	model, err := resolve(cfg.Getenv)
+	if err != nil {
+		return []string{fmt.Sprintf("Workers cannot use %s yet: %v", cfg.Model, err)}
+	}
+	if _, err := resolve(nil); err != nil {
+		return []string{fmt.Sprintf("Run `mcp-subagents login %s`: %s may not start with this terminal's variables.", llm.ProviderOf(model), c.Title)}
+	}
+	return nil
+}
+
+func exposed(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
+}

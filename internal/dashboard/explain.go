@@ -1,0 +1,52 @@
+package dashboard
+
+import "github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+
+// explain returns an error or a note as a person in the dashboard should read it.
+func explain(err error) string { return remedy.Explain(browser{}, err) }
+
+// browser is the surface of a person who has the dashboard's buttons and forms.
+type browser struct{}
+
+// Argument implements remedy.Surface.
+func (browser) Argument(name string) string {
+	switch name {
+	case "agent", "agents", "to", "id", "view":
+		return ""
+	case "content":
+		return "a message"
+	case "subagent_type":
+		return "the template"
+	case "output_schema":
+		return "the output schema"
+	case "prompt", "check", "isolation", "name", "team", "model":
+		return "the " + name
+	}
+	return remedy.Leader{}.Argument(name)
+}
+
+// Advice implements remedy.Surface.
+func (browser) Advice() map[remedy.Remedy]string {
+	return map[remedy.Remedy]string{
+		remedy.ChooseAnotherName: "choose another, or talk to that one in a message, or stop it",
+		remedy.WaitOrStopSome:    "wait for some, or stop some",
+		remedy.Fork:              "your assistant can fork it",
+		remedy.SearchTemplates:   "which `mcp-subagents validate` lists",
+		remedy.SkipIsolation:     "To work on the workspace's own files, ask for no isolation",
+		remedy.ResolveConflict:   "ask it in a message to resolve them, then merge again",
+		remedy.WaitOrForceMerge:  "wait for it, or stop it and choose Merge anyway",
+		remedy.ForceMerge:        "Read its diff; to merge it all the same, choose Merge anyway",
+		remedy.UndoChange:        "ask it in a message to undo that change",
+		remedy.UndoOrAskToChange: "ask it in a message to undo that change, or to make it with Write or Edit, which asks",
+		remedy.SetModel: "Set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3), " +
+			"or run `mcp-subagents login PROVIDER`.",
+		remedy.SetWorkspace:    "Set MCP_SUBAGENTS_WORKSPACE to the project's folder.",
+		remedy.TrustWorkspace:  "You can read those files and then run `mcp-subagents trust` in %s.",
+		remedy.Resume:          "Nothing is lost: a message to it resumes it.",
+		remedy.RenewBudget:     "Nothing is lost: a message to it grants it afresh.",
+		remedy.RaiseDailyLimit: "Nothing is lost: after that, or after midnight UTC, a message to it resumes it.",
+		remedy.AddCredit:       "Nothing is lost: add credit, and a message to it resumes it.",
+		remedy.AwaitOutageEnd:  "Nothing is lost: it tries again every minute, or at once on a message to it.",
+		remedy.AwaitRetry:      "It tries again every minute, or at once on a message to it.",
+	}
+}

@@ -1,0 +1,145 @@
+// Package archive copies all that the store holds of one agent out of it, and into another.
+package archive
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
+
+// version is the format that Take writes. Later programs read every earlier one.
+const version = 1
+
+// State is an agent beyond the fields of its record. Its JSON form is the "state" of an export's line.
+type State struct {
+	Version         int    `json:"version"`
+	Workspace       string `json:"workspace"`
+	Team            string `json:"team"`
+	TeamDescription string `json:"team_description,omitempty"`
+	Name            string `json:"name"`
+	Named           bool   `json:"named,omitempty"`
+	Description     string `json:"description,omitempty"`
+	Parent          string `json:"parent,omitempty"`
+	Worktree        string `json:"worktree,omitempty"`
+	GoTools         string `json:"go_tools,omitempty"`
+
+	Status     db.Status      `json:"status"`
+	Reason     journal.Reason `json:"stop_reason,omitempty"`
+	Error      string         `json:"error,omitempty"`
+	Run        int            `json:"run"`
+	Seen       bool           `json:"seen,omitempty"`
+	ToldLeader bool           `json:"told_leader,omitempty"`
+	ToldParent string         `json:"told_parent,omitempty"`
+	Model      string         `json:"model,omitempty"`
+	Usage      journal.Usage  `json:"usage,omitzero"`
+
+	Response string           `json:"response,omitempty"`
+	Output   json.RawMessage  `json:"output,omitempty"`
+	Evidence journal.Evidence `json:"evidence,omitzero"`
+
+	Spec     legacy.StoredSpec          `json:"recipe"`
+	Needs    []string                   `json:"needs,omitempty"` // the dependencies that it still waits for
+	Messages []Message                  `json:"messages,omitempty"`
+	Effects  map[string]json.RawMessage `json:"effects,omitempty"`
+	Journal  []journal.Entry            `json:"journal,omitempty"`
+}
+
+// Message is one to the agent, or one from it to the leader.
+type Message struct {
+	Sender     string             `json:"sender,omitempty"`
+	SenderName string             `json:"sender_name"`
+	ToLeader   bool               `json:"to_leader,omitempty"`
+	Kind       journal.LetterKind `json:"kind"`
+	CreatedAt  int64              `json:"created_at"`
+	Taken      bool               `json:"taken,omitempty"`
+	Content    string             `json:"content"`
+}
+
+// Take reads an agent's state.
+func Take(tx *db.Tx, a *db.Agent) (*State, error) {
+	team, teamErr := tx.Team(a.Team)
+	stored, specErr := tx.Spec(a.ID)
+	product, productErr := tx.Product(a.ID)
+	messages, err := tx.Correspondence(a.ID)
+	if err := errors.Join(teamErr, specErr, productErr, err); err != nil {
+		return nil, fmt.Errorf("reading %s: %s", a.ID, err.Error()) // a missing part is damage, not a missing agent
+	}
+	s := &State{
+		Version: version, Workspace: a.Workspace, Team: team.Name, TeamDescription: team.Description,
+		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
+		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(), Run: a.Run, Seen: a.Seen, ToldLeader: a.ToldLeader, ToldParent: a.ToldParent,
+		Model: a.Model, Usage: a.Usage, Response: product.Response, Output: product.Output, Evidence: product.Evidence,
+	}
+	for _, m := range messages {
+		if m.Recipient == a.ID || m.Recipient == db.Leader {
+			s.Messages = append(s.Messages, Message{m.Sender, m.SenderName, m.Recipient == db.Leader, m.Kind, m.CreatedAt, m.Taken, m.Content})
+		}
+	}
+	var needsErr, effectsErr error
+	specErr = json.Unmarshal(stored, &s.Spec)
+	s.Needs, needsErr = tx.Targets(a.ID, db.Needs)
+	s.Effects, effectsErr = tx.Effects(a.ID)
+	err = tx.Replay(a.ID, 0, a.Entries, func(entry journal.Entry) { s.Journal = append(s.Journal, entry) })
+	return s, errors.Join(specErr, needsErr, effectsErr, err)
+}
+
+// Encode returns the JSON form, in which a provider's raw JSON keeps its own escapes.
+func (s *State) Encode() (json.RawMessage, error) {
+	return text.JSON(s)
+}
+
+// Decode reads the JSON form.
+func Decode(data []byte) (*State, error) {
+	var s State
+	err := json.Unmarshal(data, &s)
+	switch {
+	case s.Version > version:
+		return nil, fmt.Errorf("its state has format %d, which is newer than this program's %d: upgrade mcp-subagents", s.Version, version)
+	case err != nil:
+		return nil, fmt.Errorf("its state is damaged: %w", err)
+	case s.Version < 1:
+		return nil, errors.New("its state is not one that mcp-subagents wrote: remove that field to import the rest")
+	}
+	return &s, s.Spec.Template.Validate()
+}
+
+// Agent returns the part of a record that the state gives.
+func (s *State) Agent() *db.Agent {
+	return &db.Agent{
+		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree, GoTools: s.GoTools,
+		Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error}, Run: s.Run, Seen: s.Seen, ToldLeader: s.ToldLeader, ToldParent: s.ToldParent,
+		Usage: s.Usage, Entries: len(s.Journal),
+	}
+}
+
+// Put stores what belongs to an agent whose record has been stored. leader is the leader's name.
+func (s *State) Put(tx *db.Tx, a *db.Agent, leader string) (err error) {
+	entries := make([]string, len(s.Journal))
+	for i := 0; i < len(entries) && err == nil; i++ {
+		entries[i], err = s.Journal[i].Encode()
+	}
+	errs := []error{err, tx.AppendEntries(a.ID, 0, entries), tx.SaveProduct(a.ID, journal.Product{Response: s.Response, Output: s.Output, Evidence: s.Evidence})}
+	for key, outcome := range s.Effects {
+		errs = append(errs, tx.SaveEffect(a.ID, key, outcome))
+	}
+	for _, m := range s.Messages {
+		message := &db.Message{
+			User: a.User, Team: a.Team, Sender: m.Sender, SenderName: m.SenderName, Recipient: a.ID, RecipientName: a.Name,
+			Kind: m.Kind, CreatedAt: m.CreatedAt, Taken: m.Taken, Content: m.Content,
+		}
+		if m.ToLeader {
+			message.Recipient, message.RecipientName = db.Leader, leader
+		}
+		errs = append(errs, tx.InsertMessage(message, a.Root))
+	}
+	if cost := s.Usage.CostUSD; cost != nil {
+		errs = append(errs, tx.AddTeamCost(a.Team, *cost))
+	}
+	return errors.Join(errs...)
+}

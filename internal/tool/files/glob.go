@@ -1,0 +1,79 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+)
+
+const globLines = 1000
+
+type globArgs struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty" jsonschema:"Folder to search; default: yours"`
+}
+
+func globTool() tool.Tool {
+	const description = `Find files by name: "**/*.go" at any depth, "src/*.{js,ts}" in one folder, "*" to list a folder. ` +
+		"Skips what git ignores."
+	return tool.New("Glob", description, tool.ReadOnly, func(call tool.Call, in globArgs) (policy.Action, tool.Run, error) {
+		if err := checkGlob("pattern", in.Pattern); err != nil {
+			return policy.Action{}, nil, err
+		}
+		// The pattern's literal start may lead anywhere, so it is part of the path that is judged.
+		base, pattern := doublestar.SplitPattern(filepath.ToSlash(in.Pattern))
+		if in.Path != "" && !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
+			base = in.Path + "/" + base
+		}
+		action, err := judge(call.Guard, policy.Read, "path", base)
+		return action, func(ctx context.Context) (tool.Result, error) {
+			found, err := glob(ctx, call, action, cmp.Or(pattern, "*"))
+			if err != nil {
+				return tool.Result{}, failure("search", path.Clean(base), err)
+			}
+			return tool.Result{Text: found}, nil
+		}, err
+	})
+}
+
+// checkGlob also bounds the pattern, as the time to match one can double with each pair of braces.
+func checkGlob(argument, pattern string) error {
+	if pattern == "" || len(pattern) > 1024 || strings.Count(pattern, "{") > 6 || !doublestar.ValidatePattern(filepath.ToSlash(pattern)) {
+		return fmt.Errorf(`argument %q must be a short glob such as "**/*.go", with every [ and { closed, not %q`, argument, text.Shorten(pattern, 80))
+	}
+	return nil
+}
+
+func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (string, error) {
+	deep := strings.Contains(pattern, "**")
+	pattern, onlyFolders := strings.CutSuffix(pattern, "/")
+	list := listing{lines: globLines, room: call.Limit - footerRoom}
+	visit := func(found entry) (err error) {
+		if doublestar.MatchUnvalidated(pattern, found.relative) {
+			if found.isFolder && (onlyFolders || !deep) {
+				err = list.add(listed(call.Guard, found.path) + "/")
+			} else if !found.isFolder && !onlyFolders {
+				err = list.add(listed(call.Guard, found.path))
+			}
+		}
+		if err == nil && !deep && strings.Count(found.relative, "/") >= strings.Count(pattern, "/") {
+			return fs.SkipDir
+		}
+		return err
+	}
+	none := "No files match."
+	if !deep {
+		none += ` To look in every subfolder, start the pattern with "**/".`
+	}
+	return list.collect(ctx, none, "[More files match: give a narrower pattern or path.]", walker{call.Guard, root, visit}.walk)
+}

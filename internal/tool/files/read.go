@@ -1,0 +1,116 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/picture"
+)
+
+const pageLines = 2000
+
+type readArgs struct {
+	FilePath string `json:"file_path"`
+	Offset   int    `json:"offset,omitempty" jsonschema:"First line, from 1"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"Number of lines"`
+}
+
+func readTool() tool.Tool {
+	const description = "Read a text file as numbered lines, up to 2000 at a time, or view an image. " +
+		"Ask for several files in one step."
+	return tool.New("Read", description, tool.ReadOnly, func(call tool.Call, in readArgs) (policy.Action, tool.Run, error) {
+		if in.Offset < 0 || in.Limit < 0 {
+			return policy.Action{}, nil, errors.New(`arguments "offset" and "limit" must be 1 or more`)
+		}
+		action, err := judge(call.Guard, policy.Read, "file_path", in.FilePath)
+		return action, func(ctx context.Context) (tool.Result, error) {
+			result, err := read(ctx, action.Target, in, call.Limit)
+			if err != nil {
+				return tool.Result{}, failure("read", in.FilePath, err)
+			}
+			return result, nil
+		}, err
+	})
+}
+
+func read(ctx context.Context, path string, in readArgs, limit int) (tool.Result, error) {
+	file, info, err := nofollow.Open(path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	defer file.Close()
+	content, err := nofollow.Read(file, info)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	source := io.Reader(bytes.NewReader(content.Data))
+	if content.Partial {
+		source = io.MultiReader(source, file)
+	}
+	var lines lineReader
+	var result tool.Result
+	if err = lines.start(bufio.NewReaderSize(source, min(len(content.Data), bufferSize))); errors.Is(err, errBinary) {
+		result, err = describeBinary(content)
+	} else if err == nil {
+		want := page{first: max(in.Offset, 1), count: min(cmp.Or(in.Limit, pageLines), pageLines), room: max(limit-footerRoom, 32)}
+		result.Text, err = want.fill(ctx, &lines, len(content.Data))
+	}
+	result.Files = map[string]string{path: content.Version()}
+	return result, err
+}
+
+func describeBinary(content nofollow.Content) (tool.Result, error) {
+	image, err := picture.From(content.Data)
+	if errors.Is(err, picture.ErrOther) {
+		return tool.Result{Text: fmt.Sprintf("This is a binary file of %d bytes, which cannot be shown as text.", content.Info.Size())}, nil
+	}
+	return tool.Result{Text: fmt.Sprintf("An image (%s, %d bytes).", image.MediaType, len(image.Data)), Images: []tool.Image{image}}, err
+}
+
+// page is the part of a file that one call shows: at most count lines and room bytes.
+type page struct{ first, count, room int }
+
+func (p page) fill(ctx context.Context, lines *lineReader, sizeHint int) (string, error) {
+	var out strings.Builder
+	var digits [20]byte
+	out.Grow(min(sizeHint+sizeHint/4, p.room, bufferSize))
+	for number := 1; ; number++ {
+		line, err := lines.next(ctx, p.room)
+		switch {
+		case errors.Is(err, io.EOF) && number == 1:
+			return "The file is empty.", nil
+		case errors.Is(err, io.EOF) && number <= p.first:
+			return "", fmt.Errorf("offset %d is past its end: it has %s", p.first, counted(number-1, "line", "lines"))
+		case errors.Is(err, io.EOF):
+			return out.String(), nil
+		case err != nil:
+			return "", err
+		case number < p.first:
+			continue
+		}
+		label := append(strconv.AppendInt(digits[:0], int64(number), 10), '\t')
+		line = readable(line)
+		fits := out.Len()+len(label)+len(line) < p.room
+		if !fits && number == p.first {
+			return fmt.Sprintf("%d\t%s\n[Line %d is cut: search the rest of it with Grep. For later lines, Read with offset=%d.]",
+				number, text.Head(string(line), p.room-len(label)), number, number+1), nil
+		}
+		if !fits || number-p.first == p.count {
+			return fmt.Sprintf("%s[More follows: Read with offset=%d.]", out.String(), number), nil
+		}
+		out.Write(label)
+		out.Write(line)
+		out.WriteByte('\n')
+	}
+}

@@ -1,0 +1,139 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
+)
+
+// entry is a file or folder that a search may show.
+type entry struct {
+	path     string // as it was reached
+	real     string // where that leads
+	relative string // below the folder that is searched, with slashes
+	isFolder bool
+}
+
+// walker goes through a folder that the gate has allowed, in the order of names. It leaves out, unopened, what git
+// ignores and what the guard hides, and it enters no linked folder.
+type walker struct {
+	guard *policy.Guard
+	root  policy.Action
+	// visit returns fs.SkipDir to stay out of a folder. Any other error ends the walk.
+	visit func(entry) error
+}
+
+func (w walker) walk(ctx context.Context) error {
+	entries, err := nofollow.ReadDir(w.root.Target)
+	if err != nil {
+		return err
+	}
+	var rules []ignoreRule
+	for _, dir := range w.parents() {
+		rules = w.rulesIn(dir, rules)
+	}
+	return w.folder(ctx, w.root.Target, entries, rules)
+}
+
+// parents returns the folders above the root whose rules hold in it, outermost first: up to the top of the repository,
+// or without one, to the worker's directory.
+func (w walker) parents() []string {
+	var dirs []string
+	for dir := w.root.Target; ; {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dirs
+		}
+		if dir == filepath.Dir(dir) {
+			return slices.DeleteFunc(dirs, func(dir string) bool { return len(dir) < len(w.guard.Dir()) || !w.guard.MayRead(dir) })
+		}
+		dir = filepath.Dir(dir)
+		dirs = slices.Insert(dirs, 0, dir)
+	}
+}
+
+// rulesIn returns the rules that hold in dir, given those from above it.
+func (w walker) rulesIn(dir string, above []ignoreRule) []ignoreRule {
+	rules := slices.Clip(above)
+	for _, name := range []string{".git/info/exclude", ".gitignore"} {
+		if path := filepath.Join(dir, name); !w.guard.Hides(path) {
+			content, _ := nofollow.Load(path) // most folders have none
+			lines, _ := text.Decode(content.Data)
+			rules = append(rules, parseIgnore(dir, lines)...)
+		}
+	}
+	return rules
+}
+
+func (w walker) folder(ctx context.Context, dir string, entries []fs.DirEntry, rules []ignoreRule) error {
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+	}
+	if has(".git") {
+		rules = w.rulesIn(dir, nil)
+	} else if has(".gitignore") {
+		rules = w.rulesIn(dir, rules)
+	}
+	for _, item := range entries {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		found, ok := w.admit(filepath.Join(dir, item.Name()), item, rules)
+		if !ok {
+			continue
+		}
+		err := w.visit(found)
+		if err == nil && item.IsDir() {
+			inside, _ := nofollow.ReadDir(found.path) // one that cannot be listed must not end the search
+			err = w.folder(ctx, found.path, inside, rules)
+		}
+		if err != nil && err != fs.SkipDir { //nolint:errorlint // it is never wrapped
+			return err
+		}
+	}
+	return nil
+}
+
+func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry, bool) {
+	if item.Name() == ".git" || ignored(rules, path, item.IsDir()) {
+		return entry{}, false
+	}
+	found, mode := entry{path: path, real: path}, item.Type()
+	relative, _ := fsx.Rel(w.root.Target, path)
+	found.relative = filepath.ToSlash(relative)
+	if mode&fs.ModeSymlink != 0 {
+		found.real = fsx.RealPath(path)
+		info, err := os.Lstat(found.real)
+		if err != nil || (!fsx.Within(w.root.Target, found.real) && !w.guard.MayRead(found.real)) {
+			return entry{}, false
+		}
+		mode = info.Mode()
+	}
+	found.isFolder = mode.IsDir()
+	return found, (mode.IsDir() || mode.IsRegular()) && w.shows(found)
+}
+
+// shows reports whether Read may read an entry, now that its folder is allowed.
+func (w walker) shows(found entry) bool {
+	named := filepath.Join(w.root.Named, found.relative)
+	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, Named: named})
+	switch {
+	case decision.Verdict == policy.Allow:
+		return true
+	case decision.Verdict == policy.Ask && decision == w.guard.Decide(policy.Action{Kind: policy.Read, Target: w.root.Target, Named: w.root.Named}):
+		// The ask rule that was answered for the folder. The answer does not reach the secrets in it.
+		ruleless := policy.Guard{Chain: []policy.Context{{}}, Workspace: w.guard.Workspace, Home: w.guard.Home, Resolve: w.guard.Resolve}
+		return !ruleless.Hides(found.real)
+	case decision.Verdict == policy.Refuse && !found.isFolder: // a tool list may keep Read to some files of a folder
+		return false
+	}
+	return !w.guard.Hides(found.real) && !w.guard.Hides(named)
+}

@@ -1,0 +1,177 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+)
+
+// maxPlanted is how many files of one new protected folder are named.
+const maxPlanted = 10
+
+// containment is the sandbox of one command.
+type containment struct {
+	proc.Sandbox
+	onlyReads bool
+	remedy    string // what the model can do about a refusal
+
+	guard  *policy.Guard
+	index  *index
+	before map[string]string // the protected paths that existed
+}
+
+func (s *shell) contain(ctx context.Context, g *policy.Guard, readsOnly bool) (*containment, error) {
+	if s.CacheDir == "" {
+		return nil, errors.New("the sandbox has no cache directory")
+	}
+	if err := os.MkdirAll(s.buildCache(), 0o700); err != nil {
+		return nil, fmt.Errorf("make the sandbox's build cache: %w", err)
+	}
+	found, err := s.index.survey(ctx, g, visibleTrees(g))
+	if err != nil {
+		return nil, err
+	}
+	explores := slices.ContainsFunc(g.Chain, func(c policy.Context) bool { return c.Mode == policy.Explore })
+	box := &containment{onlyReads: readsOnly || explores, guard: g, index: s.index}
+	box.Sandbox = proc.Sandbox{
+		Writable: []string{s.buildCache()},
+		Readable: slices.Concat(g.Directories(), s.readable(g)),
+		Hidden:   slices.Concat(g.Private, s.credentials(g.Home), found.hidden),
+		Confined: g.Confined,
+		Network:  s.Network,
+		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
+	}
+	if !box.onlyReads {
+		box.Writable = slices.Concat(box.Writable, g.Directories(), s.Writable)
+		box.Protected = slices.Concat(g.ProtectedPaths(), found.protected, protectedAtTop(g, s.Writable))
+		if g.Worktree != "" { // the original, should it lie in another writable folder
+			box.Protected = append(box.Protected, g.Workspace)
+		}
+		box.before = existing(box.Protected)
+	}
+	switch {
+	case explores:
+		box.remedy = "In mode explore you can only read."
+	case g.SandboxRequired || g.Confined:
+		box.remedy = "It is required here, so unsandboxed cannot lift it: do without, or report what you need."
+	default:
+		box.remedy = "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
+	}
+	return box, nil
+}
+
+// visibleTrees returns the folders that are searched for secret files.
+func visibleTrees(g *policy.Guard) []string {
+	if g.Worktree != "" && !g.Confined {
+		return append(slices.Clone(g.Directories()), g.Workspace)
+	}
+	return g.Directories()
+}
+
+// protectedAtTop looks only one level into dirs, which tend to be large caches.
+func protectedAtTop(g *policy.Guard, dirs []string) []string {
+	var paths []string
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // it may be a file, or missing
+		for _, entry := range entries {
+			if path := filepath.Join(dir, entry.Name()); g.Protected(path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// readable returns what a command needs to see besides its directories. Nothing that a command could have turned into
+// a link is among it.
+func (s *shell) readable(g *policy.Guard) []string {
+	if g.Confined {
+		if repository := filepath.Join(g.Workspace, ".git"); g.Worktree != "" && fsx.RealPath(repository) == repository {
+			return []string{repository}
+		}
+		return nil
+	}
+	own := slices.Concat(g.Directories(), s.Writable, []string{g.Workspace})
+	tools := slices.Concat(filepath.SplitList(s.Host.Getenv("PATH")), []string{g.Home, s.userModules(g.Home)}, g.Skills)
+	return append(slices.DeleteFunc(tools, func(path string) bool {
+		path = filepath.Clean(path)
+		return path == "/tmp" || slices.ContainsFunc(own, func(dir string) bool { return fsx.Within(dir, path) })
+	}), g.Workspace)
+}
+
+// credentials returns where well-known programs keep keys, and the sockets that act with them.
+func (s *shell) credentials(home string) []string {
+	paths := []string{"/etc/shadow", "/etc/ssl/private"}
+	for _, name := range []string{"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"} {
+		paths = append(paths, filepath.SplitList(s.Host.Getenv(name))...)
+	}
+	for _, name := range []string{
+		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".colima", ".lima", ".orbstack", ".password-store",
+		".env", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".vault-token", ".bash_history", ".zsh_history",
+		".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token",
+		".config/gcloud", ".config/gh", ".config/glab-cli", ".config/git/credentials", ".config/op", ".config/github-copilot",
+		".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".gemini/.env",
+		".local/share/opencode/auth.json", ".local/share/keyrings", "Library/Keychains",
+		".mozilla", ".config/google-chrome", ".config/chromium",
+	} {
+		paths = append(paths, filepath.Join(home, name))
+	}
+	return paths
+}
+
+// planted returns the protected paths that the command made. A mount cannot guard a path that does not exist, or a link.
+func (box *containment) planted(ctx context.Context) []string {
+	if box.onlyReads {
+		return nil
+	}
+	found, _ := box.index.survey(ctx, box.guard, box.guard.Directories()) // it fails only when the worker is stopped
+	var paths []string
+	for path, target := range existing(slices.Concat(box.Protected, found.protected)) {
+		if was, existed := box.before[path]; existed && was == target {
+			continue
+		}
+		if slices.ContainsFunc(box.Writable, func(dir string) bool { return fsx.Within(dir, path) }) {
+			paths = append(paths, filesOf(path)...)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// existing maps those of paths that exist to their targets, which are empty for all but links.
+func existing(paths []string) map[string]string {
+	targets := map[string]string{}
+	for _, path := range paths {
+		if target, err := os.Readlink(path); err == nil || errors.Is(err, syscall.EINVAL) {
+			targets[path] = target
+		}
+	}
+	return targets
+}
+
+// filesOf returns the files in path if they are few, and else path itself.
+func filesOf(path string) []string {
+	var files []string
+	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files = append(files, file)
+		}
+		if len(files) > maxPlanted {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if len(files) == 0 || len(files) > maxPlanted {
+		return []string{path}
+	}
+	return files
+}

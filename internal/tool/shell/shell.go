@@ -1,0 +1,134 @@
+// Package shell is the Bash tool.
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+)
+
+const (
+	defaultTimeout = 2 * time.Minute
+	maxTimeout     = 10 * time.Minute
+	defaultLimit   = 200_000
+	// timedOutCode is the exit code that timeout(1) gives.
+	timedOutCode = 124
+)
+
+const description = `Runs a command line with bash in your working directory, and returns its output and exit code.
+Each call is a new shell with no input: cd and variables do not carry over, and whatever it started in the background ends with it. Long output loses its middle.
+To read, search or change files, prefer the tools made for that.
+In a sandbox, a command can write only your working directories and $TMPDIR (emptied after each call), usually has no network, and sees secret files as empty. There .git is read-only: git status, diff and log work, but you cannot commit.`
+
+// Options is what the tool needs of the server and the workspace.
+type Options struct {
+	Host *proc.Host
+	// CacheDir is this workspace's, and lasts. It holds the build caches of sandboxed commands.
+	CacheDir string
+	// Writable lists the absolute paths that sandboxed commands may write besides their working directories.
+	Writable []string
+	// Network lets sandboxed commands use the machine's network.
+	Network bool
+}
+
+type input struct {
+	Command     string  `json:"command" jsonschema:"The command line."`
+	Description string  `json:"description,omitempty" jsonschema:"What it does, in a few words."`
+	Timeout     float64 `json:"timeout,omitempty" jsonschema:"Milliseconds until it is killed: 120000 by default, at most 600000."`
+	Unsandboxed bool    `json:"unsandboxed,omitempty" jsonschema:"Run outside the sandbox, which needs approval. Only after the sandbox has refused something that the task needs."`
+}
+
+func (in input) timeout() time.Duration {
+	milliseconds := min(in.Timeout, float64(maxTimeout.Milliseconds()))
+	return cmp.Or(time.Duration(milliseconds*float64(time.Millisecond)), defaultTimeout)
+}
+
+type shell struct {
+	Options
+	index *index
+}
+
+// Tool returns the Bash tool. It remembers where the workspace's secret files lie, so one is best kept for all workers.
+func Tool(options Options) tool.Tool {
+	s := &shell{Options: options, index: new(index)}
+	return tool.New("Bash", description, tool.Once, s.prepare)
+}
+
+func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, error) {
+	switch {
+	case strings.TrimSpace(in.Command) == "":
+		return policy.Action{}, nil, errors.New("command is empty: give the command line to run")
+	case strings.ContainsRune(in.Command, 0):
+		return policy.Action{}, nil, errors.New(`command holds a NUL byte: have printf '\0' write it`)
+	case in.Timeout < 0:
+		return policy.Action{}, nil, fmt.Errorf("timeout is negative: give up to %d milliseconds", maxTimeout.Milliseconds())
+	}
+	action := policy.Action{Kind: policy.Command, Target: in.Command, Unsandboxed: in.Unsandboxed}
+	return action, func(ctx context.Context) (tool.Result, error) { return s.run(ctx, call, in) }, nil
+}
+
+func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
+	g, limit := call.Guard, cmp.Or(call.Limit, defaultLimit)
+	output := proc.NewOutput(limit)
+	command := proc.Command{Dir: g.Dir(), Env: s.pythonPath(g), Stdout: output, Stderr: output}
+
+	var box *containment
+	if g.SandboxRequired || !in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed() {
+		var err error
+		if box, err = s.contain(ctx, g, g.ReadsOnly(in.Command)); err != nil {
+			return tool.Result{}, err
+		}
+		command.Sandbox, command.Env = &box.Sandbox, append(command.Env, s.cacheVariables(g)...)
+	}
+	line, variables, err := s.disarmGit(ctx, g, in.Command, command.Sandbox)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	command.Argv, command.Env = s.Host.Shell(line), append(command.Env, variables...)
+
+	limited, cancel := context.WithTimeout(ctx, in.timeout())
+	defer cancel()
+	code, err := s.Host.Run(limited, command)
+	end := ending{code: code, box: box}
+	switch {
+	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+		end.code, end.timeout = timedOutCode, in.timeout()
+	case errors.Is(err, syscall.E2BIG):
+		return tool.Result{}, errors.New("the command is too long for the system: write it to a file, and run that")
+	case err != nil:
+		return tool.Result{}, err
+	}
+	result := tool.Result{Text: end.describe(output, limit), ExitCode: end.code, Failed: end.code != 0}
+	if box != nil {
+		result.Changed = box.planted(ctx)
+	}
+	return result, nil
+}
+
+// pythonPath makes Python import a worktree's code, even where an editable install points at the original.
+func (s *shell) pythonPath(g *policy.Guard) []string {
+	if g.Worktree == "" {
+		return nil
+	}
+	paths := []string{g.Worktree}
+	if src := filepath.Join(g.Worktree, "src"); isFolder(src) {
+		paths = append(paths, src)
+	}
+	paths = append(paths, filepath.SplitList(s.Host.Getenv("PYTHONPATH"))...)
+	return []string{"PYTHONPATH=" + strings.Join(paths, string(filepath.ListSeparator))}
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

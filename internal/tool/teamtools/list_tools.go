@@ -1,0 +1,114 @@
+package teamtools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/args"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+)
+
+// maxListing is the size limit of ListTools' answer.
+const maxListing = 64_000
+
+// A Lister returns the tools of the named agent or, if agentName is "", of a new worker of the template.
+type Lister func(ctx context.Context, c team.Caller, teamName, agentName, templateType string) (Listing, error)
+
+// Listing is what a worker is offered.
+type Listing struct {
+	Tools []tool.Definition
+	Guard *policy.Guard
+	Notes []string
+}
+
+// toolPage is ListTools' answer. Its JSON form is public.
+type toolPage struct {
+	Registry    []function            `json:"registry"`
+	MCP         map[string][]function `json:"mcp"`
+	Permissions permissions           `json:"permissions"`
+	Notes       []string              `json:"notes,omitempty"`
+}
+
+type function struct {
+	Type     string     `json:"type"`
+	Function definition `json:"function"`
+}
+
+type definition struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+type permissions struct {
+	Mode               policy.Mode      `json:"mode"`
+	Allow              []policy.Rule    `json:"allow,omitempty"`
+	Ask                []policy.Rule    `json:"ask,omitempty"`
+	Deny               []policy.Rule    `json:"deny,omitempty"`
+	Patterns           []policy.Pattern `json:"patterns,omitempty"`
+	Only               []policy.Rule    `json:"only,omitempty"`
+	Forbid             []policy.Rule    `json:"forbid,omitempty"`
+	WorkingDirectories []string         `json:"working_directories,omitempty"`
+}
+
+func (s *Set) listTools() (tool.Tool, handler) {
+	type input struct {
+		Agent        string `json:"agent,omitempty" jsonschema:"A name or id"`
+		SubagentType string `json:"subagent_type,omitempty" jsonschema:"A template, in place of agent. Default: default"`
+		inTeam
+	}
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Show a worker's tools", ReadOnly: true, Idempotent: true}}
+	t.Name = "ListTools"
+	t.Description = "Shows the tools and permissions of an agent, or of a template's workers, exactly as their model gets them."
+	return define(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+		if in.Agent != "" && in.SubagentType != "" {
+			return outcome{}, errors.New(`arguments "agent" and "subagent_type" exclude each other: leave one out`)
+		}
+		listing, err := s.ListTools(ctx, c, in.Team, in.Agent, in.SubagentType)
+		if err != nil {
+			return outcome{}, err
+		}
+		page := team.JSON(listing.page())
+		return outcome{reply: Reply{Structured: page, Text: string(page)}}, nil
+	})
+}
+
+// page holds as many whole schemas as fit, and names the tools that do not.
+func (l Listing) page() toolPage {
+	const roomForNames = 4000
+	own := l.Guard.Chain[0]
+	page := toolPage{Registry: []function{}, MCP: map[string][]function{}, Notes: l.Notes, Permissions: permissions{
+		cmp.Or(own.Mode, policy.Default), own.Allow, own.Ask, own.Deny, own.Patterns, own.Only, l.Guard.Forbid, l.Guard.Directories(),
+	}}
+	if len(team.JSON(page)) > maxListing/2 {
+		page.Permissions = permissions{Mode: page.Permissions.Mode}
+		page.Notes = append(page.Notes, "The permission rules are too many to show.")
+	}
+	room := maxListing - roomForNames - len(team.JSON(page))
+	var left []string
+	for _, t := range l.Tools {
+		schema := function{"function", definition{t.Name, t.Description, t.Schema}}
+		size := len(team.JSON(schema)) + len(t.Server) + len(`"":[],`)
+		switch {
+		case size > room:
+			left = append(left, t.Name)
+			continue
+		case t.Server == "":
+			page.Registry = append(page.Registry, schema)
+		default:
+			page.MCP[t.Server] = append(page.MCP[t.Server], schema)
+		}
+		room -= size
+	}
+	if len(left) > 0 {
+		page.Notes = append(slices.Clip(page.Notes), fmt.Sprintf("The worker also has %d tools whose schemas do not fit here: %.3000s", len(left), strings.Join(left, ", ")))
+	}
+	return page
+}

@@ -1,0 +1,144 @@
+// Package teamtools holds the tools that manage a team, such as AgentCreate and TeamSay, one to a file. Each decodes
+// its arguments and calls a use case of package team.
+//
+// The leader and workers use the same tools, and differ in how they wait. The leader's call blocks
+// ([Set.CallAsLeader]). A worker's call returns a deadline, and runs again when the worker is woken ([Set.Bind]).
+package teamtools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/args"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+)
+
+// Options says what a Set is for.
+type Options struct {
+	Team      *team.Service
+	Workspace *workspace.Workspace
+	ListTools Lister
+	Log       *slog.Logger
+	// ForWorker describes the tools for workers, and leaves out the team argument, as a worker has only its own team.
+	ForWorker bool
+}
+
+// A Set is the team tools of one workspace, as either the leader or workers see them.
+type Set struct {
+	Options
+	tools    []tool.Tool
+	handlers map[string]handler // by the tool's name
+}
+
+// NewSet returns every team tool that the workspace's settings allow.
+func NewSet(options Options) *Set {
+	s := &Set{Options: options, handlers: map[string]handler{}}
+	s.add(s.agentCreate())
+	s.add(s.teamSay())
+	s.add(s.listTools())
+	s.add(s.agentWait())
+	s.add(s.agentList())
+	s.add(s.agentRead())
+	s.add(s.agentStop())
+	// A worker is refused it in any case, and its tool list does not depend on this setting.
+	if s.ForWorker || s.Workspace.Config.Approvals != "person" {
+		s.add(leaderOnly(s.agentApprove()))
+	}
+	s.add(leaderOnly(s.agentMerge()))
+	s.add(s.templateList())
+	s.add(leaderOnly(s.teamCreate()))
+	s.add(leaderOnly(s.teamDelete()))
+	return s
+}
+
+func (s *Set) add(t tool.Tool, h handler) {
+	s.tools = append(s.tools, t)
+	s.handlers[t.Name] = h
+}
+
+// Tools returns the tools to list. They are not bound to a caller, so their Prepare is nil.
+func (s *Set) Tools() []tool.Tool { return s.tools }
+
+// handler decodes a call's arguments, and changes nothing. subject is what the content of a permission rule is matched
+// against, such as the template in AgentCreate(explorer).
+type handler func(ctx context.Context, c team.Caller, arguments json.RawMessage) (subject string, run action, err error)
+
+// action carries out a decoded call.
+type action func(context.Context) (outcome, error)
+
+// outcome is a reply, or else a wait whose report will be the reply.
+type outcome struct {
+	reply   Reply
+	wait    *team.Wait
+	timeout time.Duration
+}
+
+// Reply is a tool's answer in both of its forms.
+type Reply struct {
+	Structured json.RawMessage
+	Text       string
+	// Answer is set if the reply delivers results or messages, so that the delivery can be undone.
+	Answer *team.Answer
+}
+
+// inTeam is the argument that most tools share.
+type inTeam struct {
+	Team string `json:"team,omitempty" jsonschema:"Default: default"`
+}
+
+// define gives t the schema of its arguments, and returns it with a handler that passes them to run. subject may be nil.
+func define[In any](
+	s *Set, t tool.Tool, arguments args.Spec[In],
+	subject func(context.Context, team.Caller, In) (string, error),
+	run func(context.Context, team.Caller, In) (outcome, error),
+) (tool.Tool, handler) {
+	if s.ForWorker {
+		arguments = arguments.Without("team")
+	}
+	t.Schema = arguments.Schema()
+	return t, func(ctx context.Context, c team.Caller, raw json.RawMessage) (target string, _ action, err error) {
+		in, err := arguments.Decode(raw)
+		if unknown, ok := errors.AsType[*args.UnknownError](err); ok && slices.Contains([]string{"persona", "toolFilter", "tools"}, unknown.Name) {
+			return "", nil, fmt.Errorf("argument %q is not accepted: a template owns a worker's persona and tools. "+
+				"Choose one with subagent_type, or add one with `prompt` and `tools` in .mcp-subagents/agents", unknown.Name)
+		}
+		if err == nil && subject != nil {
+			target, err = subject(ctx, c, in)
+		}
+		return target, func(ctx context.Context) (outcome, error) { return run(ctx, c, in) }, err
+	}
+}
+
+// leaderOnly makes a tool refuse every worker. A template can still list it.
+func leaderOnly(t tool.Tool, h handler) (tool.Tool, handler) {
+	return t, func(ctx context.Context, c team.Caller, arguments json.RawMessage) (string, action, error) {
+		if c.Worker != nil {
+			return "", nil, fmt.Errorf("only the leader can use %s: ask it with TeamSay", t.Name)
+		}
+		return h(ctx, c, arguments)
+	}
+}
+
+// reported returns the outcome of a use case that answers with a report.
+func reported(answer *team.Answer, err error) (outcome, error) {
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{reply: Reply{Structured: team.JSON(answer.Report), Text: answer.Text(), Answer: answer}}, nil
+}
+
+// waiting checks wait_seconds, and then runs a use case whose wait is to last that long.
+func waiting(seconds float64, useCase func() (team.Wait, error)) (outcome, error) {
+	if seconds < 0 {
+		return outcome{}, errors.New(`argument "wait_seconds" must be from 0 to 600`)
+	}
+	wait, err := useCase()
+	return outcome{wait: &wait, timeout: time.Duration(min(seconds, team.MaxWait.Seconds()) * float64(time.Second))}, err
+}

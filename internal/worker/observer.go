@@ -1,0 +1,128 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
+)
+
+// An Observer follows up on agents that finish, pause, need approval or are removed. It runs the user's hooks, and
+// frees what outlives a turn: connections to MCP servers, and worktrees.
+type Observer struct {
+	Services
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	mu      sync.Mutex
+	closed  bool
+	running sync.WaitGroup
+}
+
+// NewObserver returns an Observer, which must be closed. Its work keeps the values of ctx, and goes on after ctx ends.
+func NewObserver(ctx context.Context, services Services) *Observer {
+	o := &Observer{Services: services}
+	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	return o
+}
+
+// Observe starts what follows from an event, and does not block. After Close it starts nothing.
+func (o *Observer) Observe(event lifecycle.Event) {
+	a := &event.Agent
+	if a.Finished {
+		o.MCPServers.Release(a.ID)
+	}
+	followUp := func() { o.removeWorktree(a) }
+	if !event.Removed {
+		o.Telemetry.Changed(string(a.Status), string(a.Reason))
+		followUp = func() { o.statusChanged(a, event.Message) }
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed {
+		o.running.Go(followUp)
+	}
+}
+
+// Close waits for the hooks and clean-ups under way, and cancels them once ctx is done.
+func (o *Observer) Close(ctx context.Context) {
+	defer o.cancel()
+	defer context.AfterFunc(ctx, o.cancel)()
+	o.mu.Lock()
+	o.closed = true
+	o.mu.Unlock()
+	o.running.Wait()
+}
+
+func (o *Observer) removeWorktree(a *db.Agent) {
+	if a.Worktree != a.ID {
+		return
+	}
+	if err := o.Worktrees.In(a.Workspace).Remove(o.ctx, a.ID); err != nil {
+		o.Log.Warn("could not remove a worktree", "agent", a.ID, "error", err)
+	}
+}
+
+func (o *Observer) statusChanged(a *db.Agent, message string) {
+	o.Log.Info("agent "+string(a.Status), "name", a.Name, "id", a.ID, "reason", a.Reason, "steps", a.Usage.Steps)
+	if err := o.Team.RecordChangedFiles(o.ctx, a); err != nil {
+		o.Log.Warn("could not list the files that an agent changed", "agent", a.ID, "error", err)
+	}
+	o.runHooks(a, message)
+	if a.Finished && a.Worktree != "" {
+		o.Team.RemoveIdleWorktree(o.ctx, a.Workspace, a.Worktree)
+	}
+}
+
+// runHooks runs the SubagentStop hooks for a finished agent, and the Notification hooks for any other.
+func (o *Observer) runHooks(a *db.Agent, message string) {
+	ws, err := o.Workspaces.Get(a.Workspace)
+	if err != nil || len(ws.Config.Hooks) == 0 {
+		return
+	}
+	// An agent that was deleted as it stopped has no spec left. The hooks are then told its type.
+	_, s, _, _ := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
+	dir := a.Workspace
+	if a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
+		if checkout, err := o.Worktrees.In(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
+			dir = checkout.Dir
+		}
+	}
+	event := hookEvent(a, s, dir)
+	event.Name = hooks.Notification
+	event.Message = message
+	if a.Finished {
+		event.Name = hooks.SubagentStop
+		event.Message = lifecycle.Ending(a)
+	}
+	_ = ws.Hooks.Run(o.ctx, event) // only PreToolUse can block
+}
+
+// Poll releases the MCP servers of agents that another process has finished or removed, until ctx is done.
+// Such a change causes no event here.
+func (o *Observer) Poll(ctx context.Context) {
+	ticker := time.NewTicker(2 * time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for _, id := range o.MCPServers.Holders() {
+			if strings.HasPrefix(id, listingPrefix+"-") { // a ListTools call releases its own
+				continue
+			}
+			a, err := db.Query(ctx, o.Team.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+			if errors.Is(err, db.ErrNotFound) || (err == nil && a.Finished) {
+				o.MCPServers.Release(id)
+			}
+		}
+	}
+}

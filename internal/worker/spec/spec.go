@@ -1,0 +1,78 @@
+// Package spec defines what an agent is made from. With its journal, that is all a process needs to rebuild it.
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// Spec is fixed when its agent is created. Its JSON form is the stored format.
+type Spec struct {
+	// Template is the snapshot, with the isolation, check and output schema that the agent was asked for.
+	Template           templates.Template `json:"template"`
+	Defaults           Defaults           `json:"defaults,omitzero"`
+	Placeholders       Placeholders       `json:"placeholders"`
+	Tools              catalog.Toolset    `json:"tools"`
+	Chain              []policy.Context   `json:"permissions,omitempty"` // its own, then that of each worker above it
+	Forbid             []policy.Rule      `json:"forbid,omitempty"`
+	IgnoresLeaderRules bool               `json:"apart,omitempty"` // none of Chain takes the leader's rules
+	Sandbox            string             `json:"sandbox"`
+	SandboxAccess      SandboxAccess      `json:"openings,omitzero"`
+	Confined           bool               `json:"confined,omitempty"` // it is one of several users'
+	Models             []string           `json:"models,omitempty"`   // its own, then the fallbacks
+	DependsOn          []string           `json:"depends_on,omitempty"`
+	ForkOf             string             `json:"fork_of,omitempty"`
+	ParentSession      string             `json:"parent_session,omitempty"`
+	Imported           bool               `json:"imported,omitempty"`
+}
+
+// SandboxAccess are what a sandboxed command may reach besides its working directories.
+type SandboxAccess struct {
+	Network  bool     `json:"network,omitempty"`
+	Writable []string `json:"writable,omitempty"`
+}
+
+// Defaults are the template's own check and output schema, which a fork goes back to.
+type Defaults struct {
+	Check        string          `json:"check,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+}
+
+// Placeholders are the values for the system prompt template.
+type Placeholders struct {
+	TeamName          string `json:"team_name,omitempty"`
+	TeamDescription   string `json:"team_description,omitempty"`
+	MemberName        string `json:"member_name,omitempty"`
+	MemberDescription string `json:"member_description,omitempty"`
+	LeaderName        string `json:"leader_name,omitempty"`
+}
+
+// Tasks returns the task list that the worker starts with.
+func (r Spec) Tasks() []tasklist.Task {
+	var tasks []tasklist.Task
+	for _, seed := range r.Template.TasksContext.Tasks {
+		tasks = append(tasks, tasklist.Task(seed))
+	}
+	for i := range tasks {
+		if tasks[i].ID == "" {
+			tasks[i].ID = tasklist.NextID(tasks)
+		}
+		tasks[i].State = cmp.Or(tasks[i].State, tasklist.Pending)
+	}
+	return tasks
+}
+
+// Decode reads the stored form.
+func Decode(data []byte) (Spec, error) {
+	var r Spec
+	if err := json.Unmarshal(data, &r); err != nil {
+		return r, fmt.Errorf("an agent's recipe is damaged: %w", err)
+	}
+	return r, nil
+}

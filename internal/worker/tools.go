@@ -1,0 +1,201 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/files"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/memory"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/skills"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/tasks"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/teamtools"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/web"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// listingPrefix starts the id in which a ListTools call holds MCP servers.
+const listingPrefix = "list"
+
+// toolset is the tools that this process can give one worker, with the permissions that they run under.
+type toolset struct {
+	byName      map[string]tool.Tool
+	definitions []tool.Definition // in the order that the model gets them
+	guard       *policy.Guard
+	unreachable []string // a note for each MCP server that the worker has to do without
+}
+
+func (ts *toolset) has(name string) bool {
+	_, ok := ts.byName[name]
+	return ok
+}
+
+func (ts *toolset) add(t tool.Tool) {
+	if !ts.has(t.Name) {
+		ts.byName[t.Name] = t
+		ts.definitions = append(ts.definitions, t.Definition)
+	}
+}
+
+// offeredIn returns the tools that a conversation began with. One that has appeared since cannot be called.
+func (ts *toolset) offeredIn(setup *journal.Setup) map[string]tool.Tool {
+	offered := make(map[string]tool.Tool, len(setup.Tools))
+	for _, definition := range setup.Tools {
+		if t, ok := ts.byName[definition.Name]; ok {
+			offered[t.Name] = t
+		}
+	}
+	return offered
+}
+
+// selectTools returns the tools that an agent's spec names, and connects its MCP servers. worktree is "", or the
+// folder that takes the workspace's place.
+func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *toolset {
+	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: ws.Guard(s, worktree)}
+	if worktree != "" { // each worktree lies in a folder that is named by its owner's id
+		ts.guard.Worktrees, _, _ = strings.Cut(worktree, string(filepath.Separator)+a.Worktree)
+	}
+	for _, name := range s.Tools.Names {
+		if t, ok := b.findTool(ws, a, s, name); ok {
+			ts.add(t)
+		}
+	}
+	if ts.has("Skill") {
+		for _, skill := range ws.Catalog.Skills(s.Template) {
+			ts.guard.Skills = append(ts.guard.Skills, skill.Dir)
+		}
+	}
+	servers := mcpServers(ws, s)
+	if len(servers) == 0 {
+		ts.guard.WebOnly = !slices.ContainsFunc([]string{"Read", "Write", "Edit", "Glob", "Grep", "Bash"}, ts.has)
+		return ts
+	}
+	var connected map[string][]tool.Tool
+	connected, ts.unreachable = b.MCPServers.Connect(ctx, a.ID, ts.guard.Dir(), servers)
+	for _, alias := range slices.Sorted(maps.Keys(connected)) {
+		_, own := s.Template.MCPServers[alias]
+		for _, t := range connected[alias] {
+			if s.Tools.OffersMCP(t.Name, t.FullName, own) {
+				t.Server = alias
+				ts.add(t)
+			}
+		}
+	}
+	return ts
+}
+
+// findTool returns the built-in or Go tool of this name, made for one agent, if this process has it.
+func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, name string) (tool.Tool, bool) {
+	switch name {
+	case "Bash":
+		return b.shellFor(ws, s), true
+	case "Skill":
+		return skills.Tool(ws.Catalog.Skills(s.Template)), true
+	case "Memory":
+		return memoryOf(ws, a, s).Tool(), true
+	case "WebSearch":
+		return b.searchOf(ws), ws.Config.WebSearch.Engine != ""
+	}
+	if t, ok := b.commonTools()[name]; ok {
+		return t, true
+	}
+	return b.teamToolsOf(ws).Bind(name, a, s)
+}
+
+// commonTools returns the tools that are the same for every worker, by name.
+func commonTools(goTools []tool.Tool) map[string]tool.Tool {
+	byName := map[string]tool.Tool{}
+	for _, t := range slices.Concat(files.Tools(), tasks.Tools(), goTools, []tool.Tool{web.Fetch()}) {
+		byName[t.Name] = t
+	}
+	return byName
+}
+
+func newSearch(ws *workspace.Workspace) tool.Tool {
+	settings := ws.Config.WebSearch
+	return web.Search(web.Engine{Name: settings.Engine, URL: settings.URL, Key: settings.Key})
+}
+
+// shellFor returns Bash with the sandbox access that both the settings and the worker's spec allow.
+func (b *Builder) shellFor(ws *workspace.Workspace, s spec.Spec) tool.Tool {
+	network := ws.Config.SandboxNetwork && s.SandboxAccess.Network
+	writable := slices.DeleteFunc(slices.Clone(ws.Config.SandboxWritable), func(path string) bool {
+		return !slices.Contains(s.SandboxAccess.Writable, path)
+	})
+	if network == ws.Config.SandboxNetwork && len(writable) == len(ws.Config.SandboxWritable) {
+		return b.shellOf(ws) // shared, because it remembers where the workspace's secret files lie
+	}
+	return b.newShell(ws, network, writable)
+}
+
+func (b *Builder) newShell(ws *workspace.Workspace, network bool, writable []string) tool.Tool {
+	cache := filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))
+	return shell.Tool(shell.Options{Host: b.Host, CacheDir: cache, Writable: writable, Network: network})
+}
+
+func memoryOf(ws *workspace.Workspace, a *db.Agent, s spec.Spec) memory.File {
+	userDir := ws.Config.StateDir
+	if a.User != team.LocalUser {
+		userDir = filepath.Join(userDir, "users", folderName(a.User))
+	}
+	return memory.Open(s.Template.Memory, s.Template.Type, a.Workspace, userDir)
+}
+
+// folderName returns a short digest of s. Folders on disk are named by it, so it must not change.
+func folderName(s string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s)))
+}
+
+// mcpServers returns the template's own MCP servers, and those of the configuration's that its tools name.
+func mcpServers(ws *workspace.Workspace, s spec.Spec) map[string]templates.MCPServer {
+	servers := map[string]templates.MCPServer{}
+	for _, wanted := range s.Tools.SharedServers() {
+		for alias, server := range ws.Config.MCPServers {
+			if strings.EqualFold(alias, wanted) {
+				servers[alias] = server
+			}
+		}
+	}
+	maps.Copy(servers, s.Template.MCPServers)
+	return servers
+}
+
+// ListTools returns the tools of the named agent or, if agentName is "", of a new worker of the template. An agent
+// that has started has the tools that its conversation began with.
+func (b *Builder) ListTools(ctx context.Context, c team.Caller, teamName, agentName, templateType string) (teamtools.Listing, error) {
+	a := &db.Agent{User: c.User, Workspace: c.Workspace}
+	var s spec.Spec
+	var setup *journal.Setup
+	var err error
+	if agentName != "" {
+		a, s, setup, err = b.Team.Inspect(ctx, c, teamName, agentName)
+	} else {
+		s, err = b.Team.Preview(c, templateType)
+	}
+	if err != nil {
+		return teamtools.Listing{}, err
+	}
+	ws, err := b.Workspaces.Get(a.Workspace)
+	if err != nil {
+		return teamtools.Listing{}, err
+	}
+	if setup != nil {
+		return teamtools.Listing{Tools: setup.Tools, Guard: ws.Guard(s, "")}, nil
+	}
+	a.ID = db.NewID(listingPrefix)
+	defer b.MCPServers.Release(a.ID)
+	tools := b.selectTools(ctx, ws, a, s, "")
+	return teamtools.Listing{Tools: tools.definitions, Guard: tools.guard, Notes: tools.unreachable}, nil
+}

@@ -1,0 +1,221 @@
+// Package catalog finds templates and skills, puts them in order of precedence, and says which tools each offers.
+package catalog
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+const (
+	// DefaultType is the template of a worker for which none is named.
+	DefaultType = "default"
+	// BuiltIn is the Source of the templates that come with the program.
+	BuiltIn = "built-in"
+)
+
+//go:embed builtin
+var builtin embed.FS
+
+// An Entry is a registered template.
+type Entry struct {
+	Template templates.Template
+	Source   string
+	Warnings []string
+}
+
+// A Problem is a file that cannot be used.
+type Problem struct {
+	Source  string `json:"source"`
+	Message string `json:"message"` // complete by itself: file, line and cause
+}
+
+// Options is what a catalog is made from.
+type Options struct {
+	Sources         []Found // in order of precedence; the built-in templates follow
+	Workspace, Home string
+	Files           *watch.Files // reads the skills
+	Fence           *trust.Fence // around the workspace
+
+	LeaderTools []string // the configuration's; empty is all
+	GoTools     []string
+	Servers     []string // the aliases of the configuration's MCP servers
+	WebSearch   bool     // whether a search engine is configured
+	// CheckModel says why a model cannot be used. It may be nil.
+	CheckModel func(name string) error
+}
+
+// A Catalog is an immutable snapshot of the templates and skills that one workspace sees.
+type Catalog struct {
+	options  Options
+	entries  []Entry
+	byType   map[string]int // by lower-case type
+	problems []Problem
+	faults   []Problem
+	withheld []trust.Part
+	leader   Toolset
+	skills   func() skillSet
+}
+
+// New registers the templates of o.Sources and the built-in ones. The first of each type wins.
+func New(o Options) (*Catalog, error) {
+	if o.Files == nil {
+		o.Files = new(watch.Files)
+	}
+	c := &Catalog{options: o, byType: map[string]int{}}
+	if unknown := c.unknownTools(o.LeaderTools, nil); len(unknown) > 0 {
+		return nil, fmt.Errorf("the configuration's tools: %s", c.unknownToolsMessage(unknown))
+	}
+	c.leader = c.selectTools(o.LeaderTools)
+	builtIns, err := builtInTemplates()
+	if err != nil {
+		return nil, err
+	}
+	var skills []file
+	for _, source := range append(slices.Clone(o.Sources), builtIns) {
+		c.register(source)
+		skills = append(skills, source.skills...)
+	}
+	c.moveDefaultLast()
+	c.skills = sync.OnceValue(func() skillSet { return loadSkills(o.Files, skills) })
+	c.options.Sources = nil // Those that lost can be collected.
+	return c, nil
+}
+
+func builtInTemplates() (found Found, err error) {
+	for _, typ := range []string{"explorer", "reviewer", "researcher", "coder", DefaultType} {
+		t, err := parseBuiltIn("agents/" + typ + ".md")
+		if err != nil {
+			return Found{}, err
+		}
+		found.Entries = append(found.Entries, Entry{Template: t, Source: BuiltIn})
+	}
+	return found, nil
+}
+
+func parseBuiltIn(name string) (templates.Template, error) {
+	data, err := builtin.ReadFile("builtin/" + name)
+	if err != nil {
+		return templates.Template{}, err
+	}
+	t, _, err := templates.Parse(name, data)
+	return t, err
+}
+
+func (c *Catalog) register(source Found) {
+	c.problems = append(c.problems, source.Problems...)
+	first := len(c.entries)
+	for _, entry := range source.Entries {
+		key := strings.ToLower(entry.Template.Type)
+		if i, taken := c.byType[key]; taken {
+			// Overriding another source is what precedence is for. Within one folder it is a slip.
+			if winner := &c.entries[i]; i >= first && filepath.Dir(winner.Source) == filepath.Dir(entry.Source) {
+				winner.Warnings = append(winner.Warnings, entry.Source+" has the same type, and is not used")
+			}
+			continue
+		}
+		entry, fault := c.check(entry)
+		if fault != nil {
+			c.faults = append(c.faults, *fault)
+		}
+		if source.Untrusted {
+			entry = c.narrow(entry)
+		}
+		entry.Template.PermissionContext.WorkingDirectories = c.expandHome(entry.Template.PermissionContext.WorkingDirectories)
+		c.byType[key] = len(c.entries)
+		c.entries = append(c.entries, entry)
+	}
+}
+
+func (c *Catalog) narrow(entry Entry) Entry {
+	var lost []trust.Part
+	entry.Template, lost = trust.Narrow(entry.Template, entry.Source)
+	for _, part := range lost {
+		entry.Warnings = append(entry.Warnings, part.Key+" is ignored until `mcp-subagents trust` is run in the workspace")
+	}
+	c.withheld = append(c.withheld, lost...)
+	return entry
+}
+
+func (c *Catalog) expandHome(dirs []string) []string {
+	dirs = slices.Clone(dirs)
+	for i, dir := range dirs {
+		if dir == "~" || strings.HasPrefix(dir, "~/") {
+			dirs[i] = filepath.Join(c.options.Home, dir[1:])
+		}
+	}
+	return dirs
+}
+
+func (c *Catalog) moveDefaultLast() {
+	i := c.byType[DefaultType]
+	last := c.entries[i]
+	c.entries = append(slices.Delete(c.entries, i, i+1), last)
+	for ; i < len(c.entries); i++ {
+		c.byType[strings.ToLower(c.entries[i].Template.Type)] = i
+	}
+}
+
+// Entries returns the templates in order of registration, with default last. The caller must not change them.
+func (c *Catalog) Entries() []Entry { return c.entries }
+
+// Problems returns the template files that were skipped.
+func (c *Catalog) Problems() []Problem { return c.problems }
+
+// Faults returns the registered templates that STRICT refuses.
+func (c *Catalog) Faults() []Problem { return c.faults }
+
+// Withheld returns what the registered templates lost for lack of trust.
+func (c *Catalog) Withheld() []trust.Part { return c.withheld }
+
+// Find returns the template of a type, in any case. An empty type is the default one.
+func (c *Catalog) Find(typ string) (Entry, error) {
+	key := strings.ToLower(strings.TrimSpace(typ))
+	if key == "" {
+		key = DefaultType
+	}
+	if i, ok := c.byType[key]; ok {
+		return c.entries[i], nil
+	}
+	unknown := fmt.Errorf("there is no template %q: %w", text.Shorten(typ, 64), c.choices(typ))
+	for _, problem := range c.problems {
+		if stem, _, _ := strings.Cut(filepath.Base(problem.Source), "."); strings.EqualFold(stem, key) {
+			return Entry{}, fmt.Errorf("%w. A file of that name was skipped: %s", unknown, problem.Message)
+		}
+	}
+	return Entry{}, unknown
+}
+
+// choices lists the types, or of very many those closest to typ and the built-in ones.
+func (c *Catalog) choices(typ string) error {
+	const most = 30
+	if len(c.entries) <= most {
+		return errors.New("the types are " + strings.Join(typesOf(c.entries), ", "))
+	}
+	near := typesOf(c.Search(typ))
+	near = near[:min(len(near), most/3)]
+	for _, entry := range c.entries {
+		if entry.Source == BuiltIn && !slices.Contains(near, entry.Template.Type) {
+			near = append(near, entry.Template.Type)
+		}
+	}
+	return remedy.Errorf(remedy.SearchTemplates, "the types are %s and %d more,", strings.Join(near, ", "), len(c.entries)-len(near))
+}
+
+func typesOf(entries []Entry) []string {
+	types := make([]string, len(entries))
+	for i, entry := range entries {
+		types[i] = entry.Template.Type
+	}
+	return types
+}

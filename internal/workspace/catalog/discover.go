@@ -1,0 +1,196 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// maxVisits bounds one walk, so that a link to a large tree cannot stall the start.
+const maxVisits = 20_000
+
+// Found is what one source holds.
+type Found struct {
+	Entries  []Entry
+	Problems []Problem
+	// Untrusted holds the entries to what only narrows.
+	Untrusted bool
+
+	skills []file
+}
+
+// A file is one that a walk met.
+type file struct {
+	path string // as a person knows it
+	real string
+}
+
+// Discover reads the templates in folders, to any depth, and finds the skills beside them.
+func Discover(files *watch.Files, fence *trust.Fence, folders []Folder) Found {
+	w := walker{files: files, fence: fence, visited: map[string]bool{}}
+	var found Found
+	var sources []file
+	for _, folder := range folders {
+		sources = append(sources, w.find(folder, isTemplate)...)
+		found.skills = append(found.skills, w.find(Folder{Path: folder.skills()}, isSkill)...)
+	}
+	found.Problems = w.problems
+	found.load(files, sources)
+	return found
+}
+
+// Inspect reads the template files at paths, and those in the folders among them, without registering any. It checks
+// them as it would if it did: faults are those that STRICT refuses.
+func (c *Catalog) Inspect(paths []string) (entries []Entry, problems, faults []Problem) {
+	w := walker{files: new(watch.Files), visited: map[string]bool{}}
+	var sources []file
+	for _, path := range paths {
+		if info, err := w.files.Stat(path); err != nil || info.IsDir() {
+			sources = append(sources, w.find(Folder{Path: path, Required: true}, isTemplate)...)
+		} else if !isDocument(filepath.Base(path)) {
+			sources = append(sources, file{path: path})
+		}
+	}
+	found := Found{Problems: w.problems}
+	found.load(w.files, sources)
+	for _, entry := range found.Entries {
+		entry, fault := c.check(entry)
+		if entries = append(entries, entry); fault != nil {
+			faults = append(faults, *fault)
+		}
+	}
+	return entries, found.Problems, faults
+}
+
+func (f *Found) load(files *watch.Files, sources []file) {
+	entries, errs := make([]Entry, len(sources)), make([]error, len(sources))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, source := range sources {
+		group.Go(func() error {
+			entries[i], errs[i] = loadFile(files, source.path)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each file has its own error.
+	for i, err := range errs {
+		if err != nil {
+			f.Problems = append(f.Problems, Problem{Source: sources[i].path, Message: err.Error()})
+		} else {
+			f.Entries = append(f.Entries, entries[i])
+		}
+	}
+}
+
+func loadFile(files *watch.Files, path string) (Entry, error) {
+	data, err := files.Read(path)
+	if err != nil {
+		return Entry{}, fmt.Errorf("%s: %w", path, err)
+	}
+	t, warnings, err := templates.Parse(path, data)
+	return Entry{Template: t, Source: path, Warnings: warnings}, err
+}
+
+func isTemplate(name string) bool {
+	extensions := []string{".md", ".yaml", ".yml", ".json", ".toml"}
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name))) && !isDocument(name)
+}
+
+// isDocument knows the pages and indexes that lie among agent files by their names. readme-writer.md is an agent.
+func isDocument(name string) bool {
+	stem, _, _ := strings.Cut(name, ".")
+	documents := []string{"LICENSE", "CHANGELOG", "CONTRIBUTING", "AGENTS", "CLAUDE", "GEMINI", "SKILL", "0-category"}
+	return strings.EqualFold(stem, "readme") || strings.HasPrefix(stem, "README") || slices.Contains(documents, stem)
+}
+
+func isSkill(name string) bool { return strings.EqualFold(name, "SKILL.md") }
+
+// A walker finds files under folders. It follows the links that its fence allows, and enters each folder once.
+type walker struct {
+	files    *watch.Files
+	fence    *trust.Fence
+	visited  map[string]bool
+	problems []Problem
+
+	wanted func(name string) bool
+	visits int
+	found  []file
+}
+
+func (w *walker) find(folder Folder, wanted func(name string) bool) []file {
+	w.wanted, w.visits, w.found = wanted, 0, nil
+	if _, err := w.files.Stat(folder.Path); err != nil {
+		if folder.Required || !watch.Missing(err) {
+			w.report(folder.Path, err)
+		}
+		return nil
+	}
+	if real, ok := w.fence.Follow(folder.Path); ok {
+		w.walk(file{path: folder.Path, real: real})
+	}
+	if w.visits > maxVisits {
+		w.report(folder.Path, fmt.Errorf("it holds more than %d files and folders; the rest are not read", maxVisits))
+	}
+	return w.found
+}
+
+func (w *walker) walk(dir file) {
+	if w.visited[dir.real] {
+		return
+	}
+	w.visited[dir.real] = true
+	entries, err := w.files.List(dir.path)
+	if err != nil {
+		w.report(dir.path, err)
+	}
+	var folders []file
+	for _, entry := range entries {
+		if w.visits++; w.visits > maxVisits {
+			return
+		}
+		name := entry.Name()
+		if strings.HasPrefix(name, ".") || name == "node_modules" {
+			continue
+		}
+		switch child, isDir, ok := w.resolve(dir, entry); {
+		case ok && isDir:
+			folders = append(folders, child)
+		case ok && w.wanted(name):
+			w.found = append(w.found, child)
+		}
+	}
+	for _, folder := range folders {
+		w.walk(folder)
+	}
+}
+
+// resolve says what an entry is once its link is followed, and whether it may be.
+func (w *walker) resolve(dir file, entry fs.DirEntry) (child file, isDir, ok bool) {
+	child = file{path: filepath.Join(dir.path, entry.Name()), real: filepath.Join(dir.real, entry.Name())}
+	if entry.IsDir() || entry.Type().IsRegular() {
+		return child, entry.IsDir(), true
+	}
+	info, err := w.files.Stat(child.path)
+	isDir = err == nil && info.IsDir()
+	if isDir || w.wanted(entry.Name()) {
+		child.real, ok = w.fence.Follow(child.real)
+	}
+	return child, isDir, ok
+}
+
+func (w *walker) report(path string, err error) {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("there is no such file or folder")
+	}
+	w.problems = append(w.problems, Problem{Source: path, Message: fmt.Sprintf("%s: %v", path, err)})
+}

@@ -1,0 +1,184 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// The built-in tools, in the order in which a worker is offered them.
+const (
+	taskTools  = "TaskCreate TaskGet TaskList TaskUpdate"
+	usualTools = "Read Write Edit Glob Grep Bash WebFetch WebSearch " + taskTools +
+		" Skill Memory TeamSay AgentCreate AgentWait AgentRead AgentStop"
+	// These are offered only where a list names them.
+	rareTools = "AgentList TemplateList ListTools TeamCreate TeamDelete AgentApprove AgentMerge"
+)
+
+// BuiltInTools returns the names of the tools that come with the program.
+func BuiltInTools() []string { return strings.Fields(usualTools + " " + rareTools) }
+
+// A Toolset is what a worker is offered. It is stored with the worker.
+type Toolset struct {
+	Names   []string      `json:"names,omitempty"`   // built-in and Go tools
+	Shared  []string      `json:"shared,omitempty"`  // of the configuration's MCP servers: ALIAS__TOOL or ALIAS__*
+	Without []string      `json:"without,omitempty"` // disallowed MCP tools, in the same form
+	OnlyMCP []string      `json:"only_mcp,omitzero"` // if not nil, the only MCP tools, by name; from an imported filter
+	Only    []policy.Rule `json:"only,omitempty"`    // from the scoped entries of tools
+	Deny    []policy.Rule `json:"deny,omitempty"`    // from the scoped entries of disallowed_tools
+}
+
+// LeaderTools returns what the configuration's tools name, for the leader's workers to inherit.
+func (c *Catalog) LeaderTools() Toolset { return c.leader }
+
+// Tools returns what a worker of template t is offered.
+func (c *Catalog) Tools(t templates.Template, creator Toolset) Toolset {
+	set := creator
+	if len(t.Tools) > 0 {
+		set = c.selectTools(t.Tools)
+	}
+	offered := map[string]bool{}
+	for _, name := range set.Names {
+		offered[name] = true
+	}
+	offered["WebSearch"] = offered["WebSearch"] && c.options.WebSearch
+	offered["Memory"] = t.Memory != "" && t.Memory != "none"
+	offered["Skill"] = (offered["Skill"] || len(t.Skills) > 0) && len(c.Skills(t)) > 0
+	set.Without, set.Deny = slices.Clone(set.Without), slices.Clone(set.Deny)
+	for _, rule := range toolRules(t.DisallowedTools) {
+		if rule.Content != "" {
+			set.Deny = append(set.Deny, rule)
+			continue
+		}
+		for _, name := range matching(rule.Tool, c.everyTool()) {
+			offered[name] = false
+		}
+		if pattern, ok := mcpPattern(rule.Tool); ok {
+			set.Without = append(set.Without, pattern)
+		}
+	}
+	for name := range strings.FieldsSeq(taskTools) {
+		offered[name] = offered[name] || len(t.TasksContext.Tasks) > 0
+	}
+	offered["TeamSay"] = true
+	set.Names = slices.DeleteFunc(c.everyTool(), func(name string) bool { return !offered[name] })
+	return set
+}
+
+// selectTools reads a tools list. An empty one is every usual tool; one that names nothing known is none.
+func (c *Catalog) selectTools(list []string) (set Toolset) {
+	if len(list) == 0 {
+		list = []string{"*"}
+	}
+	rules := toolRules(list)
+	for _, rule := range rules {
+		set.Names = append(set.Names, c.named(rule.Tool)...)
+		set.Shared = append(set.Shared, onServers(rule.Tool, c.options.Servers)...)
+		alsoWhole := slices.ContainsFunc(rules, func(other policy.Rule) bool {
+			return other.Content == "" && strings.EqualFold(other.Tool, rule.Tool)
+		})
+		if rule.Content != "" && !alsoWhole {
+			set.Only = append(set.Only, rule)
+		}
+	}
+	set.Names = slices.DeleteFunc(c.everyTool(), func(name string) bool { return !slices.Contains(set.Names, name) })
+	return set
+}
+
+func (c *Catalog) everyTool() []string {
+	return append(BuiltInTools(), c.options.GoTools...)
+}
+
+// named returns the built-in and Go tools that an entry of a tools list names.
+func (c *Catalog) named(pattern string) []string {
+	if strings.HasSuffix(pattern, "*") {
+		return matching(pattern, append(strings.Fields(usualTools), c.options.GoTools...))
+	}
+	return matching(pattern, c.everyTool())
+}
+
+func (c *Catalog) unknownTools(list []string, own map[string]templates.MCPServer) (unknown []string) {
+	servers := slices.AppendSeq(slices.Clone(c.options.Servers), maps.Keys(own))
+	for _, entry := range list {
+		rule, err := policy.ParseRule(entry)
+		if err != nil || len(c.named(rule.Tool)) == 0 && len(onServers(rule.Tool, servers)) == 0 {
+			unknown = append(unknown, entry)
+		}
+	}
+	return unknown
+}
+
+// toolRules parses a list of tools. An entry that is no rule names no tool of ours, which check has warned of.
+func toolRules(list []string) (rules []policy.Rule) {
+	for _, entry := range list {
+		if rule, err := policy.ParseRule(entry); err == nil {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+func matching(pattern string, names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return !matches(pattern, name) })
+}
+
+// matches compares a tool's name with a pattern that may end in *, in any case.
+func matches(pattern, name string) bool {
+	if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
+		return len(name) >= len(prefix) && strings.EqualFold(name[:len(prefix)], prefix)
+	}
+	return strings.EqualFold(pattern, name)
+}
+
+// mcpPattern turns mcp__ALIAS, mcp__ALIAS__TOOL and ALIAS__TOOL into the last form.
+func mcpPattern(entry string) (pattern string, ok bool) {
+	if !matches("mcp__*", entry) {
+		return entry, strings.Contains(entry, "__") || strings.HasSuffix(entry, "*")
+	}
+	pattern = entry[len("mcp__"):]
+	if !strings.Contains(pattern, "__") && !strings.HasSuffix(pattern, "*") {
+		pattern += "__*"
+	}
+	return pattern, true
+}
+
+// onServers returns what an entry names on each of the servers. A bare * names none: a server is offered by name.
+func onServers(entry string, aliases []string) (patterns []string) {
+	pattern, ok := mcpPattern(entry)
+	if !ok || !strings.Contains(entry, "__") {
+		return nil
+	}
+	for _, alias := range aliases {
+		if prefix := alias + "__"; matches(prefix+"*", pattern) {
+			patterns = append(patterns, prefix+pattern[len(prefix):])
+		} else if matches(pattern, prefix) {
+			patterns = append(patterns, prefix+"*")
+		}
+	}
+	return patterns
+}
+
+// OffersMCP reports whether the tool ALIAS__TOOL is offered. fullName is that before a hash shortened it, or "". own
+// says that its server is the template's own.
+func (s Toolset) OffersMCP(name, fullName string, own bool) bool {
+	covers := func(pattern string) bool {
+		return policy.MatchesTool(pattern, name) || policy.MatchesTool(pattern, fullName)
+	}
+	if s.OnlyMCP != nil && !slices.ContainsFunc(s.OnlyMCP, func(only string) bool { return strings.EqualFold(only, name) }) {
+		return false
+	}
+	return (own || slices.ContainsFunc(s.Shared, covers)) && !slices.ContainsFunc(s.Without, covers)
+}
+
+// SharedServers returns the aliases of the configuration's MCP servers that s needs.
+func (s Toolset) SharedServers() (aliases []string) {
+	for _, pattern := range s.Shared {
+		if alias, _, _ := strings.Cut(pattern, "__"); !slices.Contains(aliases, alias) {
+			aliases = append(aliases, alias)
+		}
+	}
+	return aliases
+}

@@ -1,0 +1,61 @@
+package workspace
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+)
+
+// pollInterval leaves time to read a thousand files and still show a change within two seconds.
+const pollInterval = 1250 * time.Millisecond
+
+// Watch calls changed whenever the leader's tool list would differ from the last one, starting from w, until ctx is done.
+func (w *Workspace) Watch(ctx context.Context, changed func()) {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for last := w; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if now, err := w.registry.Get(w.Dir); err == nil && now != last {
+			if !reflect.DeepEqual(now.toolListInputs(), last.toolListInputs()) {
+				changed()
+			}
+			last = now
+		}
+	}
+}
+
+// toolListInputs is the part of a workspace that the leader's tools are described from.
+type toolListInputs struct {
+	templates          []catalog.Entry
+	providers, aliases []string
+	model, approvals   string
+}
+
+func (w *Workspace) toolListInputs() toolListInputs {
+	providers, aliases := w.Models.Usable()
+	return toolListInputs{w.Catalog.Entries(), providers, aliases, w.Config.Model, w.Config.Approvals}
+}
+
+// Memoize returns a function that calls derive once for each version of a workspace. Only the value for a folder's
+// latest version is kept. The function is safe for concurrent use.
+func Memoize[T any](derive func(*Workspace) T) func(*Workspace) T {
+	var mu sync.Mutex
+	sources := map[string]*Workspace{}
+	values := map[string]T{}
+	return func(w *Workspace) T {
+		mu.Lock()
+		defer mu.Unlock()
+		if sources[w.Dir] != w {
+			sources[w.Dir] = w
+			values[w.Dir] = derive(w)
+		}
+		return values[w.Dir]
+	}
+}

@@ -1,0 +1,172 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// A layer is what one source of settings says.
+type layer struct {
+	path    string            // of a file
+	values  map[string]string // the variables that it sets, by name
+	origins map[string]string
+	keys    fileKeys
+	servers map[string]templates.MCPServer
+	agents  []catalog.Entry
+}
+
+// fileKeys are the settings that only a file can hold. A nil list is unset.
+type fileKeys struct {
+	FallbackModels  []string                 `json:"fallback_models,omitzero"`
+	Aliases         map[string]string        `json:"model_aliases,omitempty"`
+	Providers       map[string]llm.Provider  `json:"providers,omitempty"`
+	Models          map[string]llm.ModelInfo `json:"models,omitempty"`
+	RetrySeconds    *float64                 `json:"retry_seconds,omitempty"`
+	Permissions     permissionKeys           `json:"permissions,omitzero"`
+	Forbid          []policy.Rule            `json:"forbid,omitempty"`
+	Tools           []string                 `json:"tools,omitzero"`
+	Hooks           hooks.Config             `json:"hooks,omitempty"`
+	WebSearch       searchKeys               `json:"web_search,omitzero"`
+	SandboxWritable []string                 `json:"sandbox_writable,omitempty"`
+	SandboxNetwork  *bool                    `json:"sandbox_network,omitempty"`
+	WorktreeCopy    []string                 `json:"worktree_copy,omitzero"`
+}
+
+type permissionKeys struct {
+	Mode               string        `json:"mode,omitempty"`
+	Allow              []policy.Rule `json:"allow,omitempty"`
+	Ask                []policy.Rule `json:"ask,omitempty"`
+	Deny               []policy.Rule `json:"deny,omitempty"`
+	WorkingDirectories []string      `json:"working_directories,omitempty"`
+}
+
+type searchKeys struct {
+	Engine    string `json:"engine,omitempty"`
+	URL       string `json:"url,omitempty"`
+	APIKeyEnv string `json:"api_key_env,omitempty"`
+}
+
+func newLayer(path string) *layer {
+	return &layer{path: path, values: map[string]string{}, origins: map[string]string{}}
+}
+
+func (l *layer) set(name, value, origin string) {
+	if value = pasted(value); value != "" {
+		l.values[name], l.origins[name] = value, origin
+	}
+}
+
+// finish checks the variables, also those that another layer will override, and resolves their paths against base.
+func (l *layer) finish(p *process, base string) error {
+	if len(l.values) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.values)) {
+		switch value := l.values[name]; {
+		case strings.Contains(value, "${"):
+			return fmt.Errorf("%s: it holds a ${…} that nothing filled in: write the value itself", l.origins[name])
+		case name == "WORKSPACE" || name == "STATE_DIR" || name == "CONFIG":
+			l.values[name] = p.path(base, value)
+		case name == "TEMPLATES":
+			l.values[name] = strings.Join(p.paths(base, splitAny(value, ",\n"+string(os.PathListSeparator))), "\n")
+		}
+	}
+	_, err := parseVariables(l.values, func(name string) string { return l.origins[name] })
+	return err
+}
+
+func (l *layer) templateFolders() []catalog.Folder {
+	return catalog.Named(splitAny(l.values["TEMPLATES"], "\n"))
+}
+
+func (k fileKeys) models() llm.Config {
+	models := llm.Config{Providers: k.Providers, Aliases: k.Aliases, Models: k.Models}
+	if k.RetrySeconds != nil {
+		// In llm.Config, 0 is the default. Here it is a person's "do not retry".
+		models.RetrySeconds = max(*k.RetrySeconds, 0.001)
+	}
+	return models
+}
+
+func (k fileKeys) validate() error {
+	return errors.Join(k.models().Validate(), k.Hooks.Validate(), k.WebSearch.validate())
+}
+
+func (s searchKeys) validate() error {
+	if s == (searchKeys{}) {
+		return nil
+	}
+	engine, err := oneOf[string]("searxng", "brave")(s.Engine)
+	if err != nil {
+		return fmt.Errorf("web_search.engine: %w", err)
+	}
+	if _, err := parseWebURL(s.URL); err != nil && (s.URL != "" || engine == "searxng") {
+		return fmt.Errorf("web_search.url: %w", err)
+	}
+	return nil
+}
+
+// apply lays l over what is below it. Rules, directories and hooks add up, maps merge by key, and the rest replaces.
+func (l *layer) apply(over *layer) {
+	maps.Copy(l.values, over.values)
+	l.servers = merged(l.servers, over.servers)
+	k, o := &l.keys, over.keys
+	k.Aliases, k.Providers, k.Models = merged(k.Aliases, o.Aliases), merged(k.Providers, o.Providers), merged(k.Models, o.Models)
+	k.Forbid = append(k.Forbid, o.Forbid...)
+	k.Permissions.Allow = append(k.Permissions.Allow, o.Permissions.Allow...)
+	k.Permissions.Ask = append(k.Permissions.Ask, o.Permissions.Ask...)
+	k.Permissions.Deny = append(k.Permissions.Deny, o.Permissions.Deny...)
+	k.Permissions.WorkingDirectories = append(k.Permissions.WorkingDirectories, o.Permissions.WorkingDirectories...)
+	k.SandboxWritable = append(k.SandboxWritable, o.SandboxWritable...)
+	for event, list := range o.Hooks {
+		if k.Hooks == nil {
+			k.Hooks = hooks.Config{}
+		}
+		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
+	}
+	replace(&k.FallbackModels, o.FallbackModels, o.FallbackModels != nil)
+	replace(&k.RetrySeconds, o.RetrySeconds, o.RetrySeconds != nil)
+	replace(&k.Tools, o.Tools, len(o.Tools) > 0)
+	replace(&k.WebSearch, o.WebSearch, o.WebSearch.Engine != "")
+	replace(&k.SandboxNetwork, o.SandboxNetwork, o.SandboxNetwork != nil)
+	replace(&k.WorktreeCopy, o.WorktreeCopy, o.WorktreeCopy != nil)
+}
+
+func replace[T any](target *T, value T, set bool) {
+	if set {
+		*target = value
+	}
+}
+
+// merged returns a new map of both. Names match in any case, and over wins.
+func merged[M ~map[string]V, V any](under, over M) M {
+	if len(over) == 0 {
+		return under
+	}
+	all := maps.Clone(over)
+	names := slices.Collect(maps.Keys(over))
+	for name, value := range under {
+		if !slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) }) {
+			all[name] = value
+		}
+	}
+	return all
+}
+
+func stack(layers ...*layer) *layer {
+	all := newLayer("")
+	for _, l := range layers {
+		all.apply(l)
+	}
+	return all
+}
