@@ -20,7 +20,8 @@ const (
 	mergeAction = "merge"
 )
 
-// confirmation returns what the page says after an action. An address can choose it, but never its words.
+// confirmation returns what the page says after an action. The URL names only the action, so that a link cannot put
+// words of its own on the page.
 func confirmation(action string) string {
 	return map[string]string{
 		sayAction: "Message sent.", stopAction: "Stopped.", mergeAction: "Merged into the workspace, uncommitted.",
@@ -34,12 +35,13 @@ func (d *dashboard) act(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = p.perform(r)
 	}
-	action, inText := r.PostForm.Get("action"), r.Header.Get("Accept") == "text/plain"
+	action := r.PostForm.Get("action")
+	inText := r.Header.Get("Accept") == "text/plain"
 	switch {
 	case err != nil && inText:
-		http.Error(w, inWords(err), statusOf(err, http.StatusConflict))
+		http.Error(w, errorSentence(err), statusOf(err, http.StatusConflict))
 	case err != nil:
-		send(w, statusOf(err, http.StatusConflict), render(d.page(r, notice{text: inWords(err), failed: true, draft: r.PostForm.Get("content")})))
+		send(w, statusOf(err, http.StatusConflict), render(d.page(r, notice{text: errorSentence(err), failed: true, draft: r.PostForm.Get("content")})))
 	case inText:
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = io.WriteString(w, confirmation(action))
@@ -56,7 +58,8 @@ func (p *page) perform(r *http.Request) (err error) {
 	if p.team.Team == nil {
 		return errNotFound
 	}
-	ctx, form := context.WithoutCancel(r.Context()), r.PostForm // leaving the page does not cut a merge short
+	ctx := context.WithoutCancel(r.Context()) // leaving the page does not cut a merge short
+	form := r.PostForm
 	agents := []string{p.at.agent}
 	switch action := form.Get("action"); action {
 	case sayAction:
@@ -96,7 +99,7 @@ func (p *page) decide(ctx context.Context, form url.Values) error {
 	return err
 }
 
-// inWords returns an error as a sentence.
-func inWords(err error) string {
+// errorSentence returns an error as a sentence.
+func errorSentence(err error) string {
 	return capitalized(strings.TrimSuffix(explain(err), ".")) + "."
 }

@@ -22,7 +22,7 @@ const listSize = 200
 
 func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 	a := p.agent
-	p.keepUpWith(a.Agent)
+	p.pollFor(a.Agent)
 	var view g.Node
 	var err error
 	switch p.at.view {
@@ -51,11 +51,12 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			),
 			p.controls(ctx),
 		),
-		g.If(a.Problem.Cause != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)), h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(explain(a.Problem))))),
+		g.If(a.Problem.Cause != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)),
+			h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(explain(a.Problem))))),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
 			stat("Template", a.Type, a.Model),
-			h.Div(h.Dt(plain("Time")), h.Dd(h.B(plain(duration(lifeOf(a.Agent, p.now).length()))), h.Span(h.Class("muted"), plain("from "), moment(a.CreatedAt)))),
+			h.Div(h.Dt(plain("Time")), h.Dd(h.B(plain(duration(lifeOf(a.Agent, p.now).length()))), h.Span(h.Class("muted"), plain("from "), timestamp(a.CreatedAt)))),
 			tokenStat(a.Usage),
 			costStat(a.Usage.CostUSD, a.Usage.Steps),
 		),
@@ -74,7 +75,7 @@ func (p *page) creatorLink() g.Node {
 }
 
 // controls offers to stop an unfinished agent, and to merge a finished one's changes while there are any.
-// Each form has its own id, so that one never turns into the other under a finger.
+// Each form has its own id, so that a live update never changes a button that is about to be clicked.
 func (p *page) controls(ctx context.Context) g.Node {
 	a := p.agent
 	if !a.Finished {
@@ -86,7 +87,7 @@ func (p *page) controls(ctx context.Context) g.Node {
 	if patch, err := p.patch(ctx); patch == "" && err == nil {
 		return nil
 	}
-	p.pace = min(p.pace, diffLife)
+	p.pollInterval = min(p.pollInterval, diffCacheTTL)
 	if a.Status != db.Done {
 		return p.form(h.ID("force"), hidden("force", "true"), button("", mergeAction, "Merge anyway", h.Title("It is not done: read its diff first")))
 	}
@@ -104,8 +105,8 @@ func (p *page) overview() g.Node {
 		),
 		h.Div(
 			p.evidence(),
-			g.If(len(a.Needs) > 0, card("needs", "Depends on", list(a.Needs, relative))),
-			g.If(len(a.Children) > 0, card("children", "Delegated to", list(a.Children, relative))),
+			g.If(len(a.Needs) > 0, card("needs", "Depends on", list(a.Needs, linkWithStatus))),
+			g.If(len(a.Children) > 0, card("children", "Delegated to", list(a.Children, linkWithStatus))),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
 	)
@@ -119,7 +120,7 @@ func indented(value json.RawMessage) string {
 	return out.String()
 }
 
-func relative(a *db.Agent) g.Node { return g.Group{agentLink(a.ID, a.Name), badge(a.Status)} }
+func linkWithStatus(a *db.Agent) g.Node { return g.Group{agentLink(a.ID, a.Name), badge(a.Status)} }
 
 func list[T any](items []T, show func(T) g.Node) g.Node {
 	return h.Ul(

@@ -24,8 +24,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 const (
-	longestHold  = 20 * time.Second // well within the time-outs of proxies
-	shortestRest = 50 * time.Millisecond
+	longPollTimeout = 20 * time.Second // well within the time-outs of proxies
+	minPollSleep    = 50 * time.Millisecond
 )
 
 var (
@@ -40,7 +40,7 @@ var (
 // Options is what a dashboard shows, and to whom.
 type Options struct {
 	Team *team.Service
-	// Person returns who makes a request. The dashboard itself admits everyone, so it must be mounted behind a check
+	// Person returns who makes a request. The dashboard does no authentication, so it must be mounted behind a check
 	// of the user and of the origin.
 	Person func(context.Context) team.Caller
 	// Everywhere shows the person's teams in all workspaces, and not only the current one.
@@ -53,7 +53,7 @@ type Options struct {
 
 type dashboard struct {
 	Options
-	lastDiff diffMemo
+	lastDiff diffCache
 }
 
 // New returns the handler for "/".
@@ -66,7 +66,7 @@ func New(options Options) http.Handler {
 	for name, content := range map[string]string{"style.css": styleSheet, "live.js": script, "icon.svg": icon} {
 		mux.HandleFunc("GET /assets/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "private, no-cache")
-			w.Header().Set("ETag", version([]byte(content)))
+			w.Header().Set("ETag", etag([]byte(content)))
 			http.ServeContent(w, r, name, time.Time{}, strings.NewReader(content))
 		})
 	}
@@ -78,31 +78,33 @@ func New(options Options) http.Handler {
 	})
 }
 
-func version(content []byte) string {
+func etag(content []byte) string {
 	return fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
 }
 
-// show answers with a page. A request that names the version it has is held until the page differs, or for a while.
+// show answers with a page. This is also how pages update: the script sends the ETag that it has, and the request is
+// held as a long poll until the page differs or longPollTimeout has passed.
 func (d *dashboard) show(w http.ResponseWriter, r *http.Request) {
-	hold, cancel := context.WithTimeout(r.Context(), longestHold)
+	poll, cancel := context.WithTimeout(r.Context(), longPollTimeout)
 	defer cancel()
 	changes, unsubscribe := d.Team.DB.Subscribe(db.Anything)
 	defer unsubscribe()
-	for hold.Err() == nil {
+	for poll.Err() == nil {
 		began := time.Now()
 		p := d.page(r, notice{text: confirmation(r.URL.Query().Get("did"))})
 		body := render(p)
-		if version(body) != r.Header.Get("If-None-Match") {
+		if etag(body) != r.Header.Get("If-None-Match") {
 			send(w, p.status, body)
 			return
 		}
-		// However busy the store is, a held request rests at least as long as it works.
-		wait(hold, max(shortestRest, time.Since(began)), nil)
-		wait(hold, p.pace, changes)
+		// However often the store changes, a long poll sleeps at least as long as it took to render.
+		wait(poll, max(minPollSleep, time.Since(began)), nil)
+		wait(poll, p.pollInterval, changes)
 	}
 	w.WriteHeader(http.StatusNotModified)
 }
 
+// wait returns after the limit, on an event, or when ctx is done.
 func wait(ctx context.Context, limit time.Duration, event <-chan struct{}) {
 	select {
 	case <-ctx.Done():
@@ -119,12 +121,12 @@ func render(p *page) []byte {
 
 func send(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("ETag", version(body))
+	w.Header().Set("ETag", etag(body))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
 }
 
-// showText answers with the whole of an agent's view, which the pages may cut, as plain text.
+// showText answers with one of an agent's views as plain text. Unlike a page, it cuts nothing.
 func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
 	p, err := d.locate(r)
 	var whole string
@@ -132,7 +134,7 @@ func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
 		_, whole, err = d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.at.agent, View: p.at.view})
 	}
 	if err != nil {
-		http.Error(w, inWords(err), statusOf(err, http.StatusConflict))
+		http.Error(w, errorSentence(err), statusOf(err, http.StatusConflict))
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

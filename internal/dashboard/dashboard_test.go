@@ -3,10 +3,12 @@ package dashboard
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 func equal[T any](t *testing.T, got, want T) {
@@ -32,37 +34,63 @@ rename to much/longer.txt
 diff --git "a/caf\303\251.png" "b/caf\303\251.png"
 new file mode 100644
 Binary files /dev/null and "b/caf\303\251.png" differ
-`
+diff --git a/run.sh b/run.sh
+old mode 100644
+new mode 100755
+diff --git a/gone b/gone
+deleted file mode 100644
+index 1111111..0000000
+--- a/gone
++++ /dev/null
+@@ -1 +0,0 @@
+-crlf` + "\r\n"
 
 func TestAPatchIsReadByFile(t *testing.T) {
-	var files []changedFile
-	for _, file := range parsePatch(samplePatch, 0, 100).shown {
-		files = append(files, *file)
-	}
+	files, err := parsePatch(samplePatch)
+	equal(t, err, nil)
 	equal(t, files, []changedFile{
 		{name: "two words.sql", added: 1, removed: 1, lines: []patchLine{
-			{'@', 0, 0, "@@ -7,2 +9,2 @@ SELECT -1"}, {' ', 7, 9, "kept"}, {'-', 8, 0, "-- a comment"}, {'+', 0, 10, "++ b/not a header"},
-			{'\\', 0, 0, " No newline at end of file"},
+			{"remark", 0, 0, "@@ -7,2 +9,2 @@ SELECT -1"}, {"kept", 7, 9, "kept"}, {"removed", 8, 0, "-- a comment"},
+			{"added", 0, 10, "++ b/not a header"}, {"remark", 0, 0, " No newline at end of file"},
 		}},
 		{name: "much/longer.txt", note: "was old.txt"},
 		{name: "café.png", note: "new, binary"},
+		{name: "run.sh", note: "new mode"},
+		{name: "gone", note: "deleted", removed: 1, lines: []patchLine{{"remark", 0, 0, "@@ -1,1 +0,0 @@"}, {"removed", 1, 0, "crlf"}}},
 	})
 }
 
-// However a patch is split into two windows, they hold the lines of the whole.
+// However a patch is split into two pages, they hold the lines of the whole.
 func FuzzParsePatch(f *testing.F) {
-	f.Add(samplePatch, uint8(3))
+	for split := range uint8(14) {
+		f.Add(samplePatch, split)
+	}
 	f.Add("@@\n\n+", uint8(1))
 	f.Add("diff --git ", uint8(0))
 	f.Fuzz(func(t *testing.T, patch string, split uint8) {
-		lines := func(from, to int) (all []patchLine) {
-			for _, file := range parsePatch(patch, from, to).shown {
+		files, _ := parsePatch(patch)
+		lines := func(files []changedFile) (all []patchLine) {
+			for _, file := range files {
 				all = append(all, file.lines...)
 			}
 			return all
 		}
-		equal(t, append(lines(0, int(split)), lines(int(split), len(patch))...), lines(0, len(patch)))
+		first := rowsBetween(files, 0, int(split))
+		second := rowsBetween(files, int(split), int(split)+len(patch))
+		equal(t, append(lines(first), lines(second)...), lines(files))
 	})
+}
+
+func TestEveryRemedyIsWordedForTheDashboard(t *testing.T) {
+	advice := browser{}.Advice()
+	for code := range (remedy.Leader{}).Advice() {
+		t.Run(string(code), func(t *testing.T) {
+			if advice[code] == "" || regexp.MustCompile(`Agent[A-Z]|TeamSay|TemplateList|leader|[Tt]he user|--`).MatchString(advice[code]) {
+				t.Errorf("%q is no advice for someone who has only buttons", advice[code])
+			}
+		})
+	}
+	equal(t, errorSentence(remedy.InvalidArgument("content", "must not be empty")), "A message must not be empty.")
 }
 
 func TestArgumentsKeepTheirOrderOrStayWhole(t *testing.T) {

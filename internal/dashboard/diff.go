@@ -18,27 +18,28 @@ import (
 const (
 	diffRowsPerPage = 1000
 	diffLineSize    = 1000
-	diffLife        = 3 * time.Second
+	diffCacheTTL    = 3 * time.Second
 )
 
-// diffMemo keeps the last diff for a moment, as an open page is made again far more often than git should run.
-type diffMemo struct {
+// diffCache keeps the last diff for a moment, because an open page is rendered far more often than git should run.
+type diffCache struct {
 	mu    sync.Mutex
 	key   diffKey
 	until time.Time
 	patch string
 }
 
-// diffKey changes with each step of an agent.
+// diffKey identifies a diff. It changes with each step of the agent.
 type diffKey struct {
 	agent   string
 	entries int
 	status  db.Status
 }
 
-func (m *diffMemo) get(key diffKey, read func() (string, error)) (string, error) {
+func (m *diffCache) get(key diffKey, read func() (string, error)) (string, error) {
 	m.mu.Lock()
-	patch, fresh := m.patch, m.key == key && time.Now().Before(m.until)
+	patch := m.patch
+	fresh := m.key == key && time.Now().Before(m.until)
 	m.mu.Unlock()
 	if fresh {
 		return patch, nil
@@ -47,15 +48,18 @@ func (m *diffMemo) get(key diffKey, read func() (string, error)) (string, error)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.key, m.until, m.patch = key, time.Now().Add(diffLife), patch
+		m.key = key
+		m.patch = patch
+		m.until = time.Now().Add(diffCacheTTL)
 	}
 	return patch, err
 }
 
-func (m *diffMemo) forget() {
+func (m *diffCache) forget() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.key, m.patch = diffKey{}, ""
+	m.key = diffKey{}
+	m.patch = ""
 }
 
 // patch returns what merging the page's agent would bring.
@@ -72,41 +76,44 @@ func (p *page) diff(ctx context.Context) g.Node {
 	}
 	patch, err := p.patch(ctx)
 	if err != nil {
-		return empty(inWords(err))
+		return empty(errorSentence(err))
 	}
 	if patch == "" {
 		return empty("Nothing to merge: " + p.agent.Name + " has changed nothing, or its changes are in the workspace already.")
 	}
-	n, count := pages(p.at, parsePatch(patch, 0, 0).rows, diffRowsPerPage)
-	window := parsePatch(patch, (n-1)*diffRowsPerPage, n*diffRowsPerPage)
+	plainText := h.A(h.Href(p.at.textURL()), plain("Whole patch as plain text"))
+	files, err := parsePatch(patch)
+	if err != nil { // as when a secret of several lines has been redacted from it
+		return g.Group{h.Div(h.Class("toolbar"), plainText), empty("This patch can be shown only as plain text.")}
+	}
+	var rows, added, removed int
+	for _, file := range files {
+		rows += 1 + len(file.lines)
+		added += file.added
+		removed += file.removed
+	}
+	n, count := pages(p.at, rows, diffRowsPerPage)
 	return g.Group{
 		h.Div(h.Class("toolbar"),
-			h.B(plain(counted(window.files, "file")+" to merge")), tally(window.added, window.removed),
-			h.A(h.Href(p.at.textURL()), plain("Whole patch as plain text")), p.pager(n, count),
+			h.B(plain(counted(len(files), "file")+" to merge")), lineCounts(added, removed),
+			plainText, p.pager(n, count),
 		),
-		g.Map(window.shown, func(f *changedFile) g.Node {
+		g.Map(rowsBetween(files, (n-1)*diffRowsPerPage, n*diffRowsPerPage), func(f changedFile) g.Node {
 			return h.Details(h.ID(fmt.Sprintf("file-%x", f.name)), h.Class("card file"), g.Attr("open"),
-				h.Summary(h.Code(plain(f.name)), g.If(f.note != "", span("type", f.note)), tally(f.added, f.removed)),
+				h.Summary(h.Code(plain(f.name)), g.If(f.note != "", span("type", f.note)), lineCounts(f.added, f.removed)),
 				h.Table(h.TBody(g.Map(f.lines, diffRow))),
 			)
 		}),
 	}
 }
 
-func tally(added, removed int) g.Node {
+func lineCounts(added, removed int) g.Node {
 	return h.Span(h.Class("tally"), h.Ins(plain("+"+number(added))), h.Del(plain("−"+number(removed))))
 }
 
 func diffRow(line patchLine) g.Node {
-	position := func(n int) g.Node { return h.Td(g.If(n > 0, plain(strconv.Itoa(n)))) }
-	class, sign := "remark", ""
-	switch line.kind {
-	case '+':
-		class, sign = "added", "+"
-	case '-':
-		class, sign = "removed", "−"
-	case ' ':
-		class = "kept"
-	}
-	return h.Tr(h.Class(class), position(line.old), position(line.new), h.Td(plain(sign)), h.Td(plain(text.Shorten(line.text, diffLineSize))))
+	lineNumber := func(n int64) g.Node { return h.Td(g.If(n > 0, plain(strconv.FormatInt(n, 10)))) }
+	sign := map[string]string{"added": "+", "removed": "−"}[line.class]
+	return h.Tr(h.Class(line.class),
+		lineNumber(line.old), lineNumber(line.new), h.Td(plain(sign)), h.Td(plain(text.Shorten(line.text, diffLineSize))))
 }

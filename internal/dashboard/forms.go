@@ -22,22 +22,23 @@ func hidden(name, value string) g.Node {
 
 // approvals shows the oldest requests that wait: the team's, or on an agent's page its own.
 func (p *page) approvals() g.Node {
-	const most = 5
+	const limit = 5
 	var cards g.Group
 	waiting := 0
 	for _, approval := range p.team.Approvals {
 		if p.at.agent != "" && approval.Agent != p.at.agent {
 			continue
 		}
-		if waiting++; waiting <= most {
+		if waiting++; waiting <= limit {
 			cards = append(cards, p.approval(approval))
 		}
 	}
 	return h.Section(h.ID("approvals"), h.Aria("label", "Approvals"), cards,
-		g.If(waiting > most, h.P(h.Class("muted"), plain(number(waiting-most)+" more after these."))))
+		g.If(waiting > limit, h.P(h.Class("muted"), plain(number(waiting-limit)+" more after these."))))
 }
 
-// approval never cuts the summary. Denying is a form of its own, so that Enter in the reason cannot allow.
+// approval shows one request with its whole summary. Denying has a form of its own, so that pressing Enter in the
+// field for the reason cannot allow the call.
 func (p *page) approval(a *db.Approval) g.Node {
 	return h.Article(h.ID(a.ID), h.Class("approval"),
 		h.Div(h.Class("request"),

@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
@@ -20,11 +20,11 @@ const product = "mcp-subagents"
 
 var errNotFound = errors.New("there is no such team or agent. It may have been deleted, or pruned for its age")
 
-// page is one answer in the making.
+// page holds what one response is rendered from.
 type page struct {
 	*dashboard
 	at     address
-	now    int64       // whole seconds in milliseconds, so that a page at rest stays the same for a second
+	now    int64       // epoch milliseconds, rounded to a second so that the page does not change more often for the time alone
 	person team.Caller // in the team's workspace
 	teams  []team.Standing
 	team   team.Standing // Team is nil if there is none
@@ -34,7 +34,8 @@ type page struct {
 	status int
 	title  string
 	main   g.Node
-	pace   time.Duration // how soon it may differ unannounced. The store announces changes of status, but not steps or merges
+	// pollInterval is how often a long poll renders the page again. The store announces changes of status, but not steps or merges.
+	pollInterval time.Duration
 }
 
 // notice is the outcome of an action.
@@ -47,7 +48,7 @@ type notice struct {
 // locate finds the team and the agent that a request is about, among those that its user may see.
 func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	ctx := r.Context()
-	p = &page{dashboard: d, at: parseAddress(r.URL.Query()), now: time.Now().Unix() * 1000, person: d.Person(ctx), pace: longestHold}
+	p = &page{dashboard: d, at: parseAddress(r.URL.Query()), now: time.Now().Unix() * 1000, person: d.Person(ctx), pollInterval: longPollTimeout}
 	if p.teams, err = d.Team.Standings(ctx, p.person); err != nil {
 		return p, err
 	}
@@ -69,18 +70,21 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	case i < 0:
 		return p, nil
 	case p.agent.Agent != nil:
-		p.at.team, p.at.agent = "", p.agent.ID
+		p.at.team = ""
+		p.at.agent = p.agent.ID
 	default:
 		p.at.team = p.teams[i].ID
 	}
-	p.team, p.person.Workspace = p.teams[i], p.teams[i].Workspace
+	p.team = p.teams[i]
+	p.person.Workspace = p.team.Workspace
 	return p, nil
 }
 
 // page returns the page that a request asks for, or one that says why it cannot be had.
 func (d *dashboard) page(r *http.Request, outcome notice) *page {
 	p, err := d.locate(r)
-	p.notice, p.status = outcome, http.StatusOK
+	p.notice = outcome
+	p.status = http.StatusOK
 	switch {
 	case err != nil:
 	case p.team.Team == nil:
@@ -95,7 +99,8 @@ func (d *dashboard) page(r *http.Request, outcome notice) *page {
 	if err != nil {
 		p.status = statusOf(err, http.StatusInternalServerError)
 		p.title = http.StatusText(p.status)
-		p.main = h.Div(h.Class("welcome"), h.H1(plain(p.title)), h.P(plain(inWords(err))), h.P(h.A(h.Class("button"), h.Href("./"), plain("Back to your teams"))))
+		p.main = h.Div(h.Class("welcome"), h.H1(plain(p.title)), h.P(plain(errorSentence(err))),
+			h.P(h.A(h.Class("button"), h.Href("./"), plain("Back to your teams"))))
 	}
 	return p
 }
@@ -110,20 +115,21 @@ func statusOf(err error, otherwise int) int {
 	return otherwise
 }
 
-// keepUpWith sets the pace at which the page shows an agent's steps and its running time.
-func (p *page) keepUpWith(a *db.Agent) {
+// pollFor shortens the poll interval, so that the page shows an agent's steps and its running time.
+func (p *page) pollFor(a *db.Agent) {
 	if a.Status == db.Running {
-		p.pace = min(p.pace, 100*time.Millisecond)
+		p.pollInterval = min(p.pollInterval, 100*time.Millisecond)
 	} else if !a.Finished && a.Status != db.Paused {
-		p.pace = min(p.pace, time.Second)
+		p.pollInterval = min(p.pollInterval, time.Second)
 	}
 }
 
 func (p *page) document() g.Node {
-	title, waiting := product, 0
+	title := product
 	if p.title != "" {
 		title = p.title + " · " + product
 	}
+	waiting := 0
 	for _, t := range p.teams {
 		waiting += len(t.Approvals)
 	}
@@ -161,7 +167,7 @@ func (p *page) document() g.Node {
 func (p *page) teamLinks() (nodes g.Group) {
 	for i, t := range p.teams {
 		if i == 0 || t.Workspace != p.teams[i-1].Workspace {
-			nodes = append(nodes, h.H2(h.Title(p.place(t.Workspace)), plain(filepath.Base(t.Workspace))))
+			nodes = append(nodes, h.H2(h.Title(p.displayPath(t.Workspace)), plain(filepath.Base(t.Workspace))))
 		}
 		state, meaning := "stopped", "at rest"
 		if len(t.Approvals) > 0 {
@@ -177,9 +183,9 @@ func (p *page) teamLinks() (nodes g.Group) {
 	return nodes
 }
 
-// place returns a workspace's path as its user would write it.
-func (p *page) place(workspace string) string {
-	if rest, ok := strings.CutPrefix(workspace, p.Home+string(filepath.Separator)); ok && p.Home != "" {
+// displayPath returns a workspace's path with ~ for the home directory.
+func (p *page) displayPath(workspace string) string {
+	if rest, ok := fsx.Rel(p.Home, workspace); ok && rest != "" {
 		return filepath.Join("~", rest)
 	}
 	return workspace

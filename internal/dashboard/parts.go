@@ -15,10 +15,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-// The bytes of one text that a page shows, so that no text can freeze it.
+// These bound the bytes that a page shows of one text, so that no text can freeze the browser.
 const (
 	proseSize   = 64 << 10 // a response or an assignment
-	passageSize = 8 << 10  // one of many
+	passageSize = 8 << 10  // a message, an argument or a result
 )
 
 // plain is the one way that text gets into a page: escaped, and without characters that would hide or reorder others.
@@ -40,6 +40,7 @@ func card(id, title string, content ...g.Node) g.Node {
 
 func empty(s string) g.Node { return h.P(h.Class("card empty"), plain(s)) }
 
+// current marks a link as the one to the page that is shown.
 func current(is bool) g.Node { return g.If(is, h.Aria("current", "page")) }
 
 func agentLink(id, name string) g.Node {
@@ -83,7 +84,7 @@ func (p *page) pager(n, count int) g.Node {
 		span("muted", fmt.Sprintf("Page %d of %d", n, count)), link(n-1, "Previous"), link(n+1, "Next")))
 }
 
-// pages returns how many pages it takes to hold so many items, and which of them an address asks for.
+// pages returns the page number n that an address asks for, and the count of pages that the items fill.
 func pages(at address, items, size int) (n, count int) {
 	count = max(1, (items+size-1)/size)
 	return min(max(at.page, 1), count), count
@@ -158,8 +159,8 @@ func duration(milliseconds int64) string {
 	}
 }
 
-// moment shows a time in UTC, which the script turns into the reader's own.
-func moment(milliseconds int64) g.Node {
+// timestamp shows a time in UTC, which the script converts to the reader's time zone.
+func timestamp(milliseconds int64) g.Node {
 	at := time.UnixMilli(milliseconds).UTC()
 	return h.Time(g.Attr("datetime", at.Format(time.RFC3339)), plain(at.Format("Jan 2 15:04 UTC")))
 }

@@ -24,7 +24,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		return nil, err
 	}
 	for _, a := range agents {
-		p.keepUpWith(a)
+		p.pollFor(a)
 	}
 	var view g.Node
 	if p.at.view == team.MessagesView {
@@ -35,7 +35,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 	}
 	return g.Group{
 		h.Header(h.ID("heading"), h.Div(
-			h.P(h.Class("trail"), plain(p.place(p.team.Workspace))),
+			h.P(h.Class("trail"), plain(p.displayPath(p.team.Workspace))),
 			h.H1(plain(p.team.Name)),
 			h.P(h.Class("muted"), plain(text.Line(p.team.Description, 400))),
 		)),
@@ -69,17 +69,17 @@ func (p *page) roster(agents []*db.Agent) g.Node {
 		return empty("This team has no agents yet. They appear here as they start.")
 	}
 	search := strings.ToLower(p.at.search)
-	branches := tree(agents, func(a *db.Agent) bool {
+	rows := tree(agents, func(a *db.Agent) bool {
 		return (p.at.status == "" || p.at.status == string(a.Status)) &&
 			(search == "" || strings.Contains(strings.ToLower(strings.Join([]string{a.Name, a.Type, a.Description, a.ID}, "\n")), search))
 	})
-	if len(branches) == 0 {
+	if len(rows) == 0 {
 		return g.Group{p.filters(agents), empty("No agent matches.")}
 	}
-	n, count := pages(p.at, len(branches), rowsPerPage)
-	branches = branches[(n-1)*rowsPerPage : min(n*rowsPerPage, len(branches))]
-	shown := make([]*db.Agent, len(branches))
-	for i, b := range branches {
+	n, count := pages(p.at, len(rows), rowsPerPage)
+	rows = rows[(n-1)*rowsPerPage : min(n*rowsPerPage, len(rows))]
+	shown := make([]*db.Agent, len(rows))
+	for i, b := range rows {
 		shown[i] = b.Agent
 	}
 	axis := newTimeline(shown, p.now)
@@ -89,10 +89,10 @@ func (p *page) roster(agents []*db.Agent) g.Node {
 		h.Table(h.ID("roster"), h.Class("card"),
 			h.THead(h.Tr(
 				column("who", plain("Agent")), column("state", plain("Status")),
-				column("timeline", h.Div(plain("Timeline"), h.Span(moment(axis.busy[0].from), plain(" – "), moment(axis.busy[len(axis.busy)-1].to)))),
+				column("timeline", h.Div(plain("Timeline"), h.Span(timestamp(axis.busy[0].from), plain(" – "), timestamp(axis.busy[len(axis.busy)-1].to)))),
 				column("figure time", plain("Time")), column("figure tokens", plain("Tokens")), column("figure cost", plain("Cost")),
 			)),
-			h.TBody(g.Map(branches, func(b branch) g.Node { return row(b, axis, lifeOf(b.Agent, p.now)) })),
+			h.TBody(g.Map(rows, func(b treeRow) g.Node { return row(b, axis, lifeOf(b.Agent, p.now)) })),
 		),
 		p.pager(n, count),
 	}
@@ -117,7 +117,7 @@ func (p *page) filters(agents []*db.Agent) g.Node {
 	)
 }
 
-func row(b branch, axis timeline, life period) g.Node {
+func row(b treeRow, axis timeline, life period) g.Node {
 	const deepest = 4 // that the style sheet indents
 	class := fmt.Sprint("level-", min(b.level, deepest))
 	if b.last {
@@ -128,7 +128,7 @@ func row(b branch, axis timeline, life period) g.Node {
 	}
 	start, width := axis.bar(life)
 	return h.Tr(h.ID(b.ID), h.Class(class),
-		h.Td(h.Class("who"), h.Div(agentLink(b.ID, b.Name), span("type", b.Type)), doing(b.Agent)),
+		h.Td(h.Class("who"), h.Div(agentLink(b.ID, b.Name), span("type", b.Type)), statusLine(b.Agent)),
 		h.Td(h.Class("state"), badge(b.Status)),
 		h.Td(h.Class("timeline"), h.SVG(h.Class(string(b.Status)), h.Aria("hidden", "true"),
 			g.El("rect", g.Attr("x", fmt.Sprintf("%.1f%%", start)), h.Width(fmt.Sprintf("%.1f%%", width))))),
@@ -138,8 +138,8 @@ func row(b branch, axis timeline, life period) g.Node {
 	)
 }
 
-// doing is one line on what an agent does now, why it does not, or what it was for.
-func doing(a *db.Agent) g.Node {
+// statusLine returns one line with an agent's activity, or else its error, or else its description.
+func statusLine(a *db.Agent) g.Node {
 	const size = 200
 	if a.Activity != "" {
 		return h.P(h.Class("activity"), plain(a.Activity))
@@ -152,20 +152,20 @@ func doing(a *db.Agent) g.Node {
 
 // messages lists the latest messages of the page's agent, or of its whole team.
 func (p *page) messages(ctx context.Context) (g.Node, error) {
-	const most = 200
-	messages, err := p.Team.Talk(ctx, p.person, p.team.Name, p.at.agent, most, passageSize+1)
+	const limit = 200
+	messages, err := p.Team.Talk(ctx, p.person, p.team.Name, p.at.agent, limit, passageSize+1)
 	if len(messages) == 0 {
 		return empty("No messages yet. Yours are sent as the leader's."), err
 	}
 	return g.Group{
-		g.If(len(messages) == most, h.P(h.Class("muted"), plain(fmt.Sprintf("These are the latest %d.", most)))),
+		g.If(len(messages) == limit, h.P(h.Class("muted"), plain(fmt.Sprintf("These are the latest %d.", limit)))),
 		h.Ol(h.ID("log"), g.Map(messages, func(m *db.Message) g.Node {
 			class := "card speech"
 			if m.Sender == db.Leader {
 				class += " incoming"
 			}
 			return h.Li(h.ID(fmt.Sprint("message-", m.ID)), h.Class(class),
-				h.Header(agentLink(m.Sender, m.SenderName), plain(" to "), agentLink(m.Recipient, m.RecipientName), g.If(!m.Taken, span("type", "unread")), moment(m.CreatedAt)),
+				h.Header(agentLink(m.Sender, m.SenderName), plain(" to "), agentLink(m.Recipient, m.RecipientName), g.If(!m.Taken, span("type", "unread")), timestamp(m.CreatedAt)),
 				clipped("prose", m.Content, passageSize, address{agent: cmp.Or(m.Sender, m.Recipient), view: team.MessagesView}),
 			)
 		})),

@@ -13,7 +13,7 @@ type period struct{ from, to int64 }
 
 func (p period) length() int64 { return p.to - p.from }
 
-// lifeOf is the time from an agent's creation until it came to rest, or until now.
+// lifeOf returns the time from an agent's creation until it finished or paused, or else until now.
 func lifeOf(a *db.Agent, now int64) period {
 	end := max(a.TouchedAt, a.CreatedAt)
 	if !a.Finished && a.Status != db.Paused {
@@ -22,9 +22,10 @@ func lifeOf(a *db.Agent, now int64) period {
 	return period{a.CreatedAt, end}
 }
 
-// timeline is an axis that leaves out the times when no agent was alive. Else last week's would squeeze today's to nothing.
+// timeline is an axis that leaves out the times when no agent was alive. With them, an agent of last week
+// would squeeze today's bars to nothing.
 type timeline struct {
-	busy   []period // in order, and apart
+	busy   []period // in order, and not overlapping
 	before []int64  // how much of the axis precedes each
 	length int64
 }

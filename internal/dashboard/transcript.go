@@ -16,17 +16,19 @@ import (
 
 const entriesPerPage = 100
 
-// transcript shows one page of the conversation. It opens at the last, which grows to twice the size before it is
-// split, so that it never starts afresh under a reader.
+// transcript shows one page of the conversation. It opens at the last page, which grows to twice the usual size
+// before it is split, so that it never turns nearly empty while someone reads it.
 func (p *page) transcript(ctx context.Context) (g.Node, error) {
 	entries := p.agent.Entries
 	if entries == 0 {
 		return empty(p.agent.Name + " has not started yet."), nil
 	}
 	count := max(1, entries/entriesPerPage)
-	n, to := count, entries
+	n := count
+	to := entries
 	if p.at.page > 0 && p.at.page < count {
-		n, to = p.at.page, p.at.page*entriesPerPage
+		n = p.at.page
+		to = n * entriesPerPage
 	}
 	passages, err := p.Team.Excerpt(ctx, p.person, "", p.at.agent, (n-1)*entriesPerPage, to)
 	return g.Group{
@@ -43,32 +45,32 @@ func (p *page) passage(passage team.Passage) g.Node {
 		return p.call(passage)
 	case team.ReplyLine:
 		flaw := g.If(passage.Subject != "", span("type", label(passage.Subject)))
-		return g.Group{h.Class("card speech"), h.Header(h.B(plain(p.agent.Name)), flaw, moment(passage.At)), body("prose")}
+		return g.Group{h.Class("card speech"), h.Header(h.B(plain(p.agent.Name)), flaw, timestamp(passage.At)), body("prose")}
 	case team.MessageLine:
 		return g.Group{h.Class("card speech incoming"), h.Header(h.B(plain(capitalized(passage.Subject)))), body("prose")}
 	case team.CheckLine:
-		return fold("Check", passage.Text, outcome(&passage.Line), false, body("code"))
+		return collapsible("Check", passage.Text, outcome(&passage.Line), false, body("code"))
 	case team.SystemLine:
-		return fold("System prompt", passage.Text, nil, false, body("code"))
+		return collapsible("System prompt", passage.Text, nil, false, body("code"))
 	default:
-		return fold(label(passage.Kind), passage.Text, nil, false, body("code"))
+		return collapsible(label(passage.Kind), passage.Text, nil, false, body("code"))
 	}
 }
 
 // call shows a tool call with its result. One that waits for the reader's approval is open.
 func (p *page) call(call team.Passage) g.Node {
-	var gist string
+	var preview string
 	var content g.Group
 	for i, argument := range arguments(call.Text) {
 		if i == 0 || slices.Contains([]string{"file_path", "command", "pattern", "name", "subject"}, argument.name) {
-			gist = argument.value
+			preview = argument.value
 		}
 		content = append(content, h.H3(plain(text.Line(argument.name, 80))), clipped("code", argument.value, passageSize, p.at))
 	}
 	if call.Result != nil {
 		content = append(content, h.H3(plain("Result")), clipped("code", call.Result.Text, passageSize, p.at))
 	}
-	return fold(text.Line(call.Subject, 80), gist, outcome(call.Result), call.Result == nil && p.agent.Status == db.NeedsApproval, content)
+	return collapsible(text.Line(call.Subject, 80), preview, outcome(call.Result), call.Result == nil && p.agent.Status == db.NeedsApproval, content)
 }
 
 func outcome(result *team.Line) g.Node {
@@ -78,17 +80,18 @@ func outcome(result *team.Line) g.Node {
 	return g.If(result.Failed, span("badge failed", "Failed"))
 }
 
-func fold(title, gist string, mark g.Node, open bool, content g.Node) g.Node {
+// collapsible is a collapsed section whose heading has a title, a one-line preview and a badge.
+func collapsible(title, preview string, mark g.Node, open bool, content g.Node) g.Node {
 	return h.Details(h.Class("fold"), g.If(open, g.Group{g.Attr("open"), h.Data("waits", "")}),
-		h.Summary(h.B(plain(title)), span("gist", text.Line(gist, 200)), mark), content)
+		h.Summary(h.B(plain(title)), span("gist", text.Line(preview, 200)), mark), content)
 }
 
 type argument struct{ name, value string }
 
-// arguments returns a call's arguments in the model's order, with strings unquoted. What is no JSON object of a
-// readable size comes back whole, as one argument.
+// arguments returns a call's arguments in the model's order, with strings unquoted. If the call is not a JSON object,
+// or has too many fields to read, it comes back whole as one argument.
 func arguments(call string) (all []argument) {
-	const most = 20
+	const limit = 20
 	whole := []argument{{"arguments", call}}
 	decoder := json.NewDecoder(strings.NewReader(call))
 	if start, _ := decoder.Token(); start != json.Delim('{') || !json.Valid([]byte(call)) {
@@ -98,7 +101,7 @@ func arguments(call string) (all []argument) {
 		key, _ := decoder.Token()
 		name, _ := key.(string)
 		var raw json.RawMessage
-		if decoder.Decode(&raw) != nil || len(all) == most {
+		if decoder.Decode(&raw) != nil || len(all) == limit {
 			return whole
 		}
 		value := string(raw)
