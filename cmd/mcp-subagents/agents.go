@@ -21,17 +21,18 @@ func (c *cli) agentsCommand() *cobra.Command {
 		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the whole report, with every response and its evidence")
-	return c.forPerson(cmd, func(ctx context.Context, p *person, _ []string) error {
-		roster, err := p.Team.Roster(ctx, p.caller, p.teamName, asJSON)
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, _ []string) error {
+		roster, err := tc.Team.Roster(ctx, tc.caller, tc.teamName, asJSON)
 		if err != nil {
 			return err
 		}
-		if roster.Notes = append(roster.Notes, p.otherTeams(roster)...); asJSON {
-			return p.out.Report(roster.Report)
+		roster.Notes = append(roster.Notes, tc.otherTeams(roster)...)
+		if asJSON {
+			return tc.out.Report(roster.Report)
 		}
-		err = p.out.Roster(roster, time.Now())
+		err = tc.out.Roster(roster, time.Now())
 		for _, note := range roster.Notes {
-			p.out.Note(note)
+			tc.out.Note(note)
 		}
 		return err
 	})
@@ -39,23 +40,23 @@ func (c *cli) agentsCommand() *cobra.Command {
 
 // otherTeams says how to see the workspace's other teams. Someone who sees no agents may be in the wrong folder, and
 // hears of the other workspaces too.
-func (p *person) otherTeams(roster team.Roster) (notes []string) {
-	const most = 10
+func (tc *teamClient) otherTeams(roster team.Roster) (notes []string) {
+	const limit = 10
 	for _, other := range roster.Others {
 		words := []string{"agents"}
-		if other.Workspace != p.caller.Workspace {
+		if other.Workspace != tc.caller.Workspace {
 			if len(roster.Members) > 0 {
 				continue
 			}
 			words = append(words, "--workspace", other.Workspace)
 		}
-		if other.NameKey != team.DefaultTeam || p.cmd.Flag("team").Changed {
+		if other.NameKey != team.DefaultTeam || tc.cmd.Flag("team").Changed {
 			words = append(words, "--team", other.Name)
 		}
-		if len(notes) == most {
+		if len(notes) == limit {
 			return append(notes, "There are more teams, which `mcp-subagents ui` shows.")
 		}
-		notes = append(notes, "There is another team: "+p.out.Command(words...))
+		notes = append(notes, "There is another team: "+tc.out.Command(words...))
 	}
 	return notes
 }

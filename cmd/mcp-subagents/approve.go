@@ -26,9 +26,9 @@ in the background. With the setting APPROVALS=person, your IDE's assistant canno
 	cmd.Flags().BoolVar(&deny, "deny", false, "Refuse the call")
 	cmd.Flags().BoolVar(&always, "always", false, "Allow the same from now on, for that template in that team")
 	cmd.Flags().StringVar(&reason, "reason", "", "Why; the worker is told it with a denial")
-	return c.forPerson(cmd, func(ctx context.Context, p *person, arguments []string) error {
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
 		if len(arguments) == 0 {
-			return p.listApprovals(ctx)
+			return tc.listApprovals(ctx)
 		}
 		request := team.ApproveRequest{ID: arguments[0], Decision: db.Allow, Reason: reason}
 		switch {
@@ -39,12 +39,12 @@ in the background. With the setting APPROVALS=person, your IDE's assistant canno
 		case always:
 			request.Decision = db.Always
 		}
-		return p.approve(ctx, request)
+		return tc.approve(ctx, request)
 	})
 }
 
-func (p *person) listApprovals(ctx context.Context) error {
-	open, err := p.Team.OpenApprovals(ctx, p.caller)
+func (tc *teamClient) listApprovals(ctx context.Context) error {
+	open, err := tc.Team.OpenApprovals(ctx, tc.caller)
 	if err != nil {
 		return err
 	}
@@ -52,28 +52,28 @@ func (p *person) listApprovals(ctx context.Context) error {
 		return errors.New("no call waits for approval")
 	}
 	for _, approval := range open {
-		p.out.Approval(team.NewApproval(approval))
+		tc.out.Approval(team.NewApproval(approval))
 	}
 	return errors.New("nothing was approved: name one of these by its id")
 }
 
-func (p *person) approve(ctx context.Context, request team.ApproveRequest) error {
-	approval, err := p.Team.Approval(ctx, p.caller, request.ID)
+func (tc *teamClient) approve(ctx context.Context, request team.ApproveRequest) error {
+	approval, err := tc.Team.Approval(ctx, tc.caller, request.ID)
 	if err != nil {
 		return err
 	}
-	a, err := p.agent(ctx, approval.Agent)
+	a, err := tc.agent(ctx, approval.Agent)
 	if err != nil {
 		return err
 	}
-	if _, err := p.Team.Approve(ctx, p.caller, request); err != nil {
+	if _, err := tc.Team.Approve(ctx, tc.caller, request); err != nil {
 		return err
 	}
 	if approval.Decision == db.Undecided {
 		approval.Decision = request.Decision
 	} else {
-		p.out.Printf("It had been answered already, and that answer stands.")
+		tc.out.Printf("It had been answered already, and that answer stands.")
 	}
-	p.out.Verdict(approval, a)
-	return p.keepGoing(ctx, a)
+	tc.out.Verdict(approval, a)
+	return tc.ensureRunner(ctx, a)
 }

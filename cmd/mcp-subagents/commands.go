@@ -2,7 +2,7 @@ package main
 
 import "github.com/spf13/cobra"
 
-// commands lists the subcommands.
+// commands lists the subcommands. help.go puts them in groups.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		c.runCommand(),

@@ -19,12 +19,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
-// handOver starts a detached worker if the workspace has agents that can go on, and that nobody runs.
-func (c *cli) handOver(cmd *cobra.Command, a *app.App) {
-	c.handOverIn(cmd, a, a.Workspaces.DirOf(team.LocalUser))
-}
-
-func (c *cli) handOverIn(cmd *cobra.Command, a *app.App, workspace string) {
+// detachIfNeeded starts a detached worker if the workspace has agents that can go on, and that nobody runs.
+func (c *cli) detachIfNeeded(cmd *cobra.Command, a *app.App, workspace string) {
 	if !a.Config.Detach {
 		return
 	}
@@ -38,23 +34,23 @@ func (c *cli) handOverIn(cmd *cobra.Command, a *app.App, workspace string) {
 	}
 }
 
-// keepGoing starts a detached worker in an agent's workspace if no process would run it, or says what would.
-// a is the agent as it was before it was given something to do.
-func (p *person) keepGoing(ctx context.Context, a *db.Agent) error {
-	if unserved, err := p.Runner.Unserved(ctx, p.Config.StateDir, a); err != nil || !unserved {
+// ensureRunner starts a detached worker in an agent's workspace if no process would run the agent, or says why it cannot.
+// a is the agent's record from before the message or approval that woke it.
+func (tc *teamClient) ensureRunner(ctx context.Context, a *db.Agent) error {
+	if unserved, err := tc.Runner.Unserved(ctx, tc.Config.StateDir, a); err != nil || !unserved {
 		return err
 	}
-	obstacle := p.Runner.CannotRun(a)
-	if !p.Config.Detach {
+	obstacle := tc.Runner.CannotRun(a)
+	if !tc.Config.Detach {
 		obstacle = errors.New("DETACH is off")
 	}
 	if obstacle == nil {
-		obstacle = p.cli.detach(p.cmd, p.Config, a.Workspace)
+		obstacle = tc.cli.detach(tc.cmd, tc.Config, a.Workspace)
 	}
 	if obstacle != nil {
-		p.err.Note(fmt.Sprintf("%s waits for a process to run it: open its workspace in your IDE, or run `mcp-subagents worker`. None was started: %v", a.Name, obstacle))
+		tc.err.Note(fmt.Sprintf("%s waits for a process to run it: open its workspace in your IDE, or run `mcp-subagents worker`. None was started: %v", a.Name, obstacle))
 	} else {
-		p.out.Printf("No process was running it, so it goes on in the background.")
+		tc.out.Printf("No process was running it, so it goes on in the background.")
 	}
 	return nil
 }
@@ -79,7 +75,10 @@ func (c *cli) detach(cmd *cobra.Command, cfg *config.Config, workspace string) e
 		environ = append(environ, config.Prefix+"WORKSPACE="+workspace)
 	}
 	worker := exec.Command(self, "worker", "--until-idle")
-	worker.Dir, worker.Env, worker.Stderr, worker.SysProcAttr = c.dir, environ, log, detached()
+	worker.Dir = c.dir
+	worker.Env = environ
+	worker.Stderr = log
+	worker.SysProcAttr = detached()
 	if err := worker.Start(); err != nil {
 		return err
 	}
@@ -92,7 +91,8 @@ func openWorkerLog(stateDir string) (*os.File, error) {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return nil, err
 	}
-	path, flags := filepath.Join(stateDir, "worker.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND
+	path := filepath.Join(stateDir, "worker.log")
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if info, err := os.Stat(path); err == nil && info.Size() > maxSize {
 		flags |= os.O_TRUNC
 	}

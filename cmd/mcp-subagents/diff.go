@@ -16,18 +16,18 @@ func (c *cli) diffCommand() *cobra.Command {
   mcp-subagents diff fixer > fix.patch`,
 		Args: takes(1, 1), ValidArgsFunction: firstOnly(c.completing(worktreeOwners)),
 	}
-	return c.forPerson(cmd, func(ctx context.Context, p *person, arguments []string) error {
-		a, err := p.agent(ctx, arguments[0])
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
+		a, err := tc.agent(ctx, arguments[0])
 		if err != nil {
 			return err
 		}
-		patch, err := p.Team.Patch(ctx, a, !p.out.IsTerminal())
+		patch, err := tc.Team.Patch(ctx, a, !tc.out.IsTerminal())
 		if err != nil {
 			return err
 		}
 		if patch == "" {
-			p.err.Printf("%s has no unmerged changes.", a.Name)
+			tc.err.Printf("%s has no unmerged changes.", a.Name)
 		}
-		return p.out.Diff(patch)
+		return tc.out.Diff(patch)
 	})
 }

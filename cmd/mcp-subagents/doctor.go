@@ -17,9 +17,11 @@ It exits with 1 if a check fails. A warning is no failure.`,
   mcp-subagents doctor --model ollama/qwen3`,
 		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			out, failed := c.console(cmd, c.stdout), 0
+			out := c.console(cmd, c.stdout)
+			failed := 0
 			doctor.Run(cmd.Context(), c.sources(cmd), func(finding console.Finding) {
-				if out.Finding(finding); finding.Health == console.Broken {
+				out.Finding(finding)
+				if finding.Health == console.Failed {
 					failed++
 				}
 			})

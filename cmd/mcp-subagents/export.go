@@ -19,7 +19,7 @@ func (c *cli) exportCommand() *cobra.Command {
 		Example: `  mcp-subagents export > agents.jsonl`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withApp(cmd, personPatience, func(a *app.App) error {
+			return c.withApp(cmd, commandGrace, func(a *app.App) error {
 				records, err := store.Open(cmd.Context(), a.Config.StoreLocation())
 				if err != nil {
 					return err

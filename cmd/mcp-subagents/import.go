@@ -2,14 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 func (c *cli) importCommand() *cobra.Command {
@@ -27,7 +24,7 @@ the store has. Unfinished agents arrive paused, until you send them a message. A
 			if err != nil {
 				return err
 			}
-			return c.withApp(cmd, personPatience, func(a *app.App) error {
+			return c.withApp(cmd, commandGrace, func(a *app.App) error {
 				imported, skipped, err := a.Team.Import(cmd.Context(), a.Team.Person(team.LocalUser), lines, keepOwners)
 				if err != nil {
 					return fmt.Errorf("%s: %w", arguments[0], err)
@@ -39,17 +36,4 @@ the store has. Unfinished agents arrive paused, until you send them a message. A
 	}
 	cmd.Flags().BoolVar(&keepOwners, "keep-owners", false, "Leave each agent with its own user and workspace, to move a whole store")
 	return cmd
-}
-
-// readText reads a file that a person saved, or with - standard input.
-func (c *cli) readText(path string) (string, error) {
-	read := func() ([]byte, error) { return os.ReadFile(path) }
-	if path == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(c.stdin) }
-	}
-	data, err := read()
-	if err != nil {
-		return "", err
-	}
-	return text.Decode(data)
 }

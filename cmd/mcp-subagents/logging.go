@@ -3,11 +3,9 @@ package main
 import (
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/lmittmann/tint"
-	"golang.org/x/term"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -15,7 +13,7 @@ import (
 )
 
 // logger writes to standard error: lines for a person on a terminal, and otherwise JSON. It adds the secrets of cfg to
-// secrets, and shows none of that set, whenever they join it.
+// the set, and redacts everything in the set, including what is added later.
 func (c *cli) logger(cfg *config.Config, secrets *secret.Set) *slog.Logger {
 	secrets.Add(cfg.Secrets()...)
 	// Values are cleaned before they are encoded, since escaping would disguise a secret.
@@ -35,18 +33,4 @@ func (c *cli) logger(cfg *config.Config, secrets *secret.Set) *slog.Logger {
 		Level: cfg.LogLevel, ReplaceAttr: clean, TimeFormat: time.TimeOnly,
 		NoColor: cfg.Getenv("NO_COLOR") != "" || cfg.Getenv("TERM") == "dumb",
 	}))
-}
-
-// terminal returns the descriptor of a standard stream, if it is a terminal.
-func terminal(stream any) (fd int, ok bool) {
-	file, ok := stream.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	// Unlike Fd, this leaves a pipe's blocking mode alone.
-	if info, err := file.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
-		return 0, false
-	}
-	fd = int(file.Fd())
-	return fd, term.IsTerminal(fd)
 }

@@ -52,7 +52,8 @@ A key in the environment beats it. Where no model is set, the first login's prov
 	return cmd
 }
 
-// providerNamed does not repeat a wrong argument, which is often the key itself.
+// providerNamed returns the provider that the one argument names. Its error does not repeat a wrong argument, because
+// that is often the key itself.
 func providerNamed(cfg *config.Config, arguments []string) (string, error) {
 	known := llm.Providers()
 	for _, name := range slices.Sorted(maps.Keys(cfg.Models.Providers)) {
@@ -92,7 +93,7 @@ func (c *cli) readKey(ctx context.Context, provider string) (string, error) {
 	if fd, ok := terminal(c.stdin); ok {
 		fmt.Fprintf(c.stderr, "Key for %s (not shown as you type): ", provider)
 		defer fmt.Fprintln(c.stderr)
-		return readUnseen(ctx, fd)
+		return readHidden(ctx, fd)
 	}
 	const limit = 16 << 10
 	data, err := io.ReadAll(io.LimitReader(c.stdin, limit+1))
@@ -105,8 +106,8 @@ func (c *cli) readKey(ctx context.Context, provider string) (string, error) {
 	return text.Decode(data)
 }
 
-// readUnseen reads a line without echo, and gives the terminal its echo back after Ctrl-C too.
-func readUnseen(ctx context.Context, fd int) (string, error) {
+// readHidden reads a line without echo, and gives the terminal its echo back after Ctrl-C too.
+func readHidden(ctx context.Context, fd int) (string, error) {
 	state, err := term.GetState(fd)
 	if err != nil {
 		return "", err

@@ -10,8 +10,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
-// glance is how often a command that shows an agent live looks at the store. A step announces itself to nobody.
-const glance = 100 * time.Millisecond
+// refreshInterval is how often a command that shows an agent live reads the store, which does not announce steps.
+const refreshInterval = 100 * time.Millisecond
 
 func (c *cli) logsCommand() *cobra.Command {
 	var follow, full bool
@@ -26,37 +26,39 @@ func (c *cli) logsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the agent finishes")
 	cmd.Flags().BoolVar(&full, "full", false, "Leave nothing out on a terminal either")
-	return c.forPerson(cmd, func(ctx context.Context, p *person, arguments []string) error {
-		return p.logs(ctx, arguments[0], follow, full || !p.out.IsTerminal())
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
+		return tc.logs(ctx, arguments[0], follow, full || !tc.out.IsTerminal())
 	})
 }
 
-func (p *person) logs(ctx context.Context, name string, follow, full bool) error {
+func (tc *teamClient) logs(ctx context.Context, name string, follow, full bool) error {
 	var cursor team.Cursor
-	for before := (&db.Agent{}); ; time.Sleep(glance) {
-		a, lines, err := p.Team.Follow(ctx, p.caller, p.teamName, name, &cursor)
+	for before := (&db.Agent{}); ; time.Sleep(refreshInterval) {
+		a, lines, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, name, &cursor)
 		if err == nil {
-			err = p.out.Transcript(lines, full)
+			err = tc.out.Transcript(lines, full)
 		}
 		if err != nil {
 			return err
 		}
-		last, halted := a.Finished || !follow, a.Status == db.NeedsApproval || a.Status == db.Paused
-		if last || halted && (a.Status != before.Status || a.Entries != before.Entries) {
-			p.out.State(a)
-			if err := p.showApprovalsOf(ctx, a); err != nil || last {
+		last := a.Finished || !follow
+		halted := a.Status == db.NeedsApproval || a.Status == db.Paused
+		if last || (halted && (a.Status != before.Status || a.Entries != before.Entries)) {
+			tc.out.State(a)
+			if err := tc.showApprovalsOf(ctx, a); err != nil || last {
 				return err
 			}
 		}
-		name, before = a.ID, a // its name may pass to another
+		name = a.ID // because its name may pass to another agent
+		before = a
 	}
 }
 
-func (p *person) showApprovalsOf(ctx context.Context, a *db.Agent) error {
-	open, err := p.Team.OpenApprovals(ctx, p.caller)
+func (tc *teamClient) showApprovalsOf(ctx context.Context, a *db.Agent) error {
+	open, err := tc.Team.OpenApprovals(ctx, tc.caller)
 	for _, approval := range open {
 		if approval.Agent == a.ID {
-			p.out.Approval(team.NewApproval(approval))
+			tc.out.Approval(team.NewApproval(approval))
 		}
 	}
 	return err

@@ -21,13 +21,13 @@ A conflict leaves the workspace alone and marks the worktree, so that "say" can 
 		Args: takes(1, many), ValidArgsFunction: c.completing(worktreeOwners),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "Also take agents that failed or were stopped")
-	return c.forPerson(cmd, func(ctx context.Context, p *person, names []string) error {
-		answer, err := p.Team.Merge(ctx, p.caller, team.MergeRequest{Team: p.teamName, Agents: names, Force: force})
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, names []string) error {
+		answer, err := tc.Team.Merge(ctx, tc.caller, team.MergeRequest{Team: tc.teamName, Agents: names, Force: force})
 		if err != nil {
 			return err
 		}
 		for _, note := range answer.Notes {
-			p.out.Printf("%s", note)
+			tc.out.Printf("%s", note)
 		}
 		return nil
 	})

@@ -14,14 +14,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
-// How long a command waits, as it ends, for hooks and clean-ups under way.
+// These are how long a command waits, as it ends, for hooks and clean-ups under way.
 const (
-	serverPatience = 200 * time.Millisecond // a server exits within a second
-	personPatience = time.Minute
+	serverGrace  = 200 * time.Millisecond // a server exits within a second
+	commandGrace = time.Minute
 )
 
 // withApp opens the store for fn, and closes it afterwards.
-func (c *cli) withApp(cmd *cobra.Command, patience time.Duration, fn func(*app.App) error) error {
+func (c *cli) withApp(cmd *cobra.Command, grace time.Duration, fn func(*app.App) error) error {
 	cfg, err := c.config(cmd)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (c *cli) withApp(cmd *cobra.Command, patience time.Duration, fn func(*app.A
 	a, err := app.New(cmd.Context(), app.Options{Config: cfg, Log: c.logger(cfg, secrets), Secrets: secrets})
 	if err == nil {
 		err = fn(a)
-		if closeErr := a.Close(patience); err == nil {
+		if closeErr := a.Close(grace); err == nil {
 			err = closeErr
 		}
 	}
@@ -46,12 +46,13 @@ var errInterrupted = errors.New("interrupted")
 // Meanwhile a closed pipe is an error of the write, and not the end of the process.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	signals, ignored := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 1)
+	ignored := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	signal.Notify(ignored, syscall.SIGPIPE) // with Ignore, child processes would inherit that
+	signal.Notify(ignored, syscall.SIGPIPE) // not signal.Ignore, which child processes would inherit
 	go func() {
 		select {
 		case <-ctx.Done():

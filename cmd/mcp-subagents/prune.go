@@ -14,7 +14,7 @@ func (c *cli) pruneCommand() *cobra.Command {
 		Example: `  mcp-subagents prune`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withApp(cmd, personPatience, func(a *app.App) error {
+			return c.withApp(cmd, commandGrace, func(a *app.App) error {
 				removed, kept, err := a.Team.Prune(cmd.Context())
 				if err != nil {
 					return err

@@ -84,7 +84,7 @@ Every setting is also a flag: "mcp-subagents help settings" lists them all.`,
 	return root
 }
 
-// runStdio stands in for the stdio command, which is what an IDE means by the program's bare name.
+// runStdio runs the stdio command, which is the default.
 func runStdio(root *cobra.Command, arguments []string) error {
 	stdio, _, err := root.Find([]string{"stdio"})
 	if err != nil {

@@ -54,34 +54,36 @@ Exit codes:
 	flags.BoolVar(&j.asJSON, "json", false, "Print the report, with status, usage and evidence")
 	completeFlag(cmd, "type", c.completing(templateTypes))
 	completeFlag(cmd, "isolation", cobra.FixedCompletions([]string{"worktree", "none"}, cobra.ShellCompDirectiveNoFileComp))
-	return c.forPerson(cmd, func(ctx context.Context, p *person, words []string) error {
-		if err := j.complete(p, words); err != nil {
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, words []string) error {
+		if err := j.complete(tc, words); err != nil {
 			return err
 		}
-		outcome, err := p.run(ctx, j, words[0] == "-")
+		outcome, err := tc.run(ctx, j, words[0] == "-")
 		if len(outcome.Family) == 0 {
 			return err
 		}
-		return p.finish(ctx, j, outcome, err)
+		return tc.finish(ctx, j, outcome, err)
 	})
 }
 
-// complete makes a request of the flags and the prompt.
-func (j *job) complete(p *person, words []string) (err error) {
-	switch j.Isolation = strings.ToLower(strings.TrimSpace(j.Isolation)); {
+// complete checks the flags, and fills in the rest of the request from them and the prompt.
+func (j *job) complete(tc *teamClient, words []string) (err error) {
+	j.Isolation = strings.ToLower(strings.TrimSpace(j.Isolation))
+	switch {
 	case j.Isolation != "" && j.Isolation != "worktree" && j.Isolation != "none":
 		return fmt.Errorf("--isolation must be worktree or none, not %q", j.Isolation)
 	case j.merge && j.Isolation == "":
 		j.Isolation = "worktree" // without one, a worker that fails has already changed the files
 	}
 	j.merge = j.merge && j.Isolation == "worktree"
-	if j.OutputSchema, err = p.cli.schema(j.OutputSchema); err != nil {
+	if j.OutputSchema, err = tc.cli.schema(j.OutputSchema); err != nil {
 		return err
 	}
-	j.Prompt, err = p.cli.textOf(words)
-	j.Team, j.Description = p.teamName, j.Prompt
-	if flag := p.cmd.Flag("model"); flag.Changed { // it beats the template's model, as AgentCreate's does
-		j.Model = p.Config.Model
+	j.Prompt, err = tc.cli.textOf(words)
+	j.Team = tc.teamName
+	j.Description = j.Prompt
+	if flag := tc.cmd.Flag("model"); flag.Changed { // it beats the template's model, as AgentCreate's does
+		j.Model = tc.Config.Model
 	}
 	return err
 }
@@ -96,15 +98,16 @@ func (c *cli) schema(given string) (string, error) {
 		path = filepath.Join(c.dir, path)
 	}
 	schema, err := c.readText(path)
-	if errors.Is(err, os.ErrNotExist) || err == nil && strings.TrimSpace(schema) == "" {
+	if errors.Is(err, os.ErrNotExist) || (err == nil && strings.TrimSpace(schema) == "") {
 		return "", fmt.Errorf(`--output-schema: %s is neither JSON, such as {"type":"object"}, nor a file that holds some`, given)
 	}
 	return schema, err
 }
 
-// run runs the workspace's agents until the job's worker rests. Its error is the cause, if that was cut short.
-func (p *person) run(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
-	defer p.cli.handOverIn(p.cmd, p.App, p.caller.Workspace)
+// run runs the workspace's agents until the job's worker finishes or pauses. If a signal or the time-out stops the
+// worker first, the error says which, and the outcome holds what it had.
+func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
+	defer tc.cli.detachIfNeeded(tc.cmd, tc.App, tc.caller.Workspace)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	if j.timeout > 0 {
@@ -112,10 +115,10 @@ func (p *person) run(ctx context.Context, j job, stdinTaken bool) (outcome direc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(j.timeout))
 		defer cancel()
 	}
-	attendant, leave := p.attend(ctx, stdinTaken)
+	attendant, leave := tc.attend(ctx, stdinTaken)
 	defer leave()
-	err = p.WorkWhile(ctx, app.Scope{Workspace: p.caller.Workspace}, func(ctx context.Context) (err error) {
-		outcome, err = direct.Run(ctx, p.Team, p.caller.User, j.CreateRequest, attendant)
+	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {
+		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, attendant)
 		return err
 	})
 	switch cause := context.Cause(ctx); {

@@ -17,9 +17,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
 )
 
-// A watcher shows a run on a terminal, and puts its questions to the person there.
-type watcher struct {
-	*person
+// A terminalRun shows a run on a terminal, and puts its questions to the person there.
+type terminalRun struct {
+	*teamClient
 	began   time.Time
 	ticking sync.WaitGroup
 
@@ -32,24 +32,25 @@ type watcher struct {
 }
 
 // attend returns who stands in for the leader of a run, and a function to call when that is over.
-func (p *person) attend(ctx context.Context, stdinTaken bool) (_ direct.Attendant, leave func()) {
+func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Attendant, leave func()) {
 	showNotes := func(wait team.Wait) {
 		for _, note := range wait.AllNotes(console.Explain) {
-			p.err.Note(note)
+			tc.err.Note(note)
 		}
 	}
-	if !p.err.IsTerminal() {
+	if !tc.err.IsTerminal() {
 		return direct.Attendant{Started: showNotes}, func() {}
 	}
-	w := &watcher{person: p, began: time.Now(), progress: console.Progress{Console: p.err}, cursors: map[string]*team.Cursor{}}
-	if keyboard := p.cli.keyboard(stdinTaken); keyboard != nil {
+	w := &terminalRun{teamClient: tc, began: time.Now(), progress: console.Progress{Console: tc.err}, cursors: map[string]*team.Cursor{}}
+	if keyboard := tc.cli.keyboard(stdinTaken); keyboard != nil {
 		w.keyboard = bufio.NewReader(keyboard)
 	}
-	ctx, over := context.WithoutCancel(ctx), make(chan struct{})
+	ctx = context.WithoutCancel(ctx)
+	over := make(chan struct{})
 	started := func(wait team.Wait) {
 		showNotes(wait)
 		id := wait.Agents[0]
-		if a, err := p.agent(ctx, id); err == nil {
+		if a, err := tc.agent(ctx, id); err == nil {
 			w.progress.Started(a)
 		}
 		w.worker = id
@@ -79,8 +80,9 @@ func (c *cli) keyboard(stdinTaken bool) io.Reader {
 	return nil
 }
 
-func (w *watcher) tick(ctx context.Context, over <-chan struct{}) {
-	ticks := time.Tick(glance)
+// tick refreshes the screen until over is closed, and then once more.
+func (w *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
+	ticks := time.Tick(refreshInterval)
 	for last := false; !last; {
 		select {
 		case <-over:
@@ -88,15 +90,16 @@ func (w *watcher) tick(ctx context.Context, over <-chan struct{}) {
 		case <-ticks:
 		}
 		w.screen.Lock()
-		if w.refresh(ctx); last {
+		w.refresh(ctx)
+		if last {
 			w.progress.Clear()
 		}
 		w.screen.Unlock()
 	}
 }
 
-// refresh brings the screen up to date. A store that cannot be read is for the run itself to report.
-func (w *watcher) refresh(ctx context.Context) {
+// refresh brings the screen up to date. It ignores an error of the store, which the run itself reports.
+func (w *terminalRun) refresh(ctx context.Context) {
 	family, err := w.Team.Family(ctx, w.caller, w.worker)
 	if err != nil {
 		return
@@ -111,7 +114,7 @@ func (w *watcher) refresh(ctx context.Context) {
 	w.progress.Status(family, time.Since(w.began))
 }
 
-func (w *watcher) approve(ctx context.Context, approval team.Approval) (db.Decision, string) {
+func (w *terminalRun) approve(ctx context.Context, approval team.Approval) (db.Decision, string) {
 	w.screen.Lock()
 	defer w.screen.Unlock()
 	if w.keyboard == nil {
@@ -123,7 +126,8 @@ func (w *watcher) approve(ctx context.Context, approval team.Approval) (db.Decis
 		line, answered := w.ask(ctx, "  Allow it? [y]es, [a]lways, [n]o, or no and a reason: ")
 		word, reason, _ := strings.Cut(line, " ")
 		// "A better way is…" must not allow anything, so only a denial may have more words.
-		switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+		word = strings.ToLower(strings.TrimRight(word, ",.:"))
+		switch {
 		case !answered:
 			return db.Undecided, ""
 		case word == "n" || word == "no":
@@ -136,20 +140,23 @@ func (w *watcher) approve(ctx context.Context, approval team.Approval) (db.Decis
 	}
 }
 
-func (w *watcher) hear(ctx context.Context, message team.Message) (reply string) {
+func (w *terminalRun) hear(ctx context.Context, message team.Message) (reply string) {
 	w.screen.Lock()
 	defer w.screen.Unlock()
 	w.refresh(context.WithoutCancel(ctx))
-	if w.progress.Message(message); message.Asker != "" && w.keyboard != nil {
+	w.progress.Message(message)
+	if message.Asker != "" && w.keyboard != nil {
 		reply, _ = w.ask(ctx, "  Your answer, or Enter to let it decide: ")
 	}
 	return reply
 }
 
-// ask reads one line. A read cannot be cancelled, so one that an earlier question left open serves this one.
-func (w *watcher) ask(ctx context.Context, question string) (line string, answered bool) {
-	if w.typed == nil || len(w.typed) > 0 { // a line that came too late for its question answers no other
-		typed, keyboard := make(chan string, 1), w.keyboard
+// ask prints a question and reads one line. A read cannot be cancelled, so if an earlier question left one under way,
+// that read is used.
+func (w *terminalRun) ask(ctx context.Context, question string) (line string, answered bool) {
+	if w.typed == nil || len(w.typed) > 0 { // a line typed too late for its question is dropped
+		typed := make(chan string, 1)
+		keyboard := w.keyboard
 		w.typed = typed
 		go func() {
 			defer close(typed)
@@ -161,7 +168,8 @@ func (w *watcher) ask(ctx context.Context, question string) (line string, answer
 	fmt.Fprint(w.err.Out, question)
 	select {
 	case line, answered = <-w.typed:
-		if w.typed = nil; answered {
+		w.typed = nil
+		if answered {
 			return strings.TrimSpace(line), true
 		}
 		w.keyboard = nil

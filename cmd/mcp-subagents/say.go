@@ -21,8 +21,8 @@ paused one. If no process would run it, a worker is started in the background. A
   go test ./... 2>&1 | mcp-subagents say fixer -`,
 		Args: takes(2, many), ValidArgsFunction: firstOnly(c.completing(agentNames)),
 	}
-	return c.forPerson(cmd, func(ctx context.Context, p *person, arguments []string) error {
-		a, err := p.agent(ctx, arguments[0])
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
+		a, err := tc.agent(ctx, arguments[0])
 		if err != nil {
 			return err
 		}
@@ -30,21 +30,21 @@ paused one. If no process would run it, a worker is started in the background. A
 		if err != nil {
 			return err
 		}
-		if _, err := p.Team.Say(ctx, p.caller, team.SayRequest{Team: p.teamName, To: a.ID, Content: content}); err != nil {
+		if _, err := tc.Team.Say(ctx, tc.caller, team.SayRequest{Team: tc.teamName, To: a.ID, Content: content}); err != nil {
 			return err
 		}
-		p.out.Printf("Sent to %s. Follow it with: %s", a.Name, p.out.Command("logs", "-f", p.address(ctx, a)))
+		tc.out.Printf("Sent to %s. Follow it with: %s", a.Name, tc.out.Command("logs", "-f", tc.address(ctx, a)))
 		if a.Status == db.NeedsApproval {
-			p.out.Printf("It reads the message once this is answered:")
-			err = p.showApprovalsOf(ctx, a)
+			tc.out.Printf("It reads the message once this is answered:")
+			err = tc.showApprovalsOf(ctx, a)
 		}
-		return errors.Join(err, p.keepGoing(ctx, a))
+		return errors.Join(err, tc.ensureRunner(ctx, a))
 	})
 }
 
 // address returns what to call an agent in the next command, which is its id if it is of another team.
-func (p *person) address(ctx context.Context, a *db.Agent) string {
-	if named, err := p.agent(ctx, a.Name); err != nil || named.ID != a.ID {
+func (tc *teamClient) address(ctx context.Context, a *db.Agent) string {
+	if named, err := tc.agent(ctx, a.Name); err != nil || named.ID != a.ID {
 		return a.ID
 	}
 	return console.Address(a)

@@ -25,7 +25,7 @@ Clients send "Authorization: Bearer TOKEN". With no --tokens and no OIDC issuer,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return c.withApp(cmd, serverPatience, func(a *app.App) error { return c.serve(ctx, a, address, open) })
+			return c.withApp(cmd, serverGrace, func(a *app.App) error { return c.serve(ctx, a, address, open) })
 		},
 	}
 	cmd.Flags().StringVar(&address, "addr", "127.0.0.1:8765", "The address to listen on")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
 func (c *cli) stdioCommand() *cobra.Command {
@@ -20,14 +21,14 @@ unless --detach=false or the server was interrupted.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return c.withApp(cmd, serverPatience, func(a *app.App) error {
+			return c.withApp(cmd, serverGrace, func(a *app.App) error {
 				if err := a.Check(); err != nil {
 					return err
 				}
 				err := a.WorkAndServeStdio(ctx, c.stdin, c.stdout)
 				// SIGINT is a person's "stop", except from Claude Code, which ends its servers that way whenever it exits.
 				if !errors.Is(context.Cause(ctx), errInterrupted) || a.Config.Getenv("CLAUDE_PROJECT_DIR") != "" {
-					c.handOver(cmd, a)
+					c.detachIfNeeded(cmd, a, a.Workspaces.DirOf(team.LocalUser))
 				}
 				return err
 			})

@@ -32,24 +32,24 @@ func (c *cli) stopCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "Stop every unfinished agent of the team; with --delete, delete the finished ones too")
 	cmd.Flags().BoolVar(&remove, "delete", false, "Also remove their data, for good")
-	return c.forPerson(cmd, func(ctx context.Context, p *person, names []string) error {
-		agents, err := p.toStop(ctx, names, remove)
+	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, names []string) error {
+		agents, err := tc.toStop(ctx, names, remove)
 		if err != nil {
 			return err
 		}
-		return p.stop(ctx, agents, remove)
+		return tc.stop(ctx, agents, remove)
 	})
 }
 
 // toStop returns the agents that are named, or with no names all that stopping would change.
-func (p *person) toStop(ctx context.Context, names []string, remove bool) (agents []*db.Agent, err error) {
+func (tc *teamClient) toStop(ctx context.Context, names []string, remove bool) (agents []*db.Agent, err error) {
 	if len(names) == 0 {
-		roster, err := p.Team.Roster(ctx, p.caller, p.teamName, false)
+		roster, err := tc.Team.Roster(ctx, tc.caller, tc.teamName, false)
 		slices.Reverse(roster.Members)
 		return slices.DeleteFunc(roster.Members, func(a *db.Agent) bool { return a.Finished && !remove }), err
 	}
 	for _, name := range names {
-		a, err := p.agent(ctx, name)
+		a, err := tc.agent(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -58,26 +58,26 @@ func (p *person) toStop(ctx context.Context, names []string, remove bool) (agent
 	return agents, nil
 }
 
-func (p *person) stop(ctx context.Context, agents []*db.Agent, remove bool) error {
+func (tc *teamClient) stop(ctx context.Context, agents []*db.Agent, remove bool) error {
 	if len(agents) == 0 {
-		p.out.Printf("There is nothing to stop in this workspace's team %s.", p.teamName)
+		tc.out.Printf("There is nothing to stop in this workspace's team %s.", tc.teamName)
 		return nil
 	}
-	request := team.StopRequest{Team: p.teamName, Delete: remove}
+	request := team.StopRequest{Team: tc.teamName, Delete: remove}
 	for _, a := range agents {
 		request.Agents = append(request.Agents, a.ID)
 	}
-	if _, err := p.Team.Stop(ctx, p.caller, request); err != nil {
+	if _, err := tc.Team.Stop(ctx, tc.caller, request); err != nil {
 		return err
 	}
 	for _, a := range agents {
 		switch {
 		case remove:
-			p.out.Printf("Deleted %s.", a.Name)
+			tc.out.Printf("Deleted %s.", a.Name)
 		case a.Finished:
-			p.out.Printf("%s had already finished: it is %s.", a.Name, a.Status)
+			tc.out.Printf("%s had already finished: it is %s.", a.Name, a.Status)
 		default:
-			p.out.Printf("Stopped %s.", a.Name)
+			tc.out.Printf("Stopped %s.", a.Name)
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ The link holds until the command ends. The dashboard shows your teams in every w
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return c.withApp(cmd, serverPatience, func(a *app.App) error { return c.ui(ctx, cmd, a, address) })
+			return c.withApp(cmd, serverGrace, func(a *app.App) error { return c.ui(ctx, cmd, a, address) })
 		},
 	}
 	cmd.Flags().StringVar(&address, "addr", "127.0.0.1:0", "The loopback address to listen on; port 0 is any free one")
@@ -40,7 +40,7 @@ func (c *cli) ui(ctx context.Context, cmd *cobra.Command, a *app.App, address st
 		return err
 	}
 	defer listener.Close()
-	handler, token, done := a.LocalDashboard(func(workspace string) { c.handOverIn(cmd, a, workspace) })
+	handler, token, done := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
 	defer done()
 	c.printf("The dashboard is at http://%s/?token=%s\nPress Ctrl-C to close it. Your agents go on.\n", listener.Addr(), token)
 	return endpoint.Serve(ctx, listener, handler)

@@ -16,7 +16,8 @@ func (c *cli) versionCommand() *cobra.Command {
 		Example: `  mcp-subagents version`,
 		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			build, source := version.Read(), ""
+			build := version.Read()
+			source := ""
 			if build.Commit != "" {
 				source = fmt.Sprintf("commit %.12s, ", build.Commit)
 			}

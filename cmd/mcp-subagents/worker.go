@@ -18,13 +18,13 @@ func (c *cli) workerCommand() *cobra.Command {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			if detached {
-				return c.withApp(cmd, personPatience, func(a *app.App) error {
-					shift := a.ServerScope()
-					shift.UntilIdle = true
-					return a.Work(ctx, shift)
+				return c.withApp(cmd, commandGrace, func(a *app.App) error {
+					scope := a.ServerScope()
+					scope.UntilIdle = true
+					return a.Work(ctx, scope)
 				})
 			}
-			return c.withApp(cmd, serverPatience, func(a *app.App) error {
+			return c.withApp(cmd, serverGrace, func(a *app.App) error {
 				a.Log.Info("running stored agents")
 				return a.Work(ctx, app.Scope{})
 			})

@@ -56,7 +56,7 @@ func (c *Console) Printf(format string, a ...any) {
 
 // Note writes a remark.
 func (c *Console) Note(note string) {
-	fmt.Fprintln(c.Out, c.paint(yellow, "note:"), c.paint(normal, hang(note, "  ")))
+	fmt.Fprintln(c.Out, c.paint(yellow, "note:"), c.paint(normal, hangingIndent(note, "  ")))
 }
 
 // Result writes a response: as text on a terminal, and for a program as it is. It ends in a newline.
@@ -76,22 +76,23 @@ func (c *Console) block(as style, s string) string {
 	if s = strings.Trim(s, "\r\n"); s == "" {
 		return ""
 	}
-	return "    " + c.paint(as, hang(s, "    ")) + "\n"
+	return "    " + c.paint(as, hangingIndent(s, "    ")) + "\n"
 }
 
-// hang indents every line but the first.
-func hang(s, indent string) string {
+// hangingIndent indents every line but the first.
+func hangingIndent(s, indent string) string {
 	return strings.ReplaceAll(s, "\n", "\n"+indent)
 }
 
-// fit returns s as one line that leaves used columns of the terminal, and its last, free.
+// fit returns s as one line for the rest of a terminal row, of which used columns are taken. It leaves the last column
+// free, so that the row does not wrap.
 func (c *Console) fit(s string, used int) string {
-	const least, longest = 12, 300
-	s = text.Plain(text.Line(s, longest))
+	const minColumns, maxBytes = 12, 300
+	s = text.Plain(text.Line(s, maxBytes))
 	if !c.IsTerminal() {
 		return s
 	}
-	return clip(s, max(c.Columns()-used-1, least))
+	return clip(s, max(c.Columns()-used-1, minColumns))
 }
 
 // clip cuts a line to a number of columns.
@@ -142,7 +143,8 @@ func statusStyle(status db.Status) style {
 	}
 }
 
-// Address returns what to call an agent in a command: its name, unless that means another agent or looks like a flag.
+// Address returns how to name an agent in a command: by its name, unless that has passed to another agent or looks like
+// a flag, and then by its id.
 func Address(a *db.Agent) string {
 	if !a.Named || strings.HasPrefix(a.Name, "-") {
 		return a.ID
@@ -158,7 +160,8 @@ func Count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func roughly(n int64) string {
+// compactNumber writes 12345 as 12.3k.
+func compactNumber(n int64) string {
 	switch {
 	case n < 1000:
 		return fmt.Sprint(n)

@@ -5,12 +5,12 @@ import "fmt"
 // Health is how one of doctor's checks came out.
 type Health string
 
-// The ways in which a check comes out. Only Broken is a failure.
+// The ways in which a check comes out. Only Failed is a failure.
 const (
-	Sound     Health = "ok"
-	Doubtful  Health = "warn"
-	Broken    Health = "FAIL"
-	Unchecked Health = "skip"
+	OK      Health = "ok"
+	Warning Health = "warn"
+	Failed  Health = "FAIL"
+	Skipped Health = "skip"
 )
 
 // Finding is the outcome of one check.
@@ -24,9 +24,9 @@ type Finding struct {
 // Finding writes the outcome of a check.
 func (c *Console) Finding(f Finding) {
 	const indent = "                 "
-	as := map[Health]style{Sound: green, Doubtful: yellow, Broken: red, Unchecked: dim}[f.Health]
+	as := map[Health]style{OK: green, Warning: yellow, Failed: red, Skipped: dim}[f.Health]
 	fmt.Fprintf(c.Out, "%s  %s %s\n", c.paint(as, fmt.Sprintf("%-4s", f.Health)), c.paint(bold, fmt.Sprintf("%-10s", f.Subject)),
-		c.paint(normal, hang(f.Detail, indent)))
+		c.paint(normal, hangingIndent(f.Detail, indent)))
 	if f.Remedy != "" {
 		fmt.Fprintln(c.Out, indent+c.paint(as, "→"), c.paint(normal, f.Remedy))
 	}

@@ -36,7 +36,7 @@ func (p *Progress) Steps(a *db.Agent, lines []team.Line) {
 	for i, line := range lines {
 		switch {
 		case line.Kind == team.CallLine:
-			write(cyan, line.Subject, gist(line.Text))
+			write(cyan, line.Subject, mainArgument(line.Text))
 		case line.Kind == team.ReplyLine && i+1 < len(lines) && lines[i+1].Kind == team.CallLine:
 			write(dim, "›", line.Text)
 		case line.Kind == team.ResultLine && line.Failed:
@@ -61,7 +61,7 @@ func (p *Progress) Status(family []*db.Agent, elapsed time.Duration) {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	frame := frames[int(elapsed/(100*time.Millisecond))%len(frames)]
 	a := family[0]
-	line := fmt.Sprintf("%c %s · %s · %s", frame, elapsed.Truncate(time.Second), spent(family...), cmp.Or(a.Activity, string(a.Status)))
+	line := fmt.Sprintf("%c %s · %s · %s", frame, elapsed.Truncate(time.Second), usageSummary(family...), cmp.Or(a.Activity, string(a.Status)))
 	line = clip(p.fit(line, 0), p.Columns()-1) // a line that wraps cannot be drawn over
 	fmt.Fprint(p.Out, "\r", p.paint(dim, line), strings.Repeat(" ", max(min(p.drawn, p.Columns()-1)-columns(line), 0)))
 	p.drawn = columns(line)

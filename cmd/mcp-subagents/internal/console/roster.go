@@ -36,15 +36,18 @@ func (c *Console) Roster(r team.Roster, now time.Time) error {
 	return err
 }
 
-// walk visits members, which come newest first, as a tree. One whose parent is gone stands at the top.
+// walk visits members, which come newest first, as a tree. branch is the lines drawn before an agent's name.
+// An agent whose parent is gone is a root.
 func walk(members []*db.Agent, visit func(branch string, a *db.Agent)) {
-	present, children := map[string]bool{}, map[string][]*db.Agent{}
+	present := map[string]bool{}
+	children := map[string][]*db.Agent{}
 	for _, a := range slices.Backward(members) {
 		parent := a.Parent
 		if !present[parent] {
 			parent = ""
 		}
-		present[a.ID], children[parent] = true, append(children[parent], a)
+		present[a.ID] = true
+		children[parent] = append(children[parent], a)
 	}
 	var descend func(a *db.Agent, branch, trunk string)
 	descend = func(a *db.Agent, branch, trunk string) {
@@ -68,7 +71,8 @@ type cell struct {
 }
 
 func row(branch string, a *db.Agent, now time.Time) []cell {
-	cost, activity := "-", cmp.Or(Explain(a.Problem), a.Activity, a.Description)
+	cost := "-"
+	activity := cmp.Or(Explain(a.Problem), a.Activity, a.Description)
 	if a.Usage.CostUSD != nil {
 		cost = team.Dollars(*a.Usage.CostUSD)
 	}
@@ -77,7 +81,7 @@ func row(branch string, a *db.Agent, now time.Time) []cell {
 	}
 	return []cell{
 		{branch + Address(a), bold}, {lifecycle.Ending(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
-		{roughly(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
+		{compactNumber(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
 		{age(now.Sub(time.UnixMilli(a.CreatedAt))), normal}, {activity, dim},
 	}
 }
@@ -86,7 +90,8 @@ func row(branch string, a *db.Agent, now time.Time) []cell {
 func (c *Console) table(out *strings.Builder, rows [][]cell) {
 	const gap = 2
 	last := len(rows[0]) - 1
-	widths, used := make([]int, last), 0
+	widths := make([]int, last)
+	used := 0
 	for i := range widths {
 		for _, row := range rows {
 			widths[i] = max(widths[i], columns(row[i].text)+gap)
@@ -126,7 +131,7 @@ func (c *Console) Approval(a team.Approval) {
 	fmt.Fprint(c.Out, c.request(a), c.howToAnswer(a))
 }
 
-// request never cuts the summary: it is what the person allows.
+// request returns an approval's heading, summary and reason. The summary is never cut, as it is what the person allows.
 func (c *Console) request(a team.Approval) string {
 	heading := c.paint(yellow, fmt.Sprintf("%s asks to use %s:", a.Agent, a.Tool))
 	return heading + "\n" + c.block(bold, a.Summary) + "  " + c.paint(dim, a.Reason) + "\n"

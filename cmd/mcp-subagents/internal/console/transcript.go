@@ -19,44 +19,35 @@ import (
 func (c *Console) Transcript(lines []team.Line, full bool) error {
 	var out strings.Builder
 	for _, line := range lines {
-		heading, as, body := strings.TrimSpace(string(line.Kind)+" "+text.Line(line.Subject, 100)), normal, line.Text
+		heading := strings.TrimSpace(string(line.Kind) + " " + text.Line(line.Subject, 100))
+		headingStyle := dim
 		if line.Failed {
+			headingStyle = red
 			heading += ", failed"
 		}
 		if line.At > 0 {
 			heading = time.UnixMilli(line.At).Format(time.TimeOnly) + " " + heading
 		}
-		switch line.Kind {
-		case team.MessageLine:
-			heading, body = c.paint(yellow, heading), unwrap(line)
-		case team.ReplyLine:
-			heading = c.paint(green, heading)
-		case team.CallLine:
-			used := columns(heading) + 1
-			if heading = c.paint(cyan, heading); !full {
-				heading, body = heading+" "+c.fit(gist(body), used), ""
-			}
-		default:
-			if heading, as = c.paint(failedOr(line, dim), heading), dim; !full {
-				body = c.excerpt(line)
-			}
-		}
-		if full || line.Kind != team.SystemLine {
-			out.WriteString(heading + "\n" + c.block(as, body))
+		switch {
+		case line.Kind == team.MessageLine:
+			out.WriteString(c.paint(yellow, heading) + "\n" + c.block(normal, unwrap(line)))
+		case line.Kind == team.ReplyLine:
+			out.WriteString(c.paint(green, heading) + "\n" + c.block(normal, line.Text))
+		case line.Kind == team.CallLine && full:
+			out.WriteString(c.paint(cyan, heading) + "\n" + c.block(normal, line.Text))
+		case line.Kind == team.CallLine:
+			out.WriteString(c.paint(cyan, heading) + " " + c.fit(mainArgument(line.Text), columns(heading)+1) + "\n")
+		case full:
+			out.WriteString(c.paint(headingStyle, heading) + "\n" + c.block(dim, line.Text))
+		case line.Kind != team.SystemLine:
+			out.WriteString(c.paint(headingStyle, heading) + "\n" + c.block(dim, c.excerpt(line)))
 		}
 	}
 	_, err := io.WriteString(c.Out, out.String())
 	return err
 }
 
-func failedOr(line team.Line, otherwise style) style {
-	if line.Failed {
-		return red
-	}
-	return otherwise
-}
-
-// unwrap removes the tag that tells a model whose message it reads, as the heading does that here.
+// unwrap returns a message without its <team-message> tag. The heading already names the sender.
 func unwrap(line team.Line) string {
 	const mark = "\x00"
 	start, end, _ := strings.Cut(journal.WrapMessage(strings.TrimPrefix(line.Subject, "from "), mark), mark)
@@ -66,7 +57,7 @@ func unwrap(line team.Line) string {
 	return line.Text
 }
 
-// excerpt keeps the start and the end of a long text: a failure shows at either.
+// excerpt keeps the first and last lines of a long text, which is where failures show.
 func (c *Console) excerpt(line team.Line) string {
 	const kept, longest = 4, 400
 	lines := strings.Split(strings.TrimRight(line.Text, "\n"), "\n")
@@ -79,8 +70,8 @@ func (c *Console) excerpt(line team.Line) string {
 	return strings.Join(lines, "\n")
 }
 
-// gist returns the argument that says most about a call, or else all of them.
-func gist(arguments string) string {
+// mainArgument returns the argument that says most about a call, or else all of them.
+func mainArgument(arguments string) string {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(arguments), &fields) // a model may write anything
 	for _, name := range []string{"command", "file_path", "pattern", "url", "query", "name", "skill", "subject", "content"} {
@@ -92,11 +83,11 @@ func gist(arguments string) string {
 	return arguments
 }
 
-// State writes how an agent stands, what it and any descendants given have used, and why if it has paused or failed.
+// State writes an agent's status, the usage of it and the given descendants, and its error if it has one.
 func (c *Console) State(a *db.Agent, descendants ...*db.Agent) {
 	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.Ending(a))
 	if a.Usage.Steps > 0 {
-		line += c.paint(dim, " · "+spent(append([]*db.Agent{a}, descendants...)...))
+		line += c.paint(dim, " · "+usageSummary(append([]*db.Agent{a}, descendants...)...))
 	}
 	fmt.Fprint(c.Out, line, "\n", c.block(normal, Explain(a.Problem)))
 }
@@ -114,19 +105,20 @@ func (c *Console) Evidence(e journal.Evidence) {
 	}
 }
 
-// spent sums what agents have used. It shows no cost where no price is known.
-func spent(agents ...*db.Agent) string {
+// usageSummary sums what agents have used. It shows no cost where no price is known.
+func usageSummary(agents ...*db.Agent) string {
 	var steps, tokens int64
 	var usd float64
 	cost := ""
 	for _, a := range agents {
-		steps, tokens = steps+a.Usage.Steps, tokens+a.Usage.InputTokens+a.Usage.OutputTokens
+		steps += a.Usage.Steps
+		tokens += a.Usage.InputTokens + a.Usage.OutputTokens
 		if a.Usage.CostUSD != nil {
 			usd += *a.Usage.CostUSD
 			cost = " · " + team.Dollars(usd)
 		}
 	}
-	return Count(steps, "step") + " · " + roughly(tokens) + " tokens" + cost
+	return Count(steps, "step") + " · " + compactNumber(tokens) + " tokens" + cost
 }
 
 // Diff writes a patch: in colour and as text on a terminal, and for a program byte for byte.
@@ -136,7 +128,7 @@ func (c *Console) Diff(patch string) error {
 		inHunk := false
 		for line := range strings.Lines(patch) {
 			as := normal
-			inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff ")
+			inHunk = strings.HasPrefix(line, "@@") || (inHunk && !strings.HasPrefix(line, "diff "))
 			switch {
 			case !inHunk:
 				as = bold

@@ -54,11 +54,12 @@ func Run(ctx context.Context, sources config.Sources, report func(console.Findin
 		{"sandbox", true, d.checkSandbox},
 		{"model", d.config != nil, d.checkModel},
 	} {
-		finding := console.Finding{Health: console.Unchecked, Detail: "needs the settings"}
+		finding := console.Finding{Health: console.Skipped, Detail: "needs the settings"}
 		if check.possible {
 			finding = check.run(ctx)
 		}
-		finding.Subject, finding.Detail = check.subject, d.secrets.Redact(strings.TrimSpace(finding.Detail))
+		finding.Subject = check.subject
+		finding.Detail = d.secrets.Redact(strings.TrimSpace(finding.Detail))
 		report(finding)
 	}
 }
@@ -74,16 +75,16 @@ func (d *doctor) readSettings(sources config.Sources) {
 	d.workspace, d.settingsErr = d.workspaces.Read(d.dir)
 }
 
-func sound(format string, a ...any) console.Finding {
-	return console.Finding{Health: console.Sound, Detail: fmt.Sprintf(format, a...)}
+func passed(format string, a ...any) console.Finding {
+	return console.Finding{Health: console.OK, Detail: fmt.Sprintf(format, a...)}
 }
 
-func doubtful(detail, remedy string) console.Finding {
-	return console.Finding{Health: console.Doubtful, Detail: detail, Remedy: remedy}
+func warning(detail, advice string) console.Finding {
+	return console.Finding{Health: console.Warning, Detail: detail, Remedy: advice}
 }
 
-func broken(detail, remedy string) console.Finding {
-	return console.Finding{Health: console.Broken, Detail: detail, Remedy: remedy}
+func failure(detail, advice string) console.Finding {
+	return console.Finding{Health: console.Failed, Detail: detail, Remedy: advice}
 }
 
 // notes returns what is ignored in the settings, either for lack of trust or for any other reason.
@@ -100,23 +101,25 @@ func (d *doctor) notes(onTrust bool) string {
 func (d *doctor) checkSettings(context.Context) console.Finding {
 	switch {
 	case d.settingsErr != nil:
-		return broken(d.settingsErr.Error(), "Correct or remove it. `mcp-subagents help settings` lists the settings.")
+		return failure(d.settingsErr.Error(), "Correct or remove it. `mcp-subagents help settings` lists the settings.")
 	case d.notes(false) != "":
-		return doubtful(d.notes(false), "Correct or remove what is ignored.")
+		return warning(d.notes(false), "Correct or remove what is ignored.")
 	case d.config.NoWorkspace:
-		return doubtful("this folder is no project's, so workers would get an empty scratch folder", "Go to a project's folder, or pass --workspace.")
+		return warning("this folder is no project's, so workers would get an empty scratch folder", "Go to a project's folder, or pass --workspace.")
 	}
-	return sound("workspace %s, mode %s", d.config.Workspace, d.config.Permissions.Mode)
+	return passed("workspace %s, mode %s", d.config.Workspace, d.config.Permissions.Mode)
 }
 
 func (d *doctor) checkStore(ctx context.Context) console.Finding {
-	place, remedy := d.config.StateDir, "If that cannot be mended, --state-dir names another folder, where a new store is made."
+	place := d.config.StateDir
+	advice := "If that cannot be mended, --state-dir names another folder, where a new store is made."
 	if d.config.DatabaseURL != "" {
-		place, remedy = "the database of DATABASE_URL", "Check DATABASE_URL and that its server is up, or unset it to use SQLite."
+		place = "the database of DATABASE_URL"
+		advice = "Check DATABASE_URL and that its server is up, or unset it to use SQLite."
 	}
 	store, err := db.Open(ctx, d.config.StoreLocation())
 	if err != nil {
-		return broken(err.Error(), remedy)
+		return failure(err.Error(), advice)
 	}
 	defer store.Close()
 	var unfinished int
@@ -125,9 +128,9 @@ func (d *doctor) checkStore(ctx context.Context) console.Finding {
 		return err
 	})
 	if err != nil {
-		return broken(err.Error(), remedy)
+		return failure(err.Error(), advice)
 	}
-	return sound("%s, with %s", place, console.Count(unfinished, "unfinished agent"))
+	return passed("%s, with %s", place, console.Count(unfinished, "unfinished agent"))
 }
 
 func (d *doctor) checkTemplates(context.Context) console.Finding {
@@ -141,18 +144,18 @@ func (d *doctor) checkTemplates(context.Context) console.Finding {
 		errs = append(errs, problem.Message)
 	}
 	for _, entry := range all.Entries() {
-		for _, warning := range entry.Warnings {
-			warnings = append(warnings, entry.Template.Type+": "+warning)
+		for _, message := range entry.Warnings {
+			warnings = append(warnings, entry.Template.Type+": "+message)
 		}
 	}
-	const remedy = "Correct the files. `mcp-subagents validate` shows how each is read."
+	const advice = "Correct the files. `mcp-subagents validate` shows how each is read."
 	switch {
 	case len(errs) > 0:
-		return broken(firstFew(errs), remedy)
+		return failure(firstFew(errs), advice)
 	case len(warnings) > 0:
-		return doubtful(firstFew(warnings), remedy)
+		return warning(firstFew(warnings), advice)
 	}
-	return sound("%d can be used", len(all.Entries()))
+	return passed("%d can be used", len(all.Entries()))
 }
 
 func firstFew(lines []string) string {
@@ -165,9 +168,9 @@ func firstFew(lines []string) string {
 
 func (d *doctor) checkTrust(context.Context) console.Finding {
 	if ignored := d.notes(true); ignored != "" {
-		return doubtful(ignored, "`mcp-subagents trust --dry-run` shows what you would approve.")
+		return warning(ignored, "`mcp-subagents trust --dry-run` shows what you would approve.")
 	}
-	return sound("nothing in this workspace is ignored for lack of it")
+	return passed("nothing in this workspace is ignored for lack of it")
 }
 
 func (d *doctor) checkGit(ctx context.Context) console.Finding {
@@ -183,13 +186,13 @@ func (d *doctor) checkGit(ctx context.Context) console.Finding {
 	}
 	version, err := git("", "--version")
 	if err != nil {
-		return doubtful(err.Error(), consequence+"Install git, and put it on PATH.")
+		return warning(err.Error(), consequence+"Install git, and put it on PATH.")
 	}
 	top, err := git(d.dir, "rev-parse", "--show-toplevel")
 	if err != nil {
-		return doubtful("git finds no repository in the workspace: "+err.Error(), consequence+"Run `git init`, or use isolation none.")
+		return warning("git finds no repository in the workspace: "+err.Error(), consequence+"Run `git init`, or use isolation none.")
 	}
-	return sound("%s, repository %s", strings.TrimPrefix(version, "git "), top)
+	return passed("%s, repository %s", strings.TrimPrefix(version, "git "), top)
 }
 
 func (d *doctor) checkSandbox(context.Context) console.Finding {
@@ -198,44 +201,44 @@ func (d *doctor) checkSandbox(context.Context) console.Finding {
 		setting = d.config.Sandbox
 	}
 	if setting == "off" {
-		return doubtful("it is turned off, so commands can reach all that you can", "Unset SANDBOX to use one.")
+		return warning("it is turned off, so commands can reach all that you can", "Unset SANDBOX to use one.")
 	}
 	switch err := d.host.SandboxError(); {
 	case err == nil:
-		return sound("commands run in one")
+		return passed("commands run in one")
 	case setting == "required":
-		return broken(err.Error(), "Until then commands are refused, as SANDBOX is required.")
+		return failure(err.Error(), "Until then commands are refused, as SANDBOX is required.")
 	default:
-		return doubtful(err.Error(), "Until then commands run without one, and more of them need approval.")
+		return warning(err.Error(), "Until then commands run without one, and more of them need approval.")
 	}
 }
 
 func (d *doctor) checkModel(ctx context.Context) console.Finding {
-	const patience = 90 * time.Second // a local model may have to be loaded
+	const timeout = 90 * time.Second // a local model may have to be loaded
 	models := d.workspaces.ModelsFor(d.config)
 	defer models.Close()
 	if d.config.Model == "" {
 		found := cmp.Or(strings.Join(models.KeysFound(), ", "), "none")
-		return broken("none is set, and a key alone never starts spending. Keys found: "+found,
+		return failure("none is set, and a key alone never starts spending. Keys found: "+found,
 			"Run `mcp-subagents login PROVIDER`, or set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME, such as ollama/qwen3.")
 	}
 	model, err := models.Resolve(d.config.Model)
 	if err != nil {
-		return broken(err.Error(), "Correct MODEL, or give its provider a key with `mcp-subagents login PROVIDER`.")
+		return failure(err.Error(), "Correct MODEL, or give its provider a key with `mcp-subagents login PROVIDER`.")
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	began := time.Now()
 	reply, err := models.Complete(ctx, []string{model}, llm.Request{
 		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, MaxOutputTokens: 32, Once: true,
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%s gave no answer in %s", model, patience)
+		err = fmt.Errorf("%s gave no answer in %s", model, timeout)
 	}
 	if err != nil {
-		return broken(err.Error(), modelRemedy(llm.ProviderOf(model), err))
+		return failure(err.Error(), modelRemedy(llm.ProviderOf(model), err))
 	}
-	finding := sound("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
+	finding := passed("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
 	if reply.Usage.CostUSD == nil {
 		finding.Detail += "; its price is unknown, so only the limits on tokens hold"
 	}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+// many stands for any number of arguments.
+const many = 1 << 20
+
+// takes checks the number of a command's arguments, and says how to use it.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, arguments []string) error {
+		if len(arguments) < least || len(arguments) > most {
+			return fmt.Errorf("usage: %s\nFor example:\n%s", cmd.UseLine(), cmd.Example)
+		}
+		return nil
+	}
+}
+
+// textOf returns the text that a command's last arguments give: those words, or for - standard input.
+func (c *cli) textOf(words []string) (string, error) {
+	if len(words) != 1 || words[0] != "-" {
+		return strings.Join(words, " "), nil
+	}
+	if _, typed := terminal(c.stdin); typed {
+		fmt.Fprintln(c.stderr, "Type the text, and end it with Ctrl-D.")
+	}
+	// UTF-16 takes up to twice the bytes, so more than this is over the limit in any encoding.
+	const limit = 2*team.MaxText + 4
+	bounded := *c
+	bounded.stdin = io.LimitReader(c.stdin, limit)
+	read, err := bounded.readText("-")
+	if len(read) > team.MaxText {
+		return "", errors.New("standard input is over the limit of 1 MiB: put the material in a file, and name that")
+	}
+	return read, err
+}
+
+// readText reads a file that a person saved. The path - is standard input.
+func (c *cli) readText(path string) (string, error) {
+	read := func() ([]byte, error) { return os.ReadFile(path) }
+	if path == "-" {
+		read = func() ([]byte, error) { return io.ReadAll(c.stdin) }
+	}
+	data, err := read()
+	if err != nil {
+		return "", err
+	}
+	return text.Decode(data)
+}
