@@ -1,14 +1,15 @@
 package lifecycle
 
-import (
-	"github.com/mcpsubagents/mcp-subagents/internal/db"
-)
+import "github.com/mcpsubagents/mcp-subagents/internal/db"
 
-// Decide answers an open approval, and lets its agent go on. Always also answers the same request by any worker of
-// that template in that team.
-func (l *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) error {
-	a, err := answer(tx, approval, decision, comment)
-	if err != nil || decision != db.Always {
+// Decide answers an open approval, and makes its agent due. db.Always also stores a grant for the agent's template in
+// its team, and allows the open requests of the workers that have that grant from then on.
+func (m *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) error {
+	a, err := tx.Agent(approval.Agent)
+	if err != nil {
+		return err
+	}
+	if err := answer(tx, a, approval, decision, comment); err != nil || decision != db.Always {
 		return err
 	}
 	if err := tx.AddGrant(a.Team, a.Type, approval.Permit); err != nil {
@@ -24,7 +25,7 @@ func (l *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision,
 		}
 		peer, err := tx.Agent(other.Agent)
 		if err == nil && peer.Team == a.Team && peer.Type == a.Type {
-			_, err = answer(tx, other, db.Allow, comment)
+			err = answer(tx, peer, other, db.Allow, comment)
 		}
 		if err != nil {
 			return err
@@ -33,19 +34,17 @@ func (l *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision,
 	return nil
 }
 
-func answer(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) (*db.Agent, error) {
-	approval.Decision, approval.Comment = decision, comment
-	if err := tx.SaveApproval(approval); err != nil {
-		return nil, err
+func answer(tx *db.Tx, a *db.Agent, approval *db.Approval, decision db.Decision, comment string) error {
+	approval.Decision = decision
+	approval.Comment = comment
+	if err := tx.SaveApproval(approval); err != nil || a.Status != db.NeedsApproval {
+		return err
 	}
-	a, err := tx.Agent(approval.Agent)
-	if err == nil && a.Status == db.NeedsApproval {
-		err = enqueue(tx, a)
-	}
-	return a, err
+	return enqueue(tx, a)
 }
 
-// withdrawApprovals closes what an ended run had open, and frees the keys of what it was denied: the next may ask again.
+// withdrawApprovals closes a finished agent's open approvals. It detaches them and the denied ones from their calls,
+// by giving them a key that no call has, so that the agent's next run may ask again.
 func withdrawApprovals(tx *db.Tx, a *db.Agent) error {
 	approvals, err := tx.ApprovalsOf(a.ID)
 	if err != nil {

@@ -1,10 +1,17 @@
-// Package lifecycle is the only code that changes an agent's status, with all that follows for its parent, its
-// children and those that depend on it. Each change takes the caller's transaction, so it is stored whole or not at all.
+// Package lifecycle is the only code that changes an agent's status, with all that follows for its parent, children,
+// dependants and approvals. Each change takes the caller's transaction, so it is stored whole or not at all.
+//
+// An agent works in turns. Its RunAt says when the next turn is due, and is 0 while it waits for an event. A process
+// claims a due agent under a new epoch. Each write of the turn must name that epoch, so raising it revokes the claim.
+//
+// This file creates and ends agents. turn.go has the changes that a claim's holder makes, recovery.go those that take
+// claims back, and wake.go what a message does. dependencies.go, approvals.go and limits.go hold those rules.
 package lifecycle
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -15,49 +22,50 @@ import (
 // maxError bounds the stored text of an error, which a provider may have written.
 const maxError = 4000
 
-// Machine makes the changes.
+// Machine is the state machine for agents. The zero value is ready to use.
 type Machine struct {
-	// Observe hears, after the commit and in the process that made it, that an agent has finished, has paused or needs
-	// approval. It must not block.
+	// Observe, if set, is called after the commit, and only in the process that made it. It must not block.
 	Observe func(Event)
 }
 
-// Event is a change that somebody may want to act on.
+// Event reports that an agent has finished, has paused, needs approval or was removed.
 type Event struct {
 	Agent   db.Agent
-	Message string
-	Removed bool // it is no longer stored
+	Message string // the agent's problem, or the approval that it asks for
+	Removed bool
 }
 
-func (l *Machine) announce(tx *db.Tx, event Event) {
-	if l.Observe != nil {
-		tx.After(func() { l.Observe(event) })
+func (m *Machine) emit(tx *db.Tx, event Event) {
+	if m.Observe != nil {
+		tx.After(func() { m.Observe(event) })
 	}
 }
 
-// Create stores a new agent with its assignment. It starts once the agents that it needs are done.
-func (l *Machine) Create(tx *db.Tx, a *db.Agent, recipe []byte, assignment *db.Message, needs []string, limits Limits) error {
-	if err := limits.admit(tx, a.User); err != nil {
+// Create stores a new agent with its encoded spec and its first message. It is due once all of dependsOn are done.
+func (m *Machine) Create(tx *db.Tx, a *db.Agent, spec []byte, assignment *db.Message, dependsOn []string, limits Limits) error {
+	if err := limits.checkMaxAgents(tx, a.User); err != nil {
 		return err
 	}
-	a.Status, a.Run, a.CreatedAt, a.TouchedAt = db.Queued, 1, tx.Now, tx.Now
-	if len(needs) == 0 {
+	a.Status = db.Queued
+	a.Run = 1
+	a.CreatedAt, a.TouchedAt = tx.Now, tx.Now
+	if len(dependsOn) == 0 {
 		a.RunAt = tx.Now
 	}
-	if err := tx.InsertAgent(a, recipe); err != nil {
+	if err := tx.InsertAgent(a, spec); err != nil {
 		return err
 	}
-	if err := tx.InsertMessage(assignment, a.Root); err != nil || len(needs) == 0 {
+	if err := tx.InsertMessage(assignment, a.Root); err != nil || len(dependsOn) == 0 {
 		return err
 	}
-	if err := tx.SetLinks(a.ID, db.Needs, needs); err != nil {
+	if err := tx.SetLinks(a.ID, db.Needs, dependsOn); err != nil {
 		return err
 	}
-	return l.reviewNeeds(tx, a.ID)
+	return m.checkDependencies(tx, a.ID)
 }
 
-// Restore stores an agent from a record. One that was unfinished is paused until somebody asks for it.
-func (l *Machine) Restore(tx *db.Tx, a *db.Agent, recipe []byte) error {
+// Restore stores an imported agent. One that was unfinished is paused as stale, until the leader resumes it.
+func (m *Machine) Restore(tx *db.Tx, a *db.Agent, spec []byte) error {
 	a.Finished = a.Status == db.Done || a.Status == db.Failed || a.Status == db.Stopped
 	a.TouchedAt = tx.Now
 	if !a.Finished {
@@ -65,55 +73,48 @@ func (l *Machine) Restore(tx *db.Tx, a *db.Agent, recipe []byte) error {
 		a.Reason = journal.Stale
 		a.Problem = remedy.Problem{Cause: "It was imported unfinished.", Remedy: remedy.Resume}
 	}
-	return tx.InsertAgent(a, recipe)
+	return tx.InsertAgent(a, spec)
 }
 
-// Stop ends an agent, unless it is finished, and all of its descendants.
-func (l *Machine) Stop(tx *db.Tx, id string) error {
+// Stop stops an agent and all of its descendants. Those that are finished keep their status.
+func (m *Machine) Stop(tx *db.Tx, id string) error {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
 	}
 	if a.Finished {
-		return l.stopChildren(tx, a)
+		return m.stopChildren(tx, a)
 	}
-	return l.end(tx, a, journal.Stopped, "")
+	return m.end(tx, a, journal.Stopped, "")
 }
 
-// Remove stops an agent and deletes it. Its descendants stay, stopped, and those that still need its result get that now.
-func (l *Machine) Remove(tx *db.Tx, id string) error {
-	if err := l.Stop(tx, id); err != nil {
+// Remove stops an agent and deletes it. Its descendants stay, stopped. Dependants that have not started get its result first.
+func (m *Machine) Remove(tx *db.Tx, id string) error {
+	if err := m.Stop(tx, id); err != nil {
 		return err
 	}
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
 	}
-	if err := bequeath(tx, a); err != nil {
+	if err := sendResultToDependants(tx, a); err != nil {
 		return err
 	}
-	l.announce(tx, Event{Agent: *a, Removed: true})
+	m.emit(tx, Event{Agent: *a, Removed: true})
 	return tx.DeleteAgent(a)
 }
 
-// Expire stops an agent if it is unfinished and its time to live is over.
-func (l *Machine) Expire(tx *db.Tx, id string) error {
-	a, err := tx.Agent(id)
-	if errors.Is(err, db.ErrNotFound) || err == nil && (a.Finished || !IsExpired(a, tx.Now)) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return l.end(tx, a, journal.Expired, "Its ttl_seconds ran out. Create a new agent, or fork this one, to go on.")
-}
-
-// IsExpired reports whether the agent's time to live is over.
+// IsExpired reports whether now is strictly after the end of the agent's time to live.
 func IsExpired(a *db.Agent, now int64) bool {
 	return a.ExpiresAt > 0 && now > a.ExpiresAt
 }
 
-// end finishes an agent. Raising its epoch takes it from whoever runs it.
-func (l *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) error {
+func (m *Machine) expire(tx *db.Tx, a *db.Agent) error {
+	return m.end(tx, a, journal.Expired, "Its ttl_seconds ran out. Create a new agent, or fork this one, to go on.")
+}
+
+// end finishes an agent with the status that goes with reason, revokes any claim on it, and applies the consequences.
+func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string) error {
 	switch reason {
 	case journal.Completed:
 		a.Status = db.Done
@@ -123,14 +124,15 @@ func (l *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 		a.Status = db.Failed
 	}
 	a.Finished = true
+	a.ToldLeader = false
+	a.ToldParent = ""
+	a.TouchedAt = tx.Now
 	setProblem(a, reason, remedy.Problem{Cause: why})
-	a.ToldLeader, a.ToldParent, a.TouchedAt = false, "", tx.Now
-	unclaim(a, 0)
-	if err := tx.SaveAgent(a); err != nil {
+	if err := saveUnclaimed(tx, a, 0); err != nil {
 		return err
 	}
-	l.announce(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	for _, consequence := range []func(*db.Tx, *db.Agent) error{withdrawApprovals, l.stopChildren, wakeWaiters, l.reviewDependants} {
+	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
+	for _, consequence := range []func(*db.Tx, *db.Agent) error{withdrawApprovals, m.stopChildren, signalWaiters, m.checkDependants} {
 		if err := consequence(tx, a); err != nil {
 			return err
 		}
@@ -138,24 +140,22 @@ func (l *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 	return tx.SetLinks(a.ID, db.Awaits, nil)
 }
 
-// pause sets an agent aside. One whose provider is unreachable tries again by itself.
-func (l *Machine) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem) error {
-	again := a.Status == db.Paused && a.Reason == reason
+// pause pauses an agent and revokes any claim on it. Only one whose provider is unreachable is due again by itself.
+// Nobody is told of a pause that only repeats the last, as each failed retry does.
+func (m *Machine) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem) error {
+	repeated := a.Status == db.Paused && a.Reason == reason
 	a.Status = db.Paused
+	a.ToldLeader = a.ToldLeader && repeated
 	setProblem(a, reason, why)
-	unclaim(a, 0)
+	var retryAt int64
 	if reason == journal.Unreachable {
-		a.RunAt = tx.Now + retryInterval.Milliseconds()
+		retryAt = tx.Now + retryInterval.Milliseconds()
 	}
-	if again {
-		return tx.SaveAgent(a)
-	}
-	a.ToldLeader = false
-	l.announce(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	if err := tx.SaveAgent(a); err != nil {
+	if err := saveUnclaimed(tx, a, retryAt); err != nil || repeated {
 		return err
 	}
-	return wakeWaiters(tx, a)
+	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
+	return signalWaiters(tx, a)
 }
 
 // setProblem records why an agent has stopped working.
@@ -166,20 +166,22 @@ func setProblem(a *db.Agent, reason journal.Reason, why remedy.Problem) {
 	a.Activity = ""
 }
 
-// setStatus gives an agent a status that needs no explanation, and clears that of the one before.
+// setStatus gives an agent a status that needs no explanation, and clears the reason and problem of the last one.
 func setStatus(a *db.Agent, status db.Status) {
 	a.Status = status
 	a.Reason = ""
 	a.Problem = remedy.Problem{}
 }
 
-// unclaim takes an agent from its runner, if it has one, and sets when its next turn is due. 0 is "when woken".
-func unclaim(a *db.Agent, runAt int64) {
+// saveUnclaimed revokes any claim on an agent, sets when its next turn is due (0: when it is woken), and saves it.
+func saveUnclaimed(tx *db.Tx, a *db.Agent, runAt int64) error {
 	a.Epoch++
-	a.Owner, a.RunAt = "", runAt
+	a.Owner = ""
+	a.RunAt = runAt
+	return tx.SaveAgent(a)
 }
 
-// enqueue makes an agent that nobody runs due at once.
+// enqueue makes an unclaimed agent due at once, and saves it.
 func enqueue(tx *db.Tx, a *db.Agent) error {
 	setStatus(a, db.Queued)
 	a.Finished = false
@@ -187,17 +189,23 @@ func enqueue(tx *db.Tx, a *db.Agent) error {
 	return tx.SaveAgent(a)
 }
 
-func (l *Machine) stopChildren(tx *db.Tx, a *db.Agent) error {
+// stopChildren stops the youngest first: a child may depend on an older one, and must end as stopped, not as failed.
+func (m *Machine) stopChildren(tx *db.Tx, a *db.Agent) error {
 	children, err := tx.Children(a.ID)
-	// Later children may depend on earlier ones, and are to be stopped, not failed.
-	for i := len(children) - 1; i >= 0 && err == nil; i-- {
-		err = l.Stop(tx, children[i].ID)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, child := range slices.Backward(children) {
+		if err := m.Stop(tx, child.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// wakeWaiters signals the parent, and whoever is in a call that waits for the agent.
-func wakeWaiters(tx *db.Tx, a *db.Agent) error {
+// signalWaiters signals an agent's parent, and every agent with a call that waits for it. They count as touched when
+// the agent was, so that a child which is found stale does not make its parent fresh.
+func signalWaiters(tx *db.Tx, a *db.Agent) error {
 	waiters, err := tx.Waiters(a.ID, db.Awaits)
 	if err != nil {
 		return err
@@ -206,30 +214,28 @@ func wakeWaiters(tx *db.Tx, a *db.Agent) error {
 		waiters = append(waiters, a.Parent)
 	}
 	for _, id := range waiters {
-		waiter, err := tx.Agent(id)
-		if err == nil {
-			err = signal(tx, waiter, a.TouchedAt)
-		}
-		if err != nil && !errors.Is(err, db.ErrNotFound) {
+		if err := signal(tx, id, a.TouchedAt); err != nil && !errors.Is(err, db.ErrNotFound) {
 			return err
 		}
 	}
 	return nil
 }
 
-// signal tells an agent that something it may be waiting for has happened. If it is parked, its turn is due.
-// It counts as touched when the cause was, so a child that is found stale does not make its parent fresh.
-func signal(tx *db.Tx, a *db.Agent, touchedAt int64) error {
-	if a.Finished {
-		return nil
+// signal tells an unfinished agent that something it may be waiting for has happened. If it is parked, it becomes due.
+func signal(tx *db.Tx, id string, touchedAt int64) error {
+	a, err := tx.Agent(id)
+	if err != nil || a.Finished {
+		return err
 	}
 	a.Signals++
 	a.TouchedAt = max(a.TouchedAt, touchedAt)
-	if a.Status == db.Running && a.Owner == "" && (a.RunAt == 0 || a.RunAt > tx.Now) {
+	if parked := a.Status == db.Running && a.Owner == ""; parked && !isDue(a, tx.Now) {
 		a.RunAt = tx.Now
 	}
 	return tx.SaveAgent(a)
 }
+
+func isDue(a *db.Agent, now int64) bool { return a.RunAt != 0 && a.RunAt <= now }
 
 // Descendants returns an agent's children, each followed by its own descendants.
 func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) {
@@ -248,7 +254,7 @@ func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) {
 	return all, nil
 }
 
-// Ending names how an agent ended, for a reader: "done" or "failed (max_iters)".
+// Ending returns an agent's status for a reader, with its reason where that adds something: "done", "failed (max_iters)".
 func Ending(a *db.Agent) string {
 	if a.Reason == "" || a.Reason == journal.Completed || a.Reason == journal.Stopped {
 		return string(a.Status)

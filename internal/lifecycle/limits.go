@@ -10,11 +10,11 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
-// Limits bound a user's agents. 0 is no limit.
+// Limits bound the number of a user's unfinished agents, and what they spend. A zero value is no limit.
 type Limits struct {
 	MaxAgents int
-	Tree      db.Spend // for a worker of the leader's, with its descendants
-	Day       db.Spend // for a user's UTC day
+	Tree      db.Spend // shared by one of the leader's workers and all of its descendants
+	Day       db.Spend // shared by all of a user's agents, for each UTC day
 }
 
 // LimitsOf returns the limits that the settings give.
@@ -26,8 +26,8 @@ func LimitsOf(cfg *config.Config) Limits {
 	}
 }
 
-// admit refuses one more unfinished agent past the limit.
-func (limits Limits) admit(tx *db.Tx, user string) error {
+// checkMaxAgents returns an error if the user may not have one more unfinished agent.
+func (limits Limits) checkMaxAgents(tx *db.Tx, user string) error {
 	count, err := tx.CountUnfinished(user)
 	if err == nil && limits.MaxAgents > 0 && count >= limits.MaxAgents {
 		err = remedy.Errorf(remedy.WaitOrStopSome, "%d agents are unfinished, which is the limit (MCP_SUBAGENTS_MAX_AGENTS):", count)
@@ -39,7 +39,8 @@ func dayAccount(tx *db.Tx, user string) string {
 	return time.UnixMilli(tx.Now).UTC().Format(time.DateOnly) + " " + user
 }
 
-// charge adds a model call to the tree, the team and the day, in the order that every step takes their locks.
+// charge adds a model call's usage to the accounts of the team, the tree and the day. Every step locks their rows in
+// that order, so two steps cannot deadlock.
 func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 	spend := db.Spend{Tokens: usage.InputTokens + usage.OutputTokens}
 	if usage.CostUSD != nil {
@@ -54,21 +55,21 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 	return tx.AddSpend(dayAccount(tx, a.User), spend)
 }
 
-// spent says which limit on spending keeps an agent from its next model call, if one does.
-func (limits Limits) spent(tx *db.Tx, a *db.Agent) (remedy.Problem, error) {
-	if setting, amount, err := reached(tx, dayAccount(tx, a.User), limits.Day); err != nil || setting != "" {
-		cause := fmt.Sprintf("Today's limit of %s is spent (MCP_SUBAGENTS_DAILY_%s), and only a person can raise it.", amount, setting)
+// checkSpend returns the limit on spending that keeps an agent from its next model call, or the zero Problem.
+func (limits Limits) checkSpend(tx *db.Tx, a *db.Agent) (remedy.Problem, error) {
+	if unit, amount, err := limitReached(tx, dayAccount(tx, a.User), limits.Day); err != nil || unit != "" {
+		cause := fmt.Sprintf("Today's limit of %s is spent (MCP_SUBAGENTS_DAILY_%s), and only a person can raise it.", amount, unit)
 		return remedy.Problem{Cause: cause, Remedy: remedy.RaiseDailyLimit}, err
 	}
-	if setting, amount, err := reached(tx, a.Root, limits.Tree); err != nil || setting != "" {
-		cause := fmt.Sprintf("The budget of %s for this job is spent (MCP_SUBAGENTS_BUDGET_%s).", amount, setting)
+	if unit, amount, err := limitReached(tx, a.Root, limits.Tree); err != nil || unit != "" {
+		cause := fmt.Sprintf("The budget of %s for this job is spent (MCP_SUBAGENTS_BUDGET_%s).", amount, unit)
 		return remedy.Problem{Cause: cause, Remedy: remedy.RenewBudget}, err
 	}
 	return remedy.Problem{}, nil
 }
 
-// reached returns the last word of the setting whose limit an account has reached, and that limit.
-func reached(tx *db.Tx, account string, limit db.Spend) (setting, amount string, err error) {
+// limitReached returns the unit ("USD" or "TOKENS") and the amount of the limit that an account has reached, if any.
+func limitReached(tx *db.Tx, account string, limit db.Spend) (unit, amount string, err error) {
 	used, err := tx.Spend(account)
 	switch {
 	case limit.USD > 0 && used.USD >= limit.USD:

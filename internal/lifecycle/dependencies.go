@@ -1,0 +1,137 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
+
+const (
+	maxResultBytes      = 100_000 // of one agent's response in a message to another; AgentRead has the rest
+	maxAllResultsBytes  = 400_000 // of all the responses in one message
+	dependenciesHeading = "The agents that your work depends on answered:"
+)
+
+// checkDependants calls checkDependencies for each agent that depends on a, which has finished.
+func (m *Machine) checkDependants(tx *db.Tx, a *db.Agent) error {
+	dependants, err := tx.Waiters(a.ID, db.Needs)
+	if err != nil {
+		return err
+	}
+	for _, id := range dependants {
+		if err := m.checkDependencies(tx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkDependencies makes a queued agent due if all of its dependencies are done, and fails it if one has ended otherwise.
+func (m *Machine) checkDependencies(tx *db.Tx, id string) error {
+	a, err := tx.Agent(id)
+	if err != nil || a.Status != db.Queued {
+		return err
+	}
+	unmet, err := tx.Unmet(id)
+	if errors.Is(err, db.ErrNotFound) {
+		return startWithDependencyResults(tx, a)
+	}
+	if err != nil || !unmet.Finished {
+		return err
+	}
+	const format = "It depends on %s, which ended as %s, so it never started. A message starts it with what there is."
+	return m.end(tx, a, journal.DependencyFailed, fmt.Sprintf(format, unmet.Name, Ending(unmet)))
+}
+
+// startWithDependencyResults makes an agent due. If it has dependencies, it is sent their results and unlinked from them.
+func startWithDependencyResults(tx *db.Tx, a *db.Agent) error {
+	ids, err := tx.Targets(a.ID, db.Needs)
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 {
+		return enqueue(tx, a)
+	}
+	dependencies := make([]*db.Agent, len(ids))
+	for i, id := range ids {
+		if dependencies[i], err = tx.Agent(id); err != nil {
+			return err
+		}
+	}
+	return errors.Join(sendResults(tx, a, dependenciesHeading, dependencies...), tx.SetLinks(a.ID, db.Needs, nil), enqueue(tx, a))
+}
+
+// sendResultToDependants sends an agent's result to those that depend on it and have not started.
+func sendResultToDependants(tx *db.Tx, a *db.Agent) error {
+	ids, err := tx.Waiters(a.ID, db.Needs)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		dependant, err := tx.Agent(id)
+		if err != nil {
+			return err
+		}
+		if err := sendResults(tx, dependant, dependenciesHeading, a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendResults sends an agent one message with the status, problem and response of each of the others.
+func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) error {
+	parts := []string{heading}
+	for _, a := range from {
+		product, err := tx.Product(a.ID)
+		if err != nil {
+			return err
+		}
+		response := text.Head(product.Response, min(maxResultBytes, maxAllResultsBytes/len(from)))
+		if len(response) < len(product.Response) {
+			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
+		}
+		parts = append(parts, journal.WrapResult(a.Name, Ending(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))
+	}
+	return tx.InsertMessage(&db.Message{
+		User: to.User, Team: to.Team, Recipient: to.ID, RecipientName: to.Name, SenderName: "server",
+		Kind: journal.Results, CreatedAt: tx.Now, Content: strings.Join(parts, "\n\n"),
+	}, to.Root)
+}
+
+// WaitsFor reports whether waiter is target, or cannot finish before target does. If so, making target wait for waiter
+// would close a cycle.
+func WaitsFor(tx *db.Tx, waiter, target string) (bool, error) {
+	seen := map[string]bool{}
+	for queue := []string{waiter}; len(queue) > 0 && !seen[target]; queue = queue[1:] {
+		id := queue[0]
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		blockers, err := blockersOf(tx, id)
+		if err != nil {
+			return false, err
+		}
+		queue = append(queue, blockers...)
+	}
+	return seen[target], nil
+}
+
+// blockersOf returns an unfinished agent's dependencies, its children, and the agents that one of its calls waits for.
+func blockersOf(tx *db.Tx, id string) ([]string, error) {
+	if a, err := tx.Agent(id); err != nil || a.Finished {
+		return nil, err
+	}
+	blockers, dependenciesErr := tx.Targets(id, db.Needs)
+	awaited, awaitedErr := tx.Targets(id, db.Awaits)
+	children, childrenErr := tx.Children(id)
+	for _, child := range children {
+		blockers = append(blockers, child.ID)
+	}
+	return append(blockers, awaited...), errors.Join(dependenciesErr, awaitedErr, childrenErr)
+}

@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
+
+// MaxWakes is how often a team's workers can wake finished workers between two messages from the leader.
+const MaxWakes = 20
+
+// Announce follows a broadcast. It signals the agent, but neither wakes a finished one nor resumes a paused one.
+func (m *Machine) Announce(tx *db.Tx, id string) error {
+	return signal(tx, id, tx.Now)
+}
+
+// Rouse follows a direct message from the leader. It wakes the agent if it is finished, resumes it and its descendants
+// if they are paused, and renews the budget of their tree if that is spent.
+func (m *Machine) Rouse(tx *db.Tx, id string, limits Limits) error {
+	a, err := tx.Agent(id)
+	if err != nil {
+		return err
+	}
+	descendants, err := Descendants(tx, id)
+	if err != nil {
+		return err
+	}
+	unit, _, err := limitReached(tx, a.Root, limits.Tree)
+	if err != nil {
+		return err
+	}
+	renew := unit != ""
+	for _, member := range append(descendants, a) {
+		renew = renew || member.Reason == journal.Budget
+		if err := m.resume(tx, member.ID); err != nil {
+			return err
+		}
+	}
+	if renew {
+		if err := tx.ResetSpend(a.Root); err != nil {
+			return err
+		}
+	}
+	if a.Finished {
+		return startNextRun(tx, a, limits)
+	}
+	return signal(tx, id, tx.Now)
+}
+
+// Nudge follows a direct message from a worker. It signals an unfinished agent, and wakes a finished one. If a worker
+// may not wake the agent, whyNot gives the reason for the sender.
+func (m *Machine) Nudge(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
+	a, err := tx.Agent(id)
+	switch {
+	case err != nil:
+		return "", err
+	case !a.Finished:
+		return "", signal(tx, id, tx.Now)
+	case a.Status == db.Stopped:
+		return "it is stopped, and only the leader can wake it", nil
+	}
+	team, err := tx.Team(a.Team)
+	if err != nil {
+		return "", err
+	}
+	if team.Wakes >= MaxWakes {
+		return fmt.Sprintf("workers have woken finished workers %d times since the leader last spoke, which is the limit", MaxWakes), nil
+	}
+	team.Wakes++
+	if err := tx.SaveTeam(team); err != nil {
+		return "", err
+	}
+	return "", startNextRun(tx, a, limits)
+}
+
+// resume ends an agent's pause. It touches any unfinished agent, so that its next claim does not find it stale.
+func (m *Machine) resume(tx *db.Tx, id string) error {
+	a, err := tx.Agent(id)
+	if err != nil || a.Finished {
+		return err
+	}
+	a.TouchedAt = tx.Now
+	if a.Status != db.Paused {
+		return tx.SaveAgent(a)
+	}
+	if a.Owner != "" { // it is trying its provider again, and keeps that claim
+		setStatus(a, db.Running)
+		return tx.SaveAgent(a)
+	}
+	setStatus(a, db.Queued)
+	if err := tx.SaveAgent(a); err != nil {
+		return err
+	}
+	return m.checkDependencies(tx, id) // an imported agent may still wait for some
+}
+
+// startNextRun wakes a finished agent. It drops the last run's output and check, and its response if that was delivered.
+// An agent that failed for a dependency is sent what its dependencies have so far.
+func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
+	if err := limits.checkMaxAgents(tx, a.User); err != nil {
+		return err
+	}
+	a.Run++
+	a.Seen = a.ToldLeader || a.ToldParent != ""
+	a.Crashes = 0
+	product, err := tx.Product(a.ID)
+	if err != nil {
+		return err
+	}
+	product.Output = nil
+	product.Evidence.Check = nil
+	if a.Seen {
+		product.Response = ""
+	}
+	return errors.Join(tx.SaveProduct(a.ID, product), startWithDependencyResults(tx, a))
+}
