@@ -2,6 +2,8 @@ package gate
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -10,73 +12,80 @@ import (
 )
 
 const (
-	// maxSummary keeps an approval within a report, and short enough for the leader to repeat.
-	maxSummary = 4000
-	maxRefused = 300
+	maxSummary = 4000 // keeps an approval within a report, and short enough for the leader to repeat
+	maxRefused = 300  // bounds the summary of a refused call in the evidence
 )
 
-// Approvals gives the answers that a worker has had.
+// Approvals looks up the stored answers that apply to the Request with this key.
 type Approvals interface {
 	Answers(ctx context.Context, key string) (Answers, error)
 }
 
-// Answers holds what bears on one request.
+// Answers holds the answer to one request, and what earlier answers of "always" allow the worker.
 type Answers struct {
-	Given       bool // this very request was answered
+	Given       bool // the request was answered, with Allowed and Comment
 	Allowed     bool
 	Comment     string
-	Grants      []policy.Grant
-	AcceptEdits bool
+	Grants      []policy.Grant // for the worker's template in its team
+	AcceptEdits bool           // one of this worker's edits was approved with "always"
 }
 
 // Request asks for one call to be approved.
 type Request struct {
-	Key     string
+	Key     string // see approvalKey
 	Tool    string
-	Summary string
-	Reason  string
-	Path    string // the file to be written, if it is an edit, as Guard.Relative gives it
-	Grant   policy.Grant
+	Summary string       // what the person is asked to approve
+	Reason  string       // why policy asks
+	Path    string       // the file to be written, if it is an edit, as Guard.Relative gives it
+	Grant   policy.Grant // what an answer of "always" would allow
 }
 
-// decide returns the outcome of a call that may not run.
+// decide reports whether a call may run. If it may not, outcome is its refusal or its request for approval.
 func (g *Gate) decide(ctx context.Context, call tool.Call, action policy.Action) (outcome Outcome, allowed bool, err error) {
-	decision := g.Guard.Decide(action)
-	if decision.Verdict == policy.Allow {
+	if g.Guard.Decide(action).Verdict == policy.Allow {
 		return Outcome{}, true, nil
 	}
-	key := call.Key + "/" + fingerprint(action)
-	answers, err := g.Approvals.Answers(ctx, key)
+	key := approvalKey(call, action)
+	answers, err := g.Approvals.Answers(ctx, key) // read for each call, so that a grant given during this turn counts
 	if err != nil {
 		return Outcome{}, false, err
 	}
-	// Grants are read only now, so that one given during this turn counts.
-	switch decision = g.Guard.Granted(answers.Grants, answers.AcceptEdits).Decide(action); {
+	decision := g.Guard.Granted(answers.Grants, answers.AcceptEdits).Decide(action)
+	switch {
 	case decision.Verdict == policy.Refuse:
 		return g.refusal(call, action, decision.Reason), false, nil
 	case answers.Given && !answers.Allowed:
-		outcome = g.refusal(call, action, denial(answers.Comment))
+		outcome = g.refusal(call, action, denialReason(answers.Comment))
 		outcome.Denied = true
 		return outcome, false, nil
 	case answers.Given || decision.Verdict == policy.Allow:
 		return Outcome{}, true, nil
 	}
-	request := &Request{Key: key, Tool: action.Tool, Summary: g.summary(action), Reason: g.clean(decision.Reason), Grant: g.Guard.Grant(action)}
+	request := &Request{
+		Key: key, Tool: action.Tool, Summary: g.summary(action), Reason: g.sanitize(decision.Reason), Grant: g.Guard.Grant(action),
+	}
 	if action.Kind == policy.Write {
 		request.Path = g.Guard.Relative(action.Target)
 	}
 	return Outcome{Ask: request}, false, nil
 }
 
+// approvalKey binds an approval to one call and to what it would touch, so that the call asks again if, say, a link on
+// its path has changed. Keys are stored, so neither this form nor the JSON of a policy.Action may change.
+func approvalKey(call tool.Call, action policy.Action) string {
+	data, _ := json.Marshal(action) // plain values cannot fail
+	return fmt.Sprintf("%s/%.12x", call.Key, sha256.Sum256(data))
+}
+
 func (g *Gate) summary(action policy.Action) string {
-	summary := text.Plain(g.clean(g.Guard.Summary(action)))
+	summary := text.Plain(g.sanitize(g.Guard.Summary(action)))
 	if head := text.Head(summary, maxSummary); len(head) < len(summary) {
 		return fmt.Sprintf("[%d more bytes are NOT SHOWN: read the agent's transcript first] %s", len(summary)-len(head), head)
 	}
 	return summary
 }
 
-func denial(comment string) string {
+func denialReason(comment string) string {
 	if comment == "" {
 		return "the approval for this call was denied. Do not try it another way; go on without it, or say in your answer what you need."
 	}

@@ -1,10 +1,10 @@
-// Package gate is the one path of a worker's tool call: resolve, decide, hooks, run.
+// Package gate is the one path of a worker's tool call. [Gate.Call] takes each call through the same stages: the tool
+// prepares it, policy and approvals decide on it (approval.go), the PreToolUse hooks may block it, its start is stored,
+// it runs, and its result is redacted, cut to size and shown to the PostToolUse hooks.
 package gate
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,33 +17,33 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 )
 
-// Gate guards one worker's calls for one turn.
+// Gate guards one worker's calls for one turn. It is safe for concurrent use.
 type Gate struct {
 	Tools     map[string]tool.Tool
 	Guard     *policy.Guard
 	Approvals Approvals
 	Hooks     *hooks.Runner
-	Worker    hooks.Event // who the hooks are told is calling
+	Worker    hooks.Event // the fields that tell every hook which agent is calling
 	Secrets   *secret.Set
 }
 
 // Outcome is what became of a call.
 type Outcome struct {
 	tool.Result
-	Refused string   // the call's summary, if it was not allowed
-	Denied  bool     // by an answer to its approval
+	Refused string   // the call's tool and summary, if it was not allowed
+	Denied  bool     // it was refused because its approval was denied
 	Ask     *Request // if set, the call has not run, and needs this approval first
 }
 
-// Begin tells the hooks that a run of the worker starts.
-func (g *Gate) Begin(ctx context.Context) {
+// RunStartHooks runs the SubagentStart hooks, which cannot block the worker.
+func (g *Gate) RunStartHooks(ctx context.Context) {
 	event := g.Worker
 	event.Name = hooks.SubagentStart
-	_ = g.Hooks.Run(ctx, event) // only PreToolUse can block
+	_ = g.Hooks.Run(ctx, event)
 }
 
-// Call takes a call through the gate. Just before a tool with side effects runs, it calls start.
-// Whatever goes wrong with the call is in the outcome, for the model; an error is of the store or of ctx.
+// Call takes a call through the gate. Just before a tool.Once tool runs, it calls start, and gives up if that fails.
+// Whatever goes wrong with the call itself is in the Outcome, for the model. An error comes from the store or from ctx.
 func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func() error) (Outcome, error) {
 	call.Guard = g.Guard
 	action, run, err := t.Prepare(ctx, call)
@@ -55,9 +55,10 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 		return outcome, err
 	}
 	event := g.Worker
-	event.Name, event.ToolName, event.ToolInput = hooks.PreToolUse, t.Name, call.Arguments
-	event.ToolFullName = t.FullName
-	if call.Deadline.IsZero() { // a call that wakes from its wait has been past the hooks
+	event.Name = hooks.PreToolUse
+	event.ToolName, event.ToolFullName = t.Name, t.FullName
+	event.ToolInput = call.Arguments
+	if call.Deadline.IsZero() { // a call that wakes from its wait has already passed the hooks
 		if err := g.Hooks.Run(ctx, event); err != nil {
 			return g.refusal(call, action, err.Error()), ctx.Err()
 		}
@@ -67,34 +68,37 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 			return Outcome{}, err
 		}
 	}
-	result, err := protect(ctx, run)
-	if (err != nil || result.Failed) && ctx.Err() != nil {
+	result, err := runRecovering(ctx, run)
+	if err != nil {
+		result.Text = err.Error()
+		result.Failed = true
+	}
+	if result.Failed && ctx.Err() != nil { // the turn's end interrupted it, so this is not the call's result
 		return Outcome{}, ctx.Err()
 	}
-	if err != nil {
-		result.Text, result.Failed = err.Error(), true
-	}
 	if result.WaitUntil.IsZero() {
-		result.Text = g.present(call, result.Text)
-		event.Name, event.ToolResponse = hooks.PostToolUse, result.Text
-		_ = g.Hooks.Run(ctx, event)
+		result.Text = g.resultText(result.Text, call.Limit)
+		event.Name = hooks.PostToolUse
+		event.ToolResponse = result.Text
+		_ = g.Hooks.Run(ctx, event) // only PreToolUse can block
 	}
 	return Outcome{Result: result}, nil
 }
 
-// Find returns the named tool. If the worker has none of that name, it is one whose every call fails, and says so.
+// Find returns the named tool. For an unknown name it returns a tool whose calls fail with a list of the real ones.
 func (g *Gate) Find(name string) tool.Tool {
 	if t, ok := g.Tools[name]; ok {
 		return t
 	}
-	return tool.Tool{Definition: tool.Definition{Name: name}, Effect: tool.ReadOnly, Prepare: func(context.Context, tool.Call) (policy.Action, tool.Run, error) {
+	fail := func(context.Context, tool.Call) (policy.Action, tool.Run, error) {
 		names := strings.Join(slices.Sorted(maps.Keys(g.Tools)), ", ")
 		return policy.Action{}, nil, fmt.Errorf("there is no tool named %q here: your tools are %s", text.Shorten(name, 100), names)
-	}}
+	}
+	return tool.Tool{Definition: tool.Definition{Name: name}, Effect: tool.ReadOnly, Prepare: fail}
 }
 
-// protect turns a tool's panic into its failure: a Go program's tool must not end every worker in the process.
-func protect(ctx context.Context, run tool.Run) (result tool.Result, err error) {
+// runRecovering turns a tool's panic into its failure: a Go program's tool must not end every worker in the process.
+func runRecovering(ctx context.Context, run tool.Run) (result tool.Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the tool crashed: %v", cause)
@@ -104,35 +108,30 @@ func protect(ctx context.Context, run tool.Run) (result tool.Result, err error) 
 }
 
 func (g *Gate) failure(call tool.Call, why string) Outcome {
-	return Outcome{Result: tool.Result{Text: g.present(call, why), Failed: true}}
+	return Outcome{Result: tool.Result{Text: g.resultText(why, call.Limit), Failed: true}}
 }
 
 func (g *Gate) refusal(call tool.Call, action policy.Action, why string) Outcome {
 	outcome := g.failure(call, "Refused: "+why)
-	outcome.Refused = action.Tool + ": " + text.Shorten(g.clean(g.Guard.Summary(action)), maxRefused)
+	outcome.Refused = action.Tool + ": " + text.Shorten(g.sanitize(g.Guard.Summary(action)), maxRefused)
 	return outcome
 }
 
-func (g *Gate) clean(s string) string {
+// sanitize redacts secrets, and replaces the bytes that the store cannot keep.
+func (g *Gate) sanitize(s string) string {
 	return text.Storable(g.Secrets.Redact(s))
 }
 
-// present makes a result's text fit for the model: free of secrets, within the limit, and never empty.
-func (g *Gate) present(call tool.Call, s string) string {
-	s = g.clean(s)
+// resultText returns s as the model is to read it: sanitized, never empty, and without its middle if it is over limit.
+func (g *Gate) resultText(s string, limit int) string {
+	s = g.sanitize(s)
 	if strings.TrimSpace(s) == "" {
 		return "(no output)"
 	}
-	if len(s) <= call.Limit {
+	if len(s) <= limit {
 		return s
 	}
-	head, tail := text.Head(s, call.Limit*3/4), text.Tail(s, call.Limit/4)
-	return fmt.Sprintf("%s\n[… %d bytes are cut here. To get them, ask for less at a time: a narrower query, or a part by its offset …]\n%s",
-		head, len(s)-len(head)-len(tail), tail)
-}
-
-// fingerprint binds an approval to what the call would touch.
-func fingerprint(action policy.Action) string {
-	data, _ := json.Marshal(action) // plain values
-	return fmt.Sprintf("%.12x", sha256.Sum256(data))
+	const format = "%s\n[… %d bytes are cut here. To get them, ask for less at a time: a narrower query, or a part by its offset …]\n%s"
+	head, tail := text.Head(s, limit*3/4), text.Tail(s, limit/4)
+	return fmt.Sprintf(format, head, len(s)-len(head)-len(tail), tail)
 }

@@ -1,4 +1,6 @@
-// Package journal defines a worker's log and the state that it folds into. Running and recovering are the same fold.
+// Package journal defines a worker's append-only log (entry.go), and the [State] that its entries fold into (state.go).
+// A running worker and one that recovers from a crash apply the same entries, so they reach the same state. outcome.go
+// has what the loop and the store tell each other, and wrap.go the tags around what other agents wrote.
 //
 // The JSON form of these types is the stored format: fields may be added, but never renamed or given a new meaning.
 package journal
@@ -25,13 +27,13 @@ type Entry struct {
 	Summary *Summary `json:"summary,omitempty"`
 }
 
-// Encode returns the stored form, in which a provider's raw JSON keeps its own escapes.
+// Encode returns the stored form. It adds no escapes, so a provider's raw JSON can be sent back unchanged.
 func (e Entry) Encode() (string, error) {
 	data, err := text.JSON(e)
 	return string(data), err
 }
 
-// Setup is what every request of a conversation starts with.
+// Setup is the first entry: the system prompt and tools of every request, and the tasks that the worker starts with.
 type Setup struct {
 	System string            `json:"system"`
 	Tools  []tool.Definition `json:"tools,omitempty"`
@@ -40,12 +42,12 @@ type Setup struct {
 
 // Begin opens a run, which lasts until the agent is finished. Waking a finished agent starts another.
 type Begin struct {
-	Agent string `json:"agent"` // differs from the one before where a fork starts
+	Agent string `json:"agent"` // where a fork starts, this differs from that of the Begin before
 	Run   int    `json:"run"`
 	Seen  bool   `json:"seen,omitempty"` // the last run's response was delivered, so this one's starts empty
 }
 
-// LetterKind says where a letter comes from.
+// LetterKind says who sent a message, and why.
 type LetterKind string
 
 // The kinds of letter.
@@ -56,7 +58,7 @@ const (
 	Results    LetterKind = "results"    // what dependencies or children answered
 )
 
-// Letter is a stored message as the model reads it. The letters of one entry make one user message.
+// Letter is a message to a worker, as its model reads it. All the letters of one entry make one user message.
 type Letter struct {
 	ID   int64      `json:"id"`
 	Kind LetterKind `json:"kind"`
@@ -64,18 +66,18 @@ type Letter struct {
 	Text string     `json:"text"`
 }
 
-// NoticeKind says why the server speaks to the model.
+// NoticeKind says why the server sent the model a Notice.
 type NoticeKind string
 
 // The kinds of notice.
 const (
-	Inform      NoticeKind = "inform"       // of its surroundings
-	Continue    NoticeKind = "continue"     // its reply was cut
-	Retry       NoticeKind = "retry"        // its reply was of no use
-	Repeating   NoticeKind = "repeating"    // it seems to be in a loop
-	WrapUp      NoticeKind = "wrap_up"      // it has no steps left
-	CheckFailed NoticeKind = "check_failed" // its answer does not stand
-	BadOutput   NoticeKind = "bad_output"   // likewise
+	NoticeInfo        NoticeKind = "inform"       // a fact about its environment
+	NoticeContinue    NoticeKind = "continue"     // its reply was cut by the output limit
+	NoticeRetry       NoticeKind = "retry"        // its reply was empty, or a call written as text
+	NoticeRepeating   NoticeKind = "repeating"    // it seems to be in a loop
+	NoticeWrapUp      NoticeKind = "wrap_up"      // it has no steps left
+	NoticeCheckFailed NoticeKind = "check_failed" // the check failed on its answer
+	NoticeBadOutput   NoticeKind = "bad_output"   // its answer does not fit output_schema
 )
 
 // Notice is a user message from the server itself.
@@ -84,15 +86,15 @@ type Notice struct {
 	Text string     `json:"text"`
 }
 
-// Flaw says why a reply is neither an answer nor a step.
+// Flaw says what is wrong with a reply that is neither a final answer nor a set of calls to run.
 type Flaw string
 
 // The flaws of a reply.
 const (
-	Cut        Flaw = "cut"
-	Empty      Flaw = "empty"
-	CallAsText Flaw = "call_as_text"
-	Filtered   Flaw = "filtered"
+	Cut        Flaw = "cut"          // the output limit ended it
+	Empty      Flaw = "empty"        // it has no text and no calls
+	CallAsText Flaw = "call_as_text" // it is only a tool call, written out as text
+	Filtered   Flaw = "filtered"     // the provider withheld it, or the model refused
 )
 
 // Reply is what the model said in one step.
@@ -101,7 +103,7 @@ type Reply struct {
 	Model string          `json:"model"`
 	Text  string          `json:"text,omitempty"`
 	Calls []Call          `json:"calls,omitempty"`
-	Raw   json.RawMessage `json:"raw,omitempty"` // what the provider needs back
+	Raw   json.RawMessage `json:"raw,omitempty"` // what the provider needs back, such as signed thinking
 	Flaw  Flaw            `json:"flaw,omitempty"`
 	Usage Usage           `json:"usage"`
 }
@@ -124,27 +126,27 @@ type Usage struct {
 
 // Started is stored before a call with side effects runs, so that it never runs twice.
 type Started struct {
-	Call int `json:"call"` // the index in the last reply
+	Call int `json:"call"` // its index among the last reply's calls, as in Waiting and Result
 }
 
-// Waiting keeps the deadline of a call that waits.
+// Waiting stores the deadline of a call that waits, so that the call keeps it each time that it is woken.
 type Waiting struct {
 	Call  int   `json:"call"`
 	Until int64 `json:"until"` // epoch milliseconds
 }
 
-// Result closes a call.
+// Result is the outcome of a call. Most of its fields are those of tool.Result.
 type Result struct {
 	Call    int               `json:"call"`
 	Text    string            `json:"text"`
 	Failed  bool              `json:"failed,omitempty"`
 	Images  []tool.Image      `json:"images,omitempty"`
-	Files   map[string]string `json:"files,omitempty"` // the versions that the worker now knows
+	Files   map[string]string `json:"files,omitempty"` // the version of each file that the call read or wrote
 	Changed []string          `json:"changed,omitempty"`
 	Tasks   []tasklist.Task   `json:"tasks,omitempty"` // those that are new or changed
 	Waited  bool              `json:"waited,omitempty"`
 	Refused string            `json:"refused,omitempty"` // the call's summary, if it was not allowed
-	Denied  bool              `json:"denied,omitempty"`  // somebody answered its approval with no
+	Denied  bool              `json:"denied,omitempty"`  // its approval was denied
 }
 
 // Check is the outcome of the command that the server ran on an answer.
@@ -155,7 +157,7 @@ type Check struct {
 	Refused  bool   `json:"refused,omitempty"`
 }
 
-// Summary stands in for the older part of the conversation from here on.
+// Summary replaces the older messages of the conversation in all later requests. Their entries stay in the journal.
 type Summary struct {
 	Text  string `json:"text"`
 	Keep  int    `json:"keep"` // how many of the latest messages stay

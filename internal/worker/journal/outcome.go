@@ -22,7 +22,7 @@ const (
 	LoopDetected     Reason = "loop_detected"
 	ProviderError    Reason = "provider_error"
 	Rejected         Reason = "rejected"
-	FailedCheck      Reason = "check_failed"
+	CheckFailed      Reason = "check_failed"
 	InvalidOutput    Reason = "invalid_output"
 	DependencyFailed Reason = "dependency_failed"
 	CrashLoop        Reason = "crash_loop"
@@ -31,34 +31,34 @@ const (
 	Expired Reason = "expired"
 )
 
-// Evidence is what the server saw a worker do.
+// Evidence is what the server saw a worker do, whatever its model claims.
 type Evidence struct {
 	FilesChanged []string `json:"files_changed,omitempty"`
 	Refused      []string `json:"refused,omitempty"`
 	Check        *Check   `json:"check,omitempty"`
 }
 
-// Product is what a worker has to show. It is stored beside the journal, so that a report needs no fold.
+// Product is a worker's result so far. It is stored beside the journal, so that a report need not replay the entries.
 type Product struct {
 	Response string
-	Output   json.RawMessage
+	Output   json.RawMessage // the final answer, if it was validated against an output schema
 	Evidence Evidence
 }
 
-// Progress is what a commit tells onlookers.
+// Progress is stored with each commit, for reports to show.
 type Progress struct {
-	Activity string
-	Product  *Product // nil if it is as before
+	Activity string   // the call under way, such as "Grep TODO"
+	Product  *Product // nil if it has not changed
 }
 
-// News is what a commit tells the worker.
+// News is what the store answers a commit with: what has happened outside the worker that it must act on.
 type News struct {
 	Mail    []Letter       // unread, oldest first
 	Spent   remedy.Problem // which limit on spending is reached, if one is
 	Signals int64          // counts the events that could end a wait
 }
 
-// Ending is how a run ends.
+// Ending says how a run ends, or why it pauses.
 type Ending struct {
 	Reason  Reason
 	Problem remedy.Problem

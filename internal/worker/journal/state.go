@@ -9,46 +9,46 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
-// State is all that a worker's loop knows. The zero value is the state of an empty journal.
+// State is all that a worker's loop knows, built by applying its journal's entries. The zero value is an empty journal's.
 type State struct {
-	Entries  int
-	Setup    *Setup
-	Begin    Begin
-	Messages []Message // the conversation as the model next sees it
-	Calls    []OpenCall
-	ReplyAt  int // the position in the journal of the reply that made Calls
+	Entries    int // how many have been applied
+	Setup      *Setup
+	Begin      Begin      // of the current run
+	Messages   []Message  // the conversation as the model next sees it
+	Calls      []OpenCall // those of the last reply, until all of them have a result
+	ReplyEntry int        // the position in the journal of the reply that made Calls
 
-	Model      string // the one that answered last
-	Tokens     int64  // the conversation's size by the provider's last count
-	TokensUpTo int    // how many of Messages that count covers
-	Files      map[string]string
-	Tasks      []tasklist.Task
-	Evidence   Evidence
+	Model           string            // the one that answered last
+	Tokens          int64             // the conversation's size by the provider's last count
+	CountedMessages int               // how many of Messages that count covers
+	Files           map[string]string // the version of each file that the worker has read or written
+	Tasks           []tasklist.Task
+	Evidence        Evidence
 
-	Effort
-	Answer  string // the final text, while nothing has followed it
-	Checked bool   // the check has run on Answer
-	Flaw    Flaw   // of the last reply, while no notice has followed it
-	Extra   bool   // the last reply was a final text, so the next step is not held to the limit
+	Counters
+	Answer      string // the final text, until the worker is made to go on
+	Checked     bool   // the check has run on Answer
+	Flaw        Flaw   // of the last reply, until a notice has dealt with it
+	AfterAnswer bool   // the last reply was a final text, so the next step is not held to the limit
 
 	answers []string // earlier final texts that nobody has seen
 	draft   string   // the last text that was not final
 	partial string   // the parts of a cut reply
 }
 
-// Effort counts toward a worker's limits. An order starts it afresh.
-type Effort struct {
-	Steps      int
-	WrappingUp bool // it was told that it has no steps left
-	WrappedUp  bool // and has replied
-	Unusable   int  // replies in a row that were empty, or a call written as text
-	Repeats    int  // steps in a row with the same calls and results
-	Warned     bool
-	Checks     int    // failed ones
-	Mismatches int    // answers sent back for not fitting the schema
-	Denial     string // the last denied approval
+// Counters track a worker's progress toward its limits. An Assignment or an Order resets them all, and a new run all but Steps.
+type Counters struct {
+	Steps            int
+	WrappingUp       bool // it was told that it has no steps left
+	WrappedUp        bool // it has replied since then
+	UnusableReplies  int  // replies in a row that were empty, or a call written as text
+	Repeats          int  // steps in a row with the same calls and results
+	Warned           bool // it was told of those repeats
+	FailedChecks     int
+	SchemaMismatches int    // answers sent back for not fitting the schema
+	Denial           string // the result of the last call whose approval was denied
 
-	signature uint64
+	lastStep uint64 // a hash of the last step's calls and results
 }
 
 // Message is one message of the conversation: a reply, a call's result, or else the user's Text.
@@ -56,12 +56,12 @@ type Message struct {
 	Text    string
 	Kind    LetterKind // Assignment or Order, if the text holds one
 	Reply   *Reply
-	Rebased bool // what precedes the reply has changed since
+	Rebased bool // a summary has replaced messages before this one, so its thinking cannot be sent back
 	Call    *Call
 	Result  *Result
 }
 
-// OpenCall is a call of the last reply, while any of them has no result.
+// OpenCall is a call of the step under way, with what its Started, Waiting and Result entries have said.
 type OpenCall struct {
 	Call
 	Started bool
@@ -69,12 +69,13 @@ type OpenCall struct {
 	Result  *Result
 }
 
-// Apply folds in the next entry. It takes any sequence of entries: one that does not fit is passed over.
+// Apply folds in the next entry. It takes any sequence of entries, and ignores one about a call that is not open.
 func (s *State) Apply(e Entry) {
 	s.Entries++
 	switch {
 	case e.Setup != nil:
-		s.Setup, s.Tasks = e.Setup, slices.Clone(e.Setup.Tasks)
+		s.Setup = e.Setup
+		s.Tasks = slices.Clone(e.Setup.Tasks)
 	case e.Begin != nil:
 		s.begin(*e.Begin)
 	case e.Mail != nil:
@@ -96,7 +97,7 @@ func (s *State) Apply(e Entry) {
 	}
 }
 
-// Response returns the final texts that nobody has seen. Unless the last reply was one, it ends with the last other text.
+// Response joins the final texts that nobody has seen. If the worker has not finished, its latest other text follows them.
 func (s *State) Response() string {
 	parts := s.answers
 	if last := s.Answer + s.draft; last != "" {
@@ -105,8 +106,8 @@ func (s *State) Response() string {
 	return strings.Join(parts, "\n\n")
 }
 
-// Unknown is the result of a call with side effects that was cut short.
-const Unknown = "Outcome unknown: this call was interrupted, and may or may not have taken effect. " +
+// OutcomeUnknown is the result of a call with side effects that started, and whose own result was never stored.
+const OutcomeUnknown = "Outcome unknown: this call was interrupted, and may or may not have taken effect. " +
 	"It was not repeated. Find out what happened before you try it again."
 
 func (s *State) isOpen(call int) bool {
@@ -119,7 +120,7 @@ func (s *State) closeCalls() {
 		if call.Result == nil {
 			text := "Not run: your work was ended before this call."
 			if call.Started {
-				text = Unknown
+				text = OutcomeUnknown
 			}
 			s.result(&Result{Call: i, Text: text, Failed: true})
 		}
@@ -128,35 +129,42 @@ func (s *State) closeCalls() {
 
 func (s *State) begin(begin Begin) {
 	s.closeCalls()
-	s.setAside()
+	s.keepAnswer()
 	forked := begin.Agent != s.Begin.Agent
 	if begin.Seen || forked {
 		s.answers = nil
 	}
 	if forked {
-		s.Evidence, s.Model = Evidence{}, ""
+		s.Evidence = Evidence{}
+		s.Model = ""
 	}
-	s.Begin, s.Effort = begin, Effort{Steps: s.Steps}
-	s.Flaw, s.Extra, s.draft, s.partial, s.Evidence.Check = "", false, "", "", nil
+	s.Begin = begin
+	s.Counters = Counters{Steps: s.Steps}
+	s.Evidence.Check = nil
+	s.Flaw = ""
+	s.AfterAnswer = false
+	s.draft, s.partial = "", ""
 }
 
-// setAside keeps the final text for the response, as the worker goes on.
-func (s *State) setAside() {
+// keepAnswer moves the final text to the earlier ones, because the worker goes on after it.
+func (s *State) keepAnswer() {
 	if s.Answer != "" {
 		s.answers = append(s.answers, s.Answer)
 	}
-	s.Answer, s.Checked = "", false
+	s.Answer = ""
+	s.Checked = false
 }
 
 func (s *State) mail(letters []Letter) {
 	s.closeCalls()
-	s.setAside()
+	s.keepAnswer()
 	var message Message
 	var texts []string
 	for _, letter := range letters {
 		texts = append(texts, letter.Text)
 		if letter.Kind == Assignment || letter.Kind == Order {
-			s.Effort, s.Flaw = Effort{}, ""
+			s.Counters = Counters{}
+			s.Flaw = ""
 			if message.Kind != Assignment {
 				message.Kind = letter.Kind
 			}
@@ -169,48 +177,55 @@ func (s *State) mail(letters []Letter) {
 func (s *State) notice(notice Notice) {
 	s.closeCalls()
 	switch notice.Kind {
-	case Continue, Retry:
+	case NoticeContinue, NoticeRetry:
 		s.Flaw = ""
-	case Repeating:
+	case NoticeRepeating:
 		s.Warned = true
-	case WrapUp:
+	case NoticeWrapUp:
 		s.WrappingUp = true
-	case BadOutput:
-		s.Mismatches++
+	case NoticeBadOutput:
+		s.SchemaMismatches++
 		fallthrough
-	case CheckFailed:
-		s.draft, s.Answer, s.Checked = s.Answer, "", false
-	case Inform:
+	case NoticeCheckFailed: // the answer is rejected, so the next one replaces it
+		s.draft = s.Answer
+		s.Answer = ""
+		s.Checked = false
 	}
 	s.Messages = append(s.Messages, Message{Text: notice.Text})
 }
 
 func (s *State) reply(reply *Reply) {
 	s.closeCalls()
-	s.setAside()
+	s.keepAnswer()
 	if strings.TrimSpace(reply.Text) != "" || len(reply.Calls) > 0 {
 		s.Messages = append(s.Messages, Message{Reply: reply})
 	}
-	s.Model, s.Flaw, s.Extra = reply.Model, reply.Flaw, false
-	s.Tokens, s.TokensUpTo = reply.Usage.InputTokens+reply.Usage.OutputTokens, len(s.Messages)
+	s.Model = reply.Model
+	s.Flaw = reply.Flaw
+	s.AfterAnswer = reply.Flaw == "" && len(reply.Calls) == 0
+	s.Tokens = reply.Usage.InputTokens + reply.Usage.OutputTokens
+	s.CountedMessages = len(s.Messages)
 	s.Steps++
 	s.WrappedUp = s.WrappingUp
 	if reply.Flaw == Empty || reply.Flaw == CallAsText {
-		s.Unusable++
+		s.UnusableReplies++
 		return
 	}
 	text := s.partial + reply.Text
-	s.Unusable, s.partial = 0, ""
+	s.partial = ""
+	s.UnusableReplies = 0
 	switch {
 	case reply.Flaw == Cut:
 		s.partial = text
 	case len(reply.Calls) > 0:
-		s.ReplyAt = s.Entries
+		s.ReplyEntry = s.Entries
 		for _, call := range reply.Calls {
 			s.Calls = append(s.Calls, OpenCall{Call: call})
 		}
-	case reply.Flaw == "":
-		s.Answer, s.draft, s.Extra, s.Repeats = text, "", true, 0
+	case s.AfterAnswer:
+		s.Answer = text
+		s.draft = ""
+		s.Repeats = 0
 		return
 	}
 	if strings.TrimSpace(text) != "" {
@@ -224,9 +239,9 @@ func (s *State) result(result *Result) {
 		s.Files = map[string]string{}
 	}
 	maps.Copy(s.Files, result.Files)
-	s.Evidence.FilesChanged = include(s.Evidence.FilesChanged, result.Changed...)
+	s.Evidence.FilesChanged = appendUnique(s.Evidence.FilesChanged, result.Changed...)
 	if result.Refused != "" {
-		s.Evidence.Refused = include(s.Evidence.Refused, result.Refused)
+		s.Evidence.Refused = appendUnique(s.Evidence.Refused, result.Refused)
 	}
 	if result.Denied {
 		s.Denial = result.Text
@@ -245,7 +260,8 @@ func (s *State) result(result *Result) {
 
 // endStep adds the results to the conversation in the order of their calls, and counts a repeat. Waits do not count.
 func (s *State) endStep() {
-	hash, counted := fnv.New64a(), false
+	hash := fnv.New64a()
+	counted := false
 	for _, call := range s.Calls {
 		s.Messages = append(s.Messages, Message{Call: &call.Call, Result: call.Result})
 		if !call.Result.Waited {
@@ -259,23 +275,27 @@ func (s *State) endStep() {
 	if !counted {
 		return
 	}
-	if hash.Sum64() != s.signature || s.Repeats == 0 {
-		s.signature, s.Repeats, s.Warned = hash.Sum64(), 0, false
+	if hash.Sum64() != s.lastStep || s.Repeats == 0 {
+		s.lastStep = hash.Sum64()
+		s.Repeats = 0
+		s.Warned = false
 	}
 	s.Repeats++
 }
 
 func (s *State) check(check *Check) {
-	s.Checked, s.Evidence.Check = true, check
+	s.Checked = true
+	s.Evidence.Check = check
 	if check.Refused {
-		s.Evidence.Refused = include(s.Evidence.Refused, "Bash: "+check.Command)
+		s.Evidence.Refused = appendUnique(s.Evidence.Refused, "Bash: "+check.Command)
 	}
 	if check.ExitCode != 0 {
-		s.Checks++
+		s.FailedChecks++
 	}
 }
 
-// summary replaces the older messages, but for the assignments and the latest order, with their summary.
+// summary replaces the older messages with their summary. It keeps the assignments and the latest order, and never keeps
+// a result without its call.
 func (s *State) summary(summary Summary) {
 	s.closeCalls()
 	start := len(s.Messages) - min(max(summary.Keep, 0), len(s.Messages))
@@ -299,10 +319,12 @@ func (s *State) summary(summary Summary) {
 		message.Rebased = true
 		kept = append(kept, message)
 	}
-	s.Messages, s.Model, s.Tokens, s.TokensUpTo = kept, summary.Model, 0, 0
+	s.Messages = kept
+	s.Model = summary.Model
+	s.Tokens, s.CountedMessages = 0, 0
 }
 
-func include(list []string, items ...string) []string {
+func appendUnique(list []string, items ...string) []string {
 	for _, item := range items {
 		if !slices.Contains(list, item) {
 			list = append(list, item)

@@ -34,12 +34,12 @@ func calls(names ...string) Entry {
 func result(call int, text string) Entry { return Entry{Result: &Result{Call: call, Text: text}} }
 
 // anyEntry returns an entry of any kind, whether or not a loop would write it next.
-func anyEntry(dice *rand.Rand) Entry {
-	pick := func(n int) int { return dice.IntN(n) }
+func anyEntry(random *rand.Rand) Entry {
+	pick := func(n int) int { return random.IntN(n) }
 	return []Entry{
 		{Begin: &Begin{Agent: fmt.Sprint(pick(2)), Run: pick(3), Seen: pick(2) == 0}},
 		letter([]LetterKind{Assignment, Order, Chat, Results}[pick(4)], "mail"),
-		{Notice: &Notice{Kind: []NoticeKind{Inform, Continue, Retry, Repeating, WrapUp, CheckFailed, BadOutput}[pick(7)], Text: "notice"}},
+		{Notice: &Notice{Kind: []NoticeKind{NoticeInfo, NoticeContinue, NoticeRetry, NoticeRepeating, NoticeWrapUp, NoticeCheckFailed, NoticeBadOutput}[pick(7)], Text: "notice"}},
 		{Reply: &Reply{Text: []string{"", " ", "text"}[pick(3)], Flaw: []Flaw{Cut, Empty, CallAsText, Filtered}[pick(4)]}},
 		say("answer"), calls("a"), calls("a", "b", "c"),
 		{Started: &Started{Call: pick(4) - 1}},
@@ -51,24 +51,24 @@ func anyEntry(dice *rand.Rand) Entry {
 	}[pick(17)]
 }
 
-// flaw returns what a provider would reject a conversation for.
-func flaw(messages []Message) string {
-	var owed []Call
+// invalidConversation returns what a provider would reject a conversation for.
+func invalidConversation(messages []Message) string {
+	var unanswered []Call
 	for i, m := range messages {
 		switch {
-		case m.Result != nil && (len(owed) == 0 || owed[0].ID != m.Call.ID || m.Result.Text == ""):
-			return fmt.Sprintf("message %d is not the next result that is owed", i)
+		case m.Result != nil && (len(unanswered) == 0 || unanswered[0].ID != m.Call.ID || m.Result.Text == ""):
+			return fmt.Sprintf("message %d is not the next result that is unanswered", i)
 		case m.Result != nil:
-			owed = owed[1:]
-		case len(owed) > 0:
+			unanswered = unanswered[1:]
+		case len(unanswered) > 0:
 			return fmt.Sprintf("message %d parts a call from its result", i)
 		case m.Reply != nil && strings.TrimSpace(m.Reply.Text) == "" && len(m.Reply.Calls) == 0:
 			return fmt.Sprintf("message %d is empty", i)
 		case m.Reply != nil:
-			owed = m.Reply.Calls
+			unanswered = m.Reply.Calls
 		}
 	}
-	if len(owed) > 0 {
+	if len(unanswered) > 0 {
 		return "a call has no result"
 	}
 	return ""
@@ -76,11 +76,11 @@ func flaw(messages []Message) string {
 
 func TestAnyPrefixFoldsIntoAStateThatCanGoOn(t *testing.T) {
 	for seed := range uint64(300) {
-		dice := rand.New(rand.NewPCG(seed, 0))
+		random := rand.New(rand.NewPCG(seed, 0))
 		var live State
 		var stored []Entry
 		for range 40 {
-			entry := anyEntry(dice)
+			entry := anyEntry(random)
 			live.Apply(entry)
 			encoded, err := entry.Encode()
 			stored = append(stored, Entry{})
@@ -96,7 +96,7 @@ func TestAnyPrefixFoldsIntoAStateThatCanGoOn(t *testing.T) {
 				recovered.Apply(result(i, "r"))
 			}
 			woken := fold(append(stored[:len(stored):len(stored)], letter(Order, "go on"))...)
-			if why := flaw(recovered.Messages) + flaw(woken.Messages); why != "" || len(recovered.Calls)+len(woken.Calls) > 0 {
+			if why := invalidConversation(recovered.Messages) + invalidConversation(woken.Messages); why != "" || len(recovered.Calls)+len(woken.Calls) > 0 {
 				t.Fatalf("seed %d, after %d entries: %s", seed, len(stored), why)
 			}
 		}
@@ -110,8 +110,8 @@ func TestTheResponseKeepsWhatNobodyHasSeen(t *testing.T) {
 		"one\n\nnext":  {say("one"), {Begin: &Begin{Run: 2}}, letter(Order, "more"), say("next")},
 		"next":         {say("one"), {Begin: &Begin{Run: 2, Seen: true}}, letter(Order, "more"), say("next")},
 		"forked":       {say("one"), {Begin: &Begin{Agent: "fork", Run: 1}}, letter(Assignment, "new"), say("forked")},
-		"half and all": {cut, {Notice: &Notice{Kind: Continue}}, say("and all")},
-		"fixed":        {say("wrong"), {Notice: &Notice{Kind: CheckFailed}}, say("fixed")},
+		"half and all": {cut, {Notice: &Notice{Kind: NoticeContinue}}, say("and all")},
+		"fixed":        {say("wrong"), {Notice: &Notice{Kind: NoticeCheckFailed}}, say("fixed")},
 		"so far":       {{Reply: &Reply{Text: "so far", Calls: []Call{{}}}}, result(0, "r"), calls("a")},
 	} {
 		if got := fold(entries...).Response(); got != want {
@@ -122,7 +122,7 @@ func TestTheResponseKeepsWhatNobodyHasSeen(t *testing.T) {
 
 func TestAnEndedRunsCallsAreClosedByWhetherTheyStarted(t *testing.T) {
 	s := fold(calls("a", "b"), Entry{Started: &Started{Call: 0}}, Entry{Begin: &Begin{Run: 2}})
-	if first, second := s.Messages[1].Result.Text, s.Messages[2].Result.Text; first != Unknown || !strings.HasPrefix(second, "Not run") {
+	if first, second := s.Messages[1].Result.Text, s.Messages[2].Result.Text; first != OutcomeUnknown || !strings.HasPrefix(second, "Not run") {
 		t.Errorf("got %q and %q", first, second)
 	}
 }

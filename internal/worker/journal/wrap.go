@@ -3,14 +3,17 @@ package journal
 import (
 	"fmt"
 	"html"
-	"strings"
+	"regexp"
 )
 
-// The tags that tell a model whose words it reads.
+// These tags tell a model which agent wrote a text.
 const (
 	messageTag = "team-message"
 	resultTag  = "agent-result"
 )
+
+// tagStart matches the start of an opening or closing tag, in any letter case and spacing.
+var tagStart = regexp.MustCompile(`<([/ \t\r\n]*(?i:` + messageTag + `|` + resultTag + `))`)
 
 // WrapMessage marks content as a message from the named member.
 func WrapMessage(from, content string) string {
@@ -22,25 +25,8 @@ func WrapResult(from, status, content string) string {
 	return fmt.Sprintf("<%s from=\"%s\" status=\"%s\">\n%s\n</%[1]s>", resultTag, html.EscapeString(from), status, Defuse(content))
 }
 
-// Defuse escapes each "<" that would open or close a wrapper. All other markup and code stays as it is.
+// Defuse escapes each "<" that would open or close one of the tags, so that content cannot pose as another sender's.
+// All other markup and code stays as it is.
 func Defuse(content string) string {
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(content, "<")
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		name := strings.TrimLeft(after, "/ \t\r\n")
-		if startsWith(name, messageTag) || startsWith(name, resultTag) {
-			out.WriteString("&lt;")
-		} else {
-			out.WriteString("<")
-		}
-		content = after
-	}
-}
-
-func startsWith(s, tag string) bool {
-	return len(s) >= len(tag) && strings.EqualFold(s[:len(tag)], tag)
+	return tagStart.ReplaceAllString(content, "&lt;$1")
 }

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,19 +16,22 @@ import (
 
 const (
 	bytesPerToken = 4
-	// maxParallel bounds the reads of one worker that run at the same time.
-	maxParallel = 16
+	maxParallel   = 16  // read-only calls of one worker that run at the same time
+	maxActivity   = 120 // bytes in the line that says what an agent is doing
 )
 
-// runCalls runs the next open call, with its neighbours if they all only read, and stores what came of them.
+// runCalls runs the next group of open calls, and stores their results. A call that asks for approval or waits stays
+// open, and ends the turn.
 func (t *turn) runCalls(ctx context.Context) (*Rest, error) {
 	signals := t.news.Signals
-	group, limit := t.nextCalls(), t.resultLimit(ctx)
+	limit := t.resultLimit(ctx)
+	group := t.nextCalls()
+	t.activity = describe(t.state.Calls[group[0]].Call)
 	outcomes := make([]gate.Outcome, len(group))
 	var running errgroup.Group
 	for i, index := range group {
 		running.Go(func() (err error) {
-			outcomes[i], err = t.call(ctx, index, limit)
+			outcomes[i], err = t.runCall(ctx, index, limit)
 			return err
 		})
 	}
@@ -39,16 +43,14 @@ func (t *turn) runCalls(ctx context.Context) (*Rest, error) {
 	for i, outcome := range outcomes {
 		switch index := group[i]; {
 		case outcome.Ask != nil:
-			if rest == nil {
-				rest = &Rest{Ask: outcome.Ask}
-			}
+			rest = cmp.Or(rest, &Rest{Ask: outcome.Ask}) // one request at a time, in the order of the calls
 		case !outcome.WaitUntil.IsZero():
 			rest = &Rest{Park: &Park{Signals: signals, Until: outcome.WaitUntil.UnixMilli()}}
 			if t.state.Calls[index].Until != rest.Park.Until {
 				entries = append(entries, journal.Entry{Waiting: &journal.Waiting{Call: index, Until: rest.Park.Until}})
 			}
 		default:
-			entries = append(entries, journal.Entry{Result: t.result(index, outcome)})
+			entries = append(entries, journal.Entry{Result: t.resultEntry(index, outcome)})
 		}
 	}
 	if len(entries) == 0 {
@@ -57,45 +59,41 @@ func (t *turn) runCalls(ctx context.Context) (*Rest, error) {
 	return rest, t.commit(ctx, entries...)
 }
 
-// nextCalls returns the indexes of the calls to run together.
+// nextCalls returns the index of the first call with no result and, if it only reads, those of the reads straight after it.
 func (t *turn) nextCalls() []int {
 	var group []int
 	for i, call := range t.state.Calls {
 		if call.Result != nil {
 			continue
 		}
-		if len(group) == 0 {
-			t.activity = describe(call.Call)
+		readOnly := t.Gate.Find(call.Name).Effect == tool.ReadOnly
+		if readOnly || len(group) == 0 {
+			group = append(group, i)
 		}
-		if t.Gate.Find(call.Name).Effect != tool.ReadOnly {
-			if len(group) == 0 {
-				group = append(group, i)
-			}
-			break
-		}
-		if group = append(group, i); len(group) == maxParallel {
+		if !readOnly || len(group) == maxParallel {
 			break
 		}
 	}
 	return group
 }
 
-// resultLimit returns the bytes that a result may have.
+// resultLimit returns the bytes that a result may have: tool_result_limit, or a quarter of the window if that is less.
 func (t *turn) resultLimit(ctx context.Context) int {
 	tokens := t.Template.ContextConfig.ToolResultLimit
-	if window := t.Models.Window(ctx, t.choices()[0]); window > 0 {
+	if window := t.Models.Window(ctx, t.modelOrder()[0]); window > 0 {
 		tokens = min(tokens, window/4)
 	}
 	return tokens * bytesPerToken
 }
 
-func (t *turn) call(ctx context.Context, index, limit int) (gate.Outcome, error) {
+// runCall takes one open call through the gate, unless an earlier turn started it: then it may have had its effect.
+func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, error) {
 	open := t.state.Calls[index]
 	if open.Started {
-		return gate.Outcome{Result: tool.Result{Text: journal.Unknown, Failed: true}}, nil
+		return gate.Outcome{Result: tool.Result{Text: journal.OutcomeUnknown, Failed: true}}, nil
 	}
 	call := tool.Call{
-		Key:       fmt.Sprintf("%s:%d:%d", t.Begin.Agent, t.state.ReplyAt, index),
+		Key:       fmt.Sprintf("%s:%d:%d", t.Begin.Agent, t.state.ReplyEntry, index),
 		Arguments: json.RawMessage(open.Arguments), Files: t.state.Files, Tasks: t.state.Tasks, Limit: limit,
 	}
 	if open.Until != 0 {
@@ -109,7 +107,7 @@ func (t *turn) call(ctx context.Context, index, limit int) (gate.Outcome, error)
 	})
 }
 
-func (t *turn) result(index int, outcome gate.Outcome) *journal.Result {
+func (t *turn) resultEntry(index int, outcome gate.Outcome) *journal.Result {
 	result := &journal.Result{
 		Call: index, Text: outcome.Text, Failed: outcome.Failed, Images: outcome.Images, Files: outcome.Files,
 		Tasks: outcome.Tasks, Waited: outcome.Waited, Refused: outcome.Refused, Denied: outcome.Denied,

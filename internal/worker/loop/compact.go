@@ -14,16 +14,16 @@ import (
 // minResult is the least that a tool's result is cut to, in bytes, to make a request for a summary fit.
 const minResult = 256
 
-// size returns a request's tokens: the provider's last count and an estimate of what has followed, unless an estimate
-// of the whole is more.
-func (t *turn) size(request llm.Request) int {
-	since := llm.Estimate(llm.Request{Messages: request.Messages[t.state.TokensUpTo:]})
+// countTokens returns a request's size: the provider's last count plus an estimate of what has followed it, or an
+// estimate of the whole if that is more, since a provider that cuts a prompt in silence counts only the rest.
+func (t *turn) countTokens(request llm.Request) int {
+	since := llm.Estimate(llm.Request{Messages: request.Messages[t.state.CountedMessages:]})
 	return max(int(t.state.Tokens)+since, llm.Estimate(request))
 }
 
-// older returns how many of the first messages to summarise, so that the steps after them fit the reserve.
+// compactionPoint returns how many of the first messages to summarise, so that the steps after them fit reserve_ratio.
 // The latest step always stays. It returns 0 if no step would be summarised.
-func (t *turn) older(request llm.Request, size, window int) int {
+func (t *turn) compactionPoint(request llm.Request, size, window int) int {
 	steps := stepStarts(request.Messages)
 	if len(steps) < 2 {
 		return 0
@@ -37,13 +37,14 @@ func (t *turn) older(request llm.Request, size, window int) int {
 	return steps[first]
 }
 
-// olderAfterOverflow is older for a request that the provider has refused. If need be, the latest step goes too.
-func (t *turn) olderAfterOverflow(request llm.Request, size, window int) int {
-	if window == 0 || window > size {
+// compactionPointAfterOverflow is compactionPoint for a request that the provider has refused as too long. If there is
+// only one step, that is summarised, and only the user messages after it stay.
+func (t *turn) compactionPointAfterOverflow(request llm.Request, size, window int) int {
+	if window == 0 || window > size { // the refusal shows that the real window is smaller than the request
 		window = size
 	}
 	if len(stepStarts(request.Messages)) != 1 {
-		return t.older(request, size, window)
+		return t.compactionPoint(request, size, window)
 	}
 	end := len(request.Messages)
 	for request.Messages[end-1].Role == llm.User {
@@ -52,7 +53,7 @@ func (t *turn) olderAfterOverflow(request llm.Request, size, window int) int {
 	return end
 }
 
-// stepStarts returns where the conversation can be parted without parting a call from its result.
+// stepStarts returns the indexes of the model's replies. A cut there never separates a call from its result.
 func stepStarts(messages []llm.Message) []int {
 	var starts []int
 	for i, message := range messages {
@@ -63,33 +64,43 @@ func stepStarts(messages []llm.Message) []int {
 	return starts
 }
 
-// compact has the model summarise the first older messages. If even that is too much for it, it gets fewer, and then
-// shorter results.
-func (t *turn) compact(ctx context.Context, older int) (*Rest, error) {
-	messages := t.request(t.state.Messages).Messages[:older]
+// compact has the model summarise the messages before cut. While that request overflows too, it is tried again with
+// half of the steps, and at the last step with its results halved.
+func (t *turn) compact(ctx context.Context, cut int) (*Rest, error) {
+	messages := t.request(t.state.Messages).Messages[:cut]
+	prompt := llm.Message{Role: llm.User, Text: t.Template.ContextConfig.CompressionPrompt}
 	for {
 		request := t.request(nil)
-		request.Messages = append(slices.Clip(messages), llm.Message{Role: llm.User, Text: t.Template.ContextConfig.CompressionPrompt})
+		request.Messages = append(slices.Clip(messages), prompt)
 		reply, err := t.complete(ctx, request)
 		if err == nil {
-			summary := &journal.Summary{Text: summaryOf(reply, messages), Keep: len(t.state.Messages) - len(messages), Model: reply.Model, Usage: usage(reply)}
+			keep := len(t.state.Messages) - len(messages)
+			summary := &journal.Summary{Text: summaryOf(reply, messages), Keep: keep, Model: reply.Model, Usage: usage(reply.Usage)}
 			return nil, t.commit(ctx, journal.Entry{Summary: summary})
 		}
-		if fault, ok := errors.AsType[*llm.Error](err); !ok || fault.Kind != llm.Overflow {
-			return t.fault(ctx, err)
+		if !isOverflow(err) {
+			return t.modelFailed(ctx, err)
 		}
 		if steps := stepStarts(messages); len(steps) > 1 {
 			messages = messages[:steps[len(steps)/2]]
 		} else if !halveResults(messages) {
-			return t.fault(ctx, err)
+			return t.modelFailed(ctx, err)
 		}
 	}
 }
 
+func isOverflow(err error) bool {
+	fault, ok := errors.AsType[*llm.Error](err)
+	return ok && fault.Kind == llm.Overflow
+}
+
+// halveResults cuts the tool results to half their length and drops their images. It reports whether any got shorter.
 func halveResults(messages []llm.Message) (halved bool) {
 	for i, m := range messages {
 		if m.Role == llm.ToolResult && (len(m.Text) > minResult || m.Images != nil) {
-			messages[i].Text, messages[i].Images, halved = text.Shorten(m.Text, max(len(m.Text)/2, minResult)), nil, true
+			messages[i].Text = text.Shorten(m.Text, max(len(m.Text)/2, minResult))
+			messages[i].Images = nil
+			halved = true
 		}
 	}
 	return halved

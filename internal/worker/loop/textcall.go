@@ -19,7 +19,10 @@ func isCallAsText(reply string, tools []tool.Definition) bool {
 
 // unwrap removes the fences and markers that models put around a call.
 func unwrap(s string) string {
-	openers := []string{"```json", "```tool_code", "```tool_call", "```python", "```xml", "```", "<tool_call>", "<function_calls>", "[TOOL_CALLS]", "<|python_tag|>"}
+	openers := []string{
+		"```json", "```tool_code", "```tool_call", "```python", "```xml", "```",
+		"<tool_call>", "<function_calls>", "[TOOL_CALLS]", "<|python_tag|>",
+	}
 	closers := []string{"```", "</tool_call>", "</function_calls>"}
 	for before := ""; s != before; {
 		before = s
@@ -33,20 +36,18 @@ func unwrap(s string) string {
 	return s
 }
 
+// isMarkupCall reports whether body calls the named tool in one of the syntaxes that are not JSON.
 func isMarkupCall(body, name string) bool {
-	forms := [][2]string{
-		{"<function=" + name + ">", "</function>"},
-		{`<invoke name="` + name + `"`, "</invoke>"},
-		{name + "[ARGS]", "}"},
-		{name + "{", "}"},
-	}
 	if arguments, ok := strings.CutPrefix(body, name+"("); ok { // prose may start that way too, but names no argument
 		first, _, assigned := strings.Cut(arguments, "=")
-		return strings.HasSuffix(body, ")") && (assigned && !strings.ContainsAny(first, "()") || strings.IndexAny(arguments, `{"'`) == 0)
+		named := assigned && !strings.ContainsAny(first, "()")
+		return strings.HasSuffix(body, ")") && (named || strings.IndexAny(arguments, `{"'`) == 0)
 	}
-	return slices.ContainsFunc(forms, func(form [2]string) bool {
-		return strings.HasPrefix(body, form[0]) && strings.HasSuffix(body, form[1])
-	})
+	between := func(prefix, suffix string) bool {
+		return strings.HasPrefix(body, prefix) && strings.HasSuffix(body, suffix)
+	}
+	return between("<function="+name+">", "</function>") || between(`<invoke name="`+name+`"`, "</invoke>") ||
+		between(name+"[ARGS]", "}") || between(name+"{", "}")
 }
 
 type writtenCall struct {
@@ -58,7 +59,7 @@ type writtenCall struct {
 	Function   *writtenCall    `json:"function"`
 }
 
-// isJSONCall looks at the first call, of one or several.
+// isJSONCall reports whether body is a JSON call of the named tool, or a list of calls that starts with one.
 func isJSONCall(body, name string) bool {
 	var call writtenCall
 	if !strings.HasSuffix(body, "}") && !strings.HasSuffix(body, "]") {

@@ -1,5 +1,8 @@
 // Package loop is one worker's loop: call the model, run its calls, repeat. It is the journal's only writer, and
 // keeps no state but what the journal folds into, so it can stop anywhere and go on in another process.
+//
+// Start at turn.next, which picks the next thing to do. step.go calls the model, compact.go shortens a long
+// conversation, calls.go runs tool calls, answer.go tests a final answer, and limits.go says when to warn or fail.
 package loop
 
 import (
@@ -17,29 +20,29 @@ import (
 
 // Log is the loop's only view of storage.
 type Log interface {
-	// Commit makes entries durable. It holds while the store is away, and fails once the agent is no longer this loop's.
+	// Commit makes entries durable. It blocks while the store is unavailable, and fails if the agent's claim is lost.
 	Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (journal.News, error)
-	// Settle ends the run, unless mail has come, or the ending is an answer and children are still at work.
-	// With no ending, it only says whether an answer would stand.
+	// Settle ends the run, unless there is unread mail, or the ending is journal.Completed and a child is unfinished.
+	// With a nil ending it ends nothing, and only reports the mail and children that would keep an answer from being final.
 	Settle(ctx context.Context, ending *journal.Ending) (Settlement, error)
 }
 
 // Settlement is the answer to Settle.
 type Settlement struct {
 	journal.News
-	Waiting bool // for children
+	Waiting bool // a child is unfinished
 }
 
-// Models calls models by name.
+// Models is the part of llm.Registry that the loop uses.
 type Models interface {
 	Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error)
 	Window(ctx context.Context, model string) int
 	WindowSetting(ctx context.Context, model string) string
 }
 
-// Worker is an agent, equipped for one turn.
+// Worker holds all that an agent needs for one turn.
 type Worker struct {
-	Begin    journal.Begin
+	Begin    journal.Begin      // identifies the agent and its current run
 	Template templates.Template // with its defaults
 	Models   Models
 	Choices  []string // its model, then the fallbacks
@@ -47,7 +50,7 @@ type Worker struct {
 	Shell    tool.Tool // runs the check
 	// Setup is what the conversation began with, or is to begin with.
 	Setup journal.Setup
-	// Notices are what Setup does not say of the worker's surroundings. The model is told each that it has not heard.
+	// Notices are facts about the worker's environment that Setup lacks. Each is sent unless the conversation holds it.
 	Notices []string
 	// Note is what the leader should know of how the worker runs, such as an MCP server that cannot be reached.
 	Note string
@@ -55,24 +58,24 @@ type Worker struct {
 	ChangedFiles func(context.Context) ([]string, error)
 	// Trace, if set, returns the context to run the turn in, and a function to call at its end.
 	Trace func(context.Context) (context.Context, func())
-	// Probing says that its provider was unreachable, so that one try is enough.
+	// Probing says that the provider was unreachable, so model calls are not retried until one has succeeded.
 	Probing bool
 }
 
-// Rest is why a turn ended. At most one field is set; none is if the run has ended.
+// Rest says why a turn ended. At most one field is set, and none if the agent is finished.
 type Rest struct {
 	Park  *Park
 	Ask   *gate.Request
 	Pause *journal.Ending
 }
 
-// Park waits for a signal.
+// Park asks for the agent's next turn to start at its next signal, or at a deadline.
 type Park struct {
-	Signals int64 // the count before the worker last looked
-	Until   int64 // epoch milliseconds, or 0
+	Signals int64 // its count of signals from before it last looked at what it waits for
+	Until   int64 // epoch milliseconds, or 0 for no deadline
 }
 
-// turn is a worker at work.
+// turn is the state of one call of Worker.Turn. Those of its methods that return a *Rest return nil if the turn goes on.
 type turn struct {
 	*Worker
 	log      Log
@@ -82,7 +85,8 @@ type turn struct {
 	schema   *output.Schema
 }
 
-// Turn goes on from state until the run ends or has to wait.
+// Turn runs the worker from state, which it updates, until the agent is finished or has to wait. After an error, state
+// may be ahead of the journal, and must not be used again.
 func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news journal.News) (Rest, error) {
 	if w.Trace != nil {
 		var end func()
@@ -105,6 +109,7 @@ func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news j
 	return Rest{}, ctx.Err()
 }
 
+// begin compiles the output schema, and stores the entries that open a conversation and a run, if they are missing.
 func (t *turn) begin(ctx context.Context) (err error) {
 	if t.Template.OutputSchema != nil {
 		if t.schema, err = output.Compile(t.Template.OutputSchema); err != nil {
@@ -116,7 +121,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 		entries = append(entries, journal.Entry{Setup: &t.Setup})
 	}
 	if t.state.Begin != t.Begin {
-		t.Gate.Begin(ctx)
+		t.Gate.RunStartHooks(ctx)
 		entries = append(entries, journal.Entry{Begin: &t.Begin})
 		if len(t.news.Mail) > 0 {
 			entries = append(entries, journal.Entry{Mail: t.news.Mail})
@@ -128,7 +133,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	return t.commit(ctx, entries...)
 }
 
-// next does the one thing that the state calls for. It returns nil if the turn goes on.
+// next does the one thing that the state calls for. The order of the tests is their priority.
 func (t *turn) next(ctx context.Context) (*Rest, error) {
 	if reason, why := t.failure(); reason != "" {
 		return t.fail(ctx, reason, why)
@@ -137,22 +142,22 @@ func (t *turn) next(ctx context.Context) (*Rest, error) {
 		return t.runCalls(ctx)
 	}
 	if len(t.news.Mail) > 0 {
-		return nil, t.takeMail(ctx)
+		return nil, t.commit(ctx, journal.Entry{Mail: t.news.Mail})
 	}
 	if t.state.Answer != "" {
 		return t.conclude(ctx)
 	}
 	if t.news.Spent.Cause != "" {
-		return &Rest{Pause: &journal.Ending{Reason: journal.Budget, Problem: t.news.Spent}}, nil
+		return pause(journal.Budget, t.news.Spent), nil
 	}
-	if notice := t.notice(); notice != nil {
-		return nil, t.commit(ctx, journal.Entry{Notice: notice})
+	if kind, notice := t.dueNotice(); kind != "" {
+		return nil, t.notify(ctx, kind, notice)
 	}
 	return t.step(ctx)
 }
 
-func (t *turn) takeMail(ctx context.Context) error {
-	return t.commit(ctx, journal.Entry{Mail: t.news.Mail})
+func (t *turn) notify(ctx context.Context, kind journal.NoticeKind, notice string) error {
+	return t.commit(ctx, journal.Entry{Notice: &journal.Notice{Kind: kind, Text: notice}})
 }
 
 // commit folds entries into the state, and stores them.
@@ -161,16 +166,19 @@ func (t *turn) commit(ctx context.Context, entries ...journal.Entry) (err error)
 		t.state.Apply(entry)
 	}
 	progress := journal.Progress{Activity: t.Gate.Secrets.Redact(t.activity)}
-	if slices.ContainsFunc(entries, shows) {
+	if slices.ContainsFunc(entries, changesProduct) {
 		progress.Product = new(t.product())
 	}
 	t.news, err = t.log.Commit(ctx, progress, entries...)
 	return err
 }
 
-// shows reports whether an entry changes what the worker has to show.
-func shows(e journal.Entry) bool {
-	return e.Reply != nil && e.Reply.Text != "" || e.Check != nil || e.Result != nil && (len(e.Result.Changed) > 0 || e.Result.Refused != "")
+// changesProduct reports whether an entry changes the worker's response or evidence.
+func changesProduct(e journal.Entry) bool {
+	if e.Result != nil {
+		return len(e.Result.Changed) > 0 || e.Result.Refused != ""
+	}
+	return e.Check != nil || (e.Reply != nil && e.Reply.Text != "")
 }
 
 func (t *turn) product() journal.Product {
@@ -181,7 +189,7 @@ func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Re
 	return t.settle(ctx, &journal.Ending{Reason: reason, Problem: remedy.Problem{Cause: why}, Product: t.product()})
 }
 
-// settle returns nil if the run goes on.
+// settle tries to end the run through Log.Settle. If mail has come it takes that instead, and if a child is unfinished it parks.
 func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Rest, error) {
 	if ending != nil && t.ChangedFiles != nil {
 		changed, err := t.ChangedFiles(ctx)
@@ -196,7 +204,7 @@ func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Rest, error
 	case err != nil:
 		return nil, err
 	case len(t.news.Mail) > 0:
-		return nil, t.takeMail(ctx)
+		return nil, t.commit(ctx, journal.Entry{Mail: t.news.Mail})
 	case settlement.Waiting:
 		return &Rest{Park: &Park{Signals: t.news.Signals}}, nil
 	case ending == nil:

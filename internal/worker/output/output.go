@@ -21,7 +21,7 @@ type Schema struct {
 	compiled *jsonschema.Schema
 }
 
-// Compile reads a schema, which must be whole: nothing that it refers to is fetched.
+// Compile reads a schema. It must be self-contained, since no other document that it refers to is fetched.
 func Compile(source []byte) (*Schema, error) {
 	document, err := parse(source)
 	if err != nil {
@@ -50,7 +50,7 @@ func (noLoader) Load(string) (any, error) {
 
 // Extract returns the JSON of an answer, bare or in its last fenced block, if it fits the schema.
 func (s *Schema) Extract(answer string) (json.RawMessage, error) {
-	data := []byte(unfence(answer))
+	data := []byte(lastJSONBlock(answer))
 	value, err := parse(data)
 	if err != nil {
 		return nil, err
@@ -75,10 +75,11 @@ func parse(data []byte) (any, error) {
 	return value, nil
 }
 
-// unfence returns the last fenced block that holds JSON, or else the whole answer.
+// lastJSONBlock returns the last fenced block that holds JSON, or else the whole answer.
 // No line of a JSON text starts with a backtick, so fences inside its strings do no harm.
-func unfence(answer string) string {
-	found, inside := answer, false
+func lastJSONBlock(answer string) string {
+	found := answer
+	inside := false
 	var block strings.Builder
 	for line := range strings.Lines(answer) {
 		if !strings.HasPrefix(strings.TrimSpace(line), "```") {

@@ -1,4 +1,4 @@
-// Package spec defines what an agent is made from. With its journal, that is all a process needs to rebuild it.
+// Package spec defines the settings that an agent was created with. Any process can rebuild it from these and its journal.
 package spec
 
 import (
@@ -19,12 +19,12 @@ type Spec struct {
 	Defaults           Defaults           `json:"defaults,omitzero"`
 	Placeholders       Placeholders       `json:"placeholders"`
 	Tools              catalog.Toolset    `json:"tools"`
-	Chain              []policy.Context   `json:"permissions,omitempty"` // its own, then that of each worker above it
+	Chain              []policy.Context   `json:"permissions,omitempty"` // its own permissions, then those of each worker above it
 	Forbid             []policy.Rule      `json:"forbid,omitempty"`
 	IgnoresLeaderRules bool               `json:"apart,omitempty"` // none of Chain takes the leader's rules
-	Sandbox            string             `json:"sandbox"`
+	Sandbox            string             `json:"sandbox"`         // auto, required or off
 	SandboxAccess      SandboxAccess      `json:"openings,omitzero"`
-	Confined           bool               `json:"confined,omitempty"` // it is one of several users'
+	Confined           bool               `json:"confined,omitempty"` // its server has several users
 	Models             []string           `json:"models,omitempty"`   // its own, then the fallbacks
 	DependsOn          []string           `json:"depends_on,omitempty"`
 	ForkOf             string             `json:"fork_of,omitempty"`
@@ -32,13 +32,13 @@ type Spec struct {
 	Imported           bool               `json:"imported,omitempty"`
 }
 
-// SandboxAccess are what a sandboxed command may reach besides its working directories.
+// SandboxAccess is what a sandboxed command may reach besides its working directories.
 type SandboxAccess struct {
 	Network  bool     `json:"network,omitempty"`
 	Writable []string `json:"writable,omitempty"`
 }
 
-// Defaults are the template's own check and output schema, which a fork goes back to.
+// Defaults are the template's own check and output schema, before AgentCreate overrode them. A fork starts from these.
 type Defaults struct {
 	Check        string          `json:"check,omitempty"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
@@ -54,9 +54,9 @@ type Placeholders struct {
 }
 
 // Tasks returns the task list that the worker starts with.
-func (r Spec) Tasks() []tasklist.Task {
+func (s Spec) Tasks() []tasklist.Task {
 	var tasks []tasklist.Task
-	for _, seed := range r.Template.TasksContext.Tasks {
+	for _, seed := range s.Template.TasksContext.Tasks {
 		tasks = append(tasks, tasklist.Task(seed))
 	}
 	for i := range tasks {
@@ -70,9 +70,9 @@ func (r Spec) Tasks() []tasklist.Task {
 
 // Decode reads the stored form.
 func Decode(data []byte) (Spec, error) {
-	var r Spec
-	if err := json.Unmarshal(data, &r); err != nil {
-		return r, fmt.Errorf("an agent's recipe is damaged: %w", err)
+	var s Spec
+	if err := json.Unmarshal(data, &s); err != nil {
+		return s, fmt.Errorf("an agent's recipe is damaged: %w", err)
 	}
-	return r, nil
+	return s, nil
 }

@@ -41,12 +41,12 @@ func Format(tasks []Task) string {
 	var lines []string
 	for _, t := range tasks {
 		lines = append(lines, fmt.Sprintf("#%s [%s] %s", t.ID, t.State, t.Subject))
-		for _, detail := range [][2]string{
+		for _, detail := range []struct{ label, value string }{
 			{"", t.Description}, {"owner: ", t.Owner}, {"blocks: ", strings.Join(t.Blocks, ", ")},
 			{"blocked_by: ", strings.Join(t.BlockedBy, ", ")}, {"metadata: ", string(t.Metadata)},
 		} {
-			if detail[1] != "" {
-				lines = append(lines, "  "+detail[0]+detail[1])
+			if detail.value != "" {
+				lines = append(lines, "  "+detail.label+detail.value)
 			}
 		}
 	}
