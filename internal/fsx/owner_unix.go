@@ -8,10 +8,12 @@ import (
 	"syscall"
 )
 
-// keepOwner gives file the owner and group of old. That matters when the server runs as root on someone else's files,
-// as under sudo or in a container. Other users may not give a file away, and then it stays theirs.
-func keepOwner(file *os.File, old fs.FileInfo) {
-	if stat, ok := old.Sys().(*syscall.Stat_t); ok {
-		_ = file.Chown(int(stat.Uid), int(stat.Gid))
+// keepOwner gives file the owner and group of old, which matters under sudo or in a container. It fails if the file
+// would change hands. Losing only the group is no error, since one's own file may be in a group that one is not in.
+func keepOwner(file *os.File, old fs.FileInfo) error {
+	stat := old.Sys().(*syscall.Stat_t)
+	if err := file.Chown(int(stat.Uid), int(stat.Gid)); err != nil && int(stat.Uid) != os.Getuid() {
+		return err
 	}
+	return nil
 }

@@ -6,4 +6,4 @@ import (
 )
 
 // keepOwner does nothing on Windows, where a new file inherits its folder's access rules.
-func keepOwner(*os.File, fs.FileInfo) {}
+func keepOwner(*os.File, fs.FileInfo) error { return nil }

@@ -17,6 +17,8 @@ type Replacement struct {
 	Mode fs.FileMode
 	// Old describes the regular file that is replaced, if there is one. Its owner is kept where the system allows.
 	Old fs.FileInfo
+	// RequireOwner makes it an error if the owner of Old, or Mode, cannot be kept.
+	RequireOwner bool
 	// TempName names the temporary file, so that the caller can find what a crash left. The default is random.
 	TempName string
 	// BeforeRename, if set, is the last step before the file is replaced. Its error leaves the file as it was.
@@ -64,8 +66,10 @@ func (r Replacement) write(dir *os.Root, temp string) (_ fs.FileInfo, err error)
 		return nil, err
 	}
 	if r.Old != nil {
-		keepOwner(file, r.Old)
-		_ = file.Chmod(r.Mode) // fails only on a file system that has no modes
+		// Only root may give a file away, and some file systems have no modes.
+		if err := errors.Join(keepOwner(file, r.Old), file.Chmod(r.Mode)); err != nil && r.RequireOwner {
+			return nil, err
+		}
 	}
 	if err := file.Sync(); err != nil {
 		return nil, err
@@ -73,9 +77,8 @@ func (r Replacement) write(dir *os.Root, temp string) (_ fs.FileInfo, err error)
 	return file.Stat()
 }
 
-// WritePrivate atomically replaces one of the program's own files, which only this user may read. It makes the folder
-// if that is missing.
-func WritePrivate(path string, data []byte) error {
+// ReplacePath is [Replace] for a path. It makes any missing folders, which only this user may enter.
+func ReplacePath(path string, r Replacement) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -84,6 +87,11 @@ func WritePrivate(path string, data []byte) error {
 		return err
 	}
 	defer dir.Close()
-	_, err = Replace(dir, filepath.Base(path), Replacement{Data: data, Mode: 0o600})
+	_, err = Replace(dir, filepath.Base(path), r)
 	return err
+}
+
+// WritePrivate is [ReplacePath] for one of the program's own files, which only this user may read.
+func WritePrivate(path string, data []byte) error {
+	return ReplacePath(path, Replacement{Data: data, Mode: 0o600})
 }
