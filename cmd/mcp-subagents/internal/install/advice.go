@@ -14,7 +14,7 @@ import (
 func NextSteps(c Client, s Server, cfg *config.Config) (steps []string) {
 	if s.url != "" {
 		steps = append(steps, fmt.Sprintf("Set %s to your token, in the environment that starts %s.", tokenVariable, c.Title))
-		if exposed(s.url) {
+		if isCleartext(s.url) {
 			steps = append(steps, "Use https:// if you can: over http://, the token crosses the network in the clear.")
 		}
 	} else {
@@ -26,6 +26,7 @@ func NextSteps(c Client, s Server, cfg *config.Config) (steps []string) {
 	return append(steps, c.restart, `Ask it: "Have a sub-agent explore this project."`)
 }
 
+// modelSteps says how to give workers a model that works when the client, and not this terminal, starts the server.
 func modelSteps(c Client, cfg *config.Config) []string {
 	resolve := func(getenv func(string) string) (string, error) {
 		registry := llm.New(cfg.Models, llm.Options{Getenv: getenv, StoredKey: cfg.StoredKey})
@@ -40,12 +41,13 @@ func modelSteps(c Client, cfg *config.Config) []string {
 		return []string{fmt.Sprintf("Workers cannot use %s yet: %v", cfg.Model, err)}
 	}
 	if _, err := resolve(nil); err != nil {
-		return []string{fmt.Sprintf("Run `mcp-subagents login %s`: %s may not start with this terminal's variables.", llm.ProviderOf(model), c.Title)}
+		return []string{fmt.Sprintf("Run `mcp-subagents login %s`: %s may not start with this terminal's variables.",
+			llm.ProviderOf(model), c.Title)}
 	}
 	return nil
 }
 
-func exposed(address string) bool {
+func isCleartext(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
 }

@@ -1,30 +1,34 @@
 package install
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // A syntax reads and extends one file format.
 type syntax interface {
-	// parse outlines source. It may leave out the blocks that neither lead to focus nor lie under it.
-	parse(source string, focus []string) (outline, error)
+	// parse outlines source. It may leave out the blocks that neither lead to entryPath nor lie under it.
+	parse(source string, entryPath []string) (outline, error)
 	// add writes a key that d lacks, with a value that is already text.
 	add(d *document, path []string, value string) error
 }
 
+// An object is a JSON object or TOML table of the user's, which may hold anything.
+type object = map[string]any
+
 // An outline says what a file holds, and where.
 type outline struct {
-	values map[string]any
+	values object
 	blocks []block
 }
 
-// A block is a run of members: a JSON object, or a TOML table under a header or in braces.
+// A block is a group of members: a JSON object, or a TOML table under a header or in braces.
 type block struct {
 	path    []string
-	span    // with its braces; else its header
+	span    // the whole block if it has braces, and else its header
 	braces  bool
 	members []member
 }
@@ -34,7 +38,7 @@ type member struct {
 	path  []string
 	start int // of the key
 	value span
-	words []span // the strings of a list
+	items []span // the strings in the value, if that is a list
 }
 
 type span struct{ start, end int }
@@ -42,22 +46,22 @@ type span struct{ start, end int }
 // A document is a configuration file that is edited in place: an edit changes its own bytes and no others.
 type document struct {
 	outline
-	syntax  syntax
-	focus   []string // the entry that all edits are in
-	source  string
-	newline string
+	syntax    syntax
+	entryPath []string // the entry that all edits are in
+	source    string
+	newline   string
 }
 
-// A mistake is something in a file that keeps it from being edited.
-type mistake struct {
+// A lineError is something in a file that keeps it from being edited.
+type lineError struct {
 	line  int
 	cause string
 }
 
-func (m mistake) Error() string { return fmt.Sprintf("line %d: %s", m.line, m.cause) }
+func (m lineError) Error() string { return fmt.Sprintf("line %d: %s", m.line, m.cause) }
 
-func parseDocument(format syntax, source string, focus []string) (*document, error) {
-	d := &document{syntax: format, focus: focus, newline: "\n"}
+func parseDocument(format syntax, source string, entryPath []string) (*document, error) {
+	d := &document{syntax: format, entryPath: entryPath, newline: "\n"}
 	if strings.Contains(source, "\r\n") {
 		d.newline = "\r\n"
 	}
@@ -67,28 +71,28 @@ func parseDocument(format syntax, source string, focus []string) (*document, err
 // load takes a new source. Since every edit ends here, none can leave a file that does not parse.
 func (d *document) load(source string) (err error) {
 	d.source = source
-	d.outline, err = d.syntax.parse(source, d.focus)
+	d.outline, err = d.syntax.parse(source, d.entryPath)
 	return err
 }
 
-func (d *document) replace(at span, text string) error {
-	return d.load(d.source[:at.start] + text + d.source[at.end:])
+func (d *document) replace(at span, with string) error {
+	return d.load(d.source[:at.start] + with + d.source[at.end:])
 }
 
-func (d *document) insert(at int, text string) error { return d.replace(span{at, at}, text) }
+func (d *document) insert(at int, s string) error { return d.replace(span{at, at}, s) }
 
 // get returns the value at path, or nil.
 func (d *document) get(path []string) any {
 	var value any = d.values
 	for _, key := range path {
-		table, _ := value.(map[string]any)
+		table, _ := value.(object)
 		value = table[key]
 	}
 	return value
 }
 
-// words returns the strings of the list at path.
-func (d *document) words(path []string) (words []string) {
+// stringsAt returns the strings of the list at path.
+func (d *document) stringsAt(path []string) (words []string) {
 	list, _ := d.get(path).([]any)
 	for _, item := range list {
 		if word, ok := item.(string); ok {
@@ -120,35 +124,37 @@ func (d *document) innermost(path []string) (found block) {
 	return found
 }
 
-// set gives a key a string or a number.
-func (d *document) set(path []string, value any) error {
+// setString gives a key a string value. If it has that value already, the file keeps its own spelling.
+func (d *document) setString(path []string, value string) error {
 	if d.get(path) == value {
 		return nil
 	}
 	return d.write(path, literal(value))
 }
 
-// setWords changes the strings of a list, and may add more. Whatever else stands in the list stays.
-func (d *document) setWords(path, words []string) error {
+// setStrings changes the strings of a list, and may add more. Whatever else stands in the list stays.
+func (d *document) setStrings(path, words []string) error {
 	list, isList := d.get(path).([]any)
 	m, written := d.find(path)
 	switch {
 	case d.get(path) == nil:
 		return d.write(path, "["+literals(words)+"]")
 	case !isList || !written:
-		return d.wrongKind(path, "a list")
+		return d.typeError(path, "a list")
 	}
-	source, old := d.source, d.words(path)
+	source := d.source
+	old := d.stringsAt(path)
 	if more := literals(words[len(old):]); more != "" {
 		at := m.value.start + 1
 		if len(old) > 0 {
-			at, more = m.words[len(old)-1].end, ", "+more
+			at = m.items[len(old)-1].end
+			more = ", " + more
 		} else if len(list) > 0 {
 			more += ", "
 		}
 		source = source[:at] + more + source[at:]
 	}
-	for i, at := range slices.Backward(m.words) {
+	for i, at := range slices.Backward(m.items) {
 		if words[i] != old[i] {
 			source = source[:at.start] + literal(words[i]) + source[at.end:]
 		}
@@ -156,10 +162,11 @@ func (d *document) setWords(path, words []string) error {
 	return d.load(source)
 }
 
+// write sets or adds the key at path. value is already JSON or TOML text.
 func (d *document) write(path []string, value string) error {
 	for i := 1; i < len(path); i++ {
-		if _, isTable := d.get(path[:i]).(map[string]any); !isTable && d.get(path[:i]) != nil {
-			return d.wrongKind(path[:i], "a set of keys")
+		if _, isTable := d.get(path[:i]).(object); !isTable && d.get(path[:i]) != nil {
+			return d.typeError(path[:i], "a set of keys")
 		}
 	}
 	if m, found := d.find(path); found {
@@ -168,14 +175,14 @@ func (d *document) write(path []string, value string) error {
 	return d.syntax.add(d, path, value)
 }
 
-func (d *document) wrongKind(path []string, kind string) error {
+func (d *document) typeError(path []string, kind string) error {
 	at := 0
 	if m, found := d.find(path); found {
 		at = m.start
 	} else if i := slices.IndexFunc(d.blocks, func(b block) bool { return under(b.path, path) }); i >= 0 {
 		at = d.blocks[i].start
 	}
-	return mistake{lineAt(d.source, at), strings.Join(path, ".") + " must be " + kind}
+	return lineError{lineAt(d.source, at), strings.Join(path, ".") + " must be " + kind}
 }
 
 // remove deletes path and all under it, a member or a header at a time.
@@ -267,12 +274,9 @@ func under(path, parent []string) bool {
 func child(path []string, keys ...string) []string { return slices.Concat(path, keys) }
 
 // literal writes a string or a number so that JSON and TOML both read it.
-func literal(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Neither kind can fail.
-	return strings.ReplaceAll(strings.TrimSpace(text.String()), "\x7f", `\u007f`)
+func literal[T string | int64](value T) string {
+	encoded, _ := text.JSON(value) // Neither type can fail.
+	return strings.ReplaceAll(string(encoded), "\x7f", `\u007f`)
 }
 
 func literals(words []string) string {

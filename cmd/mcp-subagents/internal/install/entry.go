@@ -12,7 +12,7 @@ const entryName = "mcp-subagents"
 // tokenVariable holds a remote server's token, in the client's environment.
 const tokenVariable = "SUBAGENTS_TOKEN"
 
-// An entry edits the server's part of a document. After an error it does nothing more.
+// An entry edits the server's part of a document. Its keys are relative to that part. After an error it does nothing more.
 type entry struct {
 	Client
 	*document
@@ -34,7 +34,7 @@ func (c Client) edit(source string, s Server) (edited string, removed []string, 
 		e.local(s)
 	}
 	if c.timeoutKey != "" {
-		e.offer(int64(callTimeout/c.timeoutUnit), c.timeoutKey)
+		e.putDefault(literal(int64(callTimeout/c.timeoutUnit)), c.timeoutKey)
 	}
 	if marked {
 		return "\ufeff" + e.source, e.removed, e.err
@@ -46,18 +46,18 @@ func (e *entry) local(s Server) {
 	if e.localType != "" {
 		e.put(e.localType, "type")
 	}
-	if e.oneList {
-		arguments := e.words(child(e.focus, "command"))
-		e.putWords(append([]string{s.program}, e.withFlags(arguments[min(1, len(arguments)):], s.flags)...), "command")
+	if e.argsInCommand {
+		arguments := e.stringsAt(e.at("command"))
+		e.putStrings(append([]string{s.program}, e.withFlags(arguments[min(1, len(arguments)):], s.flags)...), "command")
 	} else {
 		e.put(s.program, "command")
-		e.putWords(e.withFlags(e.words(child(e.focus, "args")), s.flags), "args")
+		e.putStrings(e.withFlags(e.stringsAt(e.at("args")), s.flags), "args")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		e.put(s.env[name], e.env, name)
 	}
-	if e.withholds {
-		e.pass(s.pass)
+	if e.filtersEnv {
+		e.passVariables(s.pass)
 	}
 	e.drop(e.remoteOnly)
 }
@@ -68,7 +68,7 @@ func (e *entry) withFlags(arguments []string, flags []flag) []string {
 		arguments = f.setIn(arguments)
 	}
 	named := slices.ContainsFunc(arguments, func(word string) bool { return strings.HasPrefix(word, "--workspace") })
-	if e.project != "" && !named && e.get(child(e.focus, e.env, "MCP_SUBAGENTS_WORKSPACE")) == nil {
+	if e.project != "" && !named && e.get(e.at(e.env, "MCP_SUBAGENTS_WORKSPACE")) == nil {
 		return append(arguments, "--workspace", e.project)
 	}
 	return arguments
@@ -77,7 +77,7 @@ func (e *entry) withFlags(arguments []string, flags []flag) []string {
 func (f flag) setIn(arguments []string) []string {
 	name := "--" + f.name
 	for i, word := range slices.Backward(arguments) { // The last one counts.
-		if strings.HasPrefix(word, name+"=") || word == name && (f.isSwitch || i == len(arguments)-1) {
+		if strings.HasPrefix(word, name+"=") || (word == name && (f.isSwitch || i == len(arguments)-1)) {
 			arguments[i] = name + "=" + f.value
 			return arguments
 		}
@@ -92,14 +92,15 @@ func (f flag) setIn(arguments []string) []string {
 	return append(arguments, name, f.value)
 }
 
-func (e *entry) pass(names []string) {
-	listed := e.words(child(e.focus, e.passList))
+// passVariables makes the client hand these variables to the server, without their values being in the file.
+func (e *entry) passVariables(names []string) {
+	listed := e.stringsAt(e.at(e.passList))
 	for _, name := range names {
 		if e.passList == "" {
-			e.offer(fmt.Sprintf(e.reference, name), e.env, name)
+			e.putDefault(literal(fmt.Sprintf(e.reference, name)), e.env, name)
 		} else if !slices.Contains(listed, name) {
 			listed = append(listed, name)
-			e.putWords(listed, e.passList)
+			e.putStrings(listed, e.passList)
 		}
 	}
 }
@@ -110,19 +111,19 @@ func (e *entry) remote(address string) {
 	}
 	e.put(address, "url")
 	switch {
-	case e.authorizes():
+	case e.hasAuthorization():
 	case e.tokenKey != "":
-		e.offer(tokenVariable, e.tokenKey)
+		e.putDefault(literal(tokenVariable), e.tokenKey)
 	default:
 		e.put("Bearer "+fmt.Sprintf(e.reference, tokenVariable), "headers", "Authorization")
 	}
 	e.drop(e.localOnly)
 }
 
-// authorizes reports whether the entry has an Authorization header already, in any of its tables and in any case.
-func (e *entry) authorizes() bool {
+// hasAuthorization reports whether the entry has an Authorization header, in any of its tables and in any letter case.
+func (e *entry) hasAuthorization() bool {
 	for _, key := range e.remoteOnly {
-		headers, _ := e.get(child(e.focus, key)).(map[string]any)
+		headers, _ := e.get(e.at(key)).(object)
 		for name := range headers {
 			if strings.EqualFold(name, "Authorization") {
 				return true
@@ -132,29 +133,32 @@ func (e *entry) authorizes() bool {
 	return false
 }
 
-func (e *entry) put(value any, keys ...string) {
+func (e *entry) at(keys ...string) []string { return child(e.entryPath, keys...) }
+
+func (e *entry) put(value string, keys ...string) {
 	if e.err == nil {
-		e.err = e.set(child(e.focus, keys...), value)
+		e.err = e.setString(e.at(keys...), value)
 	}
 }
 
-// offer sets a key only if it has no value.
-func (e *entry) offer(value any, keys ...string) {
-	if e.get(child(e.focus, keys...)) == nil {
-		e.put(value, keys...)
+// putDefault sets a key that has no value. value is already JSON or TOML text.
+func (e *entry) putDefault(value string, keys ...string) {
+	if e.err == nil && e.get(e.at(keys...)) == nil {
+		e.err = e.write(e.at(keys...), value)
 	}
 }
 
-func (e *entry) putWords(words []string, key string) {
+func (e *entry) putStrings(words []string, key string) {
 	if e.err == nil {
-		e.err = e.setWords(child(e.focus, key), words)
+		e.err = e.setStrings(e.at(key), words)
 	}
 }
 
 func (e *entry) drop(keys []string) {
 	for _, key := range keys {
-		if path := child(e.focus, key); e.err == nil && e.get(path) != nil {
-			e.removed, e.err = append(e.removed, key), e.remove(path)
+		if path := e.at(key); e.err == nil && e.get(path) != nil {
+			e.removed = append(e.removed, key)
+			e.err = e.remove(path)
 		}
 	}
 }

@@ -247,7 +247,7 @@ func FuzzEdit(f *testing.F) {
 		for _, c := range []Client{named(t, "cursor"), named(t, "codex"), named(t, "opencode")} {
 			once, _, err := c.edit(source, s)
 			if err != nil {
-				if m, ok := errors.AsType[mistake](err); !ok || m.line < 1 {
+				if m, ok := errors.AsType[lineError](err); !ok || m.line < 1 {
 					t.Fatalf("%s: no line in %v", c.Name, err)
 				}
 				continue

@@ -1,4 +1,6 @@
-// Package install adds the server to a client's configuration file, and changes no other byte of it.
+// Package install adds the server to a client's configuration file, and changes no other byte of it. clients.go lists
+// the clients, server.go works out what the entry must say, and entry.go writes that into a document, which edits the
+// JSON or TOML text in place.
 package install
 
 import (
@@ -7,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/net/html/charset"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
@@ -30,13 +34,13 @@ func (c Client) Install(path string, s Server) (Result, error) {
 		return Result{}, err
 	}
 	after, removed, err := c.edit(before, s)
-	if m, ok := errors.AsType[mistake](err); ok {
+	if m, ok := errors.AsType[lineError](err); ok {
 		return Result{}, fmt.Errorf("%s, %w. The file is untouched: mend it and try again, or add the entry that --print shows", path, m)
 	}
 	if err != nil || after == before {
 		return Result{}, err
 	}
-	if err := swap(path, before, after); err != nil {
+	if err := replaceFile(path, before, after); err != nil {
 		return Result{}, fmt.Errorf("cannot write %s: %w. The file is untouched: try again, or add the entry that --print shows", path, err)
 	}
 	return Result{Changed: true, Removed: removed}, nil
@@ -55,50 +59,34 @@ func read(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w. --print shows the entry to add", err)
 	}
-	if head := string(data[:min(2, len(data))]); head == "\xff\xfe" || head == "\xfe\xff" {
+	if _, name, _ := charset.DetermineEncoding(data, "text/plain; charset=utf-8"); name != "utf-8" { // by its byte-order mark
 		return "", fmt.Errorf("%s, line 1: it is saved as UTF-16. The file is untouched: save it as UTF-8, and try again", path)
 	}
 	return string(data), nil
 }
 
-// swap puts after in the place of before in one step. A link stays a link, and the file keeps its mode and owner.
-func swap(path, before, after string) error {
+// replaceFile atomically writes after, unless the file no longer holds before. A link stays a link, and the file keeps its
+// mode and owner.
+func replaceFile(path, before, after string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
 	path = fsx.RealPath(path)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(after)
-	if err := errors.Join(err, inherit(draft, path), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if now, err := read(path); err != nil || now != before { // A running client writes its own file too.
-		return errors.New("another program changed it meanwhile")
-	}
-	return os.Rename(draft.Name(), path)
-}
-
-// inherit gives draft the mode and owner of the file at path. It fails for a read-only file, which a rename would replace.
-func inherit(draft *os.File, path string) error {
-	old, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
+	next := fsx.Replacement{Data: []byte(after), Mode: 0o600, RequireOwner: true, BeforeRename: func(fs.FileInfo) error {
+		if now, err := read(path); err != nil || now != before { // A running client writes its own file too.
+			return errors.New("another program changed it meanwhile")
+		}
 		return nil
+	}}
+	if old, err := os.Stat(path); err == nil {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0) // A rename would replace even a file that this user may not write.
+		if err != nil {
+			return err
+		}
+		_ = file.Close()
+		next.Old = old
+		next.Mode = old.Mode()
 	}
-	if err != nil {
-		return err
-	}
-	defer old.Close()
-	info, err := old.Stat()
-	if err != nil {
-		return err
-	}
-	return errors.Join(copyOwner(draft, info), draft.Chmod(info.Mode()))
+	return fsx.ReplacePath(path, next)
 }

@@ -90,7 +90,7 @@ func TestABadFileIsUntouchedAndItsLineNamed(t *testing.T) {
 	}
 }
 
-func TestTheFileIsSwappedWholeBehindItsLink(t *testing.T) {
+func TestTheFileIsReplacedAtomicallyAndALinkIsKept(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("it needs links and modes")
 	}
@@ -119,7 +119,7 @@ func TestTheFileIsSwappedWholeBehindItsLink(t *testing.T) {
 		t.Error("the file was written in place, where a reader could see half of it")
 	}
 	kept := content(t, target)
-	if err := swap(link, "what it held earlier", "new"); err == nil || content(t, target) != kept {
+	if err := replaceFile(link, "what it held earlier", "new"); err == nil || content(t, target) != kept {
 		t.Errorf("another program's write was lost: %v", err)
 	}
 	if left, _ := os.ReadDir(filepath.Dir(target)); len(left) != 1 {

@@ -17,41 +17,41 @@ import (
 // jsonSyntax is JSON that may have comments and trailing commas.
 type jsonSyntax struct{}
 
-func (jsonSyntax) parse(source string, focus []string) (o outline, err error) {
+func (jsonSyntax) parse(source string, entryPath []string) (o outline, err error) {
 	if args.TooDeep([]byte(source)) {
-		return o, mistake{1, fmt.Sprintf("it nests more than %d levels", args.MaxDepth)}
+		return o, lineError{1, fmt.Sprintf("it nests more than %d levels", args.MaxDepth)}
 	}
 	root, err := hujson.Parse([]byte(source + "\n")) // The parser needs a last comment's line to end.
 	if err != nil {
 		if _, err := hujson.Parse([]byte(source + "\n{}")); err == nil {
 			return o, nil // It is empty, or all comments.
 		}
-		return o, jsonMistake(source, err)
+		return o, jsonError(source, err)
 	}
 	if root.Value.Kind() != '{' {
-		return o, mistake{lineAt(source, root.StartOffset), "the file must hold one object, in { }"}
+		return o, lineError{lineAt(source, root.StartOffset), "the file must hold one object, in { }"}
 	}
-	o.blocks = jsonBlocks(root, nil, focus)
+	o.blocks = jsonBlocks(root, nil, entryPath)
 	root.Standardize()
 	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
 	decoder.UseNumber()
 	return o, decoder.Decode(&o.values)
 }
 
-// jsonMistake keeps the parser's line and cause, but not the text that it quotes, which may be a key.
-func jsonMistake(source string, err error) mistake {
+// jsonError keeps the parser's line and cause, but not the text that it quotes, which may be a key.
+func jsonError(source string, err error) lineError {
 	var line int
 	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line) // The parser has no type for its errors.
 	cause, _, _ := strings.Cut(cmp.Or(errors.Unwrap(err), err).Error(), "literal: ")
 	if cause == "invalid " {
 		cause = "a name or value is not valid JSON (is a quote missing, or a \\ not doubled?)"
 	}
-	return mistake{min(line, lineAt(source, len(strings.TrimRight(source, space)))), cause}
+	return lineError{min(line, lineAt(source, len(strings.TrimRight(source, space)))), cause}
 }
 
-func jsonBlocks(value hujson.Value, path, focus []string) []block {
+func jsonBlocks(value hujson.Value, path, entryPath []string) []block {
 	object, ok := value.Value.(*hujson.Object)
-	if !ok || !under(focus, path) && !under(path, focus) {
+	if !ok || (!under(entryPath, path) && !under(path, entryPath)) {
 		return nil
 	}
 	own := block{path: path, span: span{value.StartOffset, value.EndOffset}, braces: true}
@@ -62,13 +62,13 @@ func jsonBlocks(value hujson.Value, path, focus []string) []block {
 		if list, ok := pair.Value.Value.(*hujson.Array); ok {
 			for _, item := range list.Elements {
 				if item.Value.Kind() == '"' {
-					m.words = append(m.words, span{item.StartOffset, item.EndOffset})
+					m.items = append(m.items, span{item.StartOffset, item.EndOffset})
 				}
 			}
 		}
 		own.members = append(own.members, m)
 		inner = slices.DeleteFunc(inner, func(b block) bool { return under(b.path, m.path) }) // A repeated name hides the first.
-		inner = append(inner, jsonBlocks(pair.Value, m.path, focus)...)
+		inner = append(inner, jsonBlocks(pair.Value, m.path, entryPath)...)
 	}
 	return append([]block{own}, inner...)
 }
@@ -88,9 +88,10 @@ func (s jsonSyntax) add(d *document, path []string, value string) (err error) {
 	return s.add(d, path, value)
 }
 
-// addMember ends an object with a line of its own, after the comments of the member before it.
+// addMember adds text as the last member of b, on a line of its own, after any comments on the member before it.
 func (jsonSyntax) addMember(d *document, b block, text string) error {
-	source, closing, outer := d.source, b.end-1, indentAt(d.source, b.start)
+	source := d.source
+	outer := indentAt(source, b.start)
 	indent := outer + "  "
 	if top := d.blocks[0].members; len(top) > 0 {
 		indent = outer + cmp.Or(indentAt(source, top[0].start), "  ")
@@ -107,9 +108,10 @@ func (jsonSyntax) addMember(d *document, b block, text string) error {
 			needsComma = last.value.end
 		}
 	}
-	at := lineEnd(source, len(strings.TrimRight(source[:closing], space)))
-	if at > closing {
-		at, text = closing, text+d.newline+outer
+	at := lineEnd(source, len(strings.TrimRight(source[:b.end-1], space)))
+	if at >= b.end { // The closing brace is on that line.
+		at = b.end - 1
+		text += d.newline + outer
 	}
 	source = source[:at] + d.newline + indent + text + source[at:]
 	if needsComma >= 0 {

@@ -32,7 +32,7 @@ type flag struct {
 // Remote returns the server at an address, which may lack its path. Errors do not repeat the address: it may hold a token.
 func Remote(address string) (Server, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return Server{}, errors.New("--url must start with http:// or https://, as in https://agents.example.com/mcp")
 	}
 	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
@@ -45,10 +45,10 @@ func Remote(address string) (Server, error) {
 	return Server{url: u.String()}, nil
 }
 
-// Local returns the running program self as a server that a client can start from anywhere, with any environment, and
-// that then has the settings, keys and teams of this terminal. cfg is what sources gave.
+// Local returns a Server that starts the program self with this terminal's settings, keys and teams, whatever directory and
+// environment the client starts it in. cfg is the configuration that was loaded from sources.
 func Local(self string, sources config.Sources, cfg *config.Config) (Server, error) {
-	program, err := lastingPath(self, cfg.Getenv("PATH"))
+	program, err := stablePath(self, cfg.Getenv("PATH"))
 	if err != nil {
 		return Server{}, err
 	}
@@ -59,25 +59,27 @@ func Local(self string, sources config.Sources, cfg *config.Config) (Server, err
 		}
 	}
 	for _, v := range config.Variables() {
-		given, variable := strings.TrimSpace(sources.Flags[v.Key()]), config.Prefix+v.Name
+		given := strings.TrimSpace(sources.Flags[v.Key()])
+		variable := config.Prefix + v.Name
 		switch {
 		case given != "" && (v.Name == "TOKENS" || v.Name == "DATABASE_URL"):
 			return Server{}, fmt.Errorf("--%s may hold a secret, and install writes none: set %s in your config.yaml", v.Flag(), v.Key())
 		case given != "":
-			s.flags = append(s.flags, flag{v.Flag(), anchored(v, given, sources.Dir), v.Switch})
+			s.flags = append(s.flags, flag{v.Flag(), absolutePaths(v, given, sources.Dir), v.Switch})
 		case cfg.Getenv(variable) != "" && (v.Name == "STATE_DIR" || v.Name == "CONFIG"):
-			s.env[variable] = anchored(v, cfg.Getenv(variable), sources.Dir)
+			s.env[variable] = absolutePaths(v, cfg.Getenv(variable), sources.Dir)
 		case v.Name != "TOKENS":
 			s.pass = append(s.pass, variable)
 		}
 	}
-	s.pass = append(s.pass, "BRAVE_API_KEY", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
+	s.pass = append(s.pass, "BRAVE_API_KEY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 	s.pass = slices.DeleteFunc(s.pass, func(name string) bool { return cfg.Getenv(name) == "" })
 	return s, nil
 }
 
-// anchored returns a setting's value with its paths no longer relative to dir. The server itself reads ~, and the client ${…}.
-func anchored(v config.Variable, value, dir string) string {
+// absolutePaths returns a setting's value with paths resolved from dir. It leaves ~ to the server, and ${…} to the client.
+func absolutePaths(v config.Variable, value, dir string) string {
 	paths := []string{value}
 	switch v.Name {
 	case "TEMPLATES":
@@ -107,9 +109,9 @@ func providerVariables(cfg *config.Config) (names []string) {
 	return slices.Compact(names)
 }
 
-// lastingPath returns the name of self on searchPath if it has one, since a package manager's link outlives the versions
+// stablePath returns the name of self on searchPath if it has one, since a package manager's link outlives the versions
 // that it points to.
-func lastingPath(self, searchPath string) (string, error) {
+func stablePath(self, searchPath string) (string, error) {
 	if fromGoRun(self) {
 		return "", errors.New("this binary is a temporary one from `go run`, so a client would soon lose it: " +
 			"run `go install ./cmd/mcp-subagents` in the checkout, then `mcp-subagents install` with that binary")
@@ -131,6 +133,6 @@ func lastingPath(self, searchPath string) (string, error) {
 func fromGoRun(program string) bool {
 	folder := filepath.Dir(program)
 	hash, cached := strings.CutSuffix(filepath.Base(folder), "-d")
-	return cached && len(hash) == 64 ||
-		filepath.Base(folder) == "exe" && strings.HasPrefix(filepath.Base(filepath.Dir(filepath.Dir(folder))), "go-build")
+	return (cached && len(hash) == 64) ||
+		(filepath.Base(folder) == "exe" && strings.HasPrefix(filepath.Base(filepath.Dir(filepath.Dir(folder))), "go-build"))
 }

@@ -18,7 +18,7 @@ func TestAnAddressIsReadAsPeoplePasteIt(t *testing.T) {
 		"https://example.com/mcp\n\"hunter2\"": "",
 	} {
 		s, err := Remote(given)
-		if s.url != want || (err == nil) != (want != "") || err != nil && strings.Contains(err.Error(), "hunter2") {
+		if s.url != want || (err == nil) != (want != "") || (err != nil && strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("%q: %q, %v", given, s.url, err)
 		}
 	}
@@ -27,20 +27,20 @@ func TestAnAddressIsReadAsPeoplePasteIt(t *testing.T) {
 func TestTheProgramsPathMustLast(t *testing.T) {
 	dir := t.TempDir()
 	for _, folder := range []string{"go-build123/b001/exe", "cache/ab/" + strings.Repeat("ab", 32) + "-d"} {
-		if _, err := lastingPath(write(t, filepath.Join(dir, folder, "ms"), ""), ""); err == nil || !strings.Contains(err.Error(), "go install") {
+		if _, err := stablePath(write(t, filepath.Join(dir, folder, "ms"), ""), ""); err == nil || !strings.Contains(err.Error(), "go install") {
 			t.Errorf("%s: %v", folder, err)
 		}
 	}
 	self := write(t, filepath.Join(dir, "go-builds", "1.0", "ms"), "")
 	other := filepath.Dir(write(t, filepath.Join(dir, "other", "ms"), ""))
-	if got, err := lastingPath(self, other); got != self {
+	if got, err := stablePath(self, other); got != self {
 		t.Errorf("with another program of that name on PATH: %q, %v", got, err)
 	}
 	link := filepath.Join(dir, "ms")
 	if err := os.Symlink(self, link); err != nil {
 		t.Skip(err)
 	}
-	if got, err := lastingPath(self, other+string(os.PathListSeparator)+dir); got != link {
+	if got, err := stablePath(self, other+string(os.PathListSeparator)+dir); got != link {
 		t.Errorf("with a link on PATH: %q, %v", got, err)
 	}
 }

@@ -17,7 +17,7 @@ func (tomlSyntax) parse(source string, _ []string) (o outline, err error) {
 		if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ = decode.Position()
 		}
-		return o, mistake{line, strings.TrimPrefix(err.Error(), "toml: ")}
+		return o, lineError{line, strings.TrimPrefix(err.Error(), "toml: ")}
 	}
 	var parser unstable.Parser
 	parser.Reset([]byte(source))
@@ -34,7 +34,8 @@ func (tomlSyntax) parse(source string, _ []string) (o outline, err error) {
 			brackets = "]]"
 		}
 		header := span{lineStart(source, key.start), key.end + strings.Index(source[key.end:], brackets) + len(brackets)}
-		table, o.blocks = len(o.blocks), append(o.blocks, block{path: path, span: header})
+		table = len(o.blocks)
+		o.blocks = append(o.blocks, block{path: path, span: header})
 	}
 	return o, parser.Error()
 }
@@ -49,7 +50,7 @@ func (o *outline) addPair(source string, table int, pair *unstable.Node) {
 	case unstable.Array:
 		for items := value.Children(); items.Next(); {
 			if items.Node().Kind == unstable.String {
-				m.words = append(m.words, tomlSpan(items.Node()))
+				m.items = append(m.items, tomlSpan(items.Node()))
 			}
 		}
 	case unstable.InlineTable:
@@ -68,7 +69,8 @@ func tomlKey(node *unstable.Node) (keys []string, at span) {
 		if keys == nil {
 			at.start = part.start
 		}
-		keys, at.end = append(keys, string(parts.Node().Data)), part.end
+		keys = append(keys, string(parts.Node().Data))
+		at.end = part.end
 	}
 	return keys, at
 }
@@ -79,7 +81,8 @@ func tomlSpan(node *unstable.Node) span {
 
 // add writes the key where its table already has keys, in the same form, and else under a new header.
 func (tomlSyntax) add(d *document, path []string, value string) error {
-	b, table := d.innermost(path), path[:len(path)-1]
+	b := d.innermost(path)
+	table := path[:len(path)-1]
 	pair := tomlPath(path[len(b.path):]) + " = " + value
 	last := b.span
 	if n := len(b.members); n > 0 {
