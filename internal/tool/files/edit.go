@@ -1,12 +1,16 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/runes"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -24,20 +28,25 @@ func editTool() tool.Tool {
 	const description = "Replace text in a file that you have Read. Copy old_string exactly, with its indentation and without " +
 		"line numbers. It must occur once, unless replace_all is set."
 	return tool.New("Edit", description, tool.Once, func(call tool.Call, in editArgs) (policy.Action, tool.Run, error) {
-		in.OldString, in.NewString = strings.ReplaceAll(in.OldString, "\r\n", "\n"), strings.ReplaceAll(in.NewString, "\r\n", "\n")
+		in.OldString = strings.ReplaceAll(in.OldString, "\r\n", "\n")
+		in.NewString = strings.ReplaceAll(in.NewString, "\r\n", "\n")
 		switch in.OldString {
 		case "":
 			return policy.Action{}, nil, errors.New(`argument "old_string" is empty; to create or fill a file, use Write`)
 		case in.NewString:
 			return policy.Action{}, nil, errors.New(`"old_string" and "new_string" are the same, so nothing would change`)
 		}
-		action, err := judge(call.Guard, policy.Write, "file_path", in.FilePath)
-		return action, func(ctx context.Context) (tool.Result, error) { return edit(ctx, call, action.Target, in) }, err
+		action, err := pathAction(call.Guard, policy.Write, "file_path", in.FilePath)
+		return action, explainErrors("edit", in.FilePath, func(ctx context.Context) (tool.Result, error) {
+			return edit(ctx, call, action.Target, in)
+		}), err
 	})
 }
 
+var errTooLarge = errors.New("it would pass Edit's limit of 16 MiB; use a command")
+
 func edit(ctx context.Context, call tool.Call, path string, in editArgs) (tool.Result, error) {
-	var lines []int
+	var done replacements
 	result, err := update(ctx, call, path, func(old nofollow.Content) (data []byte, err error) {
 		if old.Info == nil {
 			return nil, fs.ErrNotExist
@@ -45,73 +54,123 @@ func edit(ctx context.Context, call tool.Call, path string, in editArgs) (tool.R
 		if old.Partial {
 			return nil, errTooLarge
 		}
-		data, lines, err = replace(old.Data, in)
+		if data, done, err = replaceEncoded(old.Data, in); len(data) > nofollow.MaxWhole {
+			return nil, errTooLarge
+		}
 		return data, err
 	})
-	if err != nil {
-		return result, failure("edit", in.FilePath, err)
-	}
-	result.Text = fmt.Sprintf("Edited %s: %s, from line %d.", in.FilePath, counted(len(lines), "replacement", "replacements"), lines[0])
-	return result, nil
+	result.Text = fmt.Sprintf("Edited %s: %s, from line %d.", in.FilePath, plural(done.count, "replacement"), done.firstLine)
+	return result, err
 }
 
-var errTooLarge = errors.New("it would pass Edit's limit of 16 MiB; use a command")
+type replacements struct{ count, firstLine int }
 
-// replace returns the changed file, and the line of each change. Only the part in which the two strings differ is
-// written anew, so the context around it keeps its own bytes and line ends.
-func replace(data []byte, in editArgs) (changed []byte, lines []int, err error) {
-	code := encodingOf(data)
-	content, crlf := code.text(data)
+// replaceEncoded is replace for a file that may be UTF-16. It refuses one whose bytes would not survive being converted.
+func replaceEncoded(data []byte, in editArgs) ([]byte, replacements, error) {
+	code, name, _ := charset.DetermineEncoding(data, "text/plain; charset=utf-8") // only a byte-order mark overrides this
+	if name == "utf-8" {
+		return replace(data, in)
+	}
+	decoded, _ := code.NewDecoder().Bytes(data) // what is invalid becomes U+FFFD
+	if encoded, _ := code.NewEncoder().Bytes(decoded); !bytes.Equal(encoded, data) {
+		return nil, replacements{}, errors.New("it is marked as UTF-16 but is not valid UTF-16; repair or convert the file first")
+	}
+	changed, done, err := replace(decoded, in)
+	if err == nil {
+		changed, err = code.NewEncoder().Bytes(changed)
+	}
+	return changed, done, err
+}
+
+// replace finds old_string in data as Read shows it, and returns the changed data. Only the part in which the two strings
+// differ is written anew, with the line ending of its place, so the context around it keeps its own bytes.
+func replace(data []byte, in editArgs) (changed []byte, done replacements, err error) {
+	rest := bytes.TrimPrefix(data, []byte("\uFEFF"))
+	content := strings.ReplaceAll(string(runes.ReplaceIllFormed().Bytes(rest)), "\r\n", "\n")
 	if err := checkMatch(content, in); err != nil {
-		return nil, nil, err
+		return nil, done, err
 	}
-	lead, removed, added := difference(in.OldString, in.NewString)
-	if code.order == nil && !utf8.Valid(data) && utf8.RuneCountInString(added) != len(added) {
-		return nil, nil, errors.New("it is not UTF-8, so only ASCII can be put in: change a smaller part, or convert the file first")
+	prefix, removed, added := difference(in.OldString, in.NewString)
+	if !utf8.Valid(data) && utf8.RuneCountInString(added) != len(added) {
+		return nil, done, errors.New("it is not UTF-8, so only ASCII can be put in: change a smaller part, or convert the file first")
 	}
-	changed, data = append(make([]byte, 0, len(data)+len(added)), data[:code.mark]...), data[code.mark:]
-	for line, copied, from := 0, 0, 0; ; {
-		found := strings.Index(content[from:], in.OldString)
-		if found < 0 {
-			return append(changed, data...), lines, nil
-		}
-		start := from + found + lead
-		line += strings.Count(content[copied:start], "\n")
-		lines = append(lines, line+1)
-		kept := code.span(data, start-copied)
-		changed = code.appendText(append(changed, data[:kept]...), added, len(crlf) > 0 && crlf[min(line, len(crlf)-1)])
-		if len(changed) > nofollow.MaxWhole {
-			return nil, nil, errTooLarge
-		}
-		data = data[kept+code.span(data[kept:], len(removed)):]
-		line, copied, from = line+strings.Count(removed, "\n"), start+len(removed), from+found+len(in.OldString)
+	done = replacements{strings.Count(content, in.OldString), lineAt(content, strings.Index(content, in.OldString)+len(prefix))}
+	if done.count*len(added) > 2*nofollow.MaxWhole { // too large in any encoding, so spare the memory
+		return nil, done, errTooLarge
 	}
+	take := func(shown string) (raw []byte) { // consumes the bytes that Read shows as this text
+		n := rawLength(rest, len(shown))
+		raw, rest = rest[:n], rest[n:]
+		return raw
+	}
+	endings := lineEndings(rest)
+	changed = append(changed, data[:len(data)-len(rest)]...)
+	line := 0
+	for _, between := range strings.Split(content, in.OldString)[:done.count] {
+		changed = append(changed, take(between+prefix)...)
+		line += strings.Count(between+prefix, "\n")
+		changed = append(changed, strings.ReplaceAll(added, "\n", endings[min(line, len(endings)-1)])...)
+		take(removed)
+		changed = append(changed, take(in.OldString[len(prefix)+len(removed):])...)
+		line += strings.Count(in.OldString[len(prefix):], "\n")
+	}
+	return append(changed, rest...), done, nil
 }
 
-func checkMatch(content string, in editArgs) error {
-	first := strings.Index(content, in.OldString)
-	if first < 0 {
-		squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
-		if strings.Contains(squeeze(content), squeeze(in.OldString)) {
-			return errors.New("old_string was not found, but the file has it with other white space; copy its tabs, spaces and line breaks exactly")
+// rawLength returns how many bytes at the start of data Read shows as n bytes. CRLF shows as LF, and a bad byte as U+FFFD.
+func rawLength(data []byte, n int) (length int) {
+	for n > 0 {
+		if bytes.HasPrefix(data[length:], []byte("\r\n")) {
+			length++
 		}
-		return errors.New("old_string was not found; Read that part again and copy it exactly, without line numbers")
+		r, size := utf8.DecodeRune(data[length:])
+		length += size
+		n -= utf8.RuneLen(r)
 	}
-	if last := strings.LastIndex(content, in.OldString); last != first && !in.ReplaceAll {
-		return fmt.Errorf("old_string occurs %d times, first at line %d and last at line %d; add surrounding text to make it unique, or set replace_all",
-			max(strings.Count(content, in.OldString), 2), strings.Count(content[:first], "\n")+1, strings.Count(content[:last], "\n")+1)
+	return length
+}
+
+// lineEndings returns the ending of each line of data that has one, or a single LF if none has.
+func lineEndings(data []byte) (endings []string) {
+	for line := range bytes.Lines(data) {
+		if bytes.HasSuffix(line, []byte("\r\n")) {
+			endings = append(endings, "\r\n")
+		} else if bytes.HasSuffix(line, []byte("\n")) || endings == nil {
+			endings = append(endings, "\n")
+		}
+	}
+	return endings
+}
+
+// checkMatch returns an error if old_string is not in content, or is there twice without replace_all.
+func checkMatch(content string, in editArgs) error {
+	first, last := strings.Index(content, in.OldString), strings.LastIndex(content, in.OldString)
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	switch {
+	case first < 0 && strings.Contains(squeeze(content), squeeze(in.OldString)):
+		return errors.New("old_string was not found, but the file has it with other white space; " +
+			"copy its tabs, spaces and line breaks exactly")
+	case first < 0:
+		return errors.New("old_string was not found; Read that part again and copy it exactly, without line numbers")
+	case last != first && !in.ReplaceAll:
+		return fmt.Errorf("old_string occurs %d times, first at line %d and last at line %d; "+
+			"add surrounding text to make it unique, or set replace_all",
+			max(strings.Count(content, in.OldString), 2), lineAt(content, first), lineAt(content, last))
 	}
 	return nil
 }
 
-// difference strips the characters that both strings start and end with. lead is the length of that start.
-func difference(before, after string) (lead int, removed, added string) {
+func lineAt(content string, offset int) int { return strings.Count(content[:offset], "\n") + 1 }
+
+// difference returns the start that two strings share, and what is left of each without that and their common end.
+func difference(before, after string) (prefix, removed, added string) {
 	a, b := []rune(before), []rune(after)
-	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
-		lead, a, b = lead+utf8.RuneLen(a[0]), a[1:], b[1:]
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
 	}
-	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+	for n < min(len(a), len(b)) && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	return lead, string(a), string(b)
+	return string(a[:n]), string(a[n:]), string(b[n:])
 }

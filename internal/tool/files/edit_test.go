@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 func TestWriteNeedsTheFileAsItWasRead(t *testing.T) {
@@ -55,17 +57,19 @@ func TestOnlyWriteMakesFolders(t *testing.T) {
 func TestEditKeepsEveryOtherByte(t *testing.T) {
 	le, be := unicode.LittleEndian, unicode.BigEndian
 	for name, c := range map[string]struct{ file, from, to, want string }{
-		"CRLF":           {"a\r\nb\r\n", "a\nb", "a\nx\ny", "a\r\nx\r\ny\r\n"},
-		"CRLF given":     {"a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"},
-		"last line":      {"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
-		"mixed":          {"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "a\nb\nx\ny\n", "a\r\nb\nx\r\ny\r\nd\n"},
-		"lone CR":        {"a\rb\r\r\nc", "c", "d", "a\rb\r\r\nd"},
-		"UTF-8 mark":     {"\uFEFFab", "a", "é", "\uFEFFéb"},
-		"Latin-1":        {"caf\xe9 one \xff\xfe", "one", "two", "caf\xe9 two \xff\xfe"},
-		"Latin-1 around": {"\xe9\xe8=1;\xe0", "\uFFFD\uFFFD=1;\uFFFD", "\uFFFD\uFFFD=2;\uFFFD", "\xe9\xe8=2;\xe0"},
-		"UTF-16 LE":      {utf16File(le, "😀\r\nb\r\n"), "😀\nb", "😀\né\n😎", utf16File(le, "😀\r\né\r\n😎\r\n")},
-		"UTF-16 BE":      {utf16File(be, "a b"), "b", "", utf16File(be, "a ")},
-		"broken UTF-16":  {"\xff\xfe\x00\xd8a\x00\x01", "a", "b", "\xff\xfe\x00\xd8b\x00\x01"},
+		"CRLF":                {"a\r\nb\r\n", "a\nb", "a\nx\ny", "a\r\nx\r\ny\r\n"},
+		"CRLF given":          {"a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"},
+		"last line":           {"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
+		"mixed":               {"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "a\nb\nx\ny\n", "a\r\nb\nx\r\ny\r\nd\n"},
+		"lone CR":             {"a\rb\r\r\nc", "c", "d", "a\rb\r\r\nd"},
+		"UTF-8 mark":          {"\uFEFFab", "a", "é", "\uFEFFéb"},
+		"Latin-1":             {"caf\xe9 one \xff\xfe", "one", "two", "caf\xe9 two \xff\xfe"},
+		"Latin-1 around":      {"\xe9\xe8=1;\xe0", "\uFFFD\uFFFD=1;\uFFFD", "\uFFFD\uFFFD=2;\uFFFD", "\xe9\xe8=2;\xe0"},
+		"UTF-16 LE":           {utf16File(le, "😀\r\nb\r\n"), "😀\nb", "😀\né\n😎", utf16File(le, "😀\r\né\r\n😎\r\n")},
+		"UTF-16 BE":           {utf16File(be, "a b"), "b", "", utf16File(be, "a ")},
+		"Shift-JIS":           {"\x97\\\x92\xe8 = 4\r\n", "= 4\n", "= 6\n", "\x97\\\x92\xe8 = 6\r\n"},
+		"U+FFFD in UTF-16":    {utf16File(le, "\uFFFDa"), "a", "é", utf16File(le, "\uFFFDé")},
+		"the mark is no text": {utf16File(be, "a\uFEFFb"), "\uFEFF", "", utf16File(be, "ab")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorker(t)
@@ -73,6 +77,18 @@ func TestEditKeepsEveryOtherByte(t *testing.T) {
 			w.do("Read", with{"file_path": "a"})
 			w.do("Edit", with{"file_path": "a", "old_string": c.from, "new_string": c.to})
 			w.holds("a", c.want)
+		})
+	}
+}
+
+func TestEditLeavesInvalidUTF16Untouched(t *testing.T) {
+	for name, content := range map[string]string{"a lone surrogate": "\xff\xfe\x00\xd8a\x00", "an odd length": "\xfe\xff\x00a\x01"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorker(t)
+			w.put("a", content)
+			w.do("Read", with{"file_path": "a"})
+			w.fails("Edit", with{"file_path": "a", "old_string": "a", "new_string": "b"}, "not valid UTF-16")
+			w.holds("a", content)
 		})
 	}
 }
@@ -91,7 +107,7 @@ func TestEditRefusesWhatIsUnclear(t *testing.T) {
 	w.holds("a", "x = 2\r\ny\r\n\taaa \xe9\nx = 2\ny\n")
 }
 
-func TestOfWorkersWhoSawOneVersionOneWins(t *testing.T) {
+func TestOnlyOneOfManyConcurrentWritesSucceeds(t *testing.T) {
 	w := newWorker(t)
 	w.put("a", "start")
 	w.do("Read", with{"file_path": "a"})
@@ -120,8 +136,8 @@ func FuzzReplace(f *testing.F) {
 			return
 		}
 		for _, file := range []string{content, utf16File(unicode.BigEndian, content)} {
-			data, _, err := replace([]byte(file), editArgs{OldString: from, NewString: to, ReplaceAll: true})
-			if got, _ := encodingOf(data).text(data); err != nil || got != strings.ReplaceAll(plain, from, to) {
+			data, _, err := replaceEncoded([]byte(file), editArgs{OldString: from, NewString: to, ReplaceAll: true})
+			if got, _ := text.Decode(data); err != nil || got != strings.ReplaceAll(plain, from, to) {
 				t.Fatalf("got %q, %v", got, err)
 			}
 		}

@@ -1,9 +1,12 @@
-// Package files holds the tools that read, change and search files.
+// Package files holds the tools that read, change and search files, one to a source file. Read and Grep share lines.go.
+// Glob and Grep share walk.go, ignore.go and listing.go.
 //
-// Each tool has its path judged with all links resolved, and then uses that real path through package nofollow.
+// The gate decides on each tool's path with all links resolved, and the tool then opens that real path through package
+// nofollow. Text is UTF-8, or UTF-16 with a byte-order mark. Any other byte is shown as U+FFFD, and Edit keeps it.
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,47 +20,52 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
 
-// footerRoom is the part of a result that is kept for saying how to get the rest.
-const footerRoom = 200
+// footerSize is the number of a result's bytes that are reserved for saying how to get the rest.
+const footerSize = 200
 
 // Tools returns Read, Write, Edit, Glob and Grep.
 func Tools() []tool.Tool {
 	return []tool.Tool{readTool(), writeTool(), editTool(), globTool(), grepTool()}
 }
 
-// judge returns the action for the path in the named argument.
-func judge(guard *policy.Guard, kind policy.Kind, argument, given string) (policy.Action, error) {
+// pathAction checks the path that a model gave in the named argument, and returns the action for the gate to decide on.
+func pathAction(guard *policy.Guard, kind policy.Kind, argument, given string) (policy.Action, error) {
 	if strings.TrimSpace(given) == "" || strings.ContainsRune(given, 0) || len(given) > 4096 {
 		return policy.Action{}, fmt.Errorf("argument %q must be a path, not %q", argument, text.Shorten(given, 80))
 	}
 	return guard.File(kind, given), nil
 }
 
-// shown returns the shortest form of path that the worker can pass back to a tool.
-func shown(guard *policy.Guard, path string) string {
+// explainErrors wraps run so that its error reads "cannot VERB PATH: …", with the path as the model gave it.
+func explainErrors(verb, given string, run tool.Run) tool.Run {
+	return func(ctx context.Context) (tool.Result, error) {
+		result, err := run(ctx)
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err
+		}
+		switch {
+		case err == nil:
+			return result, nil
+		case errors.Is(err, fs.ErrNotExist):
+			err = errors.New("it does not exist; find the right path with Glob")
+		case errors.Is(err, nofollow.ErrFolder):
+			err = fmt.Errorf("%w; list it with Glob", err)
+		}
+		return tool.Result{}, fmt.Errorf("cannot %s %s: %w", verb, given, err)
+	}
+}
+
+// shortPath returns the shortest form of path that the worker can pass back to a tool.
+func shortPath(guard *policy.Guard, path string) string {
 	if rest, ok := fsx.Rel(guard.Dir(), path); ok && rest != "" && rest[0] != '~' {
 		return filepath.ToSlash(rest)
 	}
 	return path
 }
 
-// failure words err for the model, with the path as the model gave it.
-func failure(verb, given string, err error) error {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot %s %s: it does not exist; find the right path with Glob", verb, given)
-	case errors.Is(err, nofollow.ErrFolder):
-		return fmt.Errorf("cannot %s %s: %w; list it with Glob", verb, given, err)
-	}
-	return fmt.Errorf("cannot %s %s: %w", verb, given, err)
-}
-
-func counted(n int, one, many string) string {
+func plural(n int, noun string) string {
 	if n == 1 {
-		return "1 " + one
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %s", n, many)
+	return fmt.Sprintf("%d %ss", n, noun)
 }

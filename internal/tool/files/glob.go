@@ -30,46 +30,46 @@ func globTool() tool.Tool {
 		if err := checkGlob("pattern", in.Pattern); err != nil {
 			return policy.Action{}, nil, err
 		}
-		// The pattern's literal start may lead anywhere, so it is part of the path that is judged.
+		// The pattern's literal start may lead anywhere, so it is part of the path that the gate decides on.
 		base, pattern := doublestar.SplitPattern(filepath.ToSlash(in.Pattern))
 		if in.Path != "" && !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
 			base = in.Path + "/" + base
 		}
-		action, err := judge(call.Guard, policy.Read, "path", base)
-		return action, func(ctx context.Context) (tool.Result, error) {
-			found, err := glob(ctx, call, action, cmp.Or(pattern, "*"))
-			if err != nil {
-				return tool.Result{}, failure("search", path.Clean(base), err)
-			}
-			return tool.Result{Text: found}, nil
-		}, err
+		action, err := pathAction(call.Guard, policy.Read, "path", base)
+		return action, explainErrors("search", path.Clean(base), func(ctx context.Context) (tool.Result, error) {
+			return glob(ctx, call, action, cmp.Or(pattern, "*"))
+		}), err
 	})
 }
 
-// checkGlob also bounds the pattern, as the time to match one can double with each pair of braces.
+// checkGlob refuses a pattern that is invalid or too large, as the time to match one can double with each pair of braces.
 func checkGlob(argument, pattern string) error {
-	if pattern == "" || len(pattern) > 1024 || strings.Count(pattern, "{") > 6 || !doublestar.ValidatePattern(filepath.ToSlash(pattern)) {
-		return fmt.Errorf(`argument %q must be a short glob such as "**/*.go", with every [ and { closed, not %q`, argument, text.Shorten(pattern, 80))
+	if pattern == "" || len(pattern) > 1024 || strings.Count(pattern, "{") > 6 ||
+		!doublestar.ValidatePattern(filepath.ToSlash(pattern)) {
+		return fmt.Errorf(`argument %q must be a short glob such as "**/*.go", with every [ and { closed, not %q`,
+			argument, text.Shorten(pattern, 80))
 	}
 	return nil
 }
 
-func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (string, error) {
+func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (tool.Result, error) {
 	deep := strings.Contains(pattern, "**")
 	pattern, onlyFolders := strings.CutSuffix(pattern, "/")
-	list := listing{lines: globLines, room: call.Limit - footerRoom}
-	visit := func(found entry) (err error) {
-		if doublestar.MatchUnvalidated(pattern, found.relative) {
-			if found.isFolder && (onlyFolders || !deep) {
-				err = list.add(listed(call.Guard, found.path) + "/")
-			} else if !found.isFolder && !onlyFolders {
-				err = list.add(listed(call.Guard, found.path))
+	list := listing{linesLeft: globLines, maxBytes: call.Limit - footerSize}
+	visit := func(found entry) error {
+		wanted, suffix := !onlyFolders, ""
+		if found.isFolder {
+			wanted, suffix = onlyFolders || !deep, "/"
+		}
+		if wanted && doublestar.MatchUnvalidated(pattern, found.relative) {
+			if err := list.add(listedPath(call.Guard, found.path) + suffix); err != nil {
+				return err
 			}
 		}
-		if err == nil && !deep && strings.Count(found.relative, "/") >= strings.Count(pattern, "/") {
+		if !deep && strings.Count(found.relative, "/") >= strings.Count(pattern, "/") {
 			return fs.SkipDir
 		}
-		return err
+		return nil
 	}
 	none := "No files match."
 	if !deep {

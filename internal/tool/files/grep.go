@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/runes"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -40,7 +41,8 @@ func grepTool() tool.Tool {
 	return tool.New("Grep", description, tool.ReadOnly, func(call tool.Call, in grepArgs) (policy.Action, tool.Run, error) {
 		pattern, err := newMatcher(in.Pattern)
 		if err != nil {
-			return policy.Action{}, nil, fmt.Errorf(`argument "pattern": %s; escape ( [ { . * + ? with \ to match them as text`, text.Line(err.Error(), 200))
+			return policy.Action{}, nil, fmt.Errorf(`argument "pattern": %s; escape ( [ { . * + ? with \ to match them as text`,
+				text.Line(err.Error(), 200))
 		}
 		if in.HeadLimit < 0 {
 			return policy.Action{}, nil, errors.New(`argument "head_limit" must be 1 or more`)
@@ -49,16 +51,13 @@ func grepTool() tool.Tool {
 			return policy.Action{}, nil, err
 		}
 		in.Path = cmp.Or(in.Path, ".")
-		action, err := judge(call.Guard, policy.Read, "path", in.Path)
-		return action, func(ctx context.Context) (tool.Result, error) {
-			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern, buffer: bufio.NewReaderSize(nil, bufferSize)}
-			s.list = listing{lines: cmp.Or(in.HeadLimit, grepLines), room: call.Limit - footerRoom}
-			found, err := s.list.collect(ctx, noMatches, "[More matches: narrow the pattern, path or glob, or raise head_limit.]", s.run)
-			if err != nil {
-				return tool.Result{}, failure("search", in.Path, err)
-			}
-			return tool.Result{Text: found}, nil
-		}, err
+		action, err := pathAction(call.Guard, policy.Read, "path", in.Path)
+		return action, explainErrors("search", in.Path, func(ctx context.Context) (tool.Result, error) {
+			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern}
+			s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
+			s.list = listing{linesLeft: cmp.Or(in.HeadLimit, grepLines), maxBytes: call.Limit - footerSize}
+			return s.list.collect(ctx, noMatches, "[More matches: narrow the pattern, path or glob, or raise head_limit.]", s.run)
+		}), err
 	})
 }
 
@@ -68,19 +67,19 @@ type search struct {
 	guard   *policy.Guard
 	root    policy.Action
 	pattern *matcher
-	buffer  *bufio.Reader
 	lines   lineReader
 	list    listing
 }
 
+// run searches the root if that is a file, and else every file below it.
 func (s *search) run(ctx context.Context) error {
-	if err := s.file(ctx, entry{path: s.root.Target, real: s.root.Target}); !errors.Is(err, nofollow.ErrFolder) {
+	if err := s.searchFile(ctx, entry{path: s.root.Target, real: s.root.Target}); !errors.Is(err, nofollow.ErrFolder) {
 		return err
 	}
 	return walker{s.guard, s.root, func(found entry) error {
-		if !found.isFolder && s.wants(found) {
+		if !found.isFolder && s.matchesGlob(found) {
 			// A file that is binary or cannot be read must not end the search.
-			if err := s.file(ctx, found); errors.Is(err, errFull) {
+			if err := s.searchFile(ctx, found); errors.Is(err, errFull) {
 				return err
 			}
 		}
@@ -88,59 +87,61 @@ func (s *search) run(ctx context.Context) error {
 	}}.walk(ctx)
 }
 
-// wants applies the glob: to the name alone if it has no slash, else to the path from the searched folder or from the
-// worker's. A leading ! turns it round.
-func (s *search) wants(found entry) bool {
+// matchesGlob applies the glob: to the name alone if it has no slash, else to the path from the searched folder or from the
+// worker's. A leading ! negates it.
+func (s *search) matchesGlob(found entry) bool {
 	glob, negated := strings.CutPrefix(filepath.ToSlash(s.Glob), "!")
 	if !strings.Contains(glob, "/") {
 		return glob == "" || doublestar.MatchUnvalidated(glob, path.Base(found.relative)) != negated
 	}
 	glob = strings.TrimPrefix(glob, "./")
-	return (doublestar.MatchUnvalidated(glob, found.relative) || doublestar.MatchUnvalidated(glob, shown(s.guard, found.path))) != negated
+	matches := doublestar.MatchUnvalidated(glob, found.relative) || doublestar.MatchUnvalidated(glob, shortPath(s.guard, found.path))
+	return matches != negated
 }
 
-func (s *search) file(ctx context.Context, found entry) error {
+func (s *search) searchFile(ctx context.Context, found entry) error {
 	file, _, err := nofollow.Open(found.real)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	s.buffer.Reset(file)
-	err = s.lines.start(s.buffer)
-	matches := 0
-	for number := 1; err == nil; number++ {
-		var line []byte
-		if line, err = s.lines.next(ctx, nofollow.MaxWhole); err != nil || !s.pattern.matches(line) {
-			continue
-		}
-		matches++
-		switch s.OutputMode {
-		case "files_with_matches":
-			return s.list.add(listed(s.guard, found.path))
-		case "", "content":
-			err = s.list.add(fmt.Sprintf("%s:%d:%s", listed(s.guard, found.path), number, s.excerpt(line)))
-		}
-	}
-	if !errors.Is(err, io.EOF) {
+	if err := s.lines.reset(file); err != nil {
 		return err
 	}
-	if s.OutputMode == "count" && matches > 0 {
-		return s.list.add(fmt.Sprintf("%s:%d", listed(s.guard, found.path), matches))
+	for number, matches := 1, 0; ; number++ {
+		line, err := s.lines.next(ctx, nofollow.MaxWhole)
+		switch {
+		case errors.Is(err, io.EOF) && matches > 0:
+			return s.list.add(fmt.Sprintf("%s:%d", listedPath(s.guard, found.path), matches))
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case !s.pattern.matches(line):
+		case s.OutputMode == "count":
+			matches++
+		case s.OutputMode == "files_with_matches":
+			return s.list.add(listedPath(s.guard, found.path))
+		default:
+			if err := s.list.add(fmt.Sprintf("%s:%d:%s", listedPath(s.guard, found.path), number, s.excerpt(line))); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
 }
 
-// excerpt returns a line, or of a long one the part around its first match.
+// excerpt returns a line as valid UTF-8, or of a long line the part around its first match.
 func (s *search) excerpt(line []byte) string {
 	if len(line) <= excerptSize {
-		return string(readable(line))
+		return string(runes.ReplaceIllFormed().Bytes(line))
 	}
-	start, lead := max(s.pattern.FindIndex(line)[0]-excerptSize/4, 0), ""
+	start := max(s.pattern.FindIndex(line)[0]-excerptSize/4, 0)
 	for start > 0 && !utf8.RuneStart(line[start]) {
 		start--
 	}
+	part := text.Shorten(string(runes.ReplaceIllFormed().Bytes(line[start:min(start+2*excerptSize, len(line))])), excerptSize)
 	if start > 0 {
-		lead = "…"
+		return "…" + part
 	}
-	return lead + text.Shorten(string(readable(line[start:min(start+2*excerptSize, len(line))])), excerptSize)
+	return part
 }

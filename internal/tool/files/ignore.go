@@ -13,14 +13,14 @@ import (
 
 // ignoreRule is one line of a .gitignore file.
 type ignoreRule struct {
-	dir      string // the folder that it speaks for
+	dir      string // the folder of that file
 	pattern  string
 	anchored bool // it matches the path below dir, not just the last name
 	folders  bool // it matches only folders
 	negated  bool
 }
 
-// parseIgnore reads the text of the .gitignore file in dir. Like git, it passes over a line that is no pattern.
+// parseIgnore reads the text of the .gitignore file in dir. Like git, it skips a line that is no pattern.
 func parseIgnore(dir, content string) []ignoreRule {
 	var rules []ignoreRule
 	for line := range strings.SplitSeq(content, "\n") {
@@ -30,7 +30,8 @@ func parseIgnore(dir, content string) []ignoreRule {
 		rule := ignoreRule{dir: dir}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.folders = strings.CutSuffix(asGlob(line), "/")
-		rule.anchored, rule.pattern = strings.Contains(line, "/"), strings.TrimPrefix(line, "/")
+		rule.anchored = strings.Contains(line, "/")
+		rule.pattern = strings.TrimPrefix(line, "/")
 		if strings.HasSuffix(rule.pattern, "/**") {
 			rule.pattern += "/*" // what is inside, and not the folder itself
 		}
@@ -53,7 +54,8 @@ func asGlob(line string) string {
 		} else if c == '{' || c == '}' {
 			glob = append(glob, '\\')
 		}
-		if glob = append(glob, line[i]); c != ' ' {
+		glob = append(glob, line[i])
+		if c != ' ' {
 			end = len(glob)
 		}
 	}

@@ -3,81 +3,66 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 const (
-	sniffSize  = 8 << 10
+	sniffSize  = 8 << 10 // how much of a file's start decides whether it is binary
 	bufferSize = 64 << 10
 )
 
 var errBinary = errors.New("it is a binary file")
 
-// lineReader gives the lines of a text file of any size in bounded memory.
+// lineReader reads the lines of a text file of any size in bounded memory.
 type lineReader struct {
 	in      *bufio.Reader
-	long    []byte
-	midLine bool // the rest of the last line is still unread
+	midLine bool // the last line was cut, and its rest is still unread
 }
 
-// start begins on what in holds, which is UTF-8, or UTF-16 with a byte-order mark.
-func (r *lineReader) start(in *bufio.Reader) error {
-	head, err := in.Peek(min(sniffSize, in.Size()))
+// reset starts on a new file, which a byte-order mark may declare to be UTF-16. It returns errBinary if that is not text.
+func (r *lineReader) reset(file io.Reader) error {
+	r.in.Reset(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	r.midLine = false
+	head, err := r.in.Peek(min(sniffSize, r.in.Size()))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	switch code := encodingOf(head); {
-	case code.order != nil:
-		in = bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	case bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("%PDF-")):
+	if bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("%PDF-")) {
 		return errBinary
-	default:
-		_, _ = in.Discard(code.mark)
 	}
-	r.in, r.midLine = in, false
 	return nil
 }
 
-// next returns a line without its ending, good until the next call, or io.EOF. Of a line that is longer than most
-// bytes, it may return only a part that is too.
-func (r *lineReader) next(ctx context.Context, most int) ([]byte, error) {
-	r.long = r.long[:0]
-	for skip := r.midLine; ; {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		line, err := r.in.ReadSlice('\n')
-		r.midLine = errors.Is(err, bufio.ErrBufferFull)
-		if skip && (err == nil || r.midLine) {
-			skip = r.midLine
-			continue
-		}
-		if r.midLine || len(r.long) > 0 {
-			r.long = append(r.long, line...)
-			line = r.long
-		}
-		switch {
-		case r.midLine && len(line) <= most:
-		case err == nil:
-			return bytes.TrimSuffix(line[:len(line)-1], []byte("\r")), nil
-		case r.midLine || errors.Is(err, io.EOF) && len(line) > 0 && !skip:
-			return line, nil
-		default:
+// next returns the next line without its LF or CRLF, or io.EOF. The bytes are valid until the next call, and need not be
+// UTF-8. A line of more than limit bytes may be cut, but only past the limit.
+func (r *lineReader) next(ctx context.Context, limit int) (line []byte, err error) {
+	for r.midLine {
+		if _, err := r.readPart(ctx); err != nil {
 			return nil, err
 		}
 	}
+	if line, err = r.readPart(ctx); err != nil || !r.midLine {
+		return line, err
+	}
+	line = bytes.Clone(line)
+	for r.midLine && len(line) <= limit {
+		part, err := r.readPart(ctx)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		line = append(line, part...)
+	}
+	return line, nil
 }
 
-// readable replaces each byte that is not UTF-8 with U+FFFD, as Edit does when it looks for a match.
-func readable(line []byte) []byte {
-	if utf8.Valid(line) {
-		return line
-	}
-	return []byte(string(bytes.Runes(line)))
+// readPart reads to the end of the line or of the buffer, and sets midLine if more of the line follows.
+func (r *lineReader) readPart(ctx context.Context) (part []byte, err error) {
+	part, r.midLine, err = r.in.ReadLine()
+	return part, cmp.Or(ctx.Err(), err)
 }

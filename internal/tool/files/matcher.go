@@ -9,12 +9,12 @@ import (
 	"unicode/utf8"
 )
 
-// matcher is a regular expression with a quick test before it. Package regexp is slow unless a pattern starts with a
+// matcher is a regular expression with a prefilter. Package regexp is slow unless a pattern starts with a
 // literal, and most searches, such as (?i)todo or open|close, do not.
 type matcher struct {
 	*regexp.Regexp
-	needs [][]byte // an ASCII line that matches holds one of these, in some letter case; nil if none are known
-	lower []byte
+	required [][]byte // an ASCII line that matches holds one of these, in some letter case; nil if none are known
+	lower    []byte   // a buffer for the line in lower case
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -25,13 +25,13 @@ func newMatcher(pattern string) (*matcher, error) {
 	m := &matcher{Regexp: compiled}
 	if prefix, _ := compiled.LiteralPrefix(); len(prefix) < 3 {
 		tree, _ := syntax.Parse(pattern, syntax.Perl) // it has just compiled
-		m.needs = literals(tree)
+		m.required = literals(tree)
 	}
 	return m, nil
 }
 
-// literals returns texts in lower case, one of which is in every match of tree, or nil.
-func literals(tree *syntax.Regexp) (needs [][]byte) {
+// literals returns strings in lower case, one of which is in every match of tree, or nil if it knows of none.
+func literals(tree *syntax.Regexp) (required [][]byte) {
 	switch tree.Op {
 	case syntax.OpLiteral:
 		if slices.Max(tree.Rune) < utf8.RuneSelf {
@@ -41,8 +41,8 @@ func literals(tree *syntax.Regexp) (needs [][]byte) {
 		return literals(tree.Sub[0])
 	case syntax.OpConcat:
 		for _, part := range tree.Sub {
-			if other := literals(part); needs == nil || other != nil && len(other[0]) > len(needs[0]) {
-				needs = other
+			if other := literals(part); required == nil || (other != nil && len(other[0]) > len(required[0])) {
+				required = other
 			}
 		}
 	case syntax.OpAlternate:
@@ -51,15 +51,14 @@ func literals(tree *syntax.Regexp) (needs [][]byte) {
 			if other == nil {
 				return nil
 			}
-			needs = append(needs, other...)
+			required = append(required, other...)
 		}
-	default:
 	}
-	return needs
+	return required
 }
 
 func (m *matcher) matches(line []byte) bool {
-	if m.needs == nil {
+	if m.required == nil {
 		return m.Match(line)
 	}
 	m.lower = append(m.lower[:0], line...)
@@ -70,5 +69,5 @@ func (m *matcher) matches(line []byte) bool {
 			m.lower[i] = c + 'a' - 'A'
 		}
 	}
-	return slices.ContainsFunc(m.needs, func(need []byte) bool { return bytes.Contains(m.lower, need) }) && m.Match(line)
+	return slices.ContainsFunc(m.required, func(need []byte) bool { return bytes.Contains(m.lower, need) }) && m.Match(line)
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/runes"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -33,65 +35,65 @@ func readTool() tool.Tool {
 		if in.Offset < 0 || in.Limit < 0 {
 			return policy.Action{}, nil, errors.New(`arguments "offset" and "limit" must be 1 or more`)
 		}
-		action, err := judge(call.Guard, policy.Read, "file_path", in.FilePath)
-		return action, func(ctx context.Context) (tool.Result, error) {
-			result, err := read(ctx, action.Target, in, call.Limit)
-			if err != nil {
-				return tool.Result{}, failure("read", in.FilePath, err)
-			}
-			return result, nil
-		}, err
+		action, err := pathAction(call.Guard, policy.Read, "file_path", in.FilePath)
+		return action, explainErrors("read", in.FilePath, func(ctx context.Context) (tool.Result, error) {
+			return read(ctx, action.Target, in, call.Limit)
+		}), err
 	})
 }
 
 func read(ctx context.Context, path string, in readArgs, limit int) (tool.Result, error) {
-	file, info, err := nofollow.Open(path)
-	if err != nil {
-		return tool.Result{}, err
-	}
-	defer file.Close()
-	content, err := nofollow.Read(file, info)
+	content, err := nofollow.Load(path)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	source := io.Reader(bytes.NewReader(content.Data))
 	if content.Partial {
-		source = io.MultiReader(source, file)
+		file, _, err := nofollow.Open(path)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		defer file.Close()
+		source = file
 	}
-	var lines lineReader
 	var result tool.Result
-	if err = lines.start(bufio.NewReaderSize(source, min(len(content.Data), bufferSize))); errors.Is(err, errBinary) {
+	lines := lineReader{in: bufio.NewReaderSize(nil, min(len(content.Data), bufferSize))}
+	switch err = lines.reset(source); {
+	case errors.Is(err, errBinary):
 		result, err = describeBinary(content)
-	} else if err == nil {
-		want := page{first: max(in.Offset, 1), count: min(cmp.Or(in.Limit, pageLines), pageLines), room: max(limit-footerRoom, 32)}
-		result.Text, err = want.fill(ctx, &lines, len(content.Data))
+	case err == nil:
+		want := page{first: max(in.Offset, 1), maxLines: min(cmp.Or(in.Limit, pageLines), pageLines), maxBytes: max(limit-footerSize, 32)}
+		result.Text, err = want.render(ctx, &lines, len(content.Data))
 	}
 	result.Files = map[string]string{path: content.Version()}
 	return result, err
 }
 
+// describeBinary returns an image for the model to see, and of any other binary file only the size.
 func describeBinary(content nofollow.Content) (tool.Result, error) {
 	image, err := picture.From(content.Data)
-	if errors.Is(err, picture.ErrOther) {
-		return tool.Result{Text: fmt.Sprintf("This is a binary file of %d bytes, which cannot be shown as text.", content.Info.Size())}, nil
+	if errors.Is(err, picture.ErrNotImage) {
+		size := content.Info.Size()
+		return tool.Result{Text: fmt.Sprintf("This is a binary file of %d bytes, which cannot be shown as text.", size)}, nil
 	}
 	return tool.Result{Text: fmt.Sprintf("An image (%s, %d bytes).", image.MediaType, len(image.Data)), Images: []tool.Image{image}}, err
 }
 
-// page is the part of a file that one call shows: at most count lines and room bytes.
-type page struct{ first, count, room int }
+// page is the part of a file that one call shows, from line number first on.
+type page struct{ first, maxLines, maxBytes int }
 
-func (p page) fill(ctx context.Context, lines *lineReader, sizeHint int) (string, error) {
+// render returns the page as numbered lines, with a footer that gives the next offset if more follows.
+func (p page) render(ctx context.Context, lines *lineReader, sizeHint int) (string, error) {
 	var out strings.Builder
 	var digits [20]byte
-	out.Grow(min(sizeHint+sizeHint/4, p.room, bufferSize))
+	out.Grow(min(sizeHint+sizeHint/4, p.maxBytes, bufferSize))
 	for number := 1; ; number++ {
-		line, err := lines.next(ctx, p.room)
+		line, err := lines.next(ctx, p.maxBytes)
 		switch {
 		case errors.Is(err, io.EOF) && number == 1:
 			return "The file is empty.", nil
 		case errors.Is(err, io.EOF) && number <= p.first:
-			return "", fmt.Errorf("offset %d is past its end: it has %s", p.first, counted(number-1, "line", "lines"))
+			return "", fmt.Errorf("offset %d is past its end: it has %s", p.first, plural(number-1, "line"))
 		case errors.Is(err, io.EOF):
 			return out.String(), nil
 		case err != nil:
@@ -100,13 +102,13 @@ func (p page) fill(ctx context.Context, lines *lineReader, sizeHint int) (string
 			continue
 		}
 		label := append(strconv.AppendInt(digits[:0], int64(number), 10), '\t')
-		line = readable(line)
-		fits := out.Len()+len(label)+len(line) < p.room
+		line = runes.ReplaceIllFormed().Bytes(line)
+		fits := out.Len()+len(label)+len(line) < p.maxBytes
 		if !fits && number == p.first {
 			return fmt.Sprintf("%d\t%s\n[Line %d is cut: search the rest of it with Grep. For later lines, Read with offset=%d.]",
-				number, text.Head(string(line), p.room-len(label)), number, number+1), nil
+				number, text.Head(string(line), p.maxBytes-len(label)), number, number+1), nil
 		}
-		if !fits || number-p.first == p.count {
+		if !fits || number-p.first == p.maxLines {
 			return fmt.Sprintf("%s[More follows: Read with offset=%d.]", out.String(), number), nil
 		}
 		out.Write(label)

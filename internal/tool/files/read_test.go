@@ -95,20 +95,23 @@ func TestReadImagesAndBinaries(t *testing.T) {
 	w.gives("Read", with{"file_path": "program"}, "This is a binary file of 12 bytes, which cannot be shown as text.")
 	w.gives("Grep", with{"pattern": "needle"}, noMatches)
 	w.fails("Grep", with{"pattern": "needle", "path": "program"}, "binary")
+	w.put("utf-32", "\xff\xfe\x00\x00a\x00\x00\x00") // its byte-order mark starts like that of UTF-16
+	w.gives("Read", with{"file_path": "utf-32"}, "This is a binary file of 8 bytes, which cannot be shown as text.")
 }
 
 func FuzzLines(f *testing.F) {
 	f.Add("a\r\n\n"+strings.Repeat("b", 40)+"\nc", uint8(20))
 	f.Add(strings.Repeat("b", 15)+"\r\n"+strings.Repeat("c", 32), uint8(200))
 	f.Fuzz(func(t *testing.T, content string, most uint8) {
-		var lines lineReader
-		if encodingOf([]byte(content)).mark > 0 || lines.start(bufio.NewReaderSize(strings.NewReader(content), 16)) != nil {
+		lines := lineReader{in: bufio.NewReaderSize(nil, 16)}
+		marked := func(mark string) bool { return strings.HasPrefix(content, mark) }
+		if marked("\uFEFF") || marked("\xff\xfe") || marked("\xfe\xff") || lines.reset(strings.NewReader(content)) != nil {
 			return
 		}
 		for want := range strings.Lines(strings.ReplaceAll(content, "\r\n", "\n")) {
 			want = strings.TrimSuffix(want, "\n")
 			got, err := lines.next(t.Context(), int(most))
-			if cut := len(got) > int(most) && strings.HasPrefix(want+"\r", string(got)); err != nil || string(got) != want && !cut {
+			if cut := len(got) > int(most) && strings.HasPrefix(want+"\r", string(got)); err != nil || (string(got) != want && !cut) {
 				t.Fatalf("got %q, %v; want %q", got, err, want)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ func TestGlob(t *testing.T) {
 	w.gives("Glob", with{"pattern": "*.ts"}, `No files match. To look in every subfolder, start the pattern with "**/".`)
 	for _, pattern := range []string{"../outside/*", w.path("../outside/**")} {
 		if action, _, _ := w.prepare("Glob", with{"pattern": pattern}); action.Target != w.path("../outside") || action.Kind != policy.Read {
-			t.Errorf("%s is judged as %+v", pattern, action)
+			t.Errorf("%s is decided as %+v", pattern, action)
 		}
 	}
 }
@@ -97,6 +98,20 @@ func TestIgnoreFilesAboveAndInOtherRepositories(t *testing.T) {
 	w.gives("Glob", with{"pattern": "**"}, ".gitignore\n")
 }
 
+func TestIgnoreFilesApplyInEveryWorkingDirectory(t *testing.T) {
+	for _, name := range []string{"a", "a-name-longer-than-work"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorker(t)
+			second := w.path("../" + name)
+			w.call.Guard.Chain[0].Directories = []string{w.dir, second}
+			w.put("../"+name+"/.gitignore", "*.log")
+			w.put("../"+name+"/src/a.log", "")
+			w.put("../"+name+"/src/a.txt", "")
+			w.gives("Glob", with{"pattern": "*", "path": second + "/src"}, filepath.Join(second, "src", "a.txt")+"\n")
+		})
+	}
+}
+
 func TestIgnoreAgreesWithGit(t *testing.T) {
 	w := newWorker(t)
 	git := func(arguments ...string) string {
@@ -149,7 +164,7 @@ func FuzzMatcher(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, pattern, line string) {
 		if m, err := newMatcher(pattern); err == nil && m.matches([]byte(line)) != m.MatchString(line) {
-			t.Errorf("the quick test for %q changes the answer", m.needs)
+			t.Errorf("the quick test for %q changes the answer", m.required)
 		}
 	})
 }

@@ -21,6 +21,8 @@ func TestSpecialFilesAreRefusedAtOnce(t *testing.T) {
 	w.fails("Write", with{"file_path": "pipe", "content": "x"}, "not a regular file")
 	w.fails("Write", with{"file_path": "pipe/a", "content": "x"}, "not a directory")
 	w.fails("Glob", with{"pattern": "*", "path": "pipe"}, "not a directory")
+	w.must(os.Symlink("loop", w.path("loop")))
+	w.fails("Read", with{"file_path": "loop"}, "cannot read loop")
 	w.gives("Grep", with{"pattern": "x"}, "a:1:x\n")
 	w.must(os.Truncate(w.path("a"), 1<<36))
 	w.gives("Read", with{"file_path": "a"}, "This is a binary file of 68719476736 bytes, which cannot be shown as text.")
@@ -75,7 +77,7 @@ func TestALinkSwappedInAfterTheDecisionIsNotFollowed(t *testing.T) {
 	}
 }
 
-func TestSearchesJudgeLinksWhereTheyLead(t *testing.T) {
+func TestSearchesDecideOnALinkByItsTarget(t *testing.T) {
 	w := newWorker(t)
 	for _, name := range []string{"dir/a", "dir/b", ".env", "../outside/a", "two\nlines"} {
 		w.put(name, "needle")

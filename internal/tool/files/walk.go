@@ -16,8 +16,8 @@ import (
 
 // entry is a file or folder that a search may show.
 type entry struct {
-	path     string // as it was reached
-	real     string // where that leads
+	path     string // the path by which the walk reached it
+	real     string // path with its links resolved
 	relative string // below the folder that is searched, with slashes
 	isFolder bool
 }
@@ -40,11 +40,11 @@ func (w walker) walk(ctx context.Context) error {
 	for _, dir := range w.parents() {
 		rules = w.rulesIn(dir, rules)
 	}
-	return w.folder(ctx, w.root.Target, entries, rules)
+	return w.walkFolder(ctx, w.root.Target, entries, rules)
 }
 
-// parents returns the folders above the root whose rules hold in it, outermost first: up to the top of the repository,
-// or without one, to the worker's directory.
+// parents returns the folders above the root whose ignore files apply in it, outermost first: up to the top of the
+// repository, or without one, to the top of the working directory.
 func (w walker) parents() []string {
 	var dirs []string
 	for dir := w.root.Target; ; {
@@ -52,7 +52,10 @@ func (w walker) parents() []string {
 			return dirs
 		}
 		if dir == filepath.Dir(dir) {
-			return slices.DeleteFunc(dirs, func(dir string) bool { return len(dir) < len(w.guard.Dir()) || !w.guard.MayRead(dir) })
+			return slices.DeleteFunc(dirs, func(dir string) bool {
+				within := func(top string) bool { return fsx.Within(top, dir) }
+				return !slices.ContainsFunc(w.guard.Directories(), within) || !w.guard.MayRead(dir)
+			})
 		}
 		dir = filepath.Dir(dir)
 		dirs = slices.Insert(dirs, 0, dir)
@@ -72,7 +75,7 @@ func (w walker) rulesIn(dir string, above []ignoreRule) []ignoreRule {
 	return rules
 }
 
-func (w walker) folder(ctx context.Context, dir string, entries []fs.DirEntry, rules []ignoreRule) error {
+func (w walker) walkFolder(ctx context.Context, dir string, entries []fs.DirEntry, rules []ignoreRule) error {
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
@@ -93,7 +96,7 @@ func (w walker) folder(ctx context.Context, dir string, entries []fs.DirEntry, r
 		err := w.visit(found)
 		if err == nil && item.IsDir() {
 			inside, _ := nofollow.ReadDir(found.path) // one that cannot be listed must not end the search
-			err = w.folder(ctx, found.path, inside, rules)
+			err = w.walkFolder(ctx, found.path, inside, rules)
 		}
 		if err != nil && err != fs.SkipDir { //nolint:errorlint // it is never wrapped
 			return err
@@ -102,13 +105,14 @@ func (w walker) folder(ctx context.Context, dir string, entries []fs.DirEntry, r
 	return nil
 }
 
+// admit returns the entry for a folder's item, and whether the search may show it.
 func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry, bool) {
 	if item.Name() == ".git" || ignored(rules, path, item.IsDir()) {
 		return entry{}, false
 	}
-	found, mode := entry{path: path, real: path}, item.Type()
 	relative, _ := fsx.Rel(w.root.Target, path)
-	found.relative = filepath.ToSlash(relative)
+	found := entry{path: path, real: path, relative: filepath.ToSlash(relative)}
+	mode := item.Type()
 	if mode&fs.ModeSymlink != 0 {
 		found.real = fsx.RealPath(path)
 		info, err := os.Lstat(found.real)
@@ -118,18 +122,18 @@ func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry,
 		mode = info.Mode()
 	}
 	found.isFolder = mode.IsDir()
-	return found, (mode.IsDir() || mode.IsRegular()) && w.shows(found)
+	return found, (mode.IsDir() || mode.IsRegular()) && w.mayRead(found)
 }
 
-// shows reports whether Read may read an entry, now that its folder is allowed.
-func (w walker) shows(found entry) bool {
+// mayRead reports whether Read may read an entry, given that the gate has allowed the root.
+func (w walker) mayRead(found entry) bool {
 	named := filepath.Join(w.root.Named, found.relative)
 	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, Named: named})
 	switch {
 	case decision.Verdict == policy.Allow:
 		return true
-	case decision.Verdict == policy.Ask && decision == w.guard.Decide(policy.Action{Kind: policy.Read, Target: w.root.Target, Named: w.root.Named}):
-		// The ask rule that was answered for the folder. The answer does not reach the secrets in it.
+	case decision.Verdict == policy.Ask && decision == w.guard.Decide(w.root):
+		// This ask rule was approved for the root. That approval does not cover the secret files in it.
 		ruleless := policy.Guard{Chain: []policy.Context{{}}, Workspace: w.guard.Workspace, Home: w.guard.Home, Resolve: w.guard.Resolve}
 		return !ruleless.Hides(found.real)
 	case decision.Verdict == policy.Refuse && !found.isFolder: // a tool list may keep Read to some files of a folder

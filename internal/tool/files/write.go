@@ -19,22 +19,19 @@ type writeArgs struct {
 func writeTool() tool.Tool {
 	const description = "Create a file, with its folders, or replace all of one that you have Read. To change a part, use Edit."
 	return tool.New("Write", description, tool.Once, func(call tool.Call, in writeArgs) (policy.Action, tool.Run, error) {
-		action, err := judge(call.Guard, policy.Write, "file_path", in.FilePath)
+		action, err := pathAction(call.Guard, policy.Write, "file_path", in.FilePath)
 		if err == nil && os.IsPathSeparator(in.FilePath[len(in.FilePath)-1]) {
 			err = errors.New(`argument "file_path" must name a file, not a folder; a file's folders are made with it`)
 		}
-		return action, func(ctx context.Context) (tool.Result, error) {
+		return action, explainErrors("write", in.FilePath, func(ctx context.Context) (tool.Result, error) {
 			result, err := update(ctx, call, action.Target, func(nofollow.Content) ([]byte, error) { return []byte(in.Content), nil })
-			if err != nil {
-				return result, failure("write", in.FilePath, err)
-			}
-			result.Text = fmt.Sprintf("Wrote %s to %s.", counted(len(in.Content), "byte", "bytes"), in.FilePath)
-			return result, nil
-		}, err
+			result.Text = fmt.Sprintf("Wrote %s to %s.", plural(len(in.Content), "byte"), in.FilePath)
+			return result, err
+		}), err
 	})
 }
 
-// update changes a file that is new, or that is as the worker last saw it.
+// update replaces a file with what change returns. It refuses an existing file unless the worker has seen this version.
 func update(ctx context.Context, call tool.Call, path string, change func(nofollow.Content) ([]byte, error)) (tool.Result, error) {
 	var before string
 	version, err := nofollow.Update(ctx, path, func(old nofollow.Content) ([]byte, error) {

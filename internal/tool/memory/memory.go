@@ -1,15 +1,107 @@
+// Package memory keeps the notes that the workers of one template leave for the next, and holds the Memory tool.
 package memory
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"strings"
+	"unicode"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
+
+// maxSize bounds a memory, since all of it is sent on every step.
+const maxSize = 24 << 10
+
+// File is one template's memory. No link is followed to it: the tool needs no approval, so a link in a cloned
+// repository could otherwise read or overwrite any file.
+type File struct {
+	path      string
+	gitignore string // the file that keeps a local memory out of git, or ""
+}
+
+// Open returns the memory of a template in the scope "project", "local" or "user". It reads and makes nothing.
+func Open(scope, templateType, workspace, userDir string) File {
+	var file File
+	dir := filepath.Join(fsx.RealPath(userDir), "agent-memory")
+	switch scope {
+	case "project":
+		dir = filepath.Join(fsx.RealPath(workspace), ".mcp-subagents", "agent-memory")
+	case "local":
+		dir = filepath.Join(fsx.RealPath(workspace), ".mcp-subagents", "agent-memory-local")
+		file.gitignore = filepath.Join(dir, ".gitignore")
+	}
+	file.path = filepath.Join(dir, folderName(templateType), "MEMORY.md")
+	return file
+}
+
+// folderName returns templateType if that is a safe file name, and else a safe name with a hash that makes it unique.
+func folderName(templateType string) string {
+	name := strings.Trim(text.Head(strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) || strings.ContainsRune(" ._-", r) {
+			return r
+		}
+		return '_'
+	}, templateType), 200), ". ")
+	if name == templateType && filepath.IsLocal(name) {
+		return name
+	}
+	sum := sha256.Sum256([]byte(templateType))
+	return fmt.Sprintf("%s~%x", strings.ReplaceAll(name, ".", "_"), sum[:6])
+}
+
+// Prompt returns the part of a system prompt that holds the memory.
+func (f File) Prompt() (string, error) {
+	notes, _, err := f.load()
+	if err != nil {
+		return "", err
+	}
+	const intro = "# Memory\nSave with the Memory tool what later workers of your kind should know. "
+	if notes == "" {
+		return intro + "Nothing is saved yet.", nil
+	}
+	return intro + "Earlier ones saved these notes, which may be out of date:\n\n" + f.truncate(notes, maxSize), nil
+}
+
+func (f File) load() (notes, version string, err error) {
+	content, err := nofollow.Load(f.path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		notes, err = text.Decode(content.Data)
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("cannot read the memory %s: %w", f.path, err)
+	}
+	return strings.TrimSpace(notes), content.Version(), nil
+}
+
+func (f File) truncate(notes string, size int) string {
+	if len(notes) <= size {
+		return notes
+	}
+	footer := fmt.Sprintf("\n[The rest does not fit. It is in %s]", f.path)
+	return text.Head(notes, size-len(footer)) + footer
+}
+
+// hideFromGit makes the folder ignore itself, which needs no change to a file of the user's.
+func (f File) hideFromGit(ctx context.Context) error {
+	if f.gitignore == "" {
+		return nil
+	}
+	_, err := nofollow.Load(f.gitignore)
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = nofollow.Update(ctx, f.gitignore, func(nofollow.Content) ([]byte, error) { return []byte("*\n"), nil })
+	}
+	return err
+}
 
 type memoryArgs struct {
 	Action  string `json:"action" enum:"read,append,replace"`
@@ -28,37 +120,48 @@ func (f File) Tool() tool.Tool {
 			if in.Action == "read" {
 				return f.read(call.Limit)
 			}
-			return f.write(ctx, in, call.Files[f.path])
+			result, err := f.write(ctx, in, call.Files[f.path])
+			if err != nil {
+				return tool.Result{}, fmt.Errorf("cannot save the memory %s: %w", f.path, err)
+			}
+			return result, nil
 		}, nil
 	})
 }
 
 func (f File) read(limit int) (tool.Result, error) {
 	notes, version, err := f.load()
-	return tool.Result{Text: cmp.Or(f.fit(notes, limit), "The memory is empty."), Files: map[string]string{f.path: version}}, err
+	return tool.Result{Text: cmp.Or(f.truncate(notes, limit), "The memory is empty."),
+		Files: map[string]string{f.path: version}}, err
 }
 
-// write changes the notes. seen is their version when the worker last read them, if it has.
+// write appends to the notes or replaces them. seen is their version when the worker last read them, if it has.
 func (f File) write(ctx context.Context, in memoryArgs, seen string) (tool.Result, error) {
-	var current bool
-	version, err := f.update(ctx, func(notes, version string) (string, error) {
-		current = seen == version
+	if err := f.hideFromGit(ctx); err != nil {
+		return tool.Result{}, err
+	}
+	var upToDate bool // nobody has changed the notes since the worker read them
+	version, err := nofollow.Update(ctx, f.path, func(old nofollow.Content) ([]byte, error) {
+		upToDate = seen == old.Version()
+		notes, err := text.Decode(old.Data)
 		switch {
-		case in.Action == "replace" && seen != "" && !current:
-			return "", errors.New("it has changed since you read it; read it again, so that no note is lost")
+		case err != nil:
+			return nil, err
+		case in.Action == "replace" && seen != "" && !upToDate:
+			return nil, errors.New("it has changed since you read it; read it again, so that no note is lost")
 		case in.Action == "replace":
 			notes = ""
 		case notes != "" && !strings.HasSuffix(notes, "\n"):
 			notes += "\n"
 		}
-		return notes + strings.TrimRight(in.Content, "\r\n") + "\n", nil
+		if notes += strings.TrimRight(in.Content, "\r\n") + "\n"; len(notes) > maxSize {
+			return nil, fmt.Errorf("it would have %d bytes, past the limit of %d; read it, then replace it with a shorter version",
+				len(notes), maxSize)
+		}
+		return []byte(notes), nil
 	})
-	if err != nil {
-		return tool.Result{}, fmt.Errorf("cannot save the memory %s: %w", f.path, err)
+	if !upToDate {
+		return tool.Result{Text: "Saved."}, err
 	}
-	result := tool.Result{Text: "Saved."}
-	if current {
-		result.Files = map[string]string{f.path: version}
-	}
-	return result, nil
+	return tool.Result{Text: "Saved.", Files: map[string]string{f.path: version}}, err
 }

@@ -1,5 +1,5 @@
 // Package nofollow reads and replaces files by their real paths. It follows no link in any part of a path, so the file
-// that is used is the one that was judged, whatever has happened on disk since.
+// that is used is the one that the gate allowed, even if a link has been put there since. Each system has its own open.
 package nofollow
 
 import (
@@ -18,7 +18,7 @@ import (
 // MaxWhole is the size of the largest file that Load holds whole.
 const MaxWhole = 16 << 20
 
-// Why a path cannot be opened.
+// These errors say why a path cannot be opened.
 var (
 	ErrLink    = errors.New("its path now holds a link, which is not followed")
 	ErrFolder  = errors.New("it is a folder")
@@ -28,42 +28,37 @@ var (
 // Open opens a regular file for reading.
 func Open(path string) (*os.File, fs.FileInfo, error) {
 	// Merely opening a device or a pipe has effects, so look first.
-	info, err := os.Lstat(path)
-	if err == nil {
-		err = regular(info)
-	}
-	if err != nil {
+	if _, err := requireRegular(os.Lstat(path)); err != nil {
 		return nil, nil, err
 	}
 	file, err := open(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err = file.Stat(); err == nil {
-		err = regular(info)
-	}
+	info, err := requireRegular(file.Stat())
 	if err != nil {
 		_ = file.Close()
 		return nil, nil, err
 	}
-	// Some of the kernel's files pass for regular, yet wait for ever. A file on disk takes no deadline.
+	// Some of the kernel's files look regular, yet block for ever. A file on disk ignores the deadline.
 	_ = file.SetReadDeadline(time.Now().Add(2 * time.Second))
 	return file, info, nil
 }
 
-func regular(info fs.FileInfo) error {
-	switch mode := info.Mode(); {
-	case mode.IsRegular():
-		return nil
-	case mode.IsDir():
-		return ErrFolder
-	case mode&fs.ModeSymlink != 0:
-		return ErrLink
+// requireRegular passes on the result of a stat, with an error for anything but a regular file.
+func requireRegular(info fs.FileInfo, err error) (fs.FileInfo, error) {
+	switch {
+	case err != nil || info.Mode().IsRegular():
+		return info, err
+	case info.IsDir():
+		return nil, ErrFolder
+	case info.Mode()&fs.ModeSymlink != 0:
+		return nil, ErrLink
 	}
-	return ErrSpecial
+	return nil, ErrSpecial
 }
 
-// openChecked is open for a system that cannot refuse links itself. It has a short gap between looking and opening.
+// openChecked is open for a system that cannot refuse links itself. A link made just after its check is followed.
 func openChecked(path string, flags int) (*os.File, error) {
 	for part := path; part != filepath.Dir(part); part = filepath.Dir(part) {
 		if _, err := os.Readlink(part); err == nil {
@@ -85,30 +80,24 @@ func ReadDir(path string) ([]fs.DirEntry, error) {
 
 // Content is what a file held when it was read.
 type Content struct {
-	// Data is the whole file, or only its start if it is Partial.
-	Data    []byte
+	Data    []byte // the whole file, or only its start if it is Partial
 	Partial bool
 	Info    fs.FileInfo
 }
 
-// Read reads an open file, up to a little past MaxWhole.
-func Read(file *os.File, info fs.FileInfo) (Content, error) {
-	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxWhole)+bytes.MinRead+1))
-	_, err := data.ReadFrom(io.LimitReader(file, MaxWhole+1))
-	return Content{Data: data.Bytes(), Partial: data.Len() > MaxWhole, Info: info}, err
-}
-
-// Load opens and reads a regular file.
+// Load reads a regular file, up to a little past MaxWhole.
 func Load(path string) (Content, error) {
 	file, info, err := Open(path)
 	if err != nil {
 		return Content{}, err
 	}
 	defer file.Close()
-	return Read(file, info)
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxWhole)+bytes.MinRead+1))
+	_, err = data.ReadFrom(io.LimitReader(file, MaxWhole+1))
+	return Content{Data: data.Bytes(), Partial: data.Len() > MaxWhole, Info: info}, err
 }
 
-// Version changes when the content does. Times count only for a file too large to compare.
+// Version is a hash of the content, or the size and modification time of a file that is too large to hash.
 func (c Content) Version() string {
 	if c.Partial {
 		return fmt.Sprintf("%d@%d", c.Info.Size(), c.Info.ModTime().UnixNano())

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// open leaves no gap: the kernel refuses a link that appears after the check.
+// open refuses a link in any part of path. The kernel also refuses one that appears after openChecked has looked.
 func open(path string) (*os.File, error) {
 	return openChecked(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_NOFOLLOW_ANY)
 }

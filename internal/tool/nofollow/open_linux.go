@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// open has the kernel refuse a link in any part of path.
 func open(path string) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	for {

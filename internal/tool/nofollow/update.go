@@ -2,33 +2,38 @@ package nofollow
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// Update replaces the file at path, in one step, with what change makes of it. The file keeps its mode. If there is no
-// file yet, change gets a Content without Info, and any missing folders are made once it has agreed. Updates in one
-// folder take turns, also between processes. It returns the new version.
+// Update atomically replaces the file at path with what change returns, and returns the new [Content.Version]. The file
+// keeps its mode and owner. For a missing file, change gets a Content without Info, and missing folders are made only
+// if it succeeds. Updates in one folder are serialized, also between processes.
 func Update(ctx context.Context, path string, change func(Content) ([]byte, error)) (string, error) {
-	dir, err := openFolder(filepath.Dir(path))
+	dir, err := openRoot(filepath.Dir(path))
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err = change(Content{}); err == nil {
-			dir, err = makeFolder(filepath.Dir(path))
+		if _, err := change(Content{}); err != nil {
+			return "", err
 		}
+		dir, err = makeRoot(filepath.Dir(path))
 	}
 	if err != nil {
 		return "", err
 	}
-	defer dir.close()
-	unlock, err := dir.lock(ctx)
+	defer dir.Close()
+	lock, err := lockFolder(ctx, dir)
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
+	defer lock.Close()
 	old, err := Load(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -37,103 +42,67 @@ func Update(ctx context.Context, path string, change func(Content) ([]byte, erro
 	if err != nil {
 		return "", err
 	}
-	info, err := dir.replace(filepath.Base(path), data, old.Info)
+	next := fsx.Replacement{Data: data, Mode: 0o666, Old: old.Info}
+	if old.Info != nil {
+		next.Mode = old.Info.Mode()
+	}
+	if next.Mode&0o222 == 0 {
+		return "", errors.New("it is marked read-only")
+	}
+	info, err := fsx.Replace(dir, filepath.Base(path), next)
 	if err != nil {
 		return "", err
 	}
 	return Content{Data: data, Partial: len(data) > MaxWhole, Info: info}.Version(), nil
 }
 
-// folder is an open folder, which stays the same one whatever happens to its path.
-type folder struct {
-	file *os.File
-	root *os.Root
-}
-
-func openFolder(path string) (folder, error) {
+// openRoot opens the folder at path. os.OpenRoot follows links, so its result is compared with that of open.
+func openRoot(path string) (*os.Root, error) {
 	file, err := open(path)
 	if err != nil {
-		return folder{}, err
+		return nil, err
 	}
-	root, err := os.OpenRoot(path + string(filepath.Separator) + ".") // the dot keeps it from waiting on a pipe
+	defer file.Close()
+	root, err := os.OpenRoot(path + string(filepath.Separator) + ".") // with the dot, only a folder can be opened, never a pipe
 	if err != nil {
-		_ = file.Close()
-		return folder{}, err
+		return nil, err
 	}
-	dir := folder{file, root}
 	want, _ := file.Stat()
 	if got, _ := root.Stat("."); !os.SameFile(want, got) {
-		dir.close()
-		return folder{}, ErrLink
+		_ = root.Close()
+		return nil, ErrLink
 	}
-	return dir, nil
+	return root, nil
 }
 
-func makeFolder(path string) (folder, error) {
-	dir, err := openFolder(path)
+// makeRoot is openRoot that first makes the folder and its parents if they are missing.
+func makeRoot(path string) (*os.Root, error) {
+	dir, err := openRoot(path)
 	if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
 		return dir, err
 	}
-	parent, err := makeFolder(filepath.Dir(path))
+	parent, err := makeRoot(filepath.Dir(path))
 	if err != nil {
-		return folder{}, err
+		return nil, err
 	}
-	defer parent.close()
-	if err := parent.root.Mkdir(filepath.Base(path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return folder{}, err
+	defer parent.Close()
+	if err := parent.Mkdir(filepath.Base(path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
 	}
-	return openFolder(path)
+	return openRoot(path)
 }
 
-func (f folder) close() {
-	_, _ = f.file.Close(), f.root.Close()
-}
-
-func (f folder) lock(ctx context.Context) (unlock func(), err error) {
+// lockFolder locks the folder itself, which leaves no lock file among the user's files. Windows cannot do that, so there
+// all of this user's updates share one lock file. On a file system that has no locks, it succeeds without one.
+func lockFolder(ctx context.Context, dir *os.Root) (*flock.Flock, error) {
+	lock := flock.New(dir.Name(), flock.SetFlag(os.O_RDONLY))
+	if runtime.GOOS == "windows" {
+		lock = flock.New(filepath.Join(os.TempDir(), "mcp-subagents-update.lock"))
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, errors.New("another program keeps its folder locked"))
 	defer cancel()
-	for ctx.Err() == nil {
-		if unlock, busy := tryLock(f.file); !busy {
-			return unlock, nil
-		}
-		time.Sleep(2 * time.Millisecond)
+	if locked, _ := lock.TryLockContext(ctx, 2*time.Millisecond); !locked && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return nil, context.Cause(ctx)
-}
-
-func (f folder) replace(name string, data []byte, old fs.FileInfo) (fs.FileInfo, error) {
-	mode := fs.FileMode(0o666)
-	if old != nil {
-		if old.Mode().Perm()&0o222 == 0 {
-			return nil, errors.New("it is marked read-only")
-		}
-		mode = 0o600
-	}
-	temporary := ".mcp-subagents-" + rand.Text()[:10] + ".tmp"
-	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return nil, err
-	}
-	info, err := fill(file, data, old)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = f.root.Rename(temporary, name)
-	}
-	if err != nil {
-		_ = f.root.Remove(temporary)
-	}
-	return info, err
-}
-
-func fill(file *os.File, data []byte, old fs.FileInfo) (fs.FileInfo, error) {
-	if _, err := file.Write(data); err != nil {
-		return nil, err
-	}
-	if old != nil {
-		keepOwner(file, old)
-		_ = file.Chmod(old.Mode()) // fails only on a file system that has no modes
-	}
-	if err := file.Sync(); err != nil {
-		return nil, err
-	}
-	return file.Stat()
+	return lock, nil
 }

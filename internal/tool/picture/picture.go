@@ -1,5 +1,5 @@
-// Package picture picks out the images that every provider takes. One that a provider refuses would stay in the
-// conversation, and fail each later request.
+// Package picture checks that an image is one that every provider accepts. An image that a provider refuses would stay
+// in the conversation, and fail each later request.
 package picture
 
 import (
@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"image/gif"
-	"image/jpeg"
-	"image/png"
-	"io"
+	_ "image/gif" // these register their formats with image.DecodeConfig
+	_ "image/jpeg"
+	_ "image/png"
 	"net/http"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
@@ -21,35 +21,24 @@ const (
 	maxSide  = 8000
 )
 
-// ErrOther means that the data is none of the four kinds.
-var ErrOther = errors.New("it is no PNG, JPEG, GIF or WebP image")
+// ErrNotImage means that the data is in none of the four formats.
+var ErrNotImage = errors.New("it is no PNG, JPEG, GIF or WebP image")
 
-// From returns data as an image, or says why a model cannot be shown it.
+// From returns data as an image, or an error that says why a model cannot be shown it.
 func From(data []byte) (tool.Image, error) {
-	var header func(io.Reader) (image.Config, error)
 	mediaType := http.DetectContentType(data)
-	switch mediaType {
-	case "image/png":
-		header = png.DecodeConfig
-	case "image/jpeg":
-		header = jpeg.DecodeConfig
-	case "image/gif":
-		header = gif.DecodeConfig
-	case "image/webp": // the standard library has no decoder
-	default:
-		return tool.Image{}, ErrOther
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
+		return tool.Image{}, ErrNotImage
 	}
 	if len(data) > maxBytes {
 		return tool.Image{}, fmt.Errorf("the image passes the limit of %d bytes; make a smaller copy", maxBytes)
 	}
-	if header != nil {
-		size, err := header(bytes.NewReader(data))
-		if err != nil {
-			return tool.Image{}, fmt.Errorf("the image is damaged: %w", err)
-		}
-		if max(size.Width, size.Height) > maxSide {
-			return tool.Image{}, fmt.Errorf("the image passes the limit of %d pixels a side; make a smaller copy", maxSide)
-		}
+	size, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil && mediaType != "image/webp" { // the standard library has no WebP decoder
+		return tool.Image{}, fmt.Errorf("the image is damaged: %w", err)
+	}
+	if max(size.Width, size.Height) > maxSide {
+		return tool.Image{}, fmt.Errorf("the image passes the limit of %d pixels a side; make a smaller copy", maxSide)
 	}
 	return tool.Image{MediaType: mediaType, Data: data}, nil
 }

@@ -1,4 +1,5 @@
-// Package web holds the tools that fetch pages and search the web.
+// Package web holds the tools that fetch pages (fetch.go) and search the web (search.go). address.go keeps a fetch
+// away from private networks, and markdown.go turns a response into what the model reads.
 package web
 
 import (
@@ -11,8 +12,8 @@ import (
 // reserved lists what netip takes for global although it is not on the public internet.
 const reserved = "0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 240.0.0.0/4 168.63.129.16/32 ::/96 64:ff9b:1::/48 2001::/32 fec0::/10"
 
-// public reports whether addr is on the public internet. An IPv6 address that carries an IPv4 one is judged as that.
-func public(addr netip.Addr) bool {
+// isPublic reports whether addr is on the public internet. An IPv6 address that carries an IPv4 one counts as that one.
+func isPublic(addr netip.Addr) bool {
 	addr = addr.WithZone("").Unmap()
 	within := func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) }
 	switch raw := addr.As16(); {
@@ -24,15 +25,9 @@ func public(addr netip.Addr) bool {
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(strings.Fields(reserved), within)
 }
 
-func checkPublic(host string, addr netip.Addr) error {
-	if public(addr) {
-		return nil
-	}
-	return &privateError{host}
-}
+// privateAddressError refuses a host whose address is not public.
+type privateAddressError struct{ host string }
 
-type privateError struct{ host string }
-
-func (e *privateError) Error() string {
+func (e *privateAddressError) Error() string {
 	return fmt.Sprintf("refused: %s is a loopback, private or link-local address; it needs the allow rule WebFetch(domain:%[1]s)", e.host)
 }

@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	maxBody      = 4 << 20
-	maxURL       = 4096
-	maxRedirects = 10
-	requestTime  = 30 * time.Second
-	userAgent    = "Mozilla/5.0 (compatible; mcp-subagents)"
-	fetchName    = "WebFetch"
+	maxBody        = 4 << 20
+	maxURL         = 4096
+	maxRedirects   = 10
+	requestTimeout = 30 * time.Second
+	userAgent      = "Mozilla/5.0 (compatible; mcp-subagents)"
+	fetchName      = "WebFetch"
 )
 
-var errSlow = errors.New("no whole answer came within 30 s")
+var errTimeout = errors.New("no whole answer came within 30 s")
 
 type fetchArgs struct {
 	URL string `json:"url"`
@@ -48,22 +48,23 @@ func fetchTool(proxy func(*http.Request) (*url.URL, error)) tool.Tool {
 		}
 		target, err := url.Parse(given)
 		if err != nil || !fetchable(target) {
-			return policy.Action{}, nil, fmt.Errorf(`argument "url" must be an http or https address of up to %d bytes, not %q`, maxURL, text.Shorten(in.URL, 80))
+			return policy.Action{}, nil, fmt.Errorf(`argument "url" must be an http or https address of up to %d bytes, not %q`,
+				maxURL, text.Shorten(in.URL, 80))
 		}
-		// A fragment is never sent, so it can say where a long page goes on.
+		// A fragment is never sent, so it can carry the offset into a long page.
 		offset := 0
 		if number, ok := strings.CutPrefix(target.Fragment, "offset="); ok {
 			offset, _ = strconv.Atoi(number)
 		}
 		target.Fragment = ""
 		return policy.Action{Kind: policy.Fetch, Target: target.String()}, func(ctx context.Context) (tool.Result, error) {
-			ctx, cancel := context.WithTimeoutCause(ctx, requestTime, errSlow)
+			ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, errTimeout)
 			defer cancel()
-			page, err := fetcher{call.Guard, proxy}.page(ctx, target)
+			page, err := fetcher{call.Guard, proxy}.get(ctx, target)
 			if err != nil {
-				return tool.Result{}, fmt.Errorf("cannot fetch %s: %w", text.Shorten(target.Redacted(), 200), cause(err))
+				return tool.Result{}, fmt.Errorf("cannot fetch %s: %w", text.Shorten(target.Redacted(), 200), withoutURL(err))
 			}
-			page.Text = part(page.Text, max(offset, 0), call.Limit)
+			page.Text = pageFrom(page.Text, max(offset, 0), call.Limit)
 			return page, nil
 		}, nil
 	})
@@ -73,9 +74,9 @@ func fetchable(target *url.URL) bool {
 	return (target.Scheme == "http" || target.Scheme == "https") && target.Hostname() != "" && len(target.String()) <= maxURL
 }
 
-// cause strips the address that net/http puts before an error.
-func cause(err error) error {
-	if refused, ok := errors.AsType[*privateError](err); ok {
+// withoutURL strips the address that net/http puts before an error.
+func withoutURL(err error) error {
+	if refused, ok := errors.AsType[*privateAddressError](err); ok {
 		return refused
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
@@ -84,8 +85,8 @@ func cause(err error) error {
 	return err
 }
 
-// part returns as much of page from offset on as fits in limit bytes.
-func part(page string, offset, limit int) string {
+// pageFrom returns as much of page from offset on as fits in limit bytes.
+func pageFrom(page string, offset, limit int) string {
 	rest := text.Tail(page, len(page)-offset)
 	if rest == "" {
 		return fmt.Sprintf("The page has only %d bytes.", len(page))
@@ -94,15 +95,17 @@ func part(page string, offset, limit int) string {
 		return rest
 	}
 	shown := text.Head(rest, max(limit-120, 16))
-	return fmt.Sprintf("%s\n[%d more bytes: fetch the same url with #offset=%d at its end.]", shown, len(rest)-len(shown), len(page)-len(rest)+len(shown))
+	return fmt.Sprintf("%s\n[%d more bytes: fetch the same url with #offset=%d at its end.]",
+		shown, len(rest)-len(shown), len(page)-len(rest)+len(shown))
 }
 
+// fetcher makes the requests of one call, under one worker's rules.
 type fetcher struct {
 	guard *policy.Guard
 	proxy func(*http.Request) (*url.URL, error)
 }
 
-func (f fetcher) page(ctx context.Context, target *url.URL) (tool.Result, error) {
+func (f fetcher) get(ctx context.Context, target *url.URL) (tool.Result, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return tool.Result{}, err
@@ -131,6 +134,7 @@ func (f fetcher) page(ctx context.Context, target *url.URL) (tool.Result, error)
 	return result, err
 }
 
+// checkRedirect follows a redirect to another host only if the worker may fetch that unasked.
 func (f fetcher) checkRedirect(next *http.Request, via []*http.Request) error {
 	next.Header.Del("Referer")
 	switch {
@@ -152,7 +156,7 @@ func (f fetcher) checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 // RoundTrip makes one request on a connection of its own, so that none is reused under another worker's rules. The
-// address is checked as it is dialled, which a name that changes its answer cannot get round.
+// address is checked as it is dialled, which defeats DNS rebinding.
 func (f fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	proxy, err := f.proxy(request)
 	if err != nil {
@@ -167,23 +171,26 @@ func (f fetcher) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	default:
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			addr, _ := netip.ParseAddrPort(address) // the zero address is not public
-			return checkPublic(host, addr.Addr())
+			if addr, _ := netip.ParseAddrPort(address); !isPublic(addr.Addr()) { // the zero address is not public
+				return &privateAddressError{host}
+			}
+			return nil
 		}
 	}
-	transport := &http.Transport{Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true, ForceAttemptHTTP2: true}
+	transport := http.Transport{Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true}
+	transport.ForceAttemptHTTP2 = true
 	return transport.RoundTrip(request)
 }
 
-// checkResolved is the best that can be done when a proxy does the dialling.
+// checkResolved refuses a host that resolves to a private address. It is the only check possible when a proxy dials.
 func checkResolved(ctx context.Context, host string) error {
 	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
 		return fmt.Errorf("%w; to leave the name to the proxy, add the allow rule WebFetch(domain:%s)", err, host)
 	}
 	for _, addr := range addrs {
-		if err := checkPublic(host, addr); err != nil {
-			return err
+		if !isPublic(addr) {
+			return &privateAddressError{host}
 		}
 	}
 	return nil

@@ -68,12 +68,12 @@ func TestWhichAddressesArePublic(t *testing.T) {
 			":: ::1 fe80::1%eth0 fd00::1 fec0::1%eth0 ff02::1 ::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:7f00:1::1",
 	} {
 		for address := range strings.FieldsSeq(addresses) {
-			if public(netip.MustParseAddr(address)) != want {
-				t.Errorf("public(%s) is not %v", address, want)
+			if isPublic(netip.MustParseAddr(address)) != want {
+				t.Errorf("isPublic(%s) is not %v", address, want)
 			}
 		}
 	}
-	if public(netip.Addr{}) {
+	if isPublic(netip.Addr{}) {
 		t.Error("no address at all is public")
 	}
 }
@@ -106,7 +106,7 @@ func TestLoopbackNeedsARuleThatNamesIt(t *testing.T) {
 	}
 }
 
-func TestAProxyIsUsedButIsNoWayRound(t *testing.T) {
+func TestAProxyIsUsedButPrivateAddressesStayRefused(t *testing.T) {
 	proxy, _ := url.Parse(servePage(t, "text/plain", "by proxy"))
 	tool, site := fetchTool(http.ProxyURL(proxy)), servePage(t, "text/plain", "direct")
 	_, err := run(t.Context(), tool, guardWith(policy.Bypass, nil, nil), "url", site)
@@ -121,7 +121,14 @@ func TestPages(t *testing.T) {
 	for _, c := range []struct{ contentType, body, want string }{
 		{"text/html; charset=ISO-8859-1", "<style>p{}</style><script>x()</script><h2>Cr\xe8me</h2>", "## Crème"},
 		{"text/html", "<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "日本"},
-		{"text/html", late + "<p>crème", "crème"},
+		{"text/html", "<p>crème", "crème"},
+		{"text/html", "<meta charset=utf-8>" + late + "<p>crème", "crème"},
+		{"text/html; charset=utf-8", late + "<p>crème", "crème"},
+		{"text/html", late + "<p>cr\xe8me", "crème"}, // HTML's default is windows-1252
+		{"text/html", "\uFEFF<p>crème", "crème"},
+		{"text/plain; charset=ISO-8859-1", "cr\xe8me", "crème"},
+		{"text/plain", "cr\xe8me", "cr\uFFFDme"},
+		{"application/json", strings.Repeat(" ", 1500) + `"é"`, strings.Repeat(" ", 1500) + `"é"`},
 		{"text/plain", "\xff\xfea\x00\xe9\x00", "aé"},
 		{"application/json", `{"a": "<b>é"}`, `{"a": "<b>é"}`},
 		{"", "<html><nav>menu</nav><p>text<svg><text>icon</text></svg>", "text\n\nmenu"},

@@ -11,13 +11,14 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -29,20 +30,20 @@ const maxIndent = 8
 
 // render returns a response's body as a model can take it: Markdown, text or an image.
 func render(ctx context.Context, body []byte, contentType string, from *url.URL) (tool.Result, error) {
-	if image, err := picture.From(body); !errors.Is(err, picture.ErrOther) {
+	if image, err := picture.From(body); !errors.Is(err, picture.ErrNotImage) {
 		return tool.Result{Text: "An image.", Images: []tool.Image{image}}, err
 	}
-	mediaType, _, _ := mime.ParseMediaType(cmp.Or(contentType, http.DetectContentType(body)))
-	// The standard's guess for a page that names no charset looks at its first 1,024 bytes only.
-	if code, name, certain := charset.DetermineEncoding(body, contentType); certain || name != "windows-1252" || !utf8.Valid(body) {
-		body, _ = code.NewDecoder().Bytes(body)
+	mediaType, params, _ := mime.ParseMediaType(cmp.Or(contentType, http.DetectContentType(body)))
+	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
+	if !isHTML { // HTML's rules for finding a charset do not apply to JSON or plain text, whose default is UTF-8
+		contentType = "text/plain; charset=" + cmp.Or(params["charset"], "utf-8")
 	}
-	page := strings.TrimPrefix(string(body), "\uFEFF")
-	if mediaType == "application/pdf" || strings.Contains(text.Head(page, 8<<10), "\x00") {
+	code, _, _ := charset.DetermineEncoding(body, contentType)
+	page, _, err := transform.String(unicode.BOMOverride(code.NewDecoder()), string(body))
+	if err != nil || mediaType == "application/pdf" || strings.Contains(text.Head(page, 8<<10), "\x00") {
 		return tool.Result{}, fmt.Errorf("it is not text but %s; look for an HTML version", text.Line(mediaType, 80))
 	}
-	var err error
-	if mediaType == "text/html" || mediaType == "application/xhtml+xml" {
+	if isHTML {
 		page, err = markdown(ctx, page, from)
 	}
 	return tool.Result{Text: cmp.Or(text.Storable(page), "The page has no text; it may need JavaScript.")}, err
@@ -101,7 +102,7 @@ func tidy(parent *html.Node, indent int) (menus []*html.Node) {
 	return menus
 }
 
-// renderRow writes a table's row as it stands. The library's tables pad every row to the widest, which a small page
+// renderRow writes a table row with only its own cells. The library's tables pad every row to the widest, which a small page
 // can make enormous, and give up on cells that hold paragraphs.
 func renderRow(ctx converter.Context, w converter.Writer, row *html.Node) converter.RenderStatus {
 	var cells []string

@@ -24,12 +24,9 @@ const (
 
 // Engine is a search service.
 type Engine struct {
-	// Name is "searxng" or "brave".
-	Name string
-	// URL is where it is, with or without the path of its search. Brave has a default.
-	URL string
-	// Key is Brave's subscription token.
-	Key string
+	Name string // "searxng" or "brave"
+	URL  string // with or without the path of its search; Brave has a default
+	Key  string // Brave's subscription token
 }
 
 type searchArgs struct {
@@ -45,13 +42,13 @@ func Search(engine Engine) tool.Tool {
 			return policy.Action{}, nil, fmt.Errorf(`argument "query" must have 1 to %d characters`, maxQuery)
 		}
 		return policy.Action{Kind: policy.Search, Target: query}, func(ctx context.Context) (tool.Result, error) {
-			ctx, cancel := context.WithTimeoutCause(ctx, requestTime, errSlow)
+			ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, errTimeout)
 			defer cancel()
 			hits, err := engine.search(ctx, query)
 			if err != nil {
-				return tool.Result{}, fmt.Errorf("the search with %s failed: %w", engine.Name, cause(err))
+				return tool.Result{}, fmt.Errorf("the search with %s failed: %w", engine.Name, withoutURL(err))
 			}
-			return tool.Result{Text: list(hits, call.Limit)}, nil
+			return tool.Result{Text: formatHits(hits, call.Limit)}, nil
 		}, nil
 	})
 }
@@ -65,7 +62,8 @@ type hit struct {
 }
 
 func (e Engine) request(ctx context.Context, query string) (*http.Request, error) {
-	address, path, values := e.URL, "/search", url.Values{"q": {query}, "format": {"json"}}
+	address, path := e.URL, "/search"
+	values := url.Values{"q": {query}, "format": {"json"}}
 	header := http.Header{"Accept": {"application/json"}, "User-Agent": {userAgent}}
 	if e.Name == "brave" {
 		address, path = cmp.Or(e.URL, "https://api.search.brave.com"), "/res/v1/web/search"
@@ -87,15 +85,15 @@ func (e Engine) search(ctx context.Context, query string) ([]hit, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A redirect could take the key, or a request that no rule has judged, anywhere.
+	// A redirect could take the key, or a request that no rule has allowed, anywhere.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("it answered %d %s; %s", response.StatusCode, http.StatusText(response.StatusCode), e.remedy(response.StatusCode))
+	if status := response.StatusCode; status != http.StatusOK {
+		return nil, fmt.Errorf("it answered %d %s; %s", status, http.StatusText(status), e.remedy(status))
 	}
 	var answer struct {
 		Results []hit `json:"results"`
@@ -121,7 +119,7 @@ func (e Engine) remedy(status int) string {
 	return "check the url under web_search"
 }
 
-func list(hits []hit, limit int) string {
+func formatHits(hits []hit, limit int) string {
 	var out strings.Builder
 	for i, hit := range hits[:min(len(hits), maxHits)] {
 		entry := fmt.Sprintf("%d. %s\n%s\n%s\n\n", i+1, text.Line(html.UnescapeString(hit.Title), 200), text.Line(hit.URL, maxURL),
