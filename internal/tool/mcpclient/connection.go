@@ -17,6 +17,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 const (
@@ -24,28 +25,22 @@ const (
 	maxTools       = 500
 	maxSchema      = 64 << 10
 	maxDescription = 2000
-	// farewell is how long a server gets to close in good order.
-	farewell = 300 * time.Millisecond
+	closeTimeout   = 300 * time.Millisecond // how long a server gets to close gracefully
 )
 
-// connection is one session with a server. When its life ends, for any cause, it is closed.
+// connection is one session with a server. It is closed when ctx ends, for any cause.
 type connection struct {
-	life       context.Context
-	end        context.CancelCauseFunc
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
 	client     *client.Client
-	tools      []remoteTool
-	incomplete bool     // some tools were past a limit
-	progress   sync.Map // by token, the function that a call's reports of progress run
+	tools      []tool.Definition // by the server's own names
+	incomplete bool              // some tools were past a limit
+	progress   sync.Map          // maps each call's progress token to a func() that resets its idle timer
 }
 
-type remoteTool struct {
-	name, description string
-	schema            json.RawMessage
-}
-
-// connect makes one try. An address with no type may be of either kind, and only its answer tells.
+// connect makes one try. A URL with no type is tried as streamable HTTP, and then as SSE if its answer suggests that.
 func (s *server) connect(limit time.Duration, legacy bool) (*connection, error) {
-	ctx, cancel := context.WithTimeoutCause(s.life, limit, fmt.Errorf("it gave no answer within %s", limit))
+	ctx, cancel := context.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it gave no answer within %s", limit))
 	defer cancel()
 	if s.settings.Type != "" || s.settings.Command != "" {
 		return s.connectBy(ctx, cmp.Or(s.settings.Type, "stdio"), legacy)
@@ -59,42 +54,42 @@ func (s *server) connect(limit time.Duration, legacy bool) (*connection, error) 
 
 func (s *server) connectBy(ctx context.Context, kind string, legacy bool) (*connection, error) {
 	conn := &connection{}
-	conn.life, conn.end = context.WithCancelCause(s.life)
-	wire, err := s.transport(conn, kind)
+	conn.ctx, conn.cancel = context.WithCancelCause(s.ctx)
+	link, err := s.transport(conn, kind)
 	if err != nil {
-		conn.end(err)
+		conn.cancel(err)
 		return nil, withoutURL(err)
 	}
 	options := []client.ClientOption{client.WithDiscoverTimeout(2 * time.Second)}
 	if legacy || kind == "sse" {
 		options = append(options, client.WithProtocolVersion(mcp.LATEST_LEGACY_PROTOCOL_VERSION))
 	}
-	conn.client = client.NewClient(wire, options...)
-	conn.client.OnNotification(conn.notified)
-	conn.client.OnConnectionLost(func(err error) { conn.end(errors.Join(errors.New("the connection was lost"), err)) })
-	s.pool.running.Go(conn.closeAtEnd)
-	if err := conn.do(ctx, conn.begin); err != nil {
-		conn.end(err)
+	conn.client = client.NewClient(link, options...)
+	conn.client.OnNotification(conn.onNotification)
+	conn.client.OnConnectionLost(func(err error) { conn.cancel(errors.Join(errors.New("the connection was lost"), err)) })
+	s.pool.running.Go(conn.closeWhenDone)
+	if err := conn.do(ctx, conn.initialize); err != nil {
+		conn.cancel(err)
 		return nil, err
 	}
 	return conn, nil
 }
 
-// transport makes the way to the server. The library gets no log, as it would write addresses and payloads there.
+// transport returns a transport of the given kind. The library gets no log, as it would write addresses and payloads there.
 func (s *server) transport(conn *connection, kind string) (transport.Interface, error) {
 	switch kind {
 	case "stdio":
 		return s.startProgram(conn)
 	case "sse":
 		return transport.NewSSE(s.settings.URL, transport.WithHeaders(s.settings.Headers), transport.WithMaxMessageBytes(maxMessage),
-			transport.WithResponseTimeout(s.pool.patience.call), transport.WithSSELogger(slog.New(slog.DiscardHandler)))
+			transport.WithResponseTimeout(s.pool.timeouts.call), transport.WithSSELogger(slog.New(slog.DiscardHandler)))
 	}
 	return transport.NewStreamableHTTP(s.settings.URL, transport.WithHTTPHeaders(s.settings.Headers),
 		transport.WithHTTPMaxMessageBytes(maxMessage), transport.WithHTTPLogger(slog.New(slog.DiscardHandler)))
 }
 
-func (c *connection) closeAtEnd() {
-	<-c.life.Done()
+func (c *connection) closeWhenDone() {
+	<-c.ctx.Done()
 	closed := make(chan struct{})
 	go func() {
 		_ = c.client.Close()
@@ -102,7 +97,7 @@ func (c *connection) closeAtEnd() {
 	}()
 	select {
 	case <-closed:
-	case <-time.After(farewell):
+	case <-time.After(closeTimeout):
 	}
 }
 
@@ -110,7 +105,7 @@ func (c *connection) closeAtEnd() {
 func (c *connection) do(ctx context.Context, exchange func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })()
+	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
 	done := make(chan error, 1)
 	go func() { done <- exchange(ctx) }()
 	var err error
@@ -126,7 +121,7 @@ func (c *connection) do(ctx context.Context, exchange func(context.Context) erro
 	if err == nil {
 		return nil
 	}
-	return cmp.Or(context.Cause(ctx), context.Cause(c.life), withoutURL(err))
+	return cmp.Or(context.Cause(ctx), context.Cause(c.ctx), withoutURL(err))
 }
 
 // withoutURL drops the address from an error, since it may hold a key.
@@ -137,8 +132,8 @@ func withoutURL(err error) error {
 	return err
 }
 
-func (c *connection) begin(ctx context.Context) error {
-	if err := c.client.Start(c.life); err != nil {
+func (c *connection) initialize(ctx context.Context) error {
+	if err := c.client.Start(c.ctx); err != nil {
 		return err
 	}
 	hello := mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "mcp-subagents", Version: "1"}}
@@ -154,33 +149,35 @@ func (c *connection) begin(ctx context.Context) error {
 
 func (c *connection) listTools(ctx context.Context) error {
 	seen := map[string]bool{"": true}
-	for tool, err := range c.client.IterTools(ctx, mcp.ListToolsRequest{}) {
+	for listed, err := range c.client.IterTools(ctx, mcp.ListToolsRequest{}) {
 		if err != nil {
 			return err
 		}
-		if seen[tool.Name] {
+		if seen[listed.Name] {
 			continue
 		}
-		if seen[tool.Name] = true; len(seen) > maxTools+1 {
+		seen[listed.Name] = true
+		if len(seen) > maxTools+1 {
 			c.incomplete = true
 			break
 		}
 		// Providers refuse the whole request for one schema that is no object or has no properties.
-		if tool.InputSchema.Type = "object"; tool.InputSchema.Properties == nil {
-			tool.InputSchema.Properties = map[string]any{}
+		listed.InputSchema.Type = "object"
+		if listed.InputSchema.Properties == nil {
+			listed.InputSchema.Properties = map[string]any{}
 		}
-		schema, err := json.Marshal(tool.InputSchema)
+		schema, err := json.Marshal(listed.InputSchema)
 		if err != nil || len(schema) > maxSchema {
 			c.incomplete = true
 			continue
 		}
-		description := strings.TrimSpace(cmp.Or(tool.Description, tool.Title, tool.Name))
-		c.tools = append(c.tools, remoteTool{tool.Name, text.Shorten(description, maxDescription), schema})
+		description := text.Shorten(strings.TrimSpace(cmp.Or(listed.Description, listed.Title, listed.Name)), maxDescription)
+		c.tools = append(c.tools, tool.Definition{Name: listed.Name, Description: description, Schema: schema})
 	}
 	return nil
 }
 
-func (c *connection) notified(notification mcp.JSONRPCNotification) {
+func (c *connection) onNotification(notification mcp.JSONRPCNotification) {
 	if token, ok := notification.Params.AdditionalFields["progressToken"].(string); ok {
 		if report, ok := c.progress.Load(token); ok {
 			report.(func())()

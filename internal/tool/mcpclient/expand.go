@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,8 @@ func (p *Pool) expand(given templates.MCPServer, dir string) (settings templates
 		}
 		return filled
 	}
-	settings = templates.MCPServer{Type: given.Type, Command: fill(given.Command), URL: fill(given.URL), Env: fillAll(given.Env), Headers: fillAll(given.Headers)}
+	settings = templates.MCPServer{Type: given.Type, Command: fill(given.Command), URL: fill(given.URL),
+		Env: fillAll(given.Env), Headers: fillAll(given.Headers)}
 	for _, arg := range given.Args {
 		settings.Args = append(settings.Args, fill(arg))
 	}
@@ -46,24 +48,15 @@ func (p *Pool) expand(given templates.MCPServer, dir string) (settings templates
 	return settings, slices.Compact(unset)
 }
 
-const variableCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+// reference matches any ${…}. Its groups are a variable's name and fallback, or empty if it names no variable.
+var reference = regexp.MustCompile(`\$\{(?:(?:env:)?(\w+)(?::-([^}]*))?|[^}]*)\}`)
 
 // substitute replaces ${NAME}, ${env:NAME} and ${NAME:-fallback}. Any other $ stays, and so does one in a value.
 func substitute(s string, value func(name, fallback string) string) string {
-	var out strings.Builder
-	for {
-		before, rest, _ := strings.Cut(s, "${")
-		inside, after, closed := strings.Cut(rest, "}")
-		if !closed {
-			return out.String() + s
+	return reference.ReplaceAllStringFunc(s, func(match string) string {
+		if groups := reference.FindStringSubmatch(match); groups[1] != "" {
+			return value(groups[1], groups[2])
 		}
-		out.WriteString(before)
-		name, fallback, _ := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
-		if name != "" && strings.Trim(name, variableCharacters) == "" {
-			out.WriteString(value(name, fallback))
-		} else {
-			out.WriteString("${" + inside + "}")
-		}
-		s = after
-	}
+		return match
+	})
 }

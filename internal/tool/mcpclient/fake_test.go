@@ -28,13 +28,13 @@ type fakeRequest struct {
 	}
 }
 
-func fakeServer(habit string) {
+func fakeServer(behaviour string) {
 	if log, err := os.OpenFile("starts", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
 		_, _ = fmt.Fprintln(log, os.Getpid())
 		_ = log.Close()
 	}
-	switch habit {
-	case "mute":
+	switch behaviour {
+	case "silent":
 		time.Sleep(time.Hour)
 	case "crash":
 		fmt.Fprintln(os.Stderr, "no database for", os.Getenv("GIVEN"))
@@ -47,26 +47,26 @@ func fakeServer(habit string) {
 		if json.Unmarshal(lines.Bytes(), &request) != nil || request.ID == nil {
 			continue
 		}
-		if habit == "old" && first && request.Method != "initialize" {
+		if behaviour == "old" && first && request.Method != "initialize" {
 			os.Exit(1)
 		}
-		if answer := request.answer(habit); answer != "" {
+		if answer := request.answer(behaviour); answer != "" {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, answer)
 		}
 		if request.Params.Name == "last" {
 			os.Exit(0)
 		}
 	}
-	if habit == "stubborn" {
+	if behaviour == "ignores-eof" {
 		time.Sleep(time.Hour)
 	}
 }
 
-func (r fakeRequest) answer(habit string) string {
+func (r fakeRequest) answer(behaviour string) string {
 	switch {
 	case r.Method == "initialize":
 		return `"result":{"protocolVersion":"2025-03-26","capabilities":{"tools":{}},"serverInfo":{"name":"fake","version":"0"}}`
-	case r.Method == "tools/list" && habit == "endless":
+	case r.Method == "tools/list" && behaviour == "endless":
 		return fmt.Sprintf(`"result":{"tools":[{"name":"t%d"}],"nextCursor":"%[2]sx"}`, len(r.Params.Cursor), r.Params.Cursor)
 	case r.Method == "tools/list" && r.Params.Cursor == "":
 		return `"result":{"tools":[{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"env"},{"name":"raw"},{"name":"echo"}],"nextCursor":"2"}`
@@ -81,7 +81,7 @@ func (r fakeRequest) answer(habit string) string {
 	case "pid", "last":
 		return say(fmt.Sprint(os.Getpid()))
 	case "env":
-		return say(fmt.Sprintf("%s|%d|%s", os.Getenv("GIVEN"), len(os.Getenv("OPENAI_API_KEY")), habit))
+		return say(fmt.Sprintf("%s|%d|%s", os.Getenv("GIVEN"), len(os.Getenv("OPENAI_API_KEY")), behaviour))
 	case "echo":
 		return say(string(r.Params.Arguments))
 	case "raw":

@@ -14,29 +14,29 @@ import (
 const maxName = 64
 
 // validName is ALIAS__TOOL in the characters that providers take.
-func (o offer) validName() string {
-	return strings.ReplaceAll(policy.ToolPattern(o.fullName()), "*", "_")
+func (t serverTool) validName() string {
+	return strings.ReplaceAll(policy.ToolPattern(t.fullName()), "*", "_")
 }
 
-// wantedBy reports whether a server's own lists let the tool through.
-func (o offer) wantedBy(server templates.MCPServer) bool {
-	covers := func(pattern string) bool { return policy.MatchesTool(pattern, o.name) }
+// allowedBy reports whether the tool passes the Tools and ExcludeTools of its server's settings.
+func (t serverTool) allowedBy(server templates.MCPServer) bool {
+	covers := func(pattern string) bool { return policy.MatchesTool(pattern, t.Name) }
 	return (server.Tools == nil || slices.ContainsFunc(server.Tools, covers)) && !slices.ContainsFunc(server.ExcludeTools, covers)
 }
 
-// names returns ALIAS__TOOL for each offer, with _ for what providers refuse in a name. One that is then too long, or
-// another's, ends in a hash of the original, so that no name depends on the order of a list.
-func names(offers []offer) []string {
-	list := make([]string, len(offers))
+// uniqueNames returns the validName of each tool. A name that is too long, or that collides with another, ends in a hash
+// of the original, so that no name depends on the order of a list.
+func uniqueNames(tools []serverTool) []string {
+	list := make([]string, len(tools))
 	wanted, exact := map[string]int{}, map[string]int{}
-	for i, o := range offers {
-		exact[o.fullName()]++
-		list[i] = o.validName()
+	for i, t := range tools {
+		exact[t.fullName()]++
+		list[i] = t.validName()
 		wanted[list[i]]++
 	}
-	for i, o := range offers {
-		if name := list[i]; len(name) > maxName || wanted[name] > 1 && (name != o.fullName() || exact[name] > 1) {
-			sum := sha256.Sum256([]byte(o.server.alias + "\x00" + o.name))
+	for i, t := range tools {
+		if name := list[i]; len(name) > maxName || (wanted[name] > 1 && (name != t.fullName() || exact[name] > 1)) {
+			sum := sha256.Sum256([]byte(t.server.alias + "\x00" + t.Name))
 			list[i] = fmt.Sprintf("%s_%x", text.Head(name, maxName-9), sum[:4])
 		}
 	}

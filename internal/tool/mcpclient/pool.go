@@ -1,4 +1,6 @@
-// Package mcpclient gives workers the tools of other MCP servers.
+// Package mcpclient gives workers the tools of other MCP servers. A Pool shares servers among workers. A server
+// reconnects when it must, and a connection is one session with it, over HTTP or to a program (stdio.go). tool.go,
+// names.go and result.go turn a server's tools into a worker's.
 package mcpclient
 
 import (
@@ -18,14 +20,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-// Pool holds the MCP servers that are in use. Holders that ask for the same server in the same directory share it.
-// It is safe for concurrent use.
+// Pool holds the MCP servers that are in use. A holder is whoever needs one, such as a worker. Holders that ask for
+// the same server in the same directory share it. It is safe for concurrent use.
 type Pool struct {
 	host     *proc.Host
 	getenv   func(string) string
 	secrets  *secret.Set
 	log      *slog.Logger
-	patience patience
+	timeouts timeouts
 
 	mu      sync.Mutex
 	servers map[string]*server // by alias, directory and settings
@@ -33,28 +35,28 @@ type Pool struct {
 	running sync.WaitGroup // connections, until their processes are gone
 }
 
-// patience is how long a server gets.
-type patience struct {
-	tries   [3]time.Duration // to start and list its tools
-	silence time.Duration    // between a call's reports of progress
-	call    time.Duration    // for a whole call
-	probe   time.Duration    // to show, after a failed call, that it still works
+// timeouts bound the waits for a server.
+type timeouts struct {
+	tries [3]time.Duration // for each try to start it and list its tools
+	idle  time.Duration    // between a call's reports of progress
+	call  time.Duration    // for a whole call
+	probe time.Duration    // to show, after a failed call, that it still works
 }
 
 // NewPool returns a pool that starts programs on host, and reads ${VAR} in a server's settings with getenv.
 func NewPool(host *proc.Host, getenv func(string) string, secrets *secret.Set, log *slog.Logger) *Pool {
-	return &Pool{host: host, getenv: getenv, secrets: secrets, log: log, servers: map[string]*server{}, patience: patience{
-		tries:   [3]time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second},
-		silence: 2 * time.Minute,
-		call:    30 * time.Minute,
-		probe:   5 * time.Second,
+	return &Pool{host: host, getenv: getenv, secrets: secrets, log: log, servers: map[string]*server{}, timeouts: timeouts{
+		tries: [3]time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second},
+		idle:  2 * time.Minute,
+		call:  30 * time.Minute,
+		probe: 5 * time.Second,
 	}}
 }
 
-// Connect returns the tools of servers by alias, and keeps those servers for holder until Release. Programs start in
-// dir. A server that cannot be reached has a note in place of an entry. Calling it again costs nothing for a server
-// that is up.
-func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[string]templates.MCPServer) (tools map[string][]tool.Tool, notes []string) {
+// Connect returns the tools of servers by alias, and keeps those servers for holder until Release. Programs start in dir.
+// A server that cannot be reached gets a note in place of an entry. A server that is already up is not asked again.
+func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[string]templates.MCPServer,
+) (tools map[string][]tool.Tool, notes []string) {
 	var held []*server
 	for _, alias := range slices.Sorted(maps.Keys(servers)) {
 		s := p.hold(holder, alias, dir, servers[alias])
@@ -62,7 +64,7 @@ func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[stri
 		held = append(held, s)
 	}
 	tools = map[string][]tool.Tool{}
-	var offers []offer
+	var all []serverTool
 	for _, s := range held {
 		conn, err := s.connection(ctx)
 		if err != nil {
@@ -70,21 +72,23 @@ func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[stri
 			continue
 		}
 		tools[s.alias] = []tool.Tool{}
-		for _, tool := range conn.tools {
-			offers = append(offers, offer{s, tool})
+		for _, definition := range conn.tools {
+			all = append(all, serverTool{s, definition})
 		}
 		if conn.incomplete {
-			notes = append(notes, fmt.Sprintf("MCP server %q passes the limit of %d tools, or of %d bytes for a tool's schema, so some are missing.", s.alias, maxTools, maxSchema))
+			notes = append(notes, fmt.Sprintf("MCP server %q passes the limit of %d tools, or of %d bytes for a tool's schema, so some are missing.",
+				s.alias, maxTools, maxSchema))
 		}
 	}
-	for i, name := range names(offers) {
-		if alias := offers[i].server.alias; offers[i].wantedBy(servers[alias]) {
-			tools[alias] = append(tools[alias], offers[i].tool(name))
+	for i, name := range uniqueNames(all) {
+		if alias := all[i].server.alias; all[i].allowedBy(servers[alias]) {
+			tools[alias] = append(tools[alias], all[i].tool(name))
 		}
 	}
 	return tools, notes
 }
 
+// hold returns the shared server for these settings, which it adds if need be, and records holder on it.
 func (p *Pool) hold(holder, alias, dir string, given templates.MCPServer) *server {
 	settings, unset := p.expand(given, dir)
 	encoded, _ := json.Marshal(settings) // plain values
@@ -94,8 +98,9 @@ func (p *Pool) hold(holder, alias, dir string, given templates.MCPServer) *serve
 	s := p.servers[key]
 	if s == nil {
 		s = &server{pool: p, alias: alias, dir: dir, settings: settings, unset: unset, holders: map[string]bool{}}
-		if s.life, s.end = context.WithCancelCause(context.Background()); p.closed {
-			s.end(errClosed)
+		s.ctx, s.cancel = context.WithCancelCause(context.Background())
+		if p.closed {
+			s.cancel(errClosed)
 			return s
 		}
 		p.servers[key] = s
@@ -109,8 +114,9 @@ func (p *Pool) Release(holder string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, s := range p.servers {
-		if delete(s.holders, holder); len(s.holders) == 0 {
-			s.end(errClosed)
+		delete(s.holders, holder)
+		if len(s.holders) == 0 {
+			s.cancel(errClosed)
 			delete(p.servers, key)
 		}
 	}
@@ -131,7 +137,7 @@ func (p *Pool) Holders() []string {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	for _, s := range p.servers {
-		s.end(errClosed)
+		s.cancel(errClosed)
 	}
 	clear(p.servers)
 	p.closed = true

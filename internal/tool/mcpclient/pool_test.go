@@ -48,9 +48,9 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func fake(habit string) templates.MCPServer {
+func fake(behaviour string) templates.MCPServer {
 	program, _ := os.Executable()
-	return templates.MCPServer{Command: program, Args: []string{"fake-server", habit}}
+	return templates.MCPServer{Command: program, Args: []string{"fake-server", behaviour}}
 }
 
 // connect returns the notes, and keeps the tools for calls.
@@ -120,7 +120,7 @@ func alive(pid string) bool {
 }
 
 func TestAServerIsSharedAndEndsWithItsLastHolder(t *testing.T) {
-	f, all := newFixture(t), servers{"a": fake("stubborn")}
+	f, all := newFixture(t), servers{"a": fake("ignores-eof")}
 	var group sync.WaitGroup
 	for _, holder := range []string{"x", "y", "y"} {
 		group.Go(func() {
@@ -185,12 +185,12 @@ func TestAServerThatCannotStartCostsOnlyItself(t *testing.T) {
 	}
 }
 
-func TestAMuteServerIsWaitedForOnce(t *testing.T) {
+func TestASilentServerIsWaitedForOnce(t *testing.T) {
 	f := newFixture(t)
-	f.patience.tries = [3]time.Duration{300 * time.Millisecond, 300 * time.Millisecond, 300 * time.Millisecond}
-	f.has(f.connect("x", servers{"a": fake("mute")}), `"a"`, "no answer within 300ms")
-	first := f.hold("x", "a", f.dir, fake("mute")).dial()
-	if f.has(f.connect("y", servers{"a": fake("mute")}), "no answer"); f.hold("x", "a", f.dir, fake("mute")).dial() != first || first.err == nil {
+	f.timeouts.tries = [3]time.Duration{300 * time.Millisecond, 300 * time.Millisecond, 300 * time.Millisecond}
+	f.has(f.connect("x", servers{"a": fake("silent")}), `"a"`, "no answer within 300ms")
+	first := f.hold("x", "a", f.dir, fake("silent")).dial()
+	if f.has(f.connect("y", servers{"a": fake("silent")}), "no answer"); f.hold("x", "a", f.dir, fake("silent")).dial() != first || first.err == nil {
 		t.Error("the second holder waited again")
 	}
 	if f.Close(); slices.ContainsFunc(f.starts(), alive) {
@@ -203,12 +203,12 @@ func TestAServerThatBreaksIsStartedAgain(t *testing.T) {
 		t.Run(tool, func(t *testing.T) {
 			f := newFixture(t)
 			f.connect("x", servers{"a": fake("")})
-			before, patient := f.call("a__pid", "").Text, f.patience
+			before, usual := f.call("a__pid", "").Text, f.timeouts
 			if tool == "freeze" {
-				f.patience.silence, f.patience.probe = 50*time.Millisecond, 50*time.Millisecond
+				f.timeouts.idle, f.timeouts.probe = 50*time.Millisecond, 50*time.Millisecond
 			}
 			f.fails("a__"+tool, "", want)
-			if f.patience = patient; f.call("a__last", "").Text == before {
+			if f.timeouts = usual; f.call("a__last", "").Text == before {
 				t.Error("it is the same process")
 			}
 		})
@@ -226,9 +226,9 @@ func TestOneFailedCallLeavesTheServerToTheOthers(t *testing.T) {
 	if _, err := f.try(ctx, "a__ignore", ""); !errors.Is(err, context.DeadlineExceeded) {
 		t.Error(err)
 	}
-	f.patience.silence = 20 * time.Millisecond
+	f.timeouts.idle = 20 * time.Millisecond
 	f.fails("a__ignore", "", "no answer")
-	f.patience.silence = time.Minute
+	f.timeouts.idle = time.Minute
 	if got := f.call("a__echo", "{\"n\":\n9007199254740993}").Text; got != `{"n":9007199254740993}` || len(f.starts()) != 1 {
 		t.Errorf("got %q after %d starts", got, len(f.starts()))
 	}
@@ -293,21 +293,34 @@ func TestHTTPServersOfTheOfficialSDK(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	a, ab := &server{alias: "a"}, &server{alias: "a__b"}
-	var offers []offer
+	var tools []serverTool
 	for _, name := range []string{"plain", "files.read", "x_y", "x.y", "x/y", "b__c", "読", "書", strings.Repeat("n", 70), strings.Repeat("n", 71)} {
-		offers = append(offers, offer{a, remoteTool{name: name}})
+		tools = append(tools, serverTool{a, tool.Definition{Name: name}})
 	}
-	offers = append(offers, offer{ab, remoteTool{name: "c"}})
-	got := names(offers)
+	tools = append(tools, serverTool{ab, tool.Definition{Name: "c"}})
+	got := uniqueNames(tools)
 	if !slices.Equal(got[:3], []string{"a__plain", "a__files_read", "a__x_y"}) {
 		t.Errorf("got %q", got)
 	}
-	slices.Reverse(offers)
+	slices.Reverse(tools)
 	valid := regexp.MustCompile(`^a__[A-Za-z0-9_-]{1,61}$`)
-	for i, name := range names(offers) {
+	for i, name := range uniqueNames(tools) {
 		if !valid.MatchString(name) || slices.Index(got, name) != len(got)-1-i {
 			t.Errorf("%q is invalid, repeated or depends on the order", name)
 		}
+	}
+}
+
+func TestSubstitute(t *testing.T) {
+	for given, want := range map[string]string{
+		"a${B}c${D}": "a<B|>c<D|>", "${env:A}": "<A|>", "${A:-b:-c}": "<A|b:-c>", "${env:A:-}": "<A|>",
+		"$A": "$A", "${}": "${}", "${A": "${A", "${A.b}": "${A.b}", "${${A}}": "${${A}}", "${env:}": "${env:}", "${env:-x}": "<env|x>",
+	} {
+		t.Run(given, func(t *testing.T) {
+			if got := substitute(given, func(name, fallback string) string { return "<" + name + "|" + fallback + ">" }); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
 	}
 }
 
@@ -318,7 +331,7 @@ func FuzzSubstitute(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string) {
 		calls := 0
 		got := substitute(s, func(string, string) string { calls++; return "${A}" })
-		if calls == 0 && got != s || calls > strings.Count(s, "${") || strings.Count(got, "${A}") < calls {
+		if (calls == 0 && got != s) || calls > strings.Count(s, "${") || strings.Count(got, "${A}") < calls {
 			t.Errorf("%q became %q in %d steps", s, got, calls)
 		}
 	})

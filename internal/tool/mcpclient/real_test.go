@@ -90,7 +90,7 @@ func TestTheRealEverythingServer(t *testing.T) {
 			if got := f.call("all__get-sum", `{"a": "x"}`); !got.Failed {
 				t.Errorf("got %+v", got)
 			}
-			f.patience.silence = time.Second // reports of progress must keep a longer call going
+			f.timeouts.idle = time.Second // reports of progress must keep a longer call going
 			f.has(f.call("all__trigger-long-running-operation", `{"duration": 1.2, "steps": 24}`).Text, "completed")
 		})
 	}

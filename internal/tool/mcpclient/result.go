@@ -62,6 +62,7 @@ func describe(content mcp.Content, images *[]tool.Image) string {
 	return "[Content of an unknown kind, left out.]"
 }
 
+// attach adds base64 data to images if a model can be shown it, and returns the text that stands for it.
 func attach(encoded, label string, images *[]tool.Image) string {
 	data, _ := base64.StdEncoding.DecodeString(encoded) // what is not base64 is no image either
 	image, err := picture.From(data)

@@ -17,9 +17,9 @@ type server struct {
 	pool       *Pool
 	alias, dir string
 	settings   templates.MCPServer
-	unset      []string // variables in the settings that had no value
-	life       context.Context
-	end        context.CancelCauseFunc
+	unset      []string        // variables in the settings that had no value
+	ctx        context.Context // ends when the server is closed
+	cancel     context.CancelCauseFunc
 
 	// The pool's lock guards these.
 	holders map[string]bool
@@ -34,33 +34,31 @@ type attempt struct {
 	retryAt time.Time
 }
 
-// spent reports whether the next need calls for a new attempt.
-func (a *attempt) spent() bool {
+// expired reports whether a new attempt is due: the connection has ended, or the wait after a failure is over.
+func (a *attempt) expired() bool {
 	select {
 	case <-a.done:
-		return a.err == nil && a.conn.life.Err() != nil || a.err != nil && !time.Now().Before(a.retryAt)
+		return (a.err == nil && a.conn.ctx.Err() != nil) || (a.err != nil && !time.Now().Before(a.retryAt))
 	default:
 		return false
 	}
 }
 
-// dial returns the attempt that is under way or still good, or starts one. It belongs to no caller, so that one who
-// gives up does not fail the others.
+// dial returns the attempt that is under way or still good, or starts one. An attempt does not use its caller's context, so
+// that a caller who gives up does not fail the others. It returns nil if the server is closed.
 func (s *server) dial() *attempt {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	if s.life.Err() != nil {
-		closed := &attempt{done: make(chan struct{}), err: errClosed}
-		close(closed.done)
-		return closed
+	if s.ctx.Err() != nil {
+		return nil
 	}
-	if s.latest == nil || s.latest.spent() {
+	if s.latest == nil || s.latest.expired() {
 		next := &attempt{done: make(chan struct{})}
 		s.latest = next
 		s.pool.running.Go(func() {
 			defer close(next.done)
 			start := time.Now()
-			next.conn, next.err = s.tryThrice()
+			next.conn, next.err = s.connectWithRetries()
 			// The longer it took to fail, the longer workers are spared another wait.
 			next.retryAt = time.Now().Add(2 * time.Since(start))
 		})
@@ -70,6 +68,9 @@ func (s *server) dial() *attempt {
 
 func (s *server) connection(ctx context.Context) (*connection, error) {
 	current := s.dial()
+	if current == nil {
+		return nil, errClosed
+	}
 	select {
 	case <-current.done:
 		return current.conn, current.err
@@ -78,11 +79,11 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 	}
 }
 
-func (s *server) tryThrice() (conn *connection, err error) {
-	for try, limit := range s.pool.patience.tries {
+func (s *server) connectWithRetries() (conn *connection, err error) {
+	for try, limit := range s.pool.timeouts.tries {
 		select {
 		case <-time.After(time.Duration(try) * 100 * time.Millisecond):
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return nil, errClosed
 		}
 		// Some older servers exit when the first message is not initialize, so the second try begins with that.

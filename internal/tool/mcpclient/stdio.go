@@ -20,12 +20,12 @@ func (s *server) startProgram(conn *connection) (transport.Interface, error) {
 	stderr := proc.NewOutput(4096)
 	command := proc.Command{
 		Argv: append([]string{s.settings.Command}, s.settings.Args...), Dir: s.dir,
-		Stdin: stdin, Stdout: &lineLimit{to: stdout, exceeded: conn.end}, Stderr: stderr,
+		Stdin: stdin, Stdout: &lineLimit{to: stdout, exceeded: conn.cancel}, Stderr: stderr,
 	}
 	for name, value := range s.settings.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
-	process, err := s.pool.host.Start(context.WithoutCancel(conn.life), command)
+	process, err := s.pool.host.Start(context.WithoutCancel(conn.ctx), command)
 	if err != nil {
 		return nil, err
 	}
@@ -33,21 +33,21 @@ func (s *server) startProgram(conn *connection) (transport.Interface, error) {
 		select {
 		case <-process.Done():
 			code, _ := process.Wait()
-			// The reader takes this byte only when it has handed on every answer before it.
-			context.AfterFunc(conn.life, func() { _ = stdout.Close() })
+			// Writing to the pipe blocks until the client has read, and so delivered, every answer before this byte.
+			context.AfterFunc(conn.ctx, func() { _ = stdout.Close() })
 			_, _ = stdout.Write([]byte("\n"))
-			conn.end(fmt.Errorf("it exited with status %d. %s", code, stderr.Text(4096)))
-		case <-conn.life.Done():
+			conn.cancel(fmt.Errorf("it exited with status %d. %s", code, stderr.Text(4096)))
+		case <-conn.ctx.Done():
 		}
 		// End of input is the protocol's request to exit, and all that reaches a server inside a container.
-		_, _ = requests.Close(), stdout.Close()
-		defer time.AfterFunc(farewell, process.Kill).Stop()
+		_ = errors.Join(requests.Close(), stdout.Close())
+		defer time.AfterFunc(closeTimeout, process.Kill).Stop()
 		_, _ = process.Wait()
 	})
 	return transport.NewIO(answers, requests, nil), nil
 }
 
-// lineLimit passes a program's output on until one line is too long, which the library would gather without end.
+// lineLimit passes a program's output on until one line is too long, which the library would buffer without limit.
 type lineLimit struct {
 	to       io.Writer
 	exceeded func(error)

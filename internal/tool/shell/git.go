@@ -21,19 +21,20 @@ const gitConfigTimeout = 10 * time.Second
 // file, hash and mode of each side.
 const plainDiff = `f() { diff -u -L "a/$1" -L "b/$1" -- "$2" "$5"; return 0; }; f`
 
-// disarmGit returns the line with variables before each git that only reads, under which that runs no program which a
-// configuration file names, and the environment that this needs. Settings in the environment beat every file, also in
-// submodules. Without their count they do nothing, so a git commit on the same line keeps its hooks and filters.
-func (s *shell) disarmGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (disarmed string, env []string, err error) {
+// hardenGit keeps each read-only git in line from running a program that a configuration file names. It returns the line
+// with GIT_CONFIG_COUNT set before each such git, and the settings for the environment, which override every file, also in
+// submodules. Git ignores them without that count, so a git commit on the same line keeps its hooks and filters.
+func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (string, []string, error) {
 	offsets := g.GitReads(line)
 	if len(offsets) == 0 {
 		return line, nil, nil
 	}
-	settings, err := s.harmlessSettings(ctx, g, sandbox)
+	settings, err := s.safeGitSettings(ctx, g, sandbox)
 	if err != nil {
 		return "", nil, err
 	}
-	count, _ := strconv.Atoi(s.Host.Getenv("GIT_CONFIG_COUNT")) // the user's own stay, if there are any
+	var env []string
+	count, _ := strconv.Atoi(s.Host.Getenv("GIT_CONFIG_COUNT")) // keep any settings in the user's own environment
 	for name, value := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, name), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
@@ -46,8 +47,8 @@ func (s *shell) disarmGit(ctx context.Context, g *policy.Guard, line string, san
 	return line, env, nil
 }
 
-// harmlessSettings returns a value for each setting that names a program in a repository of the worker's.
-func (s *shell) harmlessSettings(ctx context.Context, g *policy.Guard, sandbox *proc.Sandbox) (map[string]string, error) {
+// safeGitSettings returns a value for each setting that names a program in a repository of the worker's.
+func (s *shell) safeGitSettings(ctx context.Context, g *policy.Guard, sandbox *proc.Sandbox) (map[string]string, error) {
 	settings := map[string]string{
 		"core.fsmonitor":      "false",
 		"core.hooksPath":      os.DevNull,
@@ -56,12 +57,12 @@ func (s *shell) harmlessSettings(ctx context.Context, g *policy.Guard, sandbox *
 		"gpg.ssh.program":     "ssh-keygen",
 		"gpg.x509.program":    "gpgsm",
 	}
-	found, err := s.index.survey(ctx, g, g.Directories())
+	found, err := s.index.scan(ctx, g, g.Directories())
 	if err != nil {
 		return nil, err
 	}
 	if !g.Confined {
-		sandbox = nil // listing names runs nothing, and only needs keeping from other users' files
+		sandbox = nil // listing the settings runs no program, so a sandbox is needed only to hide other users' files
 	}
 	dirs := slices.Concat(g.Directories(), found.repositories)
 	slices.Sort(dirs)
@@ -71,7 +72,7 @@ func (s *shell) harmlessSettings(ctx context.Context, g *policy.Guard, sandbox *
 			return nil, fmt.Errorf("read git's configuration in %s: %w", dir, err)
 		}
 		for _, name := range names {
-			if value, runs := harmless(name); runs {
+			if value, runs := safeValue(name); runs {
 				settings[name] = value
 			}
 		}
@@ -79,7 +80,7 @@ func (s *shell) harmlessSettings(ctx context.Context, g *policy.Guard, sandbox *
 	return settings, nil
 }
 
-// gitSettings returns the names of what is set for git in dir. Where git cannot tell, it cannot run there either.
+// gitSettings returns the names of git's settings in dir. A failed git is no error, since the command's git will fail too.
 func (s *shell) gitSettings(ctx context.Context, dir string, sandbox *proc.Sandbox) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitConfigTimeout)
 	defer cancel()
@@ -93,9 +94,9 @@ func (s *shell) gitSettings(ctx context.Context, dir string, sandbox *proc.Sandb
 	return strings.Split(names.String(), "\x00"), err
 }
 
-// harmless returns a value for a setting that names a program. The user picks the middle of such a name, as in
+// safeValue returns a value for a setting that names a program. The user picks the middle of such a name, as in
 // filter.lfs.clean, so these cannot be listed beforehand.
-func harmless(name string) (value string, runs bool) {
+func safeValue(name string) (value string, runs bool) {
 	section, _, _ := strings.Cut(name, ".")
 	switch section + "." + name[strings.LastIndexByte(name, '.')+1:] {
 	case "filter.clean", "filter.smudge", "filter.process":

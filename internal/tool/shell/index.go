@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// clockGrain is the coarsest time stamp of a file system. A folder read within it may change and keep its stamp.
-	clockGrain = 2 * time.Second
-	// outsideAge is how long a search outside the working directories, which may cover a whole home, is trusted.
-	outsideAge = time.Minute
-	// idleAge is how long an unused tree is remembered.
-	idleAge = 15 * time.Minute
+	// timestampResolution is the coarsest time stamp of a file system. A folder read within it may change and keep its stamp.
+	timestampResolution = 2 * time.Second
+	// outsideMaxAge is how long a scan outside the working directories, which may cover a whole home, is trusted.
+	outsideMaxAge = time.Minute
+	// idleTimeout is how long an unused tree is remembered.
+	idleTimeout = 15 * time.Minute
 )
 
-// findings are the paths in a tree that need special care.
+// findings are the paths in a tree that the guard hides or protects, and the git repositories in it.
 type findings struct {
 	hidden, protected []string
 	repositories      []string
@@ -38,25 +38,26 @@ func (f *findings) add(other findings) {
 	f.repositories = append(f.repositories, other.repositories...)
 }
 
-// index finds what a guard hides and protects. It reads a folder again only when that has changed, so that a survey
+// index finds what a guard hides and protects. It reads a folder again only when that has changed, so that a scan
 // costs one stat for each folder and nothing for each file.
 type index struct {
 	mu    sync.Mutex
 	trees map[treeKey]*tree
 }
 
-// treeKey holds the rules too, since the findings follow from them.
+// treeKey names a cached tree. It includes the guard's rules, since the findings depend on them.
 type treeKey struct{ root, rules string }
 
 type tree struct {
 	used time.Time // guarded by the index's lock
 
-	mu       sync.Mutex
-	top      folder
-	found    findings
-	searched time.Time
+	mu      sync.Mutex
+	top     folder
+	found   findings
+	scanned time.Time
 }
 
+// folder is a node of a tree. It caches the findings among its own entries.
 type folder struct {
 	path      string
 	protected bool      // it lies in a protected folder
@@ -65,12 +66,12 @@ type folder struct {
 	children  []*folder
 }
 
-// survey searches roots, and wherever else the guard's rules point. It fails only with ctx.
-func (x *index) survey(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
+// scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
+func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
 	rules := fmt.Sprint(g.Chain, g.Forbid, g.Grants, g.Private, g.Protect, g.Workspace, g.Worktree)
 	var found findings
 	for _, root := range roots {
-		found.add(x.tree(root, rules).search(ctx, g, 0))
+		found.add(x.tree(root, rules).scan(ctx, g, 0))
 	}
 	for _, glob := range g.HiddenGlobs() {
 		glob = strings.TrimSuffix(filepath.ToSlash(glob), "/**")
@@ -79,9 +80,10 @@ func (x *index) survey(ctx context.Context, g *policy.Guard, roots []string) (fi
 		switch {
 		case !strings.Contains(rest, "**"):
 			matches, _ := doublestar.FilepathGlob(glob) // the policy has checked the pattern
-			found.hidden = append(found.hidden, slices.DeleteFunc(matches, func(path string) bool { return !hides(g, path) })...)
+			matches = slices.DeleteFunc(matches, func(path string) bool { return !hides(g, path, isFolder(path)) })
+			found.hidden = append(found.hidden, matches...)
 		case filepath.Dir(base) != base && !covered(base, roots):
-			for _, path := range x.tree(base, rules).search(ctx, g, outsideAge).hidden {
+			for _, path := range x.tree(base, rules).scan(ctx, g, outsideMaxAge).hidden {
 				if matched, _ := doublestar.Match(glob+"/**", filepath.ToSlash(path)); matched {
 					found.hidden = append(found.hidden, path)
 				}
@@ -91,74 +93,71 @@ func (x *index) survey(ctx context.Context, g *policy.Guard, roots []string) (fi
 	return found, ctx.Err()
 }
 
-// covered reports whether a search of roots enters dir.
+// covered reports whether a scan of roots enters dir.
 func covered(dir string, roots []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
-		return fsx.Within(root, dir) && !slices.ContainsFunc(strings.Split(dir[len(root):], string(filepath.Separator)), skipped)
+		below, within := fsx.Rel(root, dir)
+		return within && !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), skipped)
 	})
 }
 
-// skipped names the folders that are too large to search, and hold other people's published files. A name decides, never
+// skipped names the folders that are too large to scan, and hold other people's published files. A name decides, never
 // a marker file, which a command could add to a folder with a secret in it.
 func skipped(name string) bool {
 	return name == ".git" || name == "node_modules" || name == "site-packages" || name == "__pycache__"
 }
 
 // hides reports whether path is a hidden file, or a folder in which everything is hidden. So a virtual environment
-// named .env stays in sight.
-func hides(g *policy.Guard, path string) bool {
-	if isFolder(path) {
-		return hidesFolder(g, path)
+// named .env stays visible.
+func hides(g *policy.Guard, path string, isDir bool) bool {
+	if isDir {
+		path = filepath.Join(path, "any name")
 	}
 	return g.Hides(path)
 }
-
-func hidesFolder(g *policy.Guard, path string) bool { return g.Hides(filepath.Join(path, "any name")) }
 
 func (x *index) tree(root, rules string) *tree {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	key := treeKey{root, rules}
 	if x.trees[key] == nil {
-		if x.trees == nil {
-			x.trees = map[treeKey]*tree{}
-		}
-		maps.DeleteFunc(x.trees, func(_ treeKey, t *tree) bool { return time.Since(t.used) > idleAge })
+		maps.DeleteFunc(x.trees, func(_ treeKey, t *tree) bool { return time.Since(t.used) > idleTimeout })
 		x.trees[key] = &tree{top: folder{path: root}}
 	}
 	x.trees[key].used = time.Now()
 	return x.trees[key]
 }
 
-func (t *tree) search(ctx context.Context, g *policy.Guard, maxAge time.Duration) findings {
+// scan returns the findings of the whole tree, and reuses the last ones if they are younger than maxAge.
+func (t *tree) scan(ctx context.Context, g *policy.Guard, maxAge time.Duration) findings {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if time.Since(t.searched) < maxAge {
+	if time.Since(t.scanned) < maxAge {
 		return t.found
 	}
 	t.found = findings{}
-	t.top.search(ctx, g, &t.found)
+	t.top.scan(ctx, g, &t.found)
 	if ctx.Err() == nil {
-		t.searched = time.Now()
+		t.scanned = time.Now()
 	}
 	return t.found
 }
 
-func (f *folder) search(ctx context.Context, g *policy.Guard, found *findings) {
+func (f *folder) scan(ctx context.Context, g *policy.Guard, found *findings) {
 	changed, err := changeTime(f.path)
 	if err != nil || ctx.Err() != nil {
 		return
 	}
 	if !changed.Equal(f.changed) {
 		f.changed = time.Time{}
-		if time.Since(changed) > clockGrain {
+		if time.Since(changed) > timestampResolution {
 			f.changed = changed
 		}
 		f.read(g)
 	}
 	found.add(f.found)
 	for _, child := range f.children {
-		child.search(ctx, g, found)
+		child.scan(ctx, g, found)
 	}
 }
 
@@ -167,10 +166,12 @@ func (f *folder) read(g *policy.Guard) {
 	for _, child := range f.children {
 		known[child.path] = child
 	}
-	f.found, f.children = findings{}, nil
+	f.found = findings{}
+	f.children = nil
 	entries, err := os.ReadDir(f.path)
 	if err != nil { // it could hold anything, and a command could make it readable again
-		f.found.hidden, f.changed = []string{f.path}, time.Time{}
+		f.found.hidden = []string{f.path}
+		f.changed = time.Time{}
 		return
 	}
 	for _, entry := range entries {
@@ -183,7 +184,7 @@ func (f *folder) read(g *policy.Guard) {
 			f.found.repositories = append(f.found.repositories, f.path)
 		}
 		switch {
-		case entry.IsDir() && hidesFolder(g, path), !entry.IsDir() && g.Hides(path):
+		case hides(g, path, entry.IsDir()):
 			f.found.hidden = append(f.found.hidden, path)
 		case !entry.IsDir() || skipped(entry.Name()):
 		case known[path] != nil:

@@ -15,33 +15,33 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
-// maxPlanted is how many files of one new protected folder are named.
-const maxPlanted = 10
+// maxReportedFiles is how many files of one new protected folder are named.
+const maxReportedFiles = 10
 
-// containment is the sandbox of one command.
-type containment struct {
+// sandbox describes what one command may see and write, and remembers enough to report on it afterwards.
+type sandbox struct {
 	proc.Sandbox
-	onlyReads bool
-	remedy    string // what the model can do about a refusal
+	readOnly bool
+	remedy   string // what the model can do about a refusal
 
 	guard  *policy.Guard
 	index  *index
-	before map[string]string // the protected paths that existed
+	before map[string]string // linkTargets of the protected paths before the command ran
 }
 
-func (s *shell) contain(ctx context.Context, g *policy.Guard, readsOnly bool) (*containment, error) {
+func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool) (*sandbox, error) {
 	if s.CacheDir == "" {
 		return nil, errors.New("the sandbox has no cache directory")
 	}
 	if err := os.MkdirAll(s.buildCache(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the sandbox's build cache: %w", err)
 	}
-	found, err := s.index.survey(ctx, g, visibleTrees(g))
+	found, err := s.index.scan(ctx, g, visibleTrees(g))
 	if err != nil {
 		return nil, err
 	}
 	explores := slices.ContainsFunc(g.Chain, func(c policy.Context) bool { return c.Mode == policy.Explore })
-	box := &containment{onlyReads: readsOnly || explores, guard: g, index: s.index}
+	box := &sandbox{readOnly: readsOnly || explores, guard: g, index: s.index}
 	box.Sandbox = proc.Sandbox{
 		Writable: []string{s.buildCache()},
 		Readable: slices.Concat(g.Directories(), s.readable(g)),
@@ -50,13 +50,13 @@ func (s *shell) contain(ctx context.Context, g *policy.Guard, readsOnly bool) (*
 		Network:  s.Network,
 		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
 	}
-	if !box.onlyReads {
+	if !box.readOnly {
 		box.Writable = slices.Concat(box.Writable, g.Directories(), s.Writable)
 		box.Protected = slices.Concat(g.ProtectedPaths(), found.protected, protectedAtTop(g, s.Writable))
 		if g.Worktree != "" { // the original, should it lie in another writable folder
 			box.Protected = append(box.Protected, g.Workspace)
 		}
-		box.before = existing(box.Protected)
+		box.before = linkTargets(box.Protected)
 	}
 	switch {
 	case explores:
@@ -77,7 +77,7 @@ func visibleTrees(g *policy.Guard) []string {
 	return g.Directories()
 }
 
-// protectedAtTop looks only one level into dirs, which tend to be large caches.
+// protectedAtTop returns the protected paths directly in dirs. It goes no deeper, as these tend to be large caches.
 func protectedAtTop(g *policy.Guard, dirs []string) []string {
 	var paths []string
 	for _, dir := range dirs {
@@ -111,7 +111,8 @@ func (s *shell) readable(g *policy.Guard) []string {
 // credentials returns where well-known programs keep keys, and the sockets that act with them.
 func (s *shell) credentials(home string) []string {
 	paths := []string{"/etc/shadow", "/etc/ssl/private"}
-	for _, name := range []string{"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"} {
+	variables := []string{"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"}
+	for _, name := range variables {
 		paths = append(paths, filepath.SplitList(s.Host.Getenv(name))...)
 	}
 	for _, name := range []string{
@@ -128,14 +129,14 @@ func (s *shell) credentials(home string) []string {
 	return paths
 }
 
-// planted returns the protected paths that the command made. A mount cannot guard a path that does not exist, or a link.
-func (box *containment) planted(ctx context.Context) []string {
-	if box.onlyReads {
+// newProtectedPaths returns the protected paths that the command made. A mount cannot guard a missing path or a link.
+func (box *sandbox) newProtectedPaths(ctx context.Context) []string {
+	if box.readOnly {
 		return nil
 	}
-	found, _ := box.index.survey(ctx, box.guard, box.guard.Directories()) // it fails only when the worker is stopped
+	found, _ := box.index.scan(ctx, box.guard, box.guard.Directories()) // it fails only when the worker is stopped
 	var paths []string
-	for path, target := range existing(slices.Concat(box.Protected, found.protected)) {
+	for path, target := range linkTargets(slices.Concat(box.Protected, found.protected)) {
 		if was, existed := box.before[path]; existed && was == target {
 			continue
 		}
@@ -147,8 +148,8 @@ func (box *containment) planted(ctx context.Context) []string {
 	return slices.Compact(paths)
 }
 
-// existing maps those of paths that exist to their targets, which are empty for all but links.
-func existing(paths []string) map[string]string {
+// linkTargets maps those of paths that exist to their targets, which are empty for all but links.
+func linkTargets(paths []string) map[string]string {
 	targets := map[string]string{}
 	for _, path := range paths {
 		if target, err := os.Readlink(path); err == nil || errors.Is(err, syscall.EINVAL) {
@@ -165,12 +166,12 @@ func filesOf(path string) []string {
 		if err == nil && !entry.IsDir() {
 			files = append(files, file)
 		}
-		if len(files) > maxPlanted {
+		if len(files) > maxReportedFiles {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	if len(files) == 0 || len(files) > maxPlanted {
+	if len(files) == 0 || len(files) > maxReportedFiles {
 		return []string{path}
 	}
 	return files

@@ -107,7 +107,7 @@ func TestASecretThatArrivesLaterIsHidden(t *testing.T) {
 	t.Parallel()
 	w := newSandbox(t)
 	w.write("public", "a/b/c")
-	time.Sleep(clockGrain) // from then on the index trusts what it has read
+	time.Sleep(timestampResolution) // from then on the index trusts what it has read
 	w.run("cat a/b/c", "public")
 	w.write(secretText, "a/b/.env")
 	w.lacks(w.run("cat a/b/.env"), secretText)
@@ -137,7 +137,7 @@ func TestNewProtectedPathsAreReported(t *testing.T) {
 	}
 }
 
-func TestACommandIsAlone(t *testing.T) {
+func TestACommandIsIsolated(t *testing.T) {
 	w := newSandbox(t)
 	w.run("grep CapEff /proc/self/status", "0000000000000000")
 	w.run(fmt.Sprintf("test ! -e /proc/%d/environ -o $$ = %[1]d", os.Getpid()), "Exit code 0")
@@ -254,7 +254,7 @@ func BenchmarkSandbox(b *testing.B) {
 			for i := range files {
 				w.write("", fmt.Sprintf("p%d/q%d/f%d.go", i/300, i/10, i))
 			}
-			time.Sleep(clockGrain)
+			time.Sleep(timestampResolution)
 			measure := func(unsandboxed bool) (wall, cpu float64) {
 				startCPU, start := cpuTime(b), time.Now()
 				if result := w.call(input{Command: ": > out", Unsandboxed: unsandboxed}); result.Failed {

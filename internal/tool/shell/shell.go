@@ -1,4 +1,6 @@
-// Package shell is the Bash tool.
+// Package shell is the Bash tool. sandbox.go decides what a sandboxed command may see and write, from the secret and
+// protected paths that index.go finds. cache.go gives it build caches, git.go keeps a read-only git from running other
+// programs, and outcome.go words the result. Package proc starts the command and builds the sandbox itself.
 package shell
 
 import (
@@ -21,8 +23,7 @@ const (
 	defaultTimeout = 2 * time.Minute
 	maxTimeout     = 10 * time.Minute
 	defaultLimit   = 200_000
-	// timedOutCode is the exit code that timeout(1) gives.
-	timedOutCode = 124
+	timedOutCode   = 124 // the exit code that timeout(1) gives
 )
 
 const description = `Runs a command line with bash in your working directory, and returns its output and exit code.
@@ -33,7 +34,7 @@ In a sandbox, a command can write only your working directories and $TMPDIR (emp
 // Options is what the tool needs of the server and the workspace.
 type Options struct {
 	Host *proc.Host
-	// CacheDir is this workspace's, and lasts. It holds the build caches of sandboxed commands.
+	// CacheDir is the workspace's persistent folder for the build caches of sandboxed commands.
 	CacheDir string
 	// Writable lists the absolute paths that sandboxed commands may write besides their working directories.
 	Writable []string
@@ -58,9 +59,9 @@ type shell struct {
 	index *index
 }
 
-// Tool returns the Bash tool. It remembers where the workspace's secret files lie, so one is best kept for all workers.
+// Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.
 func Tool(options Options) tool.Tool {
-	s := &shell{Options: options, index: new(index)}
+	s := &shell{Options: options, index: &index{trees: map[treeKey]*tree{}}}
 	return tool.New("Bash", description, tool.Once, s.prepare)
 }
 
@@ -78,31 +79,34 @@ func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, erro
 }
 
 func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
-	g, limit := call.Guard, cmp.Or(call.Limit, defaultLimit)
+	g := call.Guard
+	limit := cmp.Or(call.Limit, defaultLimit)
 	output := proc.NewOutput(limit)
 	command := proc.Command{Dir: g.Dir(), Env: s.pythonPath(g), Stdout: output, Stderr: output}
 
-	var box *containment
-	if g.SandboxRequired || !in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed() {
+	var box *sandbox
+	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
 		var err error
-		if box, err = s.contain(ctx, g, g.ReadsOnly(in.Command)); err != nil {
+		if box, err = s.newSandbox(ctx, g, g.ReadsOnly(in.Command)); err != nil {
 			return tool.Result{}, err
 		}
-		command.Sandbox, command.Env = &box.Sandbox, append(command.Env, s.cacheVariables(g)...)
+		command.Sandbox = &box.Sandbox
+		command.Env = append(command.Env, s.cacheVariables(g)...)
 	}
-	line, variables, err := s.disarmGit(ctx, g, in.Command, command.Sandbox)
+	line, variables, err := s.hardenGit(ctx, g, in.Command, command.Sandbox)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	command.Argv, command.Env = s.Host.Shell(line), append(command.Env, variables...)
+	command.Argv = s.Host.Shell(line)
+	command.Env = append(command.Env, variables...)
 
 	limited, cancel := context.WithTimeout(ctx, in.timeout())
 	defer cancel()
 	code, err := s.Host.Run(limited, command)
-	end := ending{code: code, box: box}
+	end := outcome{code: code, sandbox: box}
 	switch {
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		end.code, end.timeout = timedOutCode, in.timeout()
+		end = outcome{code: timedOutCode, timeout: in.timeout(), sandbox: box}
 	case errors.Is(err, syscall.E2BIG):
 		return tool.Result{}, errors.New("the command is too long for the system: write it to a file, and run that")
 	case err != nil:
@@ -110,7 +114,7 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	}
 	result := tool.Result{Text: end.describe(output, limit), ExitCode: end.code, Failed: end.code != 0}
 	if box != nil {
-		result.Changed = box.planted(ctx)
+		result.Changed = box.newProtectedPaths(ctx)
 	}
 	return result, nil
 }

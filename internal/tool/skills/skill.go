@@ -2,6 +2,7 @@
 package skills
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
-// The prompt is sent on every step, so a long list gets shorter descriptions.
+// These sizes in bytes bound the prompt, which is sent on every step: a long list gets shorter descriptions.
 const (
 	promptSize     = 12_000
 	maxDescription = 1024
@@ -59,19 +60,17 @@ func Tool(list []catalog.Skill) tool.Tool {
 }
 
 func names(list []catalog.Skill) string {
-	if len(list) == 0 {
-		return "none"
-	}
 	var all []string
 	for _, skill := range list {
 		all = append(all, skill.Name)
 	}
-	return text.Shorten(strings.Join(all, ", "), 2000)
+	return text.Shorten(cmp.Or(strings.Join(all, ", "), "none"), 2000)
 }
 
 func load(skill catalog.Skill, limit int) tool.Result {
 	body := skill.Body
-	header, footer := fmt.Sprintf("Skill %s.\n\n", skill.Name), "\n[The rest does not fit.]"
+	header := fmt.Sprintf("Skill %s.\n\n", skill.Name)
+	footer := "\n[The rest does not fit.]"
 	if skill.Dir != "" {
 		header = fmt.Sprintf("Skill %s. The files that it mentions are in %s\n\n", skill.Name, skill.Dir)
 		footer = fmt.Sprintf("\n[For the rest, Read %s]", filepath.Join(skill.Dir, "SKILL.md"))

@@ -1,9 +1,14 @@
-// Package tasks holds the tools for a worker's task list. The list lives in its journal: a tool only says what changes.
+// Package tasks holds the tools for a worker's task list. The list is stored in the worker's journal, so a tool works
+// on a copy and returns the tasks that it changed.
 package tasks
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,6 +38,7 @@ func Tools() []tool.Tool {
 	}
 }
 
+// newTool returns a tool that runs act on a copy of the task list. After an error nothing has changed.
 func newTool[In any](name, description string, act func(*list, In) (string, error)) tool.Tool {
 	return tool.New(name, description, tool.Repeatable, func(call tool.Call, in In) (policy.Action, tool.Run, error) {
 		return policy.Action{Kind: policy.Coordinate}, func(context.Context) (tool.Result, error) {
@@ -50,9 +56,10 @@ func newTool[In any](name, description string, act func(*list, In) (string, erro
 // list is a copy of a worker's tasks. The lists inside a task are shared, so they are replaced and never changed.
 type list struct {
 	all     []tasklist.Task
-	changed []string
+	changed []string // ids
 }
 
+// find returns the task with the id that was given in the named argument.
 func (l *list) find(argument, id string) (*tasklist.Task, error) {
 	id = strings.TrimPrefix(strings.TrimSpace(id), "#")
 	var ids []string
@@ -63,4 +70,100 @@ func (l *list) find(argument, id string) (*tasklist.Task, error) {
 		ids = append(ids, task.ID)
 	}
 	return nil, fmt.Errorf("argument %q: there is no task %q; the ids are [%s]", argument, id, strings.Join(ids, ", "))
+}
+
+// details are the fields that TaskCreate and TaskUpdate have alike.
+type details struct {
+	Description string         `json:"description,omitempty"`
+	State       string         `json:"state,omitempty" enum:"pending,in_progress,completed"`
+	Owner       string         `json:"owner,omitempty"`
+	Blocks      []string       `json:"blocks,omitempty"`
+	BlockedBy   []string       `json:"blocked_by,omitempty"`
+	Metadata    map[string]any `json:"metadata,omitempty"` // any JSON that the model likes
+}
+
+type createInput struct {
+	Subject string `json:"subject"`
+	details
+}
+
+type updateInput struct {
+	ID      string `json:"id"`
+	Subject string `json:"subject,omitempty"`
+	details
+}
+
+func create(tasks *list, in createInput) (string, error) {
+	if strings.TrimSpace(in.Subject) == "" {
+		return "", errors.New(`argument "subject" must not be empty`)
+	}
+	id := tasklist.NextID(tasks.all)
+	tasks.all = append(tasks.all, tasklist.Task{ID: id, State: tasklist.Pending})
+	return update(tasks, updateInput{id, in.Subject, in.details})
+}
+
+func update(tasks *list, in updateInput) (string, error) {
+	task, err := tasks.find("id", in.ID)
+	if err != nil {
+		return "", err
+	}
+	tasks.changed = append(tasks.changed, task.ID)
+	task.Subject = cmp.Or(in.Subject, task.Subject)
+	task.Description = cmp.Or(in.Description, task.Description)
+	task.State = cmp.Or(in.State, task.State)
+	task.Owner = cmp.Or(in.Owner, task.Owner)
+	blocks := func(t *tasklist.Task) *[]string { return &t.Blocks }
+	blockedBy := func(t *tasklist.Task) *[]string { return &t.BlockedBy }
+	err = errors.Join(tasks.link(task, "blocks", in.Blocks, blocks, blockedBy),
+		tasks.link(task, "blocked_by", in.BlockedBy, blockedBy, blocks))
+	if err == nil && in.Metadata != nil {
+		task.Metadata, err = merge(task.Metadata, in.Metadata)
+	}
+	return tasklist.Format([]tasklist.Task{*task}), err
+}
+
+// link sets a task's Blocks or BlockedBy to ids, unless that is nil, and updates the opposite list of every other task.
+func (l *list) link(task *tasklist.Task, argument string, ids []string, own, opposite func(*tasklist.Task) *[]string) error {
+	if ids == nil {
+		return nil
+	}
+	var linked []string
+	for _, id := range ids {
+		other, err := l.find(argument, id)
+		if err != nil {
+			return err
+		}
+		if other == task {
+			return fmt.Errorf("argument %q: a task cannot block itself", argument)
+		}
+		linked = append(linked, other.ID)
+	}
+	*own(task) = linked
+	for i := range l.all {
+		back := opposite(&l.all[i])
+		if wanted := slices.Contains(linked, l.all[i].ID); wanted != slices.Contains(*back, task.ID) {
+			*back = slices.DeleteFunc(slices.Clone(*back), func(id string) bool { return id == task.ID })
+			if wanted {
+				*back = append(*back, task.ID)
+			}
+			l.changed = append(l.changed, l.all[i].ID)
+		}
+	}
+	return nil
+}
+
+// merge sets the given keys of a JSON object. A null removes its key.
+func merge(object json.RawMessage, keys map[string]any) (json.RawMessage, error) {
+	merged := map[string]any{}
+	if len(object) > 0 {
+		if err := json.Unmarshal(object, &merged); err != nil {
+			return nil, err
+		}
+	}
+	maps.Copy(merged, keys)
+	maps.DeleteFunc(merged, func(_ string, value any) bool { return value == nil })
+	if len(merged) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(merged)
 }

@@ -13,29 +13,29 @@ import (
 // binarySample is how much is shown of output that is not text.
 const binarySample = 600
 
-// ending is how a command ended.
-type ending struct {
+// outcome is how a command ended.
+type outcome struct {
 	code    int
 	timeout time.Duration // set if it ran out of time
-	box     *containment  // nil outside the sandbox
+	sandbox *sandbox      // nil outside the sandbox
 }
 
 // describe returns the output and then how the command ended, in at most limit bytes if those can hold the notes.
-func (e ending) describe(output *proc.Output, limit int) string {
+func (o outcome) describe(output *proc.Output, limit int) string {
 	var notes []string
 	sample := output.Text(limit)
 	if isBinary(sample) {
 		notes = append(notes, fmt.Sprintf("The output is %d bytes of binary data: look at it with file, od or strings.", output.Len()))
 		limit = min(limit, binarySample)
 	}
-	if hint := e.hint(strings.ToLower(sample)); hint != "" {
+	if hint := o.hint(strings.ToLower(sample)); hint != "" {
 		notes = append(notes, hint)
 	}
-	if e.timeout > 0 {
+	if o.timeout > 0 {
 		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. timeout can be up to %d ms.",
-			e.timeout, maxTimeout.Milliseconds()))
+			o.timeout, maxTimeout.Milliseconds()))
 	}
-	footer := strings.Join(append(notes, fmt.Sprintf("Exit code %d", e.code)), "\n")
+	footer := strings.Join(append(notes, fmt.Sprintf("Exit code %d", o.code)), "\n")
 	if output.Len() == 0 {
 		return "(no output)\n" + footer
 	}
@@ -47,9 +47,9 @@ func isBinary(s string) bool {
 	return len(s) > binarySample && strings.Count(s, string(utf8.RuneError))*4 > utf8.RuneCountInString(s)
 }
 
-// hint explains a refusal that the output shows, since programs blame the disk or the network for it.
-func (e ending) hint(output string) string {
-	if e.box == nil {
+// hint explains an error in the output that the sandbox may have caused, since programs blame the disk or the network.
+func (o outcome) hint(output string) string {
+	if o.sandbox == nil {
 		return ""
 	}
 	shows := func(signs ...string) bool {
@@ -59,13 +59,13 @@ func (e ending) hint(output string) string {
 	if shows("read-only file system", "erofs", "operation not permitted", "resource busy") {
 		refused = append(refused, "writes outside your working directories and to protected paths such as .git")
 	}
-	if !e.box.Network && shows("network is unreachable", "enetunreach", "connection refused", "econnrefused", "eai_again",
+	if !o.sandbox.Network && shows("network is unreachable", "enetunreach", "connection refused", "econnrefused", "eai_again",
 		"enotfound", "could not resolve", "name resolution", "failed to connect", "cannot connect", "no such host",
 		"name or service not known", "bad address") {
 		refused = append(refused, "connections to anything that this command did not start")
 	}
-	if len(refused) == 0 || e.box.onlyReads && e.code == 0 { // a search may well find such words
+	if len(refused) == 0 || (o.sandbox.readOnly && o.code == 0) { // a successful grep may well print such words
 		return ""
 	}
-	return "The sandbox refuses " + strings.Join(refused, ", and ") + ". " + e.box.remedy
+	return "The sandbox refuses " + strings.Join(refused, ", and ") + ". " + o.sandbox.remedy
 }
