@@ -189,7 +189,7 @@ func TestWhereNoSandboxWorksTheLeaderIsToldOnce(t *testing.T) {
 	equal(t, "under required", w.stdio("SANDBOX=required").attempt(bash("touch x")), "refused")
 }
 
-func TestTheWebToolsNeedLeaveUnlessTheWorkerSeesNoFiles(t *testing.T) {
+func TestTheWebToolsNeedApprovalUnlessTheWorkerSeesNoFiles(t *testing.T) {
 	w := newWorld(t)
 	named, unnamed := w.page("<h1>Tides</h1>"), w.page("<h1>Intranet</h1>")
 	engine := w.site(func(out http.ResponseWriter, r *http.Request) {

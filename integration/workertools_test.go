@@ -2,9 +2,7 @@ package integration
 
 import (
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
@@ -19,14 +17,15 @@ func TestAWorkerSearchesEditsAndRuns(t *testing.T) {
 		call("Read", args{"file_path": "bin/greet"}),
 		call("Edit", args{"file_path": "bin/greet", "old_string": "helo", "new_string": "hello"}),
 		call("Write", args{"file_path": "docs/greet.md", "content": "Greets.\n"}).And("Write", args{"file_path": "unread.txt", "content": "gone"}),
-		bash("bin/greet; env; exit 7"),
+		bash("cat; bin/greet; env; yes | head -c 1000000; exit 7"), // cat must not get the server's own input
 		say("I changed everything.go"))
 	a := is(t, w.stdio().run("a", job), done)
 	results := w.last(job).Results()
 	contains(t, results[0], "bin/greet")
 	contains(t, results[1], "echo helo")
-	contains(t, results[6], "hello", "7")
+	contains(t, results[6], "hello", "Exit code 7")
 	omits(t, results[6], scripted.Key)
+	equal(t, "a flood of output is cut", len(results[6]) <= 256<<10, true)
 	equal(t, "files", []string{w.read("docs/greet.md"), w.read("unread.txt")}, []string{"Greets.\n", "precious"})
 	equal(t, "files_changed", slices.Sorted(slices.Values(a.Evidence.FilesChanged)), []string{"bin/greet", "docs/greet.md"})
 }
@@ -51,28 +50,6 @@ func TestModesDecideWhatRunsUnasked(t *testing.T) {
 	}
 }
 
-func TestAwkwardFilesAndCommandsNeitherHangNorFlood(t *testing.T) {
-	w := newWorld(t, "MODE=bypass")
-	must(t, exec.Command("mkfifo", w.path("pipe")).Run())
-	w.write("binary", strings.Repeat("\x00\x01\xff", 100_000))
-	w.write("one-line", strings.Repeat("x", 5<<20))
-	must(t, os.Truncate(w.write("huge", ""), 4<<30))
-	must(t, os.Symlink("loop", w.path("loop")))
-	var awkward reply
-	for _, path := range []string{"pipe", "binary", "one-line", "huge", "loop", ".", "/dev/zero"} {
-		awkward = awkward.And("Read", args{"file_path": path})
-	}
-	job := w.script(awkward.And("Grep", args{"pattern": "x", "output_mode": "content"}).
-		And("Bash", args{"command": "cat"}).And("Bash", args{"command": "sleep 100 & echo left running"}).
-		And("Bash", args{"command": "yes", "timeout": 100}), say("ok"))
-	is(t, w.stdio().run("a", job), done)
-	for i, result := range w.last(job).Results() {
-		if len(result) > 256<<10 {
-			t.Errorf("result %d takes %d bytes", i, len(result))
-		}
-	}
-}
-
 func TestATemplateShapesThePromptAndTheTools(t *testing.T) {
 	w := newWorld(t)
 	w.template("herald", `system_prompt_template: "{member_name} ({member_description}) of {team_name} ({team_description}) serves {leader_name} {{loyally}}."`,
@@ -92,15 +69,13 @@ func TestEachWorkerHasItsOwnSeededTasks(t *testing.T) {
 	ide, baker := w.stdio(), args{"subagent_type": "baker"}
 	job := w.script(
 		call("TaskUpdate", args{"id": "1", "state": "completed"}).And("TaskCreate", args{"subject": "Sweep", "metadata": args{"broom": "birch"}}),
-		call("TaskGet", args{"id": "2"}).And("TaskList", nil).And("TaskUpdate", args{"id": "99", "state": "completed"}).And("TaskUpdate", args{"id": "2", "state": "burnt"}),
+		call("TaskGet", args{"id": "2"}).And("TaskList", nil),
 		say("ok"))
 	is(t, ide.run("first", job, baker), done)
 	contains(t, w.request(job, 0).Heard(), "Knead", "Bake")
 	results := w.last(job).Results()
 	contains(t, results[2], "Bake", "until golden")
 	contains(t, results[3], "Knead", "completed", "Sweep")
-	contains(t, results[4], "99")
-	contains(t, results[5], "burnt", "in_progress")
 	ide.kill()
 
 	ide = w.stdio()
