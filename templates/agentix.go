@@ -1,25 +1,20 @@
 package templates
 
-// agentixKey reads Agentix's format: Markdown in .agentix/agents. Its keys and tool names are also ours,
-// so nothing needs to recognise it.
-func agentixKey(name string) readFunc {
-	switch name {
-	case "memory":
-		return func(r *reader, n *node) { r.t.Memory = r.choice(n) }
-	case "skills":
-		return (*reader).skills
-	case "disallowsystemskills":
-		return func(r *reader, n *node) { r.t.DisallowSystemSkills = r.names(n) }
-	case "agenttype":
-		return func(r *reader, n *node) { r.t.AgentType = r.word(n) }
-	}
-	return nil
-}
+import "github.com/mcpsubagents/mcp-subagents/internal/document"
 
-func (r *reader) skills(n *node) {
-	if n.kind == mapKind {
+// agentixKeys are those of Agentix's format: Markdown in .agentix/agents. Its keys and tool names are also ours, so
+// the format needs no detection.
+var agentixKeys = keyTable{readers: map[string]readFunc{
+	"memory":               func(r *reader, n *document.Node) { r.t.Memory = r.choice(n) },
+	"skills":               (*reader).skills,
+	"disallowsystemskills": func(r *reader, n *document.Node) { r.t.DisallowSystemSkills = r.names(n) },
+	"agenttype":            func(r *reader, n *document.Node) { r.t.AgentType = r.word(n) },
+}}
+
+func (r *reader) skills(n *document.Node) {
+	if n.Kind == document.Map {
 		r.codexSkills(n)
-	} else if n.kind == listKind || r.word(n) != "" {
+	} else if n.Kind == document.List || r.word(n) != "" {
 		r.t.Skills = append([]string{}, r.names(n)...)
 	}
 }

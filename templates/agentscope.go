@@ -3,12 +3,15 @@ package templates
 import (
 	"cmp"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
 // AgentScope's SubAgentTemplate has our keys. It differs in how it writes rules and directories.
 
-func isAgentScopeOnly(n *node) bool {
-	switch n.name() {
+// isAgentScopeOnly reports whether a nested key is one of AgentScope's that has no meaning here.
+func isAgentScopeOnly(n *document.Node) bool {
+	switch n.Name() {
 	case "contextbufferratio", "summarytemplate", "summaryschema", "compressionfallbacktotruncation", "compressiontoolenabled",
 		"interruptionmessage", "interruptionraisecancellederror", "createdat":
 		return true
@@ -17,14 +20,14 @@ func isAgentScopeOnly(n *node) bool {
 }
 
 // workingDirectories reads a list of paths, or AgentScope's map of {path, source}.
-func (r *reader) workingDirectories(n *node) []string {
-	switch n.kind {
-	case listKind:
+func (r *reader) workingDirectories(n *document.Node) []string {
+	switch n.Kind {
+	case document.List:
 		return r.texts(n)
-	case mapKind:
+	case document.Map:
 		var paths []string
-		for _, entry := range n.items {
-			paths = append(paths, cmp.Or(r.word(entry.get("path")), entry.key))
+		for _, entry := range n.Items {
+			paths = append(paths, cmp.Or(r.word(entry.Get("path")), entry.Key))
 		}
 		return paths
 	default:
@@ -33,22 +36,23 @@ func (r *reader) workingDirectories(n *node) []string {
 }
 
 // agentScopeRules reads {tool_name, rule_content} entries, in a list or in lists by tool.
-func (r *reader) agentScopeRules(n *node, narrows bool) []string {
+func (r *reader) agentScopeRules(n *document.Node, restricting bool) []string {
 	var rules []string
-	for _, group := range n.items {
+	for _, group := range n.Items {
 		for _, entry := range items(group) {
-			name, content := r.word(entry.get("toolname")), entry
-			if n.kind == mapKind {
-				name = cmp.Or(name, group.key)
+			name := r.word(entry.Get("toolname"))
+			if n.Kind == document.Map {
+				name = cmp.Or(name, group.Key)
 			}
-			if entry.kind == mapKind {
-				content = entry.get("rulecontent")
+			content := entry
+			if entry.Kind == document.Map {
+				content = entry.Get("rulecontent")
 			}
 			if name == "" {
 				r.fail(entry, "each rule needs a tool_name")
 			}
-			for _, tool := range r.toolsFor(name, narrows) {
-				rules = append(rules, r.agentScopeRule(entry, tool, r.word(content), narrows)...)
+			for _, tool := range r.toolsFor(name, restricting) {
+				rules = append(rules, r.agentScopeRule(entry, tool, r.word(content), restricting)...)
 			}
 		}
 	}
@@ -57,13 +61,13 @@ func (r *reader) agentScopeRules(n *node, narrows bool) []string {
 
 // agentScopeRule keeps the reach of a deny or ask rule: in AgentScope plain text matches any part of a
 // command, and * in a path crosses folders. An allow rule is read our way, which is never wider.
-func (r *reader) agentScopeRule(n *node, tool, content string, narrows bool) []string {
+func (r *reader) agentScopeRule(n *document.Node, tool, content string, restricting bool) []string {
 	switch {
 	case content == "":
 		return []string{tool}
-	case narrows && tool == "Bash" && !strings.Contains(content, "*"):
+	case restricting && tool == "Bash" && !strings.Contains(content, "*"):
 		content = "*" + content + "*"
-	case narrows && takesPaths(tool):
+	case restricting && takesPaths(tool):
 		return r.pathRules(n, tool, content)
 	}
 	return []string{r.rule(n, tool, content)}

@@ -3,89 +3,76 @@ package templates
 import (
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
 // claude is Claude Code's format: Markdown in .claude/agents.
 func claude() format {
 	return format{
-		paths:  []string{"/.claude/agents/"},
-		marks:  []string{"permissionmode", "maxturns"},
-		tools:  claudeTools,
-		finish: (*reader).dropModelOptions,
+		paths:      []string{"/.claude/agents/"},
+		markerKeys: []string{"permissionmode", "maxturns"},
+		tools:      claudeTools.translate,
+		finish:     (*reader).dropModelOptions,
 	}
 }
 
-func claudeKey(name string) readFunc {
-	switch name {
-	case "permissionmode":
-		return (*reader).permissionMode
-	case "maxturns", "maxiters":
-		return (*reader).maxIters
-	case "effort":
-		return (*reader).reasoningEffort
-	case "omitclaudemd":
-		return func(r *reader, n *node) { r.t.ProjectInstructions = new(!r.flag(n)) }
-	case "allowedtools": // a skill's key, which people write in agent files for tools
-		return func(r *reader, n *node) {
-			if r.root.get("tools").kind == nullKind {
-				r.tools(n)
-			}
-		}
-	case "hooks":
-		return (*reader).claudeHooks
-	case "color", "background", "initialprompt", "experimental":
-		return passOver
-	}
-	return nil
+var claudeKeys = keyTable{
+	readers: map[string]readFunc{
+		"permissionmode": (*reader).permissionMode,
+		"maxturns":       (*reader).maxIters,
+		"maxiters":       (*reader).maxIters,
+		"effort":         (*reader).reasoningEffort,
+		"omitclaudemd":   func(r *reader, n *document.Node) { r.t.ProjectInstructions = new(!r.flag(n)) },
+		"allowedtools":   (*reader).allowedTools,
+		"hooks":          (*reader).claudeHooks,
+	},
+	ignored: []string{"color", "background", "initialprompt", "experimental"},
 }
 
-func claudeTools(name string) []string {
-	switch name {
-	case "multiedit":
-		return []string{"Edit"}
-	case "notebookedit":
-		return []string{"Edit(**/*.ipynb)"}
-	case "notebookread":
-		return []string{"Read(**/*.ipynb)"}
-	case "ls":
-		return []string{"Glob"}
-	case "powershell":
-		return []string{"Bash"}
-	case "agent", "task":
-		return []string{"AgentCreate"}
-	case "sendmessage":
-		return []string{"TeamSay"}
-	case "todowrite":
-		return taskTools()
-	case "todoread":
-		return []string{"TaskGet", "TaskList"}
-	case "askuserquestion", "bashoutput", "killbash", "killshell", "taskoutput", "taskstop", "monitor", "lsp", "slashcommand",
-		"toolsearch", "enterplanmode", "exitplanmode", "enterworktree", "exitworktree", "croncreate", "crondelete", "cronlist",
-		"listmcpresourcestool", "readmcpresourcetool":
-		return []string{}
-	}
-	return nil
+var claudeTools = toolTable{
+	ours: map[string][]string{
+		"multiedit":    {"Edit"},
+		"notebookedit": {"Edit(**/*.ipynb)"},
+		"notebookread": {"Read(**/*.ipynb)"},
+		"ls":           {"Glob"},
+		"powershell":   {"Bash"},
+		"agent":        {"AgentCreate"},
+		"task":         {"AgentCreate"},
+		"sendmessage":  {"TeamSay"},
+		"todowrite":    taskTools(),
+		"todoread":     {"TaskGet", "TaskList"},
+	},
+	unsupported: []string{"askuserquestion", "bashoutput", "killbash", "killshell", "taskoutput", "taskstop", "monitor", "lsp",
+		"slashcommand", "toolsearch", "enterplanmode", "exitplanmode", "enterworktree", "exitworktree", "croncreate", "crondelete",
+		"cronlist", "listmcpresourcestool", "readmcpresourcetool"},
 }
 
-func (r *reader) permissionMode(n *node) {
+// allowedTools reads a key that belongs in a skill, but that people also write in agent files in place of tools.
+func (r *reader) allowedTools(n *document.Node) {
+	if r.root.Get("tools").Kind == document.Null {
+		r.tools(n)
+	}
+}
+
+func (r *reader) permissionMode(n *document.Node) {
 	switch r.choice(n) {
 	case "":
 	case "manual":
-		r.pinned = append(r.pinned, policy.Default)
+		r.statedModes = append(r.statedModes, policy.Default)
 	case "auto":
 		r.warn(n, "no model judges calls here, so mode auto is read as default, which asks")
-		r.pinned = append(r.pinned, policy.Default)
+		r.statedModes = append(r.statedModes, policy.Default)
 	default:
-		r.pinned = append(r.pinned, r.mode(n))
+		r.statedModes = append(r.statedModes, r.mode(n))
 	}
 }
 
-// claudeHooks asks about the calls that a PreToolUse hook could have blocked, since a template runs no hooks.
-func (r *reader) claudeHooks(n *node) {
+// claudeHooks adds an ask rule for each tool that a PreToolUse hook could have blocked, since a template runs no hooks.
+func (r *reader) claudeHooks(n *document.Node) {
 	var guarded []string
-	for _, hook := range items(n.get("pretooluse")) {
-		for name := range strings.SplitSeq(hook.get("matcher").text, "|") {
+	for _, hook := range items(n.Get("pretooluse")) {
+		for name := range strings.SplitSeq(hook.Get("matcher").Text, "|") {
 			name = strings.TrimSpace(strings.Replace(name, ".*", "*", 1))
 			if isIdentifier(strings.TrimSuffix(name, "*")) {
 				guarded = append(guarded, r.toolsFor(name, true)...)
@@ -94,11 +81,11 @@ func (r *reader) claudeHooks(n *node) {
 			}
 		}
 	}
-	if guarded = tidy(guarded); len(guarded) > 0 {
+	if guarded = dedupeTools(guarded); len(guarded) > 0 {
 		r.t.PermissionContext.Ask = append(r.t.PermissionContext.Ask, guarded...)
 		r.warn(n, "a template's hooks do not run, so %s will ask for approval instead; move the hooks to the configuration",
 			printable(strings.Join(guarded, ", ")))
-	} else if len(n.items) > 0 {
+	} else if len(n.Items) > 0 {
 		r.warn(n, "a template's hooks do not run; move them to the configuration")
 	}
 }

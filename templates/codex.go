@@ -5,113 +5,101 @@ import (
 	"path"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
 // codex is Codex's format: TOML in .codex/agents, with the keys of its configuration.
 func codex() format {
 	return format{
-		paths: []string{"/.codex/agents/"},
-		marks: []string{"developer_instructions", "sandbox_mode"},
-		tools: codexTools,
+		paths:      []string{"/.codex/agents/"},
+		markerKeys: []string{"developer_instructions", "sandbox_mode"},
+		tools:      codexTools.translate,
 	}
 }
 
-func codexKey(name string) readFunc {
-	switch name {
-	case "developerinstructions", "instructions":
-		return func(r *reader, n *node) { r.t.Prompt = trimBody(r.t.Prompt + "\n\n" + r.text(n)) }
-	case "modelprovider":
-		return modelKey("provider")
-	case "modelreasoningeffort":
-		return (*reader).reasoningEffort
-	case "tooloutputtokenlimit":
-		return func(r *reader, n *node) { r.t.ContextConfig.ToolResultLimit = r.count(n, 1) }
-	case "sandboxmode":
-		return (*reader).sandboxMode
-	case "approvalpolicy":
-		return (*reader).approvalPolicy
-	case "defaultpermissions":
-		return func(r *reader, n *node) {
+var codexKeys = keyTable{
+	readers: map[string]readFunc{
+		"developerinstructions": (*reader).instructions,
+		"instructions":          (*reader).instructions,
+		"modelprovider":         (*reader).provider,
+		"modelreasoningeffort":  (*reader).reasoningEffort,
+		"tooloutputtokenlimit":  func(r *reader, n *document.Node) { r.t.ContextConfig.ToolResultLimit = r.count(n, 1) },
+		"sandboxmode":           (*reader).sandboxMode,
+		"approvalpolicy":        (*reader).approvalPolicy,
+		"features":              (*reader).codexFeatures,
+		"defaultpermissions": func(r *reader, n *document.Node) {
 			r.fail(n, "Codex's permission profiles cannot be translated; use sandbox_mode, or rules under permission_context")
-		}
-	case "websearch":
-		return func(r *reader, n *node) {
+		},
+		"websearch": func(r *reader, n *document.Node) {
 			if choice := r.choice(n); choice == "disabled" || choice == "false" {
 				r.disallow("WebSearch", "WebFetch")
 			}
-		}
-	case "features":
-		return (*reader).codexFeatures
-	case "nicknamecandidates", "personality", "modelverbosity", "modelreasoningsummary", "modelcontextwindow",
-		"modelautocompacttokenlimit", "servicetier", "sandboxworkspacewrite":
-		return passOver
-	}
-	return nil
+		},
+	},
+	ignored: []string{"nicknamecandidates", "personality", "modelverbosity", "modelreasoningsummary", "modelcontextwindow",
+		"modelautocompacttokenlimit", "servicetier", "sandboxworkspacewrite"},
 }
 
-func codexTools(name string) []string {
-	switch name {
-	case "shell_command", "exec_command", "shell_tool":
-		return []string{"Bash"}
-	case "apply_patch":
-		return []string{"Edit", "Write"}
-	case "web_search":
-		return []string{"WebSearch"}
-	case "spawn_agent", "multi_agent":
-		return []string{"AgentCreate"}
-	case "update_plan":
-		return taskTools()
-	case "view_image":
-		return []string{}
-	}
-	return nil
+var codexTools = toolTable{
+	ours: map[string][]string{
+		"shell_command": {"Bash"}, "exec_command": {"Bash"}, "shell_tool": {"Bash"},
+		"spawn_agent": {"AgentCreate"}, "multi_agent": {"AgentCreate"},
+		"apply_patch": {"Edit", "Write"},
+		"web_search":  {"WebSearch"},
+		"update_plan": taskTools(),
+	},
+	unsupported: []string{"view_image"},
 }
 
-func (r *reader) sandboxMode(n *node) {
-	switch fold(r.word(n)) {
+func (r *reader) instructions(n *document.Node) {
+	r.t.Prompt = trimBody(r.t.Prompt + "\n\n" + r.text(n))
+}
+
+func (r *reader) sandboxMode(n *document.Node) {
+	switch document.Fold(r.word(n)) {
 	case "readonly":
-		r.pinned = append(r.pinned, policy.Explore)
+		r.statedModes = append(r.statedModes, policy.Explore)
 	case "workspacewrite":
-		r.pinned = append(r.pinned, policy.AcceptEdits)
+		r.statedModes = append(r.statedModes, policy.AcceptEdits)
 	case "dangerfullaccess":
-		r.pinned = append(r.pinned, policy.Bypass)
+		r.statedModes = append(r.statedModes, policy.Bypass)
 	default:
-		r.fail(n, "%v", oneOf(n.text, "read-only", "workspace-write", "danger-full-access"))
+		r.fail(n, "%v", oneOf(n.Text, "read-only", "workspace-write", "danger-full-access"))
 	}
 }
 
-// approvalPolicy only narrows what sandbox_mode gives.
-func (r *reader) approvalPolicy(n *node) {
-	switch sandbox := fold(r.root.get("sandboxmode").text); {
-	case fold(n.text) == "untrusted":
-		r.pinned = append(r.pinned, policy.Default)
-	case fold(n.text) == "never" && sandbox == "workspacewrite":
-		r.pinned = append(r.pinned, policy.DontAsk)
+// approvalPolicy reads approval_policy, which can only narrow the mode that sandbox_mode gives.
+func (r *reader) approvalPolicy(n *document.Node) {
+	switch sandbox := document.Fold(r.root.Get("sandboxmode").Text); {
+	case document.Fold(n.Text) == "untrusted":
+		r.statedModes = append(r.statedModes, policy.Default)
+	case document.Fold(n.Text) == "never" && sandbox == "workspacewrite":
+		r.statedModes = append(r.statedModes, policy.DontAsk)
 	}
 }
 
 // codexFeatures reads the features that switch a tool off.
-func (r *reader) codexFeatures(n *node) {
-	for _, feature := range n.items {
-		if feature.text == "false" {
-			r.disallow(codexTools(feature.key)...)
+func (r *reader) codexFeatures(n *document.Node) {
+	for _, feature := range n.Items {
+		if feature.Text == "false" {
+			r.disallow(codexTools.translate(feature.Key)...)
 		}
 	}
 }
 
 // codexServerKey reads the keys with which Codex takes a server's secrets from the environment.
-func (r *reader) codexServerKey(s *MCPServer, n *node) bool {
-	switch n.name() {
+func (r *reader) codexServerKey(s *MCPServer, n *document.Node) bool {
+	switch n.Name() {
 	case "bearertokenenvvar":
-		s.Headers = withEntry(s.Headers, "Authorization", "Bearer ${"+r.word(n)+"}")
+		s.Headers = setEntry(s.Headers, "Authorization", "Bearer ${"+r.word(n)+"}")
 	case "envhttpheaders":
-		for header, variable := range r.textMap(n) {
-			s.Headers = withEntry(s.Headers, header, "${"+variable+"}")
+		for header, variable := range r.addTexts(nil, n) {
+			s.Headers = setEntry(s.Headers, header, "${"+variable+"}")
 		}
 	case "envvars":
 		for _, variable := range r.names(n) {
-			s.Env = withEntry(s.Env, variable, "${"+variable+"}")
+			s.Env = setEntry(s.Env, variable, "${"+variable+"}")
 		}
 	case "startuptimeoutsec", "startuptimeoutms", "tooltimeoutsec", "required":
 	default:
@@ -122,13 +110,15 @@ func (r *reader) codexServerKey(s *MCPServer, n *node) bool {
 
 // codexSkills reads [[skills.config]]. A template lists the skills that it keeps, so one that is switched
 // off leaves those that are switched on.
-func (r *reader) codexSkills(n *node) {
-	kept, restricted := []string{}, false
-	for _, skill := range items(n.get("config")) {
-		if skill.get("enabled").text == "false" {
+func (r *reader) codexSkills(n *document.Node) {
+	kept := []string{}
+	restricted := false
+	for _, skill := range items(n.Get("config")) {
+		if skill.Get("enabled").Text == "false" {
 			restricted = true
 		} else {
-			kept = append(kept, cmp.Or(r.word(skill.get("name")), path.Base(strings.TrimSuffix(r.word(skill.get("path")), "/SKILL.md"))))
+			name, file := r.word(skill.Get("name")), r.word(skill.Get("path"))
+			kept = append(kept, cmp.Or(name, path.Base(strings.TrimSuffix(file, "/SKILL.md"))))
 		}
 	}
 	if restricted {

@@ -3,84 +3,62 @@ package templates
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
 // copilot is GitHub Copilot's format, on GitHub and in VS Code: NAME.agent.md in .github/agents.
 func copilot() format {
 	return format{
 		paths:          []string{"/.github/agents/", "/.copilot/agents/", ".agent.md", ".chatmode.md"},
-		marks:          []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint", "user-invocable", "disable-model-invocation"},
-		tools:          copilotTools,
+		markerKeys:     []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint", "user-invocable", "disable-model-invocation"},
+		tools:          translateCopilotTool,
 		emptyMeansNone: true,
 		finish:         (*reader).finishCopilot,
 	}
 }
 
-func copilotKey(name string) readFunc {
-	switch name {
-	case "agents":
-		return func(r *reader, n *node) { r.last = append(r.last, func() { r.copilotAgents(n) }) }
-	case "handoffs", "target", "infer", "argumenthint", "userinvocable", "userinvokable", "disablemodelinvocation":
-		return passOver
-	}
-	return nil
+var copilotKeys = keyTable{
+	readers: map[string]readFunc{
+		"agents": func(r *reader, n *document.Node) { r.deferred = append(r.deferred, func() { r.copilotAgents(n) }) },
+	},
+	ignored: []string{"handoffs", "target", "infer", "argumenthint", "userinvocable", "userinvokable", "disablemodelinvocation"},
 }
 
-// copilotTools knows a tool with or without its tool set: editFiles is edit/editFiles.
-func copilotTools(name string) []string {
+// translateCopilotTool translates a tool's name with or without its tool set: editFiles is edit/editFiles.
+func translateCopilotTool(name string) []string {
+	sets := []string{"read", "edit", "search", "execute", "web", "agent", "vscode", "runcommands", "runtasks", "runnotebooks", "new"}
 	set, tool, qualified := strings.Cut(name, "/")
-	if !qualified || tool == "*" && isCopilotToolSet(set) {
-		return copilotTool(set)
-	}
-	if !isCopilotToolSet(set) {
+	switch {
+	case qualified && !slices.Contains(sets, set):
 		return nil
+	case !qualified || tool == "*":
+		return copilotTools.translate(set)
 	}
-	// A part of a set that we do not know has no counterpart; it is no MCP server's tool.
-	return append([]string{}, copilotTool(tool)...)
+	// An unknown member of a tool set is unsupported. It must not be taken for an MCP server's tool.
+	return append([]string{}, copilotTools.translate(tool)...)
 }
 
-func isCopilotToolSet(name string) bool {
-	switch name {
-	case "read", "edit", "search", "execute", "web", "agent", "vscode", "runcommands", "runtasks", "runnotebooks", "new":
-		return true
-	}
-	return false
-}
-
-func copilotTool(name string) []string {
-	switch name {
-	case "read", "view", "readfile", "viewimage":
-		return []string{"Read"}
-	case "edit", "editfiles":
-		return []string{"Edit", "Write"}
-	case "create", "createfile":
-		return []string{"Write"}
-	case "editnotebook":
-		return []string{"Edit(**/*.ipynb)"}
-	case "search":
-		return []string{"Grep", "Glob"}
-	case "codebase": // it puts whole files before the model
-		return []string{"Read", "Grep", "Glob"}
-	case "textsearch", "usages":
-		return []string{"Grep"}
-	case "filesearch", "listdirectory", "findtestfiles":
-		return []string{"Glob"}
-	case "execute", "shell", "runcommands", "runinterminal", "terminalcommand", "createandruntask", "runtasks":
-		return []string{"Bash"}
-	case "web":
-		return []string{"WebFetch", "WebSearch"}
-	case "fetch":
-		return []string{"WebFetch"}
-	case "agent", "custom-agent", "runsubagent":
-		return []string{"AgentCreate"}
-	case "todo", "todos":
-		return taskTools()
-	case "problems", "changes", "searchresults", "testfailure", "runtests", "runtask", "gettaskoutput", "getterminaloutput",
-		"terminallastcommand", "terminalselection", "githubrepo", "opensimplebrowser", "extensions", "vscode", "vscodeapi",
-		"new", "runnotebooks", "readcelloutput", "createdirectory", "think", "browser":
-		return []string{}
-	}
-	return nil
+var copilotTools = toolTable{
+	ours: map[string][]string{
+		"read": {"Read"}, "view": {"Read"}, "readfile": {"Read"}, "viewimage": {"Read"},
+		"edit": {"Edit", "Write"}, "editfiles": {"Edit", "Write"},
+		"create": {"Write"}, "createfile": {"Write"},
+		"textsearch": {"Grep"}, "usages": {"Grep"},
+		"filesearch": {"Glob"}, "listdirectory": {"Glob"}, "findtestfiles": {"Glob"},
+		"execute": {"Bash"}, "shell": {"Bash"}, "runcommands": {"Bash"}, "runinterminal": {"Bash"},
+		"terminalcommand": {"Bash"}, "createandruntask": {"Bash"}, "runtasks": {"Bash"},
+		"agent": {"AgentCreate"}, "custom-agent": {"AgentCreate"}, "runsubagent": {"AgentCreate"},
+		"todo": taskTools(), "todos": taskTools(),
+		"editnotebook": {"Edit(**/*.ipynb)"},
+		"search":       {"Grep", "Glob"},
+		"codebase":     {"Read", "Grep", "Glob"}, // it shows the model whole files
+		"web":          {"WebFetch", "WebSearch"},
+		"fetch":        {"WebFetch"},
+	},
+	unsupported: []string{"problems", "changes", "searchresults", "testfailure", "runtests", "runtask", "gettaskoutput",
+		"getterminaloutput", "terminallastcommand", "terminalselection", "githubrepo", "opensimplebrowser", "extensions", "vscode",
+		"vscodeapi", "new", "runnotebooks", "readcelloutput", "createdirectory", "think", "browser"},
 }
 
 // copilotMCPTool reads SERVER/TOOL and SERVER/*.
@@ -92,9 +70,9 @@ func copilotMCPTool(name string) string {
 	return mcpTool(name[:at], name[at+1:])
 }
 
-// copilotAgents holds delegation to the listed agents.
-func (r *reader) copilotAgents(n *node) {
-	if n.kind == mapKind {
+// copilotAgents lets the worker create only the listed agents. It runs after the tool list has been read.
+func (r *reader) copilotAgents(n *document.Node) {
+	if n.Kind == document.Map {
 		r.fail(n, "this file is an index of agents and no template; give each template a file of its own")
 		return
 	}
@@ -124,9 +102,9 @@ func (r *reader) finishCopilot() {
 	}
 	// Our Edit works only on a file that has been read, and Grep shows the same text anyway.
 	if slices.Contains(r.t.Tools, "Edit") && slices.Contains(r.t.Tools, "Grep") {
-		r.t.Tools = tidy(append(r.t.Tools, "Read"))
+		r.t.Tools = dedupeTools(append(r.t.Tools, "Read"))
 	}
-	// A tool list that picks among the tools of the file's own server holds the server to them.
+	// If the tool list names some tools of the file's own MCP server, the server offers only those.
 	for alias, server := range r.t.MCPServers {
 		if at := slices.Index(r.t.Tools, alias); at >= 0 {
 			r.t.Tools[at] = mcpTool(alias, "*")
@@ -138,7 +116,7 @@ func (r *reader) finishCopilot() {
 			}
 		}
 		if len(picked) > 0 && !slices.Contains(r.t.Tools, mcpTool(alias, "*")) {
-			server.serveOnly(picked)
+			server.limitTools(picked)
 			r.t.MCPServers[alias] = server
 		}
 	}

@@ -4,63 +4,84 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
-// format is how another tool writes its agent files.
+// A format describes how another tool writes its agent files.
 //
-// The keys of every format are read in every file, so that a restriction holds even where a file is
-// not recognised. Recognising it settles only what the formats disagree on, such as an empty tool list.
+// The keys of every format are read in every file, so that a restriction holds even where a file's format is not
+// detected. Detection settles only what the formats disagree on, such as the meaning of an empty tool list.
 type format struct {
-	// paths and marks give a file away: parts of its path, and keys in lower case.
-	paths, marks []string
-	// tools returns our names for one of its own, given in lower case. The result is empty for a tool
-	// that we have no counterpart of, and nil for a name that it does not know.
+	// A file has this format if its path contains one of paths, or if it has one of markerKeys. Both are in lower case.
+	paths, markerKeys []string
+	// tools translates a tool's name as toolTable.translate does. It is nil if the format has no tool lists.
 	tools func(name string) []string
 	// emptyMeansNone is set if an empty tool list gives no tools.
 	emptyMeansNone bool
-	// finish, if set, runs on a recognised file when all its keys have been read.
+	// finish, if set, runs on a file of this format when all its keys have been read.
 	finish func(*reader)
 }
-
-type readFunc func(*reader, *node)
-
-// passOver reads a key that has no meaning here and restricts nothing.
-func passOver(*reader, *node) {}
 
 func formats() []format {
 	return []format{copilot(), opencode(), gemini(), codex(), cursor(), claude()}
 }
 
-// keyReader returns the reader of a folded key of any format, or nil.
+// A keyTable holds a format's top-level keys, in the form that document.Fold gives.
+type keyTable struct {
+	readers map[string]readFunc
+	ignored []string // keys that have no meaning here and restrict nothing, and so need no warning
+}
+
+type readFunc func(*reader, *document.Node)
+
+// keyReader returns the function that reads a folded top-level key of any format, or nil for an unknown key.
 func keyReader(name string) readFunc {
-	for _, find := range [...]func(string) readFunc{ownKey, claudeKey, copilotKey, cursorKey, geminiKey, opencodeKey, codexKey, agentixKey} {
-		if read := find(name); read != nil {
+	for _, keys := range [...]keyTable{ownKeys, claudeKeys, copilotKeys, cursorKeys, geminiKeys, opencodeKeys, codexKeys, agentixKeys} {
+		if read := keys.readers[name]; read != nil {
 			return read
+		}
+		if slices.Contains(keys.ignored, name) {
+			return func(*reader, *document.Node) {}
 		}
 	}
 	return nil
 }
 
-// recognise returns the formats that a file's path or keys point to, or failing that its tool names.
-func recognise(path string, root *node) []format {
+// A toolTable holds a format's tool names, in lower case.
+type toolTable struct {
+	ours        map[string][]string
+	unsupported []string // tools that have no counterpart here
+}
+
+// translate returns our names for a tool. The result is empty for an unsupported tool, and nil for an unknown one.
+func (t toolTable) translate(name string) []string {
+	if slices.Contains(t.unsupported, name) {
+		return []string{}
+	}
+	return slices.Clone(t.ours[name])
+}
+
+// detectFormats returns the formats that a file's path, its keys or its tool names point to.
+func detectFormats(path string, root *document.Node) []format {
 	path = "/" + strings.ToLower(filepath.ToSlash(path))
 	found := slices.DeleteFunc(formats(), func(f format) bool {
 		return !slices.ContainsFunc(f.paths, func(part string) bool { return strings.Contains(path, part) }) &&
-			!slices.ContainsFunc(root.items, func(n *node) bool { return slices.Contains(f.marks, strings.ToLower(n.key)) })
+			!slices.ContainsFunc(root.Items, func(n *document.Node) bool { return slices.Contains(f.markerKeys, strings.ToLower(n.Key)) })
 	})
 	if !strings.HasSuffix(path, ".md") {
 		return found
 	}
 	// A name that is spelled our way shows that the others, such as "search", may be a Go program's tools.
 	var scratch reader
-	names := scratch.names(root.get("tools"))
-	if slices.ContainsFunc(names, func(name string) bool { return name == ownTool(name) }) {
+	names := scratch.names(root.Get("tools"))
+	if slices.ContainsFunc(names, func(name string) bool { return name == builtInTool(name) }) {
 		return found
 	}
 	for _, f := range formats() {
 		if f.tools != nil && slices.ContainsFunc(names, func(name string) bool {
 			name, _, _ = strings.Cut(name, "(")
-			return ownTool(name) == "" && f.tools(strings.ToLower(name)) != nil
+			return builtInTool(name) == "" && f.tools(strings.ToLower(name)) != nil
 		}) {
 			found = append(found, f)
 		}

@@ -1,69 +1,55 @@
 package templates
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
+)
 
 // gemini is Gemini CLI's format: Markdown in .gemini/agents.
 func gemini() format {
 	return format{
 		paths:          []string{"/.gemini/agents/"},
-		marks:          []string{"kind", "timeout_mins"},
-		tools:          geminiTools,
+		markerKeys:     []string{"kind", "timeout_mins"},
+		tools:          geminiTools.translate,
 		emptyMeansNone: true,
 	}
 }
 
-func geminiKey(name string) readFunc {
-	switch name {
-	case "kind":
-		return func(r *reader, n *node) {
+var geminiKeys = keyTable{
+	readers: map[string]readFunc{
+		"kind": func(r *reader, n *document.Node) {
 			if r.choice(n) == "remote" {
 				r.fail(n, "a remote agent runs elsewhere and cannot be a template; only local ones can")
 			}
-		}
-	case "policy":
-		return func(r *reader, n *node) {
+		},
+		"policy": func(r *reader, n *document.Node) {
 			r.fail(n, "Gemini CLI's policies cannot be translated; write them as rules under permission_context")
-		}
-	case "displayname", "timeoutmins":
-		return passOver
-	}
-	return nil
+		},
+	},
+	ignored: []string{"displayname", "timeoutmins"},
 }
 
-func geminiTools(name string) []string {
-	switch name {
-	case "read_file", "read_many_files":
-		return []string{"Read"}
-	case "write_file":
-		return []string{"Write"}
-	case "replace":
-		return []string{"Edit"}
-	case "list_directory":
-		return []string{"Glob"}
-	case "grep_search", "search_file_content":
-		return []string{"Grep"}
-	case "run_shell_command", "shelltool":
-		return []string{"Bash"}
-	case "web_fetch":
-		return []string{"WebFetch"}
-	case "google_web_search":
-		return []string{"WebSearch"}
-	case "write_todos":
-		return taskTools()
-	case "tracker_create_task":
-		return []string{"TaskCreate"}
-	case "tracker_get_task":
-		return []string{"TaskGet"}
-	case "tracker_list_tasks", "tracker_visualize":
-		return []string{"TaskList"}
-	case "tracker_update_task", "tracker_add_dependency":
-		return []string{"TaskUpdate"}
-	case "activate_skill":
-		return []string{"Skill"}
-	case "save_memory", "ask_user", "get_internal_docs", "enter_plan_mode", "exit_plan_mode", "complete_task", "update_topic":
-		return []string{} // Memory comes with the key memory
-	}
-	return nil
+var geminiTools = toolTable{
+	ours: map[string][]string{
+		"read_file": {"Read"}, "read_many_files": {"Read"},
+		"grep_search": {"Grep"}, "search_file_content": {"Grep"},
+		"run_shell_command": {"Bash"}, "shelltool": {"Bash"},
+		"tracker_list_tasks": {"TaskList"}, "tracker_visualize": {"TaskList"},
+		"tracker_update_task": {"TaskUpdate"}, "tracker_add_dependency": {"TaskUpdate"},
+		"tracker_create_task": {"TaskCreate"},
+		"tracker_get_task":    {"TaskGet"},
+		"write_todos":         taskTools(),
+		"write_file":          {"Write"},
+		"replace":             {"Edit"},
+		"list_directory":      {"Glob"},
+		"web_fetch":           {"WebFetch"},
+		"google_web_search":   {"WebSearch"},
+		"activate_skill":      {"Skill"},
+	},
+	// The Memory tool comes with the key memory, and never from a tool list.
+	unsupported: []string{"save_memory", "ask_user", "get_internal_docs", "enter_plan_mode", "exit_plan_mode", "complete_task",
+		"update_topic"},
 }
 
 // geminiMCPTool reads mcp_SERVER_TOOL, mcp_SERVER_* and mcp_*. A server's name has no underscore there.
@@ -78,7 +64,7 @@ func geminiMCPTool(name string) string {
 	return mcpTool(rest, "*")
 }
 
-// geminiContent reads run_shell_command(git) as the prefix that it is there.
+// geminiContent turns the git of run_shell_command(git) into git:*, because Gemini CLI reads it as a prefix.
 func geminiContent(tool, content string) string {
 	tool = strings.ToLower(tool)
 	if (tool == "run_shell_command" || tool == "shelltool") && !strings.Contains(content, "*") {

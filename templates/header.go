@@ -1,20 +1,23 @@
 package templates
 
 import (
+	"errors"
 	"strings"
 	"unicode"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
 // readMarkdown splits a Markdown file into its header, which may be absent, and its body.
-func readMarkdown(source string) (header *node, body string, err *mistake) {
+func readMarkdown(source string) (header *document.Node, body string, err error) {
 	start := skipPreamble(source)
 	line := 1 + strings.Count(source[:len(source)-len(start)], "\n")
 	first, rest, _ := strings.Cut(start, "\n")
 	if !isFence(strings.TrimSpace(first)) {
-		if key := keyOf(first); (key == "name" || key == "description" || restricts(key)) && strings.Contains(rest, "\n---") {
-			return nil, "", mistakeAt(line, "the header has no opening line; put --- above this one")
+		if key := keyOf(first); (key == "name" || key == "description" || isRestriction(key)) && strings.Contains(rest, "\n---") {
+			return nil, "", document.Errorf(line, "the header has no opening line; put --- above this one")
 		}
-		return &node{line: 1}, trimBody(source), nil
+		return &document.Node{Line: 1}, trimBody(source), nil
 	}
 	length := 0
 	for each := range strings.Lines(rest) {
@@ -24,14 +27,14 @@ func readMarkdown(source string) (header *node, body string, err *mistake) {
 		}
 		length += len(each)
 	}
-	return nil, "", mistakeAt(line, "the header that starts here never ends; close it with a line of ---")
+	return nil, "", document.Errorf(line, "the header that starts here never ends; close it with a line of ---")
 }
 
 func isFence(line string) bool {
 	return strings.HasPrefix(line, "---") && strings.TrimSpace(strings.TrimLeft(line, "-")) == ""
 }
 
-// skipPreamble passes what people leave above a header: space, comments, a pasted code fence.
+// skipPreamble skips what people leave above a header: space, HTML comments and a pasted code fence.
 func skipPreamble(source string) string {
 	for {
 		source = strings.TrimLeftFunc(source, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
@@ -54,35 +57,43 @@ func trimBody(body string) string {
 	return strings.TrimRightFunc(body[strings.LastIndex(body[:blank], "\n")+1:], unicode.IsSpace)
 }
 
-// readHeader reads YAML that starts at the given line. What strict YAML rejects is read key by key.
-func readHeader(source string, line int) (*node, *mistake) {
-	strict := &yamlReader{anchors: map[string]*node{}}
-	root, strictErr := strict.read(source, line)
-	if strictErr != nil && strictErr.final || strictErr == nil && !hasSpilledProse(root) {
+// readHeader reads YAML that starts at the given line. Many published agent files are not valid YAML, so what the
+// strict reading rejects is read again key by key.
+func readHeader(source string, line int) (*document.Node, error) {
+	limits := document.Small()
+	strict := &document.YAMLReader{Limits: limits}
+	root, strictErr := strict.Parse(source, line)
+	if isFinal(strictErr) || (strictErr == nil && !hasExamplesAsKeys(root)) {
 		return root, strictErr
 	}
 	entries := splitEntries(source, line)
 	if len(entries) == 0 {
 		return root, strictErr
 	}
-	if len(entries) > maxValues {
-		return nil, tooMany(line)
+	if len(entries) > limits.Values {
+		return nil, limits.Exceeded(line)
 	}
-	lenient := &yamlReader{anchors: map[string]*node{}}
-	root = &node{kind: mapKind, line: line}
+	lenient := &document.YAMLReader{Limits: limits}
+	root = &document.Node{Kind: document.Map, Line: line}
 	for _, each := range entries {
 		items, err := each.read(lenient)
 		if err != nil {
 			return nil, err
 		}
-		root.items = append(root.items, items...)
+		root.Items = append(root.Items, items...)
 	}
 	return root, nil
 }
 
-// hasSpilledProse reports whether a description's unindented examples were taken for keys.
-func hasSpilledProse(root *node) bool {
-	return root.get("user").kind != nullKind && root.get("assistant").kind != nullKind
+// isFinal reports whether err is one that the lenient reading must not get around.
+func isFinal(err error) bool {
+	wrong, ok := errors.AsType[*document.Error](err)
+	return ok && (wrong.Reason == document.TooDeep || wrong.Reason == document.TooLarge || wrong.Reason == document.SecondDocument)
+}
+
+// hasExamplesAsKeys reports whether a description's unindented examples were taken for keys.
+func hasExamplesAsKeys(root *document.Node) bool {
+	return root.Get("user").Kind != document.Null && root.Get("assistant").Kind != document.Null
 }
 
 // entry is the lines of one key of a header.
@@ -92,11 +103,12 @@ type entry struct {
 	lines []string
 }
 
-// splitEntries starts an entry at each unindented key. Prose runs on to the next key that is known.
+// splitEntries starts an entry at each unindented key. A key that holds prose runs on to the next known key.
 func splitEntries(source string, line int) []entry {
 	var entries []entry
 	for each := range strings.SplitSeq(source, "\n") {
-		key, last := keyOf(each), len(entries)-1
+		key := keyOf(each)
+		last := len(entries) - 1
 		switch {
 		case key != "" && (last < 0 || !isProse(entries[last].key) || keyReader(key) != nil || isRemoved(key)):
 			entries = append(entries, entry{key: key, line: line, lines: []string{each}})
@@ -117,15 +129,15 @@ func keyOf(line string) string {
 	if !found || !isIdentifier(key) || key[0] == '-' {
 		return ""
 	}
-	return fold(key)
+	return document.Fold(key)
 }
 
 func isProse(key string) bool {
 	return key == "description" || key == "prompt" || key == "systemprompttemplate"
 }
 
-// restricts names the keys that must never be mistaken for prose.
-func restricts(key string) bool {
+// isRestriction reports whether a key restricts the worker. Such a key must never be swallowed as prose.
+func isRestriction(key string) bool {
 	switch key {
 	case "tools", "allowedtools", "disallowedtools", "permission", "permissions", "permissionmode", "permissioncontext", "readonly":
 		return true
@@ -133,27 +145,27 @@ func restricts(key string) bool {
 	return false
 }
 
-// read tries the entry as YAML by itself, and then takes its value as the text that it is.
-func (e entry) read(y *yamlReader) ([]*node, *mistake) {
+// read parses the entry as YAML by itself. If that fails, it takes the value as plain text.
+func (e entry) read(y *document.YAMLReader) ([]*document.Node, error) {
 	source := strings.Join(e.lines, "\n")
 	if e.key == "" {
-		root, err := y.read(source, e.line)
+		root, err := y.Parse(source, e.line)
 		if err == nil {
-			err = mistakeAt(root.line, "expected a line like key: value")
+			err = document.Errorf(root.Line, "expected a line like key: value")
 		}
 		return nil, err
 	}
 	key, value, _ := strings.Cut(source, ":")
-	root, err := y.read(key+": "+spacesForTabs(value), e.line)
+	root, err := y.Parse(key+": "+spacesForTabs(value), e.line)
 	switch {
-	case err == nil && root.kind == mapKind && (len(root.items) == 1 || !isProse(e.key)):
-		return root.items, nil
-	case err != nil && (err.final || !e.isPlainText(value)):
+	case err == nil && root.Kind == document.Map && (len(root.Items) == 1 || !isProse(e.key)):
+		return root.Items, nil
+	case err != nil && (isFinal(err) || !e.isPlainText(value)):
 		return nil, err
 	}
 	for i, each := range e.lines[1:] {
-		if restricts(keyOf(strings.TrimSpace(each))) {
-			return nil, mistakeAt(e.line+1+i, "this key is indented under %s; move it to the start of its line", strings.TrimSpace(key))
+		if isRestriction(keyOf(strings.TrimSpace(each))) {
+			return nil, document.Errorf(e.line+1+i, "this key is indented under %s; move it to the start of its line", strings.TrimSpace(key))
 		}
 	}
 	if isProse(e.key) {
@@ -161,7 +173,7 @@ func (e entry) read(y *yamlReader) ([]*node, *mistake) {
 	} else {
 		value = strings.TrimSpace(withoutComments(value))
 	}
-	return []*node{{kind: textKind, key: strings.Trim(key, "\"' \t"), line: e.line, text: value}}, nil
+	return []*document.Node{{Kind: document.String, Key: strings.Trim(key, "\"' \t"), Line: e.line, Text: value}}, nil
 }
 
 // isPlainText tells text that lacks its quotes from a list or map that is broken.
@@ -173,7 +185,7 @@ func (e entry) isPlainText(value string) bool {
 	case strings.HasPrefix(value, "["):
 		return strings.HasSuffix(value, "]")
 	case strings.HasPrefix(value, "-"):
-		return restricts(e.key) && !strings.Contains(value, ": ")
+		return isRestriction(e.key) && !strings.Contains(value, ": ")
 	}
 	return !strings.HasPrefix(value, "{") && !strings.Contains(value, "\n")
 }

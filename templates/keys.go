@@ -3,74 +3,46 @@ package templates
 import (
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
-// ownKey returns the reader of one of our own keys. Its spelling in any other tool is folded into it.
-func ownKey(name string) readFunc {
-	switch name {
-	case "type", "name": // see typeName
-		return passOver
-	case "$schema", "id", "version", "author", "license", "category", "tags", "metadata": // notes for people
-		return passOver
-	case "description":
-		return func(r *reader, n *node) { r.t.Description = strings.TrimSpace(r.prose(n)) }
-	case "systemprompttemplate":
-		return func(r *reader, n *node) { r.t.SystemPromptTemplate = r.text(n) }
-	case "prompt":
-		return func(r *reader, n *node) { r.t.Prompt = r.text(n) }
-	case "projectinstructions":
-		return func(r *reader, n *node) { r.t.ProjectInstructions = new(r.flag(n)) }
-	case "tools":
-		return (*reader).tools
-	case "disallowedtools":
-		return (*reader).disallowedTools
-	case "contextconfig":
-		return (*reader).contextConfig
-	case "reactconfig":
-		return (*reader).reactConfig
-	case "permissioncontext":
-		return (*reader).permissionContext
-	case "overrideleadermode":
-		return func(r *reader, n *node) { r.t.OverrideLeaderMode = r.flag(n) }
-	case "extendleaderpermissionrules":
-		return func(r *reader, n *node) { r.t.ExtendLeaderPermissionRules = new(r.flag(n)) }
-	case "extendleaderworkingdirectories":
-		return func(r *reader, n *node) { r.t.ExtendLeaderWorkingDirectories = new(r.flag(n)) }
-	case "taskscontext":
-		return (*reader).tasksContext
-	case "mcpservers":
-		return (*reader).mcpServers
-	case "isolation":
-		return func(r *reader, n *node) { r.t.Isolation = r.choice(n) }
-	case "check":
-		return func(r *reader, n *node) { r.t.Check = r.text(n) }
-	case "outputschema":
-		return func(r *reader, n *node) { r.t.OutputSchema = r.rawJSON(n) }
-	}
-	return modelKey(name)
+// ownKeys are the keys of Template. Folding also matches other tools' spellings of them.
+var ownKeys = keyTable{
+	readers: map[string]readFunc{
+		"description":          func(r *reader, n *document.Node) { r.t.Description = strings.TrimSpace(r.prose(n)) },
+		"systemprompttemplate": func(r *reader, n *document.Node) { r.t.SystemPromptTemplate = r.text(n) },
+		"prompt":               func(r *reader, n *document.Node) { r.t.Prompt = r.text(n) },
+		"projectinstructions":  func(r *reader, n *document.Node) { r.t.ProjectInstructions = new(r.flag(n)) },
+		"tools":                (*reader).tools,
+		"disallowedtools":      (*reader).disallowedTools,
+		"provider":             (*reader).provider,
+		"model":                (*reader).model,
+		"fallbackmodels":       func(r *reader, n *document.Node) { r.t.FallbackModels = append(r.t.FallbackModels, r.names(n)...) },
+		"temperature":          func(r *reader, n *document.Node) { r.t.Temperature = new(r.number(n)) },
+		"reasoningeffort":      (*reader).reasoningEffort,
+		"maxoutputtokens":      func(r *reader, n *document.Node) { r.t.MaxOutputTokens = r.count(n, 1) },
+		"contextconfig":        (*reader).contextConfig,
+		"reactconfig":          (*reader).reactConfig,
+		"taskscontext":         (*reader).tasksContext,
+		"mcpservers":           (*reader).mcpServers,
+		"isolation":            func(r *reader, n *document.Node) { r.t.Isolation = r.choice(n) },
+		"check":                func(r *reader, n *document.Node) { r.t.Check = r.text(n) },
+		"outputschema":         func(r *reader, n *document.Node) { r.t.OutputSchema = r.rawJSON(n) },
+
+		"permissioncontext":              (*reader).permissionContext,
+		"overrideleadermode":             func(r *reader, n *document.Node) { r.t.OverrideLeaderMode = r.flag(n) },
+		"extendleaderpermissionrules":    func(r *reader, n *document.Node) { r.t.ExtendLeaderPermissionRules = new(r.flag(n)) },
+		"extendleaderworkingdirectories": func(r *reader, n *document.Node) { r.t.ExtendLeaderWorkingDirectories = new(r.flag(n)) },
+	},
+	// reader.typeName reads the first two. The others are notes for people.
+	ignored: []string{"type", "name", "$schema", "id", "version", "author", "license", "category", "tags", "metadata"},
 }
 
-func modelKey(name string) readFunc {
-	switch name {
-	case "provider":
-		return func(r *reader, n *node) { r.t.Provider = r.word(n) }
-	case "model":
-		return (*reader).model
-	case "fallbackmodels":
-		return func(r *reader, n *node) { r.t.FallbackModels = append(r.t.FallbackModels, r.names(n)...) }
-	case "temperature":
-		return func(r *reader, n *node) { r.t.Temperature = new(r.number(n)) }
-	case "reasoningeffort":
-		return (*reader).reasoningEffort
-	case "maxoutputtokens":
-		return func(r *reader, n *node) { r.t.MaxOutputTokens = r.count(n, 1) }
-	}
-	return nil
-}
+func (r *reader) provider(n *document.Node) { r.t.Provider = r.word(n) }
 
 // model reads one model, or a list of them in order of preference.
-func (r *reader) model(n *node) {
+func (r *reader) model(n *document.Node) {
 	for _, name := range r.texts(n) {
 		switch name = strings.TrimSpace(name); {
 		case name == "" || strings.EqualFold(name, "inherit"):
@@ -82,14 +54,14 @@ func (r *reader) model(n *node) {
 	}
 }
 
-func (r *reader) reasoningEffort(n *node) { r.t.ReasoningEffort = r.choice(n) }
+func (r *reader) reasoningEffort(n *document.Node) { r.t.ReasoningEffort = r.choice(n) }
 
-func (r *reader) maxIters(n *node) { r.t.ReactConfig.MaxIters = r.count(n, 1) }
+func (r *reader) maxIters(n *document.Node) { r.t.ReactConfig.MaxIters = r.count(n, 1) }
 
-func (r *reader) contextConfig(parent *node) {
+func (r *reader) contextConfig(parent *document.Node) {
 	c := &r.t.ContextConfig
-	r.fields(parent, func(n *node) bool {
-		switch n.name() {
+	r.fields(parent, func(n *document.Node) bool {
+		switch n.Name() {
 		case "triggerratio":
 			c.TriggerRatio = r.ratio(n)
 		case "reserveratio":
@@ -107,9 +79,9 @@ func (r *reader) contextConfig(parent *node) {
 	})
 }
 
-func (r *reader) reactConfig(parent *node) {
-	r.fields(parent, func(n *node) bool {
-		switch n.name() {
+func (r *reader) reactConfig(parent *document.Node) {
+	r.fields(parent, func(n *document.Node) bool {
+		switch n.Name() {
 		case "maxiters":
 			r.maxIters(n)
 		case "structuredoutputgraceiters":
@@ -123,10 +95,10 @@ func (r *reader) reactConfig(parent *node) {
 	})
 }
 
-func (r *reader) permissionContext(parent *node) {
+func (r *reader) permissionContext(parent *document.Node) {
 	p := &r.t.PermissionContext
-	r.fields(parent, func(n *node) bool {
-		switch n.name() {
+	r.fields(parent, func(n *document.Node) bool {
+		switch n.Name() {
 		case "mode":
 			p.Mode = string(r.mode(n))
 		case "workingdirectories":
@@ -148,26 +120,27 @@ func (r *reader) permissionContext(parent *node) {
 	})
 }
 
-func (r *reader) mode(n *node) policy.Mode {
+func (r *reader) mode(n *document.Node) policy.Mode {
 	if r.word(n) == "" {
 		return ""
 	}
-	mode, err := policy.ParseMode(printable(n.text))
+	mode, err := policy.ParseMode(printable(n.Text))
 	if err != nil {
 		r.fail(n, "%v", err)
 	}
 	return mode
 }
 
-func (r *reader) pattern(n *node) {
-	rule, decision := n.get("rule"), r.decision(n.get("decision"))
+func (r *reader) pattern(n *document.Node) {
+	decision := r.decision(n.Get("decision"))
+	rule := n.Get("rule")
 	if r.word(rule) == "" {
 		r.fail(n, "each needs a rule and a decision")
 	}
 	r.addPatterns(decision, r.translate(rule, decision != allow)...)
 }
 
-func (r *reader) decision(n *node) string {
+func (r *reader) decision(n *document.Node) string {
 	decision := r.choice(n)
 	if err := oneOf(decision, allow, ask, deny); err != nil {
 		r.fail(n, "%v", err)
@@ -181,9 +154,9 @@ func (r *reader) addPatterns(decision string, rules ...string) {
 	}
 }
 
-func (r *reader) tasksContext(parent *node) {
-	r.fields(parent, func(n *node) bool {
-		if n.name() != "tasks" {
+func (r *reader) tasksContext(parent *document.Node) {
+	r.fields(parent, func(n *document.Node) bool {
+		if n.Name() != "tasks" {
 			return false
 		}
 		for _, item := range items(n) {
@@ -193,12 +166,12 @@ func (r *reader) tasksContext(parent *node) {
 	})
 }
 
-func (r *reader) task(parent *node) (task Task) {
-	if parent.kind != mapKind {
+func (r *reader) task(parent *document.Node) (task Task) {
+	if parent.Kind != document.Map {
 		return Task{Subject: r.text(parent)}
 	}
-	r.fields(parent, func(n *node) bool {
-		switch n.name() {
+	r.fields(parent, func(n *document.Node) bool {
+		switch n.Name() {
 		case "id":
 			task.ID = r.word(n)
 		case "subject":

@@ -4,13 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -26,26 +25,12 @@ func Load(path string) (t Template, warnings []string, err error) {
 	return Parse(path, data)
 }
 
-// readFile returns at most one byte more than a template may have.
 func readFile(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
-	}
-	data := make([]byte, min(info.Size(), maxFileSize+1))
-	size, err := io.ReadFull(file, data)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it is being saved
-		err = nil
-	}
-	return data[:size], err
+	return document.ReadFile(path, info)
 }
 
 // Parse reads a template from a file's content, in our format or another tool's, and validates it.
@@ -56,49 +41,43 @@ func readFile(path string) ([]byte, error) {
 //
 // An error reads "path:line: cause", and a warning "line N: cause".
 func Parse(path string, data []byte) (t Template, warnings []string, err error) {
-	t, warnings, wrong := parse(path, data)
-	if wrong != nil {
-		return Template{}, nil, fmt.Errorf("%s:%w", path, wrong)
+	root, body, err := readDocument(path, data)
+	if wrong, ok := errors.AsType[*document.Error](err); ok && wrong.Reason == document.SecondDocument {
+		wrong.Cause += "; give each template a file of its own"
 	}
-	return t, warnings, nil
+	if err != nil {
+		return Template{}, nil, fmt.Errorf("%s:%w", path, err)
+	}
+	r := &reader{path: path, root: root, formats: detectFormats(path, root), lines: map[string]int{}}
+	if err := r.read(body); err != nil {
+		return Template{}, nil, fmt.Errorf("%s:%w", path, err)
+	}
+	return r.t, r.warnings, nil
 }
 
-func parse(path string, data []byte) (Template, []string, *mistake) {
-	if len(data) > maxFileSize {
-		return Template{}, nil, mistakeAt(1, "larger than the limit of 1 MiB for a template file")
+// readDocument returns a file's keys and, for Markdown, the body that follows them.
+func readDocument(path string, data []byte) (root *document.Node, body string, err error) {
+	if len(data) > document.MaxSize {
+		return nil, "", document.Errorf(1, "larger than the limit of 1 MiB for a template file")
 	}
 	source, err := text.Decode(data)
 	if err != nil || strings.Contains(source, "\x00") {
-		return Template{}, nil, mistakeAt(1, "not a text file; save it as UTF-8")
+		return nil, "", document.Errorf(1, "not a text file; save it as UTF-8")
 	}
-	root, body, wrong := readSyntax(strings.ToLower(filepath.Ext(path)), strings.ReplaceAll(source, "\r", "\n"))
-	if wrong != nil {
-		return Template{}, nil, wrong
-	}
-	if root.kind != mapKind && root.kind != nullKind {
-		return Template{}, nil, mistakeAt(root.line, "expected keys with their values, such as name and description")
-	}
-	r := newReader(path, root)
-	r.read(root, body)
-	return r.t, r.warnings, r.err
-}
-
-func readSyntax(extension, source string) (root *node, body string, err *mistake) {
-	switch extension {
-	case ".md", ".markdown":
-		return readMarkdown(source)
-	case ".yaml", ".yml":
-		if json.Valid([]byte(source)) {
-			root, err = readJSON(source)
-		} else {
-			root, err = readHeader(source, 1)
-		}
-	case ".json":
-		root, err = readJSON(source)
-	case ".toml":
-		root, err = readTOML(source)
+	source = strings.ReplaceAll(source, "\r", "\n")
+	extension := strings.ToLower(filepath.Ext(path))
+	isYAML := extension == ".yaml" || extension == ".yml"
+	switch {
+	case extension == ".md" || extension == ".markdown":
+		root, body, err = readMarkdown(source)
+	case extension == ".json" || (isYAML && json.Valid([]byte(source))): // The YAML library misreads some of JSON's escapes.
+		root, err = document.ParseJSON(source, document.Small())
+	case isYAML:
+		root, err = readHeader(source, 1)
+	case extension == ".toml":
+		root, err = document.ParseTOML(source, document.Small())
 	default:
-		err = mistakeAt(1, "unknown kind of file; its name must end in .md, .yaml, .yml, .json or .toml")
+		err = document.Errorf(1, "unknown kind of file; its name must end in .md, .yaml, .yml, .json or .toml")
 	}
-	return root, "", err
+	return root, body, err
 }

@@ -5,79 +5,72 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
 // opencode is opencode's format: Markdown in .opencode/agent or .opencode/agents.
 func opencode() format {
 	return format{
-		paths: []string{"/.opencode/agent", "/opencode/agent"},
-		marks: []string{"mode", "permission", "steps", "maxsteps"},
-		tools: opencodeTools,
+		paths:      []string{"/.opencode/agent", "/opencode/agent"},
+		markerKeys: []string{"mode", "permission", "steps", "maxsteps"},
+		tools:      opencodeTools.translate,
 	}
 }
 
-func opencodeKey(name string) readFunc {
-	switch name {
-	case "permission", "permissions":
-		return (*reader).opencodePermission
-	case "steps", "maxsteps":
-		return (*reader).maxIters
-	case "mode":
-		return (*reader).opencodeMode
-	case "disable", "disabled":
-		return func(r *reader, n *node) {
-			if r.flag(n) {
-				r.fail(n, "this agent is switched off; remove the key to use it")
-			}
-		}
-	case "hidden", "topp", "variant", "options", "textverbosity":
-		return passOver
-	}
-	return nil
+var opencodeKeys = keyTable{
+	readers: map[string]readFunc{
+		"permission": (*reader).opencodePermission, "permissions": (*reader).opencodePermission,
+		"steps": (*reader).maxIters, "maxsteps": (*reader).maxIters,
+		"disable": (*reader).disabled, "disabled": (*reader).disabled,
+		"mode": (*reader).opencodeMode,
+	},
+	ignored: []string{"hidden", "topp", "variant", "options", "textverbosity"},
 }
 
-func opencodeTools(name string) []string {
-	switch name {
-	case "edit", "patch":
-		return []string{"Edit", "Write"}
-	case "list":
-		return []string{"Glob"}
-	case "question", "codesearch", "doom_loop":
-		return []string{}
-	}
-	return nil
+var opencodeTools = toolTable{
+	ours:        map[string][]string{"edit": {"Edit", "Write"}, "patch": {"Edit", "Write"}, "list": {"Glob"}},
+	unsupported: []string{"question", "codesearch", "doom_loop"},
 }
 
-// opencodeMode passes over where opencode shows an agent, but keeps a permission mode that is written there.
-func (r *reader) opencodeMode(n *node) {
-	if mode, err := policy.ParseMode(n.text); err == nil {
-		r.pinned = append(r.pinned, mode)
-	} else if !slices.Contains([]string{"primary", "subagent", "all", "agent"}, strings.ToLower(n.text)) {
-		r.warn(n, "mode %q is ignored; for a permission mode, %v", printable(n.text), err)
+func (r *reader) disabled(n *document.Node) {
+	if r.flag(n) {
+		r.fail(n, "this agent is switched off; remove the key to use it")
+	}
+}
+
+// opencodeMode reads mode. opencode's own values say where it shows an agent, and are ignored. A permission mode that
+// someone wrote there is kept.
+func (r *reader) opencodeMode(n *document.Node) {
+	if mode, err := policy.ParseMode(n.Text); err == nil {
+		r.statedModes = append(r.statedModes, mode)
+	} else if !slices.Contains([]string{"primary", "subagent", "all", "agent"}, strings.ToLower(n.Text)) {
+		r.warn(n, "mode %q is ignored; for a permission mode, %v", printable(n.Text), err)
 	}
 }
 
 // opencodeNames returns our names for a key of tools or permission, which may be a wildcard or SERVER_TOOL.
 func (r *reader) opencodeNames(key string) []string {
 	if key == "*" {
-		return slices.Concat([]string{"Read", "Edit", "Write", "Glob", "Grep", "Bash", "WebFetch", "WebSearch", "Skill", "AgentCreate", "mcp__*"}, taskTools())
+		all := []string{"Read", "Edit", "Write", "Glob", "Grep", "Bash", "WebFetch", "WebSearch", "Skill", "AgentCreate", "mcp__*"}
+		return append(all, taskTools()...)
 	}
-	if tools := opencodeTools(strings.ToLower(key)); tools != nil {
+	if tools := opencodeTools.translate(strings.ToLower(key)); tools != nil {
 		return tools
 	}
 	if prefix, wild := strings.CutSuffix(key, "*"); wild {
-		if own := slices.DeleteFunc(r.opencodeNames("*"), func(tool string) bool { return !strings.HasPrefix(fold(tool), prefix) }); len(own) > 0 {
+		own := slices.DeleteFunc(r.opencodeNames("*"), func(tool string) bool { return !strings.HasPrefix(document.Fold(tool), prefix) })
+		if len(own) > 0 {
 			return own
 		}
 		if alias, whole := strings.CutSuffix(prefix, "_"); whole {
 			return []string{mcpTool(alias, "*")}
 		}
 	}
-	if tools := r.toolsFor(key, true); len(tools) != 1 || tools[0] != key || ownTool(key) != "" {
-		return slices.DeleteFunc(tools, func(tool string) bool { return tool == key && ownTool(key) == "" })
+	if tools := r.toolsFor(key, true); len(tools) != 1 || tools[0] != key || builtInTool(key) != "" {
+		return slices.DeleteFunc(tools, func(tool string) bool { return tool == key && builtInTool(key) == "" })
 	}
-	var splits []string // either name may hold an underscore, so each one may be the joint
+	var splits []string // either name may hold an underscore, so SERVER may end at any of them
 	for i, c := range key {
 		if c == '_' && len(splits) < 8 && !strings.Contains(key, "__") {
 			splits = append(splits, mcpTool(key[:i], key[i+1:]))
@@ -92,15 +85,15 @@ func (r *reader) opencodeNames(key string) []string {
 // switches records which tools a file turns on and off. The rest stay on, unless "*" is off.
 type switches struct {
 	on     map[string]bool
-	closed bool
+	allOff bool
 }
 
 func (s *switches) set(key string, tools []string, on bool) {
 	if key == "*" {
-		s.closed = !on
+		s.allOff = !on
 	}
 	for _, tool := range tools {
-		s.on = withEntry(s.on, tool, on)
+		s.on = setEntry(s.on, tool, on)
 	}
 }
 
@@ -116,72 +109,76 @@ func (r *reader) applySwitches(s switches) {
 	if s.on["AgentCreate"] {
 		on = append(on, followUpTools()...)
 	}
-	if s.closed && len(r.t.Tools) == 0 {
-		r.t.Tools = tidy(append(on, noTools))
+	if s.allOff && len(r.t.Tools) == 0 {
+		r.t.Tools = dedupeTools(append(on, noTools))
 	} else {
 		r.disallow(off...)
 	}
 }
 
 // toolSwitches reads tools as a map of true and false. A tool's own name beats one that only implies it.
-func (r *reader) toolSwitches(n *node) {
+func (r *reader) toolSwitches(n *document.Node) {
 	var s switches
-	for _, entry := range n.items {
-		s.set(entry.key, r.opencodeNames(entry.key), r.flag(entry))
+	for _, entry := range n.Items {
+		s.set(entry.Key, r.opencodeNames(entry.Key), r.flag(entry))
 	}
-	for _, entry := range n.items {
-		if own := ownTool(entry.key); own != "" {
+	for _, entry := range n.Items {
+		if own := builtInTool(entry.Key); own != "" {
 			s.set(own, []string{own}, r.flag(entry))
 		}
 	}
-	if edit := n.get("edit"); edit.kind != nullKind && n.get("write").kind == nullKind { // not patch's to decide
+	if edit := n.Get("edit"); edit.Kind != document.Null && n.Get("write").Kind == document.Null { // edit decides this, and patch does not
 		s.set("", []string{"Write"}, r.flag(edit))
 	}
 	r.applySwitches(s)
 }
 
 // opencodePermission reads decisions by tool and pattern. A tool that ends up wholly denied is not offered.
-func (r *reader) opencodePermission(n *node) {
-	if slices.ContainsFunc(n.items, func(entry *node) bool { return slices.Contains([]string{allow, ask, deny, "mode"}, entry.name()) }) {
-		r.permissionContext(n) // as the configuration writes it
-		r.pinned = append(r.pinned, policy.Mode(r.t.PermissionContext.Mode))
+func (r *reader) opencodePermission(n *document.Node) {
+	isOurs := func(entry *document.Node) bool {
+		return slices.Contains([]string{allow, ask, deny, "mode"}, entry.Name())
+	}
+	if slices.ContainsFunc(n.Items, isOurs) {
+		r.permissionContext(n) // It is written like the configuration's permissions.
+		r.statedModes = append(r.statedModes, policy.Mode(r.t.PermissionContext.Mode))
 		return
 	}
 	var s switches
 	for _, entry := range r.byPattern(n) {
-		if entry.name() == "externaldirectory" {
+		if entry.Name() == "externaldirectory" {
 			r.externalDirectories(entry)
 			continue
 		}
-		tools := r.opencodeNames(entry.key)
+		tools := r.opencodeNames(entry.Key)
 		for _, pattern := range r.byPattern(entry) {
 			decision := r.decision(pattern)
-			if decision != deny || matchesAll(pattern.key) {
-				s.set(entry.key, tools, decision != deny)
+			if decision != deny || matchesAll(pattern.Key) {
+				s.set(entry.Key, tools, decision != deny)
 			}
 			for _, tool := range tools {
 				r.addPatterns(decision, r.opencodeRules(pattern, tool, decision)...)
 			}
 		}
 	}
-	r.last = append(r.last, func() { r.applySwitches(s) })
+	r.deferred = append(r.deferred, func() { r.applySwitches(s) })
 }
 
-// byPattern returns a map's entries. A lone decision stands for all that it could hold.
-func (r *reader) byPattern(n *node) []*node {
-	if n.kind == textKind {
+// byPattern returns the entries of a map of decisions. A single decision is read as {"*": decision}.
+func (r *reader) byPattern(n *document.Node) []*document.Node {
+	if n.Kind == document.String {
 		r.decision(n)
-		return []*node{{kind: textKind, line: n.line, key: "*", text: n.text}}
+		return []*document.Node{{Kind: document.String, Line: n.Line, Key: "*", Text: n.Text}}
 	}
 	return r.entries(n)
 }
 
 func matchesAll(pattern string) bool { return strings.Trim(pattern, "*") == "" || pattern == "**/*" }
 
-// opencodeRules translates one pattern. Where ours cannot say the same, a restriction grows and a grant goes.
-func (r *reader) opencodeRules(n *node, tool, decision string) []string {
+// opencodeRules translates one pattern. Where our rules cannot say the same, an ask or deny covers the whole tool, and
+// an allow is dropped.
+func (r *reader) opencodeRules(n *document.Node, tool, decision string) []string {
 	tool, _, _ = strings.Cut(tool, "(")
-	pattern := n.key
+	pattern := n.Key
 	switch {
 	case matchesAll(pattern) && decision == allow && takesPaths(tool):
 		return []string{tool + "(**)"} // opencode still asks outside the project
@@ -208,17 +205,18 @@ func (r *reader) opencodeRules(n *node, tool, decision string) []string {
 	return []string{tool}
 }
 
-// externalDirectories reads what lies outside the project. A folder that is allowed by name may be read unasked.
-func (r *reader) externalDirectories(n *node) {
+// externalDirectories reads the decisions for paths outside the project. A folder that is allowed by name may also be
+// read without approval.
+func (r *reader) externalDirectories(n *document.Node) {
 	for _, pattern := range r.byPattern(n) {
 		decision := r.decision(pattern)
-		if matchesAll(pattern.key) {
+		if matchesAll(pattern.Key) {
 			r.addPatterns(decision, "Outside")
 			continue
 		}
-		r.addPatterns(decision, r.pathRules(pattern, "Outside", pattern.key)...)
+		r.addPatterns(decision, r.pathRules(pattern, "Outside", pattern.Key)...)
 		if decision == allow {
-			r.t.PermissionContext.Allow = append(r.t.PermissionContext.Allow, r.pathRules(pattern, "Read", pattern.key)...)
+			r.t.PermissionContext.Allow = append(r.t.PermissionContext.Allow, r.pathRules(pattern, "Read", pattern.Key)...)
 		}
 	}
 }
@@ -228,7 +226,7 @@ func takesPaths(tool string) bool {
 }
 
 // pathRules turns a pattern whose * also matches "/" into rules with globs.
-func (r *reader) pathRules(n *node, tool, pattern string) []string {
+func (r *reader) pathRules(n *document.Node, tool, pattern string) []string {
 	if rest, ok := strings.CutPrefix(pattern, "$HOME"); ok {
 		pattern = "~" + rest
 	}

@@ -8,52 +8,58 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 const maxWarnings = 20
 
-// reader builds a Template from a file's keys. It keeps the first mistake.
+// A reader builds a Template from a file's keys. Its methods return no errors: they call fail, which keeps the first.
 type reader struct {
 	path    string
-	root    *node
-	formats []format // those that the file was recognised as
-	lines   map[string]int
+	root    *document.Node
+	formats []format       // those that detectFormats found; none for a file of our own
+	lines   map[string]int // where each folded key was last seen
 
-	t        Template
-	pinned   []policy.Mode // the modes that other tools' keys state
-	last     []func()      // what needs all keys to have been read
-	warnings []string
-	err      *mistake
+	t           Template
+	statedModes []policy.Mode // the modes that other tools' keys state
+	deferred    []func()      // steps that run when all keys have been read
+	warnings    []string
+	err         error
 }
 
-func newReader(path string, root *node) *reader {
-	return &reader{path: path, root: root, formats: recognise(path, root), lines: map[string]int{}}
-}
-
-func (r *reader) fail(n *node, format string, args ...any) {
+func (r *reader) fail(n *document.Node, format string, args ...any) {
 	if r.err == nil {
-		r.err = mistakeAt(n.line, "%s: %s", printable(n.key), fmt.Sprintf(format, args...))
+		r.err = document.Errorf(n.Line, "%s: %s", printable(n.Key), fmt.Sprintf(format, args...))
 	}
 }
 
-func (r *reader) warn(n *node, format string, args ...any) {
+func (r *reader) warn(n *document.Node, format string, args ...any) {
 	if len(r.warnings) < maxWarnings {
-		r.warnings = append(r.warnings, fmt.Sprintf("line %d: ", n.line)+fmt.Sprintf(format, args...))
+		r.warnings = append(r.warnings, fmt.Sprintf("line %d: ", n.Line)+fmt.Sprintf(format, args...))
 	}
 }
 
 func printable(s string) string { return text.Plain(text.Line(s, 60)) }
 
-func (r *reader) read(root *node, body string) {
+// read fills in r.t from the file's keys and its Markdown body, and validates it.
+func (r *reader) read(body string) error {
+	if r.root.Kind != document.Map && r.root.Kind != document.Null {
+		return document.Errorf(r.root.Line, "expected keys with their values, such as name and description")
+	}
 	isSkill := strings.EqualFold(filepath.Base(r.path), "SKILL.md")
-	r.fields(root, func(n *node) bool {
-		if isSkill && n.name() != "description" {
+	r.everyField(r.root, func(n *document.Node) bool {
+		name := n.Name()
+		read := keyReader(name)
+		switch {
+		case isRemoved(name):
+			r.fail(n, "this key was removed, because a template owns both: move persona's text to prompt, "+
+				"toolFilter's allow list to tools and its deny list to disallowed_tools")
+		case n.Kind == document.Null:
+		case isSkill && name != "description":
 			return true
-		}
-		read := keyReader(n.name())
-		if read != nil {
+		case read != nil:
 			read(r, n)
 		}
 		return read != nil
@@ -63,7 +69,7 @@ func (r *reader) read(root *node, body string) {
 	}
 	r.t.Prompt += body
 	r.t.Type = r.typeName(isSkill)
-	for _, finish := range r.last {
+	for _, finish := range r.deferred {
 		finish()
 	}
 	for _, f := range r.formats {
@@ -71,31 +77,35 @@ func (r *reader) read(root *node, body string) {
 			f.finish(r)
 		}
 	}
-	r.t.DisallowedTools = tidy(r.t.DisallowedTools)
-	r.pinMode()
+	r.t.DisallowedTools = dedupeTools(r.t.DisallowedTools)
+	r.applyStatedModes()
 	if wrong, ok := errors.AsType[*fieldError](r.t.Validate()); ok && r.err == nil {
-		r.err = mistakeAt(r.lineOf(wrong.field), "%s", wrong)
+		return document.Errorf(r.lineOf(wrong.field), "%s", wrong)
 	}
+	return r.err
 }
 
-// fields gives each entry of a map to read, which reports whether it knows the key. An entry without
-// a value is as good as absent.
-func (r *reader) fields(parent *node, read func(*node) bool) {
-	seen := map[string]*node{}
+// fields calls read for each entry of a map that has a value. read reports whether it knows the key.
+func (r *reader) fields(parent *document.Node, read func(*document.Node) bool) {
+	r.everyField(parent, func(n *document.Node) bool { return n.Kind == document.Null || read(n) })
+}
+
+// everyField is fields with the empty entries included. It warns of an unknown key, and fails on a key that is given
+// twice with different values.
+func (r *reader) everyField(parent *document.Node, read func(*document.Node) bool) {
+	seen := map[string]*document.Node{}
 	for _, n := range r.entries(parent) {
-		name := n.name()
+		name := n.Name()
 		first := seen[name]
-		seen[name], r.lines[name] = n, n.line
+		seen[name] = n
+		r.lines[name] = n.Line
 		switch {
 		case r.err != nil:
 			return
-		case parent == r.root && isRemoved(name):
-			r.fail(n, "this key was removed, because a template owns both: move persona's text to prompt, "+
-				"toolFilter's allow list to tools and its deny list to disallowed_tools")
-		case n.kind == nullKind && parent == r.root && keyReader(name) == nil, n.kind != nullKind && !read(n):
-			r.warn(n, "unknown key %q is ignored", printable(n.key))
-		case first != nil && (first.text != n.text || len(first.items)+len(n.items) > 0):
-			r.fail(n, "given twice, first on line %d; keep one", first.line)
+		case !read(n):
+			r.warn(n, "unknown key %q is ignored", printable(n.Key))
+		case first != nil && (first.Text != n.Text || len(first.Items)+len(n.Items) > 0):
+			r.fail(n, "given twice, first on line %d; keep one", first.Line)
 		}
 	}
 }
@@ -105,16 +115,17 @@ func isRemoved(key string) bool { return key == "persona" || key == "toolfilter"
 // lineOf finds a field such as react_config.max_iters, or else its nearest parent.
 func (r *reader) lineOf(field string) int {
 	for _, name := range slices.Backward(strings.Split(field, ".")) {
-		if line := r.lines[fold(name)]; line > 0 {
+		if line := r.lines[document.Fold(name)]; line > 0 {
 			return line
 		}
 	}
-	return r.root.line
+	return r.root.Line
 }
 
-// typeName prefers a Markdown file's name to its type, which collections use for a category.
+// typeName returns the template's type: the key type or name if that is a valid one, else the file's name. In Markdown
+// name comes first, because collections use type for a category.
 func (r *reader) typeName(isSkill bool) string {
-	name, typ := r.word(r.root.get("name")), strings.TrimSpace(r.root.get("type").text)
+	name, typ := r.word(r.root.Get("name")), strings.TrimSpace(r.root.Get("type").Text)
 	stated := cmp.Or(typ, name)
 	if strings.EqualFold(filepath.Ext(r.path), ".md") {
 		stated = cmp.Or(name, typ)
@@ -135,15 +146,16 @@ func (r *reader) typeName(isSkill bool) string {
 	return text.Head(strings.Join(strings.FieldsFunc(file, func(c rune) bool { return !isIdentifierRune(c) }), "-"), maxTypeSize)
 }
 
-// pinMode makes a mode that another tool's key states an override. Of several, the strictest holds.
-func (r *reader) pinMode() {
-	if len(r.pinned) == 0 {
+// applyStatedModes makes the strictest mode that another tool's keys state override the leader's.
+func (r *reader) applyStatedModes() {
+	if len(r.statedModes) == 0 {
 		return
 	}
-	r.pinned = append(r.pinned, policy.Mode(r.t.PermissionContext.Mode))
+	r.statedModes = append(r.statedModes, policy.Mode(r.t.PermissionContext.Mode))
 	for _, mode := range []policy.Mode{policy.Explore, policy.Default, policy.DontAsk, policy.AcceptEdits, policy.Bypass} {
-		if slices.Contains(r.pinned, mode) {
-			r.t.PermissionContext.Mode, r.t.OverrideLeaderMode = string(mode), true
+		if slices.Contains(r.statedModes, mode) {
+			r.t.PermissionContext.Mode = string(mode)
+			r.t.OverrideLeaderMode = true
 			return
 		}
 	}

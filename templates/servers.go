@@ -5,25 +5,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
 // mcpServers reads a map by alias, or Claude Code's list of such maps and of configured servers' names.
-func (r *reader) mcpServers(n *node) {
+func (r *reader) mcpServers(n *document.Node) {
 	for _, item := range items(n) {
-		if item.kind != mapKind {
+		if item.Kind != document.Map {
 			r.sharedServers(item)
 			continue
 		}
-		for _, server := range item.items {
+		for _, server := range item.Items {
 			r.mcpServer(server)
 		}
 	}
 }
 
-// sharedServers adds servers of the configuration to the tools. A stated tool list has the last word.
-func (r *reader) sharedServers(n *node) {
-	r.last = append(r.last, func() {
+// sharedServers adds servers of the configuration to the tools, unless the file lists its tools by name.
+func (r *reader) sharedServers(n *document.Node) {
+	r.deferred = append(r.deferred, func() {
 		for _, alias := range r.names(n) {
 			if len(r.t.Tools) == 0 {
 				r.t.Tools = []string{"*"}
@@ -35,33 +36,35 @@ func (r *reader) sharedServers(n *node) {
 	})
 }
 
-func (r *reader) mcpServer(parent *node) {
+func (r *reader) mcpServer(parent *document.Node) {
 	var s MCPServer
 	enabled := true
-	r.fields(parent, func(n *node) bool {
-		switch n.name() {
+	r.fields(parent, func(n *document.Node) bool {
+		switch n.Name() {
 		case "type", "transport":
 			s.Type = serverType(r.choice(n))
 		case "command":
 			if words := r.texts(n); len(words) > 0 {
-				s.Command, s.Args = words[0], slices.Concat(words[1:], s.Args)
+				s.Command = words[0]
+				s.Args = slices.Concat(words[1:], s.Args)
 			}
 		case "args":
 			s.Args = append(s.Args, r.texts(n)...)
 		case "env", "environment":
-			s.Env = merged(s.Env, r.textMap(n))
+			s.Env = r.addTexts(s.Env, n)
 		case "url":
 			s.URL = r.word(n)
 		case "httpurl":
-			s.Type, s.URL = "http", r.word(n)
+			s.Type = "http"
+			s.URL = r.word(n)
 		case "headers", "httpheaders":
-			s.Headers = merged(s.Headers, r.textMap(n))
+			s.Headers = r.addTexts(s.Headers, n)
 		case "enabled":
 			enabled = r.flag(n)
 		case "disabled":
 			enabled = !r.flag(n)
 		case "tools", "includetools", "enabledtools":
-			s.serveOnly(r.names(n))
+			s.limitTools(r.names(n))
 		case "excludetools", "disabledtools":
 			s.ExcludeTools = append(s.ExcludeTools, r.names(n)...)
 		case "description", "timeout", "trust":
@@ -71,7 +74,7 @@ func (r *reader) mcpServer(parent *node) {
 		return true
 	})
 	if !enabled {
-		r.disallow(mcpTool(parent.key, "*"))
+		r.disallow(mcpTool(parent.Key, "*"))
 		return
 	}
 	if err := s.validate(); err != nil {
@@ -80,18 +83,11 @@ func (r *reader) mcpServer(parent *node) {
 	if len(r.formats) > 0 {
 		s.translateVariables()
 	}
-	r.t.MCPServers = withEntry(r.t.MCPServers, parent.key, s)
-}
-
-func merged(into, from map[string]string) map[string]string {
-	for key, value := range from {
-		into = withEntry(into, key, value)
-	}
-	return into
+	r.t.MCPServers = setEntry(r.t.MCPServers, parent.Key, s)
 }
 
 func serverType(name string) string {
-	switch fold(name) {
+	switch document.Fold(name) {
 	case "local":
 		return "stdio"
 	case "streamablehttp":
@@ -123,8 +119,8 @@ func (s *MCPServer) translateVariables() {
 	}
 }
 
-// serveOnly narrows the tools that the server may offer.
-func (s *MCPServer) serveOnly(tools []string) {
+// limitTools narrows the tools that the server may offer.
+func (s *MCPServer) limitTools(tools []string) {
 	if slices.Contains(tools, "*") {
 		return
 	}

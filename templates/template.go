@@ -1,6 +1,9 @@
 // Package templates describes the kinds of worker that a leader can start, and reads them from
 // files: its own Markdown, YAML and JSON, and the agent files of Claude Code, GitHub Copilot,
 // Cursor, Gemini CLI, opencode, Codex, Agentix and AgentScope.
+//
+// [Parse] turns a file into a tree of keys (load.go, header.go), and a reader fills a [Template] from that tree
+// (reader.go, keys.go). What is particular to another tool's format is in the file named after that tool.
 package templates
 
 import "encoding/json"
@@ -139,7 +142,7 @@ type MCPServer struct {
 	URL     string            `json:"url,omitempty" yaml:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty" yaml:"headers,omitempty"`
 
-	// Tools holds what is offered to these of the server's tools, by its own names for them, in which "*" stands
+	// Tools limits which of the server's tools are offered. It uses the server's own names, in which "*" stands
 	// for any text. Nil is all, and an empty list is none. It allows no call: that is for the permissions.
 	Tools []string `json:"tools,omitzero" yaml:"tools,omitzero"`
 	// ExcludeTools takes tools away again.

@@ -6,14 +6,15 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
-// noTools is the list of a worker that has none: every worker can talk to its team.
+// noTools is the tool list of a worker that has none: every worker can talk to its team.
 const noTools = "TeamSay"
 
-// ownTool returns our spelling of a built-in tool's name, or "".
-func ownTool(name string) string {
+// builtInTool returns our spelling of a built-in tool's name, or "".
+func builtInTool(name string) string {
 	for _, own := range [...]string{
 		"Read", "Write", "Edit", "Glob", "Grep", "Bash", "WebFetch", "WebSearch", "Skill", "Memory",
 		"TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TeamSay", "TeamCreate", "TeamDelete", "TemplateList", "ListTools",
@@ -28,26 +29,28 @@ func ownTool(name string) string {
 
 func taskTools() []string { return []string{"TaskCreate", "TaskGet", "TaskList", "TaskUpdate"} }
 
-// followUpTools are what other tools' single delegation tool does once a child has started.
+// followUpTools go with AgentCreate. Other formats have one delegation tool that also does their work.
 func followUpTools() []string { return []string{"AgentWait", "AgentRead", "AgentStop"} }
 
-// toolsFor returns our names for a tool. One that nobody knows is kept: it may be a Go program's or an
-// MCP server's. Our own files borrow only Claude Code's names, unless the name narrows a worker.
-func (r *reader) toolsFor(name string, narrows bool) []string {
-	own, foreign := ownTool(name), len(r.formats) > 0
-	if tools := lookUp(r.formats, name); tools != nil && name != own {
+// toolsFor returns our names for a tool. An unknown name is kept, as it may be a Go program's or an MCP server's tool.
+// A file of our own format gets only Claude Code's names translated, unless restricting is set: a name in a deny or
+// ask list is translated from every format, so that no restriction is lost.
+func (r *reader) toolsFor(name string, restricting bool) []string {
+	own := builtInTool(name)
+	foreign := len(r.formats) > 0
+	if tools := foreignTool(r.formats, name); tools != nil && name != own {
 		return tools
 	}
 	if own != "" {
 		return []string{own}
 	}
-	if tools := claudeTools(strings.ToLower(name)); tools != nil {
+	if tools := claudeTools.translate(strings.ToLower(name)); tools != nil {
 		return tools
 	}
-	switch tools := lookUp(formats(), name); {
+	switch tools := foreignTool(formats(), name); {
 	case tools != nil && foreign:
 		return tools
-	case tools != nil && narrows:
+	case tools != nil && restricting:
 		return append(tools, name)
 	case foreign:
 		return []string{cmp.Or(copilotMCPTool(name), geminiMCPTool(name), name)}
@@ -55,8 +58,8 @@ func (r *reader) toolsFor(name string, narrows bool) []string {
 	return []string{cmp.Or(copilotMCPTool(name), name)}
 }
 
-// lookUp returns what the first format that knows a tool's name makes of it.
-func lookUp(formats []format, name string) []string {
+// foreignTool returns what the first format that knows a tool's name makes of it.
+func foreignTool(formats []format, name string) []string {
 	for _, f := range formats {
 		if f.tools == nil {
 			continue
@@ -69,18 +72,18 @@ func lookUp(formats []format, name string) []string {
 }
 
 // translate returns our rules for a tool's name or a rule, in any format.
-func (r *reader) translate(n *node, narrows bool) []string {
+func (r *reader) translate(n *document.Node, restricting bool) []string {
 	name, content, scoped := strings.Cut(r.word(n), "(")
 	if !scoped {
-		return r.toolsFor(name, narrows)
+		return r.toolsFor(name, restricting)
 	}
 	name = strings.TrimSpace(name)
 	content, closed := strings.CutSuffix(content, ")")
 	if !closed {
-		r.fail(n, "%q lacks its closing bracket; a rule is Tool or Tool(content)", printable(n.text))
+		r.fail(n, "%q lacks its closing bracket; a rule is Tool or Tool(content)", printable(n.Text))
 	}
 	var rules []string
-	for _, tool := range r.toolsFor(name, narrows) {
+	for _, tool := range r.toolsFor(name, restricting) {
 		tool, _, _ = strings.Cut(tool, "(")
 		contents := []string{geminiContent(name, content)}
 		if tool == "AgentCreate" {
@@ -94,7 +97,7 @@ func (r *reader) translate(n *node, narrows bool) []string {
 }
 
 // rule writes Tool(content), and checks it while its line is known.
-func (r *reader) rule(n *node, tool, content string) string {
+func (r *reader) rule(n *document.Node, tool, content string) string {
 	rule := tool + "(" + content + ")"
 	if _, err := policy.ParseRule(rule); err != nil {
 		r.fail(n, "%v", err)
@@ -102,29 +105,29 @@ func (r *reader) rule(n *node, tool, content string) string {
 	return rule
 }
 
-// toolNodes reads a list of tools. A string without commas may part them with spaces.
-func (r *reader) toolNodes(n *node) []*node {
+// toolNodes reads a list of tools. A string without commas may separate them with spaces.
+func (r *reader) toolNodes(n *document.Node) []*document.Node {
 	names := r.nameNodes(n)
-	if n.kind == listKind || len(names) != 1 || strings.Contains(n.text, " (") {
+	if n.Kind == document.List || len(names) != 1 || strings.Contains(n.Text, " (") {
 		return names
 	}
 	names = nil
-	for _, name := range splitOutsideBrackets(strings.Trim(n.text, "[]-\"' \n"), unicode.IsSpace) {
+	for _, name := range splitOutsideBrackets(strings.Trim(n.Text, "[]-\"' \n"), unicode.IsSpace) {
 		if name != "" {
-			names = append(names, &node{kind: textKind, key: n.key, line: n.line, text: name})
+			names = append(names, &document.Node{Kind: document.String, Key: n.Key, Line: n.Line, Text: name})
 		}
 	}
 	return names
 }
 
-func (r *reader) tools(n *node) {
-	if n.kind == mapKind {
+func (r *reader) tools(n *document.Node) {
+	if n.Kind == document.Map {
 		r.toolSwitches(n)
 		return
 	}
 	var tools []string
 	names := r.toolNodes(n)
-	switch fold(n.text) {
+	switch document.Fold(n.Text) {
 	case "all", "alltools":
 		tools = []string{"*"}
 	case "inherit":
@@ -135,7 +138,7 @@ func (r *reader) tools(n *node) {
 		for _, name := range names {
 			ours := r.translate(name, false)
 			tools = append(tools, ours...)
-			if len(ours) > 0 && isRuleOf("AgentCreate", ours[0]) && !strings.HasPrefix(fold(name.text), "agentcreate") {
+			if len(ours) > 0 && isRuleOf("AgentCreate", ours[0]) && !strings.HasPrefix(document.Fold(name.Text), "agentcreate") {
 				tools = append(tools, followUpTools()...)
 			}
 		}
@@ -146,10 +149,10 @@ func (r *reader) tools(n *node) {
 	if len(tools) == 0 && (len(names) > 0 || slices.ContainsFunc(r.formats, func(f format) bool { return f.emptyMeansNone })) {
 		tools = []string{noTools}
 	}
-	r.t.Tools = tidy(tools)
+	r.t.Tools = dedupeTools(tools)
 }
 
-func (r *reader) disallowedTools(n *node) {
+func (r *reader) disallowedTools(n *document.Node) {
 	for _, name := range r.toolNodes(n) {
 		r.disallow(r.translate(name, true)...)
 	}
@@ -160,13 +163,13 @@ func (r *reader) disallow(tools ...string) {
 }
 
 // rules reads an allow, ask or deny list.
-func (r *reader) rules(n *node, narrows bool) []string {
-	if n.kind == mapKind || len(n.items) > 0 && n.items[0].kind == mapKind && strings.HasSuffix(n.name(), "rules") {
-		return r.agentScopeRules(n, narrows)
+func (r *reader) rules(n *document.Node, restricting bool) []string {
+	if n.Kind == document.Map || (len(n.Items) > 0 && n.Items[0].Kind == document.Map && strings.HasSuffix(n.Name(), "rules")) {
+		return r.agentScopeRules(n, restricting)
 	}
 	var rules []string
 	for _, name := range r.nameNodes(n) {
-		rules = append(rules, r.translate(name, narrows)...)
+		rules = append(rules, r.translate(name, restricting)...)
 	}
 	return rules
 }
@@ -174,7 +177,7 @@ func (r *reader) rules(n *node, narrows bool) []string {
 func isRuleOf(tool, rule string) bool { return rule == tool || strings.HasPrefix(rule, tool+"(") }
 
 // tidy drops repeats from a list of tools, and the rules of a tool that it also names whole.
-func tidy(tools []string) []string {
+func dedupeTools(tools []string) []string {
 	listed, seen := map[string]bool{}, map[string]bool{}
 	for _, tool := range tools {
 		listed[tool] = true
@@ -183,7 +186,7 @@ func tidy(tools []string) []string {
 		tool, _, scoped := strings.Cut(rule, "(")
 		repeated := seen[rule]
 		seen[rule] = true
-		return repeated || scoped && listed[tool]
+		return repeated || (scoped && listed[tool])
 	})
 }
 

@@ -35,16 +35,18 @@ func (e *fieldError) Unwrap() error { return e.err }
 // An empty description and an unknown tool are no errors.
 func (t Template) Validate() error {
 	_, formatErr := Placeholders{}.fill(t.SystemPromptTemplate)
-	context, permissions := t.ContextConfig.withDefaults(), t.PermissionContext
+	context := t.ContextConfig.withDefaults()
+	permissions := t.PermissionContext
 	for _, check := range []fieldError{
 		{"type", require(isType(t.Type), `must be a name of letters, digits, "-", "_" and ".", in at most 128 bytes`)},
 		{"system_prompt_template", formatErr},
 		{"tools", validateTools(t.Tools)},
 		{"disallowed_tools", validateTools(t.DisallowedTools)},
-		{"temperature", require(t.Temperature == nil || *t.Temperature >= 0 && *t.Temperature <= 2, "must be from 0 to 2")},
+		{"temperature", require(t.Temperature == nil || (*t.Temperature >= 0 && *t.Temperature <= 2), "must be from 0 to 2")},
 		{"max_output_tokens", notNegative(&t.MaxOutputTokens)},
 		{"context_config.trigger_ratio", require(context.TriggerRatio > 0 && context.TriggerRatio < 1, "must be above 0 and below 1")},
-		{"context_config.reserve_ratio", require(context.ReserveRatio > 0 && context.ReserveRatio < context.TriggerRatio, "must be above 0 and below trigger_ratio")},
+		{"context_config.reserve_ratio", require(context.ReserveRatio > 0 && context.ReserveRatio < context.TriggerRatio,
+			"must be above 0 and below trigger_ratio")},
 		{"context_config.tool_result_limit", notNegative(&context.ToolResultLimit)},
 		{"context_config.max_image_num", notNegative(context.MaxImageNum)},
 		{"react_config.max_iters", notNegative(&t.ReactConfig.MaxIters)},
@@ -95,7 +97,7 @@ func validateEach[T any](list []T, validate func(T) error) error {
 	return nil
 }
 
-// isType also keeps a type safe to use as a folder's name.
+// isType reports whether name is a valid type. A valid type is also safe to use as a folder's name.
 func isType(name string) bool {
 	return isIdentifier(name) && len(name) <= maxTypeSize && strings.Trim(name, ".") != ""
 }
@@ -110,7 +112,7 @@ func isIdentifierRune(c rune) bool {
 
 func isObjectOrAbsent(value json.RawMessage) bool {
 	var object map[string]json.RawMessage
-	return len(value) == 0 || json.Unmarshal(value, &object) == nil && object != nil
+	return len(value) == 0 || (json.Unmarshal(value, &object) == nil && object != nil)
 }
 
 // validateTools checks the entries that are rules. Any other is a name, known or not.

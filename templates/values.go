@@ -1,36 +1,38 @@
 package templates
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
 // The methods here read one value as people write it. A wrong one is recorded, and gives a zero value.
 
-func (r *reader) text(n *node) string {
-	if n.kind >= listKind {
+func (r *reader) text(n *document.Node) string {
+	if n.IsCollection() {
 		r.fail(n, "must be text; put it in quotes")
 	}
-	return n.text
+	return n.Text
 }
 
-func (r *reader) word(n *node) string { return strings.TrimSpace(r.text(n)) }
+func (r *reader) word(n *document.Node) string { return strings.TrimSpace(r.text(n)) }
 
 // choice reads one of a few fixed words, which Validate then checks.
-func (r *reader) choice(n *node) string { return strings.ToLower(r.word(n)) }
+func (r *reader) choice(n *document.Node) string { return strings.ToLower(r.word(n)) }
 
-// prose reads text that YAML took for a list because it is in brackets, as in [TODO], too.
-func (r *reader) prose(n *node) string {
-	if n.kind == listKind {
+// prose reads text, also where YAML took it for a list because it is in brackets, as in [TODO].
+func (r *reader) prose(n *document.Node) string {
+	if n.Kind == document.List {
 		return strings.Join(r.texts(n), ", ")
 	}
 	return r.text(n)
 }
 
-func (r *reader) flag(n *node) bool {
+func (r *reader) flag(n *document.Node) bool {
 	switch r.choice(n) {
 	case "true", "yes", "on", "1":
 		return true
@@ -41,7 +43,7 @@ func (r *reader) flag(n *node) bool {
 	return false
 }
 
-func (r *reader) number(n *node) float64 {
+func (r *reader) number(n *document.Node) float64 {
 	value, err := strconv.ParseFloat(strings.ReplaceAll(r.word(n), "_", ""), 64)
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		r.fail(n, "must be a number")
@@ -51,7 +53,7 @@ func (r *reader) number(n *node) float64 {
 }
 
 // ratio refuses 0, which in a Template would mean the default.
-func (r *reader) ratio(n *node) float64 {
+func (r *reader) ratio(n *document.Node) float64 {
 	value := r.number(n)
 	if value <= 0 {
 		r.fail(n, "must be above 0 and below 1")
@@ -59,7 +61,7 @@ func (r *reader) ratio(n *node) float64 {
 	return value
 }
 
-func (r *reader) count(n *node, least int) int {
+func (r *reader) count(n *document.Node, least int) int {
 	value := r.number(n)
 	if value != math.Trunc(value) || value < float64(least) || value > math.MaxInt32 {
 		r.fail(n, "must be a whole number from %d to %d", least, math.MaxInt32)
@@ -69,15 +71,15 @@ func (r *reader) count(n *node, least int) int {
 }
 
 // items returns a list's items. A single value is a list of one.
-func items(n *node) []*node {
-	if n.kind == listKind || n.kind == nullKind {
-		return n.items
+func items(n *document.Node) []*document.Node {
+	if n.Kind == document.List || n.Kind == document.Null {
+		return n.Items
 	}
-	return []*node{n}
+	return []*document.Node{n}
 }
 
 // texts reads a list whose items are kept exactly.
-func (r *reader) texts(n *node) []string {
+func (r *reader) texts(n *document.Node) []string {
 	var texts []string
 	for _, item := range items(n) {
 		texts = append(texts, r.text(item))
@@ -86,44 +88,44 @@ func (r *reader) texts(n *node) []string {
 }
 
 // names reads a list, or a string with commas.
-func (r *reader) names(n *node) []string {
+func (r *reader) names(n *document.Node) []string {
 	var names []string
 	for _, item := range r.nameNodes(n) {
-		names = append(names, item.text)
+		names = append(names, item.Text)
 	}
 	return names
 }
 
-func (r *reader) nameNodes(n *node) []*node {
-	var names []*node
+func (r *reader) nameNodes(n *document.Node) []*document.Node {
+	var names []*document.Node
 	for _, item := range items(n) {
 		list := r.word(item)
-		if last := len(names) - 1; last >= 0 && endsInside(names[last].text, list) {
-			names[last].text += ", " + list // YAML split [Agent(a, b)] at the comma
+		if last := len(names) - 1; last >= 0 && continuesRule(names[last].Text, list) {
+			names[last].Text += ", " + list // YAML split [Agent(a, b)] at the comma
 			continue
 		}
 		for _, name := range splitOutsideBrackets(strings.Trim(list, "[]"), func(c rune) bool { return c == ',' || c == '\n' }) {
 			if name = unquote(strings.TrimSpace(strings.TrimPrefix(name, "- "))); name != "" {
-				names = append(names, &node{kind: textKind, key: n.key, line: item.line, text: name})
+				names = append(names, &document.Node{Kind: document.String, Key: n.Key, Line: item.Line, Text: name})
 			}
 		}
 	}
-	if len(names) > maxValues {
-		r.fail(n, "has more than the limit of %d values", maxValues)
+	if limit := document.Small().Values; len(names) > limit {
+		r.fail(n, "has more than the limit of %d values", limit)
 		return nil
 	}
 	return names
 }
 
-// endsInside reports whether first opens a bracket that next goes on in.
-func endsInside(first, next string) bool {
+// continuesRule reports whether next is the rest of a rule whose bracket first has left open.
+func continuesRule(first, next string) bool {
 	return len(first) < 1024 && strings.Contains(first, "(") && !strings.HasSuffix(first, ")") && !strings.Contains(next, "(")
 }
 
 // splitOutsideBrackets splits s at separators that are not in round brackets, and trims the parts.
 func splitOutsideBrackets(s string, separator func(rune) bool) []string {
 	var parts []string
-	depth, start := 0, 0
+	var depth, start int
 	for i, c := range s {
 		switch {
 		case c == '(':
@@ -131,30 +133,31 @@ func splitOutsideBrackets(s string, separator func(rune) bool) []string {
 		case c == ')':
 			depth = max(depth-1, 0)
 		case depth == 0 && separator(c):
-			parts, start = append(parts, strings.TrimSpace(s[start:i])), i+len(string(c))
+			parts = append(parts, strings.TrimSpace(s[start:i]))
+			start = i + len(string(c))
 		}
 	}
 	return append(parts, strings.TrimSpace(s[start:]))
 }
 
 // entries returns a map's entries.
-func (r *reader) entries(n *node) []*node {
-	if n.kind != mapKind && (n.text != "" || len(n.items) > 0) {
+func (r *reader) entries(n *document.Node) []*document.Node {
+	if n.Kind != document.Map && (n.Text != "" || len(n.Items) > 0) {
 		r.fail(n, "must be a map of keys and values")
 		return nil
 	}
-	return n.items
+	return n.Items
 }
 
-func (r *reader) textMap(n *node) map[string]string {
-	var texts map[string]string
+// addTexts adds the entries of the map n to texts, which may be nil, and returns it.
+func (r *reader) addTexts(texts map[string]string, n *document.Node) map[string]string {
 	for _, entry := range r.entries(n) {
-		texts = withEntry(texts, entry.key, r.text(entry))
+		texts = setEntry(texts, entry.Key, r.text(entry))
 	}
 	return texts
 }
 
-func withEntry[V any](m map[string]V, key string, value V) map[string]V {
+func setEntry[V any](m map[string]V, key string, value V) map[string]V {
 	if m == nil {
 		m = map[string]V{}
 	}
@@ -163,16 +166,14 @@ func withEntry[V any](m map[string]V, key string, value V) map[string]V {
 }
 
 // rawJSON reads a value written in the file's own syntax, or as JSON text.
-func (r *reader) rawJSON(n *node) json.RawMessage {
-	if n.kind == textKind {
-		parsed, err := readJSON(n.text)
-		if err != nil {
-			r.fail(n, "%s", err.cause)
+func (r *reader) rawJSON(n *document.Node) json.RawMessage {
+	if n.Kind == document.String {
+		parsed, err := document.ParseJSON(n.Text, document.Small())
+		if wrong, ok := errors.AsType[*document.Error](err); ok {
+			r.fail(n, "%s", wrong.Cause)
 			return nil
 		}
 		n = parsed
 	}
-	var out bytes.Buffer
-	n.writeJSON(&out)
-	return out.Bytes()
+	return n.JSON()
 }
