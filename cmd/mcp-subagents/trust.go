@@ -35,7 +35,7 @@ them as they are now. When one of them changes, the trust is withdrawn.`,
 			if !remove {
 				return c.trust(cfg, dir, dryRun)
 			}
-			if err := cfg.Distrust(dir); err != nil {
+			if err := cfg.Grants.Remove(cfg.Path(dir)); err != nil {
 				return err
 			}
 			c.printf("No longer trusted: %s\n", dir)
@@ -49,29 +49,28 @@ them as they are now. When one of them changes, the trust is withdrawn.`,
 }
 
 func (c *cli) trust(cfg *config.Config, dir string, dryRun bool) error {
-	review, err := cfg.Review(dir)
+	parts, grant, err := trust.Review(cfg.Path(dir), cfg.TrustRequest)
 	if err != nil {
 		return err
 	}
 	verdict := "Trust would approve"
 	if !dryRun {
-		if err := cfg.Trust(review.Grant); err != nil {
+		if err := cfg.Grants.Save(grant); err != nil {
 			return err
 		}
 		verdict = "Trusted"
 	}
-	c.printf("%s: %s\n", verdict, review.Grant.Workspace)
-	c.printReview(review)
+	c.printf("%s: %s\n", verdict, grant.Workspace)
+	c.printReview(parts, grant.Links)
 	return nil
 }
 
-func (c *cli) printReview(review trust.Review) {
-	links := review.Grant.Links
-	if len(review.Parts) == 0 && len(links) == 0 {
+func (c *cli) printReview(parts []trust.Part, links map[string]string) {
+	if len(parts) == 0 && len(links) == 0 {
 		c.printf("Nothing in its files needs trust now.\n")
 	}
-	for i, part := range review.Parts {
-		if i == 0 || part.File != review.Parts[i-1].File {
+	for i, part := range parts {
+		if i == 0 || part.File != parts[i-1].File {
 			c.printf("\n%s\n", part.File)
 		}
 		c.printf("  %s: %s\n", part.Key, part.Shown())

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
-// validation is what validate finds, in the form of its JSON.
+// validation is the result of validate. Its JSON form is the output of --json.
 type validation struct {
 	Templates []validTemplate   `json:"templates"`
 	Errors    []catalog.Problem `json:"errors"`
@@ -95,7 +95,8 @@ func (c *cli) validate(cmd *cobra.Command, paths []string, result *validation) e
 	for _, entry := range entries {
 		result.Templates = append(result.Templates, describeTemplate(all, entry))
 	}
-	if result.Errors = append(result.Errors, problems...); ws.Config.Strict {
+	result.Errors = append(result.Errors, problems...)
+	if ws.Config.Strict {
 		result.Errors = append(result.Errors, faults...)
 	}
 	return nil

@@ -35,7 +35,8 @@ func (w *Workspace) Notes(tools catalog.Toolset) (notes []remedy.Problem) {
 		notes = append(notes, remedy.Problem{Cause: "Skipped " + file.Message})
 	}
 	if more := len(skipped) - maxSkipped; more > 0 {
-		notes = append(notes, remedy.Problem{Cause: fmt.Sprintf("Skipped %d more template files: `mcp-subagents validate` lists them.", more)})
+		cause := fmt.Sprintf("Skipped %d more template files: `mcp-subagents validate` lists them.", more)
+		notes = append(notes, remedy.Problem{Cause: cause})
 	}
 	return notes
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -148,7 +147,7 @@ func (r *Registry) open(dir string) (*Workspace, error) {
 // refresh reads an open workspace again if its files have changed, or if they could not be read the last time.
 func (r *Registry) refresh(e *entry) {
 	last := e.current
-	if last.Err == nil && !last.Config.Changed() {
+	if last.Err == nil && !last.Config.Files.Changed() {
 		return
 	}
 	w, err := r.read(last.Config, last.Dir)
@@ -172,25 +171,14 @@ func (r *Registry) read(previous *config.Config, dir string) (*Workspace, error)
 	if err != nil {
 		return nil, err
 	}
-	var fromGo catalog.Found
-	for _, t := range r.Templates {
-		if t.Type == "" {
-			return nil, errors.New("a template from Go code has no Type")
-		}
-		if err := t.Validate(); err != nil {
-			return nil, fmt.Errorf("template %q: %w", t.Type, err)
-		}
-		fromGo.Entries = append(fromGo.Entries, catalog.Entry{Template: t, Source: "Go code"})
+	w := &Workspace{
+		Dir: cfg.Workspace, Config: cfg, Models: r.ModelsFor(cfg), GoTools: r.GoTools,
+		Hooks: hooks.New(cfg.Hooks, r.Host, cfg.Workspace, r.Log), registry: r,
 	}
-	models := r.ModelsFor(cfg)
-	found, err := cfg.Catalog(catalog.Options{Sources: []catalog.Found{fromGo}, GoTools: r.GoTools, CheckModel: models.Check})
-	if err != nil {
+	if err := w.readCatalog(); err != nil {
 		return nil, err
 	}
-	return &Workspace{
-		Dir: cfg.Workspace, Config: cfg, Catalog: found, Models: models, GoTools: r.GoTools, Ignored: cfg.Notes(found),
-		Hooks: hooks.New(cfg.Hooks, r.Host, cfg.Workspace, r.Log), registry: r,
-	}, nil
+	return w, nil
 }
 
 // Close closes the connections to the providers.

@@ -15,59 +15,8 @@ import (
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
-
-const userFile = "home/mcp-subagents/config.yaml"
-
-type world struct {
-	testing.TB
-	root string
-}
-
-func newWorld(tb testing.TB) world {
-	w := world{tb, tb.TempDir()}
-	w.write("work/.keep", "")
-	return w
-}
-
-func (w world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w world) write(name, content string) {
-	path := filepath.Join(w.root, name)
-	w.must(os.MkdirAll(filepath.Dir(path), 0o755))
-	w.must(os.WriteFile(path, []byte(content), 0o644))
-}
-
-func (w world) open(options Options) (*Workspace, error) {
-	home := filepath.Join(w.root, "home")
-	c, err := config.Load(config.Sources{Dir: filepath.Join(w.root, "work"), Environ: []string{"HOME=" + home, "XDG_CONFIG_HOME=" + home}})
-	w.must(err)
-	options.Config = c
-	return NewRegistry(options).Get(c.Workspace)
-}
-
-// current returns the latest version of a workspace that is open.
-func (w world) current(opened *Workspace) *Workspace {
-	ws, err := opened.registry.Get(opened.Dir)
-	w.must(err)
-	return ws
-}
-
-func (w world) holds(s any, parts ...string) {
-	w.Helper()
-	for _, part := range parts {
-		if !strings.Contains(fmt.Sprint(s), part) {
-			w.Errorf("%q is missing from %q", part, s)
-		}
-	}
-}
 
 func TestEveryChangeShowsWithinTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -88,15 +37,13 @@ func TestEveryChangeShowsWithinTwoSeconds(t *testing.T) {
 			return ws
 		}
 		if first := w.current(opened); after("nothing", 0) != first {
-			t.Error("the ws changed by itself")
+			t.Error("the workspace changed by itself")
 		}
 
 		w.write("work/.claude/agents/deep/new.md", "---\ndescription: New.\ncheck: make\n---\n")
 		ws := after("a new folder", 1)
 		w.holds(ws.Notes(catalog.Toolset{}), "new.md: check", "mcp-subagents trust")
-		review, err := ws.Config.Review(".")
-		w.must(err)
-		w.must(ws.Config.Trust(review.Grant))
+		w.trust()
 		w.holds(after("trust", 1).Catalog.Entries()[0].Template.Check, "make")
 
 		w.must(ws.Config.SaveKey("groq", "a-key"))
@@ -120,7 +67,7 @@ func TestABrokenEditIsAnErrorUntilItIsMended(t *testing.T) {
 		time.Sleep(freshFor)
 		ws := w.current(opened)
 		if w.holds(ws.Err, "config.yaml:1", "Bash(rm"); ws.Config != good.Config {
-			t.Error("the last good ws is gone")
+			t.Error("the last good reading is gone")
 		}
 		w.write(userFile, "forbid: ['Bash(rm:*)']")
 		time.Sleep(freshFor)
@@ -167,7 +114,7 @@ func TestGoCodeComesFirstAndStrictKnowsItsToolsAndModels(t *testing.T) {
 	w.holds(err, `"t"`, "memory")
 }
 
-func crowded(b *testing.B, files int) world {
+func withTemplates(b *testing.B, files int) world {
 	w := newWorld(b)
 	hourAgo := time.Now().Add(-time.Hour)
 	for n := range files {
@@ -183,7 +130,7 @@ func crowded(b *testing.B, files int) world {
 func BenchmarkFirstLoad(b *testing.B) {
 	for _, files := range []int{0, 1000} {
 		b.Run(fmt.Sprint(files, "files"), func(b *testing.B) {
-			w := crowded(b, files)
+			w := withTemplates(b, files)
 			for b.Loop() {
 				opened, err := w.open(Options{})
 				w.must(err)
@@ -194,7 +141,7 @@ func BenchmarkFirstLoad(b *testing.B) {
 }
 
 func BenchmarkWatch1000Files(b *testing.B) {
-	opened, err := crowded(b, 1000).open(Options{})
+	opened, err := withTemplates(b, 1000).open(Options{})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -1,4 +1,7 @@
 // Package catalog finds templates and skills, puts them in order of precedence, and says which tools each offers.
+//
+// [Discover] reads the templates in some folders, and [New] registers several such sources as one [Catalog]. Its
+// methods give the leader a menu and a search of the templates, and give a worker its tools and skills.
 package catalog
 
 import (
@@ -12,7 +15,6 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -45,7 +47,7 @@ type Options struct {
 	Sources         []Found // in order of precedence; the built-in templates follow
 	Workspace, Home string
 	Files           *watch.Files // reads the skills
-	Fence           *trust.Fence // around the workspace
+	Follow          FollowFunc   // for the workspace's instruction files; nil is FollowAll
 
 	LeaderTools []string // the configuration's; empty is all
 	GoTools     []string
@@ -62,7 +64,6 @@ type Catalog struct {
 	byType   map[string]int // by lower-case type
 	problems []Problem
 	faults   []Problem
-	withheld []trust.Part
 	leader   Toolset
 	skills   func() skillSet
 }
@@ -71,6 +72,9 @@ type Catalog struct {
 func New(o Options) (*Catalog, error) {
 	if o.Files == nil {
 		o.Files = new(watch.Files)
+	}
+	if o.Follow == nil {
+		o.Follow = FollowAll
 	}
 	c := &Catalog{options: o, byType: map[string]int{}}
 	if unknown := c.unknownTools(o.LeaderTools, nil); len(unknown) > 0 {
@@ -88,7 +92,7 @@ func New(o Options) (*Catalog, error) {
 	}
 	c.moveDefaultLast()
 	c.skills = sync.OnceValue(func() skillSet { return loadSkills(o.Files, skills) })
-	c.options.Sources = nil // Those that lost can be collected.
+	c.options.Sources = nil // The overridden templates need not stay in memory.
 	return c, nil
 }
 
@@ -118,7 +122,7 @@ func (c *Catalog) register(source Found) {
 	for _, entry := range source.Entries {
 		key := strings.ToLower(entry.Template.Type)
 		if i, taken := c.byType[key]; taken {
-			// Overriding another source is what precedence is for. Within one folder it is a slip.
+			// Overriding another source is what precedence is for. Within one folder it is likely a mistake.
 			if winner := &c.entries[i]; i >= first && filepath.Dir(winner.Source) == filepath.Dir(entry.Source) {
 				winner.Warnings = append(winner.Warnings, entry.Source+" has the same type, and is not used")
 			}
@@ -128,23 +132,13 @@ func (c *Catalog) register(source Found) {
 		if fault != nil {
 			c.faults = append(c.faults, *fault)
 		}
-		if source.Untrusted {
-			entry = c.narrow(entry)
+		if source.Restrict != nil {
+			source.Restrict(&entry)
 		}
 		entry.Template.PermissionContext.WorkingDirectories = c.expandHome(entry.Template.PermissionContext.WorkingDirectories)
 		c.byType[key] = len(c.entries)
 		c.entries = append(c.entries, entry)
 	}
-}
-
-func (c *Catalog) narrow(entry Entry) Entry {
-	var lost []trust.Part
-	entry.Template, lost = trust.Narrow(entry.Template, entry.Source)
-	for _, part := range lost {
-		entry.Warnings = append(entry.Warnings, part.Key+" is ignored until `mcp-subagents trust` is run in the workspace")
-	}
-	c.withheld = append(c.withheld, lost...)
-	return entry
 }
 
 func (c *Catalog) expandHome(dirs []string) []string {
@@ -174,9 +168,6 @@ func (c *Catalog) Problems() []Problem { return c.problems }
 
 // Faults returns the registered templates that STRICT refuses.
 func (c *Catalog) Faults() []Problem { return c.faults }
-
-// Withheld returns what the registered templates lost for lack of trust.
-func (c *Catalog) Withheld() []trust.Part { return c.withheld }
 
 // Find returns the template of a type, in any case. An empty type is the default one.
 func (c *Catalog) Find(typ string) (Entry, error) {

@@ -60,7 +60,7 @@ func build(t *testing.T, o Options, list ...templates.Template) *Catalog {
 }
 
 func discover(t *testing.T, root string) *Catalog {
-	found := Discover(new(watch.Files), nil, Named([]string{filepath.Join(root, "agents")}))
+	found := Discover(new(watch.Files), FollowAll, Named([]string{filepath.Join(root, "agents")}))
 	return build(t, Options{Sources: []Found{found}, Workspace: root})
 }
 

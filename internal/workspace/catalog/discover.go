@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -23,21 +23,30 @@ const maxVisits = 20_000
 type Found struct {
 	Entries  []Entry
 	Problems []Problem
-	// Untrusted holds the entries to what only narrows.
-	Untrusted bool
+	// Restrict, if set, is applied to each entry that is registered, after its checks.
+	Restrict func(*Entry)
 
 	skills []file
 }
 
-// A file is one that a walk met.
+// A FollowFunc returns where the symbolic links in path lead, and whether that may be read.
+type FollowFunc func(path string) (target string, ok bool)
+
+// FollowAll is the [FollowFunc] for the user's own files. A path that leads nowhere is returned as it is.
+func FollowAll(path string) (target string, ok bool) {
+	target, _ = filepath.EvalSymlinks(path)
+	return cmp.Or(target, path), true
+}
+
+// A file is a file or folder that a walker has found.
 type file struct {
 	path string // as a person knows it
-	real string
+	real string // with its links followed
 }
 
 // Discover reads the templates in folders, to any depth, and finds the skills beside them.
-func Discover(files *watch.Files, fence *trust.Fence, folders []Folder) Found {
-	w := walker{files: files, fence: fence, visited: map[string]bool{}}
+func Discover(files *watch.Files, follow FollowFunc, folders []Folder) Found {
+	w := walker{files: files, follow: follow, visited: map[string]bool{}}
 	var found Found
 	var sources []file
 	for _, folder := range folders {
@@ -52,7 +61,7 @@ func Discover(files *watch.Files, fence *trust.Fence, folders []Folder) Found {
 // Inspect reads the template files at paths, and those in the folders among them, without registering any. It checks
 // them as it would if it did: faults are those that STRICT refuses.
 func (c *Catalog) Inspect(paths []string) (entries []Entry, problems, faults []Problem) {
-	w := walker{files: new(watch.Files), visited: map[string]bool{}}
+	w := walker{files: new(watch.Files), follow: FollowAll, visited: map[string]bool{}}
 	var sources []file
 	for _, path := range paths {
 		if info, err := w.files.Stat(path); err != nil || info.IsDir() {
@@ -65,7 +74,8 @@ func (c *Catalog) Inspect(paths []string) (entries []Entry, problems, faults []P
 	found.load(w.files, sources)
 	for _, entry := range found.Entries {
 		entry, fault := c.check(entry)
-		if entries = append(entries, entry); fault != nil {
+		entries = append(entries, entry)
+		if fault != nil {
 			faults = append(faults, *fault)
 		}
 	}
@@ -106,7 +116,7 @@ func isTemplate(name string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name))) && !isDocument(name)
 }
 
-// isDocument knows the pages and indexes that lie among agent files by their names. readme-writer.md is an agent.
+// isDocument reports whether name is that of a page or index that lies among agent files. readme-writer.md is not.
 func isDocument(name string) bool {
 	stem, _, _ := strings.Cut(name, ".")
 	documents := []string{"LICENSE", "CHANGELOG", "CONTRIBUTING", "AGENTS", "CLAUDE", "GEMINI", "SKILL", "0-category"}
@@ -115,27 +125,30 @@ func isDocument(name string) bool {
 
 func isSkill(name string) bool { return strings.EqualFold(name, "SKILL.md") }
 
-// A walker finds files under folders. It follows the links that its fence allows, and enters each folder once.
+// A walker finds files under folders. It follows the links that follow allows, and enters each folder once.
 type walker struct {
 	files    *watch.Files
-	fence    *trust.Fence
+	follow   FollowFunc
 	visited  map[string]bool
 	problems []Problem
 
+	// These belong to the current call of find.
 	wanted func(name string) bool
 	visits int
 	found  []file
 }
 
 func (w *walker) find(folder Folder, wanted func(name string) bool) []file {
-	w.wanted, w.visits, w.found = wanted, 0, nil
+	w.wanted = wanted
+	w.visits = 0
+	w.found = nil
 	if _, err := w.files.Stat(folder.Path); err != nil {
 		if folder.Required || !watch.Missing(err) {
 			w.report(folder.Path, err)
 		}
 		return nil
 	}
-	if real, ok := w.fence.Follow(folder.Path); ok {
+	if real, ok := w.follow(folder.Path); ok {
 		w.walk(file{path: folder.Path, real: real})
 	}
 	if w.visits > maxVisits {
@@ -174,7 +187,7 @@ func (w *walker) walk(dir file) {
 	}
 }
 
-// resolve says what an entry is once its link is followed, and whether it may be.
+// resolve follows a folder's entry if it is a link. ok is false if the link may not be followed, or is of no interest.
 func (w *walker) resolve(dir file, entry fs.DirEntry) (child file, isDir, ok bool) {
 	child = file{path: filepath.Join(dir.path, entry.Name()), real: filepath.Join(dir.real, entry.Name())}
 	if entry.IsDir() || entry.Type().IsRegular() {
@@ -183,7 +196,7 @@ func (w *walker) resolve(dir file, entry fs.DirEntry) (child file, isDir, ok boo
 	info, err := w.files.Stat(child.path)
 	isDir = err == nil && info.IsDir()
 	if isDir || w.wanted(entry.Name()) {
-		child.real, ok = w.fence.Follow(child.real)
+		child.real, ok = w.follow(child.real)
 	}
 	return child, isDir, ok
 }

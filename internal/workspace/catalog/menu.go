@@ -13,9 +13,9 @@ import (
 const (
 	// menuBudget is what the enum and its description may take of tools/list, in bytes of JSON.
 	menuBudget = 9_800
-	// leastRoom is for the lines when the enum is over the budget by itself. The enum stays whole, because a client
-	// that checks it would otherwise refuse a real template.
-	leastRoom = 1_500
+	// minRoom is what the description gets when the enum is over the budget by itself. The enum stays whole, because
+	// a client that checks it would otherwise refuse a real template.
+	minRoom = 1_500
 
 	menuHead = "The template, which sets the worker's role and tools."
 	menuTail = "\n%d more are not described here: TemplateList searches them all."
@@ -29,7 +29,7 @@ func (c *Catalog) Menu() (types []string, description string) {
 		room -= jsonSize(typ) + len(`"",`)
 	}
 	if room < 0 {
-		room = leastRoom
+		room = minRoom
 	}
 	var lines []string
 	var missing int
@@ -44,7 +44,8 @@ func (c *Catalog) Menu() (types []string, description string) {
 // menuLines returns a line for each entry, empty where it does not fit. The built-in templates are served first and
 // never shortened: they are the ones that suit any task.
 func (c *Catalog) menuLines(width, room int) (lines []string, missing int) {
-	lines, missing = make([]string, len(c.entries)), len(c.entries)
+	lines = make([]string, len(c.entries))
+	missing = len(c.entries)
 	for _, builtIn := range []bool{true, false} {
 		for i, entry := range c.entries {
 			if (entry.Source == BuiltIn) != builtIn {
@@ -85,7 +86,7 @@ func (e Entry) Summary() string {
 	return cmp.Or(summary, whole)
 }
 
-// jsonSize is the most that any client's encoder makes of s.
+// jsonSize returns the most bytes that s can take in any client's JSON encoding.
 func jsonSize(s string) (size int) {
 	for _, r := range s {
 		switch {

@@ -35,18 +35,19 @@ func (c *Catalog) Search(query string) []Entry {
 func (c *Catalog) score(terms []string) []float64 {
 	const maxTerms = 32
 	// Among few templates, these words would pass for rare ones.
-	const filler = " a an and are for i in is it me my of on or that the this to who with "
-	terms = slices.DeleteFunc(terms, func(term string) bool { return len(terms) > 1 && strings.Contains(filler, " "+term+" ") })
+	const stopWords = " a an and are for i in is it me my of on or that the this to who with "
+	terms = slices.DeleteFunc(terms, func(term string) bool { return len(terms) > 1 && strings.Contains(stopWords, " "+term+" ") })
 	terms = terms[:min(len(terms), maxTerms)]
-	hits, holders := make([][]float64, len(c.entries)), make([]float64, len(terms))
+	hits := make([][]float64, len(c.entries)) // by template, then by term
+	matching := make([]float64, len(terms))   // how many templates match each term
 	for i, entry := range c.entries {
 		typ, description := words(entry.Template.Type), words(entry.Summary())
 		hits[i] = make([]float64, len(terms))
 		for j, term := range terms {
 			// Of two types that hold the word, the shorter is more about it.
-			hits[i][j] = likeness(term, typ)*(1+2/float64(1+len(typ))) + likeness(term, description)
+			hits[i][j] = similarity(term, typ)*(1+2/float64(1+len(typ))) + similarity(term, description)
 			if hits[i][j] > 0 {
-				holders[j]++
+				matching[j]++
 			}
 		}
 	}
@@ -54,15 +55,15 @@ func (c *Catalog) score(terms []string) []float64 {
 	for i := range scores {
 		for j, hit := range hits[i] {
 			if hit > 0 {
-				scores[i] += math.Sqrt(hit) * math.Log(1+float64(len(c.entries))/holders[j])
+				scores[i] += math.Sqrt(hit) * math.Log(1+float64(len(c.entries))/matching[j])
 			}
 		}
 	}
 	return scores
 }
 
-// likeness is 1 if term is among words, less if a word only shares its stem (test, testing) or holds it, else 0.
-func likeness(term string, words []string) (best float64) {
+// similarity is 1 if term is among words, less if a word only shares its stem (test, testing) or holds it, else 0.
+func similarity(term string, words []string) (best float64) {
 	const stem = 4
 	for _, word := range words {
 		shared := 0

@@ -31,11 +31,11 @@ func (c *Catalog) Skills(t templates.Template) []Skill {
 	noBuiltIns := containsFold(t.DisallowSystemSkills, "all")
 	return slices.DeleteFunc(slices.Clone(c.skills().list), func(skill Skill) bool {
 		disallowed := skill.Dir == "" && (noBuiltIns || containsFold(t.DisallowSystemSkills, skill.Name))
-		return disallowed || t.Skills != nil && !containsFold(t.Skills, skill.Name)
+		return disallowed || (t.Skills != nil && !containsFold(t.Skills, skill.Name))
 	})
 }
 
-// SkillProblems returns the skill files that were skipped. Skills are read on first need, which this is.
+// SkillProblems returns the skill files that were skipped. Like Skills, it reads them on the first call.
 func (c *Catalog) SkillProblems() []Problem { return c.skills().problems }
 
 func containsFold(list []string, s string) bool {
@@ -88,7 +88,7 @@ func InstructionFiles(workspace string) []string {
 // ProjectInstructions returns the workspace's AGENTS.md, else its CLAUDE.md, as it is now.
 func (c *Catalog) ProjectInstructions() string {
 	for _, path := range InstructionFiles(c.options.Workspace) {
-		real, ok := c.options.Fence.Follow(path)
+		real, ok := c.options.Follow(path)
 		if !ok {
 			continue
 		}

@@ -11,15 +11,15 @@ import (
 
 // The built-in tools, in the order in which a worker is offered them.
 const (
-	taskTools  = "TaskCreate TaskGet TaskList TaskUpdate"
-	usualTools = "Read Write Edit Glob Grep Bash WebFetch WebSearch " + taskTools +
+	taskTools    = "TaskCreate TaskGet TaskList TaskUpdate"
+	defaultTools = "Read Write Edit Glob Grep Bash WebFetch WebSearch " + taskTools +
 		" Skill Memory TeamSay AgentCreate AgentWait AgentRead AgentStop"
 	// These are offered only where a list names them.
-	rareTools = "AgentList TemplateList ListTools TeamCreate TeamDelete AgentApprove AgentMerge"
+	optInTools = "AgentList TemplateList ListTools TeamCreate TeamDelete AgentApprove AgentMerge"
 )
 
 // BuiltInTools returns the names of the tools that come with the program.
-func BuiltInTools() []string { return strings.Fields(usualTools + " " + rareTools) }
+func BuiltInTools() []string { return strings.Fields(defaultTools + " " + optInTools) }
 
 // A Toolset is what a worker is offered. It is stored with the worker.
 type Toolset struct {
@@ -68,7 +68,7 @@ func (c *Catalog) Tools(t templates.Template, creator Toolset) Toolset {
 	return set
 }
 
-// selectTools reads a tools list. An empty one is every usual tool; one that names nothing known is none.
+// selectTools reads a tools list. An empty one is every default tool; one that names nothing known is none.
 func (c *Catalog) selectTools(list []string) (set Toolset) {
 	if len(list) == 0 {
 		list = []string{"*"}
@@ -95,7 +95,7 @@ func (c *Catalog) everyTool() []string {
 // named returns the built-in and Go tools that an entry of a tools list names.
 func (c *Catalog) named(pattern string) []string {
 	if strings.HasSuffix(pattern, "*") {
-		return matching(pattern, append(strings.Fields(usualTools), c.options.GoTools...))
+		return matching(pattern, append(strings.Fields(defaultTools), c.options.GoTools...))
 	}
 	return matching(pattern, c.everyTool())
 }
@@ -104,7 +104,7 @@ func (c *Catalog) unknownTools(list []string, own map[string]templates.MCPServer
 	servers := slices.AppendSeq(slices.Clone(c.options.Servers), maps.Keys(own))
 	for _, entry := range list {
 		rule, err := policy.ParseRule(entry)
-		if err != nil || len(c.named(rule.Tool)) == 0 && len(onServers(rule.Tool, servers)) == 0 {
+		if err != nil || (len(c.named(rule.Tool)) == 0 && len(onServers(rule.Tool, servers)) == 0) {
 			unknown = append(unknown, entry)
 		}
 	}
@@ -145,7 +145,8 @@ func mcpPattern(entry string) (pattern string, ok bool) {
 	return pattern, true
 }
 
-// onServers returns what an entry names on each of the servers. A bare * names none: a server is offered by name.
+// onServers returns the ALIAS__TOOL patterns that an entry of a tools list gives on the servers with these aliases. A
+// bare * gives none, because a server is offered only by name.
 func onServers(entry string, aliases []string) (patterns []string) {
 	pattern, ok := mcpPattern(entry)
 	if !ok || !strings.Contains(entry, "__") {

@@ -1,11 +1,14 @@
-// Package config gathers the settings: flags over the environment, over the workspace's file as far as it is trusted,
-// over the user's file.
+// Package config gathers the settings from their layers: flags over the environment, over the workspace's file as far
+// as it is trusted, over the user's file.
+//
+// read.go lays the layers over each other. They come from process.go (flags and environment), file.go (a config.yaml),
+// and project.go with ide.go (a workspace's files). variables.go and layer.go list the settings, and logins.go keeps
+// the keys that login stores.
 package config
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/url"
@@ -16,7 +19,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
@@ -72,15 +74,23 @@ type Config struct {
 	SandboxNetwork  bool
 	WorktreeCopy    []string
 
-	process  *process
-	files    *watch.Files
-	user     *layer
-	site     *site
-	folders  []catalog.Folder // those of TEMPLATES that the user named
-	ownState string           // the state directory by the user's own settings, which keeps keys and trust
-	keys     []storedKey
-	notes    []string
-	withheld []trust.Part
+	Templates TemplateSources
+	Trust     *trust.Decision // whether the workspace's files were trusted
+	Grants    trust.Store
+	Withheld  []trust.Part // the workspace's settings that were left out for lack of trust
+	Notes     []string     // what else was ignored, and why
+	Files     *watch.Files // every path that was read, to tell when this Config is out of date
+
+	process      *process
+	userStateDir string // the state directory by the user's own settings, which holds the logins and Grants
+	logins       []login
+}
+
+// TemplateSources says where templates come from, apart from the workspace's own folders.
+type TemplateSources struct {
+	WorkspaceAgents, UserAgents []catalog.Entry  // under agents in each configuration file, not yet narrowed
+	NamedFolders                []catalog.Folder // those that the user has named in TEMPLATES
+	UserFolders                 []catalog.Folder // the usual ones in the user's directories
 }
 
 // OIDC names an issuer whose tokens serve accepts.
@@ -99,24 +109,25 @@ func Load(sources Sources) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.MultiUser() && !strings.Contains(c.Workspace, userMark) {
-		return nil, errors.New("with several users (TOKENS or OIDC_ISSUER), WORKSPACE must hold {user}, as in /srv/work/{user}, so that each has a folder of their own")
+	if c.MultiUser() && !strings.Contains(c.Workspace, userPlaceholder) {
+		return nil, errors.New("with several users (TOKENS or OIDC_ISSUER), WORKSPACE must hold {user}, " +
+			"as in /srv/work/{user}, so that each has a folder of their own")
 	}
 	return c, nil
 }
 
-// For returns the settings of the workspace dir as its files are now: c itself, if that is what c still is.
+// For returns the current settings of the workspace dir, which is c itself if dir is c's and no file has changed.
 // Where the store is and who may connect stay as they were at the start.
 func (c *Config) For(dir string) (*Config, error) {
-	dir = c.process.path(c.process.dir, dir)
-	if dir == c.Workspace && !c.Changed() {
+	dir = c.Path(dir)
+	if dir == c.Workspace && !c.Files.Changed() {
 		return c, nil
 	}
 	return c.process.read(dir, c)
 }
 
-// Changed reports whether any file that c or its catalog was read from has changed since.
-func (c *Config) Changed() bool { return c.files.Changed() }
+// Path returns the real path that a person means by given, which may start with ~ or be relative.
+func (c *Config) Path(given string) string { return c.process.path(c.process.dir, given) }
 
 // StoreLocation returns where the store is: a PostgreSQL connection string, or else the state directory.
 func (c *Config) StoreLocation() string { return cmp.Or(c.DatabaseURL, c.StateDir) }
@@ -126,9 +137,9 @@ func (c *Config) MultiUser() bool {
 	return c.OIDC.Issuer != "" || len(slices.Compact(slices.Sorted(maps.Values(c.Tokens)))) > 1
 }
 
-const userMark = "{user}"
+const userPlaceholder = "{user}"
 
-// WorkspaceOf returns a user's workspace. Any name gives one folder of its own, in the place of {user}.
+// WorkspaceOf returns a user's workspace. The name is escaped, so that any name gives one folder of its own for {user}.
 func (c *Config) WorkspaceOf(user string) string {
 	folder := strings.ReplaceAll(url.PathEscape(user), ":", "%3A")
 	if rest, hidden := strings.CutPrefix(folder, "."); hidden {
@@ -136,7 +147,7 @@ func (c *Config) WorkspaceOf(user string) string {
 	} else if folder == "" {
 		folder = "%"
 	}
-	return fsx.RealPath(strings.ReplaceAll(c.Workspace, userMark, folder))
+	return fsx.RealPath(strings.ReplaceAll(c.Workspace, userPlaceholder, folder))
 }
 
 // Getenv returns a variable of the process, or "" if it is still spelled ${…}.
@@ -149,58 +160,8 @@ func (c *Config) Environ() []string { return slices.Clone(c.process.environ) }
 func (c *Config) Secrets() []string {
 	secrets := slices.AppendSeq([]string{c.DatabaseURL, c.WebSearch.Key}, maps.Keys(c.Tokens))
 	secrets = append(secrets, dsn.Password(c.DatabaseURL))
-	for _, stored := range c.keys {
+	for _, stored := range c.logins {
 		secrets = append(secrets, stored.Key)
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
-}
-
-// Catalog reads the workspace's templates. Of o, the caller gives what Go code has a say in: Sources, GoTools and
-// CheckModel.
-func (c *Config) Catalog(o catalog.Options) (*catalog.Catalog, error) {
-	o.Sources = slices.Concat(o.Sources, []catalog.Found{
-		{Entries: c.site.file.agents, Untrusted: !c.site.trusted},
-		{Entries: c.user.agents},
-		catalog.Discover(c.files, nil, c.folders),
-		c.site.templates(),
-		catalog.Discover(c.files, nil, c.process.userFolders()),
-	})
-	o.Workspace, o.Home, o.Files, o.Fence = c.Workspace, c.Home, c.files, c.site.fence
-	o.LeaderTools, o.Servers, o.WebSearch = c.Tools, slices.Sorted(maps.Keys(c.MCPServers)), c.WebSearch.Engine != ""
-	return catalog.New(o)
-}
-
-// Notes says what is ignored in the settings and in the catalog that was read with them, and why.
-func (c *Config) Notes(found *catalog.Catalog) []remedy.Problem {
-	notes := c.site.trustNotes(slices.Concat(c.withheld, found.Withheld()))
-	for _, note := range c.notes {
-		notes = append(notes, remedy.Problem{Cause: note})
-	}
-	return notes
-}
-
-// Review reads what needs trust in the workspace dir, following every link.
-func (c *Config) Review(dir string) (trust.Review, error) {
-	dir = c.process.path(c.process.dir, dir)
-	if err := isFolder(dir); err != nil {
-		return trust.Review{}, err
-	}
-	s, err := c.process.readSite(new(watch.Files), dir, trust.OpenFence(dir), true)
-	if err != nil {
-		return trust.Review{}, err
-	}
-	return trust.NewReview(s.parts(), s.fence), nil
-}
-
-// Trust records the grant of a review. Servers that are running see it as they see any other change.
-func (c *Config) Trust(grant trust.Grant) error {
-	if err := writeJSON(grantPath(c.ownState, grant.Workspace), grant); err != nil {
-		return fmt.Errorf("cannot record the trust: %w", err)
-	}
-	return nil
-}
-
-// Distrust withdraws the trust in the workspace dir.
-func (c *Config) Distrust(dir string) error {
-	return remove(grantPath(c.ownState, c.process.path(c.process.dir, dir)))
 }

@@ -93,6 +93,8 @@ func TestAWrongFileIsNamedWithItsLineAndNoSecret(t *testing.T) {
 		"tokens: a:hunter2\nmodel: [x\nb: 1":       {"not valid YAML"},
 		"tokens: 'hunter2":                         {":1:", "not valid YAML"},
 		"model: [a, b]":                            {"model", "one value"},
+		"providers:\n  lab: {api: *x}":             {":2: providers.lab.api: a value that starts with * needs quotes"},
+		"hooks:\n  a: []\n  a: []":                 {":3: hooks.a: it is set twice"},
 		"- a":                                      {"expected keys"},
 		"model: a\n---\nforbid: [Bash]":            {"second document"},
 		"hooks: {Sometime: [{command: x}]}":        {"Sometime", "PreToolUse"},
@@ -134,10 +136,41 @@ func TestAnUnknownVariableIsReported(t *testing.T) {
 func TestAgentsKeepTheFilesOrderAndShareByAnchors(t *testing.T) {
 	w := newWorld(t)
 	w.write(userFile, "agents:\n  zed: &base\n    description: Z.\n    tools: Read, Grep\n    prompt: |\n      One.\n      Two.\n  abe:\n    <<: *base\n    description: '12'\n")
-	entries := w.catalog(w.load()).Entries()
+	entries := w.load().Templates.UserAgents
 	zed, abe := entries[0].Template, entries[1].Template
 	equal(t, []string{zed.Type, abe.Type, abe.Description, strings.TrimSpace(abe.Prompt)}, []string{"zed", "abe", "12", "One.\nTwo."})
 	equal(t, abe.Tools, []string{"Read", "Grep"})
+}
+
+func TestAFileMayHoldMoreValuesThanOneTemplate(t *testing.T) {
+	w := newWorld(t)
+	rules := strings.Repeat(`"Bash(x)",`, 6000)
+	w.write(userFile, "forbid: ["+rules+"]")
+	w.write("work/.claude/settings.json", `{"permissions": {"allow": [`+rules+`], "deny": ["Edit"]}}`)
+	c := w.load()
+	equal(t, len(c.Forbid), 6000)
+	equal(t, spelled(c.Permissions.Deny), []string{"Edit"})
+}
+
+func TestClaudeRules(t *testing.T) {
+	for _, c := range []struct {
+		name, content, want, wantErr string
+	}{
+		{"empty", " ", "", ""},
+		{"no rules", `{"permissions": null}`, "", ""},
+		{"any letter case", `{"Permissions": {"DENY": ["Task(a)"]}}`, "AgentCreate(a)", ""},
+		{"the later list", `{"permissions": {"deny": ["Read"], "deny": ["Edit"]}, "permissions": {}}`, "Edit", ""},
+		{"one bad rule", `{"permissions": {"deny": ["Bash(a && b", "Edit"]}}`, "Edit", `"Bash(a && b" is not a rule`},
+		{"not a list", `{"permissions": {"deny": "Edit"}}`, "", "it is not JSON with a list"},
+		{"not a map", `[]`, "", "it is not JSON with a list"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			rules, err := claudeRules(c.content)
+			equal(t, strings.Join(spelled(rules), " "), c.want)
+			equal(t, err != nil, c.wantErr != "")
+			holds(t, fmt.Sprint(err), c.wantErr)
+		})
+	}
 }
 
 func TestRulesAndHooksAddUpAcrossFiles(t *testing.T) {
@@ -230,7 +263,7 @@ func TestLogins(t *testing.T) {
 	c = w.load()
 	equal(t, []string{c.Model, c.StoredKey("openai"), c.StoredKey("xai")}, []string{"groq", "key-of-openai", ""})
 	equal(t, c.Secrets(), []string{"postgres://u:pass@h/d", "token", "pass", "key-of-groq", "key-of-openai"})
-	if info, err := os.Stat(filepath.Join(c.StateDir, keysFile)); err != nil || runtime.GOOS != "windows" && info.Mode() != 0o600 {
+	if info, err := os.Stat(filepath.Join(c.StateDir, keysFile)); err != nil || (runtime.GOOS != "windows" && info.Mode() != 0o600) {
 		t.Errorf("the file of keys: %v, %v", info, err)
 	}
 	w.must(c.RemoveKey("groq"))

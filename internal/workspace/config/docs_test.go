@@ -3,10 +3,14 @@ package config
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
 const manual = "../../../docs/settings.md"
@@ -36,7 +40,7 @@ func TestTheManualsTableIsTheCodes(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if current != table.String() {
-		t.Error("the table is out of date: run go test ./internal/config -update")
+		t.Error("the table is out of date: run go test ./internal/workspace/config -update")
 	}
 }
 
@@ -53,7 +57,11 @@ func TestTheManualNamesEveryKeyAndItsExampleLoads(t *testing.T) {
 	c := w.load()
 	equal(t, c.BudgetUSD, 5)
 	equal(t, c.MCPServers["tickets"].Headers["Authorization"], "Bearer ${TICKETS_TOKEN}")
-	triager, err := w.catalog(c).Find("triager")
+	all, err := catalog.New(catalog.Options{
+		Sources: []catalog.Found{{Entries: c.Templates.UserAgents}}, Servers: slices.Collect(maps.Keys(c.MCPServers)),
+	})
+	w.must(err)
+	triager, err := all.Find("triager")
 	if err != nil || len(triager.Warnings) > 0 {
 		t.Errorf("triager: %v %v", err, triager.Warnings)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
@@ -21,23 +22,22 @@ func readText(files *watch.Files, path string) (string, error) {
 	return text.Decode(data)
 }
 
-// readFile reads a configuration file, which need not exist. Its variables' paths start at base.
-func (p *process) readFile(files *watch.Files, path, base string) (*layer, error) {
-	l := newLayer(path)
-	source, err := readText(files, path)
+// read fills l from the configuration file at l.path, which need not exist. Relative paths in it start at base.
+func (l *layer) read(p *process, files *watch.Files, base string) error {
+	source, err := readText(files, l.path)
 	if watch.Missing(err) {
-		return l, nil
+		return nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", l.path, err)
 	}
 	if err := l.parse(source); err != nil {
-		return nil, fmt.Errorf("%s:%w", path, err)
+		return fmt.Errorf("%s:%w", l.path, err)
 	}
 	if err := l.keys.validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", l.path, err)
 	}
-	return l, l.finish(p, base)
+	return l.resolveVariables(p, base)
 }
 
 func (l *layer) parse(source string) error {
@@ -45,7 +45,7 @@ func (l *layer) parse(source string) error {
 	if err != nil {
 		return err
 	}
-	if root.kind != mapNode && root.kind != nullNode {
+	if root.Kind != document.Map && root.Kind != document.Null {
 		return root.errorf("expected keys with their values, such as model: anthropic")
 	}
 	known := []string{"agents", "mcp_servers", "strict_agent_validation"}
@@ -54,75 +54,88 @@ func (l *layer) parse(source string) error {
 			known = append(known, v.Key())
 		}
 	}
-	for _, n := range root.children {
-		if err := l.parseKey(n, known); err != nil {
+	for _, f := range root.children() {
+		if err := l.parseKey(f, known); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *layer) parseKey(n node, known []string) (err error) {
-	switch name := n.name(); {
+func (l *layer) parseKey(f field, known []string) error {
+	switch name := f.name(); {
 	case name == "agents":
-		return l.parseAgents(n)
+		return l.parseAgents(f)
 	case name == "mcp_servers":
-		return l.parseServers(n)
+		return l.parseServers(f)
 	case name == "strict_agent_validation":
-		return l.parseVariable("STRICT", n)
+		return l.parseVariable("STRICT", f)
 	case slices.Contains(known, name):
-		return l.parseVariable(strings.ToUpper(name), n)
+		return l.parseVariable(strings.ToUpper(name), f)
 	}
-	if err := n.decodeField(reflect.ValueOf(&l.keys).Elem(), known); err != nil {
+	if err := f.decodeField(reflect.ValueOf(&l.keys).Elem(), known); err != nil {
 		return err
 	}
 	// permissions.mode is the variable MODE under another name.
-	mode := node{kind: scalarNode, line: n.line, path: "permissions.mode", text: l.keys.Permissions.Mode}
-	l.keys.Permissions.Mode = ""
-	return l.parseVariable("MODE", mode)
+	mode := &document.Node{Kind: document.String, Line: f.Line, Text: take(&l.keys.Permissions.Mode)}
+	return l.parseVariable("MODE", field{mode, "permissions.mode"})
 }
 
-// parseVariable takes a list, and for tokens a mapping, as the text that the environment would hold.
-func (l *layer) parseVariable(name string, n node) error {
-	items := []string{n.text}
-	for _, item := range n.children {
-		if item.kind == listNode || name != "TOKENS" && (name != "TEMPLATES" || n.kind == mapNode) {
-			return n.errorf("expected one value")
-		}
-		for _, pair := range append(item.children, item) {
-			if !pair.unset() && pair.kind == scalarNode {
-				items = append(items, strings.TrimPrefix(pair.key+":"+pair.text, ":"))
+// parseVariable sets a variable to the text that the environment would hold. templates may also be a list, and tokens
+// a map by user, or a list of such maps and of user:token.
+func (l *layer) parseVariable(name string, f field) error {
+	items := []string{f.Text}
+	takesMany := name == "TOKENS" || (name == "TEMPLATES" && f.Kind == document.List)
+	for _, item := range f.children() {
+		switch {
+		case !takesMany || item.Kind == document.List:
+			return f.errorf("expected one value")
+		case item.Kind == document.Map:
+			for _, pair := range item.children() {
+				items = appendPair(items, pair.Key, pair)
 			}
+		case f.Kind == document.Map:
+			items = appendPair(items, item.Key, item)
+		default:
+			items = appendPair(items, "", item)
 		}
 	}
-	value := pasted(strings.Join(items, "\n"))
+	value := cleanValue(strings.Join(items, "\n"))
 	if earlier, set := l.values[name]; set && value != "" && !strings.EqualFold(earlier, value) {
-		return n.errorf("the file sets %s twice: keep one", strings.ToLower(name))
+		return f.errorf("the file sets %s twice: keep one", strings.ToLower(name))
 	}
-	l.set(name, value, fmt.Sprintf("%s:%d: %s", l.path, n.line, n.path))
+	l.set(name, value, fmt.Sprintf("%s:%d: %s", l.path, f.Line, f.path))
 	return nil
 }
 
-func (l *layer) parseAgents(agents node) error {
-	if !agents.unset() && agents.kind != mapNode && (agents.kind != listNode || len(agents.children) > 0) {
+// appendPair appends key:value, or with no key the value alone, if the value is a scalar that is set.
+func appendPair(items []string, key string, value field) []string {
+	if value.unset() || value.IsCollection() {
+		return items
+	}
+	return append(items, strings.TrimPrefix(key+":"+value.Text, ":"))
+}
+
+func (l *layer) parseAgents(agents field) error {
+	if !agents.unset() && agents.Kind != document.Map && (agents.Kind != document.List || len(agents.Items) > 0) {
 		return agents.errorf("expected a template under each name")
 	}
-	for _, agent := range agents.children {
-		if agent.kind != mapNode && agent.kind != nullNode {
+	for _, agent := range agents.children() {
+		if agent.Kind != document.Map && agent.Kind != document.Null {
 			return agent.errorf("expected keys with their values, such as description and tools")
 		}
-		if err := (templates.Template{Type: agent.key}).Validate(); err != nil || agent.key == "" {
+		if err := (templates.Template{Type: agent.Key}).Validate(); err != nil || agent.Key == "" {
 			return agent.errorf("a template's name has only letters, digits, -, _ and .")
 		}
-		fields := []node{{kind: scalarNode, key: "type", text: agent.key, quoted: true}}
-		for _, field := range agent.children {
-			if field.name() != "type" && field.name() != "name" {
-				fields = append(fields, field)
-			} else if !field.unset() && strings.TrimSpace(field.text) != agent.key {
-				return field.errorf("%q must match its key, %q: remove it, or make them the same", text.Shorten(field.text, 64), agent.key)
+		entries := []*document.Node{{Kind: document.String, Key: "type", Text: agent.Key}}
+		for _, f := range agent.children() {
+			if f.name() != "type" && f.name() != "name" {
+				entries = append(entries, f.Node)
+			} else if !f.unset() && strings.TrimSpace(f.Text) != agent.Key {
+				return f.errorf("%q must match its key, %q: remove it, or make them the same", text.Shorten(f.Text, 64), agent.Key)
 			}
 		}
-		t, warnings, err := parseTemplate(fields)
+		t, warnings, err := parseTemplate(entries...)
 		if err != nil {
 			return err
 		}
@@ -132,9 +145,8 @@ func (l *layer) parseAgents(agents node) error {
 }
 
 // parseServers reads mcp_servers as a template's are read.
-func (l *layer) parseServers(servers node) error {
-	description := node{kind: scalarNode, key: "description", text: "servers", quoted: true}
-	t, warnings, err := parseTemplate([]node{description, servers})
+func (l *layer) parseServers(servers field) error {
+	t, warnings, err := parseTemplate(servers.Node)
 	if err == nil && len(warnings) > 0 {
 		err = servers.errorf("%s", warnings[0])
 	}
@@ -142,12 +154,13 @@ func (l *layer) parseServers(servers node) error {
 	return err
 }
 
-func parseTemplate(fields []node) (templates.Template, []string, error) {
-	const name = "config.json"
-	t, warnings, err := templates.Parse(name, node{kind: mapNode, children: fields}.appendJSON(nil, new(1)))
+// parseTemplate reads entries of the configuration file as a template. Package templates is public and takes only
+// files, so they are given to it as one.
+func parseTemplate(entries ...*document.Node) (templates.Template, []string, error) {
+	root := document.Node{Kind: document.Map, Items: entries}
+	t, warnings, err := templates.Parse("config.json", root.Excerpt())
 	if err != nil {
-		// What is left, "line: cause", holds for the configuration file too.
-		return t, nil, errors.New(strings.TrimPrefix(err.Error(), name+":"))
+		return t, nil, errors.Unwrap(err) // Without the file's name, "line: cause" holds for the configuration file.
 	}
 	return t, warnings, nil
 }

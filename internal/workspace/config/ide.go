@@ -1,44 +1,45 @@
 package config
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/args"
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
-	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-// readIDERules gathers what the user has told their IDE never to do. What cannot be read becomes a note.
-func (s *site) readIDERules(files *watch.Files, home string) {
+// readIDERules sets l.ideRules to what the user has told Claude Code and Cursor never to do. What cannot be read
+// becomes a note.
+func (l *layer) readIDERules(files *watch.Files, fence *trust.Fence, home string) {
 	read := func(path string, parse func(string) ([]policy.Rule, error)) {
 		var rules []policy.Rule
 		content, err := readText(files, path)
 		if err == nil {
 			rules, err = parse(content)
 		}
-		if s.deny = append(s.deny, rules...); err != nil {
-			s.notes = append(s.notes, fmt.Sprintf("Not all of %s could be applied to workers: %s", s.relative(path), text.Line(err.Error(), 400)))
+		l.ideRules = append(l.ideRules, rules...)
+		if err != nil {
+			cause := text.Line(err.Error(), 400)
+			l.notes = append(l.notes, fmt.Sprintf("Not all of %s could be applied to workers: %s", fence.Relative(path), cause))
 		}
 	}
-	for _, path := range claudeSettings(files, s.dir) {
-		if s.follows(files, path) {
+	for _, path := range claudeSettings(files, fence.Root) {
+		if fence.Readable(files, path) {
 			read(path, claudeRules)
 		}
 	}
-	if home != s.dir {
+	if home != fence.Root {
 		for _, path := range claudeSettings(files, home) {
 			read(path, claudeRules)
 		}
 	}
-	if path := filepath.Join(s.dir, ".cursorignore"); s.follows(files, path) {
+	if path := filepath.Join(fence.Root, ".cursorignore"); fence.Readable(files, path) {
 		read(path, ignoreRules)
 	}
 }
@@ -58,32 +59,57 @@ func claudeSettings(files *watch.Files, root string) (paths []string) {
 	return paths
 }
 
-// claudeRules returns the deny rules of a settings file that can be read, and an error for the others.
+// claudeRules returns the deny rules of a Claude Code settings file, and an error for those that cannot be read.
 func claudeRules(content string) (rules []policy.Rule, err error) {
 	if strings.TrimSpace(content) == "" {
 		return nil, nil
 	}
-	var settings struct {
-		Permissions struct{ Deny []json.RawMessage }
-	}
+	root, err := document.ParseJSON(content, document.Large())
 	unreadable := errors.New("it is not JSON with a list of rules under permissions.deny")
-	if args.TooDeep([]byte(content)) {
+	if err != nil {
 		return nil, unreadable
 	}
-	if plain, err := hujson.Standardize([]byte(content + "\n")); err != nil || json.Unmarshal(plain, &settings) != nil {
+	listed, ok := listAt(root, "permissions", "deny")
+	if !ok {
 		return nil, unreadable
 	}
 	var errs []error
-	for _, rule := range settings.Permissions.Deny {
-		// A template's rules may use Claude Code's names for tools, so reading one translates them.
-		t, _, err := templates.Parse("rule.json", fmt.Appendf(nil, `{"permission_context": {"deny": [%s]}}`, rule))
+	for _, rule := range listed {
+		// A template's rules may use Claude Code's names for tools, so reading a rule as a template's translates it.
+		deny := &document.Node{Kind: document.List, Key: "deny", Items: []*document.Node{rule}}
+		t, _, err := parseTemplate(&document.Node{Kind: document.Map, Key: "permission_context", Items: []*document.Node{deny}})
 		translated, malformed := policy.ParseRules(t.PermissionContext.Deny)
 		if err != nil || malformed != nil {
-			errs = append(errs, fmt.Errorf("%s is not a rule such as Bash(git push:*)", rule))
+			shown := string(rule.JSON())
+			if rule.Kind == document.String {
+				shown = strconv.Quote(rule.Text) // JSON would escape the & of a command.
+			}
+			errs = append(errs, fmt.Errorf("%s is not a rule such as Bash(git push:*)", shown))
 		}
 		rules = append(rules, translated...)
 	}
 	return rules, errors.Join(errs...)
+}
+
+// listAt returns the items of the list at a path of keys, and false if a value on the way is of the wrong kind. Of
+// two lists at that path, the later one counts.
+func listAt(n *document.Node, path ...string) (items []*document.Node, ok bool) {
+	if len(path) == 0 {
+		return n.Items, n.Kind == document.List || n.Kind == document.Null
+	}
+	for _, entry := range n.Items {
+		if !strings.EqualFold(entry.Key, path[0]) {
+			continue
+		}
+		more, ok := listAt(entry, path[1:]...)
+		if !ok {
+			return nil, false
+		}
+		if more != nil || len(path) == 1 {
+			items = more
+		}
+	}
+	return items, n.Kind == document.Map || n.Kind == document.Null
 }
 
 // ignoreRules turns the patterns of a file in .gitignore's form into rules against reading and editing.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,14 +16,18 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-// A layer is what one source of settings says.
+// A layer is what one source of settings says: the flags, the environment, the user's file or the workspace's files.
 type layer struct {
-	path    string            // of a file
+	path    string            // of its file, if it has one
 	values  map[string]string // the variables that it sets, by name
-	origins map[string]string
+	origins map[string]string // where each was set, for an error to name
 	keys    fileKeys
 	servers map[string]templates.MCPServer
 	agents  []catalog.Entry
+
+	// Only a workspace's layer has these.
+	ideRules []policy.Rule
+	notes    []string
 }
 
 // fileKeys are the settings that only a file can hold. A nil list is unset.
@@ -61,13 +66,14 @@ func newLayer(path string) *layer {
 }
 
 func (l *layer) set(name, value, origin string) {
-	if value = pasted(value); value != "" {
-		l.values[name], l.origins[name] = value, origin
+	if value = cleanValue(value); value != "" {
+		l.values[name] = value
+		l.origins[name] = origin
 	}
 }
 
-// finish checks the variables, also those that another layer will override, and resolves their paths against base.
-func (l *layer) finish(p *process, base string) error {
+// resolveVariables checks the variables, also those that another layer will override, and resolves their paths against base.
+func (l *layer) resolveVariables(p *process, base string) error {
 	if len(l.values) == 0 {
 		return nil
 	}
@@ -116,12 +122,15 @@ func (s searchKeys) validate() error {
 	return nil
 }
 
-// apply lays l over what is below it. Rules, directories and hooks add up, maps merge by key, and the rest replaces.
+// apply lays over on top of l. Rules, directories and hooks add up, maps merge by key, and the rest is replaced.
 func (l *layer) apply(over *layer) {
 	maps.Copy(l.values, over.values)
 	l.servers = merged(l.servers, over.servers)
-	k, o := &l.keys, over.keys
-	k.Aliases, k.Providers, k.Models = merged(k.Aliases, o.Aliases), merged(k.Providers, o.Providers), merged(k.Models, o.Models)
+	k := &l.keys
+	o := over.keys
+	k.Aliases = merged(k.Aliases, o.Aliases)
+	k.Providers = merged(k.Providers, o.Providers)
+	k.Models = merged(k.Models, o.Models)
 	k.Forbid = append(k.Forbid, o.Forbid...)
 	k.Permissions.Allow = append(k.Permissions.Allow, o.Permissions.Allow...)
 	k.Permissions.Ask = append(k.Permissions.Ask, o.Permissions.Ask...)
@@ -134,11 +143,11 @@ func (l *layer) apply(over *layer) {
 		}
 		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
 	}
+	k.RetrySeconds = cmp.Or(o.RetrySeconds, k.RetrySeconds)
+	k.SandboxNetwork = cmp.Or(o.SandboxNetwork, k.SandboxNetwork)
 	replace(&k.FallbackModels, o.FallbackModels, o.FallbackModels != nil)
-	replace(&k.RetrySeconds, o.RetrySeconds, o.RetrySeconds != nil)
 	replace(&k.Tools, o.Tools, len(o.Tools) > 0)
 	replace(&k.WebSearch, o.WebSearch, o.WebSearch.Engine != "")
-	replace(&k.SandboxNetwork, o.SandboxNetwork, o.SandboxNetwork != nil)
 	replace(&k.WorktreeCopy, o.WorktreeCopy, o.WorktreeCopy != nil)
 }
 
@@ -163,7 +172,8 @@ func merged[M ~map[string]V, V any](under, over M) M {
 	return all
 }
 
-func stack(layers ...*layer) *layer {
+// mergeLayers returns a new layer of all the given ones, of which a later one wins.
+func mergeLayers(layers ...*layer) *layer {
 	all := newLayer("")
 	for _, l := range layers {
 		all.apply(l)

@@ -18,13 +18,13 @@ import (
 
 const keysFile = "keys.json"
 
-// A storedKey is one login. The file keeps them in the order in which they were made.
-type storedKey struct {
+// A login is a key that the login command has stored. keysFile keeps them in the order in which they were made.
+type login struct {
 	Provider string `json:"provider"`
 	Key      string `json:"key"`
 }
 
-func readKeys(files *watch.Files, stateDir string) (keys []storedKey, err error) {
+func readLogins(files *watch.Files, stateDir string) (keys []login, err error) {
 	path := filepath.Join(stateDir, keysFile)
 	data, err := files.Read(path)
 	if watch.Missing(err) {
@@ -41,7 +41,7 @@ func readKeys(files *watch.Files, stateDir string) (keys []storedKey, err error)
 
 // StoredKey returns the key that login had kept for a provider when c was read, or "".
 func (c *Config) StoredKey(provider string) string {
-	for _, stored := range c.keys {
+	for _, stored := range c.logins {
 		if strings.EqualFold(stored.Provider, provider) {
 			return stored.Key
 		}
@@ -51,56 +51,42 @@ func (c *Config) StoredKey(provider string) string {
 
 // SaveKey keeps a provider's key, as it was pasted, where only the user can read it.
 func (c *Config) SaveKey(provider, key string) error {
-	if key = pasted(key); key == "" {
+	if key = cleanValue(key); key == "" {
 		return errors.New("no key was given")
 	}
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return errors.New("that is not a key: it holds a space, a line break or a character that is not ASCII; give the key alone")
 	}
-	return c.updateKeys(func(keys []storedKey) []storedKey {
-		login := storedKey{Provider: strings.ToLower(provider), Key: key}
-		if i := slices.IndexFunc(keys, func(stored storedKey) bool { return stored.Provider == login.Provider }); i >= 0 {
-			return slices.Replace(keys, i, i+1, login)
+	fresh := login{Provider: strings.ToLower(provider), Key: key}
+	return c.updateLogins(func(keys []login) []login {
+		if i := slices.IndexFunc(keys, func(stored login) bool { return stored.Provider == fresh.Provider }); i >= 0 {
+			return slices.Replace(keys, i, i+1, fresh)
 		}
-		return append(keys, login)
+		return append(keys, fresh)
 	})
 }
 
 // RemoveKey forgets a provider's key.
 func (c *Config) RemoveKey(provider string) error {
-	return c.updateKeys(func(keys []storedKey) []storedKey {
-		return slices.DeleteFunc(keys, func(stored storedKey) bool { return strings.EqualFold(stored.Provider, provider) })
+	return c.updateLogins(func(keys []login) []login {
+		return slices.DeleteFunc(keys, func(stored login) bool { return strings.EqualFold(stored.Provider, provider) })
 	})
 }
 
-func (c *Config) updateKeys(change func([]storedKey) []storedKey) error {
-	if err := os.MkdirAll(c.ownState, 0o700); err != nil {
+// updateLogins rewrites keysFile under a lock, so that two logins at once both last.
+func (c *Config) updateLogins(change func([]login) []login) error {
+	if err := os.MkdirAll(c.userStateDir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(c.ownState, "keys.lock"))
+	lock := flock.New(filepath.Join(c.userStateDir, "keys.lock"))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
-	keys, err := readKeys(new(watch.Files), c.ownState)
+	keys, err := readLogins(new(watch.Files), c.userStateDir)
 	if err != nil {
 		return err
 	}
-	return writeJSON(filepath.Join(c.ownState, keysFile), change(keys))
-}
-
-// writeJSON replaces a file whole, with mode 0600.
-func writeJSON[T any](path string, value T) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return fsx.WritePrivate(path, append(data, '\n'))
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !watch.Missing(err) {
-		return err
-	}
-	return nil
+	data, _ := json.MarshalIndent(change(keys), "", "  ") // It is plain data.
+	return fsx.WritePrivate(filepath.Join(c.userStateDir, keysFile), append(data, '\n'))
 }

@@ -19,10 +19,10 @@ const appName = "mcp-subagents"
 
 // A process holds the sources that never change: flags, the environment, and the user's directories.
 type process struct {
-	environ          []string
-	dir, home        string
-	fromEnv, flagged *layer
-	notes            []string
+	environ   []string
+	dir, home string
+	overrides *layer // the flags over the environment
+	notes     []string
 }
 
 func newProcess(sources Sources) (*process, error) {
@@ -30,33 +30,38 @@ func newProcess(sources Sources) (*process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell the current directory: %w", err)
 	}
-	p := &process{environ: sources.Environ, dir: fsx.RealPath(dir), fromEnv: newLayer(""), flagged: newLayer("")}
+	p := &process{environ: sources.Environ, dir: fsx.RealPath(dir)}
 	if p.home, err = p.findHome(); err != nil {
 		return nil, err
 	}
-	known := Variables()
-	for _, v := range known {
-		p.fromEnv.set(v.Name, p.getenv(Prefix+v.Name), Prefix+v.Name)
-		p.flagged.set(v.Name, sources.Flags[v.Key()], "--"+v.Flag())
+	fromEnv, fromFlags := newLayer(""), newLayer("")
+	known := map[string]bool{}
+	for _, v := range Variables() {
+		known[Prefix+v.Name] = true
+		fromEnv.set(v.Name, p.getenv(Prefix+v.Name), Prefix+v.Name)
+		fromFlags.set(v.Name, sources.Flags[v.Key()], "--"+v.Flag())
 	}
 	// An unknown variable does not stop the start: Kubernetes gives a pod variables named after its service.
+	var unknown []string
 	for _, entry := range sources.Environ {
-		name, _, _ := strings.Cut(entry, "=")
-		if short, ours := strings.CutPrefix(name, Prefix); ours && !slices.ContainsFunc(known, func(v Variable) bool { return v.Name == short }) {
-			p.notes = append(p.notes, name)
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, Prefix) && !known[name] {
+			unknown = append(unknown, name)
 		}
 	}
-	if len(p.notes) > 0 {
-		p.notes = []string{"These variables are no settings, and are ignored: " + strings.Join(p.notes, ", ") + ". `mcp-subagents help settings` lists the settings."}
+	if len(unknown) > 0 {
+		p.notes = []string{"These variables are no settings, and are ignored: " + strings.Join(unknown, ", ") +
+			". `mcp-subagents help settings` lists the settings."}
 	}
-	return p, errors.Join(p.fromEnv.finish(p, p.dir), p.flagged.finish(p, p.dir))
+	err = errors.Join(fromEnv.resolveVariables(p, p.dir), fromFlags.resolveVariables(p, p.dir))
+	p.overrides = mergeLayers(fromEnv, fromFlags)
+	return p, err
 }
 
 func (p *process) getenv(name string) string {
 	for _, entry := range slices.Backward(p.environ) {
 		key, value, _ := strings.Cut(entry, "=")
-		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return pasted(value)
+		if key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
+			return cleanValue(value)
 		}
 	}
 	return ""
@@ -106,13 +111,15 @@ func (p *process) userDir(kind string) string {
 	switch runtime.GOOS {
 	case "darwin":
 		const support = "Library/Application Support/" + appName
-		dirs = map[string]string{"CONFIG": support, "STATE": support + "/state", "DATA": "Library/" + appName, "CACHE": "Library/Caches/" + appName}
+		dirs = map[string]string{"CONFIG": support, "STATE": support + "/state",
+			"DATA": "Library/" + appName, "CACHE": "Library/Caches/" + appName}
 	case "windows":
 		local := filepath.Join(cmp.Or(p.getenv("LOCALAPPDATA"), "AppData/Local"), appName)
 		roaming := filepath.Join(cmp.Or(p.getenv("APPDATA"), "AppData/Roaming"), appName)
 		dirs = map[string]string{"CONFIG": roaming, "STATE": local + "/state", "DATA": local + "/data", "CACHE": local + "/cache"}
 	default:
-		dirs = map[string]string{"CONFIG": ".config/" + appName, "STATE": ".local/state/" + appName, "DATA": ".local/share/" + appName, "CACHE": ".cache/" + appName}
+		dirs = map[string]string{"CONFIG": ".config/" + appName, "STATE": ".local/state/" + appName,
+			"DATA": ".local/share/" + appName, "CACHE": ".cache/" + appName}
 	}
 	return p.path(p.home, dirs[kind])
 }
@@ -124,10 +131,11 @@ func (p *process) userFolders() []catalog.Folder {
 // scratch is the workspace of a process that knows none.
 func (p *process) scratch() string { return filepath.Join(p.userDir("DATA"), "scratch") }
 
-// workspace returns the workspace that is set, else the current directory unless that holds everything of the user's.
+// workspace returns the workspace that is set, or else the current directory. The home directory and the root would
+// expose all of the user's files, so the scratch folder takes their place.
 func (p *process) workspace(set string) (string, error) {
 	switch {
-	case strings.Contains(set, userMark):
+	case strings.Contains(set, userPlaceholder):
 		return set, nil
 	case set != "":
 		return set, isFolder(set)

@@ -10,95 +10,126 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
 
-// read gathers the settings of a workspace, or with "" of the process's own. started is nil at the start.
-func (p *process) read(workspace string, started *Config) (c *Config, err error) {
-	c = &Config{process: p, files: new(watch.Files), Home: p.home, DataDir: p.userDir("DATA"), CacheDir: p.userDir("CACHE")}
-	if c.user, err = p.readUserFile(c.files); err != nil {
+// read gathers the settings of a workspace, or with "" of the one that the process is set to. started is the Config
+// whose store and users stay in force, and is nil for the first reading.
+func (p *process) read(workspace string, started *Config) (*Config, error) {
+	c := &Config{process: p, Files: new(watch.Files), Home: p.home, DataDir: p.userDir("DATA"), CacheDir: p.userDir("CACHE")}
+	userFile, err := p.readUserFile(c.Files)
+	if err != nil {
 		return nil, err
 	}
-	own := stack(c.user, p.fromEnv, p.flagged)
+	// Only the user's own settings say where trust and logins are kept. A workspace must have no say in that.
+	user := mergeLayers(userFile, p.overrides)
+	c.userStateDir = cmp.Or(user.values["STATE_DIR"], p.userDir("STATE"))
+	c.Grants = trust.Store{Dir: filepath.Join(c.userStateDir, "trust")}
 	if workspace == "" {
-		if workspace, err = p.workspace(own.values["WORKSPACE"]); err != nil {
+		if workspace, err = p.workspace(user.values["WORKSPACE"]); err != nil {
 			return nil, err
 		}
 	}
-	c.Workspace, c.NoWorkspace = workspace, workspace == p.scratch()
-	// A workspace has no say in where its own trust is looked up, or in where the keys are.
-	c.ownState = cmp.Or(own.values["STATE_DIR"], p.userDir("STATE"))
-	if c.keys, err = readKeys(c.files, c.ownState); err != nil {
+	c.Workspace = workspace
+	c.NoWorkspace = workspace == p.scratch()
+	if c.logins, err = readLogins(c.Files, c.userStateDir); err != nil {
 		return nil, err
 	}
-	if c.site, err = p.openSite(c.files, c.ownState, workspace); err != nil {
+
+	var project *layer
+	c.Trust, err = c.Grants.Decide(c.Files, workspace, func(files *watch.Files, fence *trust.Fence) (request trust.Request, err error) {
+		project, request, err = p.readProject(files, fence)
+		return request, err
+	})
+	if err != nil {
 		return nil, err
 	}
-	c.notes = slices.Concat(p.notes, c.site.notes)
-	local := c.site.file
-	if !c.site.trusted {
-		local, c.withheld = local.narrowed()
-		c.withheld = append(c.withheld, local.dropModelsNotSetUp(own.keys.models(), c)...)
+	c.Notes = slices.Concat(p.notes, project.notes)
+	allowed := project
+	if !c.Trust.Trusted {
+		allowed, c.Withheld = project.narrowed()
+		c.Withheld = append(c.Withheld, allowed.dropModelsNotSetUp(user.keys.models(), c)...)
 	}
-	if err := c.fill(stack(c.user, local, p.fromEnv, p.flagged)); err != nil {
+
+	all := mergeLayers(userFile, allowed, p.overrides)
+	if err := c.setVariables(all.values, started); err != nil {
 		return nil, err
 	}
-	if started != nil {
-		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
-		c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
+	c.setKeys(all, project.ideRules)
+	c.Templates = TemplateSources{WorkspaceAgents: project.agents, UserAgents: userFile.agents, UserFolders: p.userFolders()}
+	// A workspace's list of folders replaces the one in the user's file, and is among c.Trust.Templates.
+	if allowed.values["TEMPLATES"] == "" || p.overrides.values["TEMPLATES"] != "" {
+		c.Templates.NamedFolders = user.templateFolders()
 	}
-	if c.MultiUser() {
-		c.Sandbox = cmp.Or(c.Sandbox, "required")
-	}
-	c.Sandbox = cmp.Or(c.Sandbox, "auto")
-	c.folders = own.templateFolders()
-	if local.values["TEMPLATES"] != "" && stack(p.fromEnv, p.flagged).values["TEMPLATES"] == "" {
-		c.folders = nil // The workspace's list replaces the user's, and is read with the workspace's files.
-	}
-	c.guard(local)
+	c.setGuardedPaths(userFile, allowed)
 	return c, nil
 }
 
 func (p *process) readUserFile(files *watch.Files) (*layer, error) {
-	named := cmp.Or(p.flagged.values["CONFIG"], p.fromEnv.values["CONFIG"])
+	named := p.overrides.values["CONFIG"]
 	path := cmp.Or(named, filepath.Join(p.userDir("CONFIG"), "config.yaml"))
 	if _, err := files.Stat(path); err != nil && named != "" {
 		return nil, fmt.Errorf("CONFIG: %s: %w", path, err)
 	}
-	return p.readFile(files, path, filepath.Dir(path))
+	l := newLayer(path)
+	return l, l.read(p, files, filepath.Dir(path))
 }
 
-func (c *Config) fill(all *layer) error {
-	v, err := parseVariables(all.values, func(name string) string { return name })
+func (c *Config) setVariables(values map[string]string, started *Config) error {
+	v, err := parseVariables(values, func(name string) string { return name })
 	if err != nil {
 		return err
 	}
-	c.Model, c.StateDir, c.DatabaseURL = string(v.Model), cmp.Or(v.StateDir, c.ownState), string(v.DatabaseURL)
-	if c.Model == "" && len(c.keys) > 0 {
-		c.Model = c.keys[0].Provider
+	c.Model = string(v.Model)
+	if c.Model == "" && len(c.logins) > 0 {
+		c.Model = c.logins[0].Provider
 	}
-	c.Detach, c.Strict, c.LogLevel, c.Approvals = v.Detach, v.Strict, slog.Level(v.LogLevel), string(v.Approvals)
+	c.Detach = v.Detach
+	c.Strict = v.Strict
+	c.LogLevel = slog.Level(v.LogLevel)
+	c.Approvals = string(v.Approvals)
+	c.Permissions.Mode = v.Mode
 	c.MaxRunning, c.MaxAgents, c.MaxDepth = int(v.MaxRunning), int(v.MaxAgents), int(v.MaxDepth)
-	c.BudgetUSD, c.BudgetTokens, c.DailyUSD, c.DailyTokens = v.BudgetUSD, v.BudgetTokens, v.DailyUSD, v.DailyTokens
-	c.Tokens, c.PublicURL = v.Tokens, strings.TrimRight(string(v.PublicURL), "/")
-	c.OIDC = OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim}
-	c.Sandbox = string(v.Sandbox)
+	c.BudgetUSD, c.BudgetTokens = v.BudgetUSD, v.BudgetTokens
+	c.DailyUSD, c.DailyTokens = v.DailyUSD, v.DailyTokens
 
+	if started == nil {
+		started = &Config{
+			StateDir: cmp.Or(v.StateDir, c.userStateDir), DatabaseURL: string(v.DatabaseURL),
+			Tokens: v.Tokens, PublicURL: strings.TrimRight(string(v.PublicURL), "/"),
+			OIDC: OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim},
+		}
+	}
+	c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
+	c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
+
+	c.Sandbox = cmp.Or(string(v.Sandbox), "auto")
+	if v.Sandbox == "" && c.MultiUser() {
+		c.Sandbox = "required"
+	}
+	return nil
+}
+
+func (c *Config) setKeys(all *layer, ideRules []policy.Rule) {
 	k := all.keys
-	c.Models, c.FallbackModels, c.Tools, c.MCPServers, c.Hooks = k.models(), k.FallbackModels, k.Tools, all.servers, k.Hooks
+	c.Models = k.models()
+	c.FallbackModels = k.FallbackModels
+	c.Tools = k.Tools
+	c.MCPServers = all.servers
+	c.Hooks = k.Hooks
 	c.SandboxWritable = c.process.paths(c.Workspace, k.SandboxWritable)
 	c.SandboxNetwork = k.SandboxNetwork != nil && *k.SandboxNetwork
-	if c.WorktreeCopy = k.WorktreeCopy; c.WorktreeCopy == nil {
+	c.WorktreeCopy = k.WorktreeCopy
+	if c.WorktreeCopy == nil {
 		c.WorktreeCopy = []string{"node_modules", ".venv"}
 	}
 	c.Forbid = k.Forbid
-	c.Permissions = policy.Context{
-		Mode: v.Mode, Allow: k.Permissions.Allow, Ask: k.Permissions.Ask,
-		Deny:        slices.Concat(k.Permissions.Deny, c.site.deny),
-		Directories: append([]string{c.Workspace}, c.process.paths(c.Workspace, k.Permissions.WorkingDirectories)...),
-	}
+	c.Permissions.Allow = k.Permissions.Allow
+	c.Permissions.Ask = k.Permissions.Ask
+	c.Permissions.Deny = slices.Concat(k.Permissions.Deny, ideRules)
+	c.Permissions.Directories = append([]string{c.Workspace}, c.process.paths(c.Workspace, k.Permissions.WorkingDirectories)...)
 	c.setUpSearch(k.WebSearch)
-	return nil
 }
 
 func (c *Config) setUpSearch(k searchKeys) {
@@ -106,21 +137,22 @@ func (c *Config) setUpSearch(k searchKeys) {
 	if c.WebSearch.Engine != "brave" {
 		return
 	}
-	variable := cmp.Or(k.APIKeyEnv, "BRAVE_API_KEY")
-	if c.WebSearch.Key = c.Getenv(variable); c.WebSearch.Key == "" {
+	c.WebSearch.Key = c.Getenv(cmp.Or(k.APIKeyEnv, "BRAVE_API_KEY"))
+	if c.WebSearch.Key == "" {
 		c.WebSearch = WebSearch{}
-		c.notes = append(c.notes, "WebSearch is not offered, because Brave needs a key: set BRAVE_API_KEY, or the variable that web_search.api_key_env names.")
+		c.Notes = append(c.Notes, "WebSearch is not offered, because Brave needs a key: "+
+			"set BRAVE_API_KEY, or the variable that web_search.api_key_env names.")
 	}
 }
 
-// guard lists the paths that decide what workers may do, and which they therefore must not touch.
-func (c *Config) guard(local *layer) {
-	c.Private = []string{c.StateDir, c.ownState, c.user.path, fsx.RealPath(c.user.path), local.path, fsx.RealPath(local.path),
+// setGuardedPaths lists the paths that decide what workers may do, and which they therefore must not touch.
+func (c *Config) setGuardedPaths(user, project *layer) {
+	c.Private = []string{c.StateDir, c.userStateDir, user.path, fsx.RealPath(user.path), project.path, fsx.RealPath(project.path),
 		c.process.userDir("STATE"), filepath.Join(c.process.userDir("CONFIG"), "config.yaml")}
 	slices.Sort(c.Private)
 	c.Private = slices.Compact(c.Private)
 	c.Protect = c.Hooks.Programs(c.Workspace)
-	for _, folder := range slices.Concat(c.folders, local.templateFolders()) {
+	for _, folder := range slices.Concat(c.Templates.NamedFolders, project.templateFolders()) {
 		c.Protect = append(c.Protect, folder.Path, filepath.Join(filepath.Dir(folder.Path), "skills"))
 	}
 }

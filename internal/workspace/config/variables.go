@@ -64,7 +64,8 @@ func (v Variable) Flag() string { return strings.ReplaceAll(v.Key(), "_", "-") }
 func Variables() (list []Variable) {
 	for field := range reflect.TypeFor[variables]().Fields() {
 		tag := field.Tag
-		list = append(list, Variable{tag.Get("env"), tag.Get("envDefault") + tag.Get("unset"), tag.Get("help"), field.Type.Kind() == reflect.Bool})
+		list = append(list, Variable{Name: tag.Get("env"), Default: tag.Get("envDefault") + tag.Get("unset"),
+			Help: tag.Get("help"), Switch: field.Type.Kind() == reflect.Bool})
 	}
 	return list
 }
@@ -95,6 +96,7 @@ func parseVariables(values map[string]string, origin func(name string) string) (
 	return parsed, err
 }
 
+// These types select the parser of a variable in parseVariables.
 type (
 	model       string
 	sandbox     string
@@ -183,7 +185,7 @@ func parseModel(s string) (model, error) {
 // parseWebURL and the parsers below it never quote their input, which may hold a secret.
 func parseWebURL(s string) (webURL, error) {
 	address, err := url.Parse(s)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return "", errors.New("it must be a URL that starts with http:// or https://")
 	}
 	return webURL(s), nil
@@ -198,8 +200,8 @@ func parseDatabaseURL(s string) (databaseURL, error) {
 		s = ""
 	}
 	if !dsn.Is(s) {
-		return "", errors.New("it must be a URL such as postgres://user:password@host/database, with any special character of the password percent-encoded, " +
-			"or pairs such as host=db user=me; leave it out for SQLite")
+		return "", errors.New("it must be a URL such as postgres://user:password@host/database, with any special character " +
+			"of the password percent-encoded, or pairs such as host=db user=me; leave it out for SQLite")
 	}
 	return databaseURL(s), nil
 }
@@ -230,8 +232,8 @@ func splitAny(s, separators string) (items []string) {
 	return items
 }
 
-// pasted returns a value without stray space or quotes, or "" if it is a placeholder that nothing filled in.
-func pasted(s string) string {
+// cleanValue returns a value without stray space or quotes, or "" if it is a placeholder that nothing filled in.
+func cleanValue(s string) string {
 	s = strings.TrimSpace(s)
 	if last := len(s) - 1; last > 0 && (s[0] == '"' || s[0] == '\'') && strings.IndexByte(s[1:], s[0]) == last-1 {
 		s = strings.TrimSpace(s[1:last])

@@ -4,12 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 const (
@@ -46,14 +47,6 @@ func (w *world) write(name, content string) {
 	w.must(os.WriteFile(w.path(name), []byte(content), 0o644))
 }
 
-func (w *world) link(name, target string) {
-	w.must(os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
-	_ = os.Remove(w.path(name))
-	if err := os.Symlink(w.path(target), w.path(name)); err != nil {
-		w.Skip("no links here:", err)
-	}
-}
-
 func (w *world) set(variables ...string) {
 	for _, variable := range variables {
 		w.Environ = append(w.Environ, Prefix+variable)
@@ -76,16 +69,9 @@ func (w *world) refusal() string {
 	return err.Error()
 }
 
-func (w *world) catalog(c *Config) *catalog.Catalog {
-	w.Helper()
-	found, err := c.Catalog(catalog.Options{})
-	w.must(err)
-	return found
-}
-
 func (w *world) notes(c *Config) string {
-	var lines []string
-	for _, note := range c.Notes(w.catalog(c)) {
+	lines := slices.Clone(c.Notes)
+	for _, note := range c.Trust.Notes(c.Withheld) {
 		lines = append(lines, note.Error())
 	}
 	return strings.Join(lines, "\n")
@@ -94,9 +80,9 @@ func (w *world) notes(c *Config) string {
 func (w *world) trust() {
 	w.Helper()
 	c := w.load()
-	review, err := c.Review(".")
+	_, grant, err := trust.Review(c.Workspace, c.TrustRequest)
 	w.must(err)
-	w.must(c.Trust(review.Grant))
+	w.must(c.Grants.Save(grant))
 }
 
 func equal[T any](t *testing.T, got, want T) {

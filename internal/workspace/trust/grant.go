@@ -1,4 +1,3 @@
-// Package trust holds a workspace's files to what only narrows a worker, until a person has approved the rest.
 package trust
 
 import (
@@ -6,18 +5,23 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
 
 // A Part is a setting in a workspace's file that takes effect only with trust.
 type Part struct {
-	File  string // relative to the workspace
+	File  string // in a review and a digest, relative to the workspace
 	Key   string
 	Value string
 }
 
-// Shown is the value for a person to judge: whole, unless it is a secret.
+// Shown returns the value for a person to judge: in full, unless it is a secret.
 func (p Part) Shown() string {
 	if p.Key == "tokens" || p.Key == "database_url" {
 		return "[redacted]"
@@ -32,22 +36,40 @@ type Grant struct {
 	Links     map[string]string `json:"links,omitempty"` // where each link led
 }
 
-// A Review is what needs trust in a workspace, with the grant that would approve exactly that.
-type Review struct {
-	Parts []Part
-	Grant Grant
+// A Store keeps grants in a folder, one file for each workspace.
+type Store struct{ Dir string }
+
+func (s Store) path(workspace string) string {
+	return filepath.Join(s.Dir, hash(workspace)[:32]+".json")
 }
 
-// NewReview returns the review of parts, and of the links that were met on the way to them.
-func NewReview(parts []Part, fence *Fence) Review {
-	return Review{parts, Grant{Workspace: fence.root, Digest: digest(parts), Links: fence.Links()}}
+// load returns a workspace's grant. One that is unreadable, damaged or for another workspace counts as none.
+func (s Store) load(files *watch.Files, workspace string) (grant Grant, ok bool) {
+	data, _ := files.Read(s.path(workspace))
+	if json.Unmarshal(data, &grant) != nil || grant.Workspace != workspace {
+		return Grant{}, false
+	}
+	return grant, true
 }
 
-// Covers reports whether parts are exactly what was approved.
-func (g Grant) Covers(parts []Part) bool {
-	return g.Digest == digest(parts)
+// Save records a grant. Servers that are running see it as they see any other change of a file.
+func (s Store) Save(grant Grant) error {
+	data, _ := json.MarshalIndent(grant, "", "  ") // It is plain data.
+	if err := fsx.WritePrivate(s.path(grant.Workspace), append(data, '\n')); err != nil {
+		return fmt.Errorf("cannot record the trust: %w", err)
+	}
+	return nil
 }
 
+// Remove withdraws the trust in a workspace, if it has any.
+func (s Store) Remove(workspace string) error {
+	if err := os.Remove(s.path(workspace)); !watch.Missing(err) {
+		return err
+	}
+	return nil
+}
+
+// digest identifies a set of parts. Grants store it, so a change to how it is made withdraws every grant.
 func digest(parts []Part) string {
 	lines := make([]string, len(parts))
 	for i, part := range parts {
@@ -55,19 +77,6 @@ func digest(parts []Part) string {
 	}
 	slices.Sort(lines)
 	return hash(fmt.Sprintf("%q", lines))
-}
-
-// FileName is the name of the file that keeps a workspace's grant.
-func FileName(workspace string) string {
-	return hash(workspace)[:32] + ".json"
-}
-
-// ParseGrant reads a stored grant. One that is damaged, or for another workspace, approves nothing.
-func ParseGrant(data []byte, workspace string) (grant Grant, ok bool) {
-	if json.Unmarshal(data, &grant) != nil || grant.Workspace != workspace {
-		return Grant{}, false
-	}
-	return grant, true
 }
 
 func hash(s string) string {

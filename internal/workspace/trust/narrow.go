@@ -30,7 +30,8 @@ func Narrow(t templates.Template, file string) (templates.Template, []Part) {
 		},
 	}
 	if mode, _ := policy.ParseMode(t.PermissionContext.Mode); mode == policy.Explore {
-		kept.PermissionContext.Mode, kept.OverrideLeaderMode = t.PermissionContext.Mode, t.OverrideLeaderMode
+		kept.PermissionContext.Mode = t.PermissionContext.Mode
+		kept.OverrideLeaderMode = t.OverrideLeaderMode
 	}
 	if reflect.DeepEqual(t, kept) {
 		return kept, nil
@@ -38,7 +39,7 @@ func Narrow(t templates.Template, file string) (templates.Template, []Part) {
 	// A default that is spelled out is no loss.
 	parts := Lost(file, encode(t.WithDefaults()), encode(kept.WithDefaults()))
 	for i := range parts {
-		if parts[i].Key == "permission_context.patterns" { // the others hold, and a note must not say otherwise
+		if parts[i].Key == "permission_context.patterns" { // Those that ask or deny are kept.
 			parts[i].Key += " (those that allow)"
 		}
 	}
@@ -64,7 +65,7 @@ func sameTool(earlier, later string) bool {
 	earlier, _, _ = strings.Cut(strings.ToLower(earlier), "(")
 	later, _, _ = strings.Cut(strings.ToLower(later), "(")
 	prefix, wild := strings.CutSuffix(earlier, "*")
-	return earlier == later || wild && strings.HasPrefix(later, prefix)
+	return earlier == later || (wild && strings.HasPrefix(later, prefix))
 }
 
 func encode(t templates.Template) json.RawMessage {
@@ -77,7 +78,8 @@ func Lost(file string, stated, kept json.RawMessage) []Part { return lost(file, 
 
 func lost(file, prefix string, stated, kept json.RawMessage) (parts []Part) {
 	var before, after map[string]json.RawMessage
-	_, _ = json.Unmarshal(stated, &before), json.Unmarshal(kept, &after) // An absent object has no fields.
+	_ = json.Unmarshal(stated, &before)
+	_ = json.Unmarshal(kept, &after) // An absent object has no fields.
 	for _, key := range slices.Sorted(maps.Keys(before)) {
 		switch value := before[key]; {
 		case slices.Equal(value, after[key]):

@@ -1,22 +1,20 @@
 // Package watch reads files that people write, and tells later whether any of what it read has changed.
 //
-// It asks the file system instead of subscribing to it. That works the same for a folder that does not exist yet, a
+// It polls the file system instead of subscribing to it. That works the same for a folder that does not exist yet, a
 // link that is pointed elsewhere and a network drive, and it takes none of the watches that editors run short of.
 package watch
 
 import (
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
 	"syscall"
 	"time"
-)
 
-// MaxSize is the size in bytes of the largest file that is read.
-const MaxSize = 1 << 20
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
+)
 
 // clockTick is the coarsest step in which a file system keeps modification times.
 const clockTick = 2 * time.Second
@@ -29,17 +27,18 @@ var (
 // Files remembers every path that was read through it, missing ones too.
 // The zero value is ready, and it is safe for concurrent use.
 type Files struct {
-	mu    sync.Mutex
-	marks []mark
+	mu        sync.Mutex
+	snapshots []snapshot
 }
 
-// A mark is how a path looked when it was read.
-type mark struct {
+// A snapshot is how a path looked when it was read.
+type snapshot struct {
 	path string
 	info fs.FileInfo // nil if it was missing
-	// A write just after the read may leave size and time as they were, so a young path is also compared by content.
-	young bool
-	sum   uint32
+	// A write just after the read may leave size and time as they were, so a recently changed path is also compared by
+	// the checksum of its content.
+	recent bool
+	sum    uint32
 }
 
 // Missing reports whether err only says that nothing is there.
@@ -55,7 +54,7 @@ func (f *Files) Read(path string) ([]byte, error) {
 		data, err = readFile(path, info)
 	}
 	f.remember(path, info, crc32.ChecksumIEEE(data))
-	return data, cause(err)
+	return data, withoutPath(err)
 }
 
 // List returns a folder's entries, sorted by name. Errors do not repeat the path.
@@ -66,55 +65,55 @@ func (f *Files) List(dir string) ([]fs.DirEntry, error) {
 		entries, err = os.ReadDir(dir)
 	}
 	f.remember(dir, info, sumOfNames(entries))
-	return entries, cause(err)
+	return entries, withoutPath(err)
 }
 
-// Stat is os.Stat, remembered.
+// Stat is os.Stat for a path that Changed is to check. Errors do not repeat the path.
 func (f *Files) Stat(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
-	f.add(mark{path: path, info: info})
-	return info, cause(err)
+	f.add(snapshot{path: path, info: info})
+	return info, withoutPath(err)
 }
 
 func (f *Files) remember(path string, info fs.FileInfo, sum uint32) {
-	f.add(mark{path: path, info: info, young: young(info), sum: sum})
+	f.add(snapshot{path: path, info: info, recent: recent(info), sum: sum})
 }
 
-func (f *Files) add(m mark) {
+func (f *Files) add(s snapshot) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.marks = append(f.marks, m)
+	f.snapshots = append(f.snapshots, s)
 }
 
 // Changed reports whether reading the same paths again might give something else.
 func (f *Files) Changed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for i := range f.marks {
-		m := &f.marks[i]
-		info, _ := os.Stat(m.path)
-		if !alike(m.info, info) {
+	for i := range f.snapshots {
+		s := &f.snapshots[i]
+		info, _ := os.Stat(s.path)
+		if !sameMetadata(s.info, info) {
 			return true
 		}
-		if m.young {
-			stillYoung := young(info)
-			if sumOf(m.path, info) != m.sum {
+		if s.recent {
+			stillRecent := recent(info)
+			if sumOf(s.path, info) != s.sum {
 				return true
 			}
-			m.young = stillYoung
+			s.recent = stillRecent
 		}
 	}
 	return false
 }
 
-func alike(a, b fs.FileInfo) bool {
+func sameMetadata(a, b fs.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
 	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime()) && os.SameFile(a, b)
 }
 
-func young(info fs.FileInfo) bool {
+func recent(info fs.FileInfo) bool {
 	return info != nil && time.Since(info.ModTime()).Abs() < clockTick
 }
 
@@ -135,26 +134,16 @@ func sumOfNames(entries []fs.DirEntry) (sum uint32) {
 }
 
 func readFile(path string, info fs.FileInfo) ([]byte, error) {
-	if !info.Mode().IsRegular() {
+	switch {
+	case !info.Mode().IsRegular():
 		return nil, errSpecial
-	}
-	if info.Size() > MaxSize {
+	case info.Size() > document.MaxSize:
 		return nil, errTooLarge
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data := make([]byte, info.Size())
-	n, err := io.ReadFull(file, data)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil // It shrank, which Changed will see.
-	}
-	return data[:n], err
+	return document.ReadFile(path, info)
 }
 
-func cause(err error) error {
+func withoutPath(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return failed.Err
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
 func TestChangedSeesEachKindOfEdit(t *testing.T) {
@@ -39,7 +41,7 @@ func TestChangedSeesEachKindOfEdit(t *testing.T) {
 
 func TestReadRefusesWhatCouldHangOrFlood(t *testing.T) {
 	large := filepath.Join(t.TempDir(), "large")
-	if err := os.WriteFile(large, make([]byte, MaxSize+1), 0o644); err != nil {
+	if err := os.WriteFile(large, make([]byte, document.MaxSize+1), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]error{large: errTooLarge, os.DevNull: errSpecial} {

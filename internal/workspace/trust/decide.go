@@ -1,0 +1,130 @@
+// Package trust limits a workspace's files to what narrows a worker, until a person has approved the rest.
+//
+// Trust is one decision about a workspace's settings and templates together. [Store.Decide] makes it by comparing
+// what the files ask for with a stored [Grant]. [Narrow] says what an untrusted template keeps, and a [Fence] which
+// symbolic links are followed.
+package trust
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
+)
+
+// A Request is what a workspace's configuration file asks to be trusted with, and where its templates are.
+type Request struct {
+	Settings []Part           // the settings that need trust
+	Inline   []catalog.Entry  // the templates under agents
+	Named    []catalog.Folder // the folders under templates, which are read only with trust
+	Usual    []catalog.Folder // the folders that every workspace has
+}
+
+// A ReadFunc reads the settings of the workspace inside a fence, following only the links that the fence allows.
+type ReadFunc func(*watch.Files, *Fence) (Request, error)
+
+// A Decision says whether a workspace's files were trusted when they were read.
+type Decision struct {
+	Trusted bool
+	Fence   *Fence
+	// Templates returns what the workspace's template folders hold, not yet narrowed. The folders are read only once,
+	// so that a trusted template is the very one that was compared with the grant.
+	Templates func() catalog.Found
+
+	request   Request
+	withdrawn bool // there is a grant, but the files have changed since
+}
+
+// Decide reads the workspace dir, and trusts it if it is still what a person approved. It may call read twice, and the
+// last call is the one that the decision is about.
+func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision, error) {
+	grant, granted := s.load(files, dir)
+	if granted {
+		d, err := readAs(true, files, grant.fence(dir), read)
+		if err != nil || grant.Digest == digest(d.parts()) {
+			return d, err
+		}
+	}
+	d, err := readAs(false, files, Grant{}.fence(dir), read)
+	if err != nil {
+		return nil, err
+	}
+	d.withdrawn = granted
+	return d, nil
+}
+
+// Review returns all that needs trust in the workspace dir, following every link, and the grant that approves exactly that.
+func Review(dir string, read ReadFunc) ([]Part, Grant, error) {
+	d, err := readAs(true, new(watch.Files), newFence(dir, func(_, _ string) bool { return true }), read)
+	if err != nil {
+		return nil, Grant{}, err
+	}
+	parts := d.parts()
+	return parts, Grant{Workspace: dir, Digest: digest(parts), Links: d.Fence.linksMet()}, nil
+}
+
+func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Decision, error) {
+	request, err := read(files, fence)
+	if err != nil {
+		return nil, err
+	}
+	// These files are read later, but the fence must meet them here in case they are links that need trust.
+	for _, path := range catalog.InstructionFiles(fence.Root) {
+		fence.Readable(files, path)
+	}
+	folders := request.Usual
+	if trusted {
+		folders = slices.Concat(request.Named, request.Usual)
+	}
+	discover := func() catalog.Found { return catalog.Discover(files, fence.Follow, folders) }
+	return &Decision{Trusted: trusted, Fence: fence, Templates: sync.OnceValue(discover), request: request}, nil
+}
+
+// parts returns all that needs trust in the workspace's settings and templates.
+func (d *Decision) parts() []Part {
+	parts := slices.Clone(d.request.Settings)
+	for _, entry := range d.request.Inline {
+		_, lost := Narrow(entry.Template, entry.Source)
+		for _, part := range lost {
+			part.Key = "agents." + entry.Template.Type + "." + part.Key
+			parts = append(parts, part)
+		}
+	}
+	for _, entry := range d.Templates().Entries {
+		_, lost := Narrow(entry.Template, entry.Source)
+		parts = append(parts, lost...)
+	}
+	for i := range parts {
+		parts[i].File = d.Fence.Relative(parts[i].File)
+	}
+	return parts
+}
+
+// Notes returns one note that names the withheld parts and the links that were not followed, or none if there are none.
+func (d *Decision) Notes(withheld []Part) []remedy.Problem {
+	var ignored []string
+	for i, part := range withheld {
+		if i > 0 && part.File == withheld[i-1].File {
+			ignored[len(ignored)-1] += ", " + part.Key
+		} else {
+			ignored = append(ignored, d.Fence.Relative(part.File)+": "+part.Key)
+		}
+	}
+	for _, link := range d.Fence.linksStopped() {
+		ignored = append(ignored, d.Fence.Relative(link)+": a link to outside the workspace, or to another kind of file")
+	}
+	if len(ignored) == 0 {
+		return nil
+	}
+	why := "Ignored for lack of trust"
+	if d.withdrawn {
+		why = "Ignored because the workspace's settings have changed since they were trusted"
+	}
+	cause := fmt.Sprintf("%s (%s).", why, text.Line(strings.Join(ignored, "; "), 500))
+	return []remedy.Problem{{Cause: cause, Remedy: remedy.TrustWorkspace, Subject: d.Fence.Root}}
+}
