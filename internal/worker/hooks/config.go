@@ -1,4 +1,5 @@
-// Package hooks runs the user's commands at set points of a worker's life.
+// Package hooks runs the user's commands at set points of a worker's life. config.go checks a [Config] and finds the
+// programs that it names, and runner.go runs its hooks.
 package hooks
 
 import (
@@ -34,10 +35,10 @@ const (
 type Hook struct {
 	// Matcher is a regular expression over the whole tool name, or over the whole agent type for an event without a
 	// tool, in any letter case. Empty or "*" matches all.
-	Matcher string `json:"matcher,omitempty" yaml:"matcher,omitempty"`
-	Command string `json:"command" yaml:"command"`
+	Matcher string `json:"matcher,omitempty"`
+	Command string `json:"command"`
 	// TimeoutSeconds is 60 if unset.
-	TimeoutSeconds float64 `json:"timeout_seconds,omitempty" yaml:"timeout_seconds,omitempty"`
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
 }
 
 // Config lists hooks by the name of their event, in any letter case.
@@ -76,7 +77,7 @@ func (h Hook) validate() error {
 	if strings.TrimSpace(h.Command) == "" {
 		return errors.New("command is missing: give the command line to run")
 	}
-	if _, err := parse(h.Command); err != nil {
+	if _, err := parseCommand(h.Command); err != nil {
 		return fmt.Errorf("command is not a shell command line: %w", err)
 	}
 	if inRange := h.TimeoutSeconds >= 0 && h.TimeoutSeconds <= maxTimeoutSeconds; !inRange {
@@ -99,7 +100,7 @@ func (h Hook) pattern() (*regexp.Regexp, error) {
 	return regexp.Compile("(?is)^(?:" + matcher + ")$")
 }
 
-func parse(line string) (*syntax.File, error) {
+func parseCommand(line string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(line), "")
 }
 
@@ -131,7 +132,7 @@ func (c Config) Programs(dir string) []string {
 }
 
 func programsOf(line, dir string, env expand.Environ) []string {
-	file, err := parse(line)
+	file, err := parseCommand(line)
 	if err != nil {
 		return nil // Validate refuses it
 	}
@@ -191,5 +192,5 @@ func isScript(path, previousWord string) bool {
 	interpreters := []string{".", "source", "sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl"}
 	extensions := []string{".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".ps1"}
 	return slices.Contains(extensions, filepath.Ext(path)) ||
-		previousWord != "" && slices.Contains(interpreters, filepath.Base(previousWord))
+		(previousWord != "" && slices.Contains(interpreters, filepath.Base(previousWord)))
 }

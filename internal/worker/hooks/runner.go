@@ -45,24 +45,17 @@ func (e Event) matches(matcher *regexp.Regexp) bool {
 	}
 	// Rules and tool lists take an MCP tool under all of these names, so a guard written in any way must hold.
 	matches := func(tool string) bool {
-		return matcher.MatchString(tool) || strings.Contains(tool, "__") && matcher.MatchString("mcp__"+tool)
+		return matcher.MatchString(tool) || (strings.Contains(tool, "__") && matcher.MatchString("mcp__"+tool))
 	}
-	return matches(e.ToolName) || e.ToolFullName != "" && matches(e.ToolFullName)
+	return matches(e.ToolName) || (e.ToolFullName != "" && matches(e.ToolFullName))
 }
 
 func (e Event) encode() ([]byte, error) {
 	if len(e.ToolInput) > 0 && !json.Valid(e.ToolInput) { // a model's arguments can be anything
-		quoted, err := json.Marshal(string(e.ToolInput))
-		if err != nil {
-			return nil, err
-		}
-		e.ToolInput = quoted
+		e.ToolInput, _ = json.Marshal(string(e.ToolInput)) // A string always encodes.
 	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false) // a hook may search the raw text for && or >
-	err := encoder.Encode(e)
-	return line.Bytes(), err
+	line, err := text.JSON(e) // It leaves && and > unescaped, for a hook that searches the raw text.
+	return append(line, '\n'), err
 }
 
 // Runner runs the hooks of one workspace. It is safe for concurrent use, and nil runs none.
