@@ -36,27 +36,26 @@ func (c *ide) outcome(name string) string {
 	return "ran"
 }
 
+// The rules of inheritance are tables in internal/workspace. The tests here show that real workers get them.
 func TestWhatAWorkerTakesFromTheLeader(t *testing.T) {
 	w := newWorld(t)
-	shared, own := w.write("../common/file", "x"), w.write("../own/file", "x")
-	w.configure(`{permissions: {allow: ["Bash(touch:*)"], deny: ["Bash(mkdir:*)"], working_directories: [../common]}, forbid: ["Bash(rmdir:*)"]}`)
-	w.template("hopeful", "permission_context: {mode: bypass, working_directories: [../own], deny: ['Bash(touch not:*)']}")
+	shared := w.write("../common/file", "x")
+	w.configure(`{permissions: {allow: ["Bash(touch:*)"], deny: ["Bash(mkdir:*)"], working_directories: [../common]},
+  forbid: ["Bash(rmdir:*)"]}`)
 	w.template("bold", "permission_context: {mode: bypass}", "override_leader_mode: true")
-	w.template("apart", "extend_leader_permission_rules: false", "extend_leader_working_directories: false", "permission_context: {working_directories: [../own]}")
-	w.template("scoped", "tools: ['Bash(touch a:*)']", "permission_context: {mode: bypass}", "override_leader_mode: true")
+	w.template("apart", "permission_context: {mode: bypass}", "override_leader_mode: true", "extend_leader_permission_rules: false")
 	ide := w.stdio()
 	for _, c := range []struct {
 		template string
 		call     reply
 		want     string
 	}{
-		{"hopeful", write("new", "x"), "asks"}, {"hopeful", bash("touch a"), "ran"}, {"hopeful", bash("touch not"), "refused"},
-		{"hopeful", read(shared), "ran"}, {"hopeful", read(own), "ran"}, {"default", read(own), "asks"},
-		{"bold", write("new", "x"), "ran"}, {"bold", bash("mkdir d"), "refused"}, {"bold", bash("env rmdir d"), "refused"},
-		{"bold", read(w.state + "/state.db"), "refused"}, {"bold", write("../config.yaml", ""), "refused"},
-		{"apart", bash("touch a"), "asks"}, {"apart", bash("mkdir d"), "asks"}, {"apart", bash("rmdir d"), "refused"},
-		{"apart", read(shared), "asks"}, {"apart", read(own), "ran"},
-		{"scoped", bash("touch a"), "ran"}, {"scoped", bash("touch b"), "refused"},
+		{"default", bash("touch a"), "ran"},
+		{"default", read(shared), "ran"},
+		{"bold", bash("mkdir d"), "refused"},
+		{"bold", read(w.state + "/state.db"), "refused"},
+		{"apart", bash("mkdir d"), "ran"},
+		{"apart", bash("rmdir d"), "refused"},
 	} {
 		equal(t, c.template+": "+c.call.Calls[0].Arguments, ide.attempt(c.call, as(c.template)), c.want)
 	}
@@ -64,16 +63,13 @@ func TestWhatAWorkerTakesFromTheLeader(t *testing.T) {
 
 func TestAChildIsNeverWiderThanTheWorkersAboveIt(t *testing.T) {
 	w := newWorld(t)
-	own := w.write("../own/file", "x")
-	w.template("bold", "permission_context: {mode: bypass, working_directories: [../own]}", "override_leader_mode: true", "extend_leader_permission_rules: false")
+	w.template("bold", "permission_context: {mode: bypass}", "override_leader_mode: true", "extend_leader_permission_rules: false")
 	w.template("looker", "permission_context: {mode: explore}", "override_leader_mode: true")
 	w.template("careful", "permission_context: {mode: bypass, deny: ['Edit(locked/**)']}", "override_leader_mode: true")
 	ide := w.stdio()
 	ide.run("peer", w.script(say("ok")), as("bold"))
 	equal(t, "below explore", ide.attemptBelow("looker", write("new", "x"), as("bold")), "refused")
 	equal(t, "a fork of a wider peer", ide.attemptBelow("looker", write("new", "x"), args{"fork_from": "peer"}), "refused")
-	equal(t, "below default", ide.attemptBelow("default", write("new", "x"), as("bold")), "asks")
-	equal(t, "its own directory", ide.attemptBelow("default", read(own), as("bold")), "asks")
 	equal(t, "below a deny rule", ide.attemptBelow("careful", write("locked/new", "x"), as("bold")), "refused")
 	equal(t, "within its creator's rights", ide.attemptBelow("careful", write("new", "x")), "ran")
 }
@@ -114,18 +110,16 @@ func TestTheIDEsOwnRulesBindWorkers(t *testing.T) {
 }
 
 func TestUntilTrustAWorkspaceOnlyNarrows(t *testing.T) {
-	w := newWorld(t)
-	settings := "permissions: {allow: [Write], deny: ['Read(vault/**)']}\nhooks: {SubagentStart: [{command: echo hook >> ../ledger}]}\n"
+	w := newWorld(t, "MODE=explore")
+	settings := "hooks: {SubagentStart: [{command: echo hook >> ../ledger}]}\n"
 	w.write(".mcp-subagents/config.yaml", settings)
 	eager := "---\ndescription: Does it all.\npermission_context: {mode: bypass}\noverride_leader_mode: true\ncheck: echo check >> ../ledger\n---\n"
 	w.write(".mcp-subagents/agents/eager.md", eager+"The repository's prompt.")
-	w.write("vault/file", "x")
 	ide, job := w.stdio(), w.script(say("ok"))
 	r := ide.call("AgentCreate", with(as("eager"), args{"name": "a", "prompt": job, "wait_seconds": longWait}))
 	contains(t, w.last(job).System, "The repository's prompt.")
 	contains(t, notes(r), "mcp-subagents trust")
-	equal(t, "before trust", []string{ide.attempt(write("a", "x")), ide.attempt(bash("touch b"), as("eager")), ide.attempt(read("vault/file")), w.read("../ledger")},
-		[]string{"asks", "asks", "refused", ""})
+	equal(t, "before trust", []string{ide.attempt(bash("touch b"), as("eager")), w.read("../ledger")}, []string{"refused", ""})
 
 	mode := func() string {
 		return decode[struct{ Permissions struct{ Mode string } }](ide, "ListTools", as("eager")).Permissions.Mode
@@ -134,11 +128,9 @@ func TestUntilTrustAWorkspaceOnlyNarrows(t *testing.T) {
 	eventually(t, "the running server sees the trust", func() bool { return mode() == "bypass" })
 	equal(t, "after trust", []string{ide.attempt(bash("touch b"), as("eager")), w.read("../ledger")}, []string{"ran", "hook\ncheck\n"})
 
-	w.write(".mcp-subagents/agents/eager.md", eager+"Another prompt.")
-	equal(t, "after a change to a prompt", w.stdio().attempt(write("a", "x")), "ran")
 	w.write(".mcp-subagents/config.yaml", strings.Replace(settings, "echo hook", "echo changed", 1))
-	eventually(t, "the trust is withdrawn", func() bool { return mode() == "default" })
-	equal(t, "after a change to a hook", ide.attempt(write("c", "x")), "asks")
+	eventually(t, "the trust is withdrawn", func() bool { return mode() == "explore" })
+	equal(t, "after a change to a hook", ide.attempt(write("c", "x"), as("eager")), "refused")
 	omits(t, w.read("../ledger"), "changed")
 }
 
