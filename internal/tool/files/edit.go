@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
-	"golang.org/x/text/runes"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -86,7 +85,7 @@ func replaceEncoded(data []byte, in editArgs) ([]byte, replacements, error) {
 // differ is written anew, with the line ending of its place, so the context around it keeps its own bytes.
 func replace(data []byte, in editArgs) (changed []byte, done replacements, err error) {
 	rest := bytes.TrimPrefix(data, []byte("\uFEFF"))
-	content := strings.ReplaceAll(string(runes.ReplaceIllFormed().Bytes(rest)), "\r\n", "\n")
+	content := strings.ReplaceAll(string(toValidUTF8(rest)), "\r\n", "\n")
 	if err := checkMatch(content, in); err != nil {
 		return nil, done, err
 	}

@@ -98,12 +98,14 @@ func TestEditRefusesWhatIsUnclear(t *testing.T) {
 	const content = "x = 1\r\n\taaa \xe9\nx = 1\n"
 	w.put("a", content)
 	w.do("Read", with{"file_path": "a"})
-	for from, want := range map[string]string{"x = 1": "2 times, first at line 1 and last at line 3", "aa": "2 times", "y": "not found", "    aaa": "white space", "aaa": "not UTF-8"} {
+	for from, want := range map[string]string{"x = 1": "2 times, first at line 1 and last at line 3", "aa": "2 times",
+		"y": "not found", "    aaa": "white space", "aaa": "not UTF-8"} {
 		w.fails("Edit", with{"file_path": "a", "old_string": from, "new_string": "é"}, want)
 	}
 	w.fails("Edit", with{"file_path": "a", "old_string": "a", "new_string": strings.Repeat("b", 6<<20), "replace_all": true}, "16 MiB")
 	w.holds("a", content)
-	w.gives("Edit", with{"file_path": "a", "old_string": "1", "new_string": "2\ny", "replace_all": "true"}, "Edited a: 2 replacements, from line 1.")
+	w.gives("Edit", with{"file_path": "a", "old_string": "1", "new_string": "2\ny", "replace_all": "true"},
+		"Edited a: 2 replacements, from line 1.")
 	w.holds("a", "x = 2\r\ny\r\n\taaa \xe9\nx = 2\ny\n")
 }
 
@@ -132,7 +134,8 @@ func FuzzReplace(f *testing.F) {
 	f.Add("abab", "ab", "aab")
 	f.Fuzz(func(t *testing.T, content, from, to string) {
 		plain := strings.ReplaceAll(content, "\r\n", "\n")
-		if from == "" || !utf8.ValidString(content+" "+from+" "+to) || strings.ContainsAny(plain+from+to, "\r\uFEFF") || !strings.Contains(plain, from) {
+		if from == "" || !utf8.ValidString(content+" "+from+" "+to) || strings.ContainsAny(plain+from+to, "\r\uFEFF") ||
+			!strings.Contains(plain, from) {
 			return
 		}
 		for _, file := range []string{content, utf16File(unicode.BigEndian, content)} {

@@ -27,7 +27,8 @@ type worker struct {
 
 func newWorker(t testing.TB) *worker {
 	dir := filepath.Join(fsx.RealPath(t.TempDir()), "work")
-	guard := &policy.Guard{Chain: []policy.Context{{Directories: []string{dir}}}, Workspace: dir, Home: filepath.Join(dir, "..", "home"), Resolve: fsx.RealPath}
+	guard := &policy.Guard{Chain: []policy.Context{{Directories: []string{dir}}}, Workspace: dir,
+		Home: filepath.Join(dir, "..", "home"), Resolve: fsx.RealPath}
 	w := &worker{TB: t, dir: dir, tools: Tools(), call: tool.Call{Guard: guard, Files: map[string]string{}, Limit: 100_000}}
 	w.must(os.Mkdir(dir, 0o755))
 	return w

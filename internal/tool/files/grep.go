@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/text/runes"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -111,13 +110,13 @@ func (s *search) searchFile(ctx context.Context, found entry) error {
 	for number, matches := 1, 0; ; number++ {
 		line, err := s.lines.next(ctx, nofollow.MaxWhole)
 		switch {
+		case err == nil && !s.pattern.matches(line):
 		case errors.Is(err, io.EOF) && matches > 0:
 			return s.list.add(fmt.Sprintf("%s:%d", listedPath(s.guard, found.path), matches))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
-		case !s.pattern.matches(line):
 		case s.OutputMode == "count":
 			matches++
 		case s.OutputMode == "files_with_matches":
@@ -133,13 +132,13 @@ func (s *search) searchFile(ctx context.Context, found entry) error {
 // excerpt returns a line as valid UTF-8, or of a long line the part around its first match.
 func (s *search) excerpt(line []byte) string {
 	if len(line) <= excerptSize {
-		return string(runes.ReplaceIllFormed().Bytes(line))
+		return string(toValidUTF8(line))
 	}
 	start := max(s.pattern.FindIndex(line)[0]-excerptSize/4, 0)
 	for start > 0 && !utf8.RuneStart(line[start]) {
 		start--
 	}
-	part := text.Shorten(string(runes.ReplaceIllFormed().Bytes(line[start:min(start+2*excerptSize, len(line))])), excerptSize)
+	part := text.Shorten(string(toValidUTF8(line[start:min(start+2*excerptSize, len(line))])), excerptSize)
 	if start > 0 {
 		return "…" + part
 	}

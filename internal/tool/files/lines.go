@@ -3,12 +3,13 @@ package files
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -63,6 +64,17 @@ func (r *lineReader) next(ctx context.Context, limit int) (line []byte, err erro
 
 // readPart reads to the end of the line or of the buffer, and sets midLine if more of the line follows.
 func (r *lineReader) readPart(ctx context.Context) (part []byte, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	part, r.midLine, err = r.in.ReadLine()
-	return part, cmp.Or(ctx.Err(), err)
+	return part, err
+}
+
+// toValidUTF8 shows each byte that is not UTF-8 as U+FFFD. Valid data is returned without a copy.
+func toValidUTF8(data []byte) []byte {
+	if utf8.Valid(data) {
+		return data
+	}
+	return runes.ReplaceIllFormed().Bytes(data)
 }

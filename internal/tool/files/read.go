@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/runes"
-
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -102,7 +100,7 @@ func (p page) render(ctx context.Context, lines *lineReader, sizeHint int) (stri
 			continue
 		}
 		label := append(strconv.AppendInt(digits[:0], int64(number), 10), '\t')
-		line = runes.ReplaceIllFormed().Bytes(line)
+		line = toValidUTF8(line)
 		fits := out.Len()+len(label)+len(line) < p.maxBytes
 		if !fits && number == p.first {
 			return fmt.Sprintf("%d\t%s\n[Line %d is cut: search the rest of it with Grep. For later lines, Read with offset=%d.]",

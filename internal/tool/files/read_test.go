@@ -84,10 +84,12 @@ func TestReadImagesAndBinaries(t *testing.T) {
 		return data.String()
 	}
 	w.put("misnamed.jpg", encode(2))
-	if got := w.do("Read", with{"file_path": "misnamed.jpg"}).Images; len(got) != 1 || got[0].MediaType != "image/png" || string(got[0].Data) != encode(2) {
+	if got := w.do("Read", with{"file_path": "misnamed.jpg"}).Images; len(got) != 1 || got[0].MediaType != "image/png" ||
+		string(got[0].Data) != encode(2) {
 		t.Errorf("got %v", got)
 	}
-	for content, want := range map[string]string{encode(8001): "8000 pixels", encode(2)[:20]: "damaged", encode(2) + strings.Repeat("x", 4<<20): "smaller copy"} {
+	for content, want := range map[string]string{encode(8001): "8000 pixels", encode(2)[:20]: "damaged",
+		encode(2) + strings.Repeat("x", 4<<20): "smaller copy"} {
 		w.put("a.png", content)
 		w.fails("Read", with{"file_path": "a.png"}, want)
 	}

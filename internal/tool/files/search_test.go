@@ -43,7 +43,8 @@ func TestGrep(t *testing.T) {
 	for _, glob := range []string{"*.txt", "src/*", "./src/**", "!*.go"} {
 		w.gives("Grep", with{"pattern": "two", "glob": glob}, "src/b.txt:1:two\n")
 	}
-	w.gives("Grep", with{"pattern": "two", "head_limit": 1}, "a.go:3:two two\n[More matches: narrow the pattern, path or glob, or raise head_limit.]")
+	w.gives("Grep", with{"pattern": "two", "head_limit": 1},
+		"a.go:3:two two\n[More matches: narrow the pattern, path or glob, or raise head_limit.]")
 }
 
 func TestSearchesStayWithinTheLimit(t *testing.T) {
@@ -61,7 +62,8 @@ func TestSearchesStayWithinTheLimit(t *testing.T) {
 
 func TestSearchesShowOnlyWhatReadMay(t *testing.T) {
 	w := newWorker(t)
-	for _, name := range []string{"open", ".env", "vault/a", "asked/a", "asked/.env", "asked/denied", "state/state.db", "../outside/a", "../outside/.env"} {
+	for _, name := range []string{"open", ".env", "vault/a", "asked/a", "asked/.env", "asked/denied", "state/state.db",
+		"../outside/a", "../outside/.env"} {
 		w.put(name, "needle")
 	}
 	rules := &w.call.Guard.Chain[0]

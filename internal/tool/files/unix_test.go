@@ -57,7 +57,8 @@ func TestALinkSwappedInAfterTheDecisionIsNotFollowed(t *testing.T) {
 			"Read": {"file_path": "dir/a"}, "Write": {"file_path": "dir/new/b", "content": "x"}, "Glob": {"pattern": "dir/*"},
 			"Edit": {"file_path": "dir/a", "old_string": "same", "new_string": "x"}, "Grep": {"pattern": "same", "path": "dir"},
 		},
-		"dir/a": {"Read": {"file_path": "dir/a"}, "Write": {"file_path": "dir/a", "content": "x"}, "Grep": {"pattern": "same", "path": "dir/a"}},
+		"dir/a": {"Read": {"file_path": "dir/a"}, "Write": {"file_path": "dir/a", "content": "x"},
+			"Grep": {"pattern": "same", "path": "dir/a"}},
 	} {
 		for name, arguments := range calls {
 			w := newWorker(t)
@@ -82,7 +83,8 @@ func TestSearchesDecideOnALinkByItsTarget(t *testing.T) {
 	for _, name := range []string{"dir/a", "dir/b", ".env", "../outside/a", "two\nlines"} {
 		w.put(name, "needle")
 	}
-	for link, target := range map[string]string{"fine": "dir/a", "env": ".env", "out": "../outside/a", "folder": "../outside", "loop": "loop", "up": ".", "gone": "absent"} {
+	for link, target := range map[string]string{"fine": "dir/a", "env": ".env", "out": "../outside/a", "folder": "../outside",
+		"loop": "loop", "up": ".", "gone": "absent"} {
 		w.must(os.Symlink(target, w.path(link)))
 	}
 	w.call.Guard.Chain[0].Deny = w.rules("Read(**/u*/dir/b)")

@@ -136,7 +136,8 @@ func TestAServerIsSharedAndEndsWithItsLastHolder(t *testing.T) {
 	if !slices.Equal(f.Holders(), []string{"y"}) || !slices.Equal(f.starts(), []string{pid}) {
 		t.Errorf("holders %q, starts %q", f.Holders(), f.starts())
 	}
-	if pid := f.tools["a__pid"]; pid.Effect != tool.Once || !strings.Contains(string(pid.Schema), `"properties":{}`) || !strings.Contains(string(pid.Schema), `"type":"object"`) {
+	if pid := f.tools["a__pid"]; pid.Effect != tool.Once || !strings.Contains(string(pid.Schema), `"properties":{}`) ||
+		!strings.Contains(string(pid.Schema), `"type":"object"`) {
 		t.Errorf("effect %d, schema %s", pid.Effect, pid.Schema)
 	}
 	f.Release("y")
@@ -177,7 +178,8 @@ func TestAServerThatCannotStartCostsOnlyItself(t *testing.T) {
 	f, crash := newFixture(t), fake("crash")
 	crash.Env = map[string]string{"GIVEN": "${DOCS_TOKEN}${MISSING}"}
 	all := servers{"crash": crash, "absent": {Command: "no-such-program"}, "good": fake(""), "old": fake("old"), "endless": fake("endless")}
-	f.has(f.connect("x", all), `"crash"`, "MISSING is not set", "status 3. no database for [redacted]", `"absent"`, "no-such-program", `"endless" passes the limit`)
+	f.has(f.connect("x", all), `"crash"`, "MISSING is not set", "status 3. no database for [redacted]", `"absent"`,
+		"no-such-program", `"endless" passes the limit`)
 	f.call("good__pid", "{}")
 	f.call("old__pid", "{}")
 	if len(f.starts()) != 3+1+2+1 || len(f.tools) != 20+maxTools {
@@ -190,10 +192,12 @@ func TestASilentServerIsWaitedForOnce(t *testing.T) {
 	f.timeouts.tries = [3]time.Duration{300 * time.Millisecond, 300 * time.Millisecond, 300 * time.Millisecond}
 	f.has(f.connect("x", servers{"a": fake("silent")}), `"a"`, "no answer within 300ms")
 	first := f.hold("x", "a", f.dir, fake("silent")).dial()
-	if f.has(f.connect("y", servers{"a": fake("silent")}), "no answer"); f.hold("x", "a", f.dir, fake("silent")).dial() != first || first.err == nil {
+	f.has(f.connect("y", servers{"a": fake("silent")}), "no answer")
+	if f.hold("x", "a", f.dir, fake("silent")).dial() != first || first.err == nil {
 		t.Error("the second holder waited again")
 	}
-	if f.Close(); slices.ContainsFunc(f.starts(), alive) {
+	f.Close()
+	if slices.ContainsFunc(f.starts(), alive) {
 		t.Error("a process is left")
 	}
 }
@@ -208,7 +212,8 @@ func TestAServerThatBreaksIsStartedAgain(t *testing.T) {
 				f.timeouts.idle, f.timeouts.probe = 50*time.Millisecond, 50*time.Millisecond
 			}
 			f.fails("a__"+tool, "", want)
-			if f.timeouts = usual; f.call("a__last", "").Text == before {
+			f.timeouts = usual
+			if f.call("a__last", "").Text == before {
 				t.Error("it is the same process")
 			}
 		})
@@ -258,9 +263,10 @@ func TestResults(t *testing.T) {
 
 func TestHTTPServersOfTheOfficialSDK(t *testing.T) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "sdk"}, nil)
-	sdk.AddTool(server, &sdk.Tool{Name: "hello"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, map[string]int, error) {
-		return nil, map[string]int{"n": 1}, nil
-	})
+	sdk.AddTool(server, &sdk.Tool{Name: "hello"},
+		func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, map[string]int, error) {
+			return nil, map[string]int{"n": 1}, nil
+		})
 	get := func(*http.Request) *sdk.Server { return server }
 	for name, start := range map[string]func() http.Handler{
 		"sessions": func() http.Handler { return sdk.NewStreamableHTTPHandler(get, nil) },
@@ -294,7 +300,8 @@ func TestHTTPServersOfTheOfficialSDK(t *testing.T) {
 func TestNames(t *testing.T) {
 	a, ab := &server{alias: "a"}, &server{alias: "a__b"}
 	var tools []serverTool
-	for _, name := range []string{"plain", "files.read", "x_y", "x.y", "x/y", "b__c", "読", "書", strings.Repeat("n", 70), strings.Repeat("n", 71)} {
+	for _, name := range []string{"plain", "files.read", "x_y", "x.y", "x/y", "b__c", "読", "書", strings.Repeat("n", 70),
+		strings.Repeat("n", 71)} {
 		tools = append(tools, serverTool{a, tool.Definition{Name: name}})
 	}
 	tools = append(tools, serverTool{ab, tool.Definition{Name: "c"}})

@@ -25,7 +25,8 @@ func npmServer(t *testing.T, name string, args ...string) templates.MCPServer {
 		stop("mcp-%s is not on PATH: npm install -g @modelcontextprotocol/%[1]s", name)
 	}
 	preload, _ := filepath.Abs("testdata/loopback.cjs")
-	return templates.MCPServer{Command: "mcp-" + name, Args: args, Env: map[string]string{"NODE_OPTIONS": "--require " + strconv.Quote(preload)}}
+	return templates.MCPServer{Command: "mcp-" + name, Args: args,
+		Env: map[string]string{"NODE_OPTIONS": "--require " + strconv.Quote(preload)}}
 }
 
 func TestTheRealFilesystemServer(t *testing.T) {

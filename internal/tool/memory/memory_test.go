@@ -60,9 +60,11 @@ func must(t *testing.T, err error) {
 func TestScopes(t *testing.T) {
 	root := t.TempDir()
 	work, user := filepath.Join(root, "work"), filepath.Join(root, "user")
-	for scope, dir := range map[string]string{"project": "work/.mcp-subagents/agent-memory", "local": "work/.mcp-subagents/agent-memory-local", "user": "user/agent-memory"} {
+	for scope, dir := range map[string]string{"project": "work/.mcp-subagents/agent-memory",
+		"local": "work/.mcp-subagents/agent-memory-local", "user": "user/agent-memory"} {
 		w := newWorker(Open(scope, "scout", work, user))
-		if prompt, err := w.Prompt(); err != nil || !strings.Contains(prompt, "Nothing is saved") || w.do(t, "read", "") != "The memory is empty." {
+		if prompt, err := w.Prompt(); err != nil || !strings.Contains(prompt, "Nothing is saved") ||
+			w.do(t, "read", "") != "The memory is empty." {
 			t.Errorf("%s: %q, %v", scope, prompt, err)
 		}
 		w.do(t, "append", "one")
@@ -112,7 +114,8 @@ func TestSizeIsBounded(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	must(t, os.WriteFile(w.path, []byte("\uFEFFa\r\n"+strings.Repeat("x", 1<<20)), 0o600))
-	if prompt, err := w.Prompt(); err != nil || len(prompt) > maxSize+200 || !strings.Contains(prompt, "\na\nxx") || !strings.Contains(prompt, w.path) {
+	if prompt, err := w.Prompt(); err != nil || len(prompt) > maxSize+200 || !strings.Contains(prompt, "\na\nxx") ||
+		!strings.Contains(prompt, w.path) {
 		t.Errorf("%d bytes, %v", len(prompt), err)
 	}
 }

@@ -69,7 +69,8 @@ func TestWritesStayInside(t *testing.T) {
 func TestARequiredSandboxIsNeverLifted(t *testing.T) {
 	w := newSandbox(t)
 	w.guard.SandboxRequired = true
-	if got := w.call(input{Command: "touch ../outside", Unsandboxed: true}); w.exists("../outside") || !strings.Contains(got.Text, "required") {
+	if got := w.call(input{Command: "touch ../outside", Unsandboxed: true}); w.exists("../outside") ||
+		!strings.Contains(got.Text, "required") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -106,7 +106,8 @@ func Find(name string) (Client, error) {
 			return c, nil
 		}
 	}
-	return Client{}, fmt.Errorf("name one client: %s. For another, `install claude-desktop --print` shows the usual form", strings.Join(Names(), ", "))
+	return Client{}, fmt.Errorf("name one client: %s. For another, `install claude-desktop --print` shows the usual form",
+		strings.Join(Names(), ", "))
 }
 
 // A Machine holds what the path of a client's file depends on.

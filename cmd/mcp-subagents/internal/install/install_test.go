@@ -78,7 +78,8 @@ func TestABadFileIsUntouchedAndItsLineNamed(t *testing.T) {
 	} {
 		path := write(t, filepath.Join(t.TempDir(), "file"), row.source)
 		_, err := named(t, row.client).Install(path, localServer())
-		if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), row.want) || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), row.want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q: %v", row.source, err)
 		}
 		if content(t, path) != row.source {

@@ -16,7 +16,8 @@ func TestRootKeepsTheOwnerAndOthersLeaveAReadOnlyFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	if os.Getuid() != 0 {
-		if _, err := named(t, "cursor").Install(path, localServer()); err == nil || !strings.Contains(err.Error(), "--print") || content(t, path) != "{}" {
+		if _, err := named(t, "cursor").Install(path, localServer()); err == nil || !strings.Contains(err.Error(), "--print") ||
+			content(t, path) != "{}" {
 			t.Errorf("a read-only file: %v", err)
 		}
 		return

@@ -27,7 +27,8 @@ func TestAnAddressIsReadAsPeoplePasteIt(t *testing.T) {
 func TestTheProgramsPathMustLast(t *testing.T) {
 	dir := t.TempDir()
 	for _, folder := range []string{"go-build123/b001/exe", "cache/ab/" + strings.Repeat("ab", 32) + "-d"} {
-		if _, err := stablePath(write(t, filepath.Join(dir, folder, "ms"), ""), ""); err == nil || !strings.Contains(err.Error(), "go install") {
+		if _, err := stablePath(write(t, filepath.Join(dir, folder, "ms"), ""), ""); err == nil ||
+			!strings.Contains(err.Error(), "go install") {
 			t.Errorf("%s: %v", folder, err)
 		}
 	}
