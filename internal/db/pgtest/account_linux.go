@@ -5,9 +5,9 @@ import (
 	"syscall"
 )
 
-// handOver gives dir to the account that the server is to run as, since PostgreSQL refuses root.
+// serverAccount returns the account that the server is to run as, since PostgreSQL refuses root, and gives dir to it.
 // The server also ends with a test that is killed.
-func handOver(dir string) (*syscall.SysProcAttr, error) {
+func serverAccount(dir string) (*syscall.SysProcAttr, error) {
 	const nobody = 65534
 	account := &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT}
 	if os.Geteuid() != 0 {

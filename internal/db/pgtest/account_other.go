@@ -4,7 +4,7 @@ package pgtest
 
 import "syscall"
 
-// handOver leaves the server to the test's own account.
-func handOver(string) (*syscall.SysProcAttr, error) {
+// serverAccount leaves the server to the test's own account.
+func serverAccount(string) (*syscall.SysProcAttr, error) {
 	return &syscall.SysProcAttr{}, nil
 }

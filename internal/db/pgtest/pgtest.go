@@ -2,6 +2,7 @@
 package pgtest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -48,18 +50,34 @@ func Start(t testing.TB, settings ...string) *Server {
 		s.Crash()
 		s.must(os.RemoveAll(s.dir))
 	})
-	s.account, err = handOver(s.dir)
+	s.account, err = serverAccount(s.dir)
 	s.must(err)
-	s.must(os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644))
-	out, err := s.command("initdb", "-U", "postgres", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
-	if err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
-	}
+	s.makeDataDirectory()
 	s.port = FreePort(t)
 	s.Resume()
 	return s
 }
 
+// template is a fresh data directory as a tar archive. initdb takes far longer than unpacking, so a test binary runs it once.
+var template struct {
+	sync.Mutex
+	archive []byte
+}
+
+func (s *Server) makeDataDirectory() {
+	template.Lock()
+	defer template.Unlock()
+	if template.archive != nil {
+		s.run(template.archive, "tar", "-xf", "-")
+		return
+	}
+	s.must(os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644))
+	s.run(nil, filepath.Join(s.bin, "initdb"), "-D", "data", "-U", "postgres", "-A", "password", "--pwfile=password",
+		"-E", "UTF8", "--no-locale", "--no-sync")
+	template.archive = s.run(nil, "tar", "-cf", "-", "data")
+}
+
+// findPrograms returns the folder of PostgreSQL's server programs.
 func findPrograms(t testing.TB) string {
 	t.Helper()
 	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps them off PATH
@@ -130,26 +148,27 @@ func (s *Server) Crash() {
 // Resume starts the server after Crash, and returns once it answers.
 func (s *Server) Resume() {
 	s.t.Helper()
-	arguments := []string{"-p", strconv.Itoa(s.port), "-h", "127.0.0.1", "-k", "", "-c", "fsync=off"}
+	arguments := []string{"-D", "data", "-p", strconv.Itoa(s.port), "-h", "127.0.0.1", "-k", "", "-c", "fsync=off"}
 	for _, setting := range s.settings {
 		arguments = append(arguments, "-c", setting)
 	}
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	s.must(err)
 	defer log.Close()
-	cmd, exited := s.command("postgres", arguments...), make(chan struct{})
+	cmd := s.command(filepath.Join(s.bin, "postgres"), arguments...)
 	cmd.Stderr = log
 	s.must(cmd.Start())
-	s.running, s.exited = cmd, exited
+	s.running = cmd
+	s.exited = make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // its log tells why
-		close(exited)
+		close(s.exited)
 	}()
 	for timeUp := time.After(time.Minute); execute(s.url("postgres"), "SELECT 1") != nil; {
 		select {
 		case <-time.After(10 * time.Millisecond):
 			continue
-		case <-exited:
+		case <-s.exited:
 		case <-timeUp:
 		}
 		said, _ := os.ReadFile(log.Name())
@@ -161,10 +180,21 @@ func (s *Server) url(database string) string {
 	return fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/%s?sslmode=disable", Password, s.port, database)
 }
 
+// command prepares a program to run in the server's folder, and as its account.
 func (s *Server) command(program string, arguments ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, program), append([]string{"-D", "data"}, arguments...)...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, s.account
+	cmd := exec.Command(program, arguments...)
+	cmd.Dir = s.dir
+	cmd.SysProcAttr = s.account
 	return cmd
+}
+
+func (s *Server) run(input []byte, program string, arguments ...string) []byte {
+	cmd := s.command(program, arguments...)
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = s.t.Output()
+	output, err := cmd.Output()
+	s.must(err)
+	return output
 }
 
 func (s *Server) must(err error) {
