@@ -68,8 +68,8 @@ type line struct {
 // MarshalJSON writes times as epoch milliseconds, and leaves out what is absent.
 func (r Record) MarshalJSON() ([]byte, error) {
 	return text.JSON(line{
-		r.SubagentID, r.AgentID, r.SessionID, r.UserID, r.ParentSessionID,
-		millis{r.CreatedAt}, millis{r.ExpiresAt}, r.Persona, r.ToolFilter, r.State,
+		SubagentID: r.SubagentID, AgentID: r.AgentID, SessionID: r.SessionID, UserID: r.UserID, ParentSessionID: r.ParentSessionID,
+		CreatedAt: millis{r.CreatedAt}, ExpiresAt: millis{r.ExpiresAt}, Persona: r.Persona, ToolFilter: r.ToolFilter, State: r.State,
 	})
 }
 
@@ -77,12 +77,14 @@ func (r Record) MarshalJSON() ([]byte, error) {
 func (r *Record) UnmarshalJSON(data []byte) error {
 	var l line
 	if err := json.Unmarshal(data, &l); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field == "" {
-			return errors.New("a record must be a JSON object")
-		} else if ok {
-			return fmt.Errorf("%s cannot be a JSON %s", wrong.Field, wrong.Value)
+		wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+		if !ok {
+			return err
 		}
-		return err
+		if wrong.Field == "" {
+			return errors.New("a record must be a JSON object")
+		}
+		return fmt.Errorf("%s cannot be a JSON %s", wrong.Field, wrong.Value)
 	}
 	for _, field := range [][2]string{{"subagentId", l.SubagentID}, {"agentId", l.AgentID}, {"sessionId", l.SessionID}} {
 		if field[1] == "" {
@@ -92,7 +94,10 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	if string(l.State) == "null" {
 		l.State = nil
 	}
-	*r = Record{l.SubagentID, l.AgentID, l.SessionID, l.UserID, l.ParentSessionID, l.CreatedAt.time, l.ExpiresAt.time, l.Persona, l.ToolFilter, l.State}
+	*r = Record{
+		SubagentID: l.SubagentID, AgentID: l.AgentID, SessionID: l.SessionID, UserID: l.UserID, ParentSessionID: l.ParentSessionID,
+		CreatedAt: l.CreatedAt.time, ExpiresAt: l.ExpiresAt.time, Persona: l.Persona, ToolFilter: l.ToolFilter, State: l.State,
+	}
 	return nil
 }
 
@@ -100,7 +105,8 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 // toolFilter and state are JSON text. What is absent is left out.
 func (r Record) ToMap() map[string]any {
 	m := map[string]any{"subagentId": r.SubagentID, "agentId": r.AgentID, "sessionId": r.SessionID}
-	for key, value := range map[string]string{"userId": r.UserID, "parentSessionId": r.ParentSessionID, "persona": r.Persona, "state": string(r.State)} {
+	optional := map[string]string{"userId": r.UserID, "parentSessionId": r.ParentSessionID, "persona": r.Persona, "state": string(r.State)}
+	for key, value := range optional {
 		if value != "" {
 			m[key] = value
 		}
@@ -111,7 +117,7 @@ func (r Record) ToMap() map[string]any {
 		}
 	}
 	if r.ToolFilter != nil {
-		filter, _ := json.Marshal(r.ToolFilter) // lists of strings
+		filter, _ := json.Marshal(r.ToolFilter) // lists of strings cannot fail
 		m["toolFilter"] = string(filter)
 	}
 	return m
@@ -126,11 +132,12 @@ func FromMap(m map[string]any) (Record, error) {
 		}
 		fields[key] = value
 	}
-	var r Record
 	data, err := text.JSON(fields)
-	if err == nil {
-		err = r.UnmarshalJSON(data)
+	if err != nil {
+		return Record{}, err
 	}
+	var r Record
+	err = r.UnmarshalJSON(data)
 	return r, err
 }
 

@@ -22,13 +22,15 @@ func TestARecordRoundTripsThroughItsMapAndJSON(t *testing.T) {
 	for _, want := range []store.Record{
 		{SubagentID: "a", AgentID: "b", SessionID: "c"},
 		{
-			SubagentID: "a", AgentID: "b", SessionID: "c", UserID: "d", ParentSessionID: "e", CreatedAt: time.UnixMilli(1), ExpiresAt: time.UnixMilli(2),
-			Persona: "<p>", ToolFilter: &store.ToolFilter{Allow: []string{}, Deny: []string{"Bash"}}, State: json.RawMessage(`{"n":9007199254740993,"s":"<"}`),
+			SubagentID: "a", AgentID: "b", SessionID: "c", UserID: "d", ParentSessionID: "e",
+			CreatedAt: time.UnixMilli(1), ExpiresAt: time.UnixMilli(2),
+			Persona: "<p>", ToolFilter: &store.ToolFilter{Allow: []string{}, Deny: []string{"Bash"}},
+			State: json.RawMessage(`{"n":9007199254740993,"s":"<"}`),
 		},
 	} {
 		flat := want.ToMap()
 		for key, value := range flat {
-			if kind := reflect.TypeOf(value).Kind(); kind != reflect.String && kind != reflect.Int64 || value == "" {
+			if kind := reflect.TypeOf(value).Kind(); (kind != reflect.String && kind != reflect.Int64) || value == "" {
 				t.Errorf("%s is %#v", key, value)
 			}
 		}
@@ -48,7 +50,8 @@ func TestFromMapTakesWhatOtherStoresGiveBack(t *testing.T) {
 		"subagentId": "a", "agentId": "b", "sessionId": "c", "userId": nil, "createdAt": "1700000000123", "expiresAt": 1.7e12,
 		"toolFilter": map[string]any{"deny": []any{"Bash"}}, "foreign": true,
 	})
-	if err != nil || got.CreatedAt.UnixMilli() != 1700000000123 || got.ExpiresAt.UnixMilli() != 1.7e12 || got.ToolFilter.Allow != nil || got.ToolFilter.Deny[0] != "Bash" {
+	if err != nil || got.CreatedAt.UnixMilli() != 1700000000123 || got.ExpiresAt.UnixMilli() != 1.7e12 ||
+		got.ToolFilter.Allow != nil || got.ToolFilter.Deny[0] != "Bash" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	blank := map[string]any{"subagentId": "a", "agentId": "b", "sessionId": "c", "expiresAt": "", "toolFilter": "", "state": ""}

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/archive"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // Store is an open store. Servers may use it at the same time.
@@ -52,7 +53,7 @@ func (s *Store) Records(ctx context.Context) iter.Seq2[Record, error] {
 }
 
 func recordOf(tx *db.Tx, a *db.Agent) (Record, error) {
-	state, err := archive.Take(tx, a)
+	state, err := archive.Read(tx, a)
 	if err != nil {
 		return Record{}, err
 	}
@@ -66,6 +67,6 @@ func recordOf(tx *db.Tx, a *db.Agent) (Record, error) {
 	// These have fields of their own in the record.
 	state.Spec.ParentSession = ""
 	state.Spec.Fields = legacy.Fields{}
-	record.State, err = state.Encode()
+	record.State, err = text.JSON(state) // in which a provider's raw JSON keeps its own escapes
 	return record, err
 }

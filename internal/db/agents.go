@@ -1,9 +1,6 @@
 package db
 
 import (
-	"reflect"
-	"strings"
-
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -22,7 +19,7 @@ const (
 	Stopped       Status = "stopped"
 )
 
-// Agent is an agent's record.
+// Agent is an agent's record. The first group of fields is fixed when it is inserted, and SaveAgent writes the second.
 type Agent struct {
 	Seq         int64 // the order of creation
 	ID          string
@@ -34,16 +31,16 @@ type Agent struct {
 	Root        string // the leader's worker that it descends from, or itself
 	Depth       int
 	Name        string
-	NameKey     string
-	Type        string
-	Description string // shortened
-	Request     string // a digest of the call that made it
-	GoTools     string // those that a process needs to run it, with commas
+	NameKey     string // the form of Name that is compared
+	Type        string // of its template
+	Description string // of its task, shortened
+	Request     string // a digest of the call that made it, by which a repeat of that call is known
+	GoTools     string // the Go tools that a process needs to run it, separated by commas
 	Worktree    string // the id of the agent whose worktree it works in
 	CreatedAt   int64
 	ExpiresAt   int64
 
-	Named      bool // its name has not passed to another
+	Named      bool // it still holds its name, which a later agent can take over
 	Finished   bool
 	Status     Status
 	Reason     journal.Reason
@@ -51,16 +48,16 @@ type Agent struct {
 	Note       string         // what the leader should know of how it runs
 	Run        int            // counts the times that it was created or woken when finished
 	Seen       bool           // the response of the run before was delivered
-	ToldLeader bool           // of its ending or pause
+	ToldLeader bool           // the leader has been told of its ending or pause
 	ToldParent string         // the key of the call in which its parent heard of its ending
-	Epoch      int64          // a write by a runner needs the epoch of its claim
+	Epoch      int64          // rises with each claim and release; a runner can write only under the epoch of its claim
 	Owner      string         // the process that has claimed it
-	RunAt      int64          // when its next turn is due
-	Signals    int64
-	Crashes    int // in a row, with no step finished
+	RunAt      int64          // when its next turn is due; 0 while it is claimed, or waits to be woken
+	Signals    int64          // counts the events that it may be waiting for, so that it misses none while it parks
+	Crashes    int            // how many processes in a row died while running it, with no step finished
 	TouchedAt  int64
-	Entries    int // in its journal
-	Activity   string
+	Entries    int    // the length of its journal
+	Activity   string // what it is doing, in a few words
 	Model      string
 	Usage      journal.Usage
 }
@@ -75,8 +72,8 @@ const (
 
 func (a *Agent) fixed() []any {
 	return []any{
-		&a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey, &a.Type, &a.Description,
-		&a.Request, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
+		&a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
+		&a.Type, &a.Description, &a.Request, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
 	}
 }
 
@@ -93,41 +90,27 @@ func (a *Agent) fields() []any {
 	return append(append([]any{&a.Seq}, a.fixed()...), a.changing()...)
 }
 
-// values turns the pointers that a row is scanned into, into the values that it is written from.
-func values(fields []any) []any {
-	for i, field := range fields {
-		fields[i] = reflect.ValueOf(field).Elem().Interface()
-	}
-	return fields
-}
-
-func placeholders(n int) string {
-	return "(?" + strings.Repeat(", ?", n-1) + ")"
-}
-
+// agents returns the agents that match. `ORDER BY +seq` keeps SQLite on the index of the condition, not that of the order.
 func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
-	agents, err := list(tx, (*Agent).fields, selectAgents+where, args...)
-	tx.agenda.read(agents)
-	return agents, err
+	return list(tx, (*Agent).fields, selectAgents+where, args...)
 }
 
-// InsertAgent stores a new agent with its spec, which is JSON.
-func (tx *Tx) InsertAgent(a *Agent, recipe []byte) (err error) {
+// InsertAgent stores a new agent with its spec, which is JSON, and sets a.Seq.
+func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
 	row := values(append(a.fixed(), a.changing()...))
-	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`) VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
+	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`)
+		VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
 	if err != nil {
 		return err
 	}
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	tx.agenda.wrote(a)
-	return tx.exec(`INSERT INTO recipes (agent_id, recipe) VALUES (?, ?)`, a.ID, string(recipe))
+	return tx.exec(`INSERT INTO recipes (agent_id, recipe) VALUES (?, ?)`, a.ID, string(spec))
 }
 
 // SaveAgent writes back a record that was read in this transaction.
 func (tx *Tx) SaveAgent(a *Agent) error {
 	row := values(a.changing())
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	tx.agenda.wrote(a)
 	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+` WHERE id = ?`, append(row, a.ID)...)
 }
 
@@ -156,7 +139,7 @@ func (tx *Tx) AgentNamed(team, nameKey string) (*Agent, error) {
 	return first(tx.agents(`named AND team_id = ? AND name_key = ?`, team, nameKey))
 }
 
-// Spec returns the spec that an agent was stored with.
+// Spec returns the spec that an agent was stored with. The schema calls it a recipe.
 func (tx *Tx) Spec(id string) ([]byte, error) {
 	return scalar[[]byte](tx, `SELECT recipe FROM recipes WHERE agent_id = ?`, id)
 }
@@ -193,7 +176,8 @@ func (tx *Tx) CountUnfinished(user string) (int, error) {
 
 // AnyUnfinished reports whether one of the leader's own workers in the team is unfinished.
 func (tx *Tx) AnyUnfinished(user, team string) (bool, error) {
-	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM agents WHERE NOT finished AND user_id = ? AND team_id = ? AND parent_id = '')`, user, team)
+	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM agents
+		WHERE NOT finished AND user_id = ? AND team_id = ? AND parent_id = '')`, user, team)
 }
 
 // Untold returns the leader's own workers whose results it has not had, oldest first.

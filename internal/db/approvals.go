@@ -27,13 +27,17 @@ type Approval struct {
 	Permit    string // what Always allows from then on, as JSON
 	Decision  Decision
 	Comment   string
-	Announced bool // it has ended a wait
+	Announced bool // a wait of the leader has returned because of it
 }
 
-const approvalColumns = `id, user_id, team_id, agent_id, agent_name, call_key, tool, summary, reason, path, permit, decision, comment, announced`
+const approvalColumns = `id, user_id, team_id, agent_id, agent_name, call_key, tool, summary, reason, path, permit,
+	decision, comment, announced`
 
 func (a *Approval) fields() []any {
-	return []any{&a.ID, &a.User, &a.Team, &a.Agent, &a.AgentName, &a.CallKey, &a.Tool, &a.Summary, &a.Reason, &a.Path, &a.Permit, &a.Decision, &a.Comment, &a.Announced}
+	return []any{
+		&a.ID, &a.User, &a.Team, &a.Agent, &a.AgentName, &a.CallKey, &a.Tool, &a.Summary, &a.Reason, &a.Path, &a.Permit,
+		&a.Decision, &a.Comment, &a.Announced,
+	}
 }
 
 func (tx *Tx) approvals(where string, args ...any) ([]*Approval, error) {
@@ -47,7 +51,7 @@ func (tx *Tx) SaveApproval(a *Approval) error {
 		SET call_key = excluded.call_key, decision = excluded.decision, comment = excluded.comment`, row...)
 }
 
-// SetAnnounced marks an approval as having ended a wait, or not.
+// SetAnnounced records whether a wait of the leader has returned because of the approval.
 func (tx *Tx) SetAnnounced(id string, announced bool) error {
 	return tx.exec(`UPDATE approvals SET announced = ? WHERE id = ?`, announced, id)
 }

@@ -14,15 +14,16 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	t.Run("SQLite", func(t *testing.T) { conform(t, (*testing.T).TempDir) })
+	t.Parallel()
+	t.Run("SQLite", func(t *testing.T) { runConformance(t, (*testing.T).TempDir) })
 	t.Run("PostgreSQL", func(t *testing.T) {
 		// The store must not depend on the server's default.
 		server := pgtest.Start(t, "default_transaction_isolation=serializable")
-		conform(t, func(t *testing.T) string { return server.NewDatabase(t) })
+		runConformance(t, func(t *testing.T) string { return server.NewDatabase(t) })
 	})
 }
 
-func conform(t *testing.T, newLocation func(*testing.T) string) {
+func runConformance(t *testing.T, newLocation func(*testing.T) string) {
 	for name, test := range queryTests() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -172,7 +173,9 @@ func newerStore(f fixture) {
 	f.write(func(tx *Tx) { f.ok(tx.exec(`UPDATE schema_version SET version = ?`, Version+1)) })
 	untouched := func(*Tx) error { return errOnPurpose }
 	_, err := Open(f.Context(), f.location)
-	for _, err := range []error{err, f.Read(f.Context(), untouched), f.Write(f.Context(), "ada", untouched), f.Append(f.Context(), "ada", untouched)} {
+	for _, err := range []error{
+		err, f.Read(f.Context(), untouched), f.Write(f.Context(), "ada", untouched), f.Append(f.Context(), "ada", untouched),
+	} {
 		failsWith[*NewerError](f.T, err, "upgrade mcp-subagents")
 	}
 }
@@ -193,7 +196,8 @@ func oddText(f fixture) {
 		f.add(tx, "clean", func(a *Agent) { a.Problem.Cause = clean })
 		f.add(tx, "broken", func(a *Agent) { a.Problem.Cause = "before\x00\xffafter" })
 		agents, err := tx.Members("t1", 0, 2)
-		if f.ok(err); err == nil {
+		f.ok(err)
+		if err == nil {
 			f.gives(clean)(agents[1].Problem.Cause, nil)
 			f.gives(true)(strings.HasPrefix(agents[0].Problem.Cause, "before") && strings.HasSuffix(agents[0].Problem.Cause, "after"), nil)
 		}

@@ -1,12 +1,16 @@
-// Package db stores agents and their teams. It holds the schema, the queries and the writer, and no rules.
+// Package db stores agents and their teams, in SQLite or PostgreSQL. It holds the schema and the queries, and no rules.
+//
+// Every query is a method of [Tx], in the file of its table (agents.go, messages.go, …), and one text serves both databases.
+// What differs is behind the engine interface: sqlite*.go and postgres*.go. migrate.go upgrades the schema, hub.go wakes
+// those who wait for a change, and cluster.go has what only several machines need.
 package db
 
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db/dsn"
@@ -14,6 +18,8 @@ import (
 
 // ErrNotFound reports that there is no such row.
 var ErrNotFound = errors.New("not found")
+
+var errClosed = errors.New("the store is closed")
 
 // UnavailableError reports that the store cannot be used just now. Nothing was lost, and the request can be made again.
 type UnavailableError struct {
@@ -27,6 +33,25 @@ func (e *UnavailableError) Error() string {
 }
 
 func (e *UnavailableError) Unwrap() error { return e.Err }
+
+// Retry calls fn again for as long as it returns an *UnavailableError, or until ctx is done. It returns fn's last error.
+func Retry(ctx context.Context, log *slog.Logger, fn func() error) error {
+	const firstDelay, maxDelay = 50 * time.Millisecond, time.Second
+	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
+		err := fn()
+		if _, unavailable := errors.AsType[*UnavailableError](err); !unavailable {
+			return err
+		}
+		if delay == firstDelay {
+			log.Warn("holding a step until the store is back", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(delay):
+		}
+	}
+}
 
 // NewID returns a new id, such as sub-3f9c61d2a4b7.
 func NewID(prefix string) string {
@@ -56,10 +81,10 @@ type engine interface {
 	close() error
 }
 
-// lock says which other writes a write must not overlap.
+// lock says which other writes a write must not overlap. SQLite has one writer, and so ignores it.
 type lock struct {
 	user   string
-	shared bool
+	shared bool // it may overlap the user's other shared writes
 }
 
 // Read runs fn on one consistent view of the store.
@@ -91,117 +116,4 @@ func Query[T any](ctx context.Context, d *DB, fn func(*Tx) (T, error)) (value T,
 		return err
 	})
 	return value, err
-}
-
-// connection runs SQL with ? for its parameters.
-type connection interface {
-	exec(query string, args ...any) (sql.Result, error)
-	query(query string, args ...any) (*sql.Rows, error)
-}
-
-// Tx is a transaction. It is valid only inside the function that was given it.
-type Tx struct {
-	// Now is when the transaction began, in epoch milliseconds, as every time in the store is.
-	// On PostgreSQL it is the database's time, so all nodes go by one clock.
-	Now int64
-
-	conn   connection
-	skew   int64 // of the store's clock from this machine's
-	agenda agenda
-	topics []string
-	after  []func()
-}
-
-func newTx(conn connection) *Tx {
-	return &Tx{Now: time.Now().UnixMilli(), conn: conn}
-}
-
-// StoreTime converts a time from this machine's clock to the store's. 0, for "none", stays 0.
-func (tx *Tx) StoreTime(local int64) int64 {
-	if local == 0 {
-		return 0
-	}
-	return local + tx.skew
-}
-
-// After has fn called once the transaction is durable. fn must not block.
-func (tx *Tx) After(fn func()) {
-	tx.after = append(tx.after, fn)
-}
-
-// NotifyAll wakes every subscriber once the transaction is durable.
-func (tx *Tx) NotifyAll() {
-	tx.topics = append(tx.topics, everything)
-}
-
-// committed tells this process what the transaction did.
-func (tx *Tx) committed(hub *hub) {
-	hub.publish(tx.topics)
-	for _, fn := range tx.after {
-		fn()
-	}
-}
-
-func (tx *Tx) exec(query string, args ...any) error {
-	_, err := tx.conn.exec(query, args...)
-	return err
-}
-
-// each calls fn for every row. fn must not use tx.
-func (tx *Tx) each(fn func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := tx.conn.query(query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := fn(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// list scans every row into the fields of a new T.
-func list[T any](tx *Tx, fields func(*T) []any, query string, args ...any) ([]*T, error) {
-	var all []*T
-	err := tx.each(func(rows *sql.Rows) error {
-		all = append(all, new(T))
-		return rows.Scan(fields(all[len(all)-1])...)
-	}, query, args...)
-	return all, err
-}
-
-func first[T any](all []*T, err error) (*T, error) {
-	if err == nil && len(all) == 0 {
-		err = ErrNotFound
-	}
-	if err != nil {
-		return nil, err
-	}
-	return all[0], nil
-}
-
-// column returns the one column of every row.
-func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
-	var all []T
-	err := tx.each(func(rows *sql.Rows) error {
-		var value T
-		err := rows.Scan(&value)
-		all = append(all, value)
-		return err
-	}, query, args...)
-	return all, err
-}
-
-// scalar returns the one column of the first row.
-func scalar[T any](tx *Tx, query string, args ...any) (value T, err error) {
-	all, err := column[T](tx, query, args...)
-	if err != nil {
-		return value, err
-	}
-	if len(all) == 0 {
-		return value, ErrNotFound
-	}
-	return all[0], nil
 }

@@ -3,6 +3,8 @@ package db
 import (
 	"encoding/json"
 	"errors"
+	"flag"
+	"log"
 	"reflect"
 	"strings"
 	"testing"
@@ -12,11 +14,15 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait for timers, so more of them can run at once than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
 	goleak.VerifyTestMain(m)
 }
 
-// patience bounds each wait, so that a hang fails with a name.
-const patience = 30 * time.Second
+// waitTimeout bounds each wait, so that a hang fails with a name.
+const waitTimeout = 30 * time.Second
 
 var errOnPurpose = errors.New("on purpose")
 
@@ -125,7 +131,7 @@ func receive[T any](t *testing.T, events <-chan T, what string) T {
 	select {
 	case event := <-events:
 		return event
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatalf("gave up waiting until %s", what)
 		panic("unreachable")
 	}

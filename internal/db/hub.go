@@ -6,11 +6,11 @@ import (
 	"sync"
 )
 
-// Anything is the topic of every change that has one.
+// Anything subscribes to every topic.
 const Anything = "*"
 
-// everything is the topic of a change that may concern anyone, such as one by another process.
-const everything = "**"
+// topicAll is published to wake every subscriber, when it is not known whom a change concerns.
+const topicAll = "**"
 
 // hub wakes those who wait for changes.
 type hub struct {
@@ -38,7 +38,8 @@ func (h *hub) Subscribe(topics ...string) (changes <-chan struct{}, cancel func(
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, topic := range topics {
-			if delete(h.subscribers[topic], ch); len(h.subscribers[topic]) == 0 {
+			delete(h.subscribers[topic], ch)
+			if len(h.subscribers[topic]) == 0 {
 				delete(h.subscribers, topic)
 			}
 		}
@@ -51,20 +52,15 @@ func (h *hub) publish(topics []string) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if slices.Contains(topics, everything) {
+	if slices.Contains(topics, topicAll) {
 		topics = slices.Collect(maps.Keys(h.subscribers))
 	}
-	h.wake(Anything)
-	for _, topic := range topics {
-		h.wake(topic)
-	}
-}
-
-func (h *hub) wake(topic string) {
-	for ch := range h.subscribers[topic] {
-		select {
-		case ch <- struct{}{}:
-		default:
+	for _, topic := range append(topics, Anything) {
+		for ch := range h.subscribers[topic] {
+			select {
+			case ch <- struct{}{}:
+			default: // it has a wake-up waiting
+			}
 		}
 	}
 }

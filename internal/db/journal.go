@@ -47,7 +47,8 @@ func (tx *Tx) AppendEntries(agent string, from int, entries []string) error {
 
 // CopyEntries starts one agent's journal with the first count entries of another's.
 func (tx *Tx) CopyEntries(to, from string, count int) error {
-	return tx.exec(`INSERT INTO journal (agent_id, seq, entry) SELECT ?, seq, entry FROM journal WHERE agent_id = ? AND seq <= ?`, to, from, count)
+	return tx.exec(`INSERT INTO journal (agent_id, seq, entry) SELECT ?, seq, entry FROM journal WHERE agent_id = ? AND seq <= ?`,
+		to, from, count)
 }
 
 // Replay calls fn with the entries of an agent's journal from position from (the first is 0) to before to.
@@ -67,14 +68,15 @@ func (tx *Tx) Replay(agent string, from, to int, fn func(journal.Entry)) error {
 	}, `SELECT entry FROM journal WHERE agent_id = ? AND seq > ? AND seq <= ? ORDER BY seq`, agent, from, to)
 }
 
-// Product returns what an agent has to show, which may be nothing yet.
+// Product returns an agent's response, output and evidence so far. It is empty if there is none yet.
 func (tx *Tx) Product(agent string) (journal.Product, error) {
 	type row struct{ response, output, evidence string }
 	fields := func(r *row) []any { return []any{&r.response, &r.output, &r.evidence} }
 	r, err := first(list(tx, fields, `SELECT response, output, evidence FROM products WHERE agent_id = ?`, agent))
 	if errors.Is(err, ErrNotFound) {
 		return journal.Product{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return journal.Product{}, err
 	}
 	product := journal.Product{Response: r.response}
@@ -85,7 +87,7 @@ func (tx *Tx) Product(agent string) (journal.Product, error) {
 	return product, err
 }
 
-// SaveProduct replaces what an agent has to show.
+// SaveProduct replaces an agent's response, output and evidence.
 func (tx *Tx) SaveProduct(agent string, p journal.Product) error {
 	evidence, err := json.Marshal(p.Evidence)
 	if err != nil {
@@ -101,20 +103,13 @@ func (tx *Tx) Effect(agent, callKey string) ([]byte, error) {
 	return scalar[[]byte](tx, `SELECT outcome FROM effects WHERE agent_id = ? AND call_key = ?`, agent, callKey)
 }
 
-// SaveEffect records that a worker's call has taken effect.
+// SaveEffect records the outcome of a worker's call that changed the store, so that a repeat of the call changes nothing.
 func (tx *Tx) SaveEffect(agent, callKey string, outcome []byte) error {
 	return tx.exec(`INSERT INTO effects (agent_id, call_key, outcome) VALUES (?, ?, ?)`, agent, callKey, string(outcome))
 }
 
 // Effects returns all of a worker's stored outcomes, by call.
 func (tx *Tx) Effects(agent string) (map[string]json.RawMessage, error) {
-	effects := map[string]json.RawMessage{}
-	err := tx.each(func(rows *sql.Rows) error {
-		var key string
-		var outcome []byte
-		err := rows.Scan(&key, &outcome)
-		effects[key] = outcome
-		return err
-	}, `SELECT call_key, outcome FROM effects WHERE agent_id = ?`, agent)
-	return effects, err
+	fields := func(outcome *json.RawMessage) []any { return []any{(*[]byte)(outcome)} }
+	return keyed(tx, fields, `SELECT call_key, outcome FROM effects WHERE agent_id = ?`, agent)
 }

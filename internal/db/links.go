@@ -15,7 +15,8 @@ func (tx *Tx) SetLinks(waiter string, link Link, targets []string) error {
 		return err
 	}
 	for position, target := range targets {
-		err := tx.exec(`INSERT INTO links (waiter_id, target_id, needs, position) VALUES (?, ?, ?, ?)`, waiter, target, bool(link), position)
+		err := tx.exec(`INSERT INTO links (waiter_id, target_id, needs, position) VALUES (?, ?, ?, ?)`,
+			waiter, target, bool(link), position)
 		if err != nil {
 			return err
 		}

@@ -16,16 +16,22 @@ type Message struct {
 	RecipientName string
 	Kind          journal.LetterKind
 	CreatedAt     int64
-	Taken         bool // into the recipient's journal, or into an answer to the leader
-	Awaited       bool // the call that sent it waits; the leader's, only until that call is answered
+	Taken         bool // it was delivered: into the recipient's journal, or in an answer to the leader
+	Awaited       bool // the call that sent it waits for a reply; for the leader's, only until that call is answered
 	Content       string
 }
 
-const messageColumns = `user_id, team_id, sender_id, sender_name, recipient_id, recipient_name, kind, created_at, taken, awaited, content`
+const (
+	envelopeColumns = `user_id, team_id, sender_id, sender_name, recipient_id, recipient_name, kind, created_at, taken, awaited`
+	messageColumns  = envelopeColumns + `, content`
+	// The first parameter of selectExcerpts is how many characters of the content to keep.
+	selectExcerpts = `SELECT id, ` + envelopeColumns + `, substr(content, 1, ?) FROM messages WHERE `
+)
 
 func (m *Message) fields() []any {
 	return []any{
-		&m.ID, &m.User, &m.Team, &m.Sender, &m.SenderName, &m.Recipient, &m.RecipientName, &m.Kind, &m.CreatedAt, &m.Taken, &m.Awaited, &m.Content,
+		&m.ID, &m.User, &m.Team, &m.Sender, &m.SenderName, &m.Recipient, &m.RecipientName,
+		&m.Kind, &m.CreatedAt, &m.Taken, &m.Awaited, &m.Content,
 	}
 }
 
@@ -33,11 +39,12 @@ func (tx *Tx) messages(where string, args ...any) ([]*Message, error) {
 	return list(tx, (*Message).fields, `SELECT id, `+messageColumns+` FROM messages WHERE `+where, args...)
 }
 
-// InsertMessage stores a message, and tells those who watch the tree with this root.
+// InsertMessage stores a message, sets m.ID, and wakes the subscribers of its team and of the tree with this root.
 func (tx *Tx) InsertMessage(m *Message, root string) (err error) {
 	row := values(m.fields()[1:])
 	tx.topics = append(tx.topics, m.Team, root)
-	m.ID, err = scalar[int64](tx, `INSERT INTO messages (`+messageColumns+`) VALUES `+placeholders(len(row))+` RETURNING id`, row...)
+	m.ID, err = scalar[int64](tx, `INSERT INTO messages (`+messageColumns+`)
+		VALUES `+placeholders(len(row))+` RETURNING id`, row...)
 	return err
 }
 
@@ -53,14 +60,14 @@ func (tx *Tx) CountUnread(team, recipient string) (int, error) {
 
 // Inbox returns the messages that a user's leaders have not taken, oldest first, each cut to size characters.
 func (tx *Tx) Inbox(user string, size int) ([]*Message, error) {
-	return list(tx, (*Message).fields, `SELECT id, user_id, team_id, sender_id, sender_name, recipient_id, recipient_name, kind,
-		created_at, taken, awaited, substr(content, 1, ?) FROM messages WHERE recipient_id = '' AND taken = FALSE AND user_id = ? ORDER BY id`, size, user)
+	return list(tx, (*Message).fields, selectExcerpts+`recipient_id = '' AND taken = FALSE AND user_id = ? ORDER BY id`, size, user)
 }
 
-// Twin returns the latest message like m that is unread or awaited.
+// Twin returns the latest unread or awaited message with the sender, recipient, kind and content of m.
+// A call that finds one is a repeat of the call that sent it.
 func (tx *Tx) Twin(m *Message) (*Message, error) {
-	return first(tx.messages(`recipient_id = ? AND sender_id = ? AND kind = ? AND (awaited OR NOT taken) AND content = ? ORDER BY id DESC LIMIT 1`,
-		m.Recipient, m.Sender, m.Kind, m.Content))
+	return first(tx.messages(`recipient_id = ? AND sender_id = ? AND kind = ? AND (awaited OR NOT taken) AND content = ?
+		ORDER BY id DESC LIMIT 1`, m.Recipient, m.Sender, m.Kind, m.Content))
 }
 
 // Correspondence returns the messages to and from a worker, oldest first.

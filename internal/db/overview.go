@@ -1,7 +1,7 @@
 package db
 
 import (
-	"database/sql"
+	"maps"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -15,26 +15,17 @@ type Headcount struct {
 
 // Headcounts returns the headcount of each of a user's teams, by its id.
 func (tx *Tx) Headcounts(user string) (map[string]Headcount, error) {
-	counts := map[string]Headcount{}
-	err := tx.each(func(rows *sql.Rows) error {
-		var id string
-		var count Headcount
-		err := rows.Scan(&id, &count.Agents, &count.Unfinished, &count.Latest)
-		counts[id] = count
-		return err
-	}, `SELECT id,
+	return keyed(tx, func(c *Headcount) []any { return []any{&c.Agents, &c.Unfinished, &c.Latest} }, `SELECT id,
 		(SELECT count(*) FROM agents WHERE team_id = teams.id),
 		(SELECT count(*) FROM agents WHERE NOT finished AND user_id = teams.user_id AND team_id = teams.id),
 		(SELECT coalesce(max(seq), 0) FROM agents WHERE team_id = teams.id)
 		FROM teams WHERE user_id = ?`, user)
-	return counts, err
 }
 
 // excerpts returns the last count messages that match, oldest first, each cut to size characters.
 func (tx *Tx) excerpts(count, size int, where string, args ...any) ([]*Message, error) {
-	messages, err := list(tx, (*Message).fields, `SELECT id, user_id, team_id, sender_id, sender_name, recipient_id, recipient_name, kind,
-		created_at, taken, awaited, substr(content, 1, ?) FROM messages WHERE `+where+` ORDER BY id DESC LIMIT ?`,
-		slices.Concat([]any{size}, args, []any{count})...)
+	args = slices.Concat([]any{size}, args, []any{count})
+	messages, err := list(tx, (*Message).fields, selectExcerpts+where+` ORDER BY id DESC LIMIT ?`, args...)
 	slices.Reverse(messages)
 	return messages, err
 }
@@ -46,7 +37,8 @@ func (tx *Tx) TeamTalk(team string, count, size int) ([]*Message, error) {
 
 // AgentTalk is TeamTalk for the messages to and from one worker.
 func (tx *Tx) AgentTalk(agent string, count, size int) ([]*Message, error) {
-	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`, agent, agent, journal.Order, journal.Chat)
+	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
+		agent, agent, journal.Order, journal.Chat)
 }
 
 // Assignment returns the prompt that a worker was created with, cut to size characters. An imported one may have none.
@@ -56,4 +48,13 @@ func (tx *Tx) Assignment(agent string, size int) (string, error) {
 		return "", err
 	}
 	return messages[0].Content, err
+}
+
+// Census counts every user's unfinished agents by status.
+func (tx *Tx) Census() (map[string]int, error) {
+	counts := map[string]int{string(Queued): 0, string(Running): 0, string(NeedsApproval): 0, string(Paused): 0}
+	found, err := keyed(tx, func(n *int) []any { return []any{n} },
+		`SELECT status, count(*) FROM agents WHERE NOT finished GROUP BY status`)
+	maps.Copy(counts, found)
+	return counts, err
 }

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"strconv"
@@ -17,7 +18,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/rivermigrate"
 )
@@ -26,12 +26,13 @@ const (
 	// ownSchema holds the tables, unless the URL has a search_path.
 	ownSchema = "mcp_subagents"
 	// defaultConnections is the size of the pool for calls and steps, unless the URL has pool_max_conns.
-	defaultConnections = 8
-	connectTimeout     = 5 * time.Second
+	defaultConnections    = 8
+	backgroundConnections = 3
+	connectTimeout        = 5 * time.Second
 
-	// A node that freezes or is cut off loses its locks to these limits.
+	// With these timeouts the server ends the transactions of a node that freezes or is cut off, and so frees its locks.
 	dropSilentClients = `SET idle_in_transaction_session_timeout = '4s'; SET tcp_user_timeout = '10s';`
-	// This is shorter, or else each of a frozen node's waiting transactions would get the lock in turn, and sit on it.
+	// The wait for a lock is shorter, or else each of a frozen node's waiting transactions would get the lock in turn, and sit on it.
 	limitLockWaits = `SET lock_timeout = '2s';`
 
 	// The first key of each advisory lock.
@@ -41,16 +42,15 @@ const (
 
 // postgresEngine is a store that several machines may share.
 type postgresEngine struct {
-	name    string // for messages: it holds no password
-	id      string // tells this process's notifications from those of others
-	config  *pgxpool.Config
-	pool    *sql.DB // for calls and steps, which may all be waiting for one lock
-	upkeep  *sql.DB // for heartbeats and River, which must never wait behind those
-	jobs    *river.Client[*sql.Tx]
-	hub     *hub
-	queries sync.Map // each query with numbered parameters, by its text with ?
+	name       string // for messages: it holds no password
+	id         string // tells this process's notifications from those of others
+	config     *pgxpool.Config
+	pool       *sql.DB // for calls and steps, which may all be waiting for one lock
+	background *sql.DB // for heartbeats and River, which must never wait behind those
+	hub        *hub
+	queries    sync.Map // each query with numbered parameters, by its text with ?
 
-	lifetime context.Context
+	lifetime context.Context // done once the store is closed
 	end      context.CancelFunc
 	listener sync.WaitGroup
 }
@@ -63,15 +63,15 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 	}
 	conn := config.ConnConfig
 	e := &postgresEngine{
-		name: net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
-		id:   NewID("process"), config: config, hub: newHub(),
-		pool: newPool(config, int(config.MaxConns), limitLockWaits), upkeep: newPool(config, 3, ""),
+		name:       net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
+		id:         NewID("process"),
+		config:     config,
+		pool:       newPool(config, int(config.MaxConns), limitLockWaits),
+		background: newPool(config, backgroundConnections, ""),
+		hub:        newHub(),
 	}
 	e.lifetime, e.end = context.WithCancel(context.WithoutCancel(ctx))
-	if e.jobs, err = newInserter(); err == nil {
-		err = e.prepare(ctx)
-	}
-	if err != nil {
+	if err := e.prepare(ctx); err != nil {
 		return nil, errors.Join(e.explain(err), e.close())
 	}
 	e.listener.Go(e.listen)
@@ -91,7 +91,7 @@ func parsePostgres(location string) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "mcp-subagents")
-	// As statements, not start-up parameters, which a pooler would refuse.
+	// The settings are sent as statements, because a pooler would refuse them as start-up parameters.
 	settings := dropSilentClients
 	if conn.RuntimeParams["search_path"] == "" {
 		settings += "SET search_path = " + ownSchema
@@ -111,24 +111,25 @@ func newPool(config *pgxpool.Config, size int, settings string) *sql.DB {
 	return pool
 }
 
-// prepare makes or upgrades River's tables and ours. A lock orders first starts.
+// prepare makes or upgrades River's tables and ours, under a lock that orders the processes that start together.
 func (e *postgresEngine) prepare(ctx context.Context) error {
-	migrator, err := rivermigrate.New(riverdatabasesql.New(e.upkeep), &rivermigrate.Config{Logger: silent()})
+	tx, err := e.pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return err
 	}
-	// The lock has a transaction to itself, as River's migrations cannot share one.
-	gate, err := e.pool.BeginTx(ctx, nil)
+	defer tx.Rollback() //nolint:errcheck // the lock goes either way
+	conn := &postgresConn{engine: e, ctx: ctx, tx: tx, resetTimeout: func() {}}
+	err = conn.exec(`SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min';
+		SELECT pg_advisory_xact_lock(` + schemaLock + `, 0)`)
 	if err != nil {
 		return err
 	}
-	defer gate.Rollback() //nolint:errcheck // the lock goes either way
-	_, err = gate.ExecContext(ctx, `SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min';
-		SELECT pg_advisory_xact_lock(`+schemaLock+`, 0)`)
+	version, err := e.version(ctx, conn)
 	if err != nil {
 		return err
 	}
-	version, err := e.version(ctx)
+	// River's migrations cannot share a transaction, so they run on other connections.
+	migrator, err := rivermigrate.New(riverdatabasesql.New(e.background), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
@@ -136,27 +137,28 @@ func (e *postgresEngine) prepare(ctx context.Context) error {
 		return fmt.Errorf("making the tables of the queue: %w", err)
 	}
 	// Text sorts by its bytes and integers have 64 bits, as in SQLite.
-	types := strings.NewReplacer("SERIAL KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER", "BIGINT", "TEXT", `TEXT COLLATE "C"`)
-	return migrate(version, types, func(script string) error {
-		_, err := e.upkeep.ExecContext(ctx, script) // a script is one transaction
+	types := strings.NewReplacer(
+		"SERIAL KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER", "BIGINT", "TEXT", `TEXT COLLATE "C"`)
+	if err := migrate(conn, version, types); err != nil {
 		return err
-	})
+	}
+	return tx.Commit()
 }
 
 // version returns 0 for a database without our tables, and then makes our schema if that is where they go.
-func (e *postgresEngine) version(ctx context.Context) (version int, err error) {
+// It does so outside conn's transaction, so that River's migrations see the schema.
+func (e *postgresEngine) version(ctx context.Context, conn connection) (int, error) {
 	var hasSchema, hasTables bool
-	err = e.upkeep.QueryRowContext(ctx, `SELECT current_schema() IS NOT NULL, to_regclass('schema_version') IS NOT NULL`).Scan(&hasSchema, &hasTables)
+	row := e.background.QueryRowContext(ctx, `SELECT current_schema() IS NOT NULL, to_regclass('schema_version') IS NOT NULL`)
+	err := row.Scan(&hasSchema, &hasTables)
 	switch {
-	case err == nil && hasTables:
-		err = e.read(ctx, func(tx *Tx) (err error) {
-			version, err = checkVersion(tx.conn, e.name)
-			return err
-		})
-	case err == nil && !hasSchema && e.config.ConnConfig.RuntimeParams["search_path"] == "":
-		_, err = e.upkeep.ExecContext(ctx, `CREATE SCHEMA `+ownSchema)
+	case err != nil:
+	case hasTables:
+		return checkVersion(conn, e.name)
+	case !hasSchema && e.config.ConnConfig.RuntimeParams["search_path"] == "":
+		_, err = e.background.ExecContext(ctx, `CREATE SCHEMA `+ownSchema)
 	}
-	return version, err
+	return 0, err
 }
 
 func sqlState(err error) string {
@@ -203,6 +205,7 @@ func (e *postgresEngine) close() error {
 	e.end()
 	e.listener.Wait()
 	// A connection that is already broken cannot be closed politely, which is no failure.
-	_, _ = e.pool.Close(), e.upkeep.Close()
+	_ = e.pool.Close()
+	_ = e.background.Close()
 	return nil
 }

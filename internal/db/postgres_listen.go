@@ -15,8 +15,8 @@ const (
 	channel = "mcp_subagents"
 	// maxPayload is PostgreSQL's limit on a notification.
 	maxPayload = 7999
-	// quietLimit is how long the listener hears nothing before it checks its connection.
-	quietLimit    = 5 * time.Second
+	// listenTimeout is how long the listener hears nothing before it checks its connection.
+	listenTimeout = 5 * time.Second
 	relistenDelay = 250 * time.Millisecond
 )
 
@@ -27,10 +27,9 @@ func (c *postgresConn) notify(topics []string) error {
 	}
 	lines := strings.Join(slices.Compact(slices.Sorted(slices.Values(topics))), "\n")
 	if len(c.engine.id)+1+len(lines) > maxPayload {
-		lines = everything
+		lines = topicAll
 	}
-	_, err := c.exec(`SELECT pg_notify('`+channel+`', ?)`, c.engine.id+"\n"+lines)
-	return err
+	return c.exec(`SELECT pg_notify('`+channel+`', ?)`, c.engine.id+"\n"+lines)
 }
 
 // listen passes on the topics of other processes until the store is closed.
@@ -48,30 +47,35 @@ func (e *postgresEngine) listen() {
 	}
 }
 
-// relay returns when the connection fails.
+// relay publishes the notifications that arrive on conn, until that fails.
 func (e *postgresEngine) relay(conn *pgx.Conn) {
-	briefly := func(fn func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(e.lifetime, quietLimit)
+	withTimeout := func(fn func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(e.lifetime, listenTimeout)
 		defer cancel()
 		return fn(ctx)
 	}
-	err := briefly(func(ctx context.Context) error { return conn.PgConn().Exec(ctx, "LISTEN "+channel).Close() })
-	if err == nil {
-		e.hub.publish([]string{everything}) // for what happened while nobody listened
+	subscribe := func(ctx context.Context) error { return conn.PgConn().Exec(ctx, "LISTEN "+channel).Close() }
+	receive := func(ctx context.Context) error {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return err
+		}
+		if lines := strings.Split(notification.Payload, "\n"); lines[0] != e.id {
+			e.hub.publish(lines[1:])
+		}
+		return nil
 	}
-	for err == nil {
-		err = briefly(func(ctx context.Context) error {
-			notification, err := conn.WaitForNotification(ctx)
-			if err != nil {
-				return err
-			}
-			if lines := strings.Split(notification.Payload, "\n"); lines[0] != e.id {
-				e.hub.publish(lines[1:])
-			}
-			return nil
-		})
+	if withTimeout(subscribe) != nil {
+		return
+	}
+	e.hub.publish([]string{topicAll}) // for what happened while nobody listened
+	for {
+		err := withTimeout(receive)
 		if pgconn.Timeout(err) {
-			err = briefly(conn.Ping)
+			err = withTimeout(conn.Ping)
+		}
+		if err != nil {
+			return
 		}
 	}
 }

@@ -8,16 +8,17 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
-
-	"github.com/riverqueue/river/riverdriver"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 )
 
 func TestAWrongURLIsNotQuoted(t *testing.T) {
-	for _, location := range []string{"postgres://u:hidden@127.0.0.1:port/d", "postgres://u:hid/den@127.0.0.1/d", "postgres://u:1/hidden@127.0.0.1/d", "password=hidden port=x"} {
-		if _, err := parsePostgres(location); err == nil || strings.Contains(err.Error(), "hid") || !strings.Contains(err.Error(), "DATABASE_URL") {
+	for _, location := range []string{
+		"postgres://u:hidden@127.0.0.1:port/d", "postgres://u:hid/den@127.0.0.1/d",
+		"postgres://u:1/hidden@127.0.0.1/d", "password=hidden port=x",
+	} {
+		_, err := parsePostgres(location)
+		if err == nil || strings.Contains(err.Error(), "hid") || !strings.Contains(err.Error(), "DATABASE_URL") {
 			t.Errorf("%s: %v", location, err)
 		}
 	}
@@ -27,14 +28,12 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "deadlock_timeout=20ms")
 	for name, test := range map[string]func(fixture){
-		"keywords and a schema of one's own": otherConnectionStrings,
-		"a wrong password is not shown":      wrongPassword,
-		"steps and other users overlap":      overlaps,
-		"a deadlock is retried":              deadlock,
-		"a frozen node keeps no lock":        frozenNode,
-		"a turn gets one job":                oneJobForATurn,
-		"lost jobs are replaced":             lostJobs,
-		"a node fetches only its lanes":      lanes,
+		"keywords and a schema of one's own":     otherConnectionStrings,
+		"a wrong password is not shown":          wrongPassword,
+		"steps and other users overlap":          overlaps,
+		"a deadlock is retried":                  deadlock,
+		"a frozen node keeps no lock":            frozenNode,
+		"nodes are listed with their heartbeats": heartbeats,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -46,7 +45,8 @@ func TestPostgres(t *testing.T) {
 func otherConnectionStrings(f fixture) {
 	u, err := url.Parse(f.location)
 	must(f.T, err)
-	keywords := fmt.Sprintf("host=127.0.0.1 port=%s user=postgres password=%s dbname=%s pool_max_conns=2", u.Port(), pgtest.Password, u.Path[1:])
+	keywords := fmt.Sprintf("host=127.0.0.1 port=%s user=postgres password=%s dbname=%s pool_max_conns=2",
+		u.Port(), pgtest.Password, u.Path[1:])
 	must(f.T, open(f.T, keywords).Write(f.Context(), "ada", charge("a")))
 	f.gives(int64(1))(f.spent("a"))
 
@@ -111,88 +111,14 @@ func frozenNode(f fixture) {
 	}
 }
 
-func (f fixture) jobs(state string) (string, error) {
-	jobs, err := Query(f.Context(), f.DB, func(tx *Tx) ([]string, error) {
-		return column[string](tx, `SELECT concat(args ->> 'agent', '@', args ->> 'epoch') FROM river_job WHERE state::text = ? ORDER BY 1`, state)
-	})
-	return strings.Join(jobs, " "), err
-}
-
-func oneJobForATurn(f fixture) {
-	change := func(change func(*Agent)) func(*Tx) error {
-		return func(tx *Tx) error {
-			a, err := tx.Agent("a")
-			if err != nil {
-				return err
-			}
-			change(a)
-			return errors.Join(tx.SaveAgent(a), tx.SaveAgent(a))
-		}
-	}
-	f.write(func(tx *Tx) {
-		f.add(tx, "a", func(a *Agent) { a.RunAt = tx.Now })
-		f.add(tx, "waits-for-a-dependency", nil)
-	})
-	must(f.T, f.Write(f.Context(), "ada", change(func(a *Agent) { a.Signals++ })))
-	err := f.Write(f.Context(), "ada", func(tx *Tx) error { return errors.Join(change(func(a *Agent) { a.Epoch++ })(tx), errOnPurpose) })
-	f.gives(true)(errors.Is(err, errOnPurpose), nil)
-	f.gives("a@0")(f.jobs("available"))
-	must(f.T, f.Write(f.Context(), "ada", change(func(a *Agent) { a.Epoch, a.RunAt = 2, a.RunAt+60_000 })))
-	f.gives("a@0 a@2")(f.jobs("available"))
-}
-
-// fetch does what River does for a node.
-func (f fixture) fetch(node string, takes func(Lane) bool) {
-	f.Helper()
-	driver, closeDriver, err := f.Cluster().Driver(takes)
+func heartbeats(f fixture) {
+	cluster := f.Cluster()
+	f.write(func(tx *Tx) { f.add(tx, "held", func(a *Agent) { a.Owner = "silent" }) })
+	beat, err := cluster.Heartbeat(f.Context(), "beating")
 	must(f.T, err)
-	defer closeDriver()
-	_, err = driver.GetExecutor().JobGetAvailable(f.Context(), &riverdriver.JobGetAvailableParams{ClientID: node, Queue: TurnQueue, MaxToLock: 10, MaxAttemptedBy: 10})
-	must(f.T, err)
-}
-
-func lostJobs(f fixture) {
-	cluster, all := f.Cluster(), func(Lane) bool { return true }
-	f.write(func(tx *Tx) {
-		f.add(tx, "a", func(a *Agent) { a.RunAt = tx.Now })
-		f.add(tx, "held", func(a *Agent) { a.Owner = "nameless" })
-	})
-	beat, err := cluster.Beat(f.Context(), "doomed")
-	must(f.T, err)
-	nodes, err := cluster.Nodes(f.Context())
-	f.gives([]*Node{{"doomed", beat}, {"nameless", 0}})(nodes, err)
-
-	f.fetch("doomed", all)
-	must(f.T, cluster.RequeueStrays(f.Context(), time.Hour))
-	f.gives("")(f.jobs("available"))
-	must(f.T, cluster.Forget(f.Context(), "doomed"))
-	f.gives("")(f.jobs("running"))
-	f.gives("a@0")(f.jobs("available"))
-	f.gives([]*Node{{"nameless", 0}})(cluster.Nodes(f.Context()))
-
-	f.fetch("deaf", all)
-	for range 2 {
-		must(f.T, cluster.RequeueStrays(f.Context(), -time.Second))
-	}
-	f.gives("a@0")(f.jobs("available"))
-}
-
-func lanes(f fixture) {
-	mine := Lane{Workspace: "/w", Model: "p/m", GoTools: "x"}
-	f.write(func(tx *Tx) {
-		for id, lane := range map[string]Lane{"mine": mine, "later": mine, "far": {"/x", "p/m", "x"}, "keyless": {"/w", "q/m", "x"}, "toolless": {"/w", "p/m", "y"}} {
-			f.add(tx, id, func(a *Agent) {
-				a.Workspace, a.Model, a.GoTools, a.RunAt = lane.Workspace, lane.Model, lane.GoTools, tx.Now
-				if id == "later" {
-					a.RunAt += time.Hour.Milliseconds()
-				}
-			})
-		}
-	})
-	f.fetch("node", func(Lane) bool { return false })
-	f.gives("")(f.jobs("running"))
-	f.fetch("node", func(lane Lane) bool { return lane == mine })
-	f.gives("mine@0")(f.jobs("running"))
+	f.gives([]*Node{{"beating", beat}, {"silent", 0}})(cluster.Nodes(f.Context()))
+	must(f.T, cluster.RemoveNode(f.Context(), "beating"))
+	f.gives([]*Node{{"silent", 0}})(cluster.Nodes(f.Context()))
 }
 
 func TestAnOutageIsReportedAndPasses(t *testing.T) {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// retryLimit is how long a transaction is tried again. It outlasts the locks of a node that has frozen.
-	retryLimit = 8 * time.Second
-	// silenceLimit is how long the database may take over one statement before it counts as unreachable.
-	silenceLimit = 15 * time.Second
+	// retryTimeout is how long a transaction is tried again. It outlasts the locks of a node that has frozen.
+	retryTimeout = 8 * time.Second
+	// statementTimeout is how long the database may take over one statement before it counts as unreachable.
+	statementTimeout = 15 * time.Second
 
 	// Each transaction opens with one statement that takes its lock, and reads the version and the database's clock.
 	clock         = `floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
@@ -29,32 +29,34 @@ const (
 
 var errDisconnected = errors.New("the connection failed")
 
-// plan is how a transaction begins.
-type plan struct {
+// txMode says on which pool a transaction runs, and how it begins.
+type txMode struct {
 	pool    *sql.DB
 	options sql.TxOptions
-	opening string
-	args    []any
+	opening string // the first statement
+	args    []any  // of opening
 }
 
 func (e *postgresEngine) read(ctx context.Context, fn func(*Tx) error) error {
-	return e.transact(ctx, plan{pool: e.pool, options: sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, opening: openUnlocked}, fn)
+	options := sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	return e.transact(ctx, txMode{pool: e.pool, options: options, opening: openUnlocked}, fn)
 }
 
 // write reads committed data whatever the server's default is, as a snapshot would date from before the lock.
 func (e *postgresEngine) write(ctx context.Context, lock lock, fn func(*Tx) error) error {
-	p := plan{pool: e.pool, options: sql.TxOptions{Isolation: sql.LevelReadCommitted}, opening: openExclusive, args: []any{text.Storable(lock.user)}}
+	options := sql.TxOptions{Isolation: sql.LevelReadCommitted}
+	mode := txMode{pool: e.pool, options: options, opening: openExclusive, args: []any{text.Storable(lock.user)}}
 	if lock.shared {
-		p.opening = openShared
+		mode.opening = openShared
 	}
-	return e.transact(ctx, p, fn)
+	return e.transact(ctx, mode, fn)
 }
 
 // transact runs fn, and again if it met a conflict, or a connection that broke before the commit.
-func (e *postgresEngine) transact(ctx context.Context, p plan, fn func(*Tx) error) error {
-	deadline := time.Now().Add(retryLimit)
+func (e *postgresEngine) transact(ctx context.Context, mode txMode, fn func(*Tx) error) error {
+	deadline := time.Now().Add(retryTimeout)
 	for delay := time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
-		committing, err := e.attempt(ctx, p, fn)
+		committing, err := e.attempt(ctx, mode, fn)
 		_, unreachable := errors.AsType[*pgconn.ConnectError](err)
 		broke := errors.Is(err, errDisconnected) && !unreachable && !committing
 		switch {
@@ -64,7 +66,7 @@ func (e *postgresEngine) transact(ctx context.Context, p plan, fn func(*Tx) erro
 			return errClosed
 		case ctx.Err() != nil && !committing:
 			return ctx.Err()
-		case !broke && !isConflict(err) || time.Now().After(deadline):
+		case (!broke && !isConflict(err)) || time.Now().After(deadline):
 			return e.explain(err)
 		}
 		time.Sleep(delay)
@@ -72,36 +74,38 @@ func (e *postgresEngine) transact(ctx context.Context, p plan, fn func(*Tx) erro
 }
 
 // attempt runs one transaction. If it fails while committing, the transaction may be stored or not.
-func (e *postgresEngine) attempt(caller context.Context, p plan, fn func(*Tx) error) (committing bool, err error) {
+func (e *postgresEngine) attempt(caller context.Context, mode txMode, fn func(*Tx) error) (committing bool, err error) {
 	ctx, cancel := context.WithCancel(e.lifetime)
 	defer cancel()
 	detach := context.AfterFunc(caller, cancel)
 	defer detach()
-	silence := time.AfterFunc(silenceLimit, cancel)
-	defer silence.Stop()
+	timeout := time.AfterFunc(statementTimeout, cancel)
+	defer timeout.Stop()
 	disconnected := func(err error) error {
 		if ctx.Err() != nil {
-			return fmt.Errorf("%w: no answer came in %s", errDisconnected, silenceLimit)
+			return fmt.Errorf("%w: no answer came in %s", errDisconnected, statementTimeout)
 		}
 		return fmt.Errorf("%w: %w", errDisconnected, err)
 	}
 
-	open, err := p.pool.BeginTx(ctx, &p.options)
+	sqlTx, err := mode.pool.BeginTx(ctx, &mode.options)
 	if err != nil {
 		return false, disconnected(err)
 	}
-	tx, err := (&postgresConn{engine: e, ctx: ctx, tx: open, progress: func() { silence.Reset(silenceLimit) }}).run(p, fn)
-	if detach(); err == nil { // from here on, the caller hears the outcome
+	conn := &postgresConn{engine: e, ctx: ctx, tx: sqlTx, resetTimeout: func() { timeout.Reset(statementTimeout) }}
+	tx, err := conn.run(mode, fn)
+	detach() // the caller cannot cancel the commit, so that it hears the outcome
+	if err == nil {
 		err = caller.Err()
 	}
 	if err != nil {
-		if open.Rollback() != nil {
+		if sqlTx.Rollback() != nil {
 			err = disconnected(err)
 		}
 		return false, err
 	}
-	if err := open.Commit(); err != nil {
-		return !p.options.ReadOnly, disconnected(err)
+	if err := sqlTx.Commit(); err != nil {
+		return !mode.options.ReadOnly, disconnected(err)
 	}
 	tx.committed(e.hub)
 	return true, nil
@@ -109,16 +113,17 @@ func (e *postgresEngine) attempt(caller context.Context, p plan, fn func(*Tx) er
 
 // postgresConn is an open transaction.
 type postgresConn struct {
-	engine   *postgresEngine
-	ctx      context.Context
-	tx       *sql.Tx
-	progress func() // called before each statement
+	engine       *postgresEngine
+	ctx          context.Context
+	tx           *sql.Tx
+	resetTimeout func() // called before each statement
 }
 
-// run is all between begin and commit.
-func (c *postgresConn) run(p plan, fn func(*Tx) error) (*Tx, error) {
-	tx, version := &Tx{conn: c, agenda: agenda{}}, 0
-	if err := c.tx.QueryRowContext(c.ctx, p.opening, p.args...).Scan(&version, &tx.Now); err != nil {
+// run does all between begin and commit: the opening statement, fn, and the notification of other processes.
+func (c *postgresConn) run(mode txMode, fn func(*Tx) error) (*Tx, error) {
+	tx := &Tx{connection: c}
+	var version int
+	if err := c.tx.QueryRowContext(c.ctx, mode.opening, mode.args...).Scan(&version, &tx.Now); err != nil {
 		return nil, err
 	}
 	if version > Version {
@@ -128,23 +133,21 @@ func (c *postgresConn) run(p plan, fn func(*Tx) error) (*Tx, error) {
 	if err := fn(tx); err != nil {
 		return nil, err
 	}
-	if err := c.enqueue(tx.agenda.fresh()); err != nil {
-		return nil, err
-	}
 	return tx, c.notify(tx.topics)
 }
 
-func (c *postgresConn) exec(query string, args ...any) (sql.Result, error) {
-	c.progress()
-	return c.tx.ExecContext(c.ctx, c.engine.numbered(query), storable(args)...)
+func (c *postgresConn) exec(query string, args ...any) error {
+	c.resetTimeout()
+	_, err := c.tx.ExecContext(c.ctx, c.engine.numbered(query), storable(args)...)
+	return err
 }
 
 func (c *postgresConn) query(query string, args ...any) (*sql.Rows, error) {
-	c.progress()
+	c.resetTimeout()
 	return c.tx.QueryContext(c.ctx, c.engine.numbered(query), storable(args)...)
 }
 
-// numbered replaces each ? with $1, $2 and so on.
+// numbered replaces each ? with $1, $2 and so on. No query or script may have a ? in a string or a comment.
 func (e *postgresEngine) numbered(query string) string {
 	if known, ok := e.queries.Load(query); ok {
 		return known.(string)

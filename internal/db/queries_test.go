@@ -54,24 +54,50 @@ func spendQueries(f fixture, tx *Tx) {
 
 func recordQueries(f fixture, tx *Tx) {
 	a := f.add(tx, "a", func(a *Agent) {
-		a.Session, a.Parent, a.Root, a.Depth, a.Name, a.Type, a.Description = "s", "p", "r", 2, "A", "coder", "d"
-		a.Request, a.GoTools, a.Worktree, a.CreatedAt, a.ExpiresAt = "digest", "x,y", "wt", 1<<41, 1<<42
+		a.Session = "s"
+		a.Parent = "p"
+		a.Root = "r"
+		a.Depth = 2
+		a.Name = "A"
+		a.Type = "coder"
+		a.Description = "d"
+		a.Request = "digest"
+		a.GoTools = "x,y"
+		a.Worktree = "wt"
+		a.CreatedAt = 1 << 41
+		a.ExpiresAt = 1 << 42
 	})
 	f.gives(a)(tx.Agent("a"))
 	f.gives(a)(tx.AgentNamed("t1", "a"))
 	f.gives([]byte(`{"of":"a"}`))(tx.Spec("a"))
-	a.Named, a.Finished, a.Status, a.Reason, a.Problem.Cause, a.Note = false, true, Failed, journal.CrashLoop, "e", "n"
-	a.Run, a.Seen, a.ToldLeader, a.ToldParent, a.Epoch, a.Owner, a.RunAt = 3, true, true, "key", 4, "o", 5
-	a.Signals, a.Crashes, a.TouchedAt, a.Entries, a.Activity, a.Model = 6, 7, 8, 9, "Read x", "p/m"
+	a.Named = false
+	a.Finished = true
+	a.Status = Failed
+	a.Reason = journal.CrashLoop
+	a.Problem.Cause = "e"
+	a.Note = "n"
+	a.Run = 3
+	a.Seen = true
+	a.ToldLeader = true
+	a.ToldParent = "key"
+	a.Epoch = 4
+	a.Owner = "o"
+	a.RunAt = 5
+	a.Signals = 6
+	a.Crashes = 7
+	a.TouchedAt = 8
+	a.Entries = 9
+	a.Activity = "Read x"
+	a.Model = "p/m"
 	a.Usage = journal.Usage{Steps: 10, InputTokens: 1 << 33, CachedTokens: 12, OutputTokens: 13, CostUSD: new(0.1)}
 	f.ok(tx.SaveAgent(a))
 	f.gives(a)(tx.Agent("a"))
 	f.missing(tx.AgentNamed("t1", "a"))
-	heir := f.add(tx, "heir", func(a *Agent) { a.NameKey = "a" })
-	f.gives(heir)(tx.AgentNamed("t1", "a"))
+	successor := f.add(tx, "successor", func(a *Agent) { a.NameKey = "a" })
+	f.gives(successor)(tx.AgentNamed("t1", "a"))
 	f.gives(a)(tx.AgentAfter(0))
-	f.gives(heir)(tx.AgentAfter(a.Seq))
-	f.missing(tx.AgentAfter(heir.Seq))
+	f.gives(successor)(tx.AgentAfter(a.Seq))
+	f.missing(tx.AgentAfter(successor.Seq))
 	f.missing(tx.Agent("nobody"))
 	f.missing(tx.Spec("nobody"))
 }
@@ -157,12 +183,16 @@ func stepQueries(f fixture, tx *Tx) {
 	f.missing(tx.Advance(Step{Agent: "a", Epoch: 1}))
 	f.missing(tx.Advance(step(1, "p/m", nil)))
 	f.gives(int64(5))(tx.Advance(step(0, "", nil)))
-	a.Entries, a.Activity, a.TouchedAt = 1, "busy", tx.Now
+	a.Entries = 1
+	a.Activity = "busy"
+	a.TouchedAt = tx.Now
 	f.gives(a)(tx.Agent("a"))
 	for i, cost := range []*float64{nil, new(0.25), nil, new(0.5)} {
 		f.gives(int64(5))(tx.Advance(step(1+i, "p/m", cost)))
 	}
-	a.Entries, a.Model, a.Crashes = 5, "p/m", 0
+	a.Entries = 5
+	a.Model = "p/m"
+	a.Crashes = 0
 	a.Usage = journal.Usage{Steps: 4, InputTokens: 40, CachedTokens: 8, OutputTokens: 12, CostUSD: new(0.75)}
 	f.gives(a)(tx.Agent("a"))
 
@@ -197,7 +227,10 @@ func productQueries(f fixture, tx *Tx) {
 
 func messageQueries(f fixture, tx *Tx) {
 	send := func(from, to, content string) *Message {
-		m := &Message{User: "ada", Team: "t1", Sender: from, SenderName: "F", Recipient: to, RecipientName: "T", Kind: journal.Chat, CreatedAt: tx.Now, Content: content}
+		m := &Message{
+			User: "ada", Team: "t1", Sender: from, SenderName: "F", Recipient: to, RecipientName: "T",
+			Kind: journal.Chat, CreatedAt: tx.Now, Content: content,
+		}
 		f.ok(tx.InsertMessage(m, "a"))
 		return m
 	}
@@ -220,7 +253,8 @@ func messageQueries(f fixture, tx *Tx) {
 	f.gives([]*Message{chat})(tx.Unread("a"))
 	f.missing(tx.Twin(order))
 	f.ok(tx.SetAwaited(order.ID, true))
-	order.Taken, order.Awaited = true, true
+	order.Taken = true
+	order.Awaited = true
 	f.gives(order)(tx.Twin(order))
 }
 
@@ -249,7 +283,10 @@ func linkQueries(f fixture, tx *Tx) {
 func approvalQueries(f fixture, tx *Tx) {
 	f.add(tx, "a", func(a *Agent) { a.Worktree = "a" })
 	ask := func(id, path string) *Approval {
-		a := &Approval{ID: id, User: "ada", Team: "t1", Agent: "a", AgentName: "A", CallKey: id, Tool: "Edit", Summary: "s", Reason: "r", Path: path, Permit: "{}"}
+		a := &Approval{
+			ID: id, User: "ada", Team: "t1", Agent: "a", AgentName: "A", CallKey: id,
+			Tool: "Edit", Summary: "s", Reason: "r", Path: path, Permit: "{}",
+		}
 		f.ok(tx.SaveApproval(a))
 		return a
 	}
@@ -257,7 +294,9 @@ func approvalQueries(f fixture, tx *Tx) {
 	f.gives([]*Approval{first, second})(tx.OpenApprovals("ada"))
 	f.gives([]*Approval(nil))(tx.OpenApprovals("bob"))
 	f.ok(tx.SetAnnounced("z", true))
-	first.CallKey, first.Decision, first.Comment = "moved", Always, "fine"
+	first.CallKey = "moved"
+	first.Decision = Always
+	first.Comment = "fine"
 	f.ok(tx.SaveApproval(first))
 	first.Announced = true
 	f.gives(first)(tx.Approval("z"))

@@ -19,22 +19,20 @@ import (
 const (
 	sqliteReaders = 2
 	// SQLite waits this long for a lock at a time, so that Close never waits longer.
-	busySlice = 200 * time.Millisecond
-	// busyLimit is how long a lock may be held by others before a request gives up.
-	busyLimit = 5 * time.Second
+	busyTimeout = 200 * time.Millisecond
+	// lockTimeout is how long a lock may be held by others before a request gives up.
+	lockTimeout = 5 * time.Second
 )
-
-var errClosed = errors.New("the store is closed")
 
 // sqliteEngine is a store in one file, which several processes may share.
 type sqliteEngine struct {
 	path     string
 	pool     *sql.DB
 	hub      *hub
-	readers  chan *session // nil where one has not been opened yet
-	requests chan *request
-	closing  chan struct{}
-	closed   chan struct{}
+	readers  chan *sqliteConn // the idle read connections; nil where one has not been opened yet
+	requests chan *writeRequest
+	closing  chan struct{} // closed when close is called
+	closed   chan struct{} // closed when the writer has ended
 }
 
 // openSQLite opens state.db in dir, and makes both if need be. A store that is damaged or newer is refused untouched.
@@ -47,32 +45,34 @@ func openSQLite(ctx context.Context, dir string) (*DB, error) {
 		return nil, err
 	}
 	e := &sqliteEngine{
-		path: path, hub: newHub(),
-		readers: make(chan *session, sqliteReaders), requests: make(chan *request, maxGroup),
-		closing: make(chan struct{}), closed: make(chan struct{}),
+		path:     path,
+		hub:      newHub(),
+		readers:  make(chan *sqliteConn, sqliteReaders),
+		requests: make(chan *writeRequest, maxGroup),
+		closing:  make(chan struct{}),
+		closed:   make(chan struct{}),
 	}
 	if e.pool, err = sql.Open("sqlite", dataSource(path)); err != nil {
 		return nil, err
 	}
 	writer, err := e.open(ctx)
-	if err == nil {
-		if err = e.prepare(ctx, writer); err != nil {
-			writer.close()
-		}
-	}
 	if err != nil {
+		return nil, errors.Join(e.explain(err), e.pool.Close())
+	}
+	if err := e.prepare(ctx, writer); err != nil {
+		writer.close()
 		return nil, errors.Join(e.explain(err), e.pool.Close())
 	}
 	for range sqliteReaders {
 		e.readers <- nil
 	}
-	go e.serve(writer)
+	go e.runWriter(writer)
 	return &DB{engine: e, hub: e.hub}, nil
 }
 
 func dataSource(path string) string {
 	pragmas := []string{
-		fmt.Sprintf("busy_timeout(%d)", busySlice.Milliseconds()),
+		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
 		"foreign_keys(1)", "synchronous(FULL)", "temp_store(MEMORY)", "cache_size(-1024)",
 	}
 	source := url.URL{
@@ -84,44 +84,41 @@ func dataSource(path string) string {
 }
 
 // prepare makes or upgrades the schema. First starts would race on the switch to WAL, so a file lock orders them.
-func (e *sqliteEngine) prepare(ctx context.Context, writer *session) error {
+func (e *sqliteEngine) prepare(ctx context.Context, writer *sqliteConn) error {
 	if version, err := e.version(ctx, writer); err != nil || version == Version {
 		return err
 	}
-	gate := flock.New(filepath.Join(filepath.Dir(e.path), "open.lock"))
-	if _, err := gate.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	fileLock := flock.New(filepath.Join(filepath.Dir(e.path), "open.lock"))
+	if _, err := fileLock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return err
 	}
-	defer gate.Close()
+	defer fileLock.Close()
 	// The store holds conversations. SQLite gives its other files the same mode.
 	if err := errors.Join(os.Chmod(filepath.Dir(e.path), 0o700), os.Chmod(e.path, 0o600)); err != nil && !os.IsPermission(err) {
 		return err
 	}
-	script := func(script string) error {
-		_, err := writer.conn.ExecContext(ctx, script)
-		return err
-	}
 	for _, statement := range []string{"PRAGMA journal_mode = WAL", "BEGIN IMMEDIATE"} {
-		if err := e.patiently(ctx, func() error { return script(statement) }); err != nil {
+		if err := e.retryWhileBusy(ctx, func() error { return writer.exec(statement) }); err != nil {
 			return err
 		}
 	}
 	version, err := e.version(ctx, writer)
-	if err == nil {
-		err = migrate(version, strings.NewReplacer("SERIAL KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"), script)
+	if err != nil {
+		return writer.end(err)
 	}
-	return writer.end(err)
+	return writer.end(migrate(writer, version, strings.NewReplacer("SERIAL KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")))
 }
 
 // version returns 0 for an empty database.
-func (e *sqliteEngine) version(ctx context.Context, s *session) (version int, err error) {
-	err = e.patiently(ctx, func() error {
+func (e *sqliteEngine) version(ctx context.Context, s *sqliteConn) (version int, err error) {
+	err = e.retryWhileBusy(ctx, func() error {
 		tables, err := column[bool](newTx(s), `SELECT name = 'schema_version' FROM sqlite_master WHERE type = 'table' ORDER BY 1 DESC`)
 		if err != nil || len(tables) == 0 {
 			return err
 		}
 		if !tables[0] {
-			return fmt.Errorf("%s is another program's database, and was left untouched: set MCP_SUBAGENTS_STATE_DIR to a folder of its own", e.path)
+			return fmt.Errorf("%s is another program's database, and was left untouched: "+
+				"set MCP_SUBAGENTS_STATE_DIR to a folder of its own", e.path)
 		}
 		version, err = checkVersion(s, e.path)
 		return err
@@ -129,9 +126,9 @@ func (e *sqliteEngine) version(ctx context.Context, s *session) (version int, er
 	return version, err
 }
 
-// patiently repeats fn while another process holds the lock.
-func (e *sqliteEngine) patiently(ctx context.Context, fn func() error) error {
-	deadline := time.Now().Add(busyLimit)
+// retryWhileBusy repeats fn while another process holds the lock.
+func (e *sqliteEngine) retryWhileBusy(ctx context.Context, fn func() error) error {
+	deadline := time.Now().Add(lockTimeout)
 	for {
 		err := fn()
 		if primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
@@ -171,7 +168,7 @@ func (e *sqliteEngine) explain(err error) error {
 }
 
 func (e *sqliteEngine) read(ctx context.Context, fn func(*Tx) error) (err error) {
-	var reader *session
+	var reader *sqliteConn
 	select {
 	case reader = <-e.readers:
 	case <-e.closing:
@@ -185,13 +182,13 @@ func (e *sqliteEngine) read(ctx context.Context, fn func(*Tx) error) (err error)
 			return e.explain(err)
 		}
 	}
-	if _, err = reader.exec("BEGIN"); err != nil {
+	if err = reader.exec("BEGIN"); err != nil {
 		return e.explain(err)
 	}
-	if _, err = checkVersion(reader, e.path); err == nil {
-		err = fn(newTx(reader))
+	if _, err = checkVersion(reader, e.path); err != nil {
+		return e.explain(reader.end(err))
 	}
-	return e.explain(reader.end(err))
+	return e.explain(reader.end(fn(newTx(reader))))
 }
 
 func (e *sqliteEngine) close() error {
@@ -205,15 +202,15 @@ func (e *sqliteEngine) close() error {
 	return e.pool.Close()
 }
 
-// session is one connection, with its statements prepared. Its statements are short, so they take no context.
-type session struct {
+// sqliteConn is one connection, which caches its prepared statements. They are short, so they take no context.
+type sqliteConn struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 }
 
-func (e *sqliteEngine) open(ctx context.Context) (*session, error) {
-	s := &session{statements: map[string]*sql.Stmt{}}
-	err := e.patiently(ctx, func() (err error) {
+func (e *sqliteEngine) open(ctx context.Context) (*sqliteConn, error) {
+	s := &sqliteConn{statements: map[string]*sql.Stmt{}}
+	err := e.retryWhileBusy(ctx, func() (err error) {
 		s.conn, err = e.pool.Conn(ctx)
 		return err
 	})
@@ -223,7 +220,7 @@ func (e *sqliteEngine) open(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-func (s *session) statement(query string) (*sql.Stmt, error) {
+func (s *sqliteConn) statement(query string) (*sql.Stmt, error) {
 	statement, ok := s.statements[query]
 	if ok {
 		return statement, nil
@@ -235,15 +232,16 @@ func (s *session) statement(query string) (*sql.Stmt, error) {
 	return statement, err
 }
 
-func (s *session) exec(query string, args ...any) (sql.Result, error) {
+func (s *sqliteConn) exec(query string, args ...any) error {
 	statement, err := s.statement(query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return statement.ExecContext(context.Background(), args...)
+	_, err = statement.ExecContext(context.Background(), args...)
+	return err
 }
 
-func (s *session) query(query string, args ...any) (*sql.Rows, error) {
+func (s *sqliteConn) query(query string, args ...any) (*sql.Rows, error) {
 	statement, err := s.statement(query)
 	if err != nil {
 		return nil, err
@@ -252,17 +250,17 @@ func (s *session) query(query string, args ...any) (*sql.Rows, error) {
 }
 
 // end commits the transaction if err is nil, and otherwise rolls it back.
-func (s *session) end(err error) error {
+func (s *sqliteConn) end(err error) error {
 	if err == nil {
-		_, err = s.exec("COMMIT")
+		err = s.exec("COMMIT")
 	}
 	if err != nil {
-		_, _ = s.exec("ROLLBACK") // fails if SQLite has already rolled back
+		_ = s.exec("ROLLBACK") // fails if SQLite has already rolled back
 	}
 	return err
 }
 
-func (s *session) close() {
+func (s *sqliteConn) close() {
 	for _, statement := range s.statements {
 		_ = statement.Close()
 	}

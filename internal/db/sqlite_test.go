@@ -63,25 +63,39 @@ func TestAnUnusableFileIsLeftUntouched(t *testing.T) {
 		_, err = file.Exec(script)
 		must(t, errors.Join(err, file.Close()))
 	}
-	for want, spoil := range map[string]func(t *testing.T, path string){
-		"damaged": func(t *testing.T, path string) {
+	create := func(t *testing.T, path string) []byte {
+		d, err := Open(t.Context(), filepath.Dir(path))
+		must(t, err)
+		must(t, d.Close())
+		sound, err := os.ReadFile(path)
+		must(t, err)
+		return sound
+	}
+	for name, c := range map[string]struct {
+		spoil func(t *testing.T, path string)
+		want  string
+	}{
+		"another kind of file": {func(t *testing.T, path string) {
 			must(t, os.WriteFile(path, bytes.Repeat([]byte("not a database. "), 500), 0o600))
-		},
-		"another program's": func(t *testing.T, path string) { execute(t, path, `CREATE TABLE notes (text)`) },
-		"newer": func(t *testing.T, path string) {
-			d, err := Open(t.Context(), filepath.Dir(path))
-			must(t, err)
-			must(t, d.Close())
+		}, "damaged"},
+		"cut short": {func(t *testing.T, path string) { must(t, os.WriteFile(path, create(t, path)[:5000], 0o600)) }, "damaged"},
+		"overwritten": {func(t *testing.T, path string) {
+			sound := create(t, path)
+			must(t, os.WriteFile(path, append(sound[:100], bytes.Repeat([]byte{0xab}, len(sound)-100)...), 0o600))
+		}, "damaged"},
+		"another program's": {func(t *testing.T, path string) { execute(t, path, `CREATE TABLE notes (text)`) }, "another program's"},
+		"newer": {func(t *testing.T, path string) {
+			create(t, path)
 			execute(t, path, `UPDATE schema_version SET version = version + 1`)
-		},
+		}, "newer"},
 	} {
-		t.Run(want, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "state.db")
-			spoil(t, path)
+			c.spoil(t, path)
 			before, err := os.ReadFile(path)
 			must(t, err)
 			_, err = Open(t.Context(), filepath.Dir(path))
-			if err == nil || !strings.Contains(strings.ReplaceAll(err.Error(), path, ""), want) {
+			if err == nil || !strings.Contains(strings.ReplaceAll(err.Error(), path, ""), c.want) {
 				t.Errorf("Open returned %v", err)
 			}
 			if after, err := os.ReadFile(path); err != nil || !bytes.Equal(before, after) {
@@ -117,7 +131,8 @@ func (e *explainer) query(query string, args ...any) (*sql.Rows, error) {
 		id, parent, unused int
 		detail             string
 	}
-	rows, err := list(newTx(e.connection), func(r *row) []any { return []any{&r.id, &r.parent, &r.unused, &r.detail} }, "EXPLAIN QUERY PLAN "+query, args...)
+	rows, err := list(newTx(e.connection), func(r *row) []any { return []any{&r.id, &r.parent, &r.unused, &r.detail} },
+		"EXPLAIN QUERY PLAN "+query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -135,13 +150,14 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		}
 	})
 	check := func(tx *Tx) {
-		spy := &explainer{connection: tx.conn}
+		spy := &explainer{connection: tx.connection}
 		tx = newTx(spy)
 		uses := func(index string) func(any, error) {
 			return func(_ any, err error) {
 				t.Helper()
 				plan := strings.Join(spy.plan, " ; ") + " "
-				if spy.plan = nil; err != nil && !errors.Is(err, ErrNotFound) || !strings.Contains(plan, "INDEX "+index+" ") {
+				spy.plan = nil
+				if (err != nil && !errors.Is(err, ErrNotFound)) || !strings.Contains(plan, "INDEX "+index+" ") {
 					t.Errorf("want %s, but the plan is %s(%v)", index, plan, err)
 				}
 			}

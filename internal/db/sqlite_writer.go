@@ -12,9 +12,9 @@ const (
 	pollInterval = 160 * time.Millisecond
 )
 
-// request is a write that waits for the writer.
-type request struct {
-	cancelled func() error
+// writeRequest is a write that waits for the writer.
+type writeRequest struct {
+	cancelled func() error // the Err method of the caller's context
 	fn        func(*Tx) error
 	tx        *Tx
 	err       error
@@ -23,7 +23,7 @@ type request struct {
 
 // write hands fn to the one writer. Once handed over it waits for the outcome, so an error always means "not stored".
 func (e *sqliteEngine) write(ctx context.Context, _ lock, fn func(*Tx) error) error {
-	r := &request{cancelled: ctx.Err, fn: fn, done: make(chan struct{})}
+	r := &writeRequest{cancelled: ctx.Err, fn: fn, done: make(chan struct{})}
 	select {
 	case e.requests <- r:
 	case <-e.closing:
@@ -41,8 +41,8 @@ func (e *sqliteEngine) write(ctx context.Context, _ lock, fn func(*Tx) error) er
 	return e.explain(r.err)
 }
 
-// serve is the one writer. Between writes it looks for those of other processes.
-func (e *sqliteEngine) serve(writer *session) {
+// runWriter is the one writer. It commits the waiting writes together, and in between polls for those of other processes.
+func (e *sqliteEngine) runWriter(writer *sqliteConn) {
 	defer close(e.closed)
 	defer writer.close()
 	poll := time.NewTicker(pollInterval)
@@ -51,7 +51,7 @@ func (e *sqliteEngine) serve(writer *session) {
 	for {
 		select {
 		case r := <-e.requests:
-			group := []*request{r}
+			group := []*writeRequest{r}
 			for len(group) < maxGroup && len(e.requests) > 0 {
 				group = append(group, <-e.requests)
 			}
@@ -59,7 +59,7 @@ func (e *sqliteEngine) serve(writer *session) {
 		case <-poll.C:
 			if version, err := scalar[int64](newTx(writer), "PRAGMA data_version"); err == nil && version != seen {
 				seen = version
-				e.hub.publish([]string{everything})
+				e.hub.publish([]string{topicAll})
 			}
 		case <-e.closing:
 			return
@@ -67,18 +67,11 @@ func (e *sqliteEngine) serve(writer *session) {
 	}
 }
 
-// commit stores a group of writes in one transaction.
-func (e *sqliteEngine) commit(writer *session, group []*request) {
-	err := e.patiently(context.Background(), func() error {
-		_, err := writer.exec("BEGIN IMMEDIATE")
-		return err
-	})
+// commit stores a group of writes in one transaction, and tells each its outcome.
+func (e *sqliteEngine) commit(writer *sqliteConn, group []*writeRequest) {
+	err := e.retryWhileBusy(context.Background(), func() error { return writer.exec("BEGIN IMMEDIATE") })
 	if err == nil {
-		_, err = checkVersion(writer, e.path)
-		for i := 0; i < len(group) && err == nil; i++ {
-			err = group[i].apply(writer)
-		}
-		err = writer.end(err)
+		err = writer.end(e.applyAll(writer, group))
 	}
 	for _, r := range group {
 		if err != nil {
@@ -90,20 +83,31 @@ func (e *sqliteEngine) commit(writer *session, group []*request) {
 	}
 }
 
+func (e *sqliteEngine) applyAll(writer *sqliteConn, group []*writeRequest) error {
+	if _, err := checkVersion(writer, e.path); err != nil {
+		return err
+	}
+	for _, r := range group {
+		if err := r.apply(writer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // apply runs the request so that its own failure undoes only itself. It returns an error if the transaction is lost.
-func (r *request) apply(writer *session) error {
+func (r *writeRequest) apply(writer *sqliteConn) error {
 	if r.err = r.cancelled(); r.err != nil {
 		return nil
 	}
-	if _, err := writer.exec("SAVEPOINT request"); err != nil {
+	if err := writer.exec("SAVEPOINT request"); err != nil {
 		return err
 	}
 	r.tx = newTx(writer)
 	if r.err = r.fn(r.tx); r.err != nil {
-		if _, err := writer.exec("ROLLBACK TO request"); err != nil {
+		if err := writer.exec("ROLLBACK TO request"); err != nil {
 			return r.err
 		}
 	}
-	_, err := writer.exec("RELEASE request")
-	return err
+	return writer.exec("RELEASE request")
 }

@@ -8,7 +8,7 @@ type Team struct {
 	NameKey     string
 	Name        string
 	Description string
-	Wakes       int // of finished workers by other workers, since the leader last spoke
+	Wakes       int // how often a worker has woken a finished one since the leader last spoke
 	CostUSD     *float64
 }
 
@@ -55,7 +55,7 @@ func (tx *Tx) AddTeamCost(id string, usd float64) error {
 	return tx.exec(`UPDATE teams SET cost_usd = coalesce(cost_usd, 0) + ? WHERE id = ?`, usd, id)
 }
 
-// Spend is what an account has used.
+// Spend is what an account has used. An account is a tree of agents since its budget was last granted, or one user's UTC day.
 type Spend struct {
 	Tokens int64
 	USD    float64
@@ -63,7 +63,8 @@ type Spend struct {
 
 // Spend returns what an account has used, which is nothing for a new one.
 func (tx *Tx) Spend(account string) (Spend, error) {
-	rows, err := list(tx, func(s *Spend) []any { return []any{&s.Tokens, &s.USD} }, `SELECT tokens, usd FROM spend WHERE account = ?`, account)
+	fields := func(s *Spend) []any { return []any{&s.Tokens, &s.USD} }
+	rows, err := list(tx, fields, `SELECT tokens, usd FROM spend WHERE account = ?`, account)
 	if err != nil || len(rows) == 0 {
 		return Spend{}, err
 	}

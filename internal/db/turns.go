@@ -1,6 +1,6 @@
 package db
 
-// Turn is a turn that is due, or will be, with what a process needs to take it.
+// Turn is an agent's next stretch of work, which is due at RunAt. It has what a process needs to decide whether to take it.
 type Turn struct {
 	Agent     string
 	User      string
@@ -18,10 +18,11 @@ func (tx *Tx) Turns(workspace string, after *Turn, limit int) ([]*Turn, error) {
 		return []any{&t.Agent, &t.User, &t.Workspace, &t.Model, &t.GoTools, &t.RunAt, &t.Seq, &t.Crashes}
 	}
 	return list(tx, fields, `SELECT id, user_id, workspace, model, go_tools, run_at, seq, crashes FROM agents
-		WHERE run_at > 0 AND (run_at, seq) > (?, ?) AND ? IN ('', workspace) ORDER BY run_at, seq LIMIT ?`, after.RunAt, after.Seq, workspace, limit)
+		WHERE run_at > 0 AND (run_at, seq) > (?, ?) AND ? IN ('', workspace) ORDER BY run_at, seq LIMIT ?`,
+		after.RunAt, after.Seq, workspace, limit)
 }
 
-// Claim is an agent in the hands of a process.
+// Claim is an agent that a process runs, with the epoch that the process may write under.
 type Claim struct {
 	Agent   string
 	User    string
@@ -29,7 +30,7 @@ type Claim struct {
 	Crashes int
 }
 
-// Claims returns what a process holds.
+// Claims returns the claims of a process.
 func (tx *Tx) Claims(owner string) ([]*Claim, error) {
 	fields := func(c *Claim) []any { return []any{&c.Agent, &c.User, &c.Epoch, &c.Crashes} }
 	return list(tx, fields, `SELECT id, user_id, epoch, crashes FROM agents WHERE owner <> '' AND owner = ?`, owner)
@@ -40,12 +41,13 @@ func (tx *Tx) Owners() ([]string, error) {
 	return column[string](tx, `SELECT DISTINCT owner FROM agents WHERE owner <> ''`)
 }
 
-// TakeChore reports whether the named chore was last done before the given time, and if so marks it as done now.
-// A chore's first interval starts when it is first asked for.
+// TakeChore lets the processes of a store share a periodic job. It reports whether the named chore was last done before the
+// given time, and if so marks it as done now. A chore's first interval starts when it is first asked for.
 func (tx *Tx) TakeChore(name string, doneBefore int64) (bool, error) {
 	if err := tx.exec(`INSERT INTO chores (name, done_at) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, tx.Now); err != nil {
 		return false, err
 	}
-	taken, err := column[string](tx, `UPDATE chores SET done_at = ? WHERE name = ? AND done_at < ? RETURNING name`, tx.Now, name, doneBefore)
+	taken, err := column[string](tx, `UPDATE chores SET done_at = ? WHERE name = ? AND done_at < ? RETURNING name`,
+		tx.Now, name, doneBefore)
 	return len(taken) > 0, err
 }

@@ -9,37 +9,43 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 )
 
-// Answers implements gate.Approvals.
-func (c *claim) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
+// Answers implements gate.Approvals. It returns the answer to the call with this key, and what earlier answers always allow.
+func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
 	var approvals []*db.Approval
 	var permits []string
-	err = db.Retry(ctx, c.log, func() error {
-		return c.db.Read(ctx, func(tx *db.Tx) (err error) {
-			if approvals, err = tx.ApprovalsOf(c.agent.ID); err == nil {
-				permits, err = tx.Grants(c.agent.Team, c.agent.Type)
-			}
+	read := func(tx *db.Tx) (err error) {
+		if approvals, err = tx.ApprovalsOf(t.agent.ID); err != nil {
 			return err
-		})
-	})
+		}
+		permits, err = tx.Grants(t.agent.Team, t.agent.Type)
+		return err
+	}
+	if err := db.Retry(ctx, t.log, func() error { return t.db.Read(ctx, read) }); err != nil {
+		return answers, err
+	}
 	for _, approval := range approvals {
 		if approval.CallKey == key && approval.Decision != db.Undecided {
-			answers.Given, answers.Allowed, answers.Comment = true, approval.Decision != db.Deny, approval.Comment
+			answers.Given = true
+			answers.Allowed = approval.Decision != db.Deny
+			answers.Comment = approval.Comment
 		}
-		answers.AcceptEdits = answers.AcceptEdits || approval.Decision == db.Always && approval.Path != ""
+		if approval.Decision == db.Always && approval.Path != "" {
+			answers.AcceptEdits = true
+		}
 	}
-	if err == nil {
-		answers.Grants, err = policy.ParseGrants(permits)
-	}
+	answers.Grants, err = policy.ParseGrants(permits)
 	return answers, err
 }
 
-func (c *claim) ask(tx *db.Tx, request *gate.Request) error {
+// ask stores the request as an open approval, which the agent then waits for.
+func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
 	permit, err := json.Marshal(request.Grant)
 	if err != nil {
 		return err
 	}
-	return c.life.Ask(tx, c.agent.Epoch, &db.Approval{
-		ID: db.NewID("apr"), User: c.agent.User, Team: c.agent.Team, Agent: c.agent.ID, AgentName: c.agent.Name, CallKey: request.Key,
-		Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path, Permit: string(permit),
+	return t.life.Ask(tx, t.agent.Epoch, &db.Approval{
+		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
+		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
+		Permit: string(permit),
 	})
 }

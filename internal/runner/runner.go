@@ -1,4 +1,9 @@
-// Package runner takes turns: it claims an agent, runs its loop, and parks or finishes it.
+// Package runner runs agents in this process, one turn at a time: it claims an agent, runs its loop, and parks or finishes it.
+//
+// The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
+// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go, queue.go). turn.go takes one turn,
+// and journal.go and approvals.go are the loop's ways to the store during it. processlock.go and heartbeat.go tell which
+// other processes are alive.
 package runner
 
 import (
@@ -19,6 +24,13 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
+const (
+	// reconcileInterval is the least time between two checks of this process's claims, and so how soon a stop cancels a turn.
+	reconcileInterval = 50 * time.Millisecond
+	// shutdownTimeout is how long an ending process waits for its turns to end, and then again for its agents to be released.
+	shutdownTimeout = 300 * time.Millisecond
+)
+
 // Builder builds the workers that this process runs.
 type Builder interface {
 	// Limits returns the limits for a turn, or else why this process cannot take it.
@@ -27,104 +39,168 @@ type Builder interface {
 	Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error)
 }
 
-// Runner takes turns in this process's name. A dispatcher tells it which, and when.
+// Runner takes turns in this process's name.
 type Runner struct {
 	db      *db.DB
 	life    *lifecycle.Machine
 	builder Builder
 	log     *slog.Logger
-	owner   string
+	owner   string                // this process's id, in its claims
 	scope   atomic.Pointer[Scope] // nil until Run is called
+	// firstPrune is how long after the start Scope.Prune is first called, so that it does not slow the first calls.
+	firstPrune time.Duration
 
 	mu     sync.Mutex
-	active map[string]*claim // by agent
+	active map[string]*activeTurn // by agent
 }
 
 // New returns a Runner with an identity of its own.
 func New(store *db.DB, life *lifecycle.Machine, builder Builder, log *slog.Logger) *Runner {
-	return &Runner{db: store, life: life, builder: builder, log: log, owner: rand.Text(), active: map[string]*claim{}}
-}
-
-// start begins a turn in the background, and returns a channel that is closed at its end.
-// If a turn of the same agent is still under way here, it starts none, and returns that one's channel.
-func (r *Runner) start(ctx context.Context, turn *db.Turn, limits lifecycle.Limits, ended func()) <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c := r.active[turn.Agent]; c != nil {
-		return c.done
+	return &Runner{
+		db: store, life: life, builder: builder, log: log,
+		owner: rand.Text(), firstPrune: 10 * time.Second, active: map[string]*activeTurn{},
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	c := &claim{Runner: r, limits: limits, cancel: cancel, done: make(chan struct{})}
-	c.suspect.Store(turn.Crashes >= lifecycle.Suspect)
-	r.active[turn.Agent] = c
-	go func() {
-		c.take(ctx, turn)
-		cancel()
-		r.mu.Lock()
-		delete(r.active, turn.Agent)
-		r.mu.Unlock()
-		close(c.done)
-		ended()
-	}()
-	return c.done
 }
 
-func (r *Runner) snapshot() map[string]*claim {
+// Scope says which turns a Runner takes, and for how long.
+type Scope struct {
+	Workspace string // "" for anyone's turns
+	Slots     int    // the most turns at once
+	UntilIdle bool   // end once no agent can go on
+	StateDir  string // where the processes of one machine see each other
+	// Prune is called soon after the start and then every hour.
+	Prune func(context.Context)
+}
+
+// Run takes turns until ctx is done, and then leaves its agents to the next process.
+// It returns an error if the store can never be used again.
+func (r *Runner) Run(ctx context.Context, scope Scope) error {
+	r.scope.Store(&scope)
+	lock, err := lockProcess(scope.StateDir, r.owner)
+	if err != nil {
+		return err
+	}
+	defer unlockAndRemove(lock.file)
+
+	var background sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	d := &dispatcher{Runner: r, Scope: scope, lock: lock, turnEnded: make(chan struct{}, 1)}
+	if cluster := r.db.Cluster(); cluster != nil {
+		d.node = &node{dispatcher: d, cluster: cluster, queues: map[string]bool{}}
+	}
+	background.Go(func() { r.watchClaims(ctx) })
+	background.Go(func() {
+		for delay := r.firstPrune; sleep(ctx, delay); delay = time.Hour {
+			lock.sweep()
+			scope.Prune(ctx)
+		}
+	})
+	err = d.run(ctx)
+
+	cancel()
+	r.releaseAgents(context.WithoutCancel(ctx))
+	if d.node != nil {
+		d.node.signOff(context.WithoutCancel(ctx))
+	}
+	background.Wait()
+	return err
+}
+
+// activeTurns returns a copy of the turns that are under way, by agent.
+func (r *Runner) activeTurns() map[string]*activeTurn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.active)
 }
 
+// watchClaims calls reconcile after changes in the store, until ctx is done.
+func (r *Runner) watchClaims(ctx context.Context) {
+	changes, unsubscribe := r.db.Subscribe(db.Anything)
+	defer unsubscribe()
+	for {
+		var recheck <-chan time.Time
+		if err := r.reconcile(ctx); err != nil || len(r.activeTurns()) > 0 {
+			recheck = time.After(upkeepInterval)
+		}
+		if !sleep(ctx, reconcileInterval) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changes:
+		case <-recheck:
+		}
+	}
+}
+
 // reconcile cancels the turns whose claims were taken away, and releases any claim that has no turn.
 func (r *Runner) reconcile(ctx context.Context) error {
-	active := r.snapshot()
-	epochs := make(map[string]int64, len(active))
-	for id, c := range active {
-		epochs[id] = c.epoch.Load() // before the read, so that the store is at least as new
+	before := r.activeTurns()
+	unconfirmed := make(map[string]int64, len(before)) // the epochs of the turns whose claims have not been found
+	for id, turn := range before {
+		unconfirmed[id] = turn.epoch.Load() // before the read, so that the store is at least as new
 	}
 	claims, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Claim, error) { return tx.Claims(r.owner) })
 	if err != nil {
 		return err
 	}
-	now := r.snapshot()
-	for _, held := range claims {
-		if epochs[held.Agent] == held.Epoch {
-			delete(epochs, held.Agent)
-		} else if active[held.Agent] == nil && now[held.Agent] == nil {
-			err := r.db.Write(ctx, held.User, func(tx *db.Tx) error { return r.life.Release(tx, held.Agent, held.Epoch) })
+	after := r.activeTurns()
+	for _, claim := range claims {
+		if unconfirmed[claim.Agent] == claim.Epoch {
+			delete(unconfirmed, claim.Agent)
+		} else if before[claim.Agent] == nil && after[claim.Agent] == nil {
+			err := r.db.Write(ctx, claim.User, func(tx *db.Tx) error { return r.life.Release(tx, claim.Agent, claim.Epoch) })
 			if err != nil && !errors.Is(err, lifecycle.ErrClaimLost) {
 				return err
 			}
 		}
 	}
-	for id, epoch := range epochs {
+	for id, epoch := range unconfirmed {
 		if epoch != 0 {
-			active[id].cancel()
+			before[id].cancel()
 		}
 	}
 	return nil
 }
 
-// leave gives the turns, whose context is done, a moment to end, and then leaves their agents to the next process.
+// releaseAgents gives the turns, which have been cancelled, a moment to end, and then leaves their agents to the next process.
 // It gives up on a store that is stuck: the agents are then recovered as after a crash.
-func (r *Runner) leave(ctx context.Context) {
-	const grace = 300 * time.Millisecond
-	ctx = context.WithoutCancel(ctx)
-	patience, cancel := context.WithTimeout(ctx, grace)
+func (r *Runner) releaseAgents(ctx context.Context) {
+	timeout, cancel := context.WithTimeout(ctx, shutdownTimeout)
 	defer cancel()
-	for _, c := range r.snapshot() {
+	for _, turn := range r.activeTurns() {
 		select {
-		case <-c.done:
-		case <-patience.Done():
+		case <-turn.done:
+		case <-timeout.Done():
 		}
 	}
-	released := make(chan error, 1)
-	go func() { released <- r.life.ReleaseAll(ctx, r.db, r.owner) }()
-	select {
-	case err := <-released:
-		if err != nil {
+	waitAtMost(shutdownTimeout, func() {
+		if err := r.life.ReleaseAll(ctx, r.db, r.owner); err != nil {
 			r.log.Warn("could not release agents; the next process will recover them", "error", err)
 		}
-	case <-time.After(grace):
+	})
+}
+
+// waitAtMost calls fn, and leaves it running if it takes longer than timeout. A context would not cut a commit short.
+func waitAtMost(timeout time.Duration, fn func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fn()
+	}()
+	select {
+	case <-done:
+	case <-time.After(timeout):
+	}
+}
+
+// sleep waits for d or until ctx is done, and reports whether d has passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }

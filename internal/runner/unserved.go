@@ -10,18 +10,27 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 )
 
+// HasWork reports whether an agent of the workspace that nobody runs could go on in this process, now or later.
+func (r *Runner) HasWork(ctx context.Context, workspace string) (found bool, err error) {
+	err = r.eachCandidate(ctx, workspace, func(candidate) bool {
+		found = true
+		return false
+	})
+	return found, err
+}
+
 // Unserved reports whether an agent that has just been given something to do has no process to run it.
-// A process does not publish what it would run, so while any is alive, that gets a moment to show it.
+// A process does not publish what it would run, so while any is alive, it gets a second to claim the agent.
 func (r *Runner) Unserved(ctx context.Context, stateDir string, woken *db.Agent) (bool, error) {
-	const moment, pause = time.Second, 20 * time.Millisecond
-	for deadline := time.Now().Add(moment); ; time.Sleep(pause) {
+	const pollInterval = 20 * time.Millisecond
+	for deadline := time.Now().Add(time.Second); ; time.Sleep(pollInterval) {
 		members, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Unfinished(woken.User, woken.Team) })
 		at := slices.IndexFunc(members, func(m *db.Agent) bool { return m.ID == woken.ID })
 		if err != nil || at < 0 || members[at].Epoch != woken.Epoch {
 			return false, err
 		}
-		alive := r.Alive(ctx, stateDir)
-		// One that runs a teammate on the same provider will come to this agent when it has a slot.
+		alive := r.aliveProcesses(ctx, stateDir)
+		// A process that runs a teammate on the same provider will come to this agent when it has a slot.
 		served := slices.ContainsFunc(members, func(m *db.Agent) bool {
 			return slices.Contains(alive, m.Owner) && llm.ProviderOf(m.Model) == llm.ProviderOf(woken.Model)
 		})
@@ -34,9 +43,25 @@ func (r *Runner) Unserved(ctx context.Context, stateDir string, woken *db.Agent)
 	}
 }
 
+// aliveProcesses returns the processes that hold their lock in the state directory, or on PostgreSQL have a fresh heartbeat.
+// One that is missed costs only a detached worker that finds nothing to do.
+func (r *Runner) aliveProcesses(ctx context.Context, stateDir string) (alive []string) {
+	cluster := r.db.Cluster()
+	if cluster == nil {
+		return lockHolders(stateDir)
+	}
+	nodes, _ := cluster.Nodes(ctx)
+	for _, node := range nodes {
+		if time.Since(time.UnixMilli(node.BeatAt)) < longestGap {
+			alive = append(alive, node.ID)
+		}
+	}
+	return alive
+}
+
 // CannotRun says why a process with these settings could not run an agent, if it could not.
 func (r *Runner) CannotRun(a *db.Agent) error {
-	_, err := r.builder.Limits(&db.Turn{Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools})
+	_, err := r.builder.Limits(turnOf(a))
 	return err
 }
 
@@ -50,4 +75,11 @@ func (r *Runner) Obstacle(a *db.Agent) error {
 		return fmt.Errorf("it belongs to the workspace %s; open that, or run `mcp-subagents worker`", a.Workspace)
 	}
 	return r.CannotRun(a)
+}
+
+func turnOf(a *db.Agent) *db.Turn {
+	return &db.Turn{
+		Agent: a.ID, User: a.User, Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools,
+		RunAt: a.RunAt, Seq: a.Seq, Crashes: a.Crashes,
+	}
 }

@@ -1,4 +1,4 @@
-// Package archive copies all that the store holds of one agent out of it, and into another.
+// Package archive reads all that a store holds of one agent, for an export, and writes it into another store, for an import.
 package archive
 
 import (
@@ -8,15 +8,15 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-// version is the format that Take writes. Later programs read every earlier one.
+// version is the format that Read gives. Later programs read every earlier one.
 const version = 1
 
-// State is an agent beyond the fields of its record. Its JSON form is the "state" of an export's line.
+// State is all of an agent that the other fields of a store.Record do not hold.
+// Its JSON form is the "state" of an export's line.
 type State struct {
 	Version         int    `json:"version"`
 	Workspace       string `json:"workspace"`
@@ -61,37 +61,38 @@ type Message struct {
 	Content    string             `json:"content"`
 }
 
-// Take reads an agent's state.
-func Take(tx *db.Tx, a *db.Agent) (*State, error) {
+// Read returns an agent's state.
+func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 	team, teamErr := tx.Team(a.Team)
 	stored, specErr := tx.Spec(a.ID)
 	product, productErr := tx.Product(a.ID)
-	messages, err := tx.Correspondence(a.ID)
-	if err := errors.Join(teamErr, specErr, productErr, err); err != nil {
+	messages, messagesErr := tx.Correspondence(a.ID)
+	needs, needsErr := tx.Targets(a.ID, db.Needs)
+	effects, effectsErr := tx.Effects(a.ID)
+	if err := errors.Join(teamErr, specErr, productErr, messagesErr, needsErr, effectsErr); err != nil {
 		return nil, fmt.Errorf("reading %s: %s", a.ID, err.Error()) // a missing part is damage, not a missing agent
 	}
 	s := &State{
 		Version: version, Workspace: a.Workspace, Team: team.Name, TeamDescription: team.Description,
 		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
-		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(), Run: a.Run, Seen: a.Seen, ToldLeader: a.ToldLeader, ToldParent: a.ToldParent,
+		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(),
+		Run: a.Run, Seen: a.Seen, ToldLeader: a.ToldLeader, ToldParent: a.ToldParent,
 		Model: a.Model, Usage: a.Usage, Response: product.Response, Output: product.Output, Evidence: product.Evidence,
+		Needs: needs, Effects: effects,
 	}
 	for _, m := range messages {
 		if m.Recipient == a.ID || m.Recipient == db.Leader {
-			s.Messages = append(s.Messages, Message{m.Sender, m.SenderName, m.Recipient == db.Leader, m.Kind, m.CreatedAt, m.Taken, m.Content})
+			s.Messages = append(s.Messages, Message{
+				Sender: m.Sender, SenderName: m.SenderName, ToLeader: m.Recipient == db.Leader,
+				Kind: m.Kind, CreatedAt: m.CreatedAt, Taken: m.Taken, Content: m.Content,
+			})
 		}
 	}
-	var needsErr, effectsErr error
-	specErr = json.Unmarshal(stored, &s.Spec)
-	s.Needs, needsErr = tx.Targets(a.ID, db.Needs)
-	s.Effects, effectsErr = tx.Effects(a.ID)
-	err = tx.Replay(a.ID, 0, a.Entries, func(entry journal.Entry) { s.Journal = append(s.Journal, entry) })
-	return s, errors.Join(specErr, needsErr, effectsErr, err)
-}
-
-// Encode returns the JSON form, in which a provider's raw JSON keeps its own escapes.
-func (s *State) Encode() (json.RawMessage, error) {
-	return text.JSON(s)
+	if err := json.Unmarshal(stored, &s.Spec); err != nil {
+		return nil, err
+	}
+	err := tx.Replay(a.ID, 0, a.Entries, func(entry journal.Entry) { s.Journal = append(s.Journal, entry) })
+	return s, err
 }
 
 // Decode reads the JSON form.
@@ -109,22 +110,25 @@ func Decode(data []byte) (*State, error) {
 	return &s, s.Spec.Template.Validate()
 }
 
-// Agent returns the part of a record that the state gives.
+// Agent returns a record with the fields that the state holds.
 func (s *State) Agent() *db.Agent {
 	return &db.Agent{
-		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree, GoTools: s.GoTools,
-		Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error}, Run: s.Run, Seen: s.Seen, ToldLeader: s.ToldLeader, ToldParent: s.ToldParent,
-		Usage: s.Usage, Entries: len(s.Journal),
+		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
+		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
+		Run: s.Run, Seen: s.Seen, ToldLeader: s.ToldLeader, ToldParent: s.ToldParent, Usage: s.Usage, Entries: len(s.Journal),
 	}
 }
 
-// Put stores what belongs to an agent whose record has been stored. leader is the leader's name.
+// Put stores the journal, product, effects and messages of an agent whose record has been inserted. leader is the leader's name.
 func (s *State) Put(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	entries := make([]string, len(s.Journal))
-	for i := 0; i < len(entries) && err == nil; i++ {
-		entries[i], err = s.Journal[i].Encode()
+	for i, entry := range s.Journal {
+		if entries[i], err = entry.Encode(); err != nil {
+			return err
+		}
 	}
-	errs := []error{err, tx.AppendEntries(a.ID, 0, entries), tx.SaveProduct(a.ID, journal.Product{Response: s.Response, Output: s.Output, Evidence: s.Evidence})}
+	product := journal.Product{Response: s.Response, Output: s.Output, Evidence: s.Evidence}
+	errs := []error{tx.AppendEntries(a.ID, 0, entries), tx.SaveProduct(a.ID, product)}
 	for key, outcome := range s.Effects {
 		errs = append(errs, tx.SaveEffect(a.ID, key, outcome))
 	}
@@ -134,7 +138,8 @@ func (s *State) Put(tx *db.Tx, a *db.Agent, leader string) (err error) {
 			Kind: m.Kind, CreatedAt: m.CreatedAt, Taken: m.Taken, Content: m.Content,
 		}
 		if m.ToLeader {
-			message.Recipient, message.RecipientName = db.Leader, leader
+			message.Recipient = db.Leader
+			message.RecipientName = leader
 		}
 		errs = append(errs, tx.InsertMessage(message, a.Root))
 	}

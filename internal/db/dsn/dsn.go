@@ -15,7 +15,8 @@ func Is(s string) bool {
 	}
 	keyword, _, paired := strings.Cut(s, "=")
 	return paired && slices.Contains([]string{
-		"host", "hostaddr", "port", "dbname", "database", "user", "password", "passfile", "service", "sslmode", "connect_timeout", "application_name",
+		"host", "hostaddr", "port", "dbname", "database", "user", "password", "passfile",
+		"service", "sslmode", "connect_timeout", "application_name",
 	}, strings.TrimSpace(keyword))
 }
 

@@ -1,0 +1,57 @@
+package db
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+)
+
+// Version is the version of the schema that this program writes. schema/N.sql makes version N from the one
+// before, and migrateTo adds what SQL cannot do.
+const Version = 2
+
+//go:embed schema/*.sql
+var migrations embed.FS
+
+// NewerError reports a store that a later version of the program has written.
+type NewerError struct {
+	Store   string
+	Version int
+}
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("the store %s has format %d, which is newer than this program's %d, and was left untouched: "+
+		"upgrade mcp-subagents and start it again", e.Store, e.Version, Version)
+}
+
+// checkVersion returns the store's version, or a *NewerError. Every transaction begins with this check, as another process
+// may upgrade the store at any time.
+func checkVersion(conn connection, store string) (int, error) {
+	version, err := scalar[int](newTx(conn), `SELECT version FROM schema_version`)
+	if err == nil && version > Version {
+		err = &NewerError{Store: store, Version: version}
+	}
+	return version, err
+}
+
+// migrate brings a store of version from up to Version, inside conn's transaction. types replaces the column types of the
+// scripts, such as SERIAL KEY, with the database's own.
+func migrate(conn connection, from int, types *strings.Replacer) error {
+	for version := from + 1; version <= Version; version++ {
+		if err := migrateTo(newTx(conn), version, types); err != nil {
+			return fmt.Errorf("upgrading the store to format %d: %w", version, err)
+		}
+	}
+	return nil
+}
+
+func migrateTo(tx *Tx, version int, types *strings.Replacer) error {
+	script, err := migrations.ReadFile(fmt.Sprintf("schema/%d.sql", version))
+	if err != nil {
+		return err
+	}
+	if err := tx.exec(types.Replace(string(script))); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE schema_version SET version = ?`, version)
+}

@@ -1,0 +1,198 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+)
+
+const (
+	// upkeepInterval is how soon a dead process's agents are taken over, and an expired agent is stopped.
+	// The dispatcher also looks for due turns at least this often, so that a missed notification loses no wake-up.
+	upkeepInterval = 500 * time.Millisecond
+	turnsPage      = 64
+)
+
+// A dispatcher starts each turn in its scope when it is due and a slot is free, but only one suspect's at a time.
+// It also stops expired agents, and recovers those of dead processes.
+type dispatcher struct {
+	*Runner
+	Scope
+	lock      *processLock
+	node      *node         // nil on SQLite
+	turnEnded chan struct{} // holds a value if a turn has ended since the dispatcher last woke
+}
+
+// run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
+func (d *dispatcher) run(ctx context.Context) error {
+	changes, unsubscribe := d.db.Subscribe(db.Anything)
+	defer unsubscribe()
+	timer := time.NewTimer(upkeepInterval)
+	defer timer.Stop()
+	var upkeepAt time.Time
+	var failing bool
+	for {
+		var upkeepErr error
+		if !time.Now().Before(upkeepAt) {
+			upkeepErr = errors.Join(d.recoverDead(ctx), d.life.ExpireAll(ctx, d.db))
+			upkeepAt = time.Now().Add(upkeepInterval)
+		}
+		found, err := d.dispatch(ctx)
+		err = errors.Join(upkeepErr, err)
+		if newer, ok := errors.AsType[*db.NewerError](err); ok {
+			return newer
+		}
+		if err == nil && d.UntilIdle && len(found.due) == 0 && found.next.IsZero() && d.stayedIdle() {
+			return nil
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			d.log.Warn("cannot dispatch agents for now", "error", err)
+		}
+		failing = err != nil
+
+		timer.Reset(time.Until(upkeepAt))
+		if !found.next.IsZero() && found.next.Before(upkeepAt) {
+			timer.Reset(time.Until(found.next))
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changes:
+		case <-d.turnEnded:
+		case <-timer.C:
+		}
+	}
+}
+
+// recoverDead takes the agents of the processes that have died, which makes their turns due.
+func (d *dispatcher) recoverDead(ctx context.Context) error {
+	if d.node != nil {
+		return d.node.recoverDeadNodes(ctx)
+	}
+	owners, err := db.Query(ctx, d.db, (*db.Tx).Owners)
+	for _, owner := range owners {
+		if owner != d.owner && d.lock.isDead(owner) {
+			err = errors.Join(err, d.life.RecoverAll(ctx, d.db, owner))
+		}
+	}
+	return err
+}
+
+// stayedIdle reports whether no turn has been under way since the dispatcher woke. One that was may have queued more work.
+func (d *dispatcher) stayedIdle() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.active) == 0 && len(d.turnEnded) == 0
+}
+
+// A scan is what one look at the agents table has found for this process.
+type scan struct {
+	due  []candidate // the earliest first, and no more than there are free slots
+	next time.Time   // when the first turn after those is due; zero if there is none, or the slots ran out first
+}
+
+// dispatch scans for the turns that can start now. On SQLite it starts them, and on PostgreSQL it has River do so.
+func (d *dispatcher) dispatch(ctx context.Context) (scan, error) {
+	var found scan
+	began := time.Now()
+	active := d.activeTurns()
+	free := d.Slots - len(active)
+	if free <= 0 {
+		return found, nil
+	}
+	hasSuspect := anySuspect(active)
+	err := d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
+		if c.RunAt > c.seenAt {
+			found.next = time.Now().Add(time.Duration(c.RunAt-c.seenAt) * time.Millisecond)
+			return false
+		}
+		if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
+			found.due = append(found.due, c)
+			hasSuspect = hasSuspect || c.isSuspect()
+		}
+		return len(found.due) < free
+	})
+	if err != nil {
+		return found, err
+	}
+	if d.node != nil {
+		return found, d.node.launch(ctx, found.due, time.Since(began))
+	}
+	for _, c := range found.due {
+		d.start(ctx, c)
+	}
+	return found, nil
+}
+
+// start begins a turn in the background, and returns a channel that is closed at its end. It starts nothing and returns nil if
+// no slot is free, the agent is active here already, or the turn is a suspect's while another suspect runs.
+func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if ctx.Err() != nil || len(d.active) >= d.Slots || d.active[c.Agent] != nil || (c.isSuspect() && anySuspect(d.active)) {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	turn := &activeTurn{Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{})}
+	turn.suspect.Store(c.isSuspect())
+	d.active[c.Agent] = turn
+	go func() {
+		turn.take(ctx, c.Turn)
+		cancel()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.active, c.Agent)
+		close(turn.done)
+		select {
+		case d.turnEnded <- struct{}{}:
+		default:
+		}
+	}()
+	return turn.done
+}
+
+func anySuspect(turns map[string]*activeTurn) bool {
+	for _, turn := range turns {
+		if turn.suspect.Load() {
+			return true
+		}
+	}
+	return false
+}
+
+// A candidate is a turn for which this process has the key, the Go tools and the workspace.
+type candidate struct {
+	*db.Turn
+	limits lifecycle.Limits
+	seenAt int64 // the store's time when the turn was read
+}
+
+// isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
+func (c candidate) isSuspect() bool { return c.Crashes >= lifecycle.Suspect }
+
+// eachCandidate yields a workspace's present and future turns that this process could take, the earliest first,
+// until yield returns false. An empty workspace stands for all.
+func (r *Runner) eachCandidate(ctx context.Context, workspace string, yield func(candidate) bool) error {
+	for after := (&db.Turn{}); ; {
+		var now int64
+		turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) {
+			now = tx.Now
+			return tx.Turns(workspace, after, turnsPage)
+		})
+		if err != nil {
+			return err
+		}
+		for _, turn := range turns {
+			if limits, err := r.builder.Limits(turn); err == nil && !yield(candidate{turn, limits, now}) {
+				return nil
+			}
+		}
+		if len(turns) < turnsPage {
+			return nil
+		}
+		after = turns[len(turns)-1]
+	}
+}

@@ -1,0 +1,152 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+)
+
+const (
+	// offerInterval is how soon a turn that is still due gets another job.
+	offerInterval = upkeepInterval
+	insertTimeout = 15 * time.Second
+	// turnTimeout ends a turn, whose agent is then released and so queued again.
+	turnTimeout = 24 * time.Hour
+)
+
+// turnJob offers one turn of an agent to the nodes. Jobs are unique by their arguments, so when several nodes find the same
+// turn due, River has only one of them try to claim it.
+//
+// A job is only an offer. If it is lost with its node, or that has no slot for it, the turn is still due in the agents table,
+// and gets a new job in the next Round. So no job is retried, and none has to be looked for or cleaned up.
+type turnJob struct {
+	Agent string `json:"agent"`
+	RunAt int64  `json:"run_at"` // tells the turn from the agent's others
+	Round int64  `json:"round"`  // the store's time, in units of offerInterval
+}
+
+// Kind implements river.JobArgs.
+func (turnJob) Kind() string { return "turn" }
+
+// queueName returns the name of the provider's queue for a turn. Nodes share a queue only if they can run the same jobs, so
+// the name also depends on the turn's Go tools and on the workspace that this node keeps to. River's names are short and plain.
+func (n *node) queueName(turn *db.Turn) string {
+	needs := fmt.Appendf(nil, "%q %q %q", llm.ProviderOf(turn.Model), turn.GoTools, n.Workspace)
+	return fmt.Sprintf("turns-%.12x", sha256.Sum256(needs))
+}
+
+// offer inserts a job for each turn that has none in this round. River then fetches from those queues at once.
+func (n *node) offer(ctx context.Context, due []candidate) error {
+	offered := make(map[turnJob]bool, len(due))
+	var jobs []river.InsertManyParams
+	for _, c := range due {
+		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seenAt / offerInterval.Milliseconds()}
+		offered[job] = true
+		if n.offered[job] {
+			continue
+		}
+		queue := n.queueName(c.Turn)
+		if err := n.addQueue(ctx, queue); err != nil {
+			return err
+		}
+		// Without ScheduledAt, River would take this machine's time, and compare it with the database's.
+		jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{
+			Queue: queue, ScheduledAt: time.UnixMilli(c.RunAt), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
+		}})
+	}
+	if len(jobs) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+		defer cancel()
+		if _, err := n.river.InsertMany(ctx, jobs); err != nil {
+			return err
+		}
+	}
+	n.offered = offered
+	return nil
+}
+
+// addQueue has River work on a queue until ctx is done. A node adds a provider's queue when it first finds a turn due that it
+// has the key for. So it never fetches a job that it cannot run, and a login needs no restart.
+// River needs a queue to start, so the first one starts it.
+func (n *node) addQueue(ctx context.Context, name string) error {
+	if n.queues[name] {
+		return nil
+	}
+	// Any queue may fill all slots. dispatcher.start keeps the sum of them within Slots.
+	queue := river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
+	if n.river == nil {
+		client, err := n.cluster.NewRiverClient(n.riverConfig(ctx, map[string]river.QueueConfig{name: queue}))
+		if err != nil {
+			return err
+		}
+		if err := client.Start(ctx); err != nil {
+			return err
+		}
+		n.river = client
+	} else if err := n.river.Queues().Add(name, queue); err != nil {
+		return errors.Join(err, n.river.Queues().Remove(ctx, name)) // River keeps a queue that failed to start
+	}
+	n.queues[name] = true
+	return nil
+}
+
+func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueConfig) *river.Config {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(n.work))
+	// A job with ScheduledAt would wait for River's scheduler, which runs only every 5 s.
+	skipScheduler := river.HookInsertBeginFunc(func(_ context.Context, params *rivertype.JobInsertParams) error {
+		params.State = rivertype.JobStateAvailable
+		return nil
+	})
+	// While the store is away or the node is ending, River's complaints would only repeat that.
+	muted := func() bool { return n.storeAway.Load() || ctx.Err() != nil }
+	return &river.Config{
+		ID:                          n.owner,
+		Queues:                      queues,
+		Workers:                     workers,
+		Hooks:                       []rivertype.Hook{skipScheduler},
+		Logger:                      slog.New(riverLog{n.log.Handler(), muted}),
+		FetchCooldown:               river.FetchCooldownMin,
+		JobTimeout:                  turnTimeout,
+		CompletedJobRetentionPeriod: time.Minute,
+	}
+}
+
+// work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
+func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
+	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(job.Args.Agent) })
+	if errors.Is(err, db.ErrNotFound) {
+		return nil
+	}
+	if err != nil || a.RunAt != job.Args.RunAt {
+		return err
+	}
+	turn := turnOf(a)
+	limits, err := n.builder.Limits(turn)
+	if err != nil {
+		return err
+	}
+	if done := n.start(ctx, candidate{Turn: turn, limits: limits}); done != nil {
+		<-done
+	}
+	return nil
+}
+
+// riverLog passes on River's warnings and errors, unless it is muted.
+type riverLog struct {
+	slog.Handler
+	muted func() bool
+}
+
+func (l riverLog) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && !l.muted() && l.Handler.Enabled(ctx, level)
+}

@@ -1,0 +1,132 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+)
+
+// activeTurn is a turn that is under way in this process. It is the worker's loop.Log and gate.Approvals.
+type activeTurn struct {
+	*Runner
+	limits  lifecycle.Limits
+	cancel  context.CancelFunc
+	done    chan struct{} // closed at the end of the turn
+	epoch   atomic.Int64  // of its claim; 0 until the agent is claimed
+	suspect atomic.Bool   // the agent was in flight at several crashes, and has finished no step since
+
+	agent *db.Agent // as it was claimed, except that Entries and Status are kept up to date
+}
+
+// take runs the turn to its end. If that fails with the agent still claimed, Runner.reconcile releases it.
+func (t *activeTurn) take(ctx context.Context, turn *db.Turn) {
+	if err := t.claimAndRun(ctx, turn); isFault(ctx, err) {
+		t.log.Error("a turn failed", "agent", turn.Agent, "error", err)
+		sleep(ctx, time.Second) // it will be due again at once
+	}
+}
+
+// isFault tells a failure from a turn that was cut short on purpose: by a stop, a takeover or the end of the process.
+func isFault(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !errors.Is(err, lifecycle.ErrClaimLost)
+}
+
+func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
+	var news journal.News
+	var storedSpec []byte
+	err := t.write(ctx, turn.User, func(tx *db.Tx) (err error) {
+		if t.agent, err = t.life.Claim(tx, turn.Agent, t.owner); err != nil || t.agent == nil {
+			return err
+		}
+		if storedSpec, err = tx.Spec(turn.Agent); err != nil {
+			return err
+		}
+		news, err = lifecycle.News(tx, t.agent, t.agent.Signals, t.limits)
+		return err
+	})
+	if err != nil || t.agent == nil {
+		return err
+	}
+	t.epoch.Store(t.agent.Epoch)
+	rest, err := t.run(ctx, storedSpec, news)
+	if isFault(ctx, err) {
+		rest = loop.Rest{Pause: pauseAfter(err)}
+	} else if err != nil || rest == (loop.Rest{}) {
+		return err
+	}
+	return t.write(ctx, turn.User, func(tx *db.Tx) error { return t.suspend(tx, rest) })
+}
+
+// run replays the agent's journal, builds its worker, and runs that until it ends or has to wait.
+func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.News) (loop.Rest, error) {
+	s, err := spec.Decode(storedSpec)
+	if err != nil {
+		return loop.Rest{}, err
+	}
+	var state journal.State
+	if t.agent.Entries > 0 {
+		err := db.Retry(ctx, t.log, func() error {
+			state = journal.State{}
+			return t.db.Read(ctx, func(tx *db.Tx) error { return tx.Replay(t.agent.ID, 0, t.agent.Entries, state.Apply) })
+		})
+		if err != nil {
+			return loop.Rest{}, err
+		}
+	}
+	worker, err := t.builder.Build(ctx, t.agent, s, state.Setup, t)
+	if err != nil {
+		return loop.Rest{}, err
+	}
+	if worker.Note != t.agent.Note {
+		if err := t.write(ctx, t.agent.User, func(tx *db.Tx) error { return t.saveNote(tx, worker.Note) }); err != nil {
+			return loop.Rest{}, err
+		}
+	}
+	return worker.Turn(ctx, t, &state, news)
+}
+
+func (t *activeTurn) saveNote(tx *db.Tx, note string) error {
+	a, err := lifecycle.Held(tx, t.agent.ID, t.agent.Epoch)
+	if err != nil {
+		return err
+	}
+	a.Note = note
+	return tx.SaveAgent(a)
+}
+
+// pauseAfter returns the pause that follows a failed turn, which is then tried again every minute. Only an outage of
+// the store is known to have cost nothing.
+func pauseAfter(err error) *journal.Ending {
+	problem := remedy.Problem{Cause: err.Error() + "\n", Remedy: remedy.AwaitRetry}
+	if _, outage := errors.AsType[*db.UnavailableError](err); outage {
+		problem.Remedy = remedy.AwaitOutageEnd
+	}
+	return &journal.Ending{Reason: journal.Unreachable, Problem: problem}
+}
+
+// suspend gives up the claim of an agent that has to wait: for an event, for an approval, or in a pause.
+func (t *activeTurn) suspend(tx *db.Tx, rest loop.Rest) error {
+	a := t.agent
+	switch {
+	case rest.Park != nil:
+		return t.life.Park(tx, a.ID, a.Epoch, rest.Park.Signals, tx.StoreTime(rest.Park.Until), t.limits)
+	case rest.Ask != nil:
+		return t.ask(tx, rest.Ask)
+	default:
+		return t.life.Pause(tx, a.ID, a.Epoch, rest.Pause.Reason, rest.Pause.Problem)
+	}
+}
+
+// write runs fn in a transaction, and retries while the store is unavailable. It tries once even if ctx is done, so that a
+// process which is ending stores the model calls that it has paid for.
+func (t *activeTurn) write(ctx context.Context, user string, fn func(*db.Tx) error) error {
+	return db.Retry(ctx, t.log, func() error { return t.db.Write(context.WithoutCancel(ctx), user, fn) })
+}
