@@ -2,8 +2,13 @@ package db
 
 import (
 	"embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Version is the version of the schema that this program writes. schema/N.sql makes version N from the one
@@ -53,5 +58,59 @@ func migrateTo(tx *Tx, version int, types *strings.Replacer) error {
 	if err := tx.exec(types.Replace(string(script))); err != nil {
 		return err
 	}
+	if version == 2 {
+		if err := applyLegacyFields(tx); err != nil {
+			return err
+		}
+	}
 	return tx.exec(`UPDATE schema_version SET version = ?`, version)
+}
+
+// applyLegacyFields writes each persona and toolFilter into its agent's spec and conversation. Format 1 applied them at every turn.
+func applyLegacyFields(tx *Tx) error {
+	agents, err := column[string](tx, `SELECT agent_id FROM recipes WHERE recipe LIKE '%"persona":%' OR recipe LIKE '%"tool_filter":%'`)
+	if err != nil {
+		return err
+	}
+	for _, agent := range agents {
+		if err := applyLegacyFieldsOf(tx, agent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyLegacyFieldsOf leaves damaged JSON as it is. That fails its own agent's turn, and must not keep the store from opening.
+func applyLegacyFieldsOf(tx *Tx, agent string) error {
+	data, err := tx.Spec(agent)
+	if err != nil {
+		return err
+	}
+	var stored legacy.StoredSpec
+	if json.Unmarshal(data, &stored) != nil || stored.Fields == (legacy.Fields{}) {
+		return nil
+	}
+	stored.ApplyToSpec(&stored.Spec)
+	if data, err = json.Marshal(stored); err != nil {
+		return err
+	}
+	if err := tx.exec(`UPDATE recipes SET recipe = ? WHERE agent_id = ?`, string(data), agent); err != nil {
+		return err
+	}
+
+	// A conversation that has begun has its setup as its first entry.
+	data, err = scalar[[]byte](tx, `SELECT entry FROM journal WHERE agent_id = ? AND seq = 1`, agent)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	var entry journal.Entry
+	if json.Unmarshal(data, &entry) != nil || entry.Setup == nil {
+		return nil
+	}
+	stored.ApplyToSetup(entry.Setup)
+	encoded, err := entry.Encode()
+	if err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE journal SET entry = ? WHERE agent_id = ? AND seq = 1`, encoded, agent)
 }

@@ -48,7 +48,8 @@ func (f Fields) ApplyToSpec(s *spec.Spec) {
 		s.Tools.OnlyMCP = f.ToolFilter.Allow
 	}
 	for _, name := range f.ToolFilter.Deny {
-		if strings.Contains(name, "__") && !slices.Contains(s.Tools.Without, name) {
+		// A filter has no wildcards, so an entry with one names no tool. Without would take it as a pattern.
+		if strings.Contains(name, "__") && !strings.Contains(name, "*") && !slices.Contains(s.Tools.Without, name) {
 			s.Tools.Without = append(s.Tools.Without, name)
 		}
 	}

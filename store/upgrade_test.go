@@ -1,0 +1,206 @@
+package store_test
+
+import (
+	"database/sql"
+	"errors"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/store"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// formatOneErrors are errors as format 1 stored them, by the remedy that a paused agent must have afterwards.
+var formatOneErrors = map[remedy.Remedy]string{
+	remedy.Resume: "It was imported unfinished. Nothing is lost: a direct message from the leader resumes it.",
+	remedy.RenewBudget: "The budget of 200 tokens for this job is spent (MCP_SUBAGENTS_BUDGET_TOKENS). " +
+		"Nothing is lost: a direct message from the leader grants it afresh.",
+	remedy.RaiseDailyLimit: "Today's limit of $5 is spent (MCP_SUBAGENTS_DAILY_USD), and only a person can raise it. " +
+		"Nothing is lost: after that, or after midnight UTC, a direct message from the leader resumes it.",
+	remedy.AddCredit: "openai: 402 – 100% of the crédit is used\n" +
+		"Nothing is lost: add credit, and a direct message from the leader resumes it.",
+	remedy.AwaitOutageEnd: "ollama: connection refused\n" +
+		"Nothing is lost: it tries again every minute, or at once on a direct message from the leader.",
+	"": "An error that was too long, and lost its end…",
+}
+
+// The parts of specs and journals as format 1 stored them.
+const (
+	plainSpec = `"template":{"type":"guide","prompt":"The template's prompt."},"placeholders":{},"sandbox":"off",` +
+		`"tools":{"names":["Read","Bash","TeamSay"],"shared":["docs__*"]}`
+	pilot       = "You are a {ferry} pilot. }{"
+	withPilot   = `,"persona":"` + pilot + `"`
+	withAllow   = `,"tool_filter":{"allow":["read","docs__find"]}`
+	withDeny    = `,"tool_filter":{"deny":["Bash","docs__drop"]}`
+	environment = "\n\n# Environment\n\nPlatform: linux"
+	setupEntry  = `{"setup":{"system":"The template's prompt.\n\n# Environment\n\nPlatform: linux","tools":[` +
+		`{"name":"Read"},{"name":"Bash"},{"name":"TeamSay"},{"name":"docs__find"},{"name":"docs__drop"}]}}`
+	replyEntry = `{"reply":{"at":1,"model":"p/m","text":"Aye.","usage":{}}}`
+)
+
+// formatOneAgents are agents with an older record's fields. Format 1 copied those into a fork, and its conversation as well.
+var formatOneAgents = map[string]struct {
+	fields  string
+	begun   bool
+	persona string
+	filter  *store.ToolFilter
+	tools   string
+}{
+	"plain":        {begun: true, tools: "Read Bash TeamSay docs__find docs__drop"},
+	"persona-only": {fields: withPilot, begun: true, persona: pilot, tools: "Read Bash TeamSay docs__find docs__drop"},
+	"not-begun": {
+		fields: withPilot + withAllow, persona: pilot,
+		filter: &store.ToolFilter{Allow: []string{"read", "docs__find"}}, tools: "Read TeamSay docs__find",
+	},
+	"begun": {
+		fields: withPilot + withAllow, begun: true, persona: pilot,
+		filter: &store.ToolFilter{Allow: []string{"read", "docs__find"}}, tools: "Read TeamSay docs__find",
+	},
+	"fork": {
+		fields: withPilot + withDeny + `,"fork_of":"begun"`, begun: true, persona: pilot,
+		filter: &store.ToolFilter{Deny: []string{"Bash", "docs__drop"}}, tools: "Read TeamSay docs__find",
+	},
+	"nothing-allowed": {fields: `,"tool_filter":{"allow":[]}`, begun: true, filter: &store.ToolFilter{Allow: []string{}}, tools: "TeamSay"},
+}
+
+func TestAStoreOfFormatOneIsUpgraded(t *testing.T) {
+	t.Run("SQLite", func(t *testing.T) {
+		dir := t.TempDir()
+		testUpgrade(t, dir, func(script string) {
+			file, err := sql.Open("sqlite", filepath.Join(dir, "state.db"))
+			must(t, err)
+			_, err = file.Exec(script)
+			must(t, errors.Join(err, file.Close()))
+		})
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		url := pgtest.Start(t).NewDatabase(t)
+		testUpgrade(t, url, func(script string) { pgtest.Exec(t, url, "SET search_path = mcp_subagents; "+script) })
+	})
+}
+
+func testUpgrade(t *testing.T, location string, execute func(script string)) {
+	d, err := db.Open(t.Context(), location)
+	must(t, err)
+	must(t, errors.Join(d.Write(t.Context(), "ada", insertFormatOneAgents), d.Close()))
+	execute(`ALTER TABLE agents DROP COLUMN remedy; UPDATE schema_version SET version = 1`)
+
+	s, err := store.Open(t.Context(), location)
+	must(t, err)
+	defer s.Close()
+	records := map[string]store.Record{}
+	for record, err := range s.Records(t.Context()) {
+		if err != nil { // only the last agent is damaged
+			break
+		}
+		records[record.SubagentID] = record
+	}
+	d, err = db.Open(t.Context(), location)
+	must(t, err)
+	defer d.Close()
+	must(t, d.Read(t.Context(), func(tx *db.Tx) error {
+		checkErrors(t, tx)
+		for id, want := range formatOneAgents {
+			t.Run(id, func(t *testing.T) {
+				role := want.persona
+				if role == "" {
+					role = "The template's prompt."
+				}
+				checkSpec(t, tx, id, role, want.tools)
+				checkJournal(t, tx, id, want.begun, role, want.tools)
+				if got := records[id]; got.State == nil || got.Persona != want.persona || !reflect.DeepEqual(got.ToolFilter, want.filter) {
+					t.Errorf("its record has the persona %q and the filter %+v", got.Persona, got.ToolFilter)
+				}
+			})
+		}
+		return nil
+	}))
+}
+
+func insertFormatOneAgents(tx *db.Tx) error {
+	errs := []error{tx.SaveTeam(&db.Team{ID: "team", User: "ada"})}
+	insert := func(a db.Agent, fields string, entries ...string) {
+		a.Team = "team"
+		a.Entries = len(entries)
+		errs = append(errs, tx.InsertAgent(&a, []byte("{"+plainSpec+fields+"}")), tx.AppendEntries(a.ID, 0, entries))
+	}
+	for code, text := range formatOneErrors {
+		insert(db.Agent{ID: "paused-" + string(code), Status: db.Paused, Problem: remedy.Problem{Cause: text}}, "")
+		insert(db.Agent{ID: "failed-" + string(code), Status: db.Failed, Problem: remedy.Problem{Cause: text}}, "")
+	}
+	for id, a := range formatOneAgents {
+		if a.begun {
+			insert(db.Agent{ID: id}, a.fields, setupEntry, replyEntry)
+		} else {
+			insert(db.Agent{ID: id}, a.fields)
+		}
+	}
+	insert(db.Agent{ID: "damaged"}, withPilot+`,"cut short`)
+	return errors.Join(errs...)
+}
+
+func checkErrors(t *testing.T, tx *db.Tx) {
+	for code, text := range formatOneErrors {
+		for id, want := range map[string]remedy.Remedy{"paused-" + string(code): code, "failed-" + string(code): ""} {
+			a, err := tx.Agent(id)
+			must(t, err)
+			if a.Problem.Error() != text || a.Problem.Remedy != want {
+				t.Errorf("%s has the remedy %q, and reads %q", id, a.Problem.Remedy, a.Problem.Error())
+			}
+		}
+	}
+}
+
+func checkSpec(t *testing.T, tx *db.Tx, id, role, tools string) {
+	stored, err := tx.Spec(id)
+	must(t, err)
+	s, err := spec.Decode(stored)
+	must(t, err)
+	prompt, err := s.Template.SystemPrompt(templates.Placeholders{})
+	must(t, err)
+	// Without a persona, the built-in introduction comes before the template's prompt.
+	if !strings.HasSuffix(prompt, role) || (role == pilot && prompt != pilot) {
+		t.Errorf("its spec gives the role %q", prompt)
+	}
+	offered := s.Tools.Names
+	for _, name := range []string{"docs__find", "docs__drop"} {
+		if s.Tools.OffersMCP(name, "", false) {
+			offered = append(offered, name)
+		}
+	}
+	if got := strings.Join(offered, " "); got != tools {
+		t.Errorf("its spec offers %q, want %q", got, tools)
+	}
+}
+
+func checkJournal(t *testing.T, tx *db.Tx, id string, begun bool, role, tools string) {
+	var entries []journal.Entry
+	must(t, tx.Replay(id, 0, 10, func(entry journal.Entry) { entries = append(entries, entry) }))
+	if !begun && len(entries) == 0 {
+		return
+	}
+	if !begun || len(entries) != 2 || entries[1].Reply.Text != "Aye." {
+		t.Fatalf("its journal is %+v", entries)
+	}
+	var names []string
+	for _, definition := range entries[0].Setup.Tools {
+		names = append(names, definition.Name)
+	}
+	if system := entries[0].Setup.System; system != role+environment || strings.Join(names, " ") != tools {
+		t.Errorf("its conversation starts with %q and the tools %v", system, names)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
