@@ -16,6 +16,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
+// takeOver is in the log of a node that takes the agents of a dead one.
 const takeOver = "taking over"
 
 func TestAnyNodeAnswersForAnyAgent(t *testing.T) {
@@ -41,30 +42,18 @@ func TestAnyNodeAnswersForAnyAgent(t *testing.T) {
 	command.died()
 }
 
-func TestADeadNodesAgentsGoOnElsewhere(t *testing.T) {
-	w := newWorld(t)
-	w.usePostgres()
-	doomed, first := w.machine("MAX_RUNNING=1")
-	job, held := first.busy("a", look(1), say("finished"))
-	_, second := w.machine()
-	is(t, second.peek("a"), "running")
-	doomed.Kill()
-	killed := time.Now()
-	held.Release()
-	equal(t, "the response", is(t, second.wait("a"), done).Response, "finished")
-	equal(t, "the steps", steps(job), []int{0, 0, 1})
-	t.Logf("done %s after the kill", time.Since(killed).Round(100*time.Millisecond))
-}
-
-func TestAFrozenNodeThatComesBackCannotWrite(t *testing.T) {
+// The two cases share a test, as each has to wait for a heartbeat to expire.
+func TestTheAgentsOfADeadAndAFrozenNodeGoOnElsewhere(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
 	w.usePostgres()
+	doomed, doomedClient := w.machine("MAX_RUNNING=1")
+	orphan, held := doomedClient.busy("orphan", look(1), say("finished"))
 	frozen, first := w.machine()
 	thaw := make(chan struct{})
 	var job *script
 	job = w.script(scripted.Func(func(*request) reply {
 		if job.Count() > 1 {
-			return say("by the heir")
+			return say("by the successor")
 		}
 		select {
 		case <-thaw:
@@ -74,18 +63,27 @@ func TestAFrozenNodeThatComesBackCannotWrite(t *testing.T) {
 	}))
 	first.start("a", job)
 	w.request(job, 0)
-	heir, second := w.machine()
+	successor, second := w.machine()
+	is(t, second.peek("orphan"), "running")
 	must(t, frozen.Signal(syscall.SIGSTOP))
+	doomed.Kill()
+	killed := time.Now()
+	held.Release()
+	equal(t, "the response", is(t, second.wait("orphan"), done).Response, "finished")
+	equal(t, "the steps", steps(orphan), []int{0, 0, 1})
 	is(t, second.wait("a"), done)
+	t.Logf("both were done %s after the kill", time.Since(killed).Round(100*time.Millisecond))
+
+	// The frozen node comes back, and its old claim lets it neither store a step nor run a command.
 	close(thaw)
-	heir.Kill()
+	successor.Kill()
 	must(t, frozen.Signal(syscall.SIGCONT))
 	is(t, first.run("b", w.script(bash("true"), say("it is a node again"))), done)
 	must(t, frozen.Signal(syscall.SIGTERM))
 	equal(t, "the exit code", w.exitCode(frozen.Process), 0)
 	equal(t, "what its late command wrote", w.read("ghost"), "")
 	_, third := w.machine()
-	equal(t, "the result", third.read("a", "result", 0), "by the heir")
+	equal(t, "the result", third.read("a", "result", 0), "by the successor")
 }
 
 func TestANodeThatIsToldToEndHandsItsAgentsOver(t *testing.T) {
@@ -138,7 +136,9 @@ func TestAnOutageCostsNothingAndExpiresNobody(t *testing.T) {
 	is(t, first.wait("quick"), done)
 	omits(t, is(t, second.wait("talker"), done).Response, "unavailable")
 	onceInOrder(t, second.read("talker", "messages", 0), "still here")
-	eventually(t, "the node that left is missed, which shows that the others judge again", func() bool { return strings.Contains(w.log.String(), takeOver) })
+	eventually(t, "the node that left is missed, which shows that the others judge again", func() bool {
+		return strings.Contains(w.log.String(), takeOver)
+	})
 	slowHeld.Release()
 	is(t, first.wait("slow"), done)
 	equal(t, "the steps", [][]int{steps(slow), steps(quick), steps(talker)}, [][]int{{0}, {0, 1}, {0, 1}})
@@ -246,8 +246,8 @@ type databaseCrash struct {
 	team *teamPlan
 }
 
-func (databaseCrash) steps() int          { return 0 }
-func (databaseCrash) verify(*ide, *tally) {}
+func (databaseCrash) steps() int               { return 0 }
+func (databaseCrash) verify(*ide, *crashStats) {}
 
 func (o databaseCrash) lead(ctx context.Context, c *cluster) error {
 	if _, err := o.team.workers[0].script.Await(ctx, 3); err != nil {

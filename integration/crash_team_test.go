@@ -13,11 +13,11 @@ import (
 // A teamPlan is a workload: a random team whose members run commands, keep tasks, message each other and the leader,
 // depend on each other and delegate. Each of those acts carries a unique mark, by which verify counts its effects.
 type teamPlan struct {
-	w     *world
-	dice  *rand.Rand
-	name  string
-	calls chan<- struct{} // told of each model call
-	marks int
+	w      *world
+	random *rand.Rand
+	name   string
+	calls  chan<- struct{} // told of each model call
+	marks  int
 
 	workers []*member // the leader's, in order of creation
 	members []*member // with their children
@@ -38,12 +38,12 @@ type member struct {
 
 func (m *member) result() string { return "the result of " + m.name + "." }
 
-func planTeam(w *world, dice *rand.Rand, name string, calls chan<- struct{}) *teamPlan {
-	p := &teamPlan{w: w, dice: dice, name: name, calls: calls}
+func planTeam(w *world, random *rand.Rand, name string, calls chan<- struct{}) *teamPlan {
+	p := &teamPlan{w: w, random: random, name: name, calls: calls}
 	for range 4 {
 		m := p.planMember(5, true)
 		for _, earlier := range p.workers {
-			if dice.IntN(4) == 0 {
+			if random.IntN(4) == 0 {
 				m.dependsOn = append(m.dependsOn, earlier)
 			}
 		}
@@ -62,7 +62,7 @@ func (p *teamPlan) planMember(acts int, delegates bool) *member {
 	var replies []reply
 	for range acts {
 		r := p.planAct(m, reply{}, delegates)
-		if p.dice.IntN(3) == 0 {
+		if p.random.IntN(3) == 0 {
 			r = p.planAct(m, r, delegates)
 		}
 		replies = append(replies, r)
@@ -78,9 +78,10 @@ func (p *teamPlan) planMember(acts int, delegates bool) *member {
 
 // planAct adds one call to a reply. A team sends too few messages to reach the bound on waking.
 func (p *teamPlan) planAct(m *member, r reply, delegates bool) reply {
-	switch roll := p.dice.IntN(10); {
+	switch roll := p.random.IntN(10); {
 	case roll < 2 && len(p.workers) > 0 && p.marks < 40:
-		mark, peer := p.mark("word"), p.workers[p.dice.IntN(len(p.workers))]
+		mark := p.mark("word")
+		peer := p.workers[p.random.IntN(len(p.workers))]
 		peer.mail[m.name] = append(peer.mail[m.name], mark)
 		return r.And("TeamSay", args{"to": peer.name, "content": mark})
 	case roll == 2:
@@ -92,7 +93,7 @@ func (p *teamPlan) planAct(m *member, r reply, delegates bool) reply {
 	case roll == 4 && delegates:
 		child := p.planMember(2, false)
 		m.children = append(m.children, child)
-		return r.And("AgentCreate", args{"name": child.name, "prompt": child.script, "wait_seconds": longWait * p.dice.IntN(2)})
+		return r.And("AgentCreate", args{"name": child.name, "prompt": child.script, "wait_seconds": longWait * p.random.IntN(2)})
 	case roll == 5:
 		return r.And("Glob", args{"pattern": p.mark("nothing")})
 	}
@@ -115,19 +116,22 @@ func (p *teamPlan) lead(ctx context.Context, c *cluster) error {
 		for _, d := range m.dependsOn {
 			dependencies = append(dependencies, d.name)
 		}
-		r, err := c.insist(ctx, "AgentCreate", args{"team": p.name, "name": m.name, "prompt": m.script, "depends_on": dependencies})
+		r, err := c.retry(ctx, "AgentCreate", args{"team": p.name, "name": m.name, "prompt": m.script, "depends_on": dependencies})
 		if err != nil {
 			return err
 		}
-		created, _ := p.hear(r).Agent(m.name)
-		m.id, all = created.ID, append(all, m.name)
+		created, _ := p.collectMail(r).Agent(m.name)
+		m.id = created.ID
+		all = append(all, m.name)
 	}
 	for _, m := range slices.Concat(p.workers, p.workers) {
 		mark := p.mark("order")
 		r, acknowledged, err := c.try(ctx, "TeamSay", args{"team": p.name, "to": m.name, "content": mark})
-		if p.hear(r); err != nil {
+		if err != nil {
 			return err
-		} else if acknowledged {
+		}
+		p.collectMail(r)
+		if acknowledged {
 			m.mail["leader"] = append(m.mail["leader"], mark)
 		} else {
 			m.maybeMail = append(m.maybeMail, mark)
@@ -135,23 +139,23 @@ func (p *teamPlan) lead(ctx context.Context, c *cluster) error {
 	}
 	var last report
 	for len(last.Agents) == 0 || slices.ContainsFunc(last.Agents, func(a agent) bool { return !a.Finished() }) {
-		r, err := c.insist(ctx, "AgentWait", args{"team": p.name, "agents": all, "wait_seconds": 5})
+		r, err := c.retry(ctx, "AgentWait", args{"team": p.name, "agents": all, "wait_seconds": 5})
 		if err != nil {
 			return fmt.Errorf("%s did not end: %w\n%s", p.name, err, last.Text)
 		}
-		last = p.hear(r)
+		last = p.collectMail(r)
 	}
 	return nil
 }
 
-func (p *teamPlan) hear(r report) report {
+func (p *teamPlan) collectMail(r report) report {
 	for _, m := range r.Messages {
 		p.inbox += m.Content + "\n"
 	}
 	return r
 }
 
-func (p *teamPlan) verify(ide *ide, sum *tally) {
+func (p *teamPlan) verify(ide *ide, sum *crashStats) {
 	t, team := p.w.t, ide.list(args{"team": p.name})
 	equal(t, "members of "+p.name, len(team.Agents), len(p.members))
 	for _, m := range p.members {
@@ -170,7 +174,7 @@ func (p *teamPlan) verify(ide *ide, sum *tally) {
 }
 
 // verifyModelCalls holds that the conversation only grew, and that each kill cost at most one call.
-func (p *teamPlan) verifyModelCalls(m *member, a agent, sum *tally) {
+func (p *teamPlan) verifyModelCalls(m *member, a agent, sum *crashStats) {
 	// A request that a dying server sent may be seen after its successor's.
 	requests := m.script.Requests()
 	slices.SortStableFunc(requests, func(a, b *request) int { return len(a.Turns) - len(b.Turns) })
@@ -179,7 +183,8 @@ func (p *teamPlan) verifyModelCalls(m *member, a agent, sum *tally) {
 	}
 	equal(p.w.t, m.name+"'s steps", a.Usage.Steps, requests[len(requests)-1].Step+1)
 	repeated := len(requests) - a.Usage.Steps
-	if sum.repeatedCalls += repeated; repeated > killsPerRound {
+	sum.repeatedCalls += repeated
+	if repeated > killsPerRound {
 		p.w.t.Errorf("%s of %s made the model calls %v", m.name, p.name, steps(m.script))
 	}
 }
@@ -189,7 +194,7 @@ func (m *member) whole() *request {
 	return slices.MaxFunc(m.script.Requests(), func(a, b *request) int { return len(a.Turns) - len(b.Turns) })
 }
 
-func (p *teamPlan) verifyMail(m *member, sum *tally) {
+func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
 	t, heard := p.w.t, m.whole().Heard()
 	for _, marks := range m.mail {
 		onceInOrder(t, heard, marks...)
@@ -207,11 +212,13 @@ func (p *teamPlan) verifyMail(m *member, sum *tally) {
 
 // verifyCommands holds that a command ran once if the model got its output, and otherwise at most once, in which case
 // the model was told that the outcome is unknown. No other call's outcome may be unknown.
-func (p *teamPlan) verifyCommands(m *member, sum *tally) {
-	ledger, heard, unanswered := p.w.read(p.name+".ledger"), m.whole().Heard(), 0
+func (p *teamPlan) verifyCommands(m *member, sum *crashStats) {
+	ledger := p.w.read(p.name + ".ledger")
+	heard := m.whole().Heard()
+	unanswered := 0
 	for _, mark := range m.commands {
 		runs, answered := strings.Count(ledger, mark), strings.Contains(heard, mark+" ran")
-		if runs > 1 || answered && runs == 0 {
+		if runs > 1 || (answered && runs == 0) {
 			p.w.t.Errorf("%s of %s ran %d times", mark, p.name, runs)
 		}
 		if !answered {

@@ -14,9 +14,15 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 50, "how often each crash test kills a server")
+	kills = flag.Int("kills", defaultKills, "how often each crash test kills a server")
 	seed  = flag.Uint64("seed", 1, "the seed of the crash tests' teams and kill points")
 )
+
+// defaultKills keeps `go test` short. A search for rare faults needs many more, with -kills.
+const defaultKills = 3 * killsPerRound
+
+// enoughKills is how many kills must interrupt a model call between them. A shorter run goes on until one has.
+const enoughKills = 50
 
 // killsPerRound stays below the five crashes of a crash loop, so every agent of a round must end as done.
 const killsPerRound = 4
@@ -28,11 +34,11 @@ type workload interface {
 	// lead makes the leader's calls while servers die, and returns when the work is over.
 	lead(context.Context, *cluster) error
 	// verify checks the outcome, once the killing has stopped.
-	verify(*ide, *tally)
+	verify(*ide, *crashStats)
 }
 
-// A tally shows that the kills hit what they are meant to hit.
-type tally struct{ agents, messages, commands, merges, unknownOutcomes, repeatedCalls int }
+// crashStats shows that the kills hit what they are meant to hit.
+type crashStats struct{ agents, messages, commands, merges, unknownOutcomes, repeatedCalls int }
 
 func TestKillsLoseNothing(t *testing.T) {
 	t.Parallel()
@@ -50,38 +56,41 @@ func TestKillsLoseNothing(t *testing.T) {
 }
 
 // crashTest runs rounds of fresh teams on one store. The seed fixes the teams and the kill points; what a kill then
-// interrupts is up to the scheduler. Each of hazards makes one more workload for a round, from its first team.
-func crashTest(w *world, servers int, hazards ...func(*teamPlan) workload) {
-	dice := rand.New(rand.NewPCG(*seed, uint64(servers)))
+// interrupts is up to the scheduler. Each of extras makes one more workload for a round, from its first team.
+func crashTest(w *world, servers int, extras ...func(*teamPlan) workload) {
+	random := rand.New(rand.NewPCG(*seed, uint64(servers)))
 	c := &cluster{w: w, nodes: make([]*node, servers)}
 	for i := range c.nodes {
 		c.restart(i)
 	}
-	var sum tally
-	killed, round := 0, 0
-	for ; killed < *kills && !w.t.Failed(); round++ {
+	var sum crashStats
+	var killed, round int
+	for target := *kills; killed < target && !w.t.Failed(); round++ {
 		calls := make(chan struct{}, 10_000)
-		red := planTeam(w, dice, label("red", round), calls)
-		loads := []workload{red, planTeam(w, dice, label("blue", round), calls)}
-		for _, hazard := range hazards {
-			loads = append(loads, hazard(red))
+		red := planTeam(w, random, label("red", round), calls)
+		loads := []workload{red, planTeam(w, random, label("blue", round), calls)}
+		for _, extra := range extras {
+			loads = append(loads, extra(red))
 		}
-		killed += c.round(dice, loads, calls, min(killsPerRound, *kills-killed))
+		killed += c.round(random, loads, calls, min(killsPerRound, target-killed))
 		client, err := c.client(w.patiently())
 		must(w.t, err)
 		for _, load := range loads {
 			load.verify(&ide{t: w.t, w: w, client: client}, &sum)
 		}
+		if killed == target && sum.repeatedCalls == 0 && killed < enoughKills {
+			target += killsPerRound
+		}
 	}
 	w.t.Logf("seed %d: %d kills in %d rounds: %+v", *seed, killed, round, sum)
-	if killed >= 50 && sum.repeatedCalls == 0 {
+	if killed >= enoughKills && sum.repeatedCalls == 0 {
 		w.t.Error("no kill interrupted a model call")
 	}
 }
 
 // round runs workloads to their end. It kills a server up to limit times while they run, and returns how often.
 // Each kill comes a random time after a random number of model calls, so it may fall in a start, a recovery or a step.
-func (c *cluster) round(dice *rand.Rand, loads []workload, calls <-chan struct{}, limit int) (killed int) {
+func (c *cluster) round(random *rand.Rand, loads []workload, calls <-chan struct{}, limit int) (killed int) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
 	var leaders sync.WaitGroup
@@ -100,11 +109,14 @@ func (c *cluster) round(dice *rand.Rand, loads []workload, calls <-chan struct{}
 		close(over)
 	}()
 	for range limit {
-		after, delay, victim := 1+dice.IntN(steps/killsPerRound), dice.Int64N(int64(5*time.Millisecond)), dice.IntN(len(c.nodes))
-		if dice.IntN(5) == 0 {
-			after, delay = 0, 10*delay
+		after := 1 + random.IntN(steps/killsPerRound)
+		delay := random.Int64N(int64(5 * time.Millisecond))
+		victim := random.IntN(len(c.nodes))
+		if random.IntN(5) == 0 {
+			after = 0
+			delay *= 10
 		}
-		if passes(calls, after, over) {
+		if awaitEvents(calls, after, over) {
 			time.Sleep(time.Duration(delay))
 			c.restart(victim)
 			killed++
@@ -114,8 +126,8 @@ func (c *cluster) round(dice *rand.Rand, loads []workload, calls <-chan struct{}
 	return killed
 }
 
-// passes waits for n events, and reports whether they came before the end.
-func passes(events <-chan struct{}, n int, end <-chan struct{}) bool {
+// awaitEvents waits for n events, and reports whether they came before the end.
+func awaitEvents(events <-chan struct{}, n int, end <-chan struct{}) bool {
 	for range n {
 		select {
 		case <-events:
@@ -186,8 +198,8 @@ func (c *cluster) try(ctx context.Context, tool string, arguments args) (r repor
 	return r, false, nil
 }
 
-// insist repeats a call until it is acknowledged, as a client does after a lost connection.
-func (c *cluster) insist(ctx context.Context, tool string, arguments args) (report, error) {
+// retry repeats a call until it is acknowledged, as a client does after a lost connection.
+func (c *cluster) retry(ctx context.Context, tool string, arguments args) (report, error) {
 	for {
 		if r, acknowledged, err := c.try(ctx, tool, arguments); acknowledged || err != nil {
 			return r, err

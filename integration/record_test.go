@@ -47,7 +47,8 @@ func (w *world) move(settings ...string) {
 	w.t.Helper()
 	exported := w.cli("export")
 	w.write("../moved/which.txt", "the new workspace")
-	w.state, w.work = w.root+"/second-state", w.root+"/moved"
+	w.state = w.root + "/second-state"
+	w.work = w.root + "/moved"
 	w.set(append(settings, "STATE_DIR="+w.state)...)
 	w.importLines(exported)
 }
@@ -158,7 +159,7 @@ func TestThreeFieldsAreEnoughHoweverTheFileWasSaved(t *testing.T) {
 	equal(t, "it is offered Write", slices.Contains(w.last(job).ToolNames(), "Write"), false)
 }
 
-func TestAnOlderRecordsPersonaAndFilterApplyOnEveryResume(t *testing.T) {
+func TestAnOlderRecordsPersonaAndFilterHoldAcrossResumesAndMoves(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
 	w.template("guide", "prompt: The template's own prompt.")
 	w.importLines(`{"subagentId":"sub-old","agentId":"guide","sessionId":"s","persona":"You are a {ferry} pilot.","toolFilter":{"allow":["Read","Grep","Bash"],"deny":["Bash"]}}`)

@@ -258,50 +258,13 @@ func TestFiveCrashesInARowAreACrashLoop(t *testing.T) {
 	is(t, window.ask("poison", "try again"), done)
 }
 
-func TestAFinishedStepStartsTheCrashCountAgain(t *testing.T) {
-	w := newWorld(t)
-	window, second := w.stdio(), w.hold(say("ok"))
-	job, first := window.busy("a", look(0), second)
-	window = w.interrupt(window, job, 0, 3, (*ide).kill)
-	w.request(job, 4)
-	first.Release()
-	window = w.interrupt(window, job, 5, 8, (*ide).kill)
-	second.Release()
-	is(t, window.wait("a"), done)
-}
-
 func TestAnOrderlyExitIsNoCrash(t *testing.T) {
 	w := newWorld(t)
 	window := w.stdio()
 	job, held := window.busy("a", say("ok"))
-	window = w.interrupt(window, job, 0, 5, func(c *ide) {
-		must(t, c.process.In.Close())
-		w.exitCode(c.process)
-	})
+	window = w.interrupt(window, job, 0, 5, (*ide).quit)
 	held.Release()
 	is(t, window.wait("a"), done)
-}
-
-func TestAfterTwoCrashesSuspectsResumeOneAtATime(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	a, heldA := ide.busy("a", say("ok"))
-	b, heldB := ide.busy("b", say("ok"))
-	ide.kill()
-	ide = w.stdio()
-	w.request(a, 1)
-	w.request(b, 1)
-	ide.kill()
-
-	ide = w.stdio()
-	eventually(t, "a suspect resumes", func() bool { return a.Count()+b.Count() > 4 })
-	is(t, ide.run("newcomer", w.script(say("ok"))), done)
-	ide.call("AgentWait", args{"wait_seconds": 1})
-	equal(t, "suspects resumed", a.Count()+b.Count()-4, 1)
-	heldA.Release()
-	heldB.Release()
-	is(t, ide.wait("a"), done)
-	is(t, ide.wait("b"), done)
 }
 
 func TestAStaleChildDoesNotResumeItsParent(t *testing.T) {

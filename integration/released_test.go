@@ -18,7 +18,9 @@ type storedScripts struct {
 }
 
 func (w *world) storedScripts() (s storedScripts) {
-	s.childHeld, s.stoppedHeld, s.runningHeld = w.hold(say("child's result")), w.hold(say("went on")), w.hold(say("ran on"))
+	s.childHeld = w.hold(say("child's result"))
+	s.stoppedHeld = w.hold(say("went on"))
+	s.runningHeld = w.hold(say("ran on"))
 	s.pausedHeld = w.hold(say("paid"))
 	s.done = w.script(call("Read", args{"file_path": "notes.txt"}), call("TaskCreate", args{"subject": "a stored task"}), say("first answer"), say("went on"))
 	s.failed = w.script(look(1), say("so far"), say("went on"))
@@ -65,15 +67,15 @@ func TestKeepAStore(t *testing.T) {
 
 	dir := filepath.Join("testdata", "stores", *keepStore)
 	must(t, os.MkdirAll(dir, 0o755))
-	w.rehome(w.work, storedWorkspace)
-	w.rehome(w.root, "/root-of-the-test")
+	w.replacePath(w.work, storedWorkspace)
+	w.replacePath(w.root, "/root-of-the-test")
 	must(t, os.WriteFile(filepath.Join(dir, "export.jsonl"), []byte(w.cli("export")), 0o644))
 	_, err := w.store().Exec("VACUUM INTO ?", filepath.Join(dir, "state.db"))
 	must(t, err)
 }
 
-// rehome replaces a path wherever the store holds it.
-func (w *world) rehome(from, to string) {
+// replacePath replaces a path wherever the store holds it.
+func (w *world) replacePath(from, to string) {
 	db := w.store()
 	defer db.Close()
 	for _, column := range [][2]string{
@@ -87,7 +89,8 @@ func (w *world) rehome(from, to string) {
 func TestEveryReleasedStoreOpensWholeAndGoesOn(t *testing.T) {
 	t.Parallel()
 	dirs, err := filepath.Glob("testdata/stores/*")
-	if must(t, err); len(dirs) == 0 {
+	must(t, err)
+	if len(dirs) == 0 {
 		t.Fatal("no store is kept")
 	}
 	for _, dir := range dirs {
@@ -97,9 +100,9 @@ func TestEveryReleasedStoreOpensWholeAndGoesOn(t *testing.T) {
 			stored, err := os.ReadFile(filepath.Join(dir, "state.db"))
 			must(t, err)
 			w.write(w.state+"/state.db", string(stored))
-			w.rehome(storedWorkspace, w.work)
+			w.replacePath(storedWorkspace, w.work)
 			w.sql("UPDATE agents SET touched_at = ?", time.Now().UnixMilli())
-			resumeStored(w, s, map[string]string{"asking": "needs_approval", "dependant": "queued", "paused": "paused/budget"})
+			resumeStored(w, s)
 		})
 		t.Run(filepath.Base(dir)+" exported", func(t *testing.T) {
 			w := newWorld(t)
@@ -114,13 +117,18 @@ func TestEveryReleasedStoreOpensWholeAndGoesOn(t *testing.T) {
 	}
 }
 
-func resumeStored(w *world, s storedScripts, states map[string]string) {
-	t, c := w.t, w.stdio()
-	states["done"], states["failed"], states["stopped"] = done, "failed/max_iters", "stopped/stopped"
+func resumeStored(w *world, s storedScripts) {
+	t := w.t
+	c := w.stdio()
+	states := map[string]string{
+		"asking": "needs_approval", "dependant": "queued", "paused": "paused/budget",
+		"done": done, "failed": "failed/max_iters", "stopped": "stopped/stopped",
+	}
 	all := c.list()
 	for name, state := range states {
 		is(t, c.entry(all, name), state)
 	}
+	contains(t, c.entry(all, "paused").Error, "BUDGET_TOKENS). Nothing is lost: a direct message from the leader grants it afresh.")
 	equal(t, "a stored response", c.read("done", "result", 0), "first answer")
 	contains(t, c.read("done", "tasks", 0), "a stored task")
 	equal(t, "a stored message", c.call("AgentWait", args{"agents": "running"}).Messages[0].Content, "a stored message")

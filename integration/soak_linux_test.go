@@ -16,8 +16,8 @@ import (
 
 var soak = flag.Duration("soak", 0, "how long the soak test goes on beyond its few rounds")
 
-// holdings is what a server has in hand.
-type holdings struct{ goroutines, files, processes, worktrees, heapMiB float64 }
+// resources is what a server holds, and could leak.
+type resources struct{ goroutines, files, processes, worktrees, heapMiB float64 }
 
 // TestASoakLeaksNothing repeats a round of every kind of work, and compares what the server holds early and late.
 func TestASoakLeaksNothing(t *testing.T) {
@@ -29,19 +29,19 @@ func TestASoakLeaksNothing(t *testing.T) {
 	s := w.serve()
 
 	const warmUp, least = 3, 8
-	var early holdings
+	var early resources
 	round := 0
 	for began := time.Now(); round < least || time.Since(began) < *soak; round++ {
 		soakRound(w, s, round)
 		if round == warmUp {
-			early = w.holdings(s)
+			early = w.resources(s)
 		}
 	}
 	// Idle connections come and go, so the counts have a little slack, which does not grow with the rounds.
-	var late holdings
+	var late resources
 	defer func() { t.Logf("after %d rounds: %+v; after %d: %+v", warmUp+1, early, round, late) }()
 	eventually(t, "the server holds no more than it did", func() bool {
-		late = w.holdings(s)
+		late = w.resources(s)
 		return late.processes == 0 && late.worktrees == 0 && late.goroutines <= early.goroutines+8 && late.files <= early.files+4 && late.heapMiB <= early.heapMiB+8
 	})
 }
@@ -70,7 +70,7 @@ func soakRound(w *world, s *server, round int) {
 	c.call("TeamDelete", args{"name": "default"})
 }
 
-func (w *world) holdings(s *server) (h holdings) {
+func (w *world) resources(s *server) (h resources) {
 	request, err := http.NewRequestWithContext(w.patiently(), http.MethodGet, s.url+"/metrics", nil)
 	must(w.t, err)
 	request.Header.Set("Authorization", "Bearer "+token)

@@ -26,7 +26,7 @@ func TestWorkersOutlastAFullDisk(t *testing.T) {
 		t.Skipf("this machine allows no mount in a user namespace: %v", err)
 	}
 	ide := w.stdioOf(onSmallDisk(*binary))
-	outlastAnObstacle(w, ide, func() func() {
+	survivesAnUnwritableStore(w, ide, func() func() {
 		ballast := fmt.Sprintf("/proc/%d/root%s/ballast", ide.process.Pid, w.state)
 		if os.WriteFile(ballast, make([]byte, 4<<20), 0o600) == nil {
 			t.Fatal("the disk did not fill")

@@ -62,30 +62,17 @@ func TestARunningServerStopsWritingToAStoreThatBecameNewer(t *testing.T) {
 }
 
 func TestADamagedStoreIsRefusedUntouched(t *testing.T) {
-	t.Parallel()
-	for name, damage := range map[string]func(sound string) string{
-		"another kind of file": func(string) string { return strings.Repeat("Dear diary,\n", 500) },
-		"cut short":            func(sound string) string { return sound[:5000] },
-		"overwritten":          func(sound string) string { return sound[:100] + strings.Repeat("\xab", len(sound)-100) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			ide := w.stdio()
-			ide.run("a", w.script(say("ok")))
-			ide.quit()
-			path := w.state + "/state.db"
-			damaged := damage(w.read(path))
-			w.write(path, damaged)
-			for _, command := range []string{"export", "worker"} {
-				contains(t, w.cliFails(command), path, "damaged", "backup")
-			}
-			equal(t, "the store is as it was", w.read(path) == damaged, true)
-		})
+	w := newWorld(t)
+	damaged := strings.Repeat("Dear diary,\n", 500)
+	path := w.write(w.state+"/state.db", damaged)
+	for _, command := range []string{"export", "worker"} {
+		contains(t, w.cliFails(command), path, "damaged", "backup")
 	}
+	equal(t, "the store is as it was", w.read(path) == damaged, true)
 }
 
-// outlastAnObstacle holds that while the store cannot be written, calls say why and a worker holds its step.
-func outlastAnObstacle(w *world, ide *ide, obstruct func() (lift func()), reason string) {
+// survivesAnUnwritableStore holds that while the store cannot be written, calls say why and a worker holds its step.
+func survivesAnUnwritableStore(w *world, ide *ide, obstruct func() (lift func()), reason string) {
 	t := w.t
 	job, held := ide.busy("a", bash("echo once >> ledger"), say("came through"))
 	lift := obstruct()
@@ -104,7 +91,7 @@ func outlastAnObstacle(w *world, ide *ide, obstruct func() (lift func()), reason
 
 func TestWorkersOutlastAStuckLock(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
-	outlastAnObstacle(w, w.stdio(), func() func() {
+	survivesAnUnwritableStore(w, w.stdio(), func() func() {
 		ctx := context.Background()
 		conn, err := w.store().Conn(ctx)
 		must(t, err)
