@@ -1,5 +1,9 @@
 // Package policy decides whether a worker's tool call may run. It keeps no state, and sees the disk only through
-// Guard.Resolve.
+// Guard.Resolve. A tool describes its call as an [Action], and [Guard.Decide] answers allow, ask or refuse.
+//
+// Start at decide.go, which follows one decision through the nine steps in docs/permissions.md. decide_command.go
+// applies those steps to a command line, which the shell_*.go files parse into commands and the files that they touch.
+// The rule*.go files match one rule against one call, and guard.go compiles the rules that context.go stores.
 package policy
 
 import (
@@ -34,16 +38,17 @@ func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 // UnmarshalText reads a kind's name.
 func (k *Kind) UnmarshalText(name []byte) error { return setByName(kindNames, k, string(name)) }
 
-// Action is what a call would touch.
+// Action is what a call would touch. Its JSON is hashed into the keys of stored approvals, so the tags and the order
+// of the fields must not change, and a new field must be omitempty.
 type Action struct {
 	Tool string `json:"tool,omitempty"`
-	// FullName is an MCP tool's ALIAS__TOOL, where Tool had to end in a hash. Rules on either name hold.
+	// FullName is an MCP tool's ALIAS__TOOL, if Tool had to end in a hash. A rule may use either name.
 	FullName string `json:"full_name,omitempty"`
 	Kind     Kind   `json:"kind,omitempty"`
 	// Target is the real path (Read, Write), the command line, the URL, the query, the template (AgentCreate), or the
 	// arguments (MCP, Custom).
 	Target string `json:"target,omitempty"`
-	// Named is the absolute path before links were followed, so that rules on either name hold.
+	// Named is the absolute path before links were followed. Deny and ask rules match it as well as Target.
 	Named       string `json:"named,omitempty"`
 	Unsandboxed bool   `json:"unsandboxed,omitempty"`
 }
@@ -68,7 +73,7 @@ func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil 
 // UnmarshalText reads "allow", "ask" or "deny", in any letter case.
 func (v *Verdict) UnmarshalText(name []byte) error { return setByName(verdictNames, v, string(name)) }
 
-// Decision is a verdict with, unless it allows, the reason and the remedy, for the model and the person.
+// Decision is a verdict and, unless that is Allow, a reason with its remedy, which the model and the person read.
 type Decision struct {
 	Verdict Verdict
 	Reason  string

@@ -2,15 +2,13 @@ package policy
 
 import (
 	"cmp"
-	"path/filepath"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// Grant is what an approval with "always" allows from then on.
+// Grant is what an approval with "always" allows from then on. It is stored as JSON.
 type Grant struct {
 	Kind Kind `json:"kind,omitempty"`
 	// Tool is empty for a path or a command, which any tool of that kind may then use.
@@ -20,37 +18,45 @@ type Grant struct {
 	Unsandboxed bool   `json:"unsandboxed,omitempty"`
 }
 
-// Grant returns what approving an action with "always" allows.
-func (g *Guard) Grant(a Action) Grant {
-	grant := Grant{Kind: a.Kind}
-	switch a.Kind {
-	case Read, Write:
-		grant.Target = moved(a.Target, g.Worktree, g.Workspace)
-	case Command:
-		grant.Target, grant.Unsandboxed = a.Target, a.Unsandboxed
-	case Fetch:
-		host, _ := hostOf(a.Target)
-		grant.Target = cmp.Or(host, a.Target)
-	case Coordinate:
-		grant.Tool, grant.Target = a.Tool, a.Target
-	default:
-		grant.Tool = a.Tool
+// ParseGrants reads grants from their JSON forms.
+func ParseGrants(stored []string) ([]Grant, error) {
+	grants := make([]Grant, len(stored))
+	for i, grant := range stored {
+		if err := json.Unmarshal([]byte(grant), &grants[i]); err != nil {
+			return nil, err
+		}
 	}
-	return grant
+	return grants, nil
 }
 
-// Summary returns what a person is asked to approve. Nothing is left out of it, and what a screen would hide or act on
-// is spelled out.
+// Grant returns what approving an action with "always" allows.
+func (g *Guard) Grant(a Action) Grant {
+	switch a.Kind {
+	case Read, Write:
+		return Grant{Kind: a.Kind, Target: rebase(a.Target, g.Worktree, g.Workspace)}
+	case Command:
+		return Grant{Kind: a.Kind, Target: a.Target, Unsandboxed: a.Unsandboxed}
+	case Fetch:
+		host, _ := hostOf(a.Target)
+		return Grant{Kind: a.Kind, Target: cmp.Or(host, a.Target)}
+	case Coordinate:
+		return Grant{Kind: a.Kind, Tool: a.Tool, Target: a.Target}
+	}
+	return Grant{Kind: a.Kind, Tool: a.Tool}
+}
+
+// Summary returns the text that a person is asked to approve. It is never shortened, and characters that a screen would
+// hide or act on are written as escapes.
 func (g *Guard) Summary(a Action) string {
 	text := a.Target
 	switch a.Kind {
 	case Read, Write:
-		if text = g.Relative(a.Target); a.Named != "" && a.Named != a.Target {
+		text = g.Relative(a.Target)
+		if a.Named != "" && a.Named != a.Target {
 			text += " (reached as " + g.Relative(a.Named) + ")"
 		}
 	case MCP, Custom, Inspect:
 		text = a.Tool + " " + a.Target
-	default:
 	}
 	if a.Unsandboxed {
 		text = "[unsandboxed] " + text
@@ -64,12 +70,4 @@ func (g *Guard) Summary(a Action) string {
 		}
 	}
 	return shown.String()
-}
-
-// Relative returns a real path as the worker would write it: with slashes from its directory, if it lies in that.
-func (g *Guard) Relative(path string) string {
-	if rest, ok := fsx.Rel(g.Dir(), path); ok {
-		return cmp.Or(filepath.ToSlash(rest), ".")
-	}
-	return path
 }

@@ -1,18 +1,23 @@
 package policy
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
 
-// Context is one worker's permissions, or the leader's.
+// Context is one worker's permissions, or the leader's. It is stored as JSON.
 type Context struct {
 	Mode  Mode   `json:"mode,omitempty"`
 	Allow []Rule `json:"allow,omitempty"`
 	Ask   []Rule `json:"ask,omitempty"`
 	Deny  []Rule `json:"deny,omitempty"`
-	// Patterns are in opencode's order: the last match wins, and enters the decision as the one rule that won.
+	// Patterns are in opencode's order: the last match wins, and then counts as an allow, ask or deny rule.
 	Patterns []Pattern `json:"patterns,omitempty"`
-	// Only comes from a tools list. A tool that has rules here is held to their content, in every mode.
+	// Only comes from a template's tool list. A tool that has rules here is limited to their content, in every mode.
 	Only []Rule `json:"only,omitempty"`
-	// Directories are absolute.
+	// Directories are the working directories, as absolute paths.
 	Directories []string `json:"directories,omitempty"`
 }
 
@@ -22,18 +27,45 @@ type Pattern struct {
 	Verdict Verdict `json:"verdict,omitempty"`
 }
 
+// Mode says what happens to a call that no rule settles. The zero value acts as Default.
+type Mode string
+
+// The modes.
+const (
+	Default     Mode = "default"
+	AcceptEdits Mode = "accept_edits"
+	Explore     Mode = "explore"
+	Bypass      Mode = "bypass"
+	DontAsk     Mode = "dont_ask"
+)
+
+// ParseMode reads a mode in any letter case, under our name or Claude Code's.
+func ParseMode(name string) (Mode, error) {
+	switch strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(name))) {
+	case "default":
+		return Default, nil
+	case "acceptedits":
+		return AcceptEdits, nil
+	case "explore", "plan":
+		return Explore, nil
+	case "bypass", "bypasspermissions":
+		return Bypass, nil
+	case "dontask":
+		return DontAsk, nil
+	}
+	return "", fmt.Errorf("unknown mode %q: use default, accept_edits, explore, bypass or dont_ask", name)
+}
+
 // Inheritance says what a worker takes from its creator.
 type Inheritance struct{ OverrideMode, ExtendRules, ExtendDirectories bool }
 
-// Inherit returns the context of a worker whose template gives own. Patterns and Only stay with the worker that has
-// them: they reach its descendants through Guard.Chain, where joining two lists cannot widen either.
+// Inherit returns the context of a worker whose template gives own. Patterns and Only are never copied, because joining
+// two such lists could widen either. They bind a worker's descendants through Guard.Chain instead.
 func Inherit(creator, own Context, how Inheritance) Context {
 	if !how.OverrideMode {
 		own.Mode = creator.Mode
 	}
-	if own.Mode == "" {
-		own.Mode = Default
-	}
+	own.Mode = cmp.Or(own.Mode, Default)
 	if how.ExtendRules {
 		own.Allow = union(own.Allow, creator.Allow)
 		own.Ask = union(own.Ask, creator.Ask)

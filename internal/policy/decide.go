@@ -10,154 +10,86 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// call is an action made ready for matching.
+// call is an Action prepared for matching against rules.
 type call struct {
 	Action
-	tool     string   // in lower case
-	place    place    // Read, Write
-	anywhere bool     // Read: judge it as if it lay in the working directories
-	outside  bool     // Read, Write: only the Outside rules are being tried on it
-	script   *script  // Command: the whole line
-	command  *command // Command: the part of it that a rule is being tried on
+	tool         string    // Tool in lower case
+	path         pathNames // Read, Write
+	assumeInside bool      // Read: treat the file as if it lay in the working directories
+	outsideOnly  bool      // Read, Write: only Outside rules apply
+	script       *script   // Command: the parsed line
+	command      *command  // Command: the one command of the line that a rule is being matched against
 }
 
 func (g *Guard) newCall(a Action) *call {
 	c := &call{Action: a, tool: strings.ToLower(a.Tool)}
 	switch a.Kind {
 	case Read, Write:
-		c.tool, c.place = cmp.Or(c.tool, a.Kind.String()), g.place(a.Target, a.Named)
+		c.tool = cmp.Or(c.tool, a.Kind.String())
+		c.path = g.pathNames(a.Target, a.Named)
 	case Command:
-		c.tool, c.script = cmp.Or(c.tool, "bash"), g.parse(a.Target, !a.Unsandboxed && g.sandboxed())
-	default:
+		c.tool = cmp.Or(c.tool, "bash")
+		c.script = g.parse(a.Target, !a.Unsandboxed && g.sandboxed())
 	}
 	return c
 }
 
-// Decide answers a call.
+func (c *call) isFile() bool { return c.Kind == Read || c.Kind == Write }
+
+// Decide answers a call. It checks the hard limits, which nothing can lift, and then runs the nine steps of
+// evaluator.decide for each context of the chain. The strictest answer wins.
 func (g *Guard) Decide(a Action) Decision {
 	c := g.newCall(a)
-	if reason := g.outOfBounds(c); reason != "" {
+	if reason := g.hardLimit(c); reason != "" {
 		return Decision{Refuse, reason}
 	}
-	d := g.strictest(c)
+	d := g.decideChain(c)
 	if d.Verdict != Allow && a.Kind == Read {
 		// Waiting for a person to approve the wrong copy of a file would help nobody.
-		if reason := g.inOriginal(a.Target); reason != "" {
+		if reason := g.wrongCheckout(a.Target); reason != "" {
 			return Decision{Refuse, reason}
 		}
 	}
 	return d
 }
 
-// Denial gives the reason why a call is refused in every mode, if it is.
+// Denial returns the reason why a hard limit or a forbid or deny rule refuses a call, or "" if none does.
 func (g *Guard) Denial(a Action) string {
 	c := g.newCall(a)
-	reason, levels := g.outOfBounds(c), g.prepared().levels
-	for i := 0; i < len(levels) && reason == ""; i++ {
-		if d := (judge{guard: g, level: &levels[i]}).restriction(c); d.Verdict == Refuse {
-			reason = d.Reason
-		}
+	if reason := g.hardLimit(c); reason != "" {
+		return reason
 	}
-	return reason
-}
-
-// outOfBounds gives the reason why no mode, rule or approval can allow a call, if there is one.
-func (g *Guard) outOfBounds(c *call) string {
-	switch c.Kind {
-	case Read, Write:
-		return g.fileOutOfBounds(c, g.Confined)
-	case Command:
-		return g.commandOutOfBounds(c)
-	default:
-		return ""
-	}
-}
-
-func (g *Guard) fileOutOfBounds(c *call, confined bool) string {
-	p := g.prepared()
-	switch {
-	case c.Target == "":
-		return "the path leads into a loop of links"
-	case c.place.in(p.private):
-		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
-	case c.Kind == Write && g.inOriginal(c.Target) != "":
-		return g.inOriginal(c.Target)
-	case confined && !withinAny(p.dirs, c.Target) && (c.Kind == Write || !g.ofSystem(c.Target)):
-		return "this server has several users, and the path lies outside your directories: work in " + p.dir
-	}
-	return ""
-}
-
-func (g *Guard) commandOutOfBounds(c *call) string {
-	switch {
-	case c.Unsandboxed && (g.SandboxRequired || g.Confined):
-		return "this server never lifts the sandbox: run the command without unsandboxed"
-	case g.SandboxRequired && !c.script.sandboxed:
-		return "a sandbox is required and none works here: `mcp-subagents doctor` gives the remedy (on Linux, bubblewrap)"
-	}
-	for _, dir := range c.script.entered {
-		if reason := g.inOriginal(dir); reason != "" {
-			return reason
-		}
-	}
-	for _, file := range c.script.files {
-		// In the sandbox an outside path is hidden, or is the command's own /tmp.
-		if reason := g.fileOutOfBounds(file, g.Confined && !c.script.sandboxed); reason != "" {
-			return reason
-		}
-	}
-	for _, mentioned := range c.script.mentioned {
-		if mentioned.place.in(g.prepared().private) {
-			return g.fileOutOfBounds(mentioned, false)
+	for _, s := range g.compiled().scopes {
+		if d := (evaluator{guard: g, scope: s}).restriction(c); d.Verdict == Refuse {
+			return d.Reason
 		}
 	}
 	return ""
 }
 
-// inOriginal names the right path for one in the workspace that a worktree stands in for, or in another worktree,
-// which a fork's conversation is full of.
-func (g *Guard) inOriginal(target string) string {
-	if g.Worktree == "" || fsx.Within(g.Worktree, target) {
-		return ""
+// decideChain returns the strictest decision of the worker's own scope and its ancestors'. The worker's grants can
+// settle an ancestor's Ask, but never its Refuse, so the ancestors first decide without them.
+func (g *Guard) decideChain(c *call) Decision {
+	scopes := g.compiled().scopes
+	inherited := g.decideScopes(scopes[1:], c, false)
+	if inherited.Verdict == Ask {
+		inherited = g.decideScopes(scopes[1:], c, true)
 	}
-	if other, ok := fsx.Rel(g.Worktrees, target); ok {
-		own, _ := fsx.Rel(g.Worktrees, g.Worktree)
-		own, _, _ = strings.Cut(own, string(filepath.Separator))
-		if name, rest, _ := strings.Cut(other, string(filepath.Separator)); name != own {
-			return fmt.Sprintf("%s is in another worker's worktree, and you have your own: use %s", target, filepath.Join(g.Worktrees, own, rest))
-		}
+	if inherited.Verdict != Allow {
+		inherited.Reason = "for a worker above this one, " + inherited.Reason
 	}
-	rest, ok := fsx.Rel(g.Workspace, target)
-	if !ok {
-		if rest, ok = fsx.Rel(g.prepared().workspace, fold(target)); !ok {
-			return ""
-		}
-	}
-	return fmt.Sprintf("%s is in the original workspace, and you work in a worktree: use %s", target, filepath.Join(g.Worktree, rest))
+	return evaluator{guard: g, scope: scopes[0], useGrants: true}.decideBelow(inherited, c)
 }
 
-// strictest decides a call under each context of the chain. What is the worker's alone (its approvals, its lack of
-// file tools) answers a question from above, but never overturns a refusal from there.
-func (g *Guard) strictest(c *call) Decision {
-	levels := g.prepared().levels
-	above := g.under(levels[1:], c, false)
-	if above.Verdict == Ask {
-		above = g.under(levels[1:], c, true)
+// decideScopes decides a call for the worker whose chain is scopes, from the top down.
+func (g *Guard) decideScopes(scopes []*scope, c *call, useGrants bool) (d Decision) {
+	for _, s := range slices.Backward(scopes) {
+		d = evaluator{guard: g, scope: s, useGrants: useGrants}.decideBelow(d, c)
 	}
-	if above.Verdict != Allow {
-		above.Reason = "for a worker above this one, " + above.Reason
-	}
-	return levels[0].unasked(stricter(judge{g, &levels[0], true}.firstMatch(c), above))
+	return d
 }
 
-// under decides a call for the worker whose chain is levels.
-func (g *Guard) under(levels []level, c *call, personal bool) Decision {
-	if len(levels) == 0 {
-		return Decision{}
-	}
-	return levels[0].unasked(stricter(judge{g, &levels[0], personal}.firstMatch(c), g.under(levels[1:], c, personal)))
-}
-
+// stricter returns the stricter decision, or the first if their verdicts are equal.
 func stricter(a, b Decision) Decision {
 	if b.Verdict > a.Verdict {
 		return b
@@ -165,114 +97,112 @@ func stricter(a, b Decision) Decision {
 	return a
 }
 
-// unasked turns a question into a refusal in mode dont_ask.
-func (l *level) unasked(d Decision) Decision {
-	if d.Verdict == Ask && l.mode == DontAsk {
-		return Decision{Refuse, d.Reason + ", and in mode dont_ask nobody is asked: do without it, or tell the leader that you need it"}
+// evaluator decides calls under one scope.
+type evaluator struct {
+	guard *Guard
+	*scope
+	useGrants bool // the guard's Grants, AcceptEdits and WebOnly count
+}
+
+// decideBelow combines the scope's decision with that of the scopes above it. Mode dont_ask turns Ask into Refuse.
+func (e evaluator) decideBelow(inherited Decision, c *call) Decision {
+	d := stricter(e.decide(c), inherited)
+	if d.Verdict == Ask && e.mode == DontAsk {
+		return Decision{Refuse, d.Reason + ", and in mode dont_ask nobody is asked: " + refusalRemedy}
 	}
 	return d
 }
 
-// judge decides under one context.
-type judge struct {
-	guard *Guard
-	*level
-	personal bool // Grants, AcceptEdits and WebOnly count
-}
+const refusalRemedy = "do without it, or tell the leader that you need it"
 
-// firstMatch is the list in docs/permissions.md.
-func (j judge) firstMatch(c *call) Decision {
-	restriction := j.restriction(c)
-	if restriction.Verdict == Refuse {
+// decide runs the nine steps in docs/permissions.md. The first that matches wins.
+func (e evaluator) decide(c *call) Decision {
+	restriction := e.restriction(c)
+	if restriction.Verdict == Refuse { // 1. A forbid or deny rule refuses, and so does the template's tool list.
 		return restriction
 	}
-	if reason := j.beyondToolList(c); reason != "" {
+	if reason := e.toolListViolation(c); reason != "" {
 		return Decision{Refuse, reason}
 	}
 	switch {
-	case j.granted(c):
-		return Decision{}
+	case e.granted(c): // 2. An approval with "always" allows. Failing that, an ask rule asks.
+		return Decision{Verdict: Allow}
 	case restriction.Verdict == Ask:
 		return restriction
-	case j.harmless(c), j.mode == Bypass:
-		return Decision{}
-	case j.mode == Explore && !slices.Contains([]Kind{Read, Fetch, Search, MCP}, c.Kind):
-		return Decision{Refuse, "mode explore only reads, and " + j.doubt(c) + ": use Read, Grep and Glob, and report what should change"}
+	case e.safeInEveryMode(c): // 3. Coordinating, and reading in the working directories, are allowed.
+		return Decision{Verdict: Allow}
+	case e.mode == Bypass: // 4. Mode bypass allows the rest.
+		return Decision{Verdict: Allow}
+	case e.mode == Explore && !slices.Contains([]Kind{Read, Fetch, Search, MCP}, c.Kind): // 5. Mode explore changes nothing.
+		const remedy = ": use Read, Grep and Glob, and report what should change"
+		return Decision{Refuse, "mode explore only reads, and " + e.whyNotAllowed(c) + remedy}
 	}
-	if file := j.protectedWrite(c); file != nil {
-		return Decision{Ask, j.guard.Relative(file.Target) + " is a protected path"}
+	if file := e.protectedWrite(c); file != nil { // 6. Writing a protected path asks.
+		return Decision{Ask, e.guard.Relative(file.Target) + " is a protected path"}
 	}
-	if j.contained(c) || j.allowed(c) {
-		return Decision{}
+	if e.allowedByModeOrWorktree(c) { // 7. An edit or a sandboxed command is allowed where it is contained.
+		return Decision{Verdict: Allow}
 	}
-	return Decision{Ask, j.doubt(c)}
+	if e.allowedByRules(c) { // 8. An allow rule allows.
+		return Decision{Verdict: Allow}
+	}
+	return Decision{Ask, e.whyNotAllowed(c)} // 9. Anything else asks.
 }
 
-// restriction returns the strictest answer of the deny and ask rules, or Allow if none matches.
-func (j judge) restriction(c *call) Decision {
+// restriction returns the strictest decision of the forbid, deny and ask rules, or Allow if none matches.
+func (e evaluator) restriction(c *call) Decision {
 	if c.Kind == Command {
-		return j.commandRestriction(c)
+		return e.commandRestriction(c)
 	}
-	d := j.restrictionBy(c, j.winner(c))
-	if (c.Kind == Read || c.Kind == Write) && !j.reaches(c) {
-		// Outside is a question of its own, so that no pattern for Read or Edit can answer it.
-		outside := &call{Action: c.Action, place: c.place, outside: true}
-		d = stricter(d, j.restrictionBy(outside, j.winner(outside)))
+	d := e.firstRestriction(c, e.lastPattern(c))
+	if c.isFile() && !e.inWorkingDirs(c) {
+		// Outside rules get a pass of their own, so that no pattern for Read or Edit can override them.
+		outside := &call{Action: c.Action, path: c.path, outsideOnly: true}
+		d = stricter(d, e.firstRestriction(outside, e.lastPattern(outside)))
 	}
 	return d
 }
 
-// reaches reports whether a file lies in the working directories, or is read in the folder of a skill.
-func (j judge) reaches(c *call) bool {
-	return c.anywhere || withinAny(j.dirs, c.Target) || c.Kind == Read && withinAny(j.guard.Skills, c.Target)
-}
-
-func (j judge) restrictionBy(c *call, winner *rule) Decision {
-	if r := firstOf(j.deny, c); r != nil {
+// firstRestriction tries the deny rules, then pattern, which is the one that won or nil, and then the ask rules.
+func (e evaluator) firstRestriction(c *call, pattern *rule) Decision {
+	if r := find(e.deny, c.matches); r != nil {
 		return r.decision()
 	}
-	if winner != nil && winner.restricts() {
-		return winner.decision()
+	if pattern != nil && pattern.restricts() {
+		return pattern.decision()
 	}
-	if r := firstOf(j.ask, c); r != nil {
+	if r := find(e.ask, c.matches); r != nil {
 		return r.decision()
 	}
-	return Decision{}
+	return Decision{Verdict: Allow}
 }
 
-func firstOf(rules []rule, c *call) *rule {
-	for i := range rules {
-		if rules[i].matches(c) {
-			return &rules[i]
-		}
-	}
-	return nil
-}
-
-// winner returns the last pattern that matches, if any does.
-func (j judge) winner(c *call) *rule {
-	for i := range slices.Backward(j.patterns) {
-		// A pattern for reading has no say in a write, or it could beat the one that was written for it.
-		if r := &j.patterns[i]; r.matches(c) && (c.Kind != Write || r.name != "read") {
+// lastPattern returns the last of Context.Patterns that matches, or nil.
+func (e evaluator) lastPattern(c *call) *rule {
+	for _, r := range slices.Backward(e.patterns) {
+		// A Read pattern is skipped for a write, or it could override the Edit pattern before it.
+		if c.matches(r) && (c.Kind != Write || r.name != "read") {
 			return r
 		}
 	}
 	return nil
 }
 
-// beyondToolList gives the reason why a call is outside what the template's tool list holds its tool to.
-func (j judge) beyondToolList(c *call) string {
-	if len(j.only) == 0 || c.anywhere {
+// inWorkingDirs reports whether a file lies in the working directories, or is read in the folder of a skill.
+func (e evaluator) inWorkingDirs(c *call) bool {
+	return c.assumeInside || withinAny(e.dirs, c.Target) || (c.Kind == Read && withinAny(e.guard.Skills, c.Target))
+}
+
+// toolListViolation returns the reason why a call breaks the limits that Context.Only sets for its tool, or "".
+func (e evaluator) toolListViolation(c *call) string {
+	if len(e.only) == 0 || c.assumeInside {
 		return ""
 	}
-	rules := slices.DeleteFunc(slices.Clone(j.only), func(r rule) bool { return !r.names(c) })
-	if len(rules) == 0 { // Edit's rules also hold Write, and Read's hold Glob and Grep
-		rules = slices.DeleteFunc(slices.Clone(j.only), func(r rule) bool {
-			return (c.Kind != Write || !r.is("edit")) && (c.Kind != Read || !r.is("read"))
-		})
+	rules := filter(e.only, func(r *rule) bool { return r.namesToolOf(c) })
+	if len(rules) == 0 { // Edit's rules also limit Write, and Read's limit Glob and Grep
+		rules = filter(e.only, func(r *rule) bool { return (c.Kind == Write && r.is("edit")) || (c.Kind == Read && r.is("read")) })
 	}
-	fits := func(c *call) bool { return slices.ContainsFunc(rules, func(r rule) bool { return r.fits(c) }) }
-	if len(rules) == 0 || c.Kind != Command && fits(c) || c.Kind == Command && staysWithin(c, rules, fits) {
+	if len(rules) == 0 || keepsToToolList(c, rules) {
 		return ""
 	}
 	var written []string
@@ -282,83 +212,119 @@ func (j judge) beyondToolList(c *call) string {
 	return "the template limits this tool to " + strings.Join(written, ", ") + ": stay within that"
 }
 
-func (j judge) granted(c *call) bool {
-	return j.personal && len(j.guard.Grants) > 0 && slices.Contains(j.guard.Grants, j.guard.Grant(c.Action))
+func (e evaluator) granted(c *call) bool {
+	return e.useGrants && len(e.guard.Grants) > 0 && slices.Contains(e.guard.Grants, e.guard.Grant(c.Action))
 }
 
-// harmless reports whether a call needs no leave in any mode.
-func (j judge) harmless(c *call) bool {
+func (e evaluator) safeInEveryMode(c *call) bool {
 	switch c.Kind {
-	case Coordinate, Inspect:
-		return true
 	case Read:
-		return j.reaches(c) && !j.guard.holdsSecret(&c.place)
+		return e.inWorkingDirs(c) && !e.guard.holdsSecret(c.path)
 	case Command:
-		return !c.Unsandboxed && c.script.readsOnly() && j.permits(c.script.files)
+		return !c.Unsandboxed && c.script.readsOnly() && !slices.ContainsFunc(c.script.files, e.notAllowed)
 	case Fetch, Search:
-		return j.personal && j.guard.WebOnly
-	default:
-		return false
+		return e.useGrants && e.guard.WebOnly
 	}
+	return c.Kind == Coordinate || c.Kind == Inspect
 }
 
-// protectedWrite returns the write to a protected path that a call is, or redirects to.
-func (j judge) protectedWrite(c *call) *call {
+// protectedWrite returns the call if it writes a protected path, or a command's first redirection that does, or nil.
+func (e evaluator) protectedWrite(c *call) *call {
 	files := []*call{c}
 	if c.Kind == Command {
-		files = c.script.redirected
+		files = c.script.redirects
 	}
-	for _, file := range files {
-		if file.Kind == Write && j.guard.protects(&file.place) {
-			return file
-		}
-	}
-	return nil
+	return find(files, func(file *call) bool { return file.Kind == Write && e.guard.protects(file.path) })
 }
 
-// contained reports whether the mode or the worktree allows an edit or a sandboxed command.
-func (j judge) contained(c *call) bool {
-	g, accepts := j.guard, j.mode == AcceptEdits || j.mode == DontAsk
-	switch c.Kind {
-	case Write:
-		return withinAny(j.dirs, c.Target) && (accepts || j.personal && g.AcceptEdits || fsx.Within(g.Worktree, c.Target))
-	case Command:
-		beyondWorktree := func(dir string) bool { return !fsx.Within(g.Worktree, dir) }
-		return c.script.sandboxed && (accepts || g.Worktree != "" && !slices.ContainsFunc(g.prepared().dirs, beyondWorktree))
-	default:
-		return false
-	}
-}
-
-// allowed reports whether the allow rules cover a call.
-func (j judge) allowed(c *call) bool {
+func (e evaluator) allowedByModeOrWorktree(c *call) bool {
+	g := e.guard
+	acceptsEdits := e.mode == AcceptEdits || e.mode == DontAsk
+	inWorktree := func(path string) bool { return fsx.Within(g.Worktree, path) }
 	if c.Kind == Command {
-		return j.uncovered(c) == ""
+		return c.script.sandboxed && (acceptsEdits || (g.Worktree != "" && all(g.compiled().dirs, inWorktree)))
 	}
-	return j.hasAllowRule(c)
+	return c.Kind == Write && withinAny(e.dirs, c.Target) && (acceptsEdits || (e.useGrants && g.AcceptEdits) || inWorktree(c.Target))
 }
 
-func (j judge) hasAllowRule(c *call) bool {
-	if winner := j.winner(c); winner != nil && !winner.restricts() {
-		return true
+func (e evaluator) allowedByRules(c *call) bool {
+	if c.Kind == Command {
+		return e.whyNotCovered(c) == ""
 	}
-	return firstOf(j.allow, c) != nil
+	return e.hasAllowRule(c)
 }
 
-// doubt says why a call was not simply allowed.
-func (j judge) doubt(c *call) string {
-	file := c.Kind == Read || c.Kind == Write
+func (e evaluator) hasAllowRule(c *call) bool {
+	pattern := e.lastPattern(c)
+	return (pattern != nil && !pattern.restricts()) || slices.ContainsFunc(e.allow, c.matches)
+}
+
+// whyNotAllowed returns the reason for a call that no rule restricts and no step allows.
+func (e evaluator) whyNotAllowed(c *call) string {
 	switch {
+	case c.Kind == Command && c.Unsandboxed:
+		return "it would run outside the sandbox"
 	case c.Kind == Command:
-		return j.commandDoubt(c)
-	case file && !j.reaches(c):
+		if e.mode == Explore {
+			e.scope = &scope{mode: Explore, dirs: e.dirs} // allow rules do not count in this mode
+		}
+		return cmp.Or(e.whyNotCovered(c), "the command is not known to only read")
+	case c.isFile() && !e.inWorkingDirs(c):
 		return c.Target + " is outside the working directories"
 	case c.Kind == Read:
-		return j.guard.Relative(c.Target) + " may hold secrets"
+		return e.guard.Relative(c.Target) + " may hold secrets"
 	case c.Kind == Write:
-		return "it changes " + j.guard.Relative(c.Target)
-	case j.mode == Explore && c.Kind == Custom:
+		return "it changes " + e.guard.Relative(c.Target)
+	case e.mode == Explore && c.Kind == Custom:
 		return c.Tool + " is not known to only read"
 	}
 	return "no rule allows this call of " + c.Tool
+}
+
+// hardLimit returns the reason why no mode, rule or approval can allow a call, or "".
+func (g *Guard) hardLimit(c *call) string {
+	switch c.Kind {
+	case Read, Write:
+		return g.fileHardLimit(c, g.Confined)
+	case Command:
+		return g.commandHardLimit(c)
+	}
+	return ""
+}
+
+func (g *Guard) fileHardLimit(c *call, confined bool) string {
+	switch {
+	case c.Target == "":
+		return "the path leads into a loop of links"
+	case c.path.within(g.compiled().private):
+		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
+	case c.Kind == Write && g.wrongCheckout(c.Target) != "":
+		return g.wrongCheckout(c.Target)
+	case confined && !withinAny(g.compiled().dirs, c.Target) && (c.Kind == Write || !g.isSystemPath(c.Target)):
+		return "this server has several users, and the path lies outside your directories: work in " + g.Dir()
+	}
+	return ""
+}
+
+// wrongCheckout returns a reason that names the right path if a worker with a worktree uses one in the original
+// workspace, or in another worktree, as a fork does after its parent's conversation. Otherwise it returns "".
+func (g *Guard) wrongCheckout(target string) string {
+	if g.Worktree == "" || fsx.Within(g.Worktree, target) {
+		return ""
+	}
+	if other, ok := fsx.Rel(g.Worktrees, target); ok {
+		own, _ := fsx.Rel(g.Worktrees, g.Worktree)
+		own, _, _ = strings.Cut(own, string(filepath.Separator))
+		if name, rest, _ := strings.Cut(other, string(filepath.Separator)); name != own {
+			right := filepath.Join(g.Worktrees, own, rest)
+			return fmt.Sprintf("%s is in another worker's worktree, and you have your own: use %s", target, right)
+		}
+	}
+	rest, ok := fsx.Rel(g.Workspace, target)
+	if !ok {
+		if rest, ok = fsx.Rel(g.compiled().workspace, normalize(target)); !ok {
+			return ""
+		}
+	}
+	return fmt.Sprintf("%s is in the original workspace, and you work in a worktree: use %s", target, filepath.Join(g.Worktree, rest))
 }

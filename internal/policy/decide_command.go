@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,137 +8,143 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// about returns the call as it concerns one command of its line.
-func (c *call) about(part *command) *call {
-	return &call{Action: c.Action, tool: c.tool, command: part}
+// forCommand returns the call for matching rules against one command of its line.
+func (c *call) forCommand(cmd *command) *call {
+	return &call{Action: c.Action, tool: c.tool, command: cmd}
 }
 
-// spellsOut reports whether a rule is the whole line, with its operators and redirections.
-func (r *rule) spellsOut(c *call) bool { return r.Content == strings.TrimSpace(c.Target) }
+// isWholeLine reports whether a rule's content is the whole line, with its operators and redirections.
+func (c *call) isWholeLine(r *rule) bool { return r.Content == strings.TrimSpace(c.Target) }
 
-// commandRestriction tries the deny and ask rules on the whole line, on each command, and on each file that they name.
-func (j judge) commandRestriction(c *call) Decision {
-	s := c.script
-	strictest := j.restrictionBy(c.about(&command{views: []string{strings.TrimSpace(c.Target)}}), nil)
-	consider := func(d Decision) { strictest = stricter(strictest, d) }
-	for _, part := range s.commands {
-		one := c.about(part)
-		winner := j.winner(one)
-		if winner != nil && part.indirect && winner.total() {
-			winner = nil // the command that runs this one has already answered to the catch-all
-		}
-		consider(j.restrictionBy(one, winner))
+// commandHardLimit is Guard.hardLimit for a command line.
+func (g *Guard) commandHardLimit(c *call) string {
+	switch {
+	case c.Unsandboxed && (g.SandboxRequired || g.Confined):
+		return "this server never lifts the sandbox: run the command without unsandboxed"
+	case g.SandboxRequired && !c.script.sandboxed:
+		return "a sandbox is required and none works here: `mcp-subagents doctor` gives the remedy (on Linux, bubblewrap)"
 	}
-	if len(s.commands) == 0 {
-		consider(j.restrictionBy(c.about(&command{}), j.winner(c.about(&command{}))))
+	for _, dir := range c.script.cdTargets {
+		if reason := g.wrongCheckout(dir); reason != "" {
+			return reason
+		}
+	}
+	for _, file := range c.script.files {
+		// In the sandbox an outside path is hidden, or is the command's own /tmp.
+		if reason := g.fileHardLimit(file, g.Confined && !c.script.sandboxed); reason != "" {
+			return reason
+		}
+	}
+	for _, file := range c.script.possibleFiles {
+		if file.path.within(g.compiled().private) {
+			return g.fileHardLimit(file, false)
+		}
+	}
+	return ""
+}
+
+// commandRestriction (steps 1 and 2) tries the deny and ask rules on the whole line, on each of its commands, and on
+// each file that they name. One match is enough.
+func (e evaluator) commandRestriction(c *call) Decision {
+	s := c.script
+	d := e.firstRestriction(c.forCommand(&command{variants: []string{strings.TrimSpace(c.Target)}}), nil)
+	commands := s.commands
+	if len(commands) == 0 {
+		commands = []*command{{}} // a rule for every command matches an empty line too
+	}
+	for _, cmd := range commands {
+		one := c.forCommand(cmd)
+		pattern := e.lastPattern(one)
+		if pattern != nil && cmd.indirect && pattern.isCatchAll() {
+			pattern = nil // the catch-all was already tried on the command that runs this one
+		}
+		d = stricter(d, e.firstRestriction(one, pattern))
 	}
 	for _, file := range s.files {
-		consider(j.restriction(file))
+		d = stricter(d, e.restriction(file))
 	}
 	if s.err != nil {
 		// The shell runs the lines before a syntax error, so any of the rules could match.
-		for _, r := range slices.Concat(j.deny, j.ask, j.patterns) {
-			if r.concerns(c) {
-				consider(Decision{r.verdict, fmt.Sprintf("the command cannot be parsed (%v), so it cannot be held to the %s %s: write it more simply", s.err, r.label, r.Rule)})
-			}
+		const reason = "the command cannot be parsed (%v), so it cannot be held to the %s %s: write it more simply"
+		for _, r := range filter(slices.Concat(e.deny, e.ask, e.patterns), c.matchesTool) {
+			d = stricter(d, Decision{r.verdict, fmt.Sprintf(reason, s.err, r.label, r.Rule)})
 		}
 	}
-	return strictest
+	return d
 }
 
-// permits reports whether Read and Write could touch all of these files unasked.
-func (j judge) permits(files []*call) bool { return j.firstNotPermitted(files) == nil }
-
-func (j judge) firstNotPermitted(files []*call) *call {
-	for _, file := range files {
-		if j.firstMatch(file).Verdict != Allow {
-			return file
-		}
+// keepsToToolList (step 1) reports whether a call stays within the tool list's rules for its tool. Beside the commands
+// that they name, a line may only change directory and filter text, as in "cd src && git log | head".
+func keepsToToolList(c *call, rules []*rule) bool {
+	if c.Kind != Command {
+		return slices.ContainsFunc(rules, c.matchesContent)
 	}
-	return nil
-}
-
-// uncovered says which part of a line is neither read-only nor covered by an allow rule, or "" if there is none.
-func (j judge) uncovered(c *call) string {
 	s := c.script
-	if s.err != nil {
-		return fmt.Sprintf("the command cannot be parsed (%v)", s.err)
+	if slices.ContainsFunc(rules, (*rule).isCatchAll) || (s.err == nil && slices.ContainsFunc(rules, c.isWholeLine)) {
+		return true
 	}
-	if slices.ContainsFunc(j.allow, func(r rule) bool { return r.concerns(c) && r.spellsOut(c) }) {
-		return ""
-	}
-	if doubt := j.uncoveredRedirection(s); doubt != "" {
-		return doubt
-	}
-	if s.opaque != "" && !slices.ContainsFunc(j.allow, func(r rule) bool { return r.concerns(c) && r.total() }) {
-		return "the effect of " + s.opaque + " cannot be told from the line"
-	}
-	covered := func(part *command) bool { return !part.indirect && j.hasAllowRule(c.about(part)) }
-	byRule := slices.ContainsFunc(s.commands, covered)
-	for _, part := range s.commands {
+	named := false
+	for _, cmd := range s.commands {
 		switch {
-		case part.indirect, covered(part):
-		case !part.readsOnly:
-			return part.doubt(s.sandboxed)
-		// The shell tool disarms git's configuration as it is before the line runs. Beside an allowed command, which
-		// could bring another, only the user's own repository is trusted.
-		case part.repository != "" && !s.readsOnly() && (!byRule || part.repository != j.guard.Dir()):
-			return "git is known to only read on a line that does nothing else"
-		case !j.permits(part.reads):
-			return j.doubt(j.firstNotPermitted(part.reads))
+		case cmd.indirect:
+		case slices.ContainsFunc(rules, c.forCommand(cmd).matchesContent):
+			named = true
+		case !cmd.readsOnly || (len(cmd.reads) > 0 && cmd.program != "cd"):
+			return false
 		}
 	}
-	if c.Unsandboxed && !byRule {
+	return named && s.understood() && len(s.redirects) == 0
+}
+
+// notAllowed reports whether Read or Write would be asked about or refused for a file that a command touches.
+func (e evaluator) notAllowed(file *call) bool { return e.decide(file).Verdict != Allow }
+
+// whyNotCovered (step 8) names a part of a line that is neither read-only nor covered by an allow rule, or returns "".
+func (e evaluator) whyNotCovered(c *call) string {
+	s := c.script
+	allow := filter(e.allow, c.matchesTool)
+	switch {
+	case s.err != nil:
+		return fmt.Sprintf("the command cannot be parsed (%v)", s.err)
+	case slices.ContainsFunc(allow, c.isWholeLine):
+		return ""
+	case s.unknownRedirect:
+		return "the file of a redirection cannot be told from the line"
+	}
+	for _, file := range s.redirects {
+		sandboxTemp := s.sandboxed && file.Kind == Write && fsx.Within("/tmp", file.Target) && !withinAny(e.dirs, file.Target)
+		if !sandboxTemp && e.notAllowed(file) {
+			return e.whyNotAllowed(file)
+		}
+	}
+	if s.unsupported != "" && !slices.ContainsFunc(allow, (*rule).isCatchAll) {
+		return "the effect of " + s.unsupported + " cannot be told from the line"
+	}
+	covered := func(cmd *command) bool { return !cmd.indirect && e.hasAllowRule(c.forCommand(cmd)) }
+	anyCovered := slices.ContainsFunc(s.commands, covered)
+	for _, cmd := range s.commands {
+		switch {
+		case cmd.indirect, covered(cmd):
+		case !cmd.readsOnly:
+			return cmd.whyNotReadOnly(s.sandboxed)
+		// The shell tool overrides the programs in git's configuration as that is before the line runs. An allowed command
+		// beside git could bring in another configuration, so then only the user's own repository is trusted.
+		case cmd.repository != "" && !s.readsOnly() && (!anyCovered || cmd.repository != e.guard.Dir()):
+			return "git is known to only read on a line that does nothing else"
+		case slices.ContainsFunc(cmd.reads, e.notAllowed):
+			return e.whyNotAllowed(find(cmd.reads, e.notAllowed))
+		}
+	}
+	if c.Unsandboxed && !anyCovered {
 		return "no Unsandboxed(…) rule covers it"
 	}
 	return ""
 }
 
-func (j judge) uncoveredRedirection(s *script) string {
-	if s.blind {
-		return "the file of a redirection cannot be told from the line"
+func (c *command) whyNotReadOnly(sandboxed bool) string {
+	reason := fmt.Sprintf("%.200q is not known to only read", strings.ReplaceAll(c.written, innerSpace, " "))
+	if _, known := readerOf(c.program); !sandboxed && (known || c.program == "find") {
+		reason += " (with no sandbox that takes literal paths, common options and no recursion)"
 	}
-	for _, file := range s.redirected {
-		ownTemp := s.sandboxed && file.Kind == Write && fsx.Within("/tmp", file.Target) && !withinAny(j.dirs, file.Target)
-		if !ownTemp && !j.permits([]*call{file}) {
-			return j.doubt(file)
-		}
-	}
-	return ""
-}
-
-func (j judge) commandDoubt(c *call) string {
-	if c.Unsandboxed {
-		return "it would run outside the sandbox"
-	}
-	if j.mode == Explore {
-		j.level = &level{mode: Explore, dirs: j.dirs} // allow rules do not count there
-	}
-	return cmp.Or(j.uncovered(c), "the command is not known to only read")
-}
-
-// staysWithin reports whether a line keeps to a tool list's rules. Beside what they name it may only change directory
-// and filter text, as in "cd src && git log | head".
-func staysWithin(c *call, rules []rule, fits func(*call) bool) bool {
-	s := c.script
-	if slices.ContainsFunc(rules, func(r rule) bool { return r.total() }) {
-		return true
-	}
-	if s.err != nil {
-		return false
-	}
-	if slices.ContainsFunc(rules, func(r rule) bool { return r.spellsOut(c) }) {
-		return true
-	}
-	named := false
-	for _, part := range s.commands {
-		switch {
-		case part.indirect:
-		case fits(c.about(part)):
-			named = true
-		case !part.readsOnly || len(part.reads) > 0 && part.program != "cd":
-			return false
-		}
-	}
-	return named && s.opaque == "" && !s.blind && len(s.redirected) == 0
+	return reason
 }

@@ -10,6 +10,44 @@ import (
 
 func allModes() []Mode { return []Mode{Default, AcceptEdits, Explore, Bypass, DontAsk} }
 
+func inEveryMode(t *testing.T, test func(*testing.T, Mode)) {
+	for _, mode := range allModes() {
+		t.Run(string(mode), func(t *testing.T) { test(t, mode) })
+	}
+}
+
+// Each case matches its own step and a later one, so a change in the order of the steps fails it.
+func TestTheFirstStepThatMatchesWins(t *testing.T) {
+	for _, row := range []struct {
+		name     string
+		context  Context
+		approved bool
+		call     string
+		want     Verdict
+	}{
+		{"1 a deny rule before an approval", Context{Deny: rules(t, "Bash")}, true, "Bash make", Refuse},
+		{"1 the tool list before an approval", Context{Only: rules(t, "Bash(ls)")}, true, "Bash make", Refuse},
+		{"2 an approval before an ask rule", Context{Ask: rules(t, "Bash")}, true, "Bash make", Allow},
+		{"2 an ask rule before a safe read", Context{Ask: rules(t, "Read")}, false, "Read a", Ask},
+		{"3 a read-only command before explore", Context{Mode: Explore}, false, "Bash ls", Allow},
+		{"4 bypass before a protected path", Context{Mode: Bypass}, false, "Write .git/config", Allow},
+		{"5 explore before a protected path", Context{Mode: Explore}, false, "Write .git/config", Refuse},
+		{"6 a protected path before accept_edits", Context{Mode: AcceptEdits}, false, "Write .git/config", Ask},
+		{"6 a protected path before an allow rule", Context{Allow: rules(t, "Edit")}, false, "Write .git/config", Ask},
+		{"7 accept_edits with no rule", Context{Mode: AcceptEdits}, false, "Write a", Allow},
+		{"8 an allow rule", Context{Allow: rules(t, "Edit")}, false, "Write a", Allow},
+		{"9 nothing else", Context{}, false, "Write a", Ask},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			g := newGuard(row.context)
+			if row.approved {
+				g.Grants = []Grant{g.Grant(act(g, row.call))}
+			}
+			expect(t, g, row.want, row.call)
+		})
+	}
+}
+
 func TestModes(t *testing.T) {
 	// One letter for each of default, accept_edits, explore, bypass and dont_ask: Allow, ask (?) or Refuse.
 	for _, row := range []struct{ call, plain, sandboxed string }{
@@ -55,7 +93,7 @@ func TestModes(t *testing.T) {
 		{"Deploy {}", "??RAR", ""},
 	} {
 		for i, mode := range allModes() {
-			t.Run(string(mode), func(t *testing.T) {
+			t.Run(row.call+" in "+string(mode), func(t *testing.T) {
 				want := func(letters string) Verdict { return Verdict(strings.IndexByte("A?R", letters[i])) }
 				expect(t, newGuard(Context{Mode: mode}), want(row.plain), row.call)
 				expect(t, inSandbox(newGuard(Context{Mode: mode})), want(cmp.Or(row.sandboxed, row.plain)), row.call)
@@ -68,28 +106,32 @@ func TestDenyAndForbidBeatEverything(t *testing.T) {
 	calls := []string{"Read vault/k", "Grep vault", "Write vault/k", "Edit gen/a", "Write gen/a", "Bash git push", "AgentCreate coder", "WebFetch https://x.test/"}
 	denied := rules(t, "Read(vault/**) ; Edit(gen/**) ; Bash(git push:*) ; AgentCreate(coder) ; WebFetch")
 	for _, mode := range allModes() {
-		deny, forbid := newGuard(Context{Mode: mode, Allow: rules(t, "*"), Deny: denied}), newGuard(Context{Mode: mode})
+		deny := newGuard(Context{Mode: mode, Allow: rules(t, "*"), Deny: denied})
+		forbid := newGuard(Context{Mode: mode})
 		forbid.Forbid = denied
-		for _, g := range []*Guard{deny, forbid} {
-			g.WebOnly, g.AcceptEdits = true, true
-			for _, text := range calls {
-				g.Grants = append(g.Grants, g.Grant(act(g, text)))
-			}
-			expect(t, g, Refuse, calls...)
+		for kind, g := range map[string]*Guard{"deny": deny, "forbid": forbid} {
+			t.Run(kind+" in "+string(mode), func(t *testing.T) {
+				g.WebOnly, g.AcceptEdits = true, true
+				for _, text := range calls {
+					g.Grants = append(g.Grants, g.Grant(act(g, text)))
+				}
+				expect(t, g, Refuse, calls...)
+			})
 		}
 	}
 }
 
 func TestAskRulesComeBeforeTheMode(t *testing.T) {
-	for _, mode := range allModes() {
-		g, want := newGuard(Context{Mode: mode, Allow: rules(t, "*"), Ask: rules(t, "Read(notes/**) ; Bash(ls:*) ; TeamSay")}), Ask
+	inEveryMode(t, func(t *testing.T, mode Mode) {
+		g := newGuard(Context{Mode: mode, Allow: rules(t, "*"), Ask: rules(t, "Read(notes/**) ; Bash(ls:*) ; TeamSay")})
+		want := Ask
 		if mode == DontAsk {
 			want = Refuse
 		}
 		expect(t, g, want, "Read notes/a", "Bash pwd && ls", "Bash cat notes/a", "TeamSay")
 		g.Grants = []Grant{g.Grant(act(g, "Bash pwd && ls"))}
 		expect(t, g, Allow, "Bash pwd && ls")
-	}
+	})
 }
 
 func TestAllowRulesComeLast(t *testing.T) {
@@ -115,11 +157,11 @@ func TestGrantsAreNarrow(t *testing.T) {
 }
 
 func TestAWorkerWithOnlyWebToolsNeedsNoApproval(t *testing.T) {
-	for _, mode := range allModes() {
+	inEveryMode(t, func(t *testing.T, mode Mode) {
 		g := newGuard(Context{Mode: mode}, Context{Mode: Default})
 		g.WebOnly = true
 		expect(t, g, Allow, "WebFetch https://go.dev/", "WebSearch x")
-	}
+	})
 }
 
 func TestLiftingTheSandbox(t *testing.T) {
@@ -133,19 +175,21 @@ func TestLiftingTheSandbox(t *testing.T) {
 	expect(t, g, Refuse, "Unsandboxed make")
 
 	g = newGuard(Context{Mode: Bypass})
-	g.SandboxRequired, g.Grants = true, []Grant{g.Grant(act(g, "Unsandboxed make"))}
+	g.SandboxRequired = true
+	g.Grants = []Grant{g.Grant(act(g, "Unsandboxed make"))}
 	expect(t, g, Refuse, "Bash ls")
 	expect(t, inSandbox(g), Refuse, "Unsandboxed make")
 	expect(t, g, Allow, "Bash make")
 }
 
 func TestAToolListHoldsInEveryMode(t *testing.T) {
-	for _, mode := range allModes() {
-		g := newGuard(Context{Mode: Bypass}, Context{Mode: mode, Only: rules(t, "Bash(git log:*) ; AgentCreate(scout, Triager) ; Edit(docs/**) ; Read(src/**)")})
+	only := rules(t, "Bash(git log:*) ; AgentCreate(scout, Triager) ; Edit(docs/**) ; Read(src/**)")
+	inEveryMode(t, func(t *testing.T, mode Mode) {
+		g := newGuard(Context{Mode: Bypass}, Context{Mode: mode, Only: only})
 		expect(t, g, Refuse, "Bash touch x", "Bash cat src/a", "Bash ls", "Bash git status", "Bash git log; rm x", "Bash git log > docs/x",
 			"Bash git log; head < src/a", "Bash git log (", "AgentCreate coder", "Write src/a", "Read docs/a", "Grep .")
 		expect(t, g, Allow, "AgentCreate triager", "Read src/a", "Grep src", "TeamSay")
-	}
+	})
 	g := newGuard(Context{Only: rules(t, "Bash(git log:*) ; Bash(mkdir:*)")})
 	expect(t, g, Allow, "Bash cd src && git log --oneline 2>/dev/null | head -5")
 	expect(t, g, Ask, "Bash mkdir x")
@@ -199,7 +243,8 @@ func TestWorktree(t *testing.T) {
 
 func TestSeveralUsers(t *testing.T) {
 	g := inSandbox(newGuard(Context{Mode: Bypass}))
-	g.Confined, g.Grants = true, []Grant{g.Grant(act(g, "Read ../bob/x"))}
+	g.Confined = true
+	g.Grants = []Grant{g.Grant(act(g, "Read ../bob/x"))}
 	expect(t, g, Refuse, "Read ../bob/x", "Grep ..", "Write /usr/x", "Write /tmp/x", "Unsandboxed ls")
 	expect(t, g, Allow, "Read /usr/include/stdio.h", "Write a", "Bash make > /tmp/log")
 	g.Sandboxed = nil
@@ -209,7 +254,7 @@ func TestSeveralUsers(t *testing.T) {
 	expect(t, g, Refuse, "Read /opt/w/bob/x")
 }
 
-func TestHidesLeavesOutWhereAFileLies(t *testing.T) {
+func TestHidesIgnoresWhetherAFileIsOutside(t *testing.T) {
 	g := newGuard(Context{Deny: rules(t, "Read(*.csv)"), Ask: rules(t, "Read(notes/)"), Allow: rules(t, "Read(.env.test)")})
 	for path, want := range map[string][2]bool{ // may read, hides
 		"work/a.go": {true, false}, "other/a.go": {false, false}, "work/x/b.CSV": {false, true}, "work/notes/a": {false, true},
@@ -223,7 +268,8 @@ func TestHidesLeavesOutWhereAFileLies(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	g, long := newGuard(Context{}), "echo "+strings.Repeat("a", 50_000)+"; rm x"
+	g := newGuard(Context{})
+	long := "echo " + strings.Repeat("a", 50_000) + "; rm x"
 	for text, want := range map[string]string{
 		"Bash npm install": "npm install", "Unsandboxed npm install": "[unsandboxed] npm install", "Bash " + long: long,
 		"Bash rm x\r\x1b[2Kls \u202e": `rm x\r\x1b[2Kls \u202e`, "Write src/ü.go": "src/ü.go", "Write ../x": "/home/ada/x",
@@ -250,10 +296,12 @@ func TestReasonsNameTheCause(t *testing.T) {
 		{Bypass, "Bash env git push", "the deny rule Bash(git push:*)"},
 		{Bypass, "Bash ls (", "cannot be parsed"},
 	} {
-		g := newGuard(Context{Mode: row.mode, Deny: rules(t, "Bash(git push:*)")})
-		if got := g.Decide(act(g, row.call)).Reason; !strings.Contains(filepath.ToSlash(got), row.want) {
-			t.Errorf("%s: got %q, want %q in it", row.call, got, row.want)
-		}
+		t.Run(row.call, func(t *testing.T) {
+			g := newGuard(Context{Mode: row.mode, Deny: rules(t, "Bash(git push:*)")})
+			if got := g.Decide(act(g, row.call)).Reason; !strings.Contains(filepath.ToSlash(got), row.want) {
+				t.Errorf("got %q, want %q in it", got, row.want)
+			}
+		})
 	}
 }
 
@@ -269,7 +317,7 @@ func TestOutside(t *testing.T) {
 	expect(t, newGuard(Context{Allow: rules(t, "Outside")}), Ask, "Read ../a", "Write ../a")
 }
 
-func TestASkillsFilesAreReadUnasked(t *testing.T) {
+func TestASkillsFilesAreReadWithoutApproval(t *testing.T) {
 	for mode, otherwise := range map[Mode]Verdict{Default: Ask, DontAsk: Refuse} {
 		g := newGuard(Context{Mode: mode, Deny: rules(t, "Read(~/skills/a/draft)")}, Context{Mode: mode})
 		g.Skills = []string{"", "/home/ada/skills/a"}

@@ -54,7 +54,7 @@ func act(g *Guard, text string) Action {
 	case "Bash":
 		a.Kind = Command
 	case "Unsandboxed":
-		a.Kind, a.Unsandboxed, tool = Command, true, "Bash"
+		return Action{Tool: "Bash", Kind: Command, Target: target, Unsandboxed: true}
 	case "WebFetch":
 		a.Kind = Fetch
 	case "WebSearch":
@@ -72,6 +72,7 @@ func act(g *Guard, text string) Action {
 	return a
 }
 
+// expect checks that each call, in act's form, gets the verdict, and has a reason unless that is Allow.
 func expect(t *testing.T, g *Guard, want Verdict, calls ...string) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
@@ -104,9 +105,12 @@ func onDisk(t testing.TB, c Context, files map[string]string) (string, *Guard) {
 	for name, content := range files {
 		path := filepath.Join(root, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o750)
-		if target, isLink := strings.CutPrefix(content, "-> "); err == nil && isLink {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if target, isLink := strings.CutPrefix(content, "-> "); isLink {
 			err = os.Symlink(strings.Replace(target, "ROOT", root, 1), path)
-		} else if err == nil {
+		} else {
 			err = os.WriteFile(path, []byte(content), 0o600)
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -16,9 +17,11 @@ func TestInherit(t *testing.T) {
 		{ExtendRules: true}:       {Mode: AcceptEdits, Allow: rules(t, "B ; A"), Ask: creator.Ask, Deny: creator.Deny, Directories: own.Directories},
 		{ExtendDirectories: true}: {Mode: AcceptEdits, Allow: own.Allow, Directories: []string{"/w", "/docs"}},
 	} {
-		if got := Inherit(creator, own, how); !reflect.DeepEqual(got, want) {
-			t.Errorf("%+v: got %+v", how, got)
-		}
+		t.Run(fmt.Sprintf("%+v", how), func(t *testing.T) {
+			if got := Inherit(creator, own, how); !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v", got)
+			}
+		})
 	}
 }
 
@@ -68,10 +71,12 @@ func TestNoChildIsAllowedWhatItsParentIsRefused(t *testing.T) {
 		for _, text := range calls {
 			a := act(parent, text)
 			if approved {
-				child.Grants, child.AcceptEdits, child.WebOnly = []Grant{child.Grant(a)}, true, true
+				child.Grants = []Grant{child.Grant(a)}
+				child.AcceptEdits, child.WebOnly = true, true
 			}
 			theirs, ours := parent.Decide(a).Verdict, child.Decide(a).Verdict
-			if seen[theirs]++; ours < theirs && (!approved || theirs == Refuse) {
+			seen[theirs]++
+			if ours < theirs && (!approved || theirs == Refuse) {
 				t.Fatalf("%s: the parent gets %v and the child %v under %+v", text, theirs, ours, child.Chain)
 			}
 		}

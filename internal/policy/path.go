@@ -3,38 +3,63 @@ package policy
 import (
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-const (
-	separator = string(filepath.Separator)
-	windows   = runtime.GOOS == "windows"
-)
-
-func withinAny(dirs []string, path string) bool {
-	for _, dir := range dirs {
-		if fsx.Within(dir, path) {
-			return true
-		}
-	}
-	return false
+// pathNames are the names under which rules see one file. A file in the worktree has its name in the workspace.
+type pathNames struct {
+	real       string   // the path after links, which is all that an allow rule matches
+	normalized []string // that and the path before links, both normalized, for every check that restricts
 }
 
-// moved returns path with its leading folder from replaced by to, if it has that folder and there is a to.
-func moved(path, from, to string) string {
+func (g *Guard) pathNames(target, named string) pathNames {
+	p := pathNames{real: rebase(target, g.Worktree, g.Workspace)}
+	p.normalized = []string{normalize(p.real)}
+	if named != "" && named != target {
+		p.normalized = append(p.normalized, normalize(rebase(named, g.Worktree, g.Workspace)))
+	}
+	return p
+}
+
+// within reports whether either name of the file lies in one of dirs, which must be normalized.
+func (p pathNames) within(dirs []string) bool {
+	return slices.ContainsFunc(p.normalized, func(name string) bool { return withinAny(dirs, name) })
+}
+
+func withinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fsx.Within(dir, path) })
+}
+
+// outermost returns the distinct directories that lie in no other, in order.
+func outermost(dirs []string) []string {
+	return slices.DeleteFunc(union(dirs, nil), func(dir string) bool {
+		return dir == "" || slices.ContainsFunc(dirs, func(other string) bool { return other != dir && fsx.Within(other, dir) })
+	})
+}
+
+// intersection returns the directories that hold exactly the files that both lists hold.
+func intersection(first, second []string) []string {
+	return outermost(slices.DeleteFunc(slices.Concat(first, second), func(dir string) bool {
+		return !withinAny(first, dir) || !withinAny(second, dir)
+	}))
+}
+
+// rebase moves path from the folder from to the folder to. It changes nothing if path is not in from, or to is empty.
+func rebase(path, from, to string) string {
 	if rest, ok := fsx.Rel(from, path); ok && to != "" {
 		return filepath.Join(to, rest)
 	}
 	return path
 }
 
-// fold gives one spelling, with forward slashes, to all the names that some file system takes for the same file.
-// Restrictions compare folded paths on every system, since any of them can mount one that ignores case.
-func fold(path string) string {
-	if windows {
+// normalize gives one spelling, with forward slashes, to all the names that some file system takes for the same file.
+// Restrictions compare normalized paths on every system, since any system can mount a disk that ignores case.
+func normalize(path string) string {
+	if runtime.GOOS == "windows" {
 		path = plainWindowsNames(filepath.ToSlash(path))
 	}
 	return foldCase(path)
@@ -52,29 +77,4 @@ func plainWindowsNames(path string) string {
 		names[i+1] = strings.TrimRight(name, ". ")
 	}
 	return strings.Join(names, "/")
-}
-
-// place is a file as rules see it. A file in the worktree goes by the name that it has in the workspace.
-type place struct {
-	exact  string   // where it really is, for whatever allows
-	folded []string // that and the name by which it was reached, for whatever restricts
-}
-
-func (g *Guard) place(target, named string) place {
-	p := place{exact: moved(target, g.Worktree, g.Workspace)}
-	p.folded = []string{fold(p.exact)}
-	if named != "" && named != target {
-		p.folded = append(p.folded, fold(moved(named, g.Worktree, g.Workspace)))
-	}
-	return p
-}
-
-// in reports whether either name of the place lies in one of the folded paths.
-func (p *place) in(paths []string) bool {
-	for _, name := range p.folded {
-		if withinAny(paths, name) {
-			return true
-		}
-	}
-	return false
 }

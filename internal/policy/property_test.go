@@ -69,7 +69,7 @@ func TestCommandsJudgedReadOnlyChangeNothing(t *testing.T) {
 			t.Skip(err)
 		}
 	}
-	// With the sandbox's longer list the lines run bare all the same: only hiding files is left to the sandbox.
+	// The lines that are allowed only in a sandbox run without one too. They may show a secret then, but must change nothing.
 	for _, sandboxed := range []bool{false, true} {
 		root, g := onDisk(t, Context{Mode: Explore}, map[string]string{
 			"work/a": "b\na\n", "work/b": "a\n", "work/sub/c": "c\n", "work/-onew": "", "work/.gitignore": ".env\n", "work/.env": "a hidden\n",
@@ -85,7 +85,9 @@ func TestCommandsJudgedReadOnlyChangeNothing(t *testing.T) {
 		if output, err := run("git init -q --template= && git add . && git -c maintenance.auto=false -c user.name=T -c user.email=t@example.com commit -qm Start"); err != nil {
 			t.Fatal(output, err)
 		}
-		r, before, ran := rand.New(rand.NewPCG(4, 2)), snapshot(t, root), map[string]bool{}
+		r := rand.New(rand.NewPCG(4, 2))
+		before := snapshot(t, root)
+		ran := map[string]bool{}
 		for range 800 {
 			line := randomLine(r, 1+r.IntN(3))
 			if ran[line] || g.Decide(Action{Kind: Command, Target: line}).Verdict != Allow {
@@ -99,8 +101,8 @@ func TestCommandsJudgedReadOnlyChangeNothing(t *testing.T) {
 				t.Fatalf("%q changed something", line)
 			}
 		}
-		if t.Logf("ran %d lines", len(ran)); len(ran) < 100 {
-			t.Error("too few lines were judged read-only")
+		if len(ran) < 100 {
+			t.Errorf("only %d lines were judged read-only", len(ran))
 		}
 	}
 }

@@ -27,11 +27,11 @@ func (r Rule) String() string {
 // MarshalText gives the rule as it is written.
 func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// UnmarshalText reads a stored rule. Unlike ParseRule it does not judge the content, so what was stored always loads.
+// UnmarshalText reads a stored rule. Unlike ParseRule it does not validate it, so what was stored always loads.
 func (r *Rule) UnmarshalText(text []byte) error {
-	tool, content, scoped := strings.Cut(string(text), "(")
+	tool, content, hasContent := strings.Cut(string(text), "(")
 	content, closed := strings.CutSuffix(content, ")")
-	if scoped && !closed {
+	if hasContent && !closed {
 		return errors.New(`it must end with ")"`)
 	}
 	*r = Rule{tool, content}
@@ -47,7 +47,8 @@ func ParseRule(text string) (Rule, error) {
 		err = r.validate(strings.Contains(text, "("))
 	}
 	if err != nil {
-		return Rule{}, fmt.Errorf("rule %q: %w; write Tool or Tool(content), such as Bash(git status:*), Edit(src/**) or WebFetch(domain:go.dev)", text, err)
+		const examples = "Bash(git status:*), Edit(src/**) or WebFetch(domain:go.dev)"
+		return Rule{}, fmt.Errorf("rule %q: %w; write Tool or Tool(content), such as %s", text, err, examples)
 	}
 	return r, nil
 }
@@ -58,7 +59,8 @@ func ParseRules(texts []string) ([]Rule, error) {
 	var errs []error
 	for _, text := range texts {
 		r, err := ParseRule(text)
-		rules, errs = append(rules, r), append(errs, err)
+		rules = append(rules, r)
+		errs = append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -66,16 +68,16 @@ func ParseRules(texts []string) ([]Rule, error) {
 	return rules, nil
 }
 
-func (r Rule) validate(scoped bool) error {
-	foreign := func(c rune) bool {
+func (r Rule) validate(hasContent bool) error {
+	invalid := func(c rune) bool {
 		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.", c)
 	}
 	switch {
 	case r.Tool == "":
 		return errors.New("it names no tool")
-	case strings.ContainsFunc(strings.TrimSuffix(r.Tool, "*"), foreign):
+	case strings.ContainsFunc(strings.TrimSuffix(r.Tool, "*"), invalid):
 		return errors.New(`a tool's name has only letters, digits, "_", "-" and ".", and may end in "*"`)
-	case !scoped:
+	case !hasContent:
 		return nil
 	case r.Content == "" || r.Content == ":*":
 		return errors.New("its brackets are empty")
@@ -101,121 +103,89 @@ func joinsRules(content string) bool {
 	return closes && !strings.Contains(before, "(") && strings.Contains(after, "(")
 }
 
-// rule is a Rule made ready for matching. One that restricts matches loosely, and one that allows matches exactly:
-// a doubt never counts in the call's favour.
+// rule is a Rule compiled for matching. One that restricts (deny or ask) matches loosely, and one that allows matches
+// exactly, so that an uncertain match never counts in the call's favour.
 type rule struct {
 	Rule
-	verdict Verdict
-	label   string // what a reason calls it
-	name    string // Tool in lower case, without "mcp__"
-	mcp     bool   // Tool began with "mcp__"
-	globs   []glob // Content as a path
-	command commandPattern
+	verdict  Verdict
+	label    string   // how a reason refers to it, such as "deny rule"
+	name     string   // Tool in lower case, without "mcp__"
+	mcp      bool     // Tool began with "mcp__"
+	globs    []glob   // Content as a path
+	commands []string // Content as wildcard patterns for a command
 }
 
-func (g *Guard) compile(r Rule, verdict Verdict, label string, dirs []string) rule {
-	c := rule{Rule: r, verdict: verdict, label: label, command: newCommandPattern(r.Content, verdict != Allow)}
-	c.name, c.mcp = strings.CutPrefix(strings.ToLower(ToolPattern(r.Tool)), "mcp__")
-	if r.Content != "" && slices.ContainsFunc(strings.Fields(pathTools), c.is) {
-		c.globs = g.globs(r.Content, c.restricts(), dirs)
+func (g *Guard) compileRule(source Rule, verdict Verdict, label string, dirs []string) *rule {
+	r := &rule{Rule: source, verdict: verdict, label: label}
+	r.name, r.mcp = strings.CutPrefix(strings.ToLower(ToolPattern(r.Tool)), "mcp__")
+	r.commands = commandPatterns(r.Content, r.restricts())
+	if r.Content != "" && slices.ContainsFunc(strings.Fields(pathTools), r.is) {
+		r.globs = g.compileGlobs(r.Content, r.restricts(), dirs)
 	}
-	return c
+	return r
 }
 
 func (r *rule) restricts() bool { return r.verdict != Allow }
 
-// total reports whether the rule takes in every call of its tool.
-func (r *rule) total() bool { return r.Content == "" || r.Content == "*" }
+// isCatchAll reports whether the rule is written for every call of its tool.
+func (r *rule) isCatchAll() bool { return r.Content == "" || r.Content == "*" }
 
 // is reports whether the rule names a built-in or Go tool, given in lower case.
 func (r *rule) is(tool string) bool { return !r.mcp && wildcard(r.name, tool) }
 
-// names reports whether the rule is written for the call's own tool.
-func (r *rule) names(c *call) bool {
+// namesToolOf reports whether the rule names the call's own tool, or the MCP server that has it.
+func (r *rule) namesToolOf(c *call) bool {
 	if c.Kind != MCP {
 		return r.is(c.tool)
 	}
-	names := func(tool string) bool { return wildcard(r.name, tool) || r.mcp && strings.HasPrefix(tool, r.name+"__") }
-	return names(c.tool) || c.FullName != "" && names(strings.ToLower(c.FullName))
+	names := func(tool string) bool {
+		return wildcard(r.name, tool) || (r.mcp && strings.HasPrefix(tool, r.name+"__"))
+	}
+	return names(c.tool) || (c.FullName != "" && names(strings.ToLower(c.FullName)))
 }
 
-// concerns reports whether the rule speaks of calls like this one, whatever their target.
-func (r *rule) concerns(c *call) bool {
-	if c.outside {
-		return r.name == "outside"
-	}
-	switch c.Kind {
-	case Read:
-		return r.names(c) || r.is("read")
-	case Write:
-		unreadable := r.verdict == Refuse && r.is("read")
-		return r.names(c) || r.is("edit") || !r.total() && (r.is("write") || unreadable)
-	case Command:
-		if c.Unsandboxed && r.name == "unsandboxed" {
-			return true
-		}
-		return r.names(c) && (r.restricts() || !c.Unsandboxed)
-	default:
-		return r.names(c)
-	}
-}
-
-// fits reports whether the rule's content takes in the call's target.
-func (r *rule) fits(c *call) bool {
-	if r.Content == "" || r.total() && r.restricts() {
-		return true
-	}
-	switch c.Kind {
-	case Read, Write:
-		return r.fitsPlace(&c.place)
-	case Command:
-		return r.command.matches(c.command)
-	case Fetch:
-		return r.fitsURL(c.Target)
-	case Coordinate:
-		for name := range strings.SplitSeq(strings.ToLower(r.Content), ",") {
-			if wildcard(strings.TrimSpace(name), strings.ToLower(c.Target)) {
-				return true
-			}
-		}
-		return false
-	default:
-		return wildcard(r.Content, c.Target)
-	}
-}
-
-func (r *rule) matches(c *call) bool { return r.concerns(c) && r.fits(c) }
-
+// decision returns the answer of a rule that restricts.
 func (r *rule) decision() Decision {
 	if r.verdict == Ask {
 		return Decision{Ask, fmt.Sprintf("the %s %s matches", r.label, r.Rule)}
 	}
-	return Decision{Refuse, fmt.Sprintf("the %s %s matches: do without it, or tell the leader that you need it", r.label, r.Rule)}
+	return Decision{Refuse, fmt.Sprintf("the %s %s matches: %s", r.label, r.Rule, refusalRemedy)}
 }
 
-// wildcard reports whether text matches pattern, in which "*" stands for any text.
-func wildcard(pattern, text string) bool {
-	head, pattern, open := strings.Cut(pattern, "*")
-	text, ok := strings.CutPrefix(text, head)
-	if !ok || !open {
-		return ok && text == ""
+func (c *call) matches(r *rule) bool { return c.matchesTool(r) && c.matchesContent(r) }
+
+// matchesTool reports whether a rule applies to calls like this one, whatever their target.
+func (c *call) matchesTool(r *rule) bool {
+	switch {
+	case c.outsideOnly:
+		return r.name == "outside"
+	case c.Kind == Read:
+		return r.namesToolOf(c) || r.is("read")
+	case c.Kind == Write:
+		unreadable := r.verdict == Refuse && r.is("read") // a path that may not be read may not be written
+		return r.namesToolOf(c) || r.is("edit") || (!r.isCatchAll() && (r.is("write") || unreadable))
+	case c.Kind == Command && c.Unsandboxed: // a Bash rule can restrict such a call, but not allow it
+		return r.name == "unsandboxed" || (r.restricts() && r.namesToolOf(c))
 	}
-	for {
-		if head, pattern, open = strings.Cut(pattern, "*"); !open {
-			return strings.HasSuffix(text, head)
-		}
-		if _, text, ok = strings.Cut(text, head); !ok {
-			return false
-		}
-	}
+	return r.namesToolOf(c)
 }
 
-// listed reports whether name is one of the space-separated words of list.
-func listed(list, name string) bool {
-	for item := range strings.SplitSeq(list, " ") {
-		if item == name {
-			return name != ""
-		}
+// matchesContent reports whether a rule's content covers the call's target.
+func (c *call) matchesContent(r *rule) bool {
+	if r.Content == "" || (r.isCatchAll() && r.restricts()) {
+		return true
 	}
-	return false
+	switch c.Kind {
+	case Read, Write:
+		return r.matchesPath(c.path)
+	case Command:
+		return r.matchesCommand(c.command)
+	case Fetch:
+		return r.matchesURL(c.Target)
+	case Coordinate: // a list of templates
+		return slices.ContainsFunc(strings.Split(strings.ToLower(r.Content), ","), func(name string) bool {
+			return wildcard(strings.TrimSpace(name), strings.ToLower(c.Target))
+		})
+	}
+	return wildcard(r.Content, c.Target)
 }

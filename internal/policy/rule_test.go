@@ -26,9 +26,12 @@ func TestAMalformedRuleNamesItself(t *testing.T) {
 		"", "Bash(ls", "Bash()", "Bash(:*)", "(ls)", "Bash ls", "Bash(ls) x", "Ba*sh", "Bash)", "Read(a[)", "Edit({a,b)",
 		"WebFetch(domain:)", "WebFetch(domain:https://go.dev/)", "Bash(ls), Bash(rm)", "Read, Write",
 	} {
-		if got, err := ParseRules([]string{"Read", text}); got != nil || err == nil || !strings.Contains(err.Error(), strconv.Quote(text)) {
-			t.Errorf("%q: got %v, %v", text, got, err)
-		}
+		t.Run(text, func(t *testing.T) {
+			got, err := ParseRules([]string{"Read", text})
+			if got != nil || err == nil || !strings.Contains(err.Error(), strconv.Quote(text)) {
+				t.Errorf("got %v, %v", got, err)
+			}
+		})
 	}
 }
 
@@ -76,6 +79,34 @@ func TestStoredForms(t *testing.T) {
 	}
 }
 
+// The gate hashes this JSON into the key of an approval, so other bytes would lose the approvals in every store.
+func TestTheJSONOfAnActionIsPinned(t *testing.T) {
+	for _, row := range []struct {
+		name   string
+		action Action
+		want   string
+	}{
+		{"no field", Action{}, `{}`},
+		{
+			"every field",
+			Action{Tool: "a", FullName: "b", Kind: Write, Target: "/c <&>", Named: "/d", Unsandboxed: true},
+			`{"tool":"a","full_name":"b","kind":"write","target":"/c \u003c\u0026\u003e","named":"/d","unsandboxed":true}`,
+		},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			if got, err := json.Marshal(row.action); string(got) != row.want {
+				t.Errorf("got %s, %v", got, err)
+			}
+		})
+	}
+	t.Run("every kind", func(t *testing.T) {
+		const want = `["coordinate","inspect","read","write","command","fetch","search","mcp","custom"]`
+		if got, err := json.Marshal([]Kind{Coordinate, Inspect, Read, Write, Command, Fetch, Search, MCP, Custom}); string(got) != want {
+			t.Errorf("got %s, %v", got, err)
+		}
+	})
+}
+
 func TestWhatARuleMatches(t *testing.T) {
 	type calls = []string
 	for _, row := range []struct {
@@ -121,7 +152,8 @@ func TestWhatARuleMatches(t *testing.T) {
 		{"Web*", calls{"WebSearch x", "WebFetch https://a.test"}, nil, calls{"Deploy {}"}},
 	} {
 		t.Run(row.rule, func(t *testing.T) {
-			allow, deny := newGuard(Context{Allow: rules(t, row.rule)}), newGuard(Context{Mode: Bypass, Deny: rules(t, row.rule)})
+			allow := newGuard(Context{Allow: rules(t, row.rule)})
+			deny := newGuard(Context{Mode: Bypass, Deny: rules(t, row.rule)})
 			expect(t, allow, Allow, row.hit...)
 			expect(t, allow, Ask, slices.Concat(row.loose, row.miss)...)
 			expect(t, deny, Refuse, slices.Concat(row.hit, row.loose)...)

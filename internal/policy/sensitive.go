@@ -26,18 +26,12 @@ const (
 )
 
 // Protected reports whether writing to a real path always needs an approval.
-func (g *Guard) Protected(target string) bool {
-	p := g.place(target, "")
-	return g.protects(&p)
-}
+func (g *Guard) Protected(target string) bool { return g.protects(g.pathNames(target, "")) }
 
-func (g *Guard) protects(p *place) bool {
-	return p.in(g.prepared().protected()) || slices.ContainsFunc(p.folded, func(name string) bool {
-		name = g.ownPart(name)
-		if file := path.Base(name); isEnvFile(file) || path.Ext(file) == ".code-workspace" {
-			return true
-		}
-		return passesThrough(name, protectedNames)
+func (g *Guard) protects(p pathNames) bool {
+	return p.within(g.compiled().protected()) || slices.ContainsFunc(p.normalized, func(name string) bool {
+		name = g.trimWorkspace(name)
+		return isEnvFile(path.Base(name)) || path.Ext(path.Base(name)) == ".code-workspace" || hasSegment(name, protectedNames)
 	})
 }
 
@@ -46,17 +40,16 @@ func (g *Guard) ProtectedPaths() []string {
 	dirs := g.Directories()
 	paths := protectedIn(union(dirs, []string{g.Dir()}))
 	for _, path := range slices.Concat(g.Protect, g.Private) {
-		paths = append(paths, path, moved(path, g.Workspace, g.Worktree))
+		paths = append(paths, path, rebase(path, g.Workspace, g.Worktree))
 	}
 	if g.Worktree != "" && withinAny(dirs, g.Workspace) && !fsx.Within(g.Workspace, g.Worktree) {
 		paths = append(paths, g.Workspace)
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
-func protectedIn(dirs []string) []string {
-	var paths []string
+// protectedIn returns the path of each of protectedNames in each of dirs.
+func protectedIn(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		for name := range strings.FieldsSeq(protectedNames) {
 			paths = append(paths, filepath.Join(dir, name))
@@ -66,25 +59,25 @@ func protectedIn(dirs []string) []string {
 }
 
 // holdsSecret reports whether a file is, by its name, an .env file or a key.
-func (g *Guard) holdsSecret(p *place) bool {
-	return slices.ContainsFunc(p.folded, func(name string) bool {
-		name = g.ownPart(name)
+func (g *Guard) holdsSecret(p pathNames) bool {
+	return slices.ContainsFunc(p.normalized, func(name string) bool {
+		name = g.trimWorkspace(name)
 		file := path.Base(name)
-		return isEnvFile(file) || listed(secretFiles, file) || passesThrough(name, secretFolders) ||
-			isKeyFile(file) && !passesThrough(name, sampleFolders)
+		return isEnvFile(file) || listed(secretFiles, file) || hasSegment(name, secretFolders) ||
+			(isKeyFile(file) && !hasSegment(name, sampleFolders))
 	})
 }
 
-// ownPart drops the workspace from a folded path: the names of the folders above it say nothing of its files.
-func (g *Guard) ownPart(name string) string {
-	if rest, ok := fsx.Rel(g.prepared().workspace, name); ok {
+// trimWorkspace drops the workspace from a normalized path, since the names of the folders above it say nothing of its files.
+func (g *Guard) trimWorkspace(name string) string {
+	if rest, ok := fsx.Rel(g.compiled().workspace, name); ok {
 		return rest
 	}
 	return name
 }
 
-// passesThrough reports whether a folded path has one of the listed names among its own.
-func passesThrough(name, list string) bool {
+// hasSegment reports whether a normalized path has a file or folder in it whose name is in the space-separated list.
+func hasSegment(name, list string) bool {
 	name = "/" + name + "/"
 	for item := range strings.SplitSeq(list, " ") {
 		if strings.Contains(name, item) && strings.Contains(name, "/"+item+"/") {
@@ -95,12 +88,9 @@ func passesThrough(name, list string) bool {
 }
 
 func isEnvFile(name string) bool {
-	if !strings.HasPrefix(name, ".env.") && !strings.HasSuffix(name, ".env") {
-		return false
-	}
-	return !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool {
-		return listed("example sample template dist", part)
-	})
+	marksSample := func(part string) bool { return listed("example sample template dist", part) }
+	isEnv := strings.HasPrefix(name, ".env.") || strings.HasSuffix(name, ".env")
+	return isEnv && !slices.ContainsFunc(strings.Split(name, "."), marksSample)
 }
 
 func isKeyFile(name string) bool {
@@ -110,9 +100,9 @@ func isKeyFile(name string) bool {
 	return listed(".key .p12 .pfx .p8 .jks .keystore .ppk", path.Ext(name))
 }
 
-// ofSystem reports whether a real path is part of the installed system, which every user may read. A folder that
+// isSystemPath reports whether a real path is part of the installed system, which every user may read. A folder that
 // holds this user's files may hold the others' too, and so does not count.
-func (g *Guard) ofSystem(target string) bool {
+func (g *Guard) isSystemPath(target string) bool {
 	for dir := range strings.FieldsSeq(systemFolders) {
 		if fsx.Within(dir, target) {
 			return !fsx.Within(dir, g.Workspace) && !fsx.Within(dir, g.Worktree) && !fsx.Within(dir, g.Home)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,15 +38,43 @@ func TestCommandsThatOnlyRead(t *testing.T) {
 		"ls() { ls; }", "echo $((x))", "echo ${x@P}", "echo ${!x}", "echo ${x:=a}", "[[ a -eq 1 ]]", "test -v 'a[$(x)]'", "$x", "l?", "sudo ls", "bash a", "sh -c \"$x\"",
 		"echo a\r#; touch a", "ls &>/dev/null touch a", `echo $'\' ; touch a ; '\'`, "ls {PATH}>/dev/null", "ls (",
 	}
-	plain, boxed := newGuard(Context{Mode: Explore}), inSandbox(newGuard(Context{Mode: Explore}))
-	expectLines(t, plain, Allow, anywhere...)
-	expectLines(t, plain, Refuse, append(sandboxed, never...)...)
-	expectLines(t, boxed, Allow, append(anywhere, sandboxed...)...)
-	expectLines(t, boxed, Refuse, never...)
-	for _, line := range anywhere {
-		if !plain.ReadsOnly(line) {
-			t.Errorf("%q is allowed, but git would not be disarmed for it", line)
+	plain := newGuard(Context{Mode: Explore})
+	inside := inSandbox(newGuard(Context{Mode: Explore}))
+	t.Run("with or without a sandbox", func(t *testing.T) {
+		expectLines(t, plain, Allow, anywhere...)
+		expectLines(t, inside, Allow, anywhere...)
+		for _, line := range anywhere {
+			if !plain.ReadsOnly(line) {
+				t.Errorf("%q is allowed, but ReadsOnly is false", line)
+			}
 		}
+	})
+	t.Run("only in a sandbox", func(t *testing.T) {
+		expectLines(t, plain, Refuse, sandboxed...)
+		expectLines(t, inside, Allow, sandboxed...)
+	})
+	t.Run("never", func(t *testing.T) {
+		expectLines(t, plain, Refuse, never...)
+		expectLines(t, inside, Refuse, never...)
+	})
+}
+
+func TestGitReads(t *testing.T) {
+	for _, row := range []struct {
+		name, line string
+		want       []int
+	}{
+		{"each read", "git status && git log", []int{0, 14}},
+		{"after a variable and before a wrapper", "CI=1 nice git log", []int{5}},
+		{"not a write", "git commit; git log", []int{12}},
+		{"not in a script that does more", "sh -c 'git status; make'", nil},
+		{"not on a line with an unsupported construct", "git log; echo $((x))", nil},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			if got := newGuard(Context{}).GitReads(row.line); !slices.Equal(got, row.want) {
+				t.Errorf("got %v, want %v", got, row.want)
+			}
+		})
 	}
 }
 

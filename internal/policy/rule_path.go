@@ -3,6 +3,7 @@ package policy
 import (
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -11,25 +12,24 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-const globSigns = `*?[]{}\`
+const globChars = `*?[]{}\`
 
-// glob is one reading of a path rule: a folder or file, and a pattern for what lies in it.
+// glob is one interpretation of a path rule: a folder or file, and a pattern for what lies in it.
 type glob struct {
-	base, pattern string // as written; an empty pattern takes in all of base
-	dir, match    string // the same, in the spelling that paths are compared in
-	needle        string // text that every match holds, to pass over most paths quickly
+	base, pattern string // as written; an empty pattern matches everything in base
+	dir, match    string // the same as they are compared, which is normalized for a deny or ask rule
+	needle        string // text that every match contains, to rule out most paths quickly
 }
 
-// globs returns the readings of a rule's content. A restriction gets every plausible one.
-func (g *Guard) globs(content string, restricts bool, dirs []string) []glob {
+// compileGlobs returns the interpretations of a rule's path. A deny or ask rule gets every plausible one.
+func (g *Guard) compileGlobs(content string, restricts bool, dirs []string) (globs []glob) {
 	roots, content := g.anchor(filepath.ToSlash(content), restricts, dirs)
 	prefix, pattern := splitGlob(content)
-	var globs []glob
 	for _, root := range roots {
 		base := filepath.Join(root, prefix)
 		globs = append(globs, newGlob(base, pattern, restricts))
-		linked, rest := base, pattern
-		if name, bare := strings.CutPrefix(pattern, "**/"); bare && !strings.ContainsAny(name, globSigns) {
+		linked, rest := base, pattern // if the literal part is a link, the rule also covers its target
+		if name, bare := strings.CutPrefix(pattern, "**/"); bare && !strings.ContainsAny(name, globChars) {
 			linked, rest = filepath.Join(base, name), ""
 		}
 		// An allow rule follows only links outside the workspace: a cloned repository chooses where its own lead.
@@ -45,10 +45,10 @@ func (g *Guard) globs(content string, restricts bool, dirs []string) []glob {
 	return globs
 }
 
-// splitGlob parts the literal start of a glob from the pattern that follows, which is empty if it takes in everything.
+// splitGlob splits a glob into its literal start and the pattern that follows, which is empty if it matches everything.
 func splitGlob(content string) (prefix, pattern string) {
 	prefix, pattern = doublestar.SplitPattern(content)
-	if !strings.ContainsAny(pattern, globSigns) {
+	if !strings.ContainsAny(pattern, globChars) {
 		return path.Join(prefix, pattern), ""
 	}
 	if pattern == "**" {
@@ -57,36 +57,36 @@ func splitGlob(content string) (prefix, pattern string) {
 	return prefix, pattern
 }
 
-// topLevel recognises a path such as /lib/**, which is as likely to be the project's as the system's.
-func topLevel(content string) bool {
+// isTopLevel recognises a path such as /lib/**, which is as likely to be the project's as the system's.
+func isTopLevel(content string) bool {
 	prefix, _ := splitGlob(content)
 	return strings.HasPrefix(content, "/") && !strings.HasPrefix(content, "//") && strings.Count(prefix, "/") == 1
 }
 
 // anchor returns the folders at which a rule's path starts, and the path from there.
 func (g *Guard) anchor(content string, restricts bool, dirs []string) (roots []string, rest string) {
-	top, _ := fsx.SplitRoot(g.Workspace)
+	diskRoot, _ := fsx.SplitRoot(g.Workspace)
 	if len(content) > 1 {
 		content = strings.TrimSuffix(content, "/")
 	}
 	switch {
-	case windows && len(content) > 3 && content[:2] == "//" && content[3] == '/':
+	case runtime.GOOS == "windows" && len(content) > 3 && content[:2] == "//" && content[3] == '/': // as in //c/data
 		return []string{strings.ToUpper(content[2:3]) + `:\`}, content[4:]
 	case filepath.VolumeName(content) != "":
-		top, rest = fsx.SplitRoot(content)
-		return []string{top}, strings.TrimPrefix(rest, "/")
+		diskRoot, rest = fsx.SplitRoot(content)
+		return []string{diskRoot}, strings.TrimPrefix(rest, "/")
 	case strings.HasPrefix(content, "//"):
-		return []string{top}, content[2:]
+		return []string{diskRoot}, content[2:]
 	case content == "~" || strings.HasPrefix(content, "~/"):
 		return []string{g.Home}, "." + content[1:]
 	case strings.HasPrefix(content, "/"):
 		// To Claude Code this starts at the project, and to everyone else at the root of the disk.
 		base, _ := splitGlob(content)
-		if !topLevel(content) || restricts && !fsx.Within(filepath.Join(top, base), g.Workspace) {
-			return []string{g.Workspace, top}, content[1:]
+		if !isTopLevel(content) || (restricts && !fsx.Within(filepath.Join(diskRoot, base), g.Workspace)) {
+			return []string{g.Workspace, diskRoot}, content[1:]
 		}
 		return []string{g.Workspace}, content[1:]
-	case !strings.Contains(content, "/") && content != "." && content != "..":
+	case !strings.Contains(content, "/") && content != "." && content != "..": // a bare name matches at any depth
 		content = "**/" + content
 	}
 	if restricts && strings.HasPrefix(content, "**/") {
@@ -98,7 +98,7 @@ func (g *Guard) anchor(content string, restricts bool, dirs []string) (roots []s
 func newGlob(base, pattern string, restricts bool) glob {
 	g := glob{base: base, pattern: pattern, dir: base, match: pattern}
 	if restricts {
-		g.dir, g.match = fold(base), foldCase(pattern)
+		g.dir, g.match = normalize(base), foldCase(pattern)
 	}
 	if !strings.ContainsAny(pattern, `[{\`) {
 		for _, run := range strings.FieldsFunc(g.match, func(r rune) bool { return strings.ContainsRune("*?/", r) }) {
@@ -108,7 +108,7 @@ func newGlob(base, pattern string, restricts bool) glob {
 		}
 	}
 	// A folder stands for what is in it, except that an allow for src/* stops at src's own files.
-	if pattern != "" && !strings.HasSuffix(pattern, "**") && (restricts || !strings.ContainsAny(path.Base(pattern), globSigns)) {
+	if pattern != "" && !strings.HasSuffix(pattern, "**") && (restricts || !strings.ContainsAny(path.Base(pattern), globChars)) {
 		g.match += "/**"
 	}
 	return g
@@ -122,9 +122,10 @@ func (g *glob) matches(name string) bool {
 	return rest != "" && strings.Contains(rest, g.needle) && doublestar.MatchUnvalidated(g.match, filepath.ToSlash(rest))
 }
 
-func (r *rule) fitsPlace(p *place) bool {
+func (r *rule) matchesPath(p pathNames) bool {
 	for i := range r.globs {
-		if g := &r.globs[i]; r.restricts() && slices.ContainsFunc(p.folded, g.matches) || !r.restricts() && g.matches(p.exact) {
+		g := &r.globs[i]
+		if (r.restricts() && slices.ContainsFunc(p.normalized, g.matches)) || (!r.restricts() && g.matches(p.real)) {
 			return true
 		}
 	}
@@ -132,35 +133,22 @@ func (r *rule) fitsPlace(p *place) bool {
 }
 
 // HiddenGlobs returns the paths of the Read rules that deny or ask, as absolute doublestar patterns with forward
-// slashes. A folder that matches stands for all that is in it. Hides has the last word on each match.
+// slashes. A folder that matches stands for all that is in it. The caller must confirm each match with Hides.
 func (g *Guard) HiddenGlobs() []string {
+	escaper := strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `\`, `\\`)
+	hides := func(r *rule) bool { return r.restricts() && r.is("read") }
 	var patterns []string
-	for _, l := range g.prepared().levels {
-		for _, r := range slices.Concat(l.deny, l.ask, l.patterns) {
-			if !r.restricts() || !r.is("read") {
-				continue
-			}
+	for _, s := range g.compiled().scopes {
+		for _, r := range filter(slices.Concat(s.deny, s.ask, s.patterns), hides) {
 			for _, glob := range r.globs {
-				if topLevel(r.Content) && !fsx.Within(g.Workspace, glob.base) {
+				if isTopLevel(r.Content) && !fsx.Within(g.Workspace, glob.base) {
 					continue // no command would start without the system's /lib
 				}
-				for _, base := range []string{glob.base, moved(glob.base, g.Workspace, g.Worktree)} {
-					patterns = append(patterns, path.Join(escapeGlob(filepath.ToSlash(base)), glob.pattern))
+				for _, base := range []string{glob.base, rebase(glob.base, g.Workspace, g.Worktree)} {
+					patterns = append(patterns, path.Join(escaper.Replace(filepath.ToSlash(base)), glob.pattern))
 				}
 			}
 		}
 	}
-	slices.Sort(patterns)
-	return slices.Compact(patterns)
-}
-
-func escapeGlob(name string) string {
-	var escaped strings.Builder
-	for i := range len(name) {
-		if strings.IndexByte(globSigns, name[i]) >= 0 {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteByte(name[i])
-	}
-	return escaped.String()
+	return slices.Compact(slices.Sorted(slices.Values(patterns)))
 }

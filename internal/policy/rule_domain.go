@@ -9,17 +9,17 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// domainOf returns the domain in a WebFetch rule's content, unless that is a pattern for whole URLs.
+// domainOf returns the domain in a WebFetch rule's content. It returns false if the content is a pattern for whole URLs.
 func domainOf(content string) (string, bool) {
 	domain, marked := strings.CutPrefix(strings.ToLower(content), "domain:")
 	return strings.TrimSpace(domain), marked || !strings.Contains(content, "/")
 }
 
-// hostOf returns the host that a request for an address would go to, in one spelling, and its port.
+// hostOf returns the host that a request for an address would go to, in lower-case ASCII, and its port.
 func hostOf(address string) (host, port string) {
 	address = strings.TrimSpace(address)
 	if !strings.Contains(address, "://") {
-		if strings.Count(address, ":") > 1 && !strings.ContainsAny(address, "[/") {
+		if strings.Count(address, ":") > 1 && !strings.ContainsAny(address, "[/") { // a bare IPv6 address
 			address = "[" + address + "]"
 		}
 		address = "//" + address
@@ -32,16 +32,12 @@ func hostOf(address string) (host, port string) {
 	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
 		host = ascii
 	}
-	switch port = u.Port(); u.Scheme {
-	case "http":
-		port = cmp.Or(port, "80")
-	case "https":
-		port = cmp.Or(port, "443")
-	}
+	port = cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	return strings.TrimSuffix(host, "."), strings.TrimLeft(port, "0")
 }
 
-func (r *rule) fitsURL(address string) bool {
+// matchesURL matches a WebFetch rule. A deny or ask rule also matches subdomains, and an address with no readable host.
+func (r *rule) matchesURL(address string) bool {
 	domain, ok := domainOf(r.Content)
 	if !ok {
 		return wildcard(r.Content, address)
@@ -51,25 +47,19 @@ func (r *rule) fitsURL(address string) bool {
 		return r.restricts()
 	}
 	wantHost, wantPort := hostOf(strings.TrimSuffix(domain, ":*"))
-	if wantPort != "" && wantPort != port {
-		return false
-	}
-	return wildcard(wantHost, host) || r.restricts() && wildcard("*."+wantHost, host)
+	samePort := wantPort == "" || wantPort == port
+	return samePort && (wildcard(wantHost, host) || (r.restricts() && wildcard("*."+wantHost, host)))
 }
 
 // NamesHost reports whether an allow rule names the host of an address, and no other port, for this worker and each
 // one above it. WebFetch may then reach it at a private address.
 func (g *Guard) NamesHost(address string) bool {
 	host, port := hostOf(address)
-	names := func(r rule) bool {
+	namesHost := func(r *rule) bool {
 		domain, _ := domainOf(r.Content)
-		named, namedPort := hostOf(strings.TrimSuffix(domain, ":*"))
-		return !r.restricts() && r.is("webfetch") && strings.Trim(named, "*.") != "" && wildcard(named, host) && cmp.Or(namedPort, port) == port
+		wantHost, wantPort := hostOf(strings.TrimSuffix(domain, ":*"))
+		samePort := wantPort == "" || wantPort == port
+		return !r.restricts() && r.is("webfetch") && strings.Trim(wantHost, "*.") != "" && wildcard(wantHost, host) && samePort
 	}
-	for _, l := range g.prepared().levels {
-		if !slices.ContainsFunc(l.allow, names) && !slices.ContainsFunc(l.patterns, names) {
-			return false
-		}
-	}
-	return true
+	return all(g.compiled().scopes, func(s *scope) bool { return slices.ContainsFunc(slices.Concat(s.allow, s.patterns), namesHost) })
 }
