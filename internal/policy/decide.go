@@ -2,8 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -279,52 +277,4 @@ func (e evaluator) whyNotAllowed(c *call) string {
 		return c.Tool + " is not known to only read"
 	}
 	return "no rule allows this call of " + c.Tool
-}
-
-// hardLimit returns the reason why no mode, rule or approval can allow a call, or "".
-func (g *Guard) hardLimit(c *call) string {
-	switch c.Kind {
-	case Read, Write:
-		return g.fileHardLimit(c, g.Confined)
-	case Command:
-		return g.commandHardLimit(c)
-	}
-	return ""
-}
-
-func (g *Guard) fileHardLimit(c *call, confined bool) string {
-	switch {
-	case c.Target == "":
-		return "the path leads into a loop of links"
-	case c.path.within(g.compiled().private):
-		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
-	case c.Kind == Write && g.wrongCheckout(c.Target) != "":
-		return g.wrongCheckout(c.Target)
-	case confined && !withinAny(g.compiled().dirs, c.Target) && (c.Kind == Write || !g.isSystemPath(c.Target)):
-		return "this server has several users, and the path lies outside your directories: work in " + g.Dir()
-	}
-	return ""
-}
-
-// wrongCheckout returns a reason that names the right path if a worker with a worktree uses one in the original
-// workspace, or in another worktree, as a fork does after its parent's conversation. Otherwise it returns "".
-func (g *Guard) wrongCheckout(target string) string {
-	if g.Worktree == "" || fsx.Within(g.Worktree, target) {
-		return ""
-	}
-	if other, ok := fsx.Rel(g.Worktrees, target); ok {
-		own, _ := fsx.Rel(g.Worktrees, g.Worktree)
-		own, _, _ = strings.Cut(own, string(filepath.Separator))
-		if name, rest, _ := strings.Cut(other, string(filepath.Separator)); name != own {
-			right := filepath.Join(g.Worktrees, own, rest)
-			return fmt.Sprintf("%s is in another worker's worktree, and you have your own: use %s", target, right)
-		}
-	}
-	rest, ok := fsx.Rel(g.Workspace, target)
-	if !ok {
-		if rest, ok = fsx.Rel(g.compiled().workspace, normalize(target)); !ok {
-			return ""
-		}
-	}
-	return fmt.Sprintf("%s is in the original workspace, and you work in a worktree: use %s", target, filepath.Join(g.Worktree, rest))
 }

@@ -16,33 +16,6 @@ func (c *call) forCommand(cmd *command) *call {
 // isWholeLine reports whether a rule's content is the whole line, with its operators and redirections.
 func (c *call) isWholeLine(r *rule) bool { return r.Content == strings.TrimSpace(c.Target) }
 
-// commandHardLimit is Guard.hardLimit for a command line.
-func (g *Guard) commandHardLimit(c *call) string {
-	switch {
-	case c.Unsandboxed && (g.SandboxRequired || g.Confined):
-		return "this server never lifts the sandbox: run the command without unsandboxed"
-	case g.SandboxRequired && !c.script.sandboxed:
-		return "a sandbox is required and none works here: `mcp-subagents doctor` gives the remedy (on Linux, bubblewrap)"
-	}
-	for _, dir := range c.script.cdTargets {
-		if reason := g.wrongCheckout(dir); reason != "" {
-			return reason
-		}
-	}
-	for _, file := range c.script.files {
-		// In the sandbox an outside path is hidden, or is the command's own /tmp.
-		if reason := g.fileHardLimit(file, g.Confined && !c.script.sandboxed); reason != "" {
-			return reason
-		}
-	}
-	for _, file := range c.script.possibleFiles {
-		if file.path.within(g.compiled().private) {
-			return g.fileHardLimit(file, false)
-		}
-	}
-	return ""
-}
-
 // commandRestriction (steps 1 and 2) tries the deny and ask rules on the whole line, on each of its commands, and on
 // each file that they name. One match is enough.
 func (e evaluator) commandRestriction(c *call) Decision {
