@@ -31,20 +31,12 @@ func modelsAsked(s *script) (models []string) {
 	return models
 }
 
-func TestAPassingFaultIsRetriedAndIsNoStep(t *testing.T) {
-	onBothAPIs(t, func(t *testing.T, w *world) {
-		job := w.inTurn(scripted.Fail(429, "rate_limit_error", "Slow down"), outage(), say("ok"))
-		a := is(t, w.stdio().run("a", job), done)
-		equal(t, "requests and steps", []int{job.Count(), a.Usage.Steps}, []int{3, 1})
-		equal(t, "the request that is made again", string(w.last(job).Body), string(w.request(job, 0).Body))
-	})
-}
-
 func TestAFallbackTakesOverOnAnotherAPIAndStaysAfterAKill(t *testing.T) {
 	w := newWorld(t, "MODEL=openai/down")
 	w.configure("fallback_models: [groq/not-set-up, anthropic/up]")
 	w.write("file", "read before the outage")
-	ide, held := w.stdio(), w.hold(say("ok"))
+	ide := w.stdio()
+	held := w.hold(say("ok"))
 	job := w.script(read("file"), byModel(outage(), look(0)), held)
 	ide.start("a", job)
 	held.reached()
@@ -71,7 +63,7 @@ func TestAnOutagePausesAWorkerUntilItsProviderIsBack(t *testing.T) {
 	contains(t, a.Error, "We are overloaded")
 	ide.start("next", w.script(say("ok")), args{"depends_on": "a"})
 	aMinutePasses := func() {
-		eventually(t, "the worker rests", func() bool {
+		eventually(t, "the next attempt is scheduled", func() bool {
 			var due int64
 			return w.store().QueryRow("SELECT run_at FROM agents WHERE id = ?", a.ID).Scan(&due) == nil && due > 1
 		})
@@ -107,80 +99,49 @@ func TestExhaustedCreditPausesUntilTheLeadersDirectMessage(t *testing.T) {
 	onceInOrder(t, w.last(job).Heard(), "to everyone", "from a peer", "topped up")
 }
 
-// A dialect is how one API spells a reply that thinks and calls Read, and a final one.
-type dialect struct {
-	api, history, thinks, answers string
-	sentBack                      []string
-}
+// Package llm tests the same on every API. This follows one reply through the store and a restart.
+func TestThinkingIsSentBackUnchangedAlsoAfterAKill(t *testing.T) {
+	const (
+		arguments = `{"limit":9007199254740993,"file_path":"file"}`
+		thinks    = `{"type":"message","role":"assistant","stop_reason":"tool_use","content":[
+			{"type":"thinking","thinking":"a <thought>","signature":"c2ln+/=="},
+			{"type":"tool_use","id":"c1","name":"Read","input":` + arguments + `}],
+			"usage":{"input_tokens":40,"cache_read_input_tokens":60,"output_tokens":30}}`
+		answers = `{"type":"message","role":"assistant","stop_reason":"end_turn","content":[{"type":"text","text":"ok"}],
+			"usage":{"input_tokens":1,"output_tokens":1}}`
+	)
+	w := newWorld(t, "MODEL=own/thinker")
+	w.write("file", "the file's text")
+	var count atomic.Int64
+	bodies := make(chan string, 10)
+	url := w.site(func(out http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Method != http.MethodPost {
+			http.NotFound(out, r)
+			return
+		}
+		n := count.Add(1)
+		bodies <- string(body)
+		if n == 2 {
+			<-r.Context().Done()
+		}
+		fmt.Fprint(out, map[int64]string{1: thinks, 3: answers}[n])
+	})
+	w.configure(fmt.Sprintf(`providers: {own: {api: anthropic, base_url: %q}}
+models: {own/thinker: {input_usd_per_mtok: 1000, cached_usd_per_mtok: 100, output_usd_per_mtok: 2000}}`, url))
+	ide := w.stdio()
+	ide.call("AgentCreate", args{"name": "a", "prompt": "Read the file."})
+	first := receive(t, bodies, "the first request")
+	second := receive(t, bodies, "the second request")
+	ide.kill()
+	w.write("AGENTS.md", "Written since.")
 
-// Each first reply takes 100 tokens in, 60 of them cached, and 30 out, 20 of them for thinking.
-func dialects() []dialect {
-	const arguments = `{"limit":9007199254740993,"file_path":"file"}`
-	quoted := fmt.Sprintf("%q", arguments)
-	return []dialect{{
-		"chat", "messages",
-		`{"choices":[{"finish_reason":"tool_calls","message":{"role":"assistant","content":null,"reasoning_content":"a <thought>",
-		"tool_calls":[{"id":"c1","type":"function","function":{"name":"Read","arguments":` + quoted + `}}]}}],
-		"usage":{"prompt_tokens":100,"completion_tokens":30,"prompt_tokens_details":{"cached_tokens":60},"completion_tokens_details":{"reasoning_tokens":20}}}`,
-		`{"choices":[{"finish_reason":"stop","message":{"role":"assistant","content":"ok"}}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`,
-		[]string{`"reasoning_content":"a <thought>"`, quoted},
-	}, {
-		"anthropic", "messages",
-		`{"type":"message","role":"assistant","stop_reason":"tool_use","content":[{"type":"thinking","thinking":"a <thought>","signature":"c2ln+/=="},
-		{"type":"tool_use","id":"c1","name":"Read","input":` + arguments + `}],"usage":{"input_tokens":40,"cache_read_input_tokens":60,"output_tokens":30}}`,
-		`{"type":"message","role":"assistant","stop_reason":"end_turn","content":[{"type":"text","text":"ok"}],"usage":{"input_tokens":1,"output_tokens":1}}`,
-		[]string{`"thinking":"a <thought>"`, `"signature":"c2ln+/=="`, arguments, `"cache_control"`},
-	}, {
-		"responses", "input",
-		`{"status":"completed","output":[{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"c2ln+/=="},
-		{"type":"function_call","id":"fc_1","call_id":"c1","name":"Read","arguments":` + quoted + `}],
-		"usage":{"input_tokens":100,"output_tokens":30,"input_tokens_details":{"cached_tokens":60},"output_tokens_details":{"reasoning_tokens":20}}}`,
-		`{"status":"completed","output":[{"type":"message","role":"assistant","content":[{"type":"output_text","text":"ok"}]}],"usage":{"input_tokens":1,"output_tokens":1}}`,
-		[]string{`"encrypted_content":"c2ln+/=="`, quoted, `"store":false`},
-	}, {
-		"gemini", "contents",
-		`{"candidates":[{"finishReason":"STOP","content":{"role":"model","parts":[{"functionCall":{"name":"Read","args":` + arguments + `},"thoughtSignature":"c2ln+/=="}]}}],
-		"usageMetadata":{"promptTokenCount":100,"cachedContentTokenCount":60,"candidatesTokenCount":10,"thoughtsTokenCount":20}}`,
-		`{"candidates":[{"finishReason":"STOP","content":{"role":"model","parts":[{"text":"ok"}]}}],"usageMetadata":{"promptTokenCount":1,"candidatesTokenCount":1}}`,
-		[]string{`"thoughtSignature":"c2ln+/=="`, arguments},
-	}}
-}
-
-func TestOnEveryAPIThinkingGoesBackUnchangedAlsoAfterAKill(t *testing.T) {
-	t.Parallel()
-	for _, d := range dialects() {
-		t.Run(d.api, func(t *testing.T) {
-			w := newWorld(t, "MODEL=own/thinker")
-			w.write("file", "the file's text")
-			var count atomic.Int64
-			bodies := make(chan string, 10)
-			url := w.site(func(out http.ResponseWriter, r *http.Request) {
-				body, _ := io.ReadAll(r.Body)
-				if r.Method != http.MethodPost {
-					http.NotFound(out, r)
-					return
-				}
-				n := count.Add(1)
-				if bodies <- string(body); n == 2 {
-					<-r.Context().Done()
-				}
-				fmt.Fprint(out, map[int64]string{1: d.thinks, 3: d.answers}[n])
-			})
-			w.configure(fmt.Sprintf(`providers: {own: {api: %s, base_url: %q}}
-models: {own/thinker: {input_usd_per_mtok: 1000, cached_usd_per_mtok: 100, output_usd_per_mtok: 2000}}`, d.api, url))
-			ide := w.stdio()
-			ide.call("AgentCreate", args{"name": "a", "prompt": "Read the file."})
-			first, second := receive(t, bodies, "the first request"), receive(t, bodies, "the second request")
-			ide.kill()
-			w.write("AGENTS.md", "Written since.")
-
-			a := is(t, w.stdio().wait("a"), done)
-			equal(t, "the request after the kill", <-bodies, second)
-			contains(t, second, d.sentBack...)
-			contains(t, second, strings.TrimSuffix(history(t, first, d.history), "]"))
-			equal(t, "usage", canonical(t, a.Usage), canonical(t, args{"steps": 2, "input_tokens": 101, "cached_tokens": 60, "output_tokens": 31, "cost_usd": 0.109}))
-		})
-	}
+	a := is(t, w.stdio().wait("a"), done)
+	equal(t, "the request after the kill", <-bodies, second)
+	contains(t, second, `"thinking":"a <thought>"`, `"signature":"c2ln+/=="`, arguments, `"cache_control"`)
+	contains(t, second, strings.TrimSuffix(history(t, first, "messages"), "]"))
+	want := args{"steps": 2, "input_tokens": 101, "cached_tokens": 60, "output_tokens": 31, "cost_usd": 0.109}
+	equal(t, "usage", canonical(t, a.Usage), canonical(t, want))
 }
 
 // history returns the conversation in a request as it was sent, up to its first cache mark.

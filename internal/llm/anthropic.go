@@ -14,17 +14,17 @@ import (
 
 // Anthropic requires max_tokens. A reply that is not streamed must not take much longer than ten minutes.
 const (
-	usualMaxTokens = 8192
-	mostMaxTokens  = 20000
-	leastThinking  = 1024
+	defaultMaxTokens  = 8192
+	highestMaxTokens  = 20000
+	minThinkingTokens = 1024
 )
 
 // writeAnthropic has langchaingo's adapter write a Messages request.
-func writeAnthropic(ctx context.Context, p prompt) (outgoing, error) {
+func writeAnthropic(ctx context.Context, p apiCall) (apiRequest, error) {
 	s := newSplicer()
 	adapter, err := anthropic.New(anthropic.WithHTTPClient(s), anthropic.WithToken("unused"), anthropic.WithModel(p.name))
 	if err != nil {
-		return outgoing{}, err
+		return apiRequest{}, err
 	}
 	marks := p.cachePoints()
 	messages := make([]llms.MessageContent, 0, len(p.messages))
@@ -36,18 +36,18 @@ func writeAnthropic(ctx context.Context, p prompt) (outgoing, error) {
 			messages = append(messages, llms.MessageContent{Role: message.Role, Parts: parts})
 		}
 	}
-	maxTokens := cmp.Or(p.maxTokens, min(p.maxOutput, mostMaxTokens), usualMaxTokens)
+	maxTokens := cmp.Or(p.maxTokens, min(p.maxOutput, highestMaxTokens), defaultMaxTokens)
 	options := adapterOptions(s, p, maxTokens)
-	if p.effort != "" && p.effort != "none" && maxTokens > leastThinking {
+	if p.effort != "" && p.effort != "none" && maxTokens > minThinkingTokens {
 		options = append(options, llms.WithThinking(anthropicThinking(p.effort)))
 	}
 	_, err = adapter.GenerateContent(ctx, messages, options...)
 	body, err := s.body(p, err)
 	s.header.Del("X-Api-Key")
-	return outgoing{path: "messages", header: s.header, body: body}, err
+	return apiRequest{path: "messages", header: s.header, body: body}, err
 }
 
-// anthropicThinking gives both a mode and an effort, and the adapter sends what the model takes.
+// anthropicThinking gives both a mode and an effort, of which the adapter sends the one that the model takes.
 func anthropicThinking(effort string) *llms.ThinkingConfig {
 	switch effort {
 	case "minimal", "low":
@@ -59,9 +59,9 @@ func anthropicThinking(effort string) *llms.ThinkingConfig {
 }
 
 func anthropicParts(s *splicer, message llms.MessageContent, marked bool) []llms.ContentPart {
-	if stored := verbatimIn(message); stored.whole && stored.raw.IsArray() {
+	if stored := rawReplyIn(message); stored.replay && stored.raw.IsArray() {
 		blocks := stored.raw.Raw[1 : len(stored.raw.Raw)-1]
-		return []llms.ContentPart{llms.TextPart(s.hold(blocks, theObject))}
+		return []llms.ContentPart{llms.TextPart(s.placeholder(blocks, replacesObject))}
 	}
 	var parts []llms.ContentPart
 	for _, part := range message.Parts {
@@ -73,7 +73,7 @@ func anthropicParts(s *splicer, message llms.MessageContent, marked bool) []llms
 		case llms.ToolCall: // the adapter would pass the arguments through a map, and lose order and large integers
 			block := `{"type":"tool_use","id":` + jsonString(part.ID) + `,"name":` + jsonString(part.FunctionCall.Name) +
 				`,"input":` + part.FunctionCall.Arguments + `}`
-			parts = append(parts, llms.TextPart(s.hold(block, theObject)))
+			parts = append(parts, llms.TextPart(s.placeholder(block, replacesObject)))
 		case llms.ToolCallResponse:
 			return []llms.ContentPart{anthropicResult(s, part, hasFailed(message), marked)}
 		}
@@ -95,49 +95,50 @@ func anthropicResult(s *splicer, result llms.ToolCallResponse, failed, marked bo
 	if members == "" {
 		result.Content = s.text(result.Content)
 	} else {
-		result.Content = s.hold(jsonString(result.Content)+members, theString)
+		result.Content = s.placeholder(jsonString(result.Content)+members, replacesString)
 	}
 	return result
 }
 
-func readAnthropic(body gjson.Result) (answer, error) {
+func readAnthropic(body gjson.Result) (parsedReply, error) {
 	content, usage := body.Get("content"), body.Get("usage")
-	read := answer{reason: body.Get("stop_reason").Str, tokens: tokens{
+	reply := parsedReply{reason: body.Get("stop_reason").Str, tokens: tokenCounts{
 		cached:     usage.Get("cache_read_input_tokens").Int(),
 		cacheWrite: usage.Get("cache_creation_input_tokens").Int(),
 		output:     usage.Get("output_tokens").Int(),
 	}}
-	if !content.IsArray() && read.reason == "" {
-		return answer{}, notAReply(body)
+	if !content.IsArray() && reply.reason == "" {
+		return parsedReply{}, wrongFormat(body)
 	}
-	read.tokens.input = usage.Get("input_tokens").Int() + read.tokens.cached + read.tokens.cacheWrite
+	reply.tokens.input = usage.Get("input_tokens").Int() + reply.tokens.cached + reply.tokens.cacheWrite
 
 	var blocks []string
-	special, finished := false, stopOf(read.reason) == Finished
+	needsRaw := false // the text and calls alone would not rebuild the blocks
 	for _, block := range content.Array() {
 		switch block.Get("type").Str {
 		case "text":
 			text := block.Get("text").Str
-			if read.text += text; strings.TrimSpace(text) == "" {
-				continue // it would be refused
+			reply.text += text
+			if strings.TrimSpace(text) == "" {
+				continue // Anthropic rejects a blank text block that is sent back
 			}
-			special = special || len(blocks) > 0
+			needsRaw = needsRaw || len(blocks) > 0
 		case "tool_use":
-			if !finished {
+			if stopOf(reply.reason) != Finished {
 				continue
 			}
 			input := block.Get("input")
-			read.addCall(block.Get("id").Str, block.Get("name").Str, cmp.Or(input.Str, input.Raw), strconv.Itoa(len(blocks))+".id")
+			reply.addCall(block.Get("id").Str, block.Get("name").Str, cmp.Or(input.Str, input.Raw), strconv.Itoa(len(blocks))+".id")
 			if !input.IsObject() {
 				block.Raw = patchRaw(block.Raw, "input", objectOrEmpty(input.Str))
 			}
 		default:
-			special = true
+			needsRaw = true
 		}
 		blocks = append(blocks, block.Raw)
 	}
-	if special {
-		read.raw = jsonArray(withoutLastThinking(blocks, "thinking", "redacted_thinking"))
+	if needsRaw {
+		reply.raw = jsonArray(trimTrailingThinking(blocks, "thinking", "redacted_thinking"))
 	}
-	return read, nil
+	return reply, nil
 }

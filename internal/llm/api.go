@@ -25,8 +25,8 @@ const (
 
 // format writes the requests of one API and reads its replies. read is given valid JSON that holds no error.
 type format struct {
-	write func(context.Context, prompt) (outgoing, error)
-	read  func(gjson.Result) (answer, error)
+	write func(context.Context, apiCall) (apiRequest, error)
+	read  func(gjson.Result) (parsedReply, error)
 }
 
 func (a api) format() format {
@@ -51,8 +51,8 @@ type apiModel struct {
 
 var _ llms.Model = apiModel{}
 
-// prompt is one call of an apiModel.
-type prompt struct {
+// apiCall is one call of an apiModel, with langchaingo's options read into fields.
+type apiCall struct {
 	apiModel
 	name        string
 	messages    []llms.MessageContent
@@ -62,23 +62,19 @@ type prompt struct {
 	maxTokens   int
 }
 
-// answer is a provider's reply, read.
-type answer struct {
-	text   string
-	calls  []llms.ToolCall
-	reason string // as stopOf takes it
-	tokens tokens
-	extras
-}
-
-// extras is what langchaingo has no place for. It travels in GenerationInfo, under extrasKey.
-type extras struct {
-	raw     string   // JSON that can go back as it is, or "" if the text and calls say it all
-	idPaths []string // where raw has the id of each call, or ""
+// parsedReply is a provider's reply. It also travels whole in GenerationInfo, under parsedReplyKey, because
+// langchaingo has no fields for tokens, raw, idPaths or cost.
+type parsedReply struct {
+	text    string
+	calls   []llms.ToolCall
+	reason  string // the provider's stop reason, for stopOf
+	tokens  tokenCounts
+	raw     string   // JSON that can be sent back unchanged, or "" if text and calls suffice
+	idPaths []string // for each call, the path of its id in raw, or ""
 	cost    *float64 // as the provider reports it
 }
 
-const extrasKey = "mcp-subagents"
+const parsedReplyKey = "mcp-subagents"
 
 // Call implements llms.Model.
 func (m apiModel) Call(ctx context.Context, text string, options ...llms.CallOption) (string, error) {
@@ -86,8 +82,10 @@ func (m apiModel) Call(ctx context.Context, text string, options ...llms.CallOpt
 }
 
 // GenerateContent implements llms.Model.
-func (m apiModel) GenerateContent(ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption) (*llms.ContentResponse, error) {
-	call, err := m.prompt(messages, options)
+func (m apiModel) GenerateContent(
+	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
+) (*llms.ContentResponse, error) {
+	call, err := m.newCall(messages, options)
 	if err != nil {
 		return nil, err
 	}
@@ -100,19 +98,21 @@ func (m apiModel) GenerateContent(ctx context.Context, messages []llms.MessageCo
 	if err != nil {
 		return nil, err
 	}
-	read, err := format.read(gjson.Parse(body))
+	reply, err := format.read(gjson.Parse(body))
 	if err != nil {
 		return nil, err
 	}
-	return read.response(), nil
+	return &llms.ContentResponse{Choices: []*llms.ContentChoice{{
+		Content: reply.text, ToolCalls: reply.calls, StopReason: reply.reason, GenerationInfo: map[string]any{parsedReplyKey: reply},
+	}}}, nil
 }
 
-func (m apiModel) prompt(messages []llms.MessageContent, options []llms.CallOption) (prompt, error) {
+func (m apiModel) newCall(messages []llms.MessageContent, options []llms.CallOption) (apiCall, error) {
 	settings := llms.CallOptions{Temperature: math.NaN()} // or an unset temperature would look like 0
 	for _, option := range options {
 		option(&settings)
 	}
-	call := prompt{apiModel: m, name: settings.Model, messages: messages, maxTokens: settings.MaxTokens}
+	call := apiCall{apiModel: m, name: settings.Model, messages: messages, maxTokens: settings.MaxTokens}
 	if !math.IsNaN(settings.Temperature) {
 		call.temperature = &settings.Temperature
 	}
@@ -121,46 +121,40 @@ func (m apiModel) prompt(messages []llms.MessageContent, options []llms.CallOpti
 	}
 	call.tools = make([]tool.Definition, len(settings.Tools))
 	for i, offered := range settings.Tools {
-		schema, ok := offered.Function.Parameters.(json.RawMessage)
+		function := offered.Function
+		schema, ok := function.Parameters.(json.RawMessage)
 		if !ok {
-			return prompt{}, failure(Rejected, "the parameters of the tool %s are not a json.RawMessage", offered.Function.Name)
+			return apiCall{}, newError(Rejected, "the parameters of the tool %s are not a json.RawMessage", function.Name)
 		}
-		call.tools[i] = tool.Definition{Name: offered.Function.Name, Description: offered.Function.Description, Schema: schema}
+		call.tools[i] = tool.Definition{Name: function.Name, Description: function.Description, Schema: schema}
 	}
 	return call, nil
 }
 
-func (a *answer) addCall(id, name, arguments, idPath string) {
+func (a *parsedReply) addCall(id, name, arguments, idPath string) {
 	a.idPaths = append(a.idPaths, idPath)
-	a.calls = append(a.calls, llms.ToolCall{ID: id, Type: "function", FunctionCall: &llms.FunctionCall{Name: name, Arguments: arguments}})
+	a.calls = append(a.calls, toolCall(id, name, arguments))
 }
 
-func (a *answer) response() *llms.ContentResponse {
-	return &llms.ContentResponse{Choices: []*llms.ContentChoice{{
-		Content: a.text, ToolCalls: a.calls, StopReason: a.reason,
-		GenerationInfo: map[string]any{
-			"PromptTokens": a.tokens.input, "PromptCachedTokens": a.tokens.cached,
-			"CacheCreationInputTokens": a.tokens.cacheWrite, "CompletionTokens": a.tokens.output,
-			extrasKey: a.extras,
-		},
-	}}}
+func toolCall(id, name, arguments string) llms.ToolCall {
+	return llms.ToolCall{ID: id, Type: "function", FunctionCall: &llms.FunctionCall{Name: name, Arguments: arguments}}
 }
 
-// notAReply is valid JSON in another shape, such as a gateway's status page.
-func notAReply(body gjson.Result) error {
-	return failure(Unreachable, "the reply is not in this API's format: %s", body.Raw)
+// wrongFormat returns the error for valid JSON in another shape, such as a gateway's status page.
+func wrongFormat(body gjson.Result) error {
+	return newError(Unreachable, "the reply is not in this API's format: %s", body.Raw)
 }
 
-func verbatimIn(message llms.MessageContent) verbatim {
+func rawReplyIn(message llms.MessageContent) rawReply {
 	if len(message.Parts) == 0 {
-		return verbatim{}
+		return rawReply{}
 	}
-	found, _ := message.Parts[0].(verbatim)
+	found, _ := message.Parts[0].(rawReply)
 	return found
 }
 
-// withoutLastThinking drops thinking that nothing follows, as in a cut reply. Providers refuse it.
-func withoutLastThinking(blocks []string, types ...string) []string {
+// trimTrailingThinking drops the thinking blocks at the end of a reply, such as a truncated one. Providers reject them.
+func trimTrailingThinking(blocks []string, types ...string) []string {
 	for len(blocks) > 0 && slices.Contains(types, gjson.Get(blocks[len(blocks)-1], "type").Str) {
 		blocks = blocks[:len(blocks)-1]
 	}
@@ -185,7 +179,7 @@ const cacheMark = `"cache_control":{"type":"ephemeral"}`
 
 // cachePoints returns the messages that get a cache mark: the first, which workers of one template share, the last,
 // and the last of the previous request, since Anthropic looks only 20 blocks back for what it has cached.
-func (p prompt) cachePoints() []int {
+func (p apiCall) cachePoints() []int {
 	points := []int{0, len(p.messages) - 1}
 	for i, message := range slices.Backward(p.messages) {
 		if message.Role == llms.ChatMessageTypeAI {

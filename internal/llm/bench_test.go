@@ -23,7 +23,7 @@ func BenchmarkComplete(b *testing.B) {
 	for _, d := range dialects() {
 		for _, steps := range []int{5, 100} {
 			b.Run(fmt.Sprintf("%s/%d", d.api, steps), func(b *testing.B) {
-				answer := d.say(said{thinking: strings.Repeat("sig", 100), calls: []Call{{"c", "Read", `{"file_path":"a/b.go"}`}}})
+				answer := d.render(fakeReply{thinking: strings.Repeat("sig", 100), calls: []Call{{"c", "Read", `{"file_path":"a/b.go"}`}}})
 				r := onLoopback(b, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 					_, _ = io.Copy(io.Discard, request.Body)
 					_, _ = io.WriteString(w, answer)

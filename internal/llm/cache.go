@@ -8,44 +8,51 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// memo keeps a value that is slow to find for a while. One caller finds it while the others wait, each as long as its
-// own context lets it. The zero value is ready for use.
-type memo[T any] struct {
-	once    sync.Once
-	lock    *semaphore.Weighted
+// ttlCache holds one value that is slow to load, until it expires. One caller loads it while the others wait, each for
+// as long as its own context allows. The zero value is ready for use.
+type ttlCache[T any] struct {
+	lock    limiter
 	value   T
 	expires time.Time
 }
 
-// get returns the kept value, or else what find gives, which is kept for the time that it returns.
-func (m *memo[T]) get(ctx context.Context, find func() (T, time.Duration, error)) (T, error) {
-	var none T
-	if err := m.enter(ctx); err != nil {
-		return none, err
-	}
-	defer m.lock.Release(1)
-	if time.Now().Before(m.expires) {
-		return m.value, nil
-	}
-	value, life, err := find()
+// get returns the cached value, or else calls load and caches its value for the time that it returns.
+func (c *ttlCache[T]) get(ctx context.Context, load func() (T, time.Duration, error)) (none T, err error) {
+	unlock, err := c.lock.acquire(ctx, 1)
 	if err != nil {
 		return none, err
 	}
-	if ctx.Err() == nil { // a search that was called off proves nothing to other callers
-		m.value, m.expires = value, time.Now().Add(life)
+	defer unlock()
+	if time.Now().Before(c.expires) {
+		return c.value, nil
+	}
+	value, ttl, err := load()
+	if err != nil {
+		return none, err
+	}
+	if ctx.Err() == nil { // the result of a cancelled load must not be given to other callers
+		c.value = value
+		c.expires = time.Now().Add(ttl)
 	}
 	return value, nil
 }
 
-// forget makes the next get find the value again.
-func (m *memo[T]) forget(ctx context.Context) {
-	if m.enter(ctx) == nil {
-		m.expires = time.Time{}
-		m.lock.Release(1)
+// invalidate makes the next get load the value again.
+func (c *ttlCache[T]) invalidate(ctx context.Context) {
+	if unlock, err := c.lock.acquire(ctx, 1); err == nil {
+		c.expires = time.Time{}
+		unlock()
 	}
 }
 
-func (m *memo[T]) enter(ctx context.Context) error {
-	m.once.Do(func() { m.lock = semaphore.NewWeighted(1) })
-	return m.lock.Acquire(ctx, 1)
+// limiter is a semaphore whose size is set by the first call of acquire. The zero value is ready for use.
+type limiter struct {
+	once  sync.Once
+	slots *semaphore.Weighted
+}
+
+// acquire waits for a slot, which the caller must release unless there is an error.
+func (l *limiter) acquire(ctx context.Context, size int) (release func(), err error) {
+	l.once.Do(func() { l.slots = semaphore.NewWeighted(int64(size)) })
+	return func() { l.slots.Release(1) }, l.slots.Acquire(ctx, 1)
 }

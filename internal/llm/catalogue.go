@@ -9,37 +9,35 @@ import (
 	"charm.land/catwalk/pkg/embedded"
 )
 
-// catalogue is the little that is needed of catwalk's: the built-in providers' models.
+// catalogue holds what catwalk's embedded catalogue says of the built-in providers' models.
 type catalogue struct {
-	models   map[string]facts  // by the catalogue's PROVIDER/NAME
-	defaults map[string]string // by the catalogue's PROVIDER
+	models   map[string]metadata // by the catalogue's PROVIDER/NAME
+	defaults map[string]string   // by the catalogue's PROVIDER
 }
 
-// facts is what the catalogue and the configuration say of a model. The zero value says nothing.
-type facts struct {
-	window    int
-	maxOutput int
-	quirks    quirks
-	price     *price
-	ownPrice  bool // price is the configuration's, so it beats a cost that the provider reports
+// metadata is what the catalogue and the configuration say of a model. A zero field is not known.
+type metadata struct {
+	window          int
+	maxOutput       int
+	quirks          quirks
+	price           *price
+	configuredPrice bool // price is the configuration's, so it beats a cost that the provider reports
 }
 
 // price is in USD for a million tokens.
 type price struct{ input, cached, cacheWrite, output float64 }
 
-// tokens is the count of one call. input includes cached and cacheWrite.
-type tokens struct{ input, cached, cacheWrite, output int64 }
-
 func loadCatalogue() catalogue {
-	loaded, builtIn := catalogue{models: map[string]facts{}, defaults: map[string]string{}}, knownProviders()
+	loaded := catalogue{models: map[string]metadata{}, defaults: map[string]string{}}
+	builtIn := presets()
 	for _, provider := range embedded.GetAll() {
 		name := string(provider.ID)
-		if !slices.ContainsFunc(builtIn, func(k known) bool { return k.listedAs == name }) {
+		if !slices.ContainsFunc(builtIn, func(p preset) bool { return p.catalogueID == name }) {
 			continue
 		}
 		loaded.defaults[name] = provider.DefaultLargeModelID
 		for _, model := range provider.Models {
-			listed := factsOf(model)
+			listed := metadataOf(model)
 			loaded.models[name+"/"+model.ID] = listed
 			if _, taken := loaded.models[name+"/"+undated(model.ID)]; !taken {
 				loaded.models[name+"/"+undated(model.ID)] = listed
@@ -49,8 +47,8 @@ func loadCatalogue() catalogue {
 	return loaded
 }
 
-func factsOf(model catwalk.Model) facts {
-	listed := facts{window: int(model.ContextWindow), maxOutput: int(model.DefaultMaxTokens)}
+func metadataOf(model catwalk.Model) metadata {
+	listed := metadata{window: int(model.ContextWindow), maxOutput: int(model.DefaultMaxTokens)}
 	if !model.SupportsImages {
 		listed.quirks |= noImages
 	}
@@ -75,7 +73,7 @@ func factsOf(model catwalk.Model) facts {
 	return listed
 }
 
-func (c catalogue) find(provider, name string) facts {
+func (c catalogue) find(provider, name string) metadata {
 	return cmp.Or(c.models[provider+"/"+name], c.models[provider+"/"+undated(name)])
 }
 
@@ -91,35 +89,39 @@ func undated(name string) string {
 	return name
 }
 
-// with applies an entry under models.
-func (f facts) with(info ModelInfo) facts {
-	f.window = cmp.Or(info.ContextWindow, f.window)
+// with returns the metadata overridden by an entry under models in the configuration.
+func (m metadata) with(info ModelInfo) metadata {
+	m.window = cmp.Or(info.ContextWindow, m.window)
 	if info.Images != nil {
-		f.quirks &^= noImages
+		m.quirks &^= noImages
 		if !*info.Images {
-			f.quirks |= noImages
+			m.quirks |= noImages
 		}
 	}
 	var listed ModelInfo
-	if p := f.price; p != nil {
-		listed = ModelInfo{InputUSDPerMTok: &p.input, CachedUSDPerMTok: &p.cached, CacheWriteUSDPerMTok: &p.cacheWrite, OutputUSDPerMTok: &p.output}
+	if p := m.price; p != nil {
+		listed = ModelInfo{
+			InputUSDPerMTok: &p.input, CachedUSDPerMTok: &p.cached, CacheWriteUSDPerMTok: &p.cacheWrite, OutputUSDPerMTok: &p.output,
+		}
 	}
-	input, output := cmp.Or(info.InputUSDPerMTok, listed.InputUSDPerMTok), cmp.Or(info.OutputUSDPerMTok, listed.OutputUSDPerMTok)
+	input := cmp.Or(info.InputUSDPerMTok, listed.InputUSDPerMTok)
+	output := cmp.Or(info.OutputUSDPerMTok, listed.OutputUSDPerMTok)
 	if input != nil && output != nil {
-		f.ownPrice = cmp.Or(info.InputUSDPerMTok, info.CachedUSDPerMTok, info.CacheWriteUSDPerMTok, info.OutputUSDPerMTok) != nil
-		f.price = &price{
+		m.configuredPrice = cmp.Or(info.InputUSDPerMTok, info.OutputUSDPerMTok,
+			info.CachedUSDPerMTok, info.CacheWriteUSDPerMTok) != nil
+		m.price = &price{
 			input: *input, output: *output,
 			cached:     *cmp.Or(info.CachedUSDPerMTok, info.InputUSDPerMTok, listed.CachedUSDPerMTok),
 			cacheWrite: *cmp.Or(info.CacheWriteUSDPerMTok, info.InputUSDPerMTok, listed.CacheWriteUSDPerMTok),
 		}
 	}
-	return f
+	return m
 }
 
 // usage prices a call. reported is the cost that the provider gave, if any.
-func (f facts) usage(count tokens, reported *float64) Usage {
+func (m metadata) usage(count tokenCounts, reported *float64) Usage {
 	usage := Usage{InputTokens: count.input, CachedTokens: count.cached, OutputTokens: count.output, CostUSD: reported}
-	if p := f.price; p != nil && (reported == nil || f.ownPrice) {
+	if p := m.price; p != nil && (reported == nil || m.configuredPrice) {
 		plain := max(count.input-count.cached-count.cacheWrite, 0)
 		usage.CostUSD = new((float64(plain)*p.input + float64(count.cached)*p.cached +
 			float64(count.cacheWrite)*p.cacheWrite + float64(count.output)*p.output) / 1e6)

@@ -46,9 +46,9 @@ func TestTheCataloguesCachePricesAreReadInEitherOrder(t *testing.T) {
 }
 
 func TestAReportedCostBeatsTheCatalogueButNotTheConfiguration(t *testing.T) {
-	listed := facts{price: &price{input: 1}}
-	equal(t, "catalogue", *listed.usage(tokens{input: 1e6}, new(7.0)).CostUSD, 7)
-	equal(t, "configuration", *listed.with(ModelInfo{InputUSDPerMTok: new(2.0)}).usage(tokens{input: 1e6}, new(7.0)).CostUSD, 2)
+	listed := metadata{price: &price{input: 1}}
+	equal(t, "catalogue", *listed.usage(tokenCounts{input: 1e6}, new(7.0)).CostUSD, 7)
+	equal(t, "configuration", *listed.with(ModelInfo{InputUSDPerMTok: new(2.0)}).usage(tokenCounts{input: 1e6}, new(7.0)).CostUSD, 2)
 }
 
 func TestWindows(t *testing.T) {

@@ -13,22 +13,24 @@ import (
 )
 
 // writeChat has langchaingo's adapter write a Chat Completions request.
-func writeChat(ctx context.Context, p prompt) (outgoing, error) {
+func writeChat(ctx context.Context, p apiCall) (apiRequest, error) {
 	s := newSplicer()
 	adapter, err := openai.New(openai.WithHTTPClient(s), openai.WithToken("unused"), openai.WithModel(p.name), openai.WithBaseURL("/"))
 	if err != nil {
-		return outgoing{}, err
+		return apiRequest{}, err
 	}
 	var marks []int // OpenRouter caches Claude only where it is told to
-	routed := p.provider.is(openRouter, "openrouter.ai")
-	if routed && strings.Contains(p.name, "claude") {
+	viaOpenRouter := p.provider.is(openRouter, "openrouter.ai")
+	if viaOpenRouter && strings.Contains(p.name, "claude") {
 		marks = p.cachePoints()
 	}
 	messages := make([]llms.MessageContent, len(p.messages))
 	for i, message := range p.messages {
 		content := s.text
 		if marks != nil && message.Role != llms.ChatMessageTypeAI && (len(message.Parts) == 1 || hasFailed(message)) {
-			content = func(text string) string { return s.hold(textBlocks(text, slices.Contains(marks, i)), theString) }
+			content = func(text string) string {
+				return s.placeholder(textBlocks(text, slices.Contains(marks, i)), replacesString)
+			}
 		}
 		messages[i] = llms.MessageContent{Role: message.Role, Parts: chatParts(s, message, p.quirks, content)}
 	}
@@ -39,7 +41,7 @@ func writeChat(ctx context.Context, p prompt) (outgoing, error) {
 	_, err = adapter.GenerateContent(ctx, messages, options...)
 
 	var members []string
-	if p.effort != "" && routed {
+	if p.effort != "" && viaOpenRouter {
 		members = append(members, `"reasoning":{"effort":`+jsonString(p.effort)+`}`)
 	} else if p.effort != "" { // the adapter sends it only for the models that it knows
 		members = append(members, `"reasoning_effort":`+jsonString(p.effort))
@@ -48,15 +50,15 @@ func writeChat(ctx context.Context, p prompt) (outgoing, error) {
 		members = append(members, `"store":false`)
 	}
 	body, err := s.body(p, err, members...)
-	return outgoing{path: "chat/completions", body: body}, err
+	return apiRequest{path: "chat/completions", body: body}, err
 }
 
 // adapterOptions returns the settings that both of langchaingo's adapters take.
-func adapterOptions(s *splicer, p prompt, maxTokens int) []llms.CallOption {
+func adapterOptions(s *splicer, p apiCall, maxTokens int) []llms.CallOption {
 	tools := make([]llms.Tool, len(p.tools))
 	for i, tool := range p.tools {
 		tools[i] = llms.Tool{Type: "function", Function: &llms.FunctionDefinition{
-			Name: tool.Name, Description: s.text(tool.Description), Parameters: s.hold(string(tool.Schema), theString),
+			Name: tool.Name, Description: s.text(tool.Description), Parameters: s.placeholder(string(tool.Schema), replacesString),
 		}}
 	}
 	options := []llms.CallOption{llms.WithTools(tools), llms.WithMaxTokens(maxTokens)}
@@ -74,18 +76,18 @@ func textBlocks(text string, marked bool) string {
 	return "[" + jsonObject(members) + "]"
 }
 
-func chatParts(s *splicer, message llms.MessageContent, bent quirks, content func(string) string) []llms.ContentPart {
-	if stored := verbatimIn(message); stored.whole {
-		return []llms.ContentPart{llms.TextPart(s.hold(stored.raw.Raw, theObject))}
+// chatParts converts one message for the adapter. content turns a text into what the adapter is given for it.
+func chatParts(s *splicer, message llms.MessageContent, active quirks, content func(string) string) []llms.ContentPart {
+	if stored := rawReplyIn(message); stored.replay {
+		return []llms.ContentPart{llms.TextPart(s.placeholder(stored.raw.Raw, replacesObject))}
 	}
-	var (
-		texts, calls []llms.ContentPart
-		said         string
-	)
+	var texts, calls []llms.ContentPart
+	var lastText string
 	for _, part := range message.Parts {
 		switch part := part.(type) {
 		case llms.TextContent:
-			said, texts = part.Text, append(texts, llms.TextPart(content(part.Text)))
+			lastText = part.Text
+			texts = append(texts, llms.TextPart(content(part.Text)))
 		case llms.BinaryContent:
 			texts = append(texts, llms.ImageURLPart(s.text(part.String())))
 		case llms.ToolCallResponse:
@@ -96,69 +98,72 @@ func chatParts(s *splicer, message llms.MessageContent, bent quirks, content fun
 			calls = append(calls, part)
 		}
 	}
-	if message.Role == llms.ChatMessageTypeAI && bent.has(needsReasoning) {
-		texts = []llms.ContentPart{llms.TextPart(s.hold(jsonString(said)+`,"reasoning_content":""`, theString))}
+	if message.Role == llms.ChatMessageTypeAI && active.has(needsReasoning) {
+		texts = []llms.ContentPart{llms.TextPart(s.placeholder(jsonString(lastText)+`,"reasoning_content":""`, replacesString))}
 	}
 	return append(texts, calls...)
 }
 
-func readChat(body gjson.Result) (answer, error) {
+func readChat(body gjson.Result) (parsedReply, error) {
 	choice := body.Get("choices.0")
 	message := choice.Get("message")
 	if !message.IsObject() {
-		return answer{}, notAReply(body)
+		return parsedReply{}, wrongFormat(body)
 	}
-	read := chatUsage(body.Get("usage"))
-	read.reason = choice.Get("finish_reason").Str
-	if read.reason == "error" || read.reason == "insufficient_system_resource" {
-		return answer{}, failure(Unreachable, "the provider gave up on the reply: %s", read.reason)
+	reply := chatUsage(body.Get("usage"))
+	reply.reason = choice.Get("finish_reason").Str
+	if reply.reason == "error" || reply.reason == "insufficient_system_resource" {
+		return parsedReply{}, newError(Unreachable, "the provider gave up on the reply: %s", reply.reason)
 	}
 	content := message.Get("content")
-	read.text = content.Str
+	reply.text = content.Str
 	if content.IsArray() {
 		for text := range content.Get(`#(type=="text")#.text`).Values() {
-			read.text += text.Str
+			reply.text += text.Str
 		}
 	}
 	if refused := message.Get("refusal").Str; refused != "" {
-		read.text, read.reason = cmp.Or(read.text, refused), "refusal"
+		reply.text = cmp.Or(reply.text, refused)
+		reply.reason = "refusal"
 	}
 
-	members := unusualMembers(message, "role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "prefix", "name")
-	special := len(members) > 0 || content.IsArray()
-	if calls := message.Get("tool_calls"); calls.IsArray() && stopOf(read.reason) == Finished {
-		rawCalls, specialCalls := readChatCalls(&read, calls)
-		if special = special || specialCalls; len(rawCalls) > 0 {
+	members := extraMembers(message, "role", "content", "tool_calls", "function_call", "refusal",
+		"annotations", "audio", "prefix", "name")
+	needsRaw := len(members) > 0 || content.IsArray()
+	if calls := message.Get("tool_calls"); calls.IsArray() && stopOf(reply.reason) == Finished {
+		rawCalls, callsNeedRaw := readChatCalls(&reply, calls)
+		needsRaw = needsRaw || callsNeedRaw
+		if len(rawCalls) > 0 {
 			members = append(members, `"tool_calls":`+jsonArray(rawCalls))
 		}
 	}
-	if special {
+	if needsRaw {
 		rawContent := content.Raw
 		if !content.IsArray() {
-			rawContent = jsonString(read.text)
+			rawContent = jsonString(reply.text)
 		}
-		read.raw = jsonObject(append([]string{`"role":"assistant"`, `"content":` + rawContent}, members...))
+		reply.raw = jsonObject(append([]string{`"role":"assistant"`, `"content":` + rawContent}, members...))
 	}
-	return read, nil
+	return reply, nil
 }
 
-// readChatCalls adds the calls to an answer, and returns them as they go back. They are special if one carries more
-// than a call does, such as a signature of Gemini's.
-func readChatCalls(read *answer, calls gjson.Result) (raw []string, special bool) {
+// readChatCalls adds the calls to a reply, and returns their JSON to send back. needsRaw is true if one has members
+// beyond the standard ones, such as a signature of Gemini's.
+func readChatCalls(reply *parsedReply, calls gjson.Result) (raw []string, needsRaw bool) {
 	for call := range calls.Values() {
 		id, name := call.Get("id").String(), call.Get("function.name").String()
 		arguments := call.Get("function.arguments").String() // some servers send an object
-		read.addCall(id, name, arguments, "tool_calls."+strconv.Itoa(len(raw))+".id")
-		members := unusualMembers(call, "id", "type", "function", "index")
-		special = special || len(members) > 0
+		reply.addCall(id, name, arguments, "tool_calls."+strconv.Itoa(len(raw))+".id")
+		members := extraMembers(call, "id", "type", "function", "index")
+		needsRaw = needsRaw || len(members) > 0
 		raw = append(raw, jsonObject(append(members, `"id":`+jsonString(id), `"type":"function"`,
 			`"function":{"name":`+jsonString(name)+`,"arguments":`+jsonString(objectOrEmpty(arguments))+`}`)))
 	}
-	return raw, special
+	return raw, needsRaw
 }
 
-// unusualMembers returns what a provider added to an object. Reasoning goes by many names, so none is looked for.
-func unusualMembers(object gjson.Result, usual ...string) []string {
+// extraMembers returns an object's members other than the usual ones. That catches reasoning under any of its names.
+func extraMembers(object gjson.Result, usual ...string) []string {
 	if !object.IsObject() {
 		return nil
 	}
@@ -171,23 +176,23 @@ func unusualMembers(object gjson.Result, usual ...string) []string {
 	return members
 }
 
-func chatUsage(usage gjson.Result) answer {
+func chatUsage(usage gjson.Result) parsedReply {
 	input := usage.Get("prompt_tokens").Int()
-	read := answer{tokens: tokens{
+	reply := parsedReply{tokens: tokenCounts{
 		input:      input,
 		cached:     cmp.Or(usage.Get("prompt_tokens_details.cached_tokens").Int(), usage.Get("prompt_cache_hit_tokens").Int()),
 		cacheWrite: usage.Get("prompt_tokens_details.cache_write_tokens").Int(),
 		// xAI leaves reasoning out of completion_tokens, but not out of the total.
 		output: max(usage.Get("completion_tokens").Int(), usage.Get("total_tokens").Int()-input),
 	}}
-	const dearest = 1e6
-	if cost := usage.Get("cost"); cost.Type == gjson.Number { // OpenRouter's, to which the user's own key adds its bill
+	const maxCost = 1e6
+	if cost := usage.Get("cost"); cost.Type == gjson.Number { // OpenRouter's; with the user's own key, add the upstream cost
 		if usage.Get("is_byok").Bool() {
 			cost.Num += usage.Get("cost_details.upstream_inference_cost").Num
 		}
-		if cost.Num >= 0 && cost.Num < dearest {
-			read.cost = &cost.Num
+		if cost.Num >= 0 && cost.Num < maxCost {
+			reply.cost = &cost.Num
 		}
 	}
-	return read
+	return reply
 }

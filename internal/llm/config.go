@@ -65,11 +65,11 @@ func (c Config) Validate() error {
 }
 
 func (p Provider) validate(name string) error {
-	builtIn := slices.Contains(Providers(), fold(name))
+	builtIn := slices.Contains(Providers(), normalizeName(name))
 	switch {
-	case fold(name) == "" || strings.Contains(name, "/"):
+	case normalizeName(name) == "" || strings.Contains(name, "/"):
 		return errors.New("a provider's name cannot be empty or hold a /")
-	case !slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI}, api(fold(p.API))):
+	case !slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI}, api(normalizeName(p.API))):
 		return fmt.Errorf("api is %q: use chat, responses, anthropic or gemini", p.API)
 	case (p.BaseURL != "" || !builtIn) && !isHTTP(p.BaseURL):
 		return errors.New("base_url must be an http or https URL, such as http://127.0.0.1:8080/v1")
@@ -91,7 +91,7 @@ func (p Provider) validate(name string) error {
 }
 
 func (m ModelInfo) validate(name string) error {
-	if provider, model := split(name); provider == "" || model == "" {
+	if provider, model := splitModel(name); provider == "" || model == "" {
 		return errors.New("name the model as PROVIDER/NAME")
 	}
 	if m.ContextWindow < 0 {
@@ -112,13 +112,13 @@ func isHTTP(address string) bool {
 
 // ProviderOf returns the PROVIDER of PROVIDER/NAME.
 func ProviderOf(model string) string {
-	provider, _ := split(model)
+	provider, _ := splitModel(model)
 	return provider
 }
 
-func split(model string) (provider, name string) {
+func splitModel(model string) (provider, name string) {
 	provider, name, _ = strings.Cut(model, "/")
-	return fold(provider), strings.Trim(name, " \t\r\n/")
+	return normalizeName(provider), strings.Trim(name, " \t\r\n/")
 }
 
-func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+func normalizeName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

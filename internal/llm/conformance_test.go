@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 )
 
 // lab is one API's scripted provider on loopback, with a Registry that calls it as lab/m.
@@ -25,17 +26,17 @@ func (l *lab) answers(answers ...http.HandlerFunc) {
 	l.registry = onLoopback(l.T, l.script, Provider{API: string(l.api), Headers: map[string]string{"X-Team": "blue"}})
 }
 
-func (l *lab) says(replies ...said) {
+func (l *lab) replies(replies ...fakeReply) {
 	var answers []http.HandlerFunc
 	for _, reply := range replies {
-		answers = append(answers, ok(l.say(reply)))
+		answers = append(answers, ok(l.render(reply)))
 	}
 	l.answers(answers...)
 }
 
 func (l *lab) step(request *Request) Reply { return step(l.T, l.registry, "lab/m", request) }
 
-func (l *lab) heard() heard { return l.hear(l.last().Request, l.last().body) }
+func (l *lab) lastRequest() seenRequest { return l.parse(l.last().Request, l.last().body) }
 
 func TestConformance(t *testing.T) {
 	cases := map[string]func(*lab){
@@ -49,9 +50,10 @@ func TestConformance(t *testing.T) {
 		"call ids are unique":                      callIDsAreUnique,
 		"cut, filtered and empty replies":          unfinishedReplies,
 		"images follow their results":              imagesFollowResults,
-		"another API's history is understood":      foreignHistoryIsUnderstood,
+		"another API's history is understood":      otherHistoryIsUnderstood,
 		"a wrong key fails at once":                wrongKeyFailsAtOnce,
-		"broken replies are passing faults":        brokenRepliesArePassingFaults,
+		"a retry sends the same bytes":             retrySendsTheSameBytes,
+		"broken replies are retried":               brokenRepliesAreRetried,
 		"a cancelled call ends":                    cancelledCallEnds,
 		"connections are kept":                     connectionsAreKept,
 	}
@@ -66,9 +68,9 @@ func TestConformance(t *testing.T) {
 }
 
 func requestArrivesWhole(l *lab) {
-	l.says(said{text: "Hello."})
+	l.replies(fakeReply{text: "Hello."})
 	reply := l.step(new(task()))
-	equal(l, "request", l.heard(), heard{
+	equal(l, "request", l.lastRequest(), seenRequest{
 		model: "m", key: testKey, system: "Be brief.", tools: []string{"Read: Reads a file. " + readSchema}, turns: []string{"user: Go."},
 	})
 	equal(l, "path", l.last().URL.RequestURI(), l.path)
@@ -78,7 +80,7 @@ func requestArrivesWhole(l *lab) {
 }
 
 func onlySetSettingsAreSent(l *lab) {
-	l.says(said{text: "ok"})
+	l.replies(fakeReply{text: "ok"})
 	bare := Request{Messages: task().Messages}
 	l.step(new(bare))
 	for _, path := range []string{l.temperature, l.maxTokens, l.effort, "tools", "system", "instructions", "systemInstruction"} {
@@ -99,7 +101,7 @@ const exactArguments = `{"z":9007199254740993,"a":1.50}`
 func replyGoesBackUnchanged(l *lab) {
 	for _, thinking := range []string{"sig-1", ""} {
 		calls := []Call{{"c1", "Read", exactArguments}, {"c2", "Read", "{}"}}
-		l.says(said{text: "Looking.", thinking: thinking, calls: calls}, said{text: "ok"})
+		l.replies(fakeReply{text: "Looking.", thinking: thinking, calls: calls}, fakeReply{text: "ok"})
 		request := task()
 		equal(l, "calls", l.step(&request).Calls, calls)
 		request.Messages = append(request.Messages, Message{Role: User, Text: "One."}, Message{Role: User, Text: "Two."})
@@ -112,26 +114,26 @@ func replyGoesBackUnchanged(l *lab) {
 		if thinking != "" {
 			want = slices.Insert(want, 1, "thinking: "+thinking)
 		}
-		got := l.heard()
+		got := l.lastRequest()
 		equal(l, "turns", got.turns, want)
 		equal(l, "ids", [][]string{got.callIDs, got.resultIDs}, [][]string{{"c1", "c2"}, {"c1", "c2"}})
 	}
 }
 
 func rebasedThinkingIsLeftOut(l *lab) {
-	l.says(said{text: "Looking.", thinking: "sig-1", calls: []Call{{"c1", "Read", exactArguments}}}, said{text: "ok"})
+	l.replies(fakeReply{text: "Looking.", thinking: "sig-1", calls: []Call{{"c1", "Read", exactArguments}}}, fakeReply{text: "ok"})
 	request := task()
 	l.step(&request)
 	request.Messages[1].Rebased = true
 	l.step(&request)
-	got := l.heard()
+	got := l.lastRequest()
 	equal(l, "turns", got.turns, []string{"user: Go.", "assistant: Looking.", "call: Read " + exactArguments, "result: done"})
 	equal(l, "ids", got.resultIDs, got.callIDs)
 }
 
 func requestsOnlyGrow(l *lab) {
-	l.says(said{thinking: "sig", calls: []Call{{"c", "Read", "{}"}, {"c", "Read", "{}"}}}, said{text: "part", stop: Cut},
-		said{calls: []Call{{"d", "Read", "{}"}}})
+	l.replies(fakeReply{thinking: "sig", calls: []Call{{"c", "Read", "{}"}, {"c", "Read", "{}"}}}, fakeReply{text: "part", stop: Cut},
+		fakeReply{calls: []Call{{"d", "Read", "{}"}}})
 	request, previous := task(), "["
 	for range 5 {
 		if l.step(&request).Stop == Cut {
@@ -151,13 +153,13 @@ func textStaysText(l *lab) {
 		strings.Repeat(`\ " <&> ,"temperature":0} {"type":"text"} 0; `+"\n\t\x00\u2028 žluť 🙂", 4),
 	} {
 		arguments := `{"a":` + quote(hostile) + `}`
-		l.says(said{text: hostile, thinking: hostile, calls: []Call{{"c1", "Read", arguments}}})
+		l.replies(fakeReply{text: hostile, thinking: hostile, calls: []Call{{"c1", "Read", arguments}}})
 		request := task()
 		request.System, request.Messages[0].Text, request.Tools[0].Description = hostile, hostile, hostile
 		l.step(&request)
 		request.Messages[2].Text, request.Messages[2].Failed = hostile+"\xff", true
 		l.step(&request)
-		got := l.heard()
+		got := l.lastRequest()
 		equal(l, "system", got.system, hostile)
 		equal(l, "tools", got.tools, []string{"Read: " + hostile + " " + readSchema})
 		equal(l, "turns", got.turns, []string{
@@ -169,18 +171,18 @@ func textStaysText(l *lab) {
 func brokenArgumentsGoBackEmpty(l *lab) {
 	for _, broken := range []string{`{"file_path": `, `[1]`} {
 		for _, thinking := range []string{"", "sig"} {
-			l.says(said{thinking: thinking, calls: []Call{{"c1", "Read", broken}}}, said{text: "ok"})
+			l.replies(fakeReply{thinking: thinking, calls: []Call{{"c1", "Read", broken}}}, fakeReply{text: "ok"})
 			request := task()
 			equal(l, "arguments", l.step(&request).Calls[0].Arguments, broken)
 			l.step(&request)
-			turns := l.heard().turns
+			turns := l.lastRequest().turns
 			equal(l, "call", turns[len(turns)-2], "call: Read {}")
 		}
 	}
 }
 
 func callIDsAreUnique(l *lab) {
-	l.says(said{thinking: "sig", calls: []Call{{"same", "Read", "{}"}, {"same", "Read", "{}"}, {"", "Read", "{}"}}})
+	l.replies(fakeReply{thinking: "sig", calls: []Call{{"same", "Read", "{}"}, {"same", "Read", "{}"}, {"", "Read", "{}"}}})
 	request, seen := task(), map[string]bool{"": true}
 	for range 3 {
 		for _, call := range l.step(&request).Calls {
@@ -189,46 +191,46 @@ func callIDsAreUnique(l *lab) {
 		}
 	}
 	equal(l, "ids", len(seen), 10)
-	equal(l, "ids of the results", l.heard().resultIDs, l.heard().callIDs)
+	equal(l, "ids of the results", l.lastRequest().resultIDs, l.lastRequest().callIDs)
 }
 
 func unfinishedReplies(l *lab) {
 	usage := Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 30}
 	for _, stop := range []Stop{Finished, Cut, Filtered} {
-		l.says(said{stop: stop})
+		l.replies(fakeReply{stop: stop})
 		equal(l, "an empty reply", l.step(new(task())), Reply{Model: "lab/m", Stop: stop, Usage: usage})
 	}
 	for _, stop := range []Stop{Cut, Filtered} {
-		l.says(said{text: "half", thinking: "sig", calls: []Call{{"c1", "Read", "{}"}}, stop: stop})
+		l.replies(fakeReply{text: "half", thinking: "sig", calls: []Call{{"c1", "Read", "{}"}}, stop: stop})
 		request := task()
 		reply := l.step(&request)
 		equal(l, "reply", Reply{Text: reply.Text, Calls: reply.Calls, Stop: reply.Stop}, Reply{Text: "half", Stop: stop})
 		request.Messages = append(request.Messages, Message{Role: User, Text: "Go on."})
 		l.step(&request)
-		equal(l, "turns", l.heard().turns, []string{"user: Go.", "thinking: sig", "assistant: half", "user: Go on."})
+		equal(l, "turns", l.lastRequest().turns, []string{"user: Go.", "thinking: sig", "assistant: half", "user: Go on."})
 	}
 }
 
 func imagesFollowResults(l *lab) {
-	l.says(said{calls: []Call{{"c1", "Read", "{}"}, {"c2", "Read", "{}"}}}, said{text: "ok"})
+	l.replies(fakeReply{calls: []Call{{"c1", "Read", "{}"}, {"c2", "Read", "{}"}}}, fakeReply{text: "ok"})
 	request := task()
 	l.step(&request)
 	request.Messages[2].Images = []Image{{MediaType: "image/png", Data: []byte(strings.Repeat("PNG", 30))}}
 	l.step(&request)
-	equal(l, "turns", l.heard().turns[3:], []string{
+	equal(l, "turns", l.lastRequest().turns[3:], []string{
 		"result: done", "result: done", "user: From the Read call c1:", "image: image/png " + strings.Repeat("UE5H", 30),
 	})
 }
 
-func foreignHistoryIsUnderstood(l *lab) {
+func otherHistoryIsUnderstood(l *lab) {
 	for _, other := range dialects() {
-		first := scripted(ok(other.say(said{text: "Looking.", thinking: "sig", calls: []Call{{"functions.Read:0", "Read", exactArguments}}})))
+		first := scripted(ok(other.render(fakeReply{text: "Looking.", thinking: "sig", calls: []Call{{"functions.Read:0", "Read", exactArguments}}})))
 		request := task()
 		step(l, onLoopback(l, first, Provider{API: string(other.api)}), "lab/earlier", &request)
 
-		l.says(said{text: "ok"})
+		l.replies(fakeReply{text: "ok"})
 		l.step(&request)
-		got := l.heard()
+		got := l.lastRequest()
 		equal(l, "turns", got.turns, []string{"user: Go.", "assistant: Looking.", "call: Read " + exactArguments, "result: done"})
 		equal(l, "ids", got.resultIDs, got.callIDs)
 		lacks(l, got.callIDs[0], ".", ":")
@@ -245,8 +247,8 @@ func wrongKeyFailsAtOnce(l *lab) {
 	}
 }
 
-func brokenRepliesArePassingFaults(l *lab) {
-	whole := l.say(said{text: "ok"})
+func brokenRepliesAreRetried(l *lab) {
+	whole := l.render(fakeReply{text: "ok"})
 	for want, answer := range map[string]http.HandlerFunc{
 		"not JSON: <html>":         ok("<html>" + testKey),
 		"not JSON: {":              ok(whole[:len(whole)/2]),
@@ -274,6 +276,15 @@ func brokenRepliesArePassingFaults(l *lab) {
 	equal(l, "text after a retry", l.step(new(task())).Text, "ok")
 }
 
+func retrySendsTheSameBytes(l *lab) {
+	synctest.Test(l.T, func(t *testing.T) {
+		provider := scripted(status(429, `{"error":{"type":"rate_limit_error"}}`), down(), ok(l.render(fakeReply{text: "ok"})))
+		reply := step(t, inProcess(provider, labAt(l.api), Options{}), "lab/m", new(task()))
+		equal(t, "text and requests", []any{reply.Text, provider.count()}, []any{"ok", 3})
+		equal(t, "the last request", provider.last().body.Raw, provider.requests[0].body.Raw)
+	})
+}
+
 func cancelledCallEnds(l *lab) {
 	ctx, cancel := context.WithCancel(l.Context())
 	defer cancel()
@@ -292,7 +303,7 @@ func connectionsAreKept(l *lab) {
 	l.answers(func(w http.ResponseWriter, request *http.Request) {
 		arrived.Done()
 		arrived.Wait()
-		ok(l.say(said{text: "ok"}))(w, request)
+		ok(l.render(fakeReply{text: "ok"}))(w, request)
 	})
 	for range 2 {
 		var calls sync.WaitGroup
@@ -307,7 +318,7 @@ func connectionsAreKept(l *lab) {
 		calls.Wait()
 	}
 	connections := map[string]bool{}
-	for _, request := range l.taken {
+	for _, request := range l.requests {
 		connections[request.RemoteAddr] = true
 	}
 	equal(l, "connections", len(connections), workers)

@@ -9,19 +9,19 @@ import (
 	"github.com/tmc/langchaingo/llms"
 )
 
-// verbatim leads the parts of an assistant message that has a Raw. The embedded type makes it an llms.ContentPart.
+// rawReply is the first part of an assistant message that has a Raw. The embedded type makes it an llms.ContentPart.
 // Only apiModel is given one.
-type verbatim struct {
+type rawReply struct {
 	llms.TextContent
 	raw gjson.Result
-	// whole says that raw goes back in place of the other parts. If not, its thinking would be refused.
-	whole bool
+	// replay says to send raw in place of the other parts. It is false if the provider would reject the thinking in raw.
+	replay bool
 }
 
 // failedCall follows the llms.ToolCallResponse of a tool that failed. Only apiModel is given one.
 type failedCall struct{ llms.TextContent }
 
-func callOptions(name string, request Request, bent quirks) []llms.CallOption {
+func callOptions(name string, request Request, active quirks) []llms.CallOption {
 	var options []llms.CallOption
 	if name != "" {
 		options = append(options, llms.WithModel(name))
@@ -30,7 +30,7 @@ func callOptions(name string, request Request, bent quirks) []llms.CallOption {
 		tools := make([]llms.Tool, len(request.Tools))
 		for i, tool := range request.Tools {
 			tools[i] = llms.Tool{Type: "function", Function: &llms.FunctionDefinition{
-				Name: tool.Name, Description: tool.Description, Parameters: bent.parameters(tool.Schema),
+				Name: tool.Name, Description: tool.Description, Parameters: active.parameters(tool.Schema),
 			}}
 		}
 		options = append(options, llms.WithTools(tools))
@@ -41,7 +41,7 @@ func callOptions(name string, request Request, bent quirks) []llms.CallOption {
 	if request.MaxOutputTokens > 0 {
 		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
 	}
-	if effort := fold(request.ReasoningEffort); effort != "" {
+	if effort := normalizeName(request.ReasoningEffort); effort != "" {
 		options = append(options, llms.WithThinkingEffort(llms.ThinkingEffort(effort)))
 	}
 	return options
@@ -49,8 +49,8 @@ func callOptions(name string, request Request, bent quirks) []llms.CallOption {
 
 // conversation puts a request's messages in langchaingo's form. What a message becomes never depends on a later
 // step, so that a request is the previous one plus new messages.
-func (m *model) conversation(request Request, bent quirks) []llms.MessageContent {
-	w := conversationWriter{model: m, quirks: bent, messages: make([]llms.MessageContent, 0, len(request.Messages)+1)}
+func (m *model) conversation(request Request, active quirks) []llms.MessageContent {
+	w := conversationWriter{model: m, quirks: active, messages: make([]llms.MessageContent, 0, len(request.Messages)+1)}
 	if request.System != "" {
 		w.add(llms.ChatMessageTypeSystem, llms.TextPart(request.System))
 	}
@@ -71,11 +71,11 @@ func (m *model) conversation(request Request, bent quirks) []llms.MessageContent
 }
 
 type conversationWriter struct {
-	model    *model
-	quirks   quirks
-	messages []llms.MessageContent
-	foreign  bool               // another model wrote the last assistant message
-	images   []llms.ContentPart // of the results so far: few APIs take them inside one, so they follow as a user message
+	model      *model
+	quirks     quirks
+	messages   []llms.MessageContent
+	otherModel bool               // another model wrote the last assistant message
+	images     []llms.ContentPart // from tool results; few APIs take them there, so they follow as a user message
 }
 
 func (w *conversationWriter) add(role llms.ChatMessageType, parts ...llms.ContentPart) {
@@ -92,13 +92,13 @@ func (w *conversationWriter) addUser(parts ...llms.ContentPart) {
 }
 
 func (w *conversationWriter) addAssistant(message *Message) {
-	w.foreign = message.Model != w.model.id
+	w.otherModel = message.Model != w.model.id
 	parts := make([]llms.ContentPart, 0, len(message.Calls)+2)
-	if raw := gjson.GetBytes(message.Raw, string(w.model.provider.api)); raw.Exists() && !w.foreign {
-		whole := !message.Rebased && !w.quirks.has(noThinking)
+	if raw := gjson.GetBytes(message.Raw, string(w.model.provider.api)); raw.Exists() && !w.otherModel {
+		replay := !message.Rebased && !w.quirks.has(noThinking)
 		if w.model.provider.custom == nil {
-			parts = append(parts, verbatim{raw: raw, whole: whole})
-		} else if whole {
+			parts = append(parts, rawReply{raw: raw, replay: replay})
+		} else if replay {
 			parts = append(parts, thinkingParts(raw)...)
 		}
 	}
@@ -106,10 +106,7 @@ func (w *conversationWriter) addAssistant(message *Message) {
 		parts = append(parts, llms.TextPart(message.Text))
 	}
 	for _, call := range message.Calls {
-		parts = append(parts, llms.ToolCall{
-			ID: w.callID(call.ID), Type: "function",
-			FunctionCall: &llms.FunctionCall{Name: call.Name, Arguments: objectOrEmpty(call.Arguments)},
-		})
+		parts = append(parts, toolCall(w.callID(call.ID), call.Name, objectOrEmpty(call.Arguments)))
 	}
 	w.add(llms.ChatMessageTypeAI, parts...)
 }
@@ -124,7 +121,8 @@ func (w *conversationWriter) addResult(message *Message) {
 			w.images = append(w.images, llms.BinaryPart(image.MediaType, image.Data))
 		}
 	}
-	parts := []llms.ContentPart{llms.ToolCallResponse{ToolCallID: w.callID(message.CallID), Name: message.ToolName, Content: content}}
+	result := llms.ToolCallResponse{ToolCallID: w.callID(message.CallID), Name: message.ToolName, Content: content}
+	parts := []llms.ContentPart{result}
 	if message.Failed && w.model.provider.custom == nil {
 		parts = append(parts, failedCall{})
 	}
@@ -138,10 +136,10 @@ func (w *conversationWriter) flushImages() {
 	}
 }
 
-// callID returns an id that this model accepts. Another's may be too long for OpenAI, or hold what Anthropic refuses.
+// callID returns an id that this model accepts. Another model's may be too long for OpenAI, or invalid for Anthropic.
 func (w *conversationWriter) callID(id string) string {
 	const longest = 40
-	if !w.foreign || len(id) <= longest && !w.quirks.has(strictTurns) && !strings.ContainsFunc(id, notInID) {
+	if !w.otherModel || (len(id) <= longest && !w.quirks.has(strictTurns) && !strings.ContainsFunc(id, notInID)) {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))

@@ -33,7 +33,7 @@ func withCustom(model llms.Model) *Registry {
 // langchaingo's own adapters refuse any part that is not a standard one.
 func TestAStockAdapterRunsAToolLoop(t *testing.T) {
 	for _, d := range []dialect{dialectOf(chatAPI), dialectOf(anthropicAPI)} {
-		provider := scripted(ok(d.say(twoCalls())), ok(d.say(said{text: "ok"})))
+		provider := scripted(ok(d.render(twoCalls())), ok(d.render(fakeReply{text: "ok"})))
 		server := httptest.NewServer(provider)
 		defer server.Close()
 		var (
@@ -57,7 +57,7 @@ func TestAStockAdapterRunsAToolLoop(t *testing.T) {
 		})
 		request.Messages[2].Failed = true
 		step(t, r, "mine", &request)
-		got := d.hear(provider.last().Request, provider.last().body)
+		got := d.parse(provider.last().Request, provider.last().body)
 		equal(t, "turns", got.turns, want)
 		equal(t, "model", got.model, "own")
 		equal(t, "tools", got.tools, []string{"Read: Reads a file. " + readSchema})
@@ -74,6 +74,32 @@ func TestACustomModelGetsItsNameAndSettings(t *testing.T) {
 	}))
 	reply := step(t, r, "mine/big", &Request{Messages: task().Messages, Temperature: new(0.5), MaxOutputTokens: 9, ReasoningEffort: "low"})
 	equal(t, "reply", reply, Reply{Model: "mine/big", Text: "big 0.5 9 low\n", Stop: Cut, Usage: Usage{InputTokens: 7, OutputTokens: 2}})
+}
+
+func TestACustomModelsUsageIsReadFromGenerationInfo(t *testing.T) {
+	type info = map[string]any
+	for _, test := range []struct {
+		name string
+		info info
+		want Usage
+	}{
+		{"OpenAI's names", info{"PromptTokens": 9, "PromptCachedTokens": 4, "CompletionTokens": 2}, Usage{9, 4, 2, nil}},
+		{
+			"Anthropic's names, whose input leaves the cache out",
+			info{"InputTokens": 1, "CacheReadInputTokens": 4, "CacheCreationInputTokens": 3, "OutputTokens": 2}, Usage{8, 4, 2, nil},
+		},
+		{"other number types", info{"input_tokens": int32(9), "CachedTokens": int64(4), "output_tokens": 2.5}, Usage{9, 4, 2, nil}},
+		{"more cached than input", info{"PromptTokens": 3, "CachedTokens": 4}, Usage{3, 3, 0, nil}},
+		{"out of range", info{"PromptTokens": 1e300, "CompletionTokens": -1}, Usage{maxTokenCount, 0, 0, nil}},
+		{"no numbers", info{"PromptTokens": "9", "CompletionTokens": nil}, Usage{}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			r := withCustom(modelFunc(func([]llms.MessageContent, llms.CallOptions) (*llms.ContentResponse, error) {
+				return &llms.ContentResponse{Choices: []*llms.ContentChoice{{Content: "ok", GenerationInfo: test.info}}}, nil
+			}))
+			equal(t, "usage", step(t, r, "mine", new(task())).Usage, test.want)
+		})
+	}
 }
 
 func TestACustomModelsFaults(t *testing.T) {

@@ -9,40 +9,40 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// said is a reply of the scripted model, in no API's format. Every reply counts 100 tokens of input, 60 of them
+// fakeReply is a reply of the scripted model, in no API's format. Every reply counts 100 tokens of input, 60 of them
 // cached, and 30 of output, 20 of them thinking.
-type said struct {
+type fakeReply struct {
 	text     string
 	thinking string // an opaque value that must come back
 	calls    []Call
 	stop     Stop
 }
 
-// heard is a request as a provider understands it.
-type heard struct {
+// seenRequest is a request as a provider understands it.
+type seenRequest struct {
 	model, key, system string
 	tools              []string // NAME: DESCRIPTION SCHEMA
 	turns              []string // "user: TEXT", "image: TYPE DATA", "assistant: TEXT", "thinking: VALUE", "call: NAME ARGUMENTS", "result: TEXT"
 	callIDs, resultIDs []string
 }
 
-func (h *heard) add(kind, text string) { h.turns = append(h.turns, kind+": "+text) }
+func (h *seenRequest) add(kind, text string) { h.turns = append(h.turns, kind+": "+text) }
 
-func (h *heard) addTool(tool gjson.Result, schema string) {
+func (h *seenRequest) addTool(tool gjson.Result, schema string) {
 	h.tools = append(h.tools, fmt.Sprintf("%s: %s %s", tool.Get("name"), tool.Get("description"), tool.Get(schema).Raw))
 }
 
-func (h *heard) addCall(id, name gjson.Result, arguments string) {
+func (h *seenRequest) addCall(id, name gjson.Result, arguments string) {
 	h.callIDs = append(h.callIDs, id.Str)
 	h.add("call", name.Str+" "+arguments)
 }
 
-func (h *heard) addResult(id gjson.Result, text string) {
+func (h *seenRequest) addResult(id gjson.Result, text string) {
 	h.resultIDs = append(h.resultIDs, id.Str)
 	h.add("result", text)
 }
 
-func (h *heard) addDataURL(url string) {
+func (h *seenRequest) addDataURL(url string) {
 	h.add("image", strings.Replace(strings.TrimPrefix(url, "data:"), ";base64,", " ", 1))
 }
 
@@ -52,18 +52,18 @@ type dialect struct {
 	path                           string
 	history                        string // the member that holds the conversation
 	temperature, maxTokens, effort string // where the settings go
-	hear                           func(*http.Request, gjson.Result) heard
-	say                            func(said) string
+	parse                          func(*http.Request, gjson.Result) seenRequest
+	render                         func(fakeReply) string
 }
 
 func dialects() []dialect {
 	return []dialect{
-		{chatAPI, "/v1/chat/completions", "messages", "temperature", "max_tokens", "reasoning_effort", hearChat, sayChat},
-		{responsesAPI, "/v1/responses", "input", "temperature", "max_output_tokens", "reasoning.effort", hearResponses, sayResponses},
-		{anthropicAPI, "/v1/messages", "messages", "temperature", "max_tokens", "thinking", hearAnthropic, sayAnthropic},
+		{chatAPI, "/v1/chat/completions", "messages", "temperature", "max_tokens", "reasoning_effort", parseChatRequest, renderChat},
+		{responsesAPI, "/v1/responses", "input", "temperature", "max_output_tokens", "reasoning.effort", parseResponsesRequest, renderResponses},
+		{anthropicAPI, "/v1/messages", "messages", "temperature", "max_tokens", "thinking", parseAnthropicRequest, renderAnthropic},
 		{
 			geminiAPI, "/v1beta/models/m:generateContent", "contents", "generationConfig.temperature",
-			"generationConfig.maxOutputTokens", "generationConfig.thinkingConfig.thinkingLevel", hearGemini, sayGemini,
+			"generationConfig.maxOutputTokens", "generationConfig.thinkingConfig.thinkingLevel", parseGeminiRequest, renderGemini,
 		},
 	}
 }
@@ -81,8 +81,8 @@ func inline(arguments string) string {
 	return quote(arguments)
 }
 
-func hearChat(request *http.Request, body gjson.Result) heard {
-	h := heard{model: body.Get("model").Str, key: strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")}
+func parseChatRequest(request *http.Request, body gjson.Result) seenRequest {
+	h := seenRequest{model: body.Get("model").Str, key: strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")}
 	for tool := range body.Get(`tools.#(type=="function")#.function`).Values() {
 		h.addTool(tool, "parameters")
 	}
@@ -114,7 +114,7 @@ func hearChat(request *http.Request, body gjson.Result) heard {
 	return h
 }
 
-func sayChat(s said) string {
+func renderChat(s fakeReply) string {
 	message := `"role":"assistant","refusal":null,"annotations":[],"content":` + quote(s.text)
 	if s.thinking != "" {
 		message += `,"reasoning_content":` + quote(s.thinking)
@@ -129,8 +129,8 @@ func sayChat(s said) string {
 		message, strings.Join(calls, ","), []string{"stop", "length", "content_filter"}[s.stop])
 }
 
-func hearResponses(request *http.Request, body gjson.Result) heard {
-	h := heard{
+func parseResponsesRequest(request *http.Request, body gjson.Result) seenRequest {
+	h := seenRequest{
 		model: body.Get("model").Str, system: body.Get("instructions").Str,
 		key: strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "),
 	}
@@ -158,7 +158,7 @@ func hearResponses(request *http.Request, body gjson.Result) heard {
 	return h
 }
 
-func sayResponses(s said) string {
+func renderResponses(s fakeReply) string {
 	var items []string
 	if s.thinking != "" {
 		items = append(items, `{"id":"rs_1","type":"reasoning","summary":[],"encrypted_content":`+quote(s.thinking)+`}`)
@@ -179,8 +179,8 @@ func sayResponses(s said) string {
 		"output_tokens":30,"output_tokens_details":{"reasoning_tokens":20}}}`, status, strings.Join(items, ","))
 }
 
-func hearAnthropic(request *http.Request, body gjson.Result) heard {
-	h := heard{model: body.Get("model").Str, system: body.Get("system.0.text").Str, key: request.Header.Get("X-Api-Key")}
+func parseAnthropicRequest(request *http.Request, body gjson.Result) seenRequest {
+	h := seenRequest{model: body.Get("model").Str, system: body.Get("system.0.text").Str, key: request.Header.Get("X-Api-Key")}
 	for tool := range body.Get("tools").Values() {
 		h.addTool(tool, "input_schema")
 	}
@@ -203,7 +203,7 @@ func hearAnthropic(request *http.Request, body gjson.Result) heard {
 	return h
 }
 
-func sayAnthropic(s said) string {
+func renderAnthropic(s fakeReply) string {
 	var blocks []string
 	if s.thinking != "" {
 		blocks = append(blocks, `{"type":"thinking","thinking":"","signature":`+quote(s.thinking)+`}`)
@@ -219,9 +219,9 @@ func sayAnthropic(s said) string {
 		strings.Join(blocks, ","), []string{"end_turn", "max_tokens", "refusal"}[s.stop])
 }
 
-func hearGemini(request *http.Request, body gjson.Result) heard {
+func parseGeminiRequest(request *http.Request, body gjson.Result) seenRequest {
 	_, model, _ := strings.Cut(strings.TrimSuffix(request.URL.Path, ":generateContent"), "/models/")
-	h := heard{model: model, system: body.Get("systemInstruction.parts.0.text").Str, key: request.Header.Get("X-Goog-Api-Key")}
+	h := seenRequest{model: model, system: body.Get("systemInstruction.parts.0.text").Str, key: request.Header.Get("X-Goog-Api-Key")}
 	for tool := range body.Get("tools.0.functionDeclarations").Values() {
 		h.addTool(tool, "parametersJsonSchema")
 	}
@@ -245,7 +245,7 @@ func hearGemini(request *http.Request, body gjson.Result) heard {
 	return h
 }
 
-func sayGemini(s said) string {
+func renderGemini(s fakeReply) string {
 	var parts []string
 	if s.text != "" {
 		parts = append(parts, `"text": `+quote(s.text))

@@ -15,7 +15,7 @@ const (
 	Overflow
 	// Quota is exhausted credit.
 	Quota
-	// Unreachable is a fault that may pass. Complete returns it after all retries and fallbacks.
+	// Unreachable is a temporary fault. Complete returns it after all retries and fallbacks.
 	Unreachable
 )
 
@@ -28,11 +28,11 @@ type Error struct {
 	Message string
 	// Status is the HTTP status, or 0 if there was none.
 	Status int
-	// RetryAfter is how long the provider asked to be left alone.
+	// RetryAfter is how long the provider asked its client to wait.
 	RetryAfter time.Duration
 
-	quirk   quirks // what a request must allow for to be accepted
-	fumbled bool   // the provider could not read the model's tool call
+	quirk         quirks // the workaround that would get the request accepted, if there is one
+	malformedCall bool   // the provider could not parse the model's tool call
 }
 
 func (e *Error) Error() string {
@@ -42,6 +42,6 @@ func (e *Error) Error() string {
 	return e.Model + ": " + e.Message
 }
 
-func failure(kind Kind, format string, args ...any) *Error {
+func newError(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

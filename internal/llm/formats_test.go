@@ -11,7 +11,7 @@ import (
 // hosted returns a Registry with a key for every built-in provider, all of which one script plays.
 func hosted(provider *script) *Registry {
 	variables := []string{"AZURE_OPENAI_ENDPOINT", "https://mine.openai.azure.com/"}
-	for _, k := range knownProviders() {
+	for _, k := range presets() {
 		variables = append(variables, k.keyVariables[0], testKey)
 	}
 	return inProcess(provider, Config{RetrySeconds: 0.001}, Options{Getenv: environment(variables...)})
@@ -25,8 +25,8 @@ func holds(t *testing.T, body gjson.Result, pairs ...string) {
 	}
 }
 
-func twoCalls() said {
-	return said{text: "Looking.", thinking: "sig", calls: []Call{{"c1", "Read", "{}"}, {"c2", "Read", "{}"}}}
+func twoCalls() fakeReply {
+	return fakeReply{text: "Looking.", thinking: "sig", calls: []Call{{"c1", "Read", "{}"}, {"c2", "Read", "{}"}}}
 }
 
 func TestUnusualReplies(t *testing.T) {
@@ -83,7 +83,7 @@ func TestUnusualReplies(t *testing.T) {
 }
 
 func TestAnthropicRequest(t *testing.T) {
-	provider := scripted(ok(sayAnthropic(twoCalls())))
+	provider := scripted(ok(renderAnthropic(twoCalls())))
 	r, request := hosted(provider), task()
 	step(t, r, "anthropic/claude-sonnet-4-5", &request)
 	step(t, r, "anthropic/claude-sonnet-4-5", &request)
@@ -108,7 +108,7 @@ func TestAnthropicRequest(t *testing.T) {
 }
 
 func TestResponsesRequest(t *testing.T) {
-	provider := scripted(ok(sayResponses(twoCalls())))
+	provider := scripted(ok(renderResponses(twoCalls())))
 	r, request := hosted(provider), task()
 	step(t, r, "openai/gpt-5", &request)
 	step(t, r, "openai/gpt-5", &request)
@@ -117,13 +117,13 @@ func TestResponsesRequest(t *testing.T) {
 	holds(t, provider.last().body,
 		"store", "false", "tools.0.strict", "false", "include", `["reasoning.encrypted_content"]`,
 		`input.#(role=="assistant")#.phase`, `["commentary","commentary"]`,
-		"prompt_cache_key", jsonString(provider.taken[0].body.Get("prompt_cache_key").Str))
+		"prompt_cache_key", jsonString(provider.requests[0].body.Get("prompt_cache_key").Str))
 	step(t, r, "openai/gpt-4.1", new(task()))
 	holds(t, provider.last().body, "include", "")
 }
 
 func TestGeminiRequest(t *testing.T) {
-	provider := scripted(ok(sayGemini(twoCalls())))
+	provider := scripted(ok(renderGemini(twoCalls())))
 	r, request := hosted(provider), task()
 	request.ReasoningEffort = "low"
 	step(t, r, "google/gemini-2.5-pro", &request)
@@ -137,7 +137,7 @@ func TestGeminiRequest(t *testing.T) {
 }
 
 func TestOpenRouterCachesClaude(t *testing.T) {
-	provider := scripted(ok(sayChat(twoCalls())))
+	provider := scripted(ok(renderChat(twoCalls())))
 	r, request := hosted(provider), task()
 	request.ReasoningEffort = "low"
 	step(t, r, "openrouter/anthropic/claude-sonnet-4.5", &request)
@@ -149,7 +149,7 @@ func TestOpenRouterCachesClaude(t *testing.T) {
 }
 
 func TestMistralGetsItsOrderAndIDs(t *testing.T) {
-	provider := scripted(ok(sayChat(twoCalls())))
+	provider := scripted(ok(renderChat(twoCalls())))
 	r, request := hosted(provider), task()
 	step(t, r, "groq/m", &request)
 	request.Messages = append(request.Messages, Message{Role: User, Text: "News."})
@@ -160,7 +160,7 @@ func TestMistralGetsItsOrderAndIDs(t *testing.T) {
 	equal(t, "length of an id", len(body.Get("messages.3.tool_call_id").Str), 9)
 }
 
-func TestARefusedRequestIsBent(t *testing.T) {
+func TestARejectedRequestIsRewritten(t *testing.T) {
 	for words, test := range map[string]struct {
 		api         api
 		path, value string
@@ -179,7 +179,7 @@ func TestARefusedRequestIsBent(t *testing.T) {
 			if test.api == chatAPI {
 				first.thinking = ""
 			}
-			answer := ok(dialectOf(test.api).say(first))
+			answer := ok(dialectOf(test.api).render(first))
 			provider := scripted(answer, status(http.StatusInternalServerError, `{"error":{"message":`+quote(words)+`}}`), answer)
 			r, request := inProcess(provider, labAt(test.api), Options{}), task()
 			request.MaxOutputTokens = 50
@@ -189,23 +189,23 @@ func TestARefusedRequestIsBent(t *testing.T) {
 			request.Messages = append(request.Messages, Message{Role: User, Text: "News."})
 
 			step(t, r, "lab/m", new(request))
-			refused, bent := provider.taken[1].body.Raw, provider.taken[2].body.Raw
-			equal(t, "the request changed", bent != refused, true)
+			refused, rewritten := provider.requests[1].body.Raw, provider.requests[2].body.Raw
+			equal(t, "the request changed", rewritten != refused, true)
 			holds(t, provider.last().body, test.path, test.value)
 			step(t, r, "lab/m", new(request))
-			equal(t, "it is remembered", provider.last().body.Raw == bent, test.lasts)
+			equal(t, "it is remembered", provider.last().body.Raw == rewritten, test.lasts)
 		})
 	}
 }
 
-func TestBendingIsTriedOnce(t *testing.T) {
+func TestAWorkaroundIsTriedOnce(t *testing.T) {
 	provider := scripted(status(400, "image input is not supported"))
 	_ = fails(t, inProcess(provider, labAt(chatAPI), Options{}), Rejected, task(), "lab/m")
 	equal(t, "requests", provider.count(), 2)
 }
 
 func TestAListedTextModelGetsNoImage(t *testing.T) {
-	provider := scripted(ok(sayChat(twoCalls())))
+	provider := scripted(ok(renderChat(twoCalls())))
 	r, request := hosted(provider), task()
 	step(t, r, "deepseek", &request)
 	request.Messages[2].Images = []Image{{MediaType: "image/png", Data: []byte("PNG")}}
@@ -233,8 +233,8 @@ func dialectOf(a api) dialect {
 // FuzzReply holds that no reply crashes, and that whatever is accepted can be stored and sent back as valid JSON.
 func FuzzReply(f *testing.F) {
 	for i, d := range dialects() {
-		f.Add(uint8(i), uint8(0), d.say(twoCalls()))
-		f.Add(uint8(i), uint8(0), d.say(said{text: "a", thinking: "b", calls: []Call{{"", "", "{"}}}))
+		f.Add(uint8(i), uint8(0), d.render(twoCalls()))
+		f.Add(uint8(i), uint8(0), d.render(fakeReply{text: "a", thinking: "b", calls: []Call{{"", "", "{"}}}))
 		f.Add(uint8(i), uint8(1), `{"error":{"code":429,"message":"a","details":[{"retryDelay":"1s"}]}}`)
 		f.Add(uint8(i), uint8(0), `{"choices":[{"message":{"a":1,"tool_calls":[1,"b",[]]}}],"content":[1,{"type":"tool_use"}],
 			"output":["a",{"type":"function_call"}],"candidates":[{"content":{"parts":[2,{"functionCall":"x"}]}}]}`)

@@ -13,8 +13,8 @@ import (
 	"github.com/tmc/langchaingo/llms"
 )
 
-// unsigned stands for the signature of a call that this model did not make, or made before the history changed.
-const unsigned = "skip_thought_signature_validator"
+// placeholderSignature is sent as the signature of a call that this model did not make, or made before the history changed.
+const placeholderSignature = "skip_thought_signature_validator"
 
 type geminiRequest struct {
 	SystemInstruction *geminiContent  `json:"systemInstruction,omitempty"`
@@ -77,10 +77,12 @@ type geminiResponse struct {
 }
 
 // writeGemini writes a generateContent request.
-func writeGemini(_ context.Context, p prompt) (outgoing, error) {
+func writeGemini(_ context.Context, p apiCall) (apiRequest, error) {
 	var request geminiRequest
 	config := &request.GenerationConfig
-	config.Temperature, config.MaxOutputTokens, config.ThinkingConfig = p.temperature, p.maxTokens, geminiEffort(p.name, p.effort)
+	config.Temperature = p.temperature
+	config.MaxOutputTokens = p.maxTokens
+	config.ThinkingConfig = geminiEffort(p.name, p.effort)
 	if len(p.tools) > 0 {
 		functions := make([]geminiFunction, len(p.tools))
 		for i, tool := range p.tools {
@@ -88,12 +90,12 @@ func writeGemini(_ context.Context, p prompt) (outgoing, error) {
 		}
 		request.Tools = []geminiTools{{functions}}
 	}
-	var asked verbatim // the assistant message that the coming results answer
+	var lastReply rawReply // the assistant message that the coming results answer
 	for i, message := range p.messages {
 		if message.Role == llms.ChatMessageTypeAI {
-			asked = verbatimIn(message)
+			lastReply = rawReplyIn(message)
 		}
-		parts := geminiParts(message, asked)
+		parts := geminiParts(message, lastReply)
 		switch last := len(request.Contents) - 1; {
 		case message.Role == llms.ChatMessageTypeSystem:
 			request.SystemInstruction = &geminiContent{Parts: parts}
@@ -107,7 +109,8 @@ func writeGemini(_ context.Context, p prompt) (outgoing, error) {
 		}
 	}
 	body, err := json.Marshal(request)
-	return outgoing{path: "models/" + url.PathEscape(strings.TrimPrefix(p.name, "models/")) + ":generateContent", body: body}, err
+	name := url.PathEscape(strings.TrimPrefix(p.name, "models/"))
+	return apiRequest{path: "models/" + name + ":generateContent", body: body}, err
 }
 
 // geminiEffort gives Gemini 2 a budget in tokens, and later models a level.
@@ -115,7 +118,8 @@ func geminiEffort(model, effort string) geminiThinking {
 	if effort == "" {
 		return geminiThinking{}
 	}
-	levels, budgets := []string{"none", "minimal", "low", "medium", "high"}, []int{0, 512, 1024, 8192, 24576}
+	levels := []string{"none", "minimal", "low", "medium", "high"}
+	budgets := []int{0, 512, 1024, 8192, 24576}
 	at := slices.Index(levels, effort)
 	if at < 0 {
 		at = len(levels) - 1 // xhigh and max
@@ -126,9 +130,9 @@ func geminiEffort(model, effort string) geminiThinking {
 	return geminiThinking{Level: strings.ToUpper(levels[max(at, 1)])} // these cannot stop thinking
 }
 
-func geminiParts(message llms.MessageContent, asked verbatim) []any {
+func geminiParts(message llms.MessageContent, lastReply rawReply) []any {
 	var parts []any
-	if stored := verbatimIn(message); stored.whole {
+	if stored := rawReplyIn(message); stored.replay {
 		for part := range stored.raw.Values() {
 			parts = append(parts, json.RawMessage(part.Raw))
 		}
@@ -142,10 +146,10 @@ func geminiParts(message llms.MessageContent, asked verbatim) []any {
 			parts = append(parts, geminiPart{InlineData: &geminiBlob{MimeType: part.MIMEType, Data: part.Data}})
 		case llms.ToolCall:
 			call := geminiCall{Name: part.FunctionCall.Name, Args: json.RawMessage(part.FunctionCall.Arguments)}
-			parts = append(parts, geminiPart{FunctionCall: &call, ThoughtSignature: unsigned})
+			parts = append(parts, geminiPart{FunctionCall: &call, ThoughtSignature: placeholderSignature})
 		case llms.ToolCallResponse:
 			result := geminiResponse{Name: part.Name}
-			if asked.whole && strings.Contains(asked.raw.Raw, jsonString(part.ToolCallID)) {
+			if lastReply.replay && strings.Contains(lastReply.raw.Raw, jsonString(part.ToolCallID)) {
 				result.ID = part.ToolCallID // Gemini's own. Calls without one are matched by their order
 			}
 			if hasFailed(message) {
@@ -159,42 +163,43 @@ func geminiParts(message llms.MessageContent, asked verbatim) []any {
 	return parts
 }
 
-func readGemini(body gjson.Result) (answer, error) {
+func readGemini(body gjson.Result) (parsedReply, error) {
 	candidate, usage := body.Get("candidates.0"), body.Get("usageMetadata")
-	read := answer{reason: candidate.Get("finishReason").Str, tokens: tokens{
+	reply := parsedReply{reason: candidate.Get("finishReason").Str, tokens: tokenCounts{
 		input:  usage.Get("promptTokenCount").Int() + usage.Get("toolUsePromptTokenCount").Int(),
 		cached: usage.Get("cachedContentTokenCount").Int(),
 		output: usage.Get("candidatesTokenCount").Int() + usage.Get("thoughtsTokenCount").Int(),
 	}}
 	switch {
 	case body.Get("promptFeedback.blockReason").Str != "":
-		read.reason = "content_filter"
+		reply.reason = "content_filter"
 	case !candidate.Exists() && !usage.Exists():
-		return answer{}, notAReply(body)
-	case read.reason != "STOP" && read.reason != "" && stopOf(read.reason) == Finished:
+		return parsedReply{}, wrongFormat(body)
+	case reply.reason != "STOP" && reply.reason != "" && stopOf(reply.reason) == Finished:
 		// MALFORMED_FUNCTION_CALL and its like. What text there is must not pass for a final answer.
-		return answer{tokens: read.tokens}, nil
+		return parsedReply{tokens: reply.tokens}, nil
 	}
 	var parts []string
 	for _, part := range candidate.Get("content.parts").Array() {
 		call := part.Get("functionCall")
 		switch {
-		case call.Exists() && stopOf(read.reason) != Finished:
+		case call.Exists() && stopOf(reply.reason) != Finished:
 			continue
 		case call.Exists():
-			args, id, idPath := call.Get("args"), call.Get("id").Str, ""
+			args, id := call.Get("args"), call.Get("id").Str
+			var idPath string
 			if id != "" { // a signed part gets no id that Gemini did not give it
 				idPath = strconv.Itoa(len(parts)) + ".functionCall.id"
 			}
-			read.addCall(id, call.Get("name").Str, cmp.Or(args.Str, compact(args.Raw), "{}"), idPath)
+			reply.addCall(id, call.Get("name").Str, cmp.Or(args.Str, compact(args.Raw), "{}"), idPath)
 			if args.Exists() && !args.IsObject() {
 				part.Raw = patchRaw(part.Raw, "functionCall.args", objectOrEmpty(args.Str))
 			}
 		case !part.Get("thought").Bool():
-			read.text += part.Get("text").Str
+			reply.text += part.Get("text").Str
 		}
 		parts = append(parts, part.Raw)
 	}
-	read.raw = compact(jsonArray(parts))
-	return read, nil
+	reply.raw = compact(jsonArray(parts))
+	return reply, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -29,11 +30,11 @@ type exchange struct {
 	at   time.Time
 }
 
-// script is a provider that gives its answers in turn, and then keeps to the last. It takes only POST.
+// script is a provider that gives its answers in turn, and then repeats the last. It takes only POST.
 type script struct {
-	mu      sync.Mutex
-	answers []http.HandlerFunc
-	taken   []exchange
+	mu       sync.Mutex
+	answers  []http.HandlerFunc
+	requests []exchange
 }
 
 func scripted(answers ...http.HandlerFunc) *script { return &script{answers: answers} }
@@ -49,8 +50,8 @@ func (s *script) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	s.mu.Lock()
-	answer := s.answers[min(len(s.taken), len(s.answers)-1)]
-	s.taken = append(s.taken, exchange{request, gjson.ParseBytes(body), time.Now()})
+	answer := s.answers[min(len(s.requests), len(s.answers)-1)]
+	s.requests = append(s.requests, exchange{request, gjson.ParseBytes(body), time.Now()})
 	s.mu.Unlock()
 	answer(w, request)
 }
@@ -58,13 +59,13 @@ func (s *script) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (s *script) count() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.taken)
+	return len(s.requests)
 }
 
 func (s *script) last() exchange {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.taken[len(s.taken)-1]
+	return s.requests[len(s.requests)-1]
 }
 
 // status answers with a status, a body, and headers as names and values.
@@ -129,7 +130,7 @@ func task() Request {
 	}
 }
 
-// step asks a model, and adds its reply, by way of storage, and a result for each call.
+// step asks a model, and appends its reply, after a round trip through JSON, and a result for each call.
 func step(t testing.TB, r *Registry, model string, request *Request) Reply {
 	t.Helper()
 	reply, err := r.Complete(t.Context(), []string{model}, *request)
@@ -137,7 +138,7 @@ func step(t testing.TB, r *Registry, model string, request *Request) Reply {
 		t.Fatal(err)
 	}
 	var stored Reply
-	data, err := json.Marshal(reply)
+	data, err := text.JSON(reply)
 	if err := errors.Join(err, json.Unmarshal(data, &stored)); err != nil {
 		t.Fatal(err)
 	}

@@ -36,24 +36,24 @@ func newClient() *http.Client {
 	}
 }
 
-// outgoing is an HTTP request to a provider: a POST, or without a body a GET.
-type outgoing struct {
+// apiRequest is an HTTP request to a provider: a POST, or without a body a GET.
+type apiRequest struct {
 	path   string // relative to the base URL
 	header http.Header
 	body   []byte
 }
 
 // send returns the JSON that a provider answers with. Its error is an *Error, or that of ctx.
-func (p *provider) send(ctx context.Context, out outgoing) (string, error) {
+func (p *provider) send(ctx context.Context, out apiRequest) (string, error) {
 	body, err := p.sendOnce(ctx, out)
 	if failed, ok := errors.AsType[*Error](err); ok && failed.Status == http.StatusUnauthorized && p.keyCommand != "" {
-		p.commandKey.forget(ctx)
+		p.commandKey.invalidate(ctx)
 		return p.sendOnce(ctx, out)
 	}
 	return body, err
 }
 
-func (p *provider) sendOnce(ctx context.Context, out outgoing) (string, error) {
+func (p *provider) sendOnce(ctx context.Context, out apiRequest) (string, error) {
 	request, err := p.newRequest(ctx, out)
 	if err != nil {
 		return "", err
@@ -63,7 +63,7 @@ func (p *provider) sendOnce(ctx context.Context, out outgoing) (string, error) {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err // the URL may hold a secret
 		}
-		return "", failure(Unreachable, "no answer from %s: %v", p.base.Host, err)
+		return "", newError(Unreachable, "no answer from %s: %v", p.base.Host, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 
@@ -71,28 +71,29 @@ func (p *provider) sendOnce(ctx context.Context, out outgoing) (string, error) {
 	body := strings.ToValidUTF8(string(data), "\uFFFD")
 	switch status := response.StatusCode; {
 	case status >= http.StatusBadRequest:
-		return "", refusal(status, response.Header, body)
+		return "", errorFromResponse(status, response.Header, body)
 	case status >= http.StatusMultipleChoices:
-		return "", failure(Rejected, "HTTP %d: the provider redirects to %s; correct its base URL", status, response.Header.Get("Location"))
+		location := response.Header.Get("Location")
+		return "", newError(Rejected, "HTTP %d: the provider redirects to %s; correct its base URL", status, location)
 	case err != nil:
-		return "", failure(Unreachable, "the reply broke off: %v", err)
+		return "", newError(Unreachable, "the reply broke off: %v", err)
 	case len(data) > maxReplyBytes:
-		return "", failure(Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+		return "", newError(Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
 	case !json.Valid(data):
-		return "", failure(Unreachable, "the reply is not JSON: %s", body)
-	case holdsError(body):
-		return "", refusal(http.StatusOK, response.Header, body)
+		return "", newError(Unreachable, "the reply is not JSON: %s", body)
+	case containsError(body):
+		return "", errorFromResponse(http.StatusOK, response.Header, body)
 	}
 	return body, nil
 }
 
-func (p *provider) newRequest(ctx context.Context, out outgoing) (*http.Request, error) {
+func (p *provider) newRequest(ctx context.Context, out apiRequest) (*http.Request, error) {
 	key, err := p.key(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(key) {
-		return nil, failure(Rejected, "the key of %s holds a line break or another control character", p.name)
+		return nil, newError(Rejected, "the key of %s holds a line break or another control character", p.name)
 	}
 	method := http.MethodPost
 	if out.body == nil {
@@ -100,7 +101,7 @@ func (p *provider) newRequest(ctx context.Context, out outgoing) (*http.Request,
 	}
 	request, err := http.NewRequestWithContext(ctx, method, p.address(out.path), bytes.NewReader(out.body))
 	if err != nil {
-		return nil, failure(Rejected, "the base URL of %s is not valid", p.name)
+		return nil, newError(Rejected, "the base URL of %s is not valid", p.name)
 	}
 	maps.Copy(request.Header, out.header)
 	request.Header.Set("Content-Type", "application/json")

@@ -14,8 +14,8 @@ func jsonArray(items []string) string { return "[" + strings.Join(items, ",") + 
 
 func jsonObject(members []string) string { return "{" + strings.Join(members, ",") + "}" }
 
-// objectOrEmpty returns a call's arguments as they can go back. Providers refuse anything but a JSON object in the
-// history, some of them for ever and with a 500.
+// objectOrEmpty returns a call's arguments if they are a JSON object, and else {}. Providers reject anything else in
+// the history, some of them with a 500 on every later request.
 func objectOrEmpty(arguments string) string {
 	if strings.HasPrefix(strings.TrimSpace(arguments), "{") && json.Valid([]byte(arguments)) {
 		return arguments

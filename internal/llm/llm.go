@@ -1,6 +1,10 @@
 // Package llm calls language models. Every provider sits behind langchaingo's llms.Model, and a Registry adds what a
 // long-running worker needs around it: replies that can be sent back unchanged, typed errors, retries, fallbacks,
 // context windows and prices.
+//
+// A call goes from Registry.Complete (retry.go) to one model (model.go), which converts the messages (conversation.go)
+// and reads the result (reply.go). Between them, apiModel (api.go) has chat.go, responses.go, anthropic.go or gemini.go
+// write the request, sends it (http.go), and classifies a failure (classify.go).
 package llm
 
 import (
@@ -17,7 +21,7 @@ type Request struct {
 	Temperature     *float64
 	ReasoningEffort string
 	MaxOutputTokens int
-	// Once asks each model only once, to see whether an outage is over.
+	// Once turns retries off: each model is asked one time, to see whether an outage is over.
 	Once bool
 }
 
@@ -40,8 +44,8 @@ type Message struct {
 	Calls []Call
 	Model string
 	Raw   json.RawMessage
-	// Rebased says that something before this Assistant message has changed since it was written, so that its
-	// thinking cannot go back.
+	// Rebased says that something before this Assistant message has changed since it was written. Its thinking
+	// is then left out, because the provider would reject it.
 	Rebased bool
 
 	// CallID, ToolName, Failed and Images belong to a ToolResult.
@@ -84,7 +88,7 @@ type Reply struct {
 	Model string `json:"model,omitempty"`
 	Text  string `json:"text,omitempty"`
 	Calls []Call `json:"calls,omitempty"`
-	// Raw is what the provider needs back, under the name of its API. It is nil if Text and Calls say it all.
+	// Raw is the provider's own form of the reply, keyed by the API's name, to send back. It is nil if Text and Calls suffice.
 	Raw   json.RawMessage `json:"raw,omitempty"`
 	Stop  Stop            `json:"stop,omitempty"`
 	Usage Usage           `json:"usage,omitzero"`
@@ -110,7 +114,7 @@ func Estimate(request Request) int {
 
 // measure returns the bytes of text in a request, and the number of its images.
 func measure(request Request) (size, images int) {
-	const framing = 16
+	const framing = 16 // the bytes of JSON around each item
 	size = len(request.System)
 	for _, tool := range request.Tools {
 		size += framing + len(tool.Name) + len(tool.Description) + len(tool.Schema)

@@ -11,11 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// server is the software behind an address, where it matters.
-type server int
+// serverKind is the software behind a provider's address. Ollama and llama-server need special handling.
+type serverKind int
 
 const (
-	otherServer server = iota
+	otherServer serverKind = iota
 	ollamaServer
 	llamaServer
 )
@@ -23,8 +23,8 @@ const (
 const (
 	probeTimeout = 3 * time.Second
 	// A local server can be restarted with another window at any time.
-	windowLife = 5 * time.Second
-	serverLife = time.Hour
+	windowTTL = 5 * time.Second
+	serverTTL = time.Hour
 )
 
 // Window returns a model's context window in tokens, or 0 if it is unknown. It may have Ollama load the model.
@@ -42,34 +42,34 @@ func (r *Registry) WindowSetting(ctx context.Context, name string) string {
 	if err != nil {
 		return "context_window under models"
 	}
-	found := m.provider.identify(ctx)
-	if window := m.windowOn(ctx, found); found == otherServer || window == m.window {
+	kind := m.provider.identify(ctx)
+	if window := m.windowOn(ctx, kind); kind == otherServer || window == m.window {
 		return "context_window of " + m.id + " under models"
 	}
-	if found == ollamaServer {
+	if kind == ollamaServer {
 		return "OLLAMA_CONTEXT_LENGTH where Ollama is started"
 	}
 	return "llama-server's --ctx-size"
 }
 
 // windowOn returns the smaller of the configured window and the one that a local server has loaded.
-func (m *model) windowOn(ctx context.Context, found server) int {
-	if found == otherServer {
+func (m *model) windowOn(ctx context.Context, kind serverKind) int {
+	if kind == otherServer {
 		return m.window
 	}
 	loaded, _ := m.loadedWindow.get(ctx, func() (int, time.Duration, error) {
-		if found == ollamaServer {
+		if kind == ollamaServer {
 			window, err := m.loadInOllama(ctx)
-			return window, windowLife, err
+			return window, windowTTL, err
 		}
 		props, err := m.provider.probe(ctx, "../props")
-		return int(props.Get("default_generation_settings.n_ctx").Int()), windowLife, err
+		return int(props.Get("default_generation_settings.n_ctx").Int()), windowTTL, err
 	})
 	return min(cmp.Or(loaded, m.window), cmp.Or(m.window, loaded))
 }
 
 // identify finds out what a self-hosted server is. Hosted services, which use https, are not asked.
-func (p *provider) identify(ctx context.Context) server {
+func (p *provider) identify(ctx context.Context) serverKind {
 	switch {
 	case p.custom != nil:
 		return otherServer
@@ -78,57 +78,59 @@ func (p *provider) identify(ctx context.Context) server {
 	case p.base.Scheme != "http":
 		return otherServer
 	}
-	found, _ := p.server.get(ctx, func() (server, time.Duration, error) {
+	kind, _ := p.server.get(ctx, func() (serverKind, time.Duration, error) {
 		props, err := p.probe(ctx, "../props")
 		if props.Get("default_generation_settings").Exists() {
-			return llamaServer, serverLife, nil
+			return llamaServer, serverTTL, nil
 		}
 		if failed, ok := errors.AsType[*Error](err); ok && (failed.Status == 0 || failed.Status == http.StatusServiceUnavailable) {
-			return otherServer, windowLife, nil // down, or still loading
+			return otherServer, windowTTL, nil // down, or still loading
 		}
 		if running, _ := p.probe(ctx, "../api/ps"); running.Get("models").IsArray() {
-			return ollamaServer, serverLife, nil
+			return ollamaServer, serverTTL, nil
 		}
-		return otherServer, serverLife, nil
+		return otherServer, serverTTL, nil
 	})
-	return found
+	return kind
 }
 
+// probe makes a GET request with a short timeout.
 func (p *provider) probe(ctx context.Context, path string) (gjson.Result, error) {
-	if _, err := p.key(ctx); err != nil { // its command may take longer than a probe
+	if _, err := p.key(ctx); err != nil { // loaded first, since its command may take longer than probeTimeout
 		return gjson.Result{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	body, err := p.send(ctx, outgoing{path: path})
+	body, err := p.send(ctx, apiRequest{path: path})
 	return gjson.Parse(body), err
 }
 
-// nameToSend returns the model's name. For a provider that was named alone, that is the first that its server lists.
-func (m *model) nameToSend(ctx context.Context) (string, error) {
+// wireName returns the name to send. For a provider that was named alone, that is the first model that its server lists.
+func (m *model) wireName(ctx context.Context) (string, error) {
 	switch {
-	case m.name != unnamed:
+	case m.name != defaultName:
 		return m.name, nil
 	case m.provider.custom != nil:
 		return "", nil
 	case m.provider.base.Scheme != "http":
-		return unnamed, nil // a hosted service lists many models, and a guess could be a costly one
+		return defaultName, nil // a hosted service lists many models, and a guess could be a costly one
 	}
 	return m.servedName.get(ctx, func() (string, time.Duration, error) {
 		list, _ := m.provider.probe(ctx, "models")
 		for id := range list.Get("data.#.id").Values() {
 			if !strings.Contains(id.Str, "embed") {
-				return id.Str, serverLife, nil
+				return id.Str, serverTTL, nil
 			}
 		}
-		return unnamed, 0, nil
+		return defaultName, 0, nil
 	})
 }
 
-// askLlama tells a request that is too long from one that met a window which other slots had filled.
+// askLlama retries an overflow of a short request. It means that llama-server's other slots had filled the shared window.
 func (m *model) askLlama(ctx context.Context, request Request) (Reply, error) {
 	reply, err := m.ask(ctx, request)
-	if failed, ok := errors.AsType[*Error](err); ok && failed.Kind == Overflow && failed.Status == http.StatusInternalServerError &&
+	failed, ok := errors.AsType[*Error](err)
+	if ok && failed.Kind == Overflow && failed.Status == http.StatusInternalServerError &&
 		Estimate(request) < m.windowOn(ctx, llamaServer)/4 {
 		failed.Kind = Unreachable
 	}

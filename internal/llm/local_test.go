@@ -66,7 +66,7 @@ func TestOllamaIsNeverSentWhatItWouldCut(t *testing.T) {
 }
 
 func TestOllamasTextModelIsToldOfAnImage(t *testing.T) {
-	chat, request := scripted(ok(sayChat(twoCalls()))), task()
+	chat, request := scripted(ok(renderChat(twoCalls()))), task()
 	r := inProcess(scriptedOllama(chat), Config{}, Options{})
 	step(t, r, "ollama/qwen3", &request)
 	request.Messages[2].Images = slices.Repeat([]Image{{MediaType: "image/png", Data: []byte("PNG")}}, 5) // they take no room
@@ -84,7 +84,7 @@ func TestLlamaServer(t *testing.T) {
 		equal(t, "while loading", r.Window(t.Context(), "openai/tiny"), 0)
 		for _, window := range []int{8192, 4096} {
 			props = ok(fmt.Sprintf(`{"default_generation_settings":{"n_ctx":%d}}`, window))
-			time.Sleep(windowLife)
+			time.Sleep(windowTTL)
 			equal(t, "window", r.Window(t.Context(), "openai/tiny"), window)
 		}
 		contains(t, r.WindowSetting(t.Context(), "openai/tiny"), "--ctx-size")

@@ -14,25 +14,25 @@ const maxErrorBytes = 1500
 
 // model is one PROVIDER/NAME, with what has been learned about it.
 type model struct {
-	facts
+	metadata
 	provider *provider
 	id, name string
 
-	learned      atomic.Uint32 // quirks
+	learned      atomic.Uint32 // its quirks, both listed and learned from errors
 	density      atomic.Int64  // Ollama's tokens for a thousand bytes, or 0 before it has counted any
-	servedName   memo[string]
-	loadedWindow memo[int]
+	servedName   ttlCache[string]
+	loadedWindow ttlCache[int]
 }
 
-func newModel(p *provider, name string, listed facts) *model {
-	m := &model{facts: listed, provider: p, id: p.name + "/" + name, name: name}
+func newModel(p *provider, name string, listed metadata) *model {
+	m := &model{metadata: listed, provider: p, id: p.name + "/" + name, name: name}
 	m.learned.Store(uint32(listed.quirks | p.quirks))
 	return m
 }
 
-// complete makes one try. Its error is that of ctx, or an *Error that is fit to show.
+// complete makes one attempt. Its error is that of ctx, or an *Error whose message is redacted, short and plain.
 func (m *model) complete(ctx context.Context, request Request) (Reply, error) {
-	reply, err := m.inSlot(ctx, request)
+	reply, err := m.askWithinLimits(ctx, request)
 	if err == nil {
 		return reply, nil
 	}
@@ -41,9 +41,9 @@ func (m *model) complete(ctx context.Context, request Request) (Reply, error) {
 	}
 	failed, ok := errors.AsType[*Error](err)
 	if !ok {
-		failed = failure(Rejected, "%v", err)
+		failed = newError(Rejected, "%v", err)
 	}
-	if failed.fumbled {
+	if failed.malformedCall {
 		return Reply{Model: m.id}, nil // the model's mistake: like any empty reply, it is asked for again
 	}
 	failed.Model = m.id
@@ -51,9 +51,10 @@ func (m *model) complete(ctx context.Context, request Request) (Reply, error) {
 	return Reply{}, failed
 }
 
-func (m *model) inSlot(ctx context.Context, request Request) (Reply, error) {
-	found := m.provider.identify(ctx)
-	release, err := m.provider.acquire(ctx, found)
+// askWithinLimits waits for one of the provider's slots, and then asks the model within the provider's timeout.
+func (m *model) askWithinLimits(ctx context.Context, request Request) (Reply, error) {
+	kind := m.provider.identify(ctx)
+	release, err := m.provider.acquire(ctx, kind)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -62,7 +63,7 @@ func (m *model) inSlot(ctx context.Context, request Request) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, m.provider.timeout)
 	defer cancel()
 	var reply Reply
-	switch found {
+	switch kind {
 	case ollamaServer:
 		reply, err = m.askOllama(ctx, request)
 	case llamaServer:
@@ -71,48 +72,46 @@ func (m *model) inSlot(ctx context.Context, request Request) (Reply, error) {
 		reply, err = m.ask(ctx, request)
 	}
 	if err != nil && ctx.Err() != nil {
-		return Reply{}, failure(Unreachable, "no whole reply within %s (the provider's timeout_seconds)", m.provider.timeout)
+		return Reply{}, newError(Unreachable, "no whole reply within %s (the provider's timeout_seconds)", m.provider.timeout)
 	}
 	return reply, err
 }
 
-// ask sends a request, and again for each new quirk that a refusal shows.
+// ask sends a request, and sends it again whenever an error shows a quirk that was not yet applied.
 func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
-	name, err := m.nameToSend(ctx)
+	name, err := m.wireName(ctx)
 	if err != nil {
 		return Reply{}, err
 	}
-	for bent := quirks(m.learned.Load()); ; {
-		response, err := m.generate(ctx, bent, m.conversation(request, bent), callOptions(name, request, bent))
+	for active := quirks(m.learned.Load()); ; {
+		response, err := m.generate(ctx, name, request, active)
 		if err == nil {
 			return m.reply(request, response), nil
 		}
 		failed, ok := errors.AsType[*Error](err)
-		if !ok || failed.Kind != Rejected || failed.quirk&^bent == 0 {
+		if !ok || failed.Kind != Rejected || failed.quirk&^active == 0 {
 			return Reply{}, err
 		}
-		bent |= failed.quirk
-		m.learned.Or(uint32(failed.quirk.lasting()))
+		active |= failed.quirk
+		m.learned.Or(uint32(failed.quirk.permanent()))
 	}
 }
 
-func (m *model) generate(ctx context.Context, bent quirks, messages []llms.MessageContent, options []llms.CallOption) (*llms.ContentResponse, error) {
-	if m.provider.custom != nil {
-		return generateForeign(ctx, m.provider.custom, messages, options)
+// generate calls the provider's API, or its model from Go code.
+func (m *model) generate(ctx context.Context, name string, request Request, active quirks) (_ *llms.ContentResponse, err error) {
+	messages := m.conversation(request, active)
+	options := callOptions(name, request, active)
+	if m.provider.custom == nil {
+		return apiModel{provider: m.provider, quirks: active, maxOutput: m.maxOutput}.GenerateContent(ctx, messages, options...)
 	}
-	return apiModel{provider: m.provider, quirks: bent, maxOutput: m.maxOutput}.GenerateContent(ctx, messages, options...)
-}
-
-// generateForeign calls a model from Go code, whose faults must not take the other workers down.
-func generateForeign(ctx context.Context, custom llms.Model, messages []llms.MessageContent, options []llms.CallOption) (response *llms.ContentResponse, err error) {
-	defer func() {
+	defer func() { // a panic in a Go program's model must not take the other workers down
 		if cause := recover(); cause != nil {
-			err = failure(Rejected, "the model panicked: %v", cause)
+			err = newError(Rejected, "the model panicked: %v", cause)
 		}
 	}()
-	response, err = custom.GenerateContent(ctx, messages, options...)
+	response, err := m.provider.custom.GenerateContent(ctx, messages, options...)
 	if err != nil {
-		return nil, foreignError(err)
+		return nil, customModelError(err)
 	}
 	return response, nil
 }

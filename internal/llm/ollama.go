@@ -13,26 +13,26 @@ import (
 
 // A model's density is its tokens for a thousand bytes of text.
 const (
-	leastDensity = 1000 / bytesPerToken
-	usualDensity = 310 // source code is denser than prose
-	leastSample  = 800 // bytes. A shorter request is mostly its template
+	minDensity     = 1000 / bytesPerToken
+	defaultDensity = 310 // source code is denser than prose
+	minSampleBytes = 800 // a shorter request is mostly the chat template
 )
 
-// askOllama keeps a request within the window, since Ollama would drop its oldest messages without a word.
+// askOllama keeps a request within the window, since Ollama would silently drop its oldest messages.
 func (m *model) askOllama(ctx context.Context, request Request) (Reply, error) {
 	window := int64(m.windowOn(ctx, ollamaServer))
 	tooLong := func(tokens int64) error {
-		return failure(Overflow, "the request takes about %d tokens, and leaves no room in a window of %d; "+
+		return newError(Overflow, "the request takes about %d tokens, and leaves no room in a window of %d; "+
 			"raise OLLAMA_CONTEXT_LENGTH where Ollama is started", tokens, window)
 	}
 	size, images := measure(request)
-	if images > 0 && !m.seesInOllama(ctx) {
+	if images > 0 && !m.takesImagesInOllama(ctx) {
 		images = 0
 	}
 	if m.density.Load() == 0 && window > 0 && int64(size) > window && len(request.Messages) > 1 {
 		m.sampleDensity(ctx, request.Messages) // a conversation that is resumed, and might not fit
 	}
-	estimate := int64(size)*cmp.Or(m.density.Load(), usualDensity)/1000 + int64(images)*tokensPerImage
+	estimate := int64(size)*cmp.Or(m.density.Load(), defaultDensity)/1000 + int64(images)*tokensPerImage
 	if window > 0 && estimate > window-window/20 {
 		return Reply{}, tooLong(estimate)
 	}
@@ -48,22 +48,22 @@ func (m *model) askOllama(ctx context.Context, request Request) (Reply, error) {
 }
 
 func (m *model) learnDensity(tokens int64, size int) {
-	if tokens > 0 && size >= leastSample {
-		m.density.Store(max(tokens*1000/int64(size), leastDensity))
+	if tokens > 0 && size >= minSampleBytes {
+		m.density.Store(max(tokens*1000/int64(size), minDensity))
 	}
 }
 
 // sampleDensity has Ollama count the tokens in the start of the longest message.
 func (m *model) sampleDensity(ctx context.Context, messages []Message) {
 	longest := slices.MaxFunc(messages, func(a, b Message) int { return len(a.Text) - len(b.Text) })
-	if sample := text.Head(longest.Text, 2*leastSample); len(sample) >= leastSample {
+	if sample := text.Head(longest.Text, 2*minSampleBytes); len(sample) >= minSampleBytes {
 		counted, _ := m.callOllama(ctx, "generate", `"raw":true`, `"options":{"num_predict":1}`, `"prompt":`+jsonString(sample))
 		m.learnDensity(counted.Get("prompt_eval_count").Int(), len(sample))
 	}
 }
 
-// seesInOllama reports whether the model takes images. Ollama would ignore them without a word.
-func (m *model) seesInOllama(ctx context.Context) bool {
+// takesImagesInOllama reports whether the model takes images. Ollama would silently ignore them.
+func (m *model) takesImagesInOllama(ctx context.Context) bool {
 	if quirks(m.learned.Load()).has(noImages) {
 		return false
 	}
@@ -89,7 +89,7 @@ func (m *model) loadInOllama(ctx context.Context) (int, error) {
 }
 
 func (m *model) runningInOllama(ctx context.Context) (window int, loaded bool, err error) {
-	name, err := m.nameToSend(ctx)
+	name, err := m.wireName(ctx)
 	if err != nil {
 		return 0, false, err
 	}
@@ -104,13 +104,13 @@ func (m *model) runningInOllama(ctx context.Context) (window int, loaded bool, e
 
 // callOllama posts a request about this model to Ollama's own API.
 func (m *model) callOllama(ctx context.Context, method string, members ...string) (gjson.Result, error) {
-	name, err := m.nameToSend(ctx)
+	name, err := m.wireName(ctx)
 	if err != nil {
 		return gjson.Result{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.provider.timeout)
 	defer cancel()
 	request := jsonObject(append(members, `"stream":false`, `"model":`+jsonString(name)))
-	body, err := m.provider.send(ctx, outgoing{path: "../api/" + method, body: []byte(request)})
+	body, err := m.provider.send(ctx, apiRequest{path: "../api/" + method, body: []byte(request)})
 	return gjson.Parse(body), err
 }

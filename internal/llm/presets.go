@@ -13,46 +13,49 @@ const (
 	openRouter = "openrouter"
 )
 
-// known describes a built-in provider.
-type known struct {
+// preset holds the defaults of a built-in provider.
+type preset struct {
 	name         string
 	api          api
 	baseURL      string
 	keyVariables []string
 	urlVariables []string
 	headers      map[string]string
-	listedAs     string // its name in the catalogue
+	catalogueID  string // its name in the catalogue
 	defaultModel string // where the catalogue has none
 	quirks       quirks
 }
 
-func knownProviders() []known {
-	chat := func(name, baseURL string) known {
+func presets() []preset {
+	chat := func(name, baseURL string) preset {
 		prefix := strings.ToUpper(name)
-		return known{
-			name: name, api: chatAPI, baseURL: baseURL, listedAs: name,
+		return preset{
+			name: name, api: chatAPI, baseURL: baseURL, catalogueID: name,
 			keyVariables: []string{prefix + "_API_KEY"}, urlVariables: []string{prefix + "_BASE_URL"},
 		}
 	}
-	mistral, deepSeek := chat("mistral", "https://api.mistral.ai/v1"), chat("deepseek", "https://api.deepseek.com/v1")
-	mistral.defaultModel, mistral.quirks, deepSeek.quirks = "mistral-large-latest", strictTurns, needsReasoning
-	return []known{
+	mistral := chat("mistral", "https://api.mistral.ai/v1")
+	mistral.defaultModel = "mistral-large-latest"
+	mistral.quirks = strictTurns
+	deepSeek := chat("deepseek", "https://api.deepseek.com/v1")
+	deepSeek.quirks = needsReasoning
+	return []preset{
 		{
-			name: openAI, api: responsesAPI, baseURL: "https://api.openai.com/v1", listedAs: openAI,
+			name: openAI, api: responsesAPI, baseURL: "https://api.openai.com/v1", catalogueID: openAI,
 			keyVariables: []string{"OPENAI_API_KEY"}, urlVariables: []string{"OPENAI_BASE_URL"},
 			headers: map[string]string{"OpenAI-Organization": "${OPENAI_ORG_ID}", "OpenAI-Project": "${OPENAI_PROJECT_ID}"},
 		},
 		{
-			name: azure, api: responsesAPI, listedAs: azure,
+			name: azure, api: responsesAPI, catalogueID: azure,
 			keyVariables: []string{"AZURE_OPENAI_API_KEY", "AZURE_API_KEY"},
 			urlVariables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_ENDPOINT", "AZURE_OPENAI_BASE_URL"},
 		},
 		{
-			name: "anthropic", api: anthropicAPI, baseURL: "https://api.anthropic.com/v1", listedAs: "anthropic",
+			name: "anthropic", api: anthropicAPI, baseURL: "https://api.anthropic.com/v1", catalogueID: "anthropic",
 			keyVariables: []string{"ANTHROPIC_API_KEY"}, urlVariables: []string{"ANTHROPIC_BASE_URL"},
 		},
 		{
-			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", listedAs: "gemini",
+			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", catalogueID: "gemini",
 			keyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 			urlVariables: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
 		},
@@ -69,46 +72,46 @@ func knownProviders() []known {
 }
 
 // Providers returns the names of the built-in providers.
-func Providers() []string {
-	var names []string
-	for _, provider := range knownProviders() {
+func Providers() (names []string) {
+	for _, provider := range presets() {
 		names = append(names, provider.name)
 	}
 	return names
 }
 
-// base reads a base URL as people paste it: with or without the API's version, or with the whole path of a call.
+// parseBaseURL reads a base URL as people paste it: with or without the API's version, or with the whole path of a call.
 // It returns nil for one that is no http or https URL.
-func (k known) base(address string) *url.URL {
+func (p preset) parseBaseURL(address string) *url.URL {
 	address = strings.TrimSpace(address)
-	if k.name == ollama && !strings.Contains(address, "://") {
+	if p.name == ollama && !strings.Contains(address, "://") {
 		address = ollamaURL(address)
 	}
 	base, err := url.Parse(address)
 	if err != nil || !isHTTP(address) {
 		return nil
 	}
-	base.Path, base.RawPath = k.basePath(strings.TrimRight(base.Path, "/")), ""
+	base.Path = p.basePath(strings.TrimRight(base.Path, "/"))
+	base.RawPath = ""
 	return base
 }
 
-func (k known) basePath(path string) string {
+func (p preset) basePath(path string) string {
 	for _, call := range []string{"/chat/completions", "/responses", "/messages"} {
 		if root, whole := strings.CutSuffix(path, call); whole {
 			return root
 		}
 	}
-	usual, err := url.Parse(k.baseURL)
+	usual, err := url.Parse(p.baseURL)
 	switch {
-	case k.api == anthropicAPI:
+	case p.api == anthropicAPI:
 		return strings.TrimSuffix(path, "/v1") + "/v1"
-	case k.name == azure && (path == "" || path == "/openai"):
+	case p.name == azure && (path == "" || path == "/openai"):
 		return "/openai/v1"
 	case path != "":
 		return path
 	case err == nil && usual.Path != "":
 		return usual.Path
-	case k.api == geminiAPI:
+	case p.api == geminiAPI:
 		return "/v1beta"
 	}
 	return "/v1"

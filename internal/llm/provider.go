@@ -8,65 +8,62 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
 	defaultTimeout = 10 * time.Minute
 	// A key from a command is often a short-lived token.
-	commandKeyLife = 5 * time.Minute
+	commandKeyTTL = 5 * time.Minute
 	// Long enough for a person to unlock a password manager.
 	commandTimeout = 2 * time.Minute
 )
 
 // provider is one place that serves models: a built-in one, an entry under providers, or a model from Go code.
 type provider struct {
-	known
+	preset
 	options *Options
 	client  *http.Client
 	custom  llms.Model
 
 	base       *url.URL // nil if it is not set, or wrong
-	moved      bool     // base is not the built-in one
 	header     http.Header
 	needsKey   bool
 	keyCommand string
 	timeout    time.Duration
 
 	maxConcurrent int
-	slotsOnce     sync.Once
-	slots         *semaphore.Weighted
+	slots         limiter
 
-	commandKey memo[string]
-	server     memo[server]
+	commandKey ttlCache[string]
+	server     ttlCache[serverKind]
 }
 
-func newProvider(k known, settings Provider, options *Options, client *http.Client) *provider {
+func newProvider(defaults preset, settings Provider, options *Options, client *http.Client) *provider {
 	p := &provider{
-		known: k, options: options, client: client, header: http.Header{},
+		preset: defaults, options: options, client: client, header: http.Header{},
 		keyCommand:    settings.APIKeyCommand,
 		maxConcurrent: settings.MaxConcurrent,
 		timeout:       cmp.Or(seconds(settings.TimeoutSeconds), defaultTimeout),
 	}
-	address := cmp.Or(settings.BaseURL, p.firstSet(k.urlVariables))
-	p.moved = address != ""
-	keyless := k.name == ollama || settings.BaseURL != ""
-	if k.name == openAI && p.moved {
-		p.api, keyless = chatAPI, true
+	address := cmp.Or(settings.BaseURL, p.firstSet(defaults.urlVariables))
+	keyless := defaults.name == ollama || settings.BaseURL != ""
+	if defaults.name == openAI && address != "" { // another server that is compatible with OpenAI's
+		p.api = chatAPI
+		keyless = true
 	}
-	p.api = cmp.Or(api(fold(settings.API)), p.api, chatAPI)
-	p.base = p.known.base(cmp.Or(address, k.baseURL))
+	p.api = cmp.Or(api(normalizeName(settings.API)), p.api, chatAPI)
+	p.base = p.parseBaseURL(cmp.Or(address, defaults.baseURL))
 
 	if variable := strings.TrimSpace(settings.APIKeyEnv); variable != "" {
-		options.Secrets.Add(p.firstSet(k.keyVariables))
-		p.keyVariables, keyless = []string{variable}, false
+		options.Secrets.Add(p.firstSet(defaults.keyVariables))
+		p.keyVariables = []string{variable}
+		keyless = false
 	}
 	p.needsKey = !keyless && p.keyCommand == ""
-	p.addHeaders(k.headers)
+	p.addHeaders(defaults.headers)
 	p.addHeaders(settings.Headers)
 	p.rememberSecrets()
 	return p
@@ -86,7 +83,7 @@ func (p *provider) firstSet(variables []string) string {
 	return ""
 }
 
-// addHeaders fills in each ${VARIABLE}, and leaves out a header that comes to nothing.
+// addHeaders fills in each ${VARIABLE}, and leaves out a header whose value is then empty.
 func (p *provider) addHeaders(headers map[string]string) {
 	for name, value := range headers {
 		if strings.Contains(value, "${") {
@@ -116,15 +113,15 @@ func (p *provider) rememberSecrets() {
 	}
 }
 
-// rememberIfSecret goes by the name, since hiding a value such as a team's name would mangle ordinary text.
+// rememberIfSecret marks a value for redaction only if its name suggests a secret, or ordinary words would be redacted.
 func (p *provider) rememberIfSecret(name, value string) {
 	if containsAny(strings.ToLower(name), "key", "token", "auth", "secret", "password", "cookie") {
 		p.options.Secrets.Add(strings.TrimSpace(value))
 	}
 }
 
-// missing says what keeps the provider from being used, or nothing.
-func (p *provider) missing() string {
+// setupProblem returns what a person must do before the provider can be used, or "".
+func (p *provider) setupProblem() string {
 	switch {
 	case p.custom != nil:
 		return ""
@@ -138,7 +135,7 @@ func (p *provider) missing() string {
 	return ""
 }
 
-// plainKey is looked up each time, so that a login counts at once.
+// plainKey returns the key from the environment or from login. It is not cached, so that a login takes effect at once.
 func (p *provider) plainKey() string {
 	if key := p.firstSet(p.keyVariables); key != "" {
 		return key
@@ -163,28 +160,24 @@ func (p *provider) key(ctx context.Context) (string, error) {
 		p.options.Secrets.Add(key)
 		switch {
 		case err != nil:
-			return "", 0, failure(Rejected, "the api_key_command of %s failed: %v", p.name, err)
+			return "", 0, newError(Rejected, "the api_key_command of %s failed: %v", p.name, err)
 		case key == "":
-			return "", 0, failure(Rejected, "the api_key_command of %s printed no key", p.name)
+			return "", 0, newError(Rejected, "the api_key_command of %s printed no key", p.name)
 		}
-		return key, commandKeyLife, nil
+		return key, commandKeyTTL, nil
 	})
 }
 
-// acquire waits for one of the provider's max_concurrent slots.
-func (p *provider) acquire(ctx context.Context, found server) (release func(), err error) {
+// acquire waits for one of the provider's max_concurrent slots. Ollama has one unless that is set.
+func (p *provider) acquire(ctx context.Context, kind serverKind) (release func(), err error) {
 	limit := p.maxConcurrent
-	if limit == 0 && found == ollamaServer {
+	if limit == 0 && kind == ollamaServer {
 		limit = 1
 	}
 	if limit == 0 {
 		return func() {}, nil
 	}
-	p.slotsOnce.Do(func() { p.slots = semaphore.NewWeighted(int64(limit)) })
-	if err := p.slots.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	return func() { p.slots.Release(1) }, nil
+	return p.slots.acquire(ctx, limit)
 }
 
 // is reports whether this is the built-in provider of that name, or another at its host.

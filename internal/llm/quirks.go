@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// quirks are the ways in which a request must bend for one model. The same server software hides behind many
-// addresses and names, so most are learned from a refusal, and the request is sent again at once.
+// quirks is a set of workarounds that one model needs in its requests. The same server software runs under many
+// addresses and names, so most are learned from an error, after which the request is sent again at once.
 type quirks uint32
 
 const (
@@ -22,8 +22,8 @@ const (
 	noThinking            // the stored thinking was refused, as after a change of account
 )
 
-// lasting returns the quirks that are true of a model, and not just of the conversation that failed.
-func (q quirks) lasting() quirks { return q &^ (noThinking | noImages) }
+// permanent returns the quirks that are true of a model, and not just of the conversation that failed.
+func (q quirks) permanent() quirks { return q &^ (noThinking | noImages) }
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
 
@@ -36,12 +36,12 @@ func (q quirks) parameters(schema json.RawMessage) json.RawMessage {
 		schema = json.RawMessage(patchRaw(string(schema), "properties", "{}"))
 	}
 	if q.has(noPatterns) {
-		return json.RawMessage(withoutLoosePatterns(gjson.ParseBytes(schema)))
+		return json.RawMessage(withoutUnanchoredPatterns(gjson.ParseBytes(schema)))
 	}
 	return schema
 }
 
-func withoutLoosePatterns(schema gjson.Result) string {
+func withoutUnanchoredPatterns(schema gjson.Result) string {
 	if schema.Type != gjson.JSON {
 		return schema.Raw
 	}
@@ -50,9 +50,9 @@ func withoutLoosePatterns(schema gjson.Result) string {
 		anchored := strings.HasPrefix(value.Str, "^") && strings.HasSuffix(value.Str, "$")
 		switch {
 		case schema.IsArray():
-			kept = append(kept, withoutLoosePatterns(value))
+			kept = append(kept, withoutUnanchoredPatterns(value))
 		case key.Str != "pattern" || value.Type != gjson.String || anchored:
-			kept = append(kept, key.Raw+":"+withoutLoosePatterns(value))
+			kept = append(kept, key.Raw+":"+withoutUnanchoredPatterns(value))
 		}
 	}
 	if schema.IsArray() {

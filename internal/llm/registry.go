@@ -19,8 +19,8 @@ import (
 
 const (
 	defaultRetry = 10 * time.Minute
-	// unnamed is the NAME of a provider's model when only the provider knows which that is.
-	unnamed = "default"
+	// defaultName is the NAME of a model that the provider itself chooses.
+	defaultName = "default"
 )
 
 // Options is what a Registry needs from its process. Any field may be left out.
@@ -63,10 +63,10 @@ func New(config Config, options Options) *Registry {
 		models:    map[string]*model{},
 	}
 	for alias, target := range config.Aliases {
-		r.aliases[fold(alias)] = target
+		r.aliases[normalizeName(alias)] = target
 	}
 	for id, info := range config.Models {
-		provider, name := split(id)
+		provider, name := splitModel(id)
 		r.overrides[provider+"/"+name] = info
 	}
 	r.addProviders(config.Providers)
@@ -93,20 +93,21 @@ func (o Options) withDefaults() Options {
 func (r *Registry) addProviders(configured map[string]Provider) {
 	settings, custom := map[string]Provider{}, map[string]llms.Model{}
 	for name, model := range r.options.Custom {
-		settings[fold(name)], custom[fold(name)] = Provider{}, model
+		settings[normalizeName(name)] = Provider{}
+		custom[normalizeName(name)] = model
 	}
 	for name, entry := range configured {
-		settings[fold(name)] = entry
+		settings[normalizeName(name)] = entry
 	}
-	all, builtIn := knownProviders(), Providers()
+	all := presets()
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if !slices.Contains(builtIn, name) {
-			all = append(all, known{name: name})
+		if !slices.Contains(Providers(), name) {
+			all = append(all, preset{name: name})
 		}
 	}
-	for _, k := range all {
-		p := newProvider(k, settings[k.name], &r.options, r.client)
-		if p.custom = custom[k.name]; p.custom != nil {
+	for _, defaults := range all {
+		p := newProvider(defaults, settings[defaults.name], &r.options, r.client)
+		if p.custom = custom[defaults.name]; p.custom != nil {
 			p.api = goAPI
 		}
 		r.providers = append(r.providers, p)
@@ -129,15 +130,15 @@ func (r *Registry) Resolve(name string) (string, error) {
 	return p.name + "/" + model, nil
 }
 
-// Check gives the cause for which Resolve would refuse a name, without loading the catalogue.
+// Check returns the reason why Resolve would refuse a name, without loading the catalogue.
 func (r *Registry) Check(name string) error {
 	_, _, err := r.find(name)
 	return err
 }
 
 func (r *Registry) find(given string) (*provider, string, error) {
-	given = cmp.Or(r.aliases[fold(given)], given)
-	providerName, name := split(given)
+	given = cmp.Or(r.aliases[normalizeName(given)], given)
+	providerName, name := splitModel(given)
 	at := slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })
 	if at < 0 && name == "" {
 		return nil, "", fmt.Errorf("%q is no provider and not in model_aliases: name a model as PROVIDER/NAME", given)
@@ -145,12 +146,13 @@ func (r *Registry) find(given string) (*provider, string, error) {
 	if at < 0 {
 		return nil, "", fmt.Errorf("unknown provider %q in %q: add it under providers, or use another", providerName, given)
 	}
-	if remedy := r.providers[at].missing(); remedy != "" {
+	if remedy := r.providers[at].setupProblem(); remedy != "" {
 		return nil, "", fmt.Errorf("provider %s is not set up: %s", providerName, remedy)
 	}
 	return r.providers[at], name, nil
 }
 
+// choices lists the usable providers and aliases, for an error message.
 func (r *Registry) choices() string {
 	providers, aliases := r.Usable()
 	choices := "Usable providers: " + cmp.Or(strings.Join(providers, ", "), "none")
@@ -162,23 +164,23 @@ func (r *Registry) choices() string {
 
 func (r *Registry) defaultModel(p *provider) string {
 	if p.custom != nil {
-		return unnamed
+		return defaultName
 	}
-	if p.listedAs != "" {
-		return cmp.Or(p.defaultModel, r.catalogue().defaults[p.listedAs], unnamed)
+	if p.catalogueID != "" {
+		return cmp.Or(p.defaultModel, r.catalogue().defaults[p.catalogueID], defaultName)
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.overrides)) {
-		if provider, name := split(id); provider == p.name {
+		if provider, name := splitModel(id); provider == p.name {
 			return name
 		}
 	}
-	return unnamed
+	return defaultName
 }
 
 // Usable returns the providers that are set up, and the aliases that lead to them.
 func (r *Registry) Usable() (providers, aliases []string) {
 	for _, p := range r.providers {
-		if p.missing() == "" {
+		if p.setupProblem() == "" {
 			providers = append(providers, p.name)
 		}
 	}
@@ -212,11 +214,11 @@ func (r *Registry) model(given string) (*model, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.models[id] == nil {
-		providerName, name := split(id)
+		providerName, name := splitModel(id)
 		p := r.providers[slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })]
-		var listed facts
-		if p.listedAs != "" {
-			listed = r.catalogue().find(p.listedAs, name)
+		var listed metadata
+		if p.catalogueID != "" {
+			listed = r.catalogue().find(p.catalogueID, name)
 		}
 		r.models[id] = newModel(p, name, listed.with(r.overrides[id]))
 	}

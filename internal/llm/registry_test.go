@@ -127,7 +127,7 @@ func TestKeyCommand(t *testing.T) {
 		})
 		for i, want := range []string{"1", "1", "2", "3"} { // kept, renewed when refused, renewed when old
 			if i == 3 {
-				time.Sleep(commandKeyLife)
+				time.Sleep(commandKeyTTL)
 			}
 			step(t, r, "lab/m", new(task()))
 			equal(t, "key", provider.last().Header.Get("Authorization"), "Bearer key-number-"+want)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,14 +15,11 @@ import (
 // portableIDLength is the one length of call id that every provider accepts.
 const portableIDLength = 9
 
-// reply reads what any llms.Model answered. langchaingo's Anthropic adapter gives a choice for each block, and each
-// repeats the usage.
+// reply converts the response of any llms.Model. langchaingo's Anthropic adapter gives a choice for each block, and each
+// repeats the usage, so the choices are joined and the usage is taken once.
 func (m *model) reply(request Request, response *llms.ContentResponse) Reply {
 	reply := Reply{Model: m.id}
-	var (
-		count tokens
-		more  extras
-	)
+	var parsed parsedReply
 	for _, choice := range cmp.Or(response, &llms.ContentResponse{}).Choices {
 		if choice == nil {
 			continue
@@ -29,24 +27,26 @@ func (m *model) reply(request Request, response *llms.ContentResponse) Reply {
 		reply.Text += choice.Content
 		reply.Stop = max(reply.Stop, stopOf(choice.StopReason))
 		for _, call := range choice.ToolCalls {
-			if call.FunctionCall != nil {
-				reply.Calls = append(reply.Calls, Call{ID: call.ID, Name: call.FunctionCall.Name, Arguments: call.FunctionCall.Arguments})
+			if function := call.FunctionCall; function != nil {
+				reply.Calls = append(reply.Calls, Call{ID: call.ID, Name: function.Name, Arguments: function.Arguments})
 			}
 		}
-		count = cmp.Or(count, tokensOf(choice.GenerationInfo))
-		more, _ = choice.GenerationInfo[extrasKey].(extras)
+		if own, ok := choice.GenerationInfo[parsedReplyKey].(parsedReply); ok {
+			parsed = own
+		} else {
+			parsed.tokens = cmp.Or(parsed.tokens, customTokens(choice.GenerationInfo))
+		}
 	}
 	if m.provider.custom != nil {
-		more.raw = storedThinking(response.AssistantMessage().Parts)
+		parsed.raw = storedThinking(response.AssistantMessage().Parts)
 	}
 	if reply.Stop != Finished {
 		reply.Calls = nil
 	}
-	more.raw = settleIDs(request.Messages, reply.Calls, more)
-	if more.raw != "" && (reply.Text != "" || len(reply.Calls) > 0) {
-		reply.Raw = json.RawMessage(`{"` + string(m.provider.api) + `":` + more.raw + `}`)
+	if raw := makeIDsUnique(request.Messages, reply.Calls, parsed); raw != "" && (reply.Text != "" || len(reply.Calls) > 0) {
+		reply.Raw = json.RawMessage(`{"` + string(m.provider.api) + `":` + raw + `}`)
 	}
-	reply.Usage = m.usage(count, more.cost)
+	reply.Usage = m.usage(parsed.tokens.clamped(), parsed.cost)
 	return reply
 }
 
@@ -61,46 +61,46 @@ func stopOf(reason string) Stop {
 	return Finished
 }
 
-// tokensOf reads usage under the names that langchaingo's adapters give it.
-func tokensOf(info map[string]any) tokens {
+// tokenCounts is the usage of one call. input includes cached and cacheWrite.
+type tokenCounts struct{ input, cached, cacheWrite, output int64 }
+
+// maxTokenCount is low enough that no sum of counts overflows.
+const maxTokenCount = 1 << 40
+
+// clamped returns counts that are within range and agree with each other, whatever a provider reported.
+func (t tokenCounts) clamped() tokenCounts {
+	clamp := func(count int64) int64 { return min(max(count, 0), maxTokenCount) }
+	input := cmp.Or(clamp(t.input), clamp(t.cached)+clamp(t.cacheWrite))
+	return tokenCounts{input: input, cached: min(clamp(t.cached), input), cacheWrite: clamp(t.cacheWrite), output: clamp(t.output)}
+}
+
+// customTokens reads the usage of a model from Go code, under the names that langchaingo's adapters give it.
+func customTokens(info map[string]any) tokenCounts {
 	first := func(keys ...string) int64 {
 		for _, key := range keys {
-			if count := wholeNumber(info[key]); count > 0 {
-				return count
+			switch value := reflect.ValueOf(info[key]); {
+			case value.CanInt() && value.Int() > 0:
+				return min(value.Int(), maxTokenCount)
+			case value.CanFloat() && value.Float() >= 1:
+				return int64(min(value.Float(), maxTokenCount))
 			}
 		}
 		return 0
 	}
-	count := tokens{
+	count := tokenCounts{
 		input:      first("PromptTokens", "input_tokens"),
 		cached:     first("PromptCachedTokens", "CacheReadInputTokens", "CachedTokens"),
 		cacheWrite: first("CacheCreationInputTokens"),
 		output:     first("CompletionTokens", "OutputTokens", "output_tokens"),
 	}
-	if count.input == 0 { // Anthropic counts the cache apart
+	if count.input == 0 { // Anthropic's InputTokens leaves the cache out
 		count.input = first("InputTokens") + count.cached + count.cacheWrite
 	}
-	count.cached = min(count.cached, count.input)
 	return count
 }
 
-func wholeNumber(value any) int64 {
-	const most = 1 << 40 // so that no sum of counts overflows
-	switch number := value.(type) {
-	case int:
-		return min(int64(number), most)
-	case int32:
-		return int64(number)
-	case int64:
-		return min(number, most)
-	case float64:
-		return int64(min(number, most))
-	}
-	return 0
-}
-
-// settleIDs gives a new id to each call whose own is empty or taken, and returns the raw reply with those ids.
-func settleIDs(history []Message, calls []Call, more extras) string {
+// makeIDsUnique gives a new id to each call whose own is empty or taken, and returns the raw reply with those ids.
+func makeIDsUnique(history []Message, calls []Call, parsed parsedReply) string {
 	for i := range calls {
 		same := func(call Call) bool { return call.ID == calls[i].ID }
 		if calls[i].ID != "" && !slices.ContainsFunc(calls[:i], same) &&
@@ -108,11 +108,11 @@ func settleIDs(history []Message, calls []Call, more extras) string {
 			continue
 		}
 		calls[i].ID = rand.Text()[:portableIDLength]
-		if more.raw != "" && i < len(more.idPaths) && more.idPaths[i] != "" {
-			more.raw = patch(more.raw, more.idPaths[i], calls[i].ID)
+		if parsed.raw != "" && i < len(parsed.idPaths) && parsed.idPaths[i] != "" {
+			parsed.raw = patch(parsed.raw, parsed.idPaths[i], calls[i].ID)
 		}
 	}
-	return more.raw
+	return parsed.raw
 }
 
 // storedThinking returns the thinking that a model from Go code needs back, as JSON, or "".

@@ -55,14 +55,16 @@ type responsesPart struct {
 }
 
 // writeResponses writes a request for OpenAI's Responses API.
-func writeResponses(_ context.Context, p prompt) (outgoing, error) {
+func writeResponses(_ context.Context, p apiCall) (apiRequest, error) {
 	request := responsesRequest{Model: p.name, Temperature: p.temperature, MaxOutputTokens: p.maxTokens}
 	request.Reasoning.Effort = p.effort
 	if !p.quirks.has(noEncryption) { // with nothing stored, this is the only way to keep reasoning between steps
 		request.Include = []string{"reasoning.encrypted_content"}
 	}
 	for _, tool := range p.tools {
-		request.Tools = append(request.Tools, responsesTool{Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema})
+		request.Tools = append(request.Tools, responsesTool{
+			Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema,
+		})
 	}
 	for _, message := range p.messages {
 		if message.Role == llms.ChatMessageTypeSystem {
@@ -76,12 +78,12 @@ func writeResponses(_ context.Context, p prompt) (outgoing, error) {
 		request.PromptCacheKey = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(request.Instructions))), 16)
 	}
 	body, err := json.Marshal(request)
-	return outgoing{path: "responses", body: body}, err
+	return apiRequest{path: "responses", body: body}, err
 }
 
 func appendResponsesItems(items []any, message llms.MessageContent) []any {
-	stored := verbatimIn(message)
-	if stored.whole {
+	stored := rawReplyIn(message)
+	if stored.replay {
 		for item := range stored.raw.Values() {
 			items = append(items, json.RawMessage(item.Raw))
 		}
@@ -100,7 +102,8 @@ func appendResponsesItems(items []any, message llms.MessageContent) []any {
 		case llms.BinaryContent:
 			content = append(content, responsesPart{Type: "input_image", ImageURL: part.String(), Detail: "auto"})
 		case llms.ToolCall:
-			items = append(items, responsesItem{Type: "function_call", CallID: part.ID, Name: part.FunctionCall.Name, Arguments: part.FunctionCall.Arguments})
+			call := part.FunctionCall
+			items = append(items, responsesItem{Type: "function_call", CallID: part.ID, Name: call.Name, Arguments: call.Arguments})
 		case llms.ToolCallResponse:
 			items = append(items, responsesItem{Type: "function_call_output", CallID: part.ToolCallID, Output: &part.Content})
 		}
@@ -111,9 +114,9 @@ func appendResponsesItems(items []any, message llms.MessageContent) []any {
 	return items
 }
 
-func readResponses(body gjson.Result) (answer, error) {
+func readResponses(body gjson.Result) (parsedReply, error) {
 	output, usage := body.Get("output"), body.Get("usage")
-	read := answer{tokens: tokens{
+	reply := parsedReply{tokens: tokenCounts{
 		input:      usage.Get("input_tokens").Int(),
 		cached:     usage.Get("input_tokens_details.cached_tokens").Int(),
 		cacheWrite: usage.Get("input_tokens_details.cache_write_tokens").Int(),
@@ -121,44 +124,44 @@ func readResponses(body gjson.Result) (answer, error) {
 	}}
 	switch status := body.Get("status").Str; {
 	case !output.IsArray():
-		return answer{}, notAReply(body)
+		return parsedReply{}, wrongFormat(body)
 	case status == "incomplete":
-		if read.reason = body.Get("incomplete_details.reason").Str; stopOf(read.reason) == Finished {
-			read.reason = "length"
+		if reply.reason = body.Get("incomplete_details.reason").Str; stopOf(reply.reason) == Finished {
+			reply.reason = "length"
 		}
 	case status != "completed" && status != "":
-		return answer{}, failure(Unreachable, "the provider gave up on the reply: %s", status)
+		return parsedReply{}, newError(Unreachable, "the provider gave up on the reply: %s", status)
 	}
 	if output.Get(`#.content.#(type=="refusal")|0`).Exists() {
-		read.reason = "refusal"
+		reply.reason = "refusal"
 	}
 
 	var items []string
 	for item := range output.Values() {
-		if raw := readResponsesItem(&read, item, len(items)); raw != "" {
+		if raw := readResponsesItem(&reply, item, len(items)); raw != "" {
 			items = append(items, raw)
 		}
 	}
-	read.raw = compact(jsonArray(withoutLastThinking(items, "reasoning")))
-	return read, nil
+	reply.raw = compact(jsonArray(trimTrailingThinking(items, "reasoning")))
+	return reply, nil
 }
 
-// readResponsesItem adds an item to an answer, and returns it as it goes back at that index, or "" if it cannot.
-func readResponsesItem(read *answer, item gjson.Result, index int) string {
+// readResponsesItem adds an item to a reply, and returns its JSON to send back at that index, or "" to leave it out.
+func readResponsesItem(reply *parsedReply, item gjson.Result, index int) string {
 	switch item.Get("type").Str {
 	case "message":
-		if read.text != "" {
-			read.text += "\n\n"
+		if reply.text != "" {
+			reply.text += "\n\n"
 		}
 		for _, part := range item.Get("content").Array() {
-			read.text += cmp.Or(part.Get("text").Str, part.Get("refusal").Str)
+			reply.text += cmp.Or(part.Get("text").Str, part.Get("refusal").Str)
 		}
 	case "function_call":
-		if stopOf(read.reason) != Finished {
+		if stopOf(reply.reason) != Finished {
 			return ""
 		}
 		arguments := item.Get("arguments")
-		read.addCall(item.Get("call_id").Str, item.Get("name").Str, arguments.String(), strconv.Itoa(index)+".call_id")
+		reply.addCall(item.Get("call_id").Str, item.Get("name").Str, arguments.String(), strconv.Itoa(index)+".call_id")
 		if accepted := objectOrEmpty(arguments.String()); accepted != arguments.Str {
 			return patch(item.Raw, "arguments", accepted)
 		}

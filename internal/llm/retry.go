@@ -12,10 +12,10 @@ import (
 const (
 	failuresBeforeFallback = 3
 	firstBackOff           = 400 * time.Millisecond
-	longestBackOff         = 30 * time.Second
+	maxBackOff             = 30 * time.Second
 )
 
-// candidate is a model that may answer one request, with how it has fared.
+// candidate is a model that may answer one request, with its failures so far.
 type candidate struct {
 	model     *model
 	failures  int
@@ -23,8 +23,8 @@ type candidate struct {
 	notBefore time.Time
 }
 
-// Complete asks models[0]. Passing faults are retried, and after three the next model takes over, round and round,
-// until retry_seconds have gone by since the first. A fallback that is not set up is passed over.
+// Complete asks models[0]. Temporary faults are retried, and after three the next model takes over, in rotation,
+// until retry_seconds have gone by since the first. A fallback that is not set up is skipped.
 // The error is an *Error, or that of ctx.
 func (r *Registry) Complete(ctx context.Context, models []string, request Request) (Reply, error) {
 	candidates, err := r.candidates(models)
@@ -43,7 +43,8 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 			return reply, err
 		}
 		if deadline.IsZero() {
-			if deadline = time.Now(); !request.Once {
+			deadline = time.Now()
+			if !request.Once {
 				deadline = deadline.Add(r.retryFor)
 			}
 		}
@@ -66,13 +67,13 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 
 func (r *Registry) candidates(names []string) ([]*candidate, error) {
 	if len(names) == 0 {
-		return nil, failure(Rejected, "no model is set. %s", r.choices())
+		return nil, newError(Rejected, "no model is set. %s", r.choices())
 	}
 	var candidates []*candidate
 	for i, name := range names {
 		m, err := r.model(name)
 		if err != nil && i == 0 {
-			return nil, failure(Rejected, "%v", err)
+			return nil, newError(Rejected, "%v", err)
 		}
 		if err == nil && !slices.ContainsFunc(candidates, func(c *candidate) bool { return c.model == m }) {
 			candidates = append(candidates, &candidate{model: m})
@@ -81,16 +82,16 @@ func (r *Registry) candidates(names []string) ([]*candidate, error) {
 	return candidates, nil
 }
 
-// fail sets the time of the next try. The jitter comes on top of Retry-After, so that workers which were refused
+// fail sets the time of the next attempt. The jitter comes on top of Retry-After, so that workers which were refused
 // together do not come back together.
 func (c *candidate) fail(failed *Error) {
-	half := min(firstBackOff<<min(c.failures, 16), longestBackOff) / 2
+	half := min(firstBackOff<<min(c.failures, 16), maxBackOff) / 2
 	c.failures++
 	c.last = failed
 	c.notBefore = time.Now().Add(max(failed.RetryAfter, half)).Add(rand.N(half))
 }
 
-// outage reports the last fault of every model.
+// outage returns one error with the last fault of every model.
 func outage(candidates []*candidate) *Error {
 	first := *candidates[0].last
 	messages := []string{first.Message}

@@ -11,12 +11,12 @@ import (
 	"time"
 )
 
-func fine() http.HandlerFunc { return ok(sayChat(said{text: "ok"})) }
+func fine() http.HandlerFunc { return ok(renderChat(fakeReply{text: "ok"})) }
 
 func down() http.HandlerFunc { return status(503, `{"error":{"message":"down for now"}}`) }
 
-// withSpare returns a Registry with the providers lab and spare, which speak different APIs.
-func withSpare(first, spare *script, retrySeconds float64) *Registry {
+// withFallback returns a Registry with the providers lab and spare, which speak different APIs.
+func withFallback(first, spare *script, retrySeconds float64) *Registry {
 	mux := http.NewServeMux()
 	mux.Handle("lab.test/", first)
 	mux.Handle("spare.test/", spare)
@@ -38,7 +38,7 @@ func TestRetryWaitsAsLongAsAsked(t *testing.T) {
 		} {
 			provider := scripted(answer, fine())
 			step(t, inProcess(provider, labAt(chatAPI), Options{}), "lab/m", new(task()))
-			if wait := provider.taken[1].at.Sub(provider.taken[0].at); wait < 7*time.Second || wait > 9*time.Second {
+			if wait := provider.requests[1].at.Sub(provider.requests[0].at); wait < 7*time.Second || wait > 9*time.Second {
 				t.Errorf("%s: waited %s, want a little over 7s", name, wait)
 			}
 		}
@@ -53,8 +53,8 @@ func TestBackOffGrowsWithJitterForTenMinutes(t *testing.T) {
 			t.Errorf("gave up after %s", took)
 		}
 		waits := map[time.Duration]bool{}
-		for i, request := range provider.taken[1:] {
-			wait, most := request.at.Sub(provider.taken[i].at), min(400*time.Millisecond<<min(i, 10), 30*time.Second)
+		for i, request := range provider.requests[1:] {
+			wait, most := request.at.Sub(provider.requests[i].at), min(400*time.Millisecond<<min(i, 10), 30*time.Second)
 			if waits[wait] = true; wait < most/2 || wait > most {
 				t.Errorf("wait %d was %s, want between half of %s and all of it", i, wait, most)
 			}
@@ -65,7 +65,7 @@ func TestBackOffGrowsWithJitterForTenMinutes(t *testing.T) {
 	})
 }
 
-func TestAWaitPastTheDeadlineIsNotSatOut(t *testing.T) {
+func TestAWaitPastTheDeadlineEndsAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		r := inProcess(scripted(status(429, "", "Retry-After", "3600")), labAt(chatAPI), Options{})
@@ -75,7 +75,7 @@ func TestAWaitPastTheDeadlineIsNotSatOut(t *testing.T) {
 }
 
 func TestFallbacks(t *testing.T) {
-	models, answer := []string{"lab/m", "groq/not-set-up", "spare/s"}, ok(sayAnthropic(said{text: "ok"}))
+	models, answer := []string{"lab/m", "groq/not-set-up", "spare/s"}, ok(renderAnthropic(fakeReply{text: "ok"}))
 	for name, test := range map[string]struct {
 		first, spare *script
 		retrySeconds float64
@@ -89,7 +89,7 @@ func TestFallbacks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				reply, err := withSpare(test.first, test.spare, test.retrySeconds).Complete(t.Context(), models, task())
+				reply, err := withFallback(test.first, test.spare, test.retrySeconds).Complete(t.Context(), models, task())
 				equal(t, "error", err, nil)
 				equal(t, "model", reply.Model, test.model)
 				equal(t, "requests", [2]int{test.first.count(), test.spare.count()}, test.counts)
@@ -100,15 +100,15 @@ func TestFallbacks(t *testing.T) {
 
 func TestWhenEveryModelFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := withSpare(scripted(down()), scripted(status(529, "overloaded")), 20)
+		r := withFallback(scripted(down()), scripted(status(529, "overloaded")), 20)
 		contains(t, fails(t, r, Unreachable, task(), "lab/m", "spare/s").Error(), "lab/m: HTTP 503: down for now", "spare/s: HTTP 529: overloaded")
 
-		r = withSpare(scripted(down()), scripted(status(413, "")), 20)
+		r = withFallback(scripted(down()), scripted(status(413, "")), 20)
 		equal(t, "the model that overflowed", fails(t, r, Overflow, task(), "lab/m", "spare/s").Model, "spare/s")
 
 		for kind, code := range map[Kind]int{Rejected: 401, Quota: 402, Overflow: 413} {
 			spare := scripted(fine())
-			_ = fails(t, withSpare(scripted(status(code, "")), spare, 0), kind, task(), "lab/m", "spare/s")
+			_ = fails(t, withFallback(scripted(status(code, "")), spare, 0), kind, task(), "lab/m", "spare/s")
 			equal(t, "requests to the fallback", spare.count(), 0)
 		}
 		contains(t, fails(t, r, Rejected, task(), "groq/x", "lab/m").Message, "GROQ_API_KEY")
@@ -170,9 +170,9 @@ func TestOnceAsksEachModelOneTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, spare, request := scripted(down()), scripted(down()), task()
 		request.Once = true
-		_ = fails(t, withSpare(first, spare, 600), Unreachable, request, "lab/m", "spare/m")
-		if len(first.taken) != 1 || len(spare.taken) != 1 {
-			t.Errorf("they were asked %d and %d times", len(first.taken), len(spare.taken))
+		_ = fails(t, withFallback(first, spare, 600), Unreachable, request, "lab/m", "spare/m")
+		if len(first.requests) != 1 || len(spare.requests) != 1 {
+			t.Errorf("they were asked %d and %d times", len(first.requests), len(spare.requests))
 		}
 	})
 }

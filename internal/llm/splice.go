@@ -13,75 +13,76 @@ import (
 )
 
 // splicer is the HTTP client of one of langchaingo's adapters, for one call. The adapter writes the request, with
-// short stand-ins for what it would lose (raw replies, large integers, cache marks) and for long texts, which it
-// would scan several times over. The splicer takes that request and puts the real values in, in one pass.
+// short placeholders for what it would lose (raw replies, large integers, cache marks) and for long texts, which it
+// would scan several times over. The splicer captures that request and puts the real values in, in one pass.
 //
 // The reply is read without the adapter, which fails on an empty one and on several forms that providers use.
 type splicer struct {
-	marker string // random, so that no text can pose as a stand-in
-	held   []held
+	marker string // random, so that no text can pose as a placeholder
+	values []substitution
 	size   int
 
 	header   http.Header
-	skeleton []byte
+	captured []byte
 }
 
-// held is a value that the adapter does not see.
-type held struct {
-	value string
-	takes extent
+// substitution is the value that replaces one placeholder.
+type substitution struct {
+	value  string
+	extent extent
 }
 
 // extent says how much of the adapter's request a value replaces.
 type extent int
 
 const (
-	theStandIn extent = iota // the value is text, and goes inside the string
-	theString                // the value is JSON, and may be followed by further members
-	theObject                // the value is JSON. The object around the stand-in holds no other user's text
+	replacesText   extent = iota // the value is text, and goes inside the string
+	replacesString               // the value is JSON, and may be followed by further members
+	replacesObject               // the value is JSON. The object around the placeholder holds no other user's text
 )
 
-var errTaken = errors.New("the request was taken")
+var errCaptured = errors.New("the request was captured")
 
-func newSplicer() *splicer { return &splicer{marker: rand.Text(), held: make([]held, 0, 64)} }
+func newSplicer() *splicer { return &splicer{marker: rand.Text(), values: make([]substitution, 0, 64)} }
 
-// hold returns a stand-in for a value.
-func (s *splicer) hold(value string, takes extent) string {
-	s.held = append(s.held, held{value, takes})
+// placeholder returns a placeholder for a value.
+func (s *splicer) placeholder(value string, extent extent) string {
+	s.values = append(s.values, substitution{value, extent})
 	s.size += len(value) + len(value)/4 // with room for escapes
-	return s.marker + strconv.Itoa(len(s.held)-1) + ";"
+	return s.marker + strconv.Itoa(len(s.values)-1) + ";"
 }
 
-// text returns a stand-in for a long text, and a short one as it is.
+// text returns a placeholder for a long text, and a short one as it is.
 func (s *splicer) text(text string) string {
 	if len(text) < 2*len(s.marker) {
 		return text
 	}
-	return s.hold(text, theStandIn)
+	return s.placeholder(text, replacesText)
 }
 
-// Do takes the adapter's request, and ends its part in the call.
+// Do captures the adapter's request without sending it, and returns an error so that the adapter stops.
 func (s *splicer) Do(request *http.Request) (*http.Response, error) {
-	skeleton := bytes.NewBuffer(make([]byte, 0, request.ContentLength+bytes.MinRead))
-	if _, err := io.Copy(skeleton, request.Body); err != nil {
+	captured := bytes.NewBuffer(make([]byte, 0, request.ContentLength+bytes.MinRead))
+	if _, err := io.Copy(captured, request.Body); err != nil {
 		return nil, err
 	}
-	s.header, s.skeleton = request.Header, skeleton.Bytes()
-	return nil, errTaken
+	s.header = request.Header
+	s.captured = captured.Bytes()
+	return nil, errCaptured
 }
 
-// body returns the request with the held values and further members. adapterErr is what the adapter returned.
-func (s *splicer) body(p prompt, adapterErr error, members ...string) ([]byte, error) {
-	if s.skeleton == nil {
+// body returns the request with its placeholders replaced and members added. adapterErr is what the adapter returned.
+func (s *splicer) body(p apiCall, adapterErr error, members ...string) ([]byte, error) {
+	if s.captured == nil {
 		return nil, fmt.Errorf("cannot write the request: %w", adapterErr)
 	}
-	rest, marker := s.skeleton, []byte(s.marker)
+	rest := s.captured
 	if p.temperature == nil { // the adapters always send one, and reasoning models refuse it
 		rest = bytes.Replace(rest, []byte(`,"temperature":0`), nil, 1)
 	}
 	body := make([]byte, 0, len(rest)+s.size)
 	for {
-		before, after, found := bytes.Cut(rest, marker)
+		before, after, found := bytes.Cut(rest, []byte(s.marker))
 		if !found {
 			break
 		}
@@ -90,7 +91,7 @@ func (s *splicer) body(p prompt, adapterErr error, members ...string) ([]byte, e
 		if err != nil {
 			return nil, fmt.Errorf("cannot write the request: %w", err)
 		}
-		body, rest = s.held[index].appendTo(body, before, after)
+		body, rest = s.values[index].appendTo(body, before, after)
 	}
 	body = append(body, rest[:len(rest)-1]...)
 	for _, member := range members {
@@ -99,16 +100,16 @@ func (s *splicer) body(p prompt, adapterErr error, members ...string) ([]byte, e
 	return append(body, '}'), nil
 }
 
-// appendTo appends what comes before a stand-in and then the value, and returns what is left after it.
-func (h held) appendTo(body, before, after []byte) (grown, rest []byte) {
-	switch h.takes {
-	case theObject:
+// appendTo appends what comes before a placeholder and then the value, and returns what is left after it.
+func (s substitution) appendTo(body, before, after []byte) (grown, rest []byte) {
+	switch s.extent {
+	case replacesObject:
 		before, after = before[:bytes.LastIndexByte(before, '{')], after[bytes.IndexByte(after, '}')+1:]
-	case theString:
+	case replacesString:
 		before, after = before[:len(before)-1], after[1:]
-	case theStandIn: // it starts its string, so the value's opening quote serves
-		body = gjson.AppendJSONString(append(body, before[:len(before)-1]...), h.value)
+	case replacesText: // it starts its string, so the value's opening quote serves
+		body = gjson.AppendJSONString(append(body, before[:len(before)-1]...), s.value)
 		return body[:len(body)-1], after
 	}
-	return append(append(body, before...), h.value...), after
+	return append(append(body, before...), s.value...), after
 }
