@@ -51,7 +51,8 @@ func TestMetricsCountTheWorkAndNameNobody(t *testing.T) {
 		}
 	}
 	for line := range strings.Lines(page) {
-		if !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "mcp_subagents_") || strings.Contains(line, "lookout") || strings.Contains(line, `"kim"`) {
+		foreign := !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "mcp_subagents_")
+		if foreign || strings.Contains(line, "lookout") || strings.Contains(line, `"kim"`) {
 			t.Errorf("a foreign or personal metric: %s", line)
 		}
 	}

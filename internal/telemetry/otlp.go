@@ -16,21 +16,21 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// collector sends spans by OTLP over HTTP. OpenTelemetry's own client for that links gRPC and html/template, which
+// otlpClient sends spans by OTLP over HTTP. OpenTelemetry's own client for that links gRPC and html/template, which
 // would cost every process memory and start-up time, whether or not it sends traces.
-type collector struct {
+type otlpClient struct {
 	url     string
 	headers http.Header
 	client  *http.Client
 	log     *slog.Logger
 }
 
-func newCollector(getenv func(string) string, log *slog.Logger) *collector {
+func newOTLPClient(getenv func(string) string, log *slog.Logger) *otlpClient {
 	setting := func(name string) string {
 		return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
 	base := cmp.Or(getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "http://localhost:4318")
-	c := &collector{
+	c := &otlpClient{
 		url:     cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), strings.TrimSuffix(base, "/")+"/v1/traces"),
 		headers: http.Header{"Content-Type": {"application/x-protobuf"}},
 		client:  &http.Client{Timeout: 10 * time.Second},
@@ -48,12 +48,12 @@ func newCollector(getenv func(string) string, log *slog.Logger) *collector {
 	return c
 }
 
-func (*collector) Start(context.Context) error { return nil }
+func (*otlpClient) Start(context.Context) error { return nil }
 
-func (*collector) Stop(context.Context) error { return nil }
+func (*otlpClient) Stop(context.Context) error { return nil }
 
 // UploadTraces tries once, and logs a failure itself: the SDK would write it to standard error in a form of its own.
-func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
+func (c *otlpClient) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
 	if err := c.post(ctx, spans); err != nil {
 		c.log.Warn("spans were dropped; check the OTEL_EXPORTER_OTLP_ variables", "error", err)
 	}
@@ -61,7 +61,7 @@ func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceS
 }
 
 // post sends a TracesData, which has the wire format of an export request.
-func (c *collector) post(ctx context.Context, spans []*tracepb.ResourceSpans) error {
+func (c *otlpClient) post(ctx context.Context, spans []*tracepb.ResourceSpans) error {
 	body, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -30,7 +31,7 @@ type Telemetry struct {
 
 // New starts tracing if the standard OTEL_ variables ask for it.
 func New(ctx context.Context, getenv func(string) string, version string, log *slog.Logger) (*Telemetry, error) {
-	provider, err := newProvider(ctx, getenv, version, log)
+	provider, err := newTracerProvider(ctx, getenv, version, log)
 	t := &Telemetry{provider: provider, tracer: noop.Tracer{}}
 	if provider != nil {
 		t.tracer = provider.Tracer("mcp-subagents")
@@ -57,14 +58,14 @@ func (t *Telemetry) Changed(status, reason string) {
 	}
 }
 
-// Agent is what a span tells of an agent.
+// Agent holds the attributes of an agent's span.
 type Agent struct {
 	ID, Name, Type, Session, Model string
 }
 
 // Turn returns the context for one turn of an agent, and the function to call at its end.
 func (t *Telemetry) Turn(ctx context.Context, a Agent) (_ context.Context, end func()) {
-	provider, model := split(a.Model)
+	provider, model := splitModel(a.Model)
 	ctx, span := t.tracer.Start(ctx, "invoke_agent "+a.Name, trace.WithNewRoot(), trace.WithAttributes(
 		operation("invoke_agent"), provider, attribute.String("gen_ai.request.model", model),
 		attribute.String("gen_ai.agent.id", a.ID), attribute.String("gen_ai.agent.name", a.Name),
@@ -73,8 +74,8 @@ func (t *Telemetry) Turn(ctx context.Context, a Agent) (_ context.Context, end f
 	if m == nil {
 		return ctx, func() { span.End() }
 	}
-	m.turns.Inc()
-	return ctx, func() { span.End(); m.turns.Dec() }
+	m.slotsInUse.Inc()
+	return ctx, func() { span.End(); m.slotsInUse.Dec() }
 }
 
 // Models is a registry whose calls are traced and counted.
@@ -88,81 +89,86 @@ func (t *Telemetry) Models(registry *llm.Registry) Models {
 	return Models{registry, t}
 }
 
-// Complete is the registry's.
+// Complete calls llm.Registry.Complete in a span, and counts the call with its tokens and cost.
 func (w Models) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
-	began := time.Now()
-	provider, model := split(models[0])
+	start := time.Now()
+	provider, model := splitModel(models[0])
 	ctx, span := w.telemetry.tracer.Start(ctx, "chat "+model, trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(operation("chat"), provider, attribute.String("gen_ai.request.model", model)))
 	reply, err := w.Registry.Complete(ctx, models, request)
-	outcome, usage := modelOutcome(err), reply.Usage
 	if err == nil {
-		provider, model = split(reply.Model)
+		provider, model = splitModel(reply.Model)
 		span.SetAttributes(provider, attribute.String("gen_ai.response.model", model),
-			attribute.Int64("gen_ai.usage.input_tokens", usage.InputTokens), attribute.Int64("gen_ai.usage.output_tokens", usage.OutputTokens),
-			attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.CachedTokens))
+			attribute.Int64("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
+			attribute.Int64("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),
+			attribute.Int64("gen_ai.usage.cache_read.input_tokens", reply.Usage.CachedTokens))
 	}
-	finish(span, outcome)
+	outcome := modelOutcome(err)
+	endSpan(span, outcome)
 	if m := w.telemetry.metrics.Load(); m != nil {
 		m.modelCalls.WithLabelValues(llm.ProviderOf(models[0]), outcome).Inc()
-		m.modelSeconds.WithLabelValues(llm.ProviderOf(models[0])).Observe(time.Since(began).Seconds())
+		m.modelSeconds.WithLabelValues(llm.ProviderOf(models[0])).Observe(time.Since(start).Seconds())
 		if err == nil {
-			m.spend(reply)
+			m.countUsage(reply)
 		}
 	}
 	return reply, err
 }
 
-func (m *metrics) spend(reply llm.Reply) {
-	usage := reply.Usage
-	for kind, count := range map[string]int64{"input": usage.InputTokens, "cached": usage.CachedTokens, "output": usage.OutputTokens} {
-		m.tokens.WithLabelValues(reply.Model, kind).Add(float64(max(count, 0)))
-	}
-	if usage.CostUSD != nil {
-		m.cost.WithLabelValues(reply.Model).Add(max(*usage.CostUSD, 0))
+func (m *metrics) countUsage(reply llm.Reply) {
+	m.tokens.WithLabelValues(reply.Model, "input").Add(float64(reply.Usage.InputTokens))
+	m.tokens.WithLabelValues(reply.Model, "cached").Add(float64(reply.Usage.CachedTokens))
+	m.tokens.WithLabelValues(reply.Model, "output").Add(float64(reply.Usage.OutputTokens))
+	if cost := reply.Usage.CostUSD; cost != nil {
+		m.cost.WithLabelValues(reply.Model).Add(max(*cost, 0))
 	}
 }
 
-// Tool wraps a tool. Only calls that the gate lets run are seen.
+// Tool wraps a tool, so that each call that the gate lets run is traced and counted.
 func (t *Telemetry) Tool(wrapped tool.Tool) tool.Tool {
 	prepare := wrapped.Prepare
 	wrapped.Prepare = func(ctx context.Context, call tool.Call) (policy.Action, tool.Run, error) {
 		action, run, err := prepare(ctx, call)
-		return action, func(ctx context.Context) (result tool.Result, err error) {
-			began, outcome := time.Now(), "failed"
-			ctx, span := t.tracer.Start(ctx, "execute_tool "+wrapped.Name, trace.WithAttributes(
-				operation("execute_tool"), attribute.String("gen_ai.tool.name", wrapped.Name), attribute.String("gen_ai.tool.call.id", call.Key)))
-			defer func() {
-				finish(span, outcome)
-				if m := t.metrics.Load(); m != nil && result.WaitUntil.IsZero() {
-					m.toolCalls.WithLabelValues(wrapped.Name, outcome).Inc()
-					m.toolSeconds.WithLabelValues(wrapped.Name).Observe(time.Since(began).Seconds())
-				}
-			}()
-			if result, err = run(ctx); err == nil && !result.Failed {
-				outcome = ok
-			}
-			return result, err
-		}, err
+		return action, func(ctx context.Context) (tool.Result, error) { return t.runTool(ctx, wrapped.Name, call.Key, run) }, err
 	}
 	return wrapped
 }
 
-const ok = "ok"
+func (t *Telemetry) runTool(ctx context.Context, name, key string, run tool.Run) (result tool.Result, err error) {
+	start := time.Now()
+	ctx, span := t.tracer.Start(ctx, "execute_tool "+name, trace.WithAttributes(
+		operation("execute_tool"), attribute.String("gen_ai.tool.name", name), attribute.String("gen_ai.tool.call.id", key)))
+	outcome := "failed" // also if run panics
+	defer func() {
+		endSpan(span, outcome)
+		if m := t.metrics.Load(); m != nil && result.WaitUntil.IsZero() { // a call that waits is counted when it ends
+			m.toolCalls.WithLabelValues(name, outcome).Inc()
+			m.toolSeconds.WithLabelValues(name).Observe(time.Since(start).Seconds())
+		}
+	}()
+	if result, err = run(ctx); err == nil && !result.Failed {
+		outcome = outcomeOK
+	}
+	return result, err
+}
+
+const outcomeOK = "ok"
 
 func modelOutcome(err error) string {
 	if err == nil {
-		return ok
+		return outcomeOK
 	}
 	fault, isFault := errors.AsType[*llm.Error](err)
 	if !isFault {
 		return "cancelled"
 	}
-	return map[llm.Kind]string{llm.Rejected: "rejected", llm.Overflow: "overflow", llm.Quota: "quota", llm.Unreachable: "unreachable"}[fault.Kind]
+	return map[llm.Kind]string{
+		llm.Rejected: "rejected", llm.Overflow: "overflow", llm.Quota: "quota", llm.Unreachable: "unreachable",
+	}[fault.Kind]
 }
 
-func finish(span trace.Span, outcome string) {
-	if outcome != ok {
+func endSpan(span trace.Span, outcome string) {
+	if outcome != outcomeOK {
 		span.SetAttributes(attribute.String("error.type", outcome))
 		span.SetStatus(codes.Error, outcome)
 	}
@@ -173,11 +179,9 @@ func operation(name string) attribute.KeyValue {
 	return attribute.String("gen_ai.operation.name", name)
 }
 
-// split returns a model's provider, under the conventions' name for it, and its own name.
-func split(model string) (attribute.KeyValue, string) {
+// splitModel returns a model's provider, under the conventions' name for it, and its own name.
+func splitModel(model string) (attribute.KeyValue, string) {
 	provider, name, _ := strings.Cut(model, "/")
-	if known := map[string]string{"azure": "azure.ai.openai", "google": "gcp.gemini", "mistral": "mistral_ai", "xai": "x_ai"}[provider]; known != "" {
-		provider = known
-	}
-	return attribute.String("gen_ai.provider.name", provider), name
+	conventional := map[string]string{"azure": "azure.ai.openai", "google": "gcp.gemini", "mistral": "mistral_ai", "xai": "x_ai"}
+	return attribute.String("gen_ai.provider.name", cmp.Or(conventional[provider], provider)), name
 }
