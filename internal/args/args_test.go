@@ -37,9 +37,11 @@ func TestArgumentsAreReadAsModelsSendThem(t *testing.T) {
 		`{"name":{"type":"object"},"team":"t"}`:                       {Name: `{"type":"object"}`, shared: shared{"t"}},
 		`{"name":" a ","meta":"{\"k\":true}"}`:                        {Name: " a ", Meta: map[string]any{"k": true}},
 	} {
-		if got, err := For[sample]().Decode([]byte(given)); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%s gave %+v, %v; want %+v", given, got, err, want)
-		}
+		t.Run(given, func(t *testing.T) {
+			if got, err := For[sample]().Decode([]byte(given)); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v, %v; want %+v", got, err, want)
+			}
+		})
 	}
 }
 
@@ -75,7 +77,7 @@ func TestNestingIsCountedOutsideStrings(t *testing.T) {
 	}
 }
 
-func TestTheSchemaIsFlatAndCopiesAreApart(t *testing.T) {
+func TestTheSchemaIsFlatAndCopiesAreIndependent(t *testing.T) {
 	spec := For[sample]()
 	changed := spec.Describe("name", "Which", "x", "y").Without("team")
 	for _, banned := range []string{`"null"`, "additionalProperties", `"x"`} {
@@ -107,7 +109,8 @@ func FuzzDecode(f *testing.F) {
 			t.Fatal(err)
 		}
 		second, err := spec.Decode(clean)
-		if again, _ := json.Marshal(second); err != nil && !TooDeep(clean) || err == nil && string(again) != string(clean) {
+		again, _ := json.Marshal(second)
+		if (err != nil && !TooDeep(clean)) || (err == nil && string(again) != string(clean)) {
 			t.Errorf("%s was read as %s, and that as %s, %v", given, clean, again, err)
 		}
 	})

@@ -37,7 +37,7 @@ func (e *UnknownError) Error() string {
 // An error names the argument and what it may be.
 func (s Spec[T]) Decode(raw json.RawMessage) (T, error) {
 	var in T
-	given, err := object(raw)
+	given, err := decodeObject(raw)
 	if err != nil {
 		return in, err
 	}
@@ -47,7 +47,7 @@ func (s Spec[T]) Decode(raw json.RawMessage) (T, error) {
 			return in, &UnknownError{Name: text.Shorten(name, 64), Valid: s.schema.PropertyOrder}
 		}
 		value := given[name]
-		if string(value) == "null" || string(value) == `""` && !slices.Contains(s.schema.Required, name) {
+		if string(value) == "null" || (string(value) == `""` && !slices.Contains(s.schema.Required, name)) {
 			delete(given, name)
 		} else if given[name], err = coerce(value, property); err != nil {
 			return in, fmt.Errorf("argument %q %w, not %s", name, err, text.Line(string(value), 80))
@@ -59,16 +59,17 @@ func (s Spec[T]) Decode(raw json.RawMessage) (T, error) {
 		}
 	}
 	clean, err := json.Marshal(given)
-	if err == nil {
-		err = json.Unmarshal(clean, &in)
+	if err != nil {
+		return in, err
 	}
+	err = json.Unmarshal(clean, &in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("argument %q cannot be this %s", wrong.Field, text.Shorten(wrong.Value, 80))
 	}
 	return in, err
 }
 
-func object(raw json.RawMessage) (map[string]json.RawMessage, error) {
+func decodeObject(raw json.RawMessage) (map[string]json.RawMessage, error) {
 	given := map[string]json.RawMessage{}
 	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
 		return given, nil
@@ -84,7 +85,8 @@ func object(raw json.RawMessage) (map[string]json.RawMessage, error) {
 
 // TooDeep reports whether the JSON in data nests more than MaxDepth levels.
 func TooDeep(data []byte) bool {
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(data) && depth <= MaxDepth; i++ {
 		switch c := data[i]; {
 		case c == '"':
@@ -100,67 +102,68 @@ func TooDeep(data []byte) bool {
 	return depth > MaxDepth
 }
 
-// coerce returns value as the JSON type that schema asks for.
+// coerce returns value as the JSON type that schema asks for. Its error says what the value must be.
 func coerce(value json.RawMessage, schema *jsonschema.Schema) (json.RawMessage, error) {
 	if schema.Type == "string" && schema.Enum == nil && value[0] == '"' {
 		return value, nil
 	}
-	bare := string(value)
-	if value[0] == '"' && json.Unmarshal(value, &bare) == nil {
-		bare = strings.TrimSpace(bare)
+	unquoted := string(value)
+	if value[0] == '"' && json.Unmarshal(value, &unquoted) == nil {
+		unquoted = strings.TrimSpace(unquoted)
 	}
 	switch schema.Type {
 	case "string":
-		return asString(bare, schema.Enum)
+		return asString(unquoted, schema.Enum)
 	case "integer", "number":
-		return asNumber(bare, schema.Type == "integer")
+		return asNumber(unquoted, schema.Type == "integer")
 	case "boolean":
-		if bare = strings.ToLower(bare); bare != "true" && bare != "false" {
+		if unquoted = strings.ToLower(unquoted); unquoted != "true" && unquoted != "false" {
 			return nil, errors.New("must be true or false")
 		}
-		return json.RawMessage(bare), nil
+		return json.RawMessage(unquoted), nil
 	case "array":
-		return asArray(value, bare, schema.Items)
+		return asArray(value, unquoted, schema.Items)
 	case "object":
-		if !strings.HasPrefix(bare, "{") || !json.Valid([]byte(bare)) {
+		if !strings.HasPrefix(unquoted, "{") || !json.Valid([]byte(unquoted)) {
 			return nil, errors.New("must be an object")
 		}
-		return json.RawMessage(bare), nil
+		return json.RawMessage(unquoted), nil
 	}
 	return value, nil
 }
 
-func asString(bare string, choices []any) (json.RawMessage, error) {
+func asString(unquoted string, choices []any) (json.RawMessage, error) {
 	if choices == nil {
-		return json.Marshal(bare)
+		return json.Marshal(unquoted)
 	}
 	var names []string
 	for _, choice := range choices {
-		names = append(names, fmt.Sprint(choice))
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, bare) }); i >= 0 {
-		return json.Marshal(names[i])
+		name := fmt.Sprint(choice)
+		if strings.EqualFold(name, unquoted) {
+			return json.Marshal(name)
+		}
+		names = append(names, name)
 	}
 	return nil, fmt.Errorf("must be one of %s", text.Shorten(strings.Join(names, ", "), 2000))
 }
 
-func asNumber(bare string, whole bool) (json.RawMessage, error) {
-	if n, err := strconv.ParseInt(bare, 10, 64); err == nil {
+func asNumber(unquoted string, integer bool) (json.RawMessage, error) {
+	if n, err := strconv.ParseInt(unquoted, 10, 64); err == nil {
 		return strconv.AppendInt(nil, n, 10), nil
 	}
-	n, err := strconv.ParseFloat(bare, 64)
+	n, err := strconv.ParseFloat(unquoted, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 		return nil, errors.New("must be a number")
 	}
-	if whole && n != math.Trunc(n) {
+	if integer && n != math.Trunc(n) {
 		return nil, errors.New("must be a whole number")
 	}
 	return strconv.AppendFloat(nil, n, 'f', -1, 64), nil
 }
 
-func asArray(value json.RawMessage, bare string, item *jsonschema.Schema) (json.RawMessage, error) {
+func asArray(value json.RawMessage, unquoted string, item *jsonschema.Schema) (json.RawMessage, error) {
 	var items []json.RawMessage
-	if !strings.HasPrefix(bare, "[") || json.Unmarshal([]byte(bare), &items) != nil {
+	if !strings.HasPrefix(unquoted, "[") || json.Unmarshal([]byte(unquoted), &items) != nil {
 		items = []json.RawMessage{value}
 	}
 	for i := range items {

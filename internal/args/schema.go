@@ -26,7 +26,6 @@ func For[T any]() Spec[T] {
 		panic(fmt.Sprintf("tool arguments must be a struct of JSON values, and %s is not: %v", reflect.TypeFor[T](), err))
 	}
 	flatten(schema)
-	spec := Spec[T]{schema}
 	if kind := reflect.TypeFor[T](); kind.Kind() == reflect.Struct {
 		for _, field := range reflect.VisibleFields(kind) {
 			if values := field.Tag.Get("enum"); values != "" {
@@ -35,7 +34,7 @@ func For[T any]() Spec[T] {
 			}
 		}
 	}
-	return spec
+	return Spec[T]{schema}
 }
 
 // flatten removes what some clients and providers reject: list-valued types and additionalProperties: false.
@@ -44,7 +43,8 @@ func flatten(schema *jsonschema.Schema) {
 		return
 	}
 	if len(schema.Types) > 0 {
-		schema.Type, schema.Types = schema.Types[len(schema.Types)-1], nil
+		schema.Type = schema.Types[len(schema.Types)-1] // the one after "null"
+		schema.Types = nil
 	}
 	if extra := schema.AdditionalProperties; extra != nil && extra.Type == "" && extra.Types == nil {
 		schema.AdditionalProperties = nil
@@ -56,8 +56,7 @@ func flatten(schema *jsonschema.Schema) {
 	}
 }
 
-func enum(values []string) []any {
-	var list []any
+func enum(values []string) (list []any) {
 	for _, value := range values {
 		list = append(list, value)
 	}
@@ -67,7 +66,8 @@ func enum(values []string) []any {
 // Describe returns a copy in which the named argument has this description and, if any are given, only these values.
 func (s Spec[T]) Describe(name, description string, values ...string) Spec[T] {
 	schema := s.schema.CloneSchemas()
-	schema.Properties[name].Description, schema.Properties[name].Enum = description, enum(values)
+	schema.Properties[name].Description = description
+	schema.Properties[name].Enum = enum(values)
 	return Spec[T]{schema}
 }
 

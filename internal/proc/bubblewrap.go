@@ -14,19 +14,20 @@ const maxRegions = 2000
 // bubblewrap is the path of bwrap.
 type bubblewrap string
 
-// isolate starts every command line. There is no --new-session: the group has no terminal, and the sandbox's first
-// process has to stay in the group to die with it.
-func (b bubblewrap) isolate() []string {
+// baseArguments starts every bwrap command line. It omits --new-session, because the group has no terminal anyway,
+// and the sandbox's first process must stay in the process group to be killed with it.
+func (b bubblewrap) baseArguments() []string {
 	return []string{string(b), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}
 }
 
-func (b bubblewrap) trial() []string {
-	return append(b.isolate(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
+func (b bubblewrap) probeCommand() []string {
+	return append(b.baseArguments(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
 }
 
+// wrap is the sandboxer for Linux.
 func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	s := c.Sandbox
-	l := layOut(s, linuxRegions(s))
+	l := buildLayout(s, linuxRegions(s))
 	if len(l) > maxRegions {
 		return c, nil, fmt.Errorf("%d paths are hidden or protected, and a sandbox holds %d: "+
 			"let Read rules name folders (dir/**) in place of single files", len(l), maxRegions)
@@ -35,7 +36,7 @@ func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	if err != nil {
 		return c, nil, err
 	}
-	argv := append(b.isolate(), mounts...)
+	argv := append(b.baseArguments(), mounts...)
 	if s.Network {
 		argv = append(argv, "--share-net")
 	}
@@ -50,6 +51,7 @@ func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	return c, func() {}, nil
 }
 
+// linuxRegions returns the regions of the system, on top of which the Sandbox's own are laid.
 func linuxRegions(s *Sandbox) []region {
 	base := []region{{path: "/run", access: absent, folder: true}, {path: "/tmp", access: temporary, folder: true}}
 	if s.Network {
@@ -74,7 +76,7 @@ func linuxPrograms() []string {
 }
 
 func mountArguments(l layout, s *Sandbox) ([]string, error) {
-	var mounts, seals []string
+	var mounts, remounts []string
 	empty := filepath.Join(s.Scratch, "empty")
 	for _, r := range l {
 		switch {
@@ -84,14 +86,15 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 			mounts = append(mounts, "--ro-bind-try", r.path, r.path)
 		case r.access == temporary:
 			mounts = append(mounts, "--tmpfs", r.path)
-		case r.folder: // sealed last, since deeper regions need their mount points made in it
-			mounts, seals = append(mounts, "--tmpfs", r.path), append(seals, "--remount-ro", r.path)
-		default: // an empty file, unlike a device, upsets neither git nor the programs that load .env
+		case r.folder: // hidden; made read-only last, since deeper regions need their mount points made in it
+			mounts = append(mounts, "--tmpfs", r.path)
+			remounts = append(remounts, "--remount-ro", r.path)
+		default: // a hidden file becomes an empty one, which unlike a device upsets neither git nor the programs that load .env
 			mounts = append(mounts, "--ro-bind", empty, r.path)
 		}
 	}
 	if slices.Contains(mounts, empty) {
-		if err := makeEmpty(empty); err != nil {
+		if err := ensureEmptyFile(empty); err != nil {
 			return nil, err
 		}
 	}
@@ -101,13 +104,14 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 				mounts = append(mounts, "--symlink", target, path)
 			}
 		}
-		seals = append(seals, "--remount-ro", "/")
+		remounts = append(remounts, "--remount-ro", "/")
 	}
 	// Root needs no capability to change the kernel's settings, and bubblewrap leaves them writable.
-	return slices.Concat(mounts, []string{"--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"}, seals), nil
+	mounts = append(mounts, "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys")
+	return append(mounts, remounts...), nil
 }
 
-func makeEmpty(path string) error {
+func ensureEmptyFile(path string) error {
 	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 		return nil
 	}

@@ -8,9 +8,10 @@ import (
 	"syscall"
 )
 
-// keeper leads each group and runs its program. Its watcher reads descriptor 3, a pipe whose other end only the server
-// holds, so the kernel closes that however the server ends. Both outlast the signals that a program sends to its group.
-const keeper = `trap : HUP INT TERM
+// supervisorScript is the leader of each process group, and runs its program. A background subshell reads descriptor 3,
+// a pipe whose other end only the server holds, and kills the group at its end: the kernel closes the pipe however the
+// server exits. Both shells survive the signals that a program sends to its own group.
+const supervisorScript = `trap : HUP INT TERM
 (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
 (exec "$@" 3<&-)
 code=$?
@@ -19,8 +20,8 @@ exit $code`
 
 // group is a process group.
 type group struct {
-	id       int
-	lifeline *os.File
+	id         int
+	parentPipe *os.File
 }
 
 // startGroup starts cmd in a new session, where no program can prompt on the server's terminal.
@@ -30,19 +31,19 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, err
 	}
 	defer func() { _ = r.Close() }()
-	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", keeper, "sh"}, cmd.Args...)
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", supervisorScript, "sh"}, cmd.Args...)
 	cmd.ExtraFiles = []*os.File{r}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		_ = w.Close()
 		return nil, err
 	}
-	return &group{id: cmd.Process.Pid, lifeline: w}, nil
+	return &group{id: cmd.Process.Pid, parentPipe: w}, nil
 }
 
 func (g *group) kill() {
 	_ = syscall.Kill(-g.id, syscall.SIGKILL) // the group may be empty already
-	_ = g.lifeline.Close()
+	_ = g.parentPipe.Close()
 }
 
 func exitCode(state *os.ProcessState) int {

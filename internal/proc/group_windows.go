@@ -15,28 +15,31 @@ import (
 type group struct{ job windows.Handle }
 
 // startGroup starts cmd suspended, so that it is in the job before it can start anything.
-func startGroup(cmd *exec.Cmd) (*group, error) {
+func startGroup(cmd *exec.Cmd) (_ *group, err error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	g := &group{job: job}
+	defer func() {
+		if err != nil {
+			g.kill()
+		}
+	}()
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	if err == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{
-			CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW,
-		}
-		err = cmd.Start()
-	}
 	if err != nil {
-		g.kill()
 		return nil, err
 	}
-	if err := g.adopt(cmd.Process.Pid); err != nil {
-		g.kill()
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW,
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	if err := g.assignAndResume(cmd.Process.Pid); err != nil {
 		err = errors.Join(err, cmd.Process.Kill())
 		_ = cmd.Wait()
 		return nil, err
@@ -44,8 +47,8 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	return g, nil
 }
 
-// adopt puts a suspended process in the job and lets it run.
-func (g *group) adopt(pid int) error {
+// assignAndResume puts a suspended process in the job and lets it run.
+func (g *group) assignAndResume(pid int) error {
 	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
 	process, err := windows.OpenProcess(access, false, uint32(pid))
 	if err != nil {

@@ -1,5 +1,6 @@
 // Package proc starts every child process: in a group that cannot outlive the server, with no secrets in its
-// environment, and in a sandbox on request.
+// environment, and in a sandbox on request. Host.Start (process.go) is the way in. sandbox.go picks bubblewrap.go or
+// seatbelt.go, both of which turn the regions of layout.go into arguments.
 package proc
 
 import (
@@ -28,9 +29,9 @@ func NewHost(environ []string, secrets *secret.Set) *Host {
 	if secrets == nil {
 		secrets = new(secret.Set)
 	}
-	h := &Host{environ: slices.DeleteFunc(slices.Clone(environ), namesSecret), secrets: secrets}
+	h := &Host{environ: slices.DeleteFunc(slices.Clone(environ), hasSecretName), secrets: secrets}
 	h.shell = sync.OnceValue(h.findShell)
-	h.sandbox = sync.OnceValues(h.probe)
+	h.sandbox = sync.OnceValues(h.findSandbox)
 	return h
 }
 
@@ -50,7 +51,7 @@ func (h *Host) Getenv(name string) string {
 // Redact takes the secrets out of what a child wrote, since it may have found one elsewhere than in its environment.
 func (h *Host) Redact(output string) string { return h.secrets.Redact(output) }
 
-// env returns a child's environment. What the caller adds is meant for that child, so it is not filtered.
+// env returns a child's environment. The variables that the caller adds are not filtered.
 func (h *Host) env(added []string) []string {
 	env := make([]string, 0, len(h.environ)+len(added)) // never nil, which would pass on this process's own
 	for _, variable := range h.environ {
@@ -61,7 +62,7 @@ func (h *Host) env(added []string) []string {
 	return append(env, added...)
 }
 
-func namesSecret(variable string) bool {
+func hasSecretName(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return strings.HasPrefix(strings.ToUpper(name), "MCP_SUBAGENTS_") || secret.IsName(name)
 }
@@ -70,7 +71,7 @@ func namesSecret(variable string) bool {
 func lookup(env []string, name string) string {
 	for _, variable := range slices.Backward(env) {
 		key, value, _ := strings.Cut(variable, "=")
-		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+		if key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
 			return value
 		}
 	}
@@ -78,7 +79,7 @@ func lookup(env []string, name string) string {
 }
 
 // findProgram looks for name as a child in dir with env would. It skips relative entries of PATH, through which a
-// cloned repository could stand in for any program.
+// cloned repository could replace any program.
 func findProgram(name, dir string, env []string) (string, error) {
 	if filepath.Base(name) != name {
 		if !filepath.IsAbs(name) {

@@ -11,19 +11,19 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// access is what a command may do in a region. Of two for one path, the later constant wins.
+// access is what a command may do in a region. If one path is given two, the later constant wins.
 type access int
 
 const (
-	absent    access = iota // left out, unless something inside is asked for
-	temporary               // the same, but writable, and gone afterwards
+	absent    access = iota // not there, except for deeper regions
+	temporary               // an empty folder that is writable, and gone afterwards
 	readable
 	writable
-	protected
-	hidden
+	protected // read-only inside a writable region
+	hidden    // unreadable inside a visible region
 )
 
-// region gives a real path, and all below it but deeper regions, one access.
+// region gives one access to a real path and everything below it, except for deeper regions.
 type region struct {
 	path   string
 	access access
@@ -43,9 +43,9 @@ func (l layout) at(path string) region {
 	return region{access: absent}
 }
 
-// layOut turns s into regions, on top of the platform's own.
-func layOut(s *Sandbox, base []region) layout {
-	// A link that a command leaves in one writable folder must not make its target another.
+// buildLayout turns s into regions, on top of the platform's own.
+func buildLayout(s *Sandbox, base []region) layout {
+	// A link that a command leaves in one writable folder must not make its target writable too.
 	outermost := slices.DeleteFunc(slices.Clone(s.Writable), func(path string) bool {
 		return slices.ContainsFunc(s.Writable, func(other string) bool { return other != path && fsx.Within(other, path) })
 	})
@@ -54,25 +54,25 @@ func layOut(s *Sandbox, base []region) layout {
 	sortRegions(wanted)
 
 	var l layout
-	pins := map[string]region{}
+	pinned := map[string]region{}
 	for _, r := range wanted {
 		outer := l.at(r.path)
-		if !r.changes(outer) {
+		if !r.takesEffectIn(outer) {
 			continue
 		}
 		l = append(l, r)
-		// Renaming a folder above a guarded path would move that path out from under its rule.
+		// The folders above a protected or hidden path become regions, which cannot be renamed to move it out of its rule.
 		for dir := filepath.Dir(r.path); outer.access == writable && len(dir) > len(outer.path); dir = filepath.Dir(dir) {
-			pins[dir] = region{path: dir, access: writable, folder: true}
+			pinned[dir] = region{path: dir, access: writable, folder: true}
 		}
 	}
-	l = slices.AppendSeq(l, maps.Values(pins))
+	l = slices.AppendSeq(l, maps.Values(pinned))
 	sortRegions(l)
 	return l
 }
 
-// changes reports whether r takes effect inside outer.
-func (r region) changes(outer region) bool {
+// takesEffectIn reports whether r takes effect inside outer.
+func (r region) takesEffectIn(outer region) bool {
 	switch r.access {
 	case readable:
 		return outer.access <= temporary

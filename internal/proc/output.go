@@ -21,7 +21,8 @@ func NewOutput(size int) *Output { return &Output{keep: size} }
 func (o *Output) Write(p []byte) (int, error) {
 	o.total += int64(len(p))
 	toHead := min(len(p), o.keep-len(o.head))
-	o.head, o.tail = append(o.head, p[:toHead]...), append(o.tail, p[toHead:]...)
+	o.head = append(o.head, p[:toHead]...)
+	o.tail = append(o.tail, p[toHead:]...)
 	if len(o.tail) > 2*o.keep {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-o.keep:]...)
 	}

@@ -17,8 +17,8 @@ const (
 	pipeCapacity = 1 << 20
 )
 
-// pipes carries a child's input and output. Package exec would do it, but then waits for every holder of a pipe before
-// it tells that the program has exited, which is when those holders are to be killed.
+// pipes carries a child's input and output. If package exec did that, Wait would block until every process that holds
+// a pipe had closed it, yet those processes are killed only once Wait has reported the program's exit.
 type pipes struct {
 	childEnds []*os.File
 	input     *os.File
@@ -27,21 +27,21 @@ type pipes struct {
 }
 
 func (p *pipes) connect(cmd *exec.Cmd, c Command) (err error) {
-	if cmd.Stdin, err = p.feed(c.Stdin); err != nil {
+	if cmd.Stdin, err = p.connectInput(c.Stdin); err != nil {
 		return err
 	}
-	if cmd.Stdout, err = p.collect(c.Stdout); err != nil {
+	if cmd.Stdout, err = p.connectOutput(c.Stdout); err != nil {
 		return err
 	}
 	if c.Stderr == c.Stdout {
 		cmd.Stderr = cmd.Stdout
 		return nil
 	}
-	cmd.Stderr, err = p.collect(c.Stderr)
+	cmd.Stderr, err = p.connectOutput(c.Stderr)
 	return err
 }
 
-func (p *pipes) feed(from io.Reader) (io.Reader, error) {
+func (p *pipes) connectInput(from io.Reader) (io.Reader, error) {
 	if _, isFile := from.(*os.File); isFile || from == nil {
 		return from, nil
 	}
@@ -49,7 +49,8 @@ func (p *pipes) feed(from io.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.childEnds, p.input = append(p.childEnds, r), w
+	p.childEnds = append(p.childEnds, r)
+	p.input = w
 	go func() {
 		_, _ = io.Copy(w, from) // a program need not read its input
 		_ = w.Close()
@@ -57,7 +58,7 @@ func (p *pipes) feed(from io.Reader) (io.Reader, error) {
 	return r, nil
 }
 
-func (p *pipes) collect(to io.Writer) (io.Writer, error) {
+func (p *pipes) connectOutput(to io.Writer) (io.Writer, error) {
 	if _, isFile := to.(*os.File); isFile || to == nil {
 		return to, nil
 	}
@@ -65,14 +66,15 @@ func (p *pipes) collect(to io.Writer) (io.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.childEnds, p.outputs = append(p.childEnds, w), append(p.outputs, r)
+	p.childEnds = append(p.childEnds, w)
+	p.outputs = append(p.outputs, r)
 	p.copies.Go(func() error {
 		defer func() { _ = r.Close() }()
 		_, err := io.Copy(to, r)
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		// The clock starts only here, and nothing is written while it runs, so that a slow writer loses nothing.
+		// finish has set the deadline. Read the rest before writing any of it, so that a slow writer cannot use up drainTime.
 		_ = r.SetReadDeadline(time.Now().Add(drainTime))
 		rest, _ := io.ReadAll(io.LimitReader(r, pipeCapacity))
 		if len(rest) == 0 {
@@ -96,7 +98,7 @@ func (p *pipes) finish() error {
 		_ = p.input.Close()
 	}
 	for _, output := range p.outputs {
-		_ = output.SetReadDeadline(time.Now()) // Windows has no deadlines, but there nothing leaves the job
+		_ = output.SetReadDeadline(time.Now()) // Windows has no deadlines, but there no process can leave the job
 	}
 	return p.copies.Wait()
 }

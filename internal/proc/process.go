@@ -20,7 +20,7 @@ type Command struct {
 	Stdin io.Reader
 	// Stdout and Stderr are discarded if nil. One writer for both keeps the order of the two. Their writes must return.
 	Stdout, Stderr io.Writer
-	// Sandbox, if set, contains the program. Where no sandbox works, it does not run.
+	// Sandbox, if set, confines the program. Where no sandbox works, the program does not run.
 	Sandbox *Sandbox
 }
 
@@ -49,11 +49,11 @@ func (h *Host) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	cleanUp := func() {}
 	if c.Sandbox != nil {
-		contain, err := h.sandbox()
+		wrap, err := h.sandbox()
 		if err != nil {
 			return nil, err
 		}
-		if c, cleanUp, err = contain(c); err != nil {
+		if c, cleanUp, err = wrap(c); err != nil {
 			return nil, fmt.Errorf("set up the sandbox: %w", err)
 		}
 	}
@@ -74,6 +74,7 @@ func (h *Host) Start(ctx context.Context, c Command) (*Process, error) {
 	return p, nil
 }
 
+// launch finds the program and starts it, connected to its pipes.
 func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if len(c.Argv) == 0 {
 		return nil, nil, nil, errors.New("no program to run")
@@ -99,7 +100,7 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	return cmd, g, pipes, nil
 }
 
-// supervise waits for the program or ctx, and leaves the group dead.
+// supervise waits until the program exits or ctx is done, and kills the group either way.
 func supervise(ctx context.Context, cmd *exec.Cmd, g *group) (int, error) {
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()

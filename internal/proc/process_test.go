@@ -58,28 +58,28 @@ func run(t *testing.T, h *Host, c Command) (string, int) {
 	return output.String(), code
 }
 
-// witness is a pipe for a command's output. It ends only when every process that holds it has died.
-type witness struct {
+// outputPipe is a pipe for a command's output. It ends only when every process that holds it has died.
+type outputPipe struct {
 	r, w *os.File
 }
 
-func newWitness(t *testing.T) witness {
+func newOutputPipe(t *testing.T) outputPipe {
 	t.Helper()
 	r, w, err := os.Pipe()
 	check(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	check(t, r.SetReadDeadline(time.Now().Add(30*time.Second)))
-	return witness{r, w}
+	return outputPipe{r, w}
 }
 
-func (w witness) awaitLine(t *testing.T) {
+func (w outputPipe) awaitLine(t *testing.T) {
 	t.Helper()
 	check(t, w.w.Close())
 	_, err := bufio.NewReader(w.r).ReadString('\n')
 	check(t, err)
 }
 
-func (w witness) awaitDeaths(t *testing.T) {
+func (w outputPipe) awaitEOF(t *testing.T) {
 	t.Helper()
 	if _, err := io.ReadAll(w.r); err != nil {
 		t.Fatal("a process outlived its group: ", err)
@@ -100,13 +100,15 @@ func TestOutputAndExitCode(t *testing.T) {
 		{line: "{ true <&3; } 2>/dev/null || echo closed", output: "closed\n"},
 		{line: "kill -KILL 0", code: 137},
 	} {
-		c := Command{Argv: h.Shell(test.line)}
-		if test.input != "" {
-			c.Stdin = strings.NewReader(test.input)
-		}
-		if output, code := run(t, h, c); output != test.output || code != test.code {
-			t.Errorf("%s: got %q and code %d, want %q and %d", test.line, output, code, test.output, test.code)
-		}
+		t.Run(test.line, func(t *testing.T) {
+			c := Command{Argv: h.Shell(test.line)}
+			if test.input != "" {
+				c.Stdin = strings.NewReader(test.input)
+			}
+			if output, code := run(t, h, c); output != test.output || code != test.code {
+				t.Errorf("got %q and code %d, want %q and %d", output, code, test.output, test.code)
+			}
+		})
 	}
 }
 
@@ -116,24 +118,25 @@ func TestGroupDies(t *testing.T) {
 		line := "trap '' TERM HUP; sleep 120 & echo ready"
 		var sandbox *Sandbox
 		if sandboxed {
-			line, sandbox = "set -m; "+line, &Sandbox{} // there, leaving the group does not help
+			line = "set -m; " + line // in a sandbox, even a process that leaves the group is killed
+			sandbox = &Sandbox{}
 		}
-		subtest := func(name string, test func(*testing.T, witness)) {
+		subtest := func(name string, test func(*testing.T, outputPipe)) {
 			t.Run(name+", sandbox "+strconv.FormatBool(sandboxed), func(t *testing.T) {
 				if sandboxed {
 					needSandbox(t, h)
 				}
-				w := newWitness(t)
+				w := newOutputPipe(t)
 				test(t, w)
-				w.awaitDeaths(t)
+				w.awaitEOF(t)
 			})
 		}
-		subtest("with the program", func(t *testing.T, w witness) {
+		subtest("with the program", func(t *testing.T, w outputPipe) {
 			_, err := h.Run(t.Context(), Command{Argv: h.Shell(line), Stdout: w.w, Sandbox: sandbox})
 			check(t, err)
 			w.awaitLine(t)
 		})
-		subtest("with the context", func(t *testing.T, w witness) {
+		subtest("with the context", func(t *testing.T, w outputPipe) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			p, err := h.Start(ctx, Command{Argv: h.Shell(line + "; wait"), Stdout: w.w, Sandbox: sandbox})
@@ -144,7 +147,7 @@ func TestGroupDies(t *testing.T) {
 				t.Errorf("got %v, want the context's error", err)
 			}
 		})
-		subtest("with the server", func(t *testing.T, w witness) {
+		subtest("with the server", func(t *testing.T, w outputPipe) {
 			server := exec.CommandContext(t.Context(), os.Args[0])
 			server.Env = append(os.Environ(), "PROC_TEST_LINE="+line+"; wait", "PROC_TEST_SANDBOX="+strconv.FormatBool(sandboxed))
 			server.Stdout = w.w

@@ -16,9 +16,9 @@ import (
 type Sandbox struct {
 	// Writable is all that the command may change.
 	Writable []string
-	// Readable stays in sight where the sandbox would leave it out: under /tmp or /run, or when Confined.
+	// Readable stays visible where the sandbox would leave it out: under /tmp or /run, or when Confined.
 	Readable []string
-	// Protected stays read-only inside Writable. It brings nothing into sight.
+	// Protected stays read-only inside Writable. It makes nothing visible that was not.
 	Protected []string
 	// Hidden files and folders cannot be read or changed.
 	Hidden []string
@@ -30,7 +30,7 @@ type Sandbox struct {
 	Scratch string
 }
 
-// sandboxer turns a command with a Sandbox into one that sets it up. cleanUp is for after its end.
+// sandboxer wraps a command that has a Sandbox in the program that sets that up. Call cleanUp after it has ended.
 type sandboxer func(Command) (wrapped Command, cleanUp func(), err error)
 
 const probeTimeout = 10 * time.Second
@@ -41,35 +41,31 @@ func (h *Host) SandboxError() error {
 	return err
 }
 
-func (h *Host) probe() (sandboxer, error) {
+func (h *Host) findSandbox() (sandboxer, error) {
 	switch runtime.GOOS {
 	case "linux":
 		program, err := findProgram("bwrap", "", h.environ)
 		if err != nil {
-			return nil, errors.New("bubblewrap (bwrap) is not on PATH: install the package bubblewrap, " +
-				"with apt, dnf, pacman or conda")
+			return nil, errors.New("bubblewrap (bwrap) is not on PATH: install the package bubblewrap, with apt, dnf, pacman or conda")
 		}
-		return bubblewrap(program).wrap, h.try(bubblewrap(program).trial(), "It needs user namespaces. On Ubuntu 24.04 "+
-			"and later, load the AppArmor profile bwrap-userns-restrict from the package apparmor-profiles; "+
-			"in a container, let it create user namespaces and mount /proc")
+		const remedy = "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict " +
+			"from the package apparmor-profiles; in a container, let it create user namespaces and mount /proc"
+		return bubblewrap(program).wrap, h.probe(bubblewrap(program).probeCommand(), remedy)
 	case "darwin":
-		return seatbelt, h.try(seatbeltTrial(), "Start the server outside any other sandbox, since Seatbelt does not nest")
+		return seatbelt, h.probe(seatbeltProbeCommand(), "Start the server outside any other sandbox, since Seatbelt does not nest")
 	default:
 		return nil, fmt.Errorf("there is no sandbox for %s: run the server on Linux (WSL 2 will do) or macOS", runtime.GOOS)
 	}
 }
 
-func (h *Host) try(argv []string, remedy string) error {
+// probe runs a command that tries the sandbox. Its error ends with remedy.
+func (h *Host) probe(argv []string, remedy string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	var output strings.Builder
-	cmd, g, pipes, err := h.launch(Command{Argv: argv, Dir: "/", Stdout: &output, Stderr: &output})
-	if err == nil {
-		var code int
-		code, err = supervise(ctx, cmd, g)
-		if err = errors.Join(err, pipes.finish()); err == nil && code != 0 {
-			err = fmt.Errorf("exit code %d: %s", code, text.Line(output.String(), 300))
-		}
+	code, err := h.Run(ctx, Command{Argv: argv, Dir: "/", Stdout: &output, Stderr: &output})
+	if code > 0 {
+		err = fmt.Errorf("exit code %d: %s", code, text.Line(output.String(), 300))
 	}
 	if err != nil {
 		return fmt.Errorf("%s cannot make a sandbox here (%w). %s", argv[0], err, remedy)

@@ -22,10 +22,10 @@ func folders(t *testing.T, names ...string) (at func(string) string) {
 	return at
 }
 
-func TestLayOut(t *testing.T) {
+func TestBuildLayout(t *testing.T) {
 	at := folders(t, "work/a/b/guarded", "work/secret/guarded", "work-too", "state/scratch", "other")
 	check(t, os.Symlink(at("other"), at("work/link")))
-	got := layOut(&Sandbox{
+	got := buildLayout(&Sandbox{
 		Writable:  []string{at("work"), at("work/link"), at("state/scratch"), at("missing")},
 		Readable:  []string{at("state"), at("work/a")},
 		Protected: []string{at("work/a/b/guarded"), at("work/secret/guarded"), at("work/missing"), at("other")},
@@ -54,7 +54,7 @@ func TestASystemFolderThatHoldsWorkspacesIsLeftOut(t *testing.T) {
 	}
 }
 
-// This holds the profile's text on any system. Whether macOS takes it shows only there.
+// This checks the profile's text on any system. Only a run on macOS shows whether Seatbelt accepts it.
 func TestSeatbeltProfile(t *testing.T) {
 	at := folders(t, `wo"rk/.git`, "state")
 	c, cleanUp, err := seatbelt(Command{Argv: []string{"true"}, Sandbox: &Sandbox{

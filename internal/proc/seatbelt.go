@@ -30,10 +30,11 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip))
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))
 `
 
-func seatbeltTrial() []string {
+func seatbeltProbeCommand() []string {
 	return append(seatbeltArguments(layout{{path: "/", access: readable}}, true), "/bin/sh", "-c", ":")
 }
 
+// seatbelt is the sandboxer for macOS.
 func seatbelt(c Command) (Command, func(), error) {
 	s := c.Sandbox
 	if err := os.MkdirAll(s.Scratch, 0o700); err != nil {
@@ -49,8 +50,8 @@ func seatbelt(c Command) (Command, func(), error) {
 			"/Library", "/Applications", "/var/db/timezone", "/var/select")
 		c.Env = append(slices.Clip(c.Env), "HOME="+temp)
 	}
-	l := layOut(s, slices.Concat(base, regions(writable, temp), regions(hidden, "/var/run")))
-	// Unlike a mount, a rule can guard a path that does not exist yet.
+	l := buildLayout(s, slices.Concat(base, regions(writable, temp), regions(hidden, "/var/run")))
+	// Unlike a mount, a rule can protect a path that does not exist yet.
 	for _, path := range s.Protected {
 		if _, err := os.Lstat(path); err != nil && l.at(path).access == writable {
 			l = append(l, region{path: filepath.Clean(path), access: protected})

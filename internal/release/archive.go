@@ -25,20 +25,21 @@ func pack(b binary, documents []file) (file, error) {
 	for i := range files {
 		files[i].name = folder + "/" + files[i].name
 	}
-	extension, write := ".tar.gz", writeTar
-	if b.system == "windows" {
-		extension, write = ".zip", writeZip
-	}
 	var archive bytes.Buffer
-	err := write(&archive, files, b.committed)
-	return file{folder + extension, archive.Bytes(), 0o644}, err
+	if b.system == "windows" {
+		err := writeZip(&archive, files, b.committed)
+		return file{folder + ".zip", archive.Bytes(), 0o644}, err
+	}
+	err := writeTar(&archive, files, b.committed)
+	return file{folder + ".tar.gz", archive.Bytes(), 0o644}, err
 }
 
 func writeTar(w io.Writer, files []file, modified time.Time) error {
 	compressed := gzip.NewWriter(w)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Size: int64(len(f.data)), Mode: int64(f.mode), ModTime: modified}); err != nil {
+		header := &tar.Header{Name: f.name, Size: int64(len(f.data)), Mode: int64(f.mode), ModTime: modified}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := archive.Write(f.data); err != nil {

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// A binary is the program for one target, with what it says of itself.
+// A binary is the program built for one target, with the version and time from its build information.
 type binary struct {
 	file
 	system, arch string
@@ -30,13 +30,14 @@ func build(ctx context.Context, target string) (b binary, err error) {
 	}
 	defer os.RemoveAll(dir)
 	b.system, b.arch, _ = strings.Cut(target, "/")
-	b.name, b.mode = program, 0o755
+	b.file = file{name: program, mode: 0o755}
 	if b.system == "windows" {
 		b.name += ".exe"
 	}
-	// These flags beat GOFLAGS, where -buildvcs=false would leave the version out.
+	// These flags override GOFLAGS, where -buildvcs=false would leave the version out.
 	path := filepath.Join(dir, b.name)
-	if _, err := b.goCommand(ctx, "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", path, "./cmd/"+program); err != nil {
+	_, err = b.goCommand(ctx, "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", path, "./cmd/"+program)
+	if err != nil {
 		return b, err
 	}
 	if b.data, err = os.ReadFile(path); err != nil {
@@ -60,7 +61,7 @@ func (b *binary) goCommand(ctx context.Context, arguments ...string) (string, er
 	return string(out), nil
 }
 
-// readVersion asks the binary, so that an archive's name cannot disagree with it.
+// readVersion reads the binary's own build information, so that an archive's name cannot disagree with it.
 func (b *binary) readVersion() error {
 	info, err := buildinfo.Read(bytes.NewReader(b.data))
 	if err != nil {

@@ -27,7 +27,8 @@ func allTargets() []string {
 func main() {
 	out := flag.String("out", "dist", "the `folder` for the archives")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: go run ./internal/release [-out folder] [target ...]\ntargets: %s (default: all)\n", strings.Join(allTargets(), " "))
+		fmt.Fprintln(os.Stderr, "usage: go run ./internal/release [-out folder] [target ...]")
+		fmt.Fprintf(os.Stderr, "targets: %s (default: all)\n", strings.Join(allTargets(), " "))
 	}
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

@@ -1,4 +1,4 @@
-// Package secret remembers the keys and tokens of this process, so that they can be kept out of everything it hands on.
+// Package secret remembers the keys and tokens of this process, so that they can be kept out of all that it outputs.
 package secret
 
 import (
@@ -13,7 +13,7 @@ const minLength = 8
 // Set is a set of secret values. The zero value is empty, and it is safe for concurrent use.
 type Set struct {
 	mu     sync.RWMutex
-	values []string // longest first, so that a secret which contains another goes whole
+	values []string // longest first, so that a secret which contains another is redacted whole
 }
 
 // Add remembers values.
@@ -45,8 +45,8 @@ func (s *Set) In(text string) bool {
 	return slices.ContainsFunc(s.values, func(value string) bool { return strings.Contains(text, value) })
 }
 
-// IsName reports whether the name of a variable or header marks its value as a credential. It would do harm to hide
-// a value such as HOME's.
+// IsName reports whether the name of a variable or header marks its value as a credential. Only such values
+// are redacted, since redacting one such as HOME's would mangle ordinary text.
 func IsName(name string) bool {
 	name = "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 	endings := []string{

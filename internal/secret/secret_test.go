@@ -2,7 +2,7 @@ package secret
 
 import "testing"
 
-func TestSecretsGoWholeAndPlaceholdersStay(t *testing.T) {
+func TestSecretsAreRedactedWholeAndPlaceholdersAreNot(t *testing.T) {
 	var set Set
 	set.Add("password1", "postgres://u:password1@host", "ollama", "")
 	if got := set.Redact("ollama at postgres://u:password1@host, password1"); got != "ollama at [redacted], [redacted]" {
@@ -10,5 +10,18 @@ func TestSecretsGoWholeAndPlaceholdersStay(t *testing.T) {
 	}
 	if !set.In("X=password1") || set.In("X=ollama") {
 		t.Error("In disagrees with Redact")
+	}
+}
+
+func TestIsName(t *testing.T) {
+	for name, want := range map[string]bool{
+		"OPENAI_API_KEY": true, "key": true, "X-Gate-Token": true, "Authorization": true, "PGPASSWORD": true, "DATABASE_URL": true,
+		"HOME": false, "KEYMAP": false, "MONKEY": false, "GIT_CONFIG_KEY_0": false, "TOKENIZERS_PARALLELISM": false,
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := IsName(name); got != want {
+				t.Errorf("got %v", got)
+			}
+		})
 	}
 }

@@ -58,7 +58,7 @@ func Storable(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// Plain replaces what a terminal would act on instead of showing. Newlines and tabs stay.
+// Plain replaces the control characters that a terminal would act on with U+FFFD. Newlines and tabs stay.
 func Plain(s string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
@@ -68,7 +68,7 @@ func Plain(s string) string {
 	}, strings.ReplaceAll(s, "\r\n", "\n"))
 }
 
-// JSON is json.Marshal without its escapes for HTML, so that raw JSON inside the value keeps its own.
+// JSON is json.Marshal without its escapes for HTML, so that a json.RawMessage inside the value keeps its bytes.
 func JSON(value any) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)

@@ -32,7 +32,7 @@ func TestCutsFallBetweenCharacters(t *testing.T) {
 	}
 }
 
-func TestTextStaysText(t *testing.T) {
+func TestPlainAndStorableReplaceUnsafeCharacters(t *testing.T) {
 	if got := Plain("a\x1b]0;x\a\u009b\u202eb\r\n\tc\r"); got != "a\uFFFD]0;x\uFFFD\uFFFD\uFFFDb\n\tc\uFFFD" {
 		t.Errorf("Plain gave %q", got)
 	}

@@ -44,7 +44,8 @@ func buildOf(info *debug.BuildInfo) Build {
 			b.Version = cmp.Or(dependency.Replace, dependency).Version
 		}
 	}
-	b.Version, b.Commit = cmp.Or(b.Version, "(devel)"), cmp.Or(b.Commit, commitIn(b.Version))
+	b.Commit = cmp.Or(b.Commit, commitIn(b.Version))
+	b.Version = cmp.Or(b.Version, "(devel)")
 	return b
 }
 
