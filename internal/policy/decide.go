@@ -23,7 +23,9 @@ func (g *Guard) newCall(a Action) *call {
 	c := &call{Action: a, tool: strings.ToLower(a.Tool)}
 	switch a.Kind {
 	case Read, Write:
-		c.tool = cmp.Or(c.tool, a.Kind.String())
+		if c.tool == "" {
+			c.tool = a.Kind.String()
+		}
 		c.path = g.pathNames(a.Target, a.Named)
 	case Command:
 		c.tool = cmp.Or(c.tool, "bash")

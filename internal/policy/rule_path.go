@@ -123,9 +123,12 @@ func (g *glob) matches(name string) bool {
 }
 
 func (r *rule) matchesPath(p pathNames) bool {
+	names := p.normalized
+	if !r.restricts() {
+		names = []string{p.real}
+	}
 	for i := range r.globs {
-		g := &r.globs[i]
-		if (r.restricts() && slices.ContainsFunc(p.normalized, g.matches)) || (!r.restricts() && g.matches(p.real)) {
+		if slices.ContainsFunc(names, r.globs[i].matches) {
 			return true
 		}
 	}
