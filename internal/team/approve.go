@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 type ApproveRequest struct {
 	ID       string
 	Decision db.Decision
-	Summary  string // must repeat the request's, unless a person answers
+	Summary  string // must repeat the approval's, unless a person answers
 	Reason   string
 }
 
@@ -30,10 +31,11 @@ func (e *SettledError) Error() string {
 	if a.Decision == db.Withdrawn {
 		return fmt.Sprintf("approval %s no longer waits: %s ended before it was answered", a.ID, a.AgentName)
 	}
-	return fmt.Sprintf("approval %s was already answered with %s, which cannot be changed: send %s a message, or stop it", a.ID, a.Decision, a.AgentName)
+	return fmt.Sprintf("approval %s was already answered with %s, which cannot be changed: send %s a message, or stop it",
+		a.ID, a.Decision, a.AgentName)
 }
 
-// Approve answers an approval, and returns the wait for its agent.
+// Approve answers an approval, and returns the wait for its agent. Giving the same answer again changes nothing.
 func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest) (Wait, error) {
 	const maxComment = 2000
 	if !slices.Contains([]db.Decision{db.Allow, db.Always, db.Deny}, request.Decision) {
@@ -45,36 +47,40 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 			return Wait{}, err
 		}
 		if !c.Person && strings.TrimSpace(request.Summary) != strings.TrimSpace(approval.Summary) {
-			return Wait{}, remedy.InvalidArgument("summary", "must repeat the request's exactly, so that the user sees what is being decided: %s", JSON(approval.Summary))
+			return Wait{}, remedy.InvalidArgument("summary",
+				"must repeat the request's exactly, so that the user sees what is being decided: %s", JSON(approval.Summary))
 		}
-		switch approval.Decision {
-		case db.Undecided:
+		if approval.Decision == db.Undecided {
 			err = s.Lifecycle.Decide(tx, approval, request.Decision, text.Storable(text.Shorten(request.Reason, maxComment)))
-		case db.Withdrawn:
+		} else if approval.Decision == db.Withdrawn || (approval.Decision == db.Deny) != (request.Decision == db.Deny) {
 			err = &SettledError{approval}
-		default:
-			if (approval.Decision == db.Deny) != (request.Decision == db.Deny) {
-				err = &SettledError{approval}
-			}
 		}
 		if err != nil {
 			return Wait{}, err
 		}
-		a, err := tx.Agent(approval.Agent)
-		if err != nil {
-			return Wait{}, err
-		}
-		team, err := tx.Team(a.Team)
-		if err != nil {
+		a, agentErr := tx.Agent(approval.Agent)
+		team, teamErr := tx.Team(approval.Team)
+		if err := cmp.Or(agentErr, teamErr); err != nil {
 			return Wait{}, err
 		}
 		return waitFor(team, a), nil
 	})
 }
 
+// Approval returns the approval with this id, whether or not it is still open.
+func (s *Service) Approval(ctx context.Context, c Caller, id string) (*db.Approval, error) {
+	return view(ctx, s, func(tx *db.Tx) (*db.Approval, error) { return findApproval(tx, c, id) })
+}
+
+// OpenApprovals returns the open approvals in all of the user's teams.
+func (s *Service) OpenApprovals(ctx context.Context, c Caller) ([]*db.Approval, error) {
+	return view(ctx, s, func(tx *db.Tx) ([]*db.Approval, error) { return tx.OpenApprovals(c.User) })
+}
+
+// findApproval returns the user's approval with this id. If there is none, the error lists the open ones.
 func findApproval(tx *db.Tx, c Caller, id string) (*db.Approval, error) {
 	approval, err := tx.Approval(strings.ToLower(text.Storable(strings.TrimSpace(id))))
-	if err == nil && approval.User == c.User || err != nil && !errors.Is(err, db.ErrNotFound) {
+	if (err == nil && approval.User == c.User) || (err != nil && !errors.Is(err, db.ErrNotFound)) {
 		return approval, err
 	}
 	open, err := tx.OpenApprovals(c.User)

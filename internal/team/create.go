@@ -20,7 +20,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
-// CreateRequest asks for a worker.
+// CreateRequest asks for a worker. Its fields are the arguments of the AgentCreate tool.
 type CreateRequest struct {
 	Team         string
 	Name         string
@@ -37,78 +37,7 @@ type CreateRequest struct {
 	TTLSeconds   float64
 }
 
-// origin is what the store holds that a new agent is made from.
-type origin struct {
-	team     *db.Team
-	needs    []*db.Agent
-	source   *db.Agent // of a fork
-	recipe   spec.Spec
-	entries  int   // how much of the source's journal the fork takes
-	repeated *Wait // the request was made before, and this is its wait
-}
-
-// Create stores a worker and queues it, and returns the wait for it.
-func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (Wait, error) {
-	request.Name = strings.TrimSpace(request.Name)
-	if err := request.check(); err != nil {
-		return Wait{}, err
-	}
-	ws, err := s.Workspaces.Get(c.Workspace)
-	if err != nil {
-		return Wait{}, err
-	}
-	digest := request.fingerprint(c)
-	from, err := view(ctx, s, func(tx *db.Tx) (origin, error) { return request.origin(tx, c, digest) })
-	if err != nil {
-		return Wait{}, err
-	}
-	if from.repeated != nil {
-		return *from.repeated, nil
-	}
-	if ws.Err != nil {
-		return Wait{}, ws.Err
-	}
-	a, err := newAgent(c, ws, request, from.team)
-	if err != nil {
-		return Wait{}, err
-	}
-	r, notes, err := compose(c, ws, request, from)
-	if err != nil {
-		return Wait{}, err
-	}
-	a.Request, a.Entries = digest, from.entries
-	stored, err := fill(a, ws, legacy.StoredSpec{Spec: r})
-	if err != nil {
-		return Wait{}, err
-	}
-	if err := s.isolate(ctx, ws, request, from, r, a); err != nil {
-		return Wait{}, err
-	}
-	var workspaceNotes []remedy.Problem
-	if c.Worker == nil {
-		workspaceNotes = ws.Notes(r.Tools)
-	}
-	wait, err := change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
-		team, err := teamOf(tx, c, request.Team)
-		if err != nil {
-			return Wait{}, err
-		}
-		if repeated, err := takeName(tx, c, team, a); err != nil || repeated != nil {
-			return waitFor(team, repeated), err
-		}
-		wait := waitFor(team, a)
-		wait.Notes = notes
-		wait.WorkspaceNotes = workspaceNotes
-		return wait, s.insert(tx, c, ws, team, a, stored, request, r)
-	})
-	// A store that is away may have taken the agent all the same.
-	if _, unsure := errors.AsType[*db.UnavailableError](err); a.Worktree == a.ID && !unsure && (err != nil || wait.Agents[0] != a.ID) {
-		_ = s.Worktrees.Remove(context.WithoutCancel(ctx), a.ID)
-	}
-	return wait, err
-}
-
-func (r CreateRequest) check() error {
+func (r CreateRequest) validate() error {
 	if nameKey(r.Name) == leaderName {
 		return remedy.BlameArgument("name", errors.New(`"leader" is the leader's own name; choose another`))
 	}
@@ -116,78 +45,117 @@ func (r CreateRequest) check() error {
 		return remedy.InvalidArgument("ttl_seconds", "must be more than 0; leave it out for no limit")
 	}
 	if r.ForkFrom != "" && r.Type != "" {
-		return errors.New(`arguments "fork_from" and "subagent_type" exclude each other, as a fork keeps its parent's template: leave one out`)
+		return errors.New(`arguments "fork_from" and "subagent_type" exclude each other, ` +
+			"as a fork keeps its parent's template: leave one out")
 	}
 	return errors.Join(checkName("name", r.Name), checkText("prompt", r.Prompt, true), checkText("description", r.Description, false),
 		checkText("check", r.Check, false), checkText("output_schema", r.OutputSchema, false))
 }
 
-func (r CreateRequest) origin(tx *db.Tx, c Caller, digest string) (from origin, err error) {
-	var earlier Wait
-	if done, err := recall(tx, c, &earlier); done || err != nil {
-		return origin{repeated: &earlier}, err
+// creation holds the state of one Create call. Its steps are resolve, buildRecord, buildSpec, isolate and insert.
+type creation struct {
+	*Service
+	caller      Caller
+	ws          *workspace.Workspace
+	request     CreateRequest
+	fingerprint string
+
+	team         *db.Team
+	dependencies []*db.Agent
+	forkOf       *db.Agent // nil unless the new agent is a fork
+	forkEntries  int       // how many of forkOf's journal entries the fork starts with
+	forkSpec     spec.Spec // forkOf's
+
+	agent      *db.Agent
+	spec       spec.Spec
+	storedSpec []byte
+	notes      []string // for the caller
+}
+
+// Create stores and queues a worker, and returns the wait for it. If the request repeats one whose agent is unfinished
+// or has an undelivered result, it creates nothing and returns the wait for that agent.
+func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (Wait, error) {
+	request.Name = strings.TrimSpace(request.Name)
+	if err := request.validate(); err != nil {
+		return Wait{}, err
 	}
-	if from.team, err = teamOf(tx, c, r.Team); err != nil {
-		return from, err
+	ws, err := s.Workspaces.Get(c.Workspace)
+	if err != nil {
+		return Wait{}, err
 	}
-	holder, repeated, err := holderOf(tx, c, from.team, nameKey(r.Name), digest)
-	if repeated {
-		from.repeated = new(waitFor(from.team, holder))
+	cr := &creation{Service: s, caller: c, ws: ws, request: request, fingerprint: request.fingerprint(c)}
+	if earlier, err := view(ctx, s, withTeam(c, request.Team, cr.resolve)); err != nil {
+		return Wait{}, err
+	} else if earlier != nil {
+		return *earlier, nil
 	}
-	if err != nil || repeated {
-		return from, err
+	if ws.Err != nil {
+		return Wait{}, ws.Err
 	}
-	if from.needs, err = findAll(tx, c, from.team, "depends_on", r.DependsOn); err != nil || r.ForkFrom == "" {
-		return from, err
+	if err := cr.buildRecord(); err != nil {
+		return Wait{}, err
 	}
-	if from.source, err = find(tx, c, from.team, "fork_from", r.ForkFrom); err != nil {
-		return from, err
+	if err := cr.buildSpec(); err != nil {
+		return Wait{}, err
 	}
-	if from.recipe, err = specOf(tx, from.source.ID); err != nil {
-		return from, err
+	if cr.storedSpec, err = applySpec(cr.agent, ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
+		return Wait{}, err
+	}
+	if err := cr.isolate(ctx); err != nil {
+		return Wait{}, err
+	}
+	wait, err := change(ctx, s, c, withTeam(c, request.Team, cr.insert))
+	created := err == nil && wait.Agents[0] == cr.agent.ID
+	if created && c.Worker == nil {
+		wait.WorkspaceNotes = ws.Notes(cr.spec.Tools)
+	}
+	// A store that became unavailable during the commit may have stored the agent, which then needs its worktree.
+	if _, mayBeStored := errors.AsType[*db.UnavailableError](err); !created && !mayBeStored && hasOwnWorktree(cr.agent) {
+		_ = s.Worktrees.Remove(context.WithoutCancel(ctx), cr.agent.ID)
+	}
+	return wait, err
+}
+
+// resolve looks up the agents that the request names. If the request is a repeat, it returns the first one's wait instead.
+func (cr *creation) resolve(tx *db.Tx, team *db.Team) (earlier *Wait, err error) {
+	cr.team = team
+	if found, err := loadOutcome(tx, cr.caller, &earlier); found || err != nil {
+		return earlier, err
+	}
+	if holder, repeat, err := cr.nameHolder(tx, team); err != nil {
+		return nil, err
+	} else if repeat {
+		return new(waitFor(team, holder)), nil
+	}
+	cr.dependencies, err = findAgents(tx, cr.caller, team, "depends_on", cr.request.DependsOn)
+	if err != nil || cr.request.ForkFrom == "" {
+		return nil, err
+	}
+	if cr.forkOf, err = findAgent(tx, cr.caller, team, "fork_from", cr.request.ForkFrom); err != nil {
+		return nil, err
+	}
+	if cr.forkSpec, err = loadSpec(tx, cr.forkOf.ID); err != nil {
+		return nil, err
 	}
 	var state journal.State
-	err = tx.Replay(from.source.ID, 0, from.source.Entries, func(entry journal.Entry) {
-		if state.Apply(entry); len(state.Calls) == 0 {
-			from.entries = state.Entries
+	return nil, tx.Replay(cr.forkOf.ID, 0, cr.forkOf.Entries, func(entry journal.Entry) {
+		state.Apply(entry)
+		if len(state.Calls) == 0 { // a fork ends at the last step whose calls all have results
+			cr.forkEntries = state.Entries
 		}
 	})
-	return from, err
 }
 
-// ForkType returns the template that a fork of the named agent would have.
-func (s *Service) ForkType(ctx context.Context, c Caller, name string) (string, error) {
-	return db.Query(ctx, s.DB, func(tx *db.Tx) (string, error) {
-		team, err := teamOf(tx, c, "")
-		if err != nil {
-			return "", err
-		}
-		source, err := find(tx, c, team, "fork_from", name)
-		if err != nil {
-			return "", err
-		}
-		return source.Type, nil
-	})
-}
-
-func specOf(tx *db.Tx, id string) (spec.Spec, error) {
-	stored, err := tx.Spec(id)
-	if err != nil {
-		return spec.Spec{}, err
-	}
-	return spec.Decode(stored)
-}
-
-// holderOf returns the agent that has a name, and whether it answers a request that is being repeated.
-// Any other holder must be finished.
-func holderOf(tx *db.Tx, c Caller, team *db.Team, key, digest string) (holder *db.Agent, repeated bool, err error) {
-	holder, err = tx.AgentNamed(team.ID, key)
+// nameHolder returns the agent that has the requested name, if one has, and whether the request repeats the one that
+// created it. Otherwise the name of an unfinished agent is refused.
+func (cr *creation) nameHolder(tx *db.Tx, team *db.Team) (holder *db.Agent, repeat bool, err error) {
+	holder, err = tx.AgentNamed(team.ID, nameKey(cr.request.Name))
 	switch {
 	case errors.Is(err, db.ErrNotFound):
 		return nil, false, nil
 	case err != nil:
 		return nil, false, err
-	case holder.Request == digest && (!holder.Finished || !c.told(holder)):
+	case holder.Request == cr.fingerprint && (!holder.Finished || !cr.caller.hasReceived(holder)):
 		return holder, true, nil
 	case !holder.Finished:
 		return nil, false, remedy.BlameArgument("name", remedy.Errorf(remedy.ChooseAnotherName,
@@ -196,87 +164,102 @@ func holderOf(tx *db.Tx, c Caller, team *db.Team, key, digest string) (holder *d
 	return holder, false, nil
 }
 
-// takeName frees a new agent's name, or returns the agent that the same request has made meanwhile.
-func takeName(tx *db.Tx, c Caller, team *db.Team, a *db.Agent) (*db.Agent, error) {
-	holder, repeated, err := holderOf(tx, c, team, a.NameKey, a.Request)
-	if err != nil || holder == nil || repeated {
-		return holder, err
-	}
-	holder.Named = false
-	return nil, tx.SaveAgent(holder)
-}
-
-// newAgent returns the record of a new agent, as far as it does not come from its spec.
-func newAgent(c Caller, ws *workspace.Workspace, request CreateRequest, team *db.Team) (*db.Agent, error) {
+// buildRecord makes the new agent's record, but for the fields that come from its spec.
+func (cr *creation) buildRecord() error {
 	const maxDescription = 300
+	id := db.NewID("sub")
 	a := &db.Agent{
-		ID: db.NewID("sub"), Session: db.NewID("ses"), Team: team.ID, User: c.User, Workspace: team.Workspace, Depth: 1,
-		Name: request.Name, NameKey: nameKey(request.Name), Named: true, Description: text.Storable(text.Line(request.Description, maxDescription)),
+		ID: id, Session: db.NewID("ses"), Team: cr.team.ID, User: cr.caller.User, Workspace: cr.team.Workspace, Root: id, Depth: 1,
+		Name: cr.request.Name, NameKey: nameKey(cr.request.Name), Named: true, Request: cr.fingerprint, Entries: cr.forkEntries,
+		Description: text.Storable(text.Line(cr.request.Description, maxDescription)),
 	}
-	a.Root = a.ID
-	if c.Worker != nil {
-		parent := c.Worker.Agent
-		a.Parent, a.Root, a.Depth, a.Worktree = parent.ID, parent.Root, parent.Depth+1, parent.Worktree
+	if parent := cr.caller.Worker; parent != nil {
+		setParent(a, parent.Agent)
+		a.Worktree = parent.Agent.Worktree
 	}
-	if limit := ws.Config.MaxDepth; limit > 0 && a.Depth > limit {
-		return nil, fmt.Errorf("a worker at depth %d cannot create another (MCP_SUBAGENTS_MAX_DEPTH is %d): do the work yourself", a.Depth-1, limit)
+	if limit := cr.ws.Config.MaxDepth; limit > 0 && a.Depth > limit {
+		return fmt.Errorf("a worker at depth %d cannot create another (MCP_SUBAGENTS_MAX_DEPTH is %d): do the work yourself",
+			a.Depth-1, limit)
 	}
-	return a, nil
+	cr.agent = a
+	return nil
 }
 
-// fill completes a record from its spec, and returns the spec's stored form.
-func fill(a *db.Agent, ws *workspace.Workspace, r legacy.StoredSpec) ([]byte, error) {
-	goTools := slices.DeleteFunc(slices.Clone(ws.GoTools), func(name string) bool { return !slices.Contains(r.Tools.Names, name) })
-	a.Type, a.GoTools = r.Template.Type, cmp.Or(a.GoTools, strings.Join(goTools, ","))
-	if len(r.Models) > 0 {
-		a.Model = r.Models[0]
-	}
-	return json.Marshal(r)
+func setParent(a, parent *db.Agent) {
+	a.Parent = parent.ID
+	a.Root = parent.Root
+	a.Depth = parent.Depth + 1
 }
 
-func (s *Service) insert(tx *db.Tx, c Caller, ws *workspace.Workspace, team *db.Team, a *db.Agent, stored []byte, request CreateRequest, r spec.Spec) error {
-	needs, err := load(tx, r.DependsOn)
-	if err != nil {
-		return err
+// applySpec sets the fields of a record that come from its spec, and returns the spec as it is stored.
+func applySpec(a *db.Agent, ws *workspace.Workspace, sp legacy.StoredSpec) ([]byte, error) {
+	goTools := slices.DeleteFunc(slices.Clone(ws.GoTools), func(name string) bool { return !slices.Contains(sp.Tools.Names, name) })
+	a.GoTools = cmp.Or(a.GoTools, strings.Join(goTools, ","))
+	a.Type = sp.Template.Type
+	if len(sp.Models) > 0 {
+		a.Model = sp.Models[0]
 	}
-	if err := refuseCycle(tx, c, "depends_on", needs); err != nil {
-		return err
+	return json.Marshal(sp)
+}
+
+// insert stores the new agent. It checks again what resolve found, as other calls may have run since.
+func (cr *creation) insert(tx *db.Tx, team *db.Team) (Wait, error) {
+	c := cr.caller
+	holder, repeat, err := cr.nameHolder(tx, team)
+	switch {
+	case err != nil:
+		return Wait{}, err
+	case repeat:
+		return waitFor(team, holder), nil
+	case holder != nil: // it is finished, so its name passes on
+		holder.Named = false
+		if err := tx.SaveAgent(holder); err != nil {
+			return Wait{}, err
+		}
 	}
 	if c.Worker == nil {
 		team.Wakes = 0
 		if err := tx.SaveTeam(team); err != nil {
-			return err
+			return Wait{}, err
 		}
 	}
-	if request.TTLSeconds > 0 {
-		const century = 100 * 365 * 24 * 3600
-		a.ExpiresAt = tx.Now + int64(math.Ceil(min(request.TTLSeconds, century)*1000))
-	}
-	message := &db.Message{
-		User: a.User, Team: a.Team, Sender: c.id(), SenderName: c.name(), Recipient: a.ID, RecipientName: a.Name,
-		Kind: journal.Assignment, CreatedAt: tx.Now, Content: text.Storable(assignment(request, r)),
-	}
-	if err := s.Lifecycle.Create(tx, a, stored, message, idsOf(needs), lifecycle.LimitsOf(ws.Config)); err != nil || r.ForkOf == "" {
-		return err
-	}
-	if _, err := tx.Agent(r.ForkOf); err != nil {
-		return remedy.BlameArgument("fork_from", fmt.Errorf("%s has just been deleted: %w", r.ForkOf, err))
-	}
-	return tx.CopyEntries(a.ID, r.ForkOf, a.Entries)
+	wait := waitFor(team, cr.agent)
+	wait.Notes = cr.notes
+	return wait, cr.enqueue(tx)
 }
 
-// refuseCycle keeps a worker from waiting, itself or through a child, for an agent that waits for it.
-func refuseCycle(tx *db.Tx, c Caller, argument string, targets []*db.Agent) error {
-	if c.Worker == nil {
-		return nil
+// enqueue stores the new agent with its spec, its first message, its dependencies and, for a fork, its history.
+func (cr *creation) enqueue(tx *db.Tx) error {
+	a := cr.agent
+	dependencies, err := loadAgents(tx, cr.spec.DependsOn...)
+	if err != nil {
+		return err
 	}
-	for _, target := range targets {
-		if cycle, err := lifecycle.WaitsFor(tx, target.ID, c.id()); err != nil {
-			return err
-		} else if cycle {
-			return remedy.BlameArgument(argument,
-				fmt.Errorf("%s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it", target.Name))
+	if err := refuseCycle(tx, cr.caller, "depends_on", dependencies); err != nil {
+		return err
+	}
+	if ttl := cr.request.TTLSeconds; ttl > 0 {
+		const century = 100 * 365 * 24 * 3600
+		a.ExpiresAt = tx.Now + int64(math.Ceil(min(ttl, century)*1000))
+	}
+	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.assignment()))
+	err = cr.Lifecycle.Create(tx, a, cr.storedSpec, message, idsOf(dependencies), lifecycle.LimitsOf(cr.ws.Config))
+	if err != nil || cr.forkOf == nil {
+		return err
+	}
+	if _, err := tx.Agent(cr.forkOf.ID); err != nil {
+		return remedy.BlameArgument("fork_from", fmt.Errorf("%s has just been deleted: %w", cr.forkOf.ID, err))
+	}
+	return tx.CopyEntries(a.ID, cr.forkOf.ID, a.Entries)
+}
+
+// ForkType returns the type of the template that a fork of the named agent would have.
+func (s *Service) ForkType(ctx context.Context, c Caller, name string) (string, error) {
+	return db.Query(ctx, s.DB, withTeam(c, "", func(tx *db.Tx, team *db.Team) (string, error) {
+		original, err := findAgent(tx, c, team, "fork_from", name)
+		if err != nil {
+			return "", err
 		}
-	}
-	return nil
+		return original.Type, nil
+	}))
 }

@@ -5,22 +5,23 @@ import (
 	"fmt"
 	"sort"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 const (
-	// MaxAnswer is the size limit of an answer, as JSON and as text.
+	// MaxAnswer is the size limit of an answer in bytes, both as JSON and as text.
 	MaxAnswer = 16_000
 	// maxEntries is more agents than an answer can hold.
 	maxEntries = 200
-	// fairShare is the least that a text is cut to in order to make room for others.
+	// fairShare is the least that a text is cut to in order to make room for other texts.
 	fairShare = 2000
-	// leastShare is the least that a text is cut to at all.
-	leastShare = 64
+	// minShare is the least that a text is ever cut to.
+	minShare = 64
 )
 
-// JSON returns an answer's structured form.
+// JSON returns the structured form of an answer, or of a part of one.
 func JSON[T any](value T) json.RawMessage {
 	data, err := text.JSON(value)
 	if err != nil {
@@ -29,59 +30,68 @@ func JSON[T any](value T) json.RawMessage {
 	return data
 }
 
-// readable is a part of an answer.
-type readable interface{ Text() string }
+// part is a part of an answer, which has a text form besides its JSON.
+type part interface{ Text() string }
 
-// sizeOf returns what a part takes in the larger of an answer's two forms, with its separator.
-func sizeOf[T readable](part T) int {
-	return max(len(JSON(part)), len(part.Text())) + 2
+// sizeOf returns the size of a part in the larger of its two forms, with its separator.
+func sizeOf[P part](p P) int {
+	return max(len(JSON(p)), len(p.Text())) + 2
 }
 
-// fit returns as many of the first of n parts as fit the room, and the room that they take. render returns a part
-// with its texts cut to about share bytes. Parts are left out only once each has been cut to its fair share.
-func fit[T readable](n, room int, render func(i, share int) T) (parts []T, used int) {
-	fill := func(n, share int) (parts []T, used int) {
-		for i := range n {
-			part := render(i, share)
-			size := sizeOf(part)
+// fit renders as many of the first items as fit in room bytes, and returns them with the bytes that they take. render
+// must cut an item's texts to about share bytes. If not all fit whole, fit takes those that do at fairShare, or else
+// just the first, and gives them the largest share that still fits.
+func fit[T any, P part](items []T, room int, render func(item T, share int) P) ([]P, int) {
+	renderAll := func(items []T, share int) (parts []P, used int) {
+		for _, item := range items {
+			p := render(item, share)
+			size := sizeOf(p)
 			if used+size > room {
 				break
 			}
-			parts, used = append(parts, part), used+size
+			parts = append(parts, p)
+			used += size
 		}
 		return parts, used
 	}
-	if parts, used = fill(n, room); len(parts) == n {
+	if parts, used := renderAll(items, room); len(parts) == len(items) {
 		return parts, used
 	}
-	parts, _ = fill(n, fairShare)
-	n = max(len(parts), 1)
-	tooMuch := sort.Search(room, func(share int) bool {
-		parts, _ := fill(n, max(share, leastShare))
-		return len(parts) < n
+	parts, _ := renderAll(items, fairShare)
+	items = items[:max(len(parts), 1)]
+	tooLarge := sort.Search(room, func(share int) bool {
+		parts, _ := renderAll(items, max(share, minShare))
+		return len(parts) < len(items)
 	})
-	return fill(n, max(tooMuch-1, leastShare))
+	return renderAll(items, max(tooLarge-1, minShare))
 }
 
-// show returns an entry with what its agent has to show, each text cut to about share bytes.
-func show(e Entry, product journal.Product, share int) Entry {
-	e.Error = cut(e.Error, share/2, "transcript")
-	e.Evidence = journal.Evidence{FilesChanged: cutList(product.Evidence.FilesChanged, share/4), Refused: cutList(product.Evidence.Refused, share/4)}
+// fitEntry returns an agent's entry with its response, output and evidence, each cut to about share bytes or a part of that.
+func fitEntry(a *db.Agent, product journal.Product, share int) Entry {
+	e := NewEntry(a)
+	e.Error = cut(e.Error, share/2, TranscriptView)
+	e.Evidence.FilesChanged = cutList(product.Evidence.FilesChanged, share/4)
+	e.Evidence.Refused = cutList(product.Evidence.Refused, share/4)
 	if check := product.Evidence.Check; check != nil {
-		e.Evidence.Check = &journal.Check{Command: cut(check.Command, share/4, "transcript"), ExitCode: check.ExitCode, Output: check.Output}
-		if tail := text.Tail(check.Output, share/4); len(tail) < len(check.Output) {
-			e.Evidence.Check.Output = "[Cut: AgentRead's transcript view has the start.] …" + tail
+		output := text.Tail(check.Output, share/4)
+		if len(output) < len(check.Output) {
+			output = "[Cut: AgentRead's transcript view has the start.] …" + output
 		}
+		e.Evidence.Check = &journal.Check{Command: cut(check.Command, share/4, TranscriptView), ExitCode: check.ExitCode, Output: output}
 	}
-	if len(product.Output) <= share { // otherwise the response, which holds it too, is cut and says so
-		e.Output, share = product.Output, max(share-len(product.Output), leastShare)
+	// An output that is too large is left out. The response holds it too, and has a NextOffset.
+	if len(product.Output) <= share {
+		e.Output = product.Output
+		share = max(share-len(product.Output), minShare)
 	}
-	if e.Response = text.Head(product.Response, share); len(e.Response) < len(product.Response) {
+	e.Response = text.Head(product.Response, share)
+	if len(e.Response) < len(product.Response) {
 		e.NextOffset = len(e.Response)
 	}
 	return e
 }
 
+// cut shortens s to size bytes, followed by the name of the view that has it whole.
 func cut(s string, size int, view string) string {
 	if head := text.Head(s, size); len(head) < len(s) {
 		return fmt.Sprintf("%s… [Cut: AgentRead's %s view has it whole.]", head, view)
@@ -89,9 +99,11 @@ func cut(s string, size int, view string) string {
 	return s
 }
 
+// cutList keeps the items that fit in size bytes, followed by a count of the rest.
 func cutList(list []string, size int) []string {
 	for i, item := range list {
-		if size -= len(item); size < 0 {
+		size -= len(item)
+		if size < 0 {
 			return append(list[:i:i], fmt.Sprintf("[%d more: AgentRead's transcript view ends with them all.]", len(list)-i))
 		}
 	}

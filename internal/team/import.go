@@ -19,167 +19,182 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/store"
 )
 
-// arrival is one line of an import.
-type arrival struct {
-	line   int
+// importLine is one line of an export, decoded, with the owner and workspace that its agent will have.
+type importLine struct {
+	number int
 	record store.Record
 	state  *archive.State
 	owner  Caller
 	ws     *workspace.Workspace
 }
 
-// Import stores the agents in the lines of an export, all or none, and skips those that the store has.
+// Import stores the agents in the lines of an export, all or none, and skips those whose ids the store has.
 // They become the caller's, under its permissions, unless keepOwners leaves each with its user and workspace.
-func (s *Service) Import(ctx context.Context, c Caller, lines string, keepOwners bool) (imported, skipped int, err error) {
-	var arrivals []arrival
-	for i, line := range strings.Split(lines, "\n") {
-		if strings.TrimSpace(line) == "" {
+func (s *Service) Import(ctx context.Context, c Caller, export string, keepOwners bool) (imported, skipped int, err error) {
+	var lines []importLine
+	for i, encoded := range strings.Split(export, "\n") {
+		if strings.TrimSpace(encoded) == "" {
 			continue
 		}
-		arrived := arrival{line: i + 1, owner: c}
-		if err := s.prepare(&arrived, line, keepOwners); err != nil {
-			return 0, 0, arrived.fault(err)
+		line := importLine{number: i + 1, owner: c}
+		if err := line.decode(encoded, s.Workspaces, keepOwners); err != nil {
+			return 0, 0, line.wrap(err)
 		}
-		arrivals = append(arrivals, arrived)
+		lines = append(lines, line)
 	}
 	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error {
-		imported, skipped = 0, 0
-		for _, arrived := range arrivals {
-			_, err := tx.Agent(arrived.record.SubagentID)
-			if err == nil {
+		skipped = 0
+		for _, line := range lines {
+			if _, err := tx.Agent(line.record.SubagentID); err == nil {
 				skipped++
-				continue
+			} else if !errors.Is(err, db.ErrNotFound) {
+				return line.wrap(err)
+			} else if err := s.insertImported(tx, line); err != nil {
+				return line.wrap(err)
 			}
-			if errors.Is(err, db.ErrNotFound) {
-				err = s.admit(tx, arrived)
-			}
-			if err != nil {
-				return arrived.fault(err)
-			}
-			imported++
 		}
 		return nil
 	})
-	return imported, skipped, err
+	if err != nil {
+		return 0, 0, err
+	}
+	return len(lines) - skipped, skipped, nil
 }
 
-func (a arrival) fault(err error) error {
-	return fmt.Errorf("line %d: %w; nothing was imported", a.line, err)
+func (l *importLine) wrap(err error) error {
+	return fmt.Errorf("line %d: %w; nothing was imported", l.number, err)
 }
 
-// prepare reads a line. One with no state gets that of a stopped agent of its type.
-func (s *Service) prepare(a *arrival, line string, keepOwners bool) (err error) {
-	if err := json.Unmarshal([]byte(line), &a.record); err != nil {
+// decode reads and checks a line. One with no state gets that of a stopped agent of its type, named by its id.
+func (l *importLine) decode(encoded string, workspaces *workspace.Registry, keepOwners bool) (err error) {
+	if err := json.Unmarshal([]byte(encoded), &l.record); err != nil {
 		return err
 	}
-	if id := a.record.SubagentID; checkName("", id) != nil || strings.Trim(id, ". ") != id || nameKey(id) == leaderName {
+	id := l.record.SubagentID
+	if checkName("", id) != nil || strings.Trim(id, ". ") != id || nameKey(id) == leaderName {
 		return errors.New("subagentId must be 1 to 64 letters, digits, _ or -")
 	}
-	if a.record.State != nil {
-		if a.state, err = archive.Decode(a.record.State); err != nil {
-			return err
-		}
-		if err := checkName("name", a.state.Name); err != nil {
-			return err
-		}
-	}
 	if keepOwners {
-		a.owner.User = cmp.Or(a.record.UserID, a.owner.User)
-		if a.state != nil {
-			a.owner.Workspace = a.state.Workspace
+		l.owner.User = cmp.Or(l.record.UserID, l.owner.User)
+	}
+	if l.record.State != nil {
+		if l.state, err = archive.Decode(l.record.State); err != nil {
+			return err
+		}
+		if err := checkName("name", l.state.Name); err != nil {
+			return err
+		}
+		if keepOwners {
+			l.owner.Workspace = l.state.Workspace
 		}
 	}
-	if a.ws, err = s.Workspaces.Get(a.owner.Workspace); err != nil || a.state != nil {
+	if l.ws, err = workspaces.Get(l.owner.Workspace); err != nil || l.state != nil {
 		return err
 	}
-	entry, err := a.ws.Catalog.Find(a.record.AgentID)
+	entry, err := l.ws.Catalog.Find(l.record.AgentID)
 	if err != nil {
 		return fmt.Errorf("agentId: %w", err)
 	}
-	r, err := preview(a.owner, a.ws, entry.Template.Type)
-	r.Models, _, _ = chooseModels(a.ws, "", r.Template, creatorOf(a.owner, a.ws).models) // with none, it takes the one set when it runs
-	r.Placeholders = spec.Placeholders{TeamName: DefaultTeam, MemberName: a.record.SubagentID, LeaderName: leaderName}
-	a.state = &archive.State{Name: a.record.SubagentID, Named: true, Status: db.Stopped, Reason: journal.Stopped, ToldLeader: true, Spec: legacy.StoredSpec{Spec: r}}
+	sp, err := templateSpec(l.owner, l.ws, entry.Template.Type)
+	sp.Models, _, _ = chooseModels(l.owner, l.ws, "", sp.Template) // if no model is set, it takes the one that is set when it runs
+	sp.Placeholders = spec.Placeholders{TeamName: DefaultTeam, MemberName: id, LeaderName: leaderName}
+	l.state = &archive.State{
+		Name: id, Named: true, Status: db.Stopped, Reason: journal.Stopped, ToldLeader: true, Spec: legacy.StoredSpec{Spec: sp},
+	}
 	return err
 }
 
-func (s *Service) admit(tx *db.Tx, arrived arrival) error {
-	record, state, owner := arrived.record, arrived.state, arrived.owner
-	team, err := teamOf(tx, owner, state.Team)
+func (s *Service) insertImported(tx *db.Tx, line importLine) error {
+	record, state := line.record, line.state
+	a, err := line.newRecord(tx)
 	if err != nil {
 		return err
 	}
-	team.Description = cmp.Or(team.Description, state.TeamDescription)
-	if err := tx.SaveTeam(team); err != nil {
-		return err
-	}
-	a := state.Agent()
-	a.ID, a.Session, a.Root, a.Depth = record.SubagentID, record.SessionID, record.SubagentID, 1
-	a.User, a.Workspace, a.Team, a.NameKey, a.CreatedAt = owner.User, owner.Workspace, team.ID, nameKey(a.Name), tx.Now
-	if !record.CreatedAt.IsZero() {
-		a.CreatedAt = record.CreatedAt.UnixMilli()
-	}
-	if !record.ExpiresAt.IsZero() {
-		a.ExpiresAt = max(record.ExpiresAt.UnixMilli(), 1)
-	}
-	if _, err := tx.AgentNamed(team.ID, a.NameKey); err == nil {
-		a.Named = false // the agent that is here keeps its name
-	}
-	r, err := rehome(tx, arrived, a)
+	creator, err := line.attachToParent(tx, a)
 	if err != nil {
 		return err
 	}
+	sp := state.Spec.Spec
+	sp.ParentSession = record.ParentSessionID
+	if err := inheritPermissions(&sp, creator, line.ws); err != nil {
+		return err
+	}
+	restrictImported(&sp, creator, line.ws)
 	fields := legacy.Fields{Persona: record.Persona, ToolFilter: (*legacy.ToolFilter)(record.ToolFilter)}
-	fields.ApplyToSpec(&r)
+	fields.ApplyToSpec(&sp)
 	for _, entry := range state.Journal {
 		if entry.Setup != nil {
 			fields.ApplyToSetup(entry.Setup)
 		}
 	}
-	stored, err := fill(a, arrived.ws, legacy.StoredSpec{Spec: r, Fields: fields})
+	stored, err := applySpec(a, line.ws, legacy.StoredSpec{Spec: sp, Fields: fields})
 	if err != nil {
 		return err
-	}
-	if record.State == nil && r.Template.Isolation == isolationWorktree {
-		a.Worktree = a.ID
 	}
 	a.Model = cmp.Or(state.Model, a.Model)
-	needs, err := load(tx, state.Needs)
+	if record.State == nil && sp.Template.Isolation == isolationWorktree {
+		a.Worktree = a.ID
+	}
+	dependencies, err := loadAgents(tx, state.Needs...)
 	if err != nil {
 		return err
 	}
-	needs = slices.DeleteFunc(needs, func(need *db.Agent) bool { return need.User != a.User })
+	dependencies = slices.DeleteFunc(dependencies, func(dependency *db.Agent) bool { return dependency.User != a.User })
 	if err := s.Lifecycle.Restore(tx, a, stored); err != nil {
 		return err
 	}
-	return errors.Join(state.Put(tx, a, leaderName), tx.SetLinks(a.ID, db.Needs, idsOf(needs)))
+	return errors.Join(state.Put(tx, a, leaderName), tx.SetLinks(a.ID, db.Needs, idsOf(dependencies)))
 }
 
-// rehome puts an arriving agent under its parent, if that is here, and returns its spec with its new owner's permissions.
-func rehome(tx *db.Tx, arrived arrival, a *db.Agent) (spec.Spec, error) {
-	r, record, creator := arrived.state.Spec.Spec, arrived.record, arrived.owner
-	r.ParentSession = record.ParentSessionID
-	parent, err := tx.Agent(a.Parent)
-	if a.Parent = ""; err == nil && parent.Team == a.Team {
-		a.Parent, a.Root, a.Depth = parent.ID, parent.Root, parent.Depth+1
-		creator.Worker = &Worker{Agent: parent}
-		creator.Worker.Spec, err = specOf(tx, parent.ID)
+// newRecord stores the imported agent's team, and returns the agent's record as that of one of the leader's own workers.
+func (l *importLine) newRecord(tx *db.Tx) (*db.Agent, error) {
+	team, err := findTeam(tx, l.owner, l.state.Team)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil && !errors.Is(err, db.ErrNotFound) {
-		return r, err
+	team.Description = cmp.Or(team.Description, l.state.TeamDescription)
+	a := l.state.Agent()
+	a.ID = l.record.SubagentID
+	a.Session = l.record.SessionID
+	a.User = l.owner.User
+	a.Workspace = l.owner.Workspace
+	a.Team = team.ID
+	a.Parent = ""
+	a.Root = a.ID
+	a.Depth = 1
+	a.NameKey = nameKey(a.Name)
+	a.CreatedAt = tx.Now
+	if !l.record.CreatedAt.IsZero() {
+		a.CreatedAt = l.record.CreatedAt.UnixMilli()
 	}
-	if err := creatorOf(creator, arrived.ws).permit(&r, a.Workspace); err != nil {
-		return r, err
+	if !l.record.ExpiresAt.IsZero() {
+		a.ExpiresAt = max(l.record.ExpiresAt.UnixMilli(), 1)
 	}
-	distrust(creator, arrived.ws, &r)
-	return r, nil
+	if _, err := tx.AgentNamed(team.ID, a.NameKey); err == nil {
+		a.Named = false // the agent that is already here keeps the name
+	}
+	return a, tx.SaveTeam(team)
 }
 
-// distrust holds a spec whose template came from an export within the leader's permissions, unless a template of this
-// workspace would give the same. A file is no authority.
-func distrust(c Caller, ws *workspace.Workspace, r *spec.Spec) {
-	r.Imported = true
-	if here, err := preview(c, ws, r.Template.Type); err != nil || !bytes.Equal(JSON(here.Chain[0]), JSON(r.Chain[0])) {
-		r.Chain = append(r.Chain, ws.Config.Permissions)
+// attachToParent puts an imported agent under its parent, if that is in its team. It returns the caller whose
+// permissions the agent inherits: that parent, or else its owner.
+func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
+	creator := l.owner
+	found, err := loadAgents(tx, l.state.Parent)
+	if len(found) == 0 || found[0].Team != a.Team {
+		return creator, err
+	}
+	setParent(a, found[0])
+	parentSpec, err := loadSpec(tx, a.Parent)
+	creator.Worker = &Worker{Agent: found[0], Spec: parentSpec}
+	return creator, err
+}
+
+// restrictImported marks a spec whose template came from an export, which anyone may have edited. Unless this workspace's
+// template of that type gives the same permissions, it adds the leader's to the chain, so that it can do no more than those allow.
+func restrictImported(sp *spec.Spec, c Caller, ws *workspace.Workspace) {
+	sp.Imported = true
+	if local, err := templateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Chain[0]), JSON(sp.Chain[0])) {
+		sp.Chain = append(sp.Chain, ws.Config.Permissions)
 	}
 }

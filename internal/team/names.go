@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -24,43 +25,66 @@ const (
 	maxName    = 64
 )
 
-// nameKey is the form in which names match: in any case, and however their accents are encoded.
+var errNoAgents = remedy.InvalidArgument("agents", "must name at least one agent")
+
+// nameKey returns the form in which names are compared, which ignores case and how accents are encoded.
 func nameKey(name string) string {
 	return norm.NFC.String(strings.ToLower(strings.ToUpper(text.Storable(strings.TrimSpace(name)))))
 }
 
 func checkName(argument, name string) error {
-	foreign := func(r rune) bool {
+	forbidden := func(r rune) bool {
 		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune(" _-.", r)
 	}
-	if length := utf8.RuneCountInString(name); length == 0 || length > maxName || strings.ContainsFunc(name, foreign) {
-		return remedy.InvalidArgument(argument, "must be a name of 1 to %d letters, digits, spaces, _, - or ., not %q", maxName, text.Shorten(name, 100))
+	if name == "" || utf8.RuneCountInString(name) > maxName || strings.ContainsFunc(name, forbidden) {
+		return remedy.InvalidArgument(argument,
+			"must be a name of 1 to %d letters, digits, spaces, _, - or ., not %q", maxName, text.Shorten(name, 100))
 	}
 	return nil
 }
 
-// teamOf returns the team that a call means, which need not be stored yet. A worker's is always its own.
-func teamOf(tx *db.Tx, c Caller, name string) (*db.Team, error) {
+// findTeam returns the caller's team of this name, which need not be stored yet. A worker always gets its own team.
+func findTeam(tx *db.Tx, c Caller, name string) (*db.Team, error) {
 	if c.Worker != nil {
 		return tx.Team(c.Worker.Agent.Team)
 	}
-	if name = strings.TrimSpace(name); name == "" {
-		name = DefaultTeam
-	}
+	name = cmp.Or(strings.TrimSpace(name), DefaultTeam)
 	if err := checkName("team", name); err != nil {
 		return nil, err
 	}
 	key := nameKey(name)
 	team, err := tx.TeamNamed(c.User, c.Workspace, key)
 	if errors.Is(err, db.ErrNotFound) {
-		// Its id is known before it is stored, so that a wait can begin first.
+		// The id is derived from the name, so that a wait can subscribe to a team before it is stored.
 		id := fmt.Sprintf("team-%.12x", sha256.Sum256([]byte(c.User+"\x00"+c.Workspace+"\x00"+key)))
 		return &db.Team{ID: id, User: c.User, Workspace: c.Workspace, NameKey: key, Name: name}, nil
 	}
 	return team, err
 }
 
-// UnknownAgentError reports a name or id that the caller has no agent for.
+// withTeam returns the body of a transaction, which finds the named team and passes it to fn.
+func withTeam[T any](c Caller, name string, fn func(*db.Tx, *db.Team) (T, error)) func(*db.Tx) (T, error) {
+	return func(tx *db.Tx) (none T, err error) {
+		team, err := findTeam(tx, c, name)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, team)
+	}
+}
+
+// withAgent returns the body of a transaction, which finds the agent with this name or id and passes it to fn.
+func withAgent[T any](c Caller, teamName, name string, fn func(*db.Tx, *db.Agent) (T, error)) func(*db.Tx) (T, error) {
+	return withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (none T, err error) {
+		a, err := findAgent(tx, c, team, "agent", name)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, a)
+	})
+}
+
+// UnknownAgentError reports a name or id that none of the caller's agents has.
 type UnknownAgentError struct {
 	Name, Team string
 	Members    []string
@@ -74,17 +98,18 @@ func (e *UnknownAgentError) Error() string {
 	return fmt.Sprintf("there is no agent %q in team %q, %s", text.Shorten(e.Name, 100), e.Team, members)
 }
 
-// find returns the caller's agent with this id, or else the team's with this name.
-func find(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent, error) {
+// findAgent returns the agent with this id in any of the user's teams, or else the team's member with this name.
+// If there is none, it returns an *UnknownAgentError that blames argument.
+func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent, error) {
 	a, err := tx.Agent(text.Storable(strings.TrimSpace(name)))
-	if errors.Is(err, db.ErrNotFound) || err == nil && a.User != c.User {
+	if errors.Is(err, db.ErrNotFound) || (err == nil && a.User != c.User) {
 		a, err = tx.AgentNamed(team.ID, nameKey(name))
 	}
 	if !errors.Is(err, db.ErrNotFound) {
 		return a, err
 	}
-	const listed = 100
-	members, err := tx.Members(team.ID, 0, listed)
+	const maxListed = 100
+	members, err := tx.Members(team.ID, 0, maxListed)
 	if err != nil {
 		return nil, err
 	}
@@ -100,32 +125,23 @@ func find(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent,
 	return nil, remedy.BlameArgument(argument, unknown)
 }
 
-// findAll is find for a list. An agent that is named twice counts once.
-func findAll(tx *db.Tx, c Caller, team *db.Team, argument string, names []string) ([]*db.Agent, error) {
+// findAgents is findAgent for a list. An agent that is named twice is returned once.
+func findAgents(tx *db.Tx, c Caller, team *db.Team, argument string, names []string) ([]*db.Agent, error) {
 	var agents []*db.Agent
 	for _, name := range names {
-		a, err := find(tx, c, team, argument, name)
+		a, err := findAgent(tx, c, team, argument, name)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(agents, func(b *db.Agent) bool { return b.ID == a.ID }) {
+		if indexOf(agents, a.ID) < 0 {
 			agents = append(agents, a)
 		}
 	}
 	return agents, nil
 }
 
-// locate is teamOf and find.
-func locate(tx *db.Tx, c Caller, teamName, name string) (*db.Agent, error) {
-	team, err := teamOf(tx, c, teamName)
-	if err != nil {
-		return nil, err
-	}
-	return find(tx, c, team, "agent", name)
-}
-
-// load returns those of the agents that still exist.
-func load(tx *db.Tx, ids []string) ([]*db.Agent, error) {
+// loadAgents returns the agents with these ids, and skips those that have been deleted.
+func loadAgents(tx *db.Tx, ids ...string) ([]*db.Agent, error) {
 	var agents []*db.Agent
 	for _, id := range ids {
 		a, err := tx.Agent(id)
@@ -146,16 +162,18 @@ func idsOf(agents []*db.Agent) []string {
 	return ids
 }
 
-// under reports whether an agent is one of the given ones, or descends from one.
-func under(tx *db.Tx, id string, ancestors []string) (bool, error) {
-	for id != "" && !slices.Contains(ancestors, id) {
-		a, err := tx.Agent(id)
-		if errors.Is(err, db.ErrNotFound) {
-			return false, nil
-		} else if err != nil {
+func indexOf(agents []*db.Agent, id string) int {
+	return slices.IndexFunc(agents, func(a *db.Agent) bool { return a.ID == id })
+}
+
+// inSubtree reports whether the agent with this id is one of roots, or descends from one.
+func inSubtree(tx *db.Tx, id string, roots []string) (bool, error) {
+	for id != "" && !slices.Contains(roots, id) {
+		found, err := loadAgents(tx, id)
+		if len(found) == 0 {
 			return false, err
 		}
-		id = a.Parent
+		id = found[0].Parent
 	}
 	return id != "", nil
 }

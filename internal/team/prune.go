@@ -2,7 +2,6 @@ package team
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,13 +9,13 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 )
 
-// keepFor is how long an agent that nothing touches is kept.
-const keepFor = 30 * 24 * time.Hour
+// retention is how long an agent that nothing touches is kept.
+const retention = 30 * 24 * time.Hour
 
-// Prune removes every user's agents whose time to live is over, and those untouched for 30 days.
-// It keeps, and names, those that hold unmerged changes. One whose descendant is in use stays until that has finished.
+// Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
+// that hold unmerged changes. An agent with an unfinished descendant stays until that has finished.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
-	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Obsolete(tx.Now - keepFor.Milliseconds()) })
+	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Obsolete(tx.Now - retention.Milliseconds()) })
 	if err != nil {
 		return 0, nil, err
 	}
@@ -25,20 +24,18 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 			kept = append(kept, a.Name+" ("+a.ID+")")
 			continue
 		}
-		gone := false
-		err := s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
-			now, err := tx.Agent(a.ID)
-			if err != nil {
-				return err
+		gone, err := write(ctx, s, a.User, func(tx *db.Tx) (bool, error) {
+			current, err := loadAgents(tx, a.ID)
+			if len(current) == 0 || current[0].TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
+				return false, err
 			}
-			below, err := lifecycle.Descendants(tx, a.ID)
-			unfinished := slices.ContainsFunc(below, func(d *db.Agent) bool { return !d.Finished })
-			if gone = err == nil && now.TouchedAt == a.TouchedAt && !unfinished; !gone {
-				return err
+			descendants, err := lifecycle.Descendants(tx, a.ID)
+			if err != nil || slices.ContainsFunc(descendants, isUnfinished) {
+				return false, err
 			}
-			return s.Lifecycle.Remove(tx, a.ID)
+			return true, s.Lifecycle.Remove(tx, a.ID)
 		})
-		if err != nil && !errors.Is(err, db.ErrNotFound) {
+		if err != nil {
 			return removed, kept, err
 		}
 		if gone {
@@ -50,13 +47,10 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 
 // PruneDaily prunes, unless some process has done so within a day.
 func (s *Service) PruneDaily(ctx context.Context) error {
-	due := false
-	err := s.DB.Write(ctx, "", func(tx *db.Tx) (err error) {
-		due, err = tx.TakeChore("prune", tx.Now-(24*time.Hour).Milliseconds())
+	due, err := write(ctx, s, "", func(tx *db.Tx) (bool, error) { return tx.TakeChore("prune", tx.Now-(24*time.Hour).Milliseconds()) })
+	if err != nil || !due {
 		return err
-	})
-	if err == nil && due {
-		_, _, err = s.Prune(ctx)
 	}
+	_, _, err = s.Prune(ctx)
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
@@ -24,6 +23,8 @@ const (
 	TasksView      = "tasks"
 	MessagesView   = "messages"
 )
+
+var errOffset = remedy.InvalidArgument("offset", "must be 0 or more: pass the next_offset of the page before")
 
 // ReadRequest asks for a view of an agent.
 type ReadRequest struct {
@@ -41,7 +42,7 @@ type Page struct {
 	status string
 }
 
-// Text returns the page for a reader.
+// Text returns the text form of the page.
 func (p Page) Text() string {
 	page := fmt.Sprintf("The %s view of %s, which is %s:\n\n%s", p.View, p.Agent, p.status, cmp.Or(p.Content, "(empty)"))
 	if p.NextOffset > 0 {
@@ -50,7 +51,7 @@ func (p Page) Text() string {
 	return page
 }
 
-// Read returns one page of a view. The answer is only for Undo: reading a result delivers it.
+// Read returns one page of a view. Reading a finished agent's result delivers it, and the answer serves only to Undo that.
 func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page, *Answer, error) {
 	if request.Offset < 0 {
 		return Page{}, nil, errOffset
@@ -63,7 +64,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	if request.Offset > len(whole) {
 		return Page{}, nil, remedy.InvalidArgument("offset", "is past the end of this view, which has %d bytes", len(whole))
 	}
-	room, start := c.room(), len(text.Head(whole, request.Offset))
+	start := len(text.Head(whole, request.Offset)) // an offset inside a character moves back to its start
 	pageOf := func(size int) Page {
 		page := Page{Agent: a.Name, View: request.View, Content: text.Head(whole[start:], size), status: lifecycle.Ending(a)}
 		if end := start + len(page.Content); end < len(whole) {
@@ -71,43 +72,41 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		}
 		return page
 	}
-	page := pageOf(sort.Search(room, func(size int) bool { return sizeOf(pageOf(size+1)) > room }))
+	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
 	answer := &Answer{}
-	if request.View == ResultView && a.Finished && c.owed(a) {
-		answer.receipt.agents = []*db.Agent{a}
-		err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return answer.receipt.mark(tx, c, true) })
+	if request.View == ResultView && a.Finished && c.takesDelivery(a) {
+		answer.delivery.agents = []*db.Agent{a}
+		err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return answer.delivery.record(tx, c, true) })
 	}
 	return page, answer, err
 }
 
-// View returns an agent, and the whole text of one of its views.
+// View returns an agent, and the whole text of one of its views with secrets redacted.
 func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *db.Agent, whole string, err error) {
-	whole, err = view(ctx, s, func(tx *db.Tx) (string, error) {
-		if a, err = locate(tx, c, request.Team, request.Agent); err != nil {
-			return "", err
-		}
+	whole, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (string, error) {
+		a = found
 		switch request.View {
 		case TranscriptView:
-			return transcript(tx, a)
+			return transcriptText(tx, a)
 		case TasksView:
-			tasks, err := taskList(tx, a)
+			tasks, err := loadTasks(tx, a)
 			return tasklist.Format(tasks), err
 		case MessagesView:
-			return correspondence(tx, a)
+			return messagesText(tx, a)
 		case DiffView:
 			return "", nil // git is not run inside a transaction
 		default:
 			product, err := tx.Product(a.ID)
 			return product.Response, err
 		}
-	})
+	}))
 	if err == nil && request.View == DiffView {
-		whole, err = s.diff(ctx, a)
+		whole, err = s.Patch(ctx, a, false)
 	}
 	return a, s.Secrets.Redact(whole), err
 }
 
-func correspondence(tx *db.Tx, a *db.Agent) (string, error) {
+func messagesText(tx *db.Tx, a *db.Agent) (string, error) {
 	messages, err := tx.Correspondence(a.ID)
 	var parts []string
 	for _, m := range messages {
@@ -116,32 +115,4 @@ func correspondence(tx *db.Tx, a *db.Agent) (string, error) {
 		}
 	}
 	return strings.Join(parts, "\n\n"), err
-}
-
-// Whole returns an agent's entry with nothing cut.
-func (s *Service) Whole(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
-	return view(ctx, s, func(tx *db.Tx) (Entry, error) {
-		a, err := locate(tx, c, teamName, name)
-		if err != nil {
-			return Entry{}, err
-		}
-		product, err := tx.Product(a.ID)
-		entry := NewEntry(a)
-		entry.Response, entry.Output, entry.Evidence = product.Response, product.Output, product.Evidence
-		return entry, err
-	})
-}
-
-// Inspect returns an agent with its spec and, once it has started, the setup of its conversation.
-func (s *Service) Inspect(ctx context.Context, c Caller, teamName, name string) (a *db.Agent, r spec.Spec, setup *journal.Setup, err error) {
-	err = s.DB.Read(ctx, func(tx *db.Tx) error {
-		if a, err = locate(tx, c, teamName, name); err != nil {
-			return err
-		}
-		if r, err = specOf(tx, a.ID); err != nil {
-			return err
-		}
-		return tx.Replay(a.ID, 0, 1, func(entry journal.Entry) { setup = entry.Setup })
-	})
-	return a, r, setup, err
 }

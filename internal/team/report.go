@@ -11,7 +11,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-// Report is the one shape in which the use cases answer. Its JSON form is public.
+// Report is the answer of most use cases. Its JSON form is public.
 type Report struct {
 	Team        string     `json:"team"`
 	TeamCostUSD *float64   `json:"team_cost_usd,omitempty"`
@@ -47,7 +47,7 @@ type Message struct {
 	Asker string `json:"-"`
 }
 
-// Approval is a request that waits for an answer.
+// Approval is a worker's request for permission to make one call.
 type Approval struct {
 	ID      string `json:"id"`
 	Agent   string `json:"agent"`
@@ -56,34 +56,32 @@ type Approval struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-// Answer is a report, with what its caller needs to hand it on.
-type Answer struct {
-	Report
-	// Heard are the approvals of the agents waited for, and Asks those of them that have ended this wait early.
-	Heard, Asks []Approval
-	receipt     receipt
-}
-
-// NewEntry returns an agent's entry, without what it has to show.
+// NewEntry returns an agent's entry, without its response, output and evidence.
 func NewEntry(a *db.Agent) Entry {
 	const maxLabel = 200 // an entry that fits no report would hold up all that follow it
 	usage := a.Usage
-	usage.CostUSD = rounded(usage.CostUSD)
+	usage.CostUSD = roundCost(usage.CostUSD)
 	return Entry{
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
 		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
 	}
 }
 
-// rounded removes the noise that adding floats leaves in a cost.
-func rounded(usd *float64) *float64 {
+// NewApproval returns an approval as a report shows it.
+func NewApproval(a *db.Approval) Approval {
+	const maxReason = 400
+	return Approval{ID: a.ID, Agent: a.AgentName, Tool: a.Tool, Summary: a.Summary, Reason: text.Line(text.Plain(a.Reason), maxReason)}
+}
+
+// roundCost removes the noise that adding floats leaves in a cost.
+func roundCost(usd *float64) *float64 {
 	if usd == nil {
 		return nil
 	}
 	return new(math.Round(*usd*1e9) / 1e9)
 }
 
-// Text returns the whole report for a reader.
+// Text returns the text form of the report, which is complete by itself.
 func (r Report) Text() string {
 	parts := []string{"Team " + r.Team}
 	if r.TeamCostUSD != nil {
@@ -107,7 +105,7 @@ func (r Report) Text() string {
 	return strings.Join(parts, "\n\n")
 }
 
-// Text returns the entry for a reader.
+// Text returns the text form of the entry. Wrapper tags in what a worker wrote are escaped.
 func (e Entry) Text() string {
 	var out strings.Builder
 	line := func(label, value string) {
@@ -142,12 +140,12 @@ func (e Entry) Text() string {
 	return out.String()
 }
 
-// Text returns the message for a reader.
+// Text returns the text form of the message.
 func (m Message) Text() string {
 	return journal.WrapMessage(m.From, m.Content)
 }
 
-// Text returns the request for a reader.
+// Text returns the text form of the approval.
 func (a Approval) Text() string {
 	return fmt.Sprintf("Approval %s: %s asks to use %s. %s\nSummary: %s", a.ID, a.Agent, a.Tool, a.Reason, a.Summary)
 }

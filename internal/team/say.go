@@ -20,163 +20,171 @@ const maxUnread = 1000
 // SayRequest is a message to send.
 type SayRequest struct {
 	Team    string
-	To      string // "" for every unfinished member
+	To      string // "" for every unfinished member, and from a worker also the leader
 	Content string
-	Waits   bool // the caller will wait for what follows
+	Waits   bool // the caller will wait for an answer
 }
 
-// Say sends a message. The leader's wait is for the recipients, and a worker's for the next message to it.
-func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, error) {
-	if err := checkText("content", request.Content, true); err != nil {
-		return Wait{}, err
-	}
-	request.To, request.Content = strings.TrimSpace(request.To), text.Storable(s.Secrets.Redact(request.Content))
-	ws, err := s.Workspaces.Get(c.Workspace)
-	if err != nil {
-		return Wait{}, err
-	}
-	return change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
-		team, err := teamOf(tx, c, request.Team)
-		if err != nil {
-			return Wait{}, err
-		}
-		agents, toLeader, err := recipients(tx, c, team, request.To)
-		if err != nil {
-			return Wait{}, err
-		}
-		post := &post{Service: s, tx: tx, caller: c, request: request, limits: lifecycle.LimitsOf(ws.Config), wait: waitFor(team, agents...)}
-		for _, a := range agents {
-			if err := post.toWorker(a); err != nil {
-				return Wait{}, err
-			}
-		}
-		if toLeader {
-			if _, _, err := post.store(&db.Agent{ID: db.Leader, Name: leaderName, Team: team.ID, Root: c.Worker.Agent.Root}); err != nil {
-				return Wait{}, err
-			}
-		}
-		return post.receipt(), nil
-	})
-}
-
-func recipients(tx *db.Tx, c Caller, team *db.Team, to string) (agents []*db.Agent, toLeader bool, err error) {
-	switch {
-	case to == "":
-		agents, err = tx.Unfinished(c.User, team.ID)
-		return slices.DeleteFunc(agents, func(a *db.Agent) bool { return a.ID == c.id() }), c.Worker != nil, err
-	case nameKey(to) == leaderName && c.Worker != nil:
-		return nil, true, nil
-	}
-	a, err := find(tx, c, team, "to", to)
-	switch {
-	case err != nil:
-		return nil, false, err
-	case a.ID == c.id():
-		return nil, false, remedy.BlameArgument("to", fmt.Errorf("%s is you; name another member, or leader", a.Name))
-	case lifecycle.IsExpired(a, tx.Now):
-		return nil, false, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", a.Name))
-	}
-	return []*db.Agent{a}, false, nil
-}
-
-// post is one TeamSay under way.
-type post struct {
+// sending holds the state of one Say call, within its transaction.
+type sending struct {
 	*Service
 	tx      *db.Tx
 	caller  Caller
 	request SayRequest
 	limits  lifecycle.Limits
 	wait    Wait
-	names   []string
 }
 
-func (p *post) toWorker(a *db.Agent) error {
-	message, repeated, err := p.store(a)
+// Say sends a message. It returns the leader a wait for the recipients, and a worker a wait for the next message to it.
+func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, error) {
+	if err := checkText("content", request.Content, true); err != nil {
+		return Wait{}, err
+	}
+	request.To = strings.TrimSpace(request.To)
+	request.Content = text.Storable(s.Secrets.Redact(request.Content))
+	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
+		return Wait{}, err
+	}
+	return change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (Wait, error) {
+		recipients, err := findRecipients(tx, c, team, request.To)
+		if err != nil {
+			return Wait{}, err
+		}
+		sn := &sending{Service: s, tx: tx, caller: c, request: request, limits: lifecycle.LimitsOf(ws.Config)}
+		sn.wait = waitFor(team, recipients...)
+		var names []string
+		for _, to := range recipients {
+			if err := sn.send(to); err != nil {
+				return Wait{}, err
+			}
+			names = append(names, to.Name)
+		}
+		if len(names) == 0 {
+			sn.wait.Notes = []string{"No member is unfinished, so nothing was sent. Name one in `to` to wake it."}
+		}
+		if c.Worker == nil {
+			return sn.wait, nil
+		}
+		sent := "Sent to " + text.Shorten(strings.Join(names, ", "), 500) + "."
+		return Wait{Team: team.Name, Reply: request.Waits, Notes: append([]string{sent}, sn.wait.Notes...)}, nil
+	}))
+}
+
+// findRecipients returns the members that to stands for. The leader has no record, so one is made up for it.
+func findRecipients(tx *db.Tx, c Caller, team *db.Team, to string) ([]*db.Agent, error) {
+	var leader []*db.Agent
+	if c.Worker != nil {
+		leader = []*db.Agent{{ID: db.Leader, Name: leaderName, Team: team.ID, Root: c.Worker.Agent.Root}}
+		if nameKey(to) == leaderName {
+			return leader, nil
+		}
+	}
+	if to == "" {
+		agents, err := tx.Unfinished(c.User, team.ID)
+		return append(slices.DeleteFunc(agents, func(a *db.Agent) bool { return a.ID == c.id() }), leader...), err
+	}
+	a, err := findAgent(tx, c, team, "to", to)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.ID == c.id():
+		return nil, remedy.BlameArgument("to", fmt.Errorf("%s is you; name another member, or leader", a.Name))
+	case lifecycle.IsExpired(a, tx.Now):
+		return nil, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", a.Name))
+	}
+	return []*db.Agent{a}, nil
+}
+
+// send stores the message for one recipient and notifies it. Only a direct message can wake or resume a worker.
+func (sn *sending) send(to *db.Agent) error {
+	message, repeat, err := sn.store(to)
+	if err != nil || to.ID == db.Leader {
 		return err
 	}
 	if message.Awaited {
-		p.wait.Sent = append(p.wait.Sent, message.ID)
+		sn.wait.sent = append(sn.wait.sent, message.ID)
 	}
-	if p.caller.Worker == nil {
-		if err := resetWakes(p.tx, a.Team); err != nil {
+	if sn.caller.Worker == nil {
+		if err := resetWakes(sn.tx, to.Team); err != nil {
 			return err
 		}
 	}
 	switch {
-	case repeated:
+	case repeat:
 		return nil
-	case p.request.To == "":
-		return p.Lifecycle.Announce(p.tx, a.ID)
-	case p.caller.Worker == nil:
-		return p.Lifecycle.Rouse(p.tx, a.ID, p.limits)
+	case sn.request.To == "":
+		return sn.Lifecycle.Announce(sn.tx, to.ID)
+	case sn.caller.Worker == nil:
+		return sn.Lifecycle.Rouse(sn.tx, to.ID, sn.limits)
 	}
-	whyNot, err := p.Lifecycle.Nudge(p.tx, a.ID, p.limits)
+	whyNot, err := sn.Lifecycle.Nudge(sn.tx, to.ID, sn.limits)
 	if whyNot != "" {
-		p.wait.Notes = append(p.wait.Notes, fmt.Sprintf("The message to %s is stored but woke no one: %s.", a.Name, whyNot))
+		sn.wait.Notes = append(sn.wait.Notes, fmt.Sprintf("The message to %s is stored but woke no one: %s.", to.Name, whyNot))
 	}
 	return err
 }
 
-// store stores the message for one recipient, unless its twin is there. It is repeated if that twin's call is still
-// owed its answer, so that there is nothing to start either.
-func (p *post) store(to *db.Agent) (message *db.Message, repeated bool, err error) {
-	c := p.caller
-	p.names = append(p.names, to.Name)
-	message = &db.Message{
-		User: c.User, Team: to.Team, Sender: c.id(), SenderName: c.name(), Recipient: to.ID, RecipientName: to.Name,
-		Kind: journal.Chat, CreatedAt: p.tx.Now, Awaited: p.request.Waits && (c.Worker == nil || to.ID == db.Leader), Content: p.request.Content,
+func newMessage(tx *db.Tx, from Caller, to *db.Agent, kind journal.LetterKind, content string) *db.Message {
+	return &db.Message{
+		User: from.User, Team: to.Team, Sender: from.id(), SenderName: from.name(), Recipient: to.ID, RecipientName: to.Name,
+		Kind: kind, CreatedAt: tx.Now, Content: content,
 	}
+}
+
+// store stores the message for one recipient, or returns an identical one that is still unread or unanswered.
+// repeat reports the second case, in which the recipient must not be woken again either.
+func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err error) {
+	c := sn.caller
+	message = newMessage(sn.tx, c, to, journal.Chat, sn.request.Content)
 	if c.Worker == nil || to.Parent == c.id() {
 		message.Kind = journal.Order
 	}
-	twin, err := p.tx.Twin(message)
-	if err == nil {
-		if repeated, err = p.stillOwed(twin, to); err != nil {
+	message.Awaited = sn.request.Waits && (c.Worker == nil || to.ID == db.Leader)
+	if earlier, err := sn.tx.Twin(message); err == nil {
+		if repeat, err = sn.isUnanswered(earlier, to); err != nil {
 			return nil, false, err
-		} else if repeated || !twin.Taken {
-			twin.Awaited = twin.Awaited || message.Awaited
-			return twin, repeated, p.tx.SetAwaited(twin.ID, twin.Awaited)
 		}
-		err = p.tx.SetAwaited(twin.ID, false)
-	}
-	if err != nil && !errors.Is(err, db.ErrNotFound) {
+		if repeat || !earlier.Taken {
+			earlier.Awaited = earlier.Awaited || message.Awaited
+			return earlier, repeat, sn.tx.SetAwaited(earlier.ID, earlier.Awaited)
+		}
+		if err := sn.tx.SetAwaited(earlier.ID, false); err != nil {
+			return nil, false, err
+		}
+	} else if !errors.Is(err, db.ErrNotFound) {
 		return nil, false, err
 	}
-	unread, err := p.tx.CountUnread(to.Team, to.ID)
+	unread, err := sn.tx.CountUnread(to.Team, to.ID)
 	if err != nil {
 		return nil, false, err
 	}
-	// The leader's direct message is the only way to make a resting agent read, so it always gets through to one.
-	if wakes := c.Worker == nil && p.request.To != "" && (to.Finished || to.Status == db.Paused); unread >= maxUnread && !wakes {
-		return nil, false, fmt.Errorf("%s has %d unread messages, which is the limit, so nothing was sent: wait until it has read them", to.Name, unread)
+	// Only the leader's direct message can make a finished or paused agent read its inbox, so it passes the limit.
+	wakes := c.Worker == nil && sn.request.To != "" && isAtRest(to)
+	if unread >= maxUnread && !wakes {
+		return nil, false, fmt.Errorf(
+			"%s has %d unread messages, which is the limit, so nothing was sent: wait until it has read them", to.Name, unread)
 	}
-	return message, false, p.tx.InsertMessage(message, to.Root)
+	return message, false, sn.tx.InsertMessage(message, to.Root)
 }
 
-// stillOwed reports whether the leader waited after sending a message, and has had nothing from its recipient since.
-// That call may have been cancelled, and another may have heard what would have ended it.
-func (p *post) stillOwed(sent *db.Message, to *db.Agent) (bool, error) {
-	if resting := to.Finished || to.Status == db.Paused; p.caller.Worker != nil || !sent.Awaited || resting && to.ToldLeader {
+// isUnanswered reports whether the leader waited after sending a message, and has received nothing from its recipient
+// since. sent.Awaited alone does not tell: that call may have been cancelled, and another may have taken the answer.
+func (sn *sending) isUnanswered(sent *db.Message, to *db.Agent) (bool, error) {
+	if sn.caller.Worker != nil || !sent.Awaited || (isAtRest(to) && to.ToldLeader) {
 		return false, nil
 	}
-	messages, err := p.tx.Correspondence(to.ID)
-	return !slices.ContainsFunc(messages, func(m *db.Message) bool { return m.ID > sent.ID && m.Recipient == db.Leader && m.Taken }), err
+	messages, err := sn.tx.Correspondence(to.ID)
+	isAnswer := func(m *db.Message) bool { return m.ID > sent.ID && m.Recipient == db.Leader && m.Taken }
+	return !slices.ContainsFunc(messages, isAnswer), err
 }
 
-func (p *post) receipt() Wait {
-	if len(p.names) == 0 {
-		p.wait.Notes = append(p.wait.Notes, "No member is unfinished, so nothing was sent. Name one in `to` to wake it.")
-	}
-	if p.caller.Worker == nil {
-		return p.wait
-	}
-	sent := "Sent to " + text.Shorten(strings.Join(p.names, ", "), 500) + "."
-	return Wait{Team: p.wait.Team, Reply: p.request.Waits, Notes: append([]string{sent}, p.wait.Notes...)}
-}
+// isAtRest reports whether an agent is finished or paused, and so takes no step until it is woken.
+func isAtRest(a *db.Agent) bool { return a.Finished || a.Status == db.Paused }
 
-func resetWakes(tx *db.Tx, id string) error {
-	team, err := tx.Team(id)
+// resetWakes gives a team's workers their full allowance for waking finished workers again.
+func resetWakes(tx *db.Tx, teamID string) error {
+	team, err := tx.Team(teamID)
 	if err != nil || team.Wakes == 0 {
 		return err
 	}

@@ -1,5 +1,9 @@
-// Package team holds the use cases and their report, for MCP, workers, the command line and the dashboard alike.
-// None of them blocks or runs a worker: a wait is a value that its caller polls.
+// Package team holds the use cases: all that the leader, a worker or a person can do with a team of agents. The MCP
+// tools, the command line and the dashboard call the same methods of [Service], each with a [Caller] that says who asks.
+//
+// No use case runs a worker. One that may wait returns a [Wait], which is then passed to [Service.Await] or, for a
+// worker, to [Service.Check]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
+// and delivery.go records what the caller has received. The other files are named after the use case that they hold.
 package team
 
 import (
@@ -20,28 +24,36 @@ import (
 // LocalUser is the user of stdio and of the command line.
 const LocalUser = "local"
 
-// MaxText is the size limit of a prompt or a message.
+// MaxText is the size limit of a prompt or a message, in bytes.
 const MaxText = 1 << 20
 
-// Service carries out the use cases.
+// Service carries out the use cases. Every field is required.
 type Service struct {
 	DB         *db.DB
 	Lifecycle  *lifecycle.Machine
 	Workspaces *workspace.Registry
 	Worktrees  *worktree.Manager
-	// Secrets are kept out of messages and views.
+	// Secrets are redacted from messages and views.
 	Secrets *secret.Set
-	// Obstacle says why this process will not run a queued agent, if it will not.
+	// Obstacle returns why this process cannot run a queued agent, or nil if it can.
 	Obstacle func(*db.Agent) error
 }
 
-// Caller is who is calling: the leader, unless Worker or Person says otherwise.
+// Caller says who is calling. It is the leader, unless Worker or Person is set.
 type Caller struct {
 	User      string
 	Workspace string
 	// Person has the leader's powers, but what a person sees does not count as delivered to the leader.
 	Person bool
 	Worker *Worker
+}
+
+// Worker is a calling worker, in one of its tool calls.
+type Worker struct {
+	Agent *db.Agent // its record as it was claimed
+	Spec  spec.Spec
+	Call  string // the key of the tool call, which is the same if the call runs again
+	Room  int    // the size limit of the call's result, in bytes
 }
 
 // Leader returns the leader of a user's workspace as a caller.
@@ -54,15 +66,7 @@ func (s *Service) Person(user string) Caller {
 	return Caller{User: user, Workspace: s.Workspaces.DirOf(user), Person: true}
 }
 
-// Worker is a worker in one of its tool calls.
-type Worker struct {
-	Agent *db.Agent // as it was claimed
-	Spec  spec.Spec
-	Call  string // the call's key
-	Room  int    // the bytes that its answer may take
-}
-
-// id returns the caller as a message's sender, or a parent.
+// id returns the id that stands for the caller as the sender of a message or the parent of an agent.
 func (c Caller) id() string {
 	if c.Worker == nil {
 		return db.Leader
@@ -77,44 +81,58 @@ func (c Caller) name() string {
 	return c.Worker.Agent.Name
 }
 
-// room returns the bytes that an answer to the caller may take.
-func (c Caller) room() int {
+// answerLimit returns the size limit of an answer to the caller, in bytes.
+func (c Caller) answerLimit() int {
 	if c.Worker == nil {
 		return MaxAnswer
 	}
 	return min(MaxAnswer, max(c.Worker.Room, fairShare))
 }
 
-// change runs fn in a write. A worker's call takes effect once: if it is made again, it gets the first outcome.
-func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T, error)) (outcome T, err error) {
+// view stops the agents that have expired, and then runs fn in a read transaction.
+func view[T any](ctx context.Context, s *Service, fn func(*db.Tx) (T, error)) (T, error) {
+	_ = s.Lifecycle.ExpireAll(ctx, s.DB) // a store that cannot be written can still be read
+	return db.Query(ctx, s.DB, fn)
+}
+
+// write runs fn in a write transaction, and returns its value.
+func write[T any](ctx context.Context, s *Service, user string, fn func(*db.Tx) (T, error)) (value T, err error) {
+	err = s.DB.Write(ctx, user, func(tx *db.Tx) (err error) {
+		value, err = fn(tx)
+		return err
+	})
+	return value, err
+}
+
+// change stops the agents that have expired, and then runs fn in a write transaction. A worker's call takes effect
+// once: fn's outcome is stored as JSON under the call's key, and is returned in place of running fn again.
+func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T, error)) (none T, err error) {
 	if err := s.Lifecycle.ExpireAll(ctx, s.DB); err != nil {
-		return outcome, err
+		return none, err
 	}
-	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) (err error) {
-		if c.Worker == nil {
-			outcome, err = fn(tx)
-			return err
-		}
+	if c.Worker == nil {
+		return write(ctx, s, c.User, fn)
+	}
+	return write(ctx, s, c.User, func(tx *db.Tx) (outcome T, err error) {
 		if _, err := lifecycle.Held(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
-			return err
+			return none, err
 		}
-		if done, err := recall(tx, c, &outcome); done || err != nil {
-			return err
+		if found, err := loadOutcome(tx, c, &outcome); found || err != nil {
+			return outcome, err
 		}
 		if outcome, err = fn(tx); err != nil {
-			return err
+			return none, err
 		}
 		stored, err := json.Marshal(outcome)
 		if err != nil {
-			return err
+			return none, err
 		}
-		return tx.SaveEffect(c.id(), c.Worker.Call, stored)
+		return outcome, tx.SaveEffect(c.id(), c.Worker.Call, stored)
 	})
-	return outcome, err
 }
 
-// recall reads the outcome of a worker's call that has already taken effect.
-func recall[T any](tx *db.Tx, c Caller, outcome *T) (done bool, err error) {
+// loadOutcome reads the outcome that change stored for a worker's call, and reports whether there is one.
+func loadOutcome[T any](tx *db.Tx, c Caller, outcome *T) (found bool, err error) {
 	if c.Worker == nil {
 		return false, nil
 	}
@@ -127,16 +145,11 @@ func recall[T any](tx *db.Tx, c Caller, outcome *T) (done bool, err error) {
 	return true, json.Unmarshal(stored, outcome)
 }
 
-// view runs fn in a read, with time to live brought up to date.
-func view[T any](ctx context.Context, s *Service, fn func(*db.Tx) (T, error)) (T, error) {
-	_ = s.Lifecycle.ExpireAll(ctx, s.DB) // a store that cannot be written can still be read
-	return db.Query(ctx, s.DB, fn)
-}
-
 // checkText refuses a text argument that is past the size limit, or blank although it is required.
 func checkText(argument, value string, required bool) error {
 	if len(value) > MaxText {
-		return remedy.InvalidArgument(argument, "has %d bytes, over the limit of 1 MiB: put the material in a file, and name that", len(value))
+		return remedy.InvalidArgument(argument,
+			"has %d bytes, over the limit of 1 MiB: put the material in a file, and name that", len(value))
 	}
 	if required && strings.TrimSpace(value) == "" {
 		return remedy.InvalidArgument(argument, "must not be empty")

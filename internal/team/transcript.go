@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-// Line is one thing that happened in a conversation.
+// Line is one event of a transcript, such as a message, a tool call or its result.
 type Line struct {
 	Kind    LineKind
 	Subject string // who spoke, or which tool
@@ -19,7 +20,7 @@ type Line struct {
 	At      int64 // epoch milliseconds, for a model's reply or call
 }
 
-// LineKind is the sort of a Line.
+// LineKind says what kind of event a Line is.
 type LineKind string
 
 // The kinds of Line.
@@ -48,26 +49,23 @@ type Cursor struct {
 	calls   []journal.Call // of the last reply
 }
 
-// Follow returns an agent as it is now, and the lines of its transcript that come after the cursor, which it advances.
+// Follow returns an agent's record, and the lines of its transcript that come after the cursor, which it advances.
 func (s *Service) Follow(ctx context.Context, c Caller, teamName, name string, cursor *Cursor) (a *db.Agent, lines []Line, err error) {
-	lines, err = view(ctx, s, func(tx *db.Tx) ([]Line, error) {
-		if a, err = locate(tx, c, teamName, name); err != nil {
-			return nil, err
-		}
-		return cursor.advance(tx, a)
-	})
+	lines, err = view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, found *db.Agent) ([]Line, error) {
+		a = found
+		return cursor.readRest(tx, a)
+	}))
 	return a, lines, err
 }
 
-func (c *Cursor) advance(tx *db.Tx, a *db.Agent) (lines []Line, err error) {
-	err = tx.Replay(a.ID, c.entries, a.Entries, func(entry journal.Entry) {
-		c.entries++
-		lines = append(lines, c.lines(entry)...)
-	})
+func (c *Cursor) readRest(tx *db.Tx, a *db.Agent) (lines []Line, err error) {
+	err = tx.Replay(a.ID, c.entries, a.Entries, func(entry journal.Entry) { lines = append(lines, c.next(entry)...) })
 	return lines, err
 }
 
-func (c *Cursor) lines(e journal.Entry) (lines []Line) {
+// next moves the cursor past a journal entry, and returns the entry's lines.
+func (c *Cursor) next(e journal.Entry) (lines []Line) {
+	c.entries++
 	switch {
 	case e.Setup != nil:
 		return []Line{{Kind: SystemLine, Text: e.Setup.System}}
@@ -94,9 +92,9 @@ func (c *Cursor) lines(e journal.Entry) (lines []Line) {
 	return lines
 }
 
-// transcript returns everything that was said. A finished agent's ends with its error and evidence, uncut.
-func transcript(tx *db.Tx, a *db.Agent) (string, error) {
-	lines, err := new(Cursor).advance(tx, a)
+// transcriptText returns a whole transcript. It ends with the agent's error and evidence uncut, as reports point here for them.
+func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
+	lines, err := new(Cursor).readRest(tx, a)
 	if err != nil {
 		return "", err
 	}
@@ -111,4 +109,52 @@ func transcript(tx *db.Tx, a *db.Agent) (string, error) {
 		out.WriteString("[state]\n" + entry.Text() + "\n")
 	}
 	return text.Storable(out.String()), err
+}
+
+// Passage is a line of a transcript that, if it is a tool call, has its result attached once there is one.
+type Passage struct {
+	Line
+	Key    string // identifies it within its transcript, and never changes
+	Result *Line
+}
+
+// Excerpt returns the part of a transcript between two positions in the journal, whose length is Agent.Entries. Both
+// move back to the start of their step, so that neighbouring excerpts fit together and no call is parted from its result.
+func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, from, to int) ([]Passage, error) {
+	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (passages []Passage, err error) {
+		start, startErr := stepStart(tx, a, from)
+		end, endErr := stepStart(tx, a, to)
+		if err := cmp.Or(startErr, endErr); err != nil {
+			return nil, err
+		}
+		cursor := Cursor{entries: start}
+		firstCall := 0 // the index in passages of the last reply's first call
+		err = tx.Replay(a.ID, start, end, func(entry journal.Entry) {
+			for i, line := range cursor.next(entry) {
+				if line.Kind == ResultLine {
+					passages[firstCall+entry.Result.Call].Result = &line
+				} else {
+					passages = append(passages, Passage{Line: line, Key: fmt.Sprintf("%d-%d", cursor.entries, i)})
+				}
+			}
+			if entry.Reply != nil {
+				firstCall = len(passages) - len(entry.Reply.Calls)
+			}
+		})
+		return passages, err
+	}))
+}
+
+// stepStart returns the position of the last reply at or before a position. The journal's two ends stay as they are.
+func stepStart(tx *db.Tx, a *db.Agent, position int) (int, error) {
+	if position >= a.Entries {
+		return a.Entries, nil
+	}
+	for ; position > 0; position-- {
+		isReply := false
+		if err := tx.Replay(a.ID, position, position+1, func(e journal.Entry) { isReply = e.Reply != nil }); err != nil || isReply {
+			return position, err
+		}
+	}
+	return 0, nil
 }

@@ -1,8 +1,11 @@
 package team
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -10,24 +13,25 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
-// MaxWait is the longest wait. A longer one is taken as this.
+// MaxWait is the longest that a call waits. A longer time is shortened to this.
 const MaxWait = 600 * time.Second
 
-// Wait is what a call waits for. It is stored with a worker's call, so its JSON form is a stored format.
+// Wait says what a call waits for. It is stored with a worker's call, so its JSON form is a stored format.
 type Wait struct {
 	Team   string   `json:"team"`
-	Agents []string `json:"agents,omitempty"`
-	Own    bool     `json:"own,omitempty"`   // for the caller's own workers, in place of Agents
-	Any    bool     `json:"any,omitempty"`   // one new result is enough
-	Reply  bool     `json:"reply,omitempty"` // for a message to the calling worker, and no agent
-	Notes  []string `json:"notes,omitempty"`
-	Sent   []int64  `json:"-"` // the leader's messages whose call this is
-	Topics []string `json:"-"`
-	// WorkspaceNotes are for the leader or a person, who is told them on creating a worker.
+	Agents []string `json:"agents,omitempty"` // their ids
+	Own    bool     `json:"own,omitempty"`    // it is for the caller's own workers, in place of Agents
+	Any    bool     `json:"any,omitempty"`    // one new result is enough
+	Reply  bool     `json:"reply,omitempty"`  // it is for a message to the calling worker, and for no agent
+	Notes  []string `json:"notes,omitempty"`  // from the use case, for the report that ends the wait
+	// WorkspaceNotes are the workspace's problems, which the leader or a person is told on creating a worker.
 	WorkspaceNotes []remedy.Problem `json:"-"`
+
+	sent   []int64  // the leader's messages that this wait's report answers
+	topics []string // what Await subscribes to
 }
 
-// AllNotes returns the notes and then the workspace's, worded by explain.
+// AllNotes returns Notes and then WorkspaceNotes, which explain words for the reader.
 func (w Wait) AllNotes(explain func(error) string) []string {
 	notes := slices.Clone(w.Notes)
 	for _, note := range w.WorkspaceNotes {
@@ -39,228 +43,265 @@ func (w Wait) AllNotes(explain func(error) string) []string {
 func waitFor(team *db.Team, agents ...*db.Agent) Wait {
 	wait := Wait{Team: team.Name}
 	for _, a := range agents {
-		if a != nil {
-			wait.Agents, wait.Topics = append(wait.Agents, a.ID), append(wait.Topics, a.Root)
-		}
+		wait.Agents = append(wait.Agents, a.ID)
+		wait.topics = append(wait.topics, a.Root)
 	}
 	return wait
 }
 
-// WaitRequest asks to wait.
+// WaitRequest asks to wait for agents.
 type WaitRequest struct {
 	Team   string
-	Agents []string // none for the caller's own
+	Agents []string // none for the caller's own workers
 	Any    bool
 }
 
-// Wait returns the wait that a request describes.
+// Wait returns the wait that a request describes. It does not block.
 func (s *Service) Wait(ctx context.Context, c Caller, request WaitRequest) (Wait, error) {
-	resolve := func(tx *db.Tx) (Wait, error) {
-		team, err := teamOf(tx, c, request.Team)
-		if err != nil {
-			return Wait{}, err
-		}
-		agents, err := findAll(tx, c, team, "agents", request.Agents)
+	resolve := withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (Wait, error) {
+		agents, err := findAgents(tx, c, team, "agents", request.Agents)
 		wait := waitFor(team, agents...)
-		if wait.Any, wait.Own = request.Any, len(agents) == 0; wait.Own {
-			wait.Topics = []string{team.ID}
+		wait.Any = request.Any
+		if len(agents) == 0 {
+			wait.Own = true
+			wait.topics = []string{team.ID}
 		}
 		return wait, err
-	}
-	if c.Worker != nil { // its call runs again on each waking, and must mean the same agents
+	})
+	if c.Worker != nil { // its call runs again each time that it is woken, and the names must mean the same agents
 		return change(ctx, s, c, resolve)
 	}
 	return view(ctx, s, resolve)
 }
 
-// Await polls for the leader or a person until the wait is over or the time is up, and then reports.
-func (s *Service) Await(ctx context.Context, c Caller, wait Wait, patience time.Duration) (*Answer, error) {
-	changes, unsubscribe := s.DB.Subscribe(wait.Topics...)
+// Await blocks the leader or a person until the wait is over or the timeout has passed, and then reports.
+// With a timeout of 0 it only looks, so a pause or an approval that it shows will still end a later wait.
+func (s *Service) Await(ctx context.Context, c Caller, wait Wait, timeout time.Duration) (*Answer, error) {
+	changes, unsubscribe := s.DB.Subscribe(wait.topics...)
 	defer unsubscribe()
-	timeUp := time.After(patience)
-	for last := patience <= 0; ; {
-		answer, err := s.poll(ctx, c, wait, last, patience > 0)
+	timer := time.After(timeout)
+	timedOut := timeout <= 0
+	poll := func(tx *db.Tx) (*Answer, error) {
+		state, err := loadWaitState(tx, c, wait)
+		if err != nil || (!state.over && !timedOut) {
+			return nil, err
+		}
+		return s.answerWait(tx, c, wait, state, timeout > 0)
+	}
+	for {
+		answer, err := db.Query(ctx, s.DB, poll)
+		// Only an answer that delivers something needs a write. It is built again there, as another call may have been first.
+		if err == nil && answer != nil && !answer.delivery.isEmpty() {
+			answer, err = write(ctx, s, c.User, delivering(c, poll))
+		}
 		if answer != nil || err != nil {
 			return answer, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-timeUp:
-			last = true
+		case <-timer:
+			timedOut = true
 		case <-changes:
 		}
 	}
 }
 
-// poll returns nil if the wait goes on. It writes only if its answer delivers something.
-func (s *Service) poll(ctx context.Context, c Caller, wait Wait, last, listening bool) (*Answer, error) {
-	look := func(tx *db.Tx) (*Answer, error) {
-		scene, err := survey(tx, c, wait)
-		if err != nil || !last && !scene.over {
+// Check is Await for a worker, and never blocks. It reports if the wait is over or has timed out. Otherwise it returns
+// nil, and links the worker to the agents that it waits for, so that it is woken when one of them finishes or pauses.
+func (s *Service) Check(ctx context.Context, c Caller, wait Wait, timedOut bool) (*Answer, error) {
+	return write(ctx, s, c.User, delivering(c, func(tx *db.Tx) (*Answer, error) {
+		if _, err := lifecycle.Held(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
 			return nil, err
 		}
-		return s.answer(tx, c, wait, scene, listening)
-	}
-	answer, err := db.Query(ctx, s.DB, look)
-	if err != nil || answer == nil || answer.receipt.empty() {
-		return answer, err
-	}
-	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) (err error) {
-		if answer, err = look(tx); err != nil || answer == nil {
-			return err
-		}
-		return answer.receipt.mark(tx, c, true)
-	})
-	return answer, err
-}
-
-// Check looks once for a worker. If it returns nil, the wait goes on, and the worker is woken when that may have changed.
-func (s *Service) Check(ctx context.Context, c Caller, wait Wait, last bool) (answer *Answer, err error) {
-	err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error {
-		answer = nil
-		if _, err := lifecycle.Held(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
-			return err
-		}
-		scene, err := survey(tx, c, wait)
+		state, err := loadWaitState(tx, c, wait)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if !last && !scene.over {
-			// A child needs no link: it wakes its parent anyway, and cannot be waiting for it.
-			pending := slices.DeleteFunc(scene.agents, func(a *db.Agent) bool { return a.Finished || a.Parent == c.id() })
-			if refused := refuseCycle(tx, c, "agents", pending); refused != nil {
-				return refused
+		if state.over || timedOut {
+			if err := tx.SetLinks(c.id(), db.Awaits, nil); err != nil {
+				return nil, err
 			}
-			return tx.SetLinks(c.id(), db.Awaits, idsOf(pending))
+			return s.answerWait(tx, c, wait, state, false)
 		}
-		if answer, err = s.answer(tx, c, wait, scene, false); err != nil {
-			return err
+		// A child needs no link: it wakes its parent anyway, and cannot be waiting for it.
+		pending := slices.DeleteFunc(state.agents, func(a *db.Agent) bool { return a.Finished || a.Parent == c.id() })
+		if err := refuseCycle(tx, c, "agents", pending); err != nil {
+			return nil, err
 		}
-		if err := answer.receipt.mark(tx, c, true); err != nil {
-			return err
-		}
-		return tx.SetLinks(c.id(), db.Awaits, nil)
-	})
-	return answer, err
+		return nil, tx.SetLinks(c.id(), db.Awaits, idsOf(pending))
+	}))
 }
 
-// scene is how things stand for a wait.
-type scene struct {
-	team     *db.Team
-	agents   []*db.Agent // those waited for; for the leader, only as many as it takes to judge the wait
-	paused   []*db.Agent // that are heard, and that the leader has not been told of
-	messages []*db.Message
-	asking   []*db.Approval // open, and heard
-	mail     bool           // a worker that waits has a message to read
-	over     bool
-}
-
-func survey(tx *db.Tx, c Caller, wait Wait) (s scene, err error) {
-	if s.team, err = teamOf(tx, c, wait.Team); err != nil {
-		return s, err
+// refuseCycle keeps a worker from waiting, itself or through a new child, for an agent that waits for it.
+func refuseCycle(tx *db.Tx, c Caller, argument string, targets []*db.Agent) error {
+	if c.Worker == nil {
+		return nil
 	}
+	for _, target := range targets {
+		if cycle, err := lifecycle.WaitsFor(tx, target.ID, c.id()); err != nil {
+			return err
+		} else if cycle {
+			return remedy.BlameArgument(argument, fmt.Errorf(
+				"%s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it", target.Name))
+		}
+	}
+	return nil
+}
+
+// waitState is what the store holds, at one moment, that bears on a wait.
+type waitState struct {
+	team    *db.Team
+	agents  []*db.Agent // those waited for; for the leader, only as many as it takes to decide whether the wait is over
+	hasMail bool        // the waiting worker has an unread message
+	over    bool
+
+	// These are for the leader, and come from the agents that its wait covers.
+	messages  []*db.Message  // undelivered
+	paused    []*db.Agent    // whose pause is undelivered
+	approvals []*db.Approval // open
+}
+
+func loadWaitState(tx *db.Tx, c Caller, wait Wait) (*waitState, error) {
+	team, err := findTeam(tx, c, wait.Team)
+	if err != nil {
+		return nil, err
+	}
+	state := &waitState{team: team}
 	unfinished := false
 	switch {
-	case !wait.Own && !wait.Any && c.Worker == nil:
-		s.agents, err = lastUnfinished(tx, wait.Agents)
-	case !wait.Own:
-		s.agents, err = load(tx, wait.Agents)
-	case c.Worker != nil:
-		s.agents, err = tx.Children(c.id())
-		s.agents = slices.DeleteFunc(s.agents, func(a *db.Agent) bool { return a.Finished && c.told(a) })
-	default:
-		if unfinished, err = tx.AnyUnfinished(c.User, s.team.ID); err == nil {
-			s.agents, err = tx.Untold(s.team.ID, 1)
+	case wait.Own && c.Worker != nil:
+		state.agents, err = tx.Children(c.id())
+		state.agents = slices.DeleteFunc(state.agents, func(a *db.Agent) bool { return a.Finished && c.hasReceived(a) })
+	case wait.Own:
+		if unfinished, err = tx.AnyUnfinished(c.User, team.ID); err == nil {
+			state.agents, err = tx.Untold(team.ID, 1)
 		}
+	case wait.Any || c.Worker != nil:
+		state.agents, err = loadAgents(tx, wait.Agents...)
+	default:
+		state.agents, err = lastUnfinished(tx, wait.Agents)
 	}
 	if err != nil {
-		return s, err
+		return nil, err
 	}
-	for _, a := range s.agents {
-		unfinished = unfinished || !a.Finished
-		s.over = s.over || wait.Any && a.Finished && !c.told(a)
+	unfinished = unfinished || slices.ContainsFunc(state.agents, isUnfinished)
+	newResult := slices.ContainsFunc(state.agents, func(a *db.Agent) bool { return a.Finished && !c.hasReceived(a) })
+	state.over = (wait.Any && newResult) || (!unfinished && !wait.Reply)
+	if c.Worker == nil {
+		return state, state.loadEvents(tx, c, wait)
 	}
-	s.over = s.over || !unfinished && !wait.Reply
-	if c.Worker != nil {
-		unread, err := tx.CountUnread(s.team.ID, c.id())
-		s.mail, s.over = unread > 0, s.over || unread > 0
-		return s, err
-	}
-	err = s.listen(tx, c, wait)
-	return s, err
+	unread, err := tx.CountUnread(team.ID, c.id())
+	state.hasMail = unread > 0
+	state.over = state.over || state.hasMail
+	return state, err
 }
 
-// lastUnfinished returns the last of the agents that is unfinished, if one is. A wait looks after every change, so
-// loading them all would cost the square of their number.
+func isUnfinished(a *db.Agent) bool { return !a.Finished }
+
+// lastUnfinished returns the last of the agents that is unfinished, or none. A wait polls after every change, so
+// loading them all each time would cost the square of their number.
 func lastUnfinished(tx *db.Tx, ids []string) ([]*db.Agent, error) {
 	for _, id := range slices.Backward(ids) {
-		if found, err := load(tx, []string{id}); err != nil || len(found) > 0 && !found[0].Finished {
+		if found, err := loadAgents(tx, id); err != nil || (len(found) > 0 && !found[0].Finished) {
 			return found, err
 		}
 	}
 	return nil, nil
 }
 
-// listen finds the messages, approvals and pauses that the leader's wait hears.
-func (s *scene) listen(tx *db.Tx, c Caller, wait Wait) (err error) {
-	heard := func(agent, team string) (ok bool) {
+// loadEvents finds the messages, pauses and approvals that end the leader's wait early. A wait that names agents covers
+// those and their descendants, and one that names none covers the whole team.
+func (state *waitState) loadEvents(tx *db.Tx, c Caller, wait Wait) error {
+	messages, messagesErr := tx.Inbox(c.User, MaxAnswer+1)
+	paused, pausedErr := tx.PausedAgents(c.User)
+	approvals, approvalsErr := tx.OpenApprovals(c.User)
+	firstErr := cmp.Or(messagesErr, pausedErr, approvalsErr)
+	covers := func(agentID, teamID string) bool {
 		if wait.Own {
-			return team == s.team.ID
+			return teamID == state.team.ID
 		}
-		if err == nil {
-			ok, err = under(tx, agent, wait.Agents)
-		}
-		return ok
+		covered, err := inSubtree(tx, agentID, wait.Agents)
+		firstErr = cmp.Or(firstErr, err)
+		return covered
 	}
-	messages, err := tx.Inbox(c.User, MaxAnswer+1)
-	s.messages = slices.DeleteFunc(messages, func(m *db.Message) bool { return !heard(m.Sender, m.Team) })
-	if err != nil {
-		return err
-	}
-	paused, err := tx.PausedAgents(c.User)
-	s.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool { return a.ToldLeader || !heard(a.ID, a.Team) })
-	if err != nil {
-		return err
-	}
-	asking, err := tx.OpenApprovals(c.User)
-	s.asking = slices.DeleteFunc(asking, func(a *db.Approval) bool { return !heard(a.Agent, a.Team) })
-	news := slices.ContainsFunc(s.asking, func(a *db.Approval) bool { return !a.Announced })
-	s.over = s.over || news || len(s.messages)+len(s.paused) > 0
-	return err
+	state.messages = slices.DeleteFunc(messages, func(m *db.Message) bool { return !covers(m.Sender, m.Team) })
+	state.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool { return a.ToldLeader || !covers(a.ID, a.Team) })
+	state.approvals = slices.DeleteFunc(approvals, func(a *db.Approval) bool { return !covers(a.Agent, a.Team) })
+	newApproval := slices.ContainsFunc(state.approvals, func(a *db.Approval) bool { return !a.Announced })
+	state.over = state.over || newApproval || len(state.messages) > 0 || len(state.paused) > 0
+	return firstErr
 }
 
-// answer reports on a wait that has ended. Only a call that was listening uses up an approval's or a pause's power to
-// end a wait.
-func (s *Service) answer(tx *db.Tx, c Caller, wait Wait, scene scene, listening bool) (_ *Answer, err error) {
-	d := draft{team: scene.team, agents: scene.agents, results: true, messages: scene.messages, heard: scene.asking, listening: listening}
+// answerWait reports on a wait that is over or has timed out. blocking says whether the call was willing to wait.
+func (s *Service) answerWait(tx *db.Tx, c Caller, wait Wait, state *waitState, blocking bool) (answer *Answer, err error) {
+	agents := state.agents
 	if c.Worker == nil {
-		if d.agents, err = awaited(tx, scene.team, wait); err != nil {
+		if agents, err = awaitedByLeader(tx, state.team, wait); err != nil {
 			return nil, err
 		}
 	}
-	d.notes = slices.Concat(adviseWaiting(c, wait, scene, d.agents), wait.AllNotes(error.Error))
-	for _, a := range scene.paused {
-		if !slices.ContainsFunc(d.agents, func(b *db.Agent) bool { return b.ID == a.ID }) {
-			d.agents = append(d.agents, a)
+	notes := slices.Concat(state.advice(c, wait, agents), wait.AllNotes(error.Error))
+	for _, a := range state.paused {
+		if indexOf(agents, a.ID) < 0 {
+			agents = append(agents, a)
 		}
 	}
-	answer, err := s.report(tx, c, d)
+	answer, err = s.buildAnswer(tx, c, reportContent{
+		team: state.team, agents: agents, withResults: true, messages: state.messages,
+		approvals: state.approvals, blocking: blocking, notes: notes,
+	})
 	if err == nil && !c.Person {
-		answer.receipt.sent = wait.Sent
+		answer.delivery.answered = wait.sent
 	}
 	return answer, err
 }
 
-// awaited returns all the agents of the leader's wait.
-func awaited(tx *db.Tx, team *db.Team, wait Wait) ([]*db.Agent, error) {
+// awaitedByLeader returns all the agents of the leader's wait.
+func awaitedByLeader(tx *db.Tx, team *db.Team, wait Wait) ([]*db.Agent, error) {
 	if !wait.Own {
-		return load(tx, wait.Agents)
+		return loadAgents(tx, wait.Agents...)
 	}
-	untold, err := tx.Untold(team.ID, maxEntries)
+	undelivered, err := tx.Untold(team.ID, maxEntries)
 	if err != nil {
 		return nil, err
 	}
 	unfinished, err := tx.Unfinished(team.User, team.ID)
-	return append(untold, slices.DeleteFunc(unfinished, func(a *db.Agent) bool { return a.Parent != "" })...), err
+	return append(undelivered, slices.DeleteFunc(unfinished, func(a *db.Agent) bool { return a.Parent != "" })...), err
+}
+
+// advice returns the notes that tell the caller how to go on after a wait for these agents.
+func (state *waitState) advice(c Caller, wait Wait, agents []*db.Agent) (notes []string) {
+	if state.hasMail {
+		notes = append(notes, "A message has come for you, and follows.")
+	} else if wait.Reply {
+		notes = append(notes, "No message came in that time. One that comes later reaches you before your next step.")
+	}
+	if len(state.approvals) > 0 {
+		notes = append(notes, "An approval waits. The user can answer it with `mcp-subagents approve ID`; "+
+			"if you have AgentApprove, call it with the id and the exact summary.")
+	}
+	if wait.Own && len(agents) == 0 {
+		return append(notes, "None of your workers is unfinished or has a new result. Name an agent to see its result again.")
+	}
+	var unfinished []string
+	for _, a := range agents {
+		if !a.Finished && a.Named && a.Team == state.team.ID {
+			unfinished = append(unfinished, a.Name)
+		} else if !a.Finished { // its name would not reach it
+			unfinished = append(unfinished, a.ID)
+		}
+	}
+	if len(unfinished) == 0 {
+		return notes
+	}
+	var arguments []string
+	if list := JSON(unfinished); !wait.Own && len(list) < maxNote/2 {
+		arguments = append(arguments, fmt.Sprintf(`"agents":%s`, list))
+	}
+	if c.Worker == nil && state.team.NameKey != DefaultTeam {
+		arguments = append(arguments, fmt.Sprintf(`"team":%s`, JSON(state.team.Name)))
+	}
+	const format = "%d unfinished: call AgentWait with {%s} to wait for the result."
+	return append(notes, fmt.Sprintf(format, len(unfinished), strings.Join(arguments, ",")))
 }

@@ -23,11 +23,11 @@ type Backend struct {
 	log     *slog.Logger
 	toolsOf func(*workspace.Workspace) *teamtools.Set
 
-	watched sync.Map          // by user, the folder that is watched for them
+	watched sync.Map          // maps each user to the folder that is watched for them
 	watches chan watchRequest // to WatchTools
 }
 
-// watchRequest asks to tell a user of changes in a workspace.
+// watchRequest asks WatchTools to start watching a workspace for a user.
 type watchRequest struct {
 	user      string
 	workspace *workspace.Workspace
@@ -52,7 +52,7 @@ func (b *Backend) Tools(ctx context.Context, user string) ([]tool.Tool, error) {
 	return b.toolsOf(ws).Tools(), nil
 }
 
-// watch has a user told of the changes in a workspace, unless they are already.
+// watch asks WatchTools to notify a user when a workspace's tools change, unless it does so already.
 func (b *Backend) watch(ctx context.Context, user string, ws *workspace.Workspace) {
 	if before, known := b.watched.Swap(user, ws.Dir); before != ws.Dir {
 		select {
@@ -113,7 +113,7 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 	return answer, nil
 }
 
-// toolError keeps secrets out of an error for the client, and holds it to the size of an answer.
+// toolError redacts secrets from an error for the client, and shortens it to fit an answer.
 func (b *Backend) toolError(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return err

@@ -14,17 +14,17 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
-// ErrLeaving, as the cause of a run's context, ends the run but not its worker.
+// ErrLeaving ends a run without stopping its worker, when it is the cause with which the run's context is cancelled.
 var ErrLeaving = errors.New("the server has closed; the worker goes on at its next start")
 
-// Attendant stands in for the leader of a direct run. Each field may be nil. The context of Approve and of Hear ends
-// when no answer is wanted any more.
+// Attendant holds the callbacks that stand in for the leader of a direct run. Each may be nil. The context of Approve
+// and of Hear is cancelled once the worker no longer waits for the answer.
 type Attendant struct {
 	// Started is given the wait for the new worker, which holds its id and the notes on it.
 	Started func(team.Wait)
 	// Approve answers an approval, with a reason for a denial. It returns Undecided if there is nobody to ask.
 	Approve func(context.Context, team.Approval) (db.Decision, string)
-	// Hear is told of a message. If its sender waits, it returns the reply, or "" if there is nobody to give one.
+	// Hear is given each message to the leader. If its sender waits, it returns the reply, or "" if there is nobody to give one.
 	Hear func(context.Context, team.Message) string
 }
 
@@ -38,7 +38,7 @@ type Outcome struct {
 	Unattended bool
 }
 
-// directRun is one Run under way.
+// directRun holds the state of one Run call.
 type directRun struct {
 	*team.Service
 	Attendant
@@ -47,12 +47,10 @@ type directRun struct {
 	outcome Outcome
 }
 
-// Run creates one worker, and attends to it until it has finished or it or a descendant has paused.
-// Some process must be at work. If ctx ends first, it stops the worker, and returns the outcome with ctx's error.
+// Run creates one worker, and answers its questions and approvals until it has finished, or it or a descendant has paused.
+// Some process must be running agents. If ctx ends first, it stops the worker, and returns the outcome with ctx's error.
 func Run(ctx context.Context, service *team.Service, user string, request team.CreateRequest, attendant Attendant) (Outcome, error) {
-	if request.Name == "" {
-		request.Name = db.NewID("run")[:len("run-")+6]
-	}
+	request.Name = cmp.Or(request.Name, db.NewID("run")[:len("run-")+6])
 	wait, err := service.Create(ctx, service.Leader(user), request)
 	if err != nil {
 		return Outcome{}, err
@@ -61,62 +59,66 @@ func Run(ctx context.Context, service *team.Service, user string, request team.C
 		attendant.Started(wait)
 	}
 	r := &directRun{Service: service, Attendant: attendant, user: user, wait: wait}
-	for resting := false; !resting && err == nil; {
-		resting, err = r.attend(ctx)
-	}
-	if errors.Is(context.Cause(ctx), ErrLeaving) && err != nil {
+	err = r.loop(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), ErrLeaving) {
 		return Outcome{}, ErrLeaving
-	} else if ctx.Err() != nil && err != nil {
-		err = ctx.Err()
 	}
-	ctx = context.WithoutCancel(ctx)
+	cleanupCtx := context.WithoutCancel(ctx)
 	if err != nil {
-		if _, stopErr := service.Stop(ctx, service.Leader(user), team.StopRequest{Team: wait.Team, Agents: wait.Agents}); stopErr != nil {
+		err = cmp.Or(ctx.Err(), err)
+		stop := team.StopRequest{Team: wait.Team, Agents: wait.Agents}
+		if _, stopErr := service.Stop(cleanupCtx, service.Leader(user), stop); stopErr != nil {
 			return Outcome{}, errors.Join(err, stopErr)
 		}
 	}
-	err = errors.Join(err, r.conclude(ctx))
+	err = errors.Join(err, r.loadOutcome(cleanupCtx))
 	return r.outcome, err
 }
 
-// attend waits for news of the worker, and answers what needs an answer.
-func (r *directRun) attend(ctx context.Context) (resting bool, err error) {
-	// Another client of the team may use up the news that ends a wait, so it looks again now and then.
-	answer, err := r.Await(ctx, r.Leader(r.user), r.wait, 2*time.Second)
-	if err != nil {
-		return false, err
-	}
-	r.outcome.Report.Messages = append(r.outcome.Report.Messages, answer.Messages...)
-	for _, message := range answer.Messages {
-		if err := r.hear(ctx, message); err != nil {
-			return false, err
+// loop waits for the worker and answers what needs an answer, until the run is over.
+func (r *directRun) loop(ctx context.Context) error {
+	// Another client of the team may take the event that would end a wait, so each wait is short.
+	const pollInterval = 2 * time.Second
+	for {
+		answer, err := r.Await(ctx, r.Leader(r.user), r.wait, pollInterval)
+		if err != nil {
+			return err
+		}
+		r.outcome.Report.Messages = append(r.outcome.Report.Messages, answer.Messages...)
+		for _, message := range answer.Messages {
+			if err := r.answerMessage(ctx, message); err != nil {
+				return err
+			}
+		}
+		for _, approval := range answer.Heard {
+			if err := r.answerApproval(ctx, approval); err != nil {
+				return err
+			}
+		}
+		tree, err := r.Family(ctx, r.Person(r.user), r.wait.Agents[0])
+		if err != nil {
+			return err
+		}
+		// The run goes on until an answer has delivered the result, or the IDE's leader would be handed it too.
+		delivered := tree[0].Finished && tree[0].ToldLeader
+		if delivered || slices.ContainsFunc(tree, func(a *db.Agent) bool { return a.Status == db.Paused }) {
+			return nil
 		}
 	}
-	for _, approval := range answer.Heard {
-		if err := r.approve(ctx, approval); err != nil {
-			return false, err
-		}
-	}
-	family, err := r.Family(ctx, r.Person(r.user), r.wait.Agents[0])
-	if err != nil {
-		return false, err
-	}
-	// An ending counts once an answer has delivered it, or the IDE's leader would be handed the result too.
-	delivered := family[0].Finished && family[0].ToldLeader
-	return delivered || slices.ContainsFunc(family, func(a *db.Agent) bool { return a.Status == db.Paused }), nil
 }
 
-func (r *directRun) hear(ctx context.Context, message team.Message) error {
-	asked, _ := r.Agent(ctx, r.Person(r.user), "", message.Asker) // nil if nobody asks
-	waits := func() bool {
+// answerMessage passes a message to the Attendant, and replies if its sender still waits: it has taken no step since.
+func (r *directRun) answerMessage(ctx context.Context, message team.Message) error {
+	asker, _ := r.Agent(ctx, r.Person(r.user), "", message.Asker) // nil if the message is no question
+	stillWaits := func() bool {
 		now, err := r.Agent(ctx, r.Person(r.user), "", message.Asker)
-		return asked != nil && err == nil && !now.Finished && now.Usage.Steps == asked.Usage.Steps
+		return asker != nil && err == nil && !now.Finished && now.Usage.Steps == asker.Usage.Steps
 	}
 	reply := ""
 	if r.Hear != nil {
-		whilst(ctx, waits, func(ctx context.Context) { reply = r.Hear(ctx, message) })
+		askWhile(ctx, stillWaits, func(ctx context.Context) { reply = r.Hear(ctx, message) })
 	}
-	if ctx.Err() != nil || !waits() {
+	if ctx.Err() != nil || !stillWaits() {
 		return ctx.Err()
 	}
 	reply = cmp.Or(reply, "Nobody is here to answer. Decide for yourself, and say in your final answer what you assumed.")
@@ -124,20 +126,22 @@ func (r *directRun) hear(ctx context.Context, message team.Message) error {
 	return err
 }
 
-func (r *directRun) approve(ctx context.Context, approval team.Approval) error {
-	waits := func() bool {
+// answerApproval asks the Attendant for a decision, and denies the approval if there is nobody to ask.
+func (r *directRun) answerApproval(ctx context.Context, approval team.Approval) error {
+	stillWaits := func() bool {
 		now, err := r.Approval(ctx, r.Person(r.user), approval.ID)
 		return err == nil && now.Decision == db.Undecided
 	}
 	request := team.ApproveRequest{ID: approval.ID}
-	if r.Attendant.Approve != nil && waits() {
-		whilst(ctx, waits, func(ctx context.Context) { request.Decision, request.Reason = r.Attendant.Approve(ctx, approval) })
+	if r.Attendant.Approve != nil && stillWaits() {
+		askWhile(ctx, stillWaits, func(ctx context.Context) { request.Decision, request.Reason = r.Attendant.Approve(ctx, approval) })
 	}
-	if ctx.Err() != nil || !waits() {
+	if ctx.Err() != nil || !stillWaits() {
 		return ctx.Err()
 	}
 	if request.Decision == db.Undecided {
-		request.Decision, request.Reason = db.Deny, "nobody is here to approve it. Go on without it, and say in your final answer what you could not do."
+		request.Decision = db.Deny
+		request.Reason = "nobody is here to approve it. Go on without it, and say in your final answer what you could not do."
 		r.outcome.Unattended = true
 	}
 	_, err := r.Service.Approve(ctx, r.Person(r.user), request)
@@ -147,8 +151,8 @@ func (r *directRun) approve(ctx context.Context, approval team.Approval) error {
 	return err
 }
 
-// whilst runs ask with a context that ends once wanted no longer holds.
-func whilst(ctx context.Context, wanted func() bool, ask func(context.Context)) {
+// askWhile runs ask with a context that is cancelled once wanted, which is polled, returns false.
+func askWhile(ctx context.Context, wanted func() bool, ask func(context.Context)) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -166,9 +170,9 @@ func whilst(ctx context.Context, wanted func() bool, ask func(context.Context)) 
 	ask(ctx)
 }
 
-// conclude fills in the outcome from the store.
-func (r *directRun) conclude(ctx context.Context) error {
-	c, report := r.Person(r.user), &r.outcome.Report
+// loadOutcome completes the outcome from the store.
+func (r *directRun) loadOutcome(ctx context.Context) error {
+	c := r.Person(r.user)
 	family, err := r.Family(ctx, c, r.wait.Agents[0])
 	if err != nil {
 		return err
@@ -177,7 +181,11 @@ func (r *directRun) conclude(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report.Team, report.TeamCostUSD, report.Approvals, report.Notes = answer.Team, answer.TeamCostUSD, answer.Heard, r.wait.AllNotes(error.Error)
+	report := &r.outcome.Report
+	report.Team = answer.Team
+	report.TeamCostUSD = answer.TeamCostUSD
+	report.Approvals = answer.Heard
+	report.Notes = r.wait.AllNotes(error.Error)
 	for i, a := range family {
 		if a.Note != "" {
 			report.Notes = append(report.Notes, a.Name+": "+a.Note)

@@ -24,8 +24,7 @@ func (s *Set) agentApprove() (tool.Tool, handler) {
 	t.Description = "Answers a worker's request to make a call that its permissions do not cover. " +
 		"Allow only what the user would let you do yourself; if in doubt, ask the user."
 	return define(s, t, args.For[approveInput](), nil, func(ctx context.Context, c team.Caller, in approveInput) (outcome, error) {
-		return waiting(in.WaitSeconds, func() (team.Wait, error) {
-			return s.Team.Approve(ctx, c, team.ApproveRequest{ID: in.ID, Decision: db.Decision(in.Decision), Summary: in.Summary, Reason: in.Reason})
-		})
+		request := team.ApproveRequest{ID: in.ID, Decision: db.Decision(in.Decision), Summary: in.Summary, Reason: in.Reason}
+		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Approve(ctx, c, request) })
 	})
 }

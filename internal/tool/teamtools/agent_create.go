@@ -31,8 +31,9 @@ type createInput struct {
 func (s *Set) agentCreate() (tool.Tool, handler) {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Start a worker", OpenWorld: true, Destructive: true}}
 	t.Name = "AgentCreate"
-	t.Description = "Starts a worker with its own context window and tools, in the background. Use it for work that can be told in one prompt: " +
-		"searching a codebase, a review, research, a self-contained change. For independent tasks start several, then call AgentWait once. " +
+	t.Description = "Starts a worker with its own context window and tools, in the background. " +
+		"Use it for work that can be told in one prompt: searching a codebase, a review, research, a self-contained change. " +
+		"For independent tasks start several, then call AgentWait once. " +
 		"Only the status done means success. Repeating a call that timed out is safe: it returns the same worker."
 	types, menu := s.Workspace.Catalog.Menu()
 	arguments := args.For[createInput]().Describe("subagent_type", menu, types...).Describe("model", modelMenu(s.Workspace))

@@ -80,12 +80,13 @@ func (s *Set) listTools() (tool.Tool, handler) {
 	})
 }
 
-// page holds as many whole schemas as fit, and names the tools that do not.
+// page returns an answer that holds as many whole schemas as fit, and names the tools that do not.
 func (l Listing) page() toolPage {
 	const roomForNames = 4000
 	own := l.Guard.Chain[0]
 	page := toolPage{Registry: []function{}, MCP: map[string][]function{}, Notes: l.Notes, Permissions: permissions{
-		cmp.Or(own.Mode, policy.Default), own.Allow, own.Ask, own.Deny, own.Patterns, own.Only, l.Guard.Forbid, l.Guard.Directories(),
+		Mode: cmp.Or(own.Mode, policy.Default), Allow: own.Allow, Ask: own.Ask, Deny: own.Deny, Patterns: own.Patterns, Only: own.Only,
+		Forbid: l.Guard.Forbid, WorkingDirectories: l.Guard.Directories(),
 	}}
 	if len(team.JSON(page)) > maxListing/2 {
 		page.Permissions = permissions{Mode: page.Permissions.Mode}
@@ -108,7 +109,8 @@ func (l Listing) page() toolPage {
 		room -= size
 	}
 	if len(left) > 0 {
-		page.Notes = append(slices.Clip(page.Notes), fmt.Sprintf("The worker also has %d tools whose schemas do not fit here: %.3000s", len(left), strings.Join(left, ", ")))
+		note := fmt.Sprintf("The worker also has %d tools whose schemas do not fit here: %.3000s", len(left), strings.Join(left, ", "))
+		page.Notes = append(slices.Clip(page.Notes), note)
 	}
 	return page
 }

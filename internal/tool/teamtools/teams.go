@@ -15,7 +15,8 @@ func (s *Set) teamCreate() (tool.Tool, handler) {
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Make a team", Idempotent: true}}
 	t.Name = "TeamCreate"
-	t.Description = "Makes a team, or updates its description. A team keeps its names and messages apart from others. You need none to start a worker."
+	t.Description = "Makes a team, or updates its description. A team keeps its names and messages apart from others. " +
+		"You need none to start a worker."
 	return define(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
 		return reported(s.Team.CreateTeam(ctx, c, in.Name, in.Description))
 	})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/args"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
@@ -34,12 +35,13 @@ type Options struct {
 type Set struct {
 	Options
 	tools    []tool.Tool
-	handlers map[string]handler // by the tool's name
+	names    []string  // of tools, in the same order
+	handlers []handler // likewise
 }
 
 // NewSet returns every team tool that the workspace's settings allow.
 func NewSet(options Options) *Set {
-	s := &Set{Options: options, handlers: map[string]handler{}}
+	s := &Set{Options: options}
 	s.add(s.agentCreate())
 	s.add(s.teamSay())
 	s.add(s.listTools())
@@ -60,7 +62,8 @@ func NewSet(options Options) *Set {
 
 func (s *Set) add(t tool.Tool, h handler) {
 	s.tools = append(s.tools, t)
-	s.handlers[t.Name] = h
+	s.names = append(s.names, t.Name)
+	s.handlers = append(s.handlers, h)
 }
 
 // Tools returns the tools to list. They are not bound to a caller, so their Prepare is nil.
@@ -103,11 +106,12 @@ func define[In any](
 		arguments = arguments.Without("team")
 	}
 	t.Schema = arguments.Schema()
+	templateOwned := []string{"persona", "toolFilter", "tools"}
 	return t, func(ctx context.Context, c team.Caller, raw json.RawMessage) (target string, _ action, err error) {
 		in, err := arguments.Decode(raw)
-		if unknown, ok := errors.AsType[*args.UnknownError](err); ok && slices.Contains([]string{"persona", "toolFilter", "tools"}, unknown.Name) {
-			return "", nil, fmt.Errorf("argument %q is not accepted: a template owns a worker's persona and tools. "+
-				"Choose one with subagent_type, or add one with `prompt` and `tools` in .mcp-subagents/agents", unknown.Name)
+		if unknown, ok := errors.AsType[*args.UnknownError](err); ok && slices.Contains(templateOwned, unknown.Name) {
+			return "", nil, remedy.InvalidArgument(unknown.Name, "is not accepted: a template owns a worker's persona and tools. "+
+				"Choose one with subagent_type, or add one with `prompt` and `tools` in .mcp-subagents/agents")
 		}
 		if err == nil && subject != nil {
 			target, err = subject(ctx, c, in)
@@ -137,7 +141,7 @@ func reported(answer *team.Answer, err error) (outcome, error) {
 // waiting checks wait_seconds, and then runs a use case whose wait is to last that long.
 func waiting(seconds float64, useCase func() (team.Wait, error)) (outcome, error) {
 	if seconds < 0 {
-		return outcome{}, errors.New(`argument "wait_seconds" must be from 0 to 600`)
+		return outcome{}, remedy.InvalidArgument("wait_seconds", "must be from 0 to 600")
 	}
 	wait, err := useCase()
 	return outcome{wait: &wait, timeout: time.Duration(min(seconds, team.MaxWait.Seconds()) * float64(time.Second))}, err

@@ -2,13 +2,13 @@ package teamtools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/args"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -35,18 +35,21 @@ func (s *Set) templateList() (tool.Tool, handler) {
 	t.Description = "Searches the templates that subagent_type can name, best match first."
 	return define(s, t, args.For[input](), nil, func(_ context.Context, _ team.Caller, in input) (outcome, error) {
 		if in.Offset < 0 {
-			return outcome{}, errors.New(`argument "offset" must be 0 or more`)
+			return outcome{}, remedy.InvalidArgument("offset", "must be 0 or more")
 		}
 		const maxDescription, maxWarnings, maxWarning = 1000, 5, 300
-		page, room := templatePage{Templates: []templateEntry{}}, team.MaxAnswer-200
+		page := templatePage{Templates: []templateEntry{}}
+		room := team.MaxAnswer - 200 // the rest is for the page's own JSON, or its last line
 		matches := s.Workspace.Catalog.Search(in.Query)
 		for i := in.Offset; i < len(matches); i++ {
 			match := matches[i]
-			entry := templateEntry{Type: match.Template.Type, Description: text.Plain(text.Shorten(match.Summary(), maxDescription)), Source: match.Source}
+			description := text.Plain(text.Shorten(match.Summary(), maxDescription))
+			entry := templateEntry{Type: match.Template.Type, Description: description, Source: match.Source}
 			for _, warning := range match.Warnings[:min(len(match.Warnings), maxWarnings)] {
 				entry.Warnings = append(entry.Warnings, text.Plain(text.Line(warning, maxWarning)))
 			}
-			if room -= max(len(team.JSON(entry)), len(entry.text())) + 1; room < 0 && i > in.Offset {
+			room -= max(len(team.JSON(entry)), len(entry.text())) + 1
+			if room < 0 && i > in.Offset {
 				page.NextOffset = i
 				break
 			}
@@ -71,5 +74,5 @@ func (p templatePage) text() string {
 }
 
 func (e templateEntry) text() string {
-	return strings.Join(append([]string{fmt.Sprintf("%s (%s): %s", e.Type, e.Source, e.Description)}, e.Warnings...), "\n  Warning: ")
+	return strings.Join(append([]string{e.Type + " (" + e.Source + "): " + e.Description}, e.Warnings...), "\n  Warning: ")
 }

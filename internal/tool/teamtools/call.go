@@ -33,15 +33,12 @@ func (r RemainingWait) Call(timeout time.Duration) (name string, arguments json.
 
 // CallAsLeader makes one of the leader's calls, and blocks for its wait.
 func (s *Set) CallAsLeader(ctx context.Context, c team.Caller, name string, arguments json.RawMessage) (Reply, RemainingWait, error) {
-	handle, ok := s.handlers[name]
-	if !ok {
-		var names []string
-		for _, t := range s.tools {
-			names = append(names, t.Name)
-		}
-		return Reply{}, RemainingWait{}, fmt.Errorf("there is no tool named %q: the tools are %s", text.Shorten(name, 100), strings.Join(names, ", "))
+	i := slices.Index(s.names, name)
+	if i < 0 {
+		err := fmt.Errorf("there is no tool named %q: the tools are %s", text.Shorten(name, 100), strings.Join(s.names, ", "))
+		return Reply{}, RemainingWait{}, err
 	}
-	_, run, err := handle(ctx, c, arguments)
+	_, run, err := s.handlers[i](ctx, c, arguments)
 	if err != nil {
 		return Reply{}, RemainingWait{}, err
 	}
@@ -58,13 +55,14 @@ func (s *Set) CallAsLeader(ctx context.Context, c team.Caller, name string, argu
 
 // Bind returns the named tool for the gate of one worker, if it is a team tool.
 func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bool) {
-	i := slices.IndexFunc(s.tools, func(t tool.Tool) bool { return t.Name == name })
+	i := slices.Index(s.names, name)
 	if i < 0 {
 		return tool.Tool{}, false
 	}
 	prepare := func(ctx context.Context, call tool.Call) (policy.Action, tool.Run, error) {
-		caller := team.Caller{User: a.User, Workspace: a.Workspace, Worker: &team.Worker{Agent: a, Spec: agentSpec, Call: call.Key, Room: call.Limit}}
-		subject, run, err := s.handlers[name](ctx, caller, call.Arguments)
+		worker := &team.Worker{Agent: a, Spec: agentSpec, Call: call.Key, Room: call.Limit}
+		caller := team.Caller{User: a.User, Workspace: a.Workspace, Worker: worker}
+		subject, run, err := s.handlers[i](ctx, caller, call.Arguments)
 		return policy.Action{Kind: policy.Coordinate, Target: subject}, func(ctx context.Context) (result tool.Result, err error) {
 			// The call waits out a store that is unavailable. The model would otherwise hear that its message or child had failed.
 			err = db.Retry(ctx, s.Log, func() (err error) {

@@ -1,0 +1,100 @@
+package team
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
+)
+
+// Agent returns the record of the agent with this name or id. Like the other lookups in this file, it delivers nothing.
+func (s *Service) Agent(ctx context.Context, c Caller, teamName, name string) (*db.Agent, error) {
+	return view(ctx, s, withAgent(c, teamName, name, func(_ *db.Tx, a *db.Agent) (*db.Agent, error) { return a, nil }))
+}
+
+// Family returns the agent with this id, followed by its descendants.
+func (s *Service) Family(ctx context.Context, c Caller, id string) ([]*db.Agent, error) {
+	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
+		descendants, err := lifecycle.Descendants(tx, a.ID)
+		return append([]*db.Agent{a}, descendants...), err
+	}))
+}
+
+// Whole returns an agent's entry with its response, output and evidence, and with nothing cut.
+func (s *Service) Whole(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
+	return view(ctx, s, withAgent(c, teamName, name, fullEntry))
+}
+
+func fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
+	product, err := tx.Product(a.ID)
+	entry := NewEntry(a)
+	entry.Response = product.Response
+	entry.Output = product.Output
+	entry.Evidence = product.Evidence
+	return entry, err
+}
+
+// Inspect returns an agent's record and spec, and the setup of its conversation, which is nil until it has started.
+func (s *Service) Inspect(ctx context.Context, c Caller, teamName, name string) (a *db.Agent, sp spec.Spec, setup *journal.Setup, err error) {
+	a, err = db.Query(ctx, s.DB, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (_ *db.Agent, err error) {
+		if sp, err = loadSpec(tx, a.ID); err != nil {
+			return a, err
+		}
+		return a, tx.Replay(a.ID, 0, 1, func(entry journal.Entry) { setup = entry.Setup })
+	}))
+	return a, sp, setup, err
+}
+
+func loadSpec(tx *db.Tx, id string) (spec.Spec, error) {
+	stored, err := tx.Spec(id)
+	if err != nil {
+		return spec.Spec{}, err
+	}
+	return spec.Decode(stored)
+}
+
+// Profile is an agent's record with its first message, its result, and the agents that it is related to.
+type Profile struct {
+	*db.Agent
+	journal.Product
+	Assignment string
+	Creator    *db.Agent // nil for the leader
+	Children   []*db.Agent
+	Needs      []*db.Agent // the dependencies that it still waits for
+}
+
+// Profile returns an agent's profile, with its assignment cut to size characters.
+func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
+	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
+		product, productErr := tx.Product(a.ID)
+		assignment, assignmentErr := tx.Assignment(a.ID, size)
+		creator, creatorErr := loadAgents(tx, a.Parent)
+		children, childrenErr := tx.Children(a.ID)
+		needIDs, needIDsErr := tx.Targets(a.ID, db.Needs)
+		needs, needsErr := loadAgents(tx, needIDs...)
+		profile := Profile{Agent: a, Product: product, Assignment: assignment, Children: children, Needs: needs}
+		if len(creator) > 0 {
+			profile.Creator = creator[0]
+		}
+		return profile, cmp.Or(productErr, assignmentErr, creatorErr, childrenErr, needIDsErr, needsErr)
+	}))
+}
+
+// Tasks returns an agent's task list.
+func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]tasklist.Task, error) {
+	return view(ctx, s, withAgent(c, teamName, name, loadTasks))
+}
+
+// loadTasks returns the task list in an agent's journal or, if it has not started, its template's.
+func loadTasks(tx *db.Tx, a *db.Agent) ([]tasklist.Task, error) {
+	var state journal.State
+	if err := tx.Replay(a.ID, 0, a.Entries, state.Apply); err != nil || state.Setup != nil {
+		return state.Tasks, err
+	}
+	sp, err := loadSpec(tx, a.ID)
+	return sp.Tasks(), err
+}

@@ -1,0 +1,187 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+)
+
+// CreateTeam makes a team, or gives an existing one a new description.
+func (s *Service) CreateTeam(ctx context.Context, c Caller, name, description string) (*Answer, error) {
+	if err := errors.Join(checkName("name", strings.TrimSpace(name)), checkText("description", description, false)); err != nil {
+		return nil, err
+	}
+	return change(ctx, s, c, withTeam(c, name, func(tx *db.Tx, team *db.Team) (*Answer, error) {
+		team.Description = cmp.Or(text.Storable(description), team.Description)
+		if err := tx.SaveTeam(team); err != nil {
+			return nil, err
+		}
+		note := fmt.Sprintf(`The team is ready: pass "team":%s to the other tools.`, JSON(team.Name))
+		return s.buildAnswer(tx, c, reportContent{team: team, notes: []string{note}})
+	}))
+}
+
+// DeleteTeam stops and removes a team's members, and removes the team.
+func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string) (*Answer, error) {
+	if err := checkName("name", strings.TrimSpace(name)); err != nil {
+		return nil, err
+	}
+	return change(ctx, s, c, withTeam(c, name, func(tx *db.Tx, team *db.Team) (*Answer, error) {
+		if _, err := tx.Team(team.ID); errors.Is(err, db.ErrNotFound) && team.NameKey != DefaultTeam {
+			others, _ := otherTeamNames(tx, team)
+			return nil, remedy.BlameArgument("name",
+				fmt.Errorf("there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam)))
+		}
+		members, err := tx.Members(team.ID, 0, math.MaxInt32)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := s.deleteTrees(tx, c, team, members)
+		if err != nil {
+			return nil, err
+		}
+		return answer, tx.DeleteTeam(team.ID)
+	}))
+}
+
+// otherTeamNames lists the other teams that a team's user has in its workspace.
+func otherTeamNames(tx *db.Tx, team *db.Team) (string, error) {
+	teams, err := tx.Teams(team.User, team.Workspace)
+	var names []string
+	for _, other := range teams {
+		if other.ID != team.ID {
+			names = append(names, other.Name)
+		}
+	}
+	return strings.Join(names, ", "), err
+}
+
+// Standing is a summary of a team: its record, how many agents it has, and its open approvals.
+type Standing struct {
+	*db.Team
+	db.Headcount
+	Approvals []*db.Approval // oldest first
+}
+
+// Standings summarises the user's teams in every workspace. The caller's workspace comes first, and within a workspace
+// the team with the newest agent.
+func (s *Service) Standings(ctx context.Context, c Caller) ([]Standing, error) {
+	return view(ctx, s, func(tx *db.Tx) ([]Standing, error) {
+		teams, teamsErr := tx.Teams(c.User, "")
+		counts, countsErr := tx.Headcounts(c.User)
+		approvals, approvalsErr := tx.OpenApprovals(c.User)
+		byTeam := map[string][]*db.Approval{}
+		for _, approval := range approvals {
+			byTeam[approval.Team] = append(byTeam[approval.Team], approval)
+		}
+		summaries := make([]Standing, len(teams))
+		for i, team := range teams {
+			summaries[i] = Standing{Team: team, Headcount: counts[team.ID], Approvals: byTeam[team.ID]}
+		}
+		workspaceKey := func(s Standing) string {
+			if s.Workspace == c.Workspace {
+				return ""
+			}
+			return s.Workspace
+		}
+		slices.SortStableFunc(summaries, func(a, b Standing) int {
+			return cmp.Or(cmp.Compare(workspaceKey(a), workspaceKey(b)), cmp.Compare(b.Latest, a.Latest))
+		})
+		return summaries, cmp.Or(teamsErr, countsErr, approvalsErr)
+	})
+}
+
+// List reports a page of a team's agents, newest first, without their responses.
+func (s *Service) List(ctx context.Context, c Caller, teamName string, offset int) (*Answer, error) {
+	if offset < 0 {
+		return nil, errOffset
+	}
+	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (*Answer, error) {
+		agents, agentsErr := tx.Members(team.ID, offset, maxEntries)
+		others, othersErr := otherTeamNames(tx, team)
+		if err := cmp.Or(agentsErr, othersErr); err != nil {
+			return nil, err
+		}
+		content := reportContent{team: team, agents: agents}
+		if others != "" {
+			content.notes = []string{"Other teams in this workspace: " + others}
+		}
+		answer, err := s.buildAnswer(tx, c, content)
+		if err == nil && len(answer.Agents) < len(agents) {
+			answer.NextOffset = offset + len(answer.Agents)
+		}
+		return answer, err
+	}))
+}
+
+// Members returns the records of all of a team's agents, newest first.
+func (s *Service) Members(ctx context.Context, c Caller, teamName string) ([]*db.Agent, error) {
+	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) {
+		return tx.Members(team.ID, 0, math.MaxInt32)
+	}))
+}
+
+// Roster is a listing of a whole team for a person. Nothing in it is cut, and reading it delivers nothing.
+type Roster struct {
+	// Report has every member, newest first, the open approvals, and the messages that the leader has not received.
+	Report
+	// Members are the records of the report's agents, in the same order.
+	Members []*db.Agent
+	// Others are the user's other teams, in any workspace.
+	Others []*db.Team
+}
+
+// Roster lists a team. Its entries have responses and evidence only if withResults is set.
+func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withResults bool) (Roster, error) {
+	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (roster Roster, err error) {
+		members, membersErr := tx.Members(team.ID, 0, math.MaxInt32)
+		teams, teamsErr := tx.Teams(c.User, "")
+		approvals, approvalsErr := tx.OpenApprovals(c.User)
+		inbox, inboxErr := tx.Inbox(c.User, MaxText)
+		roster = Roster{Report: Report{Team: team.Name, TeamCostUSD: roundCost(team.CostUSD)}, Members: members}
+		roster.Others = slices.DeleteFunc(teams, func(other *db.Team) bool { return other.ID == team.ID })
+		for _, a := range members {
+			entry := NewEntry(a)
+			if withResults {
+				if entry, err = fullEntry(tx, a); err != nil {
+					return Roster{}, err
+				}
+			}
+			roster.Agents = append(roster.Agents, entry)
+			if a.Note != "" {
+				roster.Notes = append(roster.Notes, a.Name+": "+a.Note)
+			}
+		}
+		for _, approval := range approvals {
+			if approval.Team == team.ID {
+				roster.Approvals = append(roster.Approvals, NewApproval(approval))
+			}
+		}
+		for _, m := range inbox {
+			if m.Team == team.ID {
+				roster.Messages = append(roster.Messages, Message{From: m.SenderName, Content: m.Content})
+			}
+		}
+		return roster, cmp.Or(membersErr, teamsErr, approvalsErr, inboxErr)
+	}))
+}
+
+// Talk returns the last count messages of the named member or, if name is "", of the team. Each is cut to size characters.
+func (s *Service) Talk(ctx context.Context, c Caller, teamName, name string, count, size int) ([]*db.Message, error) {
+	if name == "" {
+		return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Message, error) {
+			return tx.TeamTalk(team.ID, count, size)
+		}))
+	}
+	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) ([]*db.Message, error) {
+		return tx.AgentTalk(a.ID, count, size)
+	}))
+}

@@ -1,0 +1,151 @@
+package team
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
+)
+
+const (
+	isolationNone     = "none"
+	isolationWorktree = "worktree"
+)
+
+// hasOwnWorktree reports whether an agent has a worktree that is not just its creator's.
+func hasOwnWorktree(a *db.Agent) bool { return a.Worktree == a.ID }
+
+// isolate registers a worktree for the new agent, if the request or the template asks for one, or it cannot do without.
+func (cr *creation) isolate(ctx context.Context) error {
+	a := cr.agent
+	isolation := cr.request.Isolation
+	if isolation == "" && cr.forkOf == nil {
+		isolation = cr.spec.Template.Isolation
+	}
+	plan, requiredBy, err := cr.planWorktree(ctx)
+	switch {
+	case err != nil:
+		return err
+	case requiredBy != "" && cr.request.Isolation == isolationNone:
+		return remedy.InvalidArgument("isolation", "cannot be none, as %s needs a worktree: leave it out", requiredBy)
+	case requiredBy == "" && isolation != isolationWorktree:
+		return nil
+	}
+	trees := cr.Worktrees.In(a.Workspace).Confined(cr.spec.Confined)
+	dir := a.Workspace
+	if a.Worktree != "" { // its creator works in a worktree, which takes the workspace's place
+		checkout, err := trees.Ensure(ctx, a.Worktree)
+		if err != nil {
+			return err
+		}
+		dir = checkout.Dir
+	}
+	base, err := trees.Base(ctx, dir, cr.request.Ref)
+	if err != nil && cr.request.Ref != "" {
+		return remedy.BlameArgument("ref", err)
+	} else if err != nil {
+		return noWorktreeError(err)
+	}
+	// An agent with dependencies gets no base yet, so that it starts from the workspace as they leave it.
+	if len(cr.dependencies) == 0 || cr.request.Ref != "" || dir != a.Workspace {
+		plan.Base = base
+	}
+	if err := trees.Register(ctx, plan); err != nil {
+		return noWorktreeError(err)
+	}
+	a.Worktree = a.ID
+	return nil
+}
+
+func noWorktreeError(err error) error {
+	return remedy.Errorf(remedy.SkipIsolation, "no git worktree can be made: %v.", err)
+}
+
+// planWorktree returns the plan of the new agent's worktree, with the other worktrees whose changes it must hold.
+// requiredBy names the part of the request that cannot be met without a worktree, or is "".
+func (cr *creation) planWorktree(ctx context.Context) (plan worktree.Plan, requiredBy string, err error) {
+	plan = worktree.Plan{ID: cr.agent.ID, Workspace: cr.agent.Workspace, Copy: cr.ws.Config.WorktreeCopy}
+	if cr.request.Ref != "" {
+		requiredBy = "ref"
+	} else if original := cr.forkOf; original != nil && original.Workspace == plan.Workspace {
+		plan.ForkOf = original.Worktree
+	}
+	for _, dependency := range cr.dependencies {
+		if !hasOwnWorktree(dependency) || dependency.Workspace != plan.Workspace {
+			continue
+		}
+		plan.After = append(plan.After, dependency.ID)
+		unmerged := true
+		if dependency.Finished {
+			if unmerged, err = cr.Worktrees.In(plan.Workspace).Unmerged(ctx, dependency.ID); err != nil {
+				return plan, "", err
+			}
+		}
+		if unmerged {
+			requiredBy = "depending on the unmerged work of " + dependency.Name
+		}
+	}
+	if plan.ForkOf != "" {
+		requiredBy = "a fork of " + cr.forkOf.Name
+	}
+	return plan, requiredBy, nil
+}
+
+// Patch returns what merging an agent's worktree would change. An exact patch has every byte, binary files included,
+// so that git can apply it. The other kind is for reading.
+func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, error) {
+	if a.Worktree == "" {
+		return "", remedy.BlameArgument("view", fmt.Errorf("%s has no worktree, and so no diff: "+
+			"it works on the workspace's own files, and its evidence lists those that it changed", a.Name))
+	}
+	if exact {
+		return s.Worktrees.In(a.Workspace).Patch(ctx, a.Worktree)
+	}
+	diff, err := s.Worktrees.In(a.Workspace).Diff(ctx, a.Worktree)
+	return text.Storable(diff), err
+}
+
+// RecordChangedFiles stores the files that changed in an interrupted agent's worktree as its evidence, which until then
+// has only those that its Write and Edit calls named. An agent that ends by itself does this in its last step.
+func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
+	trees := s.Worktrees.In(a.Workspace)
+	interrupted := a.Status == db.Stopped || a.Reason == journal.CrashLoop
+	if !interrupted || !hasOwnWorktree(a) || !trees.Has(a.ID) {
+		return nil
+	}
+	files, err := trees.Changed(ctx, a.ID)
+	if err != nil {
+		return err
+	}
+	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
+		current, err := loadAgents(tx, a.ID)
+		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
+			return err
+		}
+		product, err := tx.Product(a.ID)
+		if err != nil {
+			return err
+		}
+		product.Evidence.FilesChanged = files
+		return tx.SaveProduct(a.ID, product)
+	})
+}
+
+// RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged.
+// It returns no error, as a failure costs only disk space until the agent is pruned.
+func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
+	_ = s.Worktrees.In(workspace).Tidy(ctx, id, func() bool {
+		inUse, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
+			a, err := tx.Agent(id)
+			if err != nil {
+				return false, err
+			}
+			return tx.WorktreeInUse(a.User, id)
+		})
+		return err == nil && !inUse
+	})
+}
