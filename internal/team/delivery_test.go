@@ -1,0 +1,66 @@
+package team
+
+import (
+	"testing"
+	"time"
+)
+
+func TestDelivery(t *testing.T) {
+	checkRules(t, []rule{
+		{"a result is delivered once, and naming its agent shows it again", func(f *fixture) {
+			f.finish(f.start("a"), "the result")
+			f.contains(f.ends().Text(), "the result")
+			f.equal("a second wait", names(f.ends()), "")
+			f.contains(f.ends("a").Text(), "the result")
+		}},
+		{"reading the result delivers it", func(f *fixture) {
+			f.read(f.finish(f.start("a"), "the result"), ResultView, 0)
+			f.equal("agents", names(f.ends()), "")
+		}},
+		{"the answer to a stop delivers it", func(f *fixture) {
+			f.stop(f.leader, f.start("a"))
+			f.equal("agents", names(f.ends()), "")
+		}},
+		{"a list, another view and whatever a person sees do not", func(f *fixture) {
+			f.finish(f.start("a"), "the result")
+			f.list(f.leader, "")
+			f.read("a", TranscriptView, 0)
+			f.await(f.person, f.newWait(f.person))
+			f.must(errOf(f.Roster(f.Context(), f.person, "", true)))
+			f.stop(f.person, "a")
+			f.contains(f.ends().Text(), "the result")
+		}},
+		{"a message is delivered once, and stays in its sender's view", func(f *fixture) {
+			f.say(f.as(f.start("a")), "leader", "halfway")
+			f.equal("messages", f.ends().Messages, []Message{{From: "a", Content: "halfway"}})
+			f.equal("messages in the next wait", len(f.timesOut().Messages), 0)
+			f.contains(f.read("a", MessagesView, 0), "To leader:", "halfway")
+		}},
+		{"Undo hands a result to a wait that is under way", func(f *fixture) {
+			f.start("slow")
+			lost := f.ends(f.finish(f.start("a"), "the result"))
+			time.AfterFunc(time.Millisecond, func() { f.must(f.Undo(f.Context(), f.leader, lost)) })
+			wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Any: true})
+			f.must(err)
+			answer, early := f.await(f.leader, wait)
+			f.equal("the wait ended early", early, true)
+			f.contains(answer.Text(), "the result")
+		}},
+		{"Undo leaves a later result as it is", func(f *fixture) {
+			id := f.finish(f.start("a"), "first")
+			lost := f.ends()
+			f.say(f.leader, "a", "more")
+			f.ends(f.finish(id, "second"))
+			f.must(f.Undo(f.Context(), f.leader, lost))
+			f.equal("agents", names(f.ends()), "")
+		}},
+		{"after Undo a TeamSay counts as unanswered again", func(f *fixture) {
+			id := f.startRead("a")
+			lost, _ := f.await(f.leader, f.sayAndWait(f.leader, "a", "hurry"))
+			f.takeMail(id)
+			f.must(f.Undo(f.Context(), f.leader, lost))
+			f.sayAndWait(f.leader, "a", "hurry")
+			f.equal("new messages", len(f.takeMail(id)), 0)
+		}},
+	})
+}

@@ -1,0 +1,79 @@
+package team
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTeams(t *testing.T) {
+	checkRules(t, []rule{
+		{"creating a team again keeps its members and, if none is given, its description", func(f *fixture) {
+			f.must(errOf(f.CreateTeam(f.Context(), f.leader, "works", "build bridges")))
+			f.create(f.leader, CreateRequest{Team: "works", Name: "a"})
+			f.must(errOf(f.CreateTeam(f.Context(), f.leader, "WORKS", "")))
+			b := f.create(f.leader, CreateRequest{Team: "works", Name: "b"})
+			f.equal("the description", f.specOf(b).Placeholders.TeamDescription, "build bridges")
+			f.equal("members", names(f.list(f.leader, "works")), "b a")
+		}},
+		{"deleting a team removes its members, and no other's", func(f *fixture) {
+			f.start("kept")
+			doomed := f.create(f.leader, CreateRequest{Team: "passing", Name: "doomed"})
+			f.contains(f.list(f.leader, "").Notes, "Other teams in this workspace: passing")
+			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "passing")))
+			f.contains(errOf(f.Agent(f.Context(), f.leader, "", doomed)), "no agent")
+			f.omits(f.list(f.leader, "").Notes, "passing")
+			f.equal("members", names(f.list(f.leader, "")), "kept")
+		}},
+		{"deleting an unknown team is an error, but the default one always exists", func(f *fixture) {
+			f.contains(errOf(f.DeleteTeam(f.Context(), f.leader, "nowhere")), `no team "nowhere"`, "the teams are: default")
+			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "default")))
+		}},
+		{"a list is paged, newest first and without responses", func(f *fixture) {
+			var want, got []string
+			for n := range 60 {
+				want = append(want, f.create(f.leader, CreateRequest{Name: fmt.Sprint(n), Model: "openai/" + strings.Repeat("m", 200)}))
+			}
+			f.finish(want[59], "the result")
+			slices.Reverse(want)
+			first := f.list(f.leader, "")
+			second, err := f.List(f.Context(), f.leader, "", first.NextOffset)
+			f.must(err)
+			for _, entry := range slices.Concat(first.Agents, second.Agents) {
+				got = append(got, entry.ID)
+			}
+			f.equal("ids", got, want)
+			f.equal("the offsets", []int{first.NextOffset, second.NextOffset}, []int{len(first.Agents), 0})
+			f.withinLimit(first.Report)
+			f.omits(first.Text(), "the result")
+			f.contains(errOf(f.List(f.Context(), f.leader, "", -1)), `"offset"`)
+			past, err := f.List(f.Context(), f.leader, "", 500)
+			f.must(err)
+			f.equal("past the end", names(past), "")
+		}},
+		{"a person's roster has the team's own approvals and messages, and results uncut", func(f *fixture) {
+			long := strings.Repeat("word ", 8000)
+			for _, team := range []string{"default", "other"} {
+				id := f.create(f.leader, CreateRequest{Team: team, Name: "asker"})
+				f.say(f.as(id), "leader", "from "+team)
+				f.ask(id, "for "+team)
+			}
+			f.finish(f.start("a"), long)
+			roster, err := f.Roster(f.Context(), f.person, "", true)
+			f.must(err)
+			f.contains(roster.Text(), long, "from default", "for default")
+			f.omits(roster.Text(), "other")
+			f.equal("the other team", roster.Others[0].Name, "other")
+		}},
+		{"summaries have the caller's workspace first, and there the team with the newest agent", func(f *fixture) {
+			f.create(f.leader, CreateRequest{Team: "early", Name: "a"})
+			f.create(f.leader, CreateRequest{Team: "late", Name: "a"})
+			f.create(Caller{User: LocalUser, Workspace: filepath.Join(f.root, "away")}, CreateRequest{Team: "away", Name: "a"})
+			all, err := f.Standings(f.Context(), f.person)
+			f.must(err)
+			f.equal("teams", []string{all[0].Name, all[1].Name, all[2].Name}, []string{"late", "early", "away"})
+		}},
+	})
+}
