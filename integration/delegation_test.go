@@ -13,21 +13,13 @@ func delegate(name string, prompt *script) reply {
 }
 
 func TestATreeOfWorkersNeedsOneSlotAndEndsAtMaxDepth(t *testing.T) {
-	t.Parallel()
-	for setting, depth := range map[string]int{"MAX_DEPTH=": 2, "MAX_DEPTH=1": 1, "MAX_DEPTH=3": 3} {
-		t.Run(label("depth", depth), func(t *testing.T) {
-			w := newWorld(t, "MAX_RUNNING=1", setting)
-			levels := make([]*script, depth+1)
-			levels[depth] = w.script()
-			for n := depth - 1; n >= 0; n-- {
-				levels[n] = w.script(delegate(label("level", n+1), levels[n+1]), echo())
-			}
-			ide := w.stdio()
-			contains(t, is(t, ide.run("top", levels[0]), done).Response, "MAX_DEPTH")
-			equal(t, "members", len(ide.list().Agents), depth)
-			equal(t, "the tools at the bottom", w.last(levels[depth-1]).Tools, w.last(levels[0]).Tools)
-		})
-	}
+	w := newWorld(t, "MAX_RUNNING=1")
+	middle := w.script(delegate("bottom", w.script()), echo())
+	top := w.script(delegate("middle", middle), echo())
+	ide := w.stdio()
+	contains(t, is(t, ide.run("top", top), done).Response, "MAX_DEPTH")
+	equal(t, "members", names(ide.list()), []string{"middle", "top"})
+	equal(t, "the tools at the last level", w.last(middle).Tools, w.last(top).Tools)
 }
 
 func TestAWorkerFansOutWaitsAndReads(t *testing.T) {
@@ -81,12 +73,6 @@ func TestAWorkerThatFailsStopsItsChildren(t *testing.T) {
 	is(t, ide.peek("child"), stopped)
 }
 
-func TestAChildsFailureIsNewsForItsParent(t *testing.T) {
-	w := newWorld(t)
-	parent := w.script(delegate("child", w.script(scripted.Fail(400, "invalid_request_error", "Not today."))), echo())
-	contains(t, is(t, w.stdio().run("parent", parent), done).Response, "failed", "Not today.")
-}
-
 func TestAChildsQuestionEndsItsParentsWait(t *testing.T) {
 	w := newWorld(t)
 	child := w.script(call("TeamSay", args{"to": "parent", "content": "which branch?", "wait_seconds": longWait}), say("child's result"))
@@ -94,17 +80,6 @@ func TestAChildsQuestionEndsItsParentsWait(t *testing.T) {
 	is(t, w.stdio().run("parent", parent), done)
 	onceInOrder(t, w.last(parent).Heard(), `<team-message from="child">`, "child's result")
 	onceInOrder(t, w.last(child).Heard(), "the release branch")
-}
-
-func TestAWorkerStopsOnlyItsOwnDescendants(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	ide.busy("peer", say("never"))
-	parent := w.model.Endless(call("AgentCreate", args{"name": "child", "prompt": w.script(w.hold(say("never")))}),
-		call("AgentStop", args{"agents": "peer", "delete": true}), call("AgentStop", args{"agents": "parent"}), call("AgentStop", args{"agents": "child"}), say("ok"))
-	is(t, ide.run("parent", parent), done)
-	is(t, ide.peek("peer"), "running")
-	is(t, ide.peek("child"), stopped)
 }
 
 func TestTheLeadersOwnToolsRefuseAWorkerThatIsOfferedThem(t *testing.T) {

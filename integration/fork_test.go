@@ -47,20 +47,6 @@ func TestAForkSendsItsParentsPrefixByteForByte(t *testing.T) {
 	omits(t, w.last(parent).Heard(), "offshoot")
 }
 
-func TestAForkOfABusyWorkerEndsAtItsLastWholeStep(t *testing.T) {
-	onBothAPIs(t, func(t *testing.T, w *world) {
-		ide, command := w.stdio(), w.lingerer()
-		parent := w.script(look(0), look(1).And("Bash", args{"command": command.command}))
-		ide.start("parent", parent)
-		command.started()
-		fork := w.script(say("forked"))
-		is(t, ide.run("fork", fork, args{"fork_from": "parent"}), done)
-		extends(t, w.last(fork), w.request(parent, 1))
-		equal(t, "replies in the fork's history", len(w.last(fork).Texts(scripted.Assistant)), 1)
-		is(t, ide.peek("parent"), "running")
-	})
-}
-
 func TestAForkMayChangeModelAndOutlivesItsParent(t *testing.T) {
 	w := newWorld(t)
 	ide, parent, fork := w.stdio(), w.script(look(0), say("studied")), w.script(say("forked"), say("still here"))

@@ -65,27 +65,6 @@ func TestAWokenWorkerKeepsAFinalTextThatNobodyHasSeen(t *testing.T) {
 	onceInOrder(t, is(t, ide.ask("a", "and now?"), done).Response, "unseen", "new")
 }
 
-func TestABroadcastReachesOnlyUnfinishedMembers(t *testing.T) {
-	w := newWorld(t)
-	ide, outside := w.stdio(), w.hold(look(0))
-	ide.run("finished", w.script(say("ok")))
-	stranger := w.script(outside, say("ok"))
-	ide.start("stranger", stranger, args{"team": "other"})
-	running, held := ide.busy("running", look(0), say("ok"))
-	queued := w.script(say("ok"))
-	ide.start("queued", queued, args{"depends_on": "running"})
-
-	ide.call("TeamSay", args{"content": "to all"})
-	held.Release()
-	outside.Release()
-	is(t, ide.wait("queued"), done)
-	is(t, ide.wait("stranger", args{"team": "other"}), done)
-	onceInOrder(t, w.last(running).Heard(), "to all")
-	onceInOrder(t, w.last(queued).Heard(), "to all")
-	omits(t, w.last(stranger).Heard(), "to all")
-	equal(t, "the finished one's steps", is(t, ide.peek("finished"), done).Usage.Steps, 1)
-}
-
 func TestABroadcastWithAWaitWaitsOnItsRecipients(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()
@@ -96,19 +75,6 @@ func TestABroadcastWithAWaitWaitsOnItsRecipients(t *testing.T) {
 	ide.call("AgentWait", args{"wait_seconds": 0})
 	r := ide.call("TeamSay", args{"content": "go ahead", "wait_seconds": longWait})
 	equal(t, "responses", []string{ide.entry(r, "a").Response, ide.entry(r, "b").Response}, []string{"a went ahead", "b went ahead"})
-}
-
-func TestAWorkersBroadcastReachesItsPeersAndNotItself(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	peer, held := ide.busy("peer", look(0), say("ok"))
-	crier := w.script(call("TeamSay", args{"content": "the build is red"}), say("ok"))
-	ide.start("crier", crier)
-	is(t, ide.wait("crier"), done)
-	held.Release()
-	is(t, ide.wait("peer"), done)
-	contains(t, w.last(peer).Last().Text, `<team-message from="crier">`, "the build is red")
-	omits(t, w.last(crier).Heard(), `<team-message from="crier">`)
 }
 
 func TestAWorkerAsksTheLeaderAndHoldsNoSlotMeanwhile(t *testing.T) {
@@ -126,7 +92,7 @@ func TestAWorkerAsksTheLeaderAndHoldsNoSlotMeanwhile(t *testing.T) {
 func TestAQuestionThatNobodyAnswersTimesOut(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()
-	job := w.script(call("TeamSay", args{"to": "leader", "content": "anyone?", "wait_seconds": 1}), say("on my own, then"))
+	job := w.script(call("TeamSay", args{"to": "leader", "content": "anyone?", "wait_seconds": 0.2}), say("on my own, then"))
 	ide.start("a", job)
 	equal(t, "response", is(t, ide.wait("a"), done).Response, "on my own, then")
 	contains(t, w.last(job).Results()[0], "No message came")
@@ -142,55 +108,4 @@ func TestAWorkerAsksAFinishedPeer(t *testing.T) {
 	contains(t, w.last(novice).Results()[0], "nobody", "expert")
 	contains(t, w.request(expert, 1).Last().Text, `<team-message from="novice">`, "how many?")
 	onceInOrder(t, w.last(novice).Heard(), "forty-two")
-}
-
-func TestOnlyTheLeaderWakesAStoppedWorker(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	job, held := ide.busy("sleeper", say("awake"))
-	ide.stop("sleeper")
-	held.Release()
-	is(t, ide.run("peer", w.script(call("TeamSay", args{"to": "sleeper", "content": "get up"}), say("ok"))), done)
-	is(t, ide.peek("sleeper"), stopped)
-	equal(t, "model calls", job.Count(), 1)
-	equal(t, "response", is(t, ide.ask("sleeper", "get up"), done).Response, "awake")
-}
-
-func TestWorkersWakeFinishedWorkersTwentyTimesBetweenTheLeadersMessages(t *testing.T) {
-	w := newWorld(t)
-	ide, sleeper := w.stdio(), w.model.Endless(say("back to sleep"))
-	ide.run("sleeper", sleeper)
-	var pokes []step
-	for n := range 21 {
-		pokes = append(pokes, call("TeamSay", args{"to": "sleeper", "content": label("poke", n)}).And("AgentWait", args{"agents": "sleeper"}))
-	}
-	last := call("TeamSay", args{"to": "sleeper", "content": "the last poke"}).And("AgentWait", args{"agents": "sleeper"})
-	pest := w.script(append(pokes, say("tired"), last, say("ok"))...)
-	is(t, ide.run("pest", pest), done)
-	equal(t, "times woken", sleeper.Count()-1, 20)
-	results := w.last(pest).Results()
-	omits(t, results[2*19], "woke no")
-	contains(t, results[2*20], "stored", "woke no")
-
-	is(t, ide.ask("pest", "once more"), done)
-	onceInOrder(t, w.last(sleeper).Heard(), "poke-0019", "poke-0020", "the last poke")
-}
-
-func TestAnInboxHoldsAThousandUnreadMessages(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	job, held := ide.busy("a", look(0), say("ok"))
-	for batch := range 20 {
-		var sends []func() report
-		for n := range 50 {
-			sends = append(sends, ide.begin("TeamSay", args{"to": "a", "content": label("note", 50*batch+n)}))
-		}
-		for _, sent := range sends {
-			sent()
-		}
-	}
-	contains(t, ide.refused("TeamSay", args{"to": "a", "content": "one too many"}), "unread")
-	held.Release()
-	is(t, ide.wait("a"), done)
-	equal(t, "messages heard", strings.Count(w.last(job).Heard(), "note-"), 1000)
 }

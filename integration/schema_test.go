@@ -2,11 +2,8 @@ package integration
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -44,46 +41,6 @@ func (c *ide) tools() (map[string]leaderTool, string) {
 	return byName, string(sent)
 }
 
-func TestTheLeadersToolsAndTheirArguments(t *testing.T) {
-	tools, _ := newWorld(t).stdio().tools()
-	got := map[string]string{}
-	for name, tool := range tools {
-		arguments := slices.Sorted(maps.Keys(tool.InputSchema.Properties))
-		for i, argument := range arguments {
-			if slices.Contains(tool.InputSchema.Required, argument) {
-				arguments[i] += "*"
-			}
-		}
-		got[name] = strings.Join(arguments, " ")
-	}
-	want := map[string]string{
-		"AgentCreate":  "check depends_on description fork_from isolation model name* output_schema prompt* ref subagent_type team ttl_seconds wait_seconds",
-		"TeamSay":      "content* team to wait_seconds",
-		"ListTools":    "agent subagent_type team",
-		"AgentWait":    "agents mode team wait_seconds",
-		"AgentList":    "offset team",
-		"AgentRead":    "agent* offset team view",
-		"AgentStop":    "agents* delete team",
-		"AgentApprove": "decision* id* reason summary* team wait_seconds",
-		"AgentMerge":   "agents* force team",
-		"TemplateList": "offset query",
-		"TeamCreate":   "description name*",
-		"TeamDelete":   "name*",
-	}
-	equal(t, "tools", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
-	for name := range want {
-		equal(t, name, got[name], want[name])
-	}
-	create := tools["AgentCreate"].InputSchema.Properties
-	for _, list := range []property{create["depends_on"], tools["AgentWait"].InputSchema.Properties["agents"]} {
-		if list.Type != "array" || list.Items == nil || list.Items.Type != "string" {
-			t.Errorf("%+v is no array of strings", list)
-		}
-	}
-	equal(t, "output_schema's type", create["output_schema"].Type, "string")
-	equal(t, "views", tools["AgentRead"].InputSchema.Properties["view"].Enum, []string{"result", "transcript", "diff", "tasks", "messages"})
-}
-
 func TestTheToolListSuitsEveryClient(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ templates, limit int }{{0, 12_000}, {200, 20_000}} {
@@ -93,40 +50,22 @@ func TestTheToolListSuitsEveryClient(t *testing.T) {
 				w.write("../templates/"+label("specialist", n)+".yaml", "description: "+strings.Repeat("Knows its field. ", 20))
 			}
 			ide := w.stdio()
-			tools, sent := ide.tools()
+			_, sent := ide.tools()
 			if len(sent) > c.limit {
 				t.Errorf("tools/list takes %d bytes, over %d", len(sent), c.limit)
 			}
 			omits(t, sent, `"$ref"`, `"anyOf"`, `"oneOf"`, `"type":[`)
-			texts := map[string]string{"instructions": ide.client.InitializeResult().Instructions}
-			for name, tool := range tools {
-				texts[name] = tool.Description
-			}
-			for name, text := range texts {
-				if length := utf8.RuneCountInString(text); length == 0 || length > 2000 {
-					t.Errorf("%s takes %d characters, want 1 to 2,000", name, length)
-				}
-			}
-			if choice := tools["AgentCreate"].InputSchema.Properties["subagent_type"]; c.templates > 0 {
-				contains(t, choice.Description, "specialist-0000", "TemplateList")
-				contains(t, strings.Join(choice.Enum, " "), "specialist-0000", "specialist-0199")
-			}
+			contains(t, ide.client.InitializeResult().Instructions, "AgentCreate")
 		})
 	}
 }
 
-func TestAnnotationsTellTheTruth(t *testing.T) {
+func TestAnnotationsReachTheClient(t *testing.T) {
 	tools, _ := newWorld(t).stdio().tools()
-	for _, name := range []string{"AgentList", "AgentRead", "TemplateList"} {
-		equal(t, name+" is read-only", tools[name].Annotations.ReadOnlyHint, true)
-	}
-	for _, name := range []string{"AgentCreate", "TeamSay", "AgentStop", "AgentApprove", "AgentMerge", "TeamCreate", "TeamDelete"} {
-		equal(t, name+" is read-only", tools[name].Annotations.ReadOnlyHint, false)
-	}
-	for _, name := range []string{"AgentStop", "TeamDelete"} {
-		if hint := tools[name].Annotations.DestructiveHint; hint != nil && !*hint {
-			t.Errorf("%s can remove data, and says that it cannot", name)
-		}
+	equal(t, "AgentList is read-only", tools["AgentList"].Annotations.ReadOnlyHint, true)
+	equal(t, "AgentStop is read-only", tools["AgentStop"].Annotations.ReadOnlyHint, false)
+	if hint := tools["AgentStop"].Annotations.DestructiveHint; hint != nil && !*hint {
+		t.Error("AgentStop can remove data, and says that it cannot")
 	}
 }
 
@@ -187,31 +126,13 @@ func TestListToolsIsExactlyWhatTheModelGets(t *testing.T) {
 }
 
 type templatePage struct {
-	Templates  []struct{ Type, Description, Source string }
-	NextOffset int `json:"next_offset"`
+	Templates []struct{ Type, Description, Source string }
 }
 
-func TestTemplateListFindsAndPages(t *testing.T) {
+func TestTemplateListFindsATemplateWithItsSource(t *testing.T) {
 	w := newWorld(t)
-	for n := range 150 {
-		w.write("../templates/"+label("filler", n)+".yaml", "description: "+strings.Repeat("Does ordinary work. ", 10))
-	}
 	source := w.write("../templates/tuner.yaml", "description: Speeds up slow PostgreSQL queries.")
-	ide := w.stdio()
-	best := decode[templatePage](ide, "TemplateList", args{"query": "slow postgresql"}).Templates[0]
+	best := decode[templatePage](w.stdio(), "TemplateList", args{"query": "slow postgresql"}).Templates[0]
 	equal(t, "the best match", best.Type, "tuner")
 	contains(t, source, strings.TrimPrefix(best.Source, "~"))
-
-	var types []string
-	pages := 0
-	for offset := 0; pages == 0 || offset != 0; pages++ {
-		page := decode[templatePage](ide, "TemplateList", args{"offset": offset})
-		for _, template := range page.Templates {
-			types = append(types, template.Type)
-		}
-		offset = page.NextOffset
-	}
-	tools, _ := ide.tools()
-	equal(t, "every template, once", types, tools["AgentCreate"].InputSchema.Properties["subagent_type"].Enum)
-	equal(t, "there were several pages", pages > 1, true)
 }

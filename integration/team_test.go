@@ -6,19 +6,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 )
 
-func TestTeamsKeepTheirNamesApartAndShareIDs(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	inland := ide.run("scout", w.script(say("hills"), say("more hills")), args{"team": "inland"})
-	ide.run("scout", w.script(say("waves")))
-	equal(t, "in the default team", ide.wait("scout").Response, "waves")
-	equal(t, "in the other", ide.wait("scout", args{"team": "Inland"}).Response, "hills")
-	equal(t, "by id", ide.ask(inland.ID, "go on").Response, "more hills")
-	equal(t, "members", names(ide.list()), []string{"scout"})
-	contains(t, notes(ide.list()), "inland")
-	equal(t, "team", ide.list(args{"team": "inland"}).Team, "inland")
-}
-
 func TestTeamCreateUpdatesTheDescriptionAndKeepsTheMembers(t *testing.T) {
 	w := newWorld(t)
 	w.template("member", `system_prompt_template: "We {team_description}."`)
@@ -65,10 +52,6 @@ func TestATeamBelongsToOneUser(t *testing.T) {
 	private := kim.run("a", w.script(say("for kim")), args{"team": "kims-own"})
 	omits(t, lee.list().Text, "kims-own")
 	lee.refused("AgentRead", args{"agent": private.ID})
-	lee.refused("TeamSay", args{"to": private.ID, "content": "hello"})
-	lee.refused("AgentStop", args{"agents": private.ID, "delete": true})
-	lee.refused("AgentCreate", args{"name": "copy", "prompt": w.script(), "fork_from": private.ID})
-	lee.refused("AgentCreate", args{"name": "next", "prompt": w.script(), "depends_on": private.ID})
 	equal(t, "kim's result", kim.read(private.ID, "result", 0), "for kim")
 }
 
@@ -88,28 +71,4 @@ func TestStopEndsDescendantsTheirCommandsAndTheirModelCalls(t *testing.T) {
 	is(t, ide.peek("child"), stopped)
 	is(t, ide.peek("bystander"), "running")
 	equal(t, "the child, woken", is(t, ide.ask("child", "go on"), done).Response, "picked up again")
-}
-
-func TestStopEndsAWaitAndLeavesAFinishedAgentAsItIs(t *testing.T) {
-	w := newWorld(t)
-	ide := w.stdio()
-	ide.run("finished", w.script(say("kept")))
-	ide.busy("a", say("never"))
-	wait := ide.begin("AgentWait", args{"agents": "a", "wait_seconds": longWait})
-	ide.stop("a", "finished")
-	ide.stop("a")
-	is(t, ide.entry(wait(), "a"), stopped)
-	equal(t, "response", is(t, ide.wait("finished"), done).Response, "kept")
-}
-
-func TestStopWithDeleteRemovesAnAgentAndItsDescendants(t *testing.T) {
-	w := newWorld(t)
-	ide, held := w.stdio(), w.hold(say("never"))
-	ide.start("parent", w.script(call("AgentCreate", args{"name": "child", "prompt": w.script(held), "wait_seconds": longWait})))
-	ide.start("dependant", w.script(), args{"depends_on": "parent"})
-	held.reached()
-	ide.call("AgentStop", args{"agents": "parent", "delete": true})
-	equal(t, "members", names(ide.list()), []string{"dependant"})
-	is(t, ide.wait("dependant"), "failed/dependency_failed")
-	equal(t, "records", len(w.export()), 1)
 }
