@@ -102,6 +102,21 @@ func TestCreate(t *testing.T) {
 	})
 }
 
+func TestARefusedCreateDoesNotUseUpTheNoteThatNoSandboxWorks(t *testing.T) {
+	f := newFixture(t)
+	f.configure("", "MCP_SUBAGENTS_SANDBOX=auto", "MCP_SUBAGENTS_MAX_AGENTS=1", "PATH="+t.TempDir())
+	if f.Workspaces.Host.SandboxError() == nil {
+		t.Skip("this system finds its sandbox without PATH")
+	}
+	withoutBash := f.create(f.leader, CreateRequest{Name: "a", Type: "researcher"})
+	request := CreateRequest{Name: "b", Prompt: "Work."}
+	f.contains(errOf(f.Create(t.Context(), f.leader, request)), "MAX_AGENTS")
+	f.finish(withoutBash, "ok")
+	wait, err := f.Create(t.Context(), f.leader, request)
+	f.must(err)
+	f.contains(wait.AllNotes(error.Error), "without a sandbox")
+}
+
 func TestRepeatedCreate(t *testing.T) {
 	checkRules(t, []rule{
 		{"it is the same agent until the result is delivered", func(f *fixture) {
