@@ -10,8 +10,9 @@ import (
 // copilot is GitHub Copilot's format, on GitHub and in VS Code: NAME.agent.md in .github/agents.
 func copilot() format {
 	return format{
-		paths:          []string{"/.github/agents/", "/.copilot/agents/", ".agent.md", ".chatmode.md"},
-		markerKeys:     []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint", "user-invocable", "disable-model-invocation"},
+		paths: []string{"/.github/agents/", "/.copilot/agents/", ".agent.md", ".chatmode.md"},
+		markerKeys: []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint",
+			"user-invocable", "disable-model-invocation"},
 		tools:          translateCopilotTool,
 		emptyMeansNone: true,
 		finish:         (*reader).finishCopilot,

@@ -37,7 +37,8 @@ type readFunc func(*reader, *document.Node)
 
 // keyReader returns the function that reads a folded top-level key of any format, or nil for an unknown key.
 func keyReader(name string) readFunc {
-	for _, keys := range [...]keyTable{ownKeys, claudeKeys, copilotKeys, cursorKeys, geminiKeys, opencodeKeys, codexKeys, agentixKeys} {
+	tables := [...]keyTable{ownKeys, claudeKeys, copilotKeys, cursorKeys, geminiKeys, opencodeKeys, codexKeys, agentixKeys}
+	for _, keys := range tables {
 		if read := keys.readers[name]; read != nil {
 			return read
 		}
@@ -66,8 +67,9 @@ func (t toolTable) translate(name string) []string {
 func detectFormats(path string, root *document.Node) []format {
 	path = "/" + strings.ToLower(filepath.ToSlash(path))
 	found := slices.DeleteFunc(formats(), func(f format) bool {
-		return !slices.ContainsFunc(f.paths, func(part string) bool { return strings.Contains(path, part) }) &&
-			!slices.ContainsFunc(root.Items, func(n *document.Node) bool { return slices.Contains(f.markerKeys, strings.ToLower(n.Key)) })
+		inPath := func(part string) bool { return strings.Contains(path, part) }
+		isMarker := func(n *document.Node) bool { return slices.Contains(f.markerKeys, strings.ToLower(n.Key)) }
+		return !slices.ContainsFunc(f.paths, inPath) && !slices.ContainsFunc(root.Items, isMarker)
 	})
 	if !strings.HasSuffix(path, ".md") {
 		return found

@@ -165,7 +165,8 @@ func (e entry) read(y *document.YAMLReader) ([]*document.Node, error) {
 	}
 	for i, each := range e.lines[1:] {
 		if isRestriction(keyOf(strings.TrimSpace(each))) {
-			return nil, document.Errorf(e.line+1+i, "this key is indented under %s; move it to the start of its line", strings.TrimSpace(key))
+			return nil, document.Errorf(e.line+1+i, "this key is indented under %s; move it to the start of its line",
+				strings.TrimSpace(key))
 		}
 	}
 	if isProse(e.key) {

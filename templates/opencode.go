@@ -127,7 +127,8 @@ func (r *reader) toolSwitches(n *document.Node) {
 			s.set(own, []string{own}, r.flag(entry))
 		}
 	}
-	if edit := n.Get("edit"); edit.Kind != document.Null && n.Get("write").Kind == document.Null { // edit decides this, and patch does not
+	// Without a switch of its own, Write follows edit and not patch.
+	if edit := n.Get("edit"); edit.Kind != document.Null && n.Get("write").Kind == document.Null {
 		s.set("", []string{"Write"}, r.flag(edit))
 	}
 	r.applySwitches(s)

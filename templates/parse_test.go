@@ -178,7 +178,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{"a.yaml", "permission_context:\n  deny:\n    - Read\n    - (x)", "4: deny: "},
 		{"a.yaml", "mcp_servers:\n  ok: {command: x}\n  docs: {args: [x]}", "3: docs: an MCP server needs either a command or a url"},
 		{"a.yaml", "tasks_context:\n  tasks:\n    - subject: a\n    - description: b", "4: tasks: each task needs a subject"},
-		{"a.yaml", "type: a\n---\ntype: b", "3: a second YAML document"},
+		{"a.yaml", "type: a\n---\ntype: b", "3: a second YAML document starts here; give each template a file of its own"},
 		{"a.json", "{\n\"type\": \"a\"\n\"tools\": []}", "3: invalid JSON"},
 		{"a.json", `{"agents": {"x": {}}}`, "1: agents: this file is an index of agents"},
 		{"a.json", "[]", "1: expected keys"},
@@ -186,10 +186,12 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{"a.toml", "name = \"a\"\n\nsandbox_mode = \"off\"", "3: sandbox_mode: unknown value \"off\"; use read-only"},
 		{"a.txt", "", "1: unknown kind of file"},
 	} {
-		_, _, err := templates.Parse(c.path, []byte(c.source))
-		if err == nil || !strings.HasPrefix(err.Error(), c.path+":") || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%q:\n got %v\nwant %s", c.source, err, c.want)
-		}
+		t.Run(c.want, func(t *testing.T) {
+			_, _, err := templates.Parse(c.path, []byte(c.source))
+			if err == nil || !strings.HasPrefix(err.Error(), c.path+":") || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%q gives %v", c.source, err)
+			}
+		})
 	}
 }
 
@@ -240,10 +242,12 @@ func TestLimits(t *testing.T) {
 		"a byte over 1 MiB":  {"a.md", strings.Repeat("x", 1<<20+1), "1 MiB"},
 		"an alias to itself": {"a.yaml", "metadata: &a [*a]\nreact_config: &b\n  k: *b", "alias"},
 	} {
-		_, _, err := templates.Parse(c.path, []byte(c.source))
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v, want %q", name, err, c.want)
-		}
+		t.Run(name, func(t *testing.T) {
+			_, _, err := templates.Parse(c.path, []byte(c.source))
+			if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
 	}
 }
 

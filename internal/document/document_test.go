@@ -95,9 +95,10 @@ func TestPiecesOfYAMLShareAnchorsAndLimits(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
-	bomb := "a0: &a0 [x, x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x, x]\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
+		fmt.Fprintf(&bomb, "a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
 	}
 	for _, c := range []struct {
 		name   string
@@ -119,7 +120,7 @@ func TestMistakes(t *testing.T) {
 		{"deep TOML", parseTOML, "a = " + nested(64), TooDeep, "1: nested deeper", ""},
 		{"deep through an alias", parseYAML, "a: &a " + nested(63) + "\nb: [*a]", TooDeep, "1: nested deeper", "b"},
 		{"only brackets", parseJSON, strings.Repeat("[", MaxSize), TooDeep, "1: nested deeper", ""},
-		{"an alias bomb", parseYAML, bomb, TooLarge, "", "a10"},
+		{"an alias bomb", parseYAML, bomb.String(), TooLarge, "", "a10"},
 		{"many values", parseJSON, "[" + strings.Repeat("1,", 5000) + "]", TooLarge, "1: too large", ""},
 		{"many TOML keys", parseTOML, strings.Repeat("[[a]]\n", 6000), TooLarge, "5001: too large", ""},
 	} {

@@ -8,14 +8,11 @@ import (
 	"syscall"
 )
 
-// ErrNotRegular is the error for a folder, a pipe or a device.
-var ErrNotRegular = errors.New("not a regular file")
-
 // ReadFile returns the content of the regular file at path, which info describes. Of a file larger than [MaxSize] it
 // returns only enough to tell so. It never waits for a pipe, even one that has taken the file's place since.
 func ReadFile(path string, info fs.FileInfo) ([]byte, error) {
 	if !info.Mode().IsRegular() {
-		return nil, ErrNotRegular
+		return nil, errors.New("not a regular file")
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

@@ -53,7 +53,8 @@ func (y *YAMLReader) Parse(source string, firstLine int) (*Node, error) {
 			continue
 		}
 		if body != nil {
-			return nil, &Error{Line: y.lineOf(doc.Body.GetToken()), Reason: SecondDocument, Cause: "a second YAML document starts here"}
+			line := y.lineOf(doc.Body.GetToken())
+			return nil, &Error{Line: line, Reason: SecondDocument, Cause: "a second YAML document starts here"}
 		}
 		body = doc.Body
 	}

@@ -37,7 +37,8 @@ func keyFetcher(host *proc.Host, cfg *config.Config) func(context.Context, strin
 	return func(ctx context.Context, line string) (string, error) {
 		var key bytes.Buffer
 		stderr := proc.NewOutput(1000)
-		code, err := host.Run(ctx, proc.Command{Argv: host.Shell(line), Dir: cfg.Home, Env: keyCommandEnv(cfg), Stdout: &key, Stderr: stderr})
+		code, err := host.Run(ctx, proc.Command{Argv: host.Shell(line), Dir: cfg.Home, Env: keyCommandEnv(cfg),
+			Stdout: &key, Stderr: stderr})
 		if err == nil && code != 0 {
 			err = fmt.Errorf("exit code %d: %s", code, text.Line(stderr.Text(1000), 300))
 		}

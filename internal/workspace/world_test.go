@@ -26,8 +26,8 @@ type world struct {
 }
 
 func newWorld(tb testing.TB, environ ...string) world {
-	w := world{TB: tb, root: fsx.RealPath(tb.TempDir())}
-	w.environ = append(environ, "HOME="+w.path("home"), "USERPROFILE="+w.path("home"), "XDG_CONFIG_HOME="+w.path("home/.config"))
+	w := world{TB: tb, root: fsx.RealPath(tb.TempDir()), environ: environ}
+	w.environ = append(w.environ, "HOME="+w.path("home"), "USERPROFILE="+w.path("home"), "XDG_CONFIG_HOME="+w.path("home/.config"))
 	w.write("work/.keep", "")
 	return w
 }

@@ -14,7 +14,8 @@ func Permissions(t templates.Template, tools Toolset, creator policy.Context, wo
 	if err != nil {
 		return policy.Context{}, err
 	}
-	own.Only, own.Deny = tools.Only, append(own.Deny, tools.Deny...)
+	own.Only = tools.Only
+	own.Deny = append(own.Deny, tools.Deny...)
 	t = t.WithDefaults()
 	return policy.Inherit(creator, own, policy.Inheritance{
 		OverrideMode:      t.OverrideLeaderMode,

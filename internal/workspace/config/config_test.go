@@ -142,6 +142,12 @@ func TestAgentsKeepTheFilesOrderAndShareByAnchors(t *testing.T) {
 	equal(t, abe.Tools, []string{"Read", "Grep"})
 }
 
+func TestASchemaInTheFileKeepsItsNumbers(t *testing.T) {
+	w := newWorld(t)
+	w.write(userFile, "agents: {t: {output_schema: {maximum: 1e6, title: '1e6'}}}")
+	equal(t, string(w.load().Templates.UserAgents[0].Template.OutputSchema), `{"maximum":1e6,"title":"1e6"}`)
+}
+
 func TestAFileMayHoldMoreValuesThanOneTemplate(t *testing.T) {
 	w := newWorld(t)
 	rules := strings.Repeat(`"Bash(x)",`, 6000)

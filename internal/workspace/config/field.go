@@ -29,7 +29,8 @@ func parseYAML(source string) (field, error) {
 	case document.TooDeep:
 		wrong.Cause = fmt.Sprintf("it passes the limit of %d levels of nesting", document.MaxDepth)
 	case document.TooLarge, document.RecursiveAlias:
-		wrong.Cause = fmt.Sprintf("with its aliases expanded, it passes the limit of 1 MiB or of %d levels of nesting", document.MaxDepth)
+		wrong.Cause = fmt.Sprintf("with its aliases expanded, it passes the limit of 1 MiB or of %d levels of nesting",
+			document.MaxDepth)
 	case document.SecondDocument:
 		wrong.Cause = "a second document starts here: remove the ---"
 	case document.UnknownAlias:

@@ -38,11 +38,11 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	}
 
 	var project *layer
-	c.Trust, err = c.Grants.Decide(c.Files, workspace, func(files *watch.Files, fence *trust.Fence) (request trust.Request, err error) {
+	readProject := func(files *watch.Files, fence *trust.Fence) (request trust.Request, err error) {
 		project, request, err = p.readProject(files, fence)
 		return request, err
-	})
-	if err != nil {
+	}
+	if c.Trust, err = c.Grants.Decide(c.Files, workspace, readProject); err != nil {
 		return nil, err
 	}
 	c.Notes = slices.Concat(p.notes, project.notes)
