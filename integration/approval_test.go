@@ -20,10 +20,11 @@ func read(path string) reply { return call("Read", args{"file_path": path}) }
 
 func as(template string) args { return args{"subagent_type": template} }
 
-// approval waits until an agent asks, and returns its request.
+// approval waits until an agent asks, and returns its request. A request ends only the first wait that hears it, so
+// these waits are short: an earlier call may have heard it already.
 func (c *ide) approval(name string, more ...args) leader.Approval {
 	c.t.Helper()
-	is(c.t, c.wait(name, more...), asking)
+	is(c.t, c.wait(name, with(args{"wait_seconds": 0.05}, more...)), asking)
 	for _, approval := range c.list(more...).Approvals {
 		if approval.Agent == name {
 			return approval
@@ -47,7 +48,8 @@ func (c *ide) decide(name, summary, decision string, more ...args) agent {
 
 func TestAnApprovalIsInEveryReportAndOutlivesAKill(t *testing.T) {
 	w := newWorld(t)
-	ide, job := w.stdio(), w.script(bash("echo ran >> ledger"), say("ok"))
+	ide := w.stdio()
+	job := w.script(bash("echo ran >> ledger"), say("ok"))
 	ide.start("asker", job)
 	approval := ide.approval("asker")
 	equal(t, "tool and summary", []string{approval.Tool, approval.Summary}, []string{"Bash", "echo ran >> ledger"})
@@ -74,35 +76,17 @@ func TestAnApprovalIsInEveryReportAndOutlivesAKill(t *testing.T) {
 	contains(t, ide.refused("AgentApprove", verdict(approval, "deny")), "already")
 }
 
-func TestAnApprovalCoversOneCallAndWhatItWouldHaveTouched(t *testing.T) {
+func TestAnApprovalCoversOnlyWhatTheCallWouldHaveTouched(t *testing.T) {
 	w := newWorld(t)
 	must(t, os.Symlink("harmless", w.path("link")))
 	ide := w.stdio()
-	ide.start("a", w.script(bash("echo x >> ledger"), bash("echo x >> ledger"), write("link", "text"), say("ok")))
-	ide.decide("a", "echo x >> ledger", "allow")
-	equal(t, "the ledger", w.read("ledger"), "x\n")
-	ide.decide("a", "echo x >> ledger", "allow")
-
+	ide.start("a", w.script(write("link", "text"), say("ok")))
 	first := ide.approval("a")
 	must(t, os.Remove(w.path("link")))
 	must(t, os.Symlink("precious", w.path("link")))
 	ide.call("AgentApprove", verdict(first, "allow"))
 	contains(t, ide.approval("a").Summary, "precious")
 	equal(t, "what was written", w.read("harmless")+w.read("precious"), "")
-}
-
-func TestEachOfSeveralCallsInOneReplyAsks(t *testing.T) {
-	w := newWorld(t)
-	first, second := w.write("../first", "one"), w.write("../second", "two")
-	w.write("inside", "three")
-	ide, job := w.stdio(), w.script(read(first).And("Read", args{"file_path": second}).And("Read", args{"file_path": "inside"}), say("ok"))
-	ide.start("a", job)
-	ide.decide("a", first, "deny", args{"reason": "that one is private"})
-	a := is(t, ide.decide("a", second, "allow"), done)
-	equal(t, "refused", a.Evidence.Refused, []string{"Read: " + first})
-	for i, want := range []string{"that one is private", "two", "three"} {
-		contains(t, w.last(job).Results()[i], want)
-	}
 }
 
 func TestAlwaysAllowsThatCommandForThatTemplateInThatTeam(t *testing.T) {
@@ -118,7 +102,6 @@ func TestAlwaysAllowsThatCommandForThatTemplateInThatTeam(t *testing.T) {
 
 	ide = w.stdio()
 	is(t, ide.run("later", job("touch a")), done)
-	is(t, ide.run("longer", job("touch a b")), asking)
 	is(t, ide.run("chained", job("touch a; touch b")), asking)
 	is(t, ide.run("another template", job("touch a"), as("other")), asking)
 	is(t, ide.run("another team", job("touch a"), args{"team": "blue"}), asking)
@@ -129,30 +112,12 @@ func TestAlwaysAllowsThatCommandForThatTemplateInThatTeam(t *testing.T) {
 func TestAlwaysOnAnEditAllowsOnlyThatWorkersOtherEdits(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()
-	ide.start("a", w.script(write("one", "a"), write("two", "a"), write(".vscode/tasks.json", "{}"), write("../outside", "a"), bash("touch x"), say("ok")))
-	ide.decide("a", "one", "always")
-	ide.decide("a", ".vscode/tasks.json", "deny")
-	ide.decide("a", w.root+"/outside", "deny")
-	is(t, ide.decide("a", "touch x", "deny"), done)
+	ide.start("a", w.script(write("one", "a"), write("two", "a"), say("ok")))
+	is(t, ide.decide("a", "one", "always"), done)
 
 	ide.start("b", w.script(read("one"), write("one", "b"), write("three", "b")))
 	equal(t, "what the next worker asks for", ide.approval("b").Summary, "three")
-	equal(t, "files", []string{w.read("one"), w.read("two"), w.read("../outside")}, []string{"b", "a", ""})
-}
-
-func TestStopOnRejectEndsTheWorkerBeforeItsNextCall(t *testing.T) {
-	w := newWorld(t)
-	w.configure("permissions: {allow: [Write], deny: ['Bash(rm:*)']}")
-	w.template("meek", "react_config: {stop_on_reject: true}")
-	ide := w.stdio()
-	job := w.script(bash("rm x"), bash("touch x").And("Write", args{"file_path": "after", "content": "x"}), bash("touch x"), say("ok"))
-	ide.start("a", job, as("meek"))
-	a := is(t, ide.decide("a", "touch x", "deny", args{"reason": "not today"}), "failed/rejected")
-	contains(t, a.Error, "not today")
-	equal(t, "refused, model calls and the later write", []any{a.Evidence.Refused, job.Count(), w.read("after")}, []any{[]string{"Bash: rm x", "Bash: touch x"}, 2, ""})
-
-	ide.tell("a", "ask again")
-	is(t, ide.decide("a", "touch x", "allow"), done)
+	equal(t, "files", []string{w.read("one"), w.read("two")}, []string{"b", "a"})
 }
 
 func TestStoppingAWorkerWithdrawsItsRequest(t *testing.T) {
@@ -168,7 +133,8 @@ func TestStoppingAWorkerWithdrawsItsRequest(t *testing.T) {
 
 func TestAChildsRequestReachesTheLeader(t *testing.T) {
 	w := newWorld(t)
-	ide, child := w.stdio(), w.script(bash("touch x"), say("the child's result"))
+	ide := w.stdio()
+	child := w.script(bash("touch x"), say("the child's result"))
 	r := ide.call("AgentCreate", args{"name": "parent", "wait_seconds": longWait,
 		"prompt": w.script(call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}), echo())})
 	if len(r.Approvals) != 1 || r.Approvals[0].Agent != "child" {

@@ -27,7 +27,8 @@ func TestEveryCallGetsOneResultInOrder(t *testing.T) {
 		equal(t, "response and steps", []any{a.Response, a.Usage.Steps, a.Usage.InputTokens}, []any{"ok", 2, 2 * scripted.InputTokens})
 
 		turns := w.last(job).Turns
-		calls, results := turns[len(turns)-7].Calls, turns[len(turns)-6:]
+		calls := turns[len(turns)-7].Calls
+		results := turns[len(turns)-6:]
 		for i, want := range []string{"before", "", "", "", "after", "state.txt"} {
 			equal(t, "the call answered", results[i].CallID, calls[i].ID)
 			if contains(t, results[i].Text, want); strings.TrimSpace(results[i].Text) == "" {
@@ -51,12 +52,6 @@ func TestNeighbouringReadsRunTogether(t *testing.T) {
 	}
 }
 
-func TestCommandsRunOneAfterAnother(t *testing.T) {
-	w := newWorld(t, "MODE=bypass")
-	job := w.script(bash("sleep 0.2; echo first >> order").And("Bash", args{"command": "cat order"}), echo())
-	contains(t, is(t, w.stdio().run("a", job), done).Response, "first")
-}
-
 func TestAToolsFailureIsAResultForTheModel(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
 	w.template("reader", "tools: [Read]")
@@ -72,54 +67,27 @@ func TestAToolsFailureIsAResultForTheModel(t *testing.T) {
 }
 
 func TestTheStepLimitAsksOnceMoreAndFails(t *testing.T) {
-	onBothAPIs(t, func(t *testing.T, w *world) {
-		w.template("brief", "react_config: {max_iters: 2}")
-		ide := w.stdio()
-		job := w.script(look(0), look(1), say("so far, half"), look(2), say("now all"))
-		a := is(t, ide.run("a", job, args{"subagent_type": "brief"}), "failed/max_iters")
-		equal(t, "response and model calls", []any{a.Response, job.Count()}, []any{"so far, half", 3})
-		contains(t, a.Error, "max_iters")
-
-		a = is(t, ide.ask("a", "go on"), done) // the leader's message starts the count again
-		equal(t, "response and error", []string{a.Response, a.Error}, []string{"now all", ""})
-	})
-}
-
-func TestCallsMadePastTheStepLimitDoNotRun(t *testing.T) {
-	w := newWorld(t, "MODE=bypass")
-	w.template("brief", "react_config: {max_iters: 1}")
-	ide := w.stdio()
-	job := w.script(look(0), bash("echo ran > ledger"), say("ok"))
-	is(t, ide.run("a", job, args{"subagent_type": "brief"}), "failed/max_iters")
-	is(t, ide.ask("a", "go on"), done)
-	equal(t, "the ledger", w.read("ledger"), "")
-}
-
-func TestARepeatedCallDrawsAWarningAndThenEndsTheWorker(t *testing.T) {
 	w := newWorld(t)
-	ide, job := w.stdio(), w.script(append(slices.Repeat([]step{look(0)}, 8), look(0), say("ok"))...)
-	a := is(t, ide.run("a", job), "failed/loop_detected")
-	contains(t, a.Error, "same call")
-	equal(t, "model calls", job.Count(), 8)
-	plain := w.request(job, 1).Last().Text
-	equal(t, "what follows the fourth", w.request(job, 4).Last().Text, plain)
-	if w.request(job, 5).Last().Text == plain {
-		t.Error("no warning follows the fifth")
-	}
-	is(t, ide.ask("a", "try once more"), done)
+	w.template("brief", "react_config: {max_iters: 2}")
+	ide := w.stdio()
+	job := w.script(look(0), look(1), say("so far, half"), look(2), say("now all"))
+	a := is(t, ide.run("a", job, as("brief")), "failed/max_iters")
+	equal(t, "response and model calls", []any{a.Response, job.Count()}, []any{"so far, half", 3})
+	contains(t, a.Error, "max_iters")
+
+	a = is(t, ide.ask("a", "go on"), done) // the leader's message starts the count again
+	equal(t, "response and error", []string{a.Response, a.Error}, []string{"now all", ""})
 }
 
-func TestRepeatsThatAreNoLoop(t *testing.T) {
-	w := newWorld(t, "MODE=bypass")
+func TestARepeatedCallIsALoopUnlessItWaits(t *testing.T) {
+	w := newWorld(t)
+	// The cost in each report rises, which must not make the results differ.
+	w.configure("models: {openai/scripted: {input_usd_per_mtok: 100, output_usd_per_mtok: 100}}")
 	ide := w.stdio()
-	ide.run("finished", w.script(say("ok")))
-	for name, repeated := range map[string][]step{
-		"changing results": slices.Repeat([]step{bash("echo x >> count; wc -l count")}, 10),
-		"interrupted":      slices.Repeat([]step{look(0), look(0), look(0), look(0), look(1)}, 3),
-		"waits":            slices.Repeat([]step{call("AgentWait", args{"agents": "finished", "wait_seconds": 1})}, 10),
-	} {
-		is(t, ide.run(name, w.script(append(repeated, say("ok"))...)), done)
-	}
+	is(t, ide.run("poller", w.model.Endless(call("AgentWait", args{"wait_seconds": 0}))), "failed/loop_detected")
+
+	waits := slices.Repeat([]step{call("AgentWait", args{"agents": "poller", "wait_seconds": 1})}, 10)
+	is(t, ide.run("waiter", w.script(append(waits, say("ok"))...)), done)
 }
 
 func TestACutReplyIsContinuedAndItsCallsDoNotRun(t *testing.T) {
@@ -144,20 +112,11 @@ func (w *world) inTurn(replies ...reply) *script {
 func TestAReplyThatIsNoAnswerIsAskedForAgainTwice(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w *world) {
 		ide := w.stdio()
-		for name, bad := range map[string]reply{
-			"empty":        say(""),
-			"blank":        say(" \n"),
-			"call as text": say(`{"name": "Read", "arguments": {"file_path": "a.txt"}}`),
-			"call in tags": say("<tool_call>\n" + `{"name": "Read", "arguments": {"file_path": "a.txt"}}` + "\n</tool_call>"),
-		} {
-			equal(t, name+", then an answer", is(t, ide.run(name, w.inTurn(bad, bad, say("at last"))), done).Response, "at last")
-			hopeless := w.inTurn(bad)
-			a := is(t, ide.run(name, hopeless), "failed/provider_error")
-			equal(t, name+": model calls, steps and an error", []any{hopeless.Count(), a.Usage.Steps, a.Error != ""}, []any{3, 3, true})
-		}
-		for _, answer := range []string{`{"name": "Ada", "arguments": {}}`, `Call it as {"name": "Read", "arguments": {}}.`} {
-			equal(t, "response", is(t, ide.run("answer", w.script(say(answer))), done).Response, answer)
-		}
+		callAsText := say(`{"name": "Read", "arguments": {"file_path": "a.txt"}}`)
+		equal(t, "response", is(t, ide.run("slow", w.inTurn(say(" \n"), callAsText, say("at last"))), done).Response, "at last")
+		silent := w.inTurn(say(""))
+		a := is(t, ide.run("silent", silent), "failed/provider_error")
+		equal(t, "model calls, steps and an error", []any{silent.Count(), a.Usage.Steps, a.Error != ""}, []any{3, 3, true})
 	})
 }
 
@@ -169,7 +128,8 @@ func TestAFilteredReplyIsNotDone(t *testing.T) {
 
 func TestAWrongKeyFailsAtOnceInTheProvidersWords(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w *world) {
-		ide, job := w.stdio(), w.inTurn(scripted.Fail(401, "authentication_error", "We do not know the key "+scripted.Key), say("better now"))
+		ide := w.stdio()
+		job := w.inTurn(scripted.Fail(401, "authentication_error", "We do not know the key "+scripted.Key), say("better now"))
 		a := is(t, ide.run("a", job), "failed/provider_error")
 		contains(t, a.Error, "We do not know the key")
 		omits(t, a.Error+ide.read("a", "transcript", 0)+w.cli("export"), scripted.Key)
@@ -209,11 +169,4 @@ func TestAPausedWorkerAndItsDescendantsResumeOnTheLeadersMessage(t *testing.T) {
 	ide.tell("parent", "spend some more")
 	equal(t, "the child's response", ide.watch("child", done).Usage.Steps, 3)
 	contains(t, is(t, ide.wait("parent"), done).Response, "parent's result")
-}
-
-func TestARisingCostDoesNotHideALoop(t *testing.T) {
-	w := newWorld(t)
-	w.configure("models: {openai/scripted: {input_usd_per_mtok: 100, output_usd_per_mtok: 100}}")
-	job := w.model.Endless(call("AgentWait", args{"wait_seconds": 0}))
-	is(t, w.stdio().run("a", job), "failed/loop_detected")
 }

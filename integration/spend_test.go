@@ -3,7 +3,8 @@ package integration
 import "testing"
 
 // A step of openai/scripted costs $0.15 at these prices.
-const prices = "models: {openai/scripted: {input_usd_per_mtok: 1000, output_usd_per_mtok: 2000}, openai/free: {input_usd_per_mtok: 0, output_usd_per_mtok: 0}}"
+const prices = "models: {openai/scripted: {input_usd_per_mtok: 1000, output_usd_per_mtok: 2000}, " +
+	"openai/free: {input_usd_per_mtok: 0, output_usd_per_mtok: 0}}"
 
 // endlessWork never gives an answer, and never repeats itself.
 func (w *world) endlessWork() *script {
@@ -37,7 +38,9 @@ func TestCostIsShownWhereItIsKnown(t *testing.T) {
 func TestATreeSharesOneBudgetWhichOnlyTheLeaderRenews(t *testing.T) {
 	w := newWorld(t, "BUDGET_USD=0.7", "MAX_RUNNING=1") // the fifth step passes it
 	w.configure(prices)
-	ide, first, second := w.stdio(), w.endlessWork(), w.endlessWork()
+	ide := w.stdio()
+	first := w.endlessWork()
+	second := w.endlessWork()
 	parent := w.script(call("AgentCreate", args{"name": "first", "prompt": first}).And("AgentCreate", args{"name": "second", "prompt": second}).
 		And("AgentWait", args{"wait_seconds": longWait}), say("never"))
 	spent := func() int {
@@ -61,7 +64,8 @@ func TestATreeSharesOneBudgetWhichOnlyTheLeaderRenews(t *testing.T) {
 func TestTheDailyLimitHoldsAcrossProcessesUntilAPersonRaisesIt(t *testing.T) {
 	w := newWorld(t, "DAILY_TOKENS=400") // the third step passes it
 	w.write("../elsewhere/.mcp-subagents/config.yaml", "daily_tokens: 0")
-	here, there := w.stdio(), w.stdio("WORKSPACE="+w.root+"/elsewhere")
+	here := w.stdio()
+	there := w.stdio("WORKSPACE=" + w.root + "/elsewhere")
 	is(t, here.run("a", w.script(look(0), say("ok"))), done)
 	job := w.script(look(0), look(1), say("ok"))
 	contains(t, is(t, there.run("b", job), "paused/budget").Error, "DAILY_TOKENS")

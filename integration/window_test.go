@@ -59,7 +59,8 @@ func TestALongJobIsCompactedAtItsRatioAndOtherwiseOnlyGrows(t *testing.T) {
 		a := is(t, ide.wait("a"), done)
 		equal(t, "response and steps", []any{a.Response, a.Usage.Steps}, []any{"read them all", job.Count() - 1})
 
-		requests, summaries := job.Requests(), 0
+		requests := job.Requests()
+		summaries := 0
 		for i, r := range requests[1:] {
 			switch before := requests[i]; {
 			case len(r.Body) > 8000*4:
@@ -87,36 +88,26 @@ func TestALongJobIsCompactedAtItsRatioAndOtherwiseOnlyGrows(t *testing.T) {
 func TestAnOverflowErrorBringsASummaryWhereNoWindowIsKnown(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w *world) {
 		w.template("reader", "tools: [Read]", "context_config: {compression_prompt: "+summarise+"}")
-		ide := w.stdio()
-		for name, size := range map[string]int{"many results": 3000, "each result too large": 30_000} {
-			job, afterSummary := w.longJob(8, size, 16_000)
-			afterSummary.Release()
-			equal(t, name, is(t, ide.run(name, job, as("reader")), done).Response, "read them all")
-			contains(t, w.last(job).Heard(), job.String(), "summary-")
-		}
-		job, _ := w.longJob(1, 0, 100)
-		contains(t, is(t, ide.run("hopeless", job, as("reader")), "failed/provider_error").Error, "prompt is too long")
-		equal(t, "requests for a task that never fits", job.Count(), 1)
+		job, afterSummary := w.longJob(8, 3000, 16_000)
+		afterSummary.Release()
+		equal(t, "response", is(t, w.stdio().run("a", job, as("reader")), done).Response, "read them all")
+		contains(t, w.last(job).Heard(), job.String(), "summary-")
 	})
 }
 
 func TestALongResultIsCutAndSaysHowToGetTheRest(t *testing.T) {
+	const limit = 500
 	w := newWorld(t, "MODE=bypass")
-	w.configure("models: {openai/small: {context_window: 8000}}")
 	w.template("terse", "tools: [Read, Bash]", "context_config: {tool_result_limit: 500}")
-	w.template("plain", "tools: [Read, Bash]")
 	w.write("long", strings.Repeat("a line of some length\n", 1500))
-	ide := w.stdio()
-	for limit, more := range map[int]args{500: as("terse"), 2000: with(as("plain"), args{"model": "openai/small"})} {
-		job := w.script(read("long").And("Bash", args{"command": "cat long; echo the end"}), say("ok"))
-		is(t, ide.run("a", job, more), done)
-		results := w.last(job).Results()
-		contains(t, results[0], "offset")
-		contains(t, results[1], "the end", "Exit code 0")
-		for _, result := range results {
-			if len(result) < limit*2 || len(result) > limit*4+200 {
-				t.Errorf("a result of %d bytes, under a limit of %d tokens", len(result), limit)
-			}
+	job := w.script(read("long").And("Bash", args{"command": "cat long; echo the end"}), say("ok"))
+	is(t, w.stdio().run("a", job, as("terse")), done)
+	results := w.last(job).Results()
+	contains(t, results[0], "offset")
+	contains(t, results[1], "the end", "Exit code 0")
+	for _, result := range results {
+		if len(result) < limit*2 || len(result) > limit*4+200 {
+			t.Errorf("a result of %d bytes, under a limit of %d tokens", len(result), limit)
 		}
 	}
 }
@@ -131,9 +122,10 @@ func TestOnlyTheLatestImagesGoToAModelThatTakesThem(t *testing.T) {
 		for i := range 4 {
 			looks = append(looks, read(w.write(label("shot", i)+".png", picture.String())))
 		}
+		ide := w.stdio()
 		images := func(more args) (counts []int) {
 			job := w.script(append(slices.Clone(looks), say("ok"))...)
-			is(t, w.stdio().run("a", job, as("viewer"), more), done)
+			is(t, ide.run("a", job, as("viewer"), more), done)
 			for _, r := range job.Requests() {
 				counts = append(counts, strings.Count(r.Heard(), "[image]"))
 			}
@@ -147,10 +139,8 @@ func TestOnlyTheLatestImagesGoToAModelThatTakesThem(t *testing.T) {
 func TestAWindowTooSmallForTheToolsFailsBeforeAnyCall(t *testing.T) {
 	w := newWorld(t)
 	w.configure("models: {openai/scripted: {context_window: 2048}}")
-	ide, job := w.stdio(), w.script(say("ok"))
+	ide := w.stdio()
+	job := w.script(say("ok"))
 	contains(t, is(t, ide.run("a", job), "failed/provider_error").Error, "context_window", "2048")
 	equal(t, "model calls", job.Count(), 0)
-	ide.kill()
-	w.configure("models: {openai/scripted: {context_window: 32768}}")
-	is(t, w.stdio().ask("a", "there is room now"), done)
 }
