@@ -163,7 +163,8 @@ func TestAPersonAnswersByElicitationAndTheWaitGoesOn(t *testing.T) {
 			a := is(t, ide.run("a", w.script(bash("echo 1 >> ledger"), bash("echo 2 >> ledger"), say("ok"))), done)
 			contains(t, <-forms, "echo 1 >> ledger")
 			contains(t, <-forms, "echo 2 >> ledger")
-			equal(t, "the ledger and what was refused", []any{w.read("ledger"), a.Evidence.Refused}, []any{"1\n", []string{"Bash: echo 2 >> ledger"}})
+			equal(t, "the ledger and what was refused", []any{w.read("ledger"), a.Evidence.Refused},
+				[]any{"1\n", []string{"Bash: echo 2 >> ledger"}})
 
 			is(t, ide.run("undecided", w.script(bash("touch x"))), asking)
 			_, err := ide.client.Call(w.patiently(), "AgentApprove", verdict(ide.list().Approvals[0], "allow"))

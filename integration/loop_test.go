@@ -161,7 +161,8 @@ func TestAPausedWorkerAndItsDescendantsResumeOnTheLeadersMessage(t *testing.T) {
 	w := newWorld(t, "BUDGET_TOKENS=400") // the third reply passes it
 	ide := w.stdio()
 	child := w.script(look(0), look(1), say("child's result"))
-	parent := w.model.Endless(call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}), say("parent's result"))
+	parent := w.model.Endless(call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}),
+		say("parent's result"))
 	ide.start("parent", parent)
 	ide.watch("child", "paused/budget")
 	equal(t, "the child's model calls", child.Count(), 2)

@@ -41,7 +41,8 @@ func TestATreeSharesOneBudgetWhichOnlyTheLeaderRenews(t *testing.T) {
 	ide := w.stdio()
 	first := w.endlessWork()
 	second := w.endlessWork()
-	parent := w.script(call("AgentCreate", args{"name": "first", "prompt": first}).And("AgentCreate", args{"name": "second", "prompt": second}).
+	parent := w.script(call("AgentCreate", args{"name": "first", "prompt": first}).
+		And("AgentCreate", args{"name": "second", "prompt": second}).
 		And("AgentWait", args{"wait_seconds": longWait}), say("never"))
 	spent := func() int {
 		for _, name := range []string{"first", "second", "parent"} {

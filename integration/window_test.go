@@ -48,7 +48,8 @@ func (w *world) longJob(n, size, limit int) (*script, hold) {
 func TestALongJobIsCompactedAtItsRatioAndOtherwiseOnlyGrows(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w *world) {
 		w.configure("models: {openai/scripted: {context_window: 8000}, anthropic/scripted: {context_window: 8000}}")
-		w.template("reader", "tools: [Read]", "context_config: {trigger_ratio: 0.6, reserve_ratio: 0.2, compression_prompt: "+summarise+"}")
+		w.template("reader", "tools: [Read]",
+			"context_config: {trigger_ratio: 0.6, reserve_ratio: 0.2, compression_prompt: "+summarise+"}")
 		job, afterSummary := w.longJob(20, 2000, 0)
 		ide := w.stdio()
 		ide.start("a", job, as("reader"))

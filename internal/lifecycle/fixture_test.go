@@ -187,7 +187,8 @@ func (f *fixture) ask(id, command string) string {
 	approvalID := id + ": " + command
 	f.asHolder(id, func(tx *db.Tx, a *db.Agent) error {
 		return f.machine.Ask(tx, a.Epoch, &db.Approval{
-			ID: approvalID, User: user, Team: a.Team, Agent: id, CallKey: "call " + command, Tool: "Bash", Summary: command, Permit: command,
+			ID: approvalID, User: user, Team: a.Team, Agent: id,
+			CallKey: "call " + command, Tool: "Bash", Summary: command, Permit: command,
 		})
 	})
 	return approvalID

@@ -70,7 +70,8 @@ func TestFinish(t *testing.T) {
 	}
 	rule(t, "a provider's error is bounded, and made fit to store", func(f *fixture) {
 		f.start("a")
-		f.finishWith("a", journal.Ending{Reason: journal.ProviderError, Problem: remedy.Problem{Cause: "\x00" + strings.Repeat("x", 9000)}})
+		problem := remedy.Problem{Cause: "\x00" + strings.Repeat("x", 9000)}
+		f.finishWith("a", journal.Ending{Reason: journal.ProviderError, Problem: problem})
 		cause := f.agent("a").Problem.Cause
 		f.equal("length", len(cause), 4000)
 		f.contains(cause, "\uFFFDxxx")

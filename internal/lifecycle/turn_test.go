@@ -191,7 +191,9 @@ func TestGather(t *testing.T) {
 		f.equal("it waits", gather(f), true)
 		f.equal("results while it waits", len(f.results("parent")), 0)
 		f.fail("second")
-		f.equal("it waits", gather(f) || gather(f), false)
+		for range 2 {
+			f.equal("it waits", gather(f), false)
+		}
 		f.equal("results", f.results("parent"), []string{
 			"The agents that you created have finished. Take in their results, then give your final answer.\n\n" +
 				"<agent-result from=\"first\" status=\"done\">\none\n</agent-result>\n\n" +

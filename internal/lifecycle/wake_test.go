@@ -103,7 +103,8 @@ func TestWake(t *testing.T) {
 			f.finishWith("a", journal.Ending{Reason: journal.Completed, Product: product})
 			f.edit("a", test.deliver)
 			f.leaderMessage("a")
-			f.equal("product", f.product("a"), journal.Product{Response: test.response, Evidence: journal.Evidence{FilesChanged: []string{"x"}}})
+			evidence.Check = nil
+			f.equal("product", f.product("a"), journal.Product{Response: test.response, Evidence: evidence})
 			f.equal("run and seen", []any{f.agent("a").Run, f.agent("a").Seen}, []any{2, test.response == ""})
 		})
 	}

@@ -29,7 +29,7 @@ func TestDecision(t *testing.T) {
 		{name: "what it refuses is a result with the reason", mode: policy.DontAsk, want: refused, text: "dont_ask"},
 		{name: "an allowed request runs", answers: yes, want: runs},
 		{name: "but no answer lifts a refusal", forbid: true, answers: yes, want: refused, text: "Bash(touch:*)"},
-		{name: "a denied request gives the comment", answers: Answers{Given: true, Comment: "not today"}, want: denied, text: "denied: not today"},
+		{name: "a denied request gives the comment", answers: Answers{Given: true, Comment: "no"}, want: denied, text: "denied: no"},
 		{name: "or else says what to do", answers: Answers{Given: true}, want: denied, text: "Do not try it another way"},
 		{name: "a command that was always allowed runs", answers: Answers{Grants: grant("touch x")}, want: runs},
 		{name: "another command asks", answers: Answers{Grants: grant("touch")}, want: asks},
@@ -147,7 +147,8 @@ func TestRequest(t *testing.T) {
 	t.Run("a long summary starts by saying how much it leaves out", func(t *testing.T) {
 		f := newFixture(t, policy.Default)
 		f.action.Target = "touch " + strings.Repeat("x", 4094)
-		f.equal("summary", f.request().Summary, "[100 more bytes are NOT SHOWN: read the agent's transcript first] "+f.action.Target[:4000])
+		f.equal("summary", f.request().Summary,
+			"[100 more bytes are NOT SHOWN: read the agent's transcript first] "+f.action.Target[:4000])
 	})
 	t.Run("neither a summary nor the evidence of a refusal holds a secret", func(t *testing.T) {
 		f := newFixture(t, policy.Default)

@@ -131,7 +131,8 @@ func (g *Gate) resultText(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	const format = "%s\n[… %d bytes are cut here. To get them, ask for less at a time: a narrower query, or a part by its offset …]\n%s"
+	const format = "%s\n[… %d bytes are cut here. " +
+		"To get them, ask for less at a time: a narrower query, or a part by its offset …]\n%s"
 	head, tail := text.Head(s, limit*3/4), text.Tail(s, limit/4)
 	return fmt.Sprintf(format, head, len(s)-len(head)-len(tail), tail)
 }

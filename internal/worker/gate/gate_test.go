@@ -141,6 +141,7 @@ func TestTheResultThatTheModelReads(t *testing.T) {
 			"To get them, ask for less at a time: a narrower query, or a part by its offset …]\n" + tail
 	}
 	whole := tool.Result{Text: "no", Failed: true, ExitCode: 3, Changed: []string{"/a"}, Images: []tool.Image{{MediaType: "image/png"}}}
+	panics := func(context.Context) (tool.Result, error) { panic("oops") }
 	wait := tool.Result{WaitUntil: time.UnixMilli(1)}
 	for _, test := range []struct {
 		name string
@@ -148,8 +149,8 @@ func TestTheResultThatTheModelReads(t *testing.T) {
 		want tool.Result
 	}{
 		{"a result keeps all of its fields", returns(whole, nil), whole},
-		{"an error is a failed result", returns(tool.Result{}, errors.New("no such file")), tool.Result{Text: "no such file", Failed: true}},
-		{"so is a panic", func(context.Context) (tool.Result, error) { panic("oops") }, tool.Result{Text: "the tool crashed: oops", Failed: true}},
+		{"an error is a failed result", returns(tool.Result{}, errors.New("gone")), tool.Result{Text: "gone", Failed: true}},
+		{"so is a panic", panics, tool.Result{Text: "the tool crashed: oops", Failed: true}},
 		{"it is never empty", text(""), tool.Result{Text: "(no output)"}},
 		{"nor blank", text(" \n"), tool.Result{Text: "(no output)"}},
 		{"a wait has no text yet", returns(wait, nil), wait},
@@ -157,9 +158,9 @@ func TestTheResultThatTheModelReads(t *testing.T) {
 		{"also in an error", returns(tool.Result{}, errors.New(providerKey)), tool.Result{Text: "[redacted]", Failed: true}},
 		{"bytes that cannot be stored are replaced", text("a\x00b\xff"), tool.Result{Text: "a\uFFFDb\uFFFD"}},
 		{"a text at the limit is whole", text(strings.Repeat("x", 24)), tool.Result{Text: strings.Repeat("x", 24)}},
-		{"a longer one loses its middle", text("abcdefghijklmnopqrstuvwxyz"), tool.Result{Text: cut("abcdefghijklmnopqr", "2", "uvwxyz")}},
+		{"more loses its middle", text("abcdefghijklmnopqrstuvwxyz"), tool.Result{Text: cut("abcdefghijklmnopqr", "2", "uvwxyz")}},
 		{"between characters", text("a" + strings.Repeat("世", 9) + "z"), tool.Result{Text: cut("a世世世世世", "9", "世z")}},
-		{"and only after redaction", text("0123456789" + providerKey + "0123456789"), tool.Result{Text: cut("0123456789[redacte", "6", "456789")}},
+		{"after redaction", text("0123456789" + providerKey + "0123456789"), tool.Result{Text: cut("0123456789[redacte", "6", "456789")}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := newFixture(t, policy.Bypass)

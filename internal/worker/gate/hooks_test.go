@@ -47,7 +47,7 @@ func TestTheOrderOfACallsStages(t *testing.T) {
 		{name: "an allowed call", mode: policy.Bypass, stages: "pre start run post", text: "it ran"},
 		{name: "a call that asks reaches no hook", mode: policy.Default},
 		{name: "nor does a refused one", mode: policy.DontAsk, text: "Refused"},
-		{name: "exit code 2 blocks the call", mode: policy.Bypass, pre: "echo not now >&2; exit 2", stages: "pre", text: blocked + ": not now"},
+		{name: "exit code 2 blocks the call", mode: policy.Bypass, pre: "echo no >&2; exit 2", stages: "pre", text: blocked + ": no"},
 		{name: "even an approved one", mode: policy.Default, pre: "exit 2", stages: "pre", text: blocked, prepare: func(f *fixture) {
 			f.answersKey = f.request().Key
 			f.answers = Answers{Given: true, Allowed: true}
@@ -58,7 +58,7 @@ func TestTheOrderOfACallsStages(t *testing.T) {
 			f.effect = tool.Repeatable
 			f.run = returns(tool.Result{WaitUntil: time.UnixMilli(1)}, nil)
 		}},
-		{name: "and no second PreToolUse when it wakes", mode: policy.Bypass, stages: "run post", text: "it ran", prepare: func(f *fixture) {
+		{name: "nor a second PreToolUse later", mode: policy.Bypass, stages: "run post", text: "it ran", prepare: func(f *fixture) {
 			f.effect = tool.Repeatable
 			f.call.Deadline = time.UnixMilli(1)
 		}},

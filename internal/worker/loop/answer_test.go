@@ -44,7 +44,8 @@ func TestCheck(t *testing.T) {
 		f.worker.Template.ReactConfig.MaxIters = 1
 		f.script(say("trust me"))
 		product := f.ends(journal.CheckFailed).Product
-		f.equal("checks, exit code and response", []any{f.checks(), product.Evidence.Check.ExitCode, product.Response}, []any{3, 4, "trust me"})
+		f.equal("checks, exit code and response",
+			[]any{f.checks(), product.Evidence.Check.ExitCode, product.Response}, []any{3, 4, "trust me"})
 		f.send(journal.Order, "try again")
 		f.completes("trust me")
 	})
@@ -64,7 +65,8 @@ func TestCheck(t *testing.T) {
 	rule(t, "it runs for up to 600 s, under one key, so it asks only once", func(f *fixture) {
 		f.worker.Template.Check = checkCommand
 		f.toolResult = func(_ string, call tool.Call) tool.Result {
-			f.equal("the call", []string{call.Key, string(call.Arguments)}, []string{"sub-1:check", `{"command":"make test","timeout":600000}`})
+			f.equal("the call", []string{call.Key, string(call.Arguments)},
+				[]string{"sub-1:check", `{"command":"make test","timeout":600000}`})
 			return tool.Result{ExitCode: 1}
 		}
 		f.permit(policy.Context{})

@@ -155,7 +155,8 @@ func TestApprovals(t *testing.T) {
 		f.answer("third", true)
 		f.equal("refused calls", len(f.completes("ok").Evidence.Refused), 1)
 		f.modelCalls(2)
-		f.equal("results", f.heard(1)[2:], []string{"Refused: the approval for this call was denied: a comment", "did second", "did touch third"})
+		f.equal("results", f.heard(1)[2:],
+			[]string{"Refused: the approval for this call was denied: a comment", "did second", "did touch third"})
 	})
 	rule(t, "with stop_on_reject, a denial ends the run before its next call, and a rule's refusal does not", func(f *fixture) {
 		f.worker.Template.ReactConfig.StopOnReject = true

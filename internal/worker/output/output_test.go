@@ -32,7 +32,8 @@ func TestAnAnswerIsFoundBareOrFenced(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			got, err := schema.Extract(test.answer)
-			if string(got) != test.want || (err == nil) != (test.wantErr == "") || (err != nil && !strings.Contains(err.Error(), test.wantErr)) {
+			if string(got) != test.want || (err == nil) != (test.wantErr == "") ||
+				(err != nil && !strings.Contains(err.Error(), test.wantErr)) {
 				t.Errorf("got %s, %v", got, err)
 			}
 		})
@@ -50,7 +51,7 @@ func TestASchemaMustBeOneAndFetchesNothing(t *testing.T) {
 		name, source string
 		valid        bool
 	}{
-		{"a known draft and its own definitions", `{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/$defs/a","$defs":{"a":{}}}`, true},
+		{"self-contained", `{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/$defs/a","$defs":{"a":{}}}`, true},
 		{"an unknown type", `{"type":"banana"}`, false},
 		{"no object", `true`, false},
 		{"no JSON", `[`, false},
