@@ -67,7 +67,8 @@ func (o Options) config() (*config.Config, error) {
 		}
 		flags[key] = value
 	}
-	flags["workspace"], flags["state_dir"] = cmp.Or(o.Workspace, flags["workspace"]), cmp.Or(o.StateDir, flags["state_dir"])
+	flags["workspace"] = cmp.Or(o.Workspace, flags["workspace"])
+	flags["state_dir"] = cmp.Or(o.StateDir, flags["state_dir"])
 	return config.Load(config.Sources{Flags: flags, Environ: os.Environ(), Dir: "."})
 }
 
@@ -77,8 +78,8 @@ type Server struct {
 	// working is done once no worker can run here any more.
 	working context.Context
 	stop    context.CancelFunc
-	worked  chan error
-	close   func() error
+	worked  chan error   // receives the outcome of App.Work
+	close   func() error // runs shutDown once
 
 	mu      sync.Mutex
 	handler *endpoint.Handler
@@ -152,14 +153,14 @@ func (s *Server) Close() error {
 var errClosed = errors.New("the server is closed")
 
 func (s *Server) shutDown() error {
-	const patience = 300 * time.Millisecond
+	const gracePeriod = 300 * time.Millisecond
 	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.handler != nil {
 		s.handler.Close()
 	}
-	return errors.Join(<-s.worked, s.app.Close(patience))
+	return errors.Join(<-s.worked, s.app.Close(gracePeriod))
 }
 
 // bound returns a context that also ends when the Server does.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -14,10 +15,10 @@ import (
 const (
 	// With less time than this left in a wait, a form would be withdrawn before anyone could read it.
 	minTimeToAsk = time.Second
-	// openFormLife is how long a form that was never answered is taken to be on the person's screen.
-	openFormLife = time.Hour
-	// closedFormLife is how long an approval is not asked about again once the person has closed its form.
-	closedFormLife = 30 * 24 * time.Hour
+	// openFormTTL is how long a form that was never answered is taken to be on the person's screen.
+	openFormTTL = time.Hour
+	// closedFormTTL is how long an approval is not asked about again once the person has closed its form.
+	closedFormTTL = 30 * 24 * time.Hour
 )
 
 const decisionSchema = `{"type":"object","required":["decision"],"properties":{"decision":{"type":"string","title":"Decision",` +
@@ -31,76 +32,81 @@ func approvalForm(approval Approval) mcp.ElicitationParams {
 	return mcp.ElicitationParams{Message: text.Plain(message), RequestedSchema: json.RawMessage(decisionSchema)}
 }
 
-// decisionIn returns "" unless the person made a choice.
-func decisionIn(form *mcp.ElicitationResult) string {
-	if form == nil {
-		return ""
+// decisionIn returns the person's choice in the result of an elicitation, or "" if they made none.
+func decisionIn(result json.RawMessage) string {
+	var form struct {
+		Action  mcp.ElicitationResponseAction
+		Content struct{ Decision string }
 	}
+	_ = json.Unmarshal(result, &form) // what cannot be read is no choice
 	if form.Action == mcp.ElicitationResponseActionDecline {
 		return "deny"
 	}
-	content, _ := form.Content.(map[string]any)
-	decision, _ := content["decision"].(string)
-	if form.Action == mcp.ElicitationResponseActionAccept && (decision == "allow" || decision == "always" || decision == "deny") {
-		return decision
+	if form.Action == mcp.ElicitationResponseActionAccept && slices.Contains([]string{"allow", "always", "deny"}, form.Content.Decision) {
+		return form.Content.Decision
 	}
 	return ""
 }
 
-func (x *exchange) canAskAbout(answer Answer) bool {
-	return len(answer.Approvals) > 0 && answer.Resume != nil && answer.WaitLeft >= minTimeToAsk && x.abilities().forms
+// showsForms reports whether a client can elicit with forms. One that declares elicitation and names no mode can.
+func showsForms(declared *mcp.ClientCapabilities) bool {
+	return declared != nil && declared.Elicitation != nil && (declared.Elicitation.Form != nil || declared.Elicitation.URL == nil)
 }
 
-// closeForm passes on the person's choice, and reports whether there was one.
-func (x *exchange) closeForm(ctx context.Context, approvalID string, form *mcp.ElicitationResult) (decided bool) {
-	x.asked.keep(mark{x.user, approvalID}, closedFormLife)
-	decision := decisionIn(form)
+func (x *exchange) canAskAbout(answer Answer) bool {
+	return len(answer.Approvals) > 0 && answer.Resume != nil && answer.WaitLeft >= minTimeToAsk && showsForms(x.capabilities())
+}
+
+// closeForm gives the backend the choice in a form's result, and reports whether there was one.
+func (x *exchange) closeForm(ctx context.Context, approvalID string, result json.RawMessage) (decided bool) {
+	x.askedApprovals.put(approvalID, closedFormTTL)
+	decision := decisionIn(result)
 	if decision == "" {
 		return false
 	}
-	// It may have been answered elsewhere in the meantime. The next report shows how things stand.
-	if err := x.backend.Decide(ctx, x.user, approvalID, decision); err != nil {
+	// The approval may have been answered elsewhere in the meantime. The next report shows how things stand.
+	if err := x.backend.Decide(ctx, x.name, approvalID, decision); err != nil {
 		x.log.Warn("a person's decision was not recorded", "approval", approvalID, "error", err)
 	}
 	return true
 }
 
-// callAndAsk runs a call for a client that takes requests from the server.
-// Its wait goes on for as long as the person decides the approvals that end it.
+// callAndAsk runs a call for a client that takes requests from the server. When approvals end the call's wait, it shows
+// the person their forms, and resumes the wait if they decide. mcp-go's bridge from round trips to such clients would
+// fail the call at an unanswered form, or at the eleventh (TestManyApprovalsInARowStillEndInAnAnswer).
 func (x *exchange) callAndAsk(ctx context.Context, request Request) (Answer, error) {
 	for {
-		answer, err := x.call(ctx, request)
+		answer, err := x.callBackend(ctx, request)
 		if err != nil || !x.canAskAbout(answer) {
 			return answer, err
 		}
 		deadline := time.Now().Add(answer.WaitLeft)
-		switch asked, decided := x.askInTurn(ctx, answer.Approvals, deadline); {
+		switch asked, decided := x.showForms(ctx, answer.Approvals, deadline); {
 		case decided:
 			request = answer.Resume(max(time.Until(deadline), 0))
-		case asked: // the answer has aged meanwhile: the person may have decided elsewhere
-			return x.call(ctx, answer.Resume(0))
+		case asked: // the answer is stale: the person may have decided elsewhere meanwhile
+			return x.callBackend(ctx, answer.Resume(0))
 		default:
 			return answer, nil
 		}
 	}
 }
 
-// askInTurn shows one form at a time, until one is left undecided.
-func (x *exchange) askInTurn(ctx context.Context, approvals []Approval, deadline time.Time) (asked, decided bool) {
+// showForms shows one form at a time, until one is left undecided. It skips approvals that another call has asked about.
+func (x *exchange) showForms(ctx context.Context, approvals []Approval, deadline time.Time) (asked, decided bool) {
 	asking, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for _, approval := range approvals {
-		claim := mark{x.user, approval.ID}
-		if !x.asked.claim(claim, openFormLife) {
+		if !x.askedApprovals.add(approval.ID, openFormTTL) {
 			continue
 		}
 		asked = true
-		var form mcp.ElicitationResult
-		if err := x.ask(asking, x.out, mcp.MethodElicitationCreate, approvalForm(approval), &form); err != nil {
-			x.asked.keep(claim, 0) // the person never answered, so a later wait may ask
+		result, err := x.ask(asking, mcp.MethodElicitationCreate, approvalForm(approval))
+		if err != nil {
+			x.askedApprovals.put(approval.ID, 0) // the person never answered, so a later wait may ask
 			break
 		}
-		if !x.closeForm(ctx, approval.ID, &form) {
+		if !x.closeForm(ctx, approval.ID, result) {
 			break
 		}
 		decided = true

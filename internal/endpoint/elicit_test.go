@@ -102,7 +102,7 @@ func TestManyApprovalsInARowStillEndInAnAnswer(t *testing.T) {
 }
 
 // answerForm reads a request from the server, and answers it after a while.
-func (p *pipes) answerForm(after time.Duration, member string) {
+func (p *stdioClient) answerForm(after time.Duration, member string) {
 	var form struct{ ID, Method string }
 	must(p.t, json.Unmarshal([]byte(p.read()), &form))
 	equal(p.t, "method", form.Method, "elicitation/create")
@@ -127,6 +127,31 @@ func TestAnUnansweredFormIsWithdrawnInTime(t *testing.T) {
 		p.answerForm(20*time.Second, `"result":`+allowed)
 		contains(t, p.read(), "Resume: undecided []")
 		equal(t, "time with the person's", time.Since(start), 2*time.Minute)
+	})
+}
+
+func TestAnOldFormDecidesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		session := "Mcp-Session-Id: " + newSessionID("ada", "nonce", true)
+		showForm := func(node *memoryServer) (id json.RawMessage) {
+			events := node.body(node.begin("POST", "/mcp", toolCall(1, "Ask", waitAMinute), asAda, session))
+			_, err := events.Discard(len("event: message\ndata: "))
+			must(t, err)
+			var form struct{ ID json.RawMessage }
+			must(t, json.NewDecoder(events).Decode(&form))
+			return form.ID
+		}
+		allow := func(node *memoryServer, id json.RawMessage) {
+			node.body(node.begin("POST", "/mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, id, allowed), asAda, session))
+			synctest.Wait()
+		}
+		old := showForm(serveInMemory(t, "a"))
+		restarted := serveInMemory(t, "b")
+		current := showForm(restarted)
+		allow(restarted, old)
+		equal(t, "decisions by the old form", restarted.backend.decided(), "")
+		allow(restarted, current)
+		equal(t, "decisions by the current form", restarted.backend.decided(), "ada b allow")
 	})
 }
 

@@ -1,5 +1,12 @@
-// Package endpoint is the server's MCP face: stdio, streamable HTTP and SSE, and who may use them.
-// It knows no tool. A Backend lists and runs them.
+// Package endpoint serves MCP over stdio, streamable HTTP and SSE. It knows no tool: a Backend lists and runs them.
+//
+// Each user has an mcp-go server of their own (service.go). A message is checked against the limits (message.go) and
+// given to its client (client.go). Each request becomes an exchange (exchange.go), which offers mcp-go the backend's
+// tools (tools.go), and undoes an answer that was not written. On the way it may ask the client for its roots
+// (roots.go), or a person for an approval (elicit.go, roundtrip.go).
+//
+// Streamable HTTP (streamable.go) is mcp-go's server behind a response writer of ours (response.go). stdio.go and
+// sse.go share connection.go, which says why they are not mcp-go's. handler.go holds the HTTP routes.
 package endpoint
 
 import (
@@ -13,13 +20,13 @@ import (
 
 // Backend lists and runs the tools of each user. Its methods are called concurrently.
 type Backend interface {
-	// Tools is asked on every tools/list.
+	// Tools returns the user's tools in the order to show them. It is called on every tools/list.
 	Tools(ctx context.Context, user string) ([]tool.Tool, error)
 	// Call runs a tool, known or not, and may block for minutes. An error becomes a tool error with its text.
 	Call(ctx context.Context, request Request) (Answer, error)
 	// Decide records a person's answer to an approval: allow, always or deny.
 	Decide(ctx context.Context, user, approvalID, decision string) error
-	// WatchTools calls changed whenever a user's tools did, until ctx is done.
+	// WatchTools calls changed whenever a user's tools have changed, until ctx is done.
 	WatchTools(ctx context.Context, changed func(user string))
 }
 
@@ -37,7 +44,7 @@ type Answer struct {
 	Undo func()
 	// Approvals are those that ended this call's wait early.
 	Approvals []Approval
-	// Resume is set with Approvals. It gives the call that goes on with the wait; with 0, one that only reports.
+	// Resume is set with Approvals. It returns the call that goes on waiting for so long. With 0, that call only reports.
 	Resume func(wait time.Duration) Request
 	// WaitLeft is how much longer the call would have waited.
 	WaitLeft time.Duration

@@ -17,6 +17,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/endpoint/auth"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const (
 	modernVersion = "2026-07-28"
 	legacyVersion = "2025-06-18"
-	patience      = 20 * time.Second // only a failing test waits this long
+	testTimeout   = 20 * time.Second // only a failing test waits this long
 )
 
 // scripted is a Backend with these tools: Echo answers with its arguments, Hold answers once it is released or
@@ -125,7 +126,8 @@ func (b *scripted) Decide(_ context.Context, user, id, decision string) error {
 			rest = append(rest, other)
 		}
 	}
-	b.undecided, b.decisions = rest, append(b.decisions, user+" "+id+" "+decision)
+	b.undecided = rest
+	b.decisions = append(b.decisions, user+" "+id+" "+decision)
 	return nil
 }
 
@@ -151,7 +153,7 @@ func receive[T any](t testing.TB, from <-chan T) T {
 	select {
 	case value := <-from:
 		return value
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("nothing came")
 		panic("unreachable")
 	}
@@ -182,20 +184,22 @@ func must(t testing.TB, err error) {
 
 func testOptions() Options { return Options{Name: "test", Version: "1", Instructions: "Delegate."} }
 
-func twoUsers() AuthOptions {
-	return AuthOptions{Tokens: map[string]string{"ada-token": "ada", "bob-token": "bob"}}
+func twoUsers() auth.Options {
+	return auth.Options{Tokens: map[string]string{"ada-token": "ada", "bob-token": "bob"}}
 }
 
-func newTestHandler(t testing.TB, backend Backend, auth AuthOptions) *Handler {
-	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "page of "+UserOf(r.Context())) })
-	handler := NewHandler(backend, testOptions(), HTTP{Auth: NewAuth(auth), Routes: map[string]http.Handler{"/": page}})
+func newTestHandler(t testing.TB, backend Backend, access auth.Options) *Handler {
+	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "page of "+auth.IdentityOf(r.Context()).User)
+	})
+	handler := NewHandler(backend, testOptions(), HTTP{Auth: auth.New(access), Routes: map[string]http.Handler{"/": page}})
 	t.Cleanup(handler.Close)
 	return handler
 }
 
 // startHTTP returns the URL of a new server.
-func startHTTP(t testing.TB, backend Backend, auth AuthOptions) string {
-	handler := newTestHandler(t, backend, auth)
+func startHTTP(t testing.TB, backend Backend, access auth.Options) string {
+	handler := newTestHandler(t, backend, access)
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() {
 		handler.Close()
@@ -204,8 +208,8 @@ func startHTTP(t testing.TB, backend Backend, auth AuthOptions) string {
 	return server.URL
 }
 
-// A pipes is the client's end of a stdio server.
-type pipes struct {
+// A stdioClient is the client's end of a stdio server.
+type stdioClient struct {
 	t     testing.TB
 	in    *io.PipeWriter
 	out   *io.PipeReader
@@ -214,11 +218,11 @@ type pipes struct {
 	stop  context.CancelFunc
 }
 
-func startStdio(t testing.TB, backend Backend, roots func([]string)) *pipes {
+func startStdio(t testing.TB, backend Backend, roots func([]string)) *stdioClient {
 	serverIn, in := io.Pipe()
 	out, serverOut := io.Pipe()
 	ctx, stop := context.WithCancel(context.Background())
-	p := &pipes{t: t, in: in, out: out, lines: bufio.NewReader(out), ended: make(chan error, 1), stop: stop}
+	p := &stdioClient{t: t, in: in, out: out, lines: bufio.NewReader(out), ended: make(chan error, 1), stop: stop}
 	go func() {
 		p.ended <- ServeStdio(ctx, backend, testOptions(), Stdio{In: serverIn, Out: serverOut, User: "ada", Roots: roots})
 		_ = serverOut.Close()
@@ -234,13 +238,13 @@ func startStdio(t testing.TB, backend Backend, roots func([]string)) *pipes {
 	return p
 }
 
-func (p *pipes) write(line string) {
+func (p *stdioClient) write(line string) {
 	p.t.Helper()
 	_, err := io.WriteString(p.in, line+"\n")
 	must(p.t, err)
 }
 
-func (p *pipes) read() string {
+func (p *stdioClient) read() string {
 	p.t.Helper()
 	line, err := p.lines.ReadString('\n')
 	must(p.t, err)
@@ -250,7 +254,7 @@ func (p *pipes) read() string {
 	return line
 }
 
-func (p *pipes) hello(capabilities string) {
+func (p *stdioClient) hello(capabilities string) {
 	p.t.Helper()
 	p.write(initialize(capabilities))
 	contains(p.t, p.read(), legacyVersion)
@@ -354,7 +358,8 @@ func newRequest(ctx context.Context, method, url, body string, headers ...string
 	r.Header.Set("Accept", "application/json, text/event-stream")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if r.Header.Set(name, value); name == "Host" {
+		r.Header.Set(name, value)
+		if name == "Host" {
 			r.Host = value
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/endpoint/auth"
 )
 
 const (
@@ -15,14 +17,13 @@ const (
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
 	idleTimeout   = 2 * time.Minute
-	drainTime     = 500 * time.Millisecond
+	drainTimeout  = 500 * time.Millisecond
 )
 
-// HTTP is what a Handler serves beside MCP, and to whom.
+// HTTP says what a Handler serves beside MCP, and to whom.
 type HTTP struct {
-	Auth *Auth // nil admits nobody
-	// Routes are mounted by their ServeMux patterns. They take a bearer token, or the cookie of a browser that has
-	// signed in. A page must not set Referrer-Policy to no-referrer: its forms would be sent without their origin.
+	Auth *auth.Guard
+	// Routes are mounted by their ServeMux patterns, behind auth.Guard.RequireSignIn.
 	Routes  map[string]http.Handler
 	Healthy func(context.Context) error // nil is always healthy
 }
@@ -30,39 +31,29 @@ type HTTP struct {
 // Handler serves streamable HTTP at /mcp, SSE at /sse, /healthz and the routes.
 type Handler struct {
 	service *service
-	auth    *Auth
-	mux     *http.ServeMux
+	routes  http.Handler
+	ssePath string // /sse as clients see it
 }
 
 // NewHandler returns a Handler, which must be closed.
 func NewHandler(backend Backend, options Options, config HTTP) *Handler {
-	h := &Handler{service: newService(backend, options), auth: config.Auth, mux: http.NewServeMux()}
-	if h.auth == nil {
-		h.auth = NewAuth(AuthOptions{})
+	s := newService(backend, options)
+	h := &Handler{service: s, ssePath: config.Auth.PublicPath("/sse")}
+	mux := http.NewServeMux()
+	for _, end := range []string{"", "/{$}"} { // people paste these addresses with a last slash
+		mux.Handle("/mcp"+end, config.Auth.RequireToken(s.withQuota(serveStreamable)))
+		mux.Handle("/sse"+end, config.Auth.RequireToken(s.withQuota(h.serveSSE)))
 	}
-	routes := http.NewServeMux()
 	for pattern, route := range config.Routes {
-		routes.Handle(pattern, route)
+		metered := s.withQuota(func(w http.ResponseWriter, r *http.Request, _ *reservation) { route.ServeHTTP(w, r) })
+		mux.Handle(pattern, config.Auth.RequireSignIn(metered))
 	}
-	door := door{Auth: h.auth, log: h.service.log, shares: &h.service.shares}
-	h.mux.Handle("/mcp", door.forClients(&streamable{service: h.service, active: map[mark]*sharedSession{}}))
-	h.mux.Handle("/sse", door.forClients(&sse{service: h.service, path: h.auth.site.prefix + "/sse"}))
-	h.mux.Handle("/", http.MaxBytesHandler(door.forBrowsers(routes), maxMessageBytes))
-	h.mux.HandleFunc("POST "+signInPath, door.submitSignIn)
-	h.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) { h.health(w, r, config.Healthy) })
-	if h.auth.issuer != nil {
-		h.mux.HandleFunc("GET "+metadataPath, h.auth.serveMetadata)
-		h.mux.HandleFunc("GET "+metadataPath+"/", h.auth.serveMetadata)
-	}
+	mux.Handle("GET /healthz", Health(config.Healthy, s.log))
+	h.routes = config.Auth.Protect(mux)
 	return h
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err := h.auth.site.check(r); err != nil {
-		http.Error(w, err.Error(), http.StatusForbidden)
-		return
-	}
 	if h.service.ctx.Err() != nil {
 		http.Error(w, errStopping.Error(), http.StatusServiceUnavailable)
 		return
@@ -70,41 +61,28 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	defer context.AfterFunc(h.service.ctx, func() { cancel(errStopping) })()
-	h.mux.ServeHTTP(w, h.localPath(r.WithContext(ctx)))
-}
-
-// localPath takes off the public URL's path, which a proxy may have left on, and the slash that people paste after /mcp.
-func (h *Handler) localPath(r *http.Request) *http.Request {
-	path := r.URL.Path
-	if rest, ok := strings.CutPrefix(path, h.auth.site.prefix+"/"); ok {
-		path = "/" + rest
-	}
-	if path == "/mcp/" || path == "/sse/" {
-		path = strings.TrimSuffix(path, "/")
-	}
-	if path != r.URL.Path {
-		r.URL = new(*r.URL)
-		r.URL.Path, r.URL.RawPath = path, ""
-	}
-	return r
-}
-
-// health is open to anyone, so the cause of a failure goes only to the log.
-func (h *Handler) health(w http.ResponseWriter, r *http.Request, healthy func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
-	defer cancel()
-	if healthy != nil {
-		if err := healthy(ctx); err != nil {
-			h.service.log.Warn("not healthy", "error", err)
-			http.Error(w, "not healthy", http.StatusServiceUnavailable)
-			return
-		}
-	}
-	_, _ = io.WriteString(w, "ok\n")
+	h.routes.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // Close ends every stream and call, and waits briefly for unwritten answers to be undone: call it before closing the backend.
-func (h *Handler) Close() { h.service.close(undoTime) }
+func (h *Handler) Close() { h.service.close() }
+
+// Health returns the handler of /healthz. It is open to anyone, so the cause of a failure goes only to the log.
+// A nil check always passes.
+func Health(check func(context.Context) error, log *slog.Logger) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+		defer cancel()
+		if check != nil {
+			if err := check(ctx); err != nil {
+				log.Warn("not healthy", "error", err)
+				http.Error(w, "not healthy", http.StatusServiceUnavailable)
+				return
+			}
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+}
 
 // Serve serves HTTP with time-outs until ctx is done, and then returns nil within a second.
 // Quick requests finish, and waiting calls are told to call again.
@@ -126,8 +104,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		return errors.Join(err, server.Close())
 	case <-ctx.Done():
 	}
-	defer time.AfterFunc(finishTime, func() { endRequests(errStopping) }).Stop()
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer time.AfterFunc(finishTimeout, func() { endRequests(errStopping) }).Stop()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if server.Shutdown(draining) != nil {
 		_ = server.Close()

@@ -9,10 +9,16 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/endpoint/auth"
 )
 
 func TestHTTPRefusesBadMessages(t *testing.T) {
@@ -30,9 +36,9 @@ func TestHTTPRefusesBadMessages(t *testing.T) {
 		status  int
 	}{
 		"Content-Type must":   {ping, []string{asAda, "Content-Type: text/plain"}, 415},
-		"2025-11-25":          {ping, []string{asAda, version + "1999-01-01"}, 400},
-		"_meta lacks":         {ping, []string{asAda, version + modernVersion}, 400},
-		"header must match":   {call, []string{asAda}, 400},
+		"version: 1999-01-01": {ping, []string{asAda, version + "1999-01-01"}, 400},
+		"_meta field":         {ping, []string{asAda, version + modernVersion}, 400},
+		"header is required":  {call, []string{asAda}, 400},
 		"Mcp-Name":            {call, modernHeaders(asAda, "Hold"), 400},
 		"no such session":     {ping, []string{asAda, "Mcp-Session-Id: made-up"}, 404},
 		"Method nothing/much": {`{"jsonrpc":"2.0","id":1,"method":"nothing/much","params":{` + modernMeta + `}}`, []string{asAda, version + modernVersion, "Mcp-Method: nothing/much"}, 404},
@@ -42,6 +48,47 @@ func TestHTTPRefusesBadMessages(t *testing.T) {
 		contains(t, got.body, name)
 	}
 	equal(t, "calls made", len(backend.calls), 0)
+}
+
+func TestEverythingButHealthNeedsAToken(t *testing.T) {
+	options := twoUsers()
+	options.Tokens[""] = "nobody"
+	url := startHTTP(t, newScripted(), options)
+	equal(t, "health", send(t, "GET", url+"/healthz", "").status, http.StatusOK)
+	for _, path := range []string{"/mcp", "/mcp/", "/sse", "/sse?sessionId=x", "/", "/metrics", "/mcp?token=ada-token", "/.well-known/oauth-protected-resource"} {
+		for _, credential := range []string{"", "Bearer", "Bearer ada-toke", "Bearer ada-token2", "Bearer ada", "Bearer a.b.c", "Basic ada-token", "ada-token"} {
+			for _, method := range []string{"GET", "POST"} {
+				got := send(t, method, url+path, ping, "Authorization: "+credential)
+				equal(t, method+" "+path+" "+credential, fmt.Sprint(got.status, " ", got.header.Get("WWW-Authenticate"), " ", got.body),
+					"401 Bearer realm=\"mcp-subagents\" Unauthorized\n")
+			}
+		}
+	}
+	equal(t, "route", send(t, "GET", url+"/metrics", "", "Authorization: bearer  bob-token").body, "page of bob")
+	contains(t, post(t, url+"/mcp/", ping, asAda).body, `"result"`)
+}
+
+func TestBehindATLSProxyUnderAPath(t *testing.T) {
+	for _, strip := range []string{"", "/agents"} {
+		proxy := httptest.NewUnstartedServer(nil)
+		options := twoUsers()
+		options.PublicURL = "https://" + proxy.Listener.Addr().String() + "/agents"
+		target, err := url.Parse(startHTTP(t, newScripted(), options))
+		must(t, err)
+		proxy.Config.Handler = http.StripPrefix(strip, httputil.NewSingleHostReverseProxy(target))
+		proxy.StartTLS()
+		t.Cleanup(proxy.Close)
+		client := &http.Client{Transport: bearer{"ada-token", proxy.Client().Transport}}
+		for _, transport := range []sdk.Transport{
+			&sdk.SSEClientTransport{Endpoint: options.PublicURL + "/sse", HTTPClient: client},
+			&sdk.StreamableClientTransport{Endpoint: options.PublicURL + "/mcp", HTTPClient: client},
+		} {
+			equal(t, "answer", callText(t, dialect{}.over(t, newClient(nil), transport), "Echo", "{}"), "for ada")
+		}
+		signedIn := send(t, "GET", target.String()+"/?token=ada-token", "")
+		contains(t, signedIn.header.Get("Set-Cookie"), "Secure", "Path=/agents/")
+		equal(t, "redirect", signedIn.header.Get("Location"), "/agents/")
+	}
 }
 
 func TestUsersHaveTheirOwnToolsAndCalls(t *testing.T) {
@@ -121,9 +168,43 @@ func TestAnAnswerThatIsNotFlushedIsUndone(t *testing.T) {
 	equal(t, "undone", len(backend.undone), 1)
 }
 
+func TestAnSSEAnswerThatIsNotWrittenIsUndone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveInMemory(t)
+		var path string
+		_, err := fmt.Fscanf(s.body(s.begin("GET", "/sse", "", asAda)), "event: endpoint\ndata: %s\n", &path)
+		must(t, err)
+		start := time.Now()
+		s.rest(s.body(s.begin("POST", path, toolCall(1, "Echo", "{}"), asAda))) // the stream is not read any more
+		equal(t, "undone", <-s.backend.undone, "Echo")
+		equal(t, "time", time.Since(start), writeTimeout)
+	})
+}
+
+func TestToolChangesOverHTTPReachOnlyTheirUsersNewestStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveInMemory(t)
+		listen := func(who, user string) *bufio.Reader {
+			body := s.body(s.begin("GET", "/mcp", "", who, "Mcp-Session-Id: "+newSessionID(user, "nonce", false)))
+			_, err := body.Discard(len(": waiting\n\n"))
+			must(t, err)
+			return body
+		}
+		older, newer, bobs := listen(asAda, "ada"), listen(asAda, "ada"), listen(asBob, "bob")
+		equal(t, "the older stream", s.rest(older), "")
+		s.backend.changes <- "ada"
+		line, err := newer.ReadString('}')
+		must(t, err)
+		contains(t, line, "list_changed")
+		line, err = bobs.ReadString('\n')
+		must(t, err)
+		equal(t, "the next line of another user's stream", line, ": waiting\n")
+	})
+}
+
 func TestHealthIsOpenAndTellsNoCause(t *testing.T) {
 	for status, health := range map[int]error{200: nil, 503: errors.New("postgres://secret")} {
-		handler := NewHandler(newScripted(), testOptions(), HTTP{Healthy: func(context.Context) error { return health }})
+		handler := NewHandler(newScripted(), testOptions(), HTTP{Auth: auth.New(auth.Options{}), Healthy: func(context.Context) error { return health }})
 		got := httptest.NewRecorder()
 		handler.ServeHTTP(got, httptest.NewRequest(http.MethodGet, "/healthz", nil))
 		handler.Close()
@@ -150,9 +231,9 @@ func (s *memoryServer) Accept() (net.Conn, error) {
 func (s *memoryServer) Close() error { close(s.conns); return nil }
 func (*memoryServer) Addr() net.Addr { return &net.TCPAddr{} }
 
-func serveInMemory(t *testing.T) *memoryServer {
+func serveInMemory(t *testing.T, undecided ...string) *memoryServer {
 	ctx, stop := context.WithCancel(t.Context())
-	s := &memoryServer{t: t, backend: newScripted(), conns: make(chan net.Conn), stop: stop, ended: make(chan error)}
+	s := &memoryServer{t: t, backend: newScripted(undecided...), conns: make(chan net.Conn), stop: stop, ended: make(chan error)}
 	handler := newTestHandler(t, s.backend, twoUsers())
 	go func() {
 		s.ended <- Serve(ctx, s, handler)
@@ -204,7 +285,8 @@ func TestALongWaitIsNeverSilentAndNeverCutOff(t *testing.T) {
 					must(t, err)
 					equal(t, "silence of 20 s at most", time.Since(last) <= 20*time.Second, true)
 				}
-				if close(s.backend.release); test.end != "" {
+				close(s.backend.release)
+				if test.end != "" {
 					contains(t, s.rest(body), test.end, "for ada")
 				}
 			})
@@ -223,7 +305,7 @@ func TestSlowAndOversizedRequestsAreCutOffWhileOthersAreServed(t *testing.T) {
 		equal(t, "another's time", time.Since(start), 0)
 
 		contains(t, s.rest(s.body(huge)), "8 MiB")
-		equal(t, "oversized", time.Since(start), lingerTime)
+		equal(t, "oversized", time.Since(start), lingerTimeout)
 		s.rest(slowHeader)
 		equal(t, "slow headers", time.Since(start), headerTimeout)
 		contains(t, s.rest(s.body(slowBody)), "in time")

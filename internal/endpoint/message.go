@@ -3,7 +3,12 @@ package endpoint
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
@@ -12,11 +17,14 @@ const (
 	maxMessageBytes = 8 << 20
 	maxDepth        = 64
 	maxMemberBytes  = 256 // of a top-level member that can be the id
+	// lingerTimeout is how long the rest of an oversized body is read: a client that is still sending would miss the refusal.
+	lingerTimeout = time.Second
 )
 
-// A frame takes one message in pieces. It keeps no more than the size limit allows, but scans all of it:
-// some clients write the id last, and without the id a refusal would leave their call hanging.
-type frame struct {
+// A messageBuffer collects one message, and measures its size and nesting. It keeps nothing of an oversized message, but
+// still scans it for the id: some clients write that last, and a refusal without it would leave their call hanging.
+// mcp-go limits neither nesting nor the length of a line (TestStdioRefusesBadMessagesAndGoesOn).
+type messageBuffer struct {
 	data              []byte
 	size              int
 	depth, deepest    int
@@ -27,127 +35,165 @@ type frame struct {
 }
 
 // Write never fails.
-func (f *frame) Write(piece []byte) (int, error) {
+func (buf *messageBuffer) Write(piece []byte) (int, error) {
 	for _, b := range piece {
-		f.scan(b)
+		if buf.inString && !buf.escaped && buf.depth != 1 && b != '"' && b != '\\' {
+			continue // most of a message is such text, which scan would ignore
+		}
+		buf.scan(b)
 	}
-	f.size += len(piece)
-	if f.oversized() {
-		f.data = nil
+	buf.size += len(piece)
+	if buf.oversized() {
+		buf.data = nil
 	} else {
-		f.data = append(f.data, piece...)
+		buf.data = append(buf.data, piece...)
 	}
 	return len(piece), nil
 }
 
-func (f *frame) oversized() bool { return f.size > maxMessageBytes }
+func (buf *messageBuffer) oversized() bool { return buf.size > maxMessageBytes }
 
-func (f *frame) blank() bool { return !f.oversized() && len(bytes.TrimSpace(f.data)) == 0 }
+func (buf *messageBuffer) blank() bool {
+	return !buf.oversized() && len(bytes.TrimSpace(buf.data)) == 0
+}
 
-func (f *frame) scan(b byte) {
+// scan follows strings and nesting, and collects each top-level member without its white space or nested values.
+func (buf *messageBuffer) scan(b byte) {
 	switch {
-	case f.escaped:
-		f.escaped = false
-	case f.inString:
-		f.escaped, f.inString = b == '\\', b != '"'
+	case buf.escaped:
+		buf.escaped = false
+	case buf.inString:
+		buf.escaped = b == '\\'
+		buf.inString = b != '"'
 	case b == '"':
-		f.inString = true
+		buf.inString = true
 	case b == '{' || b == '[':
-		f.depth++
-		f.deepest = max(f.deepest, f.depth)
+		buf.depth++
+		buf.deepest = max(buf.deepest, buf.depth)
 		return
 	case b == '}' || b == ']':
-		if f.depth--; f.depth == 0 {
-			f.endMember()
+		buf.depth--
+		if buf.depth == 0 {
+			buf.endMember()
 		}
 		return
-	case b == ',' && f.depth == 1:
-		f.endMember()
+	case b == ',' && buf.depth == 1:
+		buf.endMember()
 		return
 	case b <= ' ':
 		return
 	}
-	if f.depth == 1 && len(f.member) < maxMemberBytes {
-		f.member = append(f.member, b)
+	if buf.depth == 1 && len(buf.member) < maxMemberBytes {
+		buf.member = append(buf.member, b)
 	}
 }
 
-func (f *frame) endMember() {
-	if id, ok := bytes.CutPrefix(f.member, []byte(`"id":`)); ok {
-		f.id = bytes.Clone(id)
+func (buf *messageBuffer) endMember() {
+	if id, ok := bytes.CutPrefix(buf.member, []byte(`"id":`)); ok {
+		buf.id = bytes.Clone(id)
 	}
-	f.hasMethod = f.hasMethod || bytes.HasPrefix(f.member, []byte(`"method":`))
-	f.member = f.member[:0]
+	buf.hasMethod = buf.hasMethod || bytes.HasPrefix(buf.member, []byte(`"method":`))
+	buf.member = buf.member[:0]
 }
 
 // A message is a request, a notification (no id) or a response (no method), read as far as routing it needs.
 type message struct {
-	raw    json.RawMessage
+	envelope
+	Params routingParams
 	id     mcp.RequestId
-	method mcp.MCPMethod
-	params routingParams
-	result json.RawMessage
+	raw    json.RawMessage
+}
+
+type envelope struct {
+	RawID         json.RawMessage `json:"id"`
+	Method        mcp.MCPMethod
+	Result, Error json.RawMessage
 }
 
 type routingParams struct {
-	Name          string                 `json:"name"`
-	RequestID     mcp.RequestId          `json:"requestId"`
-	Capabilities  mcp.ClientCapabilities `json:"capabilities"`
-	Notifications mcp.SubscriptionFilter `json:"notifications"`
-	Meta          *mcp.Meta              `json:"_meta"`
+	Name         string                 `json:"name"`
+	RequestID    mcp.RequestId          `json:"requestId"`
+	Capabilities mcp.ClientCapabilities `json:"capabilities"`
+	Meta         *mcp.Meta              `json:"_meta"`
 }
 
-// modern reports whether the message is of a protocol version without sessions.
-func (m *message) modern() bool { return mcp.IsModernProtocol(m.params.Meta.ProtocolVersion()) }
+// modern reports whether the message is of protocol 2026-07-28 or later, which has no sessions and no requests to clients.
+func (m *message) modern() bool { return mcp.IsModernProtocol(m.Params.Meta.ProtocolVersion()) }
 
 // parse returns the message, or the error that refuses it.
-func (f *frame) parse() (*message, *mcp.JSONRPCError) {
-	var envelope struct {
-		ID, Params, Result, Error json.RawMessage
-		Method                    mcp.MCPMethod
+func (buf *messageBuffer) parse() (*message, *mcp.JSONRPCError) {
+	switch {
+	case buf.oversized():
+		return nil, buf.refuse(mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the size limit of %d MiB", maxMessageBytes>>20))
+	case buf.deepest > maxDepth:
+		return nil, buf.refuse(mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d levels of nesting", maxDepth))
+	case bytes.HasPrefix(bytes.TrimSpace(buf.data), []byte("[")):
+		return nil, buf.refuse(mcp.INVALID_REQUEST, "batches are not supported: send one JSON object a message")
+	}
+	m := &message{raw: buf.data}
+	err := json.Unmarshal(buf.data, m)
+	if err != nil { // wrong parameters are left to mcp-go, which refuses them by their method's rules
+		err = json.Unmarshal(buf.data, &m.envelope)
 	}
 	switch {
-	case f.oversized():
-		return nil, f.refuse(mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the size limit of %d MiB", maxMessageBytes>>20))
-	case f.deepest > maxDepth:
-		return nil, f.refuse(mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d levels of nesting", maxDepth))
-	case bytes.HasPrefix(bytes.TrimSpace(f.data), []byte("[")):
-		return nil, f.refuse(mcp.INVALID_REQUEST, "batches are not supported: send one JSON object a message")
+	case err != nil && !json.Valid(buf.data):
+		return nil, buf.refuse(mcp.PARSE_ERROR, "the message is not valid JSON: "+err.Error())
+	case err != nil:
+		return nil, buf.refuse(mcp.INVALID_REQUEST, "the message must be a JSON object whose method is a string")
+	case m.Method == "" && m.Result == nil && m.Error == nil:
+		return nil, buf.refuse(mcp.INVALID_REQUEST, "the message has no method, result or error")
+	case m.Method != "" && m.Result != nil && string(m.Result) != "null":
+		return nil, buf.refuse(mcp.INVALID_REQUEST, "a message cannot have both a method and a result")
+	case m.RawID != nil && (json.Unmarshal(m.RawID, &m.id) != nil || (m.id.IsNil() && m.Method != "")):
+		return nil, buf.refuse(mcp.INVALID_REQUEST, "the id must be a string or a number")
 	}
-	if err := json.Unmarshal(f.data, &envelope); err != nil {
-		if json.Valid(f.data) {
-			return nil, f.refuse(mcp.INVALID_REQUEST, "the message must be a JSON object whose method is a string")
-		}
-		return nil, f.refuse(mcp.PARSE_ERROR, "the message is not valid JSON: "+err.Error())
-	}
-	m := &message{raw: f.data, method: envelope.Method, result: envelope.Result}
-	if m.method == "" && envelope.Result == nil && envelope.Error == nil {
-		return nil, f.refuse(mcp.INVALID_REQUEST, "the message has no method, result or error")
-	}
-	if envelope.ID != nil && (json.Unmarshal(envelope.ID, &m.id) != nil || m.id.IsNil() && m.method != "") {
-		return nil, f.refuse(mcp.INVALID_REQUEST, "the id must be a string or a number")
-	}
-	_ = json.Unmarshal(envelope.Params, &m.params) // mcp-go refuses wrong parameters, by their method's rules
 	return m, nil
 }
 
-// refuse answers under the message's id only if it is a request: a response's id is one of ours.
-func (f *frame) refuse(code int, reason string) *mcp.JSONRPCError {
+// refuse returns an error response. It has the message's id only if that is a request: a response's id is one of ours.
+func (buf *messageBuffer) refuse(code int, reason string) *mcp.JSONRPCError {
 	var id mcp.RequestId
-	if f.hasMethod {
-		_ = json.Unmarshal(f.id, &id) // stays null if there is none
+	if buf.hasMethod {
+		_ = json.Unmarshal(buf.id, &id) // stays null if there is none
 	}
-	return new(failure(id, code, reason))
+	return new(mcp.NewJSONRPCError(id, code, reason, nil))
 }
 
-func failure(id mcp.RequestId, code int, reason string) mcp.JSONRPCError {
-	return mcp.NewJSONRPCError(id, code, reason, nil)
+// readMessage returns the message in an HTTP request's body, or refuses the request and returns nil.
+func readMessage(w http.ResponseWriter, r *http.Request) *message {
+	var body messageBuffer
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != jsonType {
+		writeRefusal(w, http.StatusUnsupportedMediaType, body.refuse(mcp.INVALID_REQUEST, "Content-Type must be "+jsonType))
+		return nil
+	}
+	if r.ContentLength > maxMessageBytes {
+		body.size = maxMessageBytes + 1
+	} else if _, err := io.CopyBuffer(&body, io.LimitReader(r.Body, maxMessageBytes+1), make([]byte, 4<<10)); err != nil {
+		if errors.Is(err, errOverQuota) {
+			refuseOverQuota(w)
+		} else {
+			writeRefusal(w, http.StatusRequestTimeout, body.refuse(mcp.INVALID_REQUEST, "the message did not arrive whole and in time"))
+		}
+		return nil
+	}
+	status := http.StatusBadRequest
+	if body.oversized() {
+		status = http.StatusRequestEntityTooLarge
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(lingerTimeout))
+		_, _ = io.Copy(&body, io.LimitReader(r.Body, 8*maxMessageBytes))
+		w.Header().Set("Connection", "close")
+	}
+	m, refusal := body.parse()
+	if refusal != nil {
+		writeRefusal(w, status, refusal)
+	}
+	return m
 }
 
-func unsupportedVersion(id mcp.RequestId, version string, supported []string) mcp.JSONRPCError {
-	refusal := mcp.UnsupportedProtocolVersionError{Version: version, Supported: supported}.JSONRPCError()
-	refusal.ID = id
-	return refusal
+func writeRefusal(w http.ResponseWriter, status int, refusal *mcp.JSONRPCError) {
+	w.Header().Set("Content-Type", jsonType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(refusal)
 }
 
 // An outgoing is a request to the client, or without an id a notification.

@@ -23,6 +23,7 @@ func badMessages() []badMessage {
 		{`{"jsonrpc":"2.0","id":4,"method":"ping","params":{`, "4", "not valid JSON", http.StatusBadRequest},
 		{"42", "null", "JSON object", http.StatusBadRequest},
 		{"null", "null", "no method", http.StatusBadRequest},
+		{`{"jsonrpc":"2.0","id":3,"method":"ping","result":{}}`, "3", "both a method and a result", http.StatusBadRequest},
 		{"[" + ping + "]", "null", "batches", http.StatusBadRequest},
 		{`{"jsonrpc":"2.0","id":null,"method":"ping"}`, "null", "string or a number", http.StatusBadRequest},
 		{`{"jsonrpc":"2.0","id":{},"method":"ping"}`, "null", "string or a number", http.StatusBadRequest},
@@ -39,7 +40,7 @@ func TestMessagesAtTheLimitsAreTaken(t *testing.T) {
 		toolCall(1, "Echo", `"\\\"`+strings.Repeat("[", 1000)+`"`),
 		ping + strings.Repeat(" ", maxMessageBytes-len(ping)),
 	} {
-		var f frame
+		var f messageBuffer
 		_, _ = f.Write([]byte(message))
 		if _, refusal := f.parse(); refusal != nil {
 			t.Errorf("%.80s: %s", message, refusal.Error.Message)
@@ -48,7 +49,7 @@ func TestMessagesAtTheLimitsAreTaken(t *testing.T) {
 }
 
 func TestAnOversizedMessageIsNotKept(t *testing.T) {
-	var f frame
+	var f messageBuffer
 	piece := bytes.Repeat([]byte(`"x`), 1<<19)
 	for range 10 {
 		_, _ = f.Write([]byte("{"))
@@ -57,12 +58,12 @@ func TestAnOversizedMessageIsNotKept(t *testing.T) {
 	equal(t, "kept", len(f.data)+len(f.member) <= maxMemberBytes, true)
 }
 
-func FuzzFrame(f *testing.F) {
+func FuzzMessageBuffer(f *testing.F) {
 	for _, seed := range []string{ping, `}}{"id":1,"method":"a"}`, `{"id":"\"","method":""}`, toolCall(1, "a", `{"b":["]"]}`), cancellation(1)} {
 		f.Add([]byte(seed), uint(3))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, cut uint) {
-		var whole, pieces frame
+		var whole, pieces messageBuffer
 		cut %= uint(len(data) + 1)
 		_, _ = whole.Write(data)
 		_, _ = pieces.Write(data[:cut])

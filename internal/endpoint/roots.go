@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -14,38 +15,42 @@ import (
 )
 
 const (
-	rootsPatience = 2 * time.Second
-	rootsInput    = "roots"
+	rootsTimeout = 2 * time.Second
+	rootsInput   = "roots" // names the input request of a round trip
 )
 
-// A rootsReceiver is told the client's roots, once.
+// A rootsReceiver is given the client's roots, once.
 type rootsReceiver struct {
 	receive func(paths []string)
 	once    sync.Once
-	told    atomic.Bool
+	done    atomic.Bool
 }
 
-// mustRequestRoots reports whether a call has to go back for the roots: a modern client can be asked in no other way.
-func (x *exchange) mustRequestRoots(inputs mcp.InputResponses) bool {
-	return x.roots != nil && !x.roots.told.Load() && x.request.modern() && x.abilities().roots && len(inputs) == 0
+func (x *exchange) hasRoots() bool {
+	declared := x.capabilities()
+	return declared != nil && declared.Roots != nil
 }
 
-// settleRoots returns when the receiver has been told.
-func (x *exchange) settleRoots(ctx context.Context, inputs mcp.InputResponses) {
+// needsRootsRoundTrip reports whether a call has to go back for the roots: a modern client can be asked in no other way.
+func (x *exchange) needsRootsRoundTrip(inputs mcp.InputResponses) bool {
+	return x.roots != nil && !x.roots.done.Load() && x.request.modern() && x.hasRoots() && len(inputs) == 0
+}
+
+// deliverRoots returns when the receiver has the roots. They come from inputs, or from asking an older client.
+func (x *exchange) deliverRoots(inputs mcp.InputResponses) {
 	if x.roots == nil {
 		return
 	}
 	x.roots.once.Do(func() {
-		defer x.roots.told.Store(true)
+		defer x.roots.done.Store(true)
 		var listed mcp.ListRootsResult
 		if answered := server.RootsResponse(inputs, rootsInput); answered != nil {
 			listed = *answered
-		} else if !x.request.modern() && x.abilities().roots {
-			// The roots serve every later call, so cancelling this one must not lose them.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rootsPatience)
+		} else if !x.request.modern() && x.hasRoots() {
+			// The roots serve every later call, so only the server's end cancels the question.
+			ctx, cancel := context.WithTimeout(x.service.ctx, rootsTimeout)
 			defer cancel()
-			defer context.AfterFunc(x.ctx, cancel)()
-			if err := x.ask(ctx, x.out, mcp.MethodListRoots, nil, &listed); err != nil {
+			if result, err := x.ask(ctx, mcp.MethodListRoots, nil); err != nil || json.Unmarshal(result, &listed) != nil {
 				x.log.Warn("the client did not give its roots", "error", err)
 			}
 		}
@@ -53,12 +58,12 @@ func (x *exchange) settleRoots(ctx context.Context, inputs mcp.InputResponses) {
 	})
 }
 
-// localPaths keeps the roots that name a place on this machine.
+// localPaths returns the paths of the roots that name a place on this machine.
 func localPaths(roots []mcp.Root) []string {
 	var paths []string
 	for _, root := range roots {
 		address, err := url.Parse(root.URI)
-		if err != nil || address.Scheme != "file" || address.Host != "" && address.Host != "localhost" {
+		if err != nil || address.Scheme != "file" || (address.Host != "" && address.Host != "localhost") {
 			continue
 		}
 		path := filepath.FromSlash(address.Path)

@@ -5,126 +5,115 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// finishTimeout lets quick requests finish before the rest are cancelled, so that `echo REQUEST | server` is answered.
+	finishTimeout = 150 * time.Millisecond
+	// undoTimeout is how long cancelled requests get to undo their answers.
+	undoTimeout = 250 * time.Millisecond
 )
 
 var errStopping = errors.New("the server is stopping: call again, workers go on from their last step")
 
-// A service is what all connections of one endpoint share.
-//
-// mcp-go speaks the protocol: it negotiates versions, checks requests and shapes results. The transports are ours,
-// because only the code that writes an answer knows whether it was written.
+// A service holds what all clients of one endpoint share.
 type service struct {
-	backend  Backend
-	log      *slog.Logger
-	protocol *server.MCPServer
-	asked    marks // approvals that a person is being asked about, or has been
-	shares   shares
-
-	ctx  context.Context // ends with errStopping
-	stop context.CancelCauseFunc
-
-	mu        sync.Mutex
-	running   int                      // requests not yet answered or undone
-	idle      chan struct{}            // closed while none is running
-	followers map[chan struct{}]string // the user whose tools each one follows
-	unwatch   func()
+	backend      Backend
+	options      Options
+	log          *slog.Logger
+	users        sync.Map            // name to *user
+	running      *semaphore.Weighted // each unfinished request holds one unit
+	ctx          context.Context     // ends with errStopping
+	stop         context.CancelCauseFunc
+	stopWatching func()
 }
 
 func newService(backend Backend, options Options) *service {
 	s := &service{
-		backend:   backend,
-		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		protocol:  newProtocol(options),
-		idle:      make(chan struct{}),
-		followers: map[chan struct{}]string{},
+		backend: backend,
+		options: options,
+		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		running: semaphore.NewWeighted(math.MaxInt64),
 	}
-	close(s.idle)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.unwatch = background(s.ctx, func(ctx context.Context) { backend.WatchTools(ctx, s.toolsChanged) })
+	s.stopWatching = background(s.ctx, func(ctx context.Context) {
+		backend.WatchTools(ctx, func(name string) {
+			s.userNamed(name).protocol.SendNotificationToAllClients(mcp.MethodNotificationToolsListChanged, nil)
+		})
+	})
 	return s
 }
 
-// close ends all requests, and gives them a moment to undo their answers.
-func (s *service) close(patience time.Duration) {
+// close cancels all requests, and waits briefly for them to undo their answers.
+func (s *service) close() {
 	s.stop(errStopping)
-	s.awaitIdle(patience)
-	s.unwatch()
+	s.awaitIdle(undoTimeout)
+	s.stopWatching()
 }
 
-// track counts a request as running until done is called.
+// track makes awaitIdle wait until done is called, unless awaitIdle has already begun.
 func (s *service) track() (done func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.running++; s.running == 1 {
-		s.idle = make(chan struct{})
+	if !s.running.TryAcquire(1) {
+		return func() {}
 	}
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.running--; s.running == 0 {
-			close(s.idle)
-		}
+	return func() { s.running.Release(1) }
+}
+
+func (s *service) awaitIdle(timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if s.running.Acquire(ctx, math.MaxInt64) == nil {
+		s.running.Release(math.MaxInt64)
 	}
 }
 
-func (s *service) awaitIdle(patience time.Duration) {
-	s.mu.Lock()
-	idle := s.idle
-	s.mu.Unlock()
-	select {
-	case <-idle:
-	case <-time.After(patience):
-	}
+// A user holds what all clients of one user share. Nothing in it can be reached with another user's token.
+type user struct {
+	*service
+	name            string
+	protocol        *server.MCPServer // its broadcasts reach only this user's clients
+	streamable      *server.StreamableHTTPServer
+	quota           *semaphore.Weighted // bytes of open HTTP requests
+	askedApprovals  expiringSet         // approvals that the person is being asked about, or has been
+	deletedSessions expiringSet         // of streamable HTTP
+	sseConnections  sync.Map            // session id to *connection
+	cancels         sync.Map            // requestKey of a client's request to *context.CancelFunc
+	responses       sync.Map            // requestKey of a request of ours to the channel that awaits its result
 }
 
-func (s *service) toolsChanged(user string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for changes, follows := range s.followers {
-		if follows == user {
+// userNamed returns the user's state, which it makes on first use.
+func (s *service) userNamed(name string) *user {
+	u, ok := s.users.Load(name)
+	if !ok {
+		protocol := newProtocol(s.options)
+		u, _ = s.users.LoadOrStore(name, &user{
+			service: s, name: name, protocol: protocol, streamable: newStreamable(protocol), quota: semaphore.NewWeighted(userQuota),
+		})
+	}
+	return u.(*user)
+}
+
+// every calls f at each interval, until ctx is done or stop is called.
+func every(ctx context.Context, interval time.Duration, f func(context.Context)) (stop func()) {
+	return background(ctx, func(ctx context.Context) {
+		for ticks := time.Tick(interval); ctx.Err() == nil; {
 			select {
-			case changes <- struct{}{}:
-			default: // one is already on its way
+			case <-ticks:
+				f(ctx)
+			case <-ctx.Done():
 			}
 		}
-	}
-}
-
-// followTools calls changed after the user's tools did, until stop is called.
-func (s *service) followTools(ctx context.Context, user string, changed func(context.Context)) (stop func()) {
-	changes := make(chan struct{}, 1)
-	s.mu.Lock()
-	s.followers[changes] = user
-	s.mu.Unlock()
-	return background(ctx, func(ctx context.Context) {
-		onEach(ctx, changes, changed)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.followers, changes)
 	})
 }
 
-// every calls f at each interval, until stop is called.
-func every(ctx context.Context, interval time.Duration, f func(context.Context)) (stop func()) {
-	return background(ctx, func(ctx context.Context) { onEach(ctx, time.Tick(interval), f) })
-}
-
-func onEach[T any](ctx context.Context, events <-chan T, f func(context.Context)) {
-	for {
-		select {
-		case <-events:
-			f(ctx)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// background runs f in a goroutine. stop ends its context and waits for it.
+// background runs f in a goroutine. stop cancels its context and waits for it.
 func background(ctx context.Context, f func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var group sync.WaitGroup

@@ -1,54 +1,37 @@
 package endpoint
 
 import (
-	"context"
 	"crypto/rand"
 	"net/http"
-	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// sse serves the transport of protocol version 2024-11-05: a GET opens a stream, and messages are posted beside it.
-type sse struct {
-	*service
-	path    string   // where clients post
-	streams sync.Map // mark to *sseStream
-}
-
-type sseStream struct {
-	*session
-	out  *reply
-	open context.Context // done when the client has gone
-}
-
-func (t *sse) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// serveSSE serves the transport of protocol 2024-11-05: a GET opens an event stream that carries all of the server's
+// messages, and the client posts its own to the address that the first event names.
+func (h *Handler) serveSSE(w http.ResponseWriter, r *http.Request, held *reservation) {
 	switch {
 	case r.Method == http.MethodGet:
-		t.stream(w, r)
+		out := newResponseWriter(w, r)
+		defer out.keepAlive(r.Context())()
+		conn, disconnect := (&client{user: held.user, sessionID: rand.Text(), out: out}).connect(r.Context())
+		defer disconnect()
+		held.user.sseConnections.Store(conn.sessionID, conn)
+		defer held.user.sseConnections.Delete(conn.sessionID)
+		_ = out.write(conn.ctx, http.StatusOK, eventStreamType, event("endpoint", h.ssePath+"?sessionId="+conn.sessionID))
+		<-conn.ctx.Done()
 	case r.Method == http.MethodPost && r.URL.Query().Has("sessionId"):
-		t.post(w, r)
+		postSSE(w, r, held)
 	default: // clients that try streamable HTTP first fall back to SSE on this status
 		w.Header().Set("Allow", http.MethodGet)
 		http.Error(w, "open the stream with GET; clients of streamable HTTP connect to /mcp", http.StatusMethodNotAllowed)
 	}
 }
 
-func (t *sse) stream(w http.ResponseWriter, r *http.Request) {
-	ctx := r.Context()
-	key := mark{UserOf(ctx), rand.Text()}
-	stream := &sseStream{session: t.newSession(key.user), out: newReply(w, r), open: ctx}
-	t.streams.Store(key, stream)
-	defer t.streams.Delete(key)
-	defer stream.out.keepAlive(ctx)()
-	defer stream.announceTools(ctx, stream.out)()
-	stream.out.open(ctx, event("endpoint", t.path+"?sessionId="+key.id))
-	<-ctx.Done()
-}
-
-func (t *sse) post(w http.ResponseWriter, r *http.Request) {
-	found, _ := t.streams.Load(mark{UserOf(r.Context()), r.URL.Query().Get("sessionId")})
-	stream, ok := found.(*sseStream)
+// postSSE accepts a message. A request is answered later, on the stream.
+func postSSE(w http.ResponseWriter, r *http.Request, held *reservation) {
+	found, _ := held.user.sseConnections.Load(r.URL.Query().Get("sessionId"))
+	conn, ok := found.(*connection)
 	if !ok {
 		http.Error(w, "no such session: open the stream again", http.StatusNotFound)
 		return
@@ -57,13 +40,16 @@ func (t *sse) post(w http.ResponseWriter, r *http.Request) {
 	if m == nil {
 		return
 	}
-	if m.modern() && !m.id.IsNil() {
-		_ = stream.out.send(stream.open, unsupportedVersion(m.id, m.params.Meta.ProtocolVersion(), mcp.LegacyProtocolVersions()))
-	} else if answer := stream.accept(stream.open, m, stream.out, nil); answer != nil {
-		stake := identityOf(r.Context()).stake.handOver()
+	if m.modern() && !m.id.IsNil() { // SSE is not part of the newer protocol, so the client is told to use an older one
+		unsupported := mcp.UnsupportedProtocolVersionError{Version: m.Params.Meta.ProtocolVersion(), Supported: mcp.LegacyProtocolVersions()}
+		refusal := unsupported.JSONRPCError()
+		refusal.ID = m.id
+		_ = conn.out.send(conn.ctx, refusal)
+	} else if x := conn.accept(conn.ctx, m); x != nil {
+		kept := held.transfer()
 		go func() {
-			defer stake.release()
-			answer()
+			defer kept.release()
+			x.run(conn.dispatch)
 		}()
 	}
 	w.WriteHeader(http.StatusAccepted)

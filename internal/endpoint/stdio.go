@@ -9,19 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"golang.org/x/sync/semaphore"
 )
 
-const (
-	// finishTime lets quick requests finish before the rest are cancelled, so that `echo REQUEST | server` is answered.
-	finishTime = 150 * time.Millisecond
-	// undoTime is how long cancelled requests get to undo their answers.
-	undoTime = 250 * time.Millisecond
-)
-
-// Stdio is a connection of one message a line.
+// Stdio describes a connection that carries one message on each line.
 type Stdio struct {
 	In   io.Reader
 	Out  io.Writer
@@ -36,24 +29,25 @@ type Stdio struct {
 // If Out is standard output, the program must handle SIGPIPE, or it dies before a lost answer is undone.
 func ServeStdio(ctx context.Context, backend Backend, options Options, stdio Stdio) error {
 	service := newService(backend, options)
-	session := service.newSession(stdio.User)
+	out := &lineWriter{w: stdio.Out, lock: semaphore.NewWeighted(1)}
+	out.failed, out.fail = context.WithCancelCause(context.Background())
+	c := &client{user: service.userNamed(stdio.User), out: out, signingKey: []byte(rand.Text())}
 	if stdio.Roots != nil {
-		session.roots = &rootsReceiver{receive: stdio.Roots}
+		c.roots = &rootsReceiver{receive: stdio.Roots}
 	}
-	out := newLineWriter(stdio.Out)
-	stopAnnouncing := session.announceTools(service.ctx, out)
+	conn, disconnect := c.connect(service.ctx)
 	defer func() {
-		service.close(undoTime)
-		out.abandon(errStopping) // frees an answer that is stuck in a pipe which nobody reads
-		service.awaitIdle(undoTime)
-		stopAnnouncing()
+		service.close()
+		out.fail(errStopping) // frees an answer that is stuck in a pipe which nobody reads
+		service.awaitIdle(undoTimeout)
+		disconnect()
 	}()
 
 	inputEnded := make(chan error, 1)
-	go func() { inputEnded <- session.readLines(stdio.In, out) }()
+	go func() { inputEnded <- conn.readLines(stdio.In) }()
 	select {
 	case err := <-inputEnded:
-		service.awaitIdle(finishTime)
+		service.awaitIdle(finishTimeout)
 		return err
 	case <-out.failed.Done():
 		return context.Cause(out.failed)
@@ -62,19 +56,23 @@ func ServeStdio(ctx context.Context, backend Backend, options Options, stdio Std
 	}
 }
 
-// readLines never waits for a call or for the output, so neither can hold up the next message.
-func (s *session) readLines(in io.Reader, out sender) error {
+// readLines accepts messages until the input ends. It never waits for a call or for the output.
+func (c *connection) readLines(in io.Reader) error {
 	lines := bufio.NewReaderSize(in, 64<<10)
-	sealKey := []byte(rand.Text())
+	var line messageBuffer
 	for {
-		var line frame
-		err := readLine(lines, &line)
-		if s.ctx.Err() != nil {
+		piece, err := lines.ReadSlice('\n')
+		if c.ctx.Err() != nil {
 			return nil
 		}
-		if !line.blank() {
-			s.acceptLine(&line, out, sealKey)
+		_, _ = line.Write(bytes.TrimSuffix(piece, []byte("\n")))
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
 		}
+		if !line.blank() {
+			c.acceptLine(&line)
+		}
+		line = messageBuffer{}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -83,41 +81,26 @@ func (s *session) readLines(in io.Reader, out sender) error {
 	}
 }
 
-func (s *session) acceptLine(line *frame, out sender, sealKey []byte) {
+func (c *connection) acceptLine(line *messageBuffer) {
 	m, refusal := line.parse()
 	if refusal != nil {
-		s.log.Warn("refused a message", "reason", refusal.Error.Message)
-		done := s.track()
+		c.log.Warn("refused a message", "reason", refusal.Error.Message)
+		done := c.track()
 		go func() {
 			defer done()
-			_ = out.send(s.ctx, *refusal)
+			_ = c.out.send(c.ctx, *refusal)
 		}()
-	} else if answer := s.accept(s.ctx, m, out, sealKey); answer != nil {
-		go answer()
+	} else if x := c.accept(c.ctx, m); x != nil {
+		go x.run(c.dispatch)
 	}
 }
 
-func readLine(lines *bufio.Reader, line *frame) error {
-	for {
-		piece, err := lines.ReadSlice('\n')
-		_, _ = line.Write(bytes.TrimSuffix(piece, []byte("\n")))
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return err
-		}
-	}
-}
-
-// A lineWriter sends whole lines, one at a time.
+// A lineWriter is a sender that writes each message as one line.
 type lineWriter struct {
-	w       io.Writer
-	turn    turn
-	failed  context.Context // done once nothing more can be written
-	abandon context.CancelCauseFunc
-}
-
-func newLineWriter(w io.Writer) *lineWriter {
-	failed, abandon := context.WithCancelCause(context.Background())
-	return &lineWriter{w: w, turn: make(turn, 1), failed: failed, abandon: abandon}
+	w      io.Writer
+	lock   *semaphore.Weighted // a mutex that a cancelled request stops waiting for
+	failed context.Context     // done once nothing more can be written
+	fail   context.CancelCauseFunc
 }
 
 func (l *lineWriter) send(ctx context.Context, message mcp.JSONRPCMessage) error {
@@ -125,17 +108,17 @@ func (l *lineWriter) send(ctx context.Context, message mcp.JSONRPCMessage) error
 	if err != nil {
 		return err
 	}
-	if err := l.turn.take(ctx); err != nil {
+	if err := l.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer l.turn.release()
+	defer l.lock.Release(1)
 	if err := context.Cause(l.failed); err != nil {
 		return err
 	}
 	written := make(chan struct{})
-	go func() {
+	go func() { // Write cannot be interrupted, so it runs where it can be left behind
 		if _, err := l.w.Write(append(line, '\n')); err != nil {
-			l.abandon(fmt.Errorf("writing to the client: %w", err))
+			l.fail(fmt.Errorf("writing to the client: %w", err))
 			return
 		}
 		close(written)

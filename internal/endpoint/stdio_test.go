@@ -59,17 +59,25 @@ func TestStdioRefusesBadMessagesAndGoesOn(t *testing.T) {
 	equal(t, "calls made", len(backend.calls), 0)
 }
 
+func TestWrongParametersAreRefusedUnderTheirRequestsID(t *testing.T) {
+	p := startStdio(t, newScripted(), nil)
+	for _, params := range []string{`[]`, `{"name":5}`, `{"name":"Echo","_meta":5}`} {
+		p.write(`{"method":"tools/call","params":` + params + `,"jsonrpc":"2.0","id":9}`)
+		contains(t, p.read(), `"id":9`, `"error"`)
+	}
+}
+
 func TestStdioUndoesExactlyWhatWasNotWritten(t *testing.T) {
 	for name, test := range map[string]struct {
-		act    func(*pipes)
+		act    func(*stdioClient)
 		undone int
 	}{
-		"cancelled after the answer": {func(p *pipes) {
+		"cancelled after the answer": {func(p *stdioClient) {
 			p.write(toolCall(1, "Echo", "{}"))
 			p.read()
 			p.write(cancellation(1))
 		}, 0},
-		"cancelled while it waits its turn": {func(p *pipes) {
+		"cancelled while it waits its turn": {func(p *stdioClient) {
 			p.write(ping)
 			synctest.Wait()
 			p.write(toolCall(1, "Echo", "{}"))
@@ -78,23 +86,23 @@ func TestStdioUndoesExactlyWhatWasNotWritten(t *testing.T) {
 			synctest.Wait()
 			contains(p.t, p.read(), "ping")
 		}, 1},
-		"an id used again": {func(p *pipes) {
+		"an id used again": {func(p *stdioClient) {
 			p.write(toolCall(1, "Echo", "{}"))
 			p.read()
 			p.write(toolCall(1, "Hold", "{}"))
 			synctest.Wait()
 			p.write(cancellation(1))
 		}, 1},
-		"the output is closed": {func(p *pipes) {
+		"the output is closed": {func(p *stdioClient) {
 			must(p.t, p.out.Close())
 			p.write(toolCall(1, "Echo", "{}"))
 			contains(p.t, fmt.Sprint(<-p.ended), "writing to the client")
 		}, 1},
-		"the input ends during a wait": {func(p *pipes) {
+		"the input ends during a wait": {func(p *stdioClient) {
 			p.write(toolCall(1, "Hold", "{}"))
 			p.endsPromptly(func() { _ = p.in.Close() })
 		}, 1},
-		"stopped while nobody reads": {func(p *pipes) {
+		"stopped while nobody reads": {func(p *stdioClient) {
 			p.write(toolCall(1, "Echo", "{}"))
 			p.write(toolCall(2, "Echo", "{}"))
 			p.endsPromptly(p.stop)
@@ -111,7 +119,7 @@ func TestStdioUndoesExactlyWhatWasNotWritten(t *testing.T) {
 	}
 }
 
-func (p *pipes) endsPromptly(end func()) {
+func (p *stdioClient) endsPromptly(end func()) {
 	synctest.Wait()
 	start := time.Now()
 	end()
@@ -183,7 +191,7 @@ func TestRootsComeOnceBeforeTheFirstCall(t *testing.T) {
 }
 
 func TestAClientWithoutRootsIsNotWaitedFor(t *testing.T) {
-	for capabilities, wait := range map[string]time.Duration{`{}`: 0, `{"roots":{}}`: rootsPatience} {
+	for capabilities, wait := range map[string]time.Duration{`{}`: 0, `{"roots":{}}`: rootsTimeout} {
 		synctest.Test(t, func(t *testing.T) {
 			told := make(chan []string, 1)
 			p := startStdio(t, newScripted(), func(paths []string) { told <- paths })

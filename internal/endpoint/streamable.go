@@ -5,159 +5,124 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/endpoint/auth"
 )
 
 const (
-	endedSessionLife = time.Hour
-	noticeStream     = "notices" // takes the place of a request id for a session's GET stream
+	deletedSessionTTL = time.Hour
+	getStreamID       = "GET" // takes the place of a request id for a session's notification stream
 )
 
-// streamable serves streamable HTTP.
-//
-// A session's id holds all that lasts of it: whose it is, and what its client can do. So it takes no memory while
-// it has no request open, never expires, and goes on after a restart or on another node.
-type streamable struct {
-	*service
-	ended marks
-
-	mu     sync.Mutex
-	active map[mark]*sharedSession
+// newStreamable returns mcp-go's streamable HTTP server. It runs stateless, because its own sessions would not survive
+// a restart or move to another node (TestASessionGoesOnElsewhereUntilItIsDeleted). Ours are held in their ids.
+func newStreamable(protocol *server.MCPServer) *server.StreamableHTTPServer {
+	return server.NewStreamableHTTPServer(protocol,
+		server.WithStateLess(true),
+		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)), // it logs each client that left as an error
+		server.WithHTTPContextFunc(func(ctx context.Context, r *http.Request) context.Context {
+			if tools := server.ClientSessionFromContext(r.Context()); tools != nil { // from withTools
+				return protocol.WithContext(ctx, tools)
+			}
+			return ctx
+		}))
 }
 
-type sharedSession struct {
-	*session
-	requests int
+// newSessionID returns an id that holds all that lasts of a session: whose it is, and whether its client shows forms.
+// So a session takes no memory and never expires. The id needs no secret: one that a user makes up is only their own.
+func newSessionID(user, nonce string, forms bool) string {
+	return fmt.Sprintf("%s.%t.%s", nonce, forms, auth.Sign(nil, "session", user, nonce))
 }
 
-// sessionID needs no secret: an id that a user makes up gives only a session of that user's own.
-func sessionID(user, nonce string, forms bool) string {
-	return fmt.Sprintf("%s.%t.%s", nonce, forms, sign(nil, "session", user, nonce))
-}
-
-// join returns the request's session, or refuses the request and returns nil.
-func (t *streamable) join(w http.ResponseWriter, r *http.Request) (_ *session, leave func()) {
-	key := mark{UserOf(r.Context()), r.Header.Get(mcp.HeaderSessionID)}
-	nonce, _, _ := strings.Cut(key.id, ".")
-	forms := key.id == sessionID(key.user, nonce, true)
-	if !forms && key.id != sessionID(key.user, nonce, false) || t.ended.has(key) {
+// joinSession puts the client into the session that the request names. If there is none, it refuses the request.
+func (c *client) joinSession(w http.ResponseWriter, r *http.Request) (ok bool) {
+	id := r.Header.Get(mcp.HeaderSessionID)
+	nonce, rest, _ := strings.Cut(id, ".")
+	forms := strings.HasPrefix(rest, "true.")
+	if id != newSessionID(c.name, nonce, forms) || c.deletedSessions.contains(id) {
 		http.Error(w, "no such session: send initialize again", http.StatusNotFound)
-		return nil, nil
+		return false
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	shared := t.active[key]
-	if shared == nil {
-		shared = &sharedSession{session: t.newSession(key.user)}
-		shared.initialize(abilities{forms: forms})
-		t.active[key] = shared
+	c.sessionID = id
+	if forms {
+		c.initialized.Store(&mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapability{}})
 	}
-	shared.requests++
-	return shared.session, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if shared.requests--; shared.requests == 0 {
-			delete(t.active, key)
-		}
-	}
+	return true
 }
 
-func (t *streamable) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodPost {
-		t.post(w, r)
-		return
-	}
-	if r.Method != http.MethodGet && r.Method != http.MethodDelete || mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion)) ||
-		r.Header.Get(mcp.HeaderSessionID) == "" {
+func serveStreamable(w http.ResponseWriter, r *http.Request, held *reservation) {
+	out := newResponseWriter(w, r)
+	// A request that joins no session has one to itself.
+	c := &client{user: held.user, sessionID: rand.Text(), out: out, signingKey: auth.IdentityOf(r.Context()).SigningKey}
+	hasSession := r.Header.Get(mcp.HeaderSessionID) != ""
+	switch {
+	case r.Method == http.MethodPost:
+		c.post(w, r, out)
+	case r.Method == http.MethodGet && hasSession:
+		if c.joinSession(w, r) {
+			c.streamNotifications(r, out)
+		}
+	case r.Method == http.MethodDelete && hasSession:
+		if c.joinSession(w, r) {
+			c.deleteSession()
+			w.WriteHeader(http.StatusNoContent)
+		}
+	default:
 		w.Header().Set("Allow", http.MethodPost)
 		http.Error(w, "send MCP messages with POST; clients of the SSE transport connect to /sse", http.StatusMethodNotAllowed)
-		return
 	}
-	session, leave := t.join(w, r)
-	if session == nil {
-		return
-	}
-	defer leave()
-	if r.Method == http.MethodGet {
-		serveNotices(w, r, session)
-		return
-	}
-	t.ended.keep(mark{session.user, r.Header.Get(mcp.HeaderSessionID)}, endedSessionLife)
-	session.cancelAll()
-	w.WriteHeader(http.StatusNoContent)
 }
 
-// serveNotices holds the stream for what belongs to no request. A session has one: a new one ends the last.
-func serveNotices(w http.ResponseWriter, r *http.Request, session *session) {
-	session.cancel(noticeStream)
-	ctx, end := session.begin(r.Context(), noticeStream)
-	defer end()
-	out := newReply(w, r)
-	defer out.keepAlive(ctx)()
-	defer session.announceTools(ctx, out)()
-	out.beat(ctx)
-	<-ctx.Done()
-}
-
-func (t *streamable) post(w http.ResponseWriter, r *http.Request) {
+func (c *client) post(w http.ResponseWriter, r *http.Request, out *responseWriter) {
 	m := readMessage(w, r)
-	if m == nil {
-		return
-	}
-	if refusal := checkHeaders(r.Header, m); refusal != nil {
-		refuse(w, http.StatusBadRequest, *refusal)
-		return
-	}
-	ctx, who := r.Context(), identityOf(r.Context())
-	session := t.newSession(who.user) // a request outside any session is a client by itself
 	switch {
-	case m.modern():
-	case m.method == mcp.MethodInitialize:
-		w.Header().Set(mcp.HeaderSessionID, sessionID(who.user, rand.Text(), abilitiesOf(&m.params.Capabilities).forms))
-	case r.Header.Get(mcp.HeaderSessionID) != "":
-		joined, leave := t.join(w, r)
-		if joined == nil {
-			return
-		}
-		defer leave()
-		session = joined
+	case m == nil:
+		return
+	case m.modern(): // has no sessions
+	case m.Method == mcp.MethodInitialize:
+		w.Header().Set(mcp.HeaderSessionID, newSessionID(c.name, rand.Text(), showsForms(&m.Params.Capabilities)))
+	case r.Header.Get(mcp.HeaderSessionID) != "" && !c.joinSession(w, r):
+		return
 	}
-
-	out := newReply(w, r)
-	out.modern = m.modern()
-	answer := session.accept(ctx, m, out, who.sealKey)
-	if answer == nil {
+	x := c.accept(r.Context(), m)
+	if x == nil {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	defer out.keepAlive(ctx)()
-	if written := answer(); !written && errors.Is(context.Cause(ctx), errStopping) {
-		_ = out.send(context.WithoutCancel(ctx), failure(m.id, mcp.INTERNAL_ERROR, errStopping.Error()))
+	defer out.keepAlive(r.Context())()
+	responded := x.run(func(ctx context.Context, m *message) bool {
+		c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: r.Header, Body: m.raw, Context: ctx})
+		return out.written
+	})
+	if !responded && errors.Is(context.Cause(r.Context()), errStopping) {
+		x.fail(context.WithoutCancel(r.Context()), errStopping.Error())
 	}
 }
 
-// checkHeaders holds a request's headers to its body, as its protocol version demands.
-func checkHeaders(header http.Header, m *message) *mcp.JSONRPCError {
-	stated, declared := header.Get(mcp.HeaderProtocolVersion), m.params.Meta.ProtocolVersion()
-	modern := m.modern() || mcp.IsModernProtocol(stated)
-	switch {
-	case m.id.IsNil() || m.method == "" || m.method == mcp.MethodInitialize && !m.modern():
-		return nil
-	case modern && declared == "":
-		return new(failure(m.id, mcp.INVALID_PARAMS, "_meta lacks "+mcp.MetaKeyProtocolVersion))
-	case modern && stated != declared:
-		return new(failure(m.id, mcp.HEADER_MISMATCH, "the "+mcp.HeaderProtocolVersion+" header must match "+mcp.MetaKeyProtocolVersion))
-	case stated != "" && !mcp.IsValidProtocolVersion(stated):
-		return new(unsupportedVersion(m.id, stated, mcp.ValidProtocolVersions))
+// streamNotifications serves the stream for messages that belong to no request. A session's new stream ends its last.
+func (c *client) streamNotifications(r *http.Request, out *responseWriter) {
+	c.cancel(getStreamID)
+	ctx, finish := c.begin(r.Context(), getStreamID)
+	defer finish()
+	defer out.keepAlive(ctx)()
+	header := r.Header.Clone()
+	header.Del(mcp.HeaderSessionID) // with the id, mcp-go would close this stream together with the last
+	c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: header, Context: ctx})
+}
+
+// deleteSession cancels the session's requests, and has this node refuse its id.
+func (c *client) deleteSession() {
+	c.deletedSessions.put(c.sessionID, deletedSessionTTL)
+	for key := range c.cancels.Range {
+		if key := key.(requestKey); key.session == c.sessionID {
+			c.cancel(key.id)
+		}
 	}
-	name := func() (string, bool) { return m.params.Name, true }
-	if err := mcp.ValidateStandardHeadersFunc(header.Get, stated, m.method, name); err != nil {
-		return new(failure(m.id, mcp.HEADER_MISMATCH, err.Error()))
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-package endpoint
+package auth
 
 import (
 	"errors"
@@ -14,11 +14,11 @@ var (
 	errForeignOrigin = errors.New("this Origin is not the server's: behind a proxy, set MCP_SUBAGENTS_PUBLIC_URL")
 )
 
-// A site is the addresses under which the server is reached. It keeps other sites' pages away from the server.
+// A site knows the addresses under which the server is reached, and so which Origin and Host headers are its own.
 type site struct {
 	public    *url.URL // nil if there is none
 	prefix    string   // the public URL's path, without a last slash
-	checkHost bool     // on every connection, not only those to loopback
+	checkHost bool     // check Host on every connection, not only on those to loopback
 }
 
 func newSite(publicURL string, checkHost bool) site {
@@ -30,37 +30,42 @@ func newSite(publicURL string, checkHost bool) site {
 	return s
 }
 
+// check returns an error if the request may come from a page of another site.
 func (s site) check(r *http.Request) error {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	// A page can point its own name at loopback, and would then be its own origin.
-	if (s.checkHost || local != nil && local.IP.IsLoopback()) && !isLocalName(hostname(r.Host)) && !s.isPublic(r.Host) {
+	onLoopback := local != nil && local.IP.IsLoopback()
+	// In DNS rebinding, a page points its own name at loopback. Its Origin then matches, and only Host gives it away.
+	if (s.checkHost || onLoopback) && !isLocalName(hostname(r.Host)) && !s.isPublic(r.Host) {
 		return errForeignHost
 	}
 	for _, origin := range r.Header.Values("Origin") {
-		if !s.owns(r, origin) {
+		if !s.isOwnOrigin(r, origin) {
 			return errForeignOrigin
 		}
 	}
 	return nil
 }
 
-func (s site) owns(r *http.Request, origin string) bool {
+func (s site) isOwnOrigin(r *http.Request, origin string) bool {
 	from, err := url.Parse(origin)
-	if err != nil || from.Scheme != "http" && from.Scheme != "https" {
+	if err != nil || (from.Scheme != "http" && from.Scheme != "https") {
 		return false
 	}
 	if s.public != nil && originOf(from.Scheme, from.Host) == originOf(s.public.Scheme, s.public.Host) {
 		return true
 	}
-	// Under its public name the server has just the one origin. Elsewhere a proxy may have hidden the scheme.
-	return (!s.isPublic(r.Host) || isLocalName(hostname(r.Host))) && originOf(from.Scheme, from.Host) == originOf(from.Scheme, r.Host)
+	if s.isPublic(r.Host) && !isLocalName(hostname(r.Host)) {
+		return false // under its public name the server has only the origin above
+	}
+	// Only the hosts are compared, because a proxy may have hidden the scheme.
+	return originOf(from.Scheme, from.Host) == originOf(from.Scheme, r.Host)
 }
 
 func (s site) isPublic(host string) bool {
 	return s.public != nil && hostname(host) == hostname(s.public.Host)
 }
 
-// origin is where clients reach the server.
+// origin returns the scheme and host under which clients reach the server.
 func (s site) origin(r *http.Request) string {
 	switch {
 	case s.public != nil:
@@ -85,5 +90,5 @@ func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}
 
 func isLocalName(name string) bool {
 	address, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && (address.IsLoopback() || address.IsUnspecified())
+	return name == "localhost" || (err == nil && (address.IsLoopback() || address.IsUnspecified()))
 }

@@ -1,4 +1,4 @@
-package endpoint
+package auth
 
 import (
 	"crypto/ed25519"
@@ -58,15 +58,16 @@ func (i *testIssuer) token(changes claims) string {
 func asHolder(token string) string { return "Authorization: Bearer " + token }
 
 func TestOIDC(t *testing.T) {
-	issuer, options := startIssuer(t), twoUsers()
+	issuer := startIssuer(t)
+	options := twoUsers()
 	options.OIDC = OIDC{Issuer: issuer.url, Audience: "agents"}
-	url := startHTTP(t, newScripted(), options)
+	url := startHTTP(t, options)
 	equal(t, "a plain token", send(t, "GET", url, "", asAda).body, "page of ada")
 	equal(t, "a wrong one", send(t, "GET", url, "", asHolder("wrong")).status, http.StatusUnauthorized)
 	equal(t, "requests to the issuer so far", issuer.requests.Load(), 0)
 
 	good := issuer.token(nil)
-	equal(t, "a call", callText(t, dialect{transport: "http"}.dial(t, url, good, nil), "Echo", "{}"), "for carol")
+	equal(t, "a call", post(t, url+"/mcp", ping, asHolder(good)).body, "for carol")
 	equal(t, "signed in", send(t, "GET", url, "", cookieOf(send(t, "GET", url+"/?token="+good, "").header)).body, "page of carol")
 	for name, token := range map[string]string{
 		"expired":        issuer.token(claims{"exp": time.Now().Add(-time.Minute).Unix()}),
@@ -86,7 +87,7 @@ func TestOIDC(t *testing.T) {
 
 func TestClientsFindTheIssuer(t *testing.T) {
 	issuer := startIssuer(t)
-	url := startHTTP(t, newScripted(), AuthOptions{OIDC: OIDC{Issuer: issuer.url}, PublicURL: "https://agents.test/mcp"})
+	url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url}, PublicURL: "https://agents.test/mcp"})
 	for _, path := range []string{"/mcp", "/sse", ""} {
 		contains(t, send(t, "GET", url+path, "").header.Get("WWW-Authenticate"), `resource_metadata="https://agents.test`+metadataPath+path+`"`)
 		contains(t, send(t, "GET", url+metadataPath+path, "").body,
@@ -94,13 +95,14 @@ func TestClientsFindTheIssuer(t *testing.T) {
 		token := issuer.token(claims{"aud": "https://agents.test" + path})
 		equal(t, "a token for that resource", post(t, url+"/mcp", ping, asHolder(token)).status, http.StatusOK)
 	}
-	noAudience := startHTTP(t, newScripted(), AuthOptions{OIDC: OIDC{Issuer: issuer.url}})
+	noAudience := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url}})
 	equal(t, "with no audience set", post(t, noAudience+"/mcp", ping, asHolder(issuer.token(claims{"aud": ""}))).status, http.StatusUnauthorized)
 }
 
 func TestAnIssuerThatIsAwayIsTriedAgain(t *testing.T) {
 	issuer := startIssuer(t)
-	handler := newTestHandler(t, newScripted(), AuthOptions{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})
+	guard := New(Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})
+	handler := protectedServer(guard)
 	status := func() int {
 		got := httptest.NewRecorder()
 		handler.ServeHTTP(got, newRequest(t.Context(), "POST", "http://localhost/mcp", ping, asHolder(issuer.token(nil))))
@@ -109,13 +111,13 @@ func TestAnIssuerThatIsAwayIsTriedAgain(t *testing.T) {
 	issuer.away.Store(true)
 	equal(t, "while it is away", fmt.Sprint(status(), status(), issuer.requests.Load()), "503 503 1")
 	issuer.away.Store(false)
-	handler.auth.issuer.failedAt = time.Now().Add(-rediscoverWait)
+	guard.issuer.failedAt = time.Now().Add(-rediscoverDelay)
 	equal(t, "when it is back", status(), http.StatusOK)
 }
 
 func TestAGoodTokenIsNotCalledBadWhileTheIssuersKeysAreAway(t *testing.T) {
 	issuer := startIssuer(t)
-	url := startHTTP(t, newScripted(), AuthOptions{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})
+	url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})
 	send(t, "GET", url+metadataPath, "") // discovers the issuer, and fetches no key
 	issuer.away.Store(true)
 	equal(t, "status", post(t, url+"/mcp", ping, asHolder(issuer.token(nil))).status, http.StatusServiceUnavailable)
@@ -123,10 +125,11 @@ func TestAGoodTokenIsNotCalledBadWhileTheIssuersKeysAreAway(t *testing.T) {
 
 func TestAnEmailAddressMustNotBeUnverified(t *testing.T) {
 	issuer := startIssuer(t)
-	url := startHTTP(t, newScripted(), AuthOptions{OIDC: OIDC{Issuer: issuer.url, Audience: "agents", UserClaim: "email"}})
-	for verified, want := range map[bool]string{true: "page of carol@example.test", false: "Unauthorized\n"} {
+	url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents", UserClaim: "email"}})
+	const admitted, refused = "page of carol@example.test", "Unauthorized\n"
+	for verified, want := range map[any]string{true: admitted, "true": admitted, false: refused, "false": refused, nil: refused} {
 		token := issuer.token(claims{"email": "carol@example.test", "email_verified": verified})
-		equal(t, "page", send(t, "GET", url, "", asHolder(token)).body, want)
+		equal(t, fmt.Sprintf("verified is %#v", verified), send(t, "GET", url, "", asHolder(token)).body, want)
 	}
 }
 

@@ -98,7 +98,8 @@ func TestToolChangesReachTheClient(t *testing.T) {
 		// The SDK subscribes in the background, so the first changes may come before it has.
 		for range 10000 {
 			backend.changes <- "ada"
-			if callText(t, session, "Echo", "{}"); len(told) > 0 {
+			callText(t, session, "Echo", "{}")
+			if len(told) > 0 {
 				break
 			}
 		}

@@ -13,7 +13,7 @@ func TestOneUserCannotTakeTheWholeServer(t *testing.T) {
 	for name, test := range map[string]struct {
 		sse       bool
 		arguments string
-		taken     int64 // of the share, before the calls
+		taken     int64 // of the quota, before the calls
 		fit       int
 	}{
 		"many calls":        {false, "{}", 0, 2045}, // their bodies take the room of three
@@ -31,8 +31,8 @@ func TestOneUserCannotTakeTheWholeServer(t *testing.T) {
 					handler.ServeHTTP(w, r)
 					return w
 				}
-				earlier := &stake{shares: &handler.service.shares, user: "ada"}
-				earlier.grow(test.taken)
+				quota := handler.service.userNamed("ada").quota
+				quota.TryAcquire(test.taken)
 				path := "/mcp"
 				if test.sse {
 					stream := httptest.NewRecorder()
@@ -51,18 +51,19 @@ func TestOneUserCannotTakeTheWholeServer(t *testing.T) {
 				equal(t, "Retry-After", refused.Header().Get("Retry-After"), "1")
 				contains(t, serve(http.MethodPost, "/mcp", toolCall(1, "Echo", "{}"), asBob).Body.String(), "for bob")
 				if test.taken > 0 { // there is room for the request, and not for its body
-					earlier.release()
-					earlier.grow(test.taken - requestCost)
-					equal(t, "one that outgrows the share", serve(http.MethodPost, path, call, asAda).Code, http.StatusTooManyRequests)
+					quota.Release(requestCost)
+					equal(t, "one that outgrows the quota", serve(http.MethodPost, path, call, asAda).Code, http.StatusTooManyRequests)
 				}
 
 				close(backend.release)
 				synctest.Wait()
 				contains(t, serve(http.MethodPost, "/mcp", call, asAda).Body.String(), "for ada")
-				earlier.release()
+				quota.Release(max(test.taken-requestCost, 0))
 				handler.Close()
 				synctest.Wait()
-				equal(t, "users who still hold something", len(handler.service.shares.used), 0)
+				for _, name := range []string{"ada", "bob"} {
+					equal(t, name+" has all of the quota back", handler.service.userNamed(name).quota.TryAcquire(userQuota), true)
+				}
 			})
 		})
 	}

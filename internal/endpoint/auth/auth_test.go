@@ -1,40 +1,18 @@
-package endpoint
+package auth
 
 import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-func TestEverythingButHealthNeedsAToken(t *testing.T) {
-	options := twoUsers()
-	options.Tokens[""] = "nobody"
-	url := startHTTP(t, newScripted(), options)
-	equal(t, "health", send(t, "GET", url+"/healthz", "").status, http.StatusOK)
-	for _, path := range []string{"/mcp", "/mcp/", "/sse", "/sse?sessionId=x", "/", "/metrics", "/mcp?token=ada-token", metadataPath} {
-		for _, credential := range []string{"", "Bearer", "Bearer ada-toke", "Bearer ada-token2", "Bearer ada", "Bearer a.b.c", "Basic ada-token", "ada-token"} {
-			for _, method := range []string{"GET", "POST"} {
-				got := send(t, method, url+path, ping, "Authorization: "+credential)
-				equal(t, method+" "+path+" "+credential, fmt.Sprint(got.status, " ", got.header.Get("WWW-Authenticate"), " ", got.body),
-					"401 Bearer realm=\"mcp-subagents\" Unauthorized\n")
-			}
-		}
-	}
-	equal(t, "route", send(t, "GET", url+"/metrics", "", "Authorization: bearer  bob-token").body, "page of bob")
-	contains(t, post(t, url+"/mcp/", ping, asAda).body, `"result"`)
-}
-
 func TestWithoutAuthenticationEveryoneIsOneUser(t *testing.T) {
-	url := startHTTP(t, newScripted(), AuthOptions{Anonymous: "local"})
-	contains(t, post(t, url+"/mcp", toolCall(1, "Echo", "{}")).body, "for local")
+	url := startHTTP(t, Options{Anonymous: "local"})
+	contains(t, post(t, url+"/mcp", ping).body, "for local")
 	equal(t, "page", send(t, "GET", url, "").body, "page of local")
 	equal(t, "foreign origin", post(t, url, "", "Origin: https://other.test").status, http.StatusForbidden)
 }
@@ -42,7 +20,7 @@ func TestWithoutAuthenticationEveryoneIsOneUser(t *testing.T) {
 func TestOriginAndHost(t *testing.T) {
 	proxied := twoUsers()
 	proxied.PublicURL = "https://Agents.test:443/"
-	plain, behind := startHTTP(t, newScripted(), twoUsers()), startHTTP(t, newScripted(), proxied)
+	plain, behind := startHTTP(t, twoUsers()), startHTTP(t, proxied)
 	for _, test := range []struct {
 		url     string
 		headers []string
@@ -70,29 +48,6 @@ func TestOriginAndHost(t *testing.T) {
 	}
 }
 
-func TestBehindATLSProxyUnderAPath(t *testing.T) {
-	for _, strip := range []string{"", "/agents"} {
-		proxy := httptest.NewUnstartedServer(nil)
-		options := twoUsers()
-		options.PublicURL = "https://" + proxy.Listener.Addr().String() + "/agents"
-		target, err := url.Parse(startHTTP(t, newScripted(), options))
-		must(t, err)
-		proxy.Config.Handler = http.StripPrefix(strip, httputil.NewSingleHostReverseProxy(target))
-		proxy.StartTLS()
-		t.Cleanup(proxy.Close)
-		client := &http.Client{Transport: bearer{"ada-token", proxy.Client().Transport}}
-		for _, transport := range []sdk.Transport{
-			&sdk.SSEClientTransport{Endpoint: options.PublicURL + "/sse", HTTPClient: client},
-			&sdk.StreamableClientTransport{Endpoint: options.PublicURL + "/mcp", HTTPClient: client},
-		} {
-			equal(t, "answer", callText(t, dialect{}.over(t, newClient(nil), transport), "Echo", "{}"), "for ada")
-		}
-		signedIn := send(t, "GET", target.String()+"/?token=ada-token", "")
-		contains(t, signedIn.header.Get("Set-Cookie"), "Secure", "Path=/agents/")
-		equal(t, "redirect", signedIn.header.Get("Location"), "/agents/")
-	}
-}
-
 func cookieOf(header http.Header) string {
 	pair, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
 	return "Cookie: " + pair
@@ -100,7 +55,7 @@ func cookieOf(header http.Header) string {
 
 func TestABrowserSignsInOnce(t *testing.T) {
 	const asForm, asPage = "Content-Type: application/x-www-form-urlencoded", "Accept: text/html"
-	url := startHTTP(t, newScripted(), twoUsers())
+	url := startHTTP(t, twoUsers())
 	form := send(t, "GET", url+"/agents/1", "", asPage)
 	equal(t, "status", form.status, http.StatusUnauthorized)
 	contains(t, form.body, `action="/sign-in"`, `name="token"`)
@@ -120,10 +75,10 @@ func TestABrowserSignsInOnce(t *testing.T) {
 }
 
 func TestWhereTheCookieWorks(t *testing.T) {
-	cookie := cookieOf(send(t, "GET", startHTTP(t, newScripted(), twoUsers())+"/?token=ada-token", "").header)
+	cookie := cookieOf(send(t, "GET", startHTTP(t, twoUsers())+"/?token=ada-token", "").header)
 	_, value, _ := strings.Cut(cookie, "=")
-	url := startHTTP(t, newScripted(), twoUsers()) // another node, or the same after a restart
-	withdrawn := startHTTP(t, newScripted(), AuthOptions{Tokens: map[string]string{"new-token": "ada"}})
+	url := startHTTP(t, twoUsers()) // another node, or the same after a restart
+	withdrawn := startHTTP(t, Options{Tokens: map[string]string{"new-token": "ada"}})
 	for name, test := range map[string]struct {
 		method, url string
 		headers     []string
@@ -145,14 +100,14 @@ func TestWhereTheCookieWorks(t *testing.T) {
 
 func TestTheCookieExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		handler := newTestHandler(t, newScripted(), twoUsers())
+		handler := protectedServer(New(twoUsers()))
 		get := func(path string, headers ...string) *httptest.ResponseRecorder {
 			got := httptest.NewRecorder()
 			handler.ServeHTTP(got, newRequest(t.Context(), "GET", "http://localhost"+path, "", headers...))
 			return got
 		}
 		cookie := cookieOf(get("/?token=ada-token").Header())
-		time.Sleep(cookieLife)
+		time.Sleep(cookieLifetime)
 		equal(t, "on its last day", get("/", cookie).Code, http.StatusOK)
 		time.Sleep(time.Second)
 		equal(t, "afterwards", get("/", cookie).Code, http.StatusUnauthorized)
