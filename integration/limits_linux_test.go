@@ -36,7 +36,8 @@ func padded(text string, size int) string { return text + strings.Repeat(" ", si
 
 func TestAPromptAndAMessageJustUnderAndOverTheirLimit(t *testing.T) {
 	w := newWorld(t)
-	c, job := w.capped(), w.script(say("one"), say("two"))
+	c := w.capped()
+	job := w.script(say("one"), say("two"))
 	contains(t, c.refused("AgentCreate", args{"name": "a", "prompt": padded(job.String(), mebibyte+1)}), "prompt", "1 MiB")
 	is(t, c.entry(c.call("AgentCreate", args{"name": "a", "prompt": padded(job.String(), mebibyte), "wait_seconds": longWait}), "a"), done)
 	contains(t, c.refused("TeamSay", args{"to": "a", "content": padded("x", mebibyte+1)}), "content", "1 MiB")

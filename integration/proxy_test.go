@@ -27,7 +27,7 @@ func TestTheDocumentedProxyCarriesBothTransports(t *testing.T) {
 		s, _ := w.machine("PUBLIC_URL=" + public)
 		nodes = append(nodes, "server "+strings.TrimPrefix(s.url, "http://")+";")
 	}
-	trusting := w.writeCertificate("../proxy/crt", "../proxy/key")
+	tlsClient := w.writeCertificate("../proxy/crt", "../proxy/key")
 	dir := w.path("../proxy")
 	site := documentedProxy(t, "server 127.0.0.1:8765;", strings.Join(nodes, " "), "listen 443", "listen "+address, "/etc/ssl/agents.", dir+"/")
 	const config = `daemon off; master_process off; pid pid; events {} http { access_log off;
@@ -37,10 +37,10 @@ func TestTheDocumentedProxyCarriesBothTransports(t *testing.T) {
 	w.spawn(proxy)
 	must(t, awaitListener(address))
 
-	response, err := trusting.Post(public+"/mcp", "application/json", strings.NewReader("{}"))
+	response, err := tlsClient.Post(public+"/mcp", "application/json", strings.NewReader("{}"))
 	must(t, err)
 	equal(t, "the status without a token", response.StatusCode, http.StatusUnauthorized)
-	client := &http.Client{Transport: withToken{trusting.Transport}}
+	client := &http.Client{Transport: withToken{tlsClient.Transport}}
 	for name, transport := range map[string]mcp.Transport{
 		"http": &mcp.StreamableClientTransport{Endpoint: public + "/mcp", HTTPClient: client, MaxRetries: -1},
 		"sse":  &mcp.SSEClientTransport{Endpoint: public + "/sse", HTTPClient: client},
@@ -84,13 +84,13 @@ func documentedProxy(t *testing.T, pairs ...string) string {
 
 // writeCertificate writes a certificate for loopback, and returns a client that trusts it.
 func (w *world) writeCertificate(certificateFile, keyFile string) *http.Client {
-	lender := httptest.NewTLSServer(nil)
-	defer lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	source := httptest.NewTLSServer(nil)
+	defer source.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
 	must(w.t, err)
-	w.write(certificateFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	w.write(certificateFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw})))
 	w.write(keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	return lender.Client()
+	return source.Client()
 }
 
 type withToken struct{ next http.RoundTripper }

@@ -16,91 +16,82 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
-// onEveryTransport runs a test over each transport, in the protocol with sessions and in the one without.
-func onEveryTransport(t *testing.T, test func(t *testing.T, w *world, connect func(mcp.ClientOptions) *ide)) {
+func TestAWorkerDoesAJobOnRealFiles(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ transport, protocol string }{
 		{"stdio", "2026-07-28"}, {"stdio", "2025-06-18"}, {"http", "2026-07-28"}, {"http", "2025-06-18"}, {"sse", "2024-11-05"},
 	} {
 		t.Run(c.transport+"_"+c.protocol, func(t *testing.T) {
 			w := newWorld(t)
-			test(t, w, func(options mcp.ClientOptions) *ide {
-				var transport mcp.Transport
-				switch c.transport {
-				case "stdio":
-					transport = w.spawn(w.command()).Stdio()
-				case "http":
-					transport = leader.HTTP(w.serve().url, token)
-				case "sse":
-					transport = leader.SSE(w.serve().url, token)
-				}
-				ide := w.connect(transport, leader.Options{Protocol: c.protocol, ClientOptions: options})
-				equal(t, "protocol", ide.client.InitializeResult().ProtocolVersion, c.protocol)
-				return ide
-			})
+			var transport mcp.Transport
+			switch c.transport {
+			case "stdio":
+				transport = w.spawn(w.command()).Stdio()
+			case "http":
+				transport = leader.HTTP(w.serve().url, token)
+			case "sse":
+				transport = leader.SSE(w.serve().url, token)
+			}
+			ide := w.connect(transport, leader.Options{Protocol: c.protocol})
+			equal(t, "protocol", ide.client.InitializeResult().ProtocolVersion, c.protocol)
+
+			w.write("harbour.txt", "high tide at 06:40\n")
+			a := is(t, ide.run("scout", w.script(call("Read", args{"file_path": "harbour.txt"}), echo())), done)
+			contains(t, a.Response, "high tide at 06:40")
+			want := leader.Usage{Steps: 2, InputTokens: 2 * scripted.InputTokens, OutputTokens: 2 * scripted.OutputTokens}
+			equal(t, "usage", a.Usage, want)
 		})
 	}
 }
 
-func TestAWorkerDoesAJobOnRealFiles(t *testing.T) {
-	onEveryTransport(t, func(t *testing.T, w *world, connect func(mcp.ClientOptions) *ide) {
-		w.write("harbour.txt", "high tide at 06:40\n")
-		job := w.script(call("Read", args{"file_path": "harbour.txt"}), echo())
-		a := is(t, connect(mcp.ClientOptions{}).run("scout", job), done)
-		contains(t, a.Response, "high tide at 06:40")
-		equal(t, "usage", a.Usage, leader.Usage{Steps: 2, InputTokens: 2 * scripted.InputTokens, OutputTokens: 2 * scripted.OutputTokens})
-	})
-}
-
 func TestManyWaitsBlockNoOtherCall(t *testing.T) {
-	onEveryTransport(t, func(t *testing.T, w *world, connect func(mcp.ClientOptions) *ide) {
-		ide := connect(mcp.ClientOptions{})
-		_, slow := ide.busy("slow", say("worth the wait"))
-		var waits []func() report
-		for range 40 {
-			waits = append(waits, ide.begin("AgentWait", args{"agents": "slow", "wait_seconds": longWait}))
-		}
-		is(t, ide.run("quick", w.script(say("ok"))), done)
-		slow.Release()
-		for _, wait := range waits {
-			equal(t, "response", ide.entry(wait(), "slow").Response, "worth the wait")
-		}
-	})
+	w := newWorld(t)
+	ide := w.connect(leader.HTTP(w.serve().url, token), leader.Options{})
+	_, slow := ide.busy("slow", say("worth the wait"))
+	var waits []func() report
+	for range 40 {
+		waits = append(waits, ide.begin("AgentWait", args{"agents": "slow", "wait_seconds": longWait}))
+	}
+	is(t, ide.run("quick", w.script(say("ok"))), done)
+	slow.Release()
+	for _, wait := range waits {
+		equal(t, "response", ide.entry(wait(), "slow").Response, "worth the wait")
+	}
 }
 
 func TestAWaitSendsProgress(t *testing.T) {
-	onEveryTransport(t, func(t *testing.T, w *world, connect func(mcp.ClientOptions) *ide) {
-		held := w.hold(say("ok")) // only progress releases it
-		ide := connect(mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
-			if r.Params.ProgressToken == "mine" {
-				held.Release()
-			}
-		}})
-		params := &mcp.CallToolParams{Name: "AgentCreate", Arguments: args{"name": "a", "prompt": w.script(held), "wait_seconds": longWait}}
-		params.SetProgressToken("mine")
-		_, err := ide.client.CallTool(w.patiently(), params)
-		must(t, err)
-		is(t, ide.peek("a"), done)
-	})
+	w := newWorld(t)
+	held := w.hold(say("ok")) // only progress releases it
+	options := mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
+		if r.Params.ProgressToken == "mine" {
+			held.Release()
+		}
+	}}
+	ide := w.connect(leader.HTTP(w.serve().url, token), leader.Options{ClientOptions: options})
+	params := &mcp.CallToolParams{Name: "AgentCreate", Arguments: args{"name": "a", "prompt": w.script(held), "wait_seconds": longWait}}
+	params.SetProgressToken("mine")
+	_, err := ide.client.CallTool(w.patiently(), params)
+	must(t, err)
+	is(t, ide.peek("a"), done)
 }
 
 func TestCancellingAWaitLeavesTheWorker(t *testing.T) {
-	onEveryTransport(t, func(t *testing.T, w *world, connect func(mcp.ClientOptions) *ide) {
-		ide, held := connect(mcp.ClientOptions{}), w.hold(say("all the same"))
-		job := w.script(held)
-		ctx, cancel := context.WithCancel(w.patiently())
-		go func() {
-			<-held.Reached()
-			cancel()
-		}()
-		if _, err := ide.client.Call(ctx, "AgentCreate", args{"name": "a", "prompt": job, "wait_seconds": longWait}); err == nil {
-			t.Fatal("the cancelled call was answered")
-		}
-		is(t, ide.entry(ide.call("AgentWait", args{"agents": "a", "wait_seconds": 1}), "a"), "running")
-		held.Release()
-		equal(t, "response", ide.wait("a").Response, "all the same")
-		equal(t, "model calls", job.Count(), 1)
-	})
+	w := newWorld(t)
+	ide := w.stdio()
+	held := w.hold(say("all the same"))
+	job := w.script(held)
+	ctx, cancel := context.WithCancel(w.patiently())
+	go func() {
+		<-held.Reached()
+		cancel()
+	}()
+	if _, err := ide.client.Call(ctx, "AgentCreate", args{"name": "a", "prompt": job, "wait_seconds": longWait}); err == nil {
+		t.Fatal("the cancelled call was answered")
+	}
+	is(t, ide.entry(ide.call("AgentWait", args{"agents": "a", "wait_seconds": 1}), "a"), "running")
+	held.Release()
+	equal(t, "response", ide.wait("a").Response, "all the same")
+	equal(t, "model calls", job.Count(), 1)
 }
 
 func TestATeamOutlivesItsConnection(t *testing.T) {
@@ -136,7 +127,8 @@ func TestTheEndpointChecksTokenOriginAndHost(t *testing.T) {
 		r, err := http.NewRequestWithContext(w.patiently(), c.method, url+c.path, strings.NewReader(hello))
 		must(t, err)
 		r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-		if r.Host = c.host; c.token != "" {
+		r.Host = c.host
+		if c.token != "" {
 			r.Header.Set("Authorization", "Bearer "+c.token)
 		}
 		if c.origin != "" {
@@ -162,7 +154,8 @@ func (w *world) wire() *wire {
 	go func() {
 		defer close(c.lines)
 		scanner := bufio.NewScanner(c.process.Out)
-		for scanner.Buffer(nil, 1<<20); scanner.Scan(); {
+		scanner.Buffer(nil, 1<<20)
+		for scanner.Scan() {
 			c.lines <- scanner.Text()
 		}
 	}()
@@ -220,7 +213,8 @@ func (c *wire) cancel(id string) {
 
 func TestABrokenMessageIsRefusedAndTheServerGoesOn(t *testing.T) {
 	w := newWorld(t, "LOG_LEVEL=debug")
-	c, never := w.wire(), w.script()
+	c := w.wire()
+	never := w.script()
 	create := fmt.Sprintf(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"AgentCreate","arguments":{"name":"big","prompt":%q}}`, never)
 	for _, line := range []string{"hello?", `{"jsonrpc":`, "\xff\xfe", strings.Repeat("[", 50_000)} {
 		c.write(line)

@@ -57,7 +57,8 @@ func runIsolated() error {
 	cmd := exec.Command("bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/", "--proc", "/proc",
 		self, "-isolated", "-binary", *binary)
 	cmd.Args = append(cmd.Args, os.Args[1:]...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	if err = cmd.Run(); errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("%w: these tests need Linux and bubblewrap", err)
 	}

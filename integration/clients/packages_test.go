@@ -46,7 +46,7 @@ func newRepository(t *testing.T) *repository {
 	return r
 }
 
-// do is run without a time limit: a first build compiles every dependency.
+// do is like run, but has no time limit: a first build compiles every dependency.
 func (r *repository) do(argv ...string) string {
 	r.Helper()
 	return output(r.T, r.command(r.Context(), argv...))
@@ -62,7 +62,8 @@ func (r *repository) commitReadme(text string) {
 // release builds this machine's archive, checks it with the tools that people use, and returns its unpacked folder.
 func (r *repository) release(version string) (folder, sums string) {
 	r.Helper()
-	out, name := r.TempDir(), "mcp-subagents_"+version+"_linux_"+runtime.GOARCH
+	out := r.TempDir()
+	name := "mcp-subagents_" + version + "_linux_" + runtime.GOARCH
 	r.do("go", "run", "./internal/release", "-out", out, "linux/"+runtime.GOARCH)
 	r.has(r.do("env", "-C", out, "sha256sum", "--check", "SHA256SUMS"), name+".tar.gz: OK")
 	r.do("tar", "-C", out, "-xzf", filepath.Join(out, name+".tar.gz"))

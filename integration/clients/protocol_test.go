@@ -66,7 +66,8 @@ func TestTheConformanceSuite(t *testing.T) {
 			}
 			out := output(t, w.command(t.Context(), npmProgram("conformance"), "server", "--url", address, "--scenario", listed[1]))
 			summary := regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed, 0 warnings`).FindString(out)
-			if t.Log(summary); summary == "" {
+			t.Log(summary)
+			if summary == "" {
 				t.Error(out)
 			}
 		})

@@ -66,7 +66,9 @@ func (w *world) write(path, content string) {
 
 func (w *world) command(ctx context.Context, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = w.project, slices.Clone(w.environ), time.Second
+	cmd.Dir = w.project
+	cmd.Env = slices.Clone(w.environ)
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 

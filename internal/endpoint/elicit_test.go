@@ -135,10 +135,8 @@ func TestAnOldFormDecidesNothing(t *testing.T) {
 		session := "Mcp-Session-Id: " + newSessionID("ada", "nonce", true)
 		showForm := func(node *memoryServer) (id json.RawMessage) {
 			events := node.body(node.begin("POST", "/mcp", toolCall(1, "Ask", waitAMinute), asAda, session))
-			_, err := events.Discard(len("event: message\ndata: "))
-			must(t, err)
 			var form struct{ ID json.RawMessage }
-			must(t, json.NewDecoder(events).Decode(&form))
+			must(t, json.Unmarshal([]byte(node.nextEvent(events)), &form))
 			return form.ID
 		}
 		allow := func(node *memoryServer, id json.RawMessage) {

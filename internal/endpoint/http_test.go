@@ -171,9 +171,7 @@ func TestAnAnswerThatIsNotFlushedIsUndone(t *testing.T) {
 func TestAnSSEAnswerThatIsNotWrittenIsUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serveInMemory(t)
-		var path string
-		_, err := fmt.Fscanf(s.body(s.begin("GET", "/sse", "", asAda)), "event: endpoint\ndata: %s\n", &path)
-		must(t, err)
+		_, path := s.openSSE()
 		start := time.Now()
 		s.rest(s.body(s.begin("POST", path, toolCall(1, "Echo", "{}"), asAda))) // the stream is not read any more
 		equal(t, "undone", <-s.backend.undone, "Echo")
@@ -193,10 +191,8 @@ func TestToolChangesOverHTTPReachOnlyTheirUsersNewestStream(t *testing.T) {
 		older, newer, bobs := listen(asAda, "ada"), listen(asAda, "ada"), listen(asBob, "bob")
 		equal(t, "the older stream", s.rest(older), "")
 		s.backend.changes <- "ada"
-		line, err := newer.ReadString('}')
-		must(t, err)
-		contains(t, line, "list_changed")
-		line, err = bobs.ReadString('\n')
+		contains(t, s.nextEvent(newer), "list_changed")
+		line, err := bobs.ReadString('\n')
 		must(t, err)
 		equal(t, "the next line of another user's stream", line, ": waiting\n")
 	})
@@ -264,6 +260,23 @@ func (s *memoryServer) body(conn net.Conn) *bufio.Reader {
 	return bufio.NewReader(response.Body)
 }
 
+// nextEvent returns the data of the stream's next event.
+func (s *memoryServer) nextEvent(stream *bufio.Reader) string {
+	for {
+		line, err := stream.ReadString('\n')
+		must(s.t, err)
+		if data, ok := strings.CutPrefix(line, "data: "); ok {
+			return strings.TrimSpace(data)
+		}
+	}
+}
+
+// openSSE returns a new SSE stream of ada's, and the path to post to.
+func (s *memoryServer) openSSE() (stream *bufio.Reader, path string) {
+	stream = s.body(s.begin("GET", "/sse", "", asAda))
+	return stream, s.nextEvent(stream)
+}
+
 func (s *memoryServer) rest(body io.Reader) string {
 	data, err := io.ReadAll(body)
 	must(s.t, err)
@@ -289,6 +302,32 @@ func TestALongWaitIsNeverSilentAndNeverCutOff(t *testing.T) {
 				if test.end != "" {
 					contains(t, s.rest(body), test.end, "for ada")
 				}
+			})
+		})
+	}
+}
+
+func TestProgressComesBeforeTheAnswerOnItsStream(t *testing.T) {
+	legacy := toolCall(1, "Hold", "{}", `"_meta":{"progressToken":"mine"}`)
+	modern := toolCall(1, "Hold", "{}", strings.Replace(modernMeta, "{", `{"progressToken":"mine",`, 1))
+	for name, start := range map[string]func(*memoryServer) *bufio.Reader{
+		"streamable with sessions": func(s *memoryServer) *bufio.Reader { return s.body(s.begin("POST", "/mcp", legacy, asAda)) },
+		"streamable without": func(s *memoryServer) *bufio.Reader {
+			return s.body(s.begin("POST", "/mcp", modern, modernHeaders(asAda, "Hold")...))
+		},
+		"SSE": func(s *memoryServer) *bufio.Reader {
+			stream, path := s.openSSE()
+			s.body(s.begin("POST", path, legacy, asAda))
+			return stream
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := serveInMemory(t)
+				stream := start(s)
+				contains(t, s.nextEvent(stream), "notifications/progress", `"progressToken":"mine"`, `"progress":5,`)
+				close(s.backend.release)
+				contains(t, s.nextEvent(stream), `"id":1`, "for ada")
 			})
 		})
 	}

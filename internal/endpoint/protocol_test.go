@@ -3,11 +3,14 @@ package endpoint
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 func TestHandshake(t *testing.T) {
@@ -40,6 +43,19 @@ func TestToolsComeFromTheBackendEachTime(t *testing.T) {
 	})
 }
 
+type failingList struct{ *scripted }
+
+func (failingList) Tools(context.Context, string) ([]tool.Tool, error) {
+	return nil, errors.New("bad settings")
+}
+
+func TestTheBackendsErrorAnswersAToolList(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d dialect) {
+		_, err := d.connect(t, failingList{newScripted()}, nil).ListTools(t.Context(), nil)
+		contains(t, fmt.Sprint(err), "bad settings")
+	})
+}
+
 func TestCall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		backend := newScripted()
@@ -53,6 +69,24 @@ func TestCall(t *testing.T) {
 		equal(t, "unknown tool", callText(t, session, "Nope", "{}"), "error: no tool Nope: choose Echo")
 		equal(t, "a large call", callText(t, session, "Resume", `{"pad":"`+strings.Repeat("x", 70<<10)+`"}`), "Resume: undecided []")
 		equal(t, "answers undone", len(backend.undone), 0)
+	})
+}
+
+func TestWaitsBlockNoOtherCall(t *testing.T) {
+	const waits = 40
+	eachDialect(t, func(t *testing.T, d dialect) {
+		backend := newScripted()
+		session := d.connect(t, backend, nil)
+		answers := make(chan string, waits)
+		for range waits {
+			go func() { answers <- callText(t, session, "Hold", "{}") }()
+			receive(t, backend.calls)
+		}
+		equal(t, "another call", callText(t, session, "Echo", "{}"), "for ada")
+		close(backend.release)
+		for range waits {
+			equal(t, "a wait", receive(t, answers), "for ada")
+		}
 	})
 }
 

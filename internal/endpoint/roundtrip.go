@@ -31,9 +31,9 @@ type pausedWait struct {
 	Trips     int       `json:"trips"`
 }
 
-// callByRoundTrips runs a call for a client that takes no requests from the server: forms go back in place of the
+// callModern runs a call for a modern client, which takes no requests from the server: forms go back in place of the
 // answer, and the client calls again with them filled in. The call's own effect happens only the first time.
-func (x *exchange) callByRoundTrips(ctx context.Context, request Request, retry mcp.MultiRoundTripParams) (*mcp.CallToolResult, error) {
+func (x *exchange) callModern(ctx context.Context, request Request, retry mcp.MultiRoundTripParams) (*mcp.CallToolResult, error) {
 	var (
 		paused pausedWait
 		answer Answer

@@ -86,7 +86,7 @@ func (x *exchange) handleCall(ctx context.Context, call mcp.CallToolRequest) (*m
 
 	request := Request{User: x.name, Tool: call.Params.Name, Arguments: call.Params.RawArguments}
 	if x.request.modern() {
-		return x.callByRoundTrips(ctx, request, call.Params.MultiRoundTripParams)
+		return x.callModern(ctx, request, call.Params.MultiRoundTripParams)
 	}
 	return toolResult(x.callAndAsk(ctx, request))
 }
