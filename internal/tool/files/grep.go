@@ -52,7 +52,7 @@ func grepTool() tool.Tool {
 		in.Path = cmp.Or(in.Path, ".")
 		action, err := pathAction(call.Guard, policy.Read, "path", in.Path)
 		return action, explainErrors("search", in.Path, func(ctx context.Context) (tool.Result, error) {
-			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern}
+			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern, buffer: bufio.NewReaderSize(nil, bufferSize)}
 			s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
 			s.list = listing{linesLeft: cmp.Or(in.HeadLimit, grepLines), maxBytes: call.Limit - footerSize}
 			return s.list.collect(ctx, noMatches, "[More matches: narrow the pattern, path or glob, or raise head_limit.]", s.run)
@@ -66,6 +66,7 @@ type search struct {
 	guard   *policy.Guard
 	root    policy.Action
 	pattern *matcher
+	buffer  *bufio.Reader // saves system calls, as the decoder in lines reads only 4 KiB at a time
 	lines   lineReader
 	list    listing
 }
@@ -104,7 +105,8 @@ func (s *search) searchFile(ctx context.Context, found entry) error {
 		return err
 	}
 	defer file.Close()
-	if err := s.lines.reset(file); err != nil {
+	s.buffer.Reset(file)
+	if err := s.lines.reset(s.buffer); err != nil {
 		return err
 	}
 	for number, matches := 1, 0; ; number++ {
