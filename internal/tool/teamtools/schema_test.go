@@ -46,11 +46,11 @@ func (s schema) arguments() string {
 
 // manyTemplates returns a configuration with count templates.
 func manyTemplates(count int) string {
-	yaml := "agents:\n"
+	var yaml strings.Builder
 	for n := range count {
-		yaml += fmt.Sprintf("  specialist-%03d: {description: %s}\n", n, strings.Repeat("Knows its field. ", 20))
+		fmt.Fprintf(&yaml, "  specialist-%03d: {description: %s}\n", n, strings.Repeat("Knows its field. ", 20))
 	}
-	return yaml
+	return "agents:\n" + yaml.String()
 }
 
 func TestTheToolsWithTheirArgumentsAndAnnotations(t *testing.T) {
