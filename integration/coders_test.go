@@ -17,7 +17,8 @@ func newGoModule(t *testing.T, files map[string]string) (*world, string) {
 	must(t, err)
 	cache := strings.TrimSpace(string(out))
 	warm := exec.Command("go", "build", "testing/internal/testdeps") // with the workers' settings, and before any wait begins
-	warm.Dir, warm.Env = w.work, append([]string{"GOCACHE=" + cache}, w.env...)
+	warm.Dir = w.work
+	warm.Env = append([]string{"GOCACHE=" + cache}, w.env...)
 	must(t, warm.Run())
 	w.configure(fmt.Sprintf("sandbox_writable: [%q]", cache))
 	return w, "GOCACHE='" + cache + "' go test -vet=off"
@@ -82,19 +83,22 @@ func TestThreeCodersAtOnceAndOneConflictResolvedAfterAMessage(t *testing.T) {
 }
 
 func TestALastWorkerCatchesChangesThatPassApartAndFailTogether(t *testing.T) {
-	w, test := newGoModule(t, map[string]string{"rate.go": "package shop\n\nconst Rate = 2\n"})
-	ide, checked := w.stdio(), with(as("coder"), args{"check": test})
-	ide.start("renamer", w.script(replace("rate.go", "Rate", "TaxRate"), write("rate_test.go", goTests(goTest("Rate", "TaxRate == 2"))), say("ok")), checked)
-	ide.start("user", w.script(write("tax.go", "package shop\n\nconst Tax = 3 * Rate\n"), write("tax_test.go", goTests(goTest("Tax", "Tax == 6"))), say("ok")), checked)
-	last := w.script(say("Both are done, so all is well."), replace("tax.go", "Rate", "TaxRate"), say("Mended."))
+	const test = "sh test.sh"
+	w := newSandboxedWorld(t)
+	w.commitFiles(map[string]string{"rate.vars": "RATE=2\n", "test.sh": "set -eu; for file in ./*.vars; do . $file; done; echo PASS\n"})
+	ide := w.stdio()
+	checked := with(as("coder"), args{"check": test})
+	ide.start("renamer", w.script(replace("rate.vars", "RATE", "TAX_RATE"), say("ok")), checked)
+	ide.start("user", w.script(write("tax.vars", "TAX=$((3 * $RATE))\n"), say("ok")), checked)
+	last := w.script(say("Both are done, so all is well."), replace("tax.vars", "RATE", "TAX_RATE"), say("Mended."))
 	ide.start("last", last, checked, args{"depends_on": []string{"renamer", "user"}})
 
 	a := is(t, ide.wait("last"), done)
-	contains(t, w.request(last, 1).Last().Text, "undefined: Rate")
-	equal(t, "response and files_changed", []any{a.Response, a.Evidence.FilesChanged}, []any{"Mended.", []string{"tax.go"}})
+	contains(t, w.request(last, 1).Last().Text, "RATE: ")
+	equal(t, "response and files_changed", []any{a.Response, a.Evidence.FilesChanged}, []any{"Mended.", []string{"tax.vars"}})
 	review := w.script(bash(test), echo())
 	contains(t, is(t, ide.run("reviewer", review, as("reviewer"), args{"depends_on": "last"}), done).Response, "PASS")
 	ide.merge("last")
-	equal(t, "the workspace", w.git("status", "--short"), " M rate.go\n?? rate_test.go\n?? tax.go\n?? tax_test.go\n")
-	contains(t, w.read("tax.go"), "3 * TaxRate")
+	equal(t, "the workspace", w.git("status", "--short"), " M rate.vars\n?? tax.vars\n")
+	contains(t, w.read("tax.vars"), "3 * $TAX_RATE")
 }

@@ -40,9 +40,11 @@ func (c *cost) add(f func()) {
 		}
 		return seconds
 	}
-	start, used := time.Now(), cpu()
+	start := time.Now()
+	used := cpu()
 	f()
-	c.wall, c.cpu = c.wall+time.Since(start).Seconds(), c.cpu+cpu()-used
+	c.wall += time.Since(start).Seconds()
+	c.cpu += cpu() - used
 }
 
 // BenchmarkReady times, in turn, `git worktree add`, a workspace's first worktree and a later one.

@@ -6,217 +6,215 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
-// git works on the checkout through the store. The checkout's own .git is the worker's, and is never read.
-func (t *tree) git() git {
-	return t.store.git().writing(t.path(), t.m.checkoutOf(t.ID)).on(t.top(), ownIndex(t.path("index")))
+// index returns the server's index of the checkout. The checkout's own .git is the worker's, and is never read.
+func (t *worktree) index() index {
+	return openIndex(t.store.git().writable(t.path(), t.m.checkoutOf(t.ID)), t.top(), t.path("index"))
 }
 
-// onDisk is false too for a checkout that someone has deleted, or replaced by a link.
-func (t *tree) onDisk() bool {
-	real, err := filepath.EvalSymlinks(t.dir())
-	return t.Present && err == nil && real == t.dir()
+// onDisk reports whether there is a complete checkout, which nobody has deleted or replaced by a link.
+func (t *worktree) onDisk() bool {
+	resolved, err := filepath.EvalSymlinks(t.dir())
+	return t.Present && err == nil && resolved == t.dir()
 }
 
-func (t *tree) clear() error {
-	return errors.Join(removeAll(t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
-}
-
-// fill makes the checkout. Until it is whole, the record says that there is none.
-func (t *tree) fill(ctx context.Context) error {
+// removeCheckout first saves that there is no checkout, because half of one, left by a crash, would read as deletions.
+func (t *worktree) removeCheckout() error {
 	if t.Present {
 		t.Present = false
 		if err := t.save(); err != nil {
 			return err
 		}
 	}
-	if err := t.gather(ctx); err != nil {
+	return errors.Join(removeAll(t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
+}
+
+// syncCheckout makes the checkout if there is none, and rewrites it if its stack has been replaced. The record says so
+// only at the end, so after a crash it is simply done again.
+func (t *worktree) syncCheckout(ctx context.Context) error {
+	if !t.onDisk() {
+		if err := t.createCheckout(ctx); err != nil {
+			return fmt.Errorf("make the worktree: %w", err)
+		}
+	}
+	if t.Behind {
+		return t.writeCheckout(ctx)
+	}
+	return nil
+}
+
+func (t *worktree) createCheckout(ctx context.Context) error {
+	if err := t.removeCheckout(); err != nil {
 		return err
 	}
-	if err := t.clear(); err != nil {
+	if err := t.buildStack(ctx); err != nil {
 		return err
 	}
 	if err := cmp.Or(os.MkdirAll(t.m.checkoutOf(t.ID), 0o700), os.MkdirAll(t.top(), 0o777)); err != nil {
 		return err
 	}
-	t.Filled, t.Present = true, true
-	return t.publish(ctx, func() error {
-		var dirs []string
-		err := together(func() error { return t.write(ctx) }, func() (err error) {
-			if len(t.Copy) > 0 {
-				dirs, err = t.store.git().list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", t.tip())
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		return t.bringAlong(ctx, t.ignoredPaths(dirs))
-	})
+	return t.writeCheckout(ctx)
 }
 
-// gather settles what a new checkout holds: its base, and its dependencies' work.
-func (t *tree) gather(ctx context.Context) error {
-	from, err := t.mergedPart(ctx)
+// buildStack decides what a new checkout holds: its base, and the work of its dependencies.
+func (t *worktree) buildStack(ctx context.Context) error {
+	own, err := t.unmerged(ctx)
 	if err != nil {
 		return err
 	}
-	if t.Stack.Base == "" || t.Filled && !t.Origin.Pinned && from == t.tip() {
-		now, since, err := t.store.present(ctx)
+	if t.Stack.Base == "" || (t.Filled && !t.Origin.Pinned && own.empty()) {
+		base, mergedCount, err := t.store.snapshot(ctx)
 		if err != nil {
 			return err
 		}
-		t.begin(now, since)
+		t.resetTo(base, mergedCount)
 	}
 	merged, err := t.store.merged()
 	if err != nil {
 		return err
 	}
+	inBase := merged[:min(t.Since, len(merged))]
 	for _, id := range t.After {
 		other, err := t.m.current(ctx, id)
-		if errors.Is(err, errNoWorktree) || err == nil && other.store.key != t.store.key {
+		if errors.Is(err, errNoWorktree) || (err == nil && other.store.key != t.store.key) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		in, err := t.store.incoming(ctx, other.Stack, setOf(merged[:min(t.Since, len(merged))], t.Stack.Parts...))
+		work, err := t.store.deltaOf(ctx, other.Stack, setOf(inBase, t.Stack.Parts...))
 		if err != nil {
 			return err
 		}
-		if _, err := t.store.take(ctx, &t.Stack, in); err != nil {
+		if _, err := t.store.push(ctx, &t.Stack, work); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// write makes the checkout's files those of the stack.
-func (t *tree) write(ctx context.Context) error {
-	if err := t.git().set("checkout.workers=0").do(ctx, "read-tree", "--reset", "-u", t.tip()); err != nil {
+// writeFiles makes the checkout's files those of the stack. A new checkout also gets its ignored paths.
+func (t *worktree) writeFiles(ctx context.Context) error {
+	if err := t.index().git.config("checkout.workers=0").do(ctx, "read-tree", "--reset", "-u", t.tip()); err != nil {
 		return err
 	}
-	dir, disk := path.Clean(t.Repository.Prefix), foldersIn(t.top())
-	if !disk.isReal(dir) && !disk.isFree(dir) {
+	dir := path.Clean(t.Repository.Prefix)
+	if disk := newDirTree(t.top()); !disk.isDir(dir) && !disk.isFree(dir) {
 		return fmt.Errorf("the workspace, %s, is no folder in the commit that it starts from: give another ref", dir)
 	}
-	return os.MkdirAll(t.dir(), 0o777) // git keeps no empty folder
+	if err := os.MkdirAll(t.dir(), 0o777); err != nil || t.Present { // Git writes no empty folder.
+		return err
+	}
+	return cmp.Or(t.index().markScanned(time.Now()), t.copyIgnored(ctx))
 }
 
-// publish has write bring the checkout's files in line with the stack, gives the worker a view of them, and saves.
-func (t *tree) publish(ctx context.Context, write func() error) error {
-	merged, err := t.store.merged()
+// writeCheckout writes the files and meanwhile prepares the worker's .git. It then installs that, and saves the record.
+func (t *worktree) writeCheckout(ctx context.Context) error {
+	work, err := t.unmerged(ctx)
 	if err != nil {
 		return err
 	}
-	in, err := t.store.incoming(ctx, t.Stack, setOf(merged))
+	temp, err := t.store.tempDir()
 	if err != nil {
 		return err
 	}
-	scratch, remove, err := t.store.scratch()
-	if err != nil {
-		return err
-	}
-	defer remove()
-	v := t.viewIn(filepath.Join(scratch, "git"))
-	var exclude []byte
-	err = together(write, func() error { return v.prepare(ctx, in.from) }, func() (err error) {
-		exclude = t.store.excludes(ctx)
-		t.Conflicts, err = t.store.unresolved(ctx, in)
-		return cmp.Or(err, writeFile(t.path("exclude"), exclude))
+	defer os.RemoveAll(temp)
+	dotGit := t.newGitDir(filepath.Join(temp, "git"))
+	err = parallel(func() error { return t.writeFiles(ctx) }, func() (err error) {
+		if t.Conflicts, err = t.store.unresolved(ctx, work); err != nil {
+			return err
+		}
+		return dotGit.prepare(ctx, work.from)
 	})
 	if err != nil {
 		return err
 	}
-	if err := v.install(ctx, exclude); err != nil {
+	excludes := t.store.userExcludes(ctx)
+	if err := cmp.Or(writeFile(t.path("exclude"), excludes), dotGit.install(ctx, excludes)); err != nil {
 		return err
 	}
+	t.Filled = true
+	t.Present = true
 	t.Behind = false
 	return t.save()
 }
 
-// catchUp brings the checkout in line with a stack that has been replaced. After a crash it is simply done again.
-func (t *tree) catchUp(ctx context.Context) error {
-	if !t.Behind {
-		return nil
-	}
-	return t.publish(ctx, func() error { return t.write(ctx) })
-}
-
-// capture adds what the worker has changed since the last time to the stack.
-func (t *tree) capture(ctx context.Context) error {
+// recordChanges adds what the worker has changed since the last call to the stack, as one changeset.
+func (t *worktree) recordChanges(ctx context.Context) error {
 	if !t.onDisk() {
 		return nil
 	}
-	if err := t.catchUp(ctx); err != nil {
+	if err := t.syncCheckout(ctx); err != nil {
 		return err
 	}
-	now, err := t.scan(ctx)
-	if err != nil || now == t.tip() {
+	tree, err := t.scan(ctx)
+	if err != nil || tree == t.tip() {
 		return err
 	}
-	edits, err := t.store.git().edits(ctx, t.tip(), now)
+	edits, err := t.store.git().diffTrees(ctx, t.tip(), tree)
 	if err != nil {
 		return err
 	}
-	t.noteOwn(edits)
-	t.Stack.Parts = append(t.Stack.Parts, part{ID: rand.Text(), Author: t.ID, From: t.tip(), To: now, Upto: now, Files: pathsOf(edits)})
+	t.updateOwn(edits)
+	added := changeset{ID: rand.Text(), Author: t.ID, From: t.tip(), To: tree, Upto: tree, Files: pathsOf(edits)}
+	t.Stack.Parts = append(t.Stack.Parts, added)
 	return t.save()
 }
 
-func (t *tree) noteOwn(edits []edit) {
+// updateOwn adds the edited files to t.Own, except for sidecars of conflicts, and drops those that are as they were.
+func (t *worktree) updateOwn(edits []edit) {
 	if t.Own == nil {
 		t.Own = map[string]entry{}
 	}
-	var aids []string
-	for _, p := range t.Stack.Parts {
-		for _, m := range p.Marks {
-			aids = append(aids, m.Aids...)
-		}
+	var sidecars []string
+	for _, c := range conflictsOf(t.Stack.Parts) {
+		sidecars = append(sidecars, c.Aids...)
 	}
 	for _, e := range edits {
-		if found, changed := t.Own[e.Path]; changed && found == e.New {
+		if original, changed := t.Own[e.Path]; changed && original == e.New {
 			delete(t.Own, e.Path)
-		} else if !changed && !slices.Contains(aids, e.Path) {
+		} else if !changed && !slices.Contains(sidecars, e.Path) {
 			t.Own[e.Path] = e.Old
 		}
 	}
 }
 
 // scan records the files in the worker's directory, and returns the checkout's tree.
-func (t *tree) scan(ctx context.Context) (string, error) {
-	g, within := t.git(), cmp.Or(t.Repository.Prefix, ".")
-	others := []string{"ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", "--exclude-from=" + t.path("exclude")}
+func (t *worktree) scan(ctx context.Context) (string, error) {
+	x := t.index()
+	listNew := []string{"ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", "--exclude-from=" + t.path("exclude")}
 	for _, pattern := range t.copiedPatterns() {
-		others = append(others, "--exclude="+pattern) // in this form no .gitignore can undo it
+		listNew = append(listNew, "--exclude="+pattern) // In this form no .gitignore can override it.
 	}
 	for {
-		added, err := g.list(ctx, append(others, "--", within)...)
+		added, err := x.git.list(ctx, append(listNew, "--", cmp.Or(t.Repository.Prefix, "."))...)
 		if err != nil {
 			return "", err
 		}
-		// Git stops at a repository that the worker has made, as `cargo new` does, unless the index has something in it.
+		// Git does not look into a repository that the worker has made, as `cargo new` does, unless the index has a file
+		// in it. So each gets a placeholder, which x.scan drops, and the files are listed again.
 		var placeholders []edit
 		for _, path := range added {
 			if strings.HasSuffix(path, "/") {
 				placeholders = append(placeholders, edit{Path: path + rand.Text(), New: entry{modeFile, t.tip()}})
 			}
 		}
-		if err := g.stage(ctx, placeholders); err != nil {
+		if err := x.git.stage(ctx, placeholders); err != nil {
 			return "", err
 		}
-		x, err := t.store.readIndex(t.path("index"))
+		known, err := x.entries(ctx, t.Repository.Prefix)
 		if err != nil {
 			return "", err
 		}
-		known := x.under(t.Repository.Prefix)
-		if !slices.ContainsFunc(placeholders, func(e edit) bool { return slices.Contains(known, e.Path) }) {
-			return t.store.record(ctx, g, x, t.Repository.Prefix, slices.Concat(known, added))
+		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].absent() }) {
+			return x.scan(ctx, known, slices.AppendSeq(added, maps.Keys(known)))
 		}
 	}
 }

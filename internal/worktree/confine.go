@@ -7,22 +7,23 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
-// A worker can leave anything in its workspace, at any time, and git follows links, .git files, alternates and settings
-// wherever they lead. So for one of several users nothing is checked beforehand: git runs in a sandbox that has only
-// the workspace and the folders that the server keeps for it, and the server opens the user's files through an os.Root.
-
-// Confined returns a manager that, if on is set, reads nothing outside a workspace for it. A worktree that it
+// Confined returns a manager that, if on is set, reads nothing outside a workspace on its behalf. A worktree that it
 // registers stays confined in every process.
+//
+// A worker can leave anything in its workspace, at any time, and git follows links, .git files, alternates and settings
+// wherever they lead. So nothing is checked beforehand. Git runs in a sandbox that has only the workspace and the
+// folders that the server keeps for it, and the server opens the user's files through an os.Root.
 func (m *Manager) Confined(on bool) *Manager {
 	confined := *m
 	confined.confined = m.confined || on
 	return &confined
 }
 
-// gitFor runs git in dir on behalf of a repository, with the user's settings.
+// gitFor returns a git that runs in dir with the user's settings, and in a sandbox if r is confined.
 func (m *Manager) gitFor(r repository, dir string) git {
 	g := newGit(m.host, dir)
 	if r.Confined {
@@ -31,8 +32,8 @@ func (m *Manager) gitFor(r repository, dir string) git {
 	return g
 }
 
-// writing lets a confined git into folders of the server's.
-func (g git) writing(dirs ...string) git {
+// writable lets a confined git write in folders of the server's.
+func (g git) writable(dirs ...string) git {
 	if g.sandbox != nil {
 		wider := *g.sandbox
 		wider.Writable = slices.Concat(wider.Writable, dirs)
@@ -41,11 +42,11 @@ func (g git) writing(dirs ...string) git {
 	return g
 }
 
-// forReading keeps a named pipe from holding up an open.
-const forReading = os.O_RDONLY | syscall.O_NONBLOCK
+// readNonblocking opens a file for reading, without waiting if it is a named pipe.
+const readNonblocking = os.O_RDONLY | syscall.O_NONBLOCK
 
-// read returns one of the files that git would read for the repository. Like git, it goes on without one that it cannot.
-func (r repository) read(path string) []byte {
+// readFile returns a file that git would read for the repository. Like git, it takes an unreadable one as empty.
+func (r repository) readFile(path string) []byte {
 	open := os.OpenFile
 	if r.Confined {
 		root, err := os.OpenRoot(r.workspace())
@@ -54,9 +55,9 @@ func (r repository) read(path string) []byte {
 		}
 		defer root.Close()
 		open = root.OpenFile
-		path, _ = filepath.Rel(r.workspace(), path) // "" opens nothing
+		path, _ = fsx.Rel(r.workspace(), filepath.Clean(path)) // A path outside becomes "", which opens nothing.
 	}
-	f, err := open(path, forReading, 0)
+	f, err := open(path, readNonblocking, 0)
 	if err != nil {
 		return nil
 	}

@@ -81,5 +81,5 @@ func TestAnotherWorkspacesWorktreeIsOutOfReach(t *testing.T) {
 	w.check(elsewhere.Remove(t.Context(), "b")) // which prunes every store
 	w.has(w.diff("a"), "+kept")
 	w.check(w.In(w.work).Remove(t.Context(), "a"))
-	w.list(names(filepath.Join(w.root, "agents")), "")
+	w.list(listDir(filepath.Join(w.root, "agents")), "")
 }

@@ -3,12 +3,13 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// The sides of a conflict, as its markers name them.
+// These name the sides of a conflict in its markers.
 const (
 	ourLabel   = "current"
 	theirLabel = "incoming"
@@ -24,13 +25,117 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("the changes of %s conflict in %s", e.ID, strings.Join(e.Files, ", "))
 }
 
-// mark is a conflict in one file.
-type mark struct {
-	Path string
-	// Rulers is how many lines of the file only look like the middle of a conflict, as under a heading.
-	Rulers int
-	// Aids are files that stand in for markers where a file can hold none. The conflict lasts until they are deleted.
-	Aids []string
+func conflictsOf(changesets []changeset) (conflicts []conflict) {
+	for _, c := range changesets {
+		conflicts = append(conflicts, c.Marks...)
+	}
+	return conflicts
+}
+
+// mergeTrees merges two trees that both come from base. The result has the conflicts marked.
+func (s *store) mergeTrees(ctx context.Context, base, ours, theirs string) (tree string, conflicts []conflict, err error) {
+	switch {
+	case base == ours:
+		return theirs, nil, nil
+	case base == theirs || ours == theirs:
+		return ours, nil, nil
+	}
+	var items []string // the merged tree, and then each version of each file in conflict
+	err = withFileLock(ctx, s.lockOf(branchLock), func() (err error) {
+		if err := s.setBranches(ctx, base, ours, theirs); err != nil {
+			return err
+		}
+		items, err = s.git().config("merge.directoryRenames=false").
+			list(ctx, "merge-tree", "--write-tree", "--no-messages", "-z", ourLabel, theirLabel)
+		return err
+	})
+	if err == nil {
+		return items[0], nil, nil
+	} else if !exitedWith(err, 1) || len(items) == 0 {
+		return "", nil, err
+	}
+	var sides []edit // Old is our version, and New is theirs.
+	for _, item := range items[1:] {
+		fields, path := splitRecord(item) // mode, blob, stage
+		if len(sides) == 0 || sides[len(sides)-1].Path != path {
+			sides = append(sides, edit{Path: path})
+		}
+		switch last := &sides[len(sides)-1]; fields[2] {
+		case "2":
+			last.Old = entry{fields[0], fields[1]}
+		case "3":
+			last.New = entry{fields[0], fields[1]}
+		}
+	}
+	return s.markConflicts(ctx, ours, items[0], sides)
+}
+
+// setBranches makes a branch for each side of a merge, because merge-tree takes commits and names the markers after them.
+func (s *store) setBranches(ctx context.Context, base, ours, theirs string) error {
+	_ = os.RemoveAll(s.path("refs", "heads")) // A lock or half a branch, left by a crash, would stop update-ref.
+	parent, err := s.git().line(ctx, "commit-tree", "-m", "base", base)
+	if err != nil {
+		return err
+	}
+	var updates []string
+	for label, tree := range map[string]string{ourLabel: ours, theirLabel: theirs} {
+		commit, err := s.git().line(ctx, "commit-tree", "-m", label, "-p", parent, tree)
+		if err != nil {
+			return err
+		}
+		updates = append(updates, "update refs/heads/"+label+" "+commit)
+	}
+	return s.git().stdin(updates, "\n").do(ctx, "update-ref", "--stdin")
+}
+
+// markConflicts describes the conflicts in a merged tree, and adds sidecars for those that git could not mark in the file.
+func (s *store) markConflicts(ctx context.Context, ours, tree string, sides []edit) (string, []conflict, error) {
+	counts, err := s.markersIn(ctx, ours, tree)
+	if err != nil {
+		return "", nil, err
+	}
+	var conflicts []conflict
+	var additions []edit
+	for _, side := range sides {
+		n := counts[side.Path]
+		if added := n.after.starts - n.before.starts; added > 0 {
+			conflicts = append(conflicts, conflict{Path: side.Path, Rulers: n.after.rulers - added})
+			continue
+		}
+		sidecars, err := s.sidecars(ctx, side)
+		if err != nil {
+			return "", nil, err
+		}
+		conflicts = append(conflicts, conflict{Path: side.Path, Rulers: max(n.before.rulers, n.after.rulers), Aids: pathsOf(sidecars)})
+		additions = append(additions, sidecars...)
+		if !side.Old.absent() && !side.New.absent() {
+			additions = append(additions, side)
+		}
+	}
+	tree, err = s.git().editTree(ctx, tree, additions)
+	return tree, conflicts, err
+}
+
+// sidecars returns the files that show a conflict without markers: a note, and our version if theirs takes its place.
+func (s *store) sidecars(ctx context.Context, side edit) (sidecars []edit, err error) {
+	name := filepath.Base(side.Path)
+	describe := func(e entry) string {
+		if e.absent() {
+			return "has deleted or moved it, or has a folder or link of that name"
+		}
+		return "has the file, as it is now in " + name
+	}
+	ours := describe(side.Old)
+	if !side.Old.absent() && !side.New.absent() {
+		sidecars = []edit{{Path: side.Path + "." + ourLabel, New: side.Old}}
+		ours = "has the version in " + name + "." + ourLabel + " (delete that too)"
+	}
+	note := []string{
+		"There is a conflict in " + name + ". Make it what it should be, then delete this note.",
+		"<<<<<<< " + ourLabel, ours, "=======", describe(side.New), ">>>>>>> " + theirLabel,
+	}
+	blob, err := s.git().stdin(note, "\n").line(ctx, "hash-object", "-w", "--stdin")
+	return append(sidecars, edit{Path: side.Path + ".conflict", New: entry{modeFile, blob}}), err
 }
 
 // markers counts the lines of a text that start, divide and end a conflict.
@@ -50,184 +155,46 @@ func countMarkers(content string) (n markers) {
 	return n
 }
 
-// combine merges two trees that both come from base. The result has the conflicts marked.
-func (s *store) combine(ctx context.Context, base, ours, theirs string) (tree string, marks []mark, err error) {
-	switch {
-	case base == ours:
-		return theirs, nil, nil
-	case base == theirs || ours == theirs:
-		return ours, nil, nil
-	}
-	items, err := s.mergeTree(ctx, base, ours, theirs)
-	if err == nil {
-		return items[0], nil, nil
-	} else if !exitedWith(err, 1) || len(items) == 0 {
-		return "", nil, err
-	}
-	var sides []edit // Old is our side, New theirs
-	for _, item := range items[1:] {
-		header, path, _ := strings.Cut(item, "\t")
-		if len(sides) == 0 || sides[len(sides)-1].Path != path {
-			sides = append(sides, edit{Path: path})
-		}
-		switch f, last := strings.Fields(header), &sides[len(sides)-1]; f[2] {
-		case "2":
-			last.Old = entry{f[0], f[1]}
-		case "3":
-			last.New = entry{f[0], f[1]}
-		}
-	}
-	return s.markUp(ctx, ours, items[0], sides)
-}
-
-// mergeTree runs git's merge. That takes commits, and labels the markers with their names, hence the two branches.
-func (s *store) mergeTree(ctx context.Context, base, ours, theirs string) ([]string, error) {
-	unlock, err := s.lock(ctx, "labels")
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	g := s.git()
-	parent, err := g.line(ctx, "commit-tree", "-m", "base", base)
-	if err != nil {
-		return nil, err
-	}
-	for label, tree := range map[string]string{ourLabel: ours, theirLabel: theirs} {
-		commit, err := g.run(ctx, "commit-tree", "-m", label, "-p", parent, tree)
-		if err != nil {
-			return nil, err
-		}
-		if err := writeFile(s.path("refs", "heads", label), []byte(commit)); err != nil {
-			return nil, err
-		}
-	}
-	return g.set("merge.directoryRenames=false").list(ctx, "merge-tree", "--write-tree", "--no-messages", "-z", ourLabel, theirLabel)
-}
-
-// markUp describes the conflicts in a merged tree, and adds aids for those that git could not mark in the file.
-func (s *store) markUp(ctx context.Context, ours, tree string, sides []edit) (string, []mark, error) {
-	edits, err := s.git().edits(ctx, ours, tree)
-	if err != nil {
-		return "", nil, err
-	}
-	conflicted := setOf(pathsOf(sides))
-	counts, err := s.markersIn(ctx, slices.DeleteFunc(edits, func(e edit) bool { return !conflicted[e.Path] }))
-	if err != nil {
-		return "", nil, err
-	}
-	var marks []mark
-	var additions []edit
-	for _, side := range sides {
-		n := counts[side.Path]
-		if added := n.after.starts - n.before.starts; added > 0 {
-			marks = append(marks, mark{Path: side.Path, Rulers: n.after.rulers - added})
-			continue
-		}
-		aids, err := s.aids(ctx, side)
-		if err != nil {
-			return "", nil, err
-		}
-		marks = append(marks, mark{Path: side.Path, Rulers: max(n.before.rulers, n.after.rulers), Aids: pathsOf(aids)})
-		additions = append(additions, aids...)
-		if !side.Old.absent() && !side.New.absent() {
-			additions = append(additions, side)
-		}
-	}
-	tree, err = s.amend(ctx, tree, additions)
-	return tree, marks, err
-}
-
-// aids returns a note on a conflict that has no markers, and our version of the file if theirs takes its place.
-func (s *store) aids(ctx context.Context, side edit) (aids []edit, err error) {
-	name := filepath.Base(side.Path)
-	ours, theirs := "has the file, as it is now in "+name, "has the file, as it is now in "+name
-	switch {
-	case side.Old.absent():
-		ours = "has deleted or moved it, or has a folder or link of that name"
-		if side.New.absent() {
-			theirs = ours
-		}
-	case side.New.absent():
-		theirs = "has deleted or moved it, or has a folder or link of that name"
-	default:
-		aids = []edit{{Path: side.Path + "." + ourLabel, New: side.Old}}
-		ours = "has the version in " + name + "." + ourLabel + " (delete that too)"
-	}
-	note := []string{
-		"There is a conflict in " + name + ". Make it what it should be, then delete this note.",
-		"<<<<<<< " + ourLabel, ours, "=======", theirs, ">>>>>>> " + theirLabel,
-	}
-	blob, err := s.git().feed(note, "\n").line(ctx, "hash-object", "-w", "--stdin")
-	return append(aids, edit{Path: side.Path + ".conflict", New: entry{modeFile, blob}}), err
-}
-
-// amend returns a tree with edits made. Unlike an index, fast-import reads only the folders that they touch.
-func (s *store) amend(ctx context.Context, tree string, edits []edit) (string, error) {
-	if len(edits) == 0 {
-		return tree, nil
-	}
-	script := []string{"commit refs/amend", "committer <> 0 +0000", "data 0", "M 040000 " + tree + ` ""`}
-	for _, e := range edits {
-		if e.New.absent() {
-			script = append(script, "D "+quote(e.Path))
-		} else {
-			script = append(script, "M "+e.New.Mode+" "+e.New.Blob+" "+quote(e.Path))
-		}
-	}
-	script = append(script, `ls ""`, "", "reset refs/amend") // so no ref is written
-	// What stays in a pack is never pruned.
-	answer, err := s.git().set("fastimport.unpackLimit=1000000", "core.fsync=none").feed(script, "\n").line(ctx, "fast-import", "--quiet")
-	return strings.TrimSpace(strings.TrimPrefix(answer, "040000 tree ")), err
-}
-
 type markerChange struct{ before, after markers }
 
-// markersIn counts markers on both sides of each edit that leaves a file.
-func (s *store) markersIn(ctx context.Context, edits []edit) (map[string]markerChange, error) {
-	var entries []entry
-	for _, e := range edits {
-		entries = append(entries, e.Old, e.New)
+// markersIn counts the markers, before and after, in each file that the tree to adds to the tree from or changes.
+func (s *store) markersIn(ctx context.Context, from, to string) (map[string]markerChange, error) {
+	edits, err := s.git().diffTrees(ctx, from, to)
+	if err != nil {
+		return nil, err
 	}
-	contents, err := s.git().contents(ctx, entries)
+	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New.absent() })
+	contents, err := s.git().readBlobs(ctx, edits)
 	counts := map[string]markerChange{}
 	for _, e := range edits {
-		if !e.New.absent() {
-			counts[e.Path] = markerChange{countMarkers(contents[e.Old.Blob]), countMarkers(contents[e.New.Blob])}
-		}
+		counts[e.Path] = markerChange{countMarkers(contents[e.Old.Blob]), countMarkers(contents[e.New.Blob])}
 	}
 	return counts, err
 }
 
-// unresolved returns the files in which work still has markers of ours, wherever its worker has moved them.
-func (s *store) unresolved(ctx context.Context, in incoming) ([]string, error) {
-	var marks []mark
-	for _, p := range in.parts {
-		marks = append(marks, p.Marks...)
-	}
-	if len(marks) == 0 {
+// unresolved returns the files of work that still have markers or sidecars, wherever its worker has moved the markers.
+func (s *store) unresolved(ctx context.Context, work delta) (files []string, err error) {
+	conflicts := conflictsOf(work.changesets)
+	if len(conflicts) == 0 {
 		return nil, nil
 	}
-	edits, err := s.git().edits(ctx, in.from, in.to)
+	counts, err := s.markersIn(ctx, work.from, work.to)
 	if err != nil {
 		return nil, err
 	}
-	counts, err := s.markersIn(ctx, edits)
-	if err != nil {
-		return nil, err
-	}
-	var files []string
-	rulers := map[string]int{}
-	for _, m := range marks {
-		rulers[m.Path] = max(rulers[m.Path], m.Rulers)
-		for _, aid := range m.Aids {
-			if _, there := counts[aid]; there {
-				files = append(files, m.Path, aid)
+	ownRulers := map[string]int{}
+	for _, c := range conflicts {
+		ownRulers[c.Path] = max(ownRulers[c.Path], c.Rulers)
+		for _, sidecar := range c.Aids {
+			if _, there := counts[sidecar]; there {
+				files = append(files, c.Path, sidecar)
 			}
 		}
 	}
 	for path, n := range counts {
-		allowed, marked := rulers[path]
-		if n.after.starts > n.before.starts || n.after.ends > n.before.ends || marked && n.after.rulers > max(allowed, n.before.rulers) {
+		allowed, conflicted := ownRulers[path]
+		strayRuler := conflicted && n.after.rulers > max(allowed, n.before.rulers)
+		if n.after.starts > n.before.starts || n.after.ends > n.before.ends || strayRuler {
 			files = append(files, path)
 		}
 	}

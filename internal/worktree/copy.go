@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,13 +20,13 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// maxScript is the size up to which a file is searched for the workspace's path.
-const maxScript = 1 << 20
+// maxScriptSize is the size up to which a file is searched for the repository's path.
+const maxScriptSize = 1 << 20
 
-// bringAlong copies ignored paths into the checkout.
-func (t *tree) bringAlong(ctx context.Context, paths []string) error {
-	if t.Copied = paths; len(paths) == 0 {
-		return nil
+// copyIgnored copies the ignored paths that t.Copy names into the checkout, and lists them in t.Copied.
+func (t *worktree) copyIgnored(ctx context.Context) (err error) {
+	if t.Copied, err = t.findIgnored(ctx); err != nil || len(t.Copied) == 0 {
+		return err
 	}
 	source, err := os.OpenRoot(t.Repository.Top)
 	if err != nil {
@@ -36,17 +35,10 @@ func (t *tree) bringAlong(ctx context.Context, paths []string) error {
 	defer source.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	c := copier{
-		source: source, from: t.Repository.Top, to: t.top(), group: group,
-		mention: regexp.MustCompile(regexp.QuoteMeta(t.Repository.Top) + `([/\\'":;\s]|$)`),
-	}
+	mention := regexp.MustCompile(regexp.QuoteMeta(t.Repository.Top) + `([/\\'":;\s]|$)`)
+	c := copier{source: source, from: t.Repository.Top, to: t.top(), mention: mention, group: group}
 	for _, name := range t.Copied {
-		group.Go(func() error {
-			if err := os.MkdirAll(filepath.Join(c.to, path.Dir(name)), 0o777); err != nil {
-				return err
-			}
-			return c.enter(path.Dir(name), func(dir *os.Root) error { return c.copy(ctx, dir, name) })
-		})
+		group.Go(func() error { return c.copyAll(ctx, path.Dir(name), path.Base(name)) })
 	}
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("%w (worktree_copy says what is copied)", err)
@@ -54,46 +46,47 @@ func (t *tree) bringAlong(ctx context.Context, paths []string) error {
 	return nil
 }
 
-// ignoredPaths returns the paths of the plan that the workspace has, and the checkout, whose folders are dirs, lacks.
-func (t *tree) ignoredPaths(dirs []string) []string {
-	source := foldersIn(t.Repository.Top)
-	target := foldersIn(t.top())
-	found := map[string]bool{}
+// findIgnored returns the paths that t.Copy names, which the workspace has and the checkout lacks. None is within another.
+func (t *worktree) findIgnored(ctx context.Context) (paths []string, err error) {
+	dirs, err := t.store.git().list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", t.tip())
+	if err != nil {
+		return nil, err
+	}
+	source := newDirTree(t.Repository.Top)
+	target := newDirTree(t.top())
+	var found []string
 	for _, name := range t.Copy {
 		name = strings.TrimSuffix(filepath.ToSlash(name), "/")
+		if !filepath.IsLocal(name) || slices.Contains(strings.Split(name, "/"), ".git") {
+			continue
+		}
 		places := []string{t.Repository.Prefix}
 		if !strings.Contains(name, "/") {
 			places = slices.Concat(places, dirs, []string{"."})
 		}
-		if !filepath.IsLocal(name) || slices.Contains(strings.Split(name, "/"), ".git") {
-			continue
-		}
 		for _, dir := range places {
-			at := path.Join(dir, name)
-			if exists(filepath.Join(source.top, at)) && source.isReal(path.Dir(at)) && target.isFree(at) {
-				found[at] = true
+			candidate := path.Join(dir, name)
+			if _, err := source.lstat(candidate); err == nil && target.isFree(candidate) {
+				found = append(found, candidate)
 			}
 		}
 	}
-	var paths []string
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		if !slices.ContainsFunc(paths, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
+	slices.Sort(found)
+	for _, name := range found {
+		if !withinAny(paths, name) {
 			paths = append(paths, name)
 		}
 	}
-	return paths
+	return paths, nil
 }
 
-// isFree reports whether name can be made without replacing a file or passing through a link.
-func (f folders) isFree(name string) bool {
-	dir := path.Dir(name)
-	return !exists(filepath.Join(f.top, name)) && (f.isReal(dir) || f.isFree(dir))
+func withinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fsx.Within(dir, path) })
 }
 
 // copiedPatterns returns ignore rules for exactly the copied paths.
-func (t *tree) copiedPatterns() []string {
+func (t *worktree) copiedPatterns() (patterns []string) {
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `)
-	var patterns []string
 	for _, name := range t.Copied {
 		patterns = append(patterns, "/"+escape.Replace(name))
 	}
@@ -103,60 +96,30 @@ func (t *tree) copiedPatterns() []string {
 // copier copies from the repository's folder to the checkout, so that the copy refers to the checkout wherever the
 // original refers to the repository. It makes no hard links, through which a worker could alter the originals.
 type copier struct {
-	source   *os.Root // at from
+	source   *os.Root // is opened at from, so no link that is swapped in meanwhile can lead out of it
 	from, to string
-	mention  *regexp.Regexp
+	mention  *regexp.Regexp // matches from in a text
 	group    *errgroup.Group
 }
 
-// enter calls f with a folder of the source. No link that is swapped in meanwhile can lead out of it.
-func (c copier) enter(name string, f func(dir *os.Root) error) error {
+// copyAll copies the given entries of the folder name, or all of them if none is given.
+func (c copier) copyAll(ctx context.Context, name string, entries ...string) error {
 	dir, err := c.source.OpenRoot(name)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return f(dir)
-}
-
-// copy copies name, which lies in dir.
-func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
-	to := filepath.Join(c.to, name)
-	info, err := dir.Lstat(path.Base(name))
-	switch {
-	case errors.Is(err, fs.ErrNotExist): // a cache that is in use
-		return nil
-	case err != nil || ctx.Err() != nil:
-		return cmp.Or(err, ctx.Err())
-	case info.IsDir():
-		job := func() error { return c.enter(name, func(inner *os.Root) error { return c.folder(ctx, inner, name) }) }
-		if c.group.TryGo(job) {
-			return nil
+	if len(entries) == 0 {
+		listing, err := dir.Open(".")
+		if err != nil {
+			return err
 		}
-		return job()
-	case info.Mode()&fs.ModeSymlink != 0:
-		return c.link(dir, filepath.Join(c.from, name), to)
-	case !info.Mode().IsRegular():
-		return nil
+		entries, err = listing.Readdirnames(0)
+		if err := cmp.Or(err, listing.Close()); err != nil {
+			return err
+		}
 	}
-	source, err := dir.OpenFile(path.Base(name), forReading, 0)
-	if err != nil {
-		return fmt.Errorf("copy %s: %w", name, err)
-	}
-	defer source.Close()
-	if info.Size() <= maxScript && holdsPaths(name) {
-		return c.script(source, to, info.Mode().Perm())
-	}
-	return copyFile(source, to, info)
-}
-
-func (c copier) folder(ctx context.Context, dir *os.Root, name string) error {
-	listing, err := dir.Open(".")
-	if err != nil {
-		return err
-	}
-	entries, err := listing.Readdirnames(0)
-	if err = cmp.Or(err, listing.Close(), os.Mkdir(filepath.Join(c.to, name), 0o777)); err != nil {
+	if err := os.MkdirAll(filepath.Join(c.to, name), 0o777); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -167,31 +130,60 @@ func (c copier) folder(ctx context.Context, dir *os.Root, name string) error {
 	return nil
 }
 
-func (c copier) link(dir *os.Root, from, to string) error {
+// copy copies name, which is an entry of dir. A folder gets a goroutine of its own if the group has room for one.
+func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
+	to := filepath.Join(c.to, name)
+	info, err := dir.Lstat(path.Base(name))
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // Files come and go in a cache that is in use.
+		return nil
+	case err != nil || ctx.Err() != nil:
+		return cmp.Or(err, ctx.Err())
+	case info.IsDir():
+		if c.group.TryGo(func() error { return c.copyAll(ctx, name) }) {
+			return nil
+		}
+		return c.copyAll(ctx, name)
+	case info.Mode()&fs.ModeSymlink != 0:
+		return c.copyLink(dir, filepath.Join(c.from, name), to)
+	case !info.Mode().IsRegular():
+		return nil
+	}
+	source, err := dir.OpenFile(path.Base(name), readNonblocking, 0)
+	if err != nil {
+		return fmt.Errorf("copy %s: %w", name, err)
+	}
+	defer source.Close()
+	if info.Size() <= maxScriptSize && mayHoldPaths(name) {
+		return c.copyScript(source, to, info.Mode().Perm())
+	}
+	return copyFile(source, to, info)
+}
+
+// copyLink copies a link. One into the repository leads into the checkout, and any other leads where it did.
+func (c copier) copyLink(dir *os.Root, from, to string) error {
 	target, err := dir.Readlink(filepath.Base(from))
 	if err != nil {
 		return err
 	}
-	whole := filepath.Clean(target)
-	if !filepath.IsAbs(target) {
-		whole = filepath.Join(filepath.Dir(from), target)
-	}
-	if !fsx.Within(c.from, whole) {
-		target = whole
+	absolute := filepath.Clean(fsx.Abs(filepath.Dir(from), target))
+	if inside, ok := fsx.Rel(c.from, absolute); !ok {
+		target = absolute
 	} else if filepath.IsAbs(target) {
-		target = c.to + strings.TrimPrefix(whole, c.from)
+		target = filepath.Join(c.to, inside)
 	}
 	return os.Symlink(target, to)
 }
 
-// holdsPaths reports whether installers write absolute paths into such a file: launchers, and Python's editable installs.
-func holdsPaths(name string) bool {
-	dir, file := path.Base(path.Dir(name)), path.Base(name)
-	return dir == "bin" || dir == ".bin" || dir == "Scripts" || path.Ext(file) == ".pth" || path.Ext(file) == ".egg-link" ||
-		dir == "site-packages" && strings.Contains(file, "editable")
+// mayHoldPaths reports whether installers write absolute paths into such a file: launchers, and Python's editable installs.
+func mayHoldPaths(name string) bool {
+	dir := path.Base(path.Dir(name))
+	return dir == "bin" || dir == ".bin" || dir == "Scripts" || path.Ext(name) == ".pth" || path.Ext(name) == ".egg-link" ||
+		(dir == "site-packages" && strings.Contains(path.Base(name), "editable"))
 }
 
-func (c copier) script(source io.Reader, to string, mode fs.FileMode) error {
+// copyScript copies a file and, unless it is binary, replaces the repository's path in it by the checkout's.
+func (c copier) copyScript(source io.Reader, to string, mode fs.FileMode) error {
 	data, err := io.ReadAll(source)
 	if err != nil {
 		return err
@@ -200,15 +192,16 @@ func (c copier) script(source io.Reader, to string, mode fs.FileMode) error {
 	if !strings.Contains(content, "\x00") {
 		content = c.mention.ReplaceAllString(content, strings.ReplaceAll(c.to, "$", "$$")+"$1")
 	}
-	// The system ends a #! line's program at the first space. This start is both shell and Python.
-	if first, rest, _ := strings.Cut(content, "\n"); strings.HasPrefix(first, "#!"+c.to) && strings.Contains(c.to, " ") && strings.Contains(first, "python") {
-		program, options, _ := strings.Cut(first[len("#!"+c.to):], " ")
+	// The system ends a #! line's program at the first space. This replacement is valid as both shell and Python.
+	first, rest, _ := strings.Cut(content, "\n")
+	if command, ok := strings.CutPrefix(first, "#!"+c.to); ok && strings.Contains(c.to, " ") && strings.Contains(first, "python") {
+		program, options, _ := strings.Cut(command, " ")
 		content = fmt.Sprintf("#!/bin/sh\n'''exec' %q %s \"$0\" \"$@\"\n' '''\n%s", c.to+program, options, rest)
 	}
 	return os.WriteFile(to, []byte(content), mode)
 }
 
-// copyFile shares the blocks where Linux's file system can, and keeps the time, which compiled caches go by.
+// copyFile shares the blocks where Linux's file system can, and keeps the time, on which compiled caches depend.
 func copyFile(source *os.File, to string, info fs.FileInfo) error {
 	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
 	if err != nil {

@@ -1,13 +1,11 @@
 package worktree
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/gob"
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"time"
 
@@ -16,42 +14,17 @@ import (
 
 const lockRetry = 5 * time.Millisecond
 
-// lock waits for a lock that ends with this process at the latest.
-func lock(ctx context.Context, path string) (unlock func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	l := flock.New(path)
-	if _, err := l.TryLockContext(ctx, lockRetry); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return func() { _ = l.Close() }, nil
-}
-
-// save replaces a file in one step. The form is gob, because JSON would alter file names that are not UTF-8.
-func save[T any](path string, value T) error {
+// withFileLock calls f under a lock that holds across processes. The system releases it if this process dies.
+func withFileLock(ctx context.Context, path string, f func() error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.Create(path + ".new")
-	if err != nil {
-		return err
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+		return fmt.Errorf("lock %s: %w", path, err)
 	}
-	if err := cmp.Or(gob.NewEncoder(f).Encode(value), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
-}
-
-func load[T any](path string) (value T, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return value, err
-	}
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&value); err != nil {
-		return value, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return value, nil
+	defer lock.Close()
+	return f()
 }
 
 func writeFile(path string, data []byte) error {
@@ -66,26 +39,80 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// names lists a folder, which may be missing.
-func names(dir string) []string {
-	entries, _ := os.ReadDir(dir)
-	list := make([]string, len(entries))
-	for i, entry := range entries {
-		list[i] = entry.Name()
+// modTime returns when a file was modified, or the zero time if it is missing.
+func modTime(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
 	}
-	return list
+	return info.ModTime()
 }
 
-// removeAll also removes read-only folders, as Go's module cache makes them.
+// listDir returns the names in a folder, which may be missing.
+func listDir(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// removeAll is os.RemoveAll that also removes read-only folders, such as those of Go's module cache.
 func removeAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
 	}
 	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700) // what this misses, the second try reports
+			_ = os.Chmod(name, 0o700) // The second RemoveAll reports what this misses.
 		}
 		return nil
 	})
 	return os.RemoveAll(path)
+}
+
+// fileStatus is what lstat tells of a path.
+type fileStatus struct {
+	isDir   bool
+	isBlob  bool      // it is a regular file or a link, which git can record
+	changed time.Time // when it was last written
+}
+
+// dirTree looks at paths under top as git does: what lies behind a link does not exist. It looks at each folder once.
+type dirTree struct {
+	top  string
+	dirs map[string]error // the results of checkDir
+}
+
+func newDirTree(top string) dirTree { return dirTree{top, map[string]error{".": nil}} }
+
+func (d dirTree) lstat(name string) (fileStatus, error) {
+	if !filepath.IsLocal(name) { // A damaged index or tree can hold any path.
+		return fileStatus{}, fs.ErrNotExist
+	}
+	if err := d.checkDir(path.Dir(name)); err != nil {
+		return fileStatus{}, err
+	}
+	return lstat(filepath.Join(d.top, name))
+}
+
+// checkDir returns nil if dir is a folder, and fs.ErrNotExist if it is missing or something else.
+func (d dirTree) checkDir(dir string) error {
+	if err, known := d.dirs[dir]; known {
+		return err
+	}
+	status, err := d.lstat(dir)
+	if err == nil && !status.isDir {
+		err = fs.ErrNotExist
+	}
+	d.dirs[dir] = err
+	return err
+}
+
+func (d dirTree) isDir(dir string) bool { return d.checkDir(dir) == nil }
+
+// isFree reports whether name can be made without replacing a file or passing through a link.
+func (d dirTree) isFree(name string) bool {
+	dir := path.Dir(name)
+	return !exists(filepath.Join(d.top, name)) && (d.isDir(dir) || d.isFree(dir))
 }

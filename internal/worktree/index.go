@@ -1,190 +1,99 @@
 package worktree
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
+	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
 )
 
-// Git compares times in whole seconds, and so reads again every file of a checkout that is as young as its index. The
-// index has the nanoseconds too (see gitformat-index). So the files are compared here, and git hears only of those that
-// differ. The time of an index file is when its entries were last compared.
-
-// status is what an index holds of a file, beside its name and blob.
-type status [10]uint32
-
-// These are places in a status. A time has two: seconds and nanoseconds.
-const (
-	inodeChanged = 0
-	modified     = 2
-	device       = 4
-	fileMode     = 6
-	fileSize     = 9
-)
-
-func (s status) time(place int) time.Time { return time.Unix(int64(s[place]), int64(s[place+1])) }
-
-// settled reports whether any write after moment must have given the file another status. Its clock goes in ticks, of
-// up to two seconds where the file system keeps no fractions.
-func (s status) settled(moment time.Time) bool {
-	tick := 20 * time.Millisecond
-	if s[modified+1] == 0 {
-		tick = 2 * time.Second
-	}
-	return s.time(modified).Add(tick).Before(moment)
-}
-
-// indexEntry is a file in an index.
-type indexEntry struct {
-	name   string
-	status status
-	offset int
-}
-
-// index is one of the store's index files, whose lock the caller holds.
+// index records the files under one folder in the store, through an index file that only the server uses.
+//
+// Git compares file times in whole seconds. So it misses a write that keeps the size and the modification time and falls
+// in the same second as the write before. To be safe from most such writes, it also reads again every file that is as
+// young as the index, which is most of a new checkout. The time of the last scan, kept as that of a stamp file, settles
+// both: git is made to read each file that was written since, and to trust its own comparison for the rest.
 type index struct {
-	path     string
-	data     []byte // without the checksum
-	entries  []indexEntry
-	compared time.Time
-	fresh    bool // its entries have only just been read from the files
+	git  git
+	path string
 }
 
-// readIndex reads an index. One that is missing is empty.
-func (s *store) readIndex(path string) (*index, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &index{path: path}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	hashSize := s.repository.newHash().Size()
-	body := data[:max(0, len(data)-hashSize)]
-	entries, ok := parseIndex(body, hashSize)
-	if !ok || !bytes.Equal(s.sealed(slices.Clip(body)), data) {
-		return nil, fmt.Errorf("%s is damaged", path)
-	}
-	return &index{path: path, data: body, entries: entries, compared: info.ModTime()}, nil
+// openIndex returns the index at path for the files under top. The caller must hold the lock that guards it.
+func openIndex(g git, top, path string) index {
+	_ = os.Remove(path + ".lock") // So git's own lock can only be left from a process that died.
+	return index{g.workTree(top, path), path}
 }
 
-const indexHeader = "DIRC\x00\x00\x00\x02"
+func (x index) stamp() string { return x.path + ".scanned" }
 
-func parseIndex(data []byte, hashSize int) (entries []indexEntry, ok bool) {
-	offset := len(indexHeader) + 4
-	if len(data) < offset || !bytes.HasPrefix(data, []byte(indexHeader)) {
-		return nil, false
-	}
-	count, fixed := binary.BigEndian.Uint32(data[len(indexHeader):]), 4*len(status{})+hashSize+2
-	entries = make([]indexEntry, 0, min(count, uint32(len(data)/fixed)))
-	for range count {
-		name, _, whole := bytes.Cut(data[min(offset+fixed, len(data)):], []byte{0})
-		if !whole {
-			return nil, false
-		}
-		e := indexEntry{name: string(name), offset: offset}
-		for i := range e.status {
-			e.status[i] = binary.BigEndian.Uint32(data[offset+4*i:])
-		}
-		entries, offset = append(entries, e), offset+(fixed+len(name)+8)&^7
-	}
-	return entries, true
+// markScanned notes that the index was right about every file at moment.
+func (x index) markScanned(moment time.Time) error {
+	return errors.Join(writeFile(x.stamp(), nil), os.Chtimes(x.stamp(), moment, moment))
 }
 
-// under returns the files whose names start with prefix.
-func (x *index) under(prefix string) (names []string) {
-	for _, e := range x.entries {
-		if strings.HasPrefix(e.name, prefix) {
-			names = append(names, e.name)
-		}
-	}
-	return names
+// trusting returns a git that reads no file merely because it is as young as the index. It is good for one command.
+func (x index) trusting() git {
+	_ = os.Chtimes(x.path, time.Time{}, time.Now().Add(time.Second)) // A failure only costs time.
+	return x.git
 }
 
-// unchanged returns those of the index's files that are certainly as it has them.
-func (x *index) unchanged(top string) (set, error) {
-	root, err := os.OpenRoot(top)
-	if err != nil {
-		return nil, err
+// entries returns the files in the index whose paths start with prefix.
+func (x index) entries(ctx context.Context, prefix string) (map[string]entry, error) {
+	lines, err := x.git.list(ctx, "ls-files", "-z", "--stage", "--", cmp.Or(prefix, "."))
+	entries := make(map[string]entry, len(lines))
+	for _, line := range lines {
+		fields, path := splitRecord(line)
+		entries[path] = entry{fields[0], fields[1]}
 	}
-	defer root.Close()
-	same := make([]bool, len(x.entries))
-	inShares(len(same), func(from, to int) {
-		disk := reader{top: root}
-		defer disk.close()
-		for i := from; i < to; i++ {
-			e := x.entries[i]
-			same[i] = e.status.settled(x.compared) && (x.fresh || disk.has(e.name, e.status))
-		}
-	})
-	files, disk := make(set, len(same)), foldersIn(top)
-	for i, e := range x.entries {
-		if same[i] && disk.isReal(path.Dir(e.name)) {
-			files[e.name] = true
-		}
-	}
-	return files, nil
+	return entries, err
 }
 
-// record makes an index hold those of paths that are files or links in g's folder, and returns its tree.
-// Entries outside prefix stay as they are.
-func (s *store) record(ctx context.Context, g git, x *index, prefix string, paths []string) (string, error) {
+// scan replaces the entries in old by those of paths that are files or links on disk, and returns the index's tree.
+func (x index) scan(ctx context.Context, old map[string]entry, paths []string) (tree string, err error) {
 	started := time.Now()
-	unchanged, err := x.unchanged(g.dir)
-	if err != nil {
+	lastScan := modTime(x.stamp())
+	disk := newDirTree(x.git.dir)
+	files := set{}
+	var resets []edit // An entry that is staged again loses its times, so git has to read the file.
+	for _, path := range paths {
+		status, err := disk.lstat(path)
+		if errors.Is(err, fs.ErrNotExist) || (err == nil && !status.isBlob) || strings.HasSuffix(path, "/") {
+			continue
+		}
+		files[path] = true // After any other error too: git then reports it, and it does not pass for a deletion.
+		if e, known := old[path]; known && !certainlyBefore(status.changed, lastScan) {
+			resets = append(resets, edit{Path: path, New: e})
+		}
+	}
+	for path, e := range old {
+		if !files[path] {
+			resets = append(resets, edit{Path: path, Old: e})
+		}
+	}
+	if err := x.trusting().stage(ctx, resets); err != nil {
 		return "", err
 	}
-	wanted := setOf(paths)
-	files := filesAmong(g.dir, slices.DeleteFunc(paths, func(name string) bool { return unchanged[name] }))
-	stale := setOf(files)
-	var gone []string
-	for _, e := range x.entries {
-		if stale[e.name] { // with no time, git has to read it
-			clear(x.data[e.offset+4*inodeChanged : e.offset+4*device])
-		} else if strings.HasPrefix(e.name, prefix) && (!unchanged[e.name] || !wanted[e.name]) {
-			gone = append(gone, e.name)
-		}
+	g := x.trusting().stdin(slices.Sorted(maps.Keys(files)), "\x00")
+	if err := g.do(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		return "", err
 	}
-	if len(x.entries) > 0 && len(gone)+len(files) > 0 {
-		// No entry that is left is in doubt, and the later time keeps git from doubting them.
-		next := x.path + ".new"
-		if err := cmp.Or(writeFile(next, s.sealed(x.data)), os.Chtimes(next, time.Time{}, started.Add(time.Second))); err != nil {
-			return "", err
-		}
-		if err := os.Rename(next, x.path); err != nil {
-			return "", err
-		}
+	if tree, err = x.trusting().line(ctx, "write-tree"); err != nil {
+		return "", err
 	}
-	tree, err := g.update(ctx, gone, files)
-	if err == nil && exists(x.path) {
-		err = os.Chtimes(x.path, time.Time{}, started)
-	}
-	return tree, err
+	return tree, x.markScanned(started)
 }
 
-// update takes gone out of the index, reads files into it, and returns its tree.
-func (g git) update(ctx context.Context, gone, files []string) (string, error) {
-	if len(gone) > 0 {
-		if err := g.feed(gone, "\x00").do(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
-			return "", err
-		}
+// certainlyBefore reports whether a file's time lies before moment, although a file system's clock goes in ticks. Those
+// last up to two seconds where it keeps no fractions.
+func certainlyBefore(fileTime, moment time.Time) bool {
+	tick := 20 * time.Millisecond
+	if fileTime.Nanosecond() == 0 {
+		tick = 2 * time.Second
 	}
-	if len(files) > 0 {
-		if err := g.feed(files, "\x00").do(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
-			return "", err
-		}
-	}
-	return g.line(ctx, "write-tree")
+	return fileTime.Add(tick).Before(moment)
 }

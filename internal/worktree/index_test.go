@@ -3,8 +3,11 @@
 package worktree
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
@@ -20,33 +23,36 @@ func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
 	w.sh(w.work, "echo 3 > same")
 	w.equal(w.read(w.worker("b", "true"), "same"), "3\n")
 }
-
-func TestOnlyWhatDiffersIsReadAgain(t *testing.T) {
-	w := newWorld(t, "mkdir d; touch d/old d/new tool; chmod +x tool; ln -s code link; touch -ht 200001010000 code tool link d/*")
-	w.base(w.work, "")
-	w.sh(w.work, "echo new > d/new")
-	s, err := w.storeFor(t.Context(), w.work)
+func TestOnlyAFileThatWasWrittenIsReadAgain(t *testing.T) {
+	w := emptyWorld(t)
+	w.sh(w.work, "git init -q; echo kept > kept; ln -s kept link; echo rewritten > rewritten")
+	status, err := lstat(filepath.Join(w.work, "rewritten"))
 	w.check(err)
-	x, err := s.readIndex(s.path("index"))
-	w.check(err)
-	unchanged, err := x.unchanged(w.work)
-	w.check(err)
-	for _, name := range []string{"code", "tool", "link", "d/old", "d/new"} {
-		if unchanged[name] == (name == "d/new") {
-			t.Error(filepath.Join(w.work, name), "unchanged:", unchanged[name])
-		}
+	for !certainlyBefore(status.changed, time.Now()) { // until the file system's clock has ticked
+		time.Sleep(time.Millisecond)
 	}
+	w.base(w.work, "")
+
+	// Git renews the time of an object whenever it reads a file with that content.
+	w.sh(w.root, "touch -t 200001010000 stores/*/objects/??/*")
+	w.sh(w.work, "echo rewritten > rewritten")
+	w.base(w.work, "")
+	renewed := w.sh(w.root, `cd stores/*/objects; find ?? -type f -mtime -1 | tr -d / | git --git-dir .. cat-file --batch`)
+	w.has(renewed, "blob 10\nrewritten", "!\nkept")
 }
 
-func FuzzParseIndex(f *testing.F) {
-	f.Add(encodeIndex([]seeded{{name: "a", blob: "01234567890123456789"}, {name: "b/c", blob: "01234567890123456789"}}))
-	f.Add([]byte(indexHeader + "\xff\xff\xff\xff"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, _ := parseIndex(data, 20)
-		for _, e := range entries {
-			if string(data[e.offset+62:][:len(e.name)]) != e.name {
-				t.Errorf("%q is not at %d", e.name, e.offset)
-			}
-		}
-	})
+func TestAnUnreadableFolderIsNoDeletion(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root can read every folder")
+	}
+	for _, file := range []string{"locked/file", "locked/deep/file"} {
+		t.Run(file, func(t *testing.T) {
+			w := newWorld(t, "mkdir -p locked/deep; touch "+file)
+			dir := w.worker("a", "chmod 0 locked")
+			defer w.sh(dir, "chmod 755 locked")
+			files, err := w.Changed(t.Context(), "a")
+			w.list(files, "")
+			w.has(fmt.Sprint(err), file, "Permission denied")
+		})
+	}
 }

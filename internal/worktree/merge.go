@@ -2,140 +2,145 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Merge applies the unmerged changes in agents' worktrees to the workspace's files, in order and all or none, and
-// returns the files that it changed, relative to the workspace. Before anything is written, allow gets the absolute
-// path of each with every agent that changed it. A conflict is a *ConflictError.
-func (m *Manager) Merge(ctx context.Context, workspace string, ids []string, allow func(id, path string) error) (files []string, err error) {
-	job := merge{allow: allow}
+// returns the files that it changed, relative to the workspace. Before anything is written, it calls allow with the
+// absolute path of each file, once for every agent that changed it. A conflict is a *ConflictError.
+func (m *Manager) Merge(ctx context.Context, workspace string, ids []string, allow func(id, path string) error) ([]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	job := mergeJob{allow: allow}
 	for _, id := range ids {
 		t, err := m.current(ctx, id)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", id, err)
 		}
-		if job.store == nil || t.Repository.Confined && t.store.key == job.key {
-			job.store = t.store
+		if !t.Repository.isWorkspace(workspace) || (job.store != nil && t.store.key != job.key) {
+			return nil, fmt.Errorf("the worktree of %s was made from %s in the repository %s: merge it there, by itself",
+				id, t.Repository.workspace(), t.Repository.Top)
 		}
-		if !t.Repository.serves(workspace) || t.store.key != job.key {
-			return nil, fmt.Errorf("the worktree of %s was made from %s in the repository %s: merge it there, by itself", id, t.Repository.workspace(), t.Repository.Top)
+		if job.store == nil || t.Repository.Confined { // One confined worktree confines the whole merge.
+			job.store = t.store
 		}
 		job.sources = append(job.sources, t)
 	}
-	s := job.store
-	if s == nil {
-		return nil, nil
-	}
-	err = s.hold(ctx, func(merged []string) error {
+	var files []string
+	err := job.withWorkspaceLock(ctx, func(merged []string) (err error) {
 		files, err = job.run(ctx, merged)
 		return err
 	})
-	if job.loser != nil {
-		return nil, job.handBack(ctx)
+	if job.conflicted != nil {
+		return nil, m.withLock(ctx, job.conflicted.ID, func(t *worktree) error { return job.rebase(ctx, t) })
 	}
-	return s.repository.relative(files), err
+	return job.repository.relative(files), err
 }
 
-// merge is one merge into the workspace.
-type merge struct {
+// mergeJob is one call of Merge.
+type mergeJob struct {
 	*store
-	sources []*tree
+	sources []*worktree
 	allow   func(id, path string) error
 
-	start  origin
-	since  int
-	result stack // the workspace, and the work taken so far
-	loser  *tree // the one whose work, the last in result, conflicts
+	base        baseline  // the workspace before the merge
+	mergedCount int       // how many changesets had been merged into base
+	result      stack     // base, with the work that has been added so far
+	conflicted  *worktree // the source whose work, the last in result, conflicts
 }
 
-func (j *merge) run(ctx context.Context, merged []string) (files []string, err error) {
+// run merges the sources in the store, and then writes the result to the workspace unless it has set j.conflicted.
+func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, err error) {
 	var touched []string
 	for _, t := range j.sources {
-		for _, p := range t.Stack.beyond(setOf(merged)) {
-			touched = append(touched, p.Files...)
+		for _, c := range t.Stack.except(setOf(merged)) {
+			touched = append(touched, c.Files...)
 		}
 	}
 	if len(touched) == 0 {
 		return nil, nil
 	}
 	// A file that the workspace ignores still counts, if a worker has one of that name.
-	if j.start, err = j.snapshot(ctx, touched); err != nil {
+	if j.base, err = j.snapshotLocked(ctx, touched); err != nil {
 		return nil, err
 	}
-	j.since, j.result = len(merged), stack{Base: j.start.Tree}
+	j.mergedCount = len(merged)
+	j.result = stack{Base: j.base.Tree}
 	for _, t := range j.sources {
-		if err := j.add(ctx, t, setOf(merged, j.result.Parts...)); err != nil || j.loser != nil {
+		if err := j.add(ctx, t, setOf(merged, j.result.Parts...)); err != nil || j.conflicted != nil {
 			return nil, err
 		}
 	}
-	plan := intent{Repository: j.repository}
-	if plan.Edits, err = j.git().edits(ctx, j.start.Tree, j.result.tip()); err != nil {
+	plan := mergePlan{Repository: j.repository}
+	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return nil, err
 	}
-	for _, p := range j.result.Parts {
-		plan.Parts = append(plan.Parts, p.ID)
+	for _, c := range j.result.Parts {
+		plan.Parts = append(plan.Parts, c.ID)
 	}
-	return pathsOf(plan.Edits), j.apply(ctx, plan)
+	return pathsOf(plan.Edits), j.applyMerge(ctx, plan)
 }
 
-func (j *merge) add(ctx context.Context, t *tree, has set) error {
-	in, err := j.incoming(ctx, t.Stack, has)
+// add merges one source into j.result, which has the changesets in known.
+func (j *mergeJob) add(ctx context.Context, t *worktree, known set) error {
+	work, err := j.deltaOf(ctx, t.Stack, known)
 	if err != nil {
 		return err
 	}
-	if files, err := j.unresolved(ctx, in); err != nil {
+	if files, err := j.unresolved(ctx, work); err != nil {
 		return err
 	} else if len(files) > 0 {
 		return &ConflictError{ID: t.ID, Files: j.repository.relative(files)}
 	}
 	before := j.result.tip()
-	marks, err := j.take(ctx, &j.result, in)
+	conflicts, err := j.push(ctx, &j.result, work)
 	if err != nil {
 		return err
 	}
-	edits, err := j.git().edits(ctx, before, j.result.tip())
+	edits, err := j.git().diffTrees(ctx, before, j.result.tip())
 	if err != nil {
 		return err
 	}
 	// A refusal comes before a conflict, whose markers would show the worker a file that it may be denied.
 	paths := pathsOf(edits)
-	for _, m := range marks {
-		paths = append(slices.DeleteFunc(paths, func(path string) bool { return path == m.Path || slices.Contains(m.Aids, path) }), m.Path)
+	for _, c := range conflicts {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return path == c.Path || slices.Contains(c.Aids, path) })
+		paths = append(paths, c.Path)
 	}
-	if err := j.ask(t.ID, in.parts, paths); err != nil {
+	if err := j.authorize(t.ID, work.changesets, paths); err != nil {
 		return err
 	}
-	if len(marks) > 0 {
-		j.loser = t
+	if len(conflicts) > 0 {
+		j.conflicted = t
 	}
 	return nil
 }
 
-// ask puts each path to allow with its authors. One that has none, as the user has renamed the file, goes to holder.
-func (j *merge) ask(holder string, parts []part, paths []string) error {
+// authorize calls allow for each path and each of its authors. A path that no changeset names, because the user has
+// renamed the file, counts as changed by the agent source.
+func (j *mergeJob) authorize(source string, changesets []changeset, paths []string) error {
 	authors := map[string][]string{}
-	for _, p := range parts {
-		for _, path := range p.Files {
-			if !slices.Contains(authors[path], p.Author) {
-				authors[path] = append(authors[path], p.Author)
+	for _, c := range changesets {
+		for _, path := range c.Files {
+			if !slices.Contains(authors[path], c.Author) {
+				authors[path] = append(authors[path], c.Author)
 			}
 		}
 	}
 	for _, path := range paths {
-		whole := filepath.Join(j.repository.Top, path)
-		if !strings.HasPrefix(path, j.repository.Prefix) {
-			return fmt.Errorf("a file that %s changed has been moved out of the workspace, to %s: move it back, and merge again", holder, whole)
+		absolute := filepath.Join(j.repository.Top, path)
+		if !j.repository.inWorkspace(path) {
+			return fmt.Errorf("a file that %s changed has been moved out of the workspace, to %s: move it back, and merge again",
+				source, absolute)
 		}
 		if len(authors[path]) == 0 {
-			authors[path] = []string{holder}
+			authors[path] = []string{source}
 		}
 		for _, author := range authors[path] {
-			if err := j.allow(author, whole); err != nil {
+			if err := j.allow(author, absolute); err != nil {
 				return err
 			}
 		}
@@ -143,27 +148,23 @@ func (j *merge) ask(holder string, parts []part, paths []string) error {
 	return nil
 }
 
-// handBack moves the loser's worktree onto the workspace and the work before its own, with the conflicts marked.
-// Once they are resolved there, nothing is left to conflict.
-func (j *merge) handBack(ctx context.Context) error {
-	return j.m.with(ctx, j.loser.ID, func(t *tree) error {
-		if err := t.capture(ctx); err != nil {
-			return err
-		}
-		if t.tip() != j.loser.tip() {
-			return errors.New("there is a conflict, and the worktree of " + t.ID + " changed meanwhile: merge again")
-		}
-		t.Origin, t.Since, t.Stack, t.Behind = j.start, j.since, j.result, true
-		if err := t.save(); err != nil {
-			return err
-		}
-		update := t.catchUp
-		if !t.onDisk() {
-			update = t.fill
-		}
-		if err := update(ctx); err != nil {
-			return err
-		}
-		return &ConflictError{ID: t.ID, Files: t.Repository.relative(t.Conflicts)}
-	})
+// rebase moves t, the conflicted worktree, onto the workspace and the work before its own, with the conflicts marked,
+// and returns the *ConflictError. Once they are resolved there, nothing is left to conflict.
+func (j *mergeJob) rebase(ctx context.Context, t *worktree) error {
+	if err := t.recordChanges(ctx); err != nil {
+		return err
+	}
+	if t.tip() != j.conflicted.tip() {
+		return fmt.Errorf("there is a conflict, and the worktree of %s changed meanwhile: merge again", t.ID)
+	}
+	t.resetTo(j.base, j.mergedCount)
+	t.Stack = j.result
+	t.Behind = true
+	if err := t.save(); err != nil {
+		return err
+	}
+	if err := t.syncCheckout(ctx); err != nil {
+		return err
+	}
+	return &ConflictError{ID: t.ID, Files: t.Repository.relative(t.Conflicts)}
 }

@@ -53,7 +53,7 @@ func TestMergeIsThreeWayAndHappensOnce(t *testing.T) {
 	w.equal(w.read(w.work, "renamed"), code(map[int]string{2: "again", 10: "user", 19: "undone"}))
 }
 
-func TestAConflictIsHandedBack(t *testing.T) {
+func TestAConflictIsMarkedInTheWorktree(t *testing.T) {
 	w := newWorld(t, `printf '<<<<<<< current\n=======\n>>>>>>> incoming\n' > manual`)
 	w.worker("top", "change code 'line 2' top")
 	dir := w.worker("rival", `change code 'line 2' rival; printf 'Heading\n=======\n' >> code; touch extra; echo more >> manual`)
@@ -72,6 +72,15 @@ func TestAConflictIsHandedBack(t *testing.T) {
 	w.list(w.merge("rival"), "code,extra,manual")
 	w.equal(w.read(w.work, "code"), code(map[int]string{2: "both"})+"Heading\n=======\n")
 	w.list(w.changed("rival"), "code,extra,manual")
+}
+
+func TestWhatACrashLeftOfGitsOwnFilesStopsNoMerge(t *testing.T) {
+	w := newWorld(t)
+	w.worker("a", "change code 'line 2' top")
+	w.sh(w.work, "change code 'line 19' user")
+	w.sh(w.root, "touch agents/a/index.lock; cd stores/*; touch index.lock refs/heads/current.lock refs/heads/incoming")
+	w.merge("a")
+	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
 }
 
 func TestAConflictWithinOneMergeMergesNothing(t *testing.T) {
@@ -109,7 +118,7 @@ func TestConflictsThatAFileCannotShow(t *testing.T) {
 			w.sh(dir, test.resolve)
 			w.merge("a")
 			w.sh(w.work, test.result)
-			w.has(fmt.Sprint(names(w.work), w.changed("a")), "!.conflict", "!.current")
+			w.has(fmt.Sprint(listDir(w.work), w.changed("a")), "!.conflict", "!.current")
 		})
 	}
 }
@@ -164,7 +173,7 @@ func TestADependencyThatIsMergedMeanwhile(t *testing.T) {
 	}
 }
 
-func TestAllowHearsOfEachPathWithItsAuthor(t *testing.T) {
+func TestAllowIsCalledWithEachPathAndItsAuthor(t *testing.T) {
 	w := newWorld(t)
 	w.worker("a", "touch of-a undone; change code 'line 2' a")
 	dir := w.worker("b", "touch of-b; rm undone", "a")
@@ -173,7 +182,8 @@ func TestAllowHearsOfEachPathWithItsAuthor(t *testing.T) {
 	var asked []string
 	refusal := errors.New("refused")
 	_, err := w.Merge(t.Context(), w.work, []string{"b"}, func(id, path string) error {
-		if asked = append(asked, id+" "+strings.TrimPrefix(path, w.work)); filepath.Base(path) == "code" {
+		asked = append(asked, id+" "+strings.TrimPrefix(path, w.work))
+		if filepath.Base(path) == "code" {
 			return refusal
 		}
 		return nil
@@ -193,7 +203,7 @@ func TestMergeNeverWritesThroughALinkOrOverIgnoredFiles(t *testing.T) {
 	w.sh(w.work, `printf 'out\nbuild\n' > .git/info/exclude; ln -s ~ out; mkdir build; touch build/precious`)
 	w.has(w.refused("link").Error(), "out is in the way")
 	w.has(w.refused("folder").Error(), "build/precious is in the way")
-	w.list(names(w.home), "")
+	w.list(listDir(w.home), "")
 }
 
 func TestAFileSavedDuringTheMergeUndoesIt(t *testing.T) {
@@ -204,7 +214,7 @@ func TestAFileSavedDuringTheMergeUndoesIt(t *testing.T) {
 		return nil
 	})
 	w.has(fmt.Sprint(err), "code changed during the merge")
-	w.list(names(w.work), ".git,code")
+	w.list(listDir(w.work), ".git,code")
 	w.merge("a")
 	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
 }
@@ -223,11 +233,11 @@ func TestAFailedWriteUndoesTheMerge(t *testing.T) {
 func (w *world) interrupt(id string, steps int) int {
 	t, err := w.current(w.Context(), id)
 	w.check(err)
-	edits, err := t.store.git().edits(w.Context(), t.Stack.Base, t.tip())
+	edits, err := t.store.git().diffTrees(w.Context(), t.Stack.Base, t.tip())
 	w.check(err)
-	w.check(save(t.store.intentPath(), intent{t.Repository, edits, []string{t.Stack.Parts[0].ID}}))
-	slices.SortStableFunc(edits, func(a, b edit) int { return min(len(a.New.Mode), 1) - min(len(b.New.Mode), 1) })
-	_, err = t.store.carryOut(w.Context(), edits[:steps])
+	w.check(saveState(t.store.planPath(), mergePlan{t.Repository, edits, []string{t.Stack.Parts[0].ID}}))
+	slices.SortStableFunc(edits, func(a, b edit) int { return len(a.New.Mode) - len(b.New.Mode) }) // deletions first
+	_, err = t.store.writeEdits(w.Context(), edits[:steps])
 	w.check(err)
 	return len(edits)
 }

@@ -3,92 +3,64 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"fmt"
-	"hash"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// repository is the user's repository around a workspace. It is only read.
-type repository struct {
-	Top    string
-	Prefix string // the workspace's place in Top: empty, or ending in a slash
-	Common string // the folder with the objects and refs
-	Hash   string // sha1 or sha256
-	// Confined says that the workspace is one of several users', and that nothing outside it may be read.
-	Confined bool
-}
-
-// findRepository returns the repository of a workspace.
-func (m *Manager) findRepository(ctx context.Context, workspace string) (repository, error) {
-	r, err := locate(ctx, m.gitFor(repository{Top: workspace, Confined: m.confined}, workspace))
-	if r.Confined = m.confined; err == nil && r.Confined && r.Top != workspace {
-		err = fmt.Errorf("git takes %s for the top of the repository, and with several users that must be the workspace: unset core.worktree", r.Top)
-	}
-	return r, err
-}
-
-// locate returns the repository around the folder that g starts in.
-func locate(ctx context.Context, g git) (repository, error) {
-	dir := g.dir
-	output, err := g.line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--show-prefix", "--git-common-dir", "--show-object-format")
-	if exitedWith(err, 128) && strings.Contains(err.Error(), "not a git repository") {
-		return repository{}, fmt.Errorf("%s is not in a git repository: run git init there", dir)
-	} else if err != nil {
+// locateRepository returns the repository around the folder that g starts in.
+func locateRepository(ctx context.Context, g git) (repository, error) {
+	output, err := g.line(ctx, "rev-parse", "--path-format=absolute",
+		"--show-toplevel", "--show-prefix", "--git-common-dir", "--show-object-format")
+	lines := strings.Split(output, "\n")
+	switch {
+	case exitedWith(err, 128) && strings.Contains(err.Error(), "not a git repository"):
+		return repository{}, fmt.Errorf("%s is not in a git repository: run git init there", g.dir)
+	case err != nil:
 		return repository{}, err
+	case len(lines) != 4:
+		return repository{}, fmt.Errorf("git cannot tell where the repository of %q is: install git 2.39 or newer", g.dir)
 	}
-	f := strings.Split(output, "\n")
-	if len(f) != 4 {
-		return repository{}, fmt.Errorf("git cannot tell where the repository of %q is: install git 2.39 or newer", dir)
-	}
-	r := repository{Top: filepath.FromSlash(f[0]), Prefix: f[1], Common: filepath.FromSlash(f[2]), Hash: f[3]}
-	if r.Prefix != "" && g.with("GIT_LITERAL_PATHSPECS=0").do(ctx, "check-ignore", "-q", ".") == nil {
-		return repository{}, fmt.Errorf("the git repository at %s ignores %s: run git init there", r.Top, dir)
+	r := repository{Top: filepath.FromSlash(lines[0]), Prefix: lines[1], Common: filepath.FromSlash(lines[2]), Hash: lines[3]}
+	if r.Prefix != "" && g.setenv("GIT_LITERAL_PATHSPECS=0").do(ctx, "check-ignore", "-q", ".") == nil {
+		return repository{}, fmt.Errorf("the git repository at %s ignores %s: run git init there", r.Top, g.dir)
 	}
 	return r, nil
 }
 
 func (r repository) workspace() string { return filepath.Join(r.Top, r.Prefix) }
+func (r repository) objects() string   { return filepath.Join(r.Common, "objects") }
 
-// serves reports whether dir is the repository's workspace, however it is spelled.
-func (r repository) serves(dir string) bool {
+// isWorkspace reports whether dir is the repository's workspace, however it is spelled.
+func (r repository) isWorkspace(dir string) bool {
 	own, ownErr := os.Stat(r.workspace())
 	other, otherErr := os.Stat(dir)
-	return dir == r.workspace() || ownErr == nil && otherErr == nil && os.SameFile(own, other)
+	return dir == r.workspace() || (ownErr == nil && otherErr == nil && os.SameFile(own, other))
 }
 
-func (r repository) objects() string { return filepath.Join(r.Common, "objects") }
-
-func (r repository) newHash() hash.Hash {
-	if r.Hash == "sha256" {
-		return sha256.New()
-	}
-	return sha1.New()
+// inWorkspace reports whether a path of the repository lies in the workspace.
+func (r repository) inWorkspace(path string) bool {
+	return r.Prefix == "" || fsx.Within(r.Prefix, path)
 }
 
-// newBlobHash returns a hash that, given the content of a file, names its blob.
-func (r repository) newBlobHash(size int64) hash.Hash {
-	h := r.newHash()
-	fmt.Fprintf(h, "blob %d\x00", size)
-	return h
-}
-
-// relative makes paths start at the workspace.
-func (r repository) relative(paths []string) []string {
-	var relative []string
+// relative makes paths of the repository start at the workspace.
+func (r repository) relative(paths []string) (relative []string) {
 	for _, path := range paths {
 		relative = append(relative, strings.TrimPrefix(path, r.Prefix))
 	}
 	return relative
 }
 
-// resolve returns the commit that ref names, or "".
-func resolve(ctx context.Context, g git, ref string) (string, error) {
+// resolveCommit returns the commit that ref names, or "" if there is none.
+func resolveCommit(ctx context.Context, g git, ref string) (string, error) {
+	if ref == "" || strings.HasPrefix(ref, "^") || strings.ContainsRune(ref, 0) {
+		return "", nil
+	}
 	commit, err := g.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	if exitedWith(err, 1) {
 		return "", nil
@@ -96,18 +68,13 @@ func resolve(ctx context.Context, g git, ref string) (string, error) {
 	return commit, err
 }
 
-// setting returns one of the user's settings, or "".
-func setting(ctx context.Context, g git, kind, name string) string {
-	value, _ := g.line(ctx, "config", "--type="+kind, "--get", name) // it fails for one that is not set
-	return value
-}
-
-// listFiles returns what git tracks in a repository, and what it does not ignore under prefix, with the same of the
-// repositories inside it. The untracked files around a workspace are left out: they may be a whole home directory.
+// listFiles returns the files that git tracks in a repository and the untracked ones under prefix that it does not
+// ignore, and likewise those of the repositories inside it. The untracked files around a workspace are left out,
+// because they may be a whole home directory. An inner repository is also listed itself, with a slash at the end.
 func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
 	var tracked, files []string
-	err := together(func() (err error) {
-		tracked, err = g.list(ctx, "ls-files", "-z", "--format=%(objectmode)%(path)")
+	err := parallel(func() (err error) {
+		tracked, err = g.list(ctx, "ls-files", "-z", "--stage")
 		return err
 	}, func() (err error) {
 		files, err = g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", cmp.Or(prefix, "."))
@@ -117,17 +84,17 @@ func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
 		return nil, err
 	}
 	for _, line := range tracked {
-		mode, path := line[:len(modeFile)], line[len(modeFile):]
-		if mode == modeSubmodule {
+		fields, path := splitRecord(line)
+		if fields[0] == modeSubmodule {
 			path += "/"
 		}
 		files = append(files, path)
 	}
-	disk := foldersIn(g.dir)
-	for _, dir := range slices.Clone(files) {
-		// In a submodule whose .git is no repository, git finds the outer one, and lists the submodule itself.
+	disk := newDirTree(g.dir)
+	for _, dir := range files {
+		// In a submodule whose .git is no repository, git finds the outer one, and lists the submodule itself as "./".
 		name, nested := strings.CutSuffix(dir, "/")
-		if !nested || path.Clean(name) == "." || !disk.isReal(name) || !exists(filepath.Join(g.dir, dir, ".git")) {
+		if !nested || path.Clean(name) == "." || !disk.isDir(name) || !exists(filepath.Join(g.dir, dir, ".git")) {
 			continue
 		}
 		inner, err := listFiles(ctx, g.in(filepath.Join(g.dir, dir)), "")
@@ -141,13 +108,17 @@ func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
 	return files, nil
 }
 
-// excludes returns the user's ignore rules that are not in the repository's files.
-func (s *store) excludes(ctx context.Context) []byte {
-	r, host := s.repository, s.m.host
-	settings := cmp.Or(host.Getenv("XDG_CONFIG_HOME"), filepath.Join(host.Getenv("HOME"), ".config"))
-	global := cmp.Or(setting(ctx, s.userGit(), "path", "core.excludesFile"), filepath.Join(settings, "git", "ignore"))
-	if !filepath.IsAbs(global) {
-		global = filepath.Join(r.Top, global)
-	}
-	return slices.Concat(r.read(global), []byte("\n"), r.read(filepath.Join(r.Common, "info", "exclude")), []byte("\n"))
+// userSetting returns one of the user's git settings, read as the given type, or "" if it is not set.
+func (s *store) userSetting(ctx context.Context, kind, name string) string {
+	value, _ := s.userGit().line(ctx, "config", "--type="+kind, "--get", name)
+	return value
+}
+
+// userExcludes returns the user's ignore rules that are in no .gitignore: the global ones, and info/exclude.
+func (s *store) userExcludes(ctx context.Context) []byte {
+	r := s.repository
+	configHome := cmp.Or(s.m.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(s.m.host.Getenv("HOME"), ".config"))
+	global := cmp.Or(s.userSetting(ctx, "path", "core.excludesFile"), filepath.Join(configHome, "git", "ignore"))
+	local := filepath.Join(r.Common, "info", "exclude")
+	return slices.Concat(r.readFile(fsx.Abs(r.Top, global)), []byte("\n"), r.readFile(local), []byte("\n"))
 }

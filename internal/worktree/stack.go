@@ -5,25 +5,7 @@ import (
 	"slices"
 )
 
-// part is a piece of one agent's work. It keeps its id in every worktree that takes it, so that it is merged only once,
-// through whichever comes first.
-type part struct {
-	ID, Author string
-	From, To   string // trees in its author's worktree
-	Files      []string
-	// Upto is the tree of the stack that holds the part, once it and all before it are in. Parts that came in together
-	// have it only on the last.
-	Upto string
-	// Marks are the conflicts that arose when it was taken into a stack.
-	Marks []mark
-}
-
-// stack is the content of a worktree: a tree, and the work on top of it.
-type stack struct {
-	Base  string
-	Parts []part
-}
-
+// tip returns the stack's tree with all of its changesets.
 func (k stack) tip() string {
 	if len(k.Parts) == 0 {
 		return k.Base
@@ -31,70 +13,75 @@ func (k stack) tip() string {
 	return k.Parts[len(k.Parts)-1].Upto
 }
 
-// set holds the ids of parts, or paths.
+// except returns the stack's changesets whose ids are not in known.
+func (k stack) except(known set) []changeset {
+	return slices.DeleteFunc(slices.Clone(k.Parts), func(c changeset) bool { return known[c.ID] })
+}
+
+// set holds paths, or the ids of changesets.
 type set map[string]bool
 
-func setOf(ids []string, parts ...part) set {
-	has := make(set, len(ids)+len(parts))
-	for _, id := range ids {
-		has[id] = true
+// setOf returns a set of items, and of the ids of changesets.
+func setOf(items []string, changesets ...changeset) set {
+	all := make(set, len(items)+len(changesets))
+	for _, item := range items {
+		all[item] = true
 	}
-	for _, p := range parts {
-		has[p.ID] = true
+	for _, c := range changesets {
+		all[c.ID] = true
 	}
-	return has
+	return all
 }
 
-// beyond returns the parts that are not in has.
-func (k stack) beyond(has set) []part {
-	return slices.DeleteFunc(slices.Clone(k.Parts), func(p part) bool { return has[p.ID] })
+// delta is the work in a stack that a target, which is the workspace or another stack, does not have yet.
+type delta struct {
+	from       string // the stack's tree with only the changesets that the target has: the common ancestor for a merge
+	to         string // the stack's tip
+	changesets []changeset
 }
 
-// only returns the tree that a stack would have with only the parts in has. That is the common ancestor for a merge
-// into something that has those parts already.
-func (s *store) only(ctx context.Context, k stack, has set) (tree string, err error) {
-	tree, rest := k.Base, k.Parts
-	for i := 0; i < len(k.Parts) && has[k.Parts[i].ID]; i++ {
-		if k.Parts[i].Upto != "" {
-			tree, rest = k.Parts[i].Upto, k.Parts[i+1:]
+func (d delta) empty() bool { return d.from == d.to }
+
+// deltaOf returns the work in a stack for a target that has the changesets in known.
+func (s *store) deltaOf(ctx context.Context, k stack, known set) (d delta, err error) {
+	d = delta{from: k.Base, to: k.tip(), changesets: k.except(known)}
+	// The tree for the known changesets at the bottom of the stack is stored. The other known ones are merged onto it.
+	rest := k.Parts
+	for i, c := range k.Parts {
+		if !known[c.ID] {
+			break
+		}
+		if c.Upto != "" {
+			d.from = c.Upto
+			rest = k.Parts[i+1:]
 		}
 	}
-	for _, p := range rest {
-		if !has[p.ID] {
+	for _, c := range rest {
+		if !known[c.ID] {
 			continue
 		}
-		if tree, _, err = s.combine(ctx, p.From, tree, p.To); err != nil {
-			return "", err
+		if d.from, _, err = s.mergeTrees(ctx, c.From, d.from, c.To); err != nil {
+			return delta{}, err
 		}
 	}
-	return tree, nil
+	return d, nil
 }
 
-// incoming is the work in a stack that is not yet elsewhere.
-type incoming struct {
-	from, to string
-	parts    []part
-}
-
-func (s *store) incoming(ctx context.Context, k stack, has set) (incoming, error) {
-	from, err := s.only(ctx, k, has)
-	return incoming{from: from, to: k.tip(), parts: k.beyond(has)}, err
-}
-
-// take puts work on top of a stack, and returns the new conflicts.
-func (s *store) take(ctx context.Context, k *stack, in incoming) ([]mark, error) {
-	if len(in.parts) == 0 {
+// push merges work onto the top of a stack, and returns the new conflicts.
+func (s *store) push(ctx context.Context, k *stack, work delta) ([]conflict, error) {
+	if len(work.changesets) == 0 {
 		return nil, nil
 	}
-	tree, marks, err := s.combine(ctx, in.from, k.tip(), in.to)
+	tree, conflicts, err := s.mergeTrees(ctx, work.from, k.tip(), work.to)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range in.parts {
-		p.Upto = ""
-		k.Parts = append(k.Parts, p)
+	for _, c := range work.changesets {
+		c.Upto = ""
+		k.Parts = append(k.Parts, c)
 	}
 	last := &k.Parts[len(k.Parts)-1]
-	last.Upto, last.Marks = tree, slices.Concat(last.Marks, marks)
-	return marks, nil
+	last.Upto = tree
+	last.Marks = slices.Concat(last.Marks, conflicts)
+	return conflicts, nil
 }

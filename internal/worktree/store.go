@@ -8,13 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"time"
 )
 
-// verbatim beats every .gitattributes file: no conversion, and no driver for a diff or a merge.
-const verbatim = "* -text -filter -ident !eol !working-tree-encoding !diff !merge !conflict-marker-size\n"
+// verbatimAttributes overrides every .gitattributes file: no conversion, and no driver for a diff or a merge.
+const verbatimAttributes = "* -text -filter -ident !eol !working-tree-encoding !diff !merge !conflict-marker-size\n"
 
-// store is the private repository of one workspace.
+// store is the private git repository of one workspace. Beside git's files its folder has "members", with an empty file
+// for each agent that needs it, "merged" (see the method), and the stamps "used" and "pruned".
 type store struct {
 	m          *Manager
 	key        string
@@ -26,101 +27,158 @@ func (m *Manager) storeOf(r repository) *store {
 	return &store{m: m, key: fmt.Sprintf("%x", sum[:10]), repository: r}
 }
 
-// storeFor returns a workspace's store, which it makes if need be, and keeps from being swept for a while.
-func (m *Manager) storeFor(ctx context.Context, workspace string) (*store, error) {
-	r, err := m.findRepository(ctx, workspace)
+// openStore returns a workspace's store, which it makes if need be, and keeps it from removal for unusedGrace.
+func (m *Manager) openStore(ctx context.Context, workspace string) (*store, error) {
+	r, err := locateRepository(ctx, m.gitFor(repository{Top: workspace, Confined: m.confined}, workspace))
 	if err != nil {
 		return nil, err
 	}
+	if m.confined && r.Top != workspace {
+		return nil, fmt.Errorf("git takes %s for the top of the repository, and with several users that must be the workspace: "+
+			"unset core.worktree", r.Top)
+	}
+	r.Confined = m.confined
 	s := m.storeOf(r)
-	unlock, err := s.lock(ctx, "life")
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if !exists(s.path("used")) {
-		if err := removeAll(s.path()); err != nil {
-			return nil, err
+	return s, withFileLock(ctx, s.lockOf(lifetimeLock), func() error {
+		if !exists(s.path("used")) { // The store is new, or a crash left it half made or half removed.
+			if err := removeAll(s.path()); err != nil {
+				return err
+			}
+			if err := s.initRepository(ctx, s.path(), verbatimAttributes); err != nil {
+				return err
+			}
 		}
-		if err := s.create(ctx, s.path(), verbatim); err != nil {
-			return nil, err
-		}
-	}
-	return s, writeFile(s.path("used"), []byte(workspace))
+		return writeFile(s.path("used"), []byte(workspace))
+	})
 }
 
 func (s *store) path(names ...string) string {
 	return filepath.Join(s.m.root, "stores", s.key, filepath.Join(names...))
 }
 
-// lock takes one of the store's locks: on its life, on the workspace's files, or on the labels of a merge.
-func (s *store) lock(ctx context.Context, what string) (unlock func(), err error) {
-	return lock(ctx, s.m.lockOf(s.key+"."+what))
-}
+// These name a store's lock files.
+const (
+	lifetimeLock  = "life"   // for making, pruning and removing the store
+	workspaceLock = "files"  // for recording and writing the workspace's files
+	branchLock    = "labels" // for the two branches of mergeTrees
+)
 
-// create makes an empty repository in dir.
-func (s *store) create(ctx context.Context, dir, attributes string) error {
+func (s *store) lockOf(name string) string { return s.m.lockOf(s.key + "." + name) }
+
+// initRepository makes an empty repository in dir, with the object format of the user's.
+func (s *store) initRepository(ctx context.Context, dir, attributes string) error {
 	if err := writeFile(filepath.Join(dir, "info", "attributes"), []byte(attributes)); err != nil {
 		return err
 	}
-	return s.gitAt(dir).with("GIT_DEFAULT_REF_FORMAT=files").do(ctx, "init", "--quiet", "--template=", "--object-format="+s.repository.Hash)
+	return s.gitAt(dir).setenv("GIT_DEFAULT_REF_FORMAT=files").
+		do(ctx, "init", "--quiet", "--template=", "--object-format="+s.repository.Hash)
 }
 
-// userGit runs git in the user's repository.
+// userGit returns a git for the user's repository, and git one for the store.
 func (s *store) userGit() git { return s.m.gitFor(s.repository, s.repository.Top) }
+func (s *store) git() git     { return s.gitAt(s.path()) }
 
-func (s *store) git() git { return s.gitAt(s.path()) }
-
-// gitAt runs git in a repository of ours, with nothing of the user's settings or environment.
+// gitAt returns a git for one of the server's repositories, with nothing of the user's settings or environment.
 func (s *store) gitAt(dir string) git {
-	return s.m.gitFor(s.repository, dir).writing(s.path()).
-		set("core.attributesFile="+os.DevNull, "core.excludesFile="+os.DevNull, "core.longpaths=true", "core.looseCompression=0").with(
+	return s.m.gitFor(s.repository, dir).writable(s.path()).config(
+		"core.attributesFile="+devNull, "core.excludesFile="+devNull,
+		"core.longpaths=true", "core.looseCompression=0", "core.logAllRefUpdates=false",
+	).setenv(
 		"GIT_DIR="+dir, "GIT_COMMON_DIR="+dir, "GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+filepath.Join(dir, "index"),
 		"GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"), "GIT_ALTERNATE_OBJECT_DIRECTORIES=", "GIT_INDEX_VERSION=2",
-		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
+		"GIT_CONFIG_GLOBAL="+devNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
 		"GIT_AUTHOR_NAME=mcp-subagents", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=mcp-subagents", "GIT_COMMITTER_EMAIL=")
 }
 
-// borrowing lets git read the objects in other folders.
-func (g git) borrowing(objects ...string) git {
-	quoted := make([]string, len(objects))
-	for i, dir := range objects {
-		quoted[i] = quote(dir)
-	}
-	return g.with("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.Join(quoted, string(filepath.ListSeparator)))
-}
-
-// scratch returns an empty folder for a short job.
-func (s *store) scratch() (dir string, remove func(), err error) {
+// tempDir makes an empty folder, which the caller removes. If a crash leaves it, prune does.
+func (s *store) tempDir() (string, error) {
 	if err := os.MkdirAll(s.path("scratch"), 0o700); err != nil {
-		return "", nil, err
+		return "", err
 	}
-	dir, err = os.MkdirTemp(s.path("scratch"), "")
-	return dir, func() { _ = removeAll(dir) }, err
+	return os.MkdirTemp(s.path("scratch"), "")
 }
 
-// merged returns the ids of the parts that have been merged into the workspace, oldest first.
+// merged returns the ids of the changesets that have been merged into the workspace, oldest first.
 func (s *store) merged() ([]string, error) {
-	ids, err := load[[]string](s.path("merged"))
+	ids, err := loadState[[]string](s.path("merged"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return ids, err
 }
 
-// hold runs f while no merge is under way in the workspace, or left half done.
-func (s *store) hold(ctx context.Context, f func(merged []string) error) error {
-	unlock, err := s.lock(ctx, "files")
-	if err != nil {
+// withWorkspaceLock calls f while no merge is under way in the workspace. It first finishes one that was interrupted.
+func (s *store) withWorkspaceLock(ctx context.Context, f func(merged []string) error) error {
+	return withFileLock(ctx, s.lockOf(workspaceLock), func() error {
+		if err := s.resumeMerge(ctx); err != nil {
+			return err
+		}
+		merged, err := s.merged()
+		if err != nil {
+			return err
+		}
+		return f(merged)
+	})
+}
+
+const (
+	// unusedGrace keeps a store that has no members between a call of Base and the Register that follows.
+	unusedGrace = 10 * time.Minute
+	// pruneAge is how often a store is pruned, and how long it keeps what nothing refers to.
+	pruneAge = 24 * time.Hour
+)
+
+func olderThan(path string, age time.Duration) bool { return time.Since(modTime(path)) > age }
+
+// collectGarbage removes the stores that no agent needs, and prunes the others.
+func (m *Manager) collectGarbage(ctx context.Context) (err error) {
+	for _, key := range listDir(filepath.Join(m.root, "stores")) {
+		s := &store{m: m, key: key}
+		err = errors.Join(err, withFileLock(ctx, s.lockOf(lifetimeLock), func() error {
+			members := listDir(s.path("members"))
+			switch {
+			case exists(s.planPath()): // An unfinished merge needs the store's blobs.
+				return nil
+			case len(members) == 0 && olderThan(s.path("used"), unusedGrace):
+				return errors.Join(removeAll(s.path("used")), removeAll(s.path()))
+			case len(members) > 0 && olderThan(s.path("HEAD"), pruneAge) && olderThan(s.path("pruned"), pruneAge):
+				return s.prune(ctx, members)
+			}
+			return nil
+		}))
+	}
+	return err
+}
+
+// prune removes old temporary folders, and old objects that no member's stack needs.
+func (s *store) prune(ctx context.Context, members []string) error {
+	var entries []string // of one tree that holds all those to keep, which may be too many for a command line
+	for _, id := range members {
+		t, err := s.m.In("").load(id)
+		if errors.Is(err, errNoWorktree) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		trees := []string{t.Stack.Base}
+		for _, c := range t.Stack.Parts {
+			trees = append(trees, c.From, c.To, c.Upto)
+		}
+		for _, tree := range trees {
+			if tree != "" {
+				entries = append(entries, fmt.Sprintf("040000 tree %s\t%d", tree, len(entries)))
+			}
+		}
+	}
+	for _, name := range listDir(s.path("scratch")) {
+		if dir := s.path("scratch", name); olderThan(dir, pruneAge) {
+			_ = removeAll(dir) // What a crash left costs only space.
+		}
+	}
+	keep, err := s.git().stdin(entries, "\n").line(ctx, "mktree")
+	// A store of an earlier release lists the trees of its last pruning in packed-refs, which would keep them for ever.
+	if err := errors.Join(err, writeFile(s.path("pruned"), nil), removeAll(s.path("packed-refs"))); err != nil {
 		return err
 	}
-	defer unlock()
-	if err := s.resume(ctx); err != nil {
-		return err
-	}
-	merged, err := s.merged()
-	if err != nil {
-		return err
-	}
-	return f(merged)
+	return s.git().do(ctx, "prune", fmt.Sprintf("--expire=%d.seconds.ago", int(pruneAge.Seconds())), keep)
 }

@@ -59,7 +59,8 @@ func (w *world) check(err error) {
 func (w *world) sh(dir, script string) string {
 	w.Helper()
 	cmd := exec.CommandContext(w.Context(), "sh", "-ec", `change() { sed "s/^$2\$/$3/" "$1" > "$1.new"; cat "$1.new" > "$1"; rm "$1.new"; }`+"\n"+script)
-	cmd.Dir, cmd.Env = dir, w.env
+	cmd.Dir = dir
+	cmd.Env = w.env
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		w.Fatalf("%s: %v\n%s", script, err, output)

@@ -132,7 +132,7 @@ func TestASubmoduleThatIsNoRepositoryIsPassedOver(t *testing.T) {
 	w := newWorld(t)
 	w.sh(w.work, `for name in hollow loop; do git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),$name"; done
 		mkdir -p hollow/.git; ln -s . loop`)
-	w.list(names(w.worker("a", "true")), ".git,code")
+	w.list(listDir(w.worker("a", "true")), ".git,code")
 }
 
 func TestRef(t *testing.T) {
@@ -219,7 +219,7 @@ func TestTidyAndWake(t *testing.T) {
 	w.has(w.read(dir, "code"), "top")
 	w.tidy("a")
 	w.tidy("reviewer")
-	w.list(names(w.checkoutOf("")), "")
+	w.list(listDir(w.checkoutOf("")), "")
 	w.list(w.changed("a"), "code,locked/x")
 	w.equal(w.diff("a"), "")
 
@@ -238,7 +238,7 @@ func TestALostCheckoutIsNoDeletion(t *testing.T) {
 	w.check(os.Symlink(w.home, dir))
 	w.has(w.diff("a"), "+new", "!deleted")
 	w.equal(w.read(w.ensure("a").Dir, "file"), "new\n")
-	w.list(names(w.home), "")
+	w.list(listDir(w.home), "")
 }
 
 func TestFork(t *testing.T) {
@@ -277,6 +277,9 @@ func TestRemove(t *testing.T) {
 		}))
 	}
 	blobs := func() string { return w.sh(w.root, "git --git-dir stores/* cat-file --batch-all-objects --batch") }
+	dropped, err := w.load("dropped")
+	w.check(err)
+	w.check(writeFile(dropped.store.path("packed-refs"), []byte(dropped.tip()+" refs/kept/dropped/1\n"))) // as earlier releases pruned
 	w.check(w.Remove(t.Context(), "dropped"))
 	w.has(blobs(), "dropped")
 	age()
@@ -293,7 +296,7 @@ func TestRemove(t *testing.T) {
 	age()
 	w.check(w.Remove(t.Context(), "b"))
 	for _, folder := range []string{"stores", "agents", "checkouts", "merges"} {
-		w.list(names(filepath.Join(w.root, folder)), "")
+		w.list(listDir(filepath.Join(w.root, folder)), "")
 	}
 }
 

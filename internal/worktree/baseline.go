@@ -1,0 +1,192 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// String returns the form that Plan.Base has.
+func (b baseline) String() string { return fmt.Sprintf("%s:%s:%t", b.Tree, b.Commit, b.Pinned) }
+
+func parseBaseline(name string) baseline {
+	tree, rest, _ := strings.Cut(name, ":")
+	commit, pinned, _ := strings.Cut(rest, ":")
+	return baseline{tree, commit, pinned == "true"}
+}
+
+// snapshot records the workspace as it is now. It also returns how many changesets have been merged into it.
+func (s *store) snapshot(ctx context.Context) (base baseline, mergedCount int, err error) {
+	err = s.withWorkspaceLock(ctx, func(merged []string) error {
+		mergedCount = len(merged)
+		base, err = s.snapshotLocked(ctx, nil)
+		return err
+	})
+	return base, mergedCount, err
+}
+
+// snapshotLocked is snapshot for a caller inside withWorkspaceLock. It records the files in extra even if they are ignored.
+func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseline, err error) {
+	x := openIndex(s.git(), s.repository.Top, s.path("index"))
+	var files []string
+	var old map[string]entry
+	err = parallel(func() (err error) {
+		files, err = listFiles(ctx, s.userGit(), s.repository.Prefix)
+		return err
+	}, func() (err error) {
+		if base.Commit, err = resolveCommit(ctx, s.userGit(), "HEAD"); err != nil {
+			return err
+		}
+		if base.Commit != "" && !exists(x.path) {
+			s.preload(ctx, base.Commit)
+		}
+		old, err = x.entries(ctx, "")
+		return err
+	})
+	if err != nil {
+		return base, err
+	}
+	base.Tree, err = x.scan(ctx, old, append(files, extra...))
+	return base, err
+}
+
+// preload speeds up a store's first snapshot. Writing every file as a loose object takes four times as long as a
+// checkout, but git writes no object that it has, and most files are as in HEAD. So their blobs are copied first, as one
+// pack. A failure only costs time, because the scan hashes every file and writes what is missing.
+func (s *store) preload(ctx context.Context, head string) {
+	files, objectDirs, err := s.listCommit(ctx, s.repository, head, "")
+	if err != nil {
+		return
+	}
+	disk := newDirTree(s.repository.Top)
+	files = slices.DeleteFunc(files, func(e edit) bool {
+		status, _ := disk.lstat(e.Path) // A sparse checkout may lack most of them.
+		return !status.isBlob
+	})
+	_ = s.copyBlobs(ctx, newBlobs(files), objectDirs)
+}
+
+// importRef copies the files of one of the user's commits into the store.
+func (s *store) importRef(ctx context.Context, ref string) (baseline, error) {
+	commit, err := resolveCommit(ctx, s.userGit(), ref)
+	if err != nil {
+		return baseline{}, err
+	}
+	if commit == "" {
+		return baseline{}, fmt.Errorf("%q names no commit in %s: give a branch, tag or commit that is there "+
+			"(git branch --all lists branches), or fetch it first", ref, s.repository.Top)
+	}
+	files, err := s.importCommit(ctx, commit)
+	if err != nil {
+		return baseline{}, fmt.Errorf("read the files of %s (a partial clone must fetch them first): %w", ref, err)
+	}
+	dir, err := s.tempDir()
+	if err != nil {
+		return baseline{}, err
+	}
+	defer os.RemoveAll(dir)
+	g := s.git().workTree(dir, filepath.Join(dir, "index"))
+	if err := g.stage(ctx, files); err != nil {
+		return baseline{}, err
+	}
+	if err := s.convertText(ctx, dir, pathsOf(files)); err != nil {
+		return baseline{}, err
+	}
+	tree, err := g.line(ctx, "write-tree")
+	return baseline{Tree: tree, Commit: commit, Pinned: true}, err
+}
+
+// importCommit returns the files of a commit, and copies those of their blobs that the store lacks.
+func (s *store) importCommit(ctx context.Context, commit string) ([]edit, error) {
+	files, objectDirs, err := s.listCommit(ctx, s.repository, commit, "")
+	if err != nil {
+		return nil, err
+	}
+	// With an empty format, cat-file prints only "BLOB missing" for each blob that it lacks.
+	report, err := s.git().stdin(newBlobs(files), "\n").run(ctx, "cat-file", "--buffer", "--batch-check=")
+	if err != nil {
+		return nil, err
+	}
+	missing := strings.Fields(strings.ReplaceAll(report, " missing", ""))
+	return files, s.copyBlobs(ctx, missing, objectDirs)
+}
+
+// listCommit returns the files of a commit in r and its submodules, with prefix before each path, and the folders that
+// hold their blobs.
+func (s *store) listCommit(ctx context.Context, r repository, commit, prefix string) (files []edit, objectDirs []string, err error) {
+	lines, err := s.userGit().in(r.Top).list(ctx, "ls-tree", "-r", "-z", commit)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, line := range lines {
+		fields, path := splitRecord(line)
+		e := entry{fields[0], fields[2]}
+		if e.Mode != modeSubmodule {
+			files = append(files, edit{Path: prefix + path, New: e})
+			continue
+		}
+		g := s.userGit().in(filepath.Join(r.Top, path))
+		submodule, err := locateRepository(ctx, g)
+		if err != nil || submodule.Top != g.dir || g.do(ctx, "cat-file", "-e", e.Blob) != nil {
+			continue // It is not checked out, or lacks that commit.
+		}
+		innerFiles, innerDirs, err := s.listCommit(ctx, submodule, e.Blob, prefix+path+"/")
+		if err != nil {
+			return nil, nil, err
+		}
+		files = append(files, innerFiles...)
+		objectDirs = append(objectDirs, innerDirs...)
+	}
+	return files, append(objectDirs, r.objects()), nil
+}
+
+// copyBlobs copies blobs from the user's object folders into the store, as one pack. It compresses nothing anew.
+func (s *store) copyBlobs(ctx context.Context, blobs, objectDirs []string) error {
+	if len(blobs) == 0 {
+		return nil
+	}
+	return s.git().alternates(objectDirs...).stdin(blobs, "\n").
+		do(ctx, "pack-objects", "--quiet", "--window=0", "--compression=0", s.path("objects", "pack", "pack"))
+}
+
+// convertText gives the files in dir's index the line endings and encoding that the user's own checkout would have.
+// Otherwise every line would conflict in a merge. It checks them out through a repository that obeys .gitattributes but
+// knows no filter, and records the result.
+func (s *store) convertText(ctx context.Context, dir string, paths []string) error {
+	gitDir := filepath.Join(dir, "git")
+	indexFile := filepath.Join(dir, "index")
+	out := filepath.Join(dir, "files")
+	if err := cmp.Or(s.initRepository(ctx, gitDir, ""), os.Mkdir(out, 0o700)); err != nil {
+		return err
+	}
+	g := s.gitAt(gitDir).alternates(s.path("objects")).workTree(out, indexFile)
+	switch {
+	case s.userSetting(ctx, "bool-or-str", "core.autocrlf") == "true":
+		g = g.config("core.autocrlf=true")
+	case s.userSetting(ctx, "bool-or-str", "core.eol") == "crlf":
+		g = g.config("core.eol=crlf")
+	case !slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".gitattributes") }):
+		return nil
+	default: // Only the files whose attributes ask for it are converted.
+		found, err := g.stdin(paths, "\x00").
+			list(ctx, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding")
+		if err != nil {
+			return err
+		}
+		paths = nil
+		for fields := range slices.Chunk(found, 3) { // path, attribute, value
+			if value := fields[2]; value != "unspecified" && value != "unset" && value != "lf" {
+				paths = append(paths, fields[0])
+			}
+		}
+		paths = slices.Compact(paths)
+	}
+	if err := g.stdin(paths, "\x00").do(ctx, "checkout-index", "-z", "--stdin"); err != nil {
+		return err
+	}
+	return s.git().workTree(out, indexFile).stdin(paths, "\x00").do(ctx, "update-index", "-z", "--stdin")
+}

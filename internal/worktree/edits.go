@@ -1,0 +1,121 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// These are the modes of an entry.
+const (
+	modeFile       = "100644"
+	modeExecutable = "100755"
+	modeLink       = "120000"
+	modeSubmodule  = "160000"
+)
+
+func pathsOf(edits []edit) (paths []string) {
+	for _, e := range edits {
+		paths = append(paths, e.Path)
+	}
+	return paths
+}
+
+// newBlobs returns the blobs that edits write.
+func newBlobs(edits []edit) (blobs []string) {
+	for _, e := range edits {
+		if !e.New.absent() {
+			blobs = append(blobs, e.New.Blob)
+		}
+	}
+	return blobs
+}
+
+// reversed returns the edits that undo edits.
+func reversed(edits []edit) (undo []edit) {
+	for _, e := range edits {
+		undo = append(undo, edit{e.Path, e.New, e.Old})
+	}
+	return undo
+}
+
+// diffTrees returns the edits that turn one tree into another.
+func (g git) diffTrees(ctx context.Context, from, to string) (edits []edit, err error) {
+	if from == to {
+		return nil, nil
+	}
+	items, err := g.list(ctx, "diff-tree", "-r", "-z", "--no-renames", from, to)
+	if err != nil {
+		return nil, err
+	}
+	side := func(mode, blob string) entry {
+		if mode == "000000" {
+			return entry{}
+		}
+		return entry{mode, blob}
+	}
+	for pair := range slices.Chunk(items, 2) {
+		f := strings.Fields(pair[0][1:]) // ":oldMode newMode oldBlob newBlob status"
+		edits = append(edits, edit{pair[1], side(f[0], f[2]), side(f[1], f[3])})
+	}
+	return edits, nil
+}
+
+// stage puts the new side of each edit in the index. It looks at no file.
+func (g git) stage(ctx context.Context, edits []edit) error {
+	if len(edits) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, e := range edits {
+		if e.New.absent() {
+			e.New = entry{Mode: "0", Blob: e.Old.Blob}
+		}
+		lines = append(lines, e.New.Mode+" "+e.New.Blob+"\t"+e.Path)
+	}
+	return g.stdin(lines, "\x00").do(ctx, "update-index", "-z", "--index-info")
+}
+
+// editTree returns a tree with edits made. It uses fast-import which, unlike an index, reads only the folders they touch.
+func (g git) editTree(ctx context.Context, tree string, edits []edit) (string, error) {
+	if len(edits) == 0 {
+		return tree, nil
+	}
+	script := []string{"commit refs/amend", "committer <> 0 +0000", "data 0", "M 040000 " + tree + ` ""`}
+	for _, e := range edits {
+		if e.New.absent() {
+			script = append(script, "D "+quote(e.Path))
+		} else {
+			script = append(script, "M "+e.New.Mode+" "+e.New.Blob+" "+quote(e.Path))
+		}
+	}
+	script = append(script, `ls ""`, "", "reset refs/amend") // Print the tree, and write no ref.
+	// The objects are unpacked, because what stays in a pack is never pruned.
+	answer, err := g.config("fastimport.unpackLimit=1000000", "core.fsync=none").stdin(script, "\n").line(ctx, "fast-import", "--quiet")
+	return strings.TrimSpace(strings.TrimPrefix(answer, "040000 tree ")), err
+}
+
+// readBlobs returns the contents of both sides of each edit, by blob.
+func (g git) readBlobs(ctx context.Context, edits []edit) (map[string]string, error) {
+	if len(edits) == 0 {
+		return nil, nil
+	}
+	blobs := newBlobs(slices.Concat(edits, reversed(edits)))
+	rest, err := g.stdin(blobs, "\n").run(ctx, "cat-file", "--batch=%(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	contents := map[string]string{}
+	for _, blob := range blobs {
+		header, body, _ := strings.Cut(rest, "\n")
+		size, err := strconv.Atoi(header)
+		if err != nil || size >= len(body) {
+			return nil, fmt.Errorf("git cat-file: %s", header)
+		}
+		contents[blob] = body[:size]
+		rest = body[size+1:]
+	}
+	return contents, nil
+}

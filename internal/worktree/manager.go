@@ -1,0 +1,260 @@
+// Package worktree gives workers git checkouts of their own, and merges their changes into the workspace.
+//
+// The user's repository (repository.go) is only ever read. Files are recorded, byte for byte, in a private repository
+// for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter, hook or other
+// program runs, and nothing that the user does with git can lose a worker's changes.
+//
+// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. checkout.go writes
+// it to disk, with a .git for the worker (gitdir.go) and ignored dependencies (copy.go), and records what the worker
+// changes (index.go). merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the
+// user's files. state.go has all that is stored outside git.
+//
+// Locks are taken in this order: an agent, the agents that it depends on, the store.
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+)
+
+// Manager keeps the worktrees under one folder, which any number of processes may share.
+type Manager struct {
+	host      *proc.Host
+	root      string
+	workspace string // set by In
+	confined  bool   // set by Confined
+}
+
+// New returns a manager for root, a real path that is made when first needed.
+func New(host *proc.Host, root string) *Manager { return &Manager{host: host, root: root} }
+
+// In returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a worktree is:
+// an imported agent has the id of its original, which may live on in another workspace.
+func (m *Manager) In(workspace string) *Manager {
+	narrow := *m
+	narrow.workspace = workspace
+	return &narrow
+}
+
+// Plan says what an agent's worktree starts from.
+type Plan struct {
+	ID, Workspace string
+	// Base comes from Manager.Base. If empty, it is the workspace as it is at the first Ensure.
+	Base string
+	// ForkOf names an agent whose worktree is copied as it is now, in place of Base.
+	ForkOf string
+	// After names the agents whose changes the worktree holds, in order. Agents with no worktree are skipped, and so
+	// is work that was merged before Base was taken.
+	After []string
+	// Copy names ignored paths to copy into the checkout. One without a slash is looked for in every folder.
+	Copy []string
+}
+
+// Checkout is a worktree on disk.
+type Checkout struct {
+	// Dir is the worker's working directory, in place of the workspace.
+	Dir string
+	// Conflicts lists the files, relative to Dir, that had conflict markers when the server last wrote the worktree.
+	Conflicts []string
+}
+
+// Base records the files of the commit that ref names, or without ref those in dir as they are now, and returns the
+// value for Plan.Base. dir is a workspace, or the Dir of a Checkout.
+func (m *Manager) Base(ctx context.Context, dir, ref string) (string, error) {
+	if inside, ok := fsx.Rel(m.checkoutOf(""), dir); ok {
+		id, _, _ := strings.Cut(inside, string(filepath.Separator))
+		t, err := m.current(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		if ref == "" {
+			return baseline{Tree: t.tip(), Commit: t.Origin.Commit, Pinned: true}.String(), nil
+		}
+		return m.Confined(t.Repository.Confined).Base(ctx, t.Repository.workspace(), ref)
+	}
+	s, err := m.openStore(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	var base baseline
+	if ref != "" {
+		base, err = s.importRef(ctx, ref)
+	} else {
+		base, _, err = s.snapshot(ctx)
+	}
+	return base.String(), err
+}
+
+// Register stores a plan. The checkout is made later, by Ensure.
+func (m *Manager) Register(ctx context.Context, plan Plan) error {
+	if !validID.MatchString(plan.ID) {
+		return fmt.Errorf("%q cannot name a worktree: use letters, digits, - and _", plan.ID)
+	}
+	s, err := m.openStore(ctx, plan.Workspace)
+	if err != nil {
+		return err
+	}
+	merged, err := s.merged()
+	if err != nil {
+		return err
+	}
+	t := &worktree{m: m, store: s, record: record{ID: plan.ID, Repository: s.repository, After: plan.After, Copy: plan.Copy}}
+	if plan.Base != "" {
+		t.resetTo(parseBaseline(plan.Base), len(merged))
+	}
+	switch parent, err := m.current(ctx, plan.ForkOf); {
+	case errors.Is(err, errNoWorktree): // This is no fork, or the parent's worktree was removed.
+	case err != nil:
+		return err
+	case parent.store.key != s.key:
+		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
+	default:
+		t.resetTo(parent.Origin, parent.Since)
+		t.Stack = parent.Stack
+		if !parent.Filled { // The parent's stack does not hold its dependencies yet.
+			t.After = slices.Concat(parent.After, t.After)
+		}
+	}
+	if err := writeFile(s.path("members", t.ID), nil); err != nil {
+		return err
+	}
+	return t.save()
+}
+
+// Adopt is Register for an imported agent. If the agent's worktree is on this machine already, it keeps that.
+func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
+	t, err := m.In("").load(plan.ID)
+	if errors.Is(err, errNoWorktree) {
+		return m.Register(ctx, plan)
+	}
+	if err == nil && !t.Repository.isWorkspace(plan.Workspace) {
+		return fmt.Errorf("it belongs to %s: go on with the agent there, or create a new one here", t.Repository.workspace())
+	}
+	return err
+}
+
+// Ensure returns an agent's checkout, and makes it if it is not on disk. Made again after Tidy, it starts from the
+// workspace as it is then, unless it began at a ref or in another worktree.
+func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err error) {
+	err = m.withLock(ctx, id, func(t *worktree) error {
+		err := t.syncCheckout(ctx)
+		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
+		return err
+	})
+	return checkout, err
+}
+
+// Has reports whether an agent has a worktree here, with or without a checkout.
+func (m *Manager) Has(id string) bool {
+	_, err := m.load(id)
+	return err == nil
+}
+
+// Changed returns the files that the agent itself has changed, merged or not, relative to its Dir and with slashes.
+func (m *Manager) Changed(ctx context.Context, id string) ([]string, error) {
+	t, err := m.current(ctx, id)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	return t.Repository.relative(slices.Sorted(maps.Keys(t.Own))), nil
+}
+
+// Diff returns what a merge would bring, for a reader: a binary file is only named.
+func (m *Manager) Diff(ctx context.Context, id string) (string, error) {
+	return m.diff(ctx, id, "--patch")
+}
+
+// Patch returns what a merge would bring, for git apply.
+func (m *Manager) Patch(ctx context.Context, id string) (string, error) {
+	return m.diff(ctx, id, "--binary")
+}
+
+func (m *Manager) diff(ctx context.Context, id, format string) (string, error) {
+	t, err := m.current(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	work, err := t.unmerged(ctx)
+	if err != nil || work.empty() {
+		return "", err
+	}
+	relative := "--relative=" + t.Repository.Prefix
+	return t.store.git().run(ctx, "diff-tree", format, "-M", "--no-ext-diff", "--no-textconv", relative, work.from, work.to)
+}
+
+// Unmerged reports whether a merge would bring anything.
+func (m *Manager) Unmerged(ctx context.Context, id string) (bool, error) {
+	t, err := m.current(ctx, id)
+	if err != nil {
+		return false, ignoreMissing(err)
+	}
+	work, err := t.unmerged(ctx)
+	return !work.empty(), err
+}
+
+// Includes returns the other agents whose changes an agent's worktree holds, directly or through a dependency.
+func (m *Manager) Includes(id string) []string {
+	t, err := m.load(id)
+	if err != nil {
+		return nil
+	}
+	var authors []string
+	for _, c := range t.Stack.Parts {
+		if c.Author != id && !slices.Contains(authors, c.Author) {
+			authors = append(authors, c.Author)
+		}
+	}
+	return authors
+}
+
+// Holders returns the other agents whose checkouts hold changes of this one. After its merge, Tidy may remove them.
+func (m *Manager) Holders(id string) []string {
+	t, err := m.load(id)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(listDir(m.checkoutOf("")), func(other string) bool {
+		return !exists(t.store.path("members", other)) || !slices.Contains(m.Includes(other), id)
+	})
+}
+
+// Tidy removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it. It calls
+// finished under the agent's lock, so no Ensure can come between.
+func (m *Manager) Tidy(ctx context.Context, id string, finished func() bool) error {
+	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
+		if !exists(m.checkoutOf(id)) || !finished() {
+			return nil
+		}
+		if err := t.recordChanges(ctx); err != nil {
+			return err
+		}
+		if work, err := t.unmerged(ctx); err != nil || !work.empty() {
+			return err
+		}
+		return t.removeCheckout()
+	}))
+}
+
+// Remove removes all of an agent's worktree, merged or not. Other worktrees that hold its changes keep them.
+func (m *Manager) Remove(ctx context.Context, id string) error {
+	err := m.withLock(ctx, id, func(t *worktree) error {
+		if err := t.removeCheckout(); err != nil {
+			return err
+		}
+		return errors.Join(removeAll(t.store.path("members", id)), removeAll(t.path()))
+	})
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	_ = os.Remove(m.lockOf(id)) // Whoever still waits for the lock finds no record.
+	return m.collectGarbage(ctx)
+}

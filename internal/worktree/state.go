@@ -1,0 +1,113 @@
+package worktree
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"os"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+)
+
+// The types in this file are stored with gob, because JSON would alter file names that are not UTF-8. Gob matches fields
+// by name, so a field may be added but never renamed. Trees, blobs and commits are git's object ids. A file's path, here
+// and wherever git gives or takes one, has slashes and starts at the top of the repository.
+
+// record is the state of an agent's worktree, with or without a checkout.
+type record struct {
+	ID          string
+	Repository  repository
+	After, Copy []string // as in Plan
+
+	Origin    baseline
+	Since     int // how many changesets had been merged into the workspace when Origin was taken
+	Stack     stack
+	Own       map[string]entry // each file that the agent itself has changed, with the version that it found
+	Conflicts []string         // as in Checkout
+
+	Filled  bool     // a checkout has been made at least once
+	Present bool     // a complete checkout is on disk
+	Behind  bool     // Stack has been replaced, and the checkout has yet to follow
+	Copied  []string // the ignored paths that were copied into the checkout
+}
+
+// repository is the user's repository around a workspace.
+type repository struct {
+	Top      string // the top of its working tree
+	Prefix   string // the workspace's path in Top: empty, or ending in a slash
+	Common   string // the folder with the objects and refs
+	Hash     string // sha1 or sha256
+	Confined bool   // the workspace is one of several users', and nothing outside it may be read
+}
+
+// baseline is what a worktree starts from.
+type baseline struct {
+	Tree   string
+	Commit string // the user's commit that it rests on, if there is one
+	Pinned bool   // it is a ref or another worktree, so a new checkout does not start from the workspace
+}
+
+// stack is the content of a worktree: a base tree, and the changesets on top of it.
+type stack struct {
+	Base  string
+	Parts []changeset
+}
+
+// changeset is what one agent changed between two scans of its checkout. It keeps its ID in every stack that takes it,
+// so that it is merged only once, through whichever stack comes first.
+type changeset struct {
+	ID, Author string
+	From, To   string // the trees of its author's worktree before and after
+	Files      []string
+	// Upto is the tree of this stack with the changeset and all before it. Of changesets that were added together, only
+	// the last has it.
+	Upto  string
+	Marks []conflict // the conflicts that arose when it was added to a stack
+}
+
+// conflict is a conflict in one file.
+type conflict struct {
+	Path string
+	// Rulers counts the file's own "=======" lines, as under a heading, which are not markers.
+	Rulers int
+	// Aids are sidecar files that replace markers where a file can hold none. The conflict lasts until they are deleted.
+	Aids []string
+}
+
+// mergePlan is a merge that has been decided. Once it is stored it is carried out, if need be by the next process.
+type mergePlan struct {
+	Repository repository
+	Edits      []edit
+	Parts      []string // the ids of the changesets that it merges; none if the plan is a rollback
+}
+
+// edit is the change of one file.
+type edit struct {
+	Path     string
+	Old, New entry
+}
+
+// entry is a file in a tree. The zero value means that there is no file.
+type entry struct{ Mode, Blob string }
+
+func (e entry) absent() bool { return e.Mode == "" }
+
+// saveState replaces a state file atomically.
+func saveState[T any](path string, value T) error {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(value); err != nil {
+		return err
+	}
+	return fsx.WritePrivate(path, data.Bytes())
+}
+
+func loadState[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&value); err != nil {
+		return value, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return value, nil
+}

@@ -1,0 +1,170 @@
+package worktree
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+)
+
+// mergeTempName names a file while it is written. It is always the same, so that what a crash leaves behind is found.
+const mergeTempName = ".mcp-subagents-merge"
+
+// fileWriter writes a merge to the user's files. It follows no link, and cannot leave the workspace.
+type fileWriter struct {
+	*os.Root
+	prefix string // as in repository
+}
+
+func openFileWriter(r repository) (fileWriter, error) {
+	root, err := os.OpenRoot(r.workspace())
+	return fileWriter{root, r.Prefix}, err
+}
+
+// nameOf returns the name of an edit's file for the other methods.
+func (w fileWriter) nameOf(e edit) string { return strings.TrimPrefix(e.Path, w.prefix) }
+
+// nonDirParent returns the file or link that stands where name needs a folder, or "".
+func (w fileWriter) nonDirParent(name string) string {
+	for i, c := range name {
+		if c != '/' {
+			continue
+		}
+		if info, err := w.Lstat(name[:i]); err == nil && !info.IsDir() {
+			return name[:i]
+		}
+	}
+	return ""
+}
+
+// obstacle returns what would keep a new file from being made once the files in deleted are gone, or "".
+func (w fileWriter) obstacle(name string, deleted set) (found string) {
+	if parent := w.nonDirParent(name); deleted[parent] {
+		return ""
+	} else if parent != "" {
+		return parent
+	}
+	if info, err := w.Lstat(name); err != nil || !info.IsDir() {
+		return ""
+	}
+	_ = fs.WalkDir(w.FS(), name, func(inner string, entry fs.DirEntry, err error) error {
+		if err != nil || (!entry.IsDir() && !deleted[inner]) {
+			found = inner
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}
+
+// version is a file's mode in git and its content, or a link's target. The zero value means that there is no file.
+type version struct{ mode, content string }
+
+func (v version) absent() bool { return v.mode == "" }
+
+func (v version) equal(other version) bool {
+	if runtime.GOOS == "windows" { // Its files have no modes.
+		return v.absent() == other.absent() && v.content == other.content
+	}
+	return v == other
+}
+
+// read returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
+func (w fileWriter) read(name string) (version, error) {
+	info, err := w.Lstat(name)
+	switch {
+	case w.nonDirParent(name) != "" || errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()):
+		return version{}, nil
+	case err != nil:
+		return version{}, err
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := w.Readlink(name)
+		return version{modeLink, target}, err
+	case !info.Mode().IsRegular():
+		return version{"special", info.Mode().String()}, nil // This equals nothing in a tree.
+	}
+	data, err := w.ReadFile(name)
+	if info.Mode()&0o100 != 0 {
+		return version{modeExecutable, string(data)}, err
+	}
+	return version{modeFile, string(data)}, err
+}
+
+// apply changes a file from one version to another, and reports whether that is done, by this call or an earlier one.
+// It leaves a file that is at neither version alone.
+func (w fileWriter) apply(name string, from, to version) (done bool, err error) {
+	if w.nonDirParent(name) == "" {
+		_ = w.Remove(path.Join(path.Dir(name), mergeTempName)) // Only a crash leaves one.
+	}
+	found, err := w.read(name)
+	switch {
+	case err != nil:
+		return false, err
+	case to.absent() && (found.absent() || found.equal(from)):
+		return true, w.delete(name, !found.absent())
+	case found.equal(to):
+		return true, nil
+	case !found.equal(from) || (found.absent() && w.obstacle(name, nil) != ""):
+		return false, nil
+	}
+	if err := w.write(name, to); err != nil {
+		return false, fmt.Errorf("write %s: %w", name, err)
+	}
+	return true, nil
+}
+
+// write replaces a file atomically. The file keeps its permissions, except for the right to execute.
+func (w fileWriter) write(name string, v version) error {
+	if err := w.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	next := fsx.Replacement{Data: []byte(v.content), Mode: 0o666, TempName: mergeTempName}
+	next.BeforeRename = func(fs.FileInfo) error { return w.removeEmpty(name) }
+	if old, err := w.Lstat(name); err == nil && old.Mode().IsRegular() {
+		next.Old = old
+		next.Mode = old.Mode().Perm()
+	}
+	switch executable := next.Mode&0o100 != 0; {
+	case v.mode == modeFile && executable:
+		next.Mode &^= 0o111
+	case v.mode == modeExecutable && !executable:
+		next.Mode |= (next.Mode & 0o444) >> 2 // Whoever may read it may run it.
+	case v.mode == modeLink:
+		next.LinkTarget = v.content
+	}
+	_, err := fsx.Replace(w.Root, name, next)
+	return err
+}
+
+// delete removes a file if it is present, and the folders that this leaves empty.
+func (w fileWriter) delete(name string, present bool) error {
+	if present {
+		if err := w.Remove(name); err != nil {
+			return err
+		}
+	}
+	for dir := path.Dir(name); dir != "." && w.nonDirParent(dir+"/") == ""; dir = path.Dir(dir) {
+		if err := w.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return nil
+}
+
+// removeEmpty removes dir if it is a folder, and fails if that holds anything but folders.
+func (w fileWriter) removeEmpty(dir string) error {
+	if info, err := w.Lstat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, err := fs.ReadDir(w.FS(), dir)
+	for _, entry := range entries {
+		err = cmp.Or(err, w.removeEmpty(path.Join(dir, entry.Name())))
+	}
+	return cmp.Or(err, w.Remove(dir))
+}
