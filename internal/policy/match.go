@@ -23,6 +23,9 @@ func MatchesTool(pattern, name string) bool {
 
 // wildcard reports whether text matches pattern, in which "*" stands for any text.
 func wildcard(pattern, text string) bool {
+	if pattern != "" && text != "" && pattern[0] != '*' && pattern[0] != text[0] {
+		return false // a shortcut for the most common case: a rule for another tool or program
+	}
 	literal, pattern, hasStar := strings.Cut(pattern, "*")
 	text, ok := strings.CutPrefix(text, literal)
 	if !ok || !hasStar {
