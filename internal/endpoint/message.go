@@ -168,7 +168,7 @@ func readMessage(w http.ResponseWriter, r *http.Request) *message {
 	}
 	if r.ContentLength > maxMessageBytes {
 		body.size = maxMessageBytes + 1
-	} else if _, err := io.CopyBuffer(&body, io.LimitReader(r.Body, maxMessageBytes+1), make([]byte, 4<<10)); err != nil {
+	} else if _, err := io.CopyBuffer(&body, io.LimitReader(r.Body, maxMessageBytes+1), make([]byte, 1<<10)); err != nil {
 		if errors.Is(err, errOverQuota) {
 			refuseOverQuota(w)
 		} else {

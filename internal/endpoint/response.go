@@ -34,6 +34,8 @@ var errNoStream = errors.New("the HTTP response cannot be an event stream")
 type responseWriter struct {
 	w         http.ResponseWriter
 	canStream bool
+	// answerOnly spares mcp-go the queues of a stream, when all that it will write is one answer.
+	answerOnly bool
 
 	// These belong to mcp-go, which does not know that the response may have begun.
 	header  http.Header
@@ -52,7 +54,7 @@ func newResponseWriter(w http.ResponseWriter, r *http.Request) *responseWriter {
 
 func (r *responseWriter) Header() http.Header    { return r.header }
 func (r *responseWriter) WriteHeader(status int) { r.status = status }
-func (r *responseWriter) CanStream() bool        { return r.canStream }
+func (r *responseWriter) CanStream() bool        { return r.canStream && !r.answerOnly }
 
 // Write takes one whole message or event, which is how mcp-go writes them.
 func (r *responseWriter) Write(data []byte) (int, error) {

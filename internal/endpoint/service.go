@@ -100,17 +100,27 @@ func (s *service) userNamed(name string) *user {
 	return u.(*user)
 }
 
-// every calls f at each interval, until ctx is done or stop is called.
+// every calls f at each interval, until ctx is done or stop is called. stop waits for a call that is under way.
+// Most requests end within the first interval, so no goroutine starts before that is over.
 func every(ctx context.Context, interval time.Duration, f func(context.Context)) (stop func()) {
-	return background(ctx, func(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	ended := make(chan struct{})
+	first := time.AfterFunc(interval, func() {
+		defer close(ended)
 		for ticks := time.Tick(interval); ctx.Err() == nil; {
+			f(ctx)
 			select {
 			case <-ticks:
-				f(ctx)
 			case <-ctx.Done():
 			}
 		}
 	})
+	return func() {
+		cancel()
+		if !first.Stop() {
+			<-ended
+		}
+	}
 }
 
 // background runs f in a goroutine. stop cancels its context and waits for it.

@@ -96,6 +96,7 @@ func (c *client) post(w http.ResponseWriter, r *http.Request, out *responseWrite
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
+	out.answerOnly = m.Method != mcp.MethodSubscriptionsListen
 	defer out.keepAlive(r.Context())()
 	responded := x.run(func(ctx context.Context, m *message) bool {
 		c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: r.Header, Body: m.raw, Context: ctx})
