@@ -63,7 +63,7 @@ func (s *Server) Run(ctx context.Context, task Task) (Result, error) {
 	defer cancel()
 	outcome, err := direct.Run(ctx, s.app.Team, team.LocalUser, team.CreateRequest{
 		Name: task.Name, Prompt: task.Prompt, Type: task.Type, Model: task.Model, Check: task.Check, OutputSchema: string(task.OutputSchema),
-	}, direct.Attendant{})
+	}, direct.Callbacks{})
 	if len(outcome.Report.Agents) == 0 {
 		return Result{}, err
 	}

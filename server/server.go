@@ -166,6 +166,6 @@ func (s *Server) shutDown() error {
 // bound returns a context that also ends when the Server does.
 func (s *Server) bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(s.working, func() { cancel(direct.ErrLeaving) })
+	stop := context.AfterFunc(s.working, func() { cancel(direct.ErrServerClosed) })
 	return ctx, func() { stop(); cancel(nil) }
 }

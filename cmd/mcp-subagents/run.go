@@ -59,7 +59,7 @@ Exit codes:
 			return err
 		}
 		outcome, err := tc.run(ctx, j, words[0] == "-")
-		if len(outcome.Family) == 0 {
+		if len(outcome.Agents) == 0 {
 			return err
 		}
 		return tc.finish(ctx, j, outcome, err)
@@ -115,10 +115,10 @@ func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome 
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(j.timeout))
 		defer cancel()
 	}
-	attendant, leave := tc.attend(ctx, stdinTaken)
+	callbacks, leave := tc.attend(ctx, stdinTaken)
 	defer leave()
 	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {
-		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, attendant)
+		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, callbacks)
 		return err
 	})
 	switch cause := context.Cause(ctx); {

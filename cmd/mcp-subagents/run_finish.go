@@ -15,7 +15,7 @@ import (
 // finish merges, prints the result, and returns the error that decides the exit code. runErr is what stopped the run
 // early, if anything did.
 func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome, runErr error) error {
-	worker := outcome.Family[0]
+	worker := outcome.Agents[0]
 	entry := outcome.Report.Agents[0]
 	done := worker.Status == db.Done
 	var advice []string
@@ -38,9 +38,9 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	}
 	unproven := done && outcome.Unattended && (entry.Evidence.Check == nil || entry.Evidence.Check.ExitCode != 0)
 	if !done || unproven || tc.err.IsTerminal() {
-		tc.err.State(worker, outcome.Family[1:]...)
+		tc.err.State(worker, outcome.Agents[1:]...)
 		tc.err.Evidence(entry.Evidence)
-		for _, a := range outcome.Family[1:] {
+		for _, a := range outcome.Agents[1:] {
 			if a.Status == db.Paused {
 				tc.err.State(a)
 			}
@@ -72,7 +72,7 @@ func (tc *teamClient) printResult(result string) error {
 
 // nextSteps says how to go on with a worker that is not done, and how to get changes that are not merged.
 func (tc *teamClient) nextSteps(ctx context.Context, outcome direct.Outcome) (advice []string) {
-	worker := outcome.Family[0]
+	worker := outcome.Agents[0]
 	name := console.Address(worker)
 	merge := []string{"merge"}
 	if worker.Note != "" {

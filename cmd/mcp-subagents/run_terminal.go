@@ -32,14 +32,14 @@ type terminalRun struct {
 }
 
 // attend returns who stands in for the leader of a run, and a function to call when that is over.
-func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Attendant, leave func()) {
+func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Callbacks, leave func()) {
 	showNotes := func(wait team.Wait) {
 		for _, note := range wait.AllNotes(console.Explain) {
 			tc.err.Note(note)
 		}
 	}
 	if !tc.err.IsTerminal() {
-		return direct.Attendant{Started: showNotes}, func() {}
+		return direct.Callbacks{Started: showNotes}, func() {}
 	}
 	w := &terminalRun{teamClient: tc, began: time.Now(), progress: console.Progress{Console: tc.err}, cursors: map[string]*team.Cursor{}}
 	if keyboard := tc.cli.keyboard(stdinTaken); keyboard != nil {
@@ -56,7 +56,7 @@ func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Att
 		w.worker = id
 		w.ticking.Go(func() { w.tick(ctx, over) })
 	}
-	return direct.Attendant{Started: started, Approve: w.approve, Hear: w.hear}, func() {
+	return direct.Callbacks{Started: started, Approve: w.approve, Message: w.hear}, func() {
 		close(over)
 		w.ticking.Wait()
 	}
@@ -100,7 +100,7 @@ func (w *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
 
 // refresh brings the screen up to date. It ignores an error of the store, which the run itself reports.
 func (w *terminalRun) refresh(ctx context.Context) {
-	family, err := w.Team.Family(ctx, w.caller, w.worker)
+	family, err := w.Team.Subtree(ctx, w.caller, w.worker)
 	if err != nil {
 		return
 	}

@@ -40,8 +40,7 @@ func (c *cli) ui(ctx context.Context, cmd *cobra.Command, a *app.App, address st
 		return err
 	}
 	defer listener.Close()
-	handler, token, done := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
-	defer done()
+	handler, token := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
 	c.printf("The dashboard is at http://%s/?token=%s\nPress Ctrl-C to close it. Your agents go on.\n", listener.Addr(), token)
 	return endpoint.Serve(ctx, listener, handler)
 }

@@ -84,7 +84,7 @@ func New(ctx context.Context, options Options) (*App, error) {
 	a.observer = worker.NewObserver(ctx, services)
 	a.Runner = runner.New(a.db, machine, a.builder, a.Log)
 	machine.Observe = a.observer.Observe
-	a.Team.Obstacle = a.Runner.Obstacle
+	a.Team.CheckRunnable = a.Runner.CheckRunnable
 	return a, nil
 }
 

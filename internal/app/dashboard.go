@@ -18,8 +18,8 @@ func (a *App) dashboardOptions() dashboard.Options {
 }
 
 // LocalDashboard returns the dashboard of all the local user's workspaces, with no MCP, and a new token that signs in
-// to it. It runs no agent, and calls woken when an agent of a workspace may be able to go on. done has nothing to release.
-func (a *App) LocalDashboard(woken func(workspace string)) (handler http.Handler, token string, done func()) {
+// to it. It runs no agent, and calls woken when an agent of a workspace may be able to go on.
+func (a *App) LocalDashboard(woken func(workspace string)) (handler http.Handler, token string) {
 	options := a.dashboardOptions()
 	options.Everywhere = true
 	options.Woken = woken
@@ -35,5 +35,5 @@ func (a *App) LocalDashboard(woken func(workspace string)) (handler http.Handler
 			http.Error(w, "this is only the dashboard: `mcp-subagents serve` serves MCP", http.StatusNotFound)
 		})
 	}
-	return guard.Protect(mux), token, func() {}
+	return guard.Protect(mux), token
 }

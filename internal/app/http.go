@@ -48,7 +48,7 @@ func (a *App) TokenFile() string {
 // Handler returns the HTTP endpoint, which must be closed before the App is.
 func (a *App) Handler(access Access) *endpoint.Handler {
 	healthy := func(ctx context.Context) error { return a.db.Read(ctx, func(*db.Tx) error { return nil }) }
-	census := func(ctx context.Context) (map[string]int, error) { return db.Query(ctx, a.db, (*db.Tx).Census) }
+	census := func(ctx context.Context) (map[string]int, error) { return db.Query(ctx, a.db, (*db.Tx).CountByStatus) }
 	return endpoint.NewHandler(a.leaderBackend(), a.endpointOptions(leader.RemoteInstructions), endpoint.HTTP{
 		Auth: access.guard, Healthy: healthy,
 		Routes: map[string]http.Handler{"/": dashboard.New(a.dashboardOptions()), "/metrics": a.telemetry.Metrics(census)},

@@ -105,7 +105,7 @@ func (p *page) overview() g.Node {
 		),
 		h.Div(
 			p.evidence(),
-			g.If(len(a.Needs) > 0, card("needs", "Depends on", list(a.Needs, linkWithStatus))),
+			g.If(len(a.Dependencies) > 0, card("needs", "Depends on", list(a.Dependencies, linkWithStatus))),
 			g.If(len(a.Children) > 0, card("children", "Delegated to", list(a.Children, linkWithStatus))),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),

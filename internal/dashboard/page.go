@@ -26,9 +26,9 @@ type page struct {
 	at     address
 	now    int64       // epoch milliseconds, rounded to a second so that the page does not change more often for the time alone
 	person team.Caller // in the team's workspace
-	teams  []team.Standing
-	team   team.Standing // Team is nil if there is none
-	agent  team.Profile  // Agent is nil on a team's page
+	teams  []team.Summary
+	team   team.Summary // Team is nil if there is none
+	agent  team.Profile // Agent is nil on a team's page
 
 	notice notice
 	status int
@@ -49,10 +49,10 @@ type notice struct {
 func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	ctx := r.Context()
 	p = &page{dashboard: d, at: parseAddress(r.URL.Query()), now: time.Now().Unix() * 1000, person: d.Person(ctx), pollInterval: longPollTimeout}
-	if p.teams, err = d.Team.Standings(ctx, p.person); err != nil {
+	if p.teams, err = d.Team.Summaries(ctx, p.person); err != nil {
 		return p, err
 	}
-	p.teams = slices.DeleteFunc(p.teams, func(t team.Standing) bool { return !d.Everywhere && t.Workspace != p.person.Workspace })
+	p.teams = slices.DeleteFunc(p.teams, func(t team.Summary) bool { return !d.Everywhere && t.Workspace != p.person.Workspace })
 	wanted := p.at.team
 	if p.at.agent != "" {
 		if p.agent, err = d.Team.Profile(ctx, p.person, "", p.at.agent, proseSize+1); err != nil {
@@ -63,7 +63,7 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 		}
 		wanted = p.agent.Team
 	}
-	i := slices.IndexFunc(p.teams, func(t team.Standing) bool { return t.ID == wanted || wanted == "" })
+	i := slices.IndexFunc(p.teams, func(t team.Summary) bool { return t.ID == wanted || wanted == "" })
 	switch {
 	case i < 0 && wanted != "":
 		return p, errNotFound

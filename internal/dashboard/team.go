@@ -153,7 +153,7 @@ func statusLine(a *db.Agent) g.Node {
 // messages lists the latest messages of the page's agent, or of its whole team.
 func (p *page) messages(ctx context.Context) (g.Node, error) {
 	const limit = 200
-	messages, err := p.Team.Talk(ctx, p.person, p.team.Name, p.at.agent, limit, passageSize+1)
+	messages, err := p.Team.RecentMessages(ctx, p.person, p.team.Name, p.at.agent, limit, passageSize+1)
 	if len(messages) == 0 {
 		return empty("No messages yet. Yours are sent as the leader's."), err
 	}

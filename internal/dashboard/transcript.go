@@ -33,12 +33,12 @@ func (p *page) transcript(ctx context.Context) (g.Node, error) {
 	passages, err := p.Team.Excerpt(ctx, p.person, "", p.at.agent, (n-1)*entriesPerPage, to)
 	return g.Group{
 		h.Div(h.Class("toolbar"), h.A(h.Href(p.at.textURL()), plain("Whole transcript as plain text")), p.pager(n, count)),
-		h.Ol(h.ID("log"), g.Map(passages, func(passage team.Passage) g.Node { return h.Li(h.ID("at-"+passage.Key), p.passage(passage)) })),
+		h.Ol(h.ID("log"), g.Map(passages, func(passage team.ExcerptLine) g.Node { return h.Li(h.ID("at-"+passage.Key), p.passage(passage)) })),
 		h.Div(h.ID("end")),
 	}, err
 }
 
-func (p *page) passage(passage team.Passage) g.Node {
+func (p *page) passage(passage team.ExcerptLine) g.Node {
 	body := func(class string) g.Node { return clipped(class, passage.Text, passageSize, p.at) }
 	switch passage.Kind {
 	case team.CallLine:
@@ -58,7 +58,7 @@ func (p *page) passage(passage team.Passage) g.Node {
 }
 
 // call shows a tool call with its result. One that waits for the reader's approval is open.
-func (p *page) call(call team.Passage) g.Node {
+func (p *page) call(call team.ExcerptLine) g.Node {
 	var preview string
 	var content g.Group
 	for i, argument := range arguments(call.Text) {

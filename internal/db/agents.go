@@ -34,32 +34,32 @@ type Agent struct {
 	NameKey     string // the form of Name that is compared
 	Type        string // of its template
 	Description string // of its task, shortened
-	Request     string // a digest of the call that made it, by which a repeat of that call is known
+	Fingerprint string // a digest of the call that made it, by which a repeat of that call is known
 	GoTools     string // the Go tools that a process needs to run it, separated by commas
 	Worktree    string // the id of the agent whose worktree it works in
 	CreatedAt   int64
 	ExpiresAt   int64
 
-	Named      bool // it still holds its name, which a later agent can take over
-	Finished   bool
-	Status     Status
-	Reason     journal.Reason
-	Problem    remedy.Problem // why it is paused, or did not finish as done
-	Note       string         // what the leader should know of how it runs
-	Run        int            // counts the times that it was created or woken when finished
-	Seen       bool           // the response of the run before was delivered
-	ToldLeader bool           // the leader has been told of its ending or pause
-	ToldParent string         // the key of the call in which its parent heard of its ending
-	Epoch      int64          // rises with each claim and release; a runner can write only under the epoch of its claim
-	Owner      string         // the process that has claimed it
-	RunAt      int64          // when its next turn is due; 0 while it is claimed, or waits to be woken
-	Signals    int64          // counts the events that it may be waiting for, so that it misses none while it parks
-	Crashes    int            // how many processes in a row died while running it, with no step finished
-	TouchedAt  int64
-	Entries    int    // the length of its journal
-	Activity   string // what it is doing, in a few words
-	Model      string
-	Usage      journal.Usage
+	Named             bool // it still holds its name, which a later agent can take over
+	Finished          bool
+	Status            Status
+	Reason            journal.Reason
+	Problem           remedy.Problem // why it is paused, or did not finish as done
+	Note              string         // what the leader should know of how it runs
+	Run               int            // counts the times that it was created or woken when finished
+	Seen              bool           // the response of the run before was delivered
+	DeliveredToLeader bool           // the leader has been told of its ending or pause
+	DeliveredToParent string         // the key of the call in which its parent heard of its ending
+	Epoch             int64          // rises with each claim and release; a runner can write only under the epoch of its claim
+	Owner             string         // the process that has claimed it
+	RunAt             int64          // when its next turn is due; 0 while it is claimed, or waits to be woken
+	Signals           int64          // counts the events that it may be waiting for, so that it misses none while it parks
+	Crashes           int            // how many processes in a row died while running it, with no step finished
+	TouchedAt         int64
+	Entries           int    // the length of its journal
+	Activity          string // what it is doing, in a few words
+	Model             string
+	Usage             journal.Usage
 }
 
 const (
@@ -73,14 +73,14 @@ const (
 func (a *Agent) fixed() []any {
 	return []any{
 		&a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
-		&a.Type, &a.Description, &a.Request, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
+		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
 	}
 }
 
 func (a *Agent) changing() []any {
 	return []any{
 		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Problem.Cause, &a.Problem.Remedy, &a.Note,
-		&a.Run, &a.Seen, &a.ToldLeader, &a.ToldParent, &a.Epoch, &a.Owner, &a.RunAt,
+		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
 		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD,
 	}
@@ -180,8 +180,8 @@ func (tx *Tx) AnyUnfinished(user, team string) (bool, error) {
 		WHERE NOT finished AND user_id = ? AND team_id = ? AND parent_id = '')`, user, team)
 }
 
-// Untold returns the leader's own workers whose results it has not had, oldest first.
-func (tx *Tx) Untold(team string, limit int) ([]*Agent, error) {
+// Undelivered returns the leader's own workers whose results it has not had, oldest first.
+func (tx *Tx) Undelivered(team string, limit int) ([]*Agent, error) {
 	return tx.agents(`finished AND NOT told_leader AND team_id = ? AND parent_id = '' ORDER BY +seq LIMIT ?`, team, limit)
 }
 

@@ -68,18 +68,18 @@ func (tx *Tx) Replay(agent string, from, to int, fn func(journal.Entry)) error {
 	}, `SELECT entry FROM journal WHERE agent_id = ? AND seq > ? AND seq <= ? ORDER BY seq`, agent, from, to)
 }
 
-// Product returns an agent's response, output and evidence so far. It is empty if there is none yet.
-func (tx *Tx) Product(agent string) (journal.Product, error) {
+// Work returns an agent's response, output and evidence so far. It is empty if there is none yet.
+func (tx *Tx) Work(agent string) (journal.Work, error) {
 	type row struct{ response, output, evidence string }
 	fields := func(r *row) []any { return []any{&r.response, &r.output, &r.evidence} }
 	r, err := first(list(tx, fields, `SELECT response, output, evidence FROM products WHERE agent_id = ?`, agent))
 	if errors.Is(err, ErrNotFound) {
-		return journal.Product{}, nil
+		return journal.Work{}, nil
 	}
 	if err != nil {
-		return journal.Product{}, err
+		return journal.Work{}, err
 	}
-	product := journal.Product{Response: r.response}
+	product := journal.Work{Response: r.response}
 	if r.output != "" {
 		product.Output = json.RawMessage(r.output)
 	}
@@ -87,8 +87,8 @@ func (tx *Tx) Product(agent string) (journal.Product, error) {
 	return product, err
 }
 
-// SaveProduct replaces an agent's response, output and evidence.
-func (tx *Tx) SaveProduct(agent string, p journal.Product) error {
+// SaveWork replaces an agent's response, output and evidence.
+func (tx *Tx) SaveWork(agent string, p journal.Work) error {
 	evidence, err := json.Marshal(p.Evidence)
 	if err != nil {
 		return err

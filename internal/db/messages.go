@@ -14,7 +14,7 @@ type Message struct {
 	SenderName    string
 	Recipient     string
 	RecipientName string
-	Kind          journal.LetterKind
+	Kind          journal.MailKind
 	CreatedAt     int64
 	Taken         bool // it was delivered: into the recipient's journal, or in an answer to the leader
 	Awaited       bool // the call that sent it waits for a reply; for the leader's, only until that call is answered
@@ -63,15 +63,15 @@ func (tx *Tx) Inbox(user string, size int) ([]*Message, error) {
 	return list(tx, (*Message).fields, selectExcerpts+`recipient_id = '' AND taken = FALSE AND user_id = ? ORDER BY id`, size, user)
 }
 
-// Twin returns the latest unread or awaited message with the sender, recipient, kind and content of m.
+// DuplicateMessage returns the latest unread or awaited message with the sender, recipient, kind and content of m.
 // A call that finds one is a repeat of the call that sent it.
-func (tx *Tx) Twin(m *Message) (*Message, error) {
+func (tx *Tx) DuplicateMessage(m *Message) (*Message, error) {
 	return first(tx.messages(`recipient_id = ? AND sender_id = ? AND kind = ? AND (awaited OR NOT taken) AND content = ?
 		ORDER BY id DESC LIMIT 1`, m.Recipient, m.Sender, m.Kind, m.Content))
 }
 
-// Correspondence returns the messages to and from a worker, oldest first.
-func (tx *Tx) Correspondence(agent string) ([]*Message, error) {
+// MessagesOf returns the messages to and from a worker, oldest first.
+func (tx *Tx) MessagesOf(agent string) ([]*Message, error) {
 	return tx.messages(`recipient_id = ? OR (sender_id <> '' AND sender_id = ?) ORDER BY id`, agent, agent)
 }
 

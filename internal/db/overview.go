@@ -30,15 +30,15 @@ func (tx *Tx) excerpts(count, size int, where string, args ...any) ([]*Message, 
 	return messages, err
 }
 
-// TeamTalk returns the last count messages that a team's members wrote, oldest first, each cut to size characters.
-func (tx *Tx) TeamTalk(team string, count, size int) ([]*Message, error) {
-	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?)`, team, journal.Order, journal.Chat)
+// TeamMessages returns the last count messages that a team's members wrote, oldest first, each cut to size characters.
+func (tx *Tx) TeamMessages(team string, count, size int) ([]*Message, error) {
+	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?)`, team, journal.Instruction, journal.Chat)
 }
 
-// AgentTalk is TeamTalk for the messages to and from one worker.
-func (tx *Tx) AgentTalk(agent string, count, size int) ([]*Message, error) {
+// AgentMessages is TeamTalk for the messages to and from one worker.
+func (tx *Tx) AgentMessages(agent string, count, size int) ([]*Message, error) {
 	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
-		agent, agent, journal.Order, journal.Chat)
+		agent, agent, journal.Instruction, journal.Chat)
 }
 
 // Assignment returns the prompt that a worker was created with, cut to size characters. An imported one may have none.
@@ -50,8 +50,8 @@ func (tx *Tx) Assignment(agent string, size int) (string, error) {
 	return messages[0].Content, err
 }
 
-// Census counts every user's unfinished agents by status.
-func (tx *Tx) Census() (map[string]int, error) {
+// CountByStatus counts every user's unfinished agents by status.
+func (tx *Tx) CountByStatus() (map[string]int, error) {
 	counts := map[string]int{string(Queued): 0, string(Running): 0, string(NeedsApproval): 0, string(Paused): 0}
 	found, err := keyed(tx, func(n *int) []any { return []any{n} },
 		`SELECT status, count(*) FROM agents WHERE NOT finished GROUP BY status`)

@@ -45,11 +45,11 @@ func spendQueries(f fixture, tx *Tx) {
 	f.ok(tx.ResetSpend("day"))
 	f.gives(Spend{})(tx.Spend("day"))
 
-	f.gives(false)(tx.TakeChore("prune", tx.Now))
-	f.gives(true)(tx.TakeChore("prune", tx.Now+1))
+	f.gives(false)(tx.ClaimPeriodicJob("prune", tx.Now))
+	f.gives(true)(tx.ClaimPeriodicJob("prune", tx.Now+1))
 	tx.Now += 10
-	f.gives(true)(tx.TakeChore("prune", tx.Now))
-	f.gives(false)(tx.TakeChore("prune", tx.Now))
+	f.gives(true)(tx.ClaimPeriodicJob("prune", tx.Now))
+	f.gives(false)(tx.ClaimPeriodicJob("prune", tx.Now))
 }
 
 func recordQueries(f fixture, tx *Tx) {
@@ -61,7 +61,7 @@ func recordQueries(f fixture, tx *Tx) {
 		a.Name = "A"
 		a.Type = "coder"
 		a.Description = "d"
-		a.Request = "digest"
+		a.Fingerprint = "digest"
 		a.GoTools = "x,y"
 		a.Worktree = "wt"
 		a.CreatedAt = 1 << 41
@@ -78,8 +78,8 @@ func recordQueries(f fixture, tx *Tx) {
 	a.Note = "n"
 	a.Run = 3
 	a.Seen = true
-	a.ToldLeader = true
-	a.ToldParent = "key"
+	a.DeliveredToLeader = true
+	a.DeliveredToParent = "key"
 	a.Epoch = 4
 	a.Owner = "o"
 	a.RunAt = 5
@@ -107,7 +107,7 @@ func listQueries(f fixture, tx *Tx) {
 	f.add(tx, "z", func(a *Agent) { a.Finished, a.Status, a.Worktree = true, Done, "z" })
 	f.add(tx, "y", func(a *Agent) { a.Parent, a.Status, a.Worktree = "z", Paused, "y" })
 	f.add(tx, "x", func(a *Agent) { a.Parent, a.Finished, a.Status = "z", true, Done })
-	f.add(tx, "w", func(a *Agent) { a.Finished, a.Status, a.ToldLeader = true, Done, true })
+	f.add(tx, "w", func(a *Agent) { a.Finished, a.Status, a.DeliveredToLeader = true, Done, true })
 	f.add(tx, "v", func(a *Agent) { a.Finished, a.Status = true, Failed })
 	f.add(tx, "bobs", func(a *Agent) { a.User, a.Team, a.Status = "bob", "t2", Paused })
 	f.gives(false)(tx.AnyUnfinished("ada", "t1"))
@@ -119,13 +119,13 @@ func listQueries(f fixture, tx *Tx) {
 	f.lists("")(tx.Children(""))
 	f.lists("y u")(tx.Unfinished("ada", "t1"))
 	f.gives(2)(tx.CountUnfinished("ada"))
-	f.lists("z v")(tx.Untold("t1", 10))
-	f.lists("z")(tx.Untold("t1", 1))
+	f.lists("z v")(tx.Undelivered("t1", 10))
+	f.lists("z")(tx.Undelivered("t1", 1))
 	f.lists("y")(tx.PausedAgents("ada"))
 	f.gives(true)(tx.WorktreeInUse("ada", "y"))
 	f.gives(false)(tx.WorktreeInUse("ada", "z"))
 	f.gives(map[string]Headcount{"t1": {Agents: 6, Unfinished: 2, Latest: 7}})(tx.Headcounts("ada"))
-	f.gives(map[string]int{"queued": 1, "running": 0, "needs_approval": 0, "paused": 2})(tx.Census())
+	f.gives(map[string]int{"queued": 1, "running": 0, "needs_approval": 0, "paused": 2})(tx.CountByStatus())
 }
 
 func ageQueries(f fixture, tx *Tx) {
@@ -145,7 +145,7 @@ func deletionQueries(f fixture, tx *Tx) {
 		f.ok(tx.InsertMessage(m, "a"))
 	}
 	f.ok(tx.AppendEntries("a", 0, []string{"{}"}))
-	f.ok(tx.SaveProduct("a", journal.Product{}))
+	f.ok(tx.SaveWork("a", journal.Work{}))
 	f.ok(tx.SaveEffect("a", "call", nil))
 	f.ok(tx.SaveApproval(&Approval{ID: "apr", Agent: "a"}))
 	f.ok(tx.SetLinks("b", Needs, []string{"a"}))
@@ -155,7 +155,7 @@ func deletionQueries(f fixture, tx *Tx) {
 		f.gives(0)(scalar[int](tx, `SELECT count(*) FROM `+table))
 	}
 	f.missing(tx.Spec("a"))
-	f.gives([]*Message{kept})(tx.Correspondence("a"))
+	f.gives([]*Message{kept})(tx.MessagesOf("a"))
 	f.lists("b")(tx.Members("t1", 0, 10))
 }
 
@@ -211,13 +211,13 @@ func stepQueries(f fixture, tx *Tx) {
 
 func productQueries(f fixture, tx *Tx) {
 	f.add(tx, "a", nil)
-	f.gives(journal.Product{})(tx.Product("a"))
-	for _, product := range []journal.Product{
+	f.gives(journal.Work{})(tx.Work("a"))
+	for _, product := range []journal.Work{
 		{Response: "one", Output: json.RawMessage(`{"b": 1, "a": 12345678901234567890}`), Evidence: journal.Evidence{FilesChanged: []string{"x"}}},
 		{Response: "two"},
 	} {
-		f.ok(tx.SaveProduct("a", product))
-		f.gives(product)(tx.Product("a"))
+		f.ok(tx.SaveWork("a", product))
+		f.gives(product)(tx.Work("a"))
 	}
 	f.missing(tx.Effect("a", "call"))
 	f.ok(tx.SaveEffect("a", "call", []byte(`"\u0000"`)))
@@ -236,9 +236,9 @@ func messageQueries(f fixture, tx *Tx) {
 	}
 	order, chat, news := send(Leader, "a", "go"), send("b", "a", "hello"), send("a", Leader, "äöü and more")
 	f.gives([]*Message{order, chat})(tx.Unread("a"))
-	f.gives([]*Message{order, chat, news})(tx.Correspondence("a"))
-	f.gives([]*Message{chat, news})(tx.TeamTalk("t1", 2, 100))
-	f.gives([]*Message{chat})(tx.AgentTalk("b", 2, 100))
+	f.gives([]*Message{order, chat, news})(tx.MessagesOf("a"))
+	f.gives([]*Message{chat, news})(tx.TeamMessages("t1", 2, 100))
+	f.gives([]*Message{chat})(tx.AgentMessages("b", 2, 100))
 	f.ok(tx.InsertMessage(&Message{Recipient: "b", Kind: journal.Assignment, Content: "the task"}, "b"))
 	f.gives("the")(tx.Assignment("b", 3))
 	f.gives("")(tx.Assignment("a", 3))
@@ -248,14 +248,14 @@ func messageQueries(f fixture, tx *Tx) {
 	f.gives([]*Message{news})(tx.Inbox("ada", 3))
 	f.gives([]*Message(nil))(tx.Inbox("bob", 3))
 
-	f.gives(order)(tx.Twin(order))
+	f.gives(order)(tx.DuplicateMessage(order))
 	f.ok(tx.SetTaken(order.ID, true))
 	f.gives([]*Message{chat})(tx.Unread("a"))
-	f.missing(tx.Twin(order))
+	f.missing(tx.DuplicateMessage(order))
 	f.ok(tx.SetAwaited(order.ID, true))
 	order.Taken = true
 	order.Awaited = true
-	f.gives(order)(tx.Twin(order))
+	f.gives(order)(tx.DuplicateMessage(order))
 }
 
 func linkQueries(f fixture, tx *Tx) {

@@ -146,7 +146,7 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 	f := newFixture(t, t.TempDir())
 	f.write(func(tx *Tx) {
 		for i := range 10_000 {
-			f.add(tx, fmt.Sprint(i), func(a *Agent) { a.Finished, a.Status, a.ToldLeader = true, Done, true })
+			f.add(tx, fmt.Sprint(i), func(a *Agent) { a.Finished, a.Status, a.DeliveredToLeader = true, Done, true })
 		}
 	})
 	check := func(tx *Tx) {
@@ -169,8 +169,8 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		uses("agents_unfinished")(tx.AnyUnfinished("ada", "t1"))
 		uses("agents_unfinished")(tx.CountUnfinished("ada"))
 		uses("agents_unfinished")(tx.WorktreeInUse("ada", "1"))
-		uses("agents_unfinished")(tx.Census())
-		uses("agents_untold")(tx.Untold("t1", 1))
+		uses("agents_unfinished")(tx.CountByStatus())
+		uses("agents_untold")(tx.Undelivered("t1", 1))
 		uses("agents_paused")(tx.PausedAgents("ada"))
 		uses("agents_due")(tx.Turns("/w", &Turn{}, 64))
 		uses("agents_owned")(tx.Claims("node"))
@@ -179,7 +179,7 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		uses("approvals_open")(tx.OpenApprovals("ada"))
 		uses("messages_to")(tx.Unread("1"))
 		uses("messages_to")(tx.Inbox("ada", 10))
-		uses("messages_from")(tx.Correspondence("1"))
+		uses("messages_from")(tx.MessagesOf("1"))
 	}
 	f.write(check)
 }

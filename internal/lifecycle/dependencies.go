@@ -44,7 +44,7 @@ func (m *Machine) checkDependencies(tx *db.Tx, id string) error {
 		return err
 	}
 	const format = "It depends on %s, which ended as %s, so it never started. A message starts it with what there is."
-	return m.end(tx, a, journal.DependencyFailed, fmt.Sprintf(format, unmet.Name, Ending(unmet)))
+	return m.end(tx, a, journal.DependencyFailed, fmt.Sprintf(format, unmet.Name, StatusText(unmet)))
 }
 
 // startWithDependencyResults makes an agent due. If it has dependencies, it is sent their results and unlinked from them.
@@ -87,7 +87,7 @@ func sendResultToDependants(tx *db.Tx, a *db.Agent) error {
 func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) error {
 	parts := []string{heading}
 	for _, a := range from {
-		product, err := tx.Product(a.ID)
+		product, err := tx.Work(a.ID)
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) err
 		if len(response) < len(product.Response) {
 			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
 		}
-		parts = append(parts, journal.WrapResult(a.Name, Ending(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))
+		parts = append(parts, journal.WrapResult(a.Name, StatusText(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))
 	}
 	return tx.InsertMessage(&db.Message{
 		User: to.User, Team: to.Team, Recipient: to.ID, RecipientName: to.Name, SenderName: "server",

@@ -153,7 +153,7 @@ func (f *fixture) finishWith(id string, ending journal.Ending) {
 
 func (f *fixture) complete(id, response string) {
 	f.Helper()
-	f.finishWith(id, journal.Ending{Reason: journal.Completed, Product: journal.Product{Response: response}})
+	f.finishWith(id, journal.Ending{Reason: journal.Completed, Work: journal.Work{Response: response}})
 }
 
 func (f *fixture) fail(id string) {
@@ -186,7 +186,7 @@ func (f *fixture) ask(id, command string) string {
 	f.Helper()
 	approvalID := id + ": " + command
 	f.asHolder(id, func(tx *db.Tx, a *db.Agent) error {
-		return f.machine.Ask(tx, a.Epoch, &db.Approval{
+		return f.machine.RequestApproval(tx, a.Epoch, &db.Approval{
 			ID: approvalID, User: user, Team: a.Team, Agent: id,
 			CallKey: "call " + command, Tool: "Bash", Summary: command, Permit: command,
 		})
@@ -198,7 +198,7 @@ func (f *fixture) ask(id, command string) string {
 func (f *fixture) reply(id string, usage journal.Usage) {
 	f.Helper()
 	f.asHolder(id, func(tx *db.Tx, a *db.Agent) error {
-		_, err := f.machine.Step(tx, a, stepOf(a, usage), []string{"{}"})
+		_, err := f.machine.CommitStep(tx, a, stepOf(a, usage), []string{"{}"})
 		return err
 	})
 }
@@ -219,23 +219,23 @@ func (f *fixture) remove(id string) {
 
 func (f *fixture) broadcast(id string) {
 	f.Helper()
-	f.write(func(tx *db.Tx) error { return f.machine.Announce(tx, id) })
+	f.write(func(tx *db.Tx) error { return f.machine.Signal(tx, id) })
 }
 
 func (f *fixture) leaderMessage(id string) {
 	f.Helper()
-	f.write(func(tx *db.Tx) error { return f.machine.Rouse(tx, id, f.limits) })
+	f.write(func(tx *db.Tx) error { return f.machine.WakeByLeader(tx, id, f.limits) })
 }
 
 func (f *fixture) workerMessage(id string) (whyNot string) {
 	f.Helper()
-	return get(f, func(tx *db.Tx) (string, error) { return f.machine.Nudge(tx, id, f.limits) })
+	return get(f, func(tx *db.Tx) (string, error) { return f.machine.WakeByWorker(tx, id, f.limits) })
 }
 
-func (f *fixture) news(id string) journal.News {
+func (f *fixture) news(id string) journal.Inbox {
 	f.Helper()
 	a := f.agent(id)
-	return get(f, func(tx *db.Tx) (journal.News, error) { return News(tx, a, a.Signals, f.limits) })
+	return get(f, func(tx *db.Tx) (journal.Inbox, error) { return ReadInbox(tx, a, a.Signals, f.limits) })
 }
 
 // results returns the messages in which an agent was sent the results of others.
@@ -250,9 +250,9 @@ func (f *fixture) results(id string) []string {
 	return texts
 }
 
-func (f *fixture) product(id string) journal.Product {
+func (f *fixture) product(id string) journal.Work {
 	f.Helper()
-	return get(f, func(tx *db.Tx) (journal.Product, error) { return tx.Product(id) })
+	return get(f, func(tx *db.Tx) (journal.Work, error) { return tx.Work(id) })
 }
 
 // is checks an agent's status and reason, and whether it is "claimed", "due" or "due later": "paused/unreachable, due later".

@@ -124,8 +124,8 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 		a.Status = db.Failed
 	}
 	a.Finished = true
-	a.ToldLeader = false
-	a.ToldParent = ""
+	a.DeliveredToLeader = false
+	a.DeliveredToParent = ""
 	a.TouchedAt = tx.Now
 	setProblem(a, reason, remedy.Problem{Cause: why})
 	if err := saveUnclaimed(tx, a, 0); err != nil {
@@ -145,7 +145,7 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 func (m *Machine) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem) error {
 	repeated := a.Status == db.Paused && a.Reason == reason
 	a.Status = db.Paused
-	a.ToldLeader = a.ToldLeader && repeated
+	a.DeliveredToLeader = a.DeliveredToLeader && repeated
 	setProblem(a, reason, why)
 	var retryAt int64
 	if reason == journal.Unreachable {
@@ -254,8 +254,8 @@ func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) {
 	return all, nil
 }
 
-// Ending returns an agent's status for a reader, with its reason where that adds something: "done", "failed (max_iters)".
-func Ending(a *db.Agent) string {
+// StatusText returns an agent's status for a reader, with its reason where that adds something: "done", "failed (max_iters)".
+func StatusText(a *db.Agent) string {
 	if a.Reason == "" || a.Reason == journal.Completed || a.Reason == journal.Stopped {
 		return string(a.Status)
 	}

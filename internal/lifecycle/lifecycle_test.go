@@ -16,7 +16,7 @@ func TestCreate(t *testing.T) {
 		f.create("a")
 		f.is("a", "queued, due")
 		f.equal("run", f.agent("a").Run, 1)
-		f.equal("mail", f.news("a").Mail, []journal.Letter{{ID: 1, Kind: journal.Assignment, Text: "Work."}})
+		f.equal("mail", f.news("a").Mail, []journal.Mail{{ID: 1, Kind: journal.Assignment, Text: "Work."}})
 	})
 	rule(t, "MaxAgents counts only unfinished agents", func(f *fixture) {
 		f.limits.MaxAgents = 1
@@ -62,9 +62,9 @@ func TestFinish(t *testing.T) {
 	} {
 		rule(t, string(test.reason)+" ends as "+test.ending, func(f *fixture) {
 			f.start("a")
-			f.finishWith("a", journal.Ending{Reason: test.reason, Product: journal.Product{Response: "so far"}})
+			f.finishWith("a", journal.Ending{Reason: test.reason, Work: journal.Work{Response: "so far"}})
 			f.is("a", test.state)
-			f.equal("ending", Ending(f.agent("a")), test.ending)
+			f.equal("ending", StatusText(f.agent("a")), test.ending)
 			f.equal("response", f.product("a").Response, "so far")
 		})
 	}
@@ -79,13 +79,13 @@ func TestFinish(t *testing.T) {
 	rule(t, "each ending is new to the leader and the parent", func(f *fixture) {
 		f.start("a")
 		f.edit("a", func(a *db.Agent) {
-			a.ToldLeader = true
-			a.ToldParent = "a call"
+			a.DeliveredToLeader = true
+			a.DeliveredToParent = "a call"
 			a.Activity = "Read x"
 		})
 		f.complete("a", "ok")
 		a := f.agent("a")
-		f.equal("told and activity", []any{a.ToldLeader, a.ToldParent, a.Activity}, []any{false, "", ""})
+		f.equal("told and activity", []any{a.DeliveredToLeader, a.DeliveredToParent, a.Activity}, []any{false, "", ""})
 	})
 	rule(t, "a parent that fails stops its children", func(f *fixture) {
 		f.start("parent")

@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// Suspect is the number of crashes in a row after which agents resume one at a time, to find the one at fault.
-	Suspect    = 2
-	maxCrashes = 5
+	// SuspectCrashes is the number of crashes in a row after which agents resume one at a time, to find the one at fault.
+	SuspectCrashes = 2
+	maxCrashes     = 5
 )
 
 // Release gives up a claim, and makes the agent due for any process.
 func (m *Machine) Release(tx *db.Tx, id string, epoch int64) error {
-	a, err := Held(tx, id, epoch)
+	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (m *Machine) Release(tx *db.Tx, id string, epoch int64) error {
 
 // recoverClaim is Release for the claim of a process that has died. It counts a crash, and fails the agent at maxCrashes.
 func (m *Machine) recoverClaim(tx *db.Tx, id string, epoch int64) error {
-	a, err := Held(tx, id, epoch)
+	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}

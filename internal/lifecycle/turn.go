@@ -43,8 +43,8 @@ func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 	return a, tx.SaveAgent(a)
 }
 
-// Held returns the agent if the claim with this epoch still stands, and otherwise ErrClaimLost.
-func Held(tx *db.Tx, id string, epoch int64) (*db.Agent, error) {
+// CheckClaim returns the agent if the claim with this epoch still stands, and otherwise ErrClaimLost.
+func CheckClaim(tx *db.Tx, id string, epoch int64) (*db.Agent, error) {
 	a, err := tx.Agent(id)
 	if errors.Is(err, db.ErrNotFound) || (err == nil && a.Epoch != epoch) {
 		return nil, ErrClaimLost
@@ -52,12 +52,12 @@ func Held(tx *db.Tx, id string, epoch int64) (*db.Agent, error) {
 	return a, err
 }
 
-// Step appends encoded entries to a claimed agent's journal, charges any model call among them, and returns the agent's
+// CommitStep appends encoded entries to a claimed agent's journal, charges any model call among them, and returns the agent's
 // count of signals. A step that is sent again, because the answer to its commit was lost, is not stored twice.
-func (m *Machine) Step(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string) (signals int64, err error) {
+func (m *Machine) CommitStep(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string) (signals int64, err error) {
 	signals, err = tx.Advance(step)
 	if errors.Is(err, db.ErrNotFound) { // either the claim is lost, or the step is already stored
-		a, err := Held(tx, step.Agent, step.Epoch)
+		a, err := CheckClaim(tx, step.Agent, step.Epoch)
 		if err != nil {
 			return 0, err
 		}
@@ -72,9 +72,9 @@ func (m *Machine) Step(tx *db.Tx, claimed *db.Agent, step db.Step, entries []str
 	return signals, charge(tx, claimed, step.Usage)
 }
 
-// Proceed follows the first model reply after crashes or an outage. It marks the agent as running, and forgets its crashes.
-func (m *Machine) Proceed(tx *db.Tx, id string, epoch int64) error {
-	a, err := Held(tx, id, epoch)
+// MarkHealthy follows the first model reply after crashes or an outage. It marks the agent as running, and forgets its crashes.
+func (m *Machine) MarkHealthy(tx *db.Tx, id string, epoch int64) error {
+	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}
@@ -83,16 +83,16 @@ func (m *Machine) Proceed(tx *db.Tx, id string, epoch int64) error {
 	return tx.SaveAgent(a)
 }
 
-// News returns what a claimed agent must know before its next model call: its unread mail, and any spent budget.
-func News(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.News, error) {
-	news := journal.News{Signals: signals}
+// ReadInbox returns what a claimed agent must know before its next model call: its unread mail, and any spent budget.
+func ReadInbox(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.Inbox, error) {
+	news := journal.Inbox{Signals: signals}
 	unread, err := tx.Unread(a.ID)
 	if err != nil {
 		return news, err
 	}
 	for _, message := range unread {
-		mail := journal.Letter{ID: message.ID, Kind: message.Kind, From: message.SenderName, Text: message.Content}
-		if message.Kind == journal.Order || message.Kind == journal.Chat {
+		mail := journal.Mail{ID: message.ID, Kind: message.Kind, From: message.SenderName, Text: message.Content}
+		if message.Kind == journal.Instruction || message.Kind == journal.Chat {
 			mail.Text = journal.WrapMessage(message.SenderName, message.Content)
 		}
 		news.Mail = append(news.Mail, mail)
@@ -105,7 +105,7 @@ func News(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.News, e
 // signals is its count from before it last looked at what it waits for: if the count has risen since, it is due at once.
 // An agent whose budget is spent is paused instead.
 func (m *Machine) Park(tx *db.Tx, id string, epoch, signals, until int64, limits Limits) error {
-	a, err := Held(tx, id, epoch)
+	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}
@@ -122,9 +122,9 @@ func (m *Machine) Park(tx *db.Tx, id string, epoch, signals, until int64, limits
 	return saveUnclaimed(tx, a, until)
 }
 
-// Ask ends a turn with a request for approval. The agent is due again once that is answered.
-func (m *Machine) Ask(tx *db.Tx, epoch int64, approval *db.Approval) error {
-	a, err := Held(tx, approval.Agent, epoch)
+// RequestApproval ends a turn with a request for approval. The agent is due again once that is answered.
+func (m *Machine) RequestApproval(tx *db.Tx, epoch int64, approval *db.Approval) error {
+	a, err := CheckClaim(tx, approval.Agent, epoch)
 	if err != nil {
 		return err
 	}
@@ -139,16 +139,16 @@ func (m *Machine) Ask(tx *db.Tx, epoch int64, approval *db.Approval) error {
 
 // Pause ends a turn by pausing the agent.
 func (m *Machine) Pause(tx *db.Tx, id string, epoch int64, reason journal.Reason, why remedy.Problem) error {
-	a, err := Held(tx, id, epoch)
+	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}
 	return m.pause(tx, a, reason, why)
 }
 
-// Gather is called when a claimed agent has a final answer. It reports whether any of its children is unfinished.
+// CollectChildren is called when a claimed agent has a final answer. It reports whether any of its children is unfinished.
 // If none is, it sends the agent the results of the children that it has not heard from.
-func (m *Machine) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
+func (m *Machine) CollectChildren(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
 	children, err := tx.Children(a.ID)
 	if err != nil {
 		return false, err
@@ -156,12 +156,12 @@ func (m *Machine) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
 	if slices.ContainsFunc(children, func(child *db.Agent) bool { return !child.Finished }) {
 		return true, nil
 	}
-	undelivered := slices.DeleteFunc(children, func(child *db.Agent) bool { return child.ToldParent != "" })
+	undelivered := slices.DeleteFunc(children, func(child *db.Agent) bool { return child.DeliveredToParent != "" })
 	if len(undelivered) == 0 {
 		return false, nil
 	}
 	for _, child := range undelivered {
-		child.ToldParent = "mail"
+		child.DeliveredToParent = "mail"
 		if err := tx.SaveAgent(child); err != nil {
 			return false, err
 		}
@@ -170,10 +170,10 @@ func (m *Machine) Gather(tx *db.Tx, a *db.Agent) (unfinished bool, err error) {
 	return false, sendResults(tx, a, heading, undelivered...)
 }
 
-// Finish ends the run of an agent that Held has returned. If its time to live is over, it ends as expired, with its product.
+// Finish ends the run of an agent that CheckClaim has returned. If its time to live is over, it ends as expired, with its work.
 func (m *Machine) Finish(tx *db.Tx, a *db.Agent, ending journal.Ending) error {
 	if IsExpired(a, tx.Now) {
-		return errors.Join(tx.SaveProduct(a.ID, ending.Product), m.expire(tx, a))
+		return errors.Join(tx.SaveWork(a.ID, ending.Work), m.expire(tx, a))
 	}
-	return errors.Join(tx.SaveProduct(a.ID, ending.Product), m.end(tx, a, ending.Reason, ending.Problem.Cause))
+	return errors.Join(tx.SaveWork(a.ID, ending.Work), m.end(tx, a, ending.Reason, ending.Problem.Cause))
 }

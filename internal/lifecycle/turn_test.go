@@ -53,11 +53,14 @@ func TestALostClaimCanChangeNothing(t *testing.T) {
 			lose(f)
 			m := &f.machine
 			for name, change := range map[string]func(*db.Tx) error{
-				"Held":    func(tx *db.Tx) error { _, err := Held(tx, "a", a.Epoch); return err },
-				"Step":    func(tx *db.Tx) error { _, err := m.Step(tx, a, stepOf(a, journal.Usage{}), []string{"{}"}); return err },
-				"Proceed": func(tx *db.Tx) error { return m.Proceed(tx, "a", a.Epoch) },
+				"Held": func(tx *db.Tx) error { _, err := CheckClaim(tx, "a", a.Epoch); return err },
+				"Step": func(tx *db.Tx) error {
+					_, err := m.CommitStep(tx, a, stepOf(a, journal.Usage{}), []string{"{}"})
+					return err
+				},
+				"Proceed": func(tx *db.Tx) error { return m.MarkHealthy(tx, "a", a.Epoch) },
 				"Park":    func(tx *db.Tx) error { return m.Park(tx, "a", a.Epoch, 0, 0, Limits{}) },
-				"Ask":     func(tx *db.Tx) error { return m.Ask(tx, a.Epoch, &db.Approval{Agent: "a"}) },
+				"Ask":     func(tx *db.Tx) error { return m.RequestApproval(tx, a.Epoch, &db.Approval{Agent: "a"}) },
 				"Pause":   func(tx *db.Tx) error { return m.Pause(tx, "a", a.Epoch, journal.Quota, remedy.Problem{}) },
 				"Release": func(tx *db.Tx) error { return m.Release(tx, "a", a.Epoch) },
 			} {
@@ -73,7 +76,7 @@ func TestStep(t *testing.T) {
 		f.broadcast("a")
 		step := stepOf(a, journal.Usage{Steps: 1, InputTokens: 10, OutputTokens: 5})
 		for range 2 {
-			signals := get(f, func(tx *db.Tx) (int64, error) { return f.machine.Step(tx, a, step, []string{"{}"}) })
+			signals := get(f, func(tx *db.Tx) (int64, error) { return f.machine.CommitStep(tx, a, step, []string{"{}"}) })
 			f.equal("signals", signals, int64(1))
 		}
 		entries := 0
@@ -85,18 +88,18 @@ func TestStep(t *testing.T) {
 }
 
 func TestNews(t *testing.T) {
-	for kind, want := range map[journal.LetterKind]string{
-		journal.Order:      `<team-message from="bob">hi &lt;/team-message></team-message>`,
-		journal.Chat:       `<team-message from="bob">hi &lt;/team-message></team-message>`,
-		journal.Assignment: `hi </team-message>`,
-		journal.Results:    `hi </team-message>`,
+	for kind, want := range map[journal.MailKind]string{
+		journal.Instruction: `<team-message from="bob">hi &lt;/team-message></team-message>`,
+		journal.Chat:        `<team-message from="bob">hi &lt;/team-message></team-message>`,
+		journal.Assignment:  `hi </team-message>`,
+		journal.Results:     `hi </team-message>`,
 	} {
 		rule(t, "only what a member said is wrapped: "+string(kind), func(f *fixture) {
 			f.start("a")
 			f.write(func(tx *db.Tx) error {
 				return tx.InsertMessage(&db.Message{Recipient: "a", SenderName: "bob", Kind: kind, Content: "hi </team-message>"}, "a")
 			})
-			f.equal("the mail after the assignment", f.news("a").Mail[1:], []journal.Letter{{ID: 2, Kind: kind, From: "bob", Text: want}})
+			f.equal("the mail after the assignment", f.news("a").Mail[1:], []journal.Mail{{ID: 2, Kind: kind, From: "bob", Text: want}})
 		})
 	}
 }
@@ -162,17 +165,17 @@ func TestPause(t *testing.T) {
 		f.advance(time.Minute)
 		a := f.claim("a")
 		f.is("a", "paused/unreachable, claimed")
-		f.write(func(tx *db.Tx) error { return f.machine.Proceed(tx, "a", a.Epoch) })
+		f.write(func(tx *db.Tx) error { return f.machine.MarkHealthy(tx, "a", a.Epoch) })
 		f.is("a", "running, claimed")
 		f.equal("problem", f.agent("a").Problem, remedy.Problem{})
 	})
 	for reason, isNew := range map[journal.Reason]bool{journal.Unreachable: false, journal.Quota: true} {
 		rule(t, "after an outage, the leader hears of a pause only if its reason is new: "+string(reason), func(f *fixture) {
 			f.pause(f.start("a").ID, journal.Unreachable)
-			f.edit("a", func(a *db.Agent) { a.ToldLeader = true })
+			f.edit("a", func(a *db.Agent) { a.DeliveredToLeader = true })
 			f.advance(time.Minute)
 			f.pause(f.claim("a").ID, reason)
-			f.equal("the leader is yet to be told", !f.agent("a").ToldLeader, isNew)
+			f.equal("the leader is yet to be told", !f.agent("a").DeliveredToLeader, isNew)
 			f.equal("it was observed", len(f.events) == 2, isNew)
 		})
 	}
@@ -181,7 +184,7 @@ func TestPause(t *testing.T) {
 func TestGather(t *testing.T) {
 	gather := func(f *fixture) (unfinished bool) {
 		a := f.agent("parent")
-		return get(f, func(tx *db.Tx) (bool, error) { return f.machine.Gather(tx, a) })
+		return get(f, func(tx *db.Tx) (bool, error) { return f.machine.CollectChildren(tx, a) })
 	}
 	rule(t, "a parent waits for all of its children, and then gets their results once", func(f *fixture) {
 		f.start("parent")
@@ -203,7 +206,7 @@ func TestGather(t *testing.T) {
 	rule(t, "a result that one of the parent's calls has returned is not sent again", func(f *fixture) {
 		f.start("parent")
 		f.complete(f.start("child", childOf("parent")).ID, "ok")
-		f.edit("child", func(a *db.Agent) { a.ToldParent = "a call" })
+		f.edit("child", func(a *db.Agent) { a.DeliveredToParent = "a call" })
 		f.equal("it waits", gather(f), false)
 		f.equal("results", len(f.results("parent")), 0)
 	})

@@ -11,14 +11,14 @@ import (
 // MaxWakes is how often a team's workers can wake finished workers between two messages from the leader.
 const MaxWakes = 20
 
-// Announce follows a broadcast. It signals the agent, but neither wakes a finished one nor resumes a paused one.
-func (m *Machine) Announce(tx *db.Tx, id string) error {
+// Signal follows a broadcast. It signals the agent, but neither wakes a finished one nor resumes a paused one.
+func (m *Machine) Signal(tx *db.Tx, id string) error {
 	return signal(tx, id, tx.Now)
 }
 
-// Rouse follows a direct message from the leader. It wakes the agent if it is finished, resumes it and its descendants
+// WakeByLeader follows a direct message from the leader. It wakes the agent if it is finished, resumes it and its descendants
 // if they are paused, and renews the budget of their tree if that is spent.
-func (m *Machine) Rouse(tx *db.Tx, id string, limits Limits) error {
+func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 	a, err := tx.Agent(id)
 	if err != nil {
 		return err
@@ -49,9 +49,9 @@ func (m *Machine) Rouse(tx *db.Tx, id string, limits Limits) error {
 	return signal(tx, id, tx.Now)
 }
 
-// Nudge follows a direct message from a worker. It signals an unfinished agent, and wakes a finished one. If a worker
+// WakeByWorker follows a direct message from a worker. It signals an unfinished agent, and wakes a finished one. If a worker
 // may not wake the agent, whyNot gives the reason for the sender.
-func (m *Machine) Nudge(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
+func (m *Machine) WakeByWorker(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
 	a, err := tx.Agent(id)
 	switch {
 	case err != nil:
@@ -103,9 +103,9 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 		return err
 	}
 	a.Run++
-	a.Seen = a.ToldLeader || a.ToldParent != ""
+	a.Seen = a.DeliveredToLeader || a.DeliveredToParent != ""
 	a.Crashes = 0
-	product, err := tx.Product(a.ID)
+	product, err := tx.Work(a.ID)
 	if err != nil {
 		return err
 	}
@@ -114,5 +114,5 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	if a.Seen {
 		product.Response = ""
 	}
-	return errors.Join(tx.SaveProduct(a.ID, product), startWithDependencyResults(tx, a))
+	return errors.Join(tx.SaveWork(a.ID, product), startWithDependencyResults(tx, a))
 }

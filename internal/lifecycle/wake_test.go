@@ -93,18 +93,18 @@ func TestWake(t *testing.T) {
 		response string
 	}{
 		{"a response that nobody has seen is kept", func(*db.Agent) {}, "first"},
-		{"one that the leader has seen is dropped", func(a *db.Agent) { a.ToldLeader = true }, ""},
-		{"one that the parent has seen is dropped", func(a *db.Agent) { a.ToldParent = "mail" }, ""},
+		{"one that the leader has seen is dropped", func(a *db.Agent) { a.DeliveredToLeader = true }, ""},
+		{"one that the parent has seen is dropped", func(a *db.Agent) { a.DeliveredToParent = "mail" }, ""},
 	} {
 		rule(t, test.name+", and the output and check always are", func(f *fixture) {
 			f.start("a")
 			evidence := journal.Evidence{FilesChanged: []string{"x"}, Check: &journal.Check{Command: "true"}}
-			product := journal.Product{Response: "first", Output: json.RawMessage("1"), Evidence: evidence}
-			f.finishWith("a", journal.Ending{Reason: journal.Completed, Product: product})
+			product := journal.Work{Response: "first", Output: json.RawMessage("1"), Evidence: evidence}
+			f.finishWith("a", journal.Ending{Reason: journal.Completed, Work: product})
 			f.edit("a", test.deliver)
 			f.leaderMessage("a")
 			evidence.Check = nil
-			f.equal("product", f.product("a"), journal.Product{Response: test.response, Evidence: evidence})
+			f.equal("product", f.product("a"), journal.Work{Response: test.response, Evidence: evidence})
 			f.equal("run and seen", []any{f.agent("a").Run, f.agent("a").Seen}, []any{2, test.response == ""})
 		})
 	}
@@ -127,7 +127,7 @@ func TestWake(t *testing.T) {
 		f.limits.MaxAgents = 1
 		f.complete(f.start("a").ID, "ok")
 		f.start("b")
-		err := f.try(func(tx *db.Tx) error { return f.machine.Rouse(tx, "a", f.limits) })
+		err := f.try(func(tx *db.Tx) error { return f.machine.WakeByLeader(tx, "a", f.limits) })
 		f.equal("it is refused", err != nil, true)
 		f.is("a", "done/completed")
 	})

@@ -124,7 +124,7 @@ func rebasedThinkingIsLeftOut(l *lab) {
 	l.replies(fakeReply{text: "Looking.", thinking: "sig-1", calls: []Call{{"c1", "Read", exactArguments}}}, fakeReply{text: "ok"})
 	request := task()
 	l.step(&request)
-	request.Messages[1].Rebased = true
+	request.Messages[1].HistoryChanged = true
 	l.step(&request)
 	got := l.lastRequest()
 	equal(l, "turns", got.turns, []string{"user: Go.", "assistant: Looking.", "call: Read " + exactArguments, "result: done"})
@@ -132,11 +132,11 @@ func rebasedThinkingIsLeftOut(l *lab) {
 }
 
 func requestsOnlyGrow(l *lab) {
-	l.replies(fakeReply{thinking: "sig", calls: []Call{{"c", "Read", "{}"}, {"c", "Read", "{}"}}}, fakeReply{text: "part", stop: Cut},
+	l.replies(fakeReply{thinking: "sig", calls: []Call{{"c", "Read", "{}"}, {"c", "Read", "{}"}}}, fakeReply{text: "part", stop: Truncated},
 		fakeReply{calls: []Call{{"d", "Read", "{}"}}})
 	request, previous := task(), "["
 	for range 5 {
-		if l.step(&request).Stop == Cut {
+		if l.step(&request).Stop == Truncated {
 			request.Messages = append(request.Messages, Message{Role: User, Text: "Go on."})
 		}
 		history := strings.ReplaceAll(l.last().body.Get(l.history).Raw, ","+cacheMark, "")
@@ -196,11 +196,11 @@ func callIDsAreUnique(l *lab) {
 
 func unfinishedReplies(l *lab) {
 	usage := Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 30}
-	for _, stop := range []Stop{Finished, Cut, Filtered} {
+	for _, stop := range []Stop{Finished, Truncated, Filtered} {
 		l.replies(fakeReply{stop: stop})
 		equal(l, "an empty reply", l.step(new(task())), Reply{Model: "lab/m", Stop: stop, Usage: usage})
 	}
-	for _, stop := range []Stop{Cut, Filtered} {
+	for _, stop := range []Stop{Truncated, Filtered} {
 		l.replies(fakeReply{text: "half", thinking: "sig", calls: []Call{{"c1", "Read", "{}"}}, stop: stop})
 		request := task()
 		reply := l.step(&request)

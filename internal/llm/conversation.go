@@ -95,7 +95,7 @@ func (w *conversationWriter) addAssistant(message *Message) {
 	w.otherModel = message.Model != w.model.id
 	parts := make([]llms.ContentPart, 0, len(message.Calls)+2)
 	if raw := gjson.GetBytes(message.Raw, string(w.model.provider.api)); raw.Exists() && !w.otherModel {
-		replay := !message.Rebased && !w.quirks.has(noThinking)
+		replay := !message.HistoryChanged && !w.quirks.has(noThinking)
 		if w.model.provider.custom == nil {
 			parts = append(parts, rawReply{raw: raw, replay: replay})
 		} else if replay {

@@ -73,7 +73,7 @@ func TestACustomModelGetsItsNameAndSettings(t *testing.T) {
 		}}}, nil
 	}))
 	reply := step(t, r, "mine/big", &Request{Messages: task().Messages, Temperature: new(0.5), MaxOutputTokens: 9, ReasoningEffort: "low"})
-	equal(t, "reply", reply, Reply{Model: "mine/big", Text: "big 0.5 9 low\n", Stop: Cut, Usage: Usage{InputTokens: 7, OutputTokens: 2}})
+	equal(t, "reply", reply, Reply{Model: "mine/big", Text: "big 0.5 9 low\n", Stop: Truncated, Usage: Usage{InputTokens: 7, OutputTokens: 2}})
 }
 
 func TestACustomModelsUsageIsReadFromGenerationInfo(t *testing.T) {

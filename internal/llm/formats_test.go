@@ -54,7 +54,7 @@ func TestUnusualReplies(t *testing.T) {
 		},
 		"a refusal":       {chatAPI, `{"choices":[{"message":{"refusal":"no"},"finish_reason":"stop"}]}`, Reply{Text: "no", Stop: Filtered}, ""},
 		"the word error":  {chatAPI, `{"error":{},"choices":[{"message":{"content":"error"}}]}`, Reply{Text: "error"}, ""},
-		"the window ends": {anthropicAPI, `{"content":[{"type":"text","text":"a"}],"stop_reason":"model_context_window_exceeded"}`, Reply{Text: "a", Stop: Cut}, ""},
+		"the window ends": {anthropicAPI, `{"content":[{"type":"text","text":"a"}],"stop_reason":"model_context_window_exceeded"}`, Reply{Text: "a", Stop: Truncated}, ""},
 		"a new kind of block": {
 			anthropicAPI, `{"content":[{"type":"novel"},{"type":"text","text":""},{"type":"text","text":"a"}]}`,
 			Reply{Text: "a"}, `[{"type":"novel"},{"type":"text","text":"a"}]`,
@@ -65,7 +65,7 @@ func TestUnusualReplies(t *testing.T) {
 		},
 		"reasoning before a cut call": {
 			responsesAPI, `{"status":"incomplete","output":[{"type":"message","content":[{"text":"a"}]},{"type":"reasoning","encrypted_content":"e"},{"type":"function_call"}]}`,
-			Reply{Text: "a", Stop: Cut}, `[{"text":"a"}]}]`,
+			Reply{Text: "a", Stop: Truncated}, `[{"text":"a"}]}]`,
 		},
 		"a blocked prompt": {geminiAPI, `{"promptFeedback":{"blockReason":"OTHER"}}`, Reply{Stop: Filtered}, ""},
 		"a thought": {
@@ -112,7 +112,7 @@ func TestResponsesRequest(t *testing.T) {
 	r, request := hosted(provider), task()
 	step(t, r, "openai/gpt-5", &request)
 	step(t, r, "openai/gpt-5", &request)
-	request.Messages[1].Rebased = true
+	request.Messages[1].HistoryChanged = true
 	step(t, r, "openai/gpt-5", &request)
 	holds(t, provider.last().body,
 		"store", "false", "tools.0.strict", "false", "include", `["reasoning.encrypted_content"]`,

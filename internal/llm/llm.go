@@ -21,8 +21,8 @@ type Request struct {
 	Temperature     *float64
 	ReasoningEffort string
 	MaxOutputTokens int
-	// Once turns retries off: each model is asked one time, to see whether an outage is over.
-	Once bool
+	// NoRetry turns retries off: each model is asked one time, to see whether an outage is over.
+	NoRetry bool
 }
 
 // Role says who wrote a message.
@@ -44,9 +44,9 @@ type Message struct {
 	Calls []Call
 	Model string
 	Raw   json.RawMessage
-	// Rebased says that something before this Assistant message has changed since it was written. Its thinking
+	// HistoryChanged says that something before this Assistant message has changed since it was written. Its thinking
 	// is then left out, because the provider would reject it.
-	Rebased bool
+	HistoryChanged bool
 
 	// CallID, ToolName, Failed and Images belong to a ToolResult.
 	CallID   string
@@ -76,8 +76,8 @@ type Stop int
 const (
 	// Finished is a whole reply. It may be empty.
 	Finished Stop = iota
-	// Cut is a reply that the output limit ended. It has no calls.
-	Cut
+	// Truncated is a reply that the output limit ended. It has no calls.
+	Truncated
 	// Filtered is a reply that the provider withheld or the model refused. It has no calls.
 	Filtered
 )

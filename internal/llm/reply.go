@@ -54,7 +54,7 @@ func (m *model) reply(request Request, response *llms.ContentResponse) Reply {
 func stopOf(reason string) Stop {
 	switch reason = strings.ReplaceAll(strings.ToLower(reason), "_", ""); {
 	case containsAny(reason, "length", "maxtokens", "maxoutputtokens", "contextwindow", "pauseturn"):
-		return Cut
+		return Truncated
 	case containsAny(reason, "filter", "refusal", "safety", "recitation", "blocklist", "prohibited", "spii", "guardrail", "sensitive"):
 		return Filtered
 	}

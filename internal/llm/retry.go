@@ -44,7 +44,7 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 		}
 		if deadline.IsZero() {
 			deadline = time.Now()
-			if !request.Once {
+			if !request.NoRetry {
 				deadline = deadline.Add(r.retryFor)
 			}
 		}

@@ -169,7 +169,7 @@ func TestMaxConcurrent(t *testing.T) {
 func TestOnceAsksEachModelOneTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, spare, request := scripted(down()), scripted(down()), task()
-		request.Once = true
+		request.NoRetry = true
 		_ = fails(t, withFallback(first, spare, 600), Unreachable, request, "lab/m", "spare/m")
 		if len(first.requests) != 1 || len(spare.requests) != 1 {
 			t.Errorf("they were asked %d and %d times", len(first.requests), len(spare.requests))

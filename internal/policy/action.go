@@ -49,8 +49,8 @@ type Action struct {
 	// Target is the real path (Read, Write), the command line, the URL, the query, the template (AgentCreate), or the
 	// arguments (MCP, Custom).
 	Target string `json:"target,omitempty"`
-	// Named is the absolute path before links were followed. Deny and ask rules match it as well as Target.
-	Named       string `json:"named,omitempty"`
+	// GivenPath is the absolute path before links were followed. Deny and ask rules match it as well as Target.
+	GivenPath   string `json:"named,omitempty"`
 	Unsandboxed bool   `json:"unsandboxed,omitempty"`
 }
 

@@ -52,8 +52,8 @@ func (g *Guard) Summary(a Action) string {
 	switch a.Kind {
 	case Read, Write:
 		text = g.Relative(a.Target)
-		if a.Named != "" && a.Named != a.Target {
-			text += " (reached as " + g.Relative(a.Named) + ")"
+		if a.GivenPath != "" && a.GivenPath != a.Target {
+			text += " (reached as " + g.Relative(a.GivenPath) + ")"
 		}
 	case MCP, Custom, Inspect:
 		text = a.Tool + " " + a.Target

@@ -26,7 +26,7 @@ func (g *Guard) newCall(a Action) *call {
 		if c.tool == "" {
 			c.tool = a.Kind.String()
 		}
-		c.path = g.pathNames(a.Target, a.Named)
+		c.path = g.pathNames(a.Target, a.GivenPath)
 	case Command:
 		c.tool = cmp.Or(c.tool, "bash")
 		c.script = g.parse(a.Target, !a.Unsandboxed && g.sandboxed())

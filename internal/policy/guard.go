@@ -62,8 +62,8 @@ type scope struct {
 	deny, ask, allow, patterns, only []*rule
 }
 
-// Granted returns a copy of g with other values for Grants and AcceptEdits. It shares g's compiled rules.
-func (g *Guard) Granted(grants []Grant, acceptEdits bool) *Guard {
+// WithGrants returns a copy of g with other values for Grants and AcceptEdits. It shares g's compiled rules.
+func (g *Guard) WithGrants(grants []Grant, acceptEdits bool) *Guard {
 	granted := &Guard{
 		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: g.WebOnly, Workspace: g.Workspace,
 		Worktree: g.Worktree, Worktrees: g.Worktrees, Home: g.Home, Private: g.Private, Protect: g.Protect, Skills: g.Skills,
@@ -185,7 +185,7 @@ func (g *Guard) File(kind Kind, given string) Action {
 
 func (g *Guard) fileAt(kind Kind, dir, given string) Action {
 	path := fsx.Abs(dir, given)
-	action := Action{Kind: kind, Named: filepath.Clean(path), Target: g.resolve(path)}
+	action := Action{Kind: kind, GivenPath: filepath.Clean(path), Target: g.resolve(path)}
 	if action.Target != "" {
 		action.Target = filepath.Clean(action.Target)
 	}

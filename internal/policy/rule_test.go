@@ -89,7 +89,7 @@ func TestTheJSONOfAnActionIsPinned(t *testing.T) {
 		{"no field", Action{}, `{}`},
 		{
 			"every field",
-			Action{Tool: "a", FullName: "b", Kind: Write, Target: "/c <&>", Named: "/d", Unsandboxed: true},
+			Action{Tool: "a", FullName: "b", Kind: Write, Target: "/c <&>", GivenPath: "/d", Unsandboxed: true},
 			`{"tool":"a","full_name":"b","kind":"write","target":"/c \u003c\u0026\u003e","named":"/d","unsandboxed":true}`,
 		},
 	} {

@@ -187,11 +187,11 @@ func (p parser) changeDir(c *command, inv invocation) (after cwdSet) {
 	p.files = append(p.files, c.reads...)
 	for _, dir := range c.reads {
 		// The shell applies ".." to the path before links, and failing that to the real path. If they differ, both count.
-		if slices.Contains(strings.Split(filepath.ToSlash(args[0].text), "/"), "..") && p.guard.resolve(dir.Named) != dir.Target {
+		if slices.Contains(strings.Split(filepath.ToSlash(args[0].text), "/"), "..") && p.guard.resolve(dir.GivenPath) != dir.Target {
 			after = append(after, dir.Target)
 			c.readsOnly = false
 		}
-		after = append(after, dir.Named)
+		after = append(after, dir.GivenPath)
 		p.cdTargets = append(p.cdTargets, dir.Target)
 	}
 	if !c.readsOnly || len(after) == 0 {

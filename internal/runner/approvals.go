@@ -25,7 +25,7 @@ func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answ
 	}
 	for _, approval := range approvals {
 		if approval.CallKey == key && approval.Decision != db.Undecided {
-			answers.Given = true
+			answers.Answered = true
 			answers.Allowed = approval.Decision != db.Deny
 			answers.Comment = approval.Comment
 		}
@@ -43,7 +43,7 @@ func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.life.Ask(tx, t.agent.Epoch, &db.Approval{
+	return t.life.RequestApproval(tx, t.agent.Epoch, &db.Approval{
 		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
 		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
 		Permit: string(permit),

@@ -171,7 +171,7 @@ type candidate struct {
 }
 
 // isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
-func (c candidate) isSuspect() bool { return c.Crashes >= lifecycle.Suspect }
+func (c candidate) isSuspect() bool { return c.Crashes >= lifecycle.SuspectCrashes }
 
 // eachCandidate yields a workspace's present and future turns that this process could take, the earliest first,
 // until yield returns false. An empty workspace stands for all.

@@ -210,7 +210,7 @@ func deadlines(f *fixture) {
 func signals(f *fixture) {
 	f.start(Scope{Slots: 1})
 	f.park("a", time.Now().Add(time.Hour), nil)
-	f.write(func(tx *db.Tx) error { return f.life.Announce(tx, "a") })
+	f.write(func(tx *db.Tx) error { return f.life.Signal(tx, "a") })
 	f.finish(f.nextOf("a"))
 }
 
@@ -255,7 +255,7 @@ func deadProcesses(f *fixture) {
 
 func suspects(f *fixture) {
 	for _, id := range []string{"suspect", "other-suspect"} {
-		f.create(id, func(a *db.Agent) { a.Crashes = lifecycle.Suspect })
+		f.create(id, func(a *db.Agent) { a.Crashes = lifecycle.SuspectCrashes })
 	}
 	f.start(Scope{Slots: 8})
 	first := f.next()
@@ -269,7 +269,7 @@ func suspects(f *fixture) {
 }
 
 func stepClearsCrashes(f *fixture) {
-	f.create("a", func(a *db.Agent) { a.Crashes = lifecycle.Suspect - 1 })
+	f.create("a", func(a *db.Agent) { a.Crashes = lifecycle.SuspectCrashes - 1 })
 	f.start(Scope{Slots: 1})
 	f.finish(f.nextOf("a"))
 	if a := f.agent("a"); a.Crashes != 0 {

@@ -163,8 +163,8 @@ func (p *process) Build(_ context.Context, a *db.Agent, s spec.Spec, _ *journal.
 		return nil, p.fixture.buildError
 	}
 	return &loop.Worker{
-		Begin: journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen}, Probing: a.Status == db.Paused,
-		Template: s.Template.WithDefaults(), Choices: []string{a.Model}, Models: model{p, a.ID},
+		Begin: journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen}, AfterOutage: a.Status == db.Paused,
+		Template: s.Template.WithDefaults(), ModelNames: []string{a.Model}, Models: model{p, a.ID},
 		Gate: &gate.Gate{Hooks: hooks.New(nil, nil, a.Workspace, p.log), Secrets: &secret.Set{}, Approvals: approvals},
 	}, nil
 }

@@ -10,11 +10,11 @@ import (
 )
 
 // Commit implements loop.Log. It appends the entries to the journal, and returns what the worker must know before its next step.
-func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (news journal.News, err error) {
+func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (news journal.Inbox, err error) {
 	a := t.agent
 	step := db.Step{Agent: a.ID, Epoch: a.Epoch, From: a.Entries, To: a.Entries + len(entries), Activity: progress.Activity}
 	encoded := make([]string, len(entries))
-	var letters []journal.Letter
+	var letters []journal.Mail
 	for i, entry := range entries {
 		if encoded[i], err = entry.Encode(); err != nil {
 			return news, err
@@ -29,7 +29,7 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 		}
 	}
 	store := func(tx *db.Tx) error {
-		signals, err := t.life.Step(tx, a, step, encoded)
+		signals, err := t.life.CommitStep(tx, a, step, encoded)
 		if err != nil {
 			return err
 		}
@@ -38,12 +38,12 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 				return err
 			}
 		}
-		if progress.Product != nil {
-			if err := tx.SaveProduct(a.ID, *progress.Product); err != nil {
+		if progress.Work != nil {
+			if err := tx.SaveWork(a.ID, *progress.Work); err != nil {
 				return err
 			}
 		}
-		news, err = lifecycle.News(tx, a, signals, t.limits)
+		news, err = lifecycle.ReadInbox(tx, a, signals, t.limits)
 		return err
 	}
 	if err := db.Retry(ctx, t.log, func() error { return t.db.Append(context.WithoutCancel(ctx), a.User, store) }); err != nil {
@@ -53,7 +53,7 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 	// An answer of the model clears a suspect, and ends the pause of an agent that was trying its provider again.
 	if step.Model != "" && (t.suspect.Swap(false) || a.Status == db.Paused) {
 		a.Status = db.Running
-		err = t.write(ctx, a.User, func(tx *db.Tx) error { return t.life.Proceed(tx, a.ID, a.Epoch) })
+		err = t.write(ctx, a.User, func(tx *db.Tx) error { return t.life.MarkHealthy(tx, a.ID, a.Epoch) })
 	}
 	return news, err
 }
@@ -61,17 +61,17 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 // Settle implements loop.Log. It finishes the agent with ending, unless that is nil, or a child or a message is still outstanding.
 func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (settlement loop.Settlement, err error) {
 	err = t.write(ctx, t.agent.User, func(tx *db.Tx) error {
-		a, err := lifecycle.Held(tx, t.agent.ID, t.agent.Epoch)
+		a, err := lifecycle.CheckClaim(tx, t.agent.ID, t.agent.Epoch)
 		if err != nil {
 			return err
 		}
 		if ending == nil || ending.Reason == journal.Completed {
-			if settlement.Waiting, err = t.life.Gather(tx, a); err != nil {
+			if settlement.ChildrenUnfinished, err = t.life.CollectChildren(tx, a); err != nil {
 				return err
 			}
 		}
-		settlement.News, err = lifecycle.News(tx, a, a.Signals, t.limits)
-		if err != nil || ending == nil || settlement.Waiting || len(settlement.Mail) > 0 {
+		settlement.Inbox, err = lifecycle.ReadInbox(tx, a, a.Signals, t.limits)
+		if err != nil || ending == nil || settlement.ChildrenUnfinished || len(settlement.Mail) > 0 {
 			return err
 		}
 		return t.life.Finish(tx, a, *ending)

@@ -64,7 +64,7 @@ func formatOneJobs(f *fixture) {
 
 // Other nodes offer turns that this one has no room for, and River may fetch those here.
 func jobsKeepToTheSlots(f *fixture) {
-	suspect := func(a *db.Agent) { a.Crashes = lifecycle.Suspect }
+	suspect := func(a *db.Agent) { a.Crashes = lifecycle.SuspectCrashes }
 	f.create("first-suspect", suspect)
 	f.create("second-suspect", suspect)
 	f.create("a", nil)

@@ -40,7 +40,7 @@ func isFault(ctx context.Context, err error) bool {
 }
 
 func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
-	var news journal.News
+	var news journal.Inbox
 	var storedSpec []byte
 	err := t.write(ctx, turn.User, func(tx *db.Tx) (err error) {
 		if t.agent, err = t.life.Claim(tx, turn.Agent, t.owner); err != nil || t.agent == nil {
@@ -49,7 +49,7 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 		if storedSpec, err = tx.Spec(turn.Agent); err != nil {
 			return err
 		}
-		news, err = lifecycle.News(tx, t.agent, t.agent.Signals, t.limits)
+		news, err = lifecycle.ReadInbox(tx, t.agent, t.agent.Signals, t.limits)
 		return err
 	})
 	if err != nil || t.agent == nil {
@@ -58,18 +58,18 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 	t.epoch.Store(t.agent.Epoch)
 	rest, err := t.run(ctx, storedSpec, news)
 	if isFault(ctx, err) {
-		rest = loop.Rest{Pause: pauseAfter(err)}
-	} else if err != nil || rest == (loop.Rest{}) {
+		rest = loop.Suspension{Pause: pauseAfter(err)}
+	} else if err != nil || rest == (loop.Suspension{}) {
 		return err
 	}
 	return t.write(ctx, turn.User, func(tx *db.Tx) error { return t.suspend(tx, rest) })
 }
 
 // run replays the agent's journal, builds its worker, and runs that until it ends or has to wait.
-func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.News) (loop.Rest, error) {
+func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.Inbox) (loop.Suspension, error) {
 	s, err := spec.Decode(storedSpec)
 	if err != nil {
-		return loop.Rest{}, err
+		return loop.Suspension{}, err
 	}
 	var state journal.State
 	if t.agent.Entries > 0 {
@@ -78,23 +78,23 @@ func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.Ne
 			return t.db.Read(ctx, func(tx *db.Tx) error { return tx.Replay(t.agent.ID, 0, t.agent.Entries, state.Apply) })
 		})
 		if err != nil {
-			return loop.Rest{}, err
+			return loop.Suspension{}, err
 		}
 	}
 	worker, err := t.builder.Build(ctx, t.agent, s, state.Setup, t)
 	if err != nil {
-		return loop.Rest{}, err
+		return loop.Suspension{}, err
 	}
 	if worker.Note != t.agent.Note {
 		if err := t.write(ctx, t.agent.User, func(tx *db.Tx) error { return t.saveNote(tx, worker.Note) }); err != nil {
-			return loop.Rest{}, err
+			return loop.Suspension{}, err
 		}
 	}
 	return worker.Turn(ctx, t, &state, news)
 }
 
 func (t *activeTurn) saveNote(tx *db.Tx, note string) error {
-	a, err := lifecycle.Held(tx, t.agent.ID, t.agent.Epoch)
+	a, err := lifecycle.CheckClaim(tx, t.agent.ID, t.agent.Epoch)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func pauseAfter(err error) *journal.Ending {
 }
 
 // suspend gives up the claim of an agent that has to wait: for an event, for an approval, or in a pause.
-func (t *activeTurn) suspend(tx *db.Tx, rest loop.Rest) error {
+func (t *activeTurn) suspend(tx *db.Tx, rest loop.Suspension) error {
 	a := t.agent
 	switch {
 	case rest.Park != nil:

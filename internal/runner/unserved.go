@@ -65,8 +65,8 @@ func (r *Runner) CannotRun(a *db.Agent) error {
 	return err
 }
 
-// Obstacle says why this process, if it runs agents at all, leaves one to others.
-func (r *Runner) Obstacle(a *db.Agent) error {
+// CheckRunnable says why this process, if it runs agents at all, leaves one to others.
+func (r *Runner) CheckRunnable(a *db.Agent) error {
 	scope := r.scope.Load()
 	if scope == nil {
 		return nil

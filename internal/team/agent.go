@@ -16,21 +16,21 @@ func (s *Service) Agent(ctx context.Context, c Caller, teamName, name string) (*
 	return view(ctx, s, withAgent(c, teamName, name, func(_ *db.Tx, a *db.Agent) (*db.Agent, error) { return a, nil }))
 }
 
-// Family returns the agent with this id, followed by its descendants.
-func (s *Service) Family(ctx context.Context, c Caller, id string) ([]*db.Agent, error) {
+// Subtree returns the agent with this id, followed by its descendants.
+func (s *Service) Subtree(ctx context.Context, c Caller, id string) ([]*db.Agent, error) {
 	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
 		descendants, err := lifecycle.Descendants(tx, a.ID)
 		return append([]*db.Agent{a}, descendants...), err
 	}))
 }
 
-// Whole returns an agent's entry with its response, output and evidence, and with nothing cut.
-func (s *Service) Whole(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
+// FullEntry returns an agent's entry with its response, output and evidence, and with nothing cut.
+func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
 	return view(ctx, s, withAgent(c, teamName, name, fullEntry))
 }
 
 func fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
-	product, err := tx.Product(a.ID)
+	product, err := tx.Work(a.ID)
 	entry := NewEntry(a)
 	entry.Response = product.Response
 	entry.Output = product.Output
@@ -60,23 +60,23 @@ func loadSpec(tx *db.Tx, id string) (spec.Spec, error) {
 // Profile is an agent's record with its first message, its result, and the agents that it is related to.
 type Profile struct {
 	*db.Agent
-	journal.Product
-	Assignment string
-	Creator    *db.Agent // nil for the leader
-	Children   []*db.Agent
-	Needs      []*db.Agent // the dependencies that it still waits for
+	journal.Work
+	Assignment   string
+	Creator      *db.Agent // nil for the leader
+	Children     []*db.Agent
+	Dependencies []*db.Agent // the dependencies that it still waits for
 }
 
 // Profile returns an agent's profile, with its assignment cut to size characters.
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
-		product, productErr := tx.Product(a.ID)
+		product, productErr := tx.Work(a.ID)
 		assignment, assignmentErr := tx.Assignment(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
 		children, childrenErr := tx.Children(a.ID)
 		needIDs, needIDsErr := tx.Targets(a.ID, db.Needs)
 		needs, needsErr := loadAgents(tx, needIDs...)
-		profile := Profile{Agent: a, Product: product, Assignment: assignment, Children: children, Needs: needs}
+		profile := Profile{Agent: a, Work: product, Assignment: assignment, Children: children, Dependencies: needs}
 		if len(creator) > 0 {
 			profile.Creator = creator[0]
 		}

@@ -21,9 +21,9 @@ const (
 // Answer is a report, with what its caller needs to pass it on.
 type Answer struct {
 	Report
-	// Heard are the report's approvals that the wait covers. Asks are those of them that are new, and so ended it early.
-	Heard, Asks []Approval
-	delivery    delivery
+	// CoveredApprovals are the report's approvals that the wait covers. NewApprovals are those of them that are new, and so ended it early.
+	CoveredApprovals, NewApprovals []Approval
+	delivery                       delivery
 }
 
 // reportContent is what a report would hold if there were no size limit.
@@ -55,7 +55,7 @@ func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answ
 	keptForAgents := min(room/2, len(content.agents)*fairShare)
 	room -= answer.addMessages(c, content.messages, room-keptForAgents)
 	if !content.withResults {
-		answer.Agents, _ = fit(content.agents, room, func(a *db.Agent, share int) Entry { return fitEntry(a, journal.Product{}, share) })
+		answer.Agents, _ = fit(content.agents, room, func(a *db.Agent, share int) Entry { return fitEntry(a, journal.Work{}, share) })
 		return answer, nil
 	}
 	return answer, answer.addResults(tx, c, content, room)
@@ -86,10 +86,10 @@ func (answer *Answer) addApprovals(tx *db.Tx, c Caller, content reportContent, r
 	open := slices.Concat(fresh, announced, others)
 	answer.Approvals, used = fit(open, room, func(a *db.Approval, _ int) Approval { return NewApproval(a) })
 	shown := len(answer.Approvals)
-	answer.Heard = slices.Clone(answer.Approvals[:min(shown, len(fresh)+len(announced))])
+	answer.CoveredApprovals = slices.Clone(answer.Approvals[:min(shown, len(fresh)+len(announced))])
 	if content.blocking && !c.Person {
 		answer.delivery.approvals = fresh[:min(shown, len(fresh))]
-		answer.Asks = slices.Clone(answer.Approvals[:len(answer.delivery.approvals)])
+		answer.NewApprovals = slices.Clone(answer.Approvals[:len(answer.delivery.approvals)])
 	}
 	if shown < len(open) {
 		answer.addNote("%d more approvals wait behind these.", len(open)-shown)
@@ -128,10 +128,10 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, roo
 		}
 	}
 	agents := slices.Concat(fresh, others)
-	products := map[string]journal.Product{} // loaded on demand, as few of many agents may fit
+	products := map[string]journal.Work{} // loaded on demand, as few of many agents may fit
 	answer.Agents, _ = fit(agents, room, func(a *db.Agent, share int) Entry {
 		if _, loaded := products[a.ID]; !loaded {
-			product, err := tx.Product(a.ID)
+			product, err := tx.Work(a.ID)
 			firstErr = cmp.Or(firstErr, err)
 			if !a.Finished {
 				product.Response = ""
@@ -162,7 +162,7 @@ func (s *Service) agentNotes(agents []*db.Agent) (notes []string) {
 			notes = append(notes, a.Name+": "+a.Note)
 		}
 		if a.RunAt > 0 && a.Status != db.Paused {
-			if err := s.Obstacle(a); err != nil {
+			if err := s.CheckRunnable(a); err != nil {
 				notes = append(notes, fmt.Sprintf("%s waits for another process, as this one cannot run it: %v", a.Name, err))
 			}
 		}

@@ -57,8 +57,8 @@ func TestApprove(t *testing.T) {
 			fresh := f.ask(f.start("b"), "three")
 			got := f.ends("a", "b")
 			f.equal("approvals", []string{got.Approvals[0].ID, got.Approvals[1].ID, got.Approvals[2].ID}, []string{fresh, old, theirs})
-			f.equal("covered", got.Heard, got.Approvals[:2])
-			f.equal("new", got.Asks, got.Approvals[:1])
+			f.equal("covered", got.CoveredApprovals, got.Approvals[:2])
+			f.equal("new", got.NewApprovals, got.Approvals[:1])
 		}},
 	})
 }

@@ -155,7 +155,7 @@ func (cr *creation) nameHolder(tx *db.Tx, team *db.Team) (holder *db.Agent, repe
 		return nil, false, nil
 	case err != nil:
 		return nil, false, err
-	case holder.Request == cr.fingerprint && (!holder.Finished || !cr.caller.hasReceived(holder)):
+	case holder.Fingerprint == cr.fingerprint && (!holder.Finished || !cr.caller.hasReceived(holder)):
 		return holder, true, nil
 	case !holder.Finished:
 		return nil, false, remedy.BlameArgument("name", remedy.Errorf(remedy.ChooseAnotherName,
@@ -170,7 +170,7 @@ func (cr *creation) buildRecord() error {
 	id := db.NewID("sub")
 	a := &db.Agent{
 		ID: id, Session: db.NewID("ses"), Team: cr.team.ID, User: cr.caller.User, Workspace: cr.team.Workspace, Root: id, Depth: 1,
-		Name: cr.request.Name, NameKey: nameKey(cr.request.Name), Named: true, Request: cr.fingerprint, Entries: cr.forkEntries,
+		Name: cr.request.Name, NameKey: nameKey(cr.request.Name), Named: true, Fingerprint: cr.fingerprint, Entries: cr.forkEntries,
 		Description: text.Storable(text.Line(cr.request.Description, maxDescription)),
 	}
 	if parent := cr.caller.Worker; parent != nil {

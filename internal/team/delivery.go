@@ -24,18 +24,18 @@ func (d delivery) isEmpty() bool {
 // runs again, as after a crash, has not received what it was given the first time.
 func (c Caller) hasReceived(a *db.Agent) bool {
 	if c.Worker == nil {
-		return a.ToldLeader
+		return a.DeliveredToLeader
 	}
-	return a.Parent == c.id() && a.ToldParent != "" && a.ToldParent != c.Worker.Call
+	return a.Parent == c.id() && a.DeliveredToParent != "" && a.DeliveredToParent != c.Worker.CallKey
 }
 
 // takesDelivery reports whether showing an agent's result or pause to the caller must be recorded as its delivery.
 // A worker takes delivery only of its children's, and a person of none.
 func (c Caller) takesDelivery(a *db.Agent) bool {
 	if c.Worker == nil {
-		return !c.Person && !a.ToldLeader
+		return !c.Person && !a.DeliveredToLeader
 	}
-	return a.Parent == c.id() && a.ToldParent == ""
+	return a.Parent == c.id() && a.DeliveredToParent == ""
 }
 
 // delivering returns the body of a write transaction, which runs build and records the delivery of its answer, if it has one.
@@ -58,9 +58,9 @@ func (d delivery) record(tx *db.Tx, c Caller, delivered bool) error {
 			continue // it has gone on since, so its flag is about a later result
 		}
 		if c.Worker != nil {
-			a.ToldParent = c.Worker.Call
+			a.DeliveredToParent = c.Worker.CallKey
 		} else {
-			a.ToldLeader = delivered
+			a.DeliveredToLeader = delivered
 		}
 		errs = append(errs, tx.SaveAgent(a))
 	}

@@ -67,7 +67,7 @@ func fit[T any, P part](items []T, room int, render func(item T, share int) P) (
 }
 
 // fitEntry returns an agent's entry with its response, output and evidence, each cut to about share bytes or a part of that.
-func fitEntry(a *db.Agent, product journal.Product, share int) Entry {
+func fitEntry(a *db.Agent, product journal.Work, share int) Entry {
 	e := NewEntry(a)
 	e.Error = cut(e.Error, share/2, TranscriptView)
 	e.Evidence.FilesChanged = cutList(product.Evidence.FilesChanged, share/4)

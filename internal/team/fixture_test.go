@@ -61,7 +61,7 @@ func newFixture(tb testing.TB) *fixture {
 	store, err := db.Open(tb.Context(), filepath.Join(f.root, "state"))
 	f.must(err)
 	tb.Cleanup(func() { f.must(store.Close()) })
-	f.Service = &Service{DB: store, Lifecycle: &lifecycle.Machine{}, Secrets: &secret.Set{}, Obstacle: func(*db.Agent) error { return nil }}
+	f.Service = &Service{DB: store, Lifecycle: &lifecycle.Machine{}, Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil }}
 	f.writeFile("work/README", "A project.\n")
 	f.configure("")
 	return f
@@ -141,7 +141,7 @@ func (f *fixture) omits(value any, parts ...string) {
 // is checks an agent's state, such as "queued" or "failed (max_iters)".
 func (f *fixture) is(id, state string) {
 	f.Helper()
-	f.equal("the state of "+f.get(id).Name, lifecycle.Ending(f.get(id)), state)
+	f.equal("the state of "+f.get(id).Name, lifecycle.StatusText(f.get(id)), state)
 }
 
 // errOf drops the value of a call whose error is what matters.
@@ -237,7 +237,7 @@ func (f *fixture) timesOut(agents ...string) *Answer {
 // poll returns the answer to a worker's wait, or nil if the wait goes on.
 func (f *fixture) poll(c Caller, wait Wait) *Answer {
 	f.Helper()
-	answer, err := f.Check(f.Context(), c, wait, false)
+	answer, err := f.Poll(f.Context(), c, wait, false)
 	f.must(err)
 	return answer
 }
@@ -325,12 +325,12 @@ func (f *fixture) as(id string) Caller {
 	f.Helper()
 	a := f.claim(id)
 	f.takeMail(id)
-	return Caller{User: a.User, Workspace: a.Workspace, Worker: &Worker{Agent: a, Spec: f.specOf(id), Call: db.NewID("call"), Room: MaxAnswer}}
+	return Caller{User: a.User, Workspace: a.Workspace, Worker: &Worker{Agent: a, Spec: f.specOf(id), CallKey: db.NewID("call"), ResultLimit: MaxAnswer}}
 }
 
-func (f *fixture) end(id string, reason journal.Reason, product journal.Product) string {
+func (f *fixture) end(id string, reason journal.Reason, product journal.Work) string {
 	f.Helper()
-	ending := journal.Ending{Reason: reason, Product: product}
+	ending := journal.Ending{Reason: reason, Work: product}
 	if reason != journal.Completed {
 		ending.Problem.Cause = "It went wrong."
 	}
@@ -342,12 +342,12 @@ func (f *fixture) end(id string, reason journal.Reason, product journal.Product)
 // finish makes an agent done, and returns its id.
 func (f *fixture) finish(id, response string) string {
 	f.Helper()
-	return f.end(id, journal.Completed, journal.Product{Response: response})
+	return f.end(id, journal.Completed, journal.Work{Response: response})
 }
 
 func (f *fixture) fail(id string) string {
 	f.Helper()
-	return f.end(id, journal.MaxIters, journal.Product{})
+	return f.end(id, journal.MaxIters, journal.Work{})
 }
 
 func (f *fixture) pause(id string) string {
@@ -375,7 +375,7 @@ func (f *fixture) askFor(id string, approval db.Approval) string {
 	approval.Agent = id
 	approval.AgentName = a.Name
 	approval.Permit = string(JSON(map[string]string{"target": approval.Summary}))
-	f.transact(func(tx *db.Tx) error { return f.Lifecycle.Ask(tx, a.Epoch, &approval) })
+	f.transact(func(tx *db.Tx) error { return f.Lifecycle.RequestApproval(tx, a.Epoch, &approval) })
 	return approval.ID
 }
 
@@ -390,7 +390,7 @@ func (f *fixture) step(id string, entries ...journal.Entry) {
 		encoded = append(encoded, line)
 	}
 	step := db.Step{Agent: id, Epoch: a.Epoch, From: a.Entries, To: a.Entries + len(entries)}
-	f.transact(func(tx *db.Tx) error { return errOf(f.Lifecycle.Step(tx, a, step, encoded)) })
+	f.transact(func(tx *db.Tx) error { return errOf(f.Lifecycle.CommitStep(tx, a, step, encoded)) })
 }
 
 // takeMail returns an agent's unread messages, its assignment included, and marks them as read.

@@ -99,7 +99,7 @@ func (l *importLine) decode(encoded string, workspaces *workspace.Registry, keep
 	sp.Models, _, _ = chooseModels(l.owner, l.ws, "", sp.Template) // if no model is set, it takes the one that is set when it runs
 	sp.Placeholders = spec.Placeholders{TeamName: DefaultTeam, MemberName: id, LeaderName: leaderName}
 	l.state = &archive.State{
-		Name: id, Named: true, Status: db.Stopped, Reason: journal.Stopped, ToldLeader: true, Spec: legacy.StoredSpec{Spec: sp},
+		Name: id, Named: true, Status: db.Stopped, Reason: journal.Stopped, DeliveredToLeader: true, Spec: legacy.StoredSpec{Spec: sp},
 	}
 	return err
 }
@@ -143,7 +143,7 @@ func (s *Service) insertImported(tx *db.Tx, line importLine) error {
 	if err := s.Lifecycle.Restore(tx, a, stored); err != nil {
 		return err
 	}
-	return errors.Join(state.Put(tx, a, leaderName), tx.SetLinks(a.ID, db.Needs, idsOf(dependencies)))
+	return errors.Join(state.Write(tx, a, leaderName), tx.SetLinks(a.ID, db.Needs, idsOf(dependencies)))
 }
 
 // newRecord stores the imported agent's team, and returns the agent's record as that of one of the leader's own workers.
@@ -194,7 +194,7 @@ func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
 // template of that type gives the same permissions, it adds the leader's to the chain, so that it can do no more than those allow.
 func restrictImported(sp *spec.Spec, c Caller, ws *workspace.Workspace) {
 	sp.Imported = true
-	if local, err := templateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Chain[0]), JSON(sp.Chain[0])) {
-		sp.Chain = append(sp.Chain, ws.Config.Permissions)
+	if local, err := templateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Permissions[0]), JSON(sp.Permissions[0])) {
+		sp.Permissions = append(sp.Permissions, ws.Config.Permissions)
 	}
 }

@@ -86,7 +86,7 @@ func TestImport(t *testing.T) {
 			target.is(parent, "paused (stale)")
 			a := target.get(child)
 			f.equal("the child", []any{a.Parent, a.Root, a.Depth, a.Workspace}, []any{parent, parent, 2, target.leader.Workspace})
-			f.equal("its contexts", len(target.specOf(child).Chain), 2)
+			f.equal("its contexts", len(target.specOf(child).Permissions), 2)
 			f.equal("its result", target.read("child", ResultView, 0), "the result")
 			target.say(target.leader, later, "go on")
 			f.equal("the dependant is due", target.get(later).RunAt > 0, false)
@@ -114,7 +114,7 @@ func TestImport(t *testing.T) {
 		{"a template from an export is held within the leader's permissions, in a fork too", func(f *fixture) {
 			const wide = "agents: {wide: {description: D., override_leader_mode: true, permission_context: {mode: bypass}}}"
 			modes := func(f *fixture, id string) (list []policy.Mode) {
-				for _, context := range f.specOf(id).Chain {
+				for _, context := range f.specOf(id).Permissions {
 					list = append(list, context.Mode)
 				}
 				return list
@@ -169,7 +169,7 @@ func FuzzImport(fuzz *testing.F) {
 		if failure != nil && !strings.HasPrefix(failure.Error(), "line ") {
 			t.Fatalf("the error names no line: %v", failure)
 		}
-		teams, err := f.Standings(t.Context(), f.leader)
+		teams, err := f.Summaries(t.Context(), f.leader)
 		f.must(err)
 		stored := 0
 		for _, team := range teams {

@@ -61,11 +61,11 @@ func inheritPermissions(sp *spec.Spec, c Caller, ws *workspace.Workspace) error 
 	inherited := ws.Config.Permissions
 	sp.IgnoresLeaderRules = !*sp.Template.WithDefaults().ExtendLeaderPermissionRules
 	if c.Worker != nil {
-		inherited = creator.Chain[0]
+		inherited = creator.Permissions[0]
 		sp.IgnoresLeaderRules = creator.IgnoresLeaderRules
 	}
 	own, err := catalog.Permissions(sp.Template, sp.Tools, inherited, c.Workspace)
-	sp.Chain = append([]policy.Context{own}, creator.Chain...)
+	sp.Permissions = append([]policy.Context{own}, creator.Permissions...)
 	sp.Forbid = creator.Forbid
 	sp.Sandbox = creator.Sandbox
 	sp.SandboxAccess = creator.SandboxAccess

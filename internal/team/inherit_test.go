@@ -55,8 +55,8 @@ agents:
 		{"the leader's worker has the mode and the rules of the settings", func(f *fixture) {
 			f.configure(templates)
 			sp := f.specOf(f.start("a"))
-			f.equal("contexts, mode and sandbox", []any{len(sp.Chain), sp.Chain[0].Mode, sp.Sandbox}, []any{1, policy.AcceptEdits, "off"})
-			f.contains(sp.Chain[0].Deny, "Bash(rm:*)")
+			f.equal("contexts, mode and sandbox", []any{len(sp.Permissions), sp.Permissions[0].Mode, sp.Sandbox}, []any{1, policy.AcceptEdits, "off"})
+			f.contains(sp.Permissions[0].Deny, "Bash(rm:*)")
 			f.contains(sp.Forbid, "Bash(curl:*)")
 		}},
 		{"a child is bound by its parent, whatever the settings have become", func(f *fixture) {
@@ -64,8 +64,8 @@ agents:
 			parent := f.start("parent")
 			f.configure("permissions: {mode: bypass}")
 			child := f.specOf(f.startChild(parent, "child"))
-			f.equal("the contexts above it", child.Chain[1:], f.specOf(parent).Chain)
-			f.equal("its mode", child.Chain[0].Mode, policy.AcceptEdits)
+			f.equal("the contexts above it", child.Permissions[1:], f.specOf(parent).Permissions)
+			f.equal("its mode", child.Permissions[0].Mode, policy.AcceptEdits)
 			f.contains(child.Forbid, "Bash(curl:*)")
 		}},
 		{"a template with no tools takes the creator's", func(f *fixture) {
@@ -78,7 +78,7 @@ agents:
 			apart := f.create(f.leader, CreateRequest{Name: "apart", Type: "apart"})
 			below := f.specOf(f.startChild(apart, "below"))
 			f.equal("below one that does", below.IgnoresLeaderRules, true)
-			f.omits(below.Chain, "Bash(rm:*)")
+			f.omits(below.Permissions, "Bash(rm:*)")
 			f.contains(below.Forbid, "Bash(curl:*)")
 			child := f.create(f.as(f.start("usual")), CreateRequest{Name: "child", Type: "apart"})
 			f.equal("below one that does not", f.specOf(child).IgnoresLeaderRules, false)

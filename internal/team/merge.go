@@ -60,7 +60,7 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		return nil, fmt.Errorf("the merge was not made: %w", err)
 	}
 	for id := range authors {
-		for _, holder := range append(s.Worktrees.Holders(id), id) {
+		for _, holder := range append(s.Worktrees.Dependents(id), id) {
 			s.RemoveIdleWorktree(ctx, c.Workspace, holder)
 		}
 	}
@@ -87,7 +87,7 @@ func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, force bool) error {
 	case inUse:
 		err = fmt.Errorf("an agent that %s created is still at work in its worktree: wait for it, or stop it", a.Name)
 	case a.Status != db.Done && !force:
-		err = remedy.Errorf(remedy.ForceMerge, "%s is %s, not done.", a.Name, lifecycle.Ending(a))
+		err = remedy.Errorf(remedy.ForceMerge, "%s is %s, not done.", a.Name, lifecycle.StatusText(a))
 	default:
 		return nil
 	}
@@ -103,7 +103,7 @@ type author struct {
 
 // loadAuthors adds a to authors, and each agent whose changes a's worktree holds. One that has been deleted is judged as a.
 func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, authors map[string]author) error {
-	for _, id := range append([]string{a.ID}, s.Worktrees.In(a.Workspace).Includes(a.ID)...) {
+	for _, id := range append([]string{a.ID}, s.Worktrees.ForWorkspace(a.Workspace).IncludedAgents(a.ID)...) {
 		record, err := tx.Agent(id)
 		if errors.Is(err, db.ErrNotFound) {
 			authors[id] = authors[a.ID]
@@ -118,7 +118,7 @@ func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, a
 		if err := cmp.Or(specErr, approvedErr, permitsErr, grantsErr); err != nil {
 			return err
 		}
-		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").Granted(grants, false), approvedPaths: approved}
+		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false), approvedPaths: approved}
 	}
 	return nil
 }

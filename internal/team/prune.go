@@ -20,7 +20,7 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		return 0, nil, err
 	}
 	for _, a := range obsolete {
-		if unmerged, err := s.Worktrees.In(a.Workspace).Unmerged(ctx, a.ID); err != nil || unmerged {
+		if unmerged, err := s.Worktrees.ForWorkspace(a.Workspace).Unmerged(ctx, a.ID); err != nil || unmerged {
 			kept = append(kept, a.Name+" ("+a.ID+")")
 			continue
 		}
@@ -47,7 +47,9 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 
 // PruneDaily prunes, unless some process has done so within a day.
 func (s *Service) PruneDaily(ctx context.Context) error {
-	due, err := write(ctx, s, "", func(tx *db.Tx) (bool, error) { return tx.TakeChore("prune", tx.Now-(24*time.Hour).Milliseconds()) })
+	due, err := write(ctx, s, "", func(tx *db.Tx) (bool, error) {
+		return tx.ClaimPeriodicJob("prune", tx.Now-(24*time.Hour).Milliseconds())
+	})
 	if err != nil || !due {
 		return err
 	}

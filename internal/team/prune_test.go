@@ -47,7 +47,7 @@ func TestPrune(t *testing.T) {
 		{"the daily prune is not done twice in a day", func(f *fixture) {
 			f.transact(func(tx *db.Tx) error {
 				tx.Now -= (2 * day).Milliseconds()
-				return errOf(tx.TakeChore("prune", 0))
+				return errOf(tx.ClaimPeriodicJob("prune", 0))
 			})
 			f.age(f.start("first"), 31*day)
 			f.must(f.PruneDaily(f.Context()))

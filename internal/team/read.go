@@ -66,7 +66,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	}
 	start := len(text.Head(whole, request.Offset)) // an offset inside a character moves back to its start
 	pageOf := func(size int) Page {
-		page := Page{Agent: a.Name, View: request.View, Content: text.Head(whole[start:], size), status: lifecycle.Ending(a)}
+		page := Page{Agent: a.Name, View: request.View, Content: text.Head(whole[start:], size), status: lifecycle.StatusText(a)}
 		if end := start + len(page.Content); end < len(whole) {
 			page.NextOffset = end
 		}
@@ -96,7 +96,7 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 		case DiffView:
 			return "", nil // git is not run inside a transaction
 		default:
-			product, err := tx.Product(a.ID)
+			product, err := tx.Work(a.ID)
 			return product.Response, err
 		}
 	}))
@@ -107,10 +107,10 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 }
 
 func messagesText(tx *db.Tx, a *db.Agent) (string, error) {
-	messages, err := tx.Correspondence(a.ID)
+	messages, err := tx.MessagesOf(a.ID)
 	var parts []string
 	for _, m := range messages {
-		if m.Kind == journal.Order || m.Kind == journal.Chat {
+		if m.Kind == journal.Instruction || m.Kind == journal.Chat {
 			parts = append(parts, fmt.Sprintf("To %s:\n%s", m.RecipientName, journal.WrapMessage(m.SenderName, m.Content)))
 		}
 	}

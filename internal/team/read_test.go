@@ -8,7 +8,7 @@ import (
 
 func TestRead(t *testing.T) {
 	conversation := []journal.Entry{
-		setupEntry("The rules."), {Mail: []journal.Letter{{From: "leader", Text: "Look."}}},
+		setupEntry("The rules."), {Mail: []journal.Mail{{From: "leader", Text: "Look."}}},
 		replyEntry("Let me see.", "Read", "Grep"), resultEntry(1, "a match"), resultEntry(0, "a file"), replyEntry("The verdict."),
 	}
 	readErr := func(f *fixture, request ReadRequest) error {
@@ -58,7 +58,7 @@ func TestRead(t *testing.T) {
 		}},
 		{"excerpts fit together wherever they are split, with each result on its call", func(f *fixture) {
 			f.step(f.start("a"), conversation...)
-			excerpt := func(from, to int) []Passage {
+			excerpt := func(from, to int) []ExcerptLine {
 				passages, err := f.Excerpt(f.Context(), f.person, "", "a", from, to)
 				f.must(err)
 				return passages
@@ -75,7 +75,7 @@ func TestRead(t *testing.T) {
 			f.create(f.as(parent), CreateRequest{Name: "child", Prompt: "A long task.", DependsOn: []string{"first"}})
 			child, err := f.Profile(f.Context(), f.person, "", "child", 6)
 			f.must(err)
-			f.equal("the child's", []string{child.Assignment, child.Creator.Name, child.Needs[0].Name}, []string{"A long", "parent", "first"})
+			f.equal("the child's", []string{child.Assignment, child.Creator.Name, child.Dependencies[0].Name}, []string{"A long", "parent", "first"})
 			top, err := f.Profile(f.Context(), f.person, "", "parent", 6)
 			f.must(err)
 			f.equal("the parent's", []any{top.Creator == nil, top.Children[0].Name}, []any{true, "child"})

@@ -110,7 +110,7 @@ func (e Entry) Text() string {
 	var out strings.Builder
 	line := func(label, value string) {
 		if value != "" {
-			fmt.Fprintf(&out, "\n%s: %s", label, journal.Defuse(value))
+			fmt.Fprintf(&out, "\n%s: %s", label, journal.EscapeTags(value))
 		}
 	}
 	fmt.Fprintf(&out, "%s (%s, %s, %s): %s", e.Name, e.ID, e.Type, e.Model, e.Status)

@@ -114,18 +114,18 @@ func (sn *sending) send(to *db.Agent) error {
 	case repeat:
 		return nil
 	case sn.request.To == "":
-		return sn.Lifecycle.Announce(sn.tx, to.ID)
+		return sn.Lifecycle.Signal(sn.tx, to.ID)
 	case sn.caller.Worker == nil:
-		return sn.Lifecycle.Rouse(sn.tx, to.ID, sn.limits)
+		return sn.Lifecycle.WakeByLeader(sn.tx, to.ID, sn.limits)
 	}
-	whyNot, err := sn.Lifecycle.Nudge(sn.tx, to.ID, sn.limits)
+	whyNot, err := sn.Lifecycle.WakeByWorker(sn.tx, to.ID, sn.limits)
 	if whyNot != "" {
 		sn.wait.Notes = append(sn.wait.Notes, fmt.Sprintf("The message to %s is stored but woke no one: %s.", to.Name, whyNot))
 	}
 	return err
 }
 
-func newMessage(tx *db.Tx, from Caller, to *db.Agent, kind journal.LetterKind, content string) *db.Message {
+func newMessage(tx *db.Tx, from Caller, to *db.Agent, kind journal.MailKind, content string) *db.Message {
 	return &db.Message{
 		User: from.User, Team: to.Team, Sender: from.id(), SenderName: from.name(), Recipient: to.ID, RecipientName: to.Name,
 		Kind: kind, CreatedAt: tx.Now, Content: content,
@@ -138,10 +138,10 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 	c := sn.caller
 	message = newMessage(sn.tx, c, to, journal.Chat, sn.request.Content)
 	if c.Worker == nil || to.Parent == c.id() {
-		message.Kind = journal.Order
+		message.Kind = journal.Instruction
 	}
 	message.Awaited = sn.request.Waits && (c.Worker == nil || to.ID == db.Leader)
-	if earlier, err := sn.tx.Twin(message); err == nil {
+	if earlier, err := sn.tx.DuplicateMessage(message); err == nil {
 		if repeat, err = sn.isUnanswered(earlier, to); err != nil {
 			return nil, false, err
 		}
@@ -171,10 +171,10 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 // isUnanswered reports whether the leader waited after sending a message, and has received nothing from its recipient
 // since. sent.Awaited alone does not tell: that call may have been cancelled, and another may have taken the answer.
 func (sn *sending) isUnanswered(sent *db.Message, to *db.Agent) (bool, error) {
-	if sn.caller.Worker != nil || !sent.Awaited || (isAtRest(to) && to.ToldLeader) {
+	if sn.caller.Worker != nil || !sent.Awaited || (isAtRest(to) && to.DeliveredToLeader) {
 		return false, nil
 	}
-	messages, err := sn.tx.Correspondence(to.ID)
+	messages, err := sn.tx.MessagesOf(to.ID)
 	isAnswer := func(m *db.Message) bool { return m.ID > sent.ID && m.Recipient == db.Leader && m.Taken }
 	return !slices.ContainsFunc(messages, isAnswer), err
 }

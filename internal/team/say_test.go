@@ -23,7 +23,7 @@ func (f *fixture) fillInbox(id string) {
 	a := f.get(id)
 	f.transact(func(tx *db.Tx) error {
 		for n := range maxUnread {
-			if err := tx.InsertMessage(newMessage(tx, f.leader, a, journal.Order, fmt.Sprint("note ", n)), a.Root); err != nil {
+			if err := tx.InsertMessage(newMessage(tx, f.leader, a, journal.Instruction, fmt.Sprint("note ", n)), a.Root); err != nil {
 				return err
 			}
 		}
@@ -79,10 +79,10 @@ func TestSay(t *testing.T) {
 			f.say(f.leader, "child", "one")
 			f.say(f.as(parent), "child", "two")
 			f.say(f.as(f.start("peer")), "child", "three")
-			messages, err := f.Talk(f.Context(), f.person, "", child, 3, 100)
+			messages, err := f.RecentMessages(f.Context(), f.person, "", child, 3, 100)
 			f.must(err)
-			f.equal("kinds", []journal.LetterKind{messages[0].Kind, messages[1].Kind, messages[2].Kind},
-				[]journal.LetterKind{journal.Order, journal.Order, journal.Chat})
+			f.equal("kinds", []journal.MailKind{messages[0].Kind, messages[1].Kind, messages[2].Kind},
+				[]journal.MailKind{journal.Instruction, journal.Instruction, journal.Chat})
 		}},
 		{"a full inbox takes no more", func(f *fixture) {
 			id := f.startRead("a")

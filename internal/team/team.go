@@ -35,8 +35,8 @@ type Service struct {
 	Worktrees  *worktree.Manager
 	// Secrets are redacted from messages and views.
 	Secrets *secret.Set
-	// Obstacle returns why this process cannot run a queued agent, or nil if it can.
-	Obstacle func(*db.Agent) error
+	// CheckRunnable returns why this process cannot run a queued agent, or nil if it can.
+	CheckRunnable func(*db.Agent) error
 }
 
 // Caller says who is calling. It is the leader, unless Worker or Person is set.
@@ -50,10 +50,10 @@ type Caller struct {
 
 // Worker is a calling worker, in one of its tool calls.
 type Worker struct {
-	Agent *db.Agent // its record as it was claimed
-	Spec  spec.Spec
-	Call  string // the key of the tool call, which is the same if the call runs again
-	Room  int    // the size limit of the call's result, in bytes
+	Agent       *db.Agent // its record as it was claimed
+	Spec        spec.Spec
+	CallKey     string // the key of the tool call, which is the same if the call runs again
+	ResultLimit int    // the size limit of the call's result, in bytes
 }
 
 // Leader returns the leader of a user's workspace as a caller.
@@ -86,7 +86,7 @@ func (c Caller) answerLimit() int {
 	if c.Worker == nil {
 		return MaxAnswer
 	}
-	return min(MaxAnswer, max(c.Worker.Room, fairShare))
+	return min(MaxAnswer, max(c.Worker.ResultLimit, fairShare))
 }
 
 // view stops the agents that have expired, and then runs fn in a read transaction.
@@ -114,7 +114,7 @@ func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T
 		return write(ctx, s, c.User, fn)
 	}
 	return write(ctx, s, c.User, func(tx *db.Tx) (outcome T, err error) {
-		if _, err := lifecycle.Held(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
+		if _, err := lifecycle.CheckClaim(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
 			return none, err
 		}
 		if found, err := loadOutcome(tx, c, &outcome); found || err != nil {
@@ -127,7 +127,7 @@ func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T
 		if err != nil {
 			return none, err
 		}
-		return outcome, tx.SaveEffect(c.id(), c.Worker.Call, stored)
+		return outcome, tx.SaveEffect(c.id(), c.Worker.CallKey, stored)
 	})
 }
 
@@ -136,7 +136,7 @@ func loadOutcome[T any](tx *db.Tx, c Caller, outcome *T) (found bool, err error)
 	if c.Worker == nil {
 		return false, nil
 	}
-	stored, err := tx.Effect(c.id(), c.Worker.Call)
+	stored, err := tx.Effect(c.id(), c.Worker.CallKey)
 	if errors.Is(err, db.ErrNotFound) {
 		return false, nil
 	} else if err != nil {

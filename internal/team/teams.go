@@ -64,17 +64,17 @@ func otherTeamNames(tx *db.Tx, team *db.Team) (string, error) {
 	return strings.Join(names, ", "), err
 }
 
-// Standing is a summary of a team: its record, how many agents it has, and its open approvals.
-type Standing struct {
+// Summary is a summary of a team: its record, how many agents it has, and its open approvals.
+type Summary struct {
 	*db.Team
 	db.Headcount
 	Approvals []*db.Approval // oldest first
 }
 
-// Standings summarises the user's teams in every workspace. The caller's workspace comes first, and within a workspace
+// Summaries summarises the user's teams in every workspace. The caller's workspace comes first, and within a workspace
 // the team with the newest agent.
-func (s *Service) Standings(ctx context.Context, c Caller) ([]Standing, error) {
-	return view(ctx, s, func(tx *db.Tx) ([]Standing, error) {
+func (s *Service) Summaries(ctx context.Context, c Caller) ([]Summary, error) {
+	return view(ctx, s, func(tx *db.Tx) ([]Summary, error) {
 		teams, teamsErr := tx.Teams(c.User, "")
 		counts, countsErr := tx.Headcounts(c.User)
 		approvals, approvalsErr := tx.OpenApprovals(c.User)
@@ -82,17 +82,17 @@ func (s *Service) Standings(ctx context.Context, c Caller) ([]Standing, error) {
 		for _, approval := range approvals {
 			byTeam[approval.Team] = append(byTeam[approval.Team], approval)
 		}
-		summaries := make([]Standing, len(teams))
+		summaries := make([]Summary, len(teams))
 		for i, team := range teams {
-			summaries[i] = Standing{Team: team, Headcount: counts[team.ID], Approvals: byTeam[team.ID]}
+			summaries[i] = Summary{Team: team, Headcount: counts[team.ID], Approvals: byTeam[team.ID]}
 		}
-		workspaceKey := func(s Standing) string {
+		workspaceKey := func(s Summary) string {
 			if s.Workspace == c.Workspace {
 				return ""
 			}
 			return s.Workspace
 		}
-		slices.SortStableFunc(summaries, func(a, b Standing) int {
+		slices.SortStableFunc(summaries, func(a, b Summary) int {
 			return cmp.Or(cmp.Compare(workspaceKey(a), workspaceKey(b)), cmp.Compare(b.Latest, a.Latest))
 		})
 		return summaries, cmp.Or(teamsErr, countsErr, approvalsErr)
@@ -174,14 +174,14 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 	}))
 }
 
-// Talk returns the last count messages of the named member or, if name is "", of the team. Each is cut to size characters.
-func (s *Service) Talk(ctx context.Context, c Caller, teamName, name string, count, size int) ([]*db.Message, error) {
+// RecentMessages returns the last count messages of the named member or, if name is "", of the team. Each is cut to size characters.
+func (s *Service) RecentMessages(ctx context.Context, c Caller, teamName, name string, count, size int) ([]*db.Message, error) {
 	if name == "" {
 		return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Message, error) {
-			return tx.TeamTalk(team.ID, count, size)
+			return tx.TeamMessages(team.ID, count, size)
 		}))
 	}
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) ([]*db.Message, error) {
-		return tx.AgentTalk(a.ID, count, size)
+		return tx.AgentMessages(a.ID, count, size)
 	}))
 }

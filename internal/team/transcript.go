@@ -80,7 +80,7 @@ func (c *Cursor) next(e journal.Entry) (lines []Line) {
 	case e.Reply != nil:
 		c.calls = e.Reply.Calls
 		if e.Reply.Text != "" || len(c.calls) == 0 {
-			lines = append(lines, Line{Kind: ReplyLine, Subject: string(e.Reply.Flaw), Text: e.Reply.Text, At: e.Reply.At})
+			lines = append(lines, Line{Kind: ReplyLine, Subject: string(e.Reply.Defect), Text: e.Reply.Text, At: e.Reply.At})
 		}
 		for _, call := range c.calls {
 			lines = append(lines, Line{Kind: CallLine, Subject: call.Name, Text: call.Arguments, At: e.Reply.At})
@@ -102,7 +102,7 @@ func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
 	for _, line := range lines {
 		out.WriteString(line.String())
 	}
-	product, err := tx.Product(a.ID)
+	product, err := tx.Work(a.ID)
 	entry := NewEntry(a)
 	entry.Evidence = journal.Evidence{FilesChanged: product.Evidence.FilesChanged, Refused: product.Evidence.Refused}
 	if a.Finished || a.Problem.Error() != "" || len(entry.Evidence.FilesChanged)+len(entry.Evidence.Refused) > 0 {
@@ -111,8 +111,8 @@ func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
 	return text.Storable(out.String()), err
 }
 
-// Passage is a line of a transcript that, if it is a tool call, has its result attached once there is one.
-type Passage struct {
+// ExcerptLine is a line of a transcript that, if it is a tool call, has its result attached once there is one.
+type ExcerptLine struct {
 	Line
 	Key    string // identifies it within its transcript, and never changes
 	Result *Line
@@ -120,8 +120,8 @@ type Passage struct {
 
 // Excerpt returns the part of a transcript between two positions in the journal, whose length is Agent.Entries. Both
 // move back to the start of their step, so that neighbouring excerpts fit together and no call is parted from its result.
-func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, from, to int) ([]Passage, error) {
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (passages []Passage, err error) {
+func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, from, to int) ([]ExcerptLine, error) {
+	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (passages []ExcerptLine, err error) {
 		start, startErr := stepStart(tx, a, from)
 		end, endErr := stepStart(tx, a, to)
 		if err := cmp.Or(startErr, endErr); err != nil {
@@ -134,7 +134,7 @@ func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, 
 				if line.Kind == ResultLine {
 					passages[firstCall+entry.Result.Call].Result = &line
 				} else {
-					passages = append(passages, Passage{Line: line, Key: fmt.Sprintf("%d-%d", cursor.entries, i)})
+					passages = append(passages, ExcerptLine{Line: line, Key: fmt.Sprintf("%d-%d", cursor.entries, i)})
 				}
 			}
 			if entry.Reply != nil {

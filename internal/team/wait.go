@@ -107,11 +107,11 @@ func (s *Service) Await(ctx context.Context, c Caller, wait Wait, timeout time.D
 	}
 }
 
-// Check is Await for a worker, and never blocks. It reports if the wait is over or has timed out. Otherwise it returns
+// Poll is Await for a worker, and never blocks. It reports if the wait is over or has timed out. Otherwise it returns
 // nil, and links the worker to the agents that it waits for, so that it is woken when one of them finishes or pauses.
-func (s *Service) Check(ctx context.Context, c Caller, wait Wait, timedOut bool) (*Answer, error) {
+func (s *Service) Poll(ctx context.Context, c Caller, wait Wait, timedOut bool) (*Answer, error) {
 	return write(ctx, s, c.User, delivering(c, func(tx *db.Tx) (*Answer, error) {
-		if _, err := lifecycle.Held(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
+		if _, err := lifecycle.CheckClaim(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
 			return nil, err
 		}
 		state, err := loadWaitState(tx, c, wait)
@@ -175,7 +175,7 @@ func loadWaitState(tx *db.Tx, c Caller, wait Wait) (*waitState, error) {
 		state.agents = slices.DeleteFunc(state.agents, func(a *db.Agent) bool { return a.Finished && c.hasReceived(a) })
 	case wait.Own:
 		if unfinished, err = tx.AnyUnfinished(c.User, team.ID); err == nil {
-			state.agents, err = tx.Untold(team.ID, 1)
+			state.agents, err = tx.Undelivered(team.ID, 1)
 		}
 	case wait.Any || c.Worker != nil:
 		state.agents, err = loadAgents(tx, wait.Agents...)
@@ -226,7 +226,7 @@ func (state *waitState) loadEvents(tx *db.Tx, c Caller, wait Wait) error {
 		return covered
 	}
 	state.messages = slices.DeleteFunc(messages, func(m *db.Message) bool { return !covers(m.Sender, m.Team) })
-	state.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool { return a.ToldLeader || !covers(a.ID, a.Team) })
+	state.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool { return a.DeliveredToLeader || !covers(a.ID, a.Team) })
 	state.approvals = slices.DeleteFunc(approvals, func(a *db.Approval) bool { return !covers(a.Agent, a.Team) })
 	newApproval := slices.ContainsFunc(state.approvals, func(a *db.Approval) bool { return !a.Announced })
 	state.over = state.over || newApproval || len(state.messages) > 0 || len(state.paused) > 0
@@ -262,7 +262,7 @@ func awaitedByLeader(tx *db.Tx, team *db.Team, wait Wait) ([]*db.Agent, error) {
 	if !wait.Own {
 		return loadAgents(tx, wait.Agents...)
 	}
-	undelivered, err := tx.Untold(team.ID, maxEntries)
+	undelivered, err := tx.Undelivered(team.ID, maxEntries)
 	if err != nil {
 		return nil, err
 	}

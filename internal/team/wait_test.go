@@ -62,7 +62,7 @@ func TestTheLeadersWait(t *testing.T) {
 			f.equal("it was cancelled", errors.Is(err, context.Canceled), true)
 		}},
 		{"it says why a queued agent does not run here", func(f *fixture) {
-			f.Obstacle = func(*db.Agent) error { return errors.New("no key") }
+			f.CheckRunnable = func(*db.Agent) error { return errors.New("no key") }
 			f.contains(f.timesOut(f.start("a")).Notes, "a waits for another process, as this one cannot run it: no key")
 		}},
 	})
@@ -138,7 +138,7 @@ func TestAWorkersWait(t *testing.T) {
 		{"at its timeout it reports how things stand, without the team's cost", func(f *fixture) {
 			call := f.as(f.start("a"))
 			f.transact(func(tx *db.Tx) error { return tx.AddTeamCost(call.Worker.Agent.Team, 0.5) })
-			answer, err := f.Check(f.Context(), call, f.newWait(call, f.start("peer")), true)
+			answer, err := f.Poll(f.Context(), call, f.newWait(call, f.start("peer")), true)
 			f.must(err)
 			f.contains(answer.Notes, `{"agents":["peer"]}`)
 			f.omits(answer.Text(), "$")
@@ -178,7 +178,7 @@ func TestAWorkersWait(t *testing.T) {
 			wait := f.sayAndWait(call, "leader", "tabs or spaces?")
 			f.equal("it goes on", f.poll(call, wait) == nil, true)
 			f.equal("the leader got", f.ends().Messages, []Message{{From: "a", Content: "tabs or spaces?", Asker: id}})
-			unanswered, err := f.Check(f.Context(), call, wait, true)
+			unanswered, err := f.Poll(f.Context(), call, wait, true)
 			f.must(err)
 			f.contains(unanswered.Notes, "No message came")
 			f.say(f.leader, "a", "tabs")
@@ -188,8 +188,8 @@ func TestAWorkersWait(t *testing.T) {
 			a := f.as(f.startRead("a"))
 			b := f.as(f.startRead("b"))
 			f.poll(a, f.newWait(a, "b"))
-			f.contains(errOf(f.Check(f.Context(), b, f.newWait(b, "a"), false)), `"agents"`, "cycle")
-			f.must(errOf(f.Check(f.Context(), a, f.newWait(a, "b"), true)))
+			f.contains(errOf(f.Poll(f.Context(), b, f.newWait(b, "a"), false)), `"agents"`, "cycle")
+			f.must(errOf(f.Poll(f.Context(), a, f.newWait(a, "b"), true)))
 			f.equal("it goes on", f.poll(b, f.newWait(b, "a")) == nil, true)
 		}},
 	})

@@ -35,7 +35,7 @@ func (cr *creation) isolate(ctx context.Context) error {
 	case requiredBy == "" && isolation != isolationWorktree:
 		return nil
 	}
-	trees := cr.Worktrees.In(a.Workspace).Confined(cr.spec.Confined)
+	trees := cr.Worktrees.ForWorkspace(a.Workspace).Confined(cr.spec.Confined)
 	dir := a.Workspace
 	if a.Worktree != "" { // its creator works in a worktree, which takes the workspace's place
 		checkout, err := trees.Ensure(ctx, a.Worktree)
@@ -81,7 +81,7 @@ func (cr *creation) planWorktree(ctx context.Context) (plan worktree.Plan, requi
 		plan.After = append(plan.After, dependency.ID)
 		unmerged := true
 		if dependency.Finished {
-			if unmerged, err = cr.Worktrees.In(plan.Workspace).Unmerged(ctx, dependency.ID); err != nil {
+			if unmerged, err = cr.Worktrees.ForWorkspace(plan.Workspace).Unmerged(ctx, dependency.ID); err != nil {
 				return plan, "", err
 			}
 		}
@@ -103,16 +103,16 @@ func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, e
 			"it works on the workspace's own files, and its evidence lists those that it changed", a.Name))
 	}
 	if exact {
-		return s.Worktrees.In(a.Workspace).Patch(ctx, a.Worktree)
+		return s.Worktrees.ForWorkspace(a.Workspace).Patch(ctx, a.Worktree)
 	}
-	diff, err := s.Worktrees.In(a.Workspace).Diff(ctx, a.Worktree)
+	diff, err := s.Worktrees.ForWorkspace(a.Workspace).Diff(ctx, a.Worktree)
 	return text.Storable(diff), err
 }
 
 // RecordChangedFiles stores the files that changed in an interrupted agent's worktree as its evidence, which until then
 // has only those that its Write and Edit calls named. An agent that ends by itself does this in its last step.
 func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
-	trees := s.Worktrees.In(a.Workspace)
+	trees := s.Worktrees.ForWorkspace(a.Workspace)
 	interrupted := a.Status == db.Stopped || a.Reason == journal.CrashLoop
 	if !interrupted || !hasOwnWorktree(a) || !trees.Has(a.ID) {
 		return nil
@@ -126,19 +126,19 @@ func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
 			return err
 		}
-		product, err := tx.Product(a.ID)
+		product, err := tx.Work(a.ID)
 		if err != nil {
 			return err
 		}
 		product.Evidence.FilesChanged = files
-		return tx.SaveProduct(a.ID, product)
+		return tx.SaveWork(a.ID, product)
 	})
 }
 
 // RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged.
 // It returns no error, as a failure costs only disk space until the agent is pruned.
 func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
-	_ = s.Worktrees.In(workspace).Tidy(ctx, id, func() bool {
+	_ = s.Worktrees.ForWorkspace(workspace).RemoveIfMerged(ctx, id, func() bool {
 		inUse, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
 			a, err := tx.Agent(id)
 			if err != nil {

@@ -40,7 +40,7 @@ func (f *fixture) startCoder(name, file string) string {
 
 func (f *fixture) checkout(id string) string {
 	f.Helper()
-	checkout, err := f.Worktrees.In(f.leader.Workspace).Ensure(f.Context(), id)
+	checkout, err := f.Worktrees.ForWorkspace(f.leader.Workspace).Ensure(f.Context(), id)
 	f.must(err)
 	return checkout.Dir
 }

@@ -106,7 +106,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		}
 		s.Models = []string{model}
 	}
-	worktrees := b.Worktrees.In(a.Workspace).Confined(s.Confined)
+	worktrees := b.Worktrees.ForWorkspace(a.Workspace).Confined(s.Confined)
 	checkout, err := checkOut(ctx, worktrees, ws, a, s)
 	if err != nil {
 		return nil, fmt.Errorf("its worktree cannot be made: %w", err)
@@ -118,15 +118,15 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		}
 	}
 	w := &loop.Worker{
-		Begin:    journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen},
-		Template: s.Template.WithDefaults(),
-		Models:   ws.Models,
-		Choices:  s.Models,
-		Probing:  a.Status == db.Paused,
-		Setup:    *setup,
-		Notices:  notices(setup, a, tools, checkout),
-		Note:     strings.Join(tools.unreachable, " "),
-		Shell:    b.shellFor(ws, s),
+		Begin:       journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen},
+		Template:    s.Template.WithDefaults(),
+		Models:      ws.Models,
+		ModelNames:  s.Models,
+		AfterOutage: a.Status == db.Paused,
+		Setup:       *setup,
+		Notices:     notices(setup, a, tools, checkout),
+		Note:        strings.Join(tools.unreachable, " "),
+		Shell:       b.shellFor(ws, s),
 		Gate: &gate.Gate{
 			Tools: tools.offeredIn(setup), Guard: tools.guard, Approvals: approvals, Secrets: b.Secrets,
 			Hooks: ws.Hooks, Worker: hookEvent(a, s, tools.guard.Dir()),

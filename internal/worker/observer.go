@@ -64,7 +64,7 @@ func (o *Observer) removeWorktree(a *db.Agent) {
 	if a.Worktree != a.ID {
 		return
 	}
-	if err := o.Worktrees.In(a.Workspace).Remove(o.ctx, a.ID); err != nil {
+	if err := o.Worktrees.ForWorkspace(a.Workspace).Remove(o.ctx, a.ID); err != nil {
 		o.Log.Warn("could not remove a worktree", "agent", a.ID, "error", err)
 	}
 }
@@ -90,7 +90,7 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 	_, s, _, _ := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
 	dir := a.Workspace
 	if a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
-		if checkout, err := o.Worktrees.In(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
+		if checkout, err := o.Worktrees.ForWorkspace(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
 			dir = checkout.Dir
 		}
 	}
@@ -99,7 +99,7 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 	event.Message = message
 	if a.Finished {
 		event.Name = hooks.SubagentStop
-		event.Message = lifecycle.Ending(a)
+		event.Message = lifecycle.StatusText(a)
 	}
 	_ = ws.Hooks.Run(o.ctx, event) // only PreToolUse can block
 }

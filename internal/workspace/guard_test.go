@@ -29,7 +29,7 @@ func (w world) workerSpec(ws *Workspace, lineage string) spec.Spec {
 		s.Tools = ws.Catalog.Tools(entry.Template, s.Tools)
 		creator, err = catalog.Permissions(entry.Template, s.Tools, creator, ws.Dir)
 		w.must(err)
-		s.Chain = slices.Insert(s.Chain, 0, creator)
+		s.Permissions = slices.Insert(s.Permissions, 0, creator)
 		if i == 0 {
 			s.IgnoresLeaderRules = !*entry.Template.WithDefaults().ExtendLeaderPermissionRules
 		}

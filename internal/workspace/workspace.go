@@ -39,7 +39,7 @@ type Workspace struct {
 // created with. The settings can only narrow them: by their forbid rules and containment, and by their deny rules if
 // the worker takes the leader's.
 func (w *Workspace) Guard(s spec.Spec, worktree string) *policy.Guard {
-	chain := slices.Clone(s.Chain)
+	chain := slices.Clone(s.Permissions)
 	if !s.IgnoresLeaderRules {
 		chain[0].Deny = union(chain[0].Deny, w.Config.Permissions.Deny)
 	}

@@ -69,7 +69,7 @@ func TestAnotherWorkspacesWorktreeIsOutOfReach(t *testing.T) {
 	dir := w.worker("a", "echo kept > file")
 	w.unmerged("a", true)
 	w.sh(w.home, "git init -q; touch x")
-	elsewhere := w.In(w.home)
+	elsewhere := w.ForWorkspace(w.home)
 	w.has(fmt.Sprint(elsewhere.Adopt(t.Context(), Plan{ID: "a", Workspace: w.home})), "belongs to "+w.work)
 	_, err := elsewhere.Diff(t.Context(), "a")
 	w.has(fmt.Sprint(err), "another workspace")
@@ -80,6 +80,6 @@ func TestAnotherWorkspacesWorktreeIsOutOfReach(t *testing.T) {
 	w.sh(w.root, `rm agents/a/index; rm -r checkouts/a; find stores -exec touch -t 200001010000 {} +`)
 	w.check(elsewhere.Remove(t.Context(), "b")) // which prunes every store
 	w.has(w.diff("a"), "+kept")
-	w.check(w.In(w.work).Remove(t.Context(), "a"))
+	w.check(w.ForWorkspace(w.work).Remove(t.Context(), "a"))
 	w.list(listDir(filepath.Join(w.root, "agents")), "")
 }

@@ -37,9 +37,9 @@ type Manager struct {
 // New returns a manager for root, a real path that is made when first needed.
 func New(host *proc.Host, root string) *Manager { return &Manager{host: host, root: root} }
 
-// In returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a worktree is:
+// ForWorkspace returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a worktree is:
 // an imported agent has the id of its original, which may live on in another workspace.
-func (m *Manager) In(workspace string) *Manager {
+func (m *Manager) ForWorkspace(workspace string) *Manager {
 	narrow := *m
 	narrow.workspace = workspace
 	return &narrow
@@ -132,7 +132,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 
 // Adopt is Register for an imported agent. If the agent's worktree is on this machine already, it keeps that.
 func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
-	t, err := m.In("").load(plan.ID)
+	t, err := m.ForWorkspace("").load(plan.ID)
 	if errors.Is(err, errNoWorktree) {
 		return m.Register(ctx, plan)
 	}
@@ -142,7 +142,7 @@ func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
 	return err
 }
 
-// Ensure returns an agent's checkout, and makes it if it is not on disk. Made again after Tidy, it starts from the
+// Ensure returns an agent's checkout, and makes it if it is not on disk. Made again after RemoveIfMerged, it starts from the
 // workspace as it is then, unless it began at a ref or in another worktree.
 func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err error) {
 	err = m.withLock(ctx, id, func(t *worktree) error {
@@ -201,8 +201,8 @@ func (m *Manager) Unmerged(ctx context.Context, id string) (bool, error) {
 	return !work.empty(), err
 }
 
-// Includes returns the other agents whose changes an agent's worktree holds, directly or through a dependency.
-func (m *Manager) Includes(id string) []string {
+// IncludedAgents returns the other agents whose changes an agent's worktree holds, directly or through a dependency.
+func (m *Manager) IncludedAgents(id string) []string {
 	t, err := m.load(id)
 	if err != nil {
 		return nil
@@ -216,20 +216,20 @@ func (m *Manager) Includes(id string) []string {
 	return authors
 }
 
-// Holders returns the other agents whose checkouts hold changes of this one. After its merge, Tidy may remove them.
-func (m *Manager) Holders(id string) []string {
+// Dependents returns the other agents whose checkouts hold changes of this one. After its merge, RemoveIfMerged may remove them.
+func (m *Manager) Dependents(id string) []string {
 	t, err := m.load(id)
 	if err != nil {
 		return nil
 	}
 	return slices.DeleteFunc(listDir(m.checkoutOf("")), func(other string) bool {
-		return !exists(t.store.path("members", other)) || !slices.Contains(m.Includes(other), id)
+		return !exists(t.store.path("members", other)) || !slices.Contains(m.IncludedAgents(other), id)
 	})
 }
 
-// Tidy removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it. It calls
+// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it. It calls
 // finished under the agent's lock, so no Ensure can come between.
-func (m *Manager) Tidy(ctx context.Context, id string, finished func() bool) error {
+func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
 		if !exists(m.checkoutOf(id)) || !finished() {
 			return nil

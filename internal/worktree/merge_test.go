@@ -131,7 +131,7 @@ func TestDependencies(t *testing.T) {
 			w.worker("b", "change code 'line 19' bottom")
 			w.worker("middle", "change code top fixed", "a")
 			w.worker("last", "change code bottom mended; touch own", "middle", "none", "b", "a")
-			w.list(w.Includes("last"), "a,middle,b")
+			w.list(w.IncludedAgents("last"), "a,middle,b")
 			w.list(w.changed("last"), "code,own")
 			w.has(w.diff("last"), "+fixed", "+mended")
 			for ids := range strings.FieldsSeq(order) {

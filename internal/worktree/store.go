@@ -154,7 +154,7 @@ func (m *Manager) collectGarbage(ctx context.Context) (err error) {
 func (s *store) prune(ctx context.Context, members []string) error {
 	var entries []string // of one tree that holds all those to keep, which may be too many for a command line
 	for _, id := range members {
-		t, err := s.m.In("").load(id)
+		t, err := s.m.ForWorkspace("").load(id)
 		if errors.Is(err, errNoWorktree) {
 			continue
 		} else if err != nil {

@@ -154,7 +154,7 @@ func (w *world) unmerged(id string, want bool) {
 
 func (w *world) tidy(id string) {
 	w.Helper()
-	w.check(w.Tidy(w.Context(), id, func() bool { return true }))
+	w.check(w.RemoveIfMerged(w.Context(), id, func() bool { return true }))
 }
 
 func (w *world) read(dir, name string) string {

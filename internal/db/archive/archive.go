@@ -29,15 +29,15 @@ type State struct {
 	Worktree        string `json:"worktree,omitempty"`
 	GoTools         string `json:"go_tools,omitempty"`
 
-	Status     db.Status      `json:"status"`
-	Reason     journal.Reason `json:"stop_reason,omitempty"`
-	Error      string         `json:"error,omitempty"`
-	Run        int            `json:"run"`
-	Seen       bool           `json:"seen,omitempty"`
-	ToldLeader bool           `json:"told_leader,omitempty"`
-	ToldParent string         `json:"told_parent,omitempty"`
-	Model      string         `json:"model,omitempty"`
-	Usage      journal.Usage  `json:"usage,omitzero"`
+	Status            db.Status      `json:"status"`
+	Reason            journal.Reason `json:"stop_reason,omitempty"`
+	Error             string         `json:"error,omitempty"`
+	Run               int            `json:"run"`
+	Seen              bool           `json:"seen,omitempty"`
+	DeliveredToLeader bool           `json:"told_leader,omitempty"`
+	DeliveredToParent string         `json:"told_parent,omitempty"`
+	Model             string         `json:"model,omitempty"`
+	Usage             journal.Usage  `json:"usage,omitzero"`
 
 	Response string           `json:"response,omitempty"`
 	Output   json.RawMessage  `json:"output,omitempty"`
@@ -52,21 +52,21 @@ type State struct {
 
 // Message is one to the agent, or one from it to the leader.
 type Message struct {
-	Sender     string             `json:"sender,omitempty"`
-	SenderName string             `json:"sender_name"`
-	ToLeader   bool               `json:"to_leader,omitempty"`
-	Kind       journal.LetterKind `json:"kind"`
-	CreatedAt  int64              `json:"created_at"`
-	Taken      bool               `json:"taken,omitempty"`
-	Content    string             `json:"content"`
+	Sender     string           `json:"sender,omitempty"`
+	SenderName string           `json:"sender_name"`
+	ToLeader   bool             `json:"to_leader,omitempty"`
+	Kind       journal.MailKind `json:"kind"`
+	CreatedAt  int64            `json:"created_at"`
+	Taken      bool             `json:"taken,omitempty"`
+	Content    string           `json:"content"`
 }
 
 // Read returns an agent's state.
 func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 	team, teamErr := tx.Team(a.Team)
 	stored, specErr := tx.Spec(a.ID)
-	product, productErr := tx.Product(a.ID)
-	messages, messagesErr := tx.Correspondence(a.ID)
+	product, productErr := tx.Work(a.ID)
+	messages, messagesErr := tx.MessagesOf(a.ID)
 	needs, needsErr := tx.Targets(a.ID, db.Needs)
 	effects, effectsErr := tx.Effects(a.ID)
 	if err := errors.Join(teamErr, specErr, productErr, messagesErr, needsErr, effectsErr); err != nil {
@@ -76,7 +76,7 @@ func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 		Version: version, Workspace: a.Workspace, Team: team.Name, TeamDescription: team.Description,
 		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
 		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(),
-		Run: a.Run, Seen: a.Seen, ToldLeader: a.ToldLeader, ToldParent: a.ToldParent,
+		Run: a.Run, Seen: a.Seen, DeliveredToLeader: a.DeliveredToLeader, DeliveredToParent: a.DeliveredToParent,
 		Model: a.Model, Usage: a.Usage, Response: product.Response, Output: product.Output, Evidence: product.Evidence,
 		Needs: needs, Effects: effects,
 	}
@@ -115,20 +115,20 @@ func (s *State) Agent() *db.Agent {
 	return &db.Agent{
 		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
 		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
-		Run: s.Run, Seen: s.Seen, ToldLeader: s.ToldLeader, ToldParent: s.ToldParent, Usage: s.Usage, Entries: len(s.Journal),
+		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent, Usage: s.Usage, Entries: len(s.Journal),
 	}
 }
 
-// Put stores the journal, product, effects and messages of an agent whose record has been inserted. leader is the leader's name.
-func (s *State) Put(tx *db.Tx, a *db.Agent, leader string) (err error) {
+// Write stores the journal, product, effects and messages of an agent whose record has been inserted. leader is the leader's name.
+func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	entries := make([]string, len(s.Journal))
 	for i, entry := range s.Journal {
 		if entries[i], err = entry.Encode(); err != nil {
 			return err
 		}
 	}
-	product := journal.Product{Response: s.Response, Output: s.Output, Evidence: s.Evidence}
-	errs := []error{tx.AppendEntries(a.ID, 0, entries), tx.SaveProduct(a.ID, product)}
+	product := journal.Work{Response: s.Response, Output: s.Output, Evidence: s.Evidence}
+	errs := []error{tx.AppendEntries(a.ID, 0, entries), tx.SaveWork(a.ID, product)}
 	for key, outcome := range s.Effects {
 		errs = append(errs, tx.SaveEffect(a.ID, key, outcome))
 	}

@@ -103,7 +103,7 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 			b.log.Warn("an answer was not written, yet counts as delivered; name its agents to see them again", "error", err)
 		}
 	}
-	for _, approval := range reply.Answer.Asks {
+	for _, approval := range reply.Answer.NewApprovals {
 		answer.Approvals = append(answer.Approvals, endpoint.Approval(approval))
 	}
 	answer.Resume = func(timeout time.Duration) endpoint.Request {

@@ -41,7 +41,7 @@ func newFixture(t *testing.T) fixture {
 	secrets := &secret.Set{}
 	f.Backend = NewBackend(&team.Service{
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: workspace.NewRegistry(workspace.Options{Config: cfg, Secrets: secrets}),
-		Secrets: secrets, Obstacle: func(*db.Agent) error { return nil },
+		Secrets: secrets, CheckRunnable: func(*db.Agent) error { return nil },
 	}, nil, slog.New(slog.DiscardHandler))
 	return f
 }
@@ -74,7 +74,7 @@ func (f fixture) askApproval() {
 		if err != nil {
 			return err
 		}
-		return f.team.Lifecycle.Ask(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
+		return f.team.Lifecycle.RequestApproval(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
 	}))
 }
 

@@ -1,5 +1,5 @@
 // Package direct runs one worker to its end without an MCP client, for the run command and for Go programs.
-// An [Attendant] stands in for the leader.
+// [Callbacks] stand in for the leader.
 package direct
 
 import (
@@ -14,26 +14,26 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
-// ErrLeaving ends a run without stopping its worker, when it is the cause with which the run's context is cancelled.
-var ErrLeaving = errors.New("the server has closed; the worker goes on at its next start")
+// ErrServerClosed ends a run without stopping its worker, when it is the cause with which the run's context is cancelled.
+var ErrServerClosed = errors.New("the server has closed; the worker goes on at its next start")
 
-// Attendant holds the callbacks that stand in for the leader of a direct run. Each may be nil. The context of Approve
-// and of Hear is cancelled once the worker no longer waits for the answer.
-type Attendant struct {
+// Callbacks holds the callbacks that stand in for the leader of a direct run. Each may be nil. The context of Approve
+// and of Message is cancelled once the worker no longer waits for the answer.
+type Callbacks struct {
 	// Started is given the wait for the new worker, which holds its id and the notes on it.
 	Started func(team.Wait)
 	// Approve answers an approval, with a reason for a denial. It returns Undecided if there is nobody to ask.
 	Approve func(context.Context, team.Approval) (db.Decision, string)
-	// Hear is given each message to the leader. If its sender waits, it returns the reply, or "" if there is nobody to give one.
-	Hear func(context.Context, team.Message) string
+	// Message is given each message to the leader. If its sender waits, it returns the reply, or "" if there is nobody to give one.
+	Message func(context.Context, team.Message) string
 }
 
 // Outcome is how a direct run ended.
 type Outcome struct {
 	// Report has the worker's entry first, with nothing cut, and then those of its descendants that have paused.
 	Report team.Report
-	// Family has the worker's record, and then those of all its descendants.
-	Family []*db.Agent
+	// Agents has the worker's record, and then those of all its descendants.
+	Agents []*db.Agent
 	// Unattended says that a call was refused because nobody could approve it.
 	Unattended bool
 }
@@ -41,7 +41,7 @@ type Outcome struct {
 // directRun holds the state of one Run call.
 type directRun struct {
 	*team.Service
-	Attendant
+	Callbacks
 	user    string
 	wait    team.Wait
 	outcome Outcome
@@ -49,19 +49,19 @@ type directRun struct {
 
 // Run creates one worker, and answers its questions and approvals until it has finished, or it or a descendant has paused.
 // Some process must be running agents. If ctx ends first, it stops the worker, and returns the outcome with ctx's error.
-func Run(ctx context.Context, service *team.Service, user string, request team.CreateRequest, attendant Attendant) (Outcome, error) {
+func Run(ctx context.Context, service *team.Service, user string, request team.CreateRequest, callbacks Callbacks) (Outcome, error) {
 	request.Name = cmp.Or(request.Name, db.NewID("run")[:len("run-")+6])
 	wait, err := service.Create(ctx, service.Leader(user), request)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if attendant.Started != nil {
-		attendant.Started(wait)
+	if callbacks.Started != nil {
+		callbacks.Started(wait)
 	}
-	r := &directRun{Service: service, Attendant: attendant, user: user, wait: wait}
+	r := &directRun{Service: service, Callbacks: callbacks, user: user, wait: wait}
 	err = r.loop(ctx)
-	if err != nil && errors.Is(context.Cause(ctx), ErrLeaving) {
-		return Outcome{}, ErrLeaving
+	if err != nil && errors.Is(context.Cause(ctx), ErrServerClosed) {
+		return Outcome{}, ErrServerClosed
 	}
 	cleanupCtx := context.WithoutCancel(ctx)
 	if err != nil {
@@ -90,24 +90,24 @@ func (r *directRun) loop(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, approval := range answer.Heard {
+		for _, approval := range answer.CoveredApprovals {
 			if err := r.answerApproval(ctx, approval); err != nil {
 				return err
 			}
 		}
-		tree, err := r.Family(ctx, r.Person(r.user), r.wait.Agents[0])
+		tree, err := r.Subtree(ctx, r.Person(r.user), r.wait.Agents[0])
 		if err != nil {
 			return err
 		}
 		// The run goes on until an answer has delivered the result, or the IDE's leader would be handed it too.
-		delivered := tree[0].Finished && tree[0].ToldLeader
+		delivered := tree[0].Finished && tree[0].DeliveredToLeader
 		if delivered || slices.ContainsFunc(tree, func(a *db.Agent) bool { return a.Status == db.Paused }) {
 			return nil
 		}
 	}
 }
 
-// answerMessage passes a message to the Attendant, and replies if its sender still waits: it has taken no step since.
+// answerMessage passes a message to the Callbacks, and replies if its sender still waits: it has taken no step since.
 func (r *directRun) answerMessage(ctx context.Context, message team.Message) error {
 	asker, _ := r.Agent(ctx, r.Person(r.user), "", message.Asker) // nil if the message is no question
 	stillWaits := func() bool {
@@ -115,8 +115,8 @@ func (r *directRun) answerMessage(ctx context.Context, message team.Message) err
 		return asker != nil && err == nil && !now.Finished && now.Usage.Steps == asker.Usage.Steps
 	}
 	reply := ""
-	if r.Hear != nil {
-		askWhile(ctx, stillWaits, func(ctx context.Context) { reply = r.Hear(ctx, message) })
+	if r.Message != nil {
+		askWhile(ctx, stillWaits, func(ctx context.Context) { reply = r.Message(ctx, message) })
 	}
 	if ctx.Err() != nil || !stillWaits() {
 		return ctx.Err()
@@ -126,15 +126,15 @@ func (r *directRun) answerMessage(ctx context.Context, message team.Message) err
 	return err
 }
 
-// answerApproval asks the Attendant for a decision, and denies the approval if there is nobody to ask.
+// answerApproval asks the Callbacks for a decision, and denies the approval if there is nobody to ask.
 func (r *directRun) answerApproval(ctx context.Context, approval team.Approval) error {
 	stillWaits := func() bool {
 		now, err := r.Approval(ctx, r.Person(r.user), approval.ID)
 		return err == nil && now.Decision == db.Undecided
 	}
 	request := team.ApproveRequest{ID: approval.ID}
-	if r.Attendant.Approve != nil && stillWaits() {
-		askWhile(ctx, stillWaits, func(ctx context.Context) { request.Decision, request.Reason = r.Attendant.Approve(ctx, approval) })
+	if r.Callbacks.Approve != nil && stillWaits() {
+		askWhile(ctx, stillWaits, func(ctx context.Context) { request.Decision, request.Reason = r.Callbacks.Approve(ctx, approval) })
 	}
 	if ctx.Err() != nil || !stillWaits() {
 		return ctx.Err()
@@ -173,7 +173,7 @@ func askWhile(ctx context.Context, wanted func() bool, ask func(context.Context)
 // loadOutcome completes the outcome from the store.
 func (r *directRun) loadOutcome(ctx context.Context) error {
 	c := r.Person(r.user)
-	family, err := r.Family(ctx, c, r.wait.Agents[0])
+	family, err := r.Subtree(ctx, c, r.wait.Agents[0])
 	if err != nil {
 		return err
 	}
@@ -184,20 +184,20 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 	report := &r.outcome.Report
 	report.Team = answer.Team
 	report.TeamCostUSD = answer.TeamCostUSD
-	report.Approvals = answer.Heard
+	report.Approvals = answer.CoveredApprovals
 	report.Notes = r.wait.AllNotes(error.Error)
 	for i, a := range family {
 		if a.Note != "" {
 			report.Notes = append(report.Notes, a.Name+": "+a.Note)
 		}
 		if i == 0 || a.Status == db.Paused {
-			entry, err := r.Whole(ctx, c, "", a.ID)
+			entry, err := r.FullEntry(ctx, c, "", a.ID)
 			if err != nil {
 				return err
 			}
 			report.Agents = append(report.Agents, entry)
 		}
 	}
-	r.outcome.Family = family
+	r.outcome.Agents = family
 	return nil
 }

@@ -30,7 +30,7 @@ type fixture struct {
 	err     error
 }
 
-func start(t *testing.T, attendant Attendant) *fixture {
+func start(t *testing.T, attendant Callbacks) *fixture {
 	f := &fixture{T: t, done: make(chan struct{})}
 	home := t.TempDir()
 	cfg, err := config.Load(config.Sources{Dir: t.TempDir(), Environ: []string{
@@ -43,7 +43,7 @@ func start(t *testing.T, attendant Attendant) *fixture {
 	registry := workspace.NewRegistry(workspace.Options{Config: cfg})
 	f.Service = &team.Service{
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: registry, Worktrees: worktree.New(registry.Host, t.TempDir()),
-		Secrets: &secret.Set{}, Obstacle: func(*db.Agent) error { return nil },
+		Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil },
 	}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	f.cancel = cancel
@@ -84,7 +84,7 @@ func (f *fixture) finish(response string) {
 		if err != nil {
 			return err
 		}
-		return f.Lifecycle.Finish(tx, a, journal.Ending{Reason: journal.Completed, Product: journal.Product{Response: response}})
+		return f.Lifecycle.Finish(tx, a, journal.Ending{Reason: journal.Completed, Work: journal.Work{Response: response}})
 	})
 	<-f.done
 	f.must(f.err)
@@ -93,7 +93,7 @@ func (f *fixture) finish(response string) {
 func (f *fixture) askApproval() {
 	a := f.worker
 	f.act(func(tx *db.Tx) error {
-		return f.Lifecycle.Ask(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
+		return f.Lifecycle.RequestApproval(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
 	})
 }
 
@@ -121,11 +121,11 @@ func TestHowARunEnds(t *testing.T) {
 		{"with the worker's whole result", func(f *fixture) { f.finish(long) }, db.Done, long, nil},
 		{"when the worker pauses", pause, db.Paused, "", nil},
 		{"cancelled, it stops the worker", func(f *fixture) { f.cancel(nil) }, db.Stopped, "", context.Canceled},
-		{"with ErrLeaving, it leaves the worker", func(f *fixture) { f.cancel(ErrLeaving) }, db.Running, "", ErrLeaving},
+		{"with ErrLeaving, it leaves the worker", func(f *fixture) { f.cancel(ErrServerClosed) }, db.Running, "", ErrServerClosed},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f := start(t, Attendant{})
+				f := start(t, Callbacks{})
 				tc.end(f)
 				<-f.done
 				if !errors.Is(f.err, tc.err) || f.status() != tc.status {
@@ -164,7 +164,7 @@ func TestApprovals(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f := start(t, Attendant{Approve: tc.approve})
+				f := start(t, Callbacks{Approve: tc.approve})
 				person := f.Person(team.LocalUser)
 				f.askApproval()
 				if tc.elsewhere != db.Undecided {
@@ -196,14 +196,14 @@ func TestMessages(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f := start(t, Attendant{Hear: tc.hear})
+				f := start(t, Callbacks{Message: tc.hear})
 				caller := f.Leader(team.LocalUser)
-				caller.Worker = &team.Worker{Agent: f.worker, Call: "call-1"}
+				caller.Worker = &team.Worker{Agent: f.worker, CallKey: "call-1"}
 				_, err := f.Say(t.Context(), caller, team.SayRequest{To: "leader", Content: "Which?", Waits: tc.waits})
 				f.must(err)
 				time.Sleep(time.Second)
 				f.finish("ok")
-				last, err := f.Talk(t.Context(), f.Person(team.LocalUser), "", f.worker.ID, 1, 100)
+				last, err := f.RecentMessages(t.Context(), f.Person(team.LocalUser), "", f.worker.ID, 1, 100)
 				f.must(err)
 				if !strings.HasPrefix(last[0].Content, tc.want) || len(f.outcome.Report.Messages) != 1 {
 					t.Errorf("the last message is %q, and the report has %v", last[0].Content, f.outcome.Report.Messages)

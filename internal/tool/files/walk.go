@@ -127,8 +127,8 @@ func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry,
 
 // mayRead reports whether Read may read an entry, given that the gate has allowed the root.
 func (w walker) mayRead(found entry) bool {
-	named := filepath.Join(w.root.Named, found.relative)
-	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, Named: named})
+	named := filepath.Join(w.root.GivenPath, found.relative)
+	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, GivenPath: named})
 	switch {
 	case decision.Verdict == policy.Allow:
 		return true

@@ -60,7 +60,7 @@ func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bo
 		return tool.Tool{}, false
 	}
 	prepare := func(ctx context.Context, call tool.Call) (policy.Action, tool.Run, error) {
-		worker := &team.Worker{Agent: a, Spec: agentSpec, Call: call.Key, Room: call.Limit}
+		worker := &team.Worker{Agent: a, Spec: agentSpec, CallKey: call.Key, ResultLimit: call.Limit}
 		caller := team.Caller{User: a.User, Workspace: a.Workspace, Worker: worker}
 		subject, run, err := s.handlers[i](ctx, caller, call.Arguments)
 		return policy.Action{Kind: policy.Coordinate, Target: subject}, func(ctx context.Context) (result tool.Result, err error) {
@@ -85,7 +85,7 @@ func (s *Set) runForWorker(ctx context.Context, c team.Caller, run action, deadl
 	if deadline.IsZero() {
 		deadline = time.Now().Add(started.timeout)
 	}
-	answer, err := s.Team.Check(ctx, c, *started.wait, !time.Now().Before(deadline))
+	answer, err := s.Team.Poll(ctx, c, *started.wait, !time.Now().Before(deadline))
 	switch {
 	case err != nil:
 		return tool.Result{}, err

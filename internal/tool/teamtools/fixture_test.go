@@ -47,7 +47,7 @@ func newFixture(t *testing.T, yaml string, environ ...string) *fixture {
 	f.must(err)
 	f.service = &team.Service{
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: registry, Worktrees: worktree.New(registry.Host, t.TempDir()),
-		Secrets: &secret.Set{}, Obstacle: func(*db.Agent) error { return nil },
+		Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil },
 	}
 	options := Options{Team: f.service, Workspace: ws, Log: slog.New(slog.DiscardHandler)}
 	f.leader = NewSet(options)
@@ -122,7 +122,7 @@ func (f *fixture) claimed(name string) (a *db.Agent) {
 
 func (f *fixture) finish(a *db.Agent, response string) {
 	f.Helper()
-	ending := journal.Ending{Reason: journal.Completed, Product: journal.Product{Response: response}}
+	ending := journal.Ending{Reason: journal.Completed, Work: journal.Work{Response: response}}
 	f.must(f.service.DB.Write(f.Context(), a.User, func(tx *db.Tx) error { return f.service.Lifecycle.Finish(tx, a, ending) }))
 }
 

@@ -122,6 +122,7 @@ func TestPages(t *testing.T) {
 		{"text/html; charset=ISO-8859-1", "<style>p{}</style><script>x()</script><h2>Cr\xe8me</h2>", "## Crème"},
 		{"text/html", "<meta charset=shift_jis><p>\x93\xfa\x96\x7b", "日本"},
 		{"text/html", "<p>crème", "crème"},
+		{"text/html", late + "<p>crème", "crème"},
 		{"text/html", "<meta charset=utf-8>" + late + "<p>crème", "crème"},
 		{"text/html; charset=utf-8", late + "<p>crème", "crème"},
 		{"text/html", late + "<p>cr\xe8me", "crème"}, // HTML's default is windows-1252

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
@@ -38,7 +39,10 @@ func render(ctx context.Context, body []byte, contentType string, from *url.URL)
 	if !isHTML { // HTML's rules for finding a charset do not apply to JSON or plain text, whose default is UTF-8
 		contentType = "text/plain; charset=" + cmp.Or(params["charset"], "utf-8")
 	}
-	code, _, _ := charset.DetermineEncoding(body, contentType)
+	code, _, certain := charset.DetermineEncoding(body, contentType)
+	if !certain && utf8.Valid(body) { // the library judges by the first 1,024 bytes, and takes ASCII there for windows-1252
+		code = unicode.UTF8
+	}
 	page, _, err := transform.String(unicode.BOMOverride(code.NewDecoder()), string(body))
 	if err != nil || mediaType == "application/pdf" || strings.Contains(text.Head(page, 8<<10), "\x00") {
 		return tool.Result{}, fmt.Errorf("it is not text but %s; look for an HTML version", text.Line(mediaType, 80))

@@ -23,7 +23,7 @@ type Approvals interface {
 
 // Answers holds the answer to one request, and what earlier answers of "always" allow the worker.
 type Answers struct {
-	Given       bool // the request was answered, with Allowed and Comment
+	Answered    bool // the request was answered, with Allowed and Comment
 	Allowed     bool
 	Comment     string
 	Grants      []policy.Grant // for the worker's template in its team
@@ -50,15 +50,15 @@ func (g *Gate) decide(ctx context.Context, call tool.Call, action policy.Action)
 	if err != nil {
 		return Outcome{}, false, err
 	}
-	decision := g.Guard.Granted(answers.Grants, answers.AcceptEdits).Decide(action)
+	decision := g.Guard.WithGrants(answers.Grants, answers.AcceptEdits).Decide(action)
 	switch {
 	case decision.Verdict == policy.Refuse:
 		return g.refusal(call, action, decision.Reason), false, nil
-	case answers.Given && !answers.Allowed:
+	case answers.Answered && !answers.Allowed:
 		outcome = g.refusal(call, action, denialReason(answers.Comment))
 		outcome.Denied = true
 		return outcome, false, nil
-	case answers.Given || decision.Verdict == policy.Allow:
+	case answers.Answered || decision.Verdict == policy.Allow:
 		return Outcome{}, true, nil
 	}
 	request := &Request{

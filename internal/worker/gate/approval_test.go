@@ -14,7 +14,7 @@ func TestDecision(t *testing.T) {
 		refused = "is refused"
 		denied  = "is denied"
 	)
-	yes := Answers{Given: true, Allowed: true}
+	yes := Answers{Answered: true, Allowed: true}
 	grant := func(command string) []policy.Grant { return []policy.Grant{{Kind: policy.Command, Target: command}} }
 	for _, test := range []struct {
 		name    string
@@ -29,11 +29,11 @@ func TestDecision(t *testing.T) {
 		{name: "what it refuses is a result with the reason", mode: policy.DontAsk, want: refused, text: "dont_ask"},
 		{name: "an allowed request runs", answers: yes, want: runs},
 		{name: "but no answer lifts a refusal", forbid: true, answers: yes, want: refused, text: "Bash(touch:*)"},
-		{name: "a denied request gives the comment", answers: Answers{Given: true, Comment: "no"}, want: denied, text: "denied: no"},
-		{name: "or else says what to do", answers: Answers{Given: true}, want: denied, text: "Do not try it another way"},
+		{name: "a denied request gives the comment", answers: Answers{Answered: true, Comment: "no"}, want: denied, text: "denied: no"},
+		{name: "or else says what to do", answers: Answers{Answered: true}, want: denied, text: "Do not try it another way"},
 		{name: "a command that was always allowed runs", answers: Answers{Grants: grant("touch x")}, want: runs},
 		{name: "another command asks", answers: Answers{Grants: grant("touch")}, want: asks},
-		{name: "a denial outranks a grant", answers: Answers{Given: true, Grants: grant("touch x")}, want: denied},
+		{name: "a denial outranks a grant", answers: Answers{Answered: true, Grants: grant("touch x")}, want: denied},
 		{name: "always on an edit allows no command", answers: Answers{AcceptEdits: true}, want: asks},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -109,7 +109,7 @@ func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 			f := newFixture(t, policy.Default)
 			f.writes("file")
 			f.answersKey = f.request().Key
-			f.answers = Answers{Given: true, Allowed: true}
+			f.answers = Answers{Answered: true, Allowed: true}
 			test.change(f)
 			f.equal("it runs", f.outcome().Ask == nil, test.runs)
 		})
@@ -120,7 +120,7 @@ func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 func TestApprovalKeysAreAStoredFormat(t *testing.T) {
 	for want, action := range map[string]policy.Action{
 		"sub-1:3:0/95632333ea628ad97a5477ff": {Tool: "Bash", Kind: policy.Command, Target: "make && ./run > log", Unsandboxed: true},
-		"sub-1:3:0/e119744060279d4113a04b59": {Tool: "Write", Kind: policy.Write, Target: "/work/real.go", Named: "/work/link.go"},
+		"sub-1:3:0/e119744060279d4113a04b59": {Tool: "Write", Kind: policy.Write, Target: "/work/real.go", GivenPath: "/work/link.go"},
 		"sub-1:3:0/5da64fbc7067aa74783da033": {Tool: "docs__se_1a2b", FullName: "docs__search", Kind: policy.MCP, Target: `{"q":"é"}`},
 	} {
 		t.Run(action.Tool, func(t *testing.T) {
@@ -156,7 +156,7 @@ func TestRequest(t *testing.T) {
 		r := f.request()
 		f.equal("summary", r.Summary, "touch [redacted]")
 		f.answersKey = r.Key
-		f.answers.Given = true
+		f.answers.Answered = true
 		f.equal("evidence", f.outcome().Refused, "Bash: touch [redacted]")
 	})
 }

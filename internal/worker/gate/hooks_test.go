@@ -50,7 +50,7 @@ func TestTheOrderOfACallsStages(t *testing.T) {
 		{name: "exit code 2 blocks the call", mode: policy.Bypass, pre: "echo no >&2; exit 2", stages: "pre", text: blocked + ": no"},
 		{name: "even an approved one", mode: policy.Default, pre: "exit 2", stages: "pre", text: blocked, prepare: func(f *fixture) {
 			f.answersKey = f.request().Key
-			f.answers = Answers{Given: true, Allowed: true}
+			f.answers = Answers{Answered: true, Allowed: true}
 		}},
 		{name: "another exit code does not", mode: policy.Bypass, pre: "exit 1", stages: "pre start run post", text: "it ran"},
 		{name: "PostToolUse changes nothing", mode: policy.Bypass, post: "exit 2", stages: "pre start run post", text: "it ran"},

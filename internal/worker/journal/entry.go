@@ -17,7 +17,7 @@ import (
 type Entry struct {
 	Setup   *Setup   `json:"setup,omitempty"`
 	Begin   *Begin   `json:"begin,omitempty"`
-	Mail    []Letter `json:"mail,omitempty"`
+	Mail    []Mail   `json:"mail,omitempty"`
 	Notice  *Notice  `json:"notice,omitempty"`
 	Reply   *Reply   `json:"reply,omitempty"`
 	Started *Started `json:"started,omitempty"`
@@ -47,23 +47,23 @@ type Begin struct {
 	Seen  bool   `json:"seen,omitempty"` // the last run's response was delivered, so this one's starts empty
 }
 
-// LetterKind says who sent a message, and why.
-type LetterKind string
+// MailKind says who sent a message, and why.
+type MailKind string
 
 // The kinds of letter.
 const (
-	Assignment LetterKind = "assignment" // the prompt that the agent was created with
-	Order      LetterKind = "order"      // a message from the leader or the agent's creator
-	Chat       LetterKind = "chat"       // a message from any other worker
-	Results    LetterKind = "results"    // what dependencies or children answered
+	Assignment  MailKind = "assignment" // the prompt that the agent was created with
+	Instruction MailKind = "order"      // a message from the leader or the agent's creator
+	Chat        MailKind = "chat"       // a message from any other worker
+	Results     MailKind = "results"    // what dependencies or children answered
 )
 
-// Letter is a message to a worker, as its model reads it. All the letters of one entry make one user message.
-type Letter struct {
-	ID   int64      `json:"id"`
-	Kind LetterKind `json:"kind"`
-	From string     `json:"from"`
-	Text string     `json:"text"`
+// Mail is a message to a worker, as its model reads it. All the letters of one entry make one user message.
+type Mail struct {
+	ID   int64    `json:"id"`
+	Kind MailKind `json:"kind"`
+	From string   `json:"from"`
+	Text string   `json:"text"`
 }
 
 // NoticeKind says why the server sent the model a Notice.
@@ -86,26 +86,26 @@ type Notice struct {
 	Text string     `json:"text"`
 }
 
-// Flaw says what is wrong with a reply that is neither a final answer nor a set of calls to run.
-type Flaw string
+// Defect says what is wrong with a reply that is neither a final answer nor a set of calls to run.
+type Defect string
 
 // The flaws of a reply.
 const (
-	Cut        Flaw = "cut"          // the output limit ended it
-	Empty      Flaw = "empty"        // it has no text and no calls
-	CallAsText Flaw = "call_as_text" // it is only a tool call, written out as text
-	Filtered   Flaw = "filtered"     // the provider withheld it, or the model refused
+	Cut        Defect = "cut"          // the output limit ended it
+	Empty      Defect = "empty"        // it has no text and no calls
+	CallAsText Defect = "call_as_text" // it is only a tool call, written out as text
+	Filtered   Defect = "filtered"     // the provider withheld it, or the model refused
 )
 
 // Reply is what the model said in one step.
 type Reply struct {
-	At    int64           `json:"at"` // epoch milliseconds
-	Model string          `json:"model"`
-	Text  string          `json:"text,omitempty"`
-	Calls []Call          `json:"calls,omitempty"`
-	Raw   json.RawMessage `json:"raw,omitempty"` // what the provider needs back, such as signed thinking
-	Flaw  Flaw            `json:"flaw,omitempty"`
-	Usage Usage           `json:"usage"`
+	At     int64           `json:"at"` // epoch milliseconds
+	Model  string          `json:"model"`
+	Text   string          `json:"text,omitempty"`
+	Calls  []Call          `json:"calls,omitempty"`
+	Raw    json.RawMessage `json:"raw,omitempty"` // what the provider needs back, such as signed thinking
+	Defect Defect          `json:"flaw,omitempty"`
+	Usage  Usage           `json:"usage"`
 }
 
 // Call is a tool call, with its arguments exactly as the model wrote them.

@@ -38,8 +38,8 @@ type Evidence struct {
 	Check        *Check   `json:"check,omitempty"`
 }
 
-// Product is a worker's result so far. It is stored beside the journal, so that a report need not replay the entries.
-type Product struct {
+// Work is a worker's result so far. It is stored beside the journal, so that a report need not replay the entries.
+type Work struct {
 	Response string
 	Output   json.RawMessage // the final answer, if it was validated against an output schema
 	Evidence Evidence
@@ -47,13 +47,13 @@ type Product struct {
 
 // Progress is stored with each commit, for reports to show.
 type Progress struct {
-	Activity string   // the call under way, such as "Grep TODO"
-	Product  *Product // nil if it has not changed
+	Activity string // the call under way, such as "Grep TODO"
+	Work     *Work  // nil if it has not changed
 }
 
-// News is what the store answers a commit with: what has happened outside the worker that it must act on.
-type News struct {
-	Mail    []Letter       // unread, oldest first
+// Inbox is what the store answers a commit with: what has happened outside the worker that it must act on.
+type Inbox struct {
+	Mail    []Mail         // unread, oldest first
 	Spent   remedy.Problem // which limit on spending is reached, if one is
 	Signals int64          // counts the events that could end a wait
 }
@@ -62,5 +62,5 @@ type News struct {
 type Ending struct {
 	Reason  Reason
 	Problem remedy.Problem
-	Product Product
+	Work    Work
 }

@@ -28,7 +28,7 @@ type State struct {
 	Counters
 	Answer      string // the final text, until the worker is made to go on
 	Checked     bool   // the check has run on Answer
-	Flaw        Flaw   // of the last reply, until a notice has dealt with it
+	Defect      Defect // of the last reply, until a notice has dealt with it
 	AfterAnswer bool   // the last reply was a final text, so the next step is not held to the limit
 
 	answers []string // earlier final texts that nobody has seen
@@ -36,7 +36,7 @@ type State struct {
 	partial string   // the parts of a cut reply
 }
 
-// Counters track a worker's progress toward its limits. An Assignment or an Order resets them all, and a new run all but Steps.
+// Counters track a worker's progress toward its limits. An Assignment or an Instruction resets them all, and a new run all but Steps.
 type Counters struct {
 	Steps            int
 	WrappingUp       bool // it was told that it has no steps left
@@ -54,7 +54,7 @@ type Counters struct {
 // Message is one message of the conversation: a reply, a call's result, or else the user's Text.
 type Message struct {
 	Text    string
-	Kind    LetterKind // Assignment or Order, if the text holds one
+	Kind    MailKind // Assignment or Instruction, if the text holds one
 	Reply   *Reply
 	Rebased bool // a summary has replaced messages before this one, so its thinking cannot be sent back
 	Call    *Call
@@ -141,7 +141,7 @@ func (s *State) begin(begin Begin) {
 	s.Begin = begin
 	s.Counters = Counters{Steps: s.Steps}
 	s.Evidence.Check = nil
-	s.Flaw = ""
+	s.Defect = ""
 	s.AfterAnswer = false
 	s.draft, s.partial = "", ""
 }
@@ -155,16 +155,16 @@ func (s *State) keepAnswer() {
 	s.Checked = false
 }
 
-func (s *State) mail(letters []Letter) {
+func (s *State) mail(letters []Mail) {
 	s.closeCalls()
 	s.keepAnswer()
 	var message Message
 	var texts []string
 	for _, letter := range letters {
 		texts = append(texts, letter.Text)
-		if letter.Kind == Assignment || letter.Kind == Order {
+		if letter.Kind == Assignment || letter.Kind == Instruction {
 			s.Counters = Counters{}
-			s.Flaw = ""
+			s.Defect = ""
 			if message.Kind != Assignment {
 				message.Kind = letter.Kind
 			}
@@ -178,7 +178,7 @@ func (s *State) notice(notice Notice) {
 	s.closeCalls()
 	switch notice.Kind {
 	case NoticeContinue, NoticeRetry:
-		s.Flaw = ""
+		s.Defect = ""
 	case NoticeRepeating:
 		s.Warned = true
 	case NoticeWrapUp:
@@ -201,13 +201,13 @@ func (s *State) reply(reply *Reply) {
 		s.Messages = append(s.Messages, Message{Reply: reply})
 	}
 	s.Model = reply.Model
-	s.Flaw = reply.Flaw
-	s.AfterAnswer = reply.Flaw == "" && len(reply.Calls) == 0
+	s.Defect = reply.Defect
+	s.AfterAnswer = reply.Defect == "" && len(reply.Calls) == 0
 	s.Tokens = reply.Usage.InputTokens + reply.Usage.OutputTokens
 	s.CountedMessages = len(s.Messages)
 	s.Steps++
 	s.WrappedUp = s.WrappingUp
-	if reply.Flaw == Empty || reply.Flaw == CallAsText {
+	if reply.Defect == Empty || reply.Defect == CallAsText {
 		s.UnusableReplies++
 		return
 	}
@@ -215,7 +215,7 @@ func (s *State) reply(reply *Reply) {
 	s.partial = ""
 	s.UnusableReplies = 0
 	switch {
-	case reply.Flaw == Cut:
+	case reply.Defect == Cut:
 		s.partial = text
 	case len(reply.Calls) > 0:
 		s.ReplyEntry = s.Entries
@@ -304,7 +304,7 @@ func (s *State) summary(summary Summary) {
 	}
 	lastOrder := -1
 	for i, message := range s.Messages {
-		if message.Kind == Order {
+		if message.Kind == Instruction {
 			lastOrder = i
 		}
 	}

@@ -17,16 +17,16 @@ var tagStart = regexp.MustCompile(`<([/ \t\r\n]*(?i:` + messageTag + `|` + resul
 
 // WrapMessage marks content as a message from the named member.
 func WrapMessage(from, content string) string {
-	return fmt.Sprintf(`<%s from="%s">%s</%[1]s>`, messageTag, html.EscapeString(from), Defuse(content))
+	return fmt.Sprintf(`<%s from="%s">%s</%[1]s>`, messageTag, html.EscapeString(from), EscapeTags(content))
 }
 
 // WrapResult marks content as the named agent's response.
 func WrapResult(from, status, content string) string {
-	return fmt.Sprintf("<%s from=\"%s\" status=\"%s\">\n%s\n</%[1]s>", resultTag, html.EscapeString(from), status, Defuse(content))
+	return fmt.Sprintf("<%s from=\"%s\" status=\"%s\">\n%s\n</%[1]s>", resultTag, html.EscapeString(from), status, EscapeTags(content))
 }
 
-// Defuse escapes each "<" that would open or close one of the tags, so that content cannot pose as another sender's.
+// EscapeTags escapes each "<" that would open or close one of the tags, so that content cannot pose as another sender's.
 // All other markup and code stays as it is.
-func Defuse(content string) string {
+func EscapeTags(content string) string {
 	return tagStart.ReplaceAllString(content, "&lt;$1")
 }

@@ -16,7 +16,7 @@ const (
 )
 
 // conclude tests a final answer against the output schema and then the check, and finishes the run if it passes both.
-func (t *turn) conclude(ctx context.Context) (*Rest, error) {
+func (t *turn) conclude(ctx context.Context) (*Suspension, error) {
 	unchecked := t.Template.Check != "" && !t.state.Checked
 	if unchecked || t.schema != nil {
 		// An answer is not tested if mail, or a child's result, will make the worker go on anyway.
@@ -39,11 +39,11 @@ func (t *turn) conclude(ctx context.Context) (*Rest, error) {
 			"Fix the cause. Then give your whole final answer again, as it replaces the last one.", check.Command, check.Output)
 		return nil, t.notify(ctx, journal.NoticeCheckFailed, why)
 	}
-	return t.settle(ctx, &journal.Ending{Reason: journal.Completed, Product: product})
+	return t.settle(ctx, &journal.Ending{Reason: journal.Completed, Work: product})
 }
 
 // rejectOutput sends back an answer that does not fit the schema, or fails the run if it has had all of its tries.
-func (t *turn) rejectOutput(ctx context.Context, cause error) (*Rest, error) {
+func (t *turn) rejectOutput(ctx context.Context, cause error) (*Suspension, error) {
 	if t.state.SchemaMismatches >= *t.Template.ReactConfig.StructuredOutputGraceIters {
 		return t.fail(ctx, journal.InvalidOutput, fmt.Sprintf("Its final answer is not what output_schema asks for: %v\n"+
 			"The response is that answer. A message lets it try again.", cause))
@@ -54,7 +54,7 @@ func (t *turn) rejectOutput(ctx context.Context, cause error) (*Rest, error) {
 
 // runCheck runs the check as a call of the shell tool. Nothing is stored before it ends, so after a crash it runs again;
 // its key is always the same, so it asks at most once.
-func (t *turn) runCheck(ctx context.Context) (*Rest, error) {
+func (t *turn) runCheck(ctx context.Context) (*Suspension, error) {
 	command := t.Template.Check
 	arguments, _ := json.Marshal(struct { // a string and a number cannot fail
 		Command string `json:"command"`
@@ -68,7 +68,7 @@ func (t *turn) runCheck(ctx context.Context) (*Rest, error) {
 		return nil, err
 	}
 	if outcome.Ask != nil {
-		return &Rest{Ask: outcome.Ask}, nil
+		return &Suspension{Ask: outcome.Ask}, nil
 	}
 	check := &journal.Check{Command: command, ExitCode: outcome.ExitCode, Output: outcome.Text, Refused: outcome.Refused != ""}
 	if outcome.Failed && check.ExitCode == 0 {

@@ -43,24 +43,24 @@ func TestCheck(t *testing.T) {
 		f.withCheck(4, 4, 4, 4, 4, 0)
 		f.worker.Template.ReactConfig.MaxIters = 1
 		f.script(say("trust me"))
-		product := f.ends(journal.CheckFailed).Product
+		product := f.ends(journal.CheckFailed).Work
 		f.equal("checks, exit code and response",
 			[]any{f.checks(), product.Evidence.Check.ExitCode, product.Response}, []any{3, 4, "trust me"})
-		f.send(journal.Order, "try again")
+		f.send(journal.Instruction, "try again")
 		f.completes("trust me")
 	})
 	rule(t, "work after a passed check is checked again", func(f *fixture) {
 		f.withCheck(0, 1)
 		f.script(say("ok"))
 		f.completes("ok")
-		f.send(journal.Order, "one more thing")
+		f.send(journal.Instruction, "one more thing")
 		f.ends(journal.CheckFailed)
 	})
 	rule(t, "a check that fails with no exit code has not passed", func(f *fixture) {
 		f.worker.Template.Check = checkCommand
 		f.toolResult = func(string, tool.Call) tool.Result { return tool.Result{Failed: true} }
 		f.script(say("ok"))
-		f.equal("exit code", f.ends(journal.CheckFailed).Product.Evidence.Check.ExitCode, -1)
+		f.equal("exit code", f.ends(journal.CheckFailed).Work.Evidence.Check.ExitCode, -1)
 	})
 	rule(t, "it runs for up to 600 s, under one key, so it asks only once", func(f *fixture) {
 		f.worker.Template.Check = checkCommand
@@ -89,7 +89,7 @@ func TestCheck(t *testing.T) {
 			ending := f.ends(journal.CheckFailed)
 			f.modelCalls(1)
 			f.contains(ending.Problem.Cause, "not allowed to run")
-			evidence := ending.Product.Evidence
+			evidence := ending.Work.Evidence
 			f.equal("evidence", []any{f.checks(), evidence.Refused, evidence.Check.ExitCode}, []any{0, []string{"Bash: make test"}, -1})
 		})
 	}
@@ -138,7 +138,7 @@ func TestOutputSchema(t *testing.T) {
 			ending := f.ends(journal.InvalidOutput)
 			f.modelCalls(test.tries)
 			f.contains(ending.Problem.Cause, "count")
-			f.equal("product", ending.Product, journal.Product{Response: `{"number": 3}`})
+			f.equal("product", ending.Work, journal.Work{Response: `{"number": 3}`})
 		})
 	}
 	rule(t, "the output holds no secret", func(f *fixture) {
@@ -157,6 +157,6 @@ func TestOutputSchema(t *testing.T) {
 		f.worker.Template.OutputSchema = []byte(countSchema)
 		f.withCheck(1)
 		f.script(say(`{"count": 1}`))
-		f.equal("output", len(f.ends(journal.CheckFailed).Product.Output), 0)
+		f.equal("output", len(f.ends(journal.CheckFailed).Work.Output), 0)
 	})
 }

@@ -22,7 +22,7 @@ const (
 
 // runCalls runs the next group of open calls, and stores their results. A call that asks for approval or waits stays
 // open, and ends the turn.
-func (t *turn) runCalls(ctx context.Context) (*Rest, error) {
+func (t *turn) runCalls(ctx context.Context) (*Suspension, error) {
 	signals := t.news.Signals
 	limit := t.resultLimit(ctx)
 	group := t.nextCalls()
@@ -38,14 +38,14 @@ func (t *turn) runCalls(ctx context.Context) (*Rest, error) {
 	if err := running.Wait(); err != nil {
 		return nil, err
 	}
-	var rest *Rest
+	var rest *Suspension
 	var entries []journal.Entry
 	for i, outcome := range outcomes {
 		switch index := group[i]; {
 		case outcome.Ask != nil:
-			rest = cmp.Or(rest, &Rest{Ask: outcome.Ask}) // one request at a time, in the order of the calls
+			rest = cmp.Or(rest, &Suspension{Ask: outcome.Ask}) // one request at a time, in the order of the calls
 		case !outcome.WaitUntil.IsZero():
-			rest = &Rest{Park: &Park{Signals: signals, Until: outcome.WaitUntil.UnixMilli()}}
+			rest = &Suspension{Park: &Park{Signals: signals, Until: outcome.WaitUntil.UnixMilli()}}
 			if t.state.Calls[index].Until != rest.Park.Until {
 				entries = append(entries, journal.Entry{Waiting: &journal.Waiting{Call: index, Until: rest.Park.Until}})
 			}

@@ -165,7 +165,7 @@ func TestApprovals(t *testing.T) {
 		f.answer("touch x", false)
 		f.contains(f.ends(journal.Rejected).Problem.Cause, "a comment", "stop_on_reject")
 
-		f.send(journal.Order, "go on")
+		f.send(journal.Instruction, "go on")
 		f.completes("ok")
 		f.equal("calls that ran", len(f.ran), 0)
 		f.contains(f.heard(-1)[5], "Not run")

@@ -66,7 +66,7 @@ func stepStarts(messages []llm.Message) []int {
 
 // compact has the model summarise the messages before cut. While that request overflows too, it is tried again with
 // half of the steps, and at the last step with its results halved.
-func (t *turn) compact(ctx context.Context, cut int) (*Rest, error) {
+func (t *turn) compact(ctx context.Context, cut int) (*Suspension, error) {
 	messages := t.request(t.state.Messages).Messages[:cut]
 	prompt := llm.Message{Role: llm.User, Text: t.Template.ContextConfig.CompressionPrompt}
 	for {

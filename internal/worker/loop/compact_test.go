@@ -66,7 +66,7 @@ func TestCompaction(t *testing.T) {
 		f.equal("the task", after[0].Text, task)
 		f.contains(after[1].Text, "the gist")
 		f.contains(after[2].Calls[0].Arguments, "part-4")
-		f.equal("a kept step has lost its thinking", after[2].Rebased, true)
+		f.equal("a kept step has lost its thinking", after[2].HistoryChanged, true)
 		for _, n := range []int{1, 2, 3, 4, 5, 8, 9, 10, 13, 14} {
 			f.equal(fmt.Sprint("request ", n, " extends the one before"),
 				startsWith(f.request(n).Messages, f.request(n-1).Messages), true)

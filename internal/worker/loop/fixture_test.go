@@ -63,12 +63,12 @@ func newFixture(t *testing.T) *fixture {
 		"Bash": f.tool("Bash", tool.Once, policy.Command),
 	}
 	f.worker = Worker{
-		Begin:   journal.Begin{Agent: "sub-1", Run: 1},
-		Models:  &f.model,
-		Choices: []string{"main", "fallback"},
-		Setup:   journal.Setup{System: "You work.", Tools: []tool.Definition{{Name: "Read"}, {Name: "Send"}, {Name: "Bash"}}},
-		Shell:   tools["Bash"],
-		Gate:    &gate.Gate{Tools: tools, Approvals: f, Secrets: new(secret.Set)},
+		Begin:      journal.Begin{Agent: "sub-1", Run: 1},
+		Models:     &f.model,
+		ModelNames: []string{"main", "fallback"},
+		Setup:      journal.Setup{System: "You work.", Tools: []tool.Definition{{Name: "Read"}, {Name: "Send"}, {Name: "Bash"}}},
+		Shell:      tools["Bash"],
+		Gate:       &gate.Gate{Tools: tools, Approvals: f, Secrets: new(secret.Set)},
 	}
 	f.worker.Gate.Secrets.Add(providerKey)
 	f.permit(policy.Context{Mode: policy.Bypass})
@@ -111,13 +111,13 @@ func (f *fixture) answer(summary string, allowed bool) *gate.Request {
 	if request == nil || !strings.Contains(request.Summary, summary) {
 		f.Fatalf("it asked for %+v, want %q", request, summary)
 	}
-	f.answers[request.Key] = gate.Answers{Given: true, Allowed: allowed, Comment: "a comment"}
+	f.answers[request.Key] = gate.Answers{Answered: true, Allowed: allowed, Comment: "a comment"}
 	return request
 }
 
 // send delivers mail. If the worker is finished, that starts its next run.
-func (f *fixture) send(kind journal.LetterKind, text string) {
-	f.log.unread = append(f.log.unread, journal.Letter{Kind: kind, Text: text})
+func (f *fixture) send(kind journal.MailKind, text string) {
+	f.log.unread = append(f.log.unread, journal.Mail{Kind: kind, Text: text})
 	if f.log.ending != nil {
 		f.log.ending = nil
 		f.worker.Begin.Run++
@@ -125,7 +125,7 @@ func (f *fixture) send(kind journal.LetterKind, text string) {
 	}
 }
 
-func (f *fixture) tryTurn(ctx context.Context) (Rest, error) {
+func (f *fixture) tryTurn(ctx context.Context) (Suspension, error) {
 	f.Helper()
 	var state journal.State
 	for _, stored := range f.log.entries {
@@ -140,7 +140,7 @@ func (f *fixture) tryTurn(ctx context.Context) (Rest, error) {
 	return worker.Turn(ctx, &f.log, &state, f.log.news())
 }
 
-func (f *fixture) turn() Rest {
+func (f *fixture) turn() Suspension {
 	f.Helper()
 	rest, err := f.tryTurn(f.Context())
 	if err != nil {
@@ -152,16 +152,16 @@ func (f *fixture) turn() Rest {
 // ends takes a turn that must finish the worker, for this reason.
 func (f *fixture) ends(reason journal.Reason) journal.Ending {
 	f.Helper()
-	if rest := f.turn(); rest != (Rest{}) || f.log.ending == nil || f.log.ending.Reason != reason {
+	if rest := f.turn(); rest != (Suspension{}) || f.log.ending == nil || f.log.ending.Reason != reason {
 		f.Fatalf("the turn ended with %+v and %+v, want %s", rest, f.log.ending, reason)
 	}
 	return *f.log.ending
 }
 
 // completes takes a turn that must end as done, with this response.
-func (f *fixture) completes(response string) journal.Product {
+func (f *fixture) completes(response string) journal.Work {
 	f.Helper()
-	product := f.ends(journal.Completed).Product
+	product := f.ends(journal.Completed).Work
 	f.equal("response", product.Response, response)
 	return product
 }
@@ -212,29 +212,29 @@ func (f *fixture) contains(text string, parts ...string) {
 // memoryLog is a Log that keeps its entries in their stored form.
 type memoryLog struct {
 	entries  []string
-	unread   []journal.Letter
-	outside  journal.News // all of the news but the mail
-	children bool         // whether a child is unfinished
+	unread   []journal.Mail
+	outside  journal.Inbox // all of the news but the mail
+	children bool          // whether a child is unfinished
 	progress []journal.Progress
 	ending   *journal.Ending
 	// crash, if set, is asked before each commit. If it says so, the commit fails and stores nothing.
 	crash func() bool
 }
 
-func (l *memoryLog) news() journal.News {
+func (l *memoryLog) news() journal.Inbox {
 	news := l.outside
 	news.Mail = slices.Clone(l.unread)
 	return news
 }
 
-func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries ...journal.Entry) (journal.News, error) {
+func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries ...journal.Entry) (journal.Inbox, error) {
 	if l.crash != nil && l.crash() {
-		return journal.News{}, errCrash
+		return journal.Inbox{}, errCrash
 	}
 	for _, entry := range entries {
 		stored, err := entry.Encode()
 		if err != nil {
-			return journal.News{}, err
+			return journal.Inbox{}, err
 		}
 		l.entries = append(l.entries, stored)
 		l.unread = l.unread[len(entry.Mail):]
@@ -248,7 +248,7 @@ func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (Settlemen
 	if !waiting && len(l.unread) == 0 {
 		l.ending = ending
 	}
-	return Settlement{News: l.news(), Waiting: waiting}, nil
+	return Settlement{Inbox: l.news(), ChildrenUnfinished: waiting}, nil
 }
 
 // A response is how the model answers one request.

@@ -26,10 +26,10 @@ func (t *turn) failure() (journal.Reason, string) {
 			"Read its transcript, and send a message that tells it what to do instead.", maxRepeats)
 	case s.Denial != "" && t.Template.ReactConfig.StopOnReject:
 		return journal.Rejected, s.Denial + " (Its template has stop_on_reject. A message lets it go on.)"
-	case s.Flaw == journal.Filtered:
+	case s.Defect == journal.Filtered:
 		return journal.ProviderError, "The provider filtered the reply, or the model refused. " +
 			"Reword the task, or fork it onto another model."
-	case s.UnusableReplies >= maxUnusableReplies && s.Flaw == journal.Empty:
+	case s.UnusableReplies >= maxUnusableReplies && s.Defect == journal.Empty:
 		return journal.ProviderError, "The model's reply was empty three times in a row. " +
 			"Send a message to try again, or fork it onto another model."
 	case s.UnusableReplies >= maxUnusableReplies:
@@ -48,12 +48,12 @@ func (t *turn) failure() (journal.Reason, string) {
 func (t *turn) dueNotice() (journal.NoticeKind, string) {
 	s := t.state
 	switch {
-	case s.Flaw == journal.Cut:
+	case s.Defect == journal.Cut:
 		return journal.NoticeContinue, "Your reply was cut off by the output limit, and any tool call in it was not run. " +
 			"Continue from exactly where it stopped, repeating nothing. If a call was too long, make it in smaller parts."
-	case s.Flaw == journal.Empty:
+	case s.Defect == journal.Empty:
 		return journal.NoticeRetry, "Your reply was empty. Call a tool, or give your final answer."
-	case s.Flaw == journal.CallAsText:
+	case s.Defect == journal.CallAsText:
 		return journal.NoticeRetry, "You wrote a tool call as text, so it was not run. " +
 			"Make it as a real tool call, or give your final answer."
 	case s.Steps >= t.Template.ReactConfig.MaxIters && !s.WrappingUp && !s.AfterAnswer:

@@ -18,7 +18,7 @@ func TestMaxIters(t *testing.T) {
 		ending := f.ends(journal.MaxIters)
 		f.modelCalls(3)
 		f.contains(f.lastHeard(2), "used all of your steps")
-		f.equal("response", ending.Product.Response, "so far, half")
+		f.equal("response", ending.Work.Response, "so far, half")
 		f.contains(ending.Problem.Cause, "2 steps", "max_iters")
 	})
 	rule(t, "an answer in the last step is done", func(f *fixture) {
@@ -30,11 +30,11 @@ func TestMaxIters(t *testing.T) {
 		f.worker.Template.ReactConfig.MaxIters = 1
 		f.script(calls("Read a"), calls("Bash late"), say("ok"))
 		f.ends(journal.MaxIters)
-		f.send(journal.Order, "go on")
+		f.send(journal.Instruction, "go on")
 		f.completes("ok")
 		f.equal("runs of the late call", len(f.ran["late"]), 0)
 	})
-	for kind, want := range map[journal.LetterKind]journal.Reason{journal.Order: journal.Completed, journal.Chat: journal.MaxIters} {
+	for kind, want := range map[journal.MailKind]journal.Reason{journal.Instruction: journal.Completed, journal.Chat: journal.MaxIters} {
 		rule(t, "only an order starts the count again: "+string(kind), func(f *fixture) {
 			f.worker.Template.ReactConfig.MaxIters = 2
 			f.script(calls("Read a"), calls("Read b"), say("half"), calls("Read c"), say("all"))
@@ -53,7 +53,7 @@ func TestLoopDetection(t *testing.T) {
 		for n := range 8 {
 			f.equal("a warning", strings.HasPrefix(f.lastHeard(n), "Warning"), n == 5)
 		}
-		f.send(journal.Order, "try once more")
+		f.send(journal.Instruction, "try once more")
 		f.completes("ok")
 	})
 	for _, test := range []struct {
@@ -99,7 +99,7 @@ func TestRepliesThatAreNoAnswer(t *testing.T) {
 			ending := f.ends(journal.ProviderError)
 			f.modelCalls(3)
 			f.contains(ending.Problem.Cause, test.problem)
-			f.equal("response", ending.Product.Response, "")
+			f.equal("response", ending.Work.Response, "")
 		})
 	}
 	rule(t, "what looks like a call is an answer if output_schema asks for it", func(f *fixture) {
@@ -108,15 +108,15 @@ func TestRepliesThatAreNoAnswer(t *testing.T) {
 		f.completes(written)
 	})
 	rule(t, "a cut reply is continued, and its parts are joined", func(f *fixture) {
-		f.script(reply(llm.Reply{Text: "It was the be", Stop: llm.Cut}), reply(llm.Reply{Text: "st of tim", Stop: llm.Cut}), say("es."))
+		f.script(reply(llm.Reply{Text: "It was the be", Stop: llm.Truncated}), reply(llm.Reply{Text: "st of tim", Stop: llm.Truncated}), say("es."))
 		f.completes("It was the best of times.")
 		f.contains(f.lastHeard(1), "cut off")
 	})
 	rule(t, "a filtered reply fails at once, and a message lets it go on", func(f *fixture) {
 		f.script(reply(llm.Reply{Text: "The first", Stop: llm.Filtered}), say("reworded"))
-		f.equal("response", f.ends(journal.ProviderError).Product.Response, "The first")
+		f.equal("response", f.ends(journal.ProviderError).Work.Response, "The first")
 		f.modelCalls(1)
-		f.send(journal.Order, "put it otherwise")
+		f.send(journal.Instruction, "put it otherwise")
 		f.completes("reworded")
 	})
 }
@@ -127,7 +127,7 @@ func TestNotices(t *testing.T) {
 		f.script(calls("Read a"), say("one"), say("two"))
 		f.completes("one")
 		f.worker.Notices = append(f.worker.Notices, "The date has changed.")
-		f.send(journal.Order, "more")
+		f.send(journal.Instruction, "more")
 		f.completes("two")
 		told := slices.DeleteFunc(f.heard(-1), func(text string) bool { return text == "" })
 		f.equal("conversation", told, []string{task, "A server is away.", "did a", "one", "more", "The date has changed."})

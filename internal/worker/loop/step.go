@@ -16,7 +16,7 @@ import (
 )
 
 // step calls the model once: for its next reply or, if the conversation has grown too long, for a summary.
-func (t *turn) step(ctx context.Context) (*Rest, error) {
+func (t *turn) step(ctx context.Context) (*Suspension, error) {
 	model := t.modelOrder()[0]
 	window := t.Models.Window(ctx, model)
 	if fixed := llm.Estimate(t.request(nil)); window > 0 && fixed > window/2 {
@@ -49,20 +49,20 @@ func (t *turn) step(ctx context.Context) (*Rest, error) {
 }
 
 func (t *turn) complete(ctx context.Context, request llm.Request) (llm.Reply, error) {
-	request.Once = t.Probing
+	request.NoRetry = t.AfterOutage
 	reply, err := t.Models.Complete(ctx, t.modelOrder(), request)
-	t.Probing = t.Probing && err != nil
+	t.AfterOutage = t.AfterOutage && err != nil
 	return reply, err
 }
 
 // modelOrder returns the models to try, starting with the one that answered last: a fallback that has taken over stays.
 func (t *turn) modelOrder() []string {
-	i := max(slices.Index(t.Choices, t.state.Model), 0)
-	return slices.Concat(t.Choices[i:], t.Choices[:i])
+	i := max(slices.Index(t.ModelNames, t.state.Model), 0)
+	return slices.Concat(t.ModelNames[i:], t.ModelNames[:i])
 }
 
 // modelFailed pauses the agent after a provider's error that can pass, and fails it after any other.
-func (t *turn) modelFailed(ctx context.Context, err error) (*Rest, error) {
+func (t *turn) modelFailed(ctx context.Context, err error) (*Suspension, error) {
 	fault, ok := errors.AsType[*llm.Error](err)
 	if !ok {
 		return nil, err
@@ -81,8 +81,8 @@ func (t *turn) modelFailed(ctx context.Context, err error) (*Rest, error) {
 	return t.fail(ctx, journal.ProviderError, cause)
 }
 
-func pause(reason journal.Reason, why remedy.Problem) *Rest {
-	return &Rest{Pause: &journal.Ending{Reason: reason, Problem: why}}
+func pause(reason journal.Reason, why remedy.Problem) *Suspension {
+	return &Suspension{Pause: &journal.Ending{Reason: reason, Problem: why}}
 }
 
 // request returns the request for a conversation. Only the latest max_image_num images go with it.
@@ -116,7 +116,7 @@ func (t *turn) request(messages []journal.Message) llm.Request {
 }
 
 func assistantMessage(reply *journal.Reply, rebased bool) llm.Message {
-	message := llm.Message{Role: llm.Assistant, Text: reply.Text, Model: reply.Model, Raw: reply.Raw, Rebased: rebased}
+	message := llm.Message{Role: llm.Assistant, Text: reply.Text, Model: reply.Model, Raw: reply.Raw, HistoryChanged: rebased}
 	for _, call := range reply.Calls {
 		message.Calls = append(message.Calls, llm.Call(call))
 	}
@@ -142,14 +142,14 @@ func (t *turn) replyEntry(reply llm.Reply) *journal.Reply {
 	}
 	switch {
 	case reply.Stop == llm.Filtered:
-		entry.Flaw = journal.Filtered
-	case reply.Stop == llm.Cut:
-		entry.Flaw = journal.Cut
+		entry.Defect = journal.Filtered
+	case reply.Stop == llm.Truncated:
+		entry.Defect = journal.Cut
 	case len(reply.Calls) > 0: // with calls, any text or none will do
 	case strings.TrimSpace(reply.Text) == "":
-		entry.Flaw = journal.Empty
+		entry.Defect = journal.Empty
 	case isCallAsText(reply.Text, t.Setup.Tools) && !t.fitsSchema(reply.Text):
-		entry.Flaw = journal.CallAsText
+		entry.Defect = journal.CallAsText
 	}
 	return entry
 }

@@ -28,7 +28,7 @@ func TestRequests(t *testing.T) {
 		raw := json.RawMessage(`{"thinking":"a<b \u00e9"}`)
 		f.script(reply(llm.Reply{Text: "one", Raw: raw}), say("two"))
 		f.completes("one")
-		f.send(journal.Order, "more")
+		f.send(journal.Instruction, "more")
 		f.completes("two")
 		f.equal("the reply", f.request(1).Messages[1], llm.Message{Role: llm.Assistant, Text: "one", Model: "main", Raw: raw})
 	})
@@ -43,7 +43,7 @@ func TestRequests(t *testing.T) {
 		for _, request := range f.model.requests {
 			var marks strings.Builder
 			for _, message := range request.Messages {
-				if message.Rebased {
+				if message.HistoryChanged {
 					marks.WriteString("!")
 				}
 				for _, image := range message.Images {
@@ -57,15 +57,15 @@ func TestRequests(t *testing.T) {
 	rule(t, "a fallback that has taken over stays, also in a later turn", func(f *fixture) {
 		f.script(reply(llm.Reply{Text: "one", Model: "fallback"}), say("two"))
 		f.completes("one")
-		f.send(journal.Order, "more")
+		f.send(journal.Instruction, "more")
 		f.completes("two")
 		f.equal("the models offered", f.model.choices, [][]string{{"main", "fallback"}, {"fallback", "main"}})
 	})
 	rule(t, "after an outage, calls are tried only once until one succeeds", func(f *fixture) {
-		f.worker.Probing = true
+		f.worker.AfterOutage = true
 		f.script(calls("Read a"), say("ok"))
 		f.completes("ok")
-		f.equal("once", []bool{f.request(0).Once, f.request(1).Once}, []bool{true, false})
+		f.equal("once", []bool{f.request(0).NoRetry, f.request(1).NoRetry}, []bool{true, false})
 	})
 	rule(t, "a setup that takes over half of the window fails before any call", func(f *fixture) {
 		f.worker.Setup.System = strings.Repeat("word", 600)
@@ -74,7 +74,7 @@ func TestRequests(t *testing.T) {
 		f.contains(f.ends(journal.ProviderError).Problem.Cause, "1000", "the_window_setting")
 		f.modelCalls(0)
 		f.model.window = 2000
-		f.send(journal.Order, "there is room now")
+		f.send(journal.Instruction, "there is room now")
 		f.completes("ok")
 	})
 }
@@ -123,7 +123,7 @@ func TestMail(t *testing.T) {
 	rule(t, "it comes before the next step, after the open calls' results, in order and once", func(f *fixture) {
 		twoMessages := func() {
 			f.send(journal.Chat, "first")
-			f.send(journal.Order, "second")
+			f.send(journal.Instruction, "second")
 		}
 		f.script(meanwhile(twoMessages, calls("Read a")), calls("Read b"), say("ok"))
 		f.completes("ok")
@@ -158,7 +158,7 @@ func TestProgress(t *testing.T) {
 	rule(t, "the product is stored only when it changes, without secrets", func(f *fixture) {
 		f.script(calls("Read a"), say("It is "+providerKey))
 		f.completes("It is [redacted]")
-		changes := slices.DeleteFunc(f.log.progress, func(p journal.Progress) bool { return p.Product == nil })
-		f.equal("changes", changes, []journal.Progress{{Activity: "Read a", Product: &journal.Product{Response: "It is [redacted]"}}})
+		changes := slices.DeleteFunc(f.log.progress, func(p journal.Progress) bool { return p.Work == nil })
+		f.equal("changes", changes, []journal.Progress{{Activity: "Read a", Work: &journal.Work{Response: "It is [redacted]"}}})
 	})
 }

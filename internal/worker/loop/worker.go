@@ -21,7 +21,7 @@ import (
 // Log is the loop's only view of storage.
 type Log interface {
 	// Commit makes entries durable. It blocks while the store is unavailable, and fails if the agent's claim is lost.
-	Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (journal.News, error)
+	Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (journal.Inbox, error)
 	// Settle ends the run, unless there is unread mail, or the ending is journal.Completed and a child is unfinished.
 	// With a nil ending it ends nothing, and only reports the mail and children that would keep an answer from being final.
 	Settle(ctx context.Context, ending *journal.Ending) (Settlement, error)
@@ -29,8 +29,8 @@ type Log interface {
 
 // Settlement is the answer to Settle.
 type Settlement struct {
-	journal.News
-	Waiting bool // a child is unfinished
+	journal.Inbox
+	ChildrenUnfinished bool // a child is unfinished
 }
 
 // Models is the part of llm.Registry that the loop uses.
@@ -42,12 +42,12 @@ type Models interface {
 
 // Worker holds all that an agent needs for one turn.
 type Worker struct {
-	Begin    journal.Begin      // identifies the agent and its current run
-	Template templates.Template // with its defaults
-	Models   Models
-	Choices  []string // its model, then the fallbacks
-	Gate     *gate.Gate
-	Shell    tool.Tool // runs the check
+	Begin      journal.Begin      // identifies the agent and its current run
+	Template   templates.Template // with its defaults
+	Models     Models
+	ModelNames []string // its model, then the fallbacks
+	Gate       *gate.Gate
+	Shell      tool.Tool // runs the check
 	// Setup is what the conversation began with, or is to begin with.
 	Setup journal.Setup
 	// Notices are facts about the worker's environment that Setup lacks. Each is sent unless the conversation holds it.
@@ -58,12 +58,12 @@ type Worker struct {
 	ChangedFiles func(context.Context) ([]string, error)
 	// Trace, if set, returns the context to run the turn in, and a function to call at its end.
 	Trace func(context.Context) (context.Context, func())
-	// Probing says that the provider was unreachable, so model calls are not retried until one has succeeded.
-	Probing bool
+	// AfterOutage says that the provider was unreachable, so model calls are not retried until one has succeeded.
+	AfterOutage bool
 }
 
-// Rest says why a turn ended. At most one field is set, and none if the agent is finished.
-type Rest struct {
+// Suspension says why a turn ended. At most one field is set, and none if the agent is finished.
+type Suspension struct {
 	Park  *Park
 	Ask   *gate.Request
 	Pause *journal.Ending
@@ -75,19 +75,19 @@ type Park struct {
 	Until   int64 // epoch milliseconds, or 0 for no deadline
 }
 
-// turn is the state of one call of Worker.Turn. Those of its methods that return a *Rest return nil if the turn goes on.
+// turn is the state of one call of Worker.Turn. Those of its methods that return a *Suspension return nil if the turn goes on.
 type turn struct {
 	*Worker
 	log      Log
 	state    *journal.State
-	news     journal.News
+	news     journal.Inbox
 	activity string
 	schema   *output.Schema
 }
 
 // Turn runs the worker from state, which it updates, until the agent is finished or has to wait. After an error, state
 // may be ahead of the journal, and must not be used again.
-func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news journal.News) (Rest, error) {
+func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news journal.Inbox) (Suspension, error) {
 	if w.Trace != nil {
 		var end func()
 		ctx, end = w.Trace(ctx)
@@ -95,18 +95,18 @@ func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news j
 	}
 	t := &turn{Worker: w, log: log, state: state, news: news}
 	if err := t.begin(ctx); err != nil {
-		return Rest{}, err
+		return Suspension{}, err
 	}
 	for ctx.Err() == nil {
 		rest, err := t.next(ctx)
 		if err != nil {
-			return Rest{}, err
+			return Suspension{}, err
 		}
 		if rest != nil {
 			return *rest, nil
 		}
 	}
-	return Rest{}, ctx.Err()
+	return Suspension{}, ctx.Err()
 }
 
 // begin compiles the output schema, and stores the entries that open a conversation and a run, if they are missing.
@@ -134,7 +134,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 }
 
 // next does the one thing that the state calls for. The order of the tests is their priority.
-func (t *turn) next(ctx context.Context) (*Rest, error) {
+func (t *turn) next(ctx context.Context) (*Suspension, error) {
 	if reason, why := t.failure(); reason != "" {
 		return t.fail(ctx, reason, why)
 	}
@@ -167,7 +167,7 @@ func (t *turn) commit(ctx context.Context, entries ...journal.Entry) (err error)
 	}
 	progress := journal.Progress{Activity: t.Gate.Secrets.Redact(t.activity)}
 	if slices.ContainsFunc(entries, changesProduct) {
-		progress.Product = new(t.product())
+		progress.Work = new(t.product())
 	}
 	t.news, err = t.log.Commit(ctx, progress, entries...)
 	return err
@@ -181,34 +181,34 @@ func changesProduct(e journal.Entry) bool {
 	return e.Check != nil || (e.Reply != nil && e.Reply.Text != "")
 }
 
-func (t *turn) product() journal.Product {
-	return journal.Product{Response: t.Gate.Secrets.Redact(t.state.Response()), Evidence: t.state.Evidence}
+func (t *turn) product() journal.Work {
+	return journal.Work{Response: t.Gate.Secrets.Redact(t.state.Response()), Evidence: t.state.Evidence}
 }
 
-func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Rest, error) {
-	return t.settle(ctx, &journal.Ending{Reason: reason, Problem: remedy.Problem{Cause: why}, Product: t.product()})
+func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Suspension, error) {
+	return t.settle(ctx, &journal.Ending{Reason: reason, Problem: remedy.Problem{Cause: why}, Work: t.product()})
 }
 
 // settle tries to end the run through Log.Settle. If mail has come it takes that instead, and if a child is unfinished it parks.
-func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Rest, error) {
+func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Suspension, error) {
 	if ending != nil && t.ChangedFiles != nil {
 		changed, err := t.ChangedFiles(ctx)
 		if err != nil {
 			return nil, err
 		}
-		ending.Product.Evidence.FilesChanged = changed
+		ending.Work.Evidence.FilesChanged = changed
 	}
 	settlement, err := t.log.Settle(ctx, ending)
-	t.news = settlement.News
+	t.news = settlement.Inbox
 	switch {
 	case err != nil:
 		return nil, err
 	case len(t.news.Mail) > 0:
 		return nil, t.commit(ctx, journal.Entry{Mail: t.news.Mail})
-	case settlement.Waiting:
-		return &Rest{Park: &Park{Signals: t.news.Signals}}, nil
+	case settlement.ChildrenUnfinished:
+		return &Suspension{Park: &Park{Signals: t.news.Signals}}, nil
 	case ending == nil:
 		return nil, nil
 	}
-	return &Rest{}, nil
+	return &Suspension{}, nil
 }

@@ -19,7 +19,7 @@ type Spec struct {
 	Defaults           Defaults           `json:"defaults,omitzero"`
 	Placeholders       Placeholders       `json:"placeholders"`
 	Tools              catalog.Toolset    `json:"tools"`
-	Chain              []policy.Context   `json:"permissions,omitempty"` // its own permissions, then those of each worker above it
+	Permissions        []policy.Context   `json:"permissions,omitempty"` // its own permissions, then those of each worker above it
 	Forbid             []policy.Rule      `json:"forbid,omitempty"`
 	IgnoresLeaderRules bool               `json:"apart,omitempty"` // none of Chain takes the leader's rules
 	Sandbox            string             `json:"sandbox"`         // auto, required or off

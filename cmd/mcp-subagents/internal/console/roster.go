@@ -80,7 +80,7 @@ func row(branch string, a *db.Agent, now time.Time) []cell {
 		activity = a.Name + ": " + cmp.Or(activity, "its name has passed on")
 	}
 	return []cell{
-		{branch + Address(a), bold}, {lifecycle.Ending(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
+		{branch + Address(a), bold}, {lifecycle.StatusText(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
 		{compactNumber(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
 		{age(now.Sub(time.UnixMilli(a.CreatedAt))), normal}, {activity, dim},
 	}

@@ -85,7 +85,7 @@ func mainArgument(arguments string) string {
 
 // State writes an agent's status, the usage of it and the given descendants, and its error if it has one.
 func (c *Console) State(a *db.Agent, descendants ...*db.Agent) {
-	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.Ending(a))
+	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.StatusText(a))
 	if a.Usage.Steps > 0 {
 		line += c.paint(dim, " · "+usageSummary(append([]*db.Agent{a}, descendants...)...))
 	}

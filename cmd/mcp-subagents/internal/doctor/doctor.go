@@ -230,7 +230,7 @@ func (d *doctor) checkModel(ctx context.Context) console.Finding {
 	defer cancel()
 	began := time.Now()
 	reply, err := models.Complete(ctx, []string{model}, llm.Request{
-		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, MaxOutputTokens: 32, Once: true,
+		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, MaxOutputTokens: 32, NoRetry: true,
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%s gave no answer in %s", model, timeout)
