@@ -279,6 +279,7 @@ linters:
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/db$
             - github.com/mcpsubagents/mcp-subagents/internal/endpoint$
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/team$
             - github.com/mcpsubagents/mcp-subagents/internal/text
             - github.com/mcpsubagents/mcp-subagents/internal/tool$

@@ -128,7 +128,7 @@ func TestPages(t *testing.T) {
 		{"text/html", late + "<p>cr\xe8me", "crème"}, // HTML's default is windows-1252
 		{"text/html", "\uFEFF<p>crème", "crème"},
 		{"text/plain; charset=ISO-8859-1", "cr\xe8me", "crème"},
-		{"text/plain", "cr\xe8me", "cr\uFFFDme"},
+		{"text/plain", "cr\xe8me", "crème"},
 		{"application/json", strings.Repeat(" ", 1500) + `"é"`, strings.Repeat(" ", 1500) + `"é"`},
 		{"text/plain", "\xff\xfea\x00\xe9\x00", "aé"},
 		{"application/json", `{"a": "<b>é"}`, `{"a": "<b>é"}`},

@@ -34,20 +34,17 @@ func render(ctx context.Context, body []byte, contentType string, from *url.URL)
 	if image, err := picture.From(body); !errors.Is(err, picture.ErrNotImage) {
 		return tool.Result{Text: "An image.", Images: []tool.Image{image}}, err
 	}
-	mediaType, params, _ := mime.ParseMediaType(cmp.Or(contentType, http.DetectContentType(body)))
-	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
-	if !isHTML { // HTML's rules for finding a charset do not apply to JSON or plain text, whose default is UTF-8
-		contentType = "text/plain; charset=" + cmp.Or(params["charset"], "utf-8")
-	}
-	code, _, certain := charset.DetermineEncoding(body, contentType)
-	if !certain && utf8.Valid(body) { // the library judges by the first 1,024 bytes, and takes ASCII there for windows-1252
+	mediaType, _, _ := mime.ParseMediaType(cmp.Or(contentType, http.DetectContentType(body)))
+	code, name, certain := charset.DetermineEncoding(body, contentType)
+	// The library's default for a page that names no charset looks at 1,024 bytes only, and would garble later UTF-8.
+	if !certain && name == "windows-1252" && utf8.Valid(body) {
 		code = unicode.UTF8
 	}
 	page, _, err := transform.String(unicode.BOMOverride(code.NewDecoder()), string(body))
 	if err != nil || mediaType == "application/pdf" || strings.Contains(text.Head(page, 8<<10), "\x00") {
 		return tool.Result{}, fmt.Errorf("it is not text but %s; look for an HTML version", text.Line(mediaType, 80))
 	}
-	if isHTML {
+	if mediaType == "text/html" || mediaType == "application/xhtml+xml" {
 		page, err = markdown(ctx, page, from)
 	}
 	return tool.Result{Text: cmp.Or(text.Storable(page), "The page has no text; it may need JavaScript.")}, err
