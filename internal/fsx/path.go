@@ -1,5 +1,5 @@
 // Package fsx adds to the standard library what the rest of the program needs of paths and files: one test for
-// whether a path lies in a folder, the resolving of links, and one atomic write.
+// whether a path lies in a folder, the resolving of links, the time of a change, and one atomic write.
 package fsx
 
 import (
@@ -7,9 +7,18 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 )
 
 const separator = string(filepath.Separator)
+
+// Status is what [Lstat] tells of a path.
+type Status struct {
+	IsDir        bool
+	IsFileOrLink bool // it is no folder, pipe, socket or device
+	// Changed is the inode's change time, which no program can set back. On Windows it is the modification time.
+	Changed time.Time
+}
 
 // Within reports whether path is dir or lies below it. It compares names and does not touch the disk, so both must be
 // clean, and real if links matter. Nothing lies within the empty string.

@@ -65,7 +65,7 @@ func (s *store) preload(ctx context.Context, head string) {
 	disk := newDirTree(s.repository.Top)
 	files = slices.DeleteFunc(files, func(e edit) bool {
 		status, _ := disk.lstat(e.Path) // A sparse checkout may lack most of them.
-		return !status.isBlob
+		return !status.IsFileOrLink
 	})
 	_ = s.copyBlobs(ctx, newBlobs(files), objectDirs)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 const lockRetry = 5 * time.Millisecond
@@ -71,13 +73,6 @@ func removeAll(path string) error {
 	return os.RemoveAll(path)
 }
 
-// fileStatus is what lstat tells of a path.
-type fileStatus struct {
-	isDir   bool
-	isBlob  bool      // it is a regular file or a link, which git can record
-	changed time.Time // when it was last written
-}
-
 // dirTree looks at paths under top as git does: what lies behind a link does not exist. It looks at each folder once.
 type dirTree struct {
 	top  string
@@ -86,14 +81,14 @@ type dirTree struct {
 
 func newDirTree(top string) dirTree { return dirTree{top, map[string]error{".": nil}} }
 
-func (d dirTree) lstat(name string) (fileStatus, error) {
+func (d dirTree) lstat(name string) (fsx.Status, error) {
 	if !filepath.IsLocal(name) { // A damaged index or tree can hold any path.
-		return fileStatus{}, fs.ErrNotExist
+		return fsx.Status{}, fs.ErrNotExist
 	}
 	if err := d.checkDir(path.Dir(name)); err != nil {
-		return fileStatus{}, err
+		return fsx.Status{}, err
 	}
-	return lstat(filepath.Join(d.top, name))
+	return fsx.Lstat(filepath.Join(d.top, name))
 }
 
 // checkDir returns nil if dir is a folder, and fs.ErrNotExist if it is missing or something else.
@@ -102,7 +97,7 @@ func (d dirTree) checkDir(dir string) error {
 		return err
 	}
 	status, err := d.lstat(dir)
-	if err == nil && !status.isDir {
+	if err == nil && !status.IsDir {
 		err = fs.ErrNotExist
 	}
 	d.dirs[dir] = err

@@ -62,11 +62,11 @@ func (x index) scan(ctx context.Context, old map[string]entry, paths []string) (
 	var resets []edit // An entry that is staged again loses its times, so git has to read the file.
 	for _, path := range paths {
 		status, err := disk.lstat(path)
-		if errors.Is(err, fs.ErrNotExist) || (err == nil && !status.isBlob) || strings.HasSuffix(path, "/") {
+		if errors.Is(err, fs.ErrNotExist) || (err == nil && !status.IsFileOrLink) || strings.HasSuffix(path, "/") {
 			continue
 		}
 		files[path] = true // After any other error too: git then reports it, and it does not pass for a deletion.
-		if e, known := old[path]; known && !certainlyBefore(status.changed, lastScan) {
+		if e, known := old[path]; known && !certainlyBefore(status.Changed, lastScan) {
 			resets = append(resets, edit{Path: path, New: e})
 		}
 	}

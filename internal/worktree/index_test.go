@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
@@ -26,9 +28,9 @@ func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
 func TestOnlyAFileThatWasWrittenIsReadAgain(t *testing.T) {
 	w := emptyWorld(t)
 	w.sh(w.work, "git init -q; echo kept > kept; ln -s kept link; echo rewritten > rewritten")
-	status, err := lstat(filepath.Join(w.work, "rewritten"))
+	status, err := fsx.Lstat(filepath.Join(w.work, "rewritten"))
 	w.check(err)
-	for !certainlyBefore(status.changed, time.Now()) { // until the file system's clock has ticked
+	for !certainlyBefore(status.Changed, time.Now()) { // until the file system's clock has ticked
 		time.Sleep(time.Millisecond)
 	}
 	w.base(w.work, "")

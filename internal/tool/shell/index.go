@@ -144,14 +144,14 @@ func (t *tree) scan(ctx context.Context, g *policy.Guard, maxAge time.Duration) 
 }
 
 func (f *folder) scan(ctx context.Context, g *policy.Guard, found *findings) {
-	changed, err := changeTime(f.path)
+	status, err := fsx.Lstat(f.path)
 	if err != nil || ctx.Err() != nil {
 		return
 	}
-	if !changed.Equal(f.changed) {
+	if !status.Changed.Equal(f.changed) {
 		f.changed = time.Time{}
-		if time.Since(changed) > timestampResolution {
-			f.changed = changed
+		if time.Since(status.Changed) > timestampResolution {
+			f.changed = status.Changed
 		}
 		f.read(g)
 	}
