@@ -3,6 +3,7 @@
 package tasks
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -74,12 +75,12 @@ func (l *list) find(argument, id string) (*tasklist.Task, error) {
 
 // details are the fields that TaskCreate and TaskUpdate have alike.
 type details struct {
-	Description string         `json:"description,omitempty"`
-	State       string         `json:"state,omitempty" enum:"pending,in_progress,completed"`
-	Owner       string         `json:"owner,omitempty"`
-	Blocks      []string       `json:"blocks,omitempty"`
-	BlockedBy   []string       `json:"blocked_by,omitempty"`
-	Metadata    map[string]any `json:"metadata,omitempty"` // any JSON that the model likes
+	Description string   `json:"description,omitempty"`
+	State       string   `json:"state,omitempty" enum:"pending,in_progress,completed"`
+	Owner       string   `json:"owner,omitempty"`
+	Blocks      []string `json:"blocks,omitempty"`
+	BlockedBy   []string `json:"blocked_by,omitempty"`
+	Metadata    metadata `json:"metadata,omitempty"`
 }
 
 type createInput struct {
@@ -117,7 +118,7 @@ func update(tasks *list, in updateInput) (string, error) {
 	err = errors.Join(tasks.link(task, "blocks", in.Blocks, blocks, blockedBy),
 		tasks.link(task, "blocked_by", in.BlockedBy, blockedBy, blocks))
 	if err == nil && in.Metadata != nil {
-		task.Metadata, err = merge(task.Metadata, in.Metadata)
+		task.Metadata, err = in.Metadata.mergeInto(task.Metadata)
 	}
 	return tasklist.Format([]tasklist.Task{*task}), err
 }
@@ -152,15 +153,25 @@ func (l *list) link(task *tasklist.Task, argument string, ids []string, own, opp
 	return nil
 }
 
-// merge sets the given keys of a JSON object. A null removes its key.
-func merge(object json.RawMessage, keys map[string]any) (json.RawMessage, error) {
-	merged := map[string]any{}
+// metadata is any JSON object that the model likes.
+type metadata map[string]any
+
+// UnmarshalJSON keeps numbers as they are written, since a float64 would round an integer above 2^53.
+func (m *metadata) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode((*map[string]any)(m))
+}
+
+// mergeInto sets the keys of m in a JSON object. A null removes its key.
+func (m metadata) mergeInto(object json.RawMessage) (json.RawMessage, error) {
+	merged := metadata{}
 	if len(object) > 0 {
 		if err := json.Unmarshal(object, &merged); err != nil {
 			return nil, err
 		}
 	}
-	maps.Copy(merged, keys)
+	maps.Copy(merged, m)
 	maps.DeleteFunc(merged, func(_ string, value any) bool { return value == nil })
 	if len(merged) == 0 {
 		return nil, nil

@@ -66,6 +66,10 @@ func TestCalls(t *testing.T) {
 			"metadata is merged", "TaskUpdate", `{"id": "4", "metadata": {"price": 4, "cash": true}}`,
 			sell + "\n  metadata: " + `{"cash":true,"price":4,"stall":"north"}`, "",
 		},
+		{
+			"a large integer stays exact", "TaskUpdate", `{"id": "4", "metadata": {"price": 9007199254740993, "stall": [9007199254740995]}}`,
+			sell + "\n  metadata: " + `{"price":9007199254740993,"stall":[9007199254740995]}`, "",
+		},
 		{"null removes metadata", "TaskUpdate", `{"id": "4", "metadata": {"price": null, "stall": null}}`, sell, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -77,6 +81,19 @@ func TestCalls(t *testing.T) {
 				t.Errorf("got %q and changed %q, %v\nwant %q and changed %q", result.Text, changed, err, c.text, c.changed)
 			}
 		})
+	}
+}
+
+func TestAStoredIntegerStaysExactWhenAnotherKeyChanges(t *testing.T) {
+	got, err := metadata{"b": true}.mergeInto([]byte(`{"a":9007199254740993}`))
+	if string(got) != `{"a":9007199254740993,"b":true}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestMetadataIsOfferedAsAnyObject(t *testing.T) {
+	if schema := string(Tools()[0].Schema); !strings.Contains(schema, `"metadata":{"type":"object"}`) {
+		t.Errorf("got %s", schema)
 	}
 }
 
