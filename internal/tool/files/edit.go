@@ -66,6 +66,10 @@ type replacements struct{ count, firstLine int }
 
 // replaceEncoded is replace for a file that may be UTF-16. It refuses one whose bytes would not survive being converted.
 func replaceEncoded(data []byte, in editArgs) ([]byte, replacements, error) {
+	// UTF-32 would pass for UTF-16 or for UTF-8, and the new text would be written in the wrong width.
+	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
+		return nil, replacements{}, errors.New("it is marked as UTF-32; convert the file first")
+	}
 	code, name, _ := charset.DetermineEncoding(data, "text/plain; charset=utf-8") // only a byte-order mark overrides this
 	if name == "utf-8" {
 		return replace(data, in)

@@ -69,6 +69,7 @@ func TestEditKeepsEveryOtherByte(t *testing.T) {
 		"UTF-16 BE":           {utf16File(be, "a b"), "b", "", utf16File(be, "a ")},
 		"Shift-JIS":           {"\x97\\\x92\xe8 = 4\r\n", "= 4\n", "= 6\n", "\x97\\\x92\xe8 = 6\r\n"},
 		"U+FFFD in UTF-16":    {utf16File(le, "\uFFFDa"), "a", "é", utf16File(le, "\uFFFDé")},
+		"NUL in UTF-16":       {utf16File(le, "a\x00b"), "b", "cd", utf16File(le, "a\x00cd")},
 		"the mark is no text": {utf16File(be, "a\uFEFFb"), "\uFEFF", "", utf16File(be, "ab")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,6 +89,18 @@ func TestEditLeavesInvalidUTF16Untouched(t *testing.T) {
 			w.put("a", content)
 			w.do("Read", with{"file_path": "a"})
 			w.fails("Edit", with{"file_path": "a", "old_string": "a", "new_string": "b"}, "not valid UTF-16")
+			w.holds("a", content)
+		})
+	}
+}
+
+func TestEditLeavesUTF32Untouched(t *testing.T) {
+	for name, content := range map[string]string{"LE": "\xff\xfe\x00\x00a\x00\x00\x00", "BE": "\x00\x00\xfe\xff\x00\x00\x00a"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorker(t)
+			w.put("a", content)
+			w.gives("Read", with{"file_path": "a"}, "This is a binary file of 8 bytes, which cannot be shown as text.")
+			w.fails("Edit", with{"file_path": "a", "old_string": "a", "new_string": "bc"}, "UTF-32")
 			w.holds("a", content)
 		})
 	}

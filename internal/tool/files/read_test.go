@@ -32,6 +32,8 @@ func TestReadShowsAnySavedFormAlike(t *testing.T) {
 	}
 	w.put("a", "caf\xe9\n")
 	w.gives("Read", with{"file_path": "a"}, "1\tcaf\uFFFD\n")
+	w.put("a", "\xff\xfea\x00\x00\xd8b\x00") // UTF-16 with half a surrogate pair
+	w.gives("Read", with{"file_path": "a"}, "1\ta\uFFFDb\n")
 	w.put("a", "")
 	w.gives("Read", with{"file_path": "a"}, "The file is empty.")
 }
