@@ -101,21 +101,19 @@ func replace(data []byte, in editArgs) (changed []byte, done replacements, err e
 	if done.count*len(added) > 2*nofollow.MaxWhole { // too large in any encoding, so spare the memory
 		return nil, done, errTooLarge
 	}
+	endings := lineEndings(rest)              // from the current line on
 	take := func(shown string) (raw []byte) { // consumes the bytes that Read shows as this text
 		n := rawLength(rest, len(shown))
 		raw, rest = rest[:n], rest[n:]
+		endings = endings[min(strings.Count(shown, "\n"), len(endings)-1):]
 		return raw
 	}
-	endings := lineEndings(rest)
 	changed = append(changed, data[:len(data)-len(rest)]...)
-	line := 0
 	for _, between := range strings.Split(content, in.OldString)[:done.count] {
 		changed = append(changed, take(between+prefix)...)
-		line += strings.Count(between+prefix, "\n")
-		changed = append(changed, strings.ReplaceAll(added, "\n", endings[min(line, len(endings)-1)])...)
+		changed = append(changed, strings.ReplaceAll(added, "\n", endings[0])...)
 		take(removed)
 		changed = append(changed, take(in.OldString[len(prefix)+len(removed):])...)
-		line += strings.Count(in.OldString[len(prefix):], "\n")
 	}
 	return append(changed, rest...), done, nil
 }

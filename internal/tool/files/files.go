@@ -2,7 +2,8 @@
 // Glob and Grep share walk.go, ignore.go and listing.go.
 //
 // The gate decides on each tool's path with all links resolved, and the tool then opens that real path through package
-// nofollow. Text is UTF-8, or UTF-16 with a byte-order mark. Any other byte is shown as U+FFFD, and Edit keeps it.
+// nofollow. Text is UTF-8, or UTF-16 with a byte-order mark, and has no NUL near its start. What is invalid is shown as
+// U+FFFD. Edit keeps such bytes in UTF-8, and refuses invalid UTF-16.
 package files
 
 import (
@@ -10,10 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -57,8 +56,8 @@ func explainErrors(verb, given string, run tool.Run) tool.Run {
 
 // shortPath returns the shortest form of path that the worker can pass back to a tool.
 func shortPath(guard *policy.Guard, path string) string {
-	if rest, ok := fsx.Rel(guard.Dir(), path); ok && rest != "" && rest[0] != '~' {
-		return filepath.ToSlash(rest)
+	if relative := guard.Relative(path); relative != "." && !strings.HasPrefix(relative, "~") { // ~ would mean the home
+		return relative
 	}
 	return path
 }

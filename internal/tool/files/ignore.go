@@ -1,7 +1,6 @@
 package files
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func parseIgnore(dir, content string) []ignoreRule {
 		}
 		rule := ignoreRule{dir: dir}
 		line, rule.negated = strings.CutPrefix(line, "!")
-		line, rule.folders = strings.CutSuffix(asGlob(line), "/")
+		line, rule.folders = strings.CutSuffix(escapeBraces.Replace(trimSpaces(line)), "/")
 		rule.anchored = strings.Contains(line, "/")
 		rule.pattern = strings.TrimPrefix(line, "/")
 		if strings.HasSuffix(rule.pattern, "/**") {
@@ -42,40 +41,27 @@ func parseIgnore(dir, content string) []ignoreRule {
 	return rules
 }
 
-// asGlob drops the spaces that end a line unless they are escaped, and escapes braces, which mean nothing to git.
-func asGlob(line string) string {
-	var glob []byte
-	end := 0
-	for i := 0; i < len(line); i++ {
-		c := line[i]
-		if c == '\\' && i+1 < len(line) {
-			i++
-			glob = append(glob, '\\')
-		} else if c == '{' || c == '}' {
-			glob = append(glob, '\\')
-		}
-		glob = append(glob, line[i])
-		if c != ' ' {
-			end = len(glob)
-		}
+// escapeBraces puts a backslash before each brace that has none, since braces mean nothing to git.
+var escapeBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
+
+// trimSpaces drops the spaces that end a line, but for one that is escaped.
+func trimSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != line {
+		return trimmed + " "
 	}
-	return string(glob[:end])
+	return trimmed
 }
 
 // ignored reports whether the last rule that matches file excludes it.
 func ignored(rules []ignoreRule, file string, isFolder bool) bool {
-	var dir, relative string
+	base := filepath.Base(file)
 	for _, rule := range slices.Backward(rules) {
-		if rule.dir != dir {
-			dir = rule.dir
-			relative, _ = fsx.Rel(dir, file)
-			relative = filepath.ToSlash(relative)
+		name := base
+		if rule.anchored {
+			name, _ = fsx.Rel(rule.dir, file)
 		}
-		name := relative
-		if !rule.anchored {
-			name = path.Base(relative)
-		}
-		if (isFolder || !rule.folders) && doublestar.MatchUnvalidated(rule.pattern, name) {
+		if (isFolder || !rule.folders) && doublestar.MatchUnvalidated(rule.pattern, filepath.ToSlash(name)) {
 			return !rule.negated
 		}
 	}

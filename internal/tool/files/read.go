@@ -60,8 +60,7 @@ func read(ctx context.Context, path string, in readArgs, limit int) (tool.Result
 	case errors.Is(err, errBinary):
 		result, err = describeBinary(content)
 	case err == nil:
-		want := page{first: max(in.Offset, 1), maxLines: min(cmp.Or(in.Limit, pageLines), pageLines), maxBytes: max(limit-footerSize, 32)}
-		result.Text, err = want.render(ctx, &lines, len(content.Data))
+		result.Text, err = page(ctx, &lines, in, max(limit-footerSize, 32), len(content.Data))
 	}
 	result.Files = map[string]string{path: content.Version()}
 	return result, err
@@ -77,36 +76,35 @@ func describeBinary(content nofollow.Content) (tool.Result, error) {
 	return tool.Result{Text: fmt.Sprintf("An image (%s, %d bytes).", image.MediaType, len(image.Data)), Images: []tool.Image{image}}, err
 }
 
-// page is the part of a file that one call shows, from line number first on.
-type page struct{ first, maxLines, maxBytes int }
-
-// render returns the page as numbered lines, with a footer that gives the next offset if more follows.
-func (p page) render(ctx context.Context, lines *lineReader, sizeHint int) (string, error) {
+// page returns the lines that in asks for, numbered, with a footer that gives the next offset if more follows.
+func page(ctx context.Context, lines *lineReader, in readArgs, maxBytes, sizeHint int) (string, error) {
+	first := max(in.Offset, 1)
+	maxLines := min(cmp.Or(in.Limit, pageLines), pageLines)
 	var out strings.Builder
 	var digits [20]byte
-	out.Grow(min(sizeHint+sizeHint/4, p.maxBytes, bufferSize))
+	out.Grow(min(sizeHint+sizeHint/4, maxBytes, bufferSize))
 	for number := 1; ; number++ {
-		line, err := lines.next(ctx, p.maxBytes)
+		line, err := lines.next(ctx, maxBytes)
 		switch {
 		case errors.Is(err, io.EOF) && number == 1:
 			return "The file is empty.", nil
-		case errors.Is(err, io.EOF) && number <= p.first:
-			return "", fmt.Errorf("offset %d is past its end: it has %s", p.first, plural(number-1, "line"))
+		case errors.Is(err, io.EOF) && number <= first:
+			return "", fmt.Errorf("offset %d is past its end: it has %s", first, plural(number-1, "line"))
 		case errors.Is(err, io.EOF):
 			return out.String(), nil
 		case err != nil:
 			return "", err
-		case number < p.first:
+		case number < first:
 			continue
 		}
 		label := append(strconv.AppendInt(digits[:0], int64(number), 10), '\t')
 		line = toValidUTF8(line)
-		fits := out.Len()+len(label)+len(line) < p.maxBytes
-		if !fits && number == p.first {
+		fits := out.Len()+len(label)+len(line) < maxBytes
+		if !fits && number == first {
 			return fmt.Sprintf("%d\t%s\n[Line %d is cut: search the rest of it with Grep. For later lines, Read with offset=%d.]",
-				number, text.Head(string(line), p.maxBytes-len(label)), number, number+1), nil
+				number, text.Head(string(line), maxBytes-len(label)), number, number+1), nil
 		}
-		if !fits || number-p.first == p.maxLines {
+		if !fits || number-first == maxLines {
 			return fmt.Sprintf("%s[More follows: Read with offset=%d.]", out.String(), number), nil
 		}
 		out.Write(label)

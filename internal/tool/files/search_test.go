@@ -129,7 +129,7 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 			w.put(dir+name, "")
 		}
 	}
-	patterns := strings.Split(`*|*.log|a|a/|/a|b/|a/b|a/*|a/**|a/**/|**/b|a/**/y|*/|y/|/y|?|[a-b]|[!a]|{y}|#z|\#z|\!z|y  |s\ p|**|*/y|x**g|[|y\|**/a/*.log`, "|")
+	patterns := strings.Split(`*|*.log|a|a/|/a|b/|a/b|a/*|a/**|a/**/|**/b|a/**/y|*/|y/|/y|?|[a-b]|[!a]|{y}|#z|\#z|\!z|y  |s\ p|**|*/y|x**g|[|y\|**/a/*.log|\{y\}|s\ p |y\ |y\\ `, "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 150 {
 		var files [][]string
