@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,22 @@ const gitConfigTimeout = 10 * time.Second
 // plainDiff stands in for an external diff program, which no setting can switch off. Git passes the path, and then the
 // file, hash and mode of each side.
 const plainDiff = `f() { diff -u -L "a/$1" -L "b/$1" -- "$2" "$5"; return 0; }; f`
+
+// safeValues gives a harmless value for each setting that names a program, by its section and last name. The user picks
+// the middle of such a name, as in filter.lfs.clean, so the full names cannot be listed beforehand.
+var safeValues = map[string]string{
+	"filter.clean":              "",
+	"filter.smudge":             "",
+	"filter.process":            "",
+	"filter.required":           "false",
+	"diff.cachetextconv":        "false",
+	"diff.textconv":             "cat",
+	"diff.external":             plainDiff,
+	"diff.command":              plainDiff,
+	"merge.driver":              "false",
+	"hook.command":              "true",
+	"core.alternaterefscommand": "true",
+}
 
 // hardenGit keeps each read-only git in line from running a program that a configuration file names. It returns the line
 // with GIT_CONFIG_COUNT set before each such git, and the settings for the environment, which override every file, also in
@@ -72,7 +89,8 @@ func (s *shell) safeGitSettings(ctx context.Context, g *policy.Guard, sandbox *p
 			return nil, fmt.Errorf("read git's configuration in %s: %w", dir, err)
 		}
 		for _, name := range names {
-			if value, runs := safeValue(name); runs {
+			section, _, _ := strings.Cut(name, ".")
+			if value, runs := safeValues[section+path.Ext(name)]; runs {
 				settings[name] = value
 			}
 		}
@@ -92,23 +110,4 @@ func (s *shell) gitSettings(ctx context.Context, dir string, sandbox *proc.Sandb
 		return nil, nil
 	}
 	return strings.Split(names.String(), "\x00"), err
-}
-
-// safeValue returns a value for a setting that names a program. The user picks the middle of such a name, as in
-// filter.lfs.clean, so these cannot be listed beforehand.
-func safeValue(name string) (value string, runs bool) {
-	section, _, _ := strings.Cut(name, ".")
-	switch section + "." + name[strings.LastIndexByte(name, '.')+1:] {
-	case "filter.clean", "filter.smudge", "filter.process":
-		return "", true
-	case "filter.required", "diff.cachetextconv", "merge.driver":
-		return "false", true
-	case "diff.textconv":
-		return "cat", true
-	case "diff.external", "diff.command":
-		return plainDiff, true
-	case "hook.command", "core.alternaterefscommand":
-		return "true", true
-	}
-	return "", false
 }

@@ -13,29 +13,23 @@ import (
 // binarySample is how much is shown of output that is not text.
 const binarySample = 600
 
-// outcome is how a command ended.
-type outcome struct {
-	code    int
-	timeout time.Duration // set if it ran out of time
-	sandbox *sandbox      // nil outside the sandbox
-}
-
 // describe returns the output and then how the command ended, in at most limit bytes if those can hold the notes.
-func (o outcome) describe(output *proc.Output, limit int) string {
+// timeout is set if the command ran out of time, and box is nil outside the sandbox.
+func describe(output *proc.Output, limit, code int, timeout time.Duration, box *sandbox) string {
 	var notes []string
 	sample := output.Text(limit)
 	if isBinary(sample) {
 		notes = append(notes, fmt.Sprintf("The output is %d bytes of binary data: look at it with file, od or strings.", output.Len()))
 		limit = min(limit, binarySample)
 	}
-	if hint := o.hint(strings.ToLower(sample)); hint != "" {
+	if hint := box.hint(strings.ToLower(sample), code); hint != "" {
 		notes = append(notes, hint)
 	}
-	if o.timeout > 0 {
+	if timeout > 0 {
 		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. timeout can be up to %d ms.",
-			o.timeout, maxTimeout.Milliseconds()))
+			timeout, maxTimeout.Milliseconds()))
 	}
-	footer := strings.Join(append(notes, fmt.Sprintf("Exit code %d", o.code)), "\n")
+	footer := strings.Join(append(notes, fmt.Sprintf("Exit code %d", code)), "\n")
 	if output.Len() == 0 {
 		return "(no output)\n" + footer
 	}
@@ -48,8 +42,8 @@ func isBinary(s string) bool {
 }
 
 // hint explains an error in the output that the sandbox may have caused, since programs blame the disk or the network.
-func (o outcome) hint(output string) string {
-	if o.sandbox == nil {
+func (box *sandbox) hint(output string, code int) string {
+	if box == nil {
 		return ""
 	}
 	shows := func(signs ...string) bool {
@@ -59,13 +53,13 @@ func (o outcome) hint(output string) string {
 	if shows("read-only file system", "erofs", "operation not permitted", "resource busy") {
 		refused = append(refused, "writes outside your working directories and to protected paths such as .git")
 	}
-	if !o.sandbox.Network && shows("network is unreachable", "enetunreach", "connection refused", "econnrefused", "eai_again",
+	if !box.Network && shows("network is unreachable", "enetunreach", "connection refused", "econnrefused", "eai_again",
 		"enotfound", "could not resolve", "name resolution", "failed to connect", "cannot connect", "no such host",
 		"name or service not known", "bad address") {
 		refused = append(refused, "connections to anything that this command did not start")
 	}
-	if len(refused) == 0 || (o.sandbox.readOnly && o.code == 0) { // a successful grep may well print such words
+	if len(refused) == 0 || (box.readOnly && code == 0) { // a successful grep may well print such words
 		return ""
 	}
-	return "The sandbox refuses " + strings.Join(refused, ", and ") + ". " + o.sandbox.remedy
+	return "The sandbox refuses " + strings.Join(refused, ", and ") + ". " + box.remedy
 }

@@ -22,26 +22,24 @@ const maxReportedFiles = 10
 type sandbox struct {
 	proc.Sandbox
 	readOnly bool
-	remedy   string // what the model can do about a refusal
-
-	guard  *policy.Guard
-	index  *index
-	before map[string]string // linkTargets of the protected paths before the command ran
+	remedy   string            // what the model can do about a refusal
+	before   map[string]string // linkTargets of the protected paths before the command ran
 }
 
 func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool) (*sandbox, error) {
-	if s.CacheDir == "" {
-		return nil, errors.New("the sandbox has no cache directory")
-	}
 	if err := os.MkdirAll(s.buildCache(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the sandbox's build cache: %w", err)
 	}
-	found, err := s.index.scan(ctx, g, visibleTrees(g))
+	visible := g.Directories()
+	if g.Worktree != "" && !g.Confined { // the original can be read too, so its secret files must be hidden
+		visible = append(visible, g.Workspace)
+	}
+	found, err := s.index.scan(ctx, g, visible)
 	if err != nil {
 		return nil, err
 	}
 	explores := slices.ContainsFunc(g.Chain, func(c policy.Context) bool { return c.Mode == policy.Explore })
-	box := &sandbox{readOnly: readsOnly || explores, guard: g, index: s.index}
+	box := &sandbox{readOnly: readsOnly || explores}
 	box.Sandbox = proc.Sandbox{
 		Writable: []string{s.buildCache()},
 		Readable: slices.Concat(g.Directories(), s.readable(g)),
@@ -67,14 +65,6 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		box.remedy = "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
 	}
 	return box, nil
-}
-
-// visibleTrees returns the folders that are searched for secret files.
-func visibleTrees(g *policy.Guard) []string {
-	if g.Worktree != "" && !g.Confined {
-		return append(slices.Clone(g.Directories()), g.Workspace)
-	}
-	return g.Directories()
 }
 
 // protectedAtTop returns the protected paths directly in dirs. It goes no deeper, as these tend to be large caches.
@@ -130,11 +120,8 @@ func (s *shell) credentials(home string) []string {
 }
 
 // newProtectedPaths returns the protected paths that the command made. A mount cannot guard a missing path or a link.
-func (box *sandbox) newProtectedPaths(ctx context.Context) []string {
-	if box.readOnly {
-		return nil
-	}
-	found, _ := box.index.scan(ctx, box.guard, box.guard.Directories()) // it fails only when the worker is stopped
+func (s *shell) newProtectedPaths(ctx context.Context, g *policy.Guard, box *sandbox) []string {
+	found, _ := s.index.scan(ctx, g, g.Directories()) // it fails only when the worker is stopped
 	var paths []string
 	for path, target := range linkTargets(slices.Concat(box.Protected, found.protected)) {
 		if was, existed := box.before[path]; existed && was == target {

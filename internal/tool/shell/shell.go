@@ -22,7 +22,6 @@ import (
 const (
 	defaultTimeout = 2 * time.Minute
 	maxTimeout     = 10 * time.Minute
-	defaultLimit   = 200_000
 	timedOutCode   = 124 // the exit code that timeout(1) gives
 )
 
@@ -56,12 +55,12 @@ func (in input) timeout() time.Duration {
 
 type shell struct {
 	Options
-	index *index
+	index index
 }
 
 // Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.
 func Tool(options Options) tool.Tool {
-	s := &shell{Options: options, index: &index{trees: map[treeKey]*tree{}}}
+	s := &shell{Options: options, index: index{trees: map[treeKey]*tree{}}}
 	return tool.New("Bash", description, tool.Once, s.prepare)
 }
 
@@ -80,8 +79,7 @@ func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, erro
 
 func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
 	g := call.Guard
-	limit := cmp.Or(call.Limit, defaultLimit)
-	output := proc.NewOutput(limit)
+	output := proc.NewOutput(call.Limit)
 	command := proc.Command{Dir: g.Dir(), Env: s.pythonPath(g), Stdout: output, Stderr: output}
 
 	var box *sandbox
@@ -103,18 +101,19 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	limited, cancel := context.WithTimeout(ctx, in.timeout())
 	defer cancel()
 	code, err := s.Host.Run(limited, command)
-	end := outcome{code: code, sandbox: box}
+	var timeout time.Duration
 	switch {
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		end = outcome{code: timedOutCode, timeout: in.timeout(), sandbox: box}
+		code = timedOutCode
+		timeout = in.timeout()
 	case errors.Is(err, syscall.E2BIG):
 		return tool.Result{}, errors.New("the command is too long for the system: write it to a file, and run that")
 	case err != nil:
 		return tool.Result{}, err
 	}
-	result := tool.Result{Text: end.describe(output, limit), ExitCode: end.code, Failed: end.code != 0}
-	if box != nil {
-		result.Changed = box.newProtectedPaths(ctx)
+	result := tool.Result{Text: describe(output, call.Limit, code, timeout, box), ExitCode: code, Failed: code != 0}
+	if box != nil && !box.readOnly {
+		result.Changed = s.newProtectedPaths(ctx, g, box)
 	}
 	return result, nil
 }
