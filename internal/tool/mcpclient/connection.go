@@ -3,6 +3,7 @@ package mcpclient
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ const (
 	closeTimeout   = 300 * time.Millisecond // how long a server gets to close gracefully
 )
 
+var errTimeout = errors.New("no answer came in time")
+
 // connection is one session with a server. It is closed when ctx ends, for any cause.
 type connection struct {
 	ctx        context.Context
@@ -38,7 +41,8 @@ type connection struct {
 	progress   sync.Map          // maps each call's progress token to a func() that resets its idle timer
 }
 
-// connect makes one try. A URL with no type is tried as streamable HTTP, and then as SSE if its answer suggests that.
+// connect makes one try, which begins with initialize, as older protocol versions do, if legacy is set. A URL with no type is
+// tried as streamable HTTP, and then as SSE if its answer suggests that.
 func (s *server) connect(limit time.Duration, legacy bool) (*connection, error) {
 	ctx, cancel := context.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it gave no answer within %s", limit))
 	defer cancel()
@@ -90,15 +94,12 @@ func (s *server) transport(conn *connection, kind string) (transport.Interface, 
 
 func (c *connection) closeWhenDone() {
 	<-c.ctx.Done()
-	closed := make(chan struct{})
+	closing, closed := context.WithTimeout(context.Background(), closeTimeout)
 	go func() {
+		defer closed()
 		_ = c.client.Close()
-		close(closed)
 	}()
-	select {
-	case <-closed:
-	case <-time.After(closeTimeout):
-	}
+	<-closing.Done()
 }
 
 // do runs an exchange, and returns as soon as ctx or the connection ends, even if a write to the server is stuck.
@@ -183,4 +184,46 @@ func (c *connection) onNotification(notification mcp.JSONRPCNotification) {
 			report.(func())()
 		}
 	}
+}
+
+// call makes one call, and gives up when the server has reported no progress for the idle timeout.
+func (c *connection) call(ctx context.Context, name string, arguments json.RawMessage, timeouts timeouts) (*mcp.CallToolResult, error) {
+	ctx, stop := context.WithTimeoutCause(ctx, timeouts.call, errTimeout)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	idle := time.AfterFunc(timeouts.idle, func() { cancel(errTimeout) })
+	defer idle.Stop()
+	token := rand.Text()
+	c.progress.Store(token, func() { idle.Reset(timeouts.idle) })
+	defer c.progress.Delete(token)
+
+	var answer *mcp.CallToolResult
+	params := mcp.CallToolParams{Name: name, Arguments: arguments, Meta: &mcp.Meta{ProgressToken: token}}
+	if err := c.do(ctx, func(ctx context.Context) (err error) {
+		answer, err = c.client.CallTool(ctx, mcp.CallToolRequest{Params: params})
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+// sessionExpired reports whether a remote server has restarted or dropped the session. It is asked before each call,
+// since a call that fails cannot be repeated. In a protocol without sessions it sends nothing.
+func (c *connection) sessionExpired(ctx context.Context, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := c.do(ctx, c.client.Ping) //nolint:staticcheck // only the protocols that have sessions send it
+	return err != nil && ctx.Err() == nil && !errors.Is(err, mcp.ErrMethodNotFound)
+}
+
+// responds reports whether the server still answers. It asks for the tools, since the newest protocol has no ping.
+func (c *connection) responds(ctx context.Context, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return c.do(ctx, func(ctx context.Context) error {
+		_, err := c.client.ListToolsByPage(ctx, mcp.ListToolsRequest{})
+		return err
+	}) == nil
 }

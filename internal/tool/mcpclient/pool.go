@@ -1,6 +1,6 @@
 // Package mcpclient gives workers the tools of other MCP servers. A Pool shares servers among workers. A server
-// reconnects when it must, and a connection is one session with it, over HTTP or to a program (stdio.go). tool.go,
-// names.go and result.go turn a server's tools into a worker's.
+// reconnects when it must, and a connection is one session with it, over HTTP or to a program (stdio.go). tool.go
+// and result.go turn a server's tools into a worker's.
 package mcpclient
 
 import (
@@ -30,9 +30,8 @@ type Pool struct {
 	timeouts timeouts
 
 	mu      sync.Mutex
-	servers map[string]*server // by alias, directory and settings
-	closed  bool
-	running sync.WaitGroup // connections, until their processes are gone
+	servers map[string]*server // by alias, directory and settings; nil once the pool is closed
+	running sync.WaitGroup     // connections, until their processes are gone
 }
 
 // timeouts bound the waits for a server.
@@ -76,8 +75,8 @@ func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[stri
 			all = append(all, serverTool{s, definition})
 		}
 		if conn.incomplete {
-			notes = append(notes, fmt.Sprintf("MCP server %q passes the limit of %d tools, or of %d bytes for a tool's schema, so some are missing.",
-				s.alias, maxTools, maxSchema))
+			notes = append(notes, fmt.Sprintf("MCP server %q passes the limit of %d tools, or of %d bytes for a tool's schema, "+
+				"so some are missing.", s.alias, maxTools, maxSchema))
 		}
 	}
 	for i, name := range uniqueNames(all) {
@@ -99,7 +98,7 @@ func (p *Pool) hold(holder, alias, dir string, given templates.MCPServer) *serve
 	if s == nil {
 		s = &server{pool: p, alias: alias, dir: dir, settings: settings, unset: unset, holders: map[string]bool{}}
 		s.ctx, s.cancel = context.WithCancelCause(context.Background())
-		if p.closed {
+		if p.servers == nil {
 			s.cancel(errClosed)
 			return s
 		}
@@ -139,8 +138,7 @@ func (p *Pool) Close() {
 	for _, s := range p.servers {
 		s.cancel(errClosed)
 	}
-	clear(p.servers)
-	p.closed = true
+	p.servers = nil
 	p.mu.Unlock()
 	p.running.Wait()
 }

@@ -3,11 +3,12 @@ package mcpclient
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -16,9 +17,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-var errTimeout = errors.New("no answer came in time")
+const maxName = 64
 
 // serverTool is a tool of one server.
 type serverTool struct {
@@ -27,6 +29,36 @@ type serverTool struct {
 }
 
 func (t serverTool) fullName() string { return t.server.alias + "__" + t.Name }
+
+// validName is ALIAS__TOOL in the characters that providers take.
+func (t serverTool) validName() string {
+	return strings.ReplaceAll(policy.ToolPattern(t.fullName()), "*", "_")
+}
+
+// allowedBy reports whether the tool passes the Tools and ExcludeTools of its server's settings.
+func (t serverTool) allowedBy(server templates.MCPServer) bool {
+	covers := func(pattern string) bool { return policy.MatchesTool(pattern, t.Name) }
+	return (server.Tools == nil || slices.ContainsFunc(server.Tools, covers)) && !slices.ContainsFunc(server.ExcludeTools, covers)
+}
+
+// uniqueNames returns the validName of each tool. A name that is too long, or that collides with another, ends in a hash
+// of the original, so that no name depends on the order of a list.
+func uniqueNames(tools []serverTool) []string {
+	list := make([]string, len(tools))
+	wanted, exact := map[string]int{}, map[string]int{}
+	for i, t := range tools {
+		exact[t.fullName()]++
+		list[i] = t.validName()
+		wanted[list[i]]++
+	}
+	for i, t := range tools {
+		if name := list[i]; len(name) > maxName || (wanted[name] > 1 && (name != t.fullName() || exact[name] > 1)) {
+			sum := sha256.Sum256([]byte(t.server.alias + "\x00" + t.Name))
+			list[i] = fmt.Sprintf("%s_%x", text.Head(name, maxName-9), sum[:4])
+		}
+	}
+	return list
+}
 
 // tool returns t as a worker's tool with the given name. It is never ReadOnly, whatever the server's annotations claim.
 func (t serverTool) tool(name string) tool.Tool {
@@ -88,45 +120,4 @@ func (t serverTool) call(ctx context.Context, arguments json.RawMessage) (*mcp.C
 		err = fmt.Errorf("the call may or may not have taken effect, and the next one will try the server again: %w", err)
 	}
 	return answer, err
-}
-
-func (c *connection) call(ctx context.Context, name string, arguments json.RawMessage, timeouts timeouts) (*mcp.CallToolResult, error) {
-	ctx, stop := context.WithTimeoutCause(ctx, timeouts.call, errTimeout)
-	defer stop()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	idle := time.AfterFunc(timeouts.idle, func() { cancel(errTimeout) })
-	defer idle.Stop()
-	token := rand.Text()
-	c.progress.Store(token, func() { idle.Reset(timeouts.idle) })
-	defer c.progress.Delete(token)
-
-	var answer *mcp.CallToolResult
-	params := mcp.CallToolParams{Name: name, Arguments: arguments, Meta: &mcp.Meta{ProgressToken: token}}
-	if err := c.do(ctx, func(ctx context.Context) (err error) {
-		answer, err = c.client.CallTool(ctx, mcp.CallToolRequest{Params: params})
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return answer, nil
-}
-
-// sessionExpired reports whether a remote server has restarted or dropped the session. It is asked before each call,
-// since a call that fails cannot be repeated. In a protocol without sessions it sends nothing.
-func (c *connection) sessionExpired(ctx context.Context, limit time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	err := c.do(ctx, c.client.Ping) //nolint:staticcheck // only the protocols that have sessions send it
-	return err != nil && ctx.Err() == nil && !errors.Is(err, mcp.ErrMethodNotFound)
-}
-
-// responds reports whether the server still answers. It asks for the tools, since the newest protocol has no ping.
-func (c *connection) responds(ctx context.Context, limit time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return c.do(ctx, func(ctx context.Context) error {
-		_, err := c.client.ListToolsByPage(ctx, mcp.ListToolsRequest{})
-		return err
-	}) == nil
 }

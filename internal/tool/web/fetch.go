@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -188,10 +189,8 @@ func checkResolved(ctx context.Context, host string) error {
 	if err != nil {
 		return fmt.Errorf("%w; to leave the name to the proxy, add the allow rule WebFetch(domain:%s)", err, host)
 	}
-	for _, addr := range addrs {
-		if !isPublic(addr) {
-			return &privateAddressError{host}
-		}
+	if slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return !isPublic(addr) }) {
+		return &privateAddressError{host}
 	}
 	return nil
 }
