@@ -3,10 +3,9 @@ package workspace
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
 // pollInterval leaves time to read a thousand files and still show a change within two seconds.
@@ -23,7 +22,7 @@ func (w *Workspace) Watch(ctx context.Context, changed func()) {
 		case <-ticker.C:
 		}
 		if now, err := w.registry.Get(w.Dir); err == nil && now != last {
-			if !reflect.DeepEqual(now.toolListInputs(), last.toolListInputs()) {
+			if !sameToolList(now, last) {
 				changed()
 			}
 			last = now
@@ -31,16 +30,13 @@ func (w *Workspace) Watch(ctx context.Context, changed func()) {
 	}
 }
 
-// toolListInputs is the part of a workspace that the leader's tools are described from.
-type toolListInputs struct {
-	templates          []catalog.Entry
-	providers, aliases []string
-	model, approvals   string
-}
-
-func (w *Workspace) toolListInputs() toolListInputs {
-	providers, aliases := w.Models.Usable()
-	return toolListInputs{w.Catalog.Entries(), providers, aliases, w.Config.Model, w.Config.Approvals}
+// sameToolList reports whether a and b agree in all that the leader's tools are described from.
+func sameToolList(a, b *Workspace) bool {
+	providersA, aliasesA := a.Models.Usable()
+	providersB, aliasesB := b.Models.Usable()
+	return slices.Equal(providersA, providersB) && slices.Equal(aliasesA, aliasesB) &&
+		a.Config.Model == b.Config.Model && a.Config.Approvals == b.Config.Approvals &&
+		reflect.DeepEqual(a.Catalog.Entries(), b.Catalog.Entries())
 }
 
 // Memoize returns a function that calls derive once for each version of a workspace. Only the value for a folder's

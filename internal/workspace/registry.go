@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -62,14 +63,10 @@ type entry struct {
 
 // NewRegistry returns a Registry with no workspace open. From then on the providers' keys are among the secrets.
 func NewRegistry(options Options) *Registry {
-	if options.Secrets == nil {
-		options.Secrets = &secret.Set{}
-	}
+	options.Secrets = cmp.Or(options.Secrets, new(secret.Set))
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	if options.Host == nil {
 		options.Host = proc.NewHost(options.Config.Environ(), options.Secrets)
-	}
-	if options.Log == nil {
-		options.Log = slog.New(slog.DiscardHandler)
 	}
 	r := &Registry{Options: options, entries: map[string]*entry{}, models: map[string]*llm.Registry{}}
 	r.ModelsFor(options.Config)

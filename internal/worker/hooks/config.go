@@ -3,6 +3,7 @@
 package hooks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,8 +28,8 @@ const (
 )
 
 const (
-	defaultTimeout    = time.Minute
-	maxTimeoutSeconds = 24 * 60 * 60
+	defaultTimeoutSeconds = 60
+	maxTimeoutSeconds     = 24 * 60 * 60
 )
 
 // Hook is one command.
@@ -105,10 +106,7 @@ func parseCommand(line string) (*syntax.File, error) {
 }
 
 func (h Hook) timeout() time.Duration {
-	if h.TimeoutSeconds == 0 {
-		return defaultTimeout
-	}
-	return time.Duration(h.TimeoutSeconds * float64(time.Second))
+	return time.Duration(cmp.Or(h.TimeoutSeconds, defaultTimeoutSeconds) * float64(time.Second))
 }
 
 // workspaceVariables tells a hook where the workspace is. The second name lets hooks written for Claude Code run.

@@ -97,9 +97,7 @@ func (r *Runner) Run(ctx context.Context, e Event) error {
 			return fmt.Errorf("blocked by a PreToolUse hook that did not finish: %w%s", err, strings.TrimRight("\n"+stderr, "\n"))
 		case e.Name == PreToolUse && code == blockingExitCode:
 			return errors.New("blocked by a PreToolUse hook: " + cmp.Or(stderr, "it gave no reason"))
-		case ctx.Err() != nil:
-			continue
-		case err != nil || code != 0:
+		case ctx.Err() == nil && (err != nil || code != 0):
 			r.log.WarnContext(ctx, "a hook failed", "event", e.Name, "command", hook.Command, "agent", e.AgentID,
 				"exit_code", code, "error", err, "stderr", stderr)
 		}

@@ -5,6 +5,7 @@
 package catalog
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -47,21 +48,19 @@ type Options struct {
 	Sources         []Found // in order of precedence; the built-in templates follow
 	Workspace, Home string
 	Files           *watch.Files // reads the skills
-	Follow          FollowFunc   // for the workspace's instruction files; nil is FollowAll
+	Follow          FollowFunc   // for the workspace's instruction files
 
 	LeaderTools []string // the configuration's; empty is all
 	GoTools     []string
-	Servers     []string // the aliases of the configuration's MCP servers
-	WebSearch   bool     // whether a search engine is configured
-	// CheckModel says why a model cannot be used. It may be nil.
-	CheckModel func(name string) error
+	Servers     []string                // the aliases of the configuration's MCP servers
+	WebSearch   bool                    // whether a search engine is configured
+	CheckModel  func(name string) error // says why a model cannot be used
 }
 
 // A Catalog is an immutable snapshot of the templates and skills that one workspace sees.
 type Catalog struct {
 	options  Options
 	entries  []Entry
-	byType   map[string]int // by lower-case type
 	problems []Problem
 	faults   []Problem
 	leader   Toolset
@@ -70,73 +69,55 @@ type Catalog struct {
 
 // New registers the templates of o.Sources and the built-in ones. The first of each type wins.
 func New(o Options) (*Catalog, error) {
-	if o.Files == nil {
-		o.Files = new(watch.Files)
-	}
-	if o.Follow == nil {
-		o.Follow = FollowAll
-	}
-	c := &Catalog{options: o, byType: map[string]int{}}
-	if unknown := c.unknownTools(o.LeaderTools, nil); len(unknown) > 0 {
-		return nil, fmt.Errorf("the configuration's tools: %s", c.unknownToolsMessage(unknown))
+	c := &Catalog{options: o}
+	if err := c.checkTools(o.LeaderTools, nil); err != nil {
+		return nil, fmt.Errorf("the configuration's tools: %w", err)
 	}
 	c.leader = c.selectTools(o.LeaderTools)
-	builtIns, err := builtInTemplates()
-	if err != nil {
-		return nil, err
-	}
 	var skills []file
-	for _, source := range append(slices.Clone(o.Sources), builtIns) {
-		c.register(source)
+	byType := map[string]int{}
+	for _, source := range append(slices.Clone(o.Sources), builtInTemplates()) {
+		c.register(source, byType)
 		skills = append(skills, source.skills...)
 	}
-	c.moveDefaultLast()
+	i := byType[DefaultType]
+	c.entries = slices.Concat(c.entries[:i], c.entries[i+1:], c.entries[i:i+1]) // The default template goes last.
 	c.skills = sync.OnceValue(func() skillSet { return loadSkills(o.Files, skills) })
 	c.options.Sources = nil // The overridden templates need not stay in memory.
 	return c, nil
 }
 
-func builtInTemplates() (found Found, err error) {
+func builtInTemplates() Found {
+	var sources []file
 	for _, typ := range []string{"explorer", "reviewer", "researcher", "coder", DefaultType} {
-		t, err := parseBuiltIn("agents/" + typ + ".md")
-		if err != nil {
-			return Found{}, err
-		}
-		found.Entries = append(found.Entries, Entry{Template: t, Source: BuiltIn})
+		sources = append(sources, file{path: "builtin/agents/" + typ + ".md"})
 	}
-	return found, nil
+	entries, problems := loadAll(builtin.ReadFile, sources)
+	for i := range entries {
+		entries[i].Source = BuiltIn
+	}
+	return Found{Entries: entries, Problems: problems}
 }
 
-func parseBuiltIn(name string) (templates.Template, error) {
-	data, err := builtin.ReadFile("builtin/" + name)
-	if err != nil {
-		return templates.Template{}, err
-	}
-	t, _, err := templates.Parse(name, data)
-	return t, err
-}
-
-func (c *Catalog) register(source Found) {
+// register adds the templates of source whose type is not taken. byType is the index of each entry by its lower-case type.
+func (c *Catalog) register(source Found, byType map[string]int) {
 	c.problems = append(c.problems, source.Problems...)
 	first := len(c.entries)
 	for _, entry := range source.Entries {
 		key := strings.ToLower(entry.Template.Type)
-		if i, taken := c.byType[key]; taken {
+		if i, taken := byType[key]; taken {
 			// Overriding another source is what precedence is for. Within one folder it is likely a mistake.
 			if winner := &c.entries[i]; i >= first && filepath.Dir(winner.Source) == filepath.Dir(entry.Source) {
 				winner.Warnings = append(winner.Warnings, entry.Source+" has the same type, and is not used")
 			}
 			continue
 		}
-		entry, fault := c.check(entry)
-		if fault != nil {
-			c.faults = append(c.faults, *fault)
-		}
+		c.faults = append(c.faults, c.check(&entry)...)
 		if source.Restrict != nil {
 			source.Restrict(&entry)
 		}
 		entry.Template.PermissionContext.WorkingDirectories = c.expandHome(entry.Template.PermissionContext.WorkingDirectories)
-		c.byType[key] = len(c.entries)
+		byType[key] = len(c.entries)
 		c.entries = append(c.entries, entry)
 	}
 }
@@ -151,15 +132,6 @@ func (c *Catalog) expandHome(dirs []string) []string {
 	return dirs
 }
 
-func (c *Catalog) moveDefaultLast() {
-	i := c.byType[DefaultType]
-	last := c.entries[i]
-	c.entries = append(slices.Delete(c.entries, i, i+1), last)
-	for ; i < len(c.entries); i++ {
-		c.byType[strings.ToLower(c.entries[i].Template.Type)] = i
-	}
-}
-
 // Entries returns the templates in order of registration, with default last. The caller must not change them.
 func (c *Catalog) Entries() []Entry { return c.entries }
 
@@ -171,11 +143,8 @@ func (c *Catalog) Faults() []Problem { return c.faults }
 
 // Find returns the template of a type, in any case. An empty type is the default one.
 func (c *Catalog) Find(typ string) (Entry, error) {
-	key := strings.ToLower(strings.TrimSpace(typ))
-	if key == "" {
-		key = DefaultType
-	}
-	if i, ok := c.byType[key]; ok {
+	key := cmp.Or(strings.TrimSpace(typ), DefaultType)
+	if i := slices.IndexFunc(c.entries, func(entry Entry) bool { return strings.EqualFold(entry.Template.Type, key) }); i >= 0 {
 		return c.entries[i], nil
 	}
 	unknown := fmt.Errorf("there is no template %q: %w", text.Shorten(typ, 64), c.choices(typ))

@@ -52,6 +52,9 @@ func build(t *testing.T, o Options, list ...templates.Template) *Catalog {
 		given.Entries = append(given.Entries, Entry{Template: template, Source: "test"})
 	}
 	o.Sources = append(o.Sources, given)
+	o.Files = new(watch.Files)
+	o.Follow = FollowAll
+	o.CheckModel = func(string) error { return nil }
 	c, err := New(o)
 	if err != nil {
 		t.Fatal(err)
@@ -60,12 +63,13 @@ func build(t *testing.T, o Options, list ...templates.Template) *Catalog {
 }
 
 func discover(t *testing.T, root string) *Catalog {
-	found := Discover(new(watch.Files), FollowAll, Named([]string{filepath.Join(root, "agents")}))
+	found := Discover(new(watch.Files), FollowAll, []string{filepath.Join(root, "agents")}, nil)
 	return build(t, Options{Sources: []Found{found}, Workspace: root})
 }
 
 func TestTheBuiltInTemplates(t *testing.T) {
 	c := build(t, Options{WebSearch: true})
+	equal(t, c.Problems(), nil)
 	var got []string
 	for _, entry := range c.Entries() {
 		template := entry.Template.WithDefaults()

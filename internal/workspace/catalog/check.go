@@ -2,33 +2,49 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-// check adds the warnings that depend on what is set up here. fault is not nil if STRICT refuses the template.
-func (c *Catalog) check(entry Entry) (checked Entry, fault *Problem) {
+// check adds to entry the warnings that depend on what is set up here. It returns a problem if STRICT refuses the template.
+func (c *Catalog) check(entry *Entry) []Problem {
 	t := entry.Template
 	var faults []string
 	if strings.TrimSpace(t.Description) == "" {
 		faults = append(faults, "the description is empty, so the leader cannot tell when to use this template")
 	}
-	if unknown := c.unknownTools(slices.Concat(t.Tools, t.DisallowedTools), t.MCPServers); len(unknown) > 0 {
-		faults = append(faults, c.unknownToolsMessage(unknown))
+	if err := c.checkTools(slices.Concat(t.Tools, t.DisallowedTools), t.MCPServers); err != nil {
+		faults = append(faults, err.Error())
 	}
-	entry.Warnings = slices.Concat(entry.Warnings, faults, c.modelWarnings(t))
-	if len(faults) > 0 {
-		message := fmt.Sprintf("%s: template %q: %s", entry.Source, t.Type, strings.Join(faults, "; "))
-		fault = &Problem{Source: entry.Source, Message: message}
+	entry.Warnings = slices.Concat(entry.Warnings, faults)
+	if model := ModelOf(t); model != "" {
+		if err := c.options.CheckModel(model); err != nil {
+			entry.Warnings = append(entry.Warnings, fmt.Sprintf("it runs on its creator's model instead of %q: %v", model, err))
+		}
 	}
-	return entry, fault
+	if len(faults) == 0 {
+		return nil
+	}
+	message := fmt.Sprintf("%s: template %q: %s", entry.Source, t.Type, strings.Join(faults, "; "))
+	return []Problem{{Source: entry.Source, Message: message}}
 }
 
-func (c *Catalog) unknownToolsMessage(unknown []string) string {
-	return fmt.Sprintf("no such tool: %s (the tools are %s, and ALIAS__TOOL for a server under mcp_servers)",
+// checkTools names the entries of a tools list that match no tool and no server. own is a template's own servers.
+func (c *Catalog) checkTools(list []string, own map[string]templates.MCPServer) error {
+	servers := slices.AppendSeq(slices.Clone(c.options.Servers), maps.Keys(own))
+	unknown := slices.DeleteFunc(slices.Clone(list), func(entry string) bool {
+		rule, err := policy.ParseRule(entry)
+		return err == nil && (len(c.named(rule.Tool)) > 0 || len(onServers(rule.Tool, servers)) > 0)
+	})
+	if len(unknown) == 0 {
+		return nil
+	}
+	return fmt.Errorf("no such tool: %s (the tools are %s, and ALIAS__TOOL for a server under mcp_servers)",
 		text.Line(strings.Join(unknown, ", "), 400), strings.Join(c.everyTool(), ", "))
 }
 
@@ -38,15 +54,4 @@ func ModelOf(t templates.Template) string {
 		return strings.TrimSuffix(t.Provider+"/"+t.Model, "/")
 	}
 	return t.Model
-}
-
-func (c *Catalog) modelWarnings(t templates.Template) []string {
-	model := ModelOf(t)
-	if model == "" || c.options.CheckModel == nil {
-		return nil
-	}
-	if err := c.options.CheckModel(model); err != nil {
-		return []string{fmt.Sprintf("it runs on its creator's model instead of %q: %v", model, err)}
-	}
-	return nil
 }

@@ -44,18 +44,17 @@ type file struct {
 	real string // with its links followed
 }
 
-// Discover reads the templates in folders, to any depth, and finds the skills beside them.
-func Discover(files *watch.Files, follow FollowFunc, folders []Folder) Found {
+// Discover reads the templates in some folders, to any depth, and finds the skills beside them. The folders that a
+// person has named come first, and it is a problem if one is missing. The usual ones need not exist.
+func Discover(files *watch.Files, follow FollowFunc, named, usual []string) Found {
 	w := walker{files: files, follow: follow, visited: map[string]bool{}}
-	var found Found
-	var sources []file
-	for _, folder := range folders {
-		sources = append(sources, w.find(folder, isTemplate)...)
-		found.skills = append(found.skills, w.find(Folder{Path: folder.skills()}, isSkill)...)
+	var sources, skills []file
+	for i, folder := range slices.Concat(named, usual) {
+		sources = append(sources, w.find(folder, isTemplate, i < len(named))...)
+		skills = append(skills, w.find(SkillsBeside(folder), isSkill, false)...)
 	}
-	found.Problems = w.problems
-	found.load(files, sources)
-	return found
+	entries, problems := loadAll(files.Read, sources)
+	return Found{Entries: entries, Problems: append(w.problems, problems...), skills: skills}
 }
 
 // Inspect reads the template files at paths, and those in the folders among them, without registering any. It checks
@@ -65,45 +64,46 @@ func (c *Catalog) Inspect(paths []string) (entries []Entry, problems, faults []P
 	var sources []file
 	for _, path := range paths {
 		if info, err := w.files.Stat(path); err != nil || info.IsDir() {
-			sources = append(sources, w.find(Folder{Path: path, Required: true}, isTemplate)...)
+			sources = append(sources, w.find(path, isTemplate, true)...)
 		} else if !isDocument(filepath.Base(path)) {
 			sources = append(sources, file{path: path})
 		}
 	}
-	found := Found{Problems: w.problems}
-	found.load(w.files, sources)
-	for _, entry := range found.Entries {
-		entry, fault := c.check(entry)
-		entries = append(entries, entry)
-		if fault != nil {
-			faults = append(faults, *fault)
-		}
+	entries, problems = loadAll(w.files.Read, sources)
+	for i := range entries {
+		faults = append(faults, c.check(&entries[i])...)
 	}
-	return entries, found.Problems, faults
+	return entries, append(w.problems, problems...), faults
 }
 
-func (f *Found) load(files *watch.Files, sources []file) {
-	entries, errs := make([]Entry, len(sources)), make([]error, len(sources))
+// A readFunc returns a file's content, from the disk or from the built-in files.
+type readFunc func(path string) ([]byte, error)
+
+// loadAll loads the files in parallel, and returns the results in the files' order.
+func loadAll(read readFunc, sources []file) (entries []Entry, problems []Problem) {
+	loaded, errs := make([]Entry, len(sources)), make([]error, len(sources))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, source := range sources {
 		group.Go(func() error {
-			entries[i], errs[i] = loadFile(files, source.path)
+			loaded[i], errs[i] = load(read, source.path)
 			return nil
 		})
 	}
 	_ = group.Wait() // Each file has its own error.
 	for i, err := range errs {
 		if err != nil {
-			f.Problems = append(f.Problems, Problem{Source: sources[i].path, Message: err.Error()})
+			problems = append(problems, Problem{Source: sources[i].path, Message: err.Error()})
 		} else {
-			f.Entries = append(f.Entries, entries[i])
+			entries = append(entries, loaded[i])
 		}
 	}
+	return entries, problems
 }
 
-func loadFile(files *watch.Files, path string) (Entry, error) {
-	data, err := files.Read(path)
+// load reads a template, or a skill, whose header and body are those of a template.
+func load(read readFunc, path string) (Entry, error) {
+	data, err := read(path)
 	if err != nil {
 		return Entry{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -138,21 +138,22 @@ type walker struct {
 	found  []file
 }
 
-func (w *walker) find(folder Folder, wanted func(name string) bool) []file {
+// find returns the wanted files under folder. A missing folder is a problem only if it is required.
+func (w *walker) find(folder string, wanted func(name string) bool, required bool) []file {
 	w.wanted = wanted
 	w.visits = 0
 	w.found = nil
-	if _, err := w.files.Stat(folder.Path); err != nil {
-		if folder.Required || !watch.Missing(err) {
-			w.report(folder.Path, err)
+	if _, err := w.files.Stat(folder); err != nil {
+		if required || !watch.Missing(err) {
+			w.report(folder, err)
 		}
 		return nil
 	}
-	if real, ok := w.follow(folder.Path); ok {
-		w.walk(file{path: folder.Path, real: real})
+	if real, ok := w.follow(folder); ok {
+		w.walk(file{path: folder, real: real})
 	}
 	if w.visits > maxVisits {
-		w.report(folder.Path, fmt.Errorf("it holds more than %d files and folders; the rest are not read", maxVisits))
+		w.report(folder, fmt.Errorf("it holds more than %d files and folders; the rest are not read", maxVisits))
 	}
 	return w.found
 }

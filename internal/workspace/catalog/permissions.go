@@ -25,7 +25,6 @@ func Permissions(t templates.Template, tools Toolset, creator policy.Context, wo
 }
 
 func ownPermissions(stated templates.PermissionContext, workspace string) (own policy.Context, err error) {
-	own.Mode = policy.Default
 	if stated.Mode != "" {
 		if own.Mode, err = policy.ParseMode(stated.Mode); err != nil {
 			return own, err

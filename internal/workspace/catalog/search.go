@@ -15,24 +15,21 @@ func (c *Catalog) Search(query string) []Entry {
 		return slices.Clone(c.entries)
 	}
 	scores := c.score(words(query))
-	if exact, ok := c.byType[strings.ToLower(strings.TrimSpace(query))]; ok {
-		scores[exact] = math.Inf(1)
-	}
-	var order []int
-	for i, score := range scores {
-		if score > 0 {
-			order = append(order, i)
+	var found []Entry
+	for _, entry := range c.entries {
+		if strings.EqualFold(entry.Template.Type, strings.TrimSpace(query)) {
+			scores[entry.Template.Type] = math.Inf(1)
+		}
+		if scores[entry.Template.Type] > 0 {
+			found = append(found, entry)
 		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	found := make([]Entry, len(order))
-	for i, index := range order {
-		found[i] = c.entries[index]
-	}
+	slices.SortStableFunc(found, func(a, b Entry) int { return cmp.Compare(scores[b.Template.Type], scores[a.Template.Type]) })
 	return found
 }
 
-func (c *Catalog) score(terms []string) []float64 {
+// score returns how well each template matches terms, by its type.
+func (c *Catalog) score(terms []string) map[string]float64 {
 	const maxTerms = 32
 	// Among few templates, these words would pass for rare ones.
 	const stopWords = " a an and are for i in is it me my of on or that the this to who with "
@@ -51,11 +48,11 @@ func (c *Catalog) score(terms []string) []float64 {
 			}
 		}
 	}
-	scores := make([]float64, len(c.entries))
-	for i := range scores {
+	scores := map[string]float64{}
+	for i, entry := range c.entries {
 		for j, hit := range hits[i] {
 			if hit > 0 {
-				scores[i] += math.Sqrt(hit) * math.Log(1+float64(len(c.entries))/matching[j])
+				scores[entry.Template.Type] += math.Sqrt(hit) * math.Log(1+float64(len(c.entries))/matching[j])
 			}
 		}
 	}

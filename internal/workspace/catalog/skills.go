@@ -42,42 +42,29 @@ func containsFold(list []string, s string) bool {
 	return slices.ContainsFunc(list, func(each string) bool { return strings.EqualFold(each, s) })
 }
 
+// loadSkills reads the skills at sources, and then the built-in ones. The first of each name wins.
 func loadSkills(files *watch.Files, sources []file) (set skillSet) {
 	for _, source := range sources {
-		t, err := readSkill(files, source)
-		set.add(source.path, filepath.Dir(source.real), t, err)
+		if real, _ := filepath.EvalSymlinks(source.path); real != source.real {
+			message := source.path + ": it has moved, or is a link that leads nowhere"
+			set.problems = append(set.problems, Problem{Source: source.path, Message: message})
+			continue
+		}
+		set.add(files.Read, source.path, filepath.Dir(source.real))
 	}
 	for _, name := range []string{"debugging", "code-review"} {
-		path := "skills/" + name + "/SKILL.md"
-		t, err := parseBuiltIn(path)
-		set.add(path, "", t, err)
+		set.add(builtin.ReadFile, "builtin/skills/"+name+"/SKILL.md", "")
 	}
 	return set
 }
 
-// readSkill reads a skill as a template, whose header and body it shares.
-func readSkill(files *watch.Files, source file) (templates.Template, error) {
-	if real, _ := filepath.EvalSymlinks(source.path); real != source.real {
-		return templates.Template{}, fmt.Errorf("%s: it has moved, or is a link that leads nowhere", source.path)
-	}
-	data, err := files.Read(source.path)
-	if err != nil {
-		return templates.Template{}, fmt.Errorf("%s: %w", source.path, err)
-	}
-	t, _, err := templates.Parse(source.path, data)
-	return t, err
-}
-
-func (s *skillSet) add(path, dir string, t templates.Template, err error) {
-	if err != nil {
-		s.problems = append(s.problems, Problem{Source: path, Message: err.Error()})
-		return
-	}
+func (s *skillSet) add(read readFunc, path, dir string) {
 	name := filepath.Base(filepath.Dir(path))
-	if slices.ContainsFunc(s.list, func(earlier Skill) bool { return strings.EqualFold(earlier.Name, name) }) {
-		return
+	if entry, err := load(read, path); err != nil {
+		s.problems = append(s.problems, Problem{Source: path, Message: err.Error()})
+	} else if !slices.ContainsFunc(s.list, func(earlier Skill) bool { return strings.EqualFold(earlier.Name, name) }) {
+		s.list = append(s.list, Skill{Name: name, Description: entry.Template.Description, Dir: dir, Body: entry.Template.Prompt})
 	}
-	s.list = append(s.list, Skill{Name: name, Description: t.Description, Dir: dir, Body: t.Prompt})
 }
 
 // InstructionFiles returns where a workspace states its conventions, in order of precedence.

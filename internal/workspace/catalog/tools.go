@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -98,17 +97,6 @@ func (c *Catalog) named(pattern string) []string {
 		return matching(pattern, append(strings.Fields(defaultTools), c.options.GoTools...))
 	}
 	return matching(pattern, c.everyTool())
-}
-
-func (c *Catalog) unknownTools(list []string, own map[string]templates.MCPServer) (unknown []string) {
-	servers := slices.AppendSeq(slices.Clone(c.options.Servers), maps.Keys(own))
-	for _, entry := range list {
-		rule, err := policy.ParseRule(entry)
-		if err != nil || (len(c.named(rule.Tool)) == 0 && len(onServers(rule.Tool, servers)) == 0) {
-			unknown = append(unknown, entry)
-		}
-	}
-	return unknown
 }
 
 // toolRules parses a list of tools. An entry that is no rule names no tool of ours, which check has warned of.

@@ -1,9 +1,9 @@
 // Package config gathers the settings from their layers: flags over the environment, over the workspace's file as far
 // as it is trusted, over the user's file.
 //
-// read.go lays the layers over each other. They come from process.go (flags and environment), file.go (a config.yaml),
-// and project.go with ide.go (a workspace's files). variables.go and layer.go list the settings, and logins.go keeps
-// the keys that login stores.
+// read.go lays the layers over each other. They come from process.go (flags and environment), file.go with field.go and
+// decode.go (a config.yaml), and project.go with ide.go (a workspace's files). variables.go and layer.go list the
+// settings, and logins.go keeps the keys that login stores.
 package config
 
 import (
@@ -62,7 +62,7 @@ type Config struct {
 
 	Permissions      policy.Context // the leader's; its first directory is the workspace
 	Forbid           []policy.Rule
-	Private, Protect []string // for policy.Guard
+	Private, Protect []string // the paths that workers may not see, and those that they must ask to edit
 
 	Models          llm.Config
 	FallbackModels  []string
@@ -88,9 +88,9 @@ type Config struct {
 
 // TemplateSources says where templates come from, apart from the workspace's own folders.
 type TemplateSources struct {
-	WorkspaceAgents, UserAgents []catalog.Entry  // under agents in each configuration file, not yet narrowed
-	NamedFolders                []catalog.Folder // those that the user has named in TEMPLATES
-	UserFolders                 []catalog.Folder // the usual ones in the user's directories
+	WorkspaceAgents, UserAgents []catalog.Entry // under agents in each configuration file, not yet narrowed
+	NamedFolders                []string        // those that the user has named in TEMPLATES
+	UserFolders                 []string        // the usual ones in the user's directories
 }
 
 // OIDC names an issuer whose tokens serve accepts.

@@ -59,6 +59,7 @@ func TestTheManualNamesEveryKeyAndItsExampleLoads(t *testing.T) {
 	equal(t, c.MCPServers["tickets"].Headers["Authorization"], "Bearer ${TICKETS_TOKEN}")
 	all, err := catalog.New(catalog.Options{
 		Sources: []catalog.Found{{Entries: c.Templates.UserAgents}}, Servers: slices.Collect(maps.Keys(c.MCPServers)),
+		CheckModel: func(string) error { return nil },
 	})
 	w.must(err)
 	triager, err := all.Find("triager")

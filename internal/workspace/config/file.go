@@ -48,7 +48,7 @@ func (l *layer) parse(source string) error {
 	if root.Kind != document.Map && root.Kind != document.Null {
 		return root.errorf("expected keys with their values, such as model: anthropic")
 	}
-	known := []string{"agents", "mcp_servers", "strict_agent_validation"}
+	known := []string{"agents", "strict_agent_validation"}
 	for _, v := range Variables() {
 		if v.Name != "CONFIG" {
 			known = append(known, v.Key())
@@ -150,7 +150,7 @@ func (l *layer) parseServers(servers field) error {
 	if err == nil && len(warnings) > 0 {
 		err = servers.errorf("%s", warnings[0])
 	}
-	l.servers = t.MCPServers
+	l.keys.MCPServers = t.MCPServers
 	return err
 }
 

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
+	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 // readIDERules sets l.ideRules to what the user has told Claude Code and Cursor never to do. What cannot be read
@@ -50,11 +54,9 @@ func claudeSettings(files *watch.Files, root string) (paths []string) {
 	dir := filepath.Join(root, ".claude")
 	_, _ = files.Stat(filepath.Join(dir, "settings.json"))
 	_, _ = files.Stat(filepath.Join(dir, "settings.local.json"))
-	entries, _ := new(watch.Files).List(dir)
-	for _, entry := range entries {
-		if match, _ := filepath.Match("settings*.json", entry.Name()); match {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
+	names, _ := fs.Glob(os.DirFS(dir), "settings*.json") // It fails only on a bad pattern.
+	for _, name := range names {
+		paths = append(paths, filepath.Join(dir, name))
 	}
 	return paths
 }
@@ -64,52 +66,28 @@ func claudeRules(content string) (rules []policy.Rule, err error) {
 	if strings.TrimSpace(content) == "" {
 		return nil, nil
 	}
-	root, err := document.ParseJSON(content, document.Large())
-	unreadable := errors.New("it is not JSON with a list of rules under permissions.deny")
-	if err != nil {
-		return nil, unreadable
+	var settings struct {
+		Permissions struct{ Deny []json.RawMessage }
 	}
-	listed, ok := listAt(root, "permissions", "deny")
-	if !ok {
-		return nil, unreadable
+	root, err := document.ParseJSON(content, document.Large())
+	if err != nil || json.Unmarshal(root.JSON(), &settings) != nil {
+		return nil, errors.New("it is not JSON with a list of rules under permissions.deny")
 	}
 	var errs []error
-	for _, rule := range listed {
+	for _, rule := range settings.Permissions.Deny {
 		// A template's rules may use Claude Code's names for tools, so reading a rule as a template's translates it.
-		deny := &document.Node{Kind: document.List, Key: "deny", Items: []*document.Node{rule}}
-		t, _, err := parseTemplate(&document.Node{Kind: document.Map, Key: "permission_context", Items: []*document.Node{deny}})
+		t, _, err := templates.Parse("rule.json", fmt.Appendf(nil, `{"permission_context": {"deny": [%s]}}`, rule))
 		translated, malformed := policy.ParseRules(t.PermissionContext.Deny)
 		if err != nil || malformed != nil {
-			shown := string(rule.JSON())
-			if rule.Kind == document.String {
-				shown = strconv.Quote(rule.Text) // JSON would escape the & of a command.
+			shown := string(rule)
+			if spelled, err := strconv.Unquote(shown); err == nil {
+				shown = strconv.Quote(spelled) // JSON escapes the & of a command.
 			}
 			errs = append(errs, fmt.Errorf("%s is not a rule such as Bash(git push:*)", shown))
 		}
 		rules = append(rules, translated...)
 	}
 	return rules, errors.Join(errs...)
-}
-
-// listAt returns the items of the list at a path of keys, and false if a value on the way is of the wrong kind. Of
-// two lists at that path, the later one counts.
-func listAt(n *document.Node, path ...string) (items []*document.Node, ok bool) {
-	if len(path) == 0 {
-		return n.Items, n.Kind == document.List || n.Kind == document.Null
-	}
-	for _, entry := range n.Items {
-		if !strings.EqualFold(entry.Key, path[0]) {
-			continue
-		}
-		more, ok := listAt(entry, path[1:]...)
-		if !ok {
-			return nil, false
-		}
-		if more != nil || len(path) == 1 {
-			items = more
-		}
-	}
-	return items, n.Kind == document.Map || n.Kind == document.Null
 }
 
 // ignoreRules turns the patterns of a file in .gitignore's form into rules against reading and editing.

@@ -22,7 +22,6 @@ type layer struct {
 	values  map[string]string // the variables that it sets, by name
 	origins map[string]string // where each was set, for an error to name
 	keys    fileKeys
-	servers map[string]templates.MCPServer
 	agents  []catalog.Entry
 
 	// Only a workspace's layer has these.
@@ -32,19 +31,20 @@ type layer struct {
 
 // fileKeys are the settings that only a file can hold. A nil list is unset.
 type fileKeys struct {
-	FallbackModels  []string                 `json:"fallback_models,omitzero"`
-	Aliases         map[string]string        `json:"model_aliases,omitempty"`
-	Providers       map[string]llm.Provider  `json:"providers,omitempty"`
-	Models          map[string]llm.ModelInfo `json:"models,omitempty"`
-	RetrySeconds    *float64                 `json:"retry_seconds,omitempty"`
-	Permissions     permissionKeys           `json:"permissions,omitzero"`
-	Forbid          []policy.Rule            `json:"forbid,omitempty"`
-	Tools           []string                 `json:"tools,omitzero"`
-	Hooks           hooks.Config             `json:"hooks,omitempty"`
-	WebSearch       searchKeys               `json:"web_search,omitzero"`
-	SandboxWritable []string                 `json:"sandbox_writable,omitempty"`
-	SandboxNetwork  *bool                    `json:"sandbox_network,omitempty"`
-	WorktreeCopy    []string                 `json:"worktree_copy,omitzero"`
+	FallbackModels  []string                       `json:"fallback_models,omitzero"`
+	Aliases         map[string]string              `json:"model_aliases,omitempty"`
+	Providers       map[string]llm.Provider        `json:"providers,omitempty"`
+	Models          map[string]llm.ModelInfo       `json:"models,omitempty"`
+	RetrySeconds    *float64                       `json:"retry_seconds,omitempty"`
+	Permissions     permissionKeys                 `json:"permissions,omitzero"`
+	Forbid          []policy.Rule                  `json:"forbid,omitempty"`
+	Tools           []string                       `json:"tools,omitzero"`
+	MCPServers      map[string]templates.MCPServer `json:"mcp_servers,omitempty"`
+	Hooks           hooks.Config                   `json:"hooks,omitempty"`
+	WebSearch       searchKeys                     `json:"web_search,omitzero"`
+	SandboxWritable []string                       `json:"sandbox_writable,omitempty"`
+	SandboxNetwork  *bool                          `json:"sandbox_network,omitempty"`
+	WorktreeCopy    []string                       `json:"worktree_copy,omitzero"`
 }
 
 type permissionKeys struct {
@@ -74,9 +74,6 @@ func (l *layer) set(name, value, origin string) {
 
 // resolveVariables checks the variables, also those that another layer will override, and resolves their paths against base.
 func (l *layer) resolveVariables(p *process, base string) error {
-	if len(l.values) == 0 {
-		return nil
-	}
 	for _, name := range slices.Sorted(maps.Keys(l.values)) {
 		switch value := l.values[name]; {
 		case strings.Contains(value, "${"):
@@ -87,13 +84,10 @@ func (l *layer) resolveVariables(p *process, base string) error {
 			l.values[name] = strings.Join(p.paths(base, splitAny(value, ",\n"+string(os.PathListSeparator))), "\n")
 		}
 	}
-	_, err := parseVariables(l.values, func(name string) string { return l.origins[name] })
-	return err
+	return new(Config).parseVariables(l)
 }
 
-func (l *layer) templateFolders() []catalog.Folder {
-	return catalog.Named(splitAny(l.values["TEMPLATES"], "\n"))
-}
+func (l *layer) templateFolders() []string { return splitAny(l.values["TEMPLATES"], "\n") }
 
 func (k fileKeys) models() llm.Config {
 	models := llm.Config{Providers: k.Providers, Aliases: k.Aliases, Models: k.Models}
@@ -112,7 +106,7 @@ func (s searchKeys) validate() error {
 	if s == (searchKeys{}) {
 		return nil
 	}
-	engine, err := oneOf[string]("searxng", "brave")(s.Engine)
+	engine, err := oneOf("searxng", "brave")(s.Engine)
 	if err != nil {
 		return fmt.Errorf("web_search.engine: %w", err)
 	}
@@ -122,12 +116,9 @@ func (s searchKeys) validate() error {
 	return nil
 }
 
-// apply lays over on top of l. Rules, directories and hooks add up, maps merge by key, and the rest is replaced.
-func (l *layer) apply(over *layer) {
-	maps.Copy(l.values, over.values)
-	l.servers = merged(l.servers, over.servers)
-	k := &l.keys
-	o := over.keys
+// apply lays o on top of k. Rules, directories and hooks add up, maps merge by key, and the rest is replaced.
+func (k *fileKeys) apply(o fileKeys) {
+	k.MCPServers = merged(k.MCPServers, o.MCPServers)
 	k.Aliases = merged(k.Aliases, o.Aliases)
 	k.Providers = merged(k.Providers, o.Providers)
 	k.Models = merged(k.Models, o.Models)
@@ -138,9 +129,6 @@ func (l *layer) apply(over *layer) {
 	k.Permissions.WorkingDirectories = append(k.Permissions.WorkingDirectories, o.Permissions.WorkingDirectories...)
 	k.SandboxWritable = append(k.SandboxWritable, o.SandboxWritable...)
 	for event, list := range o.Hooks {
-		if k.Hooks == nil {
-			k.Hooks = hooks.Config{}
-		}
 		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
 	}
 	k.RetrySeconds = cmp.Or(o.RetrySeconds, k.RetrySeconds)
@@ -159,24 +147,23 @@ func replace[T any](target *T, value T, set bool) {
 
 // merged returns a new map of both. Names match in any case, and over wins.
 func merged[M ~map[string]V, V any](under, over M) M {
-	if len(over) == 0 {
-		return under
+	all := M{}
+	maps.Copy(all, under)
+	for name := range over {
+		maps.DeleteFunc(all, func(other string, _ V) bool { return strings.EqualFold(name, other) })
 	}
-	all := maps.Clone(over)
-	names := slices.Collect(maps.Keys(over))
-	for name, value := range under {
-		if !slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) }) {
-			all[name] = value
-		}
-	}
+	maps.Copy(all, over)
 	return all
 }
 
-// mergeLayers returns a new layer of all the given ones, of which a later one wins.
-func mergeLayers(layers ...*layer) *layer {
+// merge returns a new layer of the keys' defaults, the given files and p.overrides. A later one wins.
+func (p *process) merge(files ...*layer) *layer {
 	all := newLayer("")
-	for _, l := range layers {
-		all.apply(l)
+	all.keys = fileKeys{Hooks: hooks.Config{}, WorktreeCopy: []string{"node_modules", ".venv"}}
+	for _, l := range files {
+		maps.Copy(all.values, l.values)
+		all.keys.apply(l.keys)
 	}
+	maps.Copy(all.values, p.overrides)
 	return all
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 )
 
 const appName = "mcp-subagents"
@@ -21,7 +20,7 @@ const appName = "mcp-subagents"
 type process struct {
 	environ   []string
 	dir, home string
-	overrides *layer // the flags over the environment
+	overrides map[string]string // the variables that the flags or else the environment set, by name
 	notes     []string
 }
 
@@ -53,7 +52,7 @@ func newProcess(sources Sources) (*process, error) {
 			". `mcp-subagents help settings` lists the settings."}
 	}
 	err = errors.Join(fromEnv.resolveVariables(p, p.dir), fromFlags.resolveVariables(p, p.dir))
-	p.overrides = mergeLayers(fromEnv, fromFlags)
+	p.overrides = merged(fromEnv.values, fromFlags.values)
 	return p, err
 }
 
@@ -122,10 +121,6 @@ func (p *process) userDir(kind string) string {
 			"DATA": ".local/share/" + appName, "CACHE": ".cache/" + appName}
 	}
 	return p.path(p.home, dirs[kind])
-}
-
-func (p *process) userFolders() []catalog.Folder {
-	return catalog.UserFolders(p.home, p.userDir("CONFIG"), p.path(p.home, cmp.Or(p.getenv("XDG_CONFIG_HOME"), ".config")))
 }
 
 // scratch is the workspace of a process that knows none.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
-	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 // readProject reads the layer of the workspace inside fence: its .mcp-subagents/config.yaml, and the IDEs' deny rules.
@@ -32,7 +30,7 @@ func (p *process) readProject(files *watch.Files, fence *trust.Fence) (*layer, t
 
 	request := trust.Request{Inline: l.agents}
 	_, request.Settings = l.narrowed()
-	if p.overrides.values["TEMPLATES"] == "" {
+	if p.overrides["TEMPLATES"] == "" {
 		request.Named = l.templateFolders()
 	}
 	if fence.Root != p.home { // In the home directory these folders are the user's own.
@@ -69,12 +67,8 @@ func (l *layer) narrowed() (kept *layer, lost []trust.Part) {
 			lost = append(lost, trust.Part{File: l.path, Key: strings.ToLower(name), Value: value})
 		}
 	}
-	// Stored grants hold a digest of this JSON, so a change to its form withdraws them.
-	others, _ := json.Marshal(struct { // It is plain data.
-		fileKeys
-		Servers map[string]templates.MCPServer `json:"mcp_servers,omitempty"`
-	}{rest, l.servers})
-	return kept, append(lost, trust.Lost(l.path, others, nil)...)
+	// Stored grants hold a digest of these keys as JSON, so a change to their form withdraws them.
+	return kept, append(lost, trust.Lost(l.path, rest, nil)...)
 }
 
 // take returns the value at from, and leaves the zero value there.

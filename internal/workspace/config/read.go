@@ -3,13 +3,13 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
@@ -23,7 +23,7 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 		return nil, err
 	}
 	// Only the user's own settings say where trust and logins are kept. A workspace must have no say in that.
-	user := mergeLayers(userFile, p.overrides)
+	user := p.merge(userFile)
 	c.userStateDir = cmp.Or(user.values["STATE_DIR"], p.userDir("STATE"))
 	c.Grants = trust.Store{Dir: filepath.Join(c.userStateDir, "trust")}
 	if workspace == "" {
@@ -52,14 +52,16 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 		c.Withheld = append(c.Withheld, allowed.dropModelsNotSetUp(user.keys.models(), c)...)
 	}
 
-	all := mergeLayers(userFile, allowed, p.overrides)
-	if err := c.setVariables(all.values, started); err != nil {
+	all := p.merge(userFile, allowed)
+	if err := c.setVariables(all, started); err != nil {
 		return nil, err
 	}
-	c.setKeys(all, project.ideRules)
-	c.Templates = TemplateSources{WorkspaceAgents: project.agents, UserAgents: userFile.agents, UserFolders: p.userFolders()}
+	c.setKeys(all.keys, project.ideRules)
+	c.Templates = TemplateSources{WorkspaceAgents: project.agents, UserAgents: userFile.agents}
+	xdgConfig := p.path(p.home, cmp.Or(p.getenv("XDG_CONFIG_HOME"), ".config"))
+	c.Templates.UserFolders = catalog.UserFolders(p.home, p.userDir("CONFIG"), xdgConfig)
 	// A workspace's list of folders replaces the one in the user's file, and is among c.Trust.Templates.
-	if allowed.values["TEMPLATES"] == "" || p.overrides.values["TEMPLATES"] != "" {
+	if allowed.values["TEMPLATES"] == "" || p.overrides["TEMPLATES"] != "" {
 		c.Templates.NamedFolders = user.templateFolders()
 	}
 	c.setGuardedPaths(userFile, allowed)
@@ -67,7 +69,7 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 }
 
 func (p *process) readUserFile(files *watch.Files) (*layer, error) {
-	named := p.overrides.values["CONFIG"]
+	named := p.overrides["CONFIG"]
 	path := cmp.Or(named, filepath.Join(p.userDir("CONFIG"), "config.yaml"))
 	if _, err := files.Stat(path); err != nil && named != "" {
 		return nil, fmt.Errorf("CONFIG: %s: %w", path, err)
@@ -76,54 +78,36 @@ func (p *process) readUserFile(files *watch.Files) (*layer, error) {
 	return l, l.read(p, files, filepath.Dir(path))
 }
 
-func (c *Config) setVariables(values map[string]string, started *Config) error {
-	v, err := parseVariables(values, func(name string) string { return name })
-	if err != nil {
+// setVariables stores the variables in c, and fills in the defaults that depend on other settings.
+func (c *Config) setVariables(all *layer, started *Config) error {
+	if err := c.parseVariables(all); err != nil {
 		return err
 	}
-	c.Model = string(v.Model)
+	c.StateDir = cmp.Or(c.StateDir, c.userStateDir)
+	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+	if started != nil {
+		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
+		c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
+	}
 	if c.Model == "" && len(c.logins) > 0 {
 		c.Model = c.logins[0].Provider
 	}
-	c.Detach = v.Detach
-	c.Strict = v.Strict
-	c.LogLevel = slog.Level(v.LogLevel)
-	c.Approvals = string(v.Approvals)
-	c.Permissions.Mode = v.Mode
-	c.MaxRunning, c.MaxAgents, c.MaxDepth = int(v.MaxRunning), int(v.MaxAgents), int(v.MaxDepth)
-	c.BudgetUSD, c.BudgetTokens = v.BudgetUSD, v.BudgetTokens
-	c.DailyUSD, c.DailyTokens = v.DailyUSD, v.DailyTokens
-
-	if started == nil {
-		started = &Config{
-			StateDir: cmp.Or(v.StateDir, c.userStateDir), DatabaseURL: string(v.DatabaseURL),
-			Tokens: v.Tokens, PublicURL: strings.TrimRight(string(v.PublicURL), "/"),
-			OIDC: OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim},
-		}
-	}
-	c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
-	c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
-
-	c.Sandbox = cmp.Or(string(v.Sandbox), "auto")
-	if v.Sandbox == "" && c.MultiUser() {
+	if c.Sandbox == "" && c.MultiUser() {
 		c.Sandbox = "required"
 	}
+	c.Sandbox = cmp.Or(c.Sandbox, "auto")
 	return nil
 }
 
-func (c *Config) setKeys(all *layer, ideRules []policy.Rule) {
-	k := all.keys
+func (c *Config) setKeys(k fileKeys, ideRules []policy.Rule) {
 	c.Models = k.models()
 	c.FallbackModels = k.FallbackModels
 	c.Tools = k.Tools
-	c.MCPServers = all.servers
+	c.MCPServers = k.MCPServers
 	c.Hooks = k.Hooks
 	c.SandboxWritable = c.process.paths(c.Workspace, k.SandboxWritable)
 	c.SandboxNetwork = k.SandboxNetwork != nil && *k.SandboxNetwork
 	c.WorktreeCopy = k.WorktreeCopy
-	if c.WorktreeCopy == nil {
-		c.WorktreeCopy = []string{"node_modules", ".venv"}
-	}
 	c.Forbid = k.Forbid
 	c.Permissions.Allow = k.Permissions.Allow
 	c.Permissions.Ask = k.Permissions.Ask
@@ -153,6 +137,6 @@ func (c *Config) setGuardedPaths(user, project *layer) {
 	c.Private = slices.Compact(c.Private)
 	c.Protect = c.Hooks.Programs(c.Workspace)
 	for _, folder := range slices.Concat(c.Templates.NamedFolders, project.templateFolders()) {
-		c.Protect = append(c.Protect, folder.Path, filepath.Join(filepath.Dir(folder.Path), "skills"))
+		c.Protect = append(c.Protect, folder, catalog.SkillsBeside(folder))
 	}
 }

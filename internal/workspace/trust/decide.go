@@ -19,10 +19,10 @@ import (
 
 // A Request is what a workspace's configuration file asks to be trusted with, and where its templates are.
 type Request struct {
-	Settings []Part           // the settings that need trust
-	Inline   []catalog.Entry  // the templates under agents
-	Named    []catalog.Folder // the folders under templates, which are read only with trust
-	Usual    []catalog.Folder // the folders that every workspace has
+	Settings []Part          // the settings that need trust
+	Inline   []catalog.Entry // the templates under agents
+	Named    []string        // the folders under templates, which are read only with trust
+	Usual    []string        // the folders that every workspace has
 }
 
 // A ReadFunc reads the settings of the workspace inside a fence, following only the links that the fence allows.
@@ -45,12 +45,12 @@ type Decision struct {
 func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision, error) {
 	grant, granted := s.load(files, dir)
 	if granted {
-		d, err := readAs(true, files, grant.fence(dir), read)
+		d, err := readAs(true, files, newFence(dir, grant.Links), read)
 		if err != nil || grant.Digest == digest(d.parts()) {
 			return d, err
 		}
 	}
-	d, err := readAs(false, files, Grant{}.fence(dir), read)
+	d, err := readAs(false, files, newFence(dir, nil), read)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +60,14 @@ func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision,
 
 // Review returns all that needs trust in the workspace dir, following every link, and the grant that approves exactly that.
 func Review(dir string, read ReadFunc) ([]Part, Grant, error) {
-	d, err := readAs(true, new(watch.Files), newFence(dir, func(_, _ string) bool { return true }), read)
+	fence := newFence(dir, nil)
+	fence.open = true
+	d, err := readAs(true, new(watch.Files), fence, read)
 	if err != nil {
 		return nil, Grant{}, err
 	}
 	parts := d.parts()
-	return parts, Grant{Workspace: dir, Digest: digest(parts), Links: d.Fence.linksMet()}, nil
+	return parts, Grant{Workspace: dir, Digest: digest(parts), Links: fence.links}, nil
 }
 
 func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Decision, error) {
@@ -77,11 +79,10 @@ func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Dec
 	for _, path := range catalog.InstructionFiles(fence.Root) {
 		fence.Readable(files, path)
 	}
-	folders := request.Usual
-	if trusted {
-		folders = slices.Concat(request.Named, request.Usual)
+	if !trusted {
+		request.Named = nil
 	}
-	discover := func() catalog.Found { return catalog.Discover(files, fence.Follow, folders) }
+	discover := func() catalog.Found { return catalog.Discover(files, fence.Follow, request.Named, request.Usual) }
 	return &Decision{Trusted: trusted, Fence: fence, Templates: sync.OnceValue(discover), request: request}, nil
 }
 

@@ -15,19 +15,15 @@ import (
 // A Fence says which symbolic links in a workspace may be followed. What is read through a link ends up in prompts and
 // reports, so a link needs trust if it leaves the workspace, or leads to another kind of file, such as .env.
 type Fence struct {
-	Root     string // the workspace
-	approved func(link, target string) bool
+	Root     string            // the workspace
+	approved map[string]string // the target of each link that a person has approved
+	open     bool              // every link is followed, for a person to review
 
 	mu    sync.Mutex
-	links map[string]string
+	links map[string]string // the target of each link met so far that needs trust
 }
 
-// fence returns a Fence that lets through the links which g approved.
-func (g Grant) fence(workspace string) *Fence {
-	return newFence(workspace, func(link, target string) bool { return g.Links[link] == target })
-}
-
-func newFence(root string, approved func(link, target string) bool) *Fence {
+func newFence(root string, approved map[string]string) *Fence {
 	return &Fence{Root: root, approved: approved, links: map[string]string{}}
 }
 
@@ -44,7 +40,7 @@ func (f *Fence) Follow(path string) (target string, ok bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.links[path] = target
-	return target, f.approved(path, target)
+	return target, f.open || f.approved[path] == target
 }
 
 // Readable reports whether there is something at path that may be read. files watches the path either way.
@@ -69,16 +65,9 @@ func (f *Fence) harmless(link, target string) bool {
 	return err == nil && (info.IsDir() || strings.EqualFold(filepath.Ext(link), filepath.Ext(target)))
 }
 
-// linksMet returns the links met so far that need trust, with their targets.
-func (f *Fence) linksMet() map[string]string {
+// linksStopped returns the links that were not followed for lack of approval, sorted.
+func (f *Fence) linksStopped() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return maps.Clone(f.links)
-}
-
-// linksStopped returns the links that were not followed, sorted.
-func (f *Fence) linksStopped() []string {
-	links := f.linksMet()
-	maps.DeleteFunc(links, f.approved)
-	return slices.Sorted(maps.Keys(links))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.links)), func(link string) bool { return f.approved[link] == f.links[link] })
 }

@@ -37,7 +37,7 @@ func Narrow(t templates.Template, file string) (templates.Template, []Part) {
 		return kept, nil
 	}
 	// A default that is spelled out is no loss.
-	parts := Lost(file, encode(t.WithDefaults()), encode(kept.WithDefaults()))
+	parts := Lost(file, t.WithDefaults(), kept.WithDefaults())
 	for i := range parts {
 		if parts[i].Key == "permission_context.patterns" { // Those that ask or deny are kept.
 			parts[i].Key += " (those that allow)"
@@ -68,13 +68,13 @@ func sameTool(earlier, later string) bool {
 	return earlier == later || (wild && strings.HasPrefix(later, prefix))
 }
 
-func encode(t templates.Template) json.RawMessage {
-	data, _ := json.Marshal(t) // A valid template is plain data.
-	return data
+// Lost compares two structs as JSON. It lists the fields of stated that kept lacks or has changed, down to the second
+// level. If kept is nil, that is all of them.
+func Lost(file string, stated, kept any) []Part {
+	before, _ := json.Marshal(stated) // Valid settings and templates are plain data.
+	after, _ := json.Marshal(kept)
+	return lost(file, "", before, after)
 }
-
-// Lost lists the fields of the JSON object stated that kept lacks or has changed, down to the second level.
-func Lost(file string, stated, kept json.RawMessage) []Part { return lost(file, "", stated, kept) }
 
 func lost(file, prefix string, stated, kept json.RawMessage) (parts []Part) {
 	var before, after map[string]json.RawMessage

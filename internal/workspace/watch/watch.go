@@ -53,7 +53,7 @@ func (f *Files) Read(path string) ([]byte, error) {
 	if err == nil {
 		data, err = readFile(path, info)
 	}
-	f.remember(path, info, crc32.ChecksumIEEE(data))
+	f.add(snapshot{path: path, info: info, recent: recent(info), sum: crc32.ChecksumIEEE(data)})
 	return data, withoutPath(err)
 }
 
@@ -64,7 +64,7 @@ func (f *Files) List(dir string) ([]fs.DirEntry, error) {
 	if err == nil {
 		entries, err = os.ReadDir(dir)
 	}
-	f.remember(dir, info, sumOfNames(entries))
+	f.add(snapshot{path: dir, info: info, recent: recent(info), sum: sumOfNames(entries)})
 	return entries, withoutPath(err)
 }
 
@@ -73,10 +73,6 @@ func (f *Files) Stat(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	f.add(snapshot{path: path, info: info})
 	return info, withoutPath(err)
-}
-
-func (f *Files) remember(path string, info fs.FileInfo, sum uint32) {
-	f.add(snapshot{path: path, info: info, recent: recent(info), sum: sum})
 }
 
 func (f *Files) add(s snapshot) {
