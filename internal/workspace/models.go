@@ -20,8 +20,9 @@ import (
 // providers and keys get the same registry, so that max_concurrent holds across them.
 func (r *Registry) ModelsFor(cfg *config.Config) *llm.Registry {
 	r.Secrets.Add(cfg.Secrets()...)
-	providers, _ := json.Marshal(cfg.Models) // plain values
-	key := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(providers, "%q", slices.Sorted(slices.Values(cfg.Secrets())))))
+	// A process's environment is fixed, so only these can differ. The search key counts for keyCommandEnv.
+	settings, _ := json.Marshal([]any{cfg.Models, cfg.Logins, cfg.WebSearch.Key}) // They are plain data.
+	key := fmt.Sprintf("%x", sha256.Sum256(settings))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.models[key] == nil {

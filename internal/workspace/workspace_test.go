@@ -77,6 +77,20 @@ func TestABrokenEditIsAnErrorUntilItIsMended(t *testing.T) {
 	})
 }
 
+func TestAKeyThatIsMovedToAnotherProviderIsUsedThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.must(w.config().SaveKey("openai", "a-key"))
+		opened := w.read()
+		w.must(opened.Config.RemoveKey("openai"))
+		w.must(opened.Config.SaveKey("groq", "a-key"))
+		time.Sleep(freshFor)
+		models := w.current(opened).Models
+		w.must(models.Check("groq"))
+		w.holds(models.Check("openai"), "OPENAI_API_KEY")
+	})
+}
+
 func TestMistakesAreWarningsUnlessStrict(t *testing.T) {
 	for fields, word := range map[string]string{"{}": "description", "{description: D., tools: [Raed]}": "Raed", "{description: D., tools: [mcp__gone]}": "mcp__gone"} {
 		w := newWorld(t)

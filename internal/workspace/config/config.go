@@ -65,6 +65,7 @@ type Config struct {
 	Private, Protect []string // the paths that workers may not see, and those that they must ask to edit
 
 	Models          llm.Config
+	Logins          []Login
 	FallbackModels  []string
 	Tools           []string
 	MCPServers      map[string]templates.MCPServer
@@ -83,7 +84,6 @@ type Config struct {
 
 	process      *process
 	userStateDir string // the state directory by the user's own settings, which holds the logins and Grants
-	logins       []login
 }
 
 // TemplateSources says where templates come from, apart from the workspace's own folders.
@@ -160,7 +160,7 @@ func (c *Config) Environ() []string { return slices.Clone(c.process.environ) }
 func (c *Config) Secrets() []string {
 	secrets := slices.AppendSeq([]string{c.DatabaseURL, c.WebSearch.Key}, maps.Keys(c.Tokens))
 	secrets = append(secrets, dsn.Password(c.DatabaseURL))
-	for _, stored := range c.logins {
+	for _, stored := range c.Logins {
 		secrets = append(secrets, stored.Key)
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })

@@ -18,13 +18,13 @@ import (
 
 const keysFile = "keys.json"
 
-// A login is a key that the login command has stored. keysFile keeps them in the order in which they were made.
-type login struct {
+// A Login is a key that the login command has stored. keysFile keeps them in the order in which they were made.
+type Login struct {
 	Provider string `json:"provider"`
 	Key      string `json:"key"`
 }
 
-func readLogins(files *watch.Files, stateDir string) (keys []login, err error) {
+func readLogins(files *watch.Files, stateDir string) (keys []Login, err error) {
 	path := filepath.Join(stateDir, keysFile)
 	data, err := files.Read(path)
 	if watch.Missing(err) {
@@ -41,7 +41,7 @@ func readLogins(files *watch.Files, stateDir string) (keys []login, err error) {
 
 // StoredKey returns the key that login had kept for a provider when c was read, or "".
 func (c *Config) StoredKey(provider string) string {
-	for _, stored := range c.logins {
+	for _, stored := range c.Logins {
 		if strings.EqualFold(stored.Provider, provider) {
 			return stored.Key
 		}
@@ -57,9 +57,9 @@ func (c *Config) SaveKey(provider, key string) error {
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return errors.New("that is not a key: it holds a space, a line break or a character that is not ASCII; give the key alone")
 	}
-	fresh := login{Provider: strings.ToLower(provider), Key: key}
-	return c.updateLogins(func(keys []login) []login {
-		if i := slices.IndexFunc(keys, func(stored login) bool { return stored.Provider == fresh.Provider }); i >= 0 {
+	fresh := Login{Provider: strings.ToLower(provider), Key: key}
+	return c.updateLogins(func(keys []Login) []Login {
+		if i := slices.IndexFunc(keys, func(stored Login) bool { return stored.Provider == fresh.Provider }); i >= 0 {
 			return slices.Replace(keys, i, i+1, fresh)
 		}
 		return append(keys, fresh)
@@ -68,13 +68,13 @@ func (c *Config) SaveKey(provider, key string) error {
 
 // RemoveKey forgets a provider's key.
 func (c *Config) RemoveKey(provider string) error {
-	return c.updateLogins(func(keys []login) []login {
-		return slices.DeleteFunc(keys, func(stored login) bool { return strings.EqualFold(stored.Provider, provider) })
+	return c.updateLogins(func(keys []Login) []Login {
+		return slices.DeleteFunc(keys, func(stored Login) bool { return strings.EqualFold(stored.Provider, provider) })
 	})
 }
 
 // updateLogins rewrites keysFile under a lock, so that two logins at once both last.
-func (c *Config) updateLogins(change func([]login) []login) error {
+func (c *Config) updateLogins(change func([]Login) []Login) error {
 	if err := os.MkdirAll(c.userStateDir, 0o700); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	}
 	c.Workspace = workspace
 	c.NoWorkspace = workspace == p.scratch()
-	if c.logins, err = readLogins(c.Files, c.userStateDir); err != nil {
+	if c.Logins, err = readLogins(c.Files, c.userStateDir); err != nil {
 		return nil, err
 	}
 
@@ -89,8 +89,8 @@ func (c *Config) setVariables(all *layer, started *Config) error {
 		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
 		c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
 	}
-	if c.Model == "" && len(c.logins) > 0 {
-		c.Model = c.logins[0].Provider
+	if c.Model == "" && len(c.Logins) > 0 {
+		c.Model = c.Logins[0].Provider
 	}
 	if c.Sandbox == "" && c.MultiUser() {
 		c.Sandbox = "required"
