@@ -62,7 +62,7 @@ type Config struct {
 
 	Permissions      policy.Context // the leader's; its first directory is the workspace
 	Forbid           []policy.Rule
-	Private, Protect []string // the paths that workers may not see, and those that they must ask to edit
+	Private, Protect []string // for policy.Guard: the paths that are always refused, and the protected ones
 
 	Models          llm.Config
 	Logins          []Login

@@ -131,7 +131,8 @@ func parseBool(s string) (bool, error) {
 func parseNumber(s string) (float64, error) {
 	whole, _, _ := strings.Cut(s, ".")
 	grouped := !slices.ContainsFunc(strings.Split(whole, ",")[1:], func(group string) bool { return len(group) != 3 })
-	n, err := strconv.ParseFloat(strings.NewReplacer(",", "", "_", "").Replace(strings.TrimPrefix(s, "$")), 64)
+	digits := strings.ReplaceAll(strings.ReplaceAll(strings.TrimPrefix(s, "$"), ",", ""), "_", "")
+	n, err := strconv.ParseFloat(digits, 64)
 	if err != nil || !grouped || !(n >= 0 && n < 1<<53) {
 		return 0, notValid(s, "a number, 0 or more")
 	}
