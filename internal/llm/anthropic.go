@@ -20,15 +20,15 @@ const (
 )
 
 // writeAnthropic has langchaingo's adapter write a Messages request.
-func writeAnthropic(ctx context.Context, p apiCall) (apiRequest, error) {
+func writeAnthropic(ctx context.Context, call apiCall) (apiRequest, error) {
 	s := newSplicer()
-	adapter, err := anthropic.New(anthropic.WithHTTPClient(s), anthropic.WithToken("unused"), anthropic.WithModel(p.name))
+	adapter, err := anthropic.New(anthropic.WithHTTPClient(s), anthropic.WithToken("unused"), anthropic.WithModel(call.Model))
 	if err != nil {
 		return apiRequest{}, err
 	}
-	marks := p.cachePoints()
-	messages := make([]llms.MessageContent, 0, len(p.messages))
-	for i, message := range p.messages {
+	marks := call.cachePoints()
+	messages := make([]llms.MessageContent, 0, len(call.messages))
+	for i, message := range call.messages {
 		parts := anthropicParts(s, message, slices.Contains(marks, i))
 		if last := len(messages) - 1; last >= 0 && message.Role == llms.ChatMessageTypeTool && messages[last].Role == message.Role {
 			messages[last].Parts = append(messages[last].Parts, parts...) // the results of one step belong together
@@ -36,13 +36,13 @@ func writeAnthropic(ctx context.Context, p apiCall) (apiRequest, error) {
 			messages = append(messages, llms.MessageContent{Role: message.Role, Parts: parts})
 		}
 	}
-	maxTokens := cmp.Or(p.maxTokens, min(p.maxOutput, highestMaxTokens), defaultMaxTokens)
-	options := adapterOptions(s, p, maxTokens)
-	if p.effort != "" && p.effort != "none" && maxTokens > minThinkingTokens {
-		options = append(options, llms.WithThinking(anthropicThinking(p.effort)))
+	maxTokens := cmp.Or(call.MaxTokens, min(call.maxOutput, highestMaxTokens), defaultMaxTokens)
+	options := adapterOptions(s, call, maxTokens)
+	if call.effort != "" && call.effort != "none" && maxTokens > minThinkingTokens {
+		options = append(options, llms.WithThinking(anthropicThinking(call.effort)))
 	}
 	_, err = adapter.GenerateContent(ctx, messages, options...)
-	body, err := s.body(p, err)
+	body, err := s.body(call, err)
 	s.header.Del("X-Api-Key")
 	return apiRequest{path: "messages", header: s.header, body: body}, err
 }

@@ -2,14 +2,11 @@ package llm
 
 import (
 	"context"
-	"encoding/json"
 	"math"
 	"slices"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 // api names a wire format. It is stored, as the key of a Reply's Raw.
@@ -51,15 +48,13 @@ type apiModel struct {
 
 var _ llms.Model = apiModel{}
 
-// apiCall is one call of an apiModel, with langchaingo's options read into fields.
+// apiCall is one call of an apiModel. The Parameters of each of its Tools are a json.RawMessage, from callOptions.
 type apiCall struct {
 	apiModel
-	name        string
+	llms.CallOptions
 	messages    []llms.MessageContent
-	tools       []tool.Definition
-	temperature *float64
+	temperature *float64 // nil if it is not set
 	effort      string
-	maxTokens   int
 }
 
 // parsedReply is a provider's reply. It also travels whole in GenerationInfo, under parsedReplyKey, because
@@ -85,12 +80,8 @@ func (m apiModel) Call(ctx context.Context, text string, options ...llms.CallOpt
 func (m apiModel) GenerateContent(
 	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
 ) (*llms.ContentResponse, error) {
-	call, err := m.newCall(messages, options)
-	if err != nil {
-		return nil, err
-	}
 	format := m.provider.api.format()
-	out, err := format.write(ctx, call)
+	out, err := format.write(ctx, m.newCall(messages, options))
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +89,7 @@ func (m apiModel) GenerateContent(
 	if err != nil {
 		return nil, err
 	}
-	reply, err := format.read(gjson.Parse(body))
+	reply, err := format.read(body)
 	if err != nil {
 		return nil, err
 	}
@@ -107,33 +98,24 @@ func (m apiModel) GenerateContent(
 	}}}, nil
 }
 
-func (m apiModel) newCall(messages []llms.MessageContent, options []llms.CallOption) (apiCall, error) {
-	settings := llms.CallOptions{Temperature: math.NaN()} // or an unset temperature would look like 0
+func (m apiModel) newCall(messages []llms.MessageContent, options []llms.CallOption) apiCall {
+	call := apiCall{apiModel: m, messages: messages}
+	call.Temperature = math.NaN() // or an unset temperature would look like 0
 	for _, option := range options {
-		option(&settings)
+		option(&call.CallOptions)
 	}
-	call := apiCall{apiModel: m, name: settings.Model, messages: messages, maxTokens: settings.MaxTokens}
-	if !math.IsNaN(settings.Temperature) {
-		call.temperature = &settings.Temperature
+	if !math.IsNaN(call.Temperature) {
+		call.temperature = &call.Temperature
 	}
-	if thinking := llms.GetThinkingConfig(&settings); thinking != nil {
+	if thinking := llms.GetThinkingConfig(&call.CallOptions); thinking != nil {
 		call.effort = string(thinking.Effort)
 	}
-	call.tools = make([]tool.Definition, len(settings.Tools))
-	for i, offered := range settings.Tools {
-		function := offered.Function
-		schema, ok := function.Parameters.(json.RawMessage)
-		if !ok {
-			return apiCall{}, newError(Rejected, "the parameters of the tool %s are not a json.RawMessage", function.Name)
-		}
-		call.tools[i] = tool.Definition{Name: function.Name, Description: function.Description, Schema: schema}
-	}
-	return call, nil
+	return call
 }
 
-func (a *parsedReply) addCall(id, name, arguments, idPath string) {
-	a.idPaths = append(a.idPaths, idPath)
-	a.calls = append(a.calls, toolCall(id, name, arguments))
+func (r *parsedReply) addCall(id, name, arguments, idPath string) {
+	r.idPaths = append(r.idPaths, idPath)
+	r.calls = append(r.calls, toolCall(id, name, arguments))
 }
 
 func toolCall(id, name, arguments string) llms.ToolCall {
@@ -145,10 +127,8 @@ func wrongFormat(body gjson.Result) error {
 	return newError(Unreachable, "the reply is not in this API's format: %s", body.Raw)
 }
 
+// rawReplyIn returns the stored reply of a message, or the zero value. Every message has at least one part.
 func rawReplyIn(message llms.MessageContent) rawReply {
-	if len(message.Parts) == 0 {
-		return rawReply{}
-	}
 	found, _ := message.Parts[0].(rawReply)
 	return found
 }
@@ -161,15 +141,6 @@ func trimTrailingThinking(blocks []string, types ...string) []string {
 	return blocks
 }
 
-func textOf(message llms.MessageContent) (text string) {
-	for _, part := range message.Parts {
-		if part, ok := part.(llms.TextContent); ok {
-			text += part.Text
-		}
-	}
-	return text
-}
-
 func hasFailed(message llms.MessageContent) bool {
 	_, failed := message.Parts[len(message.Parts)-1].(failedCall)
 	return failed
@@ -179,9 +150,9 @@ const cacheMark = `"cache_control":{"type":"ephemeral"}`
 
 // cachePoints returns the messages that get a cache mark: the first, which workers of one template share, the last,
 // and the last of the previous request, since Anthropic looks only 20 blocks back for what it has cached.
-func (p apiCall) cachePoints() []int {
-	points := []int{0, len(p.messages) - 1}
-	for i, message := range slices.Backward(p.messages) {
+func (call apiCall) cachePoints() []int {
+	points := []int{0, len(call.messages) - 1}
+	for i, message := range slices.Backward(call.messages) {
 		if message.Role == llms.ChatMessageTypeAI {
 			return append(points, i-1)
 		}

@@ -98,22 +98,16 @@ func (m metadata) with(info ModelInfo) metadata {
 			m.quirks |= noImages
 		}
 	}
-	var listed ModelInfo
-	if p := m.price; p != nil {
-		listed = ModelInfo{
-			InputUSDPerMTok: &p.input, CachedUSDPerMTok: &p.cached, CacheWriteUSDPerMTok: &p.cacheWrite, OutputUSDPerMTok: &p.output,
-		}
+	if m.price == nil && (info.InputUSDPerMTok == nil || info.OutputUSDPerMTok == nil) {
+		return m // a model that the catalogue lacks needs both
 	}
-	input := cmp.Or(info.InputUSDPerMTok, listed.InputUSDPerMTok)
-	output := cmp.Or(info.OutputUSDPerMTok, listed.OutputUSDPerMTok)
-	if input != nil && output != nil {
-		m.configuredPrice = cmp.Or(info.InputUSDPerMTok, info.OutputUSDPerMTok,
-			info.CachedUSDPerMTok, info.CacheWriteUSDPerMTok) != nil
-		m.price = &price{
-			input: *input, output: *output,
-			cached:     *cmp.Or(info.CachedUSDPerMTok, info.InputUSDPerMTok, listed.CachedUSDPerMTok),
-			cacheWrite: *cmp.Or(info.CacheWriteUSDPerMTok, info.InputUSDPerMTok, listed.CacheWriteUSDPerMTok),
-		}
+	listed := cmp.Or(m.price, &price{})
+	m.configuredPrice = cmp.Or(info.InputUSDPerMTok, info.OutputUSDPerMTok, info.CachedUSDPerMTok, info.CacheWriteUSDPerMTok) != nil
+	m.price = &price{
+		input:      *cmp.Or(info.InputUSDPerMTok, &listed.input),
+		output:     *cmp.Or(info.OutputUSDPerMTok, &listed.output),
+		cached:     *cmp.Or(info.CachedUSDPerMTok, info.InputUSDPerMTok, &listed.cached),
+		cacheWrite: *cmp.Or(info.CacheWriteUSDPerMTok, info.InputUSDPerMTok, &listed.cacheWrite),
 	}
 	return m
 }

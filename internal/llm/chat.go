@@ -3,6 +3,7 @@ package llm
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,57 +14,59 @@ import (
 )
 
 // writeChat has langchaingo's adapter write a Chat Completions request.
-func writeChat(ctx context.Context, p apiCall) (apiRequest, error) {
+func writeChat(ctx context.Context, call apiCall) (apiRequest, error) {
 	s := newSplicer()
-	adapter, err := openai.New(openai.WithHTTPClient(s), openai.WithToken("unused"), openai.WithModel(p.name), openai.WithBaseURL("/"))
+	adapter, err := openai.New(openai.WithHTTPClient(s), openai.WithToken("unused"), openai.WithModel(call.Model),
+		openai.WithBaseURL("/"))
 	if err != nil {
 		return apiRequest{}, err
 	}
 	var marks []int // OpenRouter caches Claude only where it is told to
-	viaOpenRouter := p.provider.is(openRouter, "openrouter.ai")
-	if viaOpenRouter && strings.Contains(p.name, "claude") {
-		marks = p.cachePoints()
+	viaOpenRouter := call.provider.is(openRouter, "openrouter.ai")
+	if viaOpenRouter && strings.Contains(call.Model, "claude") {
+		marks = call.cachePoints()
 	}
-	messages := make([]llms.MessageContent, len(p.messages))
-	for i, message := range p.messages {
+	messages := make([]llms.MessageContent, len(call.messages))
+	for i, message := range call.messages {
 		content := s.text
 		if marks != nil && message.Role != llms.ChatMessageTypeAI && (len(message.Parts) == 1 || hasFailed(message)) {
 			content = func(text string) string {
 				return s.placeholder(textBlocks(text, slices.Contains(marks, i)), replacesString)
 			}
 		}
-		messages[i] = llms.MessageContent{Role: message.Role, Parts: chatParts(s, message, p.quirks, content)}
+		messages[i] = llms.MessageContent{Role: message.Role, Parts: chatParts(s, message, call.quirks, content)}
 	}
-	options := adapterOptions(s, p, p.maxTokens)
-	if !p.quirks.has(newTokenLimit) {
+	options := adapterOptions(s, call, call.MaxTokens)
+	if !call.quirks.has(newTokenLimit) {
 		options = append(options, openai.WithLegacyMaxTokensField())
 	}
 	_, err = adapter.GenerateContent(ctx, messages, options...)
 
 	var members []string
-	if p.effort != "" && viaOpenRouter {
-		members = append(members, `"reasoning":{"effort":`+jsonString(p.effort)+`}`)
-	} else if p.effort != "" { // the adapter sends it only for the models that it knows
-		members = append(members, `"reasoning_effort":`+jsonString(p.effort))
+	if call.effort != "" && viaOpenRouter {
+		members = append(members, `"reasoning":{"effort":`+jsonString(call.effort)+`}`)
+	} else if call.effort != "" { // the adapter sends it only for the models that it knows
+		members = append(members, `"reasoning_effort":`+jsonString(call.effort))
 	}
-	if p.provider.base.Hostname() == "api.openai.com" { // others store nothing unasked, and some refuse the field
+	if call.provider.base.Hostname() == "api.openai.com" { // others store nothing unasked, and some refuse the field
 		members = append(members, `"store":false`)
 	}
-	body, err := s.body(p, err, members...)
+	body, err := s.body(call, err, members...)
 	return apiRequest{path: "chat/completions", body: body}, err
 }
 
 // adapterOptions returns the settings that both of langchaingo's adapters take.
-func adapterOptions(s *splicer, p apiCall, maxTokens int) []llms.CallOption {
-	tools := make([]llms.Tool, len(p.tools))
-	for i, tool := range p.tools {
+func adapterOptions(s *splicer, call apiCall, maxTokens int) []llms.CallOption {
+	tools := make([]llms.Tool, len(call.Tools))
+	for i, tool := range call.Tools {
+		schema := s.placeholder(string(tool.Function.Parameters.(json.RawMessage)), replacesString)
 		tools[i] = llms.Tool{Type: "function", Function: &llms.FunctionDefinition{
-			Name: tool.Name, Description: s.text(tool.Description), Parameters: s.placeholder(string(tool.Schema), replacesString),
+			Name: tool.Function.Name, Description: s.text(tool.Function.Description), Parameters: schema,
 		}}
 	}
 	options := []llms.CallOption{llms.WithTools(tools), llms.WithMaxTokens(maxTokens)}
-	if p.temperature != nil {
-		options = append(options, llms.WithTemperature(*p.temperature))
+	if call.temperature != nil {
+		options = append(options, llms.WithTemperature(*call.temperature))
 	}
 	return options
 }

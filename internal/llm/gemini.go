@@ -40,7 +40,7 @@ type geminiFunction struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
 	// The older field, parameters, refuses $ref, anyOf and much else that MCP servers' schemas use.
-	Schema json.RawMessage `json:"parametersJsonSchema"`
+	Schema any `json:"parametersJsonSchema"`
 }
 
 type geminiContent struct {
@@ -68,30 +68,27 @@ type geminiCall struct {
 }
 
 type geminiResponse struct {
-	ID       string `json:"id,omitempty"`
-	Name     string `json:"name"`
-	Response struct {
-		Output *string `json:"output,omitempty"`
-		Error  *string `json:"error,omitempty"`
-	} `json:"response"`
+	ID       string            `json:"id,omitempty"`
+	Name     string            `json:"name"`
+	Response map[string]string `json:"response"` // one member: output, or error
 }
 
 // writeGemini writes a generateContent request.
-func writeGemini(_ context.Context, p apiCall) (apiRequest, error) {
+func writeGemini(_ context.Context, call apiCall) (apiRequest, error) {
 	var request geminiRequest
 	config := &request.GenerationConfig
-	config.Temperature = p.temperature
-	config.MaxOutputTokens = p.maxTokens
-	config.ThinkingConfig = geminiEffort(p.name, p.effort)
-	if len(p.tools) > 0 {
-		functions := make([]geminiFunction, len(p.tools))
-		for i, tool := range p.tools {
-			functions[i] = geminiFunction{tool.Name, tool.Description, tool.Schema}
+	config.Temperature = call.temperature
+	config.MaxOutputTokens = call.MaxTokens
+	config.ThinkingConfig = geminiEffort(call.Model, call.effort)
+	if len(call.Tools) > 0 {
+		functions := make([]geminiFunction, len(call.Tools))
+		for i, tool := range call.Tools {
+			functions[i] = geminiFunction{tool.Function.Name, tool.Function.Description, tool.Function.Parameters}
 		}
 		request.Tools = []geminiTools{{functions}}
 	}
 	var lastReply rawReply // the assistant message that the coming results answer
-	for i, message := range p.messages {
+	for i, message := range call.messages {
 		if message.Role == llms.ChatMessageTypeAI {
 			lastReply = rawReplyIn(message)
 		}
@@ -101,7 +98,7 @@ func writeGemini(_ context.Context, p apiCall) (apiRequest, error) {
 			request.SystemInstruction = &geminiContent{Parts: parts}
 		case message.Role == llms.ChatMessageTypeAI:
 			request.Contents = append(request.Contents, geminiContent{Role: "model", Parts: parts})
-		case message.Role == llms.ChatMessageTypeTool && last >= 0 && p.messages[i-1].Role == message.Role:
+		case message.Role == llms.ChatMessageTypeTool && last >= 0 && call.messages[i-1].Role == message.Role:
 			// One content must answer all the calls of a step.
 			request.Contents[last].Parts = append(request.Contents[last].Parts, parts...)
 		default:
@@ -109,7 +106,7 @@ func writeGemini(_ context.Context, p apiCall) (apiRequest, error) {
 		}
 	}
 	body, err := json.Marshal(request)
-	name := url.PathEscape(strings.TrimPrefix(p.name, "models/"))
+	name := url.PathEscape(strings.TrimPrefix(call.Model, "models/"))
 	return apiRequest{path: "models/" + name + ":generateContent", body: body}, err
 }
 
@@ -145,17 +142,15 @@ func geminiParts(message llms.MessageContent, lastReply rawReply) []any {
 		case llms.BinaryContent:
 			parts = append(parts, geminiPart{InlineData: &geminiBlob{MimeType: part.MIMEType, Data: part.Data}})
 		case llms.ToolCall:
-			call := geminiCall{Name: part.FunctionCall.Name, Args: json.RawMessage(part.FunctionCall.Arguments)}
-			parts = append(parts, geminiPart{FunctionCall: &call, ThoughtSignature: placeholderSignature})
+			function := geminiCall{Name: part.FunctionCall.Name, Args: json.RawMessage(part.FunctionCall.Arguments)}
+			parts = append(parts, geminiPart{FunctionCall: &function, ThoughtSignature: placeholderSignature})
 		case llms.ToolCallResponse:
-			result := geminiResponse{Name: part.Name}
+			result := geminiResponse{Name: part.Name, Response: map[string]string{"output": part.Content}}
 			if lastReply.replay && strings.Contains(lastReply.raw.Raw, jsonString(part.ToolCallID)) {
 				result.ID = part.ToolCallID // Gemini's own. Calls without one are matched by their order
 			}
 			if hasFailed(message) {
-				result.Response.Error = &part.Content
-			} else {
-				result.Response.Output = &part.Content
+				result.Response = map[string]string{"error": part.Content}
 			}
 			parts = append(parts, geminiPart{FunctionResponse: &result})
 		}

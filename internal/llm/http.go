@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -44,26 +45,26 @@ type apiRequest struct {
 }
 
 // send returns the JSON that a provider answers with. Its error is an *Error, or that of ctx.
-func (p *provider) send(ctx context.Context, out apiRequest) (string, error) {
+func (p *provider) send(ctx context.Context, out apiRequest) (gjson.Result, error) {
 	body, err := p.sendOnce(ctx, out)
-	if failed, ok := errors.AsType[*Error](err); ok && failed.Status == http.StatusUnauthorized && p.keyCommand != "" {
+	if failed, ok := errors.AsType[*Error](err); ok && failed.Status == http.StatusUnauthorized && p.settings.APIKeyCommand != "" {
 		p.commandKey.invalidate(ctx)
 		return p.sendOnce(ctx, out)
 	}
 	return body, err
 }
 
-func (p *provider) sendOnce(ctx context.Context, out apiRequest) (string, error) {
+func (p *provider) sendOnce(ctx context.Context, out apiRequest) (gjson.Result, error) {
 	request, err := p.newRequest(ctx, out)
 	if err != nil {
-		return "", err
+		return gjson.Result{}, err
 	}
 	response, err := p.client.Do(request)
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err // the URL may hold a secret
 		}
-		return "", newError(Unreachable, "no answer from %s: %v", p.base.Host, err)
+		return gjson.Result{}, newError(Unreachable, "no answer from %s: %v", p.base.Host, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 
@@ -71,20 +72,20 @@ func (p *provider) sendOnce(ctx context.Context, out apiRequest) (string, error)
 	body := strings.ToValidUTF8(string(data), "\uFFFD")
 	switch status := response.StatusCode; {
 	case status >= http.StatusBadRequest:
-		return "", errorFromResponse(status, response.Header, body)
+		return gjson.Result{}, errorFromResponse(status, response.Header, body)
 	case status >= http.StatusMultipleChoices:
 		location := response.Header.Get("Location")
-		return "", newError(Rejected, "HTTP %d: the provider redirects to %s; correct its base URL", status, location)
+		return gjson.Result{}, newError(Rejected, "HTTP %d: the provider redirects to %s; correct its base URL", status, location)
 	case err != nil:
-		return "", newError(Unreachable, "the reply broke off: %v", err)
+		return gjson.Result{}, newError(Unreachable, "the reply broke off: %v", err)
 	case len(data) > maxReplyBytes:
-		return "", newError(Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+		return gjson.Result{}, newError(Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
 	case !json.Valid(data):
-		return "", newError(Unreachable, "the reply is not JSON: %s", body)
+		return gjson.Result{}, newError(Unreachable, "the reply is not JSON: %s", body)
 	case containsError(body):
-		return "", errorFromResponse(http.StatusOK, response.Header, body)
+		return gjson.Result{}, errorFromResponse(http.StatusOK, response.Header, body)
 	}
-	return body, nil
+	return gjson.Parse(body), nil
 }
 
 func (p *provider) newRequest(ctx context.Context, out apiRequest) (*http.Request, error) {
@@ -99,7 +100,7 @@ func (p *provider) newRequest(ctx context.Context, out apiRequest) (*http.Reques
 	if out.body == nil {
 		method = http.MethodGet
 	}
-	request, err := http.NewRequestWithContext(ctx, method, p.address(out.path), bytes.NewReader(out.body))
+	request, err := http.NewRequestWithContext(ctx, method, p.base.JoinPath(out.path).String(), bytes.NewReader(out.body))
 	if err != nil {
 		return nil, newError(Rejected, "the base URL of %s is not valid", p.name)
 	}
@@ -113,15 +114,13 @@ func (p *provider) newRequest(ctx context.Context, out apiRequest) (*http.Reques
 	return request, nil
 }
 
-func (p *provider) address(path string) string { return p.base.JoinPath(path).String() }
-
 func (p *provider) authorization(key string) (header, value string) {
 	switch {
 	case p.api == anthropicAPI:
 		return "X-Api-Key", key
 	case p.api == geminiAPI:
 		return "X-Goog-Api-Key", key
-	case p.name == azure && p.keyCommand == "": // a command gives an Entra token
+	case p.name == azure && p.settings.APIKeyCommand == "": // a command gives an Entra token
 		return "Api-Key", key
 	}
 	return "Authorization", "Bearer " + key

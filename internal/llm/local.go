@@ -101,8 +101,7 @@ func (p *provider) probe(ctx context.Context, path string) (gjson.Result, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	body, err := p.send(ctx, apiRequest{path: path})
-	return gjson.Parse(body), err
+	return p.send(ctx, apiRequest{path: path})
 }
 
 // wireName returns the name to send. For a provider that was named alone, that is the first model that its server lists.

@@ -20,12 +20,15 @@ type model struct {
 
 	learned      atomic.Uint32 // its quirks, both listed and learned from errors
 	density      atomic.Int64  // Ollama's tokens for a thousand bytes, or 0 before it has counted any
-	servedName   ttlCache[string]
-	loadedWindow ttlCache[int]
+	servedName   *ttlCache[string]
+	loadedWindow *ttlCache[int]
 }
 
 func newModel(p *provider, name string, listed metadata) *model {
-	m := &model{metadata: listed, provider: p, id: p.name + "/" + name, name: name}
+	m := &model{
+		metadata: listed, provider: p, id: p.name + "/" + name, name: name,
+		servedName: newTTLCache[string](), loadedWindow: newTTLCache[int](),
+	}
 	m.learned.Store(uint32(listed.quirks | p.quirks))
 	return m
 }
@@ -52,17 +55,17 @@ func (m *model) complete(ctx context.Context, request Request) (Reply, error) {
 }
 
 // askWithinLimits waits for one of the provider's slots, and then asks the model within the provider's timeout.
-func (m *model) askWithinLimits(ctx context.Context, request Request) (Reply, error) {
+func (m *model) askWithinLimits(ctx context.Context, request Request) (reply Reply, err error) {
 	kind := m.provider.identify(ctx)
-	release, err := m.provider.acquire(ctx, kind)
-	if err != nil {
-		return Reply{}, err
+	if m.provider.settings.MaxConcurrent > 0 || kind == ollamaServer { // Ollama has one slot unless that is set
+		if err := m.provider.slots.Acquire(ctx, 1); err != nil {
+			return Reply{}, err
+		}
+		defer m.provider.slots.Release(1)
 	}
-	defer release()
 
 	ctx, cancel := context.WithTimeout(ctx, m.provider.timeout)
 	defer cancel()
-	var reply Reply
 	switch kind {
 	case ollamaServer:
 		reply, err = m.askOllama(ctx, request)

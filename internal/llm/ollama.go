@@ -111,6 +111,5 @@ func (m *model) callOllama(ctx context.Context, method string, members ...string
 	ctx, cancel := context.WithTimeout(ctx, m.provider.timeout)
 	defer cancel()
 	request := jsonObject(append(members, `"stream":false`, `"model":`+jsonString(name)))
-	body, err := m.provider.send(ctx, apiRequest{path: "../api/" + method, body: []byte(request)})
-	return gjson.Parse(body), err
+	return m.provider.send(ctx, apiRequest{path: "../api/" + method, body: []byte(request)})
 }

@@ -27,33 +27,28 @@ type preset struct {
 }
 
 func presets() []preset {
-	chat := func(name, baseURL string) preset {
+	standard := func(name string, a api, baseURL string) preset { // with NAME_API_KEY and NAME_BASE_URL
 		prefix := strings.ToUpper(name)
 		return preset{
-			name: name, api: chatAPI, baseURL: baseURL, catalogueID: name,
+			name: name, api: a, baseURL: baseURL, catalogueID: name,
 			keyVariables: []string{prefix + "_API_KEY"}, urlVariables: []string{prefix + "_BASE_URL"},
 		}
 	}
-	mistral := chat("mistral", "https://api.mistral.ai/v1")
+	gpt := standard(openAI, responsesAPI, "https://api.openai.com/v1")
+	gpt.headers = map[string]string{"OpenAI-Organization": "${OPENAI_ORG_ID}", "OpenAI-Project": "${OPENAI_PROJECT_ID}"}
+	mistral := standard("mistral", chatAPI, "https://api.mistral.ai/v1")
 	mistral.defaultModel = "mistral-large-latest"
 	mistral.quirks = strictTurns
-	deepSeek := chat("deepseek", "https://api.deepseek.com/v1")
+	deepSeek := standard("deepseek", chatAPI, "https://api.deepseek.com/v1")
 	deepSeek.quirks = needsReasoning
 	return []preset{
-		{
-			name: openAI, api: responsesAPI, baseURL: "https://api.openai.com/v1", catalogueID: openAI,
-			keyVariables: []string{"OPENAI_API_KEY"}, urlVariables: []string{"OPENAI_BASE_URL"},
-			headers: map[string]string{"OpenAI-Organization": "${OPENAI_ORG_ID}", "OpenAI-Project": "${OPENAI_PROJECT_ID}"},
-		},
+		gpt,
 		{
 			name: azure, api: responsesAPI, catalogueID: azure,
 			keyVariables: []string{"AZURE_OPENAI_API_KEY", "AZURE_API_KEY"},
 			urlVariables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_ENDPOINT", "AZURE_OPENAI_BASE_URL"},
 		},
-		{
-			name: "anthropic", api: anthropicAPI, baseURL: "https://api.anthropic.com/v1", catalogueID: "anthropic",
-			keyVariables: []string{"ANTHROPIC_API_KEY"}, urlVariables: []string{"ANTHROPIC_BASE_URL"},
-		},
+		standard("anthropic", anthropicAPI, "https://api.anthropic.com/v1"),
 		{
 			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", catalogueID: "gemini",
 			keyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
@@ -63,11 +58,11 @@ func presets() []preset {
 			name: ollama, api: chatAPI, baseURL: "http://127.0.0.1:11434/v1",
 			keyVariables: []string{"OLLAMA_API_KEY"}, urlVariables: []string{"OLLAMA_BASE_URL", "OLLAMA_HOST"},
 		},
-		chat(openRouter, "https://openrouter.ai/api/v1"),
-		chat("groq", "https://api.groq.com/openai/v1"),
+		standard(openRouter, chatAPI, "https://openrouter.ai/api/v1"),
+		standard("groq", chatAPI, "https://api.groq.com/openai/v1"),
 		mistral,
 		deepSeek,
-		chat("xai", "https://api.x.ai/v1"),
+		standard("xai", chatAPI, "https://api.x.ai/v1"),
 	}
 }
 

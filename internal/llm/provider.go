@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -24,29 +25,28 @@ const (
 // provider is one place that serves models: a built-in one, an entry under providers, or a model from Go code.
 type provider struct {
 	preset
-	options *Options
-	client  *http.Client
-	custom  llms.Model
+	settings Provider
+	options  *Options
+	client   *http.Client
+	custom   llms.Model
 
-	base       *url.URL // nil if it is not set, or wrong
-	header     http.Header
-	needsKey   bool
-	keyCommand string
-	timeout    time.Duration
+	base     *url.URL // nil if it is not set, or wrong
+	header   http.Header
+	needsKey bool
+	timeout  time.Duration
+	slots    *semaphore.Weighted // max_concurrent of them, or Ollama's one
 
-	maxConcurrent int
-	slots         limiter
-
-	commandKey ttlCache[string]
-	server     ttlCache[serverKind]
+	commandKey *ttlCache[string]
+	server     *ttlCache[serverKind]
 }
 
 func newProvider(defaults preset, settings Provider, options *Options, client *http.Client) *provider {
 	p := &provider{
-		preset: defaults, options: options, client: client, header: http.Header{},
-		keyCommand:    settings.APIKeyCommand,
-		maxConcurrent: settings.MaxConcurrent,
-		timeout:       cmp.Or(seconds(settings.TimeoutSeconds), defaultTimeout),
+		preset: defaults, settings: settings, options: options, client: client, header: http.Header{},
+		timeout:    cmp.Or(seconds(settings.TimeoutSeconds), defaultTimeout),
+		slots:      semaphore.NewWeighted(int64(max(settings.MaxConcurrent, 1))),
+		commandKey: newTTLCache[string](),
+		server:     newTTLCache[serverKind](),
 	}
 	address := cmp.Or(settings.BaseURL, p.firstSet(defaults.urlVariables))
 	keyless := defaults.name == ollama || settings.BaseURL != ""
@@ -62,7 +62,7 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 		p.keyVariables = []string{variable}
 		keyless = false
 	}
-	p.needsKey = !keyless && p.keyCommand == ""
+	p.needsKey = !keyless && settings.APIKeyCommand == ""
 	p.addHeaders(defaults.headers)
 	p.addHeaders(settings.Headers)
 	p.rememberSecrets()
@@ -141,20 +141,18 @@ func (p *provider) plainKey() string {
 		return key
 	}
 	key := strings.TrimSpace(p.options.StoredKey(p.name))
-	if key != "" {
-		p.options.Secrets.Add(key)
-	}
+	p.options.Secrets.Add(key)
 	return key
 }
 
 func (p *provider) key(ctx context.Context) (string, error) {
-	if p.keyCommand == "" {
+	if p.settings.APIKeyCommand == "" {
 		return p.plainKey(), nil
 	}
 	return p.commandKey.get(ctx, func() (string, time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 		defer cancel()
-		output, err := p.options.RunCommand(ctx, p.keyCommand)
+		output, err := p.options.RunCommand(ctx, p.settings.APIKeyCommand)
 		key, _, _ := strings.Cut(strings.TrimSpace(output), "\n") // password managers put notes on further lines
 		key = strings.TrimSpace(key)
 		p.options.Secrets.Add(key)
@@ -166,18 +164,6 @@ func (p *provider) key(ctx context.Context) (string, error) {
 		}
 		return key, commandKeyTTL, nil
 	})
-}
-
-// acquire waits for one of the provider's max_concurrent slots. Ollama has one unless that is set.
-func (p *provider) acquire(ctx context.Context, kind serverKind) (release func(), err error) {
-	limit := p.maxConcurrent
-	if limit == 0 && kind == ollamaServer {
-		limit = 1
-	}
-	if limit == 0 {
-		return func() {}, nil
-	}
-	return p.slots.acquire(ctx, limit)
 }
 
 // is reports whether this is the built-in provider of that name, or another at its host.

@@ -84,9 +84,7 @@ func (o Options) withDefaults() Options {
 	if o.RunCommand == nil {
 		o.RunCommand = func(context.Context, string) (string, error) { return "", errors.ErrUnsupported }
 	}
-	if o.Secrets == nil {
-		o.Secrets = new(secret.Set)
-	}
+	o.Secrets = cmp.Or(o.Secrets, new(secret.Set))
 	return o
 }
 

@@ -28,11 +28,11 @@ type responsesRequest struct {
 }
 
 type responsesTool struct {
-	Type        string          `json:"type"`
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters"`
-	Strict      bool            `json:"strict"` // unless it is false, every optional argument becomes required
+	Type        string `json:"type"`
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Parameters  any    `json:"parameters"`
+	Strict      bool   `json:"strict"` // unless it is false, every optional argument becomes required
 }
 
 type responsesItem struct {
@@ -55,25 +55,21 @@ type responsesPart struct {
 }
 
 // writeResponses writes a request for OpenAI's Responses API.
-func writeResponses(_ context.Context, p apiCall) (apiRequest, error) {
-	request := responsesRequest{Model: p.name, Temperature: p.temperature, MaxOutputTokens: p.maxTokens}
-	request.Reasoning.Effort = p.effort
-	if !p.quirks.has(noEncryption) { // with nothing stored, this is the only way to keep reasoning between steps
+func writeResponses(_ context.Context, call apiCall) (apiRequest, error) {
+	request := responsesRequest{Model: call.Model, Temperature: call.temperature, MaxOutputTokens: call.MaxTokens}
+	request.Reasoning.Effort = call.effort
+	if !call.quirks.has(noEncryption) { // with nothing stored, this is the only way to keep reasoning between steps
 		request.Include = []string{"reasoning.encrypted_content"}
 	}
-	for _, tool := range p.tools {
+	for _, tool := range call.Tools {
 		request.Tools = append(request.Tools, responsesTool{
-			Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema,
+			Type: "function", Name: tool.Function.Name, Description: tool.Function.Description, Parameters: tool.Function.Parameters,
 		})
 	}
-	for _, message := range p.messages {
-		if message.Role == llms.ChatMessageTypeSystem {
-			request.Instructions += textOf(message)
-		} else {
-			request.Input = appendResponsesItems(request.Input, message)
-		}
+	for _, message := range call.messages {
+		request.addMessage(message)
 	}
-	if p.provider.name == azure || p.provider.is(openAI, "api.openai.com") {
+	if call.provider.name == azure || call.provider.is(openAI, "api.openai.com") {
 		// Requests with the same key go to the same cache: those of one worker, and of its forks.
 		request.PromptCacheKey = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(request.Instructions))), 16)
 	}
@@ -81,37 +77,39 @@ func writeResponses(_ context.Context, p apiCall) (apiRequest, error) {
 	return apiRequest{path: "responses", body: body}, err
 }
 
-func appendResponsesItems(items []any, message llms.MessageContent) []any {
+func (r *responsesRequest) addMessage(message llms.MessageContent) {
 	stored := rawReplyIn(message)
 	if stored.replay {
 		for item := range stored.raw.Values() {
-			items = append(items, json.RawMessage(item.Raw))
+			r.Input = append(r.Input, json.RawMessage(item.Raw))
 		}
-		return items
+		return
 	}
 	var content []responsesPart
 	for _, part := range message.Parts {
 		switch part := part.(type) {
 		case llms.TextContent:
-			if message.Role == llms.ChatMessageTypeAI {
+			switch message.Role {
+			case llms.ChatMessageTypeSystem:
+				r.Instructions += part.Text
+			case llms.ChatMessageTypeAI:
 				phase := stored.raw.Get(`@reverse.#(type=="message").phase`).Str
-				items = append(items, responsesItem{Type: "message", Role: "assistant", Phase: phase, Content: part.Text})
-			} else {
+				r.Input = append(r.Input, responsesItem{Type: "message", Role: "assistant", Phase: phase, Content: part.Text})
+			default:
 				content = append(content, responsesPart{Type: "input_text", Text: &part.Text})
 			}
 		case llms.BinaryContent:
 			content = append(content, responsesPart{Type: "input_image", ImageURL: part.String(), Detail: "auto"})
 		case llms.ToolCall:
 			call := part.FunctionCall
-			items = append(items, responsesItem{Type: "function_call", CallID: part.ID, Name: call.Name, Arguments: call.Arguments})
+			r.Input = append(r.Input, responsesItem{Type: "function_call", CallID: part.ID, Name: call.Name, Arguments: call.Arguments})
 		case llms.ToolCallResponse:
-			items = append(items, responsesItem{Type: "function_call_output", CallID: part.ToolCallID, Output: &part.Content})
+			r.Input = append(r.Input, responsesItem{Type: "function_call_output", CallID: part.ToolCallID, Output: &part.Content})
 		}
 	}
 	if len(content) > 0 {
-		items = append(items, responsesItem{Type: "message", Role: "user", Content: content})
+		r.Input = append(r.Input, responsesItem{Type: "message", Role: "user", Content: content})
 	}
-	return items
 }
 
 func readResponses(body gjson.Result) (parsedReply, error) {

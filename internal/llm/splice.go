@@ -72,12 +72,12 @@ func (s *splicer) Do(request *http.Request) (*http.Response, error) {
 }
 
 // body returns the request with its placeholders replaced and members added. adapterErr is what the adapter returned.
-func (s *splicer) body(p apiCall, adapterErr error, members ...string) ([]byte, error) {
+func (s *splicer) body(call apiCall, adapterErr error, members ...string) ([]byte, error) {
 	if s.captured == nil {
 		return nil, fmt.Errorf("cannot write the request: %w", adapterErr)
 	}
 	rest := s.captured
-	if p.temperature == nil { // the adapters always send one, and reasoning models refuse it
+	if call.temperature == nil { // the adapters always send one, and reasoning models refuse it
 		rest = bytes.Replace(rest, []byte(`,"temperature":0`), nil, 1)
 	}
 	body := make([]byte, 0, len(rest)+s.size)
