@@ -130,7 +130,7 @@ func readAnthropic(body gjson.Result) (parsedReply, error) {
 			input := block.Get("input")
 			reply.addCall(block.Get("id").Str, block.Get("name").Str, cmp.Or(input.Str, input.Raw), strconv.Itoa(len(blocks))+".id")
 			if !input.IsObject() {
-				block.Raw = patchRaw(block.Raw, "input", objectOrEmpty(input.Str))
+				block.Raw = patch(block.Raw, "input", objectOrEmpty(input.Str))
 			}
 		default:
 			needsRaw = true

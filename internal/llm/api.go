@@ -20,22 +20,19 @@ const (
 	goAPI        api = "go" // a model from Go code
 )
 
-// format writes the requests of one API and reads its replies. read is given valid JSON that holds no error.
+// format writes the requests of one API and reads its replies.
 type format struct {
-	write func(context.Context, apiCall) (apiRequest, error)
-	read  func(gjson.Result) (parsedReply, error)
+	write     func(context.Context, apiCall) (apiRequest, error)
+	read      func(gjson.Result) (parsedReply, error) // it is given valid JSON that holds no error
+	keyHeader string                                  // "" for a bearer token
 }
 
-func (a api) format() format {
-	switch a {
-	case responsesAPI:
-		return format{writeResponses, readResponses}
-	case anthropicAPI:
-		return format{writeAnthropic, readAnthropic}
-	case geminiAPI:
-		return format{writeGemini, readGemini}
-	default:
-		return format{writeChat, readChat}
+func formats() map[api]format {
+	return map[api]format{
+		chatAPI:      {write: writeChat, read: readChat},
+		responsesAPI: {write: writeResponses, read: readResponses},
+		anthropicAPI: {write: writeAnthropic, read: readAnthropic, keyHeader: "X-Api-Key"},
+		geminiAPI:    {write: writeGemini, read: readGemini, keyHeader: "X-Goog-Api-Key"},
 	}
 }
 
@@ -80,7 +77,7 @@ func (m apiModel) Call(ctx context.Context, text string, options ...llms.CallOpt
 func (m apiModel) GenerateContent(
 	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
 ) (*llms.ContentResponse, error) {
-	format := m.provider.api.format()
+	format := formats()[m.provider.api]
 	out, err := format.write(ctx, m.newCall(messages, options))
 	if err != nil {
 		return nil, err
@@ -93,9 +90,9 @@ func (m apiModel) GenerateContent(
 	if err != nil {
 		return nil, err
 	}
-	return &llms.ContentResponse{Choices: []*llms.ContentChoice{{
-		Content: reply.text, ToolCalls: reply.calls, StopReason: reply.reason, GenerationInfo: map[string]any{parsedReplyKey: reply},
-	}}}, nil
+	choice := &llms.ContentChoice{Content: reply.text, ToolCalls: reply.calls, StopReason: reply.reason}
+	choice.GenerationInfo = map[string]any{parsedReplyKey: reply}
+	return &llms.ContentResponse{Choices: []*llms.ContentChoice{choice}}, nil
 }
 
 func (m apiModel) newCall(messages []llms.MessageContent, options []llms.CallOption) apiCall {

@@ -60,15 +60,12 @@ func metadataOf(model catwalk.Model) metadata {
 	}
 	// The catalogue's two cache prices swap places from model to model. A read is the cheapest, and a write has a
 	// price of its own only where it costs more than plain input.
-	cached := model.CostPer1MIn
-	for _, candidate := range []float64{model.CostPer1MInCached, model.CostPer1MOutCached} {
-		if candidate > 0 {
-			cached = min(cached, candidate)
-		}
-	}
+	input := model.CostPer1MIn
 	listed.price = &price{
-		input: model.CostPer1MIn, cached: cached, cacheWrite: max(model.CostPer1MIn, model.CostPer1MInCached),
-		output: model.CostPer1MOut,
+		input:      input,
+		cached:     min(input, cmp.Or(model.CostPer1MInCached, input), cmp.Or(model.CostPer1MOutCached, input)),
+		cacheWrite: max(input, model.CostPer1MInCached),
+		output:     model.CostPer1MOut,
 	}
 	return listed
 }

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,10 +67,11 @@ func (c Config) Validate() error {
 
 func (p Provider) validate(name string) error {
 	builtIn := slices.Contains(Providers(), normalizeName(name))
+	_, knownAPI := formats()[cmp.Or(api(normalizeName(p.API)), chatAPI)]
 	switch {
 	case normalizeName(name) == "" || strings.Contains(name, "/"):
 		return errors.New("a provider's name cannot be empty or hold a /")
-	case !slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI}, api(normalizeName(p.API))):
+	case !knownAPI:
 		return fmt.Errorf("api is %q: use chat, responses, anthropic or gemini", p.API)
 	case (p.BaseURL != "" || !builtIn) && !isHTTP(p.BaseURL):
 		return errors.New("base_url must be an http or https URL, such as http://127.0.0.1:8080/v1")

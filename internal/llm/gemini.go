@@ -50,11 +50,11 @@ type geminiContent struct {
 }
 
 type geminiPart struct {
-	Text             *string         `json:"text,omitempty"`
-	InlineData       *geminiBlob     `json:"inlineData,omitempty"`
-	FunctionCall     *geminiCall     `json:"functionCall,omitempty"`
-	FunctionResponse *geminiResponse `json:"functionResponse,omitempty"`
-	ThoughtSignature string          `json:"thoughtSignature,omitempty"`
+	Text             *string     `json:"text,omitempty"`
+	InlineData       *geminiBlob `json:"inlineData,omitempty"`
+	FunctionCall     *geminiCall `json:"functionCall,omitempty"`
+	FunctionResponse *geminiCall `json:"functionResponse,omitempty"`
+	ThoughtSignature string      `json:"thoughtSignature,omitempty"`
 }
 
 type geminiBlob struct {
@@ -62,15 +62,12 @@ type geminiBlob struct {
 	Data     []byte `json:"data"`
 }
 
+// geminiCall is a function call, with Args, or the response to one.
 type geminiCall struct {
-	Name string          `json:"name"`
-	Args json.RawMessage `json:"args"`
-}
-
-type geminiResponse struct {
 	ID       string            `json:"id,omitempty"`
 	Name     string            `json:"name"`
-	Response map[string]string `json:"response"` // one member: output, or error
+	Args     json.RawMessage   `json:"args,omitempty"`
+	Response map[string]string `json:"response,omitempty"` // one member: output, or error
 }
 
 // writeGemini writes a generateContent request.
@@ -145,7 +142,7 @@ func geminiParts(message llms.MessageContent, lastReply rawReply) []any {
 			function := geminiCall{Name: part.FunctionCall.Name, Args: json.RawMessage(part.FunctionCall.Arguments)}
 			parts = append(parts, geminiPart{FunctionCall: &function, ThoughtSignature: placeholderSignature})
 		case llms.ToolCallResponse:
-			result := geminiResponse{Name: part.Name, Response: map[string]string{"output": part.Content}}
+			result := geminiCall{Name: part.Name, Response: map[string]string{"output": part.Content}}
 			if lastReply.replay && strings.Contains(lastReply.raw.Raw, jsonString(part.ToolCallID)) {
 				result.ID = part.ToolCallID // Gemini's own. Calls without one are matched by their order
 			}
@@ -188,7 +185,7 @@ func readGemini(body gjson.Result) (parsedReply, error) {
 			}
 			reply.addCall(id, call.Get("name").Str, cmp.Or(args.Str, compact(args.Raw), "{}"), idPath)
 			if args.Exists() && !args.IsObject() {
-				part.Raw = patchRaw(part.Raw, "functionCall.args", objectOrEmpty(args.Str))
+				part.Raw = patch(part.Raw, "functionCall.args", objectOrEmpty(args.Str))
 			}
 		case !part.Get("thought").Bool():
 			reply.text += part.Get("text").Str

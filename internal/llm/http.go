@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -60,13 +59,10 @@ func (p *provider) sendOnce(ctx context.Context, out apiRequest) (gjson.Result, 
 		return gjson.Result{}, err
 	}
 	response, err := p.client.Do(request)
-	if err != nil {
-		if withURL, ok := errors.AsType[*url.Error](err); ok {
-			err = withURL.Err // the URL may hold a secret
-		}
-		return gjson.Result{}, newError(Unreachable, "no answer from %s: %v", p.base.Host, err)
+	if err != nil { // always a *url.Error, whose URL may hold a secret
+		return gjson.Result{}, newError(Unreachable, "no answer from %s: %v", p.base.Host, errors.Unwrap(err))
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 	body := strings.ToValidUTF8(string(data), "\uFFFD")
@@ -107,21 +103,15 @@ func (p *provider) newRequest(ctx context.Context, out apiRequest) (*http.Reques
 	maps.Copy(request.Header, out.header)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "mcp-subagents")
-	if key != "" {
-		request.Header.Set(p.authorization(key))
+	switch keyHeader := formats()[p.api].keyHeader; {
+	case key == "":
+	case keyHeader != "":
+		request.Header.Set(keyHeader, key)
+	case p.name == azure && p.settings.APIKeyCommand == "": // a command gives an Entra token
+		request.Header.Set("Api-Key", key)
+	default:
+		request.Header.Set("Authorization", "Bearer "+key)
 	}
 	maps.Copy(request.Header, p.header)
 	return request, nil
-}
-
-func (p *provider) authorization(key string) (header, value string) {
-	switch {
-	case p.api == anthropicAPI:
-		return "X-Api-Key", key
-	case p.api == geminiAPI:
-		return "X-Goog-Api-Key", key
-	case p.name == azure && p.settings.APIKeyCommand == "": // a command gives an Entra token
-		return "Api-Key", key
-	}
-	return "Authorization", "Bearer " + key
 }

@@ -26,10 +26,8 @@ func objectOrEmpty(arguments string) string {
 // compact removes the indentation that some providers send, which would be stored and sent again at every step.
 func compact(document string) string { return gjson.Get(document, "@ugly").Raw }
 
-// patch sets one string in valid JSON, and keeps every other byte.
-func patch(document, path, text string) string { return patchRaw(document, path, jsonString(text)) }
-
-func patchRaw(document, path, value string) string {
+// patch sets one value in valid JSON, and keeps every other byte.
+func patch(document, path, value string) string {
 	patched, err := sjson.SetRaw(document, path, value)
 	if err != nil {
 		return document

@@ -33,7 +33,7 @@ func (q quirks) parameters(schema json.RawMessage) json.RawMessage {
 		return json.RawMessage(`{"type":"object","properties":{}}`)
 	}
 	if !bytes.Contains(schema, []byte(`"properties"`)) { // OpenAI insists on it
-		schema = json.RawMessage(patchRaw(string(schema), "properties", "{}"))
+		schema = json.RawMessage(patch(string(schema), "properties", "{}"))
 	}
 	if q.has(noPatterns) {
 		return json.RawMessage(withoutUnanchoredPatterns(gjson.ParseBytes(schema)))

@@ -134,6 +134,7 @@ func (r *Registry) Check(name string) error {
 	return err
 }
 
+// find returns the provider of any name that Resolve takes, and the NAME, which is "" for a provider alone.
 func (r *Registry) find(given string) (*provider, string, error) {
 	given = cmp.Or(r.aliases[normalizeName(given)], given)
 	providerName, name := splitModel(given)
@@ -144,8 +145,8 @@ func (r *Registry) find(given string) (*provider, string, error) {
 	if at < 0 {
 		return nil, "", fmt.Errorf("unknown provider %q in %q: add it under providers, or use another", providerName, given)
 	}
-	if remedy := r.providers[at].setupProblem(); remedy != "" {
-		return nil, "", fmt.Errorf("provider %s is not set up: %s", providerName, remedy)
+	if problem := r.providers[at].setupProblem(); problem != "" {
+		return nil, "", fmt.Errorf("provider %s is not set up: %s", providerName, problem)
 	}
 	return r.providers[at], name, nil
 }

@@ -109,7 +109,7 @@ func makeIDsUnique(history []Message, calls []Call, parsed parsedReply) string {
 		}
 		calls[i].ID = rand.Text()[:portableIDLength]
 		if parsed.raw != "" && i < len(parsed.idPaths) && parsed.idPaths[i] != "" {
-			parsed.raw = patch(parsed.raw, parsed.idPaths[i], calls[i].ID)
+			parsed.raw = patch(parsed.raw, parsed.idPaths[i], jsonString(calls[i].ID))
 		}
 	}
 	return parsed.raw

@@ -62,8 +62,9 @@ func writeResponses(_ context.Context, call apiCall) (apiRequest, error) {
 		request.Include = []string{"reasoning.encrypted_content"}
 	}
 	for _, tool := range call.Tools {
+		f := tool.Function
 		request.Tools = append(request.Tools, responsesTool{
-			Type: "function", Name: tool.Function.Name, Description: tool.Function.Description, Parameters: tool.Function.Parameters,
+			Type: "function", Name: f.Name, Description: f.Description, Parameters: f.Parameters,
 		})
 	}
 	for _, message := range call.messages {
@@ -101,8 +102,9 @@ func (r *responsesRequest) addMessage(message llms.MessageContent) {
 		case llms.BinaryContent:
 			content = append(content, responsesPart{Type: "input_image", ImageURL: part.String(), Detail: "auto"})
 		case llms.ToolCall:
-			call := part.FunctionCall
-			r.Input = append(r.Input, responsesItem{Type: "function_call", CallID: part.ID, Name: call.Name, Arguments: call.Arguments})
+			r.Input = append(r.Input, responsesItem{
+				Type: "function_call", CallID: part.ID, Name: part.FunctionCall.Name, Arguments: part.FunctionCall.Arguments,
+			})
 		case llms.ToolCallResponse:
 			r.Input = append(r.Input, responsesItem{Type: "function_call_output", CallID: part.ToolCallID, Output: &part.Content})
 		}
@@ -161,7 +163,7 @@ func readResponsesItem(reply *parsedReply, item gjson.Result, index int) string 
 		arguments := item.Get("arguments")
 		reply.addCall(item.Get("call_id").Str, item.Get("name").Str, arguments.String(), strconv.Itoa(index)+".call_id")
 		if accepted := objectOrEmpty(arguments.String()); accepted != arguments.Str {
-			return patch(item.Raw, "arguments", accepted)
+			return patch(item.Raw, "arguments", jsonString(accepted))
 		}
 	case "reasoning":
 		if item.Get("encrypted_content").Str == "" && !item.Get("content.0").Exists() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -94,12 +93,10 @@ func (c *candidate) fail(failed *Error) {
 // outage returns one error with the last fault of every model.
 func outage(candidates []*candidate) *Error {
 	first := *candidates[0].last
-	messages := []string{first.Message}
 	for _, c := range candidates[1:] {
-		messages = append(messages, c.last.Error())
+		first.Message += "; " + c.last.Error()
 		first.RetryAfter = min(first.RetryAfter, c.last.RetryAfter)
 	}
-	first.Message = strings.Join(messages, "; ")
 	return &first
 }
 
