@@ -13,6 +13,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
@@ -29,14 +31,34 @@ type Telemetry struct {
 	metrics  atomic.Pointer[metrics]
 }
 
-// New starts tracing if the standard OTEL_ variables ask for it.
+// New starts tracing if the standard OTEL_ variables ask for it. The SDK reads those that are not read here.
 func New(ctx context.Context, getenv func(string) string, version string, log *slog.Logger) (*Telemetry, error) {
-	provider, err := newTracerProvider(ctx, getenv, version, log)
-	t := &Telemetry{provider: provider, tracer: noop.Tracer{}}
-	if provider != nil {
-		t.tracer = provider.Tracer("mcp-subagents")
+	t := &Telemetry{tracer: noop.Tracer{}}
+	exporter := strings.ToLower(getenv("OTEL_TRACES_EXPORTER"))
+	endpoint := cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	if strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true") || exporter == "none" || (exporter == "" && endpoint == "") {
+		return t, nil
 	}
-	return t, err
+	// These variables are often set for a whole machine, with other programs in mind, so a wrong one only warns.
+	protocol := cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), getenv("OTEL_EXPORTER_OTLP_PROTOCOL"))
+	if (exporter != "" && !strings.Contains(exporter, "otlp")) || strings.EqualFold(protocol, "grpc") {
+		log.Warn("traces are off: they are sent only by OTLP over HTTP. " +
+			"Set OTEL_TRACES_EXPORTER=otlp and OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf")
+		return t, nil
+	}
+	client, err := otlptrace.New(ctx, newOTLPClient(getenv, log))
+	if err != nil {
+		return t, err
+	}
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "mcp-subagents"), attribute.String("service.version", version)),
+		resource.WithTelemetrySDK(), resource.WithFromEnv())
+	if err != nil {
+		log.Warn("some of OTEL_RESOURCE_ATTRIBUTES is left out", "error", err)
+	}
+	t.provider = sdk.NewTracerProvider(sdk.WithBatcher(client), sdk.WithResource(service))
+	t.tracer = t.provider.Tracer("mcp-subagents")
+	return t, nil
 }
 
 // On reports whether anything is traced or counted, and so whether wrapping is of any use.
@@ -109,19 +131,15 @@ func (w Models) Complete(ctx context.Context, models []string, request llm.Reque
 		m.modelCalls.WithLabelValues(llm.ProviderOf(models[0]), outcome).Inc()
 		m.modelSeconds.WithLabelValues(llm.ProviderOf(models[0])).Observe(time.Since(start).Seconds())
 		if err == nil {
-			m.countUsage(reply)
+			m.tokens.WithLabelValues(reply.Model, "input").Add(float64(reply.Usage.InputTokens))
+			m.tokens.WithLabelValues(reply.Model, "cached").Add(float64(reply.Usage.CachedTokens))
+			m.tokens.WithLabelValues(reply.Model, "output").Add(float64(reply.Usage.OutputTokens))
+		}
+		if cost := reply.Usage.CostUSD; cost != nil {
+			m.cost.WithLabelValues(reply.Model).Add(max(*cost, 0))
 		}
 	}
 	return reply, err
-}
-
-func (m *metrics) countUsage(reply llm.Reply) {
-	m.tokens.WithLabelValues(reply.Model, "input").Add(float64(reply.Usage.InputTokens))
-	m.tokens.WithLabelValues(reply.Model, "cached").Add(float64(reply.Usage.CachedTokens))
-	m.tokens.WithLabelValues(reply.Model, "output").Add(float64(reply.Usage.OutputTokens))
-	if cost := reply.Usage.CostUSD; cost != nil {
-		m.cost.WithLabelValues(reply.Model).Add(max(*cost, 0))
-	}
 }
 
 // Tool wraps a tool, so that each call that the gate lets run is traced and counted.

@@ -84,3 +84,30 @@ func TestHowAToolCallIsCounted(t *testing.T) {
 		})
 	}
 }
+
+func TestAgentsAreCountedAtEachScrape(t *testing.T) {
+	var queries int
+	var broken error
+	metrics := new(Telemetry).Metrics(func(context.Context) (map[string]int, error) {
+		queries++
+		if broken != nil {
+			return nil, broken
+		}
+		return map[string]int{"running": queries}, nil
+	})
+	scrape := func() string {
+		page := httptest.NewRecorder()
+		metrics.ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+		return page.Body.String()
+	}
+	for _, want := range []string{`mcp_subagents_agents{status="running"} 1`, `mcp_subagents_agents{status="running"} 2`} {
+		if page := scrape(); !strings.Contains(page, want+"\n") {
+			t.Errorf("no %s in %s", want, page)
+		}
+	}
+	broken = errors.New("the store is down")
+	page := scrape()
+	if strings.Contains(page, "mcp_subagents_agents{") || !strings.Contains(page, "mcp_subagents_slots_in_use 0") {
+		t.Errorf("a store that is down must cost only its own gauge: %s", page)
+	}
+}
