@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"flag"
@@ -55,17 +56,15 @@ func release(ctx context.Context, log io.Writer, out string, targets []string) e
 		return err
 	}
 	var archives []file
-	var first binary
-	for i, target := range slices.Compact(slices.Sorted(slices.Values(targets))) {
+	var version string // that of the first binary
+	for _, target := range slices.Compact(slices.Sorted(slices.Values(targets))) {
 		fmt.Fprintln(log, "building", target)
 		built, err := build(ctx, target)
 		if err != nil {
 			return err
 		}
-		if i == 0 {
-			first = built
-		} else if built.version != first.version {
-			return fmt.Errorf("the checkout went from %s to %s meanwhile: run this again", first.version, built.version)
+		if version = cmp.Or(version, built.version); built.version != version {
+			return fmt.Errorf("the checkout went from %s to %s meanwhile: run this again", version, built.version)
 		}
 		archive, err := pack(built, documents)
 		if err != nil {
@@ -73,7 +72,7 @@ func release(ctx context.Context, log io.Writer, out string, targets []string) e
 		}
 		archives = append(archives, archive)
 	}
-	if strings.HasSuffix(first.version, "+dirty") {
+	if strings.HasSuffix(version, "+dirty") {
 		fmt.Fprintln(log, "warning: the checkout has changes that are not committed, and the binaries say so")
 	}
 	return write(log, out, append(archives, checksums(archives)))

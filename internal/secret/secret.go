@@ -39,11 +39,7 @@ func (s *Set) Redact(text string) string {
 }
 
 // In reports whether text holds a secret.
-func (s *Set) In(text string) bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return slices.ContainsFunc(s.values, func(value string) bool { return strings.Contains(text, value) })
-}
+func (s *Set) In(text string) bool { return s.Redact(text) != text }
 
 // IsName reports whether the name of a variable or header marks its value as a credential. Only such values
 // are redacted, since redacting one such as HOME's would mangle ordinary text.
