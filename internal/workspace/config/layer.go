@@ -84,7 +84,8 @@ func (l *layer) resolveVariables(p *process, base string) error {
 			l.values[name] = strings.Join(p.paths(base, splitAny(value, ",\n"+string(os.PathListSeparator))), "\n")
 		}
 	}
-	return new(Config).parseVariables(l)
+	_, err := l.parseVariables()
+	return err
 }
 
 func (l *layer) templateFolders() []string { return splitAny(l.values["TEMPLATES"], "\n") }
@@ -106,7 +107,7 @@ func (s searchKeys) validate() error {
 	if s == (searchKeys{}) {
 		return nil
 	}
-	engine, err := oneOf("searxng", "brave")(s.Engine)
+	engine, err := oneOf[string]("searxng", "brave")(s.Engine)
 	if err != nil {
 		return fmt.Errorf("web_search.engine: %w", err)
 	}

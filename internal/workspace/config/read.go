@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,11 +81,25 @@ func (p *process) readUserFile(files *watch.Files) (*layer, error) {
 
 // setVariables stores the variables in c, and fills in the defaults that depend on other settings.
 func (c *Config) setVariables(all *layer, started *Config) error {
-	if err := c.parseVariables(all); err != nil {
+	v, err := all.parseVariables()
+	if err != nil {
 		return err
 	}
-	c.StateDir = cmp.Or(c.StateDir, c.userStateDir)
-	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+	c.Model = string(v.Model)
+	c.Detach = v.Detach
+	c.Strict = v.Strict
+	c.LogLevel = slog.Level(v.LogLevel)
+	c.Approvals = string(v.Approvals)
+	c.Sandbox = string(v.Sandbox)
+	c.Permissions.Mode = v.Mode
+	c.MaxRunning, c.MaxAgents, c.MaxDepth = int(v.MaxRunning), int(v.MaxAgents), int(v.MaxDepth)
+	c.BudgetUSD, c.BudgetTokens = v.BudgetUSD, v.BudgetTokens
+	c.DailyUSD, c.DailyTokens = v.DailyUSD, v.DailyTokens
+	c.StateDir = cmp.Or(v.StateDir, c.userStateDir)
+	c.DatabaseURL = string(v.DatabaseURL)
+	c.Tokens = v.Tokens
+	c.OIDC = OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim}
+	c.PublicURL = strings.TrimRight(string(v.PublicURL), "/")
 	if started != nil {
 		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
 		c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,10 +11,40 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caarlos0/env/v11"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/db/dsn"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
+
+// variables are the settings that can be a variable, a flag or a key. unset describes a default that is no fixed value.
+type variables struct {
+	Model         model       `env:"MODEL" unset:"the first login" help:"The workers' model: PROVIDER/NAME, a provider alone, or an alias"`
+	Workspace     string      `env:"WORKSPACE" unset:"the current directory" help:"The folder that workers work in; with several users it holds {user}"`
+	Config        string      `env:"CONFIG" unset:"the user's config.yaml" help:"The configuration file to read in place of the user's"`
+	StateDir      string      `env:"STATE_DIR" unset:"the user's state directory" help:"Where the store, stored keys and trust are kept"`
+	DatabaseURL   databaseURL `env:"DATABASE_URL" unset:"none: SQLite" help:"A PostgreSQL URL, to share the store between machines"`
+	Templates     string      `env:"TEMPLATES" unset:"none" help:"More folders of templates, as a path list or with commas"`
+	Mode          policy.Mode `env:"MODE" envDefault:"default" help:"The leader's mode: default, accept_edits, explore, bypass or dont_ask"`
+	Sandbox       sandbox     `env:"SANDBOX" unset:"auto; required with several users" help:"Whether commands run in a sandbox: auto, required or off"`
+	Approvals     approvals   `env:"APPROVALS" envDefault:"leader" help:"Who answers approvals: leader, or only a person"`
+	Detach        bool        `env:"DETACH" envDefault:"true" help:"Go on with unfinished agents in the background when the IDE closes"`
+	Strict        bool        `env:"STRICT" envDefault:"false" help:"Refuse to start if a template has no description or an unknown tool"`
+	LogLevel      logLevel    `env:"LOG_LEVEL" envDefault:"info" help:"debug, info, warn or error"`
+	MaxRunning    positive    `env:"MAX_RUNNING" envDefault:"32" help:"Agents that run at once in a process"`
+	MaxAgents     positive    `env:"MAX_AGENTS" envDefault:"1000" help:"Unfinished agents that a user may have"`
+	MaxDepth      positive    `env:"MAX_DEPTH" envDefault:"2" help:"How deep workers may delegate; the leader's have depth 1"`
+	BudgetUSD     float64     `env:"BUDGET_USD" envDefault:"10" help:"Dollars for a worker and its descendants; 0 is no limit"`
+	BudgetTokens  int64       `env:"BUDGET_TOKENS" envDefault:"10000000" help:"Tokens for a worker and its descendants; 0 is no limit"`
+	DailyUSD      float64     `env:"DAILY_USD" envDefault:"100" help:"Dollars for a user in a UTC day; 0 is no limit"`
+	DailyTokens   int64       `env:"DAILY_TOKENS" envDefault:"200000000" help:"Tokens for a user in a UTC day; 0 is no limit"`
+	Tokens        tokens      `env:"TOKENS" unset:"none" help:"Who may connect to serve: user:token,user:token"`
+	OIDCIssuer    webURL      `env:"OIDC_ISSUER" unset:"none" help:"An OpenID Connect issuer whose tokens serve accepts"`
+	OIDCAudience  string      `env:"OIDC_AUDIENCE" unset:"none" help:"The audience that those tokens must name"`
+	OIDCUserClaim string      `env:"OIDC_USER_CLAIM" envDefault:"sub" help:"The claim that names the user"`
+	PublicURL     webURL      `env:"PUBLIC_URL" unset:"none" help:"The address at which clients reach serve, behind a proxy"`
+}
 
 // A Variable is a setting that is an environment variable, a flag and a key.
 type Variable struct {
@@ -23,9 +52,6 @@ type Variable struct {
 	Default string
 	Help    string
 	Switch  bool // true or false
-
-	initial string                   // the value if no layer sets one
-	set     func(value string) error // parses the value into a field of a Config
 }
 
 // Key is the variable's name in a configuration file and in Sources.Flags.
@@ -35,82 +61,65 @@ func (v Variable) Key() string { return strings.ToLower(v.Name) }
 func (v Variable) Flag() string { return strings.ReplaceAll(v.Key(), "_", "-") }
 
 // Variables lists the variables, in the order of the manual.
-func Variables() []Variable { return new(Config).variables() }
-
-// variables lists the variables, each bound to the field of c that it sets. WORKSPACE, CONFIG and TEMPLATES set none:
-// they say what to read, so process.read takes them from the layers.
-func (c *Config) variables() []Variable {
-	return []Variable{
-		optional("MODEL", &c.Model, parseModel, "the first login",
-			"The workers' model: PROVIDER/NAME, a provider alone, or an alias"),
-		optional("WORKSPACE", new(string), asIs, "the current directory",
-			"The folder that workers work in; with several users it holds {user}"),
-		optional("CONFIG", new(string), asIs, "the user's config.yaml", "The configuration file to read in place of the user's"),
-		optional("STATE_DIR", &c.StateDir, asIs, "the user's state directory", "Where the store, stored keys and trust are kept"),
-		optional("DATABASE_URL", &c.DatabaseURL, parseDatabaseURL, "none: SQLite",
-			"A PostgreSQL URL, to share the store between machines"),
-		optional("TEMPLATES", new(string), asIs, "none", "More folders of templates, as a path list or with commas"),
-		preset("MODE", &c.Permissions.Mode, policy.ParseMode, "default",
-			"The leader's mode: default, accept_edits, explore, bypass or dont_ask"),
-		optional("SANDBOX", &c.Sandbox, oneOf("auto", "required", "off"), "auto; required with several users",
-			"Whether commands run in a sandbox: auto, required or off"),
-		preset("APPROVALS", &c.Approvals, oneOf("leader", "person"), "leader", "Who answers approvals: leader, or only a person"),
-		preset("DETACH", &c.Detach, parseBool, "true", "Go on with unfinished agents in the background when the IDE closes"),
-		preset("STRICT", &c.Strict, parseBool, "false", "Refuse to start if a template has no description or an unknown tool"),
-		preset("LOG_LEVEL", &c.LogLevel, parseLogLevel, "info", "debug, info, warn or error"),
-		preset("MAX_RUNNING", &c.MaxRunning, parsePositive, "32", "Agents that run at once in a process"),
-		preset("MAX_AGENTS", &c.MaxAgents, parsePositive, "1000", "Unfinished agents that a user may have"),
-		preset("MAX_DEPTH", &c.MaxDepth, parsePositive, "2", "How deep workers may delegate; the leader's have depth 1"),
-		preset("BUDGET_USD", &c.BudgetUSD, parseNumber, "10", "Dollars for a worker and its descendants; 0 is no limit"),
-		preset("BUDGET_TOKENS", &c.BudgetTokens, parseCount, "10000000", "Tokens for a worker and its descendants; 0 is no limit"),
-		preset("DAILY_USD", &c.DailyUSD, parseNumber, "100", "Dollars for a user in a UTC day; 0 is no limit"),
-		preset("DAILY_TOKENS", &c.DailyTokens, parseCount, "200000000", "Tokens for a user in a UTC day; 0 is no limit"),
-		optional("TOKENS", &c.Tokens, parseTokens, "none", "Who may connect to serve: user:token,user:token"),
-		optional("OIDC_ISSUER", &c.OIDC.Issuer, parseWebURL, "none", "An OpenID Connect issuer whose tokens serve accepts"),
-		optional("OIDC_AUDIENCE", &c.OIDC.Audience, asIs, "none", "The audience that those tokens must name"),
-		preset("OIDC_USER_CLAIM", &c.OIDC.UserClaim, asIs, "sub", "The claim that names the user"),
-		optional("PUBLIC_URL", &c.PublicURL, parseWebURL, "none", "The address at which clients reach serve, behind a proxy"),
+func Variables() (list []Variable) {
+	for field := range reflect.TypeFor[variables]().Fields() {
+		tag := field.Tag
+		list = append(list, Variable{Name: tag.Get("env"), Default: tag.Get("envDefault") + tag.Get("unset"),
+			Help: tag.Get("help"), Switch: field.Type.Kind() == reflect.Bool})
 	}
+	return list
 }
 
-// optional defines a variable that leaves field alone when it is unset. unset tells a person what then holds.
-func optional[T any](name string, field *T, parse func(string) (T, error), unset, help string) Variable {
-	set := func(value string) (err error) {
-		*field, err = parse(value)
-		return err
+// parseVariables parses l's variables, and gives the others their defaults. An error says where the value was written.
+func (l *layer) parseVariables() (variables, error) {
+	parsed, err := env.ParseAsWithOptions[variables](env.Options{
+		Environment: l.values,
+		FuncMap: map[reflect.Type]env.ParserFunc{
+			reflect.TypeFor[bool]():        parser(parseBool),
+			reflect.TypeFor[float64]():     parser(parseNumber),
+			reflect.TypeFor[int64]():       parser(parseCount),
+			reflect.TypeFor[positive]():    parser(parsePositive),
+			reflect.TypeFor[policy.Mode](): parser(policy.ParseMode),
+			reflect.TypeFor[model]():       parser(parseModel),
+			reflect.TypeFor[tokens]():      parser(parseTokens),
+			reflect.TypeFor[webURL]():      parser(parseWebURL),
+			reflect.TypeFor[databaseURL](): parser(parseDatabaseURL),
+			reflect.TypeFor[logLevel]():    parser(parseLogLevel),
+			reflect.TypeFor[sandbox]():     parser(oneOf[sandbox]("auto", "required", "off")),
+			reflect.TypeFor[approvals]():   parser(oneOf[approvals]("leader", "person")),
+		},
+	})
+	if wrong, ok := errors.AsType[env.ParseError](err); ok {
+		field, _ := reflect.TypeFor[variables]().FieldByName(wrong.Name)
+		err = fmt.Errorf("%s: %w", l.origins[field.Tag.Get("env")], wrong.Err)
 	}
-	return Variable{Name: name, Default: unset, Help: help, Switch: reflect.TypeFor[T]().Kind() == reflect.Bool, set: set}
+	return parsed, err
 }
 
-// preset defines a variable whose default is a fixed value.
-func preset[T any](name string, field *T, parse func(string) (T, error), value, help string) Variable {
-	v := optional(name, field, parse, value, help)
-	v.initial = value
-	return v
-}
+// These types select the parser of a variable in parseVariables.
+type (
+	model       string
+	sandbox     string
+	approvals   string
+	webURL      string
+	databaseURL string
+	logLevel    slog.Level
+	positive    int
+	tokens      map[string]string
+)
 
-// parseVariables stores l's variables in c, and the fixed defaults of those that l does not set.
-func (c *Config) parseVariables(l *layer) error {
-	for _, v := range c.variables() {
-		if value := cmp.Or(l.values[v.Name], v.initial); value != "" {
-			if err := v.set(value); err != nil {
-				return fmt.Errorf("%s: %w", cmp.Or(l.origins[v.Name], v.Name), err)
-			}
-		}
-	}
-	return nil
+func parser[T any](parse func(string) (T, error)) env.ParserFunc {
+	return func(s string) (any, error) { return parse(s) }
 }
-
-func asIs(s string) (string, error) { return s, nil }
 
 func notValid(s, valid string) error {
 	return fmt.Errorf("%q is not valid: use %s", text.Shorten(s, 60), valid)
 }
 
-func oneOf(choices ...string) func(string) (string, error) {
-	return func(s string) (string, error) {
+func oneOf[T ~string](choices ...string) func(string) (T, error) {
+	return func(s string) (T, error) {
 		if choice := strings.ToLower(s); slices.Contains(choices, choice) {
-			return choice, nil
+			return T(choice), nil
 		}
 		last := len(choices) - 1
 		return "", notValid(s, strings.Join(choices[:last], ", ")+" or "+choices[last])
@@ -147,41 +156,43 @@ func parseCount(s string) (int64, error) {
 	return int64(n), nil
 }
 
-func parsePositive(s string) (int, error) {
+func parsePositive(s string) (positive, error) {
 	n, err := parseCount(s)
 	if err != nil || n < 1 || n > math.MaxInt32 {
 		return 0, notValid(s, "a whole number, 1 or more")
 	}
-	return int(n), nil
+	return positive(n), nil
 }
 
-func parseLogLevel(s string) (level slog.Level, err error) {
-	name, err := oneOf("debug", "info", "warn", "error")(strings.Replace(strings.ToLower(s), "warning", "warn", 1))
-	if err == nil {
-		err = level.UnmarshalText([]byte(name))
+func parseLogLevel(s string) (logLevel, error) {
+	name, err := oneOf[string]("debug", "info", "warn", "error")(strings.Replace(strings.ToLower(s), "warning", "warn", 1))
+	if err != nil {
+		return 0, err
 	}
-	return level, err
+	var level slog.Level
+	err = level.UnmarshalText([]byte(name))
+	return logLevel(level), err
 }
 
 // parseModel tidies a model's name. Which providers there are is known only later: Go code can add some.
-func parseModel(s string) (string, error) {
+func parseModel(s string) (model, error) {
 	provider, name, _ := strings.Cut(s, "/")
 	if provider = strings.ToLower(strings.TrimSpace(provider)); provider == "" {
 		return "", notValid(s, "PROVIDER/NAME, such as anthropic/claude-sonnet-4-5")
 	}
-	return strings.TrimRight(provider+"/"+strings.TrimSpace(name), "/"), nil
+	return model(strings.TrimRight(provider+"/"+strings.TrimSpace(name), "/")), nil
 }
 
 // parseWebURL and the parsers below it never quote their input, which may hold a secret.
-func parseWebURL(s string) (string, error) {
+func parseWebURL(s string) (webURL, error) {
 	address, err := url.Parse(s)
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return "", errors.New("it must be a URL that starts with http:// or https://")
 	}
-	return s, nil
+	return webURL(s), nil
 }
 
-func parseDatabaseURL(s string) (string, error) {
+func parseDatabaseURL(s string) (databaseURL, error) {
 	address, err := url.Parse(s)
 	switch {
 	case err == nil && dsn.Is(address.Scheme+"://"):
@@ -193,11 +204,11 @@ func parseDatabaseURL(s string) (string, error) {
 		return "", errors.New("it must be a URL such as postgres://user:password@host/database, with any special character " +
 			"of the password percent-encoded, or pairs such as host=db user=me; leave it out for SQLite")
 	}
-	return s, nil
+	return databaseURL(s), nil
 }
 
-func parseTokens(s string) (map[string]string, error) {
-	users := map[string]string{}
+func parseTokens(s string) (tokens, error) {
+	users := tokens{}
 	for i, pair := range splitAny(s, ",\n") {
 		user, token, _ := strings.Cut(pair, ":")
 		user, token = strings.TrimSpace(user), strings.TrimSpace(token)
