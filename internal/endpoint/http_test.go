@@ -36,7 +36,8 @@ func TestHTTPRefusesBadMessages(t *testing.T) {
 		status  int
 	}{
 		"Content-Type must":   {ping, []string{asAda, "Content-Type: text/plain"}, 415},
-		"version: 1999-01-01": {ping, []string{asAda, version + "1999-01-01"}, 400},
+		"1999-01-01":          {ping, []string{asAda, version + "1999-01-01"}, 400},
+		`"supported":["2026`:  {ping, []string{asAda, version + "1999-01-01"}, 400},
 		"_meta field":         {ping, []string{asAda, version + modernVersion}, 400},
 		"header is required":  {call, []string{asAda}, 400},
 		"Mcp-Name":            {call, modernHeaders(asAda, "Hold"), 400},
@@ -136,6 +137,10 @@ func TestASessionGoesOnElsewhereUntilItIsDeleted(t *testing.T) {
 	url, answers := startHTTP(t, backend, twoUsers())+"/mcp", make(chan response)
 	go func() { answers <- post(t, url, toolCall(1, "Hold", "{}"), asAda, session) }()
 	receive(t, backend.calls)
+	for _, method := range []string{http.MethodGet, http.MethodDelete} {
+		got := send(t, method, url, "", asAda, session, "Mcp-Protocol-Version: "+modernVersion)
+		equal(t, method+" in a protocol without sessions", fmt.Sprint(got.status, " ", got.header.Get("Allow")), "405 POST")
+	}
 	equal(t, "delete", send(t, http.MethodDelete, url, "", asAda, session).status, http.StatusNoContent)
 	equal(t, "the cancelled call's answer", receive(t, answers).body, "")
 	equal(t, "undone", receive(t, backend.undone), "Hold")
@@ -367,6 +372,18 @@ func TestServeDrains(t *testing.T) {
 		equal(t, "within a second", time.Since(start) < time.Second, true)
 		synctest.Wait()
 		equal(t, "undone", len(s.backend.undone), 2)
+	})
+}
+
+func TestASubscriberHearsThatTheServerIsStopping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveInMemory(t)
+		const listen = `{"jsonrpc":"2.0","id":7,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},`
+		headers := []string{asAda, "Mcp-Protocol-Version: " + modernVersion, "Mcp-Method: subscriptions/listen"}
+		stream := s.body(s.begin("POST", "/mcp", listen+modernMeta+"}}", headers...))
+		contains(t, s.nextEvent(stream), "subscriptions/acknowledged")
+		s.stop()
+		contains(t, s.rest(stream), `"id":7`, "call again")
 	})
 }
 

@@ -120,6 +120,15 @@ type routingParams struct {
 // modern reports whether the message is of protocol 2026-07-28 or later, which has no sessions and no requests to clients.
 func (m *message) modern() bool { return mcp.IsModernProtocol(m.Params.Meta.ProtocolVersion()) }
 
+func (m *message) isRequest() bool { return m.Method != "" && !m.id.IsNil() }
+
+// refuseVersion returns the error response that names the protocol versions which the client can use instead.
+func (m *message) refuseVersion(requested string, supported []string) *mcp.JSONRPCError {
+	refusal := mcp.UnsupportedProtocolVersionError{Version: requested, Supported: supported}.JSONRPCError()
+	refusal.ID = m.id
+	return &refusal
+}
+
 // parse returns the message, or the error that refuses it.
 func (buf *messageBuffer) parse() (*message, *mcp.JSONRPCError) {
 	switch {

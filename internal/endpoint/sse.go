@@ -40,11 +40,8 @@ func postSSE(w http.ResponseWriter, r *http.Request, held *reservation) {
 	if m == nil {
 		return
 	}
-	if m.modern() && !m.id.IsNil() { // SSE is not part of the newer protocol, so the client is told to use an older one
-		unsupported := mcp.UnsupportedProtocolVersionError{Version: m.Params.Meta.ProtocolVersion(), Supported: mcp.LegacyProtocolVersions()}
-		refusal := unsupported.JSONRPCError()
-		refusal.ID = m.id
-		_ = conn.out.send(conn.ctx, refusal)
+	if m.modern() && m.isRequest() { // SSE is not part of the newer protocol, so the client is told to use an older one
+		_ = conn.out.send(conn.ctx, *m.refuseVersion(m.Params.Meta.ProtocolVersion(), mcp.LegacyProtocolVersions()))
 	} else if x := conn.accept(conn.ctx, m); x != nil {
 		kept := held.transfer()
 		go func() {

@@ -61,7 +61,7 @@ func serveStreamable(w http.ResponseWriter, r *http.Request, held *reservation) 
 	out := newResponseWriter(w, r)
 	// A request that joins no session has one to itself.
 	c := &client{user: held.user, sessionID: rand.Text(), out: out, signingKey: auth.IdentityOf(r.Context()).SigningKey}
-	hasSession := r.Header.Get(mcp.HeaderSessionID) != ""
+	hasSession := r.Header.Get(mcp.HeaderSessionID) != "" && !mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion))
 	switch {
 	case r.Method == http.MethodPost:
 		c.post(w, r, out)
@@ -82,12 +82,17 @@ func serveStreamable(w http.ResponseWriter, r *http.Request, held *reservation) 
 
 func (c *client) post(w http.ResponseWriter, r *http.Request, out *responseWriter) {
 	m := readMessage(w, r)
+	version := r.Header.Get(mcp.HeaderProtocolVersion)
+	unknownVersion := version != "" && !mcp.IsModernProtocol(version) && !mcp.IsValidProtocolVersion(version)
 	switch {
 	case m == nil:
 		return
 	case m.modern(): // has no sessions
 	case m.Method == mcp.MethodInitialize:
 		w.Header().Set(mcp.HeaderSessionID, newSessionID(c.name, rand.Text(), showsForms(&m.Params.Capabilities)))
+	case unknownVersion && m.isRequest(): // mcp-go would refuse it in plain text, without the versions to choose from
+		writeRefusal(w, http.StatusBadRequest, m.refuseVersion(version, mcp.ValidProtocolVersions))
+		return
 	case r.Header.Get(mcp.HeaderSessionID) != "" && !c.joinSession(w, r):
 		return
 	}
@@ -100,7 +105,7 @@ func (c *client) post(w http.ResponseWriter, r *http.Request, out *responseWrite
 	defer out.keepAlive(r.Context())()
 	responded := x.run(func(ctx context.Context, m *message) bool {
 		c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: r.Header, Body: m.raw, Context: ctx})
-		return out.written
+		return out.written && out.answerOnly // what a subscription has written is not its answer
 	})
 	if !responded && errors.Is(context.Cause(r.Context()), errStopping) {
 		x.fail(context.WithoutCancel(r.Context()), errStopping.Error())
