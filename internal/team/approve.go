@@ -13,12 +13,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
-// ApproveRequest answers an approval.
+// ApproveRequest is the arguments of AgentApprove. A person need not give Summary. The id alone finds the approval.
 type ApproveRequest struct {
-	ID       string
-	Decision db.Decision
-	Summary  string // must repeat the approval's, unless a person answers
-	Reason   string
+	ID          string      `json:"id"`
+	Decision    db.Decision `json:"decision" enum:"allow,always,deny" jsonschema:"always also allows the same again for that template in this team, and after an edit that worker's other edits"`
+	Summary     string      `json:"summary" jsonschema:"The request's summary, repeated exactly, so that the user sees what is decided"`
+	Reason      string      `json:"reason,omitempty" jsonschema:"Told to the worker on deny"`
+	WaitSeconds float64     `json:"wait_seconds,omitempty" jsonschema:"Then wait this long for the worker. Default 0"`
+	Team        string      `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // SettledError reports an approval that was withdrawn, or was answered the other way.

@@ -20,21 +20,22 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
-// CreateRequest asks for a worker. Its fields are the arguments of the AgentCreate tool.
+// CreateRequest is the arguments of AgentCreate.
 type CreateRequest struct {
-	Team         string
-	Name         string
-	Prompt       string
-	Description  string
-	Type         string
-	Model        string
-	DependsOn    []string
-	ForkFrom     string
-	Isolation    string
-	Ref          string
-	Check        string
-	OutputSchema string
-	TTLSeconds   float64
+	Name         string   `json:"name" jsonschema:"A short name to address it by"`
+	Prompt       string   `json:"prompt" jsonschema:"The whole task: goal, context, constraints and what to report. It sees nothing of your conversation"`
+	Description  string   `json:"description,omitempty" jsonschema:"Its role, in a few words"`
+	Type         string   `json:"subagent_type,omitempty"`
+	Model        string   `json:"model,omitempty"`
+	DependsOn    []string `json:"depends_on,omitempty" jsonschema:"Agents that must be done first. It gets their results, and their unmerged changes"`
+	ForkFrom     string   `json:"fork_from,omitempty" jsonschema:"An agent whose conversation and template it starts from, in place of subagent_type"`
+	Isolation    string   `json:"isolation,omitempty" enum:"none,worktree" jsonschema:"worktree: it edits its own copy of the repository, for AgentMerge. Default: the template's"`
+	Ref          string   `json:"ref,omitempty" jsonschema:"A branch or commit to work on, in a worktree"`
+	Check        string   `json:"check,omitempty" jsonschema:"A shell command, such as the tests, that the server runs at the end. It is done only if that passes"`
+	OutputSchema string   `json:"output_schema,omitempty" jsonschema:"A JSON Schema, as JSON text, that its answer must fit"`
+	TTLSeconds   float64  `json:"ttl_seconds,omitempty" jsonschema:"Stop it after this long"`
+	WaitSeconds  float64  `json:"wait_seconds,omitempty" jsonschema:"Wait this long for its result. Default 0; 45 suits every client"`
+	Team         string   `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 func (r CreateRequest) validate() error {

@@ -40,7 +40,7 @@ func TestDelivery(t *testing.T) {
 			f.start("slow")
 			lost := f.ends(f.finish(f.start("a"), "the result"))
 			time.AfterFunc(time.Millisecond, func() { f.must(f.Undo(f.Context(), f.leader, lost)) })
-			wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Any: true})
+			wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Mode: "any"})
 			f.must(err)
 			answer, early := f.await(f.leader, wait)
 			f.equal("the wait ended early", early, true)

@@ -189,7 +189,7 @@ func (f *fixture) say(c Caller, to, content string) Wait {
 // sayAndWait sends a message whose caller will wait for an answer.
 func (f *fixture) sayAndWait(c Caller, to, content string) Wait {
 	f.Helper()
-	wait, err := f.Say(f.Context(), c, SayRequest{To: to, Content: content, Waits: true})
+	wait, err := f.Say(f.Context(), c, SayRequest{To: to, Content: content, WaitSeconds: 45})
 	f.must(err)
 	return wait
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
-// MergeRequest asks to apply agents' changes to the workspace.
+// MergeRequest is the arguments of AgentMerge.
 type MergeRequest struct {
-	Team   string
-	Agents []string
-	Force  bool // also take agents that failed or were stopped
+	Agents []string `json:"agents" jsonschema:"Names or ids, in the order to merge"`
+	Force  bool     `json:"force,omitempty" jsonschema:"Also take workers that failed or were stopped"`
+	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // Merge applies the changes in agents' worktrees to the workspace, all or none.

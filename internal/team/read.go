@@ -26,10 +26,12 @@ const (
 
 var errOffset = remedy.InvalidArgument("offset", "must be 0 or more: pass the next_offset of the page before")
 
-// ReadRequest asks for a view of an agent.
+// ReadRequest is the arguments of AgentRead. Offset is in bytes.
 type ReadRequest struct {
-	Team, Agent, View string
-	Offset            int // in bytes
+	Agent  string `json:"agent" jsonschema:"A name or id"`
+	View   string `json:"view,omitempty" enum:"result,transcript,diff,tasks,messages" jsonschema:"Default: result. diff is what AgentMerge would bring"`
+	Offset int    `json:"offset,omitempty" jsonschema:"The last next_offset"`
+	Team   string `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // Page is a part of a view. Its JSON form is public.

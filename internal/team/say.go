@@ -17,12 +17,12 @@ import (
 // maxUnread is how many unread messages a member can have.
 const maxUnread = 1000
 
-// SayRequest is a message to send.
+// SayRequest is the arguments of TeamSay. A worker's message without To also goes to the leader.
 type SayRequest struct {
-	Team    string
-	To      string // "" for every unfinished member, and from a worker also the leader
-	Content string
-	Waits   bool // the caller will wait for an answer
+	Content     string  `json:"content"`
+	To          string  `json:"to,omitempty" jsonschema:"A member's name. Without it, every unfinished member"`
+	WaitSeconds float64 `json:"wait_seconds,omitempty" jsonschema:"Wait this long for the answer. Default 0"`
+	Team        string  `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // sending holds the state of one Say call, within its transaction.
@@ -67,7 +67,7 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 			return sn.wait, nil
 		}
 		sent := "Sent to " + text.Shorten(strings.Join(names, ", "), 500) + "."
-		return Wait{Team: team.Name, Reply: request.Waits, Notes: append([]string{sent}, sn.wait.Notes...)}, nil
+		return Wait{Team: team.Name, Reply: request.WaitSeconds > 0, Notes: append([]string{sent}, sn.wait.Notes...)}, nil
 	}))
 }
 
@@ -140,7 +140,7 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 	if c.Worker == nil || to.Parent == c.id() {
 		message.Kind = journal.Instruction
 	}
-	message.Awaited = sn.request.Waits && (c.Worker == nil || to.ID == db.Leader)
+	message.Awaited = sn.request.WaitSeconds > 0 && (c.Worker == nil || to.ID == db.Leader)
 	if earlier, err := sn.tx.DuplicateMessage(message); err == nil {
 		if repeat, err = sn.isUnanswered(earlier, to); err != nil {
 			return nil, false, err

@@ -15,11 +15,11 @@ import (
 // evidenceTimeout is how long Stop waits for git to list the changed files. What takes longer is in later reports.
 const evidenceTimeout = 700 * time.Millisecond
 
-// StopRequest asks to stop agents and their descendants.
+// StopRequest is the arguments of AgentStop.
 type StopRequest struct {
-	Team   string
-	Agents []string
-	Delete bool // also remove them with their data
+	Agents []string `json:"agents" jsonschema:"Names or ids"`
+	Delete bool     `json:"delete,omitempty" jsonschema:"Also remove their data, unmerged changes included"`
+	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // Stop stops agents and their descendants, and reports the named ones with their work so far.

@@ -2,8 +2,11 @@
 // tools, the command line and the dashboard call the same methods of [Service], each with a [Caller] that says who asks.
 //
 // No use case runs a worker. One that may wait returns a [Wait], which is then passed to [Service.Await] or, for a
-// worker, to [Service.Check]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
+// worker, to [Service.Poll]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
 // and delivery.go records what the caller has received. The other files are named after the use case that they hold.
+//
+// A request, such as [CreateRequest], is also its tool's arguments: the tags and order of its fields are the tool's
+// schema. Its WaitSeconds is how long the caller means to wait afterwards.
 package team
 
 import (

@@ -49,11 +49,12 @@ func waitFor(team *db.Team, agents ...*db.Agent) Wait {
 	return wait
 }
 
-// WaitRequest asks to wait for agents.
+// WaitRequest is the arguments of AgentWait.
 type WaitRequest struct {
-	Team   string
-	Agents []string // none for the caller's own workers
-	Any    bool
+	Agents      []string `json:"agents,omitempty" jsonschema:"Names or ids. Default: your workers that are unfinished or have a new result"`
+	Mode        string   `json:"mode,omitempty" enum:"all,any" jsonschema:"Until all are finished (default), or any has a new result"`
+	WaitSeconds *float64 `json:"wait_seconds,omitempty" jsonschema:"Default 45, at most 600"`
+	Team        string   `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
 // Wait returns the wait that a request describes. It does not block.
@@ -61,7 +62,7 @@ func (s *Service) Wait(ctx context.Context, c Caller, request WaitRequest) (Wait
 	resolve := withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (Wait, error) {
 		agents, err := findAgents(tx, c, team, "agents", request.Agents)
 		wait := waitFor(team, agents...)
-		wait.Any = request.Any
+		wait.Any = request.Mode == "any"
 		if len(agents) == 0 {
 			wait.Own = true
 			wait.topics = []string{team.ID}

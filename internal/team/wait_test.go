@@ -34,7 +34,7 @@ func TestTheLeadersWait(t *testing.T) {
 			a := f.start("a")
 			b := f.start("b")
 			endsEarly := func() bool {
-				wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Agents: []string{"a", "b"}, Any: true})
+				wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Agents: []string{"a", "b"}, Mode: "any"})
 				f.must(err)
 				_, early := f.await(f.leader, wait)
 				return early

@@ -185,21 +185,21 @@ func TestApprovals(t *testing.T) {
 func TestMessages(t *testing.T) {
 	tabs := func(context.Context, team.Message) string { return "Tabs." }
 	for _, tc := range []struct {
-		name  string
-		hear  func(context.Context, team.Message) string
-		waits bool
-		want  string // the start of the last message to or from the worker
+		name        string
+		hear        func(context.Context, team.Message) string
+		waitSeconds float64
+		want        string // the start of the last message to or from the worker
 	}{
-		{"with nobody to ask, the worker is told to decide", nil, true, "Nobody is here"},
-		{"the attendant answers a question", tabs, true, "Tabs."},
-		{"a message that is no question gets no reply", tabs, false, "Which?"},
+		{"with nobody to ask, the worker is told to decide", nil, 45, "Nobody is here"},
+		{"the attendant answers a question", tabs, 45, "Tabs."},
+		{"a message that is no question gets no reply", tabs, 0, "Which?"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := start(t, Callbacks{Message: tc.hear})
 				caller := f.Leader(team.LocalUser)
 				caller.Worker = &team.Worker{Agent: f.worker, CallKey: "call-1"}
-				_, err := f.Say(t.Context(), caller, team.SayRequest{To: "leader", Content: "Which?", Waits: tc.waits})
+				_, err := f.Say(t.Context(), caller, team.SayRequest{To: "leader", Content: "Which?", WaitSeconds: tc.waitSeconds})
 				f.must(err)
 				time.Sleep(time.Second)
 				f.finish("ok")

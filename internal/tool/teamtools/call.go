@@ -24,7 +24,7 @@ type RemainingWait struct {
 
 // Call returns the AgentWait call that goes on with the wait.
 func (r RemainingWait) Call(timeout time.Duration) (name string, arguments json.RawMessage) {
-	in := waitInput{inTeam: inTeam{r.wait.Team}, Agents: r.wait.Agents, WaitSeconds: new(timeout.Seconds())}
+	in := team.WaitRequest{Team: r.wait.Team, Agents: r.wait.Agents, WaitSeconds: new(timeout.Seconds())}
 	if r.wait.Any {
 		in.Mode = "any"
 	}
@@ -33,12 +33,12 @@ func (r RemainingWait) Call(timeout time.Duration) (name string, arguments json.
 
 // CallAsLeader makes one of the leader's calls, and blocks for its wait.
 func (s *Set) CallAsLeader(ctx context.Context, c team.Caller, name string, arguments json.RawMessage) (Reply, RemainingWait, error) {
-	i := slices.Index(s.names, name)
-	if i < 0 {
+	handle, ok := s.handlers[name]
+	if !ok {
 		err := fmt.Errorf("there is no tool named %q: the tools are %s", text.Shorten(name, 100), strings.Join(s.names, ", "))
 		return Reply{}, RemainingWait{}, err
 	}
-	_, run, err := s.handlers[i](ctx, c, arguments)
+	_, run, err := handle(ctx, c, arguments)
 	if err != nil {
 		return Reply{}, RemainingWait{}, err
 	}
@@ -62,7 +62,7 @@ func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bo
 	prepare := func(ctx context.Context, call tool.Call) (policy.Action, tool.Run, error) {
 		worker := &team.Worker{Agent: a, Spec: agentSpec, CallKey: call.Key, ResultLimit: call.Limit}
 		caller := team.Caller{User: a.User, Workspace: a.Workspace, Worker: worker}
-		subject, run, err := s.handlers[i](ctx, caller, call.Arguments)
+		subject, run, err := s.handlers[name](ctx, caller, call.Arguments)
 		return policy.Action{Kind: policy.Coordinate, Target: subject}, func(ctx context.Context) (result tool.Result, err error) {
 			// The call waits out a store that is unavailable. The model would otherwise hear that its message or child had failed.
 			err = db.Retry(ctx, s.Log, func() (err error) {

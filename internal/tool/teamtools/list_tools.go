@@ -58,16 +58,16 @@ type permissions struct {
 	WorkingDirectories []string         `json:"working_directories,omitempty"`
 }
 
-func (s *Set) listTools() (tool.Tool, handler) {
+func (s *Set) addListTools() {
 	type input struct {
 		Agent        string `json:"agent,omitempty" jsonschema:"A name or id"`
 		SubagentType string `json:"subagent_type,omitempty" jsonschema:"A template, in place of agent. Default: default"`
-		inTeam
+		Team         string `json:"team,omitempty" jsonschema:"Default: default"`
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Show a worker's tools", ReadOnly: true, Idempotent: true}}
 	t.Name = "ListTools"
 	t.Description = "Shows the tools and permissions of an agent, or of a template's workers, exactly as their model gets them."
-	return define(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
 		if in.Agent != "" && in.SubagentType != "" {
 			return outcome{}, errors.New(`arguments "agent" and "subagent_type" exclude each other: leave one out`)
 		}

@@ -8,7 +8,21 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
-func (s *Set) teamCreate() (tool.Tool, handler) {
+func (s *Set) addTeamSay() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Message a worker", OpenWorld: true, Destructive: true}}
+	t.Name = "TeamSay"
+	t.Description = "Sends a message. A running worker reads it before its next step. A finished or paused one that is named in to goes on, " +
+		"with its conversation intact, so a follow-up costs less than a new worker. Also answers a worker's question."
+	if s.ForWorker {
+		t.Description = "Sends a message to a member of your team, or to leader. With wait_seconds it waits for the next message to you, " +
+			"so use that to ask what you cannot find out yourself. Do not send your result this way: your final answer is delivered for you."
+	}
+	add(s, t, args.For[team.SayRequest](), nil, func(ctx context.Context, c team.Caller, in team.SayRequest) (outcome, error) {
+		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Say(ctx, c, in) })
+	})
+}
+
+func (s *Set) addTeamCreate() {
 	type input struct {
 		Name        string `json:"name"`
 		Description string `json:"description,omitempty" jsonschema:"Its purpose, which its later workers are told"`
@@ -17,19 +31,19 @@ func (s *Set) teamCreate() (tool.Tool, handler) {
 	t.Name = "TeamCreate"
 	t.Description = "Makes a team, or updates its description. A team keeps its names and messages apart from others. " +
 		"You need none to start a worker."
-	return define(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
 		return reported(s.Team.CreateTeam(ctx, c, in.Name, in.Description))
 	})
 }
 
-func (s *Set) teamDelete() (tool.Tool, handler) {
+func (s *Set) addTeamDelete() {
 	type input struct {
 		Name string `json:"name"`
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Delete a team", Destructive: true, Idempotent: true}}
 	t.Name = "TeamDelete"
 	t.Description = "Stops a team's members and removes them with their data, unmerged changes included."
-	return define(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
 		return reported(s.Team.DeleteTeam(ctx, c, in.Name))
 	})
 }

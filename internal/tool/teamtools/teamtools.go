@@ -1,5 +1,5 @@
-// Package teamtools holds the tools that manage a team, such as AgentCreate and TeamSay, one to a file. Each decodes
-// its arguments and calls a use case of package team.
+// Package teamtools holds the tools that manage a team, such as AgentCreate and TeamSay. Each decodes its arguments,
+// mostly into a request of package team, and calls a use case there.
 //
 // The leader and workers use the same tools, and differ in how they wait. The leader's call blocks
 // ([Set.CallAsLeader]). A worker's call returns a deadline, and runs again when the worker is woken ([Set.Bind]).
@@ -21,6 +21,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
+// leaderOnly names the tools that refuse every worker. A template can still list them.
+var leaderOnly = []string{"AgentApprove", "AgentMerge", "TeamCreate", "TeamDelete"}
+
 // Options says what a Set is for.
 type Options struct {
 	Team      *team.Service
@@ -35,35 +38,29 @@ type Options struct {
 type Set struct {
 	Options
 	tools    []tool.Tool
-	names    []string  // of tools, in the same order
-	handlers []handler // likewise
+	names    []string // of tools, in the same order
+	handlers map[string]handler
 }
 
 // NewSet returns every team tool that the workspace's settings allow.
 func NewSet(options Options) *Set {
-	s := &Set{Options: options}
-	s.add(s.agentCreate())
-	s.add(s.teamSay())
-	s.add(s.listTools())
-	s.add(s.agentWait())
-	s.add(s.agentList())
-	s.add(s.agentRead())
-	s.add(s.agentStop())
+	s := &Set{Options: options, handlers: map[string]handler{}}
+	s.addAgentCreate()
+	s.addTeamSay()
+	s.addListTools()
+	s.addAgentWait()
+	s.addAgentList()
+	s.addAgentRead()
+	s.addAgentStop()
 	// A worker is refused it in any case, and its tool list does not depend on this setting.
 	if s.ForWorker || s.Workspace.Config.Approvals != "person" {
-		s.add(leaderOnly(s.agentApprove()))
+		s.addAgentApprove()
 	}
-	s.add(leaderOnly(s.agentMerge()))
-	s.add(s.templateList())
-	s.add(leaderOnly(s.teamCreate()))
-	s.add(leaderOnly(s.teamDelete()))
+	s.addAgentMerge()
+	s.addTemplateList()
+	s.addTeamCreate()
+	s.addTeamDelete()
 	return s
-}
-
-func (s *Set) add(t tool.Tool, h handler) {
-	s.tools = append(s.tools, t)
-	s.names = append(s.names, t.Name)
-	s.handlers = append(s.handlers, h)
 }
 
 // Tools returns the tools to list. They are not bound to a caller, so their Prepare is nil.
@@ -91,23 +88,23 @@ type Reply struct {
 	Answer *team.Answer
 }
 
-// inTeam is the argument that most tools share.
-type inTeam struct {
-	Team string `json:"team,omitempty" jsonschema:"Default: default"`
-}
-
-// define gives t the schema of its arguments, and returns it with a handler that passes them to run. subject may be nil.
-func define[In any](
+// add gives t the schema of its arguments, and adds it to s with a handler that passes them to run. subject may be nil.
+func add[In any](
 	s *Set, t tool.Tool, arguments args.Spec[In],
 	subject func(context.Context, team.Caller, In) (string, error),
 	run func(context.Context, team.Caller, In) (outcome, error),
-) (tool.Tool, handler) {
+) {
 	if s.ForWorker {
 		arguments = arguments.Without("team")
 	}
 	t.Schema = arguments.Schema()
 	templateOwned := []string{"persona", "toolFilter", "tools"}
-	return t, func(ctx context.Context, c team.Caller, raw json.RawMessage) (target string, _ action, err error) {
+	s.tools = append(s.tools, t)
+	s.names = append(s.names, t.Name)
+	s.handlers[t.Name] = func(ctx context.Context, c team.Caller, raw json.RawMessage) (target string, _ action, err error) {
+		if c.Worker != nil && slices.Contains(leaderOnly, t.Name) {
+			return "", nil, fmt.Errorf("only the leader can use %s: ask it with TeamSay", t.Name)
+		}
 		in, err := arguments.Decode(raw)
 		if unknown, ok := errors.AsType[*args.UnknownError](err); ok && slices.Contains(templateOwned, unknown.Name) {
 			return "", nil, remedy.InvalidArgument(unknown.Name, "is not accepted: a template owns a worker's persona and tools. "+
@@ -117,16 +114,6 @@ func define[In any](
 			target, err = subject(ctx, c, in)
 		}
 		return target, func(ctx context.Context) (outcome, error) { return run(ctx, c, in) }, err
-	}
-}
-
-// leaderOnly makes a tool refuse every worker. A template can still list it.
-func leaderOnly(t tool.Tool, h handler) (tool.Tool, handler) {
-	return t, func(ctx context.Context, c team.Caller, arguments json.RawMessage) (string, action, error) {
-		if c.Worker != nil {
-			return "", nil, fmt.Errorf("only the leader can use %s: ask it with TeamSay", t.Name)
-		}
-		return h(ctx, c, arguments)
 	}
 }
 

@@ -25,7 +25,7 @@ type templateEntry struct {
 	Warnings    []string `json:"warnings,omitempty"`
 }
 
-func (s *Set) templateList() (tool.Tool, handler) {
+func (s *Set) addTemplateList() {
 	type input struct {
 		Query  string `json:"query,omitempty" jsonschema:"Words for the job. Without them, all"`
 		Offset int    `json:"offset,omitempty" jsonschema:"The last page's next_offset"`
@@ -33,7 +33,7 @@ func (s *Set) templateList() (tool.Tool, handler) {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Find a template", ReadOnly: true, Idempotent: true}}
 	t.Name = "TemplateList"
 	t.Description = "Searches the templates that subagent_type can name, best match first."
-	return define(s, t, args.For[input](), nil, func(_ context.Context, _ team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(_ context.Context, _ team.Caller, in input) (outcome, error) {
 		if in.Offset < 0 {
 			return outcome{}, remedy.InvalidArgument("offset", "must be 0 or more")
 		}

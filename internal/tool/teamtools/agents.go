@@ -1,0 +1,115 @@
+package teamtools
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/args"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+)
+
+// defaultWaitSeconds is below the 60 s after which several clients give up on a call.
+const defaultWaitSeconds = 45.0
+
+func (s *Set) addAgentCreate() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Start a worker", OpenWorld: true, Destructive: true}}
+	t.Name = "AgentCreate"
+	t.Description = "Starts a worker with its own context window and tools, in the background. " +
+		"Use it for work that can be told in one prompt: searching a codebase, a review, research, a self-contained change. " +
+		"For independent tasks start several, then call AgentWait once. " +
+		"Only the status done means success. Repeating a call that timed out is safe: it returns the same worker."
+	types, menu := s.Workspace.Catalog.Menu()
+	arguments := args.For[team.CreateRequest]().Describe("subagent_type", menu, types...).Describe("model", modelMenu(s.Workspace))
+	subject := func(ctx context.Context, c team.Caller, in team.CreateRequest) (string, error) {
+		if in.ForkFrom != "" && c.Worker != nil {
+			return s.Team.ForkType(ctx, c, in.ForkFrom)
+		}
+		entry, _ := s.Workspace.Catalog.Find(in.Type)
+		return entry.Template.Type, nil
+	}
+	add(s, t, arguments, subject, func(ctx context.Context, c team.Caller, in team.CreateRequest) (outcome, error) {
+		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Create(ctx, c, in) })
+	})
+}
+
+func modelMenu(ws *workspace.Workspace) string {
+	const maxList = 300
+	providers, aliases := ws.Models.Usable()
+	menu := "PROVIDER/NAME, or a provider alone. Usually left out. Providers: " + text.Shorten(strings.Join(providers, ", "), maxList)
+	if len(aliases) > 0 {
+		menu += ". Aliases: " + text.Shorten(strings.Join(aliases, ", "), maxList)
+	}
+	return menu
+}
+
+func (s *Set) addAgentWait() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Wait for workers", ReadOnly: true}}
+	t.Name = "AgentWait"
+	t.Description = "Waits for workers, and returns their results with evidence. " +
+		"It ends early when one sends you a message, needs an approval or pauses. " +
+		"If the time runs out they go on: call it again. Waiting costs no tokens, so use this and do not poll."
+	if s.ForWorker {
+		t.Description = "Waits for agents, and returns their results. It ends early on a message to you. " +
+			"If the time runs out they go on: call it again."
+	}
+	add(s, t, args.For[team.WaitRequest](), nil, func(ctx context.Context, c team.Caller, in team.WaitRequest) (outcome, error) {
+		seconds := *cmp.Or(in.WaitSeconds, new(defaultWaitSeconds))
+		return waiting(seconds, func() (team.Wait, error) { return s.Team.Wait(ctx, c, in) })
+	})
+}
+
+func (s *Set) addAgentList() {
+	type input struct {
+		Offset int    `json:"offset,omitempty" jsonschema:"The last page's next_offset"`
+		Team   string `json:"team,omitempty" jsonschema:"Default: default"`
+	}
+	t := tool.Tool{Annotations: tool.Annotations{Title: "List workers", ReadOnly: true, Idempotent: true}}
+	t.Name = "AgentList"
+	t.Description = "Lists the team's agents, newest first, with status and cost but no responses. Also finds the work of earlier chats."
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+		return reported(s.Team.List(ctx, c, in.Team, in.Offset))
+	})
+}
+
+func (s *Set) addAgentRead() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Read a worker's work", ReadOnly: true, Idempotent: true}}
+	t.Name = "AgentRead"
+	t.Description = "Reads one page of an agent's result, transcript, diff, tasks or messages."
+	add(s, t, args.For[team.ReadRequest](), nil, func(ctx context.Context, c team.Caller, in team.ReadRequest) (outcome, error) {
+		page, answer, err := s.Team.Read(ctx, c, in)
+		return outcome{reply: Reply{Structured: team.JSON(page), Text: page.Text(), Answer: answer}}, err
+	})
+}
+
+func (s *Set) addAgentStop() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Stop workers", Destructive: true, Idempotent: true}}
+	t.Name = "AgentStop"
+	t.Description = "Stops agents at once, with the agents and processes that they started. Their work so far is kept."
+	add(s, t, args.For[team.StopRequest](), nil, func(ctx context.Context, c team.Caller, in team.StopRequest) (outcome, error) {
+		return reported(s.Team.Stop(ctx, c, in))
+	})
+}
+
+func (s *Set) addAgentApprove() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Answer an approval", Destructive: true, Idempotent: true, OpenWorld: true}}
+	t.Name = "AgentApprove"
+	t.Description = "Answers a worker's request to make a call that its permissions do not cover. " +
+		"Allow only what the user would let you do yourself; if in doubt, ask the user."
+	add(s, t, args.For[team.ApproveRequest](), nil, func(ctx context.Context, c team.Caller, in team.ApproveRequest) (outcome, error) {
+		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Approve(ctx, c, in) })
+	})
+}
+
+func (s *Set) addAgentMerge() {
+	t := tool.Tool{Annotations: tool.Annotations{Title: "Merge workers' changes", Destructive: true, Idempotent: true}}
+	t.Name = "AgentMerge"
+	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, without committing. " +
+		"On a conflict the workspace is untouched: ask that worker with TeamSay to resolve the markers, then merge again."
+	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (outcome, error) {
+		return reported(s.Team.Merge(ctx, c, in))
+	})
+}
