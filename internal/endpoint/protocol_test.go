@@ -122,10 +122,10 @@ func TestACancelledCallIsUndone(t *testing.T) {
 
 func TestToolChangesReachTheClient(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
-		backend, told := newScripted(), make(chan struct{}, 1)
+		backend, notified := newScripted(), make(chan struct{}, 1)
 		session := d.connect(t, backend, &sdk.ClientOptions{ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
 			select {
-			case told <- struct{}{}:
+			case notified <- struct{}{}:
 			default:
 			}
 		}})
@@ -133,10 +133,10 @@ func TestToolChangesReachTheClient(t *testing.T) {
 		for range 10000 {
 			backend.changes <- "ada"
 			callText(t, session, "Echo", "{}")
-			if len(told) > 0 {
+			if len(notified) > 0 {
 				break
 			}
 		}
-		receive(t, told)
+		receive(t, notified)
 	})
 }

@@ -174,8 +174,8 @@ func TestToolChangesGoOnlyToTheirUserAndToWhoAsked(t *testing.T) {
 func TestRootsComeOnceBeforeTheFirstCall(t *testing.T) {
 	for _, version := range []string{legacyVersion, modernVersion} {
 		t.Run(version, func(t *testing.T) {
-			backend, told := newScripted(), make(chan string, 2)
-			p := startStdio(t, backend, func(paths []string) { told <- fmt.Sprint(paths, len(backend.calls)) })
+			backend, got := newScripted(), make(chan string, 2)
+			p := startStdio(t, backend, func(paths []string) { got <- fmt.Sprint(paths, len(backend.calls)) })
 			dir := filepath.Join(t.TempDir(), "my project")
 			uri := "file:///" + strings.ReplaceAll(strings.TrimPrefix(filepath.ToSlash(dir), "/"), " ", "%20") + "/"
 			client := newClient(nil)
@@ -184,8 +184,8 @@ func TestRootsComeOnceBeforeTheFirstCall(t *testing.T) {
 			for range 2 {
 				equal(t, "answer", callText(t, session, "Echo", "{}"), "for ada")
 			}
-			equal(t, "roots, and calls before them", receive(t, told), "["+dir+"] 0")
-			equal(t, "told again", len(told), 0)
+			equal(t, "roots, and calls before them", receive(t, got), "["+dir+"] 0")
+			equal(t, "delivered again", len(got), 0)
 		})
 	}
 }
@@ -193,8 +193,8 @@ func TestRootsComeOnceBeforeTheFirstCall(t *testing.T) {
 func TestAClientWithoutRootsIsNotWaitedFor(t *testing.T) {
 	for capabilities, wait := range map[string]time.Duration{`{}`: 0, `{"roots":{}}`: rootsTimeout} {
 		synctest.Test(t, func(t *testing.T) {
-			told := make(chan []string, 1)
-			p := startStdio(t, newScripted(), func(paths []string) { told <- paths })
+			got := make(chan []string, 1)
+			p := startStdio(t, newScripted(), func(paths []string) { got <- paths })
 			p.hello(capabilities)
 			start := time.Now()
 			p.write(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
@@ -204,7 +204,7 @@ func TestAClientWithoutRootsIsNotWaitedFor(t *testing.T) {
 			}
 			contains(t, p.read(), "Zeta")
 			equal(t, "wait", time.Since(start), wait)
-			equal(t, "roots", len(<-told), 0)
+			equal(t, "roots", len(<-got), 0)
 		})
 	}
 }

@@ -30,11 +30,11 @@ func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string
 }
 
 func fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
-	product, err := tx.Work(a.ID)
+	work, err := tx.Work(a.ID)
 	entry := NewEntry(a)
-	entry.Response = product.Response
-	entry.Output = product.Output
-	entry.Evidence = product.Evidence
+	entry.Response = work.Response
+	entry.Output = work.Output
+	entry.Evidence = work.Evidence
 	return entry, err
 }
 
@@ -70,17 +70,17 @@ type Profile struct {
 // Profile returns an agent's profile, with its assignment cut to size characters.
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
-		product, productErr := tx.Work(a.ID)
+		work, workErr := tx.Work(a.ID)
 		assignment, assignmentErr := tx.Assignment(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
 		children, childrenErr := tx.Children(a.ID)
-		needIDs, needIDsErr := tx.Targets(a.ID, db.Needs)
-		needs, needsErr := loadAgents(tx, needIDs...)
-		profile := Profile{Agent: a, Work: product, Assignment: assignment, Children: children, Dependencies: needs}
+		ids, idsErr := tx.Targets(a.ID, db.Needs)
+		dependencies, dependenciesErr := loadAgents(tx, ids...)
+		profile := Profile{Agent: a, Work: work, Assignment: assignment, Children: children, Dependencies: dependencies}
 		if len(creator) > 0 {
 			profile.Creator = creator[0]
 		}
-		return profile, cmp.Or(productErr, assignmentErr, creatorErr, childrenErr, needIDsErr, needsErr)
+		return profile, cmp.Or(workErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
 	}))
 }
 

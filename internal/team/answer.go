@@ -21,7 +21,8 @@ const (
 // Answer is a report, with what its caller needs to pass it on.
 type Answer struct {
 	Report
-	// CoveredApprovals are the report's approvals that the wait covers. NewApprovals are those of them that are new, and so ended it early.
+	// CoveredApprovals are the report's approvals that the wait covers.
+	// NewApprovals are those of them that are new, and so ended it early.
 	CoveredApprovals, NewApprovals []Approval
 	delivery                       delivery
 }
@@ -128,17 +129,17 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, roo
 		}
 	}
 	agents := slices.Concat(fresh, others)
-	products := map[string]journal.Work{} // loaded on demand, as few of many agents may fit
+	loaded := map[string]journal.Work{} // filled on demand, as few of many agents may fit
 	answer.Agents, _ = fit(agents, room, func(a *db.Agent, share int) Entry {
-		if _, loaded := products[a.ID]; !loaded {
-			product, err := tx.Work(a.ID)
+		if _, ok := loaded[a.ID]; !ok {
+			work, err := tx.Work(a.ID)
 			firstErr = cmp.Or(firstErr, err)
 			if !a.Finished {
-				product.Response = ""
+				work.Response = ""
 			}
-			products[a.ID] = product
+			loaded[a.ID] = work
 		}
-		return fitEntry(a, products[a.ID], share)
+		return fitEntry(a, loaded[a.ID], share)
 	})
 	shown := len(answer.Agents)
 	for _, a := range fresh[:min(shown, len(fresh))] {

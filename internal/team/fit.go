@@ -67,12 +67,12 @@ func fit[T any, P part](items []T, room int, render func(item T, share int) P) (
 }
 
 // fitEntry returns an agent's entry with its response, output and evidence, each cut to about share bytes or a part of that.
-func fitEntry(a *db.Agent, product journal.Work, share int) Entry {
+func fitEntry(a *db.Agent, work journal.Work, share int) Entry {
 	e := NewEntry(a)
 	e.Error = cut(e.Error, share/2, TranscriptView)
-	e.Evidence.FilesChanged = cutList(product.Evidence.FilesChanged, share/4)
-	e.Evidence.Refused = cutList(product.Evidence.Refused, share/4)
-	if check := product.Evidence.Check; check != nil {
+	e.Evidence.FilesChanged = cutList(work.Evidence.FilesChanged, share/4)
+	e.Evidence.Refused = cutList(work.Evidence.Refused, share/4)
+	if check := work.Evidence.Check; check != nil {
 		output := text.Tail(check.Output, share/4)
 		if len(output) < len(check.Output) {
 			output = "[Cut: AgentRead's transcript view has the start.] …" + output
@@ -80,12 +80,12 @@ func fitEntry(a *db.Agent, product journal.Work, share int) Entry {
 		e.Evidence.Check = &journal.Check{Command: cut(check.Command, share/4, TranscriptView), ExitCode: check.ExitCode, Output: output}
 	}
 	// An output that is too large is left out. The response holds it too, and has a NextOffset.
-	if len(product.Output) <= share {
-		e.Output = product.Output
-		share = max(share-len(product.Output), minShare)
+	if len(work.Output) <= share {
+		e.Output = work.Output
+		share = max(share-len(work.Output), minShare)
 	}
-	e.Response = text.Head(product.Response, share)
-	if len(e.Response) < len(product.Response) {
+	e.Response = text.Head(work.Response, share)
+	if len(e.Response) < len(work.Response) {
 		e.NextOffset = len(e.Response)
 	}
 	return e

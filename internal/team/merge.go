@@ -113,9 +113,9 @@ func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, a
 		}
 		sp, specErr := loadSpec(tx, id)
 		approved, approvedErr := tx.ApprovedPaths(id)
-		permits, permitsErr := tx.Grants(record.Team, record.Type)
-		grants, grantsErr := policy.ParseGrants(permits)
-		if err := cmp.Or(specErr, approvedErr, permitsErr, grantsErr); err != nil {
+		stored, storedErr := tx.Grants(record.Team, record.Type)
+		grants, grantsErr := policy.ParseGrants(stored)
+		if err := cmp.Or(specErr, approvedErr, storedErr, grantsErr); err != nil {
 			return err
 		}
 		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false), approvedPaths: approved}

@@ -98,8 +98,8 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 		case DiffView:
 			return "", nil // git is not run inside a transaction
 		default:
-			product, err := tx.Work(a.ID)
-			return product.Response, err
+			work, err := tx.Work(a.ID)
+			return work.Response, err
 		}
 	}))
 	if err == nil && request.View == DiffView {

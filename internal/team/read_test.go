@@ -59,9 +59,9 @@ func TestRead(t *testing.T) {
 		{"excerpts fit together wherever they are split, with each result on its call", func(f *fixture) {
 			f.step(f.start("a"), conversation...)
 			excerpt := func(from, to int) []ExcerptLine {
-				passages, err := f.Excerpt(f.Context(), f.person, "", "a", from, to)
+				lines, err := f.Excerpt(f.Context(), f.person, "", "a", from, to)
 				f.must(err)
-				return passages
+				return lines
 			}
 			whole := excerpt(0, len(conversation))
 			f.equal("the first call's result", whole[3].Result.Text, "a file")

@@ -64,7 +64,7 @@ func otherTeamNames(tx *db.Tx, team *db.Team) (string, error) {
 	return strings.Join(names, ", "), err
 }
 
-// Summary is a summary of a team: its record, how many agents it has, and its open approvals.
+// Summary is a team's record, with how many agents it has and its open approvals.
 type Summary struct {
 	*db.Team
 	db.Headcount

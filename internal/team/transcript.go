@@ -86,8 +86,8 @@ func (c *Cursor) next(e journal.Entry) (lines []Line) {
 			lines = append(lines, Line{Kind: CallLine, Subject: call.Name, Text: call.Arguments, At: e.Reply.At})
 		}
 	}
-	for _, letter := range e.Mail {
-		lines = append(lines, Line{Kind: MessageLine, Subject: "from " + letter.From, Text: letter.Text})
+	for _, message := range e.Mail {
+		lines = append(lines, Line{Kind: MessageLine, Subject: "from " + message.From, Text: message.Text})
 	}
 	return lines
 }
@@ -102,9 +102,9 @@ func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
 	for _, line := range lines {
 		out.WriteString(line.String())
 	}
-	product, err := tx.Work(a.ID)
+	work, err := tx.Work(a.ID)
 	entry := NewEntry(a)
-	entry.Evidence = journal.Evidence{FilesChanged: product.Evidence.FilesChanged, Refused: product.Evidence.Refused}
+	entry.Evidence = journal.Evidence{FilesChanged: work.Evidence.FilesChanged, Refused: work.Evidence.Refused}
 	if a.Finished || a.Problem.Error() != "" || len(entry.Evidence.FilesChanged)+len(entry.Evidence.Refused) > 0 {
 		out.WriteString("[state]\n" + entry.Text() + "\n")
 	}
@@ -121,27 +121,27 @@ type ExcerptLine struct {
 // Excerpt returns the part of a transcript between two positions in the journal, whose length is Agent.Entries. Both
 // move back to the start of their step, so that neighbouring excerpts fit together and no call is parted from its result.
 func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, from, to int) ([]ExcerptLine, error) {
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (passages []ExcerptLine, err error) {
+	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (lines []ExcerptLine, err error) {
 		start, startErr := stepStart(tx, a, from)
 		end, endErr := stepStart(tx, a, to)
 		if err := cmp.Or(startErr, endErr); err != nil {
 			return nil, err
 		}
 		cursor := Cursor{entries: start}
-		firstCall := 0 // the index in passages of the last reply's first call
+		firstCall := 0 // the index in lines of the last reply's first call
 		err = tx.Replay(a.ID, start, end, func(entry journal.Entry) {
 			for i, line := range cursor.next(entry) {
 				if line.Kind == ResultLine {
-					passages[firstCall+entry.Result.Call].Result = &line
+					lines[firstCall+entry.Result.Call].Result = &line
 				} else {
-					passages = append(passages, ExcerptLine{Line: line, Key: fmt.Sprintf("%d-%d", cursor.entries, i)})
+					lines = append(lines, ExcerptLine{Line: line, Key: fmt.Sprintf("%d-%d", cursor.entries, i)})
 				}
 			}
 			if entry.Reply != nil {
-				firstCall = len(passages) - len(entry.Reply.Calls)
+				firstCall = len(lines) - len(entry.Reply.Calls)
 			}
 		})
-		return passages, err
+		return lines, err
 	}))
 }
 

@@ -31,7 +31,7 @@ type Wait struct {
 	topics []string // what Await subscribes to
 }
 
-// AllNotes returns Notes and then WorkspaceNotes, which explain words for the reader.
+// AllNotes returns Notes, followed by each of WorkspaceNotes as explain words it.
 func (w Wait) AllNotes(explain func(error) string) []string {
 	notes := slices.Clone(w.Notes)
 	for _, note := range w.WorkspaceNotes {

@@ -126,12 +126,12 @@ func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
 			return err
 		}
-		product, err := tx.Work(a.ID)
+		work, err := tx.Work(a.ID)
 		if err != nil {
 			return err
 		}
-		product.Evidence.FilesChanged = files
-		return tx.SaveWork(a.ID, product)
+		work.Evidence.FilesChanged = files
+		return tx.SaveWork(a.ID, work)
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 // ErrServerClosed ends a run without stopping its worker, when it is the cause with which the run's context is cancelled.
 var ErrServerClosed = errors.New("the server has closed; the worker goes on at its next start")
 
-// Callbacks holds the callbacks that stand in for the leader of a direct run. Each may be nil. The context of Approve
+// Callbacks stand in for the leader of a direct run. Each may be nil. The context of Approve
 // and of Message is cancelled once the worker no longer waits for the answer.
 type Callbacks struct {
 	// Started is given the wait for the new worker, which holds its id and the notes on it.
@@ -173,7 +173,7 @@ func askWhile(ctx context.Context, wanted func() bool, ask func(context.Context)
 // loadOutcome completes the outcome from the store.
 func (r *directRun) loadOutcome(ctx context.Context) error {
 	c := r.Person(r.user)
-	family, err := r.Subtree(ctx, c, r.wait.Agents[0])
+	tree, err := r.Subtree(ctx, c, r.wait.Agents[0])
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 	report.TeamCostUSD = answer.TeamCostUSD
 	report.Approvals = answer.CoveredApprovals
 	report.Notes = r.wait.AllNotes(error.Error)
-	for i, a := range family {
+	for i, a := range tree {
 		if a.Note != "" {
 			report.Notes = append(report.Notes, a.Name+": "+a.Note)
 		}
@@ -198,6 +198,6 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 			report.Agents = append(report.Agents, entry)
 		}
 	}
-	r.outcome.Agents = family
+	r.outcome.Agents = tree
 	return nil
 }

@@ -30,7 +30,7 @@ type fixture struct {
 	err     error
 }
 
-func start(t *testing.T, attendant Callbacks) *fixture {
+func start(t *testing.T, callbacks Callbacks) *fixture {
 	f := &fixture{T: t, done: make(chan struct{})}
 	home := t.TempDir()
 	cfg, err := config.Load(config.Sources{Dir: t.TempDir(), Environ: []string{
@@ -48,11 +48,11 @@ func start(t *testing.T, attendant Callbacks) *fixture {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	f.cancel = cancel
 	created := make(chan string, 1)
-	attendant.Started = func(wait team.Wait) { created <- wait.Agents[0] }
+	callbacks.Started = func(wait team.Wait) { created <- wait.Agents[0] }
 	go func() {
 		defer close(f.done)
 		defer close(created)
-		f.outcome, f.err = Run(ctx, f.Service, team.LocalUser, team.CreateRequest{Prompt: "Work."}, attendant)
+		f.outcome, f.err = Run(ctx, f.Service, team.LocalUser, team.CreateRequest{Prompt: "Work."}, callbacks)
 	}()
 	id := <-created
 	f.act(func(tx *db.Tx) (err error) {
@@ -151,7 +151,7 @@ func TestApprovals(t *testing.T) {
 		unattended bool
 	}{
 		{name: "with nobody to ask, it is denied", want: db.Deny, unattended: true},
-		{name: "the attendant decides", want: db.Allow, approve: func(context.Context, team.Approval) (db.Decision, string) {
+		{name: "the callback decides", want: db.Allow, approve: func(context.Context, team.Approval) (db.Decision, string) {
 			return db.Allow, ""
 		}},
 		{
@@ -186,17 +186,17 @@ func TestMessages(t *testing.T) {
 	tabs := func(context.Context, team.Message) string { return "Tabs." }
 	for _, tc := range []struct {
 		name        string
-		hear        func(context.Context, team.Message) string
+		onMessage   func(context.Context, team.Message) string
 		waitSeconds float64
 		want        string // the start of the last message to or from the worker
 	}{
 		{"with nobody to ask, the worker is told to decide", nil, 45, "Nobody is here"},
-		{"the attendant answers a question", tabs, 45, "Tabs."},
+		{"the callback answers a question", tabs, 45, "Tabs."},
 		{"a message that is no question gets no reply", tabs, 0, "Which?"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f := start(t, Callbacks{Message: tc.hear})
+				f := start(t, Callbacks{Message: tc.onMessage})
 				caller := f.Leader(team.LocalUser)
 				caller.Worker = &team.Worker{Agent: f.worker, CallKey: "call-1"}
 				_, err := f.Say(t.Context(), caller, team.SayRequest{To: "leader", Content: "Which?", WaitSeconds: tc.waitSeconds})
