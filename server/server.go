@@ -97,11 +97,9 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	if options.Model != nil {
 		models[customProvider] = options.Model
 	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
-	}
+	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	a, err := app.New(ctx, app.Options{
-		Config: cfg, Log: options.Logger, Secrets: &secret.Set{}, Templates: options.Templates, Tools: options.Tools, Models: models,
+		Config: cfg, Log: log, Secrets: &secret.Set{}, Templates: options.Templates, Tools: options.Tools, Models: models,
 	})
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ type Options struct {
 	Models    map[string]llms.Model // by provider
 }
 
-// App is one process's use of one store.
+// App is the parts of one process, wired to one store.
 type App struct {
 	Options
 	Team       *team.Service
@@ -76,10 +76,7 @@ func New(ctx context.Context, options Options) (*App, error) {
 	worktrees := worktree.New(host, filepath.Join(cfg.DataDir, "worktrees")).Confined(cfg.MultiUser())
 	a.Team = &team.Service{DB: a.db, Lifecycle: machine, Workspaces: a.Workspaces, Worktrees: worktrees, Secrets: a.Secrets}
 	a.mcpServers = mcpclient.NewPool(host, cfg.Getenv, a.Secrets, a.Log)
-	services := worker.Services{
-		Team: a.Team, Workspaces: a.Workspaces, Worktrees: worktrees, MCPServers: a.mcpServers,
-		Host: host, Secrets: a.Secrets, Telemetry: a.telemetry, Log: a.Log,
-	}
+	services := worker.Services{Team: a.Team, MCPServers: a.mcpServers, Host: host, Telemetry: a.telemetry, Log: a.Log}
 	a.builder = worker.NewBuilder(services, goTools)
 	a.observer = worker.NewObserver(ctx, services)
 	a.Runner = runner.New(a.db, machine, a.builder, a.Log)

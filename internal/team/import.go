@@ -95,7 +95,7 @@ func (l *importLine) decode(encoded string, workspaces *workspace.Registry, keep
 	if err != nil {
 		return fmt.Errorf("agentId: %w", err)
 	}
-	sp, err := templateSpec(l.owner, l.ws, entry.Template.Type)
+	sp, err := TemplateSpec(l.owner, l.ws, entry.Template.Type)
 	sp.Models, _, _ = chooseModels(l.owner, l.ws, "", sp.Template) // if no model is set, it takes the one that is set when it runs
 	sp.Placeholders = spec.Placeholders{TeamName: DefaultTeam, MemberName: id, LeaderName: leaderName}
 	l.state = &archive.State{
@@ -194,7 +194,7 @@ func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
 // template of that type gives the same permissions, it adds the leader's to the chain, so that it can do no more than those allow.
 func restrictImported(sp *spec.Spec, c Caller, ws *workspace.Workspace) {
 	sp.Imported = true
-	if local, err := templateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Permissions[0]), JSON(sp.Permissions[0])) {
+	if local, err := TemplateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Permissions[0]), JSON(sp.Permissions[0])) {
 		sp.Permissions = append(sp.Permissions, ws.Config.Permissions)
 	}
 }

@@ -35,17 +35,9 @@ func creatorSpec(c Caller, ws *workspace.Workspace) spec.Spec {
 	return creator
 }
 
-// Preview returns the spec that the caller's worker of a template would have, without its models.
-func (s *Service) Preview(c Caller, templateType string) (spec.Spec, error) {
-	ws, err := s.Workspaces.Get(c.Workspace)
-	if err != nil {
-		return spec.Spec{}, err
-	}
-	return templateSpec(c, ws, templateType)
-}
-
-// templateSpec returns a spec with a template, and the tools and permissions that the caller's worker of it gets.
-func templateSpec(c Caller, ws *workspace.Workspace, templateType string) (spec.Spec, error) {
+// TemplateSpec returns a spec with a template, and the tools and permissions that the caller's worker of it gets.
+// It has no models yet.
+func TemplateSpec(c Caller, ws *workspace.Workspace, templateType string) (spec.Spec, error) {
 	entry, err := ws.Catalog.Find(templateType)
 	if err != nil {
 		return spec.Spec{}, remedy.BlameArgument("subagent_type", err)
@@ -78,7 +70,7 @@ func (cr *creation) buildSpec() (err error) {
 	request := cr.request
 	sp := &cr.spec
 	if cr.forkOf == nil {
-		*sp, err = templateSpec(cr.caller, cr.ws, request.Type)
+		*sp, err = TemplateSpec(cr.caller, cr.ws, request.Type)
 	} else {
 		*sp = spec.Spec{Template: cr.forkSpec.Template, Tools: cr.forkSpec.Tools, ForkOf: cr.forkOf.ID}
 		// The original's check and schema were for its own task. A fork has only those of the template.

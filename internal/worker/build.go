@@ -13,12 +13,10 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
-	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/telemetry"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -35,13 +33,10 @@ import (
 
 // Services are the parts of a process that all of its workers use.
 type Services struct {
-	Team       *team.Service
-	Workspaces *workspace.Registry
-	Worktrees  *worktree.Manager
+	Team *team.Service // also has the workspaces, the worktrees and the secrets
 	// MCPServers holds the connections to workers' MCP servers. They outlive a turn, and are held in the agent's id.
 	MCPServers *mcpclient.Pool
 	Host       *proc.Host
-	Secrets    *secret.Set
 	Telemetry  *telemetry.Telemetry
 	Log        *slog.Logger
 }
@@ -50,20 +45,14 @@ type Services struct {
 type Builder struct {
 	Services
 	// Each of these makes its tools on first need, and keeps them.
-	commonTools func() map[string]tool.Tool
-	shellOf     func(*workspace.Workspace) tool.Tool
-	searchOf    func(*workspace.Workspace) tool.Tool
-	teamToolsOf func(*workspace.Workspace) *teamtools.Set
+	sharedToolsOf func(*workspace.Workspace) map[string]tool.Tool
+	teamToolsOf   func(*workspace.Workspace) *teamtools.Set
 }
 
 // NewBuilder returns a Builder whose workers can have the built-in tools, and those of a Go program.
 func NewBuilder(services Services, goTools []tool.Tool) *Builder {
 	b := &Builder{Services: services}
-	b.commonTools = sync.OnceValue(func() map[string]tool.Tool { return commonTools(goTools) })
-	b.shellOf = workspace.Memoize(func(ws *workspace.Workspace) tool.Tool {
-		return b.newShell(ws, ws.Config.SandboxNetwork, ws.Config.SandboxWritable)
-	})
-	b.searchOf = workspace.Memoize(newSearch)
+	b.sharedToolsOf = workspace.Memoize(func(ws *workspace.Workspace) map[string]tool.Tool { return b.sharedTools(ws, goTools) })
 	b.teamToolsOf = workspace.Memoize(func(ws *workspace.Workspace) *teamtools.Set {
 		return teamtools.NewSet(teamtools.Options{Team: b.Team, Workspace: ws, ListTools: b.ListTools, Log: b.Log, ForWorker: true})
 	})
@@ -73,7 +62,7 @@ func NewBuilder(services Services, goTools []tool.Tool) *Builder {
 // Limits returns the limits for an agent's turn. It fails if this process cannot run the agent, because it lacks the
 // agent's provider or one of its Go tools.
 func (b *Builder) Limits(turn *db.Turn) (lifecycle.Limits, error) {
-	ws, err := b.Workspaces.Get(turn.Workspace)
+	ws, err := b.Team.Workspaces.Get(turn.Workspace)
 	if err != nil {
 		return lifecycle.Limits{}, err
 	}
@@ -95,7 +84,7 @@ func (b *Builder) Limits(turn *db.Turn) (lifecycle.Limits, error) {
 // Build returns the worker for one turn of a claimed agent. setup is the system prompt and tools that the agent's
 // conversation began with, or nil if it has not begun.
 func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error) {
-	ws, err := b.Workspaces.Get(a.Workspace)
+	ws, err := b.Team.Workspaces.Get(a.Workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +95,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		}
 		s.Models = []string{model}
 	}
-	worktrees := b.Worktrees.ForWorkspace(a.Workspace).Confined(s.Confined)
+	worktrees := b.Team.Worktrees.ForWorkspace(a.Workspace).Confined(s.Confined)
 	checkout, err := checkOut(ctx, worktrees, ws, a, s)
 	if err != nil {
 		return nil, fmt.Errorf("its worktree cannot be made: %w", err)
@@ -128,7 +117,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		Note:        strings.Join(tools.unreachable, " "),
 		Shell:       b.shellFor(ws, s),
 		Gate: &gate.Gate{
-			Tools: tools.offeredIn(setup), Guard: tools.guard, Approvals: approvals, Secrets: b.Secrets,
+			Tools: tools.offeredIn(setup), Guard: tools.guard, Approvals: approvals, Secrets: b.Team.Secrets,
 			Hooks: ws.Hooks, Worker: hookEvent(a, s, tools.guard.Dir()),
 		},
 	}

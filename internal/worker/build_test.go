@@ -61,17 +61,18 @@ func newProcess(t *testing.T, template templates.Template) process {
 		t.Fatal(err)
 	}
 	template.Type = "t"
-	s := Services{Secrets: &secret.Set{}, Log: slog.New(slog.DiscardHandler)}
-	s.Host = proc.NewHost(cfg.Environ(), s.Secrets)
-	s.Workspaces = workspace.NewRegistry(workspace.Options{
-		Config: cfg, Secrets: s.Secrets, Host: s.Host, Templates: []templates.Template{template}, GoTools: names,
+	secrets := &secret.Set{}
+	s := Services{Log: slog.New(slog.DiscardHandler)}
+	s.Host = proc.NewHost(cfg.Environ(), secrets)
+	workspaces := workspace.NewRegistry(workspace.Options{
+		Config: cfg, Secrets: secrets, Host: s.Host, Templates: []templates.Template{template}, GoTools: names,
 	})
-	s.Worktrees = worktree.New(s.Host, t.TempDir())
-	s.MCPServers = mcpclient.NewPool(s.Host, cfg.Getenv, s.Secrets, s.Log)
+	worktrees := worktree.New(s.Host, t.TempDir())
+	s.MCPServers = mcpclient.NewPool(s.Host, cfg.Getenv, secrets, s.Log)
 	s.Telemetry = must(telemetry.New(t.Context(), cfg.Getenv, "test", s.Log))
 	store := must(db.Open(t.Context(), cfg.StoreLocation()))
 	t.Cleanup(func() { _ = store.Close() })
-	s.Team = &team.Service{DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: s.Workspaces, Worktrees: s.Worktrees, Secrets: s.Secrets}
+	s.Team = &team.Service{DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: workspaces, Worktrees: worktrees, Secrets: secrets}
 	return process{Builder: NewBuilder(s, goTools), t: t, dir: dir}
 }
 

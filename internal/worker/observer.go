@@ -64,7 +64,7 @@ func (o *Observer) removeWorktree(a *db.Agent) {
 	if a.Worktree != a.ID {
 		return
 	}
-	if err := o.Worktrees.ForWorkspace(a.Workspace).Remove(o.ctx, a.ID); err != nil {
+	if err := o.Team.Worktrees.ForWorkspace(a.Workspace).Remove(o.ctx, a.ID); err != nil {
 		o.Log.Warn("could not remove a worktree", "agent", a.ID, "error", err)
 	}
 }
@@ -82,7 +82,7 @@ func (o *Observer) statusChanged(a *db.Agent, message string) {
 
 // runHooks runs the SubagentStop hooks for a finished agent, and the Notification hooks for any other.
 func (o *Observer) runHooks(a *db.Agent, message string) {
-	ws, err := o.Workspaces.Get(a.Workspace)
+	ws, err := o.Team.Workspaces.Get(a.Workspace)
 	if err != nil || len(ws.Config.Hooks) == 0 {
 		return
 	}
@@ -90,7 +90,7 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 	_, s, _, _ := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
 	dir := a.Workspace
 	if a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
-		if checkout, err := o.Worktrees.ForWorkspace(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
+		if checkout, err := o.Team.Worktrees.ForWorkspace(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
 			dir = checkout.Dir
 		}
 	}
@@ -107,13 +107,11 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 // Poll releases the MCP servers of agents that another process has finished or removed, until ctx is done.
 // Such a change causes no event here.
 func (o *Observer) Poll(ctx context.Context) {
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(2 * time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 		for _, id := range o.MCPServers.Holders() {
 			if strings.HasPrefix(id, listingPrefix+"-") { // a ListTools call releases its own

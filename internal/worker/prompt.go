@@ -41,7 +41,7 @@ func (b *Builder) newSetup(ws *workspace.Workspace, a *db.Agent, s spec.Spec, to
 		parts = append(parts, notes)
 	}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" })
-	system := text.Storable(b.Secrets.Redact(strings.Join(parts, "\n\n")))
+	system := text.Storable(b.Team.Secrets.Redact(strings.Join(parts, "\n\n")))
 	return &journal.Setup{System: system, Tools: tools.definitions, Tasks: s.Tasks()}, nil
 }
 

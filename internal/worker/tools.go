@@ -105,27 +105,25 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 		return skills.Tool(ws.Catalog.Skills(s.Template)), true
 	case "Memory":
 		return memoryOf(ws, a, s).Tool(), true
-	case "WebSearch":
-		return b.searchOf(ws), ws.Config.WebSearch.Engine != ""
 	}
-	if t, ok := b.commonTools()[name]; ok {
+	if t, ok := b.sharedToolsOf(ws)[name]; ok {
 		return t, true
 	}
 	return b.teamToolsOf(ws).Bind(name, a, s)
 }
 
-// commonTools returns the tools that are the same for every worker, by name.
-func commonTools(goTools []tool.Tool) map[string]tool.Tool {
+// sharedTools returns the tools that are the same for every worker of a workspace, by name.
+func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[string]tool.Tool {
+	bash := b.newShell(ws, ws.Config.SandboxNetwork, ws.Config.SandboxWritable)
+	all := slices.Concat(files.Tools(), tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
+	if search := ws.Config.WebSearch; search.Engine != "" {
+		all = append(all, web.Search(web.Engine{Name: search.Engine, URL: search.URL, Key: search.Key}))
+	}
 	byName := map[string]tool.Tool{}
-	for _, t := range slices.Concat(files.Tools(), tasks.Tools(), goTools, []tool.Tool{web.Fetch()}) {
+	for _, t := range all {
 		byName[t.Name] = t
 	}
 	return byName
-}
-
-func newSearch(ws *workspace.Workspace) tool.Tool {
-	settings := ws.Config.WebSearch
-	return web.Search(web.Engine{Name: settings.Engine, URL: settings.URL, Key: settings.Key})
 }
 
 // shellFor returns Bash with the sandbox access that both the settings and the worker's spec allow.
@@ -135,7 +133,7 @@ func (b *Builder) shellFor(ws *workspace.Workspace, s spec.Spec) tool.Tool {
 		return !slices.Contains(s.SandboxAccess.Writable, path)
 	})
 	if network == ws.Config.SandboxNetwork && len(writable) == len(ws.Config.SandboxWritable) {
-		return b.shellOf(ws) // shared, because it remembers where the workspace's secret files lie
+		return b.sharedToolsOf(ws)["Bash"] // shared, because it remembers where the workspace's secret files lie
 	}
 	return b.newShell(ws, network, writable)
 }
@@ -180,19 +178,21 @@ func (b *Builder) ListTools(ctx context.Context, c team.Caller, teamName, agentN
 	var setup *journal.Setup
 	var err error
 	if agentName != "" {
-		a, s, setup, err = b.Team.Inspect(ctx, c, teamName, agentName)
-	} else {
-		s, err = b.Team.Preview(c, templateType)
+		if a, s, setup, err = b.Team.Inspect(ctx, c, teamName, agentName); err != nil {
+			return teamtools.Listing{}, err
+		}
 	}
-	if err != nil {
-		return teamtools.Listing{}, err
-	}
-	ws, err := b.Workspaces.Get(a.Workspace)
+	ws, err := b.Team.Workspaces.Get(a.Workspace)
 	if err != nil {
 		return teamtools.Listing{}, err
 	}
 	if setup != nil {
 		return teamtools.Listing{Tools: setup.Tools, Guard: ws.Guard(s, "")}, nil
+	}
+	if agentName == "" {
+		if s, err = team.TemplateSpec(c, ws, templateType); err != nil {
+			return teamtools.Listing{}, err
+		}
 	}
 	a.ID = db.NewID(listingPrefix)
 	defer b.MCPServers.Release(a.ID)

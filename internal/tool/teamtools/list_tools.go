@@ -48,14 +48,9 @@ type definition struct {
 }
 
 type permissions struct {
-	Mode               policy.Mode      `json:"mode"`
-	Allow              []policy.Rule    `json:"allow,omitempty"`
-	Ask                []policy.Rule    `json:"ask,omitempty"`
-	Deny               []policy.Rule    `json:"deny,omitempty"`
-	Patterns           []policy.Pattern `json:"patterns,omitempty"`
-	Only               []policy.Rule    `json:"only,omitempty"`
-	Forbid             []policy.Rule    `json:"forbid,omitempty"`
-	WorkingDirectories []string         `json:"working_directories,omitempty"`
+	policy.Context                   // the worker's own, without its Directories
+	Forbid             []policy.Rule `json:"forbid,omitempty"`
+	WorkingDirectories []string      `json:"working_directories,omitempty"`
 }
 
 func (s *Set) addListTools() {
@@ -84,12 +79,12 @@ func (s *Set) addListTools() {
 func (l Listing) page() toolPage {
 	const roomForNames = 4000
 	own := l.Guard.Chain[0]
-	page := toolPage{Registry: []function{}, MCP: map[string][]function{}, Notes: l.Notes, Permissions: permissions{
-		Mode: cmp.Or(own.Mode, policy.Default), Allow: own.Allow, Ask: own.Ask, Deny: own.Deny, Patterns: own.Patterns, Only: own.Only,
-		Forbid: l.Guard.Forbid, WorkingDirectories: l.Guard.Directories(),
-	}}
+	own.Mode = cmp.Or(own.Mode, policy.Default)
+	own.Directories = nil
+	page := toolPage{Registry: []function{}, MCP: map[string][]function{}, Notes: l.Notes}
+	page.Permissions = permissions{Context: own, Forbid: l.Guard.Forbid, WorkingDirectories: l.Guard.Directories()}
 	if len(team.JSON(page)) > maxListing/2 {
-		page.Permissions = permissions{Mode: page.Permissions.Mode}
+		page.Permissions = permissions{Context: policy.Context{Mode: own.Mode}}
 		page.Notes = append(page.Notes, "The permission rules are too many to show.")
 	}
 	room := maxListing - roomForNames - len(team.JSON(page))
