@@ -3,6 +3,7 @@ package endpoint
 import (
 	"context"
 	"crypto/rand"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -30,7 +31,9 @@ func (c *client) connect(ctx context.Context) (_ *connection, disconnect func())
 func (c *client) openSession(ctx context.Context) (_ server.ClientSession, closeSession func()) {
 	session := server.NewInProcessSession(rand.Text(), nil)
 	_ = c.protocol.RegisterSession(ctx, session) // fails only for an id that is in use
-	stopSending := background(ctx, func(open context.Context) {
+	open, stopSending := context.WithCancel(ctx)
+	var sending sync.WaitGroup
+	sending.Go(func() {
 		for queue := session.ClientNotifications(); open.Err() == nil || len(queue) > 0; {
 			select {
 			case notification := <-queue:
@@ -42,10 +45,11 @@ func (c *client) openSession(ctx context.Context) (_ server.ClientSession, close
 	return session, func() {
 		c.protocol.UnregisterSession(ctx, session.SessionID())
 		stopSending()
+		sending.Wait()
 	}
 }
 
-// dispatch is the connection's dispatcher.
+// dispatch has mcp-go answer a request, and reports whether the answer was written.
 func (c *connection) dispatch(ctx context.Context, request *message) (written bool) {
 	return c.out.send(ctx, c.respond(ctx, request)) == nil
 }

@@ -16,12 +16,9 @@ type exchange struct {
 	undo    func() // takes back the pending answer; nil if there is nothing to take back
 }
 
-// A dispatcher has mcp-go answer a request over one transport, and reports whether the answer was written.
-type dispatcher func(ctx context.Context, request *message) (written bool)
-
 // run answers the request, and undoes the backend's answer unless it was written. A cancelled request gets no answer.
-// It reports whether the client has had a response, which may be an error.
-func (x *exchange) run(dispatch dispatcher) (responded bool) {
+// dispatch has mcp-go answer over one transport. run reports whether the client has had a response, which may be an error.
+func (x *exchange) run(dispatch func(context.Context, *message) (written bool)) (responded bool) {
 	defer x.finish()
 	defer func() {
 		if cause := recover(); cause != nil {

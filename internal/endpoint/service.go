@@ -25,14 +25,14 @@ var errStopping = errors.New("the server is stopping: call again, workers go on 
 
 // A service holds what all clients of one endpoint share.
 type service struct {
-	backend      Backend
-	options      Options
-	log          *slog.Logger
-	users        sync.Map            // name to *user
-	running      *semaphore.Weighted // each unfinished request holds one unit
-	ctx          context.Context     // ends with errStopping
-	stop         context.CancelCauseFunc
-	stopWatching func()
+	backend  Backend
+	options  Options
+	log      *slog.Logger
+	users    sync.Map            // name to *user
+	running  *semaphore.Weighted // each unfinished request holds one unit
+	ctx      context.Context     // ends with errStopping
+	stop     context.CancelCauseFunc
+	watching sync.WaitGroup // for the backend's WatchTools
 }
 
 func newService(backend Backend, options Options) *service {
@@ -43,8 +43,8 @@ func newService(backend Backend, options Options) *service {
 		running: semaphore.NewWeighted(math.MaxInt64),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.stopWatching = background(s.ctx, func(ctx context.Context) {
-		backend.WatchTools(ctx, func(name string) {
+	s.watching.Go(func() {
+		backend.WatchTools(s.ctx, func(name string) {
 			s.userNamed(name).protocol.SendNotificationToAllClients(mcp.MethodNotificationToolsListChanged, nil)
 		})
 	})
@@ -55,7 +55,7 @@ func newService(backend Backend, options Options) *service {
 func (s *service) close() {
 	s.stop(errStopping)
 	s.awaitIdle(undoTimeout)
-	s.stopWatching()
+	s.watching.Wait()
 }
 
 // track makes awaitIdle wait until done is called, unless awaitIdle has already begun.
@@ -120,16 +120,5 @@ func every(ctx context.Context, interval time.Duration, f func(context.Context))
 		if !first.Stop() {
 			<-ended
 		}
-	}
-}
-
-// background runs f in a goroutine. stop cancels its context and waits for it.
-func background(ctx context.Context, f func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var group sync.WaitGroup
-	group.Go(func() { f(ctx) })
-	return func() {
-		cancel()
-		group.Wait()
 	}
 }
