@@ -90,11 +90,11 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 	if _, listed := b.watched.Load(request.User); listed { // a client's roots can come after its first tools/list
 		b.watch(ctx, request.User, ws)
 	}
-	reply, remaining, err := b.toolsOf(ws).CallAsLeader(ctx, caller, request.Tool, request.Arguments)
+	reply, err := b.toolsOf(ws).CallAsLeader(ctx, caller, request.Tool, request.Arguments)
 	if err != nil {
 		return endpoint.Answer{}, b.toolError(err)
 	}
-	answer := endpoint.Answer{Structured: reply.Structured, Text: reply.Text, WaitLeft: remaining.Time}
+	answer := endpoint.Answer{Structured: reply.Structured, Text: reply.Text, WaitLeft: reply.WaitLeft}
 	if reply.Answer == nil {
 		return answer, nil
 	}
@@ -107,7 +107,7 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 		answer.Approvals = append(answer.Approvals, endpoint.Approval(approval))
 	}
 	answer.Resume = func(timeout time.Duration) endpoint.Request {
-		name, arguments := remaining.Call(timeout)
+		name, arguments := reply.Resume(timeout)
 		return endpoint.Request{User: request.User, Tool: name, Arguments: arguments}
 	}
 	return answer, nil

@@ -31,7 +31,7 @@ func (s *Set) addAgentCreate() {
 		entry, _ := s.Workspace.Catalog.Find(in.Type)
 		return entry.Template.Type, nil
 	}
-	add(s, t, arguments, subject, func(ctx context.Context, c team.Caller, in team.CreateRequest) (outcome, error) {
+	add(s, t, arguments, subject, func(ctx context.Context, c team.Caller, in team.CreateRequest) (Reply, error) {
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Create(ctx, c, in) })
 	})
 }
@@ -56,7 +56,7 @@ func (s *Set) addAgentWait() {
 		t.Description = "Waits for agents, and returns their results. It ends early on a message to you. " +
 			"If the time runs out they go on: call it again."
 	}
-	add(s, t, args.For[team.WaitRequest](), nil, func(ctx context.Context, c team.Caller, in team.WaitRequest) (outcome, error) {
+	add(s, t, args.For[team.WaitRequest](), nil, func(ctx context.Context, c team.Caller, in team.WaitRequest) (Reply, error) {
 		seconds := *cmp.Or(in.WaitSeconds, new(defaultWaitSeconds))
 		return waiting(seconds, func() (team.Wait, error) { return s.Team.Wait(ctx, c, in) })
 	})
@@ -70,7 +70,7 @@ func (s *Set) addAgentList() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "List workers", ReadOnly: true, Idempotent: true}}
 	t.Name = "AgentList"
 	t.Description = "Lists the team's agents, newest first, with status and cost but no responses. Also finds the work of earlier chats."
-	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.List(ctx, c, in.Team, in.Offset))
 	})
 }
@@ -79,9 +79,9 @@ func (s *Set) addAgentRead() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Read a worker's work", ReadOnly: true, Idempotent: true}}
 	t.Name = "AgentRead"
 	t.Description = "Reads one page of an agent's result, transcript, diff, tasks or messages."
-	add(s, t, args.For[team.ReadRequest](), nil, func(ctx context.Context, c team.Caller, in team.ReadRequest) (outcome, error) {
+	add(s, t, args.For[team.ReadRequest](), nil, func(ctx context.Context, c team.Caller, in team.ReadRequest) (Reply, error) {
 		page, answer, err := s.Team.Read(ctx, c, in)
-		return outcome{reply: Reply{Structured: team.JSON(page), Text: page.Text(), Answer: answer}}, err
+		return Reply{Structured: team.JSON(page), Text: page.Text(), Answer: answer}, err
 	})
 }
 
@@ -89,7 +89,7 @@ func (s *Set) addAgentStop() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Stop workers", Destructive: true, Idempotent: true}}
 	t.Name = "AgentStop"
 	t.Description = "Stops agents at once, with the agents and processes that they started. Their work so far is kept."
-	add(s, t, args.For[team.StopRequest](), nil, func(ctx context.Context, c team.Caller, in team.StopRequest) (outcome, error) {
+	add(s, t, args.For[team.StopRequest](), nil, func(ctx context.Context, c team.Caller, in team.StopRequest) (Reply, error) {
 		return reported(s.Team.Stop(ctx, c, in))
 	})
 }
@@ -99,7 +99,7 @@ func (s *Set) addAgentApprove() {
 	t.Name = "AgentApprove"
 	t.Description = "Answers a worker's request to make a call that its permissions do not cover. " +
 		"Allow only what the user would let you do yourself; if in doubt, ask the user."
-	add(s, t, args.For[team.ApproveRequest](), nil, func(ctx context.Context, c team.Caller, in team.ApproveRequest) (outcome, error) {
+	add(s, t, args.For[team.ApproveRequest](), nil, func(ctx context.Context, c team.Caller, in team.ApproveRequest) (Reply, error) {
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Approve(ctx, c, in) })
 	})
 }
@@ -109,7 +109,7 @@ func (s *Set) addAgentMerge() {
 	t.Name = "AgentMerge"
 	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, without committing. " +
 		"On a conflict the workspace is untouched: ask that worker with TeamSay to resolve the markers, then merge again."
-	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (outcome, error) {
+	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (Reply, error) {
 		return reported(s.Team.Merge(ctx, c, in))
 	})
 }

@@ -61,7 +61,7 @@ func TestAWrongArgumentIsNamedAndChangesNothing(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := shared.in(t)
-			_, _, err := f.try(tc.tool, tc.arguments)
+			_, err := f.try(tc.tool, tc.arguments)
 			f.contains(err, tc.want...)
 			f.equal("members", f.members(), "veteran:done")
 		})

@@ -16,41 +16,36 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
-// RemainingWait is what is left of a wait that an approval has ended early.
-type RemainingWait struct {
-	Time time.Duration
-	wait team.Wait
-}
-
-// Call returns the AgentWait call that goes on with the wait.
-func (r RemainingWait) Call(timeout time.Duration) (name string, arguments json.RawMessage) {
-	in := team.WaitRequest{Team: r.wait.Team, Agents: r.wait.Agents, WaitSeconds: new(timeout.Seconds())}
+// Resume returns the AgentWait call that goes on with the reply's wait, after an approval has ended that early.
+func (r Reply) Resume(timeout time.Duration) (name string, arguments json.RawMessage) {
+	request := team.WaitRequest{Team: r.wait.Team, Agents: r.wait.Agents, WaitSeconds: new(timeout.Seconds())}
 	if r.wait.Any {
-		in.Mode = "any"
+		request.Mode = "any"
 	}
-	return "AgentWait", team.JSON(in)
+	return "AgentWait", team.JSON(request)
 }
 
 // CallAsLeader makes one of the leader's calls, and blocks for its wait.
-func (s *Set) CallAsLeader(ctx context.Context, c team.Caller, name string, arguments json.RawMessage) (Reply, RemainingWait, error) {
+func (s *Set) CallAsLeader(ctx context.Context, c team.Caller, name string, arguments json.RawMessage) (Reply, error) {
 	handle, ok := s.handlers[name]
 	if !ok {
-		err := fmt.Errorf("there is no tool named %q: the tools are %s", text.Shorten(name, 100), strings.Join(s.names, ", "))
-		return Reply{}, RemainingWait{}, err
+		return Reply{}, fmt.Errorf("there is no tool named %q: the tools are %s", text.Shorten(name, 100), strings.Join(s.names, ", "))
 	}
 	_, run, err := handle(ctx, c, arguments)
 	if err != nil {
-		return Reply{}, RemainingWait{}, err
+		return Reply{}, err
 	}
 	began := time.Now()
 	started, err := run(ctx)
 	if err != nil || started.wait == nil {
-		return started.reply, RemainingWait{}, err
+		return started, err
 	}
 	// The wait counts from the start of the call, as the client's time-out does. It never shrinks to 0, which means no wait.
-	timeout := min(started.timeout, max(started.timeout-time.Since(began), time.Nanosecond))
-	ended, err := reported(s.Team.Await(ctx, c, *started.wait, timeout))
-	return ended.reply, RemainingWait{Time: max(started.timeout-time.Since(began), 0), wait: *started.wait}, err
+	timeout := min(started.WaitLeft, max(started.WaitLeft-time.Since(began), time.Nanosecond))
+	reply, err := reported(s.Team.Await(ctx, c, *started.wait, timeout))
+	reply.wait = started.wait
+	reply.WaitLeft = max(started.WaitLeft-time.Since(began), 0)
+	return reply, err
 }
 
 // Bind returns the named tool for the gate of one worker, if it is a team tool.
@@ -80,10 +75,10 @@ func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bo
 func (s *Set) runForWorker(ctx context.Context, c team.Caller, run action, deadline time.Time) (tool.Result, error) {
 	started, err := run(ctx)
 	if err != nil || started.wait == nil {
-		return tool.Result{Text: started.reply.Text}, err
+		return tool.Result{Text: started.Text}, err
 	}
 	if deadline.IsZero() {
-		deadline = time.Now().Add(started.timeout)
+		deadline = time.Now().Add(started.WaitLeft)
 	}
 	answer, err := s.Team.Poll(ctx, c, *started.wait, !time.Now().Before(deadline))
 	switch {
@@ -92,5 +87,5 @@ func (s *Set) runForWorker(ctx context.Context, c team.Caller, run action, deadl
 	case answer == nil:
 		return tool.Result{WaitUntil: deadline}, nil
 	}
-	return tool.Result{Text: answer.Text(), Waited: started.timeout > 0}, nil
+	return tool.Result{Text: answer.Text(), Waited: started.WaitLeft > 0}, nil
 }

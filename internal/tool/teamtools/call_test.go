@@ -62,9 +62,9 @@ func TestAWaitThatEndedEarlyCanBeResumed(t *testing.T) {
 		f := newFixture(t, "")
 		a := f.claimed("a")
 		time.AfterFunc(time.Second, func() { f.run(a, "TeamSay", `{"to":"leader","content":"Halfway."}`, time.Time{}) })
-		_, remaining, err := f.try("AgentWait", `{"agents":"a","mode":"any","wait_seconds":10}`)
+		reply, err := f.try("AgentWait", `{"agents":"a","mode":"any","wait_seconds":10}`)
 		f.must(err)
-		name, arguments := remaining.Call(remaining.Time)
+		name, arguments := reply.Resume(reply.WaitLeft)
 		f.equal("the call", name+string(arguments), `AgentWait{"agents":["`+a.ID+`"],"mode":"any","wait_seconds":9,"team":"default"}`)
 		synctest.Wait()
 	})
@@ -159,7 +159,7 @@ func TestAWorkersCallWaitsOutAnUnavailableStoreAndTheLeadersDoesNot(t *testing.T
 			return Listing{Guard: &policy.Guard{Chain: []policy.Context{{}}}}, nil
 		}
 		f.leader.ListTools = f.workers.ListTools
-		_, _, err := f.try("ListTools", "{}")
+		_, err := f.try("ListTools", "{}")
 		f.contains(err, "it is locked")
 		f.contains(f.run(a, "ListTools", "{}", time.Time{}).Text, `"registry":[]`)
 	})

@@ -87,14 +87,14 @@ func (f *fixture) contains(value any, parts ...string) {
 	}
 }
 
-func (f *fixture) try(name, arguments string) (Reply, RemainingWait, error) {
+func (f *fixture) try(name, arguments string) (Reply, error) {
 	return f.leader.CallAsLeader(f.Context(), f.service.Leader(team.LocalUser), name, json.RawMessage(arguments))
 }
 
 // call makes a call of the leader's, and decodes its structured answer.
 func call[T any](f *fixture, name, arguments string) (answer T) {
 	f.Helper()
-	reply, _, err := f.try(name, arguments)
+	reply, err := f.try(name, arguments)
 	f.must(err)
 	f.must(json.Unmarshal(reply.Structured, &answer))
 	if size := max(len(reply.Structured), len(reply.Text)); size > team.MaxAnswer && name != "ListTools" {

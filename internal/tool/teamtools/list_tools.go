@@ -62,16 +62,16 @@ func (s *Set) addListTools() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Show a worker's tools", ReadOnly: true, Idempotent: true}}
 	t.Name = "ListTools"
 	t.Description = "Shows the tools and permissions of an agent, or of a template's workers, exactly as their model gets them."
-	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		if in.Agent != "" && in.SubagentType != "" {
-			return outcome{}, errors.New(`arguments "agent" and "subagent_type" exclude each other: leave one out`)
+			return Reply{}, errors.New(`arguments "agent" and "subagent_type" exclude each other: leave one out`)
 		}
 		listing, err := s.ListTools(ctx, c, in.Team, in.Agent, in.SubagentType)
 		if err != nil {
-			return outcome{}, err
+			return Reply{}, err
 		}
 		page := team.JSON(listing.page())
-		return outcome{reply: Reply{Structured: page, Text: string(page)}}, nil
+		return Reply{Structured: page, Text: string(page)}, nil
 	})
 }
 

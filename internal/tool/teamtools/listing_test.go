@@ -36,7 +36,7 @@ func TestTemplateList(t *testing.T) {
 	})
 	t.Run("no match is an empty list", func(t *testing.T) {
 		f := shared.in(t)
-		reply, _, err := f.try("TemplateList", `{"query":"zzzz"}`)
+		reply, err := f.try("TemplateList", `{"query":"zzzz"}`)
 		f.must(err)
 		f.equal("the JSON", string(reply.Structured), `{"templates":[]}`)
 		f.contains(reply.Text, "No template matches")

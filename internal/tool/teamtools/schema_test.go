@@ -146,7 +146,7 @@ func TestManyTemplatesAddLittleToTheSchemas(t *testing.T) {
 func TestWhenOnlyAPersonApprovesTheLeaderHasNoAgentApprove(t *testing.T) {
 	f := newFixture(t, "", "MCP_SUBAGENTS_APPROVALS=person")
 	f.equal("it is listed", slices.Contains(f.leader.names, "AgentApprove"), false)
-	_, _, err := f.try("AgentApprove", `{"id":"apr-1","decision":"allow","summary":"make"}`)
+	_, err := f.try("AgentApprove", `{"id":"apr-1","decision":"allow","summary":"make"}`)
 	f.contains(err, `no tool named "AgentApprove"`, "AgentCreate, TeamSay")
 	f.equal("workers' tools", f.workers.Tools(), newFixture(t, "").workers.Tools())
 }

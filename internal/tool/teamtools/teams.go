@@ -17,7 +17,7 @@ func (s *Set) addTeamSay() {
 		t.Description = "Sends a message to a member of your team, or to leader. With wait_seconds it waits for the next message to you, " +
 			"so use that to ask what you cannot find out yourself. Do not send your result this way: your final answer is delivered for you."
 	}
-	add(s, t, args.For[team.SayRequest](), nil, func(ctx context.Context, c team.Caller, in team.SayRequest) (outcome, error) {
+	add(s, t, args.For[team.SayRequest](), nil, func(ctx context.Context, c team.Caller, in team.SayRequest) (Reply, error) {
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Say(ctx, c, in) })
 	})
 }
@@ -31,7 +31,7 @@ func (s *Set) addTeamCreate() {
 	t.Name = "TeamCreate"
 	t.Description = "Makes a team, or updates its description. A team keeps its names and messages apart from others. " +
 		"You need none to start a worker."
-	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.CreateTeam(ctx, c, in.Name, in.Description))
 	})
 }
@@ -43,7 +43,7 @@ func (s *Set) addTeamDelete() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Delete a team", Destructive: true, Idempotent: true}}
 	t.Name = "TeamDelete"
 	t.Description = "Stops a team's members and removes them with their data, unmerged changes included."
-	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.DeleteTeam(ctx, c, in.Name))
 	})
 }

@@ -70,15 +70,8 @@ func (s *Set) Tools() []tool.Tool { return s.tools }
 // against, such as the template in AgentCreate(explorer).
 type handler func(ctx context.Context, c team.Caller, arguments json.RawMessage) (subject string, run action, err error)
 
-// action carries out a decoded call.
-type action func(context.Context) (outcome, error)
-
-// outcome is a reply, or else a wait whose report will be the reply.
-type outcome struct {
-	reply   Reply
-	wait    *team.Wait
-	timeout time.Duration
-}
+// action carries out a decoded call. If the call waits, its Reply holds only the wait, whose report will be the answer.
+type action func(context.Context) (Reply, error)
 
 // Reply is a tool's answer in both of its forms.
 type Reply struct {
@@ -86,13 +79,16 @@ type Reply struct {
 	Text       string
 	// Answer is set if the reply delivers results or messages, so that the delivery can be undone.
 	Answer *team.Answer
+	// WaitLeft is how much longer the call may wait.
+	WaitLeft time.Duration
+	wait     *team.Wait // nil for a tool that never waits
 }
 
 // add gives t the schema of its arguments, and adds it to s with a handler that passes them to run. subject may be nil.
 func add[In any](
 	s *Set, t tool.Tool, arguments args.Spec[In],
 	subject func(context.Context, team.Caller, In) (string, error),
-	run func(context.Context, team.Caller, In) (outcome, error),
+	run func(context.Context, team.Caller, In) (Reply, error),
 ) {
 	if s.ForWorker {
 		arguments = arguments.Without("team")
@@ -113,23 +109,23 @@ func add[In any](
 		if err == nil && subject != nil {
 			target, err = subject(ctx, c, in)
 		}
-		return target, func(ctx context.Context) (outcome, error) { return run(ctx, c, in) }, err
+		return target, func(ctx context.Context) (Reply, error) { return run(ctx, c, in) }, err
 	}
 }
 
-// reported returns the outcome of a use case that answers with a report.
-func reported(answer *team.Answer, err error) (outcome, error) {
+// reported returns the reply of a use case that answers with a report.
+func reported(answer *team.Answer, err error) (Reply, error) {
 	if err != nil {
-		return outcome{}, err
+		return Reply{}, err
 	}
-	return outcome{reply: Reply{Structured: team.JSON(answer.Report), Text: answer.Text(), Answer: answer}}, nil
+	return Reply{Structured: team.JSON(answer.Report), Text: answer.Text(), Answer: answer}, nil
 }
 
 // waiting checks wait_seconds, and then runs a use case whose wait is to last that long.
-func waiting(seconds float64, useCase func() (team.Wait, error)) (outcome, error) {
+func waiting(seconds float64, useCase func() (team.Wait, error)) (Reply, error) {
 	if seconds < 0 {
-		return outcome{}, remedy.InvalidArgument("wait_seconds", "must be from 0 to 600")
+		return Reply{}, remedy.InvalidArgument("wait_seconds", "must be from 0 to 600")
 	}
 	wait, err := useCase()
-	return outcome{wait: &wait, timeout: time.Duration(min(seconds, team.MaxWait.Seconds()) * float64(time.Second))}, err
+	return Reply{wait: &wait, WaitLeft: time.Duration(min(seconds, team.MaxWait.Seconds()) * float64(time.Second))}, err
 }

@@ -33,9 +33,9 @@ func (s *Set) addTemplateList() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Find a template", ReadOnly: true, Idempotent: true}}
 	t.Name = "TemplateList"
 	t.Description = "Searches the templates that subagent_type can name, best match first."
-	add(s, t, args.For[input](), nil, func(_ context.Context, _ team.Caller, in input) (outcome, error) {
+	add(s, t, args.For[input](), nil, func(_ context.Context, _ team.Caller, in input) (Reply, error) {
 		if in.Offset < 0 {
-			return outcome{}, remedy.InvalidArgument("offset", "must be 0 or more")
+			return Reply{}, remedy.InvalidArgument("offset", "must be 0 or more")
 		}
 		const maxDescription, maxWarnings, maxWarning = 1000, 5, 300
 		page := templatePage{Templates: []templateEntry{}}
@@ -55,7 +55,7 @@ func (s *Set) addTemplateList() {
 			}
 			page.Templates = append(page.Templates, entry)
 		}
-		return outcome{reply: Reply{Structured: team.JSON(page), Text: page.text()}}, nil
+		return Reply{Structured: team.JSON(page), Text: page.text()}, nil
 	})
 }
 
