@@ -1,4 +1,5 @@
 // Package app wires the parts of the program together. It holds no rules of its own.
+// app.go makes and closes them, work.go runs agents, and serve.go puts MCP and the dashboard in front.
 package app
 
 import (
