@@ -2,8 +2,6 @@ package install
 
 import (
 	"fmt"
-	"net"
-	"net/url"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
@@ -14,7 +12,7 @@ import (
 func NextSteps(c Client, s Server, cfg *config.Config) (steps []string) {
 	if s.url != "" {
 		steps = append(steps, fmt.Sprintf("Set %s to your token, in the environment that starts %s.", tokenVariable, c.Title))
-		if isCleartext(s.url) {
+		if s.cleartext {
 			steps = append(steps, "Use https:// if you can: over http://, the token crosses the network in the clear.")
 		}
 	} else {
@@ -45,9 +43,4 @@ func modelSteps(c Client, cfg *config.Config) []string {
 			llm.ProviderOf(model), c.Title)}
 	}
 	return nil
-}
-
-func isCleartext(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
 }

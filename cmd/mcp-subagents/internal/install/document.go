@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ type syntax interface {
 	// parse outlines source. It may leave out the blocks that neither lead to entryPath nor lie under it.
 	parse(source string, entryPath []string) (outline, error)
 	// add writes a key that d lacks, with a value that is already text.
-	add(d *document, path []string, value string) error
+	add(d *document, path []string, value string)
 }
 
 // An object is a JSON object or TOML table of the user's, which may hold anything.
@@ -44,12 +45,14 @@ type member struct {
 type span struct{ start, end int }
 
 // A document is a configuration file that is edited in place: an edit changes its own bytes and no others.
+// Edits return no error. The first one that fails sets err, and the later ones do nothing.
 type document struct {
 	outline
 	syntax    syntax
 	entryPath []string // the entry that all edits are in
 	source    string
 	newline   string
+	err       error
 }
 
 // A lineError is something in a file that keeps it from being edited.
@@ -58,28 +61,33 @@ type lineError struct {
 	cause string
 }
 
-func (m lineError) Error() string { return fmt.Sprintf("line %d: %s", m.line, m.cause) }
+func (e lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.cause) }
 
-func parseDocument(format syntax, source string, entryPath []string) (*document, error) {
+func parseDocument(format syntax, source string, entryPath []string) *document {
 	d := &document{syntax: format, entryPath: entryPath, newline: "\n"}
 	if strings.Contains(source, "\r\n") {
 		d.newline = "\r\n"
 	}
-	return d, d.load(source)
+	d.load(source)
+	return d
 }
 
 // load takes a new source. Since every edit ends here, none can leave a file that does not parse.
-func (d *document) load(source string) (err error) {
-	d.source = source
-	d.outline, err = d.syntax.parse(source, d.entryPath)
-	return err
+func (d *document) load(source string) {
+	if d.err == nil {
+		d.source = source
+		d.outline, d.err = d.syntax.parse(source, d.entryPath)
+	}
 }
 
-func (d *document) replace(at span, with string) error {
-	return d.load(d.source[:at.start] + with + d.source[at.end:])
+func (d *document) insert(at int, s string) { d.load(splice(d.source, span{at, at}, s)) }
+
+func splice(source string, at span, with string) string {
+	return source[:at.start] + with + source[at.end:]
 }
 
-func (d *document) insert(at int, s string) error { return d.replace(span{at, at}, s) }
+// at returns the path of a key of the entry.
+func (d *document) at(keys ...string) []string { return child(d.entryPath, keys...) }
 
 // get returns the value at path, or nil.
 func (d *document) get(path []string) any {
@@ -125,22 +133,27 @@ func (d *document) innermost(path []string) (found block) {
 }
 
 // setString gives a key a string value. If it has that value already, the file keeps its own spelling.
-func (d *document) setString(path []string, value string) error {
-	if d.get(path) == value {
-		return nil
+func (d *document) setString(path []string, value string) {
+	if d.get(path) != value {
+		d.write(path, literal(value))
 	}
-	return d.write(path, literal(value))
+}
+
+// setDefault sets a key that has no value. value is already JSON or TOML text.
+func (d *document) setDefault(path []string, value string) {
+	if d.get(path) == nil {
+		d.write(path, value)
+	}
 }
 
 // setStrings changes the strings of a list, and may add more. Whatever else stands in the list stays.
-func (d *document) setStrings(path, words []string) error {
+func (d *document) setStrings(path, words []string) {
+	d.setDefault(path, "["+literals(words)+"]")
 	list, isList := d.get(path).([]any)
 	m, written := d.find(path)
-	switch {
-	case d.get(path) == nil:
-		return d.write(path, "["+literals(words)+"]")
-	case !isList || !written:
-		return d.typeError(path, "a list")
+	if !isList || !written {
+		d.wrongType(path, "a list")
+		return
 	}
 	source := d.source
 	old := d.stringsAt(path)
@@ -152,59 +165,61 @@ func (d *document) setStrings(path, words []string) error {
 		} else if len(list) > 0 {
 			more += ", "
 		}
-		source = source[:at] + more + source[at:]
+		source = splice(source, span{at, at}, more)
 	}
 	for i, at := range slices.Backward(m.items) {
 		if words[i] != old[i] {
-			source = source[:at.start] + literal(words[i]) + source[at.end:]
+			source = splice(source, at, literal(words[i]))
 		}
 	}
-	return d.load(source)
+	d.load(source)
 }
 
 // write sets or adds the key at path. value is already JSON or TOML text.
-func (d *document) write(path []string, value string) error {
+func (d *document) write(path []string, value string) {
 	for i := 1; i < len(path); i++ {
 		if _, isTable := d.get(path[:i]).(object); !isTable && d.get(path[:i]) != nil {
-			return d.typeError(path[:i], "a set of keys")
+			d.wrongType(path[:i], "a set of keys")
 		}
 	}
 	if m, found := d.find(path); found {
-		return d.replace(m.value, value)
+		d.load(splice(d.source, m.value, value))
+	} else if d.err == nil {
+		d.syntax.add(d, path, value)
 	}
-	return d.syntax.add(d, path, value)
 }
 
-func (d *document) typeError(path []string, kind string) error {
+// wrongType fails the edit, because the value at path is not of this kind.
+func (d *document) wrongType(path []string, kind string) {
 	at := 0
 	if m, found := d.find(path); found {
 		at = m.start
 	} else if i := slices.IndexFunc(d.blocks, func(b block) bool { return under(b.path, path) }); i >= 0 {
 		at = d.blocks[i].start
 	}
-	return lineError{lineAt(d.source, at), strings.Join(path, ".") + " must be " + kind}
+	d.err = cmp.Or[error](d.err, lineError{lineAt(d.source, at), strings.Join(path, ".") + " must be " + kind})
 }
 
 // remove deletes path and all under it, a member or a header at a time.
-func (d *document) remove(path []string) error {
-	for _, b := range d.blocks {
-		var cuts []span
-		if i := slices.IndexFunc(b.members, func(m member) bool { return under(m.path, path) }); i >= 0 {
-			cuts = d.extent(b, i)
-		} else if under(b.path, path) {
-			cuts = []span{b.span}
-		} else {
-			continue
-		}
+func (d *document) remove(path []string) {
+	for cuts := d.firstUnder(path); cuts != nil && d.err == nil; cuts = d.firstUnder(path) {
 		source := d.source
 		for _, cut := range slices.Backward(cuts) {
-			cut = withOwnLine(source, cut)
-			source = source[:cut.start] + source[cut.end:]
+			source = splice(source, withOwnLine(source, cut), "")
 		}
-		if err := d.load(source); err != nil {
-			return err
+		d.load(source)
+	}
+}
+
+// firstUnder returns the bytes of the first member or header that is at path or below it, or nil if there is none.
+func (d *document) firstUnder(path []string) []span {
+	for _, b := range d.blocks {
+		if i := slices.IndexFunc(b.members, func(m member) bool { return under(m.path, path) }); i >= 0 {
+			return d.extent(b, i)
 		}
-		return d.remove(path)
+		if under(b.path, path) {
+			return []span{b.span}
+		}
 	}
 	return nil
 }

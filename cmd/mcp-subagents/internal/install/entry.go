@@ -12,12 +12,10 @@ const entryName = "mcp-subagents"
 // tokenVariable holds a remote server's token, in the client's environment.
 const tokenVariable = "SUBAGENTS_TOKEN"
 
-// An entry edits the server's part of a document. Its keys are relative to that part. After an error it does nothing more.
+// An entry edits the server's part of a document.
 type entry struct {
 	Client
 	*document
-	removed []string
-	err     error
 }
 
 // edit returns source with an entry for s, and the keys of an earlier entry that had to go.
@@ -25,45 +23,43 @@ func (c Client) edit(source string, s Server) (edited string, removed []string, 
 	if s.url != "" && c.noRemote != "" {
 		return "", nil, fmt.Errorf("the configuration of %s holds only local servers: %s", c.Title, c.noRemote)
 	}
-	body, marked := strings.CutPrefix(source, "\ufeff")
-	e := &entry{Client: c}
-	e.document, e.err = parseDocument(c.syntax, body, []string{c.servers, entryName})
+	body := strings.TrimPrefix(source, "\ufeff")
+	byteOrderMark := strings.TrimSuffix(source, body)
+	e := entry{c, parseDocument(c.syntax, body, []string{c.servers, entryName})}
 	if s.url != "" {
 		e.remote(s.url)
+		removed = e.drop(c.localOnly)
 	} else {
 		e.local(s)
+		removed = e.drop(c.remoteOnly)
 	}
 	if c.timeoutKey != "" {
-		e.putDefault(literal(int64(callTimeout/c.timeoutUnit)), c.timeoutKey)
+		e.setDefault(e.at(c.timeoutKey), literal(int64(callTimeout/c.timeoutUnit)))
 	}
-	if marked {
-		return "\ufeff" + e.source, e.removed, e.err
-	}
-	return e.source, e.removed, e.err
+	return byteOrderMark + e.source, removed, e.err
 }
 
-func (e *entry) local(s Server) {
+func (e entry) local(s Server) {
 	if e.localType != "" {
-		e.put(e.localType, "type")
+		e.setString(e.at("type"), e.localType)
 	}
 	if e.argsInCommand {
 		arguments := e.stringsAt(e.at("command"))
-		e.putStrings(append([]string{s.program}, e.withFlags(arguments[min(1, len(arguments)):], s.flags)...), "command")
+		e.setStrings(e.at("command"), append([]string{s.program}, e.withFlags(arguments[min(1, len(arguments)):], s.flags)...))
 	} else {
-		e.put(s.program, "command")
-		e.putStrings(e.withFlags(e.stringsAt(e.at("args")), s.flags), "args")
+		e.setString(e.at("command"), s.program)
+		e.setStrings(e.at("args"), e.withFlags(e.stringsAt(e.at("args")), s.flags))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		e.put(s.env[name], e.env, name)
+		e.setString(e.at(e.env, name), s.env[name])
 	}
 	if e.filtersEnv {
 		e.passVariables(s.pass)
 	}
-	e.drop(e.remoteOnly)
 }
 
 // withFlags returns arguments with each flag's value changed or added, and the project named if nothing names one.
-func (e *entry) withFlags(arguments []string, flags []flag) []string {
+func (e entry) withFlags(arguments []string, flags []flag) []string {
 	for _, f := range flags {
 		arguments = f.setIn(arguments)
 	}
@@ -93,35 +89,34 @@ func (f flag) setIn(arguments []string) []string {
 }
 
 // passVariables makes the client hand these variables to the server, without their values being in the file.
-func (e *entry) passVariables(names []string) {
+func (e entry) passVariables(names []string) {
 	listed := e.stringsAt(e.at(e.passList))
 	for _, name := range names {
 		if e.passList == "" {
-			e.putDefault(literal(fmt.Sprintf(e.reference, name)), e.env, name)
+			e.setDefault(e.at(e.env, name), literal(fmt.Sprintf(e.reference, name)))
 		} else if !slices.Contains(listed, name) {
 			listed = append(listed, name)
-			e.putStrings(listed, e.passList)
+			e.setStrings(e.at(e.passList), listed)
 		}
 	}
 }
 
-func (e *entry) remote(address string) {
+func (e entry) remote(address string) {
 	if e.remoteType != "" {
-		e.put(e.remoteType, "type")
+		e.setString(e.at("type"), e.remoteType)
 	}
-	e.put(address, "url")
+	e.setString(e.at("url"), address)
 	switch {
 	case e.hasAuthorization():
 	case e.tokenKey != "":
-		e.putDefault(literal(tokenVariable), e.tokenKey)
+		e.setDefault(e.at(e.tokenKey), literal(tokenVariable))
 	default:
-		e.put("Bearer "+fmt.Sprintf(e.reference, tokenVariable), "headers", "Authorization")
+		e.setString(e.at("headers", "Authorization"), "Bearer "+fmt.Sprintf(e.reference, tokenVariable))
 	}
-	e.drop(e.localOnly)
 }
 
 // hasAuthorization reports whether the entry has an Authorization header, in any of its tables and in any letter case.
-func (e *entry) hasAuthorization() bool {
+func (e entry) hasAuthorization() bool {
 	for _, key := range e.remoteOnly {
 		headers, _ := e.get(e.at(key)).(object)
 		for name := range headers {
@@ -133,32 +128,13 @@ func (e *entry) hasAuthorization() bool {
 	return false
 }
 
-func (e *entry) at(keys ...string) []string { return child(e.entryPath, keys...) }
-
-func (e *entry) put(value string, keys ...string) {
-	if e.err == nil {
-		e.err = e.setString(e.at(keys...), value)
-	}
-}
-
-// putDefault sets a key that has no value. value is already JSON or TOML text.
-func (e *entry) putDefault(value string, keys ...string) {
-	if e.err == nil && e.get(e.at(keys...)) == nil {
-		e.err = e.write(e.at(keys...), value)
-	}
-}
-
-func (e *entry) putStrings(words []string, key string) {
-	if e.err == nil {
-		e.err = e.setStrings(e.at(key), words)
-	}
-}
-
-func (e *entry) drop(keys []string) {
+// drop removes those of the keys that the entry has, and returns them.
+func (e entry) drop(keys []string) (removed []string) {
 	for _, key := range keys {
-		if path := e.at(key); e.err == nil && e.get(path) != nil {
-			e.removed = append(e.removed, key)
-			e.err = e.remove(path)
+		if path := e.at(key); e.get(path) != nil {
+			removed = append(removed, key)
+			e.remove(path)
 		}
 	}
+	return removed
 }

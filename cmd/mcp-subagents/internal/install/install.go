@@ -34,8 +34,8 @@ func (c Client) Install(path string, s Server) (Result, error) {
 		return Result{}, err
 	}
 	after, removed, err := c.edit(before, s)
-	if m, ok := errors.AsType[lineError](err); ok {
-		return Result{}, fmt.Errorf("%s, %w. The file is untouched: mend it and try again, or add the entry that --print shows", path, m)
+	if cause, ok := errors.AsType[lineError](err); ok {
+		return Result{}, fmt.Errorf("%s, %w. The file is untouched: mend it and try again, or add the entry that --print shows", path, cause)
 	}
 	if err != nil || after == before {
 		return Result{}, err

@@ -73,23 +73,22 @@ func jsonBlocks(value hujson.Value, path, entryPath []string) []block {
 	return append([]block{own}, inner...)
 }
 
-func (s jsonSyntax) add(d *document, path []string, value string) (err error) {
+// add makes the outermost object that is missing on the way to path and starts again, until only the key is missing.
+func (jsonSyntax) add(d *document, path []string, value string) {
 	switch b := d.innermost(path); {
 	case len(d.blocks) == 0:
-		err = d.load(endLine(d.source, d.newline) + "{}" + d.newline)
+		d.load(endLine(d.source, d.newline) + "{}" + d.newline)
 	case len(b.path) < len(path)-1:
-		err = d.write(path[:len(b.path)+1], "{}")
+		d.write(path[:len(b.path)+1], "{}")
 	default:
-		return s.addMember(d, b, literal(path[len(path)-1])+": "+value)
+		addMember(d, b, literal(path[len(path)-1])+": "+value)
+		return
 	}
-	if err != nil {
-		return err
-	}
-	return s.add(d, path, value)
+	d.write(path, value)
 }
 
 // addMember adds text as the last member of b, on a line of its own, after any comments on the member before it.
-func (jsonSyntax) addMember(d *document, b block, text string) error {
+func addMember(d *document, b block, text string) {
 	source := d.source
 	outer := indentAt(source, b.start)
 	indent := outer + "  "
@@ -117,7 +116,7 @@ func (jsonSyntax) addMember(d *document, b block, text string) error {
 	if needsComma >= 0 {
 		source = source[:needsComma] + "," + source[needsComma:]
 	}
-	return d.load(source)
+	d.load(source)
 }
 
 // endLine returns source with its last line ended.

@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,7 +16,8 @@ import (
 
 // A Server is what an entry leads to: a URL, or else a program to start.
 type Server struct {
-	url string
+	url       string
+	cleartext bool // the token would cross a network unencrypted
 
 	program string
 	flags   []flag
@@ -42,7 +44,8 @@ func Remote(address string) (Server, error) {
 	if root, older := strings.CutSuffix(u.Path, "/sse"); older || root == "" {
 		u.Path = root + "/mcp"
 	}
-	return Server{url: u.String()}, nil
+	loopback := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+	return Server{url: u.String(), cleartext: u.Scheme == "http" && !loopback}, nil
 }
 
 // Local returns a Server that starts the program self with this terminal's settings, keys and teams, whatever directory and

@@ -80,7 +80,7 @@ func tomlSpan(node *unstable.Node) span {
 }
 
 // add writes the key where its table already has keys, in the same form, and else under a new header.
-func (tomlSyntax) add(d *document, path []string, value string) error {
+func (tomlSyntax) add(d *document, path []string, value string) {
 	b := d.innermost(path)
 	table := path[:len(path)-1]
 	pair := tomlPath(path[len(b.path):]) + " = " + value
@@ -90,17 +90,18 @@ func (tomlSyntax) add(d *document, path []string, value string) error {
 	}
 	switch {
 	case b.braces && len(b.members) == 0:
-		return d.insert(b.start+1, pair)
+		d.insert(b.start+1, pair)
 	case b.braces:
-		return d.insert(last.end, ", "+pair)
+		d.insert(last.end, ", "+pair)
 	case len(b.path) == len(table) || slices.ContainsFunc(b.members, func(m member) bool { return under(m.path, table) }):
-		return d.insert(lineEnd(d.source, last.end), d.newline+indentAt(d.source, last.start)+pair)
+		d.insert(lineEnd(d.source, last.end), d.newline+indentAt(d.source, last.start)+pair)
+	default:
+		source := endLine(d.source, d.newline)
+		if source != "" {
+			source += d.newline
+		}
+		d.load(source + "[" + tomlPath(table) + "]" + d.newline + tomlPath(path[len(table):]) + " = " + value + d.newline)
 	}
-	source := endLine(d.source, d.newline)
-	if source != "" {
-		source += d.newline
-	}
-	return d.load(source + "[" + tomlPath(table) + "]" + d.newline + tomlPath(path[len(table):]) + " = " + value + d.newline)
 }
 
 func tomlPath(path []string) string {
