@@ -28,7 +28,7 @@ func (c *cli) agentsCommand() *cobra.Command {
 		}
 		roster.Notes = append(roster.Notes, tc.otherTeams(roster)...)
 		if asJSON {
-			return tc.out.Report(roster.Report)
+			return tc.out.JSON(roster.Report)
 		}
 		err = tc.out.Roster(roster, time.Now())
 		for _, note := range roster.Notes {

@@ -36,9 +36,7 @@ func (c *cli) textOf(words []string) (string, error) {
 	}
 	// UTF-16 takes up to twice the bytes, so more than this is over the limit in any encoding.
 	const limit = 2*team.MaxText + 4
-	bounded := *c
-	bounded.stdin = io.LimitReader(c.stdin, limit)
-	read, err := bounded.readText("-")
+	read, err := decode(io.ReadAll(io.LimitReader(c.stdin, limit)))
 	if len(read) > team.MaxText {
 		return "", errors.New("standard input is over the limit of 1 MiB: put the material in a file, and name that")
 	}
@@ -47,11 +45,14 @@ func (c *cli) textOf(words []string) (string, error) {
 
 // readText reads a file that a person saved. The path - is standard input.
 func (c *cli) readText(path string) (string, error) {
-	read := func() ([]byte, error) { return os.ReadFile(path) }
 	if path == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(c.stdin) }
+		return decode(io.ReadAll(c.stdin))
 	}
-	data, err := read()
+	return decode(os.ReadFile(path))
+}
+
+// decode turns the result of a read into text.
+func decode(data []byte, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/app"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
@@ -48,7 +48,8 @@ func (tc *teamClient) ensureRunner(ctx context.Context, a *db.Agent) error {
 		obstacle = tc.cli.detach(tc.cmd, tc.Config, a.Workspace)
 	}
 	if obstacle != nil {
-		tc.err.Note(fmt.Sprintf("%s waits for a process to run it: open its workspace in your IDE, or run `mcp-subagents worker`. None was started: %v", a.Name, obstacle))
+		tc.err.Note(a.Name + " waits for a process to run it: open its workspace in your IDE, or run `mcp-subagents worker`. " +
+			"None was started: " + console.Explain(obstacle))
 	} else {
 		tc.out.Printf("No process was running it, so it goes on in the background.")
 	}

@@ -18,14 +18,7 @@ It exits with 1 if a check fails. A warning is no failure.`,
 		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := c.console(cmd, c.stdout)
-			failed := 0
-			doctor.Run(cmd.Context(), c.sources(cmd), func(finding console.Finding) {
-				out.Finding(finding)
-				if finding.Health == console.Failed {
-					failed++
-				}
-			})
-			if failed > 0 {
+			if failed := doctor.Run(cmd.Context(), c.sources(cmd), out); failed > 0 {
 				out.Printf("\n%s failed.", console.Count(failed, "check"))
 				return exitError{code: 1}
 			}

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
@@ -97,13 +96,10 @@ func (c *cli) readKey(ctx context.Context, provider string) (string, error) {
 	}
 	const limit = 16 << 10
 	data, err := io.ReadAll(io.LimitReader(c.stdin, limit+1))
-	if err != nil {
-		return "", err
-	}
 	if len(data) > limit {
 		return "", fmt.Errorf("that is not a key: it passes the limit of %d bytes", limit)
 	}
-	return text.Decode(data)
+	return decode(data, err)
 }
 
 // readHidden reads a line without echo, and gives the terminal its echo back after Ctrl-C too.

@@ -1,7 +1,7 @@
 // Command mcp-subagents is an MCP server that gives an IDE a team of durable sub-agents.
 //
 // Each subcommand has a file of its name, which parses its arguments, calls package app or team, and prints.
-// root.go and help.go assemble them. The packages under internal hold what only this command needs.
+// root.go and commands.go assemble them. The packages under internal hold what only this command needs.
 package main
 
 import (

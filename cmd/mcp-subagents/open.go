@@ -40,6 +40,15 @@ func (c *cli) withApp(cmd *cobra.Command, grace time.Duration, fn func(*app.App)
 	return err
 }
 
+// asServer returns the RunE of a command that opens the store, and serves until a signal ends its context.
+func (c *cli) asServer(serve func(context.Context, *cobra.Command, *app.App) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		ctx, stop := untilSignal(cmd.Context())
+		defer stop()
+		return c.withApp(cmd, serverGrace, func(a *app.App) error { return serve(ctx, cmd, a) })
+	}
+}
+
 var errInterrupted = errors.New("interrupted")
 
 // untilSignal returns a context that ends on SIGINT, with the cause errInterrupted, or on SIGTERM or SIGHUP.

@@ -35,8 +35,6 @@ func (e exitError) Error() string {
 	return e.err.Error()
 }
 
-func (e exitError) Unwrap() error { return e.err }
-
 // execute runs one command line and returns its exit code.
 func (c *cli) execute(ctx context.Context, arguments []string) int {
 	root := c.root()
@@ -66,7 +64,6 @@ Every setting is also a flag: "mcp-subagents help settings" lists them all.`,
 		Example: `  mcp-subagents login anthropic
   mcp-subagents install cursor
   mcp-subagents run --type explorer "Where are sessions stored?"`,
-		RunE:          runStdio,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -78,20 +75,9 @@ Every setting is also a flag: "mcp-subagents help settings" lists them all.`,
 	})
 	variables := config.Variables()
 	addSettingFlags(root, variables)
-	root.AddCommand(c.commands()...)
 	root.AddCommand(settingsTopic(variables))
-	arrangeHelp(root)
+	c.addCommands(root)
 	return root
-}
-
-// runStdio runs the stdio command, which is the default.
-func runStdio(root *cobra.Command, arguments []string) error {
-	stdio, _, err := root.Find([]string{"stdio"})
-	if err != nil {
-		return err
-	}
-	stdio.SetContext(root.Context())
-	return stdio.RunE(stdio, arguments)
 }
 
 // addSettingFlags makes each variable a flag of every command. Help shows only those that people use daily.

@@ -5,12 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
@@ -61,8 +60,8 @@ func (s *session) neverShowed(parts ...string) {
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	s := newSession(t)
-	for _, cmd := range s.commands() {
-		if !cmd.Hidden {
+	for _, cmd := range s.root().Commands() {
+		if cmd.Runnable() {
 			s.expect(cmd.Name()+" --help", 0, "Examples:", "--model")
 			s.neverShowed("--oidc-audience")
 		}
@@ -86,21 +85,20 @@ func TestEveryVariableIsAFlag(t *testing.T) {
 
 func TestNoCommandMeansStdio(t *testing.T) {
 	s := newSession(t)
-	root := s.root()
-	root.RemoveCommand(root.Commands()...)
-	var depth int
-	root.AddCommand(&cobra.Command{Use: "stdio", RunE: func(cmd *cobra.Command, _ []string) error {
-		cfg, err := s.config(cmd)
-		if err != nil {
-			return err
-		}
-		depth = cfg.MaxDepth
-		return cmd.Context().Err()
-	}})
-	root.SetArgs([]string{"--max-depth", "5"})
-	if err := root.ExecuteContext(t.Context()); err != nil || depth != 5 {
-		t.Errorf("stdio saw depth %d: %v", depth, err)
+	for _, line := range []string{"", "stdio"} {
+		s.stdin = strings.NewReader(`{"jsonrpc":"2.0","id":7,"method":"ping"}` + "\n")
+		s.stderr = io.Discard
+		s.expect(line+" --detach=false", 0, `"id":7`)
+		s.stderr = &s.out
+		s.expect(line+" --max-depth deep", 1, "--max-depth", "deep")
 	}
+}
+
+func TestAnErrorThatIsRedactedIsStillWordedForATerminal(t *testing.T) {
+	s := newSession(t)
+	s.environ = append(s.environ, "MCP_SUBAGENTS_TOKENS=ada:hunter2-token")
+	s.expect("run --type hunter2-token Go", 1, "--type: ", "[redacted]")
+	s.neverShowed("hunter2", "subagent_type")
 }
 
 func TestTheLogIsJSONWithoutSecrets(t *testing.T) {

@@ -115,8 +115,8 @@ func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome 
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(j.timeout))
 		defer cancel()
 	}
-	callbacks, leave := tc.attend(ctx, stdinTaken)
-	defer leave()
+	callbacks, done := tc.callbacks(ctx, stdinTaken)
+	defer done()
 	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {
 		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, callbacks)
 		return err

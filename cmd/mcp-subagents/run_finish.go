@@ -32,7 +32,7 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 		if mergeErr != nil {
 			outcome.Report.Notes = append(outcome.Report.Notes, console.Explain(mergeErr))
 		}
-		printErr = tc.out.Report(outcome.Report)
+		printErr = tc.out.JSON(outcome.Report)
 	} else {
 		printErr = tc.printResult(cmp.Or(string(entry.Output), entry.Response))
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"strings"
@@ -31,8 +30,8 @@ type terminalRun struct {
 	typed    chan string   // the read under way, closed at the end of input
 }
 
-// attend returns who stands in for the leader of a run, and a function to call when that is over.
-func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Callbacks, leave func()) {
+// callbacks returns how a run shows its progress and asks its questions, and a function to call when the run is over.
+func (tc *teamClient) callbacks(ctx context.Context, stdinTaken bool) (_ direct.Callbacks, done func()) {
 	showNotes := func(wait team.Wait) {
 		for _, note := range wait.AllNotes(console.Explain) {
 			tc.err.Note(note)
@@ -41,9 +40,9 @@ func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Cal
 	if !tc.err.IsTerminal() {
 		return direct.Callbacks{Started: showNotes}, func() {}
 	}
-	w := &terminalRun{teamClient: tc, began: time.Now(), progress: console.Progress{Console: tc.err}, cursors: map[string]*team.Cursor{}}
-	if keyboard := tc.cli.keyboard(stdinTaken); keyboard != nil {
-		w.keyboard = bufio.NewReader(keyboard)
+	r := &terminalRun{
+		teamClient: tc, began: time.Now(), keyboard: tc.cli.keyboard(stdinTaken),
+		progress: console.Progress{Console: tc.err}, cursors: map[string]*team.Cursor{},
 	}
 	ctx = context.WithoutCancel(ctx)
 	over := make(chan struct{})
@@ -51,22 +50,22 @@ func (tc *teamClient) attend(ctx context.Context, stdinTaken bool) (_ direct.Cal
 		showNotes(wait)
 		id := wait.Agents[0]
 		if a, err := tc.agent(ctx, id); err == nil {
-			w.progress.Started(a)
+			r.progress.Started(a)
 		}
-		w.worker = id
-		w.ticking.Go(func() { w.tick(ctx, over) })
+		r.worker = id
+		r.ticking.Go(func() { r.tick(ctx, over) })
 	}
-	return direct.Callbacks{Started: started, Approve: w.approve, Message: w.hear}, func() {
+	return direct.Callbacks{Started: started, Approve: r.approve, Message: r.showMessage}, func() {
 		close(over)
-		w.ticking.Wait()
+		r.ticking.Wait()
 	}
 }
 
 // keyboard returns where answers are typed, if anywhere. When the prompt was piped in, that is the terminal itself,
 // which stays open until the process ends.
-func (c *cli) keyboard(stdinTaken bool) io.Reader {
+func (c *cli) keyboard(stdinTaken bool) *bufio.Reader {
 	if _, ok := terminal(c.stdin); ok {
-		return c.stdin
+		return bufio.NewReader(c.stdin)
 	}
 	device := "/dev/tty"
 	if runtime.GOOS == "windows" {
@@ -74,14 +73,14 @@ func (c *cli) keyboard(stdinTaken bool) io.Reader {
 	}
 	if stdinTaken {
 		if file, err := os.Open(device); err == nil {
-			return file
+			return bufio.NewReader(file)
 		}
 	}
 	return nil
 }
 
 // tick refreshes the screen until over is closed, and then once more.
-func (w *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
+func (r *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
 	ticks := time.Tick(refreshInterval)
 	for last := false; !last; {
 		select {
@@ -89,41 +88,41 @@ func (w *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
 			last = true
 		case <-ticks:
 		}
-		w.screen.Lock()
-		w.refresh(ctx)
+		r.screen.Lock()
+		r.refresh(ctx)
 		if last {
-			w.progress.Clear()
+			r.progress.Clear()
 		}
-		w.screen.Unlock()
+		r.screen.Unlock()
 	}
 }
 
 // refresh brings the screen up to date. It ignores an error of the store, which the run itself reports.
-func (w *terminalRun) refresh(ctx context.Context) {
-	family, err := w.Team.Subtree(ctx, w.caller, w.worker)
+func (r *terminalRun) refresh(ctx context.Context) {
+	family, err := r.Team.Subtree(ctx, r.caller, r.worker)
 	if err != nil {
 		return
 	}
 	for _, a := range family {
-		if w.cursors[a.ID] == nil {
-			w.cursors[a.ID] = &team.Cursor{}
+		if r.cursors[a.ID] == nil {
+			r.cursors[a.ID] = &team.Cursor{}
 		}
-		_, lines, _ := w.Team.Follow(ctx, w.caller, "", a.ID, w.cursors[a.ID])
-		w.progress.Steps(a, lines)
+		_, lines, _ := r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID])
+		r.progress.Steps(a, lines)
 	}
-	w.progress.Status(family, time.Since(w.began))
+	r.progress.Status(family, time.Since(r.began))
 }
 
-func (w *terminalRun) approve(ctx context.Context, approval team.Approval) (db.Decision, string) {
-	w.screen.Lock()
-	defer w.screen.Unlock()
-	if w.keyboard == nil {
+func (r *terminalRun) approve(ctx context.Context, approval team.Approval) (db.Decision, string) {
+	r.screen.Lock()
+	defer r.screen.Unlock()
+	if r.keyboard == nil {
 		return db.Undecided, ""
 	}
-	w.refresh(ctx)
-	w.progress.Request(approval)
+	r.refresh(ctx)
+	r.progress.Request(approval)
 	for {
-		line, answered := w.ask(ctx, "  Allow it? [y]es, [a]lways, [n]o, or no and a reason: ")
+		line, answered := r.ask(ctx, "  Allow it? [y]es, [a]lways, [n]o, or no and a reason: ")
 		word, reason, _ := strings.Cut(line, " ")
 		// "A better way is…" must not allow anything, so only a denial may have more words.
 		word = strings.ToLower(strings.TrimRight(word, ",.:"))
@@ -140,24 +139,25 @@ func (w *terminalRun) approve(ctx context.Context, approval team.Approval) (db.D
 	}
 }
 
-func (w *terminalRun) hear(ctx context.Context, message team.Message) (reply string) {
-	w.screen.Lock()
-	defer w.screen.Unlock()
-	w.refresh(context.WithoutCancel(ctx))
-	w.progress.Message(message)
-	if message.Asker != "" && w.keyboard != nil {
-		reply, _ = w.ask(ctx, "  Your answer, or Enter to let it decide: ")
+// showMessage shows what a worker says to its leader, and asks for a reply if the worker waits for one.
+func (r *terminalRun) showMessage(ctx context.Context, message team.Message) (reply string) {
+	r.screen.Lock()
+	defer r.screen.Unlock()
+	r.refresh(context.WithoutCancel(ctx))
+	r.progress.Message(message)
+	if message.Asker != "" && r.keyboard != nil {
+		reply, _ = r.ask(ctx, "  Your answer, or Enter to let it decide: ")
 	}
 	return reply
 }
 
 // ask prints a question and reads one line. A read cannot be cancelled, so if an earlier question left one under way,
 // that read is used.
-func (w *terminalRun) ask(ctx context.Context, question string) (line string, answered bool) {
-	if w.typed == nil || len(w.typed) > 0 { // a line typed too late for its question is dropped
+func (r *terminalRun) ask(ctx context.Context, question string) (line string, answered bool) {
+	if r.typed == nil || len(r.typed) > 0 { // a line typed too late for its question is dropped
 		typed := make(chan string, 1)
-		keyboard := w.keyboard
-		w.typed = typed
+		keyboard := r.keyboard
+		r.typed = typed
 		go func() {
 			defer close(typed)
 			if line, err := keyboard.ReadString('\n'); err == nil {
@@ -165,17 +165,17 @@ func (w *terminalRun) ask(ctx context.Context, question string) (line string, an
 			}
 		}()
 	}
-	fmt.Fprint(w.err.Out, question)
+	fmt.Fprint(r.err.Out, question)
 	select {
-	case line, answered = <-w.typed:
-		w.typed = nil
+	case line, answered = <-r.typed:
+		r.typed = nil
 		if answered {
 			return strings.TrimSpace(line), true
 		}
-		w.keyboard = nil
-		w.err.Printf("\n  The input has ended, so you will not be asked again.")
+		r.keyboard = nil
+		r.err.Printf("\n  The input has ended, so you will not be asked again.")
 	case <-ctx.Done():
-		w.err.Printf("\n  It no longer waits for your answer.")
+		r.err.Printf("\n  It no longer waits for your answer.")
 	}
 	return "", false
 }

@@ -22,11 +22,7 @@ Clients send "Authorization: Bearer TOKEN". With no --tokens and no OIDC issuer,
 		Example: `  mcp-subagents serve
   MCP_SUBAGENTS_TOKENS=ada:TOKEN1,bob:TOKEN2 mcp-subagents serve --addr :8765 --workspace '/srv/work/{user}'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(cmd.Context())
-			defer stop()
-			return c.withApp(cmd, serverGrace, func(a *app.App) error { return c.serve(ctx, a, address, open) })
-		},
+		RunE: c.asServer(func(ctx context.Context, _ *cobra.Command, a *app.App) error { return c.serve(ctx, a, address, open) }),
 	}
 	cmd.Flags().StringVar(&address, "addr", "127.0.0.1:8765", "The address to listen on")
 	cmd.Flags().BoolVar(&open, "no-auth", false, "Admit everyone as the local user (on loopback only)")
@@ -55,6 +51,7 @@ func (c *cli) serve(ctx context.Context, a *app.App, address string, open bool) 
 	return a.WorkWhile(ctx, a.ServerScope(), func(ctx context.Context) error { return endpoint.Serve(ctx, listener, handler) })
 }
 
+// listen opens the address. A server that is open to everyone may listen only on loopback.
 func listen(address string, open bool) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {

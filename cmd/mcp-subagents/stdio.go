@@ -18,20 +18,16 @@ func (c *cli) stdioCommand() *cobra.Command {
 unless --detach=false or the server was interrupted.`,
 		Example: `  mcp-subagents stdio --model anthropic --workspace ~/src/project`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(cmd.Context())
-			defer stop()
-			return c.withApp(cmd, serverGrace, func(a *app.App) error {
-				if err := a.Check(); err != nil {
-					return err
-				}
-				err := a.WorkAndServeStdio(ctx, c.stdin, c.stdout)
-				// SIGINT is a person's "stop", except from Claude Code, which ends its servers that way whenever it exits.
-				if !errors.Is(context.Cause(ctx), errInterrupted) || a.Config.Getenv("CLAUDE_PROJECT_DIR") != "" {
-					c.detachIfNeeded(cmd, a, a.Workspaces.DirOf(team.LocalUser))
-				}
+		RunE: c.asServer(func(ctx context.Context, cmd *cobra.Command, a *app.App) error {
+			if err := a.Check(); err != nil {
 				return err
-			})
-		},
+			}
+			err := a.WorkAndServeStdio(ctx, c.stdin, c.stdout)
+			// SIGINT is a person's "stop", except from Claude Code, which ends its servers that way whenever it exits.
+			if !errors.Is(context.Cause(ctx), errInterrupted) || a.Config.Getenv("CLAUDE_PROJECT_DIR") != "" {
+				c.detachIfNeeded(cmd, a, a.Workspaces.DirOf(team.LocalUser))
+			}
+			return err
+		}),
 	}
 }

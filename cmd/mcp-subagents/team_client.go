@@ -42,20 +42,20 @@ func (c *cli) openTeam(cmd *cobra.Command, fn func(*teamClient) error) error {
 	// These commands print what matters, so they log only errors, unless a flag or a variable sets another level.
 	quiet := *c
 	quiet.environ = append([]string{config.Prefix + "LOG_LEVEL=error"}, c.environ...)
-	err := quiet.withApp(cmd, commandGrace, func(a *app.App) error {
-		return fn(&teamClient{
+	return quiet.withApp(cmd, commandGrace, func(a *app.App) error {
+		err := fn(&teamClient{
 			App: a, cli: c, cmd: cmd, caller: a.Team.Person(strings.TrimSpace(cmd.Flag("user").Value.String())),
 			teamName: cmd.Flag("team").Value.String(),
 			out:      c.console(cmd, c.stdout), err: c.console(cmd, c.stderr),
 		})
+		if _, hasCode := errors.AsType[exitError](err); err == nil || hasCode {
+			return err
+		}
+		if unknown, ok := errors.AsType[*team.UnknownAgentError](err); ok && len(unknown.Members) == 0 {
+			err = fmt.Errorf("%w in this workspace: `mcp-subagents agents` shows where your other teams are", err)
+		}
+		return errors.New(console.Explain(err)) // before withApp redacts it, which keeps only its text
 	})
-	if _, hasCode := errors.AsType[exitError](err); err == nil || hasCode {
-		return err
-	}
-	if unknown, ok := errors.AsType[*team.UnknownAgentError](err); ok && len(unknown.Members) == 0 {
-		err = fmt.Errorf("%w in this workspace: `mcp-subagents agents` shows where your other teams are", err)
-	}
-	return errors.New(console.Explain(err))
 }
 
 func (tc *teamClient) agent(ctx context.Context, name string) (*db.Agent, error) {

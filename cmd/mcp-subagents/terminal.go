@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caarlos0/env/v11"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
@@ -17,7 +18,8 @@ import (
 func (c *cli) console(cmd *cobra.Command, stream io.Writer) *console.Console {
 	out := &console.Console{Out: stream, Command: func(words ...string) string { return commandLine(cmd, words) }}
 	if fd, ok := terminal(stream); ok {
-		out.Colour = c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb"
+		variables := env.ToMap(c.environ) // not through the settings, because doctor runs without them
+		out.Colour = variables["NO_COLOR"] == "" && variables["TERM"] != "dumb"
 		out.Columns = func() int {
 			if columns, _, err := term.GetSize(fd); err == nil && columns > 0 {
 				return columns
@@ -26,16 +28,6 @@ func (c *cli) console(cmd *cobra.Command, stream io.Writer) *console.Console {
 		}
 	}
 	return out
-}
-
-// getenv returns a variable of the process. It does not go through the settings, because doctor runs without them.
-func (c *cli) getenv(name string) string {
-	for _, entry := range slices.Backward(c.environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // commandLine returns a line to paste into a shell, with the flags of cmd that it needs to reach the same team.

@@ -48,6 +48,7 @@ them as they are now. When one of them changes, the trust is withdrawn.`,
 	return cmd
 }
 
+// trust shows what in the files of dir needs trust, and approves it unless this is a dry run.
 func (c *cli) trust(cfg *config.Config, dir string, dryRun bool) error {
 	parts, grant, err := trust.Review(cfg.Path(dir), cfg.TrustRequest)
 	if err != nil {
@@ -61,12 +62,7 @@ func (c *cli) trust(cfg *config.Config, dir string, dryRun bool) error {
 		verdict = "Trusted"
 	}
 	c.printf("%s: %s\n", verdict, grant.Workspace)
-	c.printReview(parts, grant.Links)
-	return nil
-}
-
-func (c *cli) printReview(parts []trust.Part, links map[string]string) {
-	if len(parts) == 0 && len(links) == 0 {
+	if len(parts) == 0 && len(grant.Links) == 0 {
 		c.printf("Nothing in its files needs trust now.\n")
 	}
 	for i, part := range parts {
@@ -75,7 +71,8 @@ func (c *cli) printReview(parts []trust.Part, links map[string]string) {
 		}
 		c.printf("  %s: %s\n", part.Key, part.Shown())
 	}
-	for _, link := range slices.Sorted(maps.Keys(links)) {
-		c.printf("\n%s\n  leads to %s\n", link, links[link])
+	for _, link := range slices.Sorted(maps.Keys(grant.Links)) {
+		c.printf("\n%s\n  leads to %s\n", link, grant.Links[link])
 	}
+	return nil
 }

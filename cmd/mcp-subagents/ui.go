@@ -21,26 +21,22 @@ The link holds until the command ends. The dashboard shows your teams in every w
 		Example: `  mcp-subagents ui
   mcp-subagents ui --addr 127.0.0.1:8766`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(cmd.Context())
-			defer stop()
-			return c.withApp(cmd, serverGrace, func(a *app.App) error { return c.ui(ctx, cmd, a, address) })
-		},
+		RunE: c.asServer(func(ctx context.Context, cmd *cobra.Command, a *app.App) error {
+			if resolved, err := net.ResolveTCPAddr("tcp", address); err == nil && !resolved.IP.IsLoopback() {
+				return fmt.Errorf("ui listens on loopback only, and %s is not: "+
+					"use 127.0.0.1, or `mcp-subagents serve` for other machines", address)
+			}
+			listener, err := listen(address, false)
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			handler, token := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
+			c.printf("The dashboard is at http://%s/?token=%s\nPress Ctrl-C to close it. Your agents go on.\n",
+				listener.Addr(), token)
+			return endpoint.Serve(ctx, listener, handler)
+		}),
 	}
 	cmd.Flags().StringVar(&address, "addr", "127.0.0.1:0", "The loopback address to listen on; port 0 is any free one")
 	return cmd
-}
-
-func (c *cli) ui(ctx context.Context, cmd *cobra.Command, a *app.App, address string) error {
-	if resolved, err := net.ResolveTCPAddr("tcp", address); err == nil && !resolved.IP.IsLoopback() {
-		return fmt.Errorf("ui listens on loopback only, and %s is not: use 127.0.0.1, or `mcp-subagents serve` for other machines", address)
-	}
-	listener, err := listen(address, false)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	handler, token := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
-	c.printf("The dashboard is at http://%s/?token=%s\nPress Ctrl-C to close it. Your agents go on.\n", listener.Addr(), token)
-	return endpoint.Serve(ctx, listener, handler)
 }

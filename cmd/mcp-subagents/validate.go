@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -49,10 +48,7 @@ an unknown tool.`,
 				result.Errors = append(result.Errors, catalog.Problem{Source: "settings", Message: err.Error()})
 			}
 			if asJSON {
-				encoder := json.NewEncoder(c.stdout)
-				encoder.SetIndent("", "  ")
-				encoder.SetEscapeHTML(false)
-				if err := encoder.Encode(result); err != nil {
+				if err := c.console(cmd, c.stdout).JSON(result); err != nil {
 					return err
 				}
 			} else {

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -36,15 +35,12 @@ func (d *dashboard) act(w http.ResponseWriter, r *http.Request) {
 		err = p.perform(r)
 	}
 	action := r.PostForm.Get("action")
-	inText := r.Header.Get("Accept") == "text/plain"
 	switch {
-	case err != nil && inText:
-		http.Error(w, errorSentence(err), statusOf(err, http.StatusConflict))
+	case r.Header.Get("Accept") == "text/plain":
+		sendText(w, confirmation(action), err)
 	case err != nil:
-		send(w, statusOf(err, http.StatusConflict), render(d.page(r, notice{text: errorSentence(err), failed: true, draft: r.PostForm.Get("content")})))
-	case inText:
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = io.WriteString(w, confirmation(action))
+		failure := notice{text: errorSentence(err), failed: true, draft: r.PostForm.Get("content")}
+		send(w, statusOf(err, http.StatusConflict), render(d.page(r, failure)))
 	default:
 		w.Header().Set("Location", p.at.url()+"&did="+action) // http.Redirect would make it absolute, and lose a proxy's prefix
 		w.WriteHeader(http.StatusSeeOther)
@@ -70,7 +66,7 @@ func (p *page) perform(r *http.Request) (err error) {
 		_, err = p.Team.Stop(ctx, p.person, team.StopRequest{Team: p.team.Name, Agents: agents})
 	case mergeAction:
 		_, err = p.Team.Merge(ctx, p.person, team.MergeRequest{Team: p.team.Name, Agents: agents, Force: form.Has("force")})
-		p.lastDiff.forget()
+		p.lastDiff.Store(nil)
 		return err
 	default:
 		return errors.New("the form names no known action: reload the page")

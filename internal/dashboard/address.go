@@ -23,7 +23,7 @@ func parseAddress(query url.Values) address {
 	}
 }
 
-func (a address) query() url.Values {
+func (a address) url() string {
 	query := url.Values{}
 	for key, value := range map[string]string{"team": a.team, "agent": a.agent, "view": a.view, "status": a.status, "search": a.search} {
 		if value != "" {
@@ -33,19 +33,12 @@ func (a address) query() url.Values {
 	if a.page > 0 {
 		query.Set("page", strconv.Itoa(a.page))
 	}
-	return query
+	return "?" + query.Encode()
 }
-
-func (a address) url() string { return "?" + a.query().Encode() }
 
 // textURL is where the view is whole, as plain text.
 func (a address) textURL() string { return "text" + address{agent: a.agent, view: a.view}.url() }
 
 func (a address) inView(view string) address {
 	return address{team: a.team, agent: a.agent, view: view}
-}
-
-func (a address) onPage(page int) address {
-	a.page = page
-	return a
 }

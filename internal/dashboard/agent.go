@@ -61,7 +61,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			costStat(a.Usage.CostUSD, a.Usage.Steps),
 		),
 		p.approvals(),
-		p.tabs("Overview", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
+		p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
 		h.Div(h.ID("view"), view),
 		p.composer(prompt),
 	}, err
@@ -173,7 +173,7 @@ func (p *page) tasks(ctx context.Context) (g.Node, error) {
 		return g.Group{
 			span("muted", "#"+text.Line(t.ID, 40)),
 			h.Div(h.P(plain(text.Line(t.Subject, 400))), clipped("prose muted", strings.Join(details, "\n"), passageSize, p.at)),
-			span("badge "+t.State, label(t.State)),
+			badge(t.State),
 		}
 	})), err
 }

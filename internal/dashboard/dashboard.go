@@ -14,6 +14,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -53,7 +54,7 @@ type Options struct {
 
 type dashboard struct {
 	Options
-	lastDiff diffCache
+	lastDiff atomic.Pointer[cachedDiff]
 }
 
 // New returns the handler for "/".
@@ -133,10 +134,15 @@ func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		_, whole, err = d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.at.agent, View: p.at.view})
 	}
+	sendText(w, whole, err)
+}
+
+// sendText answers with plain text, or with the error if there is one.
+func sendText(w http.ResponseWriter, body string, err error) {
 	if err != nil {
 		http.Error(w, errorSentence(err), statusOf(err, http.StatusConflict))
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, whole)
+	_, _ = io.WriteString(w, body)
 }

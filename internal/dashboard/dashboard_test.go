@@ -22,7 +22,7 @@ const samplePatch = `diff --git a/two words.sql b/two words.sql
 index 1111111..2222222 100644
 --- a/two words.sql
 +++ b/two words.sql
-@@ -7,2 +9,2 @@ SELECT -1
+@@ -7,2 +9,2 @@ SELECT 0,1 -1
  kept
 --- a comment
 +++ b/not a header
@@ -50,13 +50,13 @@ func TestAPatchIsReadByFile(t *testing.T) {
 	equal(t, err, nil)
 	equal(t, files, []changedFile{
 		{name: "two words.sql", added: 1, removed: 1, lines: []patchLine{
-			{"remark", 0, 0, "@@ -7,2 +9,2 @@ SELECT -1"}, {"kept", 7, 9, "kept"}, {"removed", 8, 0, "-- a comment"},
+			{"remark", 0, 0, "@@ -7,2 +9,2 @@ SELECT 0,1 -1"}, {"kept", 7, 9, "kept"}, {"removed", 8, 0, "-- a comment"},
 			{"added", 0, 10, "++ b/not a header"}, {"remark", 0, 0, " No newline at end of file"},
 		}},
 		{name: "much/longer.txt", note: "was old.txt"},
 		{name: "café.png", note: "new, binary"},
 		{name: "run.sh", note: "new mode"},
-		{name: "gone", note: "deleted", removed: 1, lines: []patchLine{{"remark", 0, 0, "@@ -1,1 +0,0 @@"}, {"removed", 1, 0, "crlf"}}},
+		{name: "gone", note: "deleted", removed: 1, lines: []patchLine{{"remark", 0, 0, "@@ -1 +0,0 @@"}, {"removed", 1, 0, "crlf"}}},
 	})
 }
 
@@ -115,8 +115,8 @@ func TestAMatchKeepsItsAncestorsInTheTree(t *testing.T) {
 		{ID: "orphan", Parent: "deleted"}, {ID: "a2", Parent: "a"}, {ID: "b"}, {ID: "a11", Parent: "a1"}, {ID: "a1", Parent: "a"}, {ID: "a"},
 	}
 	drawn := func(part string) (rows []string) {
-		for _, b := range tree(newestFirst, func(a *db.Agent) bool { return strings.Contains(a.ID, part) }) {
-			rows = append(rows, fmt.Sprint(b.ID, " ", b.level, b.last, b.context))
+		for _, b := range Tree(newestFirst, true, func(a *db.Agent) bool { return strings.Contains(a.ID, part) }) {
+			rows = append(rows, fmt.Sprint(b.ID, " ", b.Level, b.Last, b.ancestorOnly))
 		}
 		return rows
 	}
@@ -142,7 +142,7 @@ func TestTheTimelineLeavesOutIdleTime(t *testing.T) {
 }
 
 func TestFigures(t *testing.T) {
-	equal(t, []string{number(1_002_003), compact(999), compact(12_345), compact(999_999), duration(999), duration(61_000), duration(3_720_000), duration(90_000_000)},
+	equal(t, []string{number(1_002_003), Compact(999), Compact(12_345), Compact(999_999), duration(999), duration(61_000), duration(3_720_000), duration(90_000_000)},
 		[]string{"1,002,003", "999", "12.3k", "1.0M", "<1s", "1m 01s", "1h 02m", "1d 1h"})
 	equal(t, []string{cost(nil), cost(new(0.0))}, []string{"–", "$0.00"})
 }

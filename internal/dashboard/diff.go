@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -21,53 +19,25 @@ const (
 	diffCacheTTL    = 3 * time.Second
 )
 
-// diffCache keeps the last diff for a moment, because an open page is rendered far more often than git should run.
-type diffCache struct {
-	mu    sync.Mutex
-	key   diffKey
+// cachedDiff is the last diff that was read. It is kept for a moment, because an open page is rendered far more often
+// than git should run.
+type cachedDiff struct {
+	key   string // changes with each step of the agent
 	until time.Time
 	patch string
 }
 
-// diffKey identifies a diff. It changes with each step of the agent.
-type diffKey struct {
-	agent   string
-	entries int
-	status  db.Status
-}
-
-func (m *diffCache) get(key diffKey, read func() (string, error)) (string, error) {
-	m.mu.Lock()
-	patch := m.patch
-	fresh := m.key == key && time.Now().Before(m.until)
-	m.mu.Unlock()
-	if fresh {
-		return patch, nil
-	}
-	patch, err := read()
-	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.key = key
-		m.patch = patch
-		m.until = time.Now().Add(diffCacheTTL)
-	}
-	return patch, err
-}
-
-func (m *diffCache) forget() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.key = diffKey{}
-	m.patch = ""
-}
-
 // patch returns what merging the page's agent would bring.
 func (p *page) patch(ctx context.Context) (string, error) {
-	return p.lastDiff.get(diffKey{p.agent.ID, p.agent.Entries, p.agent.Status}, func() (string, error) {
-		_, patch, err := p.Team.View(ctx, p.person, team.ReadRequest{Agent: p.agent.ID, View: team.DiffView})
-		return patch, err
-	})
+	key := fmt.Sprintf("%s %d %s", p.agent.ID, p.agent.Entries, p.agent.Status)
+	if last := p.lastDiff.Load(); last != nil && last.key == key && time.Now().Before(last.until) {
+		return last.patch, nil
+	}
+	_, patch, err := p.Team.View(ctx, p.person, team.ReadRequest{Agent: p.agent.ID, View: team.DiffView})
+	if err == nil {
+		p.lastDiff.Store(&cachedDiff{key: key, until: time.Now().Add(diffCacheTTL), patch: patch})
+	}
+	return patch, err
 }
 
 func (p *page) diff(ctx context.Context) g.Node {

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"slices"
+
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -23,18 +25,11 @@ func hidden(name, value string) g.Node {
 // approvals shows the oldest requests that wait: the team's, or on an agent's page its own.
 func (p *page) approvals() g.Node {
 	const limit = 5
-	var cards g.Group
-	waiting := 0
-	for _, approval := range p.team.Approvals {
-		if p.at.agent != "" && approval.Agent != p.at.agent {
-			continue
-		}
-		if waiting++; waiting <= limit {
-			cards = append(cards, p.approval(approval))
-		}
-	}
-	return h.Section(h.ID("approvals"), h.Aria("label", "Approvals"), cards,
-		g.If(waiting > limit, h.P(h.Class("muted"), plain(number(waiting-limit)+" more after these."))))
+	waiting := slices.DeleteFunc(slices.Clone(p.team.Approvals), func(a *db.Approval) bool {
+		return p.at.agent != "" && a.Agent != p.at.agent
+	})
+	return h.Section(h.ID("approvals"), h.Aria("label", "Approvals"), g.Map(waiting[:min(len(waiting), limit)], p.approval),
+		g.If(len(waiting) > limit, h.P(h.Class("muted"), plain(number(len(waiting)-limit)+" more after these."))))
 }
 
 // approval shows one request with its whole summary. Denying has a form of its own, so that pressing Enter in the

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -50,9 +51,7 @@ func agentLink(id, name string) g.Node {
 	return h.A(h.Class("agent"), h.Href(address{agent: id}.url()), plain(name))
 }
 
-func badge(status db.Status) g.Node {
-	return h.Span(h.Class("badge "+string(status)), plain(label(status)))
-}
+func badge[T ~string](status T) g.Node { return span("badge "+string(status), label(status)) }
 
 // label spells a value such as needs_approval as "Needs approval".
 func label[T ~string](value T) string {
@@ -66,19 +65,19 @@ func capitalized(s string) string {
 	return strings.ToUpper(s[:1]) + s[1:]
 }
 
-// tabs links the views of a team or an agent. The first is the one with no name in the address.
-func (p *page) tabs(first string, others ...string) g.Node {
-	links := g.Group{h.A(h.Href(p.at.inView("").url()), current(p.at.view == ""), plain(first))}
-	for _, view := range others {
-		links = append(links, h.A(h.Href(p.at.inView(view).url()), current(p.at.view == view), plain(label(view))))
-	}
-	return h.Nav(h.ID("tabs"), h.Aria("label", "Views"), links)
+// tabs links the views of a team or an agent. home is the title of the view "", at which the page opens.
+func (p *page) tabs(home string, views ...string) g.Node {
+	return h.Nav(h.ID("tabs"), h.Aria("label", "Views"), g.Map(views, func(view string) g.Node {
+		return h.A(h.Href(p.at.inView(view).url()), current(p.at.view == view), plain(cmp.Or(label(view), home)))
+	}))
 }
 
 // pager links the pages beside page n of count.
 func (p *page) pager(n, count int) g.Node {
 	link := func(to int, name string) g.Node {
-		return g.If(to >= 1 && to <= count, h.A(h.Class("button"), h.Href(p.at.onPage(to).url()), plain(name)))
+		target := p.at
+		target.page = to
+		return g.If(to >= 1 && to <= count, h.A(h.Class("button"), h.Href(target.url()), plain(name)))
 	}
 	return g.If(count > 1, h.Nav(h.ID("pager"), h.Aria("label", "Pages"),
 		span("muted", fmt.Sprintf("Page %d of %d", n, count)), link(n-1, "Previous"), link(n+1, "Next")))
@@ -95,11 +94,11 @@ func stat(name, value, detail string) g.Node {
 }
 
 func tokenStat(u journal.Usage) g.Node {
-	detail := compact(u.InputTokens) + " in · " + compact(u.OutputTokens) + " out"
+	detail := Compact(u.InputTokens) + " in · " + Compact(u.OutputTokens) + " out"
 	if u.CachedTokens > 0 {
-		detail += " · " + compact(u.CachedTokens) + " cached"
+		detail += " · " + Compact(u.CachedTokens) + " cached"
 	}
-	return stat("Tokens", compact(u.InputTokens+u.OutputTokens), detail)
+	return stat("Tokens", Compact(u.InputTokens+u.OutputTokens), detail)
 }
 
 func costStat(usd *float64, steps int64) g.Node {
@@ -131,8 +130,8 @@ func counted(n int, noun string) string {
 	return number(n) + " " + noun + "s"
 }
 
-// compact writes 12345 as 12.3k.
-func compact(n int64) string {
+// Compact writes 12345 as 12.3k.
+func Compact(n int64) string {
 	switch {
 	case n < 1000:
 		return strconv.FormatInt(n, 10)

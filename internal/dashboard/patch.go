@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -56,7 +57,9 @@ func describeFile(file *gitdiff.File) string {
 }
 
 func hunkLines(hunk *gitdiff.TextFragment) []patchLine {
-	lines := []patchLine{{class: "remark", text: strings.TrimSpace(hunk.Header())}}
+	ranges := fmt.Sprintf("@@ -%d,%d +%d,%d @@ ", hunk.OldPosition, hunk.OldLines, hunk.NewPosition, hunk.NewLines)
+	ranges = strings.ReplaceAll(ranges, ",1 ", " ") // git leaves out a length of 1, which hunk.Header does not
+	lines := []patchLine{{class: "remark", text: strings.TrimSpace(ranges + hunk.Comment)}}
 	oldNumber, newNumber := hunk.OldPosition, hunk.NewPosition
 	for _, line := range hunk.Lines {
 		class := map[gitdiff.LineOp]string{gitdiff.OpAdd: "added", gitdiff.OpDelete: "removed", gitdiff.OpContext: "kept"}[line.Op]

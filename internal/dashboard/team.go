@@ -41,7 +41,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		)),
 		p.teamStats(agents),
 		p.approvals(),
-		p.tabs("Agents", team.MessagesView),
+		p.tabs("Agents", "", team.MessagesView),
 		h.Div(h.ID("view"), view),
 		g.If(p.at.view == team.MessagesView, p.composer("Message every unfinished agent")),
 	}, err
@@ -69,7 +69,7 @@ func (p *page) roster(agents []*db.Agent) g.Node {
 		return empty("This team has no agents yet. They appear here as they start.")
 	}
 	search := strings.ToLower(p.at.search)
-	rows := tree(agents, func(a *db.Agent) bool {
+	rows := Tree(agents, true, func(a *db.Agent) bool {
 		return (p.at.status == "" || p.at.status == string(a.Status)) &&
 			(search == "" || strings.Contains(strings.ToLower(strings.Join([]string{a.Name, a.Type, a.Description, a.ID}, "\n")), search))
 	})
@@ -79,8 +79,8 @@ func (p *page) roster(agents []*db.Agent) g.Node {
 	n, count := pages(p.at, len(rows), rowsPerPage)
 	rows = rows[(n-1)*rowsPerPage : min(n*rowsPerPage, len(rows))]
 	shown := make([]*db.Agent, len(rows))
-	for i, b := range rows {
-		shown[i] = b.Agent
+	for i, node := range rows {
+		shown[i] = node.Agent
 	}
 	axis := newTimeline(shown, p.now)
 	column := func(class string, content ...g.Node) g.Node { return h.Th(h.Class(class), g.Group(content)) }
@@ -92,7 +92,7 @@ func (p *page) roster(agents []*db.Agent) g.Node {
 				column("timeline", h.Div(plain("Timeline"), h.Span(timestamp(axis.busy[0].from), plain(" – "), timestamp(axis.busy[len(axis.busy)-1].to)))),
 				column("figure time", plain("Time")), column("figure tokens", plain("Tokens")), column("figure cost", plain("Cost")),
 			)),
-			h.TBody(g.Map(rows, func(b treeRow) g.Node { return row(b, axis, lifeOf(b.Agent, p.now)) })),
+			h.TBody(g.Map(rows, func(node TreeNode) g.Node { return row(node, axis, lifeOf(node.Agent, p.now)) })),
 		),
 		p.pager(n, count),
 	}
@@ -117,24 +117,24 @@ func (p *page) filters(agents []*db.Agent) g.Node {
 	)
 }
 
-func row(b treeRow, axis timeline, life period) g.Node {
+func row(node TreeNode, axis timeline, life period) g.Node {
 	const deepest = 4 // that the style sheet indents
-	class := fmt.Sprint("level-", min(b.level, deepest))
-	if b.last {
+	class := fmt.Sprint("level-", min(node.Level, deepest))
+	if node.Last {
 		class += " last"
 	}
-	if b.context {
+	if node.ancestorOnly {
 		class += " context"
 	}
 	start, width := axis.bar(life)
-	return h.Tr(h.ID(b.ID), h.Class(class),
-		h.Td(h.Class("who"), h.Div(agentLink(b.ID, b.Name), span("type", b.Type)), statusLine(b.Agent)),
-		h.Td(h.Class("state"), badge(b.Status)),
-		h.Td(h.Class("timeline"), h.SVG(h.Class(string(b.Status)), h.Aria("hidden", "true"),
+	return h.Tr(h.ID(node.ID), h.Class(class),
+		h.Td(h.Class("who"), h.Div(agentLink(node.ID, node.Name), span("type", node.Type)), statusLine(node.Agent)),
+		h.Td(h.Class("state"), badge(node.Status)),
+		h.Td(h.Class("timeline"), h.SVG(h.Class(string(node.Status)), h.Aria("hidden", "true"),
 			g.El("rect", g.Attr("x", fmt.Sprintf("%.1f%%", start)), h.Width(fmt.Sprintf("%.1f%%", width))))),
 		h.Td(h.Class("figure time"), plain(duration(life.length()))),
-		h.Td(h.Class("figure tokens"), plain(compact(b.Usage.InputTokens+b.Usage.OutputTokens))),
-		h.Td(h.Class("figure cost"), plain(cost(b.Usage.CostUSD))),
+		h.Td(h.Class("figure tokens"), plain(Compact(node.Usage.InputTokens+node.Usage.OutputTokens))),
+		h.Td(h.Class("figure cost"), plain(cost(node.Usage.CostUSD))),
 	)
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
+	"github.com/tidwall/gjson"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -93,20 +93,17 @@ type argument struct{ name, value string }
 func arguments(call string) (all []argument) {
 	const limit = 20
 	whole := []argument{{"arguments", call}}
-	decoder := json.NewDecoder(strings.NewReader(call))
-	if start, _ := decoder.Token(); start != json.Delim('{') || !json.Valid([]byte(call)) {
+	fields := gjson.Parse(call)
+	if !fields.IsObject() || !json.Valid([]byte(call)) {
 		return whole
 	}
-	for decoder.More() {
-		key, _ := decoder.Token()
-		name, _ := key.(string)
-		var raw json.RawMessage
-		if decoder.Decode(&raw) != nil || len(all) == limit {
+	for name, field := range fields.ForEach {
+		if len(all) == limit {
 			return whole
 		}
-		value := string(raw)
-		_ = json.Unmarshal(raw, &value) // changes only a string
-		all = append(all, argument{name, value})
+		value := field.Raw
+		_ = json.Unmarshal([]byte(value), &value) // changes only a string
+		all = append(all, argument{name.Str, value})
 	}
 	return all
 }

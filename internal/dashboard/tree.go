@@ -6,47 +6,50 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 )
 
-// treeRow is an agent in its place in the tree of creators and children.
-type treeRow struct {
+// TreeNode is an agent in its place in the tree of creators and children.
+type TreeNode struct {
 	*db.Agent
-	level   int
-	last    bool // among its creator's agents
-	context bool // it does not match the filter, and is shown because a descendant does
+	Level        int
+	Last         bool // among its creator's agents
+	ancestorOnly bool // it does not match the filter, and is shown because a descendant does
 }
 
-// tree lists the agents that match under their creators: the leader's own newest first, the others oldest first.
-// The agents come newest first. One whose creator is gone counts as the leader's.
-func tree(agents []*db.Agent, matches func(*db.Agent) bool) []treeRow {
-	known := make(map[string]bool, len(agents))
-	for _, a := range agents {
-		known[a.ID] = true
-	}
+// Tree lists the agents that match, each under its creator. The agents come newest first, and children are listed oldest
+// first. So are the leader's own, unless newestRootFirst is set. One whose creator is gone counts as the leader's.
+func Tree(agents []*db.Agent, newestRootFirst bool, matches func(*db.Agent) bool) []TreeNode {
+	seen := make(map[string]bool, len(agents))
 	children := map[string][]*db.Agent{}
 	for _, a := range slices.Backward(agents) {
-		children[a.Parent] = append(children[a.Parent], a)
+		parent := a.Parent
+		if !seen[parent] {
+			parent = db.Leader
+		}
+		seen[a.ID] = true
+		children[parent] = append(children[parent], a)
 	}
-	var rows []treeRow
+	if newestRootFirst {
+		slices.Reverse(children[db.Leader])
+	}
+	var rows []TreeNode
 	var grow func(a *db.Agent, level int) bool
 	grow = func(a *db.Agent, level int) bool {
 		own := len(rows)
 		lastChild := -1
-		rows = append(rows, treeRow{Agent: a, level: level, context: !matches(a)})
+		rows = append(rows, TreeNode{Agent: a, Level: level, ancestorOnly: !matches(a)})
 		for _, child := range children[a.ID] {
 			if at := len(rows); grow(child, level+1) {
 				lastChild = at
 			}
 		}
 		if lastChild >= 0 {
-			rows[lastChild].last = true
-		} else if rows[own].context {
+			rows[lastChild].Last = true
+		} else if rows[own].ancestorOnly {
 			rows = rows[:own]
 		}
 		return len(rows) > own
 	}
-	for _, a := range agents {
-		if !known[a.Parent] {
-			grow(a, 0)
-		}
+	for _, a := range children[db.Leader] {
+		grow(a, 0)
 	}
 	return rows
 }

@@ -3,6 +3,9 @@
 package console
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -68,6 +72,26 @@ func (c *Console) Result(response string) error {
 		response = c.paint(normal, response)
 	}
 	_, err := fmt.Fprintln(c.Out, strings.TrimSuffix(response, "\n"))
+	return err
+}
+
+// JSON writes a value as indented JSON.
+// The control characters that JSON may hold bare are escaped too, which changes no value.
+func (c *Console) JSON(value any) error {
+	var indented, out bytes.Buffer
+	if err := json.Indent(&indented, team.JSON(value), "", "  "); err != nil {
+		return err
+	}
+	out.Grow(indented.Len() + 1)
+	for _, r := range indented.String() {
+		if r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	out.WriteByte('\n')
+	_, err := out.WriteTo(c.Out)
 	return err
 }
 
@@ -129,18 +153,8 @@ func runeColumns(r rune) int {
 }
 
 func statusStyle(status db.Status) style {
-	switch status {
-	case db.Done:
-		return green
-	case db.Failed:
-		return red
-	case db.NeedsApproval, db.Paused:
-		return yellow
-	case db.Running:
-		return cyan
-	default:
-		return dim
-	}
+	styles := map[db.Status]style{db.Done: green, db.Failed: red, db.NeedsApproval: yellow, db.Paused: yellow, db.Running: cyan}
+	return cmp.Or(styles[status], dim)
 }
 
 // Address returns how to name an agent in a command: by its name, unless that has passed to another agent or looks like
@@ -158,18 +172,6 @@ func Count[N int | int64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// compactNumber writes 12345 as 12.3k.
-func compactNumber(n int64) string {
-	switch {
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 999_950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	default:
-		return fmt.Sprintf("%.1fM", float64(n)/1e6)
-	}
 }
 
 func age(d time.Duration) string {

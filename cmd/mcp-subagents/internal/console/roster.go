@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/dashboard"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
@@ -21,9 +21,7 @@ func (c *Console) Roster(r team.Roster, now time.Time) error {
 		fmt.Fprintf(&out, "Team %s has no agents in this workspace. Ask your IDE's assistant for one, or try:\n  %s\n",
 			c.paint(normal, r.Team), c.paint(normal, c.Command("run", "What does this project do?")))
 	} else {
-		rows := [][]cell{{{"NAME", dim}, {"STATUS", dim}, {"TYPE", dim}, {"TOKENS", dim}, {"COST", dim}, {"AGE", dim}, {"ACTIVITY", dim}}}
-		walk(r.Members, func(branch string, a *db.Agent) { rows = append(rows, row(branch, a, now)) })
-		c.table(&out, rows)
+		c.table(&out, treeRows(r.Members, now))
 		fmt.Fprintf(&out, "\n%s\n", c.paint(normal, total(r)))
 	}
 	for _, m := range r.Messages {
@@ -36,33 +34,23 @@ func (c *Console) Roster(r team.Roster, now time.Time) error {
 	return err
 }
 
-// walk visits members, which come newest first, as a tree. branch is the lines drawn before an agent's name.
-// An agent whose parent is gone is a root.
-func walk(members []*db.Agent, visit func(branch string, a *db.Agent)) {
-	present := map[string]bool{}
-	children := map[string][]*db.Agent{}
-	for _, a := range slices.Backward(members) {
-		parent := a.Parent
-		if !present[parent] {
-			parent = ""
+// treeRows returns a heading, and a row for each member with the branch of the tree in front of its name.
+func treeRows(members []*db.Agent, now time.Time) [][]cell {
+	rows := [][]cell{{{"NAME", dim}, {"STATUS", dim}, {"TYPE", dim}, {"TOKENS", dim}, {"COST", dim}, {"AGE", dim}, {"ACTIVITY", dim}}}
+	trunks := map[string]string{} // for each agent, the lines that run down past its children
+	for _, node := range dashboard.Tree(members, false, func(*db.Agent) bool { return true }) {
+		var branch string
+		trunk := trunks[node.Parent]
+		if node.Last {
+			branch = trunk + "└─ "
+			trunks[node.ID] = trunk + "   "
+		} else if node.Level > 0 {
+			branch = trunk + "├─ "
+			trunks[node.ID] = trunk + "│  "
 		}
-		present[a.ID] = true
-		children[parent] = append(children[parent], a)
+		rows = append(rows, row(branch, node.Agent, now))
 	}
-	var descend func(a *db.Agent, branch, trunk string)
-	descend = func(a *db.Agent, branch, trunk string) {
-		visit(branch, a)
-		for i, child := range children[a.ID] {
-			if i < len(children[a.ID])-1 {
-				descend(child, trunk+"├─ ", trunk+"│  ")
-			} else {
-				descend(child, trunk+"└─ ", trunk+"   ")
-			}
-		}
-	}
-	for _, a := range children[""] {
-		descend(a, "", "")
-	}
+	return rows
 }
 
 type cell struct {
@@ -81,7 +69,7 @@ func row(branch string, a *db.Agent, now time.Time) []cell {
 	}
 	return []cell{
 		{branch + Address(a), bold}, {lifecycle.StatusText(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
-		{compactNumber(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
+		{dashboard.Compact(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
 		{age(now.Sub(time.UnixMilli(a.CreatedAt))), normal}, {activity, dim},
 	}
 }

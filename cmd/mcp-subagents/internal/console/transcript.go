@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/dashboard"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
@@ -40,7 +41,7 @@ func (c *Console) Transcript(lines []team.Line, full bool) error {
 		case full:
 			out.WriteString(c.paint(headingStyle, heading) + "\n" + c.block(dim, line.Text))
 		case line.Kind != team.SystemLine:
-			out.WriteString(c.paint(headingStyle, heading) + "\n" + c.block(dim, c.excerpt(line)))
+			out.WriteString(c.paint(headingStyle, heading) + "\n" + c.block(dim, excerpt(line.Text)))
 		}
 	}
 	_, err := io.WriteString(c.Out, out.String())
@@ -58,9 +59,9 @@ func unwrap(line team.Line) string {
 }
 
 // excerpt keeps the first and last lines of a long text, which is where failures show.
-func (c *Console) excerpt(line team.Line) string {
+func excerpt(s string) string {
 	const kept, longest = 4, 400
-	lines := strings.Split(strings.TrimRight(line.Text, "\n"), "\n")
+	lines := strings.Split(strings.TrimRight(s, "\n"), "\n")
 	if left := len(lines) - 2*kept; left > 1 {
 		lines = append(append(lines[:kept:kept], fmt.Sprintf("… %d more lines, which --full shows …", left)), lines[len(lines)-kept:]...)
 	}
@@ -72,11 +73,10 @@ func (c *Console) excerpt(line team.Line) string {
 
 // mainArgument returns the argument that says most about a call, or else all of them.
 func mainArgument(arguments string) string {
-	var fields map[string]json.RawMessage
+	var fields map[string]any
 	_ = json.Unmarshal([]byte(arguments), &fields) // a model may write anything
 	for _, name := range []string{"command", "file_path", "pattern", "url", "query", "name", "skill", "subject", "content"} {
-		var value string
-		if json.Unmarshal(fields[name], &value) == nil && value != "" {
+		if value, _ := fields[name].(string); value != "" {
 			return value
 		}
 	}
@@ -118,7 +118,7 @@ func usageSummary(agents ...*db.Agent) string {
 			cost = " · " + team.Dollars(usd)
 		}
 	}
-	return Count(steps, "step") + " · " + compactNumber(tokens) + " tokens" + cost
+	return Count(steps, "step") + " · " + dashboard.Compact(tokens) + " tokens" + cost
 }
 
 // Diff writes a patch: in colour and as text on a terminal, and for a program byte for byte.

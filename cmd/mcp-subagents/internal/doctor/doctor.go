@@ -36,8 +36,8 @@ type doctor struct {
 	settingsErr error
 }
 
-// Run checks all that a worker needs, and reports each finding as it is made.
-func Run(ctx context.Context, sources config.Sources, report func(console.Finding)) {
+// Run checks all that a worker needs, writes each finding as it is made, and returns how many checks failed.
+func Run(ctx context.Context, sources config.Sources, out *console.Console) (failed int) {
 	d := &doctor{dir: sources.Dir, secrets: &secret.Set{}}
 	d.host = proc.NewHost(sources.Environ, d.secrets)
 	d.readSettings(sources)
@@ -60,8 +60,12 @@ func Run(ctx context.Context, sources config.Sources, report func(console.Findin
 		}
 		finding.Subject = check.subject
 		finding.Detail = d.secrets.Redact(strings.TrimSpace(finding.Detail))
-		report(finding)
+		out.Finding(finding)
+		if finding.Health == console.Failed {
+			failed++
+		}
 	}
+	return failed
 }
 
 func (d *doctor) readSettings(sources config.Sources) {
