@@ -8,17 +8,12 @@ import (
 )
 
 // claude is Claude Code's format: Markdown in .claude/agents.
-func claude() format {
-	return format{
-		paths:      []string{"/.claude/agents/"},
-		markerKeys: []string{"permissionmode", "maxturns"},
-		tools:      claudeTools.translate,
-		finish:     (*reader).dropModelOptions,
-	}
-}
-
-var claudeKeys = keyTable{
-	readers: map[string]readFunc{
+var claude = &format{
+	paths:      []string{"/.claude/agents/"},
+	markerKeys: []string{"permissionmode", "maxturns"},
+	tools:      claudeTools,
+	finish:     (*reader).dropModelOptions,
+	keys: map[string]readFunc{
 		"permissionmode": (*reader).permissionMode,
 		"maxturns":       (*reader).maxIters,
 		"maxiters":       (*reader).maxIters,
@@ -27,25 +22,24 @@ var claudeKeys = keyTable{
 		"allowedtools":   (*reader).allowedTools,
 		"hooks":          (*reader).claudeHooks,
 	},
-	ignored: []string{"color", "background", "initialprompt", "experimental"},
+	ignoredKeys: []string{"color", "background", "initialprompt", "experimental"},
 }
 
 var claudeTools = toolTable{
-	ours: map[string][]string{
-		"multiedit":    {"Edit"},
-		"notebookedit": {"Edit(**/*.ipynb)"},
-		"notebookread": {"Read(**/*.ipynb)"},
-		"ls":           {"Glob"},
-		"powershell":   {"Bash"},
-		"agent":        {"AgentCreate"},
-		"task":         {"AgentCreate"},
-		"sendmessage":  {"TeamSay"},
-		"todowrite":    taskTools(),
-		"todoread":     {"TaskGet", "TaskList"},
-	},
-	unsupported: []string{"askuserquestion", "bashoutput", "killbash", "killshell", "taskoutput", "taskstop", "monitor", "lsp",
-		"slashcommand", "toolsearch", "enterplanmode", "exitplanmode", "enterworktree", "exitworktree", "croncreate", "crondelete",
-		"cronlist", "listmcpresourcestool", "readmcpresourcetool"},
+	"multiedit":       {"Edit"},
+	"notebookedit":    {"Edit(**/*.ipynb)"},
+	"notebookread":    {"Read(**/*.ipynb)"},
+	"ls":              {"Glob"},
+	"powershell":      {"Bash"},
+	"agent":           {"AgentCreate"},
+	"task":            {"AgentCreate"},
+	"sendmessage":     {"TeamSay"},
+	"todowrite":       taskTools(),
+	"todoread":        {"TaskGet", "TaskList"},
+	"askuserquestion": {}, "bashoutput": {}, "killbash": {}, "killshell": {}, "taskoutput": {}, "taskstop": {},
+	"monitor": {}, "lsp": {}, "slashcommand": {}, "toolsearch": {}, "enterplanmode": {}, "exitplanmode": {},
+	"enterworktree": {}, "exitworktree": {}, "croncreate": {}, "crondelete": {}, "cronlist": {}, "listmcpresourcestool": {},
+	"readmcpresourcetool": {},
 }
 
 // allowedTools reads a key that belongs in a skill, but that people also write in agent files in place of tools.

@@ -10,16 +10,11 @@ import (
 )
 
 // codex is Codex's format: TOML in .codex/agents, with the keys of its configuration.
-func codex() format {
-	return format{
-		paths:      []string{"/.codex/agents/"},
-		markerKeys: []string{"developer_instructions", "sandbox_mode"},
-		tools:      codexTools.translate,
-	}
-}
-
-var codexKeys = keyTable{
-	readers: map[string]readFunc{
+var codex = &format{
+	paths:      []string{"/.codex/agents/"},
+	markerKeys: []string{"developer_instructions", "sandbox_mode"},
+	tools:      codexTools,
+	keys: map[string]readFunc{
 		"developerinstructions": (*reader).instructions,
 		"instructions":          (*reader).instructions,
 		"modelprovider":         (*reader).provider,
@@ -37,19 +32,17 @@ var codexKeys = keyTable{
 			}
 		},
 	},
-	ignored: []string{"nicknamecandidates", "personality", "modelverbosity", "modelreasoningsummary", "modelcontextwindow",
+	ignoredKeys: []string{"nicknamecandidates", "personality", "modelverbosity", "modelreasoningsummary", "modelcontextwindow",
 		"modelautocompacttokenlimit", "servicetier", "sandboxworkspacewrite"},
 }
 
 var codexTools = toolTable{
-	ours: map[string][]string{
-		"shell_command": {"Bash"}, "exec_command": {"Bash"}, "shell_tool": {"Bash"},
-		"spawn_agent": {"AgentCreate"}, "multi_agent": {"AgentCreate"},
-		"apply_patch": {"Edit", "Write"},
-		"web_search":  {"WebSearch"},
-		"update_plan": taskTools(),
-	},
-	unsupported: []string{"view_image"},
+	"shell_command": {"Bash"}, "exec_command": {"Bash"}, "shell_tool": {"Bash"},
+	"spawn_agent": {"AgentCreate"}, "multi_agent": {"AgentCreate"},
+	"apply_patch": {"Edit", "Write"},
+	"web_search":  {"WebSearch"},
+	"update_plan": taskTools(),
+	"view_image":  {},
 }
 
 func (r *reader) instructions(n *document.Node) {
@@ -83,7 +76,7 @@ func (r *reader) approvalPolicy(n *document.Node) {
 func (r *reader) codexFeatures(n *document.Node) {
 	for _, feature := range n.Items {
 		if feature.Text == "false" {
-			r.disallow(codexTools.translate(feature.Key)...)
+			r.disallow(codexTools.lookUp(feature.Key)...)
 		}
 	}
 }

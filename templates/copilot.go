@@ -8,58 +8,40 @@ import (
 )
 
 // copilot is GitHub Copilot's format, on GitHub and in VS Code: NAME.agent.md in .github/agents.
-func copilot() format {
-	return format{
-		paths: []string{"/.github/agents/", "/.copilot/agents/", ".agent.md", ".chatmode.md"},
-		markerKeys: []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint",
-			"user-invocable", "disable-model-invocation"},
-		tools:          translateCopilotTool,
-		emptyMeansNone: true,
-		finish:         (*reader).finishCopilot,
-	}
-}
-
-var copilotKeys = keyTable{
-	readers: map[string]readFunc{
+var copilot = &format{
+	paths: []string{"/.github/agents/", "/.copilot/agents/", ".agent.md", ".chatmode.md"},
+	markerKeys: []string{"handoffs", "target", "infer", "mcp-servers", "argument-hint",
+		"user-invocable", "disable-model-invocation"},
+	tools: copilotTools,
+	toolSets: []string{"read", "edit", "search", "execute", "web", "agent", "vscode",
+		"runcommands", "runtasks", "runnotebooks", "new"},
+	emptyMeansNone: true,
+	finish:         (*reader).finishCopilot,
+	keys: map[string]readFunc{
 		"agents": func(r *reader, n *document.Node) { r.deferred = append(r.deferred, func() { r.copilotAgents(n) }) },
 	},
-	ignored: []string{"handoffs", "target", "infer", "argumenthint", "userinvocable", "userinvokable", "disablemodelinvocation"},
-}
-
-// translateCopilotTool translates a tool's name with or without its tool set: editFiles is edit/editFiles.
-func translateCopilotTool(name string) []string {
-	sets := []string{"read", "edit", "search", "execute", "web", "agent", "vscode", "runcommands", "runtasks", "runnotebooks", "new"}
-	set, tool, qualified := strings.Cut(name, "/")
-	switch {
-	case qualified && !slices.Contains(sets, set):
-		return nil
-	case !qualified || tool == "*":
-		return copilotTools.translate(set)
-	}
-	// An unknown member of a tool set is unsupported. It must not be taken for an MCP server's tool.
-	return append([]string{}, copilotTools.translate(tool)...)
+	ignoredKeys: []string{"handoffs", "target", "infer", "argumenthint", "userinvocable", "userinvokable", "disablemodelinvocation"},
 }
 
 var copilotTools = toolTable{
-	ours: map[string][]string{
-		"read": {"Read"}, "view": {"Read"}, "readfile": {"Read"}, "viewimage": {"Read"},
-		"edit": {"Edit", "Write"}, "editfiles": {"Edit", "Write"},
-		"create": {"Write"}, "createfile": {"Write"},
-		"textsearch": {"Grep"}, "usages": {"Grep"},
-		"filesearch": {"Glob"}, "listdirectory": {"Glob"}, "findtestfiles": {"Glob"},
-		"execute": {"Bash"}, "shell": {"Bash"}, "runcommands": {"Bash"}, "runinterminal": {"Bash"},
-		"terminalcommand": {"Bash"}, "createandruntask": {"Bash"}, "runtasks": {"Bash"},
-		"agent": {"AgentCreate"}, "custom-agent": {"AgentCreate"}, "runsubagent": {"AgentCreate"},
-		"todo": taskTools(), "todos": taskTools(),
-		"editnotebook": {"Edit(**/*.ipynb)"},
-		"search":       {"Grep", "Glob"},
-		"codebase":     {"Read", "Grep", "Glob"}, // it shows the model whole files
-		"web":          {"WebFetch", "WebSearch"},
-		"fetch":        {"WebFetch"},
-	},
-	unsupported: []string{"problems", "changes", "searchresults", "testfailure", "runtests", "runtask", "gettaskoutput",
-		"getterminaloutput", "terminallastcommand", "terminalselection", "githubrepo", "opensimplebrowser", "extensions", "vscode",
-		"vscodeapi", "new", "runnotebooks", "readcelloutput", "createdirectory", "think", "browser"},
+	"read": {"Read"}, "view": {"Read"}, "readfile": {"Read"}, "viewimage": {"Read"},
+	"edit": {"Edit", "Write"}, "editfiles": {"Edit", "Write"},
+	"create": {"Write"}, "createfile": {"Write"},
+	"textsearch": {"Grep"}, "usages": {"Grep"},
+	"filesearch": {"Glob"}, "listdirectory": {"Glob"}, "findtestfiles": {"Glob"},
+	"execute": {"Bash"}, "shell": {"Bash"}, "runcommands": {"Bash"}, "runinterminal": {"Bash"},
+	"terminalcommand": {"Bash"}, "createandruntask": {"Bash"}, "runtasks": {"Bash"},
+	"agent": {"AgentCreate"}, "custom-agent": {"AgentCreate"}, "runsubagent": {"AgentCreate"},
+	"todo": taskTools(), "todos": taskTools(),
+	"editnotebook": {"Edit(**/*.ipynb)"},
+	"search":       {"Grep", "Glob"},
+	"codebase":     {"Read", "Grep", "Glob"}, // it shows the model whole files
+	"web":          {"WebFetch", "WebSearch"},
+	"fetch":        {"WebFetch"},
+	"problems":     {}, "changes": {}, "searchresults": {}, "testfailure": {}, "runtests": {}, "runtask": {},
+	"gettaskoutput": {}, "getterminaloutput": {}, "terminallastcommand": {}, "terminalselection": {}, "githubrepo": {},
+	"opensimplebrowser": {}, "extensions": {}, "vscode": {}, "vscodeapi": {}, "new": {}, "runnotebooks": {},
+	"readcelloutput": {}, "createdirectory": {}, "think": {}, "browser": {},
 }
 
 // copilotMCPTool reads SERVER/TOOL and SERVER/*.

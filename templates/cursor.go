@@ -8,15 +8,13 @@ import (
 )
 
 // cursor is Cursor's format: Markdown in .cursor/agents. It has no tool lists.
-func cursor() format {
-	return format{
-		paths:      []string{"/.cursor/agents/"},
-		markerKeys: []string{"readonly", "is_background"},
-		finish:     (*reader).dropModelOptions,
-	}
+var cursor = &format{
+	paths:       []string{"/.cursor/agents/"},
+	markerKeys:  []string{"readonly", "is_background"},
+	finish:      (*reader).dropModelOptions,
+	keys:        map[string]readFunc{"readonly": (*reader).readOnly},
+	ignoredKeys: []string{"isbackground"},
 }
-
-var cursorKeys = keyTable{readers: map[string]readFunc{"readonly": (*reader).readOnly}, ignored: []string{"isbackground"}}
 
 func (r *reader) readOnly(n *document.Node) {
 	if r.flag(n) {

@@ -8,65 +8,66 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/document"
 )
 
-// A format describes how another tool writes its agent files.
+// A format describes how a tool writes its agent files.
 //
 // The keys of every format are read in every file, so that a restriction holds even where a file's format is not
 // detected. Detection settles only what the formats disagree on, such as the meaning of an empty tool list.
 type format struct {
 	// A file has this format if its path contains one of paths, or if it has one of markerKeys. Both are in lower case.
 	paths, markerKeys []string
-	// tools translates a tool's name as toolTable.translate does. It is nil if the format has no tool lists.
-	tools func(name string) []string
+	// keys and ignoredKeys are its top-level keys, in the form that document.Fold gives. An ignored key has no meaning
+	// here and restricts nothing, and so needs no warning.
+	keys        map[string]readFunc
+	ignoredKeys []string
+	tools       toolTable
+	// toolSets are the names that may stand before a tool's: editFiles is also edit/editFiles.
+	toolSets []string
 	// emptyMeansNone is set if an empty tool list gives no tools.
 	emptyMeansNone bool
 	// finish, if set, runs on a file of this format when all its keys have been read.
 	finish func(*reader)
 }
 
-func formats() []format {
-	return []format{copilot(), opencode(), gemini(), codex(), cursor(), claude()}
-}
-
-// A keyTable holds a format's top-level keys, in the form that document.Fold gives.
-type keyTable struct {
-	readers map[string]readFunc
-	ignored []string // keys that have no meaning here and restrict nothing, and so need no warning
-}
+var formats = []*format{native, copilot, opencode, gemini, codex, cursor, claude}
 
 type readFunc func(*reader, *document.Node)
 
 // keyReader returns the function that reads a folded top-level key of any format, or nil for an unknown key.
 func keyReader(name string) readFunc {
-	tables := [...]keyTable{ownKeys, claudeKeys, copilotKeys, cursorKeys, geminiKeys, opencodeKeys, codexKeys, agentixKeys}
-	for _, keys := range tables {
-		if read := keys.readers[name]; read != nil {
+	for _, f := range formats {
+		if read := f.keys[name]; read != nil {
 			return read
 		}
-		if slices.Contains(keys.ignored, name) {
+		if slices.Contains(f.ignoredKeys, name) {
 			return func(*reader, *document.Node) {}
 		}
 	}
 	return nil
 }
 
-// A toolTable holds a format's tool names, in lower case.
-type toolTable struct {
-	ours        map[string][]string
-	unsupported []string // tools that have no counterpart here
-}
+// A toolTable gives our names for a format's tools, by their names in lower case. A tool with no counterpart has none.
+type toolTable map[string][]string
 
-// translate returns our names for a tool. The result is empty for an unsupported tool, and nil for an unknown one.
-func (t toolTable) translate(name string) []string {
-	if slices.Contains(t.unsupported, name) {
-		return []string{}
+// lookUp returns our names for a tool. The result is empty for a tool with no counterpart, and nil for an unknown one.
+func (t toolTable) lookUp(name string) []string { return slices.Clone(t[name]) }
+
+// translate is lookUp for a name in any letter case, with or without its tool set.
+func (f *format) translate(name string) []string {
+	set, tool, qualified := strings.Cut(strings.ToLower(name), "/")
+	switch {
+	case qualified && !slices.Contains(f.toolSets, set):
+		return nil
+	case !qualified || tool == "*":
+		return f.tools.lookUp(set)
 	}
-	return slices.Clone(t.ours[name])
+	// An unknown member of a tool set has no counterpart. It must not be taken for an MCP server's tool.
+	return append([]string{}, f.tools.lookUp(tool)...)
 }
 
 // detectFormats returns the formats that a file's path, its keys or its tool names point to.
-func detectFormats(path string, root *document.Node) []format {
+func detectFormats(path string, root *document.Node) []*format {
 	path = "/" + strings.ToLower(filepath.ToSlash(path))
-	found := slices.DeleteFunc(formats(), func(f format) bool {
+	found := slices.DeleteFunc(slices.Clone(formats), func(f *format) bool {
 		inPath := func(part string) bool { return strings.Contains(path, part) }
 		isMarker := func(n *document.Node) bool { return slices.Contains(f.markerKeys, strings.ToLower(n.Key)) }
 		return !slices.ContainsFunc(f.paths, inPath) && !slices.ContainsFunc(root.Items, isMarker)
@@ -80,10 +81,10 @@ func detectFormats(path string, root *document.Node) []format {
 	if slices.ContainsFunc(names, func(name string) bool { return name == builtInTool(name) }) {
 		return found
 	}
-	for _, f := range formats() {
-		if f.tools != nil && slices.ContainsFunc(names, func(name string) bool {
+	for _, f := range formats {
+		if slices.ContainsFunc(names, func(name string) bool {
 			name, _, _ = strings.Cut(name, "(")
-			return builtInTool(name) == "" && f.tools(strings.ToLower(name)) != nil
+			return builtInTool(name) == "" && f.translate(name) != nil
 		}) {
 			found = append(found, f)
 		}

@@ -7,17 +7,12 @@ import (
 )
 
 // gemini is Gemini CLI's format: Markdown in .gemini/agents.
-func gemini() format {
-	return format{
-		paths:          []string{"/.gemini/agents/"},
-		markerKeys:     []string{"kind", "timeout_mins"},
-		tools:          geminiTools.translate,
-		emptyMeansNone: true,
-	}
-}
-
-var geminiKeys = keyTable{
-	readers: map[string]readFunc{
+var gemini = &format{
+	paths:          []string{"/.gemini/agents/"},
+	markerKeys:     []string{"kind", "timeout_mins"},
+	tools:          geminiTools,
+	emptyMeansNone: true,
+	keys: map[string]readFunc{
 		"kind": func(r *reader, n *document.Node) {
 			if r.choice(n) == "remote" {
 				r.fail(n, "a remote agent runs elsewhere and cannot be a template; only local ones can")
@@ -27,29 +22,27 @@ var geminiKeys = keyTable{
 			r.fail(n, "Gemini CLI's policies cannot be translated; write them as rules under permission_context")
 		},
 	},
-	ignored: []string{"displayname", "timeoutmins"},
+	ignoredKeys: []string{"displayname", "timeoutmins"},
 }
 
 var geminiTools = toolTable{
-	ours: map[string][]string{
-		"read_file": {"Read"}, "read_many_files": {"Read"},
-		"grep_search": {"Grep"}, "search_file_content": {"Grep"},
-		"run_shell_command": {"Bash"}, "shelltool": {"Bash"},
-		"tracker_list_tasks": {"TaskList"}, "tracker_visualize": {"TaskList"},
-		"tracker_update_task": {"TaskUpdate"}, "tracker_add_dependency": {"TaskUpdate"},
-		"tracker_create_task": {"TaskCreate"},
-		"tracker_get_task":    {"TaskGet"},
-		"write_todos":         taskTools(),
-		"write_file":          {"Write"},
-		"replace":             {"Edit"},
-		"list_directory":      {"Glob"},
-		"web_fetch":           {"WebFetch"},
-		"google_web_search":   {"WebSearch"},
-		"activate_skill":      {"Skill"},
-	},
+	"read_file": {"Read"}, "read_many_files": {"Read"},
+	"grep_search": {"Grep"}, "search_file_content": {"Grep"},
+	"run_shell_command": {"Bash"}, "shelltool": {"Bash"},
+	"tracker_list_tasks": {"TaskList"}, "tracker_visualize": {"TaskList"},
+	"tracker_update_task": {"TaskUpdate"}, "tracker_add_dependency": {"TaskUpdate"},
+	"tracker_create_task": {"TaskCreate"},
+	"tracker_get_task":    {"TaskGet"},
+	"write_todos":         taskTools(),
+	"write_file":          {"Write"},
+	"replace":             {"Edit"},
+	"list_directory":      {"Glob"},
+	"web_fetch":           {"WebFetch"},
+	"google_web_search":   {"WebSearch"},
+	"activate_skill":      {"Skill"},
 	// The Memory tool comes with the key memory, and never from a tool list.
-	unsupported: []string{"save_memory", "ask_user", "get_internal_docs", "enter_plan_mode", "exit_plan_mode", "complete_task",
-		"update_topic"},
+	"save_memory": {}, "ask_user": {}, "get_internal_docs": {}, "enter_plan_mode": {}, "exit_plan_mode": {},
+	"complete_task": {}, "update_topic": {},
 }
 
 // geminiMCPTool reads mcp_SERVER_TOOL, mcp_SERVER_* and mcp_*. A server's name has no underscore there.

@@ -7,9 +7,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
-// ownKeys are the keys of Template. Folding also matches other tools' spellings of them.
-var ownKeys = keyTable{
-	readers: map[string]readFunc{
+// native is our own format, whose keys are those of Template. Folding also matches other tools' spellings of them.
+// Agentix's keys and tool names are among ours, so its files need no format of their own.
+var native = &format{
+	keys: map[string]readFunc{
 		"description":          func(r *reader, n *document.Node) { r.t.Description = strings.TrimSpace(r.prose(n)) },
 		"systemprompttemplate": func(r *reader, n *document.Node) { r.t.SystemPromptTemplate = r.text(n) },
 		"prompt":               func(r *reader, n *document.Node) { r.t.Prompt = r.text(n) },
@@ -25,6 +26,10 @@ var ownKeys = keyTable{
 		"contextconfig":        (*reader).contextConfig,
 		"reactconfig":          (*reader).reactConfig,
 		"taskscontext":         (*reader).tasksContext,
+		"memory":               func(r *reader, n *document.Node) { r.t.Memory = r.choice(n) },
+		"skills":               (*reader).skills,
+		"disallowsystemskills": func(r *reader, n *document.Node) { r.t.DisallowSystemSkills = r.names(n) },
+		"agenttype":            func(r *reader, n *document.Node) { r.t.AgentType = r.word(n) },
 		"mcpservers":           (*reader).mcpServers,
 		"isolation":            func(r *reader, n *document.Node) { r.t.Isolation = r.choice(n) },
 		"check":                func(r *reader, n *document.Node) { r.t.Check = r.text(n) },
@@ -36,7 +41,7 @@ var ownKeys = keyTable{
 		"extendleaderworkingdirectories": func(r *reader, n *document.Node) { r.t.ExtendLeaderWorkingDirectories = new(r.flag(n)) },
 	},
 	// reader.typeName reads the first two. The others are notes for people.
-	ignored: []string{"type", "name", "$schema", "id", "version", "author", "license", "category", "tags", "metadata"},
+	ignoredKeys: []string{"type", "name", "$schema", "id", "version", "author", "license", "category", "tags", "metadata"},
 }
 
 func (r *reader) provider(n *document.Node) { r.t.Provider = r.word(n) }
@@ -57,6 +62,14 @@ func (r *reader) model(n *document.Node) {
 func (r *reader) reasoningEffort(n *document.Node) { r.t.ReasoningEffort = r.choice(n) }
 
 func (r *reader) maxIters(n *document.Node) { r.t.ReactConfig.MaxIters = r.count(n, 1) }
+
+func (r *reader) skills(n *document.Node) {
+	if n.Kind == document.Map {
+		r.codexSkills(n)
+	} else if n.Kind == document.List || r.word(n) != "" {
+		r.t.Skills = append([]string{}, r.names(n)...)
+	}
+}
 
 func (r *reader) contextConfig(parent *document.Node) {
 	c := &r.t.ContextConfig

@@ -48,7 +48,7 @@ func Parse(path string, data []byte) (t Template, warnings []string, err error) 
 	if err != nil {
 		return Template{}, nil, fmt.Errorf("%s:%w", path, err)
 	}
-	r := &reader{path: path, root: root, formats: detectFormats(path, root), lines: map[string]int{}}
+	r := &reader{path: path, root: root, allFormats: formats, formats: detectFormats(path, root), lines: map[string]int{}}
 	if err := r.read(body); err != nil {
 		return Template{}, nil, fmt.Errorf("%s:%w", path, err)
 	}

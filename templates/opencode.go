@@ -10,27 +10,22 @@ import (
 )
 
 // opencode is opencode's format: Markdown in .opencode/agent or .opencode/agents.
-func opencode() format {
-	return format{
-		paths:      []string{"/.opencode/agent", "/opencode/agent"},
-		markerKeys: []string{"mode", "permission", "steps", "maxsteps"},
-		tools:      opencodeTools.translate,
-	}
-}
-
-var opencodeKeys = keyTable{
-	readers: map[string]readFunc{
+var opencode = &format{
+	paths:      []string{"/.opencode/agent", "/opencode/agent"},
+	markerKeys: []string{"mode", "permission", "steps", "maxsteps"},
+	tools:      opencodeTools,
+	keys: map[string]readFunc{
 		"permission": (*reader).opencodePermission, "permissions": (*reader).opencodePermission,
 		"steps": (*reader).maxIters, "maxsteps": (*reader).maxIters,
 		"disable": (*reader).disabled, "disabled": (*reader).disabled,
 		"mode": (*reader).opencodeMode,
 	},
-	ignored: []string{"hidden", "topp", "variant", "options", "textverbosity"},
+	ignoredKeys: []string{"hidden", "topp", "variant", "options", "textverbosity"},
 }
 
 var opencodeTools = toolTable{
-	ours:        map[string][]string{"edit": {"Edit", "Write"}, "patch": {"Edit", "Write"}, "list": {"Glob"}},
-	unsupported: []string{"question", "codesearch", "doom_loop"},
+	"edit": {"Edit", "Write"}, "patch": {"Edit", "Write"}, "list": {"Glob"},
+	"question": {}, "codesearch": {}, "doom_loop": {},
 }
 
 func (r *reader) disabled(n *document.Node) {
@@ -55,7 +50,7 @@ func (r *reader) opencodeNames(key string) []string {
 		all := []string{"Read", "Edit", "Write", "Glob", "Grep", "Bash", "WebFetch", "WebSearch", "Skill", "AgentCreate", "mcp__*"}
 		return append(all, taskTools()...)
 	}
-	if tools := opencodeTools.translate(strings.ToLower(key)); tools != nil {
+	if tools := opencodeTools.lookUp(strings.ToLower(key)); tools != nil {
 		return tools
 	}
 	if prefix, wild := strings.CutSuffix(key, "*"); wild {

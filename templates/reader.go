@@ -17,10 +17,11 @@ const maxWarnings = 20
 
 // A reader builds a Template from a file's keys. Its methods return no errors: they call fail, which keeps the first.
 type reader struct {
-	path    string
-	root    *document.Node
-	formats []format       // those that detectFormats found; none for a file of our own
-	lines   map[string]int // where each folded key was last seen
+	path       string
+	root       *document.Node
+	formats    []*format      // those that detectFormats found; none for a file of our own
+	allFormats []*format      // the variable formats, which a readFunc cannot name without an initialization cycle
+	lines      map[string]int // where each folded key was last seen
 
 	t           Template
 	statedModes []policy.Mode // the modes that other tools' keys state

@@ -44,10 +44,10 @@ func (r *reader) toolsFor(name string, restricting bool) []string {
 	if own != "" {
 		return []string{own}
 	}
-	if tools := claudeTools.translate(strings.ToLower(name)); tools != nil {
+	if tools := claudeTools.lookUp(strings.ToLower(name)); tools != nil {
 		return tools
 	}
-	switch tools := foreignTool(formats(), name); {
+	switch tools := foreignTool(r.allFormats, name); {
 	case tools != nil && foreign:
 		return tools
 	case tools != nil && restricting:
@@ -59,12 +59,9 @@ func (r *reader) toolsFor(name string, restricting bool) []string {
 }
 
 // foreignTool returns what the first format that knows a tool's name makes of it.
-func foreignTool(formats []format, name string) []string {
+func foreignTool(formats []*format, name string) []string {
 	for _, f := range formats {
-		if f.tools == nil {
-			continue
-		}
-		if tools := f.tools(strings.ToLower(name)); tools != nil {
+		if tools := f.translate(name); tools != nil {
 			return tools
 		}
 	}
@@ -146,7 +143,7 @@ func (r *reader) tools(n *document.Node) {
 	if len(tools) == 0 && len(names) > 0 {
 		r.warn(n, "none of the listed tools has a counterpart here, so the worker gets no tools")
 	}
-	if len(tools) == 0 && (len(names) > 0 || slices.ContainsFunc(r.formats, func(f format) bool { return f.emptyMeansNone })) {
+	if len(tools) == 0 && (len(names) > 0 || slices.ContainsFunc(r.formats, func(f *format) bool { return f.emptyMeansNone })) {
 		tools = []string{noTools}
 	}
 	r.t.Tools = dedupeTools(tools)
@@ -176,7 +173,7 @@ func (r *reader) rules(n *document.Node, restricting bool) []string {
 
 func isRuleOf(tool, rule string) bool { return rule == tool || strings.HasPrefix(rule, tool+"(") }
 
-// tidy drops repeats from a list of tools, and the rules of a tool that it also names whole.
+// dedupeTools drops repeats from a list of tools, and the rules of a tool that it also names whole.
 func dedupeTools(tools []string) []string {
 	listed, seen := map[string]bool{}, map[string]bool{}
 	for _, tool := range tools {
