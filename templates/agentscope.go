@@ -9,30 +9,22 @@ import (
 
 // AgentScope's SubAgentTemplate has our keys. It differs in how it writes rules and directories.
 
-// isAgentScopeOnly reports whether a nested key is one of AgentScope's that has no meaning here.
-func isAgentScopeOnly(n *document.Node) bool {
-	switch n.Name() {
-	case "contextbufferratio", "summarytemplate", "summaryschema", "compressionfallbacktotruncation", "compressiontoolenabled",
-		"interruptionmessage", "interruptionraisecancellederror", "createdat":
-		return true
-	}
-	return false
-}
+// agentScopeOnlyKeys are AgentScope's nested keys that have no meaning here.
+var agentScopeOnlyKeys = []string{"contextbufferratio", "summarytemplate", "summaryschema", "compressionfallbacktotruncation",
+	"compressiontoolenabled", "interruptionmessage", "interruptionraisecancellederror", "createdat"}
 
 // workingDirectories reads a list of paths, or AgentScope's map of {path, source}.
-func (r *reader) workingDirectories(n *document.Node) []string {
+func (r *reader) workingDirectories(n *document.Node) {
+	var paths []string
 	switch n.Kind {
 	case document.List:
-		return r.texts(n)
+		paths = r.texts(n)
 	case document.Map:
-		var paths []string
-		for _, entry := range n.Items {
-			paths = append(paths, cmp.Or(r.word(entry.Get("path")), entry.Key))
-		}
-		return paths
+		paths = readEach(n.Items, func(entry *document.Node) string { return cmp.Or(r.word(entry.Get("path")), entry.Key) })
 	default:
-		return r.names(n)
+		paths = r.names(n)
 	}
+	r.t.PermissionContext.WorkingDirectories = append(r.t.PermissionContext.WorkingDirectories, paths...)
 }
 
 // agentScopeRules reads {tool_name, rule_content} entries, in a list or in lists by tool.

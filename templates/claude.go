@@ -26,16 +26,17 @@ var claude = &format{
 }
 
 var claudeTools = toolTable{
-	"multiedit":       {"Edit"},
-	"notebookedit":    {"Edit(**/*.ipynb)"},
-	"notebookread":    {"Read(**/*.ipynb)"},
-	"ls":              {"Glob"},
-	"powershell":      {"Bash"},
-	"agent":           {"AgentCreate"},
-	"task":            {"AgentCreate"},
-	"sendmessage":     {"TeamSay"},
-	"todowrite":       taskTools(),
-	"todoread":        {"TaskGet", "TaskList"},
+	"multiedit":    {"Edit"},
+	"notebookedit": {"Edit(**/*.ipynb)"},
+	"notebookread": {"Read(**/*.ipynb)"},
+	"ls":           {"Glob"},
+	"powershell":   {"Bash"},
+	"agent":        {"AgentCreate"},
+	"task":         {"AgentCreate"},
+	"sendmessage":  {"TeamSay"},
+	"todowrite":    taskTools(),
+	"todoread":     {"TaskGet", "TaskList"},
+
 	"askuserquestion": {}, "bashoutput": {}, "killbash": {}, "killshell": {}, "taskoutput": {}, "taskstop": {},
 	"monitor": {}, "lsp": {}, "slashcommand": {}, "toolsearch": {}, "enterplanmode": {}, "exitplanmode": {},
 	"enterworktree": {}, "exitworktree": {}, "croncreate": {}, "crondelete": {}, "cronlist": {}, "listmcpresourcestool": {},

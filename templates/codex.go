@@ -81,26 +81,6 @@ func (r *reader) codexFeatures(n *document.Node) {
 	}
 }
 
-// codexServerKey reads the keys with which Codex takes a server's secrets from the environment.
-func (r *reader) codexServerKey(s *MCPServer, n *document.Node) bool {
-	switch n.Name() {
-	case "bearertokenenvvar":
-		s.Headers = setEntry(s.Headers, "Authorization", "Bearer ${"+r.word(n)+"}")
-	case "envhttpheaders":
-		for header, variable := range r.addTexts(nil, n) {
-			s.Headers = setEntry(s.Headers, header, "${"+variable+"}")
-		}
-	case "envvars":
-		for _, variable := range r.names(n) {
-			s.Env = setEntry(s.Env, variable, "${"+variable+"}")
-		}
-	case "startuptimeoutsec", "startuptimeoutms", "tooltimeoutsec", "required":
-	default:
-		return false
-	}
-	return true
-}
-
 // codexSkills reads [[skills.config]]. A template lists the skills that it keeps, so one that is switched
 // off leaves those that are switched on.
 func (r *reader) codexSkills(n *document.Node) {

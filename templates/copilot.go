@@ -38,7 +38,8 @@ var copilotTools = toolTable{
 	"codebase":     {"Read", "Grep", "Glob"}, // it shows the model whole files
 	"web":          {"WebFetch", "WebSearch"},
 	"fetch":        {"WebFetch"},
-	"problems":     {}, "changes": {}, "searchresults": {}, "testfailure": {}, "runtests": {}, "runtask": {},
+
+	"problems": {}, "changes": {}, "searchresults": {}, "testfailure": {}, "runtests": {}, "runtask": {},
 	"gettaskoutput": {}, "getterminaloutput": {}, "terminallastcommand": {}, "terminalselection": {}, "githubrepo": {},
 	"opensimplebrowser": {}, "extensions": {}, "vscode": {}, "vscodeapi": {}, "new": {}, "runnotebooks": {},
 	"readcelloutput": {}, "createdirectory": {}, "think": {}, "browser": {},

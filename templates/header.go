@@ -156,11 +156,15 @@ func (e entry) read(y *document.YAMLReader) ([]*document.Node, error) {
 		return nil, err
 	}
 	key, value, _ := strings.Cut(source, ":")
+	plain := withoutComments(value)
+	if isProse(e.key) {
+		plain = unquote(strings.TrimSpace(value))
+	}
 	root, err := y.Parse(key+": "+spacesForTabs(value), e.line)
 	switch {
 	case err == nil && root.Kind == document.Map && (len(root.Items) == 1 || !isProse(e.key)):
 		return root.Items, nil
-	case err != nil && (isFinal(err) || !e.isPlainText(value)):
+	case err != nil && (isFinal(err) || !e.isPlainText(plain)):
 		return nil, err
 	}
 	for i, each := range e.lines[1:] {
@@ -169,17 +173,11 @@ func (e entry) read(y *document.YAMLReader) ([]*document.Node, error) {
 				strings.TrimSpace(key))
 		}
 	}
-	if isProse(e.key) {
-		value = unquote(strings.TrimSpace(value))
-	} else {
-		value = strings.TrimSpace(withoutComments(value))
-	}
-	return []*document.Node{{Kind: document.String, Key: strings.Trim(key, "\"' \t"), Line: e.line, Text: value}}, nil
+	return []*document.Node{{Kind: document.String, Key: strings.Trim(key, "\"' \t"), Line: e.line, Text: plain}}, nil
 }
 
 // isPlainText tells text that lacks its quotes from a list or map that is broken.
 func (e entry) isPlainText(value string) bool {
-	value = strings.TrimSpace(withoutComments(value))
 	switch {
 	case isProse(e.key) || e.key == "argumenthint" || keyReader(e.key) == nil:
 		return true
@@ -197,7 +195,7 @@ func withoutComments(value string) string {
 		line, _, _ = strings.Cut(" "+line, " #")
 		lines[i] = strings.TrimSpace(line)
 	}
-	return strings.Join(lines, "\n")
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 func spacesForTabs(value string) string {

@@ -73,63 +73,32 @@ func (r *reader) skills(n *document.Node) {
 
 func (r *reader) contextConfig(parent *document.Node) {
 	c := &r.t.ContextConfig
-	r.fields(parent, func(n *document.Node) bool {
-		switch n.Name() {
-		case "triggerratio":
-			c.TriggerRatio = r.ratio(n)
-		case "reserveratio":
-			c.ReserveRatio = r.ratio(n)
-		case "toolresultlimit":
-			c.ToolResultLimit = r.count(n, 1)
-		case "maximagenum":
-			c.MaxImageNum = new(r.count(n, 0))
-		case "compressionprompt":
-			c.CompressionPrompt = r.text(n)
-		default:
-			return isAgentScopeOnly(n)
-		}
-		return true
-	})
+	r.fields(parent, fieldTable{
+		"triggerratio":      func(n *document.Node) { c.TriggerRatio = r.ratio(n) },
+		"reserveratio":      func(n *document.Node) { c.ReserveRatio = r.ratio(n) },
+		"toolresultlimit":   func(n *document.Node) { c.ToolResultLimit = r.count(n, 1) },
+		"maximagenum":       func(n *document.Node) { c.MaxImageNum = new(r.count(n, 0)) },
+		"compressionprompt": func(n *document.Node) { c.CompressionPrompt = r.text(n) },
+	}, agentScopeOnlyKeys...)
 }
 
 func (r *reader) reactConfig(parent *document.Node) {
-	r.fields(parent, func(n *document.Node) bool {
-		switch n.Name() {
-		case "maxiters":
-			r.maxIters(n)
-		case "structuredoutputgraceiters":
-			r.t.ReactConfig.StructuredOutputGraceIters = new(r.count(n, 0))
-		case "stoponreject":
-			r.t.ReactConfig.StopOnReject = r.flag(n)
-		default:
-			return isAgentScopeOnly(n)
-		}
-		return true
-	})
+	r.fields(parent, fieldTable{
+		"maxiters":                   r.maxIters,
+		"structuredoutputgraceiters": func(n *document.Node) { r.t.ReactConfig.StructuredOutputGraceIters = new(r.count(n, 0)) },
+		"stoponreject":               func(n *document.Node) { r.t.ReactConfig.StopOnReject = r.flag(n) },
+	}, agentScopeOnlyKeys...)
 }
 
 func (r *reader) permissionContext(parent *document.Node) {
 	p := &r.t.PermissionContext
-	r.fields(parent, func(n *document.Node) bool {
-		switch n.Name() {
-		case "mode":
-			p.Mode = string(r.mode(n))
-		case "workingdirectories":
-			p.WorkingDirectories = append(p.WorkingDirectories, r.workingDirectories(n)...)
-		case "allow", "allowrules":
-			p.Allow = append(p.Allow, r.rules(n, false)...)
-		case "ask", "askrules":
-			p.Ask = append(p.Ask, r.rules(n, true)...)
-		case "deny", "denyrules":
-			p.Deny = append(p.Deny, r.rules(n, true)...)
-		case "patterns":
-			for _, item := range items(n) {
-				r.pattern(item)
-			}
-		default:
-			return false
-		}
-		return true
+	r.fields(parent, fieldTable{
+		"mode":               func(n *document.Node) { p.Mode = string(r.mode(n)) },
+		"workingdirectories": r.workingDirectories,
+		"allow allowrules":   func(n *document.Node) { p.Allow = append(p.Allow, r.rules(n, false)...) },
+		"ask askrules":       func(n *document.Node) { p.Ask = append(p.Ask, r.rules(n, true)...) },
+		"deny denyrules":     func(n *document.Node) { p.Deny = append(p.Deny, r.rules(n, true)...) },
+		"patterns":           r.patterns,
 	})
 }
 
@@ -144,13 +113,15 @@ func (r *reader) mode(n *document.Node) policy.Mode {
 	return mode
 }
 
-func (r *reader) pattern(n *document.Node) {
-	decision := r.decision(n.Get("decision"))
-	rule := n.Get("rule")
-	if r.word(rule) == "" {
-		r.fail(n, "each needs a rule and a decision")
+func (r *reader) patterns(list *document.Node) {
+	for _, n := range items(list) {
+		decision := r.decision(n.Get("decision"))
+		rule := n.Get("rule")
+		if r.word(rule) == "" {
+			r.fail(n, "each needs a rule and a decision")
+		}
+		r.addPatterns(decision, r.translate(rule, decision != allow)...)
 	}
-	r.addPatterns(decision, r.translate(rule, decision != allow)...)
 }
 
 func (r *reader) decision(n *document.Node) string {
@@ -168,14 +139,9 @@ func (r *reader) addPatterns(decision string, rules ...string) {
 }
 
 func (r *reader) tasksContext(parent *document.Node) {
-	r.fields(parent, func(n *document.Node) bool {
-		if n.Name() != "tasks" {
-			return false
-		}
-		for _, item := range items(n) {
-			r.t.TasksContext.Tasks = append(r.t.TasksContext.Tasks, r.task(item))
-		}
-		return true
+	c := &r.t.TasksContext
+	r.fields(parent, fieldTable{
+		"tasks": func(n *document.Node) { c.Tasks = append(c.Tasks, readEach(items(n), r.task)...) },
 	})
 }
 
@@ -183,29 +149,17 @@ func (r *reader) task(parent *document.Node) (task Task) {
 	if parent.Kind != document.Map {
 		return Task{Subject: r.text(parent)}
 	}
-	r.fields(parent, func(n *document.Node) bool {
-		switch n.Name() {
-		case "id":
-			task.ID = r.word(n)
-		case "subject":
-			task.Subject = r.text(n)
-		case "description":
-			task.Description = r.text(n)
-		case "state":
-			task.State = strings.NewReplacer("-", "_", " ", "_").Replace(r.choice(n))
-		case "owner":
-			task.Owner = r.word(n)
-		case "blocks":
-			task.Blocks = r.names(n)
-		case "blockedby":
-			task.BlockedBy = r.names(n)
-		case "metadata":
-			task.Metadata = r.rawJSON(n)
-		default:
-			return isAgentScopeOnly(n)
-		}
-		return true
-	})
+	underscores := strings.NewReplacer("-", "_", " ", "_")
+	r.fields(parent, fieldTable{
+		"id":          func(n *document.Node) { task.ID = r.word(n) },
+		"subject":     func(n *document.Node) { task.Subject = r.text(n) },
+		"description": func(n *document.Node) { task.Description = r.text(n) },
+		"state":       func(n *document.Node) { task.State = underscores.Replace(r.choice(n)) },
+		"owner":       func(n *document.Node) { task.Owner = r.word(n) },
+		"blocks":      func(n *document.Node) { task.Blocks = r.names(n) },
+		"blockedby":   func(n *document.Node) { task.BlockedBy = r.names(n) },
+		"metadata":    func(n *document.Node) { task.Metadata = r.rawJSON(n) },
+	}, agentScopeOnlyKeys...)
 	if err := task.validate(); err != nil {
 		r.fail(parent, "%v", err)
 	}

@@ -29,6 +29,13 @@ func (t Template) SystemPrompt(values Placeholders) (string, error) {
 
 // fill works as Python's str.format does with named fields. Values are never read again as a format.
 func (p Placeholders) fill(format string) (string, error) {
+	values := map[string]string{
+		"team_name":          p.TeamName,
+		"team_description":   p.TeamDescription,
+		"member_name":        p.MemberName,
+		"member_description": p.MemberDescription,
+		"leader_name":        p.LeaderName,
+	}
 	var out strings.Builder
 	for {
 		at := strings.IndexAny(format, "{}")
@@ -46,28 +53,12 @@ func (p Placeholders) fill(format string) (string, error) {
 		if brace == "}" || !closed {
 			return "", errors.New("a single " + brace + " has no partner; write " + brace + brace + " for a brace")
 		}
-		value, err := p.value(name)
-		if err != nil {
-			return "", err
+		value, known := values[name]
+		if !known {
+			return "", fmt.Errorf("{%s} is no placeholder; use {team_name}, {team_description}, {member_name}, "+
+				"{member_description} or {leader_name}, and {{ and }} for braces", text.Line(name, 40))
 		}
 		out.WriteString(value)
 		format = rest
 	}
-}
-
-func (p Placeholders) value(name string) (string, error) {
-	switch name {
-	case "team_name":
-		return p.TeamName, nil
-	case "team_description":
-		return p.TeamDescription, nil
-	case "member_name":
-		return p.MemberName, nil
-	case "member_description":
-		return p.MemberDescription, nil
-	case "leader_name":
-		return p.LeaderName, nil
-	}
-	return "", fmt.Errorf("{%s} is no placeholder; use {team_name}, {team_description}, {member_name}, "+
-		"{member_description} or {leader_name}, and {{ and }} for braces", text.Line(name, 40))
 }

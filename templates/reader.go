@@ -86,13 +86,28 @@ func (r *reader) read(body string) error {
 	return r.err
 }
 
-// fields calls read for each entry of a map that has a value. read reports whether it knows the key.
-func (r *reader) fields(parent *document.Node, read func(*document.Node) bool) {
-	r.everyField(parent, func(n *document.Node) bool { return n.Kind == document.Null || read(n) })
+// A fieldTable holds the functions that read a nested map's entries, by folded key. Spaces separate a key's synonyms.
+type fieldTable map[string]func(*document.Node)
+
+// fields reads the entries of a nested map. It passes over the ignored keys, and those that have no value.
+func (r *reader) fields(parent *document.Node, table fieldTable, ignored ...string) {
+	r.everyField(parent, func(n *document.Node) bool {
+		name := n.Name()
+		if n.Kind == document.Null || slices.Contains(ignored, name) {
+			return true
+		}
+		for synonyms, read := range table {
+			if slices.Contains(strings.Fields(synonyms), name) {
+				read(n)
+				return true
+			}
+		}
+		return false
+	})
 }
 
-// everyField is fields with the empty entries included. It warns of an unknown key, and fails on a key that is given
-// twice with different values.
+// everyField calls read for each entry of a map. It warns if read reports an unknown key, and fails on a key that is
+// given twice with different values.
 func (r *reader) everyField(parent *document.Node, read func(*document.Node) bool) {
 	seen := map[string]*document.Node{}
 	for _, n := range r.entries(parent) {

@@ -39,40 +39,39 @@ func (r *reader) sharedServers(n *document.Node) {
 func (r *reader) mcpServer(parent *document.Node) {
 	var s MCPServer
 	enabled := true
-	r.fields(parent, func(n *document.Node) bool {
-		switch n.Name() {
-		case "type", "transport":
-			s.Type = serverType(r.choice(n))
-		case "command":
+	r.fields(parent, fieldTable{
+		"type transport":                  func(n *document.Node) { s.Type = serverType(r.choice(n)) },
+		"args":                            func(n *document.Node) { s.Args = append(s.Args, r.texts(n)...) },
+		"env environment":                 func(n *document.Node) { s.Env = r.addTexts(s.Env, n) },
+		"url":                             func(n *document.Node) { s.URL = r.word(n) },
+		"headers httpheaders":             func(n *document.Node) { s.Headers = r.addTexts(s.Headers, n) },
+		"enabled":                         func(n *document.Node) { enabled = r.flag(n) },
+		"disabled":                        func(n *document.Node) { enabled = !r.flag(n) },
+		"tools includetools enabledtools": func(n *document.Node) { s.limitTools(r.names(n)) },
+		"excludetools disabledtools":      func(n *document.Node) { s.ExcludeTools = append(s.ExcludeTools, r.names(n)...) },
+		"command": func(n *document.Node) {
 			if words := r.texts(n); len(words) > 0 {
 				s.Command = words[0]
 				s.Args = slices.Concat(words[1:], s.Args)
 			}
-		case "args":
-			s.Args = append(s.Args, r.texts(n)...)
-		case "env", "environment":
-			s.Env = r.addTexts(s.Env, n)
-		case "url":
-			s.URL = r.word(n)
-		case "httpurl":
+		},
+		"httpurl": func(n *document.Node) {
 			s.Type = "http"
 			s.URL = r.word(n)
-		case "headers", "httpheaders":
-			s.Headers = r.addTexts(s.Headers, n)
-		case "enabled":
-			enabled = r.flag(n)
-		case "disabled":
-			enabled = !r.flag(n)
-		case "tools", "includetools", "enabledtools":
-			s.limitTools(r.names(n))
-		case "excludetools", "disabledtools":
-			s.ExcludeTools = append(s.ExcludeTools, r.names(n)...)
-		case "description", "timeout", "trust":
-		default:
-			return r.codexServerKey(&s, n)
-		}
-		return true
-	})
+		},
+		// With these three, Codex takes a server's secrets from the environment.
+		"bearertokenenvvar": func(n *document.Node) { s.Headers = setEntry(s.Headers, "Authorization", "Bearer ${"+r.word(n)+"}") },
+		"envhttpheaders": func(n *document.Node) {
+			for header, variable := range r.addTexts(nil, n) {
+				s.Headers = setEntry(s.Headers, header, "${"+variable+"}")
+			}
+		},
+		"envvars": func(n *document.Node) {
+			for _, variable := range r.names(n) {
+				s.Env = setEntry(s.Env, variable, "${"+variable+"}")
+			}
+		},
+	}, "description", "timeout", "trust", "startuptimeoutsec", "startuptimeoutms", "tooltimeoutsec", "required")
 	if !enabled {
 		r.disallow(mcpTool(parent.Key, "*"))
 		return

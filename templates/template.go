@@ -3,7 +3,8 @@
 // Cursor, Gemini CLI, opencode, Codex, Agentix and AgentScope.
 //
 // [Parse] turns a file into a tree of keys (load.go, header.go), and a reader fills a [Template] from that tree
-// (reader.go, keys.go). What is particular to another tool's format is in the file named after that tool.
+// (reader.go, keys.go). What is particular to another tool's format is in the file named after that tool,
+// but for the keys of an MCP server, which are all in servers.go.
 package templates
 
 import "encoding/json"

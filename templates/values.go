@@ -78,24 +78,22 @@ func items(n *document.Node) []*document.Node {
 	return []*document.Node{n}
 }
 
-// texts reads a list whose items are kept exactly.
-func (r *reader) texts(n *document.Node) []string {
-	var texts []string
-	for _, item := range items(n) {
-		texts = append(texts, r.text(item))
+// readEach returns what read makes of each node, or nil if there are none.
+func readEach[T any](nodes []*document.Node, read func(*document.Node) T) []T {
+	var values []T
+	for _, n := range nodes {
+		values = append(values, read(n))
 	}
-	return texts
+	return values
 }
+
+// texts reads a list whose items are kept exactly.
+func (r *reader) texts(n *document.Node) []string { return readEach(items(n), r.text) }
 
 // names reads a list, or a string with commas.
-func (r *reader) names(n *document.Node) []string {
-	var names []string
-	for _, item := range r.nameNodes(n) {
-		names = append(names, item.Text)
-	}
-	return names
-}
+func (r *reader) names(n *document.Node) []string { return readEach(r.nameNodes(n), r.text) }
 
+// nameNodes is names with a node for each name, so that a mistake in one is reported at its own line.
 func (r *reader) nameNodes(n *document.Node) []*document.Node {
 	var names []*document.Node
 	for _, item := range items(n) {

@@ -44,11 +44,6 @@ func (n *Node) Get(name string) *Node {
 }
 
 // Fold drops letter case and separators from a key, so that max_turns, maxTurns and Max-Turns all give maxturns.
-func Fold(key string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(key))
-}
+func Fold(key string) string { return dropSeparators.Replace(strings.ToLower(key)) }
+
+var dropSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
