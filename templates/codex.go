@@ -58,7 +58,7 @@ func (r *reader) sandboxMode(n *document.Node) {
 	case "dangerfullaccess":
 		r.statedModes = append(r.statedModes, policy.Bypass)
 	default:
-		r.fail(n, "%v", oneOf(n.Text, "read-only", "workspace-write", "danger-full-access"))
+		r.check(n, oneOf(n.Text, "read-only", "workspace-write", "danger-full-access"))
 	}
 }
 

@@ -2,6 +2,7 @@ package templates
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -138,11 +139,8 @@ func isProse(key string) bool {
 
 // isRestriction reports whether a key restricts the worker. Such a key must never be swallowed as prose.
 func isRestriction(key string) bool {
-	switch key {
-	case "tools", "allowedtools", "disallowedtools", "permission", "permissions", "permissionmode", "permissioncontext", "readonly":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"tools", "allowedtools", "disallowedtools", "permission", "permissions", "permissionmode",
+		"permissioncontext", "readonly"}, key)
 }
 
 // read parses the entry as YAML by itself. If that fails, it takes the value as plain text.

@@ -107,9 +107,7 @@ func (r *reader) mode(n *document.Node) policy.Mode {
 		return ""
 	}
 	mode, err := policy.ParseMode(printable(n.Text))
-	if err != nil {
-		r.fail(n, "%v", err)
-	}
+	r.check(n, err)
 	return mode
 }
 
@@ -126,9 +124,7 @@ func (r *reader) patterns(list *document.Node) {
 
 func (r *reader) decision(n *document.Node) string {
 	decision := r.choice(n)
-	if err := oneOf(decision, allow, ask, deny); err != nil {
-		r.fail(n, "%v", err)
-	}
+	r.check(n, oneOf(decision, allow, ask, deny))
 	return decision
 }
 
@@ -160,8 +156,6 @@ func (r *reader) task(parent *document.Node) (task Task) {
 		"blockedby":   func(n *document.Node) { task.BlockedBy = r.names(n) },
 		"metadata":    func(n *document.Node) { task.Metadata = r.rawJSON(n) },
 	}, agentScopeOnlyKeys...)
-	if err := task.validate(); err != nil {
-		r.fail(parent, "%v", err)
-	}
+	r.check(parent, task.validate())
 	return task
 }

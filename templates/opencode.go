@@ -93,22 +93,17 @@ func (s *switches) set(key string, tools []string, on bool) {
 }
 
 func (r *reader) applySwitches(s switches) {
-	var on, off []string
-	for _, tool := range slices.Sorted(maps.Keys(s.on)) {
-		if s.on[tool] {
-			on = append(on, tool)
-		} else {
-			off = append(off, tool)
-		}
+	tools := slices.Sorted(maps.Keys(s.on))
+	if !s.allOff || len(r.t.Tools) > 0 {
+		off := slices.DeleteFunc(tools, func(tool string) bool { return s.on[tool] })
+		r.disallow(off...)
+		return
 	}
+	on := slices.DeleteFunc(tools, func(tool string) bool { return !s.on[tool] })
 	if s.on["AgentCreate"] {
 		on = append(on, followUpTools()...)
 	}
-	if s.allOff && len(r.t.Tools) == 0 {
-		r.t.Tools = dedupeTools(append(on, noTools))
-	} else {
-		r.disallow(off...)
-	}
+	r.t.Tools = dedupeTools(append(on, noTools))
 }
 
 // toolSwitches reads tools as a map of true and false. A tool's own name beats one that only implies it.

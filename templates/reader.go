@@ -36,6 +36,13 @@ func (r *reader) fail(n *document.Node, format string, args ...any) {
 	}
 }
 
+// check calls fail with err, unless it is nil.
+func (r *reader) check(n *document.Node, err error) {
+	if err != nil {
+		r.fail(n, "%v", err)
+	}
+}
+
 func (r *reader) warn(n *document.Node, format string, args ...any) {
 	if len(r.warnings) < maxWarnings {
 		r.warnings = append(r.warnings, fmt.Sprintf("line %d: ", n.Line)+fmt.Sprintf(format, args...))

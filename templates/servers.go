@@ -76,9 +76,7 @@ func (r *reader) mcpServer(parent *document.Node) {
 		r.disallow(mcpTool(parent.Key, "*"))
 		return
 	}
-	if err := s.validate(); err != nil {
-		r.fail(parent, "%v", err)
-	}
+	r.check(parent, s.validate())
 	if len(r.formats) > 0 {
 		s.translateVariables()
 	}

@@ -96,9 +96,7 @@ func (r *reader) translate(n *document.Node, restricting bool) []string {
 // rule writes Tool(content), and checks it while its line is known.
 func (r *reader) rule(n *document.Node, tool, content string) string {
 	rule := tool + "(" + content + ")"
-	if _, err := policy.ParseRule(rule); err != nil {
-		r.fail(n, "%v", err)
-	}
+	r.check(n, errorOf(policy.ParseRule(rule)))
 	return rule
 }
 

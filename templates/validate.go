@@ -40,8 +40,8 @@ func (t Template) Validate() error {
 	for _, check := range []fieldError{
 		{"type", require(isType(t.Type), `must be a name of letters, digits, "-", "_" and ".", in at most 128 bytes`)},
 		{"system_prompt_template", formatErr},
-		{"tools", validateTools(t.Tools)},
-		{"disallowed_tools", validateTools(t.DisallowedTools)},
+		{"tools", validateEach(t.Tools, validateTool)},
+		{"disallowed_tools", validateEach(t.DisallowedTools, validateTool)},
 		{"temperature", require(t.Temperature == nil || (*t.Temperature >= 0 && *t.Temperature <= 2), "must be from 0 to 2")},
 		{"max_output_tokens", notNegative(&t.MaxOutputTokens)},
 		{"context_config.trigger_ratio", require(context.TriggerRatio > 0 && context.TriggerRatio < 1, "must be above 0 and below 1")},
@@ -115,14 +115,12 @@ func isObjectOrAbsent(value json.RawMessage) bool {
 	return len(value) == 0 || (json.Unmarshal(value, &object) == nil && object != nil)
 }
 
-// validateTools checks the entries that are rules. Any other is a name, known or not.
-func validateTools(tools []string) error {
-	return validateEach(tools, func(tool string) error {
-		if !strings.ContainsAny(tool, "()") {
-			return nil
-		}
-		return errorOf(policy.ParseRule(tool))
-	})
+// validateTool checks an entry that is a rule. Any other is a name, known or not.
+func validateTool(tool string) error {
+	if !strings.ContainsAny(tool, "()") {
+		return nil
+	}
+	return errorOf(policy.ParseRule(tool))
 }
 
 func (p Pattern) validate() error {
