@@ -99,7 +99,7 @@ func (s *store) finishMerge(ids []string) error {
 
 // writeEdits makes the edits that are not made yet. It skips, and returns, the files that match neither side of theirs.
 func (s *store) writeEdits(ctx context.Context, edits []edit) (skipped []string, err error) {
-	contents, err := s.git().readBlobs(context.WithoutCancel(ctx), edits)
+	contents, err := s.git().readBlobs(context.WithoutCancel(ctx), newBlobs(edits))
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (s *store) writeEdits(ctx context.Context, edits []edit) (skipped []string,
 	deletions := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.absent() })
 	writes := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.New.absent() })
 	for _, e := range slices.Concat(deletions, writes) { // in this order, as a file may give way to a folder
-		done, err := w.apply(w.nameOf(e), version{e.Old.Mode, contents[e.Old.Blob]}, version{e.New.Mode, contents[e.New.Blob]})
+		done, err := w.apply(e, contents[e.New.Blob])
 		if err != nil {
 			return nil, err
 		}

@@ -164,7 +164,7 @@ func (s *store) markersIn(ctx context.Context, from, to string) (map[string]mark
 		return nil, err
 	}
 	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New.absent() })
-	contents, err := s.git().readBlobs(ctx, edits)
+	contents, err := s.git().readBlobs(ctx, newBlobs(slices.Concat(edits, reversed(edits))))
 	counts := map[string]markerChange{}
 	for _, e := range edits {
 		counts[e.Path] = markerChange{countMarkers(contents[e.Old.Blob]), countMarkers(contents[e.New.Blob])}

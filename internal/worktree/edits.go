@@ -97,12 +97,11 @@ func (g git) editTree(ctx context.Context, tree string, edits []edit) (string, e
 	return strings.TrimSpace(strings.TrimPrefix(answer, "040000 tree ")), err
 }
 
-// readBlobs returns the contents of both sides of each edit, by blob.
-func (g git) readBlobs(ctx context.Context, edits []edit) (map[string]string, error) {
-	if len(edits) == 0 {
+// readBlobs returns the content of each of blobs.
+func (g git) readBlobs(ctx context.Context, blobs []string) (map[string]string, error) {
+	if len(blobs) == 0 {
 		return nil, nil
 	}
-	blobs := newBlobs(slices.Concat(edits, reversed(edits)))
 	rest, err := g.stdin(blobs, "\n").run(ctx, "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return nil, err

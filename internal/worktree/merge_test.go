@@ -270,6 +270,18 @@ func TestRecoveryKeepsWhatTheUserChangedMeanwhile(t *testing.T) {
 	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
 }
 
+// The old version of a file may be larger than memory. Here the store lacks it, so any attempt to load it fails.
+func TestAMergeLoadsNoOldVersion(t *testing.T) {
+	w := newWorld(t)
+	s, err := w.openStore(t.Context(), w.work)
+	w.check(err)
+	old := entry{modeFile, strings.TrimSpace(w.sh(w.work, "git hash-object code"))}
+	skipped, err := s.writeEdits(t.Context(), []edit{{Path: "code", Old: old}})
+	w.check(err)
+	w.list(skipped, "")
+	w.list(listDir(w.work), ".git")
+}
+
 func FuzzCountMarkers(f *testing.F) {
 	f.Add("a\n=======\r\n<<<<<<< current:x")
 	f.Fuzz(func(t *testing.T, content string) {

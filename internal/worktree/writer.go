@@ -2,8 +2,11 @@ package worktree
 
 import (
 	"cmp"
+	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -19,16 +22,16 @@ const mergeTempName = ".mcp-subagents-merge"
 // fileWriter writes a merge to the user's files. It follows no link, and cannot leave the workspace.
 type fileWriter struct {
 	*os.Root
-	prefix string // as in repository
+	repository
 }
 
 func openFileWriter(r repository) (fileWriter, error) {
 	root, err := os.OpenRoot(r.workspace())
-	return fileWriter{root, r.Prefix}, err
+	return fileWriter{root, r}, err
 }
 
 // nameOf returns the name of an edit's file for the other methods.
-func (w fileWriter) nameOf(e edit) string { return strings.TrimPrefix(e.Path, w.prefix) }
+func (w fileWriter) nameOf(e edit) string { return strings.TrimPrefix(e.Path, w.Prefix) }
 
 // nonDirParent returns the file or link that stands where name needs a folder, or "".
 func (w fileWriter) nonDirParent(name string) string {
@@ -63,80 +66,88 @@ func (w fileWriter) obstacle(name string, deleted set) (found string) {
 	return found
 }
 
-// version is a file's mode in git and its content, or a link's target. The zero value means that there is no file.
-type version struct{ mode, content string }
+// sameFile reports whether two entries are the same version of a file. Files on Windows have no modes.
+func sameFile(a, b entry) bool { return a == b || (runtime.GOOS == "windows" && a.Blob == b.Blob) }
 
-func (v version) absent() bool { return v.mode == "" }
-
-func (v version) equal(other version) bool {
-	if runtime.GOOS == "windows" { // Its files have no modes.
-		return v.absent() == other.absent() && v.content == other.content
-	}
-	return v == other
-}
-
-// read returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
-func (w fileWriter) read(name string) (version, error) {
+// entryAt returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
+func (w fileWriter) entryAt(name string) (entry, error) {
 	info, err := w.Lstat(name)
 	switch {
 	case w.nonDirParent(name) != "" || errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()):
-		return version{}, nil
+		return entry{}, nil
 	case err != nil:
-		return version{}, err
+		return entry{}, err
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := w.Readlink(name)
-		return version{modeLink, target}, err
+		found, hashErr := w.hash(modeLink, int64(len(target)), strings.NewReader(target))
+		return found, cmp.Or(err, hashErr)
 	case !info.Mode().IsRegular():
-		return version{"special", info.Mode().String()}, nil // This equals nothing in a tree.
+		return entry{"special", info.Mode().String()}, nil // This equals nothing in a tree.
 	}
-	data, err := w.ReadFile(name)
+	file, err := w.Open(name)
+	if err != nil {
+		return entry{}, err
+	}
+	defer file.Close()
 	if info.Mode()&0o100 != 0 {
-		return version{modeExecutable, string(data)}, err
+		return w.hash(modeExecutable, info.Size(), file)
 	}
-	return version{modeFile, string(data)}, err
+	return w.hash(modeFile, info.Size(), file)
 }
 
-// apply changes a file from one version to another, and reports whether that is done, by this call or an earlier one.
-// It leaves a file that is at neither version alone.
-func (w fileWriter) apply(name string, from, to version) (done bool, err error) {
+// hash returns the entry for content, which may be too large to hold in memory.
+func (w fileWriter) hash(mode string, size int64, content io.Reader) (entry, error) {
+	h := sha1.New()
+	if w.Hash == "sha256" {
+		h = sha256.New()
+	}
+	fmt.Fprintf(h, "blob %d\x00", size)
+	_, err := io.Copy(h, content)
+	return entry{mode, fmt.Sprintf("%x", h.Sum(nil))}, err
+}
+
+// apply makes an edit, whose new side has the given content, and reports whether that is done, by this call or an
+// earlier one. It leaves a file that matches neither side alone.
+func (w fileWriter) apply(e edit, content string) (done bool, err error) {
+	name := w.nameOf(e)
 	if w.nonDirParent(name) == "" {
 		_ = w.Remove(path.Join(path.Dir(name), mergeTempName)) // Only a crash leaves one.
 	}
-	found, err := w.read(name)
+	found, err := w.entryAt(name)
 	switch {
 	case err != nil:
 		return false, err
-	case to.absent() && (found.absent() || found.equal(from)):
+	case e.New.absent() && (found.absent() || sameFile(found, e.Old)):
 		return true, w.delete(name, !found.absent())
-	case found.equal(to):
+	case sameFile(found, e.New):
 		return true, nil
-	case !found.equal(from) || (found.absent() && w.obstacle(name, nil) != ""):
+	case !sameFile(found, e.Old) || (found.absent() && w.obstacle(name, nil) != ""):
 		return false, nil
 	}
-	if err := w.write(name, to); err != nil {
+	if err := w.write(name, e.New.Mode, content); err != nil {
 		return false, fmt.Errorf("write %s: %w", name, err)
 	}
 	return true, nil
 }
 
 // write replaces a file atomically. The file keeps its permissions, except for the right to execute.
-func (w fileWriter) write(name string, v version) error {
+func (w fileWriter) write(name, mode, content string) error {
 	if err := w.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	next := fsx.Replacement{Data: []byte(v.content), Mode: 0o666, TempName: mergeTempName}
+	next := fsx.Replacement{Data: []byte(content), Mode: 0o666, TempName: mergeTempName}
 	next.BeforeRename = func(fs.FileInfo) error { return w.removeEmpty(name) }
 	if old, err := w.Lstat(name); err == nil && old.Mode().IsRegular() {
 		next.Old = old
 		next.Mode = old.Mode().Perm()
 	}
 	switch executable := next.Mode&0o100 != 0; {
-	case v.mode == modeFile && executable:
+	case mode == modeFile && executable:
 		next.Mode &^= 0o111
-	case v.mode == modeExecutable && !executable:
+	case mode == modeExecutable && !executable:
 		next.Mode |= (next.Mode & 0o444) >> 2 // Whoever may read it may run it.
-	case v.mode == modeLink:
-		next.LinkTarget = v.content
+	case mode == modeLink:
+		next.LinkTarget = content
 	}
 	_, err := fsx.Replace(w.Root, name, next)
 	return err
