@@ -31,7 +31,7 @@ const (
 
 const kindNames = "coordinate inspect read write command fetch search mcp custom"
 
-func (k Kind) String() string { return nameOf(kindNames, k) }
+func (k Kind) String() string { return strings.Fields(kindNames)[k] }
 
 // MarshalText gives the kind's name.
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
@@ -66,7 +66,7 @@ const (
 
 const verdictNames = "allow ask deny"
 
-func (v Verdict) String() string { return nameOf(verdictNames, v) }
+func (v Verdict) String() string { return strings.Fields(verdictNames)[v] }
 
 // MarshalText gives "allow", "ask" or "deny".
 func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
@@ -78,13 +78,6 @@ func (v *Verdict) UnmarshalText(name []byte) error { return setByName(verdictNam
 type Decision struct {
 	Verdict Verdict
 	Reason  string
-}
-
-func nameOf[T ~int](names string, value T) string {
-	if list := strings.Fields(names); value >= 0 && int(value) < len(list) {
-		return list[value]
-	}
-	return fmt.Sprint(int(value))
 }
 
 func setByName[T ~int](names string, value *T, name string) error {

@@ -41,17 +41,13 @@ const (
 
 // ParseMode reads a mode in any letter case, under our name or Claude Code's.
 func ParseMode(name string) (Mode, error) {
-	switch strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(name))) {
-	case "default":
-		return Default, nil
-	case "acceptedits":
-		return AcceptEdits, nil
-	case "explore", "plan":
-		return Explore, nil
-	case "bypass", "bypasspermissions":
-		return Bypass, nil
-	case "dontask":
-		return DontAsk, nil
+	modes := map[string]Mode{
+		"default": Default, "acceptedits": AcceptEdits, "explore": Explore, "bypass": Bypass, "dontask": DontAsk,
+		"plan": Explore, "bypasspermissions": Bypass,
+	}
+	letters := strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(name)))
+	if mode, ok := modes[letters]; ok {
+		return mode, nil
 	}
 	return "", fmt.Errorf("unknown mode %q: use default, accept_edits, explore, bypass or dont_ask", name)
 }

@@ -117,14 +117,11 @@ const refusalRemedy = "do without it, or tell the leader that you need it"
 
 // decide runs the nine steps in docs/permissions.md. The first that matches wins.
 func (e evaluator) decide(c *call) Decision {
-	restriction := e.restriction(c)
-	if restriction.Verdict == Refuse { // 1. A forbid or deny rule refuses, and so does the template's tool list.
+	switch restriction := e.restriction(c); {
+	case restriction.Verdict == Refuse: // 1. A forbid or deny rule refuses, and so does the template's tool list.
 		return restriction
-	}
-	if reason := e.toolListViolation(c); reason != "" {
-		return Decision{Refuse, reason}
-	}
-	switch {
+	case e.toolListViolation(c) != "":
+		return Decision{Refuse, e.toolListViolation(c)}
 	case e.granted(c): // 2. An approval with "always" allows. Failing that, an ask rule asks.
 		return Decision{Verdict: Allow}
 	case restriction.Verdict == Ask:
@@ -136,14 +133,11 @@ func (e evaluator) decide(c *call) Decision {
 	case e.mode == Explore && !slices.Contains([]Kind{Read, Fetch, Search, MCP}, c.Kind): // 5. Mode explore changes nothing.
 		const remedy = ": use Read, Grep and Glob, and report what should change"
 		return Decision{Refuse, "mode explore only reads, and " + e.whyNotAllowed(c) + remedy}
-	}
-	if file := e.protectedWrite(c); file != nil { // 6. Writing a protected path asks.
-		return Decision{Ask, e.guard.Relative(file.Target) + " is a protected path"}
-	}
-	if e.allowedByModeOrWorktree(c) { // 7. An edit or a sandboxed command is allowed where it is contained.
+	case e.protectedWrite(c) != nil: // 6. Writing a protected path asks.
+		return Decision{Ask, e.guard.Relative(e.protectedWrite(c).Target) + " is a protected path"}
+	case e.allowedByModeOrWorktree(c): // 7. An edit or a sandboxed command is allowed where it is contained.
 		return Decision{Verdict: Allow}
-	}
-	if e.allowedByRules(c) { // 8. An allow rule allows.
+	case e.allowedByRules(c): // 8. An allow rule allows.
 		return Decision{Verdict: Allow}
 	}
 	return Decision{Ask, e.whyNotAllowed(c)} // 9. Anything else asks.

@@ -116,7 +116,7 @@ func (e evaluator) whyNotCovered(c *call) string {
 
 func (c *command) whyNotReadOnly(sandboxed bool) string {
 	reason := fmt.Sprintf("%.200q is not known to only read", strings.ReplaceAll(c.written, innerSpace, " "))
-	if _, known := readerOf(c.program); !sandboxed && (known || c.program == "find") {
+	if !sandboxed && (readerOf(c.program) != nil || c.program == "find") {
 		reason += " (with no sandbox that takes literal paths, common options and no recursion)"
 	}
 	return reason

@@ -10,31 +10,11 @@ import (
 
 // hardLimit returns the reason why no mode, rule or approval can allow a call, or "".
 func (g *Guard) hardLimit(c *call) string {
-	switch c.Kind {
-	case Read, Write:
+	switch {
+	case c.isFile():
 		return g.fileHardLimit(c, g.Confined)
-	case Command:
-		return g.commandHardLimit(c)
-	}
-	return ""
-}
-
-func (g *Guard) fileHardLimit(c *call, confined bool) string {
-	switch {
-	case c.Target == "":
-		return "the path leads into a loop of links"
-	case c.path.within(g.compiled().private):
-		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
-	case c.Kind == Write && g.wrongCheckout(c.Target) != "":
-		return g.wrongCheckout(c.Target)
-	case confined && !withinAny(g.compiled().dirs, c.Target) && (c.Kind == Write || !g.isSystemPath(c.Target)):
-		return "this server has several users, and the path lies outside your directories: work in " + g.Dir()
-	}
-	return ""
-}
-
-func (g *Guard) commandHardLimit(c *call) string {
-	switch {
+	case c.Kind != Command:
+		return ""
 	case c.Unsandboxed && (g.SandboxRequired || g.Confined):
 		return "this server never lifts the sandbox: run the command without unsandboxed"
 	case g.SandboxRequired && !c.script.sandboxed:
@@ -55,6 +35,20 @@ func (g *Guard) commandHardLimit(c *call) string {
 		if file.path.within(g.compiled().private) {
 			return g.fileHardLimit(file, false)
 		}
+	}
+	return ""
+}
+
+func (g *Guard) fileHardLimit(c *call, confined bool) string {
+	switch {
+	case c.Target == "":
+		return "the path leads into a loop of links"
+	case c.path.within(g.compiled().private):
+		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
+	case c.Kind == Write && g.wrongCheckout(c.Target) != "":
+		return g.wrongCheckout(c.Target)
+	case confined && !withinAny(g.compiled().dirs, c.Target) && (c.Kind == Write || !g.isSystemPath(c.Target)):
+		return "this server has several users, and the path lies outside your directories: work in " + g.Dir()
 	}
 	return ""
 }

@@ -38,7 +38,7 @@ type Guard struct {
 	// Sandboxed reports whether commands run in a sandbox. It is called only for commands; nil means no.
 	Sandboxed       func() bool
 	SandboxRequired bool
-	// Resolve follows the links in an absolute path, which may hold ".." and need not exist. Nil means fsx.RealPath.
+	// Resolve returns the clean, real form of an absolute path, which may hold ".." and need not exist. Nil means fsx.RealPath.
 	Resolve func(string) string
 
 	once  sync.Once
@@ -185,11 +185,7 @@ func (g *Guard) File(kind Kind, given string) Action {
 
 func (g *Guard) fileAt(kind Kind, dir, given string) Action {
 	path := fsx.Abs(dir, given)
-	action := Action{Kind: kind, GivenPath: filepath.Clean(path), Target: g.resolve(path)}
-	if action.Target != "" {
-		action.Target = filepath.Clean(action.Target)
-	}
-	return action
+	return Action{Kind: kind, GivenPath: filepath.Clean(path), Target: g.resolve(path)}
 }
 
 // MayRead reports whether Read may read a real path without an approval.

@@ -16,11 +16,11 @@ type pathNames struct {
 	normalized []string // that and the path before links, both normalized, for every check that restricts
 }
 
-func (g *Guard) pathNames(target, named string) pathNames {
+func (g *Guard) pathNames(target, given string) pathNames {
 	p := pathNames{real: rebase(target, g.Worktree, g.Workspace)}
 	p.normalized = []string{normalize(p.real)}
-	if named != "" && named != target {
-		p.normalized = append(p.normalized, normalize(rebase(named, g.Worktree, g.Workspace)))
+	if given != "" && given != target {
+		p.normalized = append(p.normalized, normalize(rebase(given, g.Worktree, g.Workspace)))
 	}
 	return p
 }

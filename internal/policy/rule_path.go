@@ -127,12 +127,7 @@ func (r *rule) matchesPath(p pathNames) bool {
 	if !r.restricts() {
 		names = []string{p.real}
 	}
-	for i := range r.globs {
-		if slices.ContainsFunc(names, r.globs[i].matches) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.globs, func(g glob) bool { return slices.ContainsFunc(names, g.matches) })
 }
 
 // HiddenGlobs returns the paths of the Read rules that deny or ask, as absolute doublestar patterns with forward

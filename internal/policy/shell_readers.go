@@ -26,7 +26,7 @@ func (p parser) usageOf(name string, inv invocation) usage {
 	case "tree":
 		args = withoutTreeFilters(args)
 	}
-	if r, ok := readerOf(name); ok {
+	if r := readerOf(name); r != nil {
 		return r.usage(name, args)
 	}
 	if touchesNoFile(name, args) { // but the shell lists folders for its globs
@@ -35,8 +35,9 @@ func (p parser) usageOf(name string, inv invocation) usage {
 	return usage{}
 }
 
-// reader describes a program that only reads, so long as it is given only the listed flags.
+// reader describes programs that only read, so long as they are given only the listed flags.
 type reader struct {
+	names       string // space-separated
 	flags       flagSet
 	recursive   string // the flags that make it walk folders, or "*" if it always may
 	readsCwd    bool   // with no operand, it reads the current directory
@@ -55,55 +56,37 @@ const (
 	lsFlags = "all almost-all color human-readable group-directories-first sort: time-style: recursive"
 )
 
-func readerOf(name string) (r reader, ok bool) {
-	switch name {
-	case "cat", "tac", "rev":
-		r.flags = flagSet{"AbeEnstTuv", "number show-all"}
-	case "head", "tail":
-		r.flags = flagSet{digits + "qvn:c:", "lines: bytes: quiet"}
-	case "wc":
-		r.flags = flagSet{"clmwL", "lines words bytes chars"}
-	case "nl":
-		r.flags = flagSet{"b:n:s:v:w:", ""}
-	case "cut":
-		r.flags = flagSet{"sb:c:d:f:", "delimiter: fields: characters: complement"}
-	case "cmp", "comm", "paste", "column":
-		r.flags = flagSet{"123lst", ""}
-	case "od":
-		r.flags = flagSet{"abcdxvA:j:N:t:", ""}
-	case "md5sum", "sha1sum", "sha256sum", "sha512sum", "cksum", "readlink", "realpath":
-		r.flags = flagSet{"bef", ""}
-	case "stat":
-		r.flags = flagSet{"Ltc:", "format: printf:"}
-	case "file":
-		r = reader{flags: flagSet{"bi", "brief mime mime-type"}, canWrite: true}
-	case "sort":
-		r = reader{flags: flagSet{"bdfghnrsuVzk:t:", "reverse unique numeric-sort key: field-separator:"}, canWrite: true}
-	case "uniq":
-		r = reader{flags: flagSet{"cdiu", "count repeated unique"}, canWrite: true}
-	case "sed":
-		r = reader{flags: flagSet{"nEr", "quiet"}, scriptFlags: "-", canWrite: true}
-	case "ls":
-		r = reader{flags: flagSet{"1aAcCdFghiklmnoprRsStuUvx", lsFlags}, recursive: "R recursive", readsCwd: true}
-	case "grep", "egrep", "fgrep":
-		flags := flagSet{digits + "abcEFGhHiIlLnoPqrsvwxzZe:m:A:B:C:", grepFlags}
-		r = reader{flags: flags, recursive: "r recursive", scriptFlags: "e regexp"}
-	case "rg":
-		flags := flagSet{"0acFHiIlnNoPqsSuUvwxe:g:m:t:A:B:C:M:T:", rgFlags}
-		r = reader{flags: flags, recursive: "*", scriptFlags: "e regexp files", canWrite: true}
-	case "diff":
-		r = reader{flags: flagSet{"abBiqNsuwyU:", "brief unified color"}, recursive: "*"}
-	case "du":
-		r = reader{flags: flagSet{"achkmsd:", "max-depth: exclude: summarize human-readable"}, recursive: "*", readsCwd: true}
-	case "tree":
-		r = reader{flags: flagSet{"adfFi", "dirsfirst gitignore noreport"}, recursive: "*", readsCwd: true, canWrite: true}
-	case "jq":
-		r = reader{flags: flagSet{"cejMrsS", "raw-output compact-output slurp sort-keys"}, scriptFlags: "-", canWrite: true}
-	}
-	return r, r != reader{}
+var readers = []*reader{
+	{names: "cat tac rev", flags: flagSet{"AbeEnstTuv", "number show-all"}},
+	{names: "head tail", flags: flagSet{digits + "qvn:c:", "lines: bytes: quiet"}},
+	{names: "wc", flags: flagSet{"clmwL", "lines words bytes chars"}},
+	{names: "nl", flags: flagSet{"b:n:s:v:w:", ""}},
+	{names: "cut", flags: flagSet{"sb:c:d:f:", "delimiter: fields: characters: complement"}},
+	{names: "cmp comm paste column", flags: flagSet{"123lst", ""}},
+	{names: "od", flags: flagSet{"abcdxvA:j:N:t:", ""}},
+	{names: "md5sum sha1sum sha256sum sha512sum cksum readlink realpath", flags: flagSet{"bef", ""}},
+	{names: "stat", flags: flagSet{"Ltc:", "format: printf:"}},
+	{names: "file", flags: flagSet{"bi", "brief mime mime-type"}, canWrite: true},
+	{names: "sort", flags: flagSet{"bdfghnrsuVzk:t:", "reverse unique numeric-sort key: field-separator:"}, canWrite: true},
+	{names: "uniq", flags: flagSet{"cdiu", "count repeated unique"}, canWrite: true},
+	{names: "sed", flags: flagSet{"nEr", "quiet"}, scriptFlags: "-", canWrite: true},
+	{names: "ls", flags: flagSet{"1aAcCdFghiklmnoprRsStuUvx", lsFlags}, recursive: "R recursive", readsCwd: true},
+	{names: "grep egrep fgrep", flags: flagSet{digits + "abcEFGhHiIlLnoPqrsvwxzZe:m:A:B:C:", grepFlags},
+		recursive: "r recursive", scriptFlags: "e regexp"},
+	{names: "rg", flags: flagSet{"0acFHiIlnNoPqsSuUvwxe:g:m:t:A:B:C:M:T:", rgFlags},
+		recursive: "*", scriptFlags: "e regexp files", canWrite: true},
+	{names: "diff", flags: flagSet{"abBiqNsuwyU:", "brief unified color"}, recursive: "*"},
+	{names: "du", flags: flagSet{"achkmsd:", "max-depth: exclude: summarize human-readable"}, recursive: "*", readsCwd: true},
+	{names: "tree", flags: flagSet{"adfFi", "dirsfirst gitignore noreport"}, recursive: "*", readsCwd: true, canWrite: true},
+	{names: "jq", flags: flagSet{"cejMrsS", "raw-output compact-output slurp sort-keys"}, scriptFlags: "-", canWrite: true},
 }
 
-func (r reader) usage(name string, args []token) usage {
+// readerOf returns the entry of readers for a program, or nil.
+func readerOf(name string) *reader {
+	return find(readers, func(r *reader) bool { return listed(r.names, name) })
+}
+
+func (r *reader) usage(name string, args []token) usage {
 	parsed := r.flags.parse(args)
 	recursive := r.recursive == "*" || parsed.has(r.recursive)
 	use := usage{known: true, needsSandbox: recursive || slices.ContainsFunc(args, token.isGlob)}

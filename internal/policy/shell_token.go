@@ -58,14 +58,11 @@ func (t token) trustedName() string {
 
 // join returns the tokens as one text, with space in place of each space within a token.
 func join(tokens []token, space string) string {
-	var text strings.Builder
+	texts := make([]string, len(tokens))
 	for i, t := range tokens {
-		if i > 0 {
-			text.WriteByte(' ')
-		}
-		text.WriteString(strings.ReplaceAll(t.text, " ", space))
+		texts[i] = strings.ReplaceAll(t.text, " ", space)
 	}
-	return text.String()
+	return strings.Join(texts, " ")
 }
 
 func consistsOf(text, characters string) bool { return strings.Trim(text, characters) == "" }
