@@ -11,6 +11,9 @@ import (
 // maxRegions keeps a command within the 9,000 arguments that bubblewrap takes.
 const maxRegions = 2000
 
+// linuxPrograms lists the top folders that most distributions have turned into links into /usr.
+const linuxPrograms = "/bin /sbin /lib /lib32 /lib64 /libx32"
+
 // bubblewrap is the path of bwrap.
 type bubblewrap string
 
@@ -18,10 +21,6 @@ type bubblewrap string
 // and the sandbox's first process must stay in the process group to be killed with it.
 func (b bubblewrap) baseArguments() []string {
 	return []string{string(b), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}
-}
-
-func (b bubblewrap) probeCommand() []string {
-	return append(b.baseArguments(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
 }
 
 // wrap is the sandboxer for Linux.
@@ -58,7 +57,7 @@ func linuxRegions(s *Sandbox) []region {
 		base = append(base, regions(readable, "/etc/resolv.conf")...) // often a link into /run
 	}
 	if s.Confined {
-		return append(base, systemRegions(s, append(linuxPrograms(), "/usr", "/etc", "/opt", "/nix/store")...)...)
+		return append(base, systemRegions(s, strings.Fields(linuxPrograms+" /usr /etc /opt /nix/store")...)...)
 	}
 	// A project under /tmp sees its neighbours, and is refused writes there, as it would anywhere else.
 	for _, path := range slices.Concat(s.Writable, s.Readable) {
@@ -68,11 +67,6 @@ func linuxRegions(s *Sandbox) []region {
 		}
 	}
 	return append(base, region{path: "/", access: readable, folder: true})
-}
-
-// linuxPrograms lists the top folders that most distributions have turned into links into /usr.
-func linuxPrograms() []string {
-	return []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 }
 
 func mountArguments(l layout, s *Sandbox) ([]string, error) {
@@ -99,7 +93,7 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 		}
 	}
 	if s.Confined {
-		for _, path := range linuxPrograms() {
+		for path := range strings.FieldsSeq(linuxPrograms) {
 			if target, err := os.Readlink(path); err == nil {
 				mounts = append(mounts, "--symlink", target, path)
 			}

@@ -31,7 +31,8 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, err
 	}
 	defer func() { _ = r.Close() }()
-	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", supervisorScript, "sh"}, cmd.Args...)
+	cmd.Path = "/bin/sh"
+	cmd.Args = append([]string{"sh", "-c", supervisorScript, "sh"}, cmd.Args...)
 	cmd.ExtraFiles = []*os.File{r}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
@@ -44,13 +45,6 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 func (g *group) kill() {
 	_ = syscall.Kill(-g.id, syscall.SIGKILL) // the group may be empty already
 	_ = g.parentPipe.Close()
-}
-
-func exitCode(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return state.ExitCode()
 }
 
 func (h *Host) findShell() string {

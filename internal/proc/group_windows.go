@@ -2,7 +2,6 @@ package proc
 
 import (
 	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -69,8 +68,6 @@ func (g *group) kill() {
 	_ = windows.TerminateJobObject(g.job, 1)
 	_ = windows.CloseHandle(g.job)
 }
-
-func exitCode(state *os.ProcessState) int { return state.ExitCode() }
 
 // findShell prefers the bash of Git for Windows, since the one on PATH is often WSL's. It never picks cmd or
 // PowerShell: commands are judged as bash reads them.

@@ -53,13 +53,8 @@ func (h *Host) Redact(output string) string { return h.secrets.Redact(output) }
 
 // env returns a child's environment. The variables that the caller adds are not filtered.
 func (h *Host) env(added []string) []string {
-	env := make([]string, 0, len(h.environ)+len(added)) // never nil, which would pass on this process's own
-	for _, variable := range h.environ {
-		if !h.secrets.In(variable) {
-			env = append(env, variable)
-		}
-	}
-	return append(env, added...)
+	inherited := append([]string{}, h.environ...) // never nil, which would pass on this process's own
+	return append(slices.DeleteFunc(inherited, h.secrets.In), added...)
 }
 
 func hasSecretName(variable string) bool {

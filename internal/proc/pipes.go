@@ -17,45 +17,37 @@ const (
 	pipeCapacity = 1 << 20
 )
 
-// pipes carries a child's input and output. If package exec did that, Wait would block until every process that holds
+// pipes carries a child's output. If package exec did that, Wait would block until every process that holds
 // a pipe had closed it, yet those processes are killed only once Wait has reported the program's exit.
 type pipes struct {
-	childEnds []*os.File
-	input     *os.File
+	childEnds []*os.File // to be closed once the child has started
 	outputs   []*os.File
 	copies    errgroup.Group
 }
 
+// connect gives cmd the three streams of c.
 func (p *pipes) connect(cmd *exec.Cmd, c Command) (err error) {
-	if cmd.Stdin, err = p.connectInput(c.Stdin); err != nil {
-		return err
-	}
 	if cmd.Stdout, err = p.connectOutput(c.Stdout); err != nil {
 		return err
 	}
 	if c.Stderr == c.Stdout {
 		cmd.Stderr = cmd.Stdout
+	} else if cmd.Stderr, err = p.connectOutput(c.Stderr); err != nil {
+		return err
+	}
+	if _, isFile := c.Stdin.(*os.File); isFile || c.Stdin == nil {
+		cmd.Stdin = c.Stdin
 		return nil
 	}
-	cmd.Stderr, err = p.connectOutput(c.Stderr)
-	return err
-}
-
-func (p *pipes) connectInput(from io.Reader) (io.Reader, error) {
-	if _, isFile := from.(*os.File); isFile || from == nil {
-		return from, nil
-	}
-	r, w, err := os.Pipe()
+	input, err := cmd.StdinPipe() // closed by a Start that fails, or by Wait
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p.childEnds = append(p.childEnds, r)
-	p.input = w
 	go func() {
-		_, _ = io.Copy(w, from) // a program need not read its input
-		_ = w.Close()
+		_, _ = io.Copy(input, c.Stdin) // a program need not read its input
+		_ = input.Close()
 	}()
-	return r, nil
+	return nil
 }
 
 func (p *pipes) connectOutput(to io.Writer) (io.Writer, error) {
@@ -86,17 +78,8 @@ func (p *pipes) connectOutput(to io.Writer) (io.Writer, error) {
 	return w, nil
 }
 
-func (p *pipes) closeChildEnds() {
-	for _, end := range p.childEnds {
-		_ = end.Close()
-	}
-}
-
 // finish delivers the output that is left, once the group is dead.
 func (p *pipes) finish() error {
-	if p.input != nil {
-		_ = p.input.Close()
-	}
 	for _, output := range p.outputs {
 		_ = output.SetReadDeadline(time.Now()) // Windows has no deadlines, but there no process can leave the job
 	}

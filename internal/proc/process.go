@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync"
+	"syscall"
 )
 
 // Command is a program to run.
@@ -93,7 +95,9 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if err = pipes.connect(cmd, c); err == nil {
 		g, err = startGroup(cmd)
 	}
-	pipes.closeChildEnds()
+	for _, end := range pipes.childEnds {
+		_ = end.Close()
+	}
 	if err != nil {
 		return nil, nil, nil, errors.Join(fmt.Errorf("start %s: %w", c.Argv[0], err), pipes.finish())
 	}
@@ -102,20 +106,20 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 
 // supervise waits until the program exits or ctx is done, and kills the group either way.
 func supervise(ctx context.Context, cmd *exec.Cmd, g *group) (int, error) {
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
-	select {
-	case err := <-exited:
-		g.kill()
-		if cmd.ProcessState == nil {
-			return -1, err
-		}
-		return exitCode(cmd.ProcessState), nil
-	case <-ctx.Done():
-		g.kill()
-		<-exited
+	kill := sync.OnceFunc(g.kill)
+	defer kill()
+	stop := context.AfterFunc(ctx, kill)
+	err := cmd.Wait()
+	if killed := !stop(); killed {
 		return -1, ctx.Err()
 	}
+	if cmd.ProcessState == nil {
+		return -1, err
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return cmd.ProcessState.ExitCode(), nil
 }
 
 // Wait returns the exit code once the program has ended and its output is written. A signal gives 128 plus its number.

@@ -50,20 +50,22 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		}
 		const remedy = "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict " +
 			"from the package apparmor-profiles; in a container, let it create user namespaces and mount /proc"
-		return bubblewrap(program).wrap, h.probe(bubblewrap(program).probeCommand(), remedy)
+		b := bubblewrap(program)
+		return b.wrap, h.probe(append(b.baseArguments(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"), remedy)
 	case "darwin":
-		return seatbelt, h.probe(seatbeltProbeCommand(), "Start the server outside any other sandbox, since Seatbelt does not nest")
+		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
+		return seatbelt, h.probe(seatbeltArguments(layout{{path: "/", access: readable}}, true), remedy)
 	default:
 		return nil, fmt.Errorf("there is no sandbox for %s: run the server on Linux (WSL 2 will do) or macOS", runtime.GOOS)
 	}
 }
 
-// probe runs a command that tries the sandbox. Its error ends with remedy.
+// probe runs an empty script in the sandbox that argv sets up. Its error ends with remedy.
 func (h *Host) probe(argv []string, remedy string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	var output strings.Builder
-	code, err := h.Run(ctx, Command{Argv: argv, Dir: "/", Stdout: &output, Stderr: &output})
+	code, err := h.Run(ctx, Command{Argv: append(argv, "/bin/sh", "-c", ":"), Dir: "/", Stdout: &output, Stderr: &output})
 	if code > 0 {
 		err = fmt.Errorf("exit code %d: %s", code, text.Line(output.String(), 300))
 	}

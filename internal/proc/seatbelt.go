@@ -30,8 +30,12 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip))
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))
 `
 
-func seatbeltProbeCommand() []string {
-	return append(seatbeltArguments(layout{{path: "/", access: readable}}, true), "/bin/sh", "-c", ":")
+// seatbeltRules has the rule for each access that occurs on macOS.
+var seatbeltRules = [...]string{
+	readable:  `(allow file-read* (subpath PATH))`,
+	writable:  `(allow file-read* file-write* network-bind network-outbound (subpath PATH)) (deny file-write-unlink (literal PATH))`,
+	protected: `(deny file-write* (subpath PATH))`,
+	hidden:    `(deny file-read-data file-read-xattr file-write* network-outbound (subpath PATH))`,
 }
 
 // seatbelt is the sandboxer for macOS.
@@ -70,23 +74,10 @@ func seatbeltArguments(l layout, network bool) []string {
 	for i, r := range l {
 		name := fmt.Sprint("P", i)
 		argv = append(argv, "-D", name+"="+r.path)
-		profile.WriteString(strings.ReplaceAll(seatbeltRule(r.access), "PATH", `(param "`+name+`")`) + "\n")
+		profile.WriteString(strings.ReplaceAll(seatbeltRules[r.access], "PATH", `(param "`+name+`")`) + "\n")
 	}
 	if network {
 		profile.WriteString(seatbeltNetwork)
 	}
 	return append(argv, "-p", profile.String(), "--")
-}
-
-func seatbeltRule(a access) string {
-	switch a {
-	case readable:
-		return `(allow file-read* (subpath PATH))`
-	case writable:
-		return `(allow file-read* file-write* network-bind network-outbound (subpath PATH)) (deny file-write-unlink (literal PATH))`
-	case protected:
-		return `(deny file-write* (subpath PATH))`
-	default:
-		return `(deny file-read-data file-read-xattr file-write* network-outbound (subpath PATH))`
-	}
 }
