@@ -84,19 +84,7 @@ func (s *store) importRef(ctx context.Context, ref string) (baseline, error) {
 	if err != nil {
 		return baseline{}, fmt.Errorf("read the files of %s (a partial clone must fetch them first): %w", ref, err)
 	}
-	dir, err := s.tempDir()
-	if err != nil {
-		return baseline{}, err
-	}
-	defer os.RemoveAll(dir)
-	g := s.git().workTree(dir, filepath.Join(dir, "index"))
-	if err := g.stage(ctx, files); err != nil {
-		return baseline{}, err
-	}
-	if err := s.convertText(ctx, dir, pathsOf(files)); err != nil {
-		return baseline{}, err
-	}
-	tree, err := g.line(ctx, "write-tree")
+	tree, err := s.convertedTree(ctx, files)
 	return baseline{Tree: tree, Commit: commit, Pinned: true}, err
 }
 
@@ -153,29 +141,31 @@ func (s *store) copyBlobs(ctx context.Context, blobs, objectDirs []string) error
 		do(ctx, "pack-objects", "--quiet", "--window=0", "--compression=0", s.path("objects", "pack", "pack"))
 }
 
-// convertText gives the files in dir's index the line endings and encoding that the user's own checkout would have.
+// convertedTree returns a tree of files with the line endings and encoding that the user's own checkout would have.
 // Otherwise every line would conflict in a merge. It checks them out through a repository that obeys .gitattributes but
 // knows no filter, and records the result.
-func (s *store) convertText(ctx context.Context, dir string, paths []string) error {
-	gitDir := filepath.Join(dir, "git")
-	indexFile := filepath.Join(dir, "index")
+func (s *store) convertedTree(ctx context.Context, files []edit) (string, error) {
+	dir := s.tempPath()
+	defer os.RemoveAll(dir)
 	out := filepath.Join(dir, "files")
-	if err := cmp.Or(s.initRepository(ctx, gitDir, ""), os.Mkdir(out, 0o700)); err != nil {
-		return err
+	verbatim := s.git().workTree(out, filepath.Join(dir, "index"))
+	converting := s.gitAt(dir).alternates(s.path("objects")).workTree(out, filepath.Join(dir, "index"))
+	if err := cmp.Or(s.initRepository(ctx, dir, ""), os.Mkdir(out, 0o700), verbatim.stage(ctx, files)); err != nil {
+		return "", err
 	}
-	g := s.gitAt(gitDir).alternates(s.path("objects")).workTree(out, indexFile)
+	paths := pathsOf(files)
 	switch {
 	case s.userSetting(ctx, "bool-or-str", "core.autocrlf") == "true":
-		g = g.config("core.autocrlf=true")
+		converting = converting.config("core.autocrlf=true")
 	case s.userSetting(ctx, "bool-or-str", "core.eol") == "crlf":
-		g = g.config("core.eol=crlf")
+		converting = converting.config("core.eol=crlf")
 	case !slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".gitattributes") }):
-		return nil
+		return verbatim.line(ctx, "write-tree")
 	default: // Only the files whose attributes ask for it are converted.
-		found, err := g.stdin(paths, "\x00").
+		found, err := converting.stdin(paths, "\x00").
 			list(ctx, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding")
 		if err != nil {
-			return err
+			return "", err
 		}
 		paths = nil
 		for fields := range slices.Chunk(found, 3) { // path, attribute, value
@@ -185,8 +175,11 @@ func (s *store) convertText(ctx context.Context, dir string, paths []string) err
 		}
 		paths = slices.Compact(paths)
 	}
-	if err := g.stdin(paths, "\x00").do(ctx, "checkout-index", "-z", "--stdin"); err != nil {
-		return err
+	if err := converting.stdin(paths, "\x00").do(ctx, "checkout-index", "-z", "--stdin"); err != nil {
+		return "", err
 	}
-	return s.git().workTree(out, indexFile).stdin(paths, "\x00").do(ctx, "update-index", "-z", "--stdin")
+	if err := verbatim.stdin(paths, "\x00").do(ctx, "update-index", "-z", "--stdin"); err != nil {
+		return "", err
+	}
+	return verbatim.line(ctx, "write-tree")
 }

@@ -121,12 +121,8 @@ func (t *worktree) writeCheckout(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	temp, err := t.store.tempDir()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(temp)
-	dotGit := t.newGitDir(filepath.Join(temp, "git"))
+	dotGit := t.newGitDir(t.store.tempPath())
+	defer os.RemoveAll(dotGit.path)
 	err = parallel(func() error { return t.writeFiles(ctx) }, func() (err error) {
 		if t.Conflicts, err = t.store.unresolved(ctx, work); err != nil {
 			return err

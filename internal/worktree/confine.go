@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
 // Confined returns a manager that, if on is set, reads nothing outside a workspace on its behalf. A worktree that it
@@ -21,15 +20,6 @@ func (m *Manager) Confined(on bool) *Manager {
 	confined := *m
 	confined.confined = m.confined || on
 	return &confined
-}
-
-// gitFor returns a git that runs in dir with the user's settings, and in a sandbox if r is confined.
-func (m *Manager) gitFor(r repository, dir string) git {
-	g := newGit(m.host, dir)
-	if r.Confined {
-		g.sandbox = &proc.Sandbox{Confined: true, Readable: []string{r.workspace()}, Scratch: filepath.Join(m.root, "sandbox")}
-	}
-	return g
 }
 
 // writable lets a confined git write in folders of the server's.

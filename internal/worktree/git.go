@@ -33,9 +33,14 @@ type git struct {
 	input     string
 }
 
-func newGit(host *proc.Host, dir string) git {
+// gitFor returns a git that runs in dir with the user's settings, and in a sandbox if r is confined.
+func (m *Manager) gitFor(r repository, dir string) git {
+	g := git{host: m.host, dir: dir}
+	if r.Confined {
+		g.sandbox = &proc.Sandbox{Confined: true, Readable: []string{r.workspace()}, Scratch: filepath.Join(m.root, "sandbox")}
+	}
 	// An empty list of protocols keeps a partial clone from fetching, which would run a transport's program.
-	return git{host: host, dir: dir}.setenv("GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1", "LC_ALL=C").
+	return g.setenv("GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL=", "GIT_LITERAL_PATHSPECS=1", "LC_ALL=C").
 		config("core.fsmonitor=false", "core.hooksPath="+os.DevNull, "safe.bareRepository=explicit", "core.quotePath=false")
 }
 

@@ -52,7 +52,7 @@ func (d *gitDir) prepare(ctx context.Context, base string) (err error) {
 	return d.connect(ctx)
 }
 
-// setHead points HEAD at a commit of base, on top of the user's commit if that still exists.
+// setHead points HEAD at a commit of base, on top of the user's commit if that still exists, and copies its objects.
 func (d *gitDir) setHead(ctx context.Context, base string) error {
 	parent, err := resolveCommit(ctx, d.git, d.t.Origin.Commit)
 	if err != nil {
@@ -82,12 +82,17 @@ func (d *gitDir) setHead(ctx context.Context, base string) error {
 		return err
 	}
 	// A sandbox always shows the workspace's own .git, so the objects in there need no copy.
-	if !fsx.Within(d.t.Repository.workspace(), d.t.Repository.Common) {
-		return d.copyObjects(ctx, head, tree)
-	} else if head != parent {
-		return d.copyObjects(ctx, head, tree, "^"+parentTree)
+	revisions := []string{head}
+	switch {
+	case !fsx.Within(d.t.Repository.workspace(), d.t.Repository.Common):
+		revisions = []string{"--shallow " + head, head} // all of its files, and no history
+	case head == parent:
+		return nil
+	case parent != "":
+		revisions = []string{head, "^" + parent}
 	}
-	return nil
+	return d.git.config("core.fsync=none").stdin(revisions, "\n").
+		do(ctx, "pack-objects", "--revs", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
 }
 
 // dropUntracked returns base without the files that the user has not committed and no worker has touched, and sets
@@ -104,16 +109,6 @@ func (d *gitDir) dropUntracked(ctx context.Context, parentTree, base string) (st
 	})
 	d.toHead = reversed(slices.Concat(untracked, d.unmerged))
 	return d.t.store.git().editTree(ctx, base, reversed(untracked))
-}
-
-// copyObjects copies a commit, and the objects that rev-list finds for trees, into the new repository.
-func (d *gitDir) copyObjects(ctx context.Context, commit string, trees ...string) error {
-	objects, err := d.git.run(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, trees...)...)
-	if err != nil {
-		return err
-	}
-	return d.git.config("core.fsync=none").stdin([]string{objects + commit}, "\n").
-		do(ctx, "pack-objects", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
 }
 
 // connect gives the repository its working tree, and the user's refs and history. The output of for-each-ref serves as

@@ -30,15 +30,15 @@ import (
 type Manager struct {
 	host      *proc.Host
 	root      string
-	workspace string // set by In
+	workspace string // set by ForWorkspace
 	confined  bool   // set by Confined
 }
 
 // New returns a manager for root, a real path that is made when first needed.
 func New(host *proc.Host, root string) *Manager { return &Manager{host: host, root: root} }
 
-// ForWorkspace returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a worktree is:
-// an imported agent has the id of its original, which may live on in another workspace.
+// ForWorkspace returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a
+// worktree is: an imported agent has the id of its original, which may live on in another workspace.
 func (m *Manager) ForWorkspace(workspace string) *Manager {
 	narrow := *m
 	narrow.workspace = workspace
@@ -118,8 +118,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	case parent.store.key != s.key:
 		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
 	default:
-		t.resetTo(parent.Origin, parent.Since)
-		t.Stack = parent.Stack
+		t.resetTo(parent.Origin, parent.Since, parent.Stack.Parts...)
 		if !parent.Filled { // The parent's stack does not hold its dependencies yet.
 			t.After = slices.Concat(parent.After, t.After)
 		}
@@ -142,8 +141,8 @@ func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
 	return err
 }
 
-// Ensure returns an agent's checkout, and makes it if it is not on disk. Made again after RemoveIfMerged, it starts from the
-// workspace as it is then, unless it began at a ref or in another worktree.
+// Ensure returns an agent's checkout, and makes it if it is not on disk. Made again after RemoveIfMerged, it starts
+// from the workspace as it is then, unless it began at a ref or in another worktree.
 func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err error) {
 	err = m.withLock(ctx, id, func(t *worktree) error {
 		err := t.syncCheckout(ctx)
@@ -227,8 +226,8 @@ func (m *Manager) Dependents(id string) []string {
 	})
 }
 
-// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it. It calls
-// finished under the agent's lock, so no Ensure can come between.
+// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it.
+// It calls finished under the agent's lock, so no Ensure can come between.
 func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
 		if !exists(m.checkoutOf(id)) || !finished() {

@@ -72,6 +72,10 @@ var layouts = map[string]string{
 	"linked worktree": "git init -q; " + commit + "; git worktree add -q ../linked; cd ../linked; pwd",
 	"sparse":          "git init -q; mkdir far; touch far/away; " + commit + "; git sparse-checkout set --sparse-index near; pwd",
 	"shallow":         "git init -q; " + commit + "; touch more; " + commit + `; git clone -q --depth 1 "file://$PWD" ../clone; cd ../clone; pwd`,
+	"shallow linked worktree": "git init -q; " + commit + "; touch more; " + commit +
+		`; git clone -q --depth 1 "file://$PWD" ../clone; git -C ../clone worktree add -q ../linked; cd ../linked; pwd`,
+	"sparse partial clone": "git init -q; mkdir far; echo unfetched > far/away; " + commit + "; git config uploadpack.allowFilter true" +
+		`; git clone -q --sparse --filter=blob:none "file://$PWD" ../clone; cd ../clone; pwd`,
 	"amid a merge": "git init -qb main; " + commit + "; git checkout -qb other; echo a > x; " + commit + "; git checkout -q main; echo b > x; " + commit +
 		"; git -c user.name=u -c user.email=u@example.com merge other > /dev/null || pwd",
 }
@@ -141,7 +145,7 @@ func TestRef(t *testing.T) {
 	dir := w.start(Plan{ID: "a", Base: w.base(w.work, "proposal")}).Dir
 	w.equal(w.read(dir, "x.bat"), "run\r\n")
 	w.has(w.sh(dir, "ls; git diff main...HEAD -- code"), "+proposed", "!untracked")
-	w.tidy("a")
+	w.removeIfMerged("a")
 	w.has(w.read(w.ensure("a").Dir, "code"), "proposed")
 	w.sh(dir, "change code 'line 19' own")
 	w.merge("a")
@@ -207,18 +211,18 @@ func TestAnEditableInstallRunsTheWorktreesCode(t *testing.T) {
 	w.equal(w.sh(w.work, ".venv/bin/tool"), "original\n")
 }
 
-func TestTidyAndWake(t *testing.T) {
+func TestRemoveIfMergedAndEnsureAgain(t *testing.T) {
 	w := newWorld(t)
 	dir := w.worker("a", "change code 'line 2' top; mkdir locked; touch locked/x; chmod 555 locked")
 	w.worker("reviewer", "true", "a")
-	w.tidy("a")
-	w.tidy("reviewer")
+	w.removeIfMerged("a")
+	w.removeIfMerged("reviewer")
 	w.list(w.Dependents("a"), "reviewer")
 	w.merge("a")
 	w.check(w.RemoveIfMerged(t.Context(), "a", func() bool { return false }))
 	w.has(w.read(dir, "code"), "top")
-	w.tidy("a")
-	w.tidy("reviewer")
+	w.removeIfMerged("a")
+	w.removeIfMerged("reviewer")
 	w.list(listDir(w.checkoutOf("")), "")
 	w.list(w.changed("a"), "code,locked/x")
 	w.equal(w.diff("a"), "")
@@ -312,7 +316,7 @@ func TestManyManagersAtOnce(t *testing.T) {
 		group.Go(func() {
 			other.worker(id, fmt.Sprintf("change code 'line %d' %s", n, id))
 			other.merge(id)
-			group.Go(func() { w.tidy(id) })
+			group.Go(func() { w.removeIfMerged(id) })
 			other.ensure(id)
 		})
 	}

@@ -157,8 +157,7 @@ func (j *mergeJob) rebase(ctx context.Context, t *worktree) error {
 	if t.tip() != j.conflicted.tip() {
 		return fmt.Errorf("there is a conflict, and the worktree of %s changed meanwhile: merge again", t.ID)
 	}
-	t.resetTo(j.base, j.mergedCount)
-	t.Stack = j.result
+	t.resetTo(j.base, j.mergedCount, j.result.Parts...)
 	t.Behind = true
 	if err := t.save(); err != nil {
 		return err

@@ -165,7 +165,7 @@ func TestADependencyThatIsMergedMeanwhile(t *testing.T) {
 	w.check(w.Register(t.Context(), Plan{ID: "early", Workspace: w.work, Base: w.base(w.work, ""), After: []string{"a"}}))
 	w.check(w.Register(t.Context(), Plan{ID: "late", Workspace: w.work, After: []string{"a"}}))
 	w.merge("a")
-	w.tidy("a")
+	w.removeIfMerged("a")
 	w.sh(w.work, "change code top user")
 	for id, line := range map[string]string{"early": "top", "late": "user"} {
 		w.equal(w.read(w.ensure(id).Dir, "code"), code(map[int]string{2: line}))

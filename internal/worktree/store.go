@@ -2,11 +2,11 @@ package worktree
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -65,7 +65,7 @@ const (
 
 func (s *store) lockOf(name string) string { return s.m.lockOf(s.key + "." + name) }
 
-// initRepository makes an empty repository in dir, with the object format of the user's.
+// initRepository makes dir an empty repository, with the object format of the user's.
 func (s *store) initRepository(ctx context.Context, dir, attributes string) error {
 	if err := writeFile(filepath.Join(dir, "info", "attributes"), []byte(attributes)); err != nil {
 		return err
@@ -90,13 +90,8 @@ func (s *store) gitAt(dir string) git {
 		"GIT_AUTHOR_NAME=mcp-subagents", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=mcp-subagents", "GIT_COMMITTER_EMAIL=")
 }
 
-// tempDir makes an empty folder, which the caller removes. If a crash leaves it, prune does.
-func (s *store) tempDir() (string, error) {
-	if err := os.MkdirAll(s.path("scratch"), 0o700); err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(s.path("scratch"), "")
-}
+// tempPath returns an unused path for a temporary repository, which the caller removes. If a crash leaves it, prune does.
+func (s *store) tempPath() string { return s.path("scratch", rand.Text()) }
 
 // merged returns the ids of the changesets that have been merged into the workspace, oldest first.
 func (s *store) merged() ([]string, error) {

@@ -44,11 +44,11 @@ func (t *worktree) dir() string { return filepath.Join(t.top(), t.Repository.Pre
 func (t *worktree) tip() string { return t.Stack.tip() }
 func (t *worktree) save() error { return saveState(t.path("record"), t.record) }
 
-// resetTo empties the stack and puts it on base, which was taken after mergedCount changesets had been merged.
-func (t *worktree) resetTo(base baseline, mergedCount int) {
+// resetTo replaces the stack by changesets on top of base, which was taken after mergedCount changesets had been merged.
+func (t *worktree) resetTo(base baseline, mergedCount int, changesets ...changeset) {
 	t.Origin = base
 	t.Since = mergedCount
-	t.Stack = stack{Base: base.Tree}
+	t.Stack = stack{Base: base.Tree, Parts: changesets}
 }
 
 // unmerged returns the work that a merge of the worktree would bring.

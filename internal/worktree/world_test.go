@@ -152,7 +152,7 @@ func (w *world) unmerged(id string, want bool) {
 	}
 }
 
-func (w *world) tidy(id string) {
+func (w *world) removeIfMerged(id string) {
 	w.Helper()
 	w.check(w.RemoveIfMerged(w.Context(), id, func() bool { return true }))
 }
