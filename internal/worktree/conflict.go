@@ -72,20 +72,11 @@ func (s *store) mergeTrees(ctx context.Context, base, ours, theirs string) (tree
 
 // setBranches makes a branch for each side of a merge, because merge-tree takes commits and names the markers after them.
 func (s *store) setBranches(ctx context.Context, base, ours, theirs string) error {
-	_ = os.RemoveAll(s.path("refs", "heads")) // A lock or half a branch, left by a crash, would stop update-ref.
-	parent, err := s.git().line(ctx, "commit-tree", "-m", "base", base)
-	if err != nil {
-		return err
-	}
-	var updates []string
-	for label, tree := range map[string]string{ourLabel: ours, theirLabel: theirs} {
-		commit, err := s.git().line(ctx, "commit-tree", "-m", label, "-p", parent, tree)
-		if err != nil {
-			return err
-		}
-		updates = append(updates, "update refs/heads/"+label+" "+commit)
-	}
-	return s.git().stdin(updates, "\n").do(ctx, "update-ref", "--stdin")
+	_ = os.RemoveAll(s.path("refs", "heads")) // The last merge's branches, or a lock that a crash left, would stop fast-import.
+	const ourRef = "refs/heads/" + ourLabel
+	const theirRef = "refs/heads/" + theirLabel
+	script := []string{commitOf(ourRef, base), "reset " + theirRef, "from " + ourRef, commitOf(ourRef, ours), commitOf(theirRef, theirs)}
+	return s.git().stdin(script, "\n").do(ctx, "fast-import", "--quiet")
 }
 
 // markConflicts describes the conflicts in a merged tree, and adds sidecars for those that git could not mark in the file.

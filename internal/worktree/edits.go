@@ -78,12 +78,17 @@ func (g git) stage(ctx context.Context, edits []edit) error {
 	return g.stdin(lines, "\x00").do(ctx, "update-index", "-z", "--index-info")
 }
 
+// commitOf returns the fast-import command that adds a commit of tree to ref.
+func commitOf(ref, tree string) string {
+	return "commit " + ref + "\ncommitter <> 0 +0000\ndata 0\nM 040000 " + tree + ` ""`
+}
+
 // editTree returns a tree with edits made. It uses fast-import which, unlike an index, reads only the folders they touch.
 func (g git) editTree(ctx context.Context, tree string, edits []edit) (string, error) {
 	if len(edits) == 0 {
 		return tree, nil
 	}
-	script := []string{"commit refs/amend", "committer <> 0 +0000", "data 0", "M 040000 " + tree + ` ""`}
+	script := []string{commitOf("refs/amend", tree)}
 	for _, e := range edits {
 		if e.New.absent() {
 			script = append(script, "D "+quote(e.Path))

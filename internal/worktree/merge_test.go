@@ -53,6 +53,14 @@ func TestMergeIsThreeWayAndHappensOnce(t *testing.T) {
 	w.equal(w.read(w.work, "renamed"), code(map[int]string{2: "again", 10: "user", 19: "undone"}))
 }
 
+func TestAMergeFromAnEmptyWorkspace(t *testing.T) {
+	w := emptyWorld(t)
+	w.sh(w.work, "git init -q")
+	w.worker("a", "touch first")
+	w.worker("b", "touch second")
+	w.list(w.merge("a", "b"), "first,second")
+}
+
 func TestAConflictIsMarkedInTheWorktree(t *testing.T) {
 	w := newWorld(t, `printf '<<<<<<< current\n=======\n>>>>>>> incoming\n' > manual`)
 	w.worker("top", "change code 'line 2' top")
