@@ -84,7 +84,7 @@ func (p *page) controls(ctx context.Context) g.Node {
 	if a.Worktree != a.ID {
 		return nil
 	}
-	if patch, err := p.patch(ctx); patch == "" && err == nil {
+	if diff, err := p.readDiff(ctx); err == nil && diff.empty {
 		return nil
 	}
 	p.pollInterval = min(p.pollInterval, diffCacheTTL)

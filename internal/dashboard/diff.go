@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -20,39 +21,43 @@ const (
 )
 
 // cachedDiff is the last diff that was read. It is kept for a moment, because an open page is rendered far more often
-// than git should run.
+// than git and the parser should run.
 type cachedDiff struct {
 	key   string // changes with each step of the agent
 	until time.Time
-	patch string
+	empty bool
+	files func() ([]changedFile, error) // parses the patch at its first call
 }
 
-// patch returns what merging the page's agent would bring.
-func (p *page) patch(ctx context.Context) (string, error) {
+// readDiff returns what merging the page's agent would bring.
+func (p *page) readDiff(ctx context.Context) (*cachedDiff, error) {
 	key := fmt.Sprintf("%s %d %s", p.agent.ID, p.agent.Entries, p.agent.Status)
 	if last := p.lastDiff.Load(); last != nil && last.key == key && time.Now().Before(last.until) {
-		return last.patch, nil
+		return last, nil
 	}
 	_, patch, err := p.Team.View(ctx, p.person, team.ReadRequest{Agent: p.agent.ID, View: team.DiffView})
-	if err == nil {
-		p.lastDiff.Store(&cachedDiff{key: key, until: time.Now().Add(diffCacheTTL), patch: patch})
+	if err != nil {
+		return nil, err
 	}
-	return patch, err
+	files := sync.OnceValues(func() ([]changedFile, error) { return parsePatch(patch) })
+	diff := &cachedDiff{key: key, until: time.Now().Add(diffCacheTTL), empty: patch == "", files: files}
+	p.lastDiff.Store(diff)
+	return diff, nil
 }
 
 func (p *page) diff(ctx context.Context) g.Node {
 	if p.agent.Worktree == "" {
 		return empty(p.agent.Name + " has no worktree, and so no diff. It works on the workspace's own files, and its evidence lists those that it changed.")
 	}
-	patch, err := p.patch(ctx)
+	diff, err := p.readDiff(ctx)
 	if err != nil {
 		return empty(errorSentence(err))
 	}
-	if patch == "" {
+	if diff.empty {
 		return empty("Nothing to merge: " + p.agent.Name + " has changed nothing, or its changes are in the workspace already.")
 	}
 	plainText := h.A(h.Href(p.at.textURL()), plain("Whole patch as plain text"))
-	files, err := parsePatch(patch)
+	files, err := diff.files()
 	if err != nil { // as when a secret of several lines has been redacted from it
 		return g.Group{h.Div(h.Class("toolbar"), plainText), empty("This patch can be shown only as plain text.")}
 	}

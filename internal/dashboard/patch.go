@@ -60,10 +60,10 @@ func hunkLines(hunk *gitdiff.TextFragment) []patchLine {
 	ranges := fmt.Sprintf("@@ -%d,%d +%d,%d @@ ", hunk.OldPosition, hunk.OldLines, hunk.NewPosition, hunk.NewLines)
 	ranges = strings.ReplaceAll(ranges, ",1 ", " ") // git leaves out a length of 1, which hunk.Header does not
 	lines := []patchLine{{class: "remark", text: strings.TrimSpace(ranges + hunk.Comment)}}
+	classes := map[gitdiff.LineOp]string{gitdiff.OpAdd: "added", gitdiff.OpDelete: "removed", gitdiff.OpContext: "kept"}
 	oldNumber, newNumber := hunk.OldPosition, hunk.NewPosition
 	for _, line := range hunk.Lines {
-		class := map[gitdiff.LineOp]string{gitdiff.OpAdd: "added", gitdiff.OpDelete: "removed", gitdiff.OpContext: "kept"}[line.Op]
-		row := patchLine{class: class, text: strings.TrimRight(line.Line, "\r\n")}
+		row := patchLine{class: classes[line.Op], text: strings.TrimRight(line.Line, "\r\n")}
 		if line.Old() {
 			row.old = oldNumber
 			oldNumber++

@@ -12,12 +12,6 @@ const entryName = "mcp-subagents"
 // tokenVariable holds a remote server's token, in the client's environment.
 const tokenVariable = "SUBAGENTS_TOKEN"
 
-// An entry edits the server's part of a document.
-type entry struct {
-	Client
-	*document
-}
-
 // edit returns source with an entry for s, and the keys of an earlier entry that had to go.
 func (c Client) edit(source string, s Server) (edited string, removed []string, err error) {
 	if s.url != "" && c.noRemote != "" {
@@ -25,47 +19,54 @@ func (c Client) edit(source string, s Server) (edited string, removed []string, 
 	}
 	body := strings.TrimPrefix(source, "\ufeff")
 	byteOrderMark := strings.TrimSuffix(source, body)
-	e := entry{c, parseDocument(c.syntax, body, []string{c.servers, entryName})}
+	d := parseDocument(c.syntax, body, []string{c.servers, entryName})
+	otherKind := c.remoteOnly
 	if s.url != "" {
-		e.remote(s.url)
-		removed = e.drop(c.localOnly)
+		c.writeRemote(d, s.url)
+		otherKind = c.localOnly
 	} else {
-		e.local(s)
-		removed = e.drop(c.remoteOnly)
+		c.writeLocal(d, s)
+	}
+	for _, key := range otherKind {
+		if d.get(d.at(key)) != nil {
+			removed = append(removed, key)
+			d.remove(d.at(key))
+		}
 	}
 	if c.timeoutKey != "" {
-		e.setDefault(e.at(c.timeoutKey), literal(int64(callTimeout/c.timeoutUnit)))
+		d.setDefault(d.at(c.timeoutKey), literal(int64(callTimeout/c.timeoutUnit)))
 	}
-	return byteOrderMark + e.source, removed, e.err
+	return byteOrderMark + d.source, removed, d.err
 }
 
-func (e entry) local(s Server) {
-	if e.localType != "" {
-		e.setString(e.at("type"), e.localType)
+func (c Client) writeLocal(d *document, s Server) {
+	if c.localType != "" {
+		d.setString(d.at("type"), c.localType)
 	}
-	if e.argsInCommand {
-		arguments := e.stringsAt(e.at("command"))
-		e.setStrings(e.at("command"), append([]string{s.program}, e.withFlags(arguments[min(1, len(arguments)):], s.flags)...))
+	if c.argsInCommand {
+		command := d.stringsAt(d.at("command"))
+		arguments := c.withFlags(d, command[min(1, len(command)):], s.flags)
+		d.setStrings(d.at("command"), append([]string{s.program}, arguments...))
 	} else {
-		e.setString(e.at("command"), s.program)
-		e.setStrings(e.at("args"), e.withFlags(e.stringsAt(e.at("args")), s.flags))
+		d.setString(d.at("command"), s.program)
+		d.setStrings(d.at("args"), c.withFlags(d, d.stringsAt(d.at("args")), s.flags))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		e.setString(e.at(e.env, name), s.env[name])
+		d.setString(d.at(c.env, name), s.env[name])
 	}
-	if e.filtersEnv {
-		e.passVariables(s.pass)
+	if c.filtersEnv {
+		c.passVariables(d, s.pass)
 	}
 }
 
 // withFlags returns arguments with each flag's value changed or added, and the project named if nothing names one.
-func (e entry) withFlags(arguments []string, flags []flag) []string {
+func (c Client) withFlags(d *document, arguments []string, flags []flag) []string {
 	for _, f := range flags {
 		arguments = f.setIn(arguments)
 	}
 	named := slices.ContainsFunc(arguments, func(word string) bool { return strings.HasPrefix(word, "--workspace") })
-	if e.project != "" && !named && e.get(e.at(e.env, "MCP_SUBAGENTS_WORKSPACE")) == nil {
-		return append(arguments, "--workspace", e.project)
+	if c.project != "" && !named && d.get(d.at(c.env, "MCP_SUBAGENTS_WORKSPACE")) == nil {
+		return append(arguments, "--workspace", c.project)
 	}
 	return arguments
 }
@@ -89,36 +90,36 @@ func (f flag) setIn(arguments []string) []string {
 }
 
 // passVariables makes the client hand these variables to the server, without their values being in the file.
-func (e entry) passVariables(names []string) {
-	listed := e.stringsAt(e.at(e.passList))
+func (c Client) passVariables(d *document, names []string) {
+	listed := d.stringsAt(d.at(c.passList))
 	for _, name := range names {
-		if e.passList == "" {
-			e.setDefault(e.at(e.env, name), literal(fmt.Sprintf(e.reference, name)))
+		if c.passList == "" {
+			d.setDefault(d.at(c.env, name), literal(fmt.Sprintf(c.reference, name)))
 		} else if !slices.Contains(listed, name) {
 			listed = append(listed, name)
-			e.setStrings(e.at(e.passList), listed)
+			d.setStrings(d.at(c.passList), listed)
 		}
 	}
 }
 
-func (e entry) remote(address string) {
-	if e.remoteType != "" {
-		e.setString(e.at("type"), e.remoteType)
+func (c Client) writeRemote(d *document, address string) {
+	if c.remoteType != "" {
+		d.setString(d.at("type"), c.remoteType)
 	}
-	e.setString(e.at("url"), address)
+	d.setString(d.at("url"), address)
 	switch {
-	case e.hasAuthorization():
-	case e.tokenKey != "":
-		e.setDefault(e.at(e.tokenKey), literal(tokenVariable))
+	case c.hasAuthorization(d):
+	case c.tokenKey != "":
+		d.setDefault(d.at(c.tokenKey), literal(tokenVariable))
 	default:
-		e.setString(e.at("headers", "Authorization"), "Bearer "+fmt.Sprintf(e.reference, tokenVariable))
+		d.setString(d.at("headers", "Authorization"), "Bearer "+fmt.Sprintf(c.reference, tokenVariable))
 	}
 }
 
 // hasAuthorization reports whether the entry has an Authorization header, in any of its tables and in any letter case.
-func (e entry) hasAuthorization() bool {
-	for _, key := range e.remoteOnly {
-		headers, _ := e.get(e.at(key)).(object)
+func (c Client) hasAuthorization(d *document) bool {
+	for _, key := range c.remoteOnly {
+		headers, _ := d.get(d.at(key)).(object)
 		for name := range headers {
 			if strings.EqualFold(name, "Authorization") {
 				return true
@@ -126,15 +127,4 @@ func (e entry) hasAuthorization() bool {
 		}
 	}
 	return false
-}
-
-// drop removes those of the keys that the entry has, and returns them.
-func (e entry) drop(keys []string) (removed []string) {
-	for _, key := range keys {
-		if path := e.at(key); e.get(path) != nil {
-			removed = append(removed, key)
-			e.remove(path)
-		}
-	}
-	return removed
 }
