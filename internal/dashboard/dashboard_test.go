@@ -125,6 +125,12 @@ func TestAMatchKeepsItsAncestorsInTheTree(t *testing.T) {
 	equal(t, drawn("none"), nil)
 }
 
+// An import can name any parent.
+func TestTheTreeLosesNoAgentToACycle(t *testing.T) {
+	agents := []*db.Agent{{ID: "self", Parent: "self"}, {ID: "b", Parent: "a"}, {ID: "a", Parent: "b"}}
+	equal(t, len(Tree(agents, false, func(*db.Agent) bool { return true })), len(agents))
+}
+
 func TestTheTimelineLeavesOutIdleTime(t *testing.T) {
 	const week, now = 604_800_000, 604_800_500
 	agents := []*db.Agent{
