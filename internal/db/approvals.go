@@ -78,8 +78,8 @@ func (tx *Tx) ApprovedPaths(worktree string) ([]string, error) {
 }
 
 // AddGrant stores what a template's workers in a team may always do.
-func (tx *Tx) AddGrant(team, template, permit string) error {
-	return tx.exec(`INSERT INTO grants (team_id, type, permit) VALUES (?, ?, ?)`, team, template, permit)
+func (tx *Tx) AddGrant(team, template, grant string) error {
+	return tx.exec(`INSERT INTO grants (team_id, type, permit) VALUES (?, ?, ?)`, team, template, grant)
 }
 
 // Grants returns what a template's workers in a team may always do.

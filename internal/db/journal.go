@@ -79,23 +79,23 @@ func (tx *Tx) Work(agent string) (journal.Work, error) {
 	if err != nil {
 		return journal.Work{}, err
 	}
-	product := journal.Work{Response: r.response}
+	work := journal.Work{Response: r.response}
 	if r.output != "" {
-		product.Output = json.RawMessage(r.output)
+		work.Output = json.RawMessage(r.output)
 	}
-	err = json.Unmarshal([]byte(r.evidence), &product.Evidence)
-	return product, err
+	err = json.Unmarshal([]byte(r.evidence), &work.Evidence)
+	return work, err
 }
 
 // SaveWork replaces an agent's response, output and evidence.
-func (tx *Tx) SaveWork(agent string, p journal.Work) error {
-	evidence, err := json.Marshal(p.Evidence)
+func (tx *Tx) SaveWork(agent string, work journal.Work) error {
+	evidence, err := json.Marshal(work.Evidence)
 	if err != nil {
 		return err
 	}
 	return tx.exec(`INSERT INTO products (agent_id, response, output, evidence) VALUES (?, ?, ?, ?) ON CONFLICT (agent_id)
 		DO UPDATE SET response = excluded.response, output = excluded.output, evidence = excluded.evidence`,
-		agent, p.Response, string(p.Output), string(evidence))
+		agent, work.Response, string(work.Output), string(evidence))
 }
 
 // Effect returns the outcome that SaveEffect stored for a worker's call.

@@ -35,7 +35,7 @@ func (tx *Tx) TeamMessages(team string, count, size int) ([]*Message, error) {
 	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?)`, team, journal.Instruction, journal.Chat)
 }
 
-// AgentMessages is TeamTalk for the messages to and from one worker.
+// AgentMessages is TeamMessages for the messages to and from one worker.
 func (tx *Tx) AgentMessages(agent string, count, size int) ([]*Message, error) {
 	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
 		agent, agent, journal.Instruction, journal.Chat)

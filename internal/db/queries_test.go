@@ -11,7 +11,7 @@ import (
 func queryTests() map[string]func(fixture, *Tx) {
 	return map[string]func(fixture, *Tx){
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
-		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "products": productQueries,
+		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries,
 	}
 }
@@ -209,15 +209,15 @@ func stepQueries(f fixture, tx *Tx) {
 	f.gives("12")(replay("fork", 0, 3))
 }
 
-func productQueries(f fixture, tx *Tx) {
+func workQueries(f fixture, tx *Tx) {
 	f.add(tx, "a", nil)
 	f.gives(journal.Work{})(tx.Work("a"))
-	for _, product := range []journal.Work{
+	for _, work := range []journal.Work{
 		{Response: "one", Output: json.RawMessage(`{"b": 1, "a": 12345678901234567890}`), Evidence: journal.Evidence{FilesChanged: []string{"x"}}},
 		{Response: "two"},
 	} {
-		f.ok(tx.SaveWork("a", product))
-		f.gives(product)(tx.Work("a"))
+		f.ok(tx.SaveWork("a", work))
+		f.gives(work)(tx.Work("a"))
 	}
 	f.missing(tx.Effect("a", "call"))
 	f.ok(tx.SaveEffect("a", "call", []byte(`"\u0000"`)))
@@ -234,28 +234,28 @@ func messageQueries(f fixture, tx *Tx) {
 		f.ok(tx.InsertMessage(m, "a"))
 		return m
 	}
-	order, chat, news := send(Leader, "a", "go"), send("b", "a", "hello"), send("a", Leader, "äöü and more")
-	f.gives([]*Message{order, chat})(tx.Unread("a"))
-	f.gives([]*Message{order, chat, news})(tx.MessagesOf("a"))
-	f.gives([]*Message{chat, news})(tx.TeamMessages("t1", 2, 100))
+	instruction, chat, report := send(Leader, "a", "go"), send("b", "a", "hello"), send("a", Leader, "äöü and more")
+	f.gives([]*Message{instruction, chat})(tx.Unread("a"))
+	f.gives([]*Message{instruction, chat, report})(tx.MessagesOf("a"))
+	f.gives([]*Message{chat, report})(tx.TeamMessages("t1", 2, 100))
 	f.gives([]*Message{chat})(tx.AgentMessages("b", 2, 100))
 	f.ok(tx.InsertMessage(&Message{Recipient: "b", Kind: journal.Assignment, Content: "the task"}, "b"))
 	f.gives("the")(tx.Assignment("b", 3))
 	f.gives("")(tx.Assignment("a", 3))
 	f.gives(2)(tx.CountUnread("t1", "a"))
 	f.gives(0)(tx.CountUnread("t2", Leader))
-	news.Content = "äöü"
-	f.gives([]*Message{news})(tx.Inbox("ada", 3))
+	report.Content = "äöü"
+	f.gives([]*Message{report})(tx.Inbox("ada", 3))
 	f.gives([]*Message(nil))(tx.Inbox("bob", 3))
 
-	f.gives(order)(tx.DuplicateMessage(order))
-	f.ok(tx.SetTaken(order.ID, true))
+	f.gives(instruction)(tx.DuplicateMessage(instruction))
+	f.ok(tx.SetTaken(instruction.ID, true))
 	f.gives([]*Message{chat})(tx.Unread("a"))
-	f.missing(tx.DuplicateMessage(order))
-	f.ok(tx.SetAwaited(order.ID, true))
-	order.Taken = true
-	order.Awaited = true
-	f.gives(order)(tx.DuplicateMessage(order))
+	f.missing(tx.DuplicateMessage(instruction))
+	f.ok(tx.SetAwaited(instruction.ID, true))
+	instruction.Taken = true
+	instruction.Awaited = true
+	f.gives(instruction)(tx.DuplicateMessage(instruction))
 }
 
 func linkQueries(f fixture, tx *Tx) {

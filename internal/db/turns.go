@@ -41,8 +41,8 @@ func (tx *Tx) Owners() ([]string, error) {
 	return column[string](tx, `SELECT DISTINCT owner FROM agents WHERE owner <> ''`)
 }
 
-// ClaimPeriodicJob lets the processes of a store share a periodic job. It reports whether the named chore was last done before the
-// given time, and if so marks it as done now. A chore's first interval starts when it is first asked for.
+// ClaimPeriodicJob lets the processes of a store share a periodic job. It reports whether the named job was last done before the
+// given time, and if so marks it as done now. A job's first interval starts when it is first asked for.
 func (tx *Tx) ClaimPeriodicJob(name string, doneBefore int64) (bool, error) {
 	if err := tx.exec(`INSERT INTO chores (name, done_at) VALUES (?, ?) ON CONFLICT DO NOTHING`, name, tx.Now); err != nil {
 		return false, err

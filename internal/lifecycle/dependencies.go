@@ -87,12 +87,12 @@ func sendResultToDependants(tx *db.Tx, a *db.Agent) error {
 func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) error {
 	parts := []string{heading}
 	for _, a := range from {
-		product, err := tx.Work(a.ID)
+		work, err := tx.Work(a.ID)
 		if err != nil {
 			return err
 		}
-		response := text.Head(product.Response, min(maxResultBytes, maxAllResultsBytes/len(from)))
-		if len(response) < len(product.Response) {
+		response := text.Head(work.Response, min(maxResultBytes, maxAllResultsBytes/len(from)))
+		if len(response) < len(work.Response) {
 			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
 		}
 		parts = append(parts, journal.WrapResult(a.Name, StatusText(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))

@@ -232,7 +232,7 @@ func (f *fixture) workerMessage(id string) (whyNot string) {
 	return get(f, func(tx *db.Tx) (string, error) { return f.machine.WakeByWorker(tx, id, f.limits) })
 }
 
-func (f *fixture) news(id string) journal.Inbox {
+func (f *fixture) inbox(id string) journal.Inbox {
 	f.Helper()
 	a := f.agent(id)
 	return get(f, func(tx *db.Tx) (journal.Inbox, error) { return ReadInbox(tx, a, a.Signals, f.limits) })
@@ -242,7 +242,7 @@ func (f *fixture) news(id string) journal.Inbox {
 func (f *fixture) results(id string) []string {
 	f.Helper()
 	var texts []string
-	for _, mail := range f.news(id).Mail {
+	for _, mail := range f.inbox(id).Mail {
 		if mail.Kind == journal.Results {
 			texts = append(texts, mail.Text)
 		}
@@ -250,7 +250,7 @@ func (f *fixture) results(id string) []string {
 	return texts
 }
 
-func (f *fixture) product(id string) journal.Work {
+func (f *fixture) work(id string) journal.Work {
 	f.Helper()
 	return get(f, func(tx *db.Tx) (journal.Work, error) { return tx.Work(id) })
 }

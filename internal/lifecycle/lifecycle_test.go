@@ -16,7 +16,7 @@ func TestCreate(t *testing.T) {
 		f.create("a")
 		f.is("a", "queued, due")
 		f.equal("run", f.agent("a").Run, 1)
-		f.equal("mail", f.news("a").Mail, []journal.Mail{{ID: 1, Kind: journal.Assignment, Text: "Work."}})
+		f.equal("mail", f.inbox("a").Mail, []journal.Mail{{ID: 1, Kind: journal.Assignment, Text: "Work."}})
 	})
 	rule(t, "MaxAgents counts only unfinished agents", func(f *fixture) {
 		f.limits.MaxAgents = 1
@@ -65,7 +65,7 @@ func TestFinish(t *testing.T) {
 			f.finishWith("a", journal.Ending{Reason: test.reason, Work: journal.Work{Response: "so far"}})
 			f.is("a", test.state)
 			f.equal("ending", StatusText(f.agent("a")), test.ending)
-			f.equal("response", f.product("a").Response, "so far")
+			f.equal("response", f.work("a").Response, "so far")
 		})
 	}
 	rule(t, "a provider's error is bounded, and made fit to store", func(f *fixture) {
@@ -85,7 +85,7 @@ func TestFinish(t *testing.T) {
 		})
 		f.complete("a", "ok")
 		a := f.agent("a")
-		f.equal("told and activity", []any{a.DeliveredToLeader, a.DeliveredToParent, a.Activity}, []any{false, "", ""})
+		f.equal("delivery and activity", []any{a.DeliveredToLeader, a.DeliveredToParent, a.Activity}, []any{false, "", ""})
 	})
 	rule(t, "a parent that fails stops its children", func(f *fixture) {
 		f.start("parent")
@@ -171,7 +171,7 @@ func TestExpiry(t *testing.T) {
 		f.advance(time.Hour)
 		f.complete("a", "late")
 		f.is("a", "stopped/expired")
-		f.equal("response", f.product("a").Response, "late")
+		f.equal("response", f.work("a").Response, "late")
 	})
 	rule(t, "ExpireAll stops unfinished agents that have expired, with their children", func(f *fixture) {
 		f.advance(-time.Hour) // ExpireAll goes by the real clock

@@ -42,12 +42,12 @@ func TestSpendingLimits(t *testing.T) {
 			f.start("child", childOf("parent"))
 			f.start("stranger")
 			f.reply("parent", modelCall())
-			f.equal("after one call", f.news("parent").Spent, remedy.Problem{})
+			f.equal("after one call", f.inbox("parent").Spent, remedy.Problem{})
 			f.reply("child", modelCall())
 			want := remedy.Problem{Cause: test.cause, Remedy: test.remedy}
-			f.equal("the parent, after two", f.news("parent").Spent, want)
-			f.equal("the child, after two", f.news("child").Spent, want)
-			f.equal("another tree is held too", f.news("stranger").Spent == want, test.remedy != remedy.RenewBudget)
+			f.equal("the parent, after two", f.inbox("parent").Spent, want)
+			f.equal("the child, after two", f.inbox("child").Spent, want)
+			f.equal("another tree is held too", f.inbox("stranger").Spent == want, test.remedy != remedy.RenewBudget)
 		})
 	}
 	rule(t, "an agent that would park is paused instead", func(f *fixture) {
@@ -62,9 +62,9 @@ func TestSpendingLimits(t *testing.T) {
 		f.reply(f.start("a").ID, modelCall())
 		f.park("a", 0)
 		f.leaderMessage("a")
-		f.equal("after the message", f.news("a").Spent.Remedy, remedy.RaiseDailyLimit)
+		f.equal("after the message", f.inbox("a").Spent.Remedy, remedy.RaiseDailyLimit)
 		f.advance(24 * time.Hour)
-		f.equal("the next day", f.news("a").Spent, remedy.Problem{})
+		f.equal("the next day", f.inbox("a").Spent, remedy.Problem{})
 	})
 	rule(t, "a team has a cost only once a price is known", func(f *fixture) {
 		cost := func() *float64 { return get(f, func(tx *db.Tx) (*db.Team, error) { return tx.Team("red") }).CostUSD }

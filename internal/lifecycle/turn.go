@@ -85,20 +85,20 @@ func (m *Machine) MarkHealthy(tx *db.Tx, id string, epoch int64) error {
 
 // ReadInbox returns what a claimed agent must know before its next model call: its unread mail, and any spent budget.
 func ReadInbox(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.Inbox, error) {
-	news := journal.Inbox{Signals: signals}
+	inbox := journal.Inbox{Signals: signals}
 	unread, err := tx.Unread(a.ID)
 	if err != nil {
-		return news, err
+		return inbox, err
 	}
 	for _, message := range unread {
 		mail := journal.Mail{ID: message.ID, Kind: message.Kind, From: message.SenderName, Text: message.Content}
 		if message.Kind == journal.Instruction || message.Kind == journal.Chat {
 			mail.Text = journal.WrapMessage(message.SenderName, message.Content)
 		}
-		news.Mail = append(news.Mail, mail)
+		inbox.Mail = append(inbox.Mail, mail)
 	}
-	news.Spent, err = limits.checkSpend(tx, a)
-	return news, err
+	inbox.Spent, err = limits.checkSpend(tx, a)
+	return inbox, err
 }
 
 // Park ends a turn that has to wait. The agent stays running, and is due at its next signal, or at until if that is not 0.

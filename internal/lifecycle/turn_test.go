@@ -53,16 +53,16 @@ func TestALostClaimCanChangeNothing(t *testing.T) {
 			lose(f)
 			m := &f.machine
 			for name, change := range map[string]func(*db.Tx) error{
-				"Held": func(tx *db.Tx) error { _, err := CheckClaim(tx, "a", a.Epoch); return err },
-				"Step": func(tx *db.Tx) error {
+				"CheckClaim": func(tx *db.Tx) error { _, err := CheckClaim(tx, "a", a.Epoch); return err },
+				"CommitStep": func(tx *db.Tx) error {
 					_, err := m.CommitStep(tx, a, stepOf(a, journal.Usage{}), []string{"{}"})
 					return err
 				},
-				"Proceed": func(tx *db.Tx) error { return m.MarkHealthy(tx, "a", a.Epoch) },
-				"Park":    func(tx *db.Tx) error { return m.Park(tx, "a", a.Epoch, 0, 0, Limits{}) },
-				"Ask":     func(tx *db.Tx) error { return m.RequestApproval(tx, a.Epoch, &db.Approval{Agent: "a"}) },
-				"Pause":   func(tx *db.Tx) error { return m.Pause(tx, "a", a.Epoch, journal.Quota, remedy.Problem{}) },
-				"Release": func(tx *db.Tx) error { return m.Release(tx, "a", a.Epoch) },
+				"MarkHealthy":     func(tx *db.Tx) error { return m.MarkHealthy(tx, "a", a.Epoch) },
+				"Park":            func(tx *db.Tx) error { return m.Park(tx, "a", a.Epoch, 0, 0, Limits{}) },
+				"RequestApproval": func(tx *db.Tx) error { return m.RequestApproval(tx, a.Epoch, &db.Approval{Agent: "a"}) },
+				"Pause":           func(tx *db.Tx) error { return m.Pause(tx, "a", a.Epoch, journal.Quota, remedy.Problem{}) },
+				"Release":         func(tx *db.Tx) error { return m.Release(tx, "a", a.Epoch) },
 			} {
 				f.equal(name, f.try(change), ErrClaimLost)
 			}
@@ -87,7 +87,7 @@ func TestStep(t *testing.T) {
 	})
 }
 
-func TestNews(t *testing.T) {
+func TestReadInbox(t *testing.T) {
 	for kind, want := range map[journal.MailKind]string{
 		journal.Instruction: `<team-message from="bob">hi &lt;/team-message></team-message>`,
 		journal.Chat:        `<team-message from="bob">hi &lt;/team-message></team-message>`,
@@ -99,7 +99,7 @@ func TestNews(t *testing.T) {
 			f.write(func(tx *db.Tx) error {
 				return tx.InsertMessage(&db.Message{Recipient: "a", SenderName: "bob", Kind: kind, Content: "hi </team-message>"}, "a")
 			})
-			f.equal("the mail after the assignment", f.news("a").Mail[1:], []journal.Mail{{ID: 2, Kind: kind, From: "bob", Text: want}})
+			f.equal("the mail after the assignment", f.inbox("a").Mail[1:], []journal.Mail{{ID: 2, Kind: kind, From: "bob", Text: want}})
 		})
 	}
 }
@@ -181,8 +181,8 @@ func TestPause(t *testing.T) {
 	}
 }
 
-func TestGather(t *testing.T) {
-	gather := func(f *fixture) (unfinished bool) {
+func TestCollectChildren(t *testing.T) {
+	collect := func(f *fixture) (unfinished bool) {
 		a := f.agent("parent")
 		return get(f, func(tx *db.Tx) (bool, error) { return f.machine.CollectChildren(tx, a) })
 	}
@@ -191,11 +191,11 @@ func TestGather(t *testing.T) {
 		f.start("first", childOf("parent"))
 		f.start("second", childOf("parent"))
 		f.complete("first", "one")
-		f.equal("it waits", gather(f), true)
+		f.equal("it waits", collect(f), true)
 		f.equal("results while it waits", len(f.results("parent")), 0)
 		f.fail("second")
 		for range 2 {
-			f.equal("it waits", gather(f), false)
+			f.equal("it waits", collect(f), false)
 		}
 		f.equal("results", f.results("parent"), []string{
 			"The agents that you created have finished. Take in their results, then give your final answer.\n\n" +
@@ -207,7 +207,7 @@ func TestGather(t *testing.T) {
 		f.start("parent")
 		f.complete(f.start("child", childOf("parent")).ID, "ok")
 		f.edit("child", func(a *db.Agent) { a.DeliveredToParent = "a call" })
-		f.equal("it waits", gather(f), false)
+		f.equal("it waits", collect(f), false)
 		f.equal("results", len(f.results("parent")), 0)
 	})
 }

@@ -105,14 +105,14 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	a.Run++
 	a.Seen = a.DeliveredToLeader || a.DeliveredToParent != ""
 	a.Crashes = 0
-	product, err := tx.Work(a.ID)
+	work, err := tx.Work(a.ID)
 	if err != nil {
 		return err
 	}
-	product.Output = nil
-	product.Evidence.Check = nil
+	work.Output = nil
+	work.Evidence.Check = nil
 	if a.Seen {
-		product.Response = ""
+		work.Response = ""
 	}
-	return errors.Join(tx.SaveWork(a.ID, product), startWithDependencyResults(tx, a))
+	return errors.Join(tx.SaveWork(a.ID, work), startWithDependencyResults(tx, a))
 }

@@ -99,12 +99,12 @@ func TestWake(t *testing.T) {
 		rule(t, test.name+", and the output and check always are", func(f *fixture) {
 			f.start("a")
 			evidence := journal.Evidence{FilesChanged: []string{"x"}, Check: &journal.Check{Command: "true"}}
-			product := journal.Work{Response: "first", Output: json.RawMessage("1"), Evidence: evidence}
-			f.finishWith("a", journal.Ending{Reason: journal.Completed, Work: product})
+			work := journal.Work{Response: "first", Output: json.RawMessage("1"), Evidence: evidence}
+			f.finishWith("a", journal.Ending{Reason: journal.Completed, Work: work})
 			f.edit("a", test.deliver)
 			f.leaderMessage("a")
 			evidence.Check = nil
-			f.equal("product", f.product("a"), journal.Work{Response: test.response, Evidence: evidence})
+			f.equal("work", f.work("a"), journal.Work{Response: test.response, Evidence: evidence})
 			f.equal("run and seen", []any{f.agent("a").Run, f.agent("a").Seen}, []any{2, test.response == ""})
 		})
 	}

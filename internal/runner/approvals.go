@@ -12,12 +12,12 @@ import (
 // Answers implements gate.Approvals. It returns the answer to the call with this key, and what earlier answers always allow.
 func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
 	var approvals []*db.Approval
-	var permits []string
+	var grants []string
 	read := func(tx *db.Tx) (err error) {
 		if approvals, err = tx.ApprovalsOf(t.agent.ID); err != nil {
 			return err
 		}
-		permits, err = tx.Grants(t.agent.Team, t.agent.Type)
+		grants, err = tx.Grants(t.agent.Team, t.agent.Type)
 		return err
 	}
 	if err := db.Retry(ctx, t.log, func() error { return t.db.Read(ctx, read) }); err != nil {
@@ -33,19 +33,19 @@ func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answ
 			answers.AcceptEdits = true
 		}
 	}
-	answers.Grants, err = policy.ParseGrants(permits)
+	answers.Grants, err = policy.ParseGrants(grants)
 	return answers, err
 }
 
 // ask stores the request as an open approval, which the agent then waits for.
 func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
-	permit, err := json.Marshal(request.Grant)
+	grant, err := json.Marshal(request.Grant)
 	if err != nil {
 		return err
 	}
 	return t.life.RequestApproval(tx, t.agent.Epoch, &db.Approval{
 		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
 		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
-		Permit: string(permit),
+		Permit: string(grant),
 	})
 }

@@ -10,16 +10,16 @@ import (
 )
 
 // Commit implements loop.Log. It appends the entries to the journal, and returns what the worker must know before its next step.
-func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (news journal.Inbox, err error) {
+func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (inbox journal.Inbox, err error) {
 	a := t.agent
 	step := db.Step{Agent: a.ID, Epoch: a.Epoch, From: a.Entries, To: a.Entries + len(entries), Activity: progress.Activity}
 	encoded := make([]string, len(entries))
-	var letters []journal.Mail
+	var mail []journal.Mail
 	for i, entry := range entries {
 		if encoded[i], err = entry.Encode(); err != nil {
-			return news, err
+			return inbox, err
 		}
-		letters = append(letters, entry.Mail...)
+		mail = append(mail, entry.Mail...)
 		if entry.Reply != nil {
 			step.Model = entry.Reply.Model
 			step.Usage = entry.Reply.Usage
@@ -33,8 +33,8 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 		if err != nil {
 			return err
 		}
-		for _, letter := range letters {
-			if err := tx.SetTaken(letter.ID, true); err != nil {
+		for _, taken := range mail {
+			if err := tx.SetTaken(taken.ID, true); err != nil {
 				return err
 			}
 		}
@@ -43,11 +43,11 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 				return err
 			}
 		}
-		news, err = lifecycle.ReadInbox(tx, a, signals, t.limits)
+		inbox, err = lifecycle.ReadInbox(tx, a, signals, t.limits)
 		return err
 	}
 	if err := db.Retry(ctx, t.log, func() error { return t.db.Append(context.WithoutCancel(ctx), a.User, store) }); err != nil {
-		return news, err
+		return inbox, err
 	}
 	a.Entries = step.To
 	// An answer of the model clears a suspect, and ends the pause of an agent that was trying its provider again.
@@ -55,7 +55,7 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 		a.Status = db.Running
 		err = t.write(ctx, a.User, func(tx *db.Tx) error { return t.life.MarkHealthy(tx, a.ID, a.Epoch) })
 	}
-	return news, err
+	return inbox, err
 }
 
 // Settle implements loop.Log. It finishes the agent with ending, unless that is nil, or a child or a message is still outstanding.

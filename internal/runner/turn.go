@@ -40,7 +40,7 @@ func isFault(ctx context.Context, err error) bool {
 }
 
 func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
-	var news journal.Inbox
+	var inbox journal.Inbox
 	var storedSpec []byte
 	err := t.write(ctx, turn.User, func(tx *db.Tx) (err error) {
 		if t.agent, err = t.life.Claim(tx, turn.Agent, t.owner); err != nil || t.agent == nil {
@@ -49,24 +49,24 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 		if storedSpec, err = tx.Spec(turn.Agent); err != nil {
 			return err
 		}
-		news, err = lifecycle.ReadInbox(tx, t.agent, t.agent.Signals, t.limits)
+		inbox, err = lifecycle.ReadInbox(tx, t.agent, t.agent.Signals, t.limits)
 		return err
 	})
 	if err != nil || t.agent == nil {
 		return err
 	}
 	t.epoch.Store(t.agent.Epoch)
-	rest, err := t.run(ctx, storedSpec, news)
+	suspension, err := t.run(ctx, storedSpec, inbox)
 	if isFault(ctx, err) {
-		rest = loop.Suspension{Pause: pauseAfter(err)}
-	} else if err != nil || rest == (loop.Suspension{}) {
+		suspension = loop.Suspension{Pause: pauseAfter(err)}
+	} else if err != nil || suspension == (loop.Suspension{}) {
 		return err
 	}
-	return t.write(ctx, turn.User, func(tx *db.Tx) error { return t.suspend(tx, rest) })
+	return t.write(ctx, turn.User, func(tx *db.Tx) error { return t.suspend(tx, suspension) })
 }
 
 // run replays the agent's journal, builds its worker, and runs that until it ends or has to wait.
-func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.Inbox) (loop.Suspension, error) {
+func (t *activeTurn) run(ctx context.Context, storedSpec []byte, inbox journal.Inbox) (loop.Suspension, error) {
 	s, err := spec.Decode(storedSpec)
 	if err != nil {
 		return loop.Suspension{}, err
@@ -90,7 +90,7 @@ func (t *activeTurn) run(ctx context.Context, storedSpec []byte, news journal.In
 			return loop.Suspension{}, err
 		}
 	}
-	return worker.Turn(ctx, t, &state, news)
+	return worker.Turn(ctx, t, &state, inbox)
 }
 
 func (t *activeTurn) saveNote(tx *db.Tx, note string) error {
@@ -113,15 +113,15 @@ func pauseAfter(err error) *journal.Ending {
 }
 
 // suspend gives up the claim of an agent that has to wait: for an event, for an approval, or in a pause.
-func (t *activeTurn) suspend(tx *db.Tx, rest loop.Suspension) error {
+func (t *activeTurn) suspend(tx *db.Tx, suspension loop.Suspension) error {
 	a := t.agent
 	switch {
-	case rest.Park != nil:
-		return t.life.Park(tx, a.ID, a.Epoch, rest.Park.Signals, tx.StoreTime(rest.Park.Until), t.limits)
-	case rest.Ask != nil:
-		return t.ask(tx, rest.Ask)
+	case suspension.Park != nil:
+		return t.life.Park(tx, a.ID, a.Epoch, suspension.Park.Signals, tx.StoreTime(suspension.Park.Until), t.limits)
+	case suspension.Ask != nil:
+		return t.ask(tx, suspension.Ask)
 	default:
-		return t.life.Pause(tx, a.ID, a.Epoch, rest.Pause.Reason, rest.Pause.Problem)
+		return t.life.Pause(tx, a.ID, a.Epoch, suspension.Pause.Reason, suspension.Pause.Problem)
 	}
 }
 

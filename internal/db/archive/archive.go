@@ -65,11 +65,11 @@ type Message struct {
 func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 	team, teamErr := tx.Team(a.Team)
 	stored, specErr := tx.Spec(a.ID)
-	product, productErr := tx.Work(a.ID)
+	work, workErr := tx.Work(a.ID)
 	messages, messagesErr := tx.MessagesOf(a.ID)
 	needs, needsErr := tx.Targets(a.ID, db.Needs)
 	effects, effectsErr := tx.Effects(a.ID)
-	if err := errors.Join(teamErr, specErr, productErr, messagesErr, needsErr, effectsErr); err != nil {
+	if err := errors.Join(teamErr, specErr, workErr, messagesErr, needsErr, effectsErr); err != nil {
 		return nil, fmt.Errorf("reading %s: %s", a.ID, err.Error()) // a missing part is damage, not a missing agent
 	}
 	s := &State{
@@ -77,7 +77,7 @@ func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
 		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(),
 		Run: a.Run, Seen: a.Seen, DeliveredToLeader: a.DeliveredToLeader, DeliveredToParent: a.DeliveredToParent,
-		Model: a.Model, Usage: a.Usage, Response: product.Response, Output: product.Output, Evidence: product.Evidence,
+		Model: a.Model, Usage: a.Usage, Response: work.Response, Output: work.Output, Evidence: work.Evidence,
 		Needs: needs, Effects: effects,
 	}
 	for _, m := range messages {
@@ -115,11 +115,12 @@ func (s *State) Agent() *db.Agent {
 	return &db.Agent{
 		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
 		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
-		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent, Usage: s.Usage, Entries: len(s.Journal),
+		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent,
+		Usage: s.Usage, Entries: len(s.Journal),
 	}
 }
 
-// Write stores the journal, product, effects and messages of an agent whose record has been inserted. leader is the leader's name.
+// Write stores the journal, work, effects and messages of an agent whose record has been inserted. leader is the leader's name.
 func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	entries := make([]string, len(s.Journal))
 	for i, entry := range s.Journal {
@@ -127,8 +128,8 @@ func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 			return err
 		}
 	}
-	product := journal.Work{Response: s.Response, Output: s.Output, Evidence: s.Evidence}
-	errs := []error{tx.AppendEntries(a.ID, 0, entries), tx.SaveWork(a.ID, product)}
+	work := journal.Work{Response: s.Response, Output: s.Output, Evidence: s.Evidence}
+	errs := []error{tx.AppendEntries(a.ID, 0, entries), tx.SaveWork(a.ID, work)}
 	for key, outcome := range s.Effects {
 		errs = append(errs, tx.SaveEffect(a.ID, key, outcome))
 	}

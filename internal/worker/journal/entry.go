@@ -50,7 +50,7 @@ type Begin struct {
 // MailKind says who sent a message, and why.
 type MailKind string
 
-// The kinds of letter.
+// The kinds of mail.
 const (
 	Assignment  MailKind = "assignment" // the prompt that the agent was created with
 	Instruction MailKind = "order"      // a message from the leader or the agent's creator
@@ -58,7 +58,7 @@ const (
 	Results     MailKind = "results"    // what dependencies or children answered
 )
 
-// Mail is a message to a worker, as its model reads it. All the letters of one entry make one user message.
+// Mail is a message to a worker, as its model reads it. All the mail of one entry makes one user message.
 type Mail struct {
 	ID   int64    `json:"id"`
 	Kind MailKind `json:"kind"`
@@ -89,7 +89,7 @@ type Notice struct {
 // Defect says what is wrong with a reply that is neither a final answer nor a set of calls to run.
 type Defect string
 
-// The flaws of a reply.
+// The defects of a reply.
 const (
 	Cut        Defect = "cut"          // the output limit ended it
 	Empty      Defect = "empty"        // it has no text and no calls

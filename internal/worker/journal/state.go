@@ -155,18 +155,18 @@ func (s *State) keepAnswer() {
 	s.Checked = false
 }
 
-func (s *State) mail(letters []Mail) {
+func (s *State) mail(batch []Mail) {
 	s.closeCalls()
 	s.keepAnswer()
 	var message Message
 	var texts []string
-	for _, letter := range letters {
-		texts = append(texts, letter.Text)
-		if letter.Kind == Assignment || letter.Kind == Instruction {
+	for _, mail := range batch {
+		texts = append(texts, mail.Text)
+		if mail.Kind == Assignment || mail.Kind == Instruction {
 			s.Counters = Counters{}
 			s.Defect = ""
 			if message.Kind != Assignment {
-				message.Kind = letter.Kind
+				message.Kind = mail.Kind
 			}
 		}
 	}
@@ -294,23 +294,23 @@ func (s *State) check(check *Check) {
 	}
 }
 
-// summary replaces the older messages with their summary. It keeps the assignments and the latest order, and never keeps
-// a result without its call.
+// summary replaces the older messages with their summary. It keeps the assignments and the latest instruction, and never
+// keeps a result without its call.
 func (s *State) summary(summary Summary) {
 	s.closeCalls()
 	start := len(s.Messages) - min(max(summary.Keep, 0), len(s.Messages))
 	for start < len(s.Messages) && s.Messages[start].Result != nil {
 		start++
 	}
-	lastOrder := -1
+	lastInstruction := -1
 	for i, message := range s.Messages {
 		if message.Kind == Instruction {
-			lastOrder = i
+			lastInstruction = i
 		}
 	}
 	var kept []Message
 	for i, message := range s.Messages[:start] {
-		if message.Kind == Assignment || i == lastOrder {
+		if message.Kind == Assignment || i == lastInstruction {
 			kept = append(kept, message)
 		}
 	}

@@ -19,7 +19,7 @@ func fold(entries ...Entry) *State {
 
 func say(text string) Entry { return Entry{Reply: &Reply{Text: text}} }
 
-func letter(kind MailKind, text string) Entry {
+func mail(kind MailKind, text string) Entry {
 	return Entry{Mail: []Mail{{Kind: kind, Text: text}}}
 }
 
@@ -39,7 +39,7 @@ func anyEntry(random *rand.Rand) Entry {
 	notices := []NoticeKind{NoticeInfo, NoticeContinue, NoticeRetry, NoticeRepeating, NoticeWrapUp, NoticeCheckFailed, NoticeBadOutput}
 	return []Entry{
 		{Begin: &Begin{Agent: fmt.Sprint(pick(2)), Run: pick(3), Seen: pick(2) == 0}},
-		letter([]MailKind{Assignment, Instruction, Chat, Results}[pick(4)], "mail"),
+		mail([]MailKind{Assignment, Instruction, Chat, Results}[pick(4)], "mail"),
 		{Notice: &Notice{Kind: notices[pick(7)], Text: "notice"}},
 		{Reply: &Reply{Text: []string{"", " ", "text"}[pick(3)], Defect: []Defect{Cut, Empty, CallAsText, Filtered}[pick(4)]}},
 		say("answer"), calls("a"), calls("a", "b", "c"),
@@ -96,7 +96,7 @@ func TestAnyPrefixFoldsIntoAStateThatCanGoOn(t *testing.T) {
 			for i := range recovered.Calls {
 				recovered.Apply(result(i, "r"))
 			}
-			woken := fold(append(stored[:len(stored):len(stored)], letter(Instruction, "go on"))...)
+			woken := fold(append(stored[:len(stored):len(stored)], mail(Instruction, "go on"))...)
 			why := invalidConversation(recovered.Messages) + invalidConversation(woken.Messages)
 			if why != "" || len(recovered.Calls)+len(woken.Calls) > 0 {
 				t.Fatalf("seed %d, after %d entries: %s", seed, len(stored), why)
@@ -112,10 +112,10 @@ func TestTheResponseKeepsWhatNobodyHasSeen(t *testing.T) {
 		entries []Entry
 		want    string
 	}{
-		{"mail after an answer", []Entry{say("one"), letter(Chat, "more"), say("two")}, "one\n\ntwo"},
-		{"woken unseen", []Entry{say("one"), {Begin: &Begin{Run: 2}}, letter(Instruction, "more"), say("two")}, "one\n\ntwo"},
-		{"woken once seen", []Entry{say("one"), {Begin: &Begin{Run: 2, Seen: true}}, letter(Instruction, "more"), say("two")}, "two"},
-		{"a fork", []Entry{say("one"), {Begin: &Begin{Agent: "fork", Run: 1}}, letter(Assignment, "new"), say("two")}, "two"},
+		{"mail after an answer", []Entry{say("one"), mail(Chat, "more"), say("two")}, "one\n\ntwo"},
+		{"woken unseen", []Entry{say("one"), {Begin: &Begin{Run: 2}}, mail(Instruction, "more"), say("two")}, "one\n\ntwo"},
+		{"woken once seen", []Entry{say("one"), {Begin: &Begin{Run: 2, Seen: true}}, mail(Instruction, "more"), say("two")}, "two"},
+		{"a fork", []Entry{say("one"), {Begin: &Begin{Agent: "fork", Run: 1}}, mail(Assignment, "new"), say("two")}, "two"},
 		{"a cut reply", []Entry{cut, {Notice: &Notice{Kind: NoticeContinue}}, say("and all")}, "half and all"},
 		{"a rejected answer", []Entry{say("wrong"), {Notice: &Notice{Kind: NoticeCheckFailed}}, say("fixed")}, "fixed"},
 		{"no answer yet", []Entry{{Reply: &Reply{Text: "so far", Calls: []Call{{}}}}, result(0, "r"), calls("a")}, "so far"},
@@ -152,8 +152,8 @@ func TestRepeatsAreCountedPastWaitsUntilSomethingDiffers(t *testing.T) {
 }
 
 func TestASummaryKeepsTheAssignmentAndTheLatestOrder(t *testing.T) {
-	s := fold(letter(Assignment, "task"), say("a"), letter(Instruction, "old order"), say("b"), letter(Instruction, "new order"),
-		letter(Chat, "chat"), calls("x"), result(0, "r"), Entry{Summary: &Summary{Text: "gist", Keep: 2}})
+	s := fold(mail(Assignment, "task"), say("a"), mail(Instruction, "old order"), say("b"), mail(Instruction, "new order"),
+		mail(Chat, "chat"), calls("x"), result(0, "r"), Entry{Summary: &Summary{Text: "gist", Keep: 2}})
 	if len(s.Messages) != 5 || s.Messages[0].Text != "task" || s.Messages[1].Text != "new order" ||
 		!strings.HasSuffix(s.Messages[2].Text, "gist") || !s.Messages[3].Rebased {
 		t.Errorf("got %+v", s.Messages)

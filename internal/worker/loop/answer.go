@@ -20,14 +20,14 @@ func (t *turn) conclude(ctx context.Context) (*Suspension, error) {
 	unchecked := t.Template.Check != "" && !t.state.Checked
 	if unchecked || t.schema != nil {
 		// An answer is not tested if mail, or a child's result, will make the worker go on anyway.
-		if rest, err := t.settle(ctx, nil); rest != nil || err != nil || t.state.Answer == "" {
-			return rest, err
+		if suspension, err := t.settle(ctx, nil); suspension != nil || err != nil || t.state.Answer == "" {
+			return suspension, err
 		}
 	}
-	product := t.product()
+	work := t.work()
 	if t.schema != nil {
 		var err error
-		if product.Output, err = t.schema.Extract(t.Gate.Secrets.Redact(t.state.Answer)); err != nil {
+		if work.Output, err = t.schema.Extract(t.Gate.Secrets.Redact(t.state.Answer)); err != nil {
 			return t.rejectOutput(ctx, err)
 		}
 	}
@@ -39,7 +39,7 @@ func (t *turn) conclude(ctx context.Context) (*Suspension, error) {
 			"Fix the cause. Then give your whole final answer again, as it replaces the last one.", check.Command, check.Output)
 		return nil, t.notify(ctx, journal.NoticeCheckFailed, why)
 	}
-	return t.settle(ctx, &journal.Ending{Reason: journal.Completed, Work: product})
+	return t.settle(ctx, &journal.Ending{Reason: journal.Completed, Work: work})
 }
 
 // rejectOutput sends back an answer that does not fit the schema, or fails the run if it has had all of its tries.

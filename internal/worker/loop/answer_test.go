@@ -43,9 +43,9 @@ func TestCheck(t *testing.T) {
 		f.withCheck(4, 4, 4, 4, 4, 0)
 		f.worker.Template.ReactConfig.MaxIters = 1
 		f.script(say("trust me"))
-		product := f.ends(journal.CheckFailed).Work
+		work := f.ends(journal.CheckFailed).Work
 		f.equal("checks, exit code and response",
-			[]any{f.checks(), product.Evidence.Check.ExitCode, product.Response}, []any{3, 4, "trust me"})
+			[]any{f.checks(), work.Evidence.Check.ExitCode, work.Response}, []any{3, 4, "trust me"})
 		f.send(journal.Instruction, "try again")
 		f.completes("trust me")
 	})
@@ -138,7 +138,7 @@ func TestOutputSchema(t *testing.T) {
 			ending := f.ends(journal.InvalidOutput)
 			f.modelCalls(test.tries)
 			f.contains(ending.Problem.Cause, "count")
-			f.equal("product", ending.Work, journal.Work{Response: `{"number": 3}`})
+			f.equal("work", ending.Work, journal.Work{Response: `{"number": 3}`})
 		})
 	}
 	rule(t, "the output holds no secret", func(f *fixture) {

@@ -23,7 +23,7 @@ const (
 // runCalls runs the next group of open calls, and stores their results. A call that asks for approval or waits stays
 // open, and ends the turn.
 func (t *turn) runCalls(ctx context.Context) (*Suspension, error) {
-	signals := t.news.Signals
+	signals := t.inbox.Signals
 	limit := t.resultLimit(ctx)
 	group := t.nextCalls()
 	t.activity = describe(t.state.Calls[group[0]].Call)
@@ -38,25 +38,25 @@ func (t *turn) runCalls(ctx context.Context) (*Suspension, error) {
 	if err := running.Wait(); err != nil {
 		return nil, err
 	}
-	var rest *Suspension
+	var suspension *Suspension
 	var entries []journal.Entry
 	for i, outcome := range outcomes {
 		switch index := group[i]; {
 		case outcome.Ask != nil:
-			rest = cmp.Or(rest, &Suspension{Ask: outcome.Ask}) // one request at a time, in the order of the calls
+			suspension = cmp.Or(suspension, &Suspension{Ask: outcome.Ask}) // one request at a time, in the order of the calls
 		case !outcome.WaitUntil.IsZero():
-			rest = &Suspension{Park: &Park{Signals: signals, Until: outcome.WaitUntil.UnixMilli()}}
-			if t.state.Calls[index].Until != rest.Park.Until {
-				entries = append(entries, journal.Entry{Waiting: &journal.Waiting{Call: index, Until: rest.Park.Until}})
+			suspension = &Suspension{Park: &Park{Signals: signals, Until: outcome.WaitUntil.UnixMilli()}}
+			if t.state.Calls[index].Until != suspension.Park.Until {
+				entries = append(entries, journal.Entry{Waiting: &journal.Waiting{Call: index, Until: suspension.Park.Until}})
 			}
 		default:
 			entries = append(entries, journal.Entry{Result: t.resultEntry(index, outcome)})
 		}
 	}
 	if len(entries) == 0 {
-		return rest, nil
+		return suspension, nil
 	}
-	return rest, t.commit(ctx, entries...)
+	return suspension, t.commit(ctx, entries...)
 }
 
 // nextCalls returns the index of the first call with no result and, if it only reads, those of the reads straight after it.

@@ -137,23 +137,23 @@ func (f *fixture) tryTurn(ctx context.Context) (Suspension, error) {
 	}
 	worker := f.worker
 	worker.Template = worker.Template.WithDefaults()
-	return worker.Turn(ctx, &f.log, &state, f.log.news())
+	return worker.Turn(ctx, &f.log, &state, f.log.inbox())
 }
 
 func (f *fixture) turn() Suspension {
 	f.Helper()
-	rest, err := f.tryTurn(f.Context())
+	suspension, err := f.tryTurn(f.Context())
 	if err != nil {
 		f.Fatal(err)
 	}
-	return rest
+	return suspension
 }
 
 // ends takes a turn that must finish the worker, for this reason.
 func (f *fixture) ends(reason journal.Reason) journal.Ending {
 	f.Helper()
-	if rest := f.turn(); rest != (Suspension{}) || f.log.ending == nil || f.log.ending.Reason != reason {
-		f.Fatalf("the turn ended with %+v and %+v, want %s", rest, f.log.ending, reason)
+	if suspension := f.turn(); suspension != (Suspension{}) || f.log.ending == nil || f.log.ending.Reason != reason {
+		f.Fatalf("the turn ended with %+v and %+v, want %s", suspension, f.log.ending, reason)
 	}
 	return *f.log.ending
 }
@@ -161,9 +161,9 @@ func (f *fixture) ends(reason journal.Reason) journal.Ending {
 // completes takes a turn that must end as done, with this response.
 func (f *fixture) completes(response string) journal.Work {
 	f.Helper()
-	product := f.ends(journal.Completed).Work
-	f.equal("response", product.Response, response)
-	return product
+	work := f.ends(journal.Completed).Work
+	f.equal("response", work.Response, response)
+	return work
 }
 
 // heard returns the text of each message of a request. A negative n counts from the end.
@@ -213,7 +213,7 @@ func (f *fixture) contains(text string, parts ...string) {
 type memoryLog struct {
 	entries  []string
 	unread   []journal.Mail
-	outside  journal.Inbox // all of the news but the mail
+	outside  journal.Inbox // all of the inbox but the mail
 	children bool          // whether a child is unfinished
 	progress []journal.Progress
 	ending   *journal.Ending
@@ -221,10 +221,10 @@ type memoryLog struct {
 	crash func() bool
 }
 
-func (l *memoryLog) news() journal.Inbox {
-	news := l.outside
-	news.Mail = slices.Clone(l.unread)
-	return news
+func (l *memoryLog) inbox() journal.Inbox {
+	inbox := l.outside
+	inbox.Mail = slices.Clone(l.unread)
+	return inbox
 }
 
 func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries ...journal.Entry) (journal.Inbox, error) {
@@ -240,7 +240,7 @@ func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries
 		l.unread = l.unread[len(entry.Mail):]
 	}
 	l.progress = append(l.progress, progress)
-	return l.news(), nil
+	return l.inbox(), nil
 }
 
 func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (Settlement, error) {
@@ -248,7 +248,7 @@ func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (Settlemen
 	if !waiting && len(l.unread) == 0 {
 		l.ending = ending
 	}
-	return Settlement{Inbox: l.news(), ChildrenUnfinished: waiting}, nil
+	return Settlement{Inbox: l.inbox(), ChildrenUnfinished: waiting}, nil
 }
 
 // A response is how the model answers one request.

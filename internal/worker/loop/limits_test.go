@@ -35,7 +35,7 @@ func TestMaxIters(t *testing.T) {
 		f.equal("runs of the late call", len(f.ran["late"]), 0)
 	})
 	for kind, want := range map[journal.MailKind]journal.Reason{journal.Instruction: journal.Completed, journal.Chat: journal.MaxIters} {
-		rule(t, "only an order starts the count again: "+string(kind), func(f *fixture) {
+		rule(t, "only an instruction starts the count again: "+string(kind), func(f *fixture) {
 			f.worker.Template.ReactConfig.MaxIters = 2
 			f.script(calls("Read a"), calls("Read b"), say("half"), calls("Read c"), say("all"))
 			f.ends(journal.MaxIters)

@@ -132,7 +132,7 @@ func resultMessage(m journal.Message, skipImages int) llm.Message {
 	return message
 }
 
-// replyEntry returns the journal's form of a reply, with its flaw if it has one.
+// replyEntry returns the journal's form of a reply, with its defect if it has one.
 func (t *turn) replyEntry(reply llm.Reply) *journal.Reply {
 	entry := &journal.Reply{
 		At: time.Now().UnixMilli(), Model: reply.Model, Text: text.Storable(reply.Text), Raw: reply.Raw, Usage: usage(reply.Usage),

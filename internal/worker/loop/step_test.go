@@ -155,7 +155,7 @@ func TestProgress(t *testing.T) {
 		}
 		f.equal("activities", slices.Compact(activities), []string{"", "Send a b", "Send [redacted]"})
 	})
-	rule(t, "the product is stored only when it changes, without secrets", func(f *fixture) {
+	rule(t, "the work is stored only when it changes, without secrets", func(f *fixture) {
 		f.script(calls("Read a"), say("It is "+providerKey))
 		f.completes("It is [redacted]")
 		changes := slices.DeleteFunc(f.log.progress, func(p journal.Progress) bool { return p.Work == nil })

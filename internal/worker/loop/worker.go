@@ -30,7 +30,7 @@ type Log interface {
 // Settlement is the answer to Settle.
 type Settlement struct {
 	journal.Inbox
-	ChildrenUnfinished bool // a child is unfinished
+	ChildrenUnfinished bool
 }
 
 // Models is the part of llm.Registry that the loop uses.
@@ -80,30 +80,30 @@ type turn struct {
 	*Worker
 	log      Log
 	state    *journal.State
-	news     journal.Inbox
+	inbox    journal.Inbox
 	activity string
 	schema   *output.Schema
 }
 
 // Turn runs the worker from state, which it updates, until the agent is finished or has to wait. After an error, state
 // may be ahead of the journal, and must not be used again.
-func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, news journal.Inbox) (Suspension, error) {
+func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, inbox journal.Inbox) (Suspension, error) {
 	if w.Trace != nil {
 		var end func()
 		ctx, end = w.Trace(ctx)
 		defer end()
 	}
-	t := &turn{Worker: w, log: log, state: state, news: news}
+	t := &turn{Worker: w, log: log, state: state, inbox: inbox}
 	if err := t.begin(ctx); err != nil {
 		return Suspension{}, err
 	}
 	for ctx.Err() == nil {
-		rest, err := t.next(ctx)
+		suspension, err := t.next(ctx)
 		if err != nil {
 			return Suspension{}, err
 		}
-		if rest != nil {
-			return *rest, nil
+		if suspension != nil {
+			return *suspension, nil
 		}
 	}
 	return Suspension{}, ctx.Err()
@@ -123,8 +123,8 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	if t.state.Begin != t.Begin {
 		t.Gate.RunStartHooks(ctx)
 		entries = append(entries, journal.Entry{Begin: &t.Begin})
-		if len(t.news.Mail) > 0 {
-			entries = append(entries, journal.Entry{Mail: t.news.Mail})
+		if len(t.inbox.Mail) > 0 {
+			entries = append(entries, journal.Entry{Mail: t.inbox.Mail})
 		}
 	}
 	if len(entries) == 0 {
@@ -141,14 +141,14 @@ func (t *turn) next(ctx context.Context) (*Suspension, error) {
 	if len(t.state.Calls) > 0 {
 		return t.runCalls(ctx)
 	}
-	if len(t.news.Mail) > 0 {
-		return nil, t.commit(ctx, journal.Entry{Mail: t.news.Mail})
+	if len(t.inbox.Mail) > 0 {
+		return nil, t.commit(ctx, journal.Entry{Mail: t.inbox.Mail})
 	}
 	if t.state.Answer != "" {
 		return t.conclude(ctx)
 	}
-	if t.news.Spent.Cause != "" {
-		return pause(journal.Budget, t.news.Spent), nil
+	if t.inbox.Spent.Cause != "" {
+		return pause(journal.Budget, t.inbox.Spent), nil
 	}
 	if kind, notice := t.dueNotice(); kind != "" {
 		return nil, t.notify(ctx, kind, notice)
@@ -166,27 +166,28 @@ func (t *turn) commit(ctx context.Context, entries ...journal.Entry) (err error)
 		t.state.Apply(entry)
 	}
 	progress := journal.Progress{Activity: t.Gate.Secrets.Redact(t.activity)}
-	if slices.ContainsFunc(entries, changesProduct) {
-		progress.Work = new(t.product())
+	if slices.ContainsFunc(entries, changesWork) {
+		progress.Work = new(t.work())
 	}
-	t.news, err = t.log.Commit(ctx, progress, entries...)
+	t.inbox, err = t.log.Commit(ctx, progress, entries...)
 	return err
 }
 
-// changesProduct reports whether an entry changes the worker's response or evidence.
-func changesProduct(e journal.Entry) bool {
+// changesWork reports whether an entry changes the worker's response or evidence.
+func changesWork(e journal.Entry) bool {
 	if e.Result != nil {
 		return len(e.Result.Changed) > 0 || e.Result.Refused != ""
 	}
 	return e.Check != nil || (e.Reply != nil && e.Reply.Text != "")
 }
 
-func (t *turn) product() journal.Work {
+// work returns the response and evidence so far.
+func (t *turn) work() journal.Work {
 	return journal.Work{Response: t.Gate.Secrets.Redact(t.state.Response()), Evidence: t.state.Evidence}
 }
 
 func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Suspension, error) {
-	return t.settle(ctx, &journal.Ending{Reason: reason, Problem: remedy.Problem{Cause: why}, Work: t.product()})
+	return t.settle(ctx, &journal.Ending{Reason: reason, Problem: remedy.Problem{Cause: why}, Work: t.work()})
 }
 
 // settle tries to end the run through Log.Settle. If mail has come it takes that instead, and if a child is unfinished it parks.
@@ -199,14 +200,14 @@ func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Suspension,
 		ending.Work.Evidence.FilesChanged = changed
 	}
 	settlement, err := t.log.Settle(ctx, ending)
-	t.news = settlement.Inbox
+	t.inbox = settlement.Inbox
 	switch {
 	case err != nil:
 		return nil, err
-	case len(t.news.Mail) > 0:
-		return nil, t.commit(ctx, journal.Entry{Mail: t.news.Mail})
+	case len(t.inbox.Mail) > 0:
+		return nil, t.commit(ctx, journal.Entry{Mail: t.inbox.Mail})
 	case settlement.ChildrenUnfinished:
-		return &Suspension{Park: &Park{Signals: t.news.Signals}}, nil
+		return &Suspension{Park: &Park{Signals: t.inbox.Signals}}, nil
 	case ending == nil:
 		return nil, nil
 	}

@@ -21,7 +21,7 @@ type Spec struct {
 	Tools              catalog.Toolset    `json:"tools"`
 	Permissions        []policy.Context   `json:"permissions,omitempty"` // its own permissions, then those of each worker above it
 	Forbid             []policy.Rule      `json:"forbid,omitempty"`
-	IgnoresLeaderRules bool               `json:"apart,omitempty"` // none of Chain takes the leader's rules
+	IgnoresLeaderRules bool               `json:"apart,omitempty"` // none of Permissions takes the leader's rules
 	Sandbox            string             `json:"sandbox"`         // auto, required or off
 	SandboxAccess      SandboxAccess      `json:"openings,omitzero"`
 	Confined           bool               `json:"confined,omitempty"` // its server has several users
