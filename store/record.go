@@ -96,7 +96,7 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	}
 	*r = Record{
 		SubagentID: l.SubagentID, AgentID: l.AgentID, SessionID: l.SessionID, UserID: l.UserID, ParentSessionID: l.ParentSessionID,
-		CreatedAt: l.CreatedAt.time, ExpiresAt: l.ExpiresAt.time, Persona: l.Persona, ToolFilter: l.ToolFilter, State: l.State,
+		CreatedAt: l.CreatedAt.Time, ExpiresAt: l.ExpiresAt.Time, Persona: l.Persona, ToolFilter: l.ToolFilter, State: l.State,
 	}
 	return nil
 }
@@ -142,12 +142,10 @@ func FromMap(m map[string]any) (Record, error) {
 }
 
 // millis is a time as epoch milliseconds.
-type millis struct{ time time.Time }
-
-func (m millis) IsZero() bool { return m.time.IsZero() }
+type millis struct{ time.Time }
 
 func (m millis) MarshalJSON() ([]byte, error) {
-	return strconv.AppendInt(nil, m.time.UnixMilli(), 10), nil
+	return strconv.AppendInt(nil, m.Time.UnixMilli(), 10), nil
 }
 
 func (m *millis) UnmarshalJSON(data []byte) error {
@@ -160,6 +158,6 @@ func (m *millis) UnmarshalJSON(data []byte) error {
 	if err != nil || math.IsNaN(value) || math.Abs(value) > latest {
 		return fmt.Errorf("createdAt and expiresAt must be epoch milliseconds, not %.40s", data)
 	}
-	m.time = time.UnixMilli(int64(value))
+	m.Time = time.UnixMilli(int64(value))
 	return nil
 }

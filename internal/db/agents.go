@@ -1,6 +1,8 @@
 package db
 
 import (
+	"maps"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -70,11 +72,11 @@ const (
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
-func (a *Agent) fixed() []any {
-	return []any{
-		&a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
+func (a *Agent) fields() []any {
+	return append([]any{
+		&a.Seq, &a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
 		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
-	}
+	}, a.changing()...)
 }
 
 func (a *Agent) changing() []any {
@@ -86,10 +88,6 @@ func (a *Agent) changing() []any {
 	}
 }
 
-func (a *Agent) fields() []any {
-	return append(append([]any{&a.Seq}, a.fixed()...), a.changing()...)
-}
-
 // agents returns the agents that match. `ORDER BY +seq` keeps SQLite on the index of the condition, not that of the order.
 func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
 	return list(tx, (*Agent).fields, selectAgents+where, args...)
@@ -97,7 +95,7 @@ func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
 
 // InsertAgent stores a new agent with its spec, which is JSON, and sets a.Seq.
 func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
-	row := values(append(a.fixed(), a.changing()...))
+	row := a.fields()[1:]
 	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`)
 		VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
 	if err != nil {
@@ -109,7 +107,7 @@ func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
 
 // SaveAgent writes back a record that was read in this transaction.
 func (tx *Tx) SaveAgent(a *Agent) error {
-	row := values(a.changing())
+	row := a.changing()
 	tx.topics = append(tx.topics, a.Team, a.Root)
 	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+` WHERE id = ?`, append(row, a.ID)...)
 }
@@ -117,10 +115,8 @@ func (tx *Tx) SaveAgent(a *Agent) error {
 // DeleteAgent removes an agent with its data. What it sent to other workers is theirs, and stays.
 func (tx *Tx) DeleteAgent(a *Agent) error {
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	if err := tx.exec(`DELETE FROM messages WHERE recipient_id = ?`, a.ID); err != nil {
-		return err
-	}
-	if err := tx.exec(`DELETE FROM messages WHERE sender_id <> '' AND sender_id = ? AND recipient_id = ''`, a.ID); err != nil {
+	err := tx.exec(`DELETE FROM messages WHERE recipient_id = ? OR (sender_id <> '' AND sender_id = ? AND recipient_id = '')`, a.ID, a.ID)
+	if err != nil {
 		return err
 	}
 	if err := tx.ResetSpend(a.ID); err != nil {
@@ -198,4 +194,13 @@ func (tx *Tx) Expired() ([]*Agent, error) {
 // Obsolete returns the agents whose time to live is over, or that nothing has touched since the given time.
 func (tx *Tx) Obsolete(untouchedSince int64) ([]*Agent, error) {
 	return tx.agents(`(expires_at > 0 AND expires_at < ?) OR touched_at < ? ORDER BY seq DESC`, tx.Now, untouchedSince)
+}
+
+// CountByStatus counts every user's unfinished agents by status.
+func (tx *Tx) CountByStatus() (map[string]int, error) {
+	counts := map[string]int{string(Queued): 0, string(Running): 0, string(NeedsApproval): 0, string(Paused): 0}
+	found, err := keyed(tx, func(n *int) []any { return []any{n} },
+		`SELECT status, count(*) FROM agents WHERE NOT finished GROUP BY status`)
+	maps.Copy(counts, found)
+	return counts, err
 }

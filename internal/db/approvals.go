@@ -46,7 +46,7 @@ func (tx *Tx) approvals(where string, args ...any) ([]*Approval, error) {
 
 // SaveApproval stores an approval, or what can change in one that exists.
 func (tx *Tx) SaveApproval(a *Approval) error {
-	row := values(a.fields())
+	row := a.fields()
 	return tx.exec(`INSERT INTO approvals (`+approvalColumns+`) VALUES `+placeholders(len(row))+` ON CONFLICT (id) DO UPDATE
 		SET call_key = excluded.call_key, decision = excluded.decision, comment = excluded.comment`, row...)
 }
@@ -69,6 +69,19 @@ func (tx *Tx) ApprovalsOf(agent string) ([]*Approval, error) {
 // OpenApprovals returns a user's unanswered approvals, oldest first.
 func (tx *Tx) OpenApprovals(user string) ([]*Approval, error) {
 	return tx.approvals(`decision = '' AND user_id = ?`, user)
+}
+
+// OpenApprovalsFor returns the unanswered approvals that a grant to a template's workers in a team would allow, oldest first.
+func (tx *Tx) OpenApprovalsFor(user, team, template, grant string) ([]*Approval, error) {
+	return tx.approvals(`decision = '' AND user_id = ? AND team_id = ? AND permit = ?
+		AND (SELECT type FROM agents WHERE id = agent_id) = ?`, user, team, grant, template)
+}
+
+// WithdrawApprovals closes an agent's open approvals. It detaches them and the denied ones from their calls, by giving
+// them a key that no call has, so that the agent's next run may ask again.
+func (tx *Tx) WithdrawApprovals(agent string) error {
+	return tx.exec(`UPDATE approvals SET call_key = id, decision = coalesce(nullif(decision, ''), 'withdrawn')
+		WHERE agent_id = ? AND decision IN ('', 'deny')`, agent)
 }
 
 // ApprovedPaths returns the files whose edits were approved for those who work in an agent's worktree.

@@ -29,8 +29,7 @@ func (c *Cluster) NewRiverClient(config *river.Config) (*river.Client[*sql.Tx], 
 
 // transact runs fn in a transaction that waits for no user's lock.
 func (c *Cluster) transact(ctx context.Context, fn func(*Tx) error) error {
-	mode := txMode{pool: c.engine.background, options: sql.TxOptions{Isolation: sql.LevelReadCommitted}, opening: openUnlocked}
-	return c.engine.transact(ctx, mode, fn)
+	return c.engine.transact(ctx, txMode{pool: c.engine.background, opening: openUnlocked}, fn)
 }
 
 // Heartbeat records that a node is alive, and returns the store's time.

@@ -62,7 +62,7 @@ func NewID(prefix string) string {
 
 // DB is an open store.
 type DB struct {
-	engine engine
+	engine
 	*hub
 }
 
@@ -76,37 +76,16 @@ func Open(ctx context.Context, location string) (*DB, error) {
 
 // engine is what differs between databases.
 type engine interface {
-	read(ctx context.Context, fn func(*Tx) error) error
-	write(ctx context.Context, lock lock, fn func(*Tx) error) error
-	close() error
-}
-
-// lock says which other writes a write must not overlap. SQLite has one writer, and so ignores it.
-type lock struct {
-	user   string
-	shared bool // it may overlap the user's other shared writes
-}
-
-// Read runs fn on one consistent view of the store.
-func (d *DB) Read(ctx context.Context, fn func(*Tx) error) error {
-	return d.engine.read(ctx, fn)
-}
-
-// Write runs fn in a transaction that overlaps no other write for this user, and returns once that is durable.
-// If fn fails, nothing is changed. fn may run more than once, and must not block.
-// If PostgreSQL goes away during the commit, the error is an *UnavailableError although the change may be stored.
-func (d *DB) Write(ctx context.Context, user string, fn func(*Tx) error) error {
-	return d.engine.write(ctx, lock{user: user}, fn)
-}
-
-// Append is Write for one agent's step, which may overlap the steps of others.
-func (d *DB) Append(ctx context.Context, user string, fn func(*Tx) error) error {
-	return d.engine.write(ctx, lock{user: user, shared: true}, fn)
-}
-
-// Close ends all use of the store.
-func (d *DB) Close() error {
-	return d.engine.close()
+	// Read runs fn on one consistent view of the store.
+	Read(ctx context.Context, fn func(*Tx) error) error
+	// Write runs fn in a transaction that overlaps no other write for this user, and returns once that is durable.
+	// If fn fails, nothing is changed. fn may run more than once, and must not block.
+	// If PostgreSQL goes away during the commit, the error is an *UnavailableError although the change may be stored.
+	Write(ctx context.Context, user string, fn func(*Tx) error) error
+	// Append is Write for one agent's step, which may overlap the steps of others.
+	Append(ctx context.Context, user string, fn func(*Tx) error) error
+	// Close ends all use of the store.
+	Close() error
 }
 
 // Query is Read for a function that returns a value.

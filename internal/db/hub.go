@@ -15,11 +15,11 @@ const topicAll = "**"
 // hub wakes those who wait for changes.
 type hub struct {
 	mu          sync.Mutex
-	subscribers map[string]map[chan struct{}]bool
+	subscribers map[string][]chan struct{}
 }
 
 func newHub() *hub {
-	return &hub{subscribers: map[string]map[chan struct{}]bool{}}
+	return &hub{subscribers: map[string][]chan struct{}{}}
 }
 
 // Subscribe returns a channel that receives after a change of status, a message or an approval under one of the topics:
@@ -29,16 +29,13 @@ func (h *hub) Subscribe(topics ...string) (changes <-chan struct{}, cancel func(
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range topics {
-		if h.subscribers[topic] == nil {
-			h.subscribers[topic] = map[chan struct{}]bool{}
-		}
-		h.subscribers[topic][ch] = true
+		h.subscribers[topic] = append(h.subscribers[topic], ch)
 	}
 	return ch, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, topic := range topics {
-			delete(h.subscribers[topic], ch)
+			h.subscribers[topic] = slices.DeleteFunc(h.subscribers[topic], func(other chan struct{}) bool { return other == ch })
 			if len(h.subscribers[topic]) == 0 {
 				delete(h.subscribers, topic)
 			}
@@ -56,7 +53,7 @@ func (h *hub) publish(topics []string) {
 		topics = slices.Collect(maps.Keys(h.subscribers))
 	}
 	for _, topic := range append(topics, Anything) {
-		for ch := range h.subscribers[topic] {
+		for _, ch := range h.subscribers[topic] {
 			select {
 			case ch <- struct{}{}:
 			default: // it has a wake-up waiting

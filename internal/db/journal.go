@@ -3,7 +3,6 @@ package db
 import (
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -69,21 +68,17 @@ func (tx *Tx) Replay(agent string, from, to int, fn func(journal.Entry)) error {
 }
 
 // Work returns an agent's response, output and evidence so far. It is empty if there is none yet.
-func (tx *Tx) Work(agent string) (journal.Work, error) {
-	type row struct{ response, output, evidence string }
-	fields := func(r *row) []any { return []any{&r.response, &r.output, &r.evidence} }
-	r, err := first(list(tx, fields, `SELECT response, output, evidence FROM products WHERE agent_id = ?`, agent))
-	if errors.Is(err, ErrNotFound) {
-		return journal.Work{}, nil
-	}
-	if err != nil {
-		return journal.Work{}, err
-	}
-	work := journal.Work{Response: r.response}
-	if r.output != "" {
-		work.Output = json.RawMessage(r.output)
-	}
-	err = json.Unmarshal([]byte(r.evidence), &work.Evidence)
+func (tx *Tx) Work(agent string) (work journal.Work, err error) {
+	err = tx.each(func(rows *sql.Rows) error {
+		var output, evidence []byte
+		if err := rows.Scan(&work.Response, &output, &evidence); err != nil {
+			return err
+		}
+		if len(output) > 0 {
+			work.Output = output
+		}
+		return json.Unmarshal(evidence, &work.Evidence)
+	}, `SELECT response, output, evidence FROM products WHERE agent_id = ?`, agent)
 	return work, err
 }
 

@@ -39,3 +39,10 @@ func (tx *Tx) Unmet(waiter string) (*Agent, error) {
 func (tx *Tx) Waiters(target string, link Link) ([]string, error) {
 	return column[string](tx, `SELECT waiter_id FROM links WHERE target_id = ? AND needs = ?`, target, bool(link))
 }
+
+// Blockers returns an unfinished agent's children, and the agents that it is linked to in either way. A finished one has none.
+func (tx *Tx) Blockers(id string) ([]string, error) {
+	return column[string](tx, `SELECT target_id FROM (SELECT target_id FROM links WHERE waiter_id = ?
+		UNION ALL SELECT id FROM agents WHERE parent_id <> '' AND parent_id = ?) AS blockers
+		WHERE NOT (SELECT finished FROM agents WHERE id = ?)`, id, id, id)
+}

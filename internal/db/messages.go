@@ -1,6 +1,10 @@
 package db
 
-import "github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+import (
+	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
 
 // Leader is the sender or recipient of a message from or to the leader.
 const Leader = ""
@@ -41,7 +45,7 @@ func (tx *Tx) messages(where string, args ...any) ([]*Message, error) {
 
 // InsertMessage stores a message, sets m.ID, and wakes the subscribers of its team and of the tree with this root.
 func (tx *Tx) InsertMessage(m *Message, root string) (err error) {
-	row := values(m.fields()[1:])
+	row := m.fields()[1:]
 	tx.topics = append(tx.topics, m.Team, root)
 	m.ID, err = scalar[int64](tx, `INSERT INTO messages (`+messageColumns+`)
 		VALUES `+placeholders(len(row))+` RETURNING id`, row...)
@@ -83,4 +87,32 @@ func (tx *Tx) SetTaken(id int64, taken bool) error {
 // SetAwaited marks a message as awaited or not.
 func (tx *Tx) SetAwaited(id int64, awaited bool) error {
 	return tx.exec(`UPDATE messages SET awaited = ? WHERE id = ?`, awaited, id)
+}
+
+// excerpts returns the last count messages that match, oldest first, each cut to size characters.
+func (tx *Tx) excerpts(count, size int, where string, args ...any) ([]*Message, error) {
+	args = slices.Concat([]any{size}, args, []any{count})
+	messages, err := list(tx, (*Message).fields, selectExcerpts+where+` ORDER BY id DESC LIMIT ?`, args...)
+	slices.Reverse(messages)
+	return messages, err
+}
+
+// TeamMessages returns the last count messages that a team's members wrote, oldest first, each cut to size characters.
+func (tx *Tx) TeamMessages(team string, count, size int) ([]*Message, error) {
+	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?)`, team, journal.Instruction, journal.Chat)
+}
+
+// AgentMessages is TeamMessages for the messages to and from one worker.
+func (tx *Tx) AgentMessages(agent string, count, size int) ([]*Message, error) {
+	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
+		agent, agent, journal.Instruction, journal.Chat)
+}
+
+// Assignment returns the prompt that a worker was created with, cut to size characters. An imported one may have none.
+func (tx *Tx) Assignment(agent string, size int) (string, error) {
+	messages, err := tx.excerpts(1, size, `recipient_id = ? AND kind = ?`, agent, journal.Assignment)
+	if len(messages) == 0 {
+		return "", err
+	}
+	return messages[0].Content, err
 }

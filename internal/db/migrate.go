@@ -68,12 +68,13 @@ func migrateTo(tx *Tx, version int, types *strings.Replacer) error {
 
 // applyLegacyFields writes each persona and toolFilter into its agent's spec and conversation. Format 1 applied them at every turn.
 func applyLegacyFields(tx *Tx) error {
-	agents, err := column[string](tx, `SELECT agent_id FROM recipes WHERE recipe LIKE '%"persona":%' OR recipe LIKE '%"tool_filter":%'`)
+	specs, err := keyed(tx, func(spec *[]byte) []any { return []any{spec} },
+		`SELECT agent_id, recipe FROM recipes WHERE recipe LIKE '%"persona":%' OR recipe LIKE '%"tool_filter":%'`)
 	if err != nil {
 		return err
 	}
-	for _, agent := range agents {
-		if err := applyLegacyFieldsOf(tx, agent); err != nil {
+	for agent, spec := range specs {
+		if err := applyLegacyFieldsOf(tx, agent, spec); err != nil {
 			return err
 		}
 	}
@@ -81,17 +82,14 @@ func applyLegacyFields(tx *Tx) error {
 }
 
 // applyLegacyFieldsOf leaves damaged JSON as it is. That fails its own agent's turn, and must not keep the store from opening.
-func applyLegacyFieldsOf(tx *Tx, agent string) error {
-	data, err := tx.Spec(agent)
-	if err != nil {
-		return err
-	}
+func applyLegacyFieldsOf(tx *Tx, agent string, spec []byte) error {
 	var stored legacy.StoredSpec
-	if json.Unmarshal(data, &stored) != nil || stored.Fields == (legacy.Fields{}) {
+	if json.Unmarshal(spec, &stored) != nil || stored.Fields == (legacy.Fields{}) {
 		return nil
 	}
 	stored.ApplyToSpec(&stored.Spec)
-	if data, err = json.Marshal(stored); err != nil {
+	data, err := json.Marshal(stored)
+	if err != nil {
 		return err
 	}
 	if err := tx.exec(`UPDATE recipes SET recipe = ? WHERE agent_id = ?`, string(data), agent); err != nil {

@@ -48,7 +48,6 @@ type postgresEngine struct {
 	pool       *sql.DB // for calls and steps, which may all be waiting for one lock
 	background *sql.DB // for heartbeats and River, which must never wait behind those
 	hub        *hub
-	queries    sync.Map // each query with numbered parameters, by its text with ?
 
 	lifetime context.Context // done once the store is closed
 	end      context.CancelFunc
@@ -72,7 +71,7 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 	}
 	e.lifetime, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.prepare(ctx); err != nil {
-		return nil, errors.Join(e.explain(err), e.close())
+		return nil, errors.Join(e.explain(err), e.Close())
 	}
 	e.listener.Go(e.listen)
 	return &DB{engine: e, hub: e.hub}, nil
@@ -201,7 +200,7 @@ func isConflict(err error) bool {
 	return state == "40001" || state == "40P01" || state == "55P03"
 }
 
-func (e *postgresEngine) close() error {
+func (e *postgresEngine) Close() error {
 	e.end()
 	e.listener.Wait()
 	// A connection that is already broken cannot be closed politely, which is no failure.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -34,9 +33,15 @@ func (c *postgresConn) notify(topics []string) error {
 
 // listen passes on the topics of other processes until the store is closed.
 func (e *postgresEngine) listen() {
+	config := e.config.ConnConfig.Config.Copy()
+	config.OnNotification = func(_ *pgconn.PgConn, notification *pgconn.Notification) {
+		if lines := strings.Split(notification.Payload, "\n"); lines[0] != e.id {
+			e.hub.publish(lines[1:])
+		}
+	}
 	for {
-		if conn, err := pgx.ConnectConfig(e.lifetime, e.config.ConnConfig); err == nil {
-			e.relay(conn)
+		if conn, err := pgconn.ConnectConfig(e.lifetime, config); err == nil {
+			e.receive(conn)
 			_ = conn.Close(e.lifetime) // it has failed, or is no longer wanted
 		}
 		select {
@@ -47,30 +52,19 @@ func (e *postgresEngine) listen() {
 	}
 }
 
-// relay publishes the notifications that arrive on conn, until that fails.
-func (e *postgresEngine) relay(conn *pgx.Conn) {
+// receive has conn take notifications until it fails.
+func (e *postgresEngine) receive(conn *pgconn.PgConn) {
 	withTimeout := func(fn func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(e.lifetime, listenTimeout)
 		defer cancel()
 		return fn(ctx)
 	}
-	subscribe := func(ctx context.Context) error { return conn.PgConn().Exec(ctx, "LISTEN "+channel).Close() }
-	receive := func(ctx context.Context) error {
-		notification, err := conn.WaitForNotification(ctx)
-		if err != nil {
-			return err
-		}
-		if lines := strings.Split(notification.Payload, "\n"); lines[0] != e.id {
-			e.hub.publish(lines[1:])
-		}
-		return nil
-	}
-	if withTimeout(subscribe) != nil {
+	if withTimeout(func(ctx context.Context) error { return conn.Exec(ctx, "LISTEN "+channel).Close() }) != nil {
 		return
 	}
 	e.hub.publish([]string{topicAll}) // for what happened while nobody listened
 	for {
-		err := withTimeout(receive)
+		err := withTimeout(conn.WaitForNotification)
 		if pgconn.Timeout(err) {
 			err = withTimeout(conn.Ping)
 		}

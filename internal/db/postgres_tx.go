@@ -31,25 +31,22 @@ var errDisconnected = errors.New("the connection failed")
 
 // txMode says on which pool a transaction runs, and how it begins.
 type txMode struct {
-	pool    *sql.DB
-	options sql.TxOptions
-	opening string // the first statement
-	args    []any  // of opening
+	pool     *sql.DB
+	readOnly bool
+	opening  string // the first statement
+	args     []any  // of opening
 }
 
-func (e *postgresEngine) read(ctx context.Context, fn func(*Tx) error) error {
-	options := sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
-	return e.transact(ctx, txMode{pool: e.pool, options: options, opening: openUnlocked}, fn)
+func (e *postgresEngine) Read(ctx context.Context, fn func(*Tx) error) error {
+	return e.transact(ctx, txMode{pool: e.pool, readOnly: true, opening: openUnlocked}, fn)
 }
 
-// write reads committed data whatever the server's default is, as a snapshot would date from before the lock.
-func (e *postgresEngine) write(ctx context.Context, lock lock, fn func(*Tx) error) error {
-	options := sql.TxOptions{Isolation: sql.LevelReadCommitted}
-	mode := txMode{pool: e.pool, options: options, opening: openExclusive, args: []any{text.Storable(lock.user)}}
-	if lock.shared {
-		mode.opening = openShared
-	}
-	return e.transact(ctx, mode, fn)
+func (e *postgresEngine) Write(ctx context.Context, user string, fn func(*Tx) error) error {
+	return e.transact(ctx, txMode{pool: e.pool, opening: openExclusive, args: []any{user}}, fn)
+}
+
+func (e *postgresEngine) Append(ctx context.Context, user string, fn func(*Tx) error) error {
+	return e.transact(ctx, txMode{pool: e.pool, opening: openShared, args: []any{user}}, fn)
 }
 
 // transact runs fn, and again if it met a conflict, or a connection that broke before the commit.
@@ -88,7 +85,12 @@ func (e *postgresEngine) attempt(caller context.Context, mode txMode, fn func(*T
 		return fmt.Errorf("%w: %w", errDisconnected, err)
 	}
 
-	sqlTx, err := mode.pool.BeginTx(ctx, &mode.options)
+	// A write reads committed data whatever the server's default is, as a snapshot would date from before its lock.
+	options := sql.TxOptions{Isolation: sql.LevelReadCommitted}
+	if mode.readOnly {
+		options = sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	}
+	sqlTx, err := mode.pool.BeginTx(ctx, &options)
 	if err != nil {
 		return false, disconnected(err)
 	}
@@ -105,7 +107,7 @@ func (e *postgresEngine) attempt(caller context.Context, mode txMode, fn func(*T
 		return false, err
 	}
 	if err := sqlTx.Commit(); err != nil {
-		return !mode.options.ReadOnly, disconnected(err)
+		return !mode.readOnly, disconnected(err)
 	}
 	tx.committed(e.hub)
 	return true, nil
@@ -123,7 +125,7 @@ type postgresConn struct {
 func (c *postgresConn) run(mode txMode, fn func(*Tx) error) (*Tx, error) {
 	tx := &Tx{connection: c}
 	var version int
-	if err := c.tx.QueryRowContext(c.ctx, mode.opening, mode.args...).Scan(&version, &tx.Now); err != nil {
+	if err := c.tx.QueryRowContext(c.ctx, mode.opening, storable(mode.args)...).Scan(&version, &tx.Now); err != nil {
 		return nil, err
 	}
 	if version > Version {
@@ -138,34 +140,32 @@ func (c *postgresConn) run(mode txMode, fn func(*Tx) error) (*Tx, error) {
 
 func (c *postgresConn) exec(query string, args ...any) error {
 	c.resetTimeout()
-	_, err := c.tx.ExecContext(c.ctx, c.engine.numbered(query), storable(args)...)
+	_, err := c.tx.ExecContext(c.ctx, numbered(query), storable(args)...)
 	return err
 }
 
 func (c *postgresConn) query(query string, args ...any) (*sql.Rows, error) {
 	c.resetTimeout()
-	return c.tx.QueryContext(c.ctx, c.engine.numbered(query), storable(args)...)
+	return c.tx.QueryContext(c.ctx, numbered(query), storable(args)...)
 }
 
 // numbered replaces each ? with $1, $2 and so on. No query or script may have a ? in a string or a comment.
-func (e *postgresEngine) numbered(query string) string {
-	if known, ok := e.queries.Load(query); ok {
-		return known.(string)
-	}
+func numbered(query string) string {
 	parts := strings.Split(query, "?")
 	for i := 1; i < len(parts); i++ {
 		parts[i] = "$" + strconv.Itoa(i) + parts[i]
 	}
-	numbered := strings.Join(parts, "")
-	e.queries.Store(query, numbered)
-	return numbered
+	return strings.Join(parts, "")
 }
 
 // storable replaces NUL and broken UTF-8, which SQLite takes, and for which PostgreSQL would refuse a step for ever.
 func storable(args []any) []any {
 	for i, arg := range args {
-		if s, ok := arg.(string); ok {
+		switch s := arg.(type) {
+		case string:
 			args[i] = text.Storable(s)
+		case *string: // a row is written from the pointers that it is scanned into
+			args[i] = text.Storable(*s)
 		}
 	}
 	return args

@@ -169,7 +169,7 @@ func turnQueries(f fixture, tx *Tx) {
 	f.gives([]*Turn{first, second, late})(tx.Turns("", &Turn{}, 10))
 	f.gives([]*Turn{second})(tx.Turns("", first, 1))
 	f.gives([]*Turn{late})(tx.Turns("/w", first, 10))
-	f.gives([]*Claim{{Agent: "held", User: "ada", Epoch: 7, Crashes: 2}})(tx.Claims("node"))
+	f.gives([]*Claim{{Agent: "held", User: "ada", Epoch: 7}})(tx.Claims("node"))
 	f.gives([]*Claim(nil))(tx.Claims(""))
 	f.gives([]string{"node"})(tx.Owners())
 }
@@ -266,6 +266,7 @@ func linkQueries(f fixture, tx *Tx) {
 	f.ok(tx.SetLinks("a", Awaits, []string{"b"}))
 	f.gives([]string{"c", "b"})(tx.Targets("a", Needs))
 	f.gives([]string{"a"})(tx.Waiters("c", Needs))
+	f.gives([]string(nil))(tx.Blockers("c"))
 	f.gives([]string(nil))(tx.Waiters("c", Awaits))
 	f.add(tx, "done", func(a *Agent) { a.Status, a.Finished = Done, true })
 	f.add(tx, "failed", func(a *Agent) { a.Status, a.Finished = Failed, true })
@@ -278,6 +279,7 @@ func linkQueries(f fixture, tx *Tx) {
 	f.ok(tx.SetLinks("a", Needs, nil))
 	f.gives([]string(nil))(tx.Targets("a", Needs))
 	f.gives([]string{"b"})(tx.Targets("a", Awaits))
+	f.gives([]string{"b"})(tx.Blockers("a"))
 }
 
 func approvalQueries(f fixture, tx *Tx) {
@@ -304,6 +306,12 @@ func approvalQueries(f fixture, tx *Tx) {
 	f.gives([]*Approval{second})(tx.OpenApprovals("ada"))
 	f.gives([]*Approval{first, second})(tx.ApprovalsOf("a"))
 	f.gives([]string{".env"})(tx.ApprovedPaths("a"))
+
+	f.gives([]*Approval{second})(tx.OpenApprovalsFor("ada", "t1", "", "{}"))
+	f.gives([]*Approval(nil))(tx.OpenApprovalsFor("ada", "t1", "coder", "{}"))
+	f.ok(tx.WithdrawApprovals("a"))
+	second.Decision = Withdrawn
+	f.gives([]*Approval{first, second})(tx.ApprovalsOf("a"))
 
 	f.ok(tx.AddGrant("t1", "coder", "{}"))
 	f.gives([]string{"{}"})(tx.Grants("t1", "coder"))

@@ -31,7 +31,7 @@ type sqliteEngine struct {
 	hub      *hub
 	readers  chan *sqliteConn // the idle read connections; nil where one has not been opened yet
 	requests chan *writeRequest
-	closing  chan struct{} // closed when close is called
+	closing  chan struct{} // closed when Close is called
 	closed   chan struct{} // closed when the writer has ended
 }
 
@@ -167,7 +167,7 @@ func (e *sqliteEngine) explain(err error) error {
 	return err
 }
 
-func (e *sqliteEngine) read(ctx context.Context, fn func(*Tx) error) (err error) {
+func (e *sqliteEngine) Read(ctx context.Context, fn func(*Tx) error) (err error) {
 	var reader *sqliteConn
 	select {
 	case reader = <-e.readers:
@@ -191,7 +191,7 @@ func (e *sqliteEngine) read(ctx context.Context, fn func(*Tx) error) (err error)
 	return e.explain(reader.end(fn(newTx(reader))))
 }
 
-func (e *sqliteEngine) close() error {
+func (e *sqliteEngine) Close() error {
 	close(e.closing)
 	for range sqliteReaders {
 		if reader := <-e.readers; reader != nil {

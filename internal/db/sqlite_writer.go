@@ -21,8 +21,13 @@ type writeRequest struct {
 	done      chan struct{}
 }
 
-// write hands fn to the one writer. Once handed over it waits for the outcome, so an error always means "not stored".
-func (e *sqliteEngine) write(ctx context.Context, _ lock, fn func(*Tx) error) error {
+// Append is Write, since SQLite has one writer.
+func (e *sqliteEngine) Append(ctx context.Context, user string, fn func(*Tx) error) error {
+	return e.Write(ctx, user, fn)
+}
+
+// Write hands fn to the one writer. Once handed over it waits for the outcome, so an error always means "not stored".
+func (e *sqliteEngine) Write(ctx context.Context, _ string, fn func(*Tx) error) error {
 	r := &writeRequest{cancelled: ctx.Err, fn: fn, done: make(chan struct{})}
 	select {
 	case e.requests <- r:

@@ -1,5 +1,7 @@
 package db
 
+import "database/sql"
+
 // Team is a team's record.
 type Team struct {
 	ID          string
@@ -39,7 +41,7 @@ func (tx *Tx) Teams(user, workspace string) ([]*Team, error) {
 
 // SaveTeam stores a team, or its description and wakes if it exists.
 func (tx *Tx) SaveTeam(t *Team) error {
-	row := values(t.fields())
+	row := t.fields()
 	return tx.exec(`INSERT INTO teams (`+teamColumns+`) VALUES `+placeholders(len(row))+`
 		ON CONFLICT (id) DO UPDATE SET description = excluded.description, wakes = excluded.wakes`, row...)
 }
@@ -62,13 +64,10 @@ type Spend struct {
 }
 
 // Spend returns what an account has used, which is nothing for a new one.
-func (tx *Tx) Spend(account string) (Spend, error) {
-	fields := func(s *Spend) []any { return []any{&s.Tokens, &s.USD} }
-	rows, err := list(tx, fields, `SELECT tokens, usd FROM spend WHERE account = ?`, account)
-	if err != nil || len(rows) == 0 {
-		return Spend{}, err
-	}
-	return *rows[0], nil
+func (tx *Tx) Spend(account string) (s Spend, err error) {
+	scan := func(rows *sql.Rows) error { return rows.Scan(&s.Tokens, &s.USD) }
+	err = tx.each(scan, `SELECT tokens, usd FROM spend WHERE account = ?`, account)
+	return s, err
 }
 
 // AddSpend charges an account.
@@ -80,4 +79,19 @@ func (tx *Tx) AddSpend(account string, s Spend) error {
 // ResetSpend forgets what an account has used.
 func (tx *Tx) ResetSpend(account string) error {
 	return tx.exec(`DELETE FROM spend WHERE account = ?`, account)
+}
+
+// Headcount is how many agents a team has.
+type Headcount struct {
+	Agents, Unfinished int
+	Latest             int64 // the Seq of the newest
+}
+
+// Headcounts returns the headcount of each of a user's teams, by its id.
+func (tx *Tx) Headcounts(user string) (map[string]Headcount, error) {
+	return keyed(tx, func(c *Headcount) []any { return []any{&c.Agents, &c.Unfinished, &c.Latest} }, `SELECT id,
+		(SELECT count(*) FROM agents WHERE team_id = teams.id),
+		(SELECT count(*) FROM agents WHERE NOT finished AND user_id = teams.user_id AND team_id = teams.id),
+		(SELECT coalesce(max(seq), 0) FROM agents WHERE team_id = teams.id)
+		FROM teams WHERE user_id = ?`, user)
 }

@@ -24,16 +24,15 @@ func (tx *Tx) Turns(workspace string, after *Turn, limit int) ([]*Turn, error) {
 
 // Claim is an agent that a process runs, with the epoch that the process may write under.
 type Claim struct {
-	Agent   string
-	User    string
-	Epoch   int64
-	Crashes int
+	Agent string
+	User  string
+	Epoch int64
 }
 
 // Claims returns the claims of a process.
 func (tx *Tx) Claims(owner string) ([]*Claim, error) {
-	fields := func(c *Claim) []any { return []any{&c.Agent, &c.User, &c.Epoch, &c.Crashes} }
-	return list(tx, fields, `SELECT id, user_id, epoch, crashes FROM agents WHERE owner <> '' AND owner = ?`, owner)
+	fields := func(c *Claim) []any { return []any{&c.Agent, &c.User, &c.Epoch} }
+	return list(tx, fields, `SELECT id, user_id, epoch FROM agents WHERE owner <> '' AND owner = ?`, owner)
 }
 
 // Owners returns the processes that hold a claim.

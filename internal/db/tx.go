@@ -2,7 +2,6 @@ package db
 
 import (
 	"database/sql"
-	"reflect"
 	"strings"
 	"time"
 )
@@ -121,14 +120,6 @@ func keyed[T any](tx *Tx, fields func(*T) []any, query string, args ...any) (map
 // scalar returns the one column of the first row.
 func scalar[T any](tx *Tx, query string, args ...any) (T, error) {
 	return first(column[T](tx, query, args...))
-}
-
-// values turns the pointers that a row is scanned into, into the values that it is written from.
-func values(fields []any) []any {
-	for i, field := range fields {
-		fields[i] = reflect.ValueOf(field).Elem().Interface()
-	}
-	return fields
 }
 
 // placeholders returns "(?, ?, …)" with n parameters.

@@ -113,25 +113,11 @@ func WaitsFor(tx *db.Tx, waiter, target string) (bool, error) {
 			continue
 		}
 		seen[id] = true
-		blockers, err := blockersOf(tx, id)
+		blockers, err := tx.Blockers(id)
 		if err != nil {
 			return false, err
 		}
 		queue = append(queue, blockers...)
 	}
 	return seen[target], nil
-}
-
-// blockersOf returns an unfinished agent's dependencies, its children, and the agents that one of its calls waits for.
-func blockersOf(tx *db.Tx, id string) ([]string, error) {
-	if a, err := tx.Agent(id); err != nil || a.Finished {
-		return nil, err
-	}
-	blockers, dependenciesErr := tx.Targets(id, db.Needs)
-	awaited, awaitedErr := tx.Targets(id, db.Awaits)
-	children, childrenErr := tx.Children(id)
-	for _, child := range children {
-		blockers = append(blockers, child.ID)
-	}
-	return append(blockers, awaited...), errors.Join(dependenciesErr, awaitedErr, childrenErr)
 }

@@ -132,12 +132,12 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 		return err
 	}
 	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	for _, consequence := range []func(*db.Tx, *db.Agent) error{withdrawApprovals, m.stopChildren, signalWaiters, m.checkDependants} {
+	for _, consequence := range []func(*db.Tx, *db.Agent) error{m.stopChildren, signalWaiters, m.checkDependants} {
 		if err := consequence(tx, a); err != nil {
 			return err
 		}
 	}
-	return tx.SetLinks(a.ID, db.Awaits, nil)
+	return errors.Join(tx.WithdrawApprovals(a.ID), tx.SetLinks(a.ID, db.Awaits, nil))
 }
 
 // pause pauses an agent and revokes any claim on it. Only one whose provider is unreachable is due again by itself.

@@ -52,8 +52,9 @@ func CheckClaim(tx *db.Tx, id string, epoch int64) (*db.Agent, error) {
 	return a, err
 }
 
-// CommitStep appends encoded entries to a claimed agent's journal, charges any model call among them, and returns the agent's
-// count of signals. A step that is sent again, because the answer to its commit was lost, is not stored twice.
+// CommitStep appends encoded entries to a claimed agent's journal, and returns the agent's count of signals. A model call
+// among them is charged, and clears its crashes. A step that is sent again, because the answer to its commit was lost, is
+// not stored twice.
 func (m *Machine) CommitStep(tx *db.Tx, claimed *db.Agent, step db.Step, entries []string) (signals int64, err error) {
 	signals, err = tx.Advance(step)
 	if errors.Is(err, db.ErrNotFound) { // either the claim is lost, or the step is already stored
@@ -72,14 +73,13 @@ func (m *Machine) CommitStep(tx *db.Tx, claimed *db.Agent, step db.Step, entries
 	return signals, charge(tx, claimed, step.Usage)
 }
 
-// MarkHealthy follows the first model reply after crashes or an outage. It marks the agent as running, and forgets its crashes.
+// MarkHealthy follows the first model reply after crashes or an outage. It marks the agent as running.
 func (m *Machine) MarkHealthy(tx *db.Tx, id string, epoch int64) error {
 	a, err := CheckClaim(tx, id, epoch)
 	if err != nil {
 		return err
 	}
 	setStatus(a, db.Running)
-	a.Crashes = 0
 	return tx.SaveAgent(a)
 }
 
