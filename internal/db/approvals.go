@@ -80,8 +80,8 @@ func (tx *Tx) OpenApprovalsFor(user, team, template, grant string) ([]*Approval,
 // WithdrawApprovals closes an agent's open approvals. It detaches them and the denied ones from their calls, by giving
 // them a key that no call has, so that the agent's next run may ask again.
 func (tx *Tx) WithdrawApprovals(agent string) error {
-	return tx.exec(`UPDATE approvals SET call_key = id, decision = coalesce(nullif(decision, ''), 'withdrawn')
-		WHERE agent_id = ? AND decision IN ('', 'deny')`, agent)
+	return tx.exec(`UPDATE approvals SET call_key = id, decision = coalesce(nullif(decision, ''), ?)
+		WHERE agent_id = ? AND decision IN ('', 'deny')`, Withdrawn, agent)
 }
 
 // ApprovedPaths returns the files whose edits were approved for those who work in an agent's worktree.

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"database/sql"
 	"strings"
 	"time"
@@ -82,12 +83,9 @@ func list[T any](tx *Tx, fields func(*T) []any, query string, args ...any) ([]*T
 
 // first returns the first row of a query's result, or ErrNotFound if it has none.
 func first[T any](all []T, err error) (T, error) {
-	var none T
-	if err != nil {
-		return none, err
-	}
-	if len(all) == 0 {
-		return none, ErrNotFound
+	if err != nil || len(all) == 0 {
+		var none T
+		return none, cmp.Or(err, ErrNotFound)
 	}
 	return all[0], nil
 }

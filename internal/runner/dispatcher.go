@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -24,45 +25,40 @@ type dispatcher struct {
 	lock      *processLock
 	node      *node         // nil on SQLite
 	turnEnded chan struct{} // holds a value if a turn has ended since the dispatcher last woke
+	failing   atomic.Bool   // its last round met an error, most likely because the store is away
 }
 
 // run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
 func (d *dispatcher) run(ctx context.Context) error {
 	changes, unsubscribe := d.db.Subscribe(db.Anything)
 	defer unsubscribe()
-	timer := time.NewTimer(upkeepInterval)
-	defer timer.Stop()
 	var upkeepAt time.Time
-	var failing bool
 	for {
 		var upkeepErr error
 		if !time.Now().Before(upkeepAt) {
 			upkeepErr = errors.Join(d.recoverDead(ctx), d.life.ExpireAll(ctx, d.db))
 			upkeepAt = time.Now().Add(upkeepInterval)
 		}
-		found, err := d.dispatch(ctx)
+		due, next, err := d.dispatch(ctx)
 		err = errors.Join(upkeepErr, err)
 		if newer, ok := errors.AsType[*db.NewerError](err); ok {
 			return newer
 		}
-		if err == nil && d.UntilIdle && len(found.due) == 0 && found.next.IsZero() && d.stayedIdle() {
+		if err == nil && d.UntilIdle && len(due) == 0 && next.IsZero() && d.stayedIdle() {
 			return nil
 		}
-		if err != nil && !failing && ctx.Err() == nil {
+		if wasFailing := d.failing.Swap(err != nil); err != nil && !wasFailing && ctx.Err() == nil {
 			d.log.Warn("cannot dispatch agents for now", "error", err)
 		}
-		failing = err != nil
-
-		timer.Reset(time.Until(upkeepAt))
-		if !found.next.IsZero() && found.next.Before(upkeepAt) {
-			timer.Reset(time.Until(found.next))
+		if next.IsZero() || next.After(upkeepAt) {
+			next = upkeepAt
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changes:
 		case <-d.turnEnded:
-		case <-timer.C:
+		case <-time.After(time.Until(next)):
 		}
 	}
 }
@@ -88,43 +84,38 @@ func (d *dispatcher) stayedIdle() bool {
 	return len(d.active) == 0 && len(d.turnEnded) == 0
 }
 
-// A scan is what one look at the agents table has found for this process.
-type scan struct {
-	due  []candidate // the earliest first, and no more than there are free slots
-	next time.Time   // when the first turn after those is due; zero if there is none, or the slots ran out first
-}
-
-// dispatch scans for the turns that can start now. On SQLite it starts them, and on PostgreSQL it has River do so.
-func (d *dispatcher) dispatch(ctx context.Context) (scan, error) {
-	var found scan
+// dispatch scans for the turns that are due, the earliest first, and no more than there are free slots. On SQLite it starts
+// them, and on PostgreSQL it has River do so. next is when the first turn after those is due. It is zero if there is none,
+// or if the slots ran out first.
+func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
 	active := d.activeTurns()
 	free := d.Slots - len(active)
 	if free <= 0 {
-		return found, nil
+		return due, next, nil
 	}
-	hasSuspect := anySuspect(active)
-	err := d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
+	hasSuspect := d.suspect.Load() != nil
+	err = d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
 		if c.RunAt > c.seenAt {
-			found.next = time.Now().Add(time.Duration(c.RunAt-c.seenAt) * time.Millisecond)
+			next = time.Now().Add(time.Duration(c.RunAt-c.seenAt) * time.Millisecond)
 			return false
 		}
 		if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
-			found.due = append(found.due, c)
+			due = append(due, c)
 			hasSuspect = hasSuspect || c.isSuspect()
 		}
-		return len(found.due) < free
+		return len(due) < free
 	})
 	if err != nil {
-		return found, err
+		return due, next, err
 	}
 	if d.node != nil {
-		return found, d.node.launch(ctx, found.due, time.Since(began))
+		return due, next, d.node.launch(ctx, due, time.Since(began))
 	}
-	for _, c := range found.due {
+	for _, c := range due {
 		d.start(ctx, c)
 	}
-	return found, nil
+	return due, next, nil
 }
 
 // start begins a turn in the background, and returns a channel that is closed at its end. It starts nothing and returns nil if
@@ -132,12 +123,14 @@ func (d *dispatcher) dispatch(ctx context.Context) (scan, error) {
 func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if ctx.Err() != nil || len(d.active) >= d.Slots || d.active[c.Agent] != nil || (c.isSuspect() && anySuspect(d.active)) {
+	if ctx.Err() != nil || len(d.active) >= d.Slots || d.active[c.Agent] != nil || (c.isSuspect() && d.suspect.Load() != nil) {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	turn := &activeTurn{Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{})}
-	turn.suspect.Store(c.isSuspect())
+	if c.isSuspect() {
+		d.suspect.Store(turn)
+	}
 	d.active[c.Agent] = turn
 	go func() {
 		turn.take(ctx, c.Turn)
@@ -145,6 +138,7 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.active, c.Agent)
+		d.suspect.CompareAndSwap(turn, nil)
 		close(turn.done)
 		select {
 		case d.turnEnded <- struct{}{}:
@@ -152,15 +146,6 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 		}
 	}()
 	return turn.done
-}
-
-func anySuspect(turns map[string]*activeTurn) bool {
-	for _, turn := range turns {
-		if turn.suspect.Load() {
-			return true
-		}
-	}
-	return false
 }
 
 // A candidate is a turn for which this process has the key, the Go tools and the workspace.

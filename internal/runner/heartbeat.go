@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 )
@@ -32,4 +33,40 @@ func (h *heartbeat) record(now int64) {
 	if now-h.since >= lease.Milliseconds() {
 		h.deadline.Store(now - lease.Milliseconds())
 	}
+}
+
+func (n *node) keepBeating(ctx context.Context) {
+	for sleep(ctx, beatInterval) {
+		_ = n.beat(ctx) // the dispatcher reports a store that is away
+	}
+}
+
+func (n *node) beat(ctx context.Context) error {
+	now, err := n.cluster.Heartbeat(ctx, n.owner)
+	if err == nil {
+		n.heartbeat.record(now)
+	}
+	return err
+}
+
+// recoverDeadNodes takes the agents of each node whose heartbeat has expired, or whose lock on this machine is free.
+func (n *node) recoverDeadNodes(ctx context.Context) error {
+	deadline := n.heartbeat.deadline.Load() // before the read, so that the others' heartbeats are at least as new
+	others, err := n.cluster.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		if other.ID == n.owner || (other.BeatAt >= deadline && !n.lock.diedHere(other.ID)) {
+			continue
+		}
+		n.log.Warn("taking over from a node that has gone", "node", other.ID)
+		if err := n.life.RecoverAll(ctx, n.db, other.ID); err != nil {
+			return err
+		}
+		if err := n.cluster.RemoveNode(ctx, other.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,19 +2,31 @@ package runner
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 )
 
-// signOffTimeout is how long River may take to stop, and then the node to remove its heartbeat. If either takes longer, the
-// other nodes notice that the heartbeat has ended.
-const signOffTimeout = 100 * time.Millisecond
+const (
+	// offerInterval is how soon a turn that is still due gets another job.
+	offerInterval = upkeepInterval
+	insertTimeout = 15 * time.Second
+	// turnTimeout ends a turn, whose agent is then released and so queued again.
+	turnTimeout = 24 * time.Hour
+	// signOffTimeout is how long River may take to stop, and then the node to remove its heartbeat. If either takes longer, the
+	// other nodes notice that the heartbeat has ended.
+	signOffTimeout = 100 * time.Millisecond
+)
 
 // A node is the part of a dispatcher that only PostgreSQL needs: River runs its turns, and heartbeats say which processes
 // are alive. Only the dispatcher's goroutine calls its methods, except for work, keepBeating and beat.
@@ -23,12 +35,32 @@ type node struct {
 	cluster   *db.Cluster
 	heartbeat heartbeat
 	beating   sync.WaitGroup
-	joined    bool        // the first heartbeat is stored
-	storeAway atomic.Bool // the last read of the heartbeats failed
+	joined    bool // the first heartbeat is stored
 
 	river   *river.Client[*sql.Tx] // nil until the first queue is added
 	queues  map[string]bool        // the names of the queues that River works on here
 	offered map[turnJob]bool       // the jobs for the turns of the last scan, which are all inserted
+}
+
+// turnJob offers one turn of an agent to the nodes. Jobs are unique by their arguments, so when several nodes find the same
+// turn due, River has only one of them try to claim it.
+//
+// A job is only an offer. If it is lost with its node, or that has no slot for it, the turn is still due in the agents table,
+// and gets a new job in the next Round. So no job is retried, and none has to be looked for or cleaned up.
+type turnJob struct {
+	Agent string `json:"agent"`
+	RunAt int64  `json:"run_at"` // tells the turn from the agent's others
+	Round int64  `json:"round"`  // the store's time, in units of offerInterval
+}
+
+// Kind implements river.JobArgs.
+func (turnJob) Kind() string { return "turn" }
+
+// queueName returns the name of the provider's queue for a turn. Nodes share a queue only if they can run the same jobs, so
+// the name also depends on the turn's Go tools and on the workspace that this node keeps to. River's names are short and plain.
+func (n *node) queueName(turn *db.Turn) string {
+	needs := fmt.Appendf(nil, "%q %q %q", llm.ProviderOf(turn.Model), turn.GoTools, n.Workspace)
+	return fmt.Sprintf("turns-%.12x", sha256.Sum256(needs))
 }
 
 // launch offers turns as jobs, and then pauses. Every node hears of every change and scans again, so the pause keeps scanning
@@ -47,39 +79,99 @@ func (n *node) launch(ctx context.Context, due []candidate, scanTime time.Durati
 	return err
 }
 
-func (n *node) keepBeating(ctx context.Context) {
-	for sleep(ctx, beatInterval) {
-		_ = n.beat(ctx) // the dispatcher reports a store that is away
+// offer inserts a job for each turn that has none in this round. River then fetches from those queues at once.
+func (n *node) offer(ctx context.Context, due []candidate) error {
+	offered := make(map[turnJob]bool, len(due))
+	var jobs []river.InsertManyParams
+	for _, c := range due {
+		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seenAt / offerInterval.Milliseconds()}
+		offered[job] = true
+		if n.offered[job] {
+			continue
+		}
+		queue := n.queueName(c.Turn)
+		if err := n.addQueue(ctx, queue); err != nil {
+			return err
+		}
+		// Without ScheduledAt, River would take this machine's time, and compare it with the database's.
+		jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{
+			Queue: queue, ScheduledAt: time.UnixMilli(c.RunAt), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
+		}})
+	}
+	if len(jobs) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+		defer cancel()
+		if _, err := n.river.InsertMany(ctx, jobs); err != nil {
+			return err
+		}
+	}
+	n.offered = offered
+	return nil
+}
+
+// addQueue has River work on a queue until ctx is done. A node adds a provider's queue when it first finds a turn due that it
+// has the key for. So it fetches no job of a provider that it lacks, and a login needs no restart.
+// River needs a queue to start, so the first one starts it.
+func (n *node) addQueue(ctx context.Context, name string) error {
+	if n.queues[name] {
+		return nil
+	}
+	// Any queue may fill all slots. dispatcher.start keeps the sum of them within Slots.
+	queue := river.QueueConfig{MaxWorkers: min(n.Slots, river.QueueNumWorkersMax)}
+	if n.river == nil {
+		client, err := n.cluster.NewRiverClient(n.riverConfig(ctx, map[string]river.QueueConfig{name: queue}))
+		if err != nil {
+			return err
+		}
+		if err := client.Start(ctx); err != nil {
+			return err
+		}
+		n.river = client
+	} else if err := n.river.Queues().Add(name, queue); err != nil {
+		return errors.Join(err, n.river.Queues().Remove(ctx, name)) // River keeps a queue that failed to start
+	}
+	n.queues[name] = true
+	return nil
+}
+
+func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueConfig) *river.Config {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(n.work))
+	// A job with ScheduledAt would wait for River's scheduler, which runs only every 5 s.
+	skipScheduler := river.HookInsertBeginFunc(func(_ context.Context, params *rivertype.JobInsertParams) error {
+		params.State = rivertype.JobStateAvailable
+		return nil
+	})
+	// While the store is away or the node is ending, River's complaints would only repeat that.
+	muted := func() bool { return n.failing.Load() || ctx.Err() != nil }
+	return &river.Config{
+		ID:                          n.owner,
+		Queues:                      queues,
+		Workers:                     workers,
+		Hooks:                       []rivertype.Hook{skipScheduler},
+		Logger:                      slog.New(riverLog{n.log.Handler(), muted}),
+		FetchCooldown:               river.FetchCooldownMin,
+		JobTimeout:                  turnTimeout,
+		CompletedJobRetentionPeriod: time.Minute,
 	}
 }
 
-func (n *node) beat(ctx context.Context) error {
-	now, err := n.cluster.Heartbeat(ctx, n.owner)
-	if err == nil {
-		n.heartbeat.record(now)
+// work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
+func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
+	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(job.Args.Agent) })
+	if errors.Is(err, db.ErrNotFound) {
+		return nil
 	}
-	return err
-}
-
-// recoverDeadNodes takes the agents of each node whose heartbeat has expired, or whose lock on this machine is free.
-func (n *node) recoverDeadNodes(ctx context.Context) error {
-	deadline := n.heartbeat.deadline.Load() // before the read, so that the others' heartbeats are at least as new
-	others, err := n.cluster.Nodes(ctx)
-	n.storeAway.Store(err != nil)
+	if err != nil || a.RunAt != job.Args.RunAt {
+		return err
+	}
+	turn := turnOf(a)
+	limits, err := n.builder.Limits(turn)
 	if err != nil {
 		return err
 	}
-	for _, other := range others {
-		if other.ID == n.owner || (other.BeatAt >= deadline && !n.lock.diedHere(other.ID)) {
-			continue
-		}
-		n.log.Warn("taking over from a node that has gone", "node", other.ID)
-		if err := n.life.RecoverAll(ctx, n.db, other.ID); err != nil {
-			return err
-		}
-		if err := n.cluster.RemoveNode(ctx, other.ID); err != nil {
-			return err
-		}
+	if done := n.start(ctx, candidate{Turn: turn, limits: limits}); done != nil {
+		<-done
 	}
 	return nil
 }
@@ -93,4 +185,14 @@ func (n *node) signOff(ctx context.Context) {
 		n.beating.Wait()
 		_ = n.cluster.RemoveNode(ctx, n.owner) // or else the heartbeat expires
 	})
+}
+
+// riverLog passes on River's warnings and errors, unless it is muted.
+type riverLog struct {
+	slog.Handler
+	muted func() bool
+}
+
+func (l riverLog) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && !l.muted() && l.Handler.Enabled(ctx, level)
 }

@@ -1,9 +1,8 @@
 // Package runner runs agents in this process, one turn at a time: it claims an agent, runs its loop, and parks or finishes it.
 //
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
-// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go, queue.go). turn.go takes one turn,
-// and journal.go and approvals.go are the loop's ways to the store during it. processlock.go and heartbeat.go tell which
-// other processes are alive.
+// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). turn.go takes one turn,
+// and store.go is the worker's way to the store during it. processlock.go and heartbeat.go tell which other processes are alive.
 package runner
 
 import (
@@ -52,6 +51,8 @@ type Runner struct {
 
 	mu     sync.Mutex
 	active map[string]*activeTurn // by agent
+	// suspect is the one active turn, if any, whose agent was in flight at several crashes and has finished no step since.
+	suspect atomic.Pointer[activeTurn]
 }
 
 // New returns a Runner with an identity of its own.
@@ -167,14 +168,11 @@ func (r *Runner) reconcile(ctx context.Context) error {
 // releaseAgents gives the turns, which have been cancelled, a moment to end, and then leaves their agents to the next process.
 // It gives up on a store that is stuck: the agents are then recovered as after a crash.
 func (r *Runner) releaseAgents(ctx context.Context) {
-	timeout, cancel := context.WithTimeout(ctx, shutdownTimeout)
-	defer cancel()
-	for _, turn := range r.activeTurns() {
-		select {
-		case <-turn.done:
-		case <-timeout.Done():
+	waitAtMost(shutdownTimeout, func() {
+		for _, turn := range r.activeTurns() {
+			<-turn.done
 		}
-	}
+	})
 	waitAtMost(shutdownTimeout, func() {
 		if err := r.life.ReleaseAll(ctx, r.db, r.owner); err != nil {
 			r.log.Warn("could not release agents; the next process will recover them", "error", err)

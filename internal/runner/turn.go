@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
@@ -17,11 +19,10 @@ import (
 // activeTurn is a turn that is under way in this process. It is the worker's loop.Log and gate.Approvals.
 type activeTurn struct {
 	*Runner
-	limits  lifecycle.Limits
-	cancel  context.CancelFunc
-	done    chan struct{} // closed at the end of the turn
-	epoch   atomic.Int64  // of its claim; 0 until the agent is claimed
-	suspect atomic.Bool   // the agent was in flight at several crashes, and has finished no step since
+	limits lifecycle.Limits
+	cancel context.CancelFunc
+	done   chan struct{} // closed at the end of the turn
+	epoch  atomic.Int64  // of its claim; 0 until the agent is claimed
 
 	agent *db.Agent // as it was claimed, except that Entries and Status are kept up to date
 }
@@ -123,6 +124,19 @@ func (t *activeTurn) suspend(tx *db.Tx, suspension loop.Suspension) error {
 	default:
 		return t.life.Pause(tx, a.ID, a.Epoch, suspension.Pause.Reason, suspension.Pause.Problem)
 	}
+}
+
+// ask stores the request as an open approval, which the agent then waits for.
+func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
+	grant, err := json.Marshal(request.Grant)
+	if err != nil {
+		return err
+	}
+	return t.life.RequestApproval(tx, t.agent.Epoch, &db.Approval{
+		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
+		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
+		Permit: string(grant),
+	})
 }
 
 // write runs fn in a transaction, and retries while the store is unavailable. It tries once even if ctx is done, so that a

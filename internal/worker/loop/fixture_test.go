@@ -243,12 +243,12 @@ func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries
 	return l.inbox(), nil
 }
 
-func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (Settlement, error) {
+func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (journal.Inbox, bool, error) {
 	waiting := l.children && (ending == nil || ending.Reason == journal.Completed)
 	if !waiting && len(l.unread) == 0 {
 		l.ending = ending
 	}
-	return Settlement{Inbox: l.inbox(), ChildrenUnfinished: waiting}, nil
+	return l.inbox(), waiting, nil
 }
 
 // A response is how the model answers one request.

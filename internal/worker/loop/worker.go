@@ -24,13 +24,7 @@ type Log interface {
 	Commit(ctx context.Context, progress journal.Progress, entries ...journal.Entry) (journal.Inbox, error)
 	// Settle ends the run, unless there is unread mail, or the ending is journal.Completed and a child is unfinished.
 	// With a nil ending it ends nothing, and only reports the mail and children that would keep an answer from being final.
-	Settle(ctx context.Context, ending *journal.Ending) (Settlement, error)
-}
-
-// Settlement is the answer to Settle.
-type Settlement struct {
-	journal.Inbox
-	ChildrenUnfinished bool
+	Settle(ctx context.Context, ending *journal.Ending) (inbox journal.Inbox, childrenUnfinished bool, err error)
 }
 
 // Models is the part of llm.Registry that the loop uses.
@@ -199,14 +193,14 @@ func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Suspension,
 		}
 		ending.Work.Evidence.FilesChanged = changed
 	}
-	settlement, err := t.log.Settle(ctx, ending)
-	t.inbox = settlement.Inbox
+	inbox, childrenUnfinished, err := t.log.Settle(ctx, ending)
+	t.inbox = inbox
 	switch {
 	case err != nil:
 		return nil, err
 	case len(t.inbox.Mail) > 0:
 		return nil, t.commit(ctx, journal.Entry{Mail: t.inbox.Mail})
-	case settlement.ChildrenUnfinished:
+	case childrenUnfinished:
 		return &Suspension{Park: &Park{Signals: t.inbox.Signals}}, nil
 	case ending == nil:
 		return nil, nil

@@ -5,8 +5,9 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
 )
 
 // Commit implements loop.Log. It appends the entries to the journal, and returns what the worker must know before its next step.
@@ -51,7 +52,7 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 	}
 	a.Entries = step.To
 	// An answer of the model clears a suspect, and ends the pause of an agent that was trying its provider again.
-	if step.Model != "" && (t.suspect.Swap(false) || a.Status == db.Paused) {
+	if step.Model != "" && (t.suspect.CompareAndSwap(t, nil) || a.Status == db.Paused) {
 		a.Status = db.Running
 		err = t.write(ctx, a.User, func(tx *db.Tx) error { return t.life.MarkHealthy(tx, a.ID, a.Epoch) })
 	}
@@ -59,22 +60,50 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 }
 
 // Settle implements loop.Log. It finishes the agent with ending, unless that is nil, or a child or a message is still outstanding.
-func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (settlement loop.Settlement, err error) {
+func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (inbox journal.Inbox, childrenUnfinished bool, err error) {
 	err = t.write(ctx, t.agent.User, func(tx *db.Tx) error {
 		a, err := lifecycle.CheckClaim(tx, t.agent.ID, t.agent.Epoch)
 		if err != nil {
 			return err
 		}
 		if ending == nil || ending.Reason == journal.Completed {
-			if settlement.ChildrenUnfinished, err = t.life.CollectChildren(tx, a); err != nil {
+			if childrenUnfinished, err = t.life.CollectChildren(tx, a); err != nil {
 				return err
 			}
 		}
-		settlement.Inbox, err = lifecycle.ReadInbox(tx, a, a.Signals, t.limits)
-		if err != nil || ending == nil || settlement.ChildrenUnfinished || len(settlement.Mail) > 0 {
+		inbox, err = lifecycle.ReadInbox(tx, a, a.Signals, t.limits)
+		if err != nil || ending == nil || childrenUnfinished || len(inbox.Mail) > 0 {
 			return err
 		}
 		return t.life.Finish(tx, a, *ending)
 	})
-	return settlement, err
+	return inbox, childrenUnfinished, err
+}
+
+// Answers implements gate.Approvals. It returns the answer to the call with this key, and what earlier answers always allow.
+func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
+	var approvals []*db.Approval
+	var grants []string
+	read := func(tx *db.Tx) (err error) {
+		if approvals, err = tx.ApprovalsOf(t.agent.ID); err != nil {
+			return err
+		}
+		grants, err = tx.Grants(t.agent.Team, t.agent.Type)
+		return err
+	}
+	if err := db.Retry(ctx, t.log, func() error { return t.db.Read(ctx, read) }); err != nil {
+		return answers, err
+	}
+	for _, approval := range approvals {
+		if approval.CallKey == key && approval.Decision != db.Undecided {
+			answers.Answered = true
+			answers.Allowed = approval.Decision != db.Deny
+			answers.Comment = approval.Comment
+		}
+		if approval.Decision == db.Always && approval.Path != "" {
+			answers.AcceptEdits = true
+		}
+	}
+	answers.Grants, err = policy.ParseGrants(grants)
+	return answers, err
 }
