@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
 	"strings"
@@ -125,12 +126,11 @@ func (r Record) ToMap() map[string]any {
 
 // FromMap is the inverse of [Record.ToMap]. It also takes a decoded line of an export, and times as numeric strings.
 func FromMap(m map[string]any) (Record, error) {
-	fields := make(map[string]any, len(m))
-	for key, value := range m {
-		if encoded, ok := value.(string); ok && (key == "toolFilter" || key == "state") {
-			value = json.RawMessage(cmp.Or(encoded, "null"))
+	fields := maps.Clone(m)
+	for _, key := range []string{"toolFilter", "state"} {
+		if encoded, ok := m[key].(string); ok {
+			fields[key] = json.RawMessage(cmp.Or(encoded, "null"))
 		}
-		fields[key] = value
 	}
 	data, err := text.JSON(fields)
 	if err != nil {

@@ -160,35 +160,30 @@ func (e *postgresEngine) version(ctx context.Context, conn connection) (int, err
 	return 0, err
 }
 
-func sqlState(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return failure.Code
-	}
-	return ""
+// hasState reports whether err is PostgreSQL's, with a code that has one of the prefixes. The codes are in appendix A of its manual.
+func hasState(err error, prefixes ...string) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(failure.Code, prefix) })
 }
 
-// explain adds the remedy to an error of the database itself. The codes are in appendix A of PostgreSQL's manual.
+// explain adds the remedy to an error of the database itself.
 func (e *postgresEngine) explain(err error) error {
 	unavailable := func(remedy string) error { return &UnavailableError{Store: e.name, Remedy: remedy, Err: err} }
-	state := sqlState(err)
-	is := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(state, prefix) })
-	}
 	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
 	_, explained := errors.AsType[*UnavailableError](err)
 	switch {
 	case explained:
-	case is("28", "3D"):
+	case hasState(err, "28", "3D"):
 		return unavailable("Check the user, the password and the database in MCP_SUBAGENTS_DATABASE_URL")
-	case is("42501", "3F"):
+	case hasState(err, "42501", "3F"):
 		return unavailable("Its user must own the database, or else a schema that the URL names as search_path")
-	case is("53"):
+	case hasState(err, "53"):
 		return unavailable("PostgreSQL is out of disk, memory or connections: give it more, and work goes on")
-	case is("25006"):
+	case hasState(err, "25006"):
 		return unavailable("It is read-only: MCP_SUBAGENTS_DATABASE_URL must name the primary server")
 	case isConflict(err):
 		return unavailable("Another session holds a lock that it needs: work goes on when that ends")
-	case is("08", "57", "58") || unreachable || errors.Is(err, errDisconnected):
+	case hasState(err, "08", "57", "58") || unreachable || errors.Is(err, errDisconnected):
 		return unavailable("Check that PostgreSQL runs and can be reached: work goes on when it is back")
 	}
 	return err
@@ -196,8 +191,7 @@ func (e *postgresEngine) explain(err error) error {
 
 // isConflict reports a serialisation failure, a deadlock, or a lock that was not to be had in time.
 func isConflict(err error) bool {
-	state := sqlState(err)
-	return state == "40001" || state == "40P01" || state == "55P03"
+	return hasState(err, "40001", "40P01", "55P03")
 }
 
 func (e *postgresEngine) Close() error {

@@ -221,8 +221,7 @@ func (e *sqliteEngine) open(ctx context.Context) (*sqliteConn, error) {
 }
 
 func (s *sqliteConn) statement(query string) (*sql.Stmt, error) {
-	statement, ok := s.statements[query]
-	if ok {
+	if statement, ok := s.statements[query]; ok {
 		return statement, nil
 	}
 	statement, err := s.conn.PrepareContext(context.Background(), query)

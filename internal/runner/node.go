@@ -153,15 +153,14 @@ func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueCon
 		FetchCooldown:               river.FetchCooldownMin,
 		JobTimeout:                  turnTimeout,
 		CompletedJobRetentionPeriod: time.Minute,
+		DiscardedJobRetentionPeriod: time.Minute,
 	}
 }
 
 // work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
+// An error, such as for an agent that was removed, only discards the job.
 func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
 	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(job.Args.Agent) })
-	if errors.Is(err, db.ErrNotFound) {
-		return nil
-	}
 	if err != nil || a.RunAt != job.Args.RunAt {
 		return err
 	}

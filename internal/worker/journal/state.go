@@ -266,9 +266,7 @@ func (s *State) endStep() {
 		s.Messages = append(s.Messages, Message{Call: &call.Call, Result: call.Result})
 		if !call.Result.Waited {
 			counted = true
-			for _, part := range []string{call.Name, call.Arguments, call.Result.Text} {
-				_, _ = hash.Write([]byte(part))
-			}
+			_, _ = hash.Write([]byte(call.Name + call.Arguments + call.Result.Text)) // never fails
 		}
 	}
 	s.Calls = nil
