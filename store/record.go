@@ -145,7 +145,7 @@ func FromMap(m map[string]any) (Record, error) {
 type millis struct{ time.Time }
 
 func (m millis) MarshalJSON() ([]byte, error) {
-	return strconv.AppendInt(nil, m.Time.UnixMilli(), 10), nil
+	return strconv.AppendInt(nil, m.UnixMilli(), 10), nil
 }
 
 func (m *millis) UnmarshalJSON(data []byte) error {

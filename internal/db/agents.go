@@ -115,7 +115,8 @@ func (tx *Tx) SaveAgent(a *Agent) error {
 // DeleteAgent removes an agent with its data. What it sent to other workers is theirs, and stays.
 func (tx *Tx) DeleteAgent(a *Agent) error {
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	err := tx.exec(`DELETE FROM messages WHERE recipient_id = ? OR (sender_id <> '' AND sender_id = ? AND recipient_id = '')`, a.ID, a.ID)
+	err := tx.exec(`DELETE FROM messages WHERE recipient_id = ?
+		OR (sender_id <> '' AND sender_id = ? AND recipient_id = '')`, a.ID, a.ID)
 	if err != nil {
 		return err
 	}
