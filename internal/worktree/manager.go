@@ -96,7 +96,7 @@ func (m *Manager) Base(ctx context.Context, dir, ref string) (string, error) {
 
 // Register stores a plan. The checkout is made later, by Ensure.
 func (m *Manager) Register(ctx context.Context, plan Plan) error {
-	if !validID.MatchString(plan.ID) {
+	if !validID(plan.ID) {
 		return fmt.Errorf("%q cannot name a worktree: use letters, digits, - and _", plan.ID)
 	}
 	s, err := m.openStore(ctx, plan.Workspace)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"regexp"
+	"strings"
 )
 
-// validID matches the agent ids that are safe as file names.
-var validID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
+// validID reports whether an agent's id is safe as a file name.
+func validID(id string) bool {
+	return id != "" && len(id) <= 128 && strings.Trim(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+}
 
 var errNoWorktree = errors.New("its worktree has been removed, or is in another workspace or on another machine: create a new agent")
 
@@ -62,7 +64,7 @@ func (t *worktree) unmerged(ctx context.Context) (delta, error) {
 
 // load reads an agent's record without locking it. It returns errNoWorktree if the manager knows no such worktree.
 func (m *Manager) load(id string) (*worktree, error) {
-	if !validID.MatchString(id) {
+	if !validID(id) {
 		return nil, errNoWorktree
 	}
 	r, err := loadState[record](filepath.Join(m.root, "agents", id, "record"))
