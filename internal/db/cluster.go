@@ -2,10 +2,10 @@ package db
 
 import (
 	"context"
-	"database/sql"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 )
 
 // Cluster is what only a store in PostgreSQL has: the heartbeats of its nodes, and River's job queues.
@@ -21,10 +21,9 @@ func (d *DB) Cluster() *Cluster {
 	return nil
 }
 
-// NewRiverClient returns a River client on the store's background connections. It has no listener, so it fetches at once
-// after its own inserts, and otherwise at its poll interval.
-func (c *Cluster) NewRiverClient(config *river.Config) (*river.Client[*sql.Tx], error) {
-	return river.NewClient(riverdatabasesql.New(c.engine.background), config)
+// NewRiverClient returns a River client on the store's background connections. It opens one more to listen for jobs.
+func (c *Cluster) NewRiverClient(config *river.Config) (*river.Client[pgx.Tx], error) {
+	return river.NewClient(riverpgxv5.New(c.engine.riverPool), config)
 }
 
 // transact runs fn in a transaction that waits for no user's lock.

@@ -18,7 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 )
 
@@ -29,6 +29,8 @@ const (
 	defaultConnections    = 8
 	backgroundConnections = 3
 	connectTimeout        = 5 * time.Second
+	maxConnectionIdle     = time.Minute
+	maxConnectionAge      = 5 * time.Minute // so that none stays with a server that has become a standby
 
 	// With these timeouts the server ends the transactions of a node that freezes or is cut off, and so frees its locks.
 	dropSilentClients = `SET idle_in_transaction_session_timeout = '4s'; SET tcp_user_timeout = '10s';`
@@ -45,8 +47,9 @@ type postgresEngine struct {
 	name       string // for messages: it holds no password
 	id         string // tells this process's notifications from those of others
 	config     *pgxpool.Config
-	pool       *sql.DB // for calls and steps, which may all be waiting for one lock
-	background *sql.DB // for heartbeats and River, which must never wait behind those
+	pool       *sql.DB       // for calls and steps, which may all be waiting for one lock
+	background *sql.DB       // for heartbeats, which must never wait behind those
+	riverPool  *pgxpool.Pool // the connections of background, as River takes them
 	hub        *hub
 
 	lifetime context.Context // done once the store is closed
@@ -62,13 +65,19 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 	}
 	conn := config.ConnConfig
 	e := &postgresEngine{
-		name:       net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
-		id:         NewID("process"),
-		config:     config,
-		pool:       newPool(config, int(config.MaxConns), limitLockWaits),
-		background: newPool(config, backgroundConnections, ""),
-		hub:        newHub(),
+		name:   net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
+		id:     NewID("process"),
+		config: config,
+		pool:   newPool(config),
+		hub:    newHub(),
 	}
+	config.MaxConns = backgroundConnections
+	config.MaxConnIdleTime = maxConnectionIdle
+	config.MaxConnLifetime = maxConnectionAge
+	if e.riverPool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return nil, errors.Join(err, e.pool.Close())
+	}
+	e.background = stdlib.OpenDBFromPool(e.riverPool)
 	e.lifetime, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.prepare(ctx); err != nil {
 		return nil, errors.Join(e.explain(err), e.Close())
@@ -99,14 +108,14 @@ func parsePostgres(location string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-func newPool(config *pgxpool.Config, size int, settings string) *sql.DB {
+func newPool(config *pgxpool.Config) *sql.DB {
 	pool := stdlib.OpenDB(*config.ConnConfig, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.PgConn().Exec(ctx, settings).Close()
+		return conn.PgConn().Exec(ctx, limitLockWaits).Close()
 	}))
-	pool.SetMaxOpenConns(size)
-	pool.SetMaxIdleConns(size)
-	pool.SetConnMaxIdleTime(time.Minute)
-	pool.SetConnMaxLifetime(5 * time.Minute) // so that none stays with a server that has become a standby
+	pool.SetMaxOpenConns(int(config.MaxConns))
+	pool.SetMaxIdleConns(int(config.MaxConns))
+	pool.SetConnMaxIdleTime(maxConnectionIdle)
+	pool.SetConnMaxLifetime(maxConnectionAge)
 	return pool
 }
 
@@ -128,7 +137,7 @@ func (e *postgresEngine) prepare(ctx context.Context) error {
 		return err
 	}
 	// River's migrations cannot share a transaction, so they run on other connections.
-	migrator, err := rivermigrate.New(riverdatabasesql.New(e.background), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	migrator, err := rivermigrate.New(riverpgxv5.New(e.riverPool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
@@ -200,5 +209,6 @@ func (e *postgresEngine) Close() error {
 	// A connection that is already broken cannot be closed politely, which is no failure.
 	_ = e.pool.Close()
 	_ = e.background.Close()
+	go e.riverPool.Close() // it waits for River's last queries, which an outage can hold up
 	return nil
 }

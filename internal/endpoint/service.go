@@ -78,14 +78,14 @@ func (s *service) awaitIdle(timeout time.Duration) {
 type user struct {
 	*service
 	name            string
-	protocol        *server.MCPServer // its broadcasts reach only this user's clients
-	streamable      *server.StreamableHTTPServer
-	quota           *semaphore.Weighted // bytes of open HTTP requests
-	askedApprovals  expiringSet         // approvals that the person is being asked about, or has been
-	deletedSessions expiringSet         // of streamable HTTP
-	sseConnections  sync.Map            // session id to *connection
-	cancels         sync.Map            // requestKey of a client's request to *context.CancelFunc
-	responses       sync.Map            // requestKey of a request of ours to the channel that awaits its result
+	protocol        *server.MCPServer                   // its broadcasts reach only this user's clients
+	streamable      func() *server.StreamableHTTPServer // made on first need
+	quota           *semaphore.Weighted                 // bytes of open HTTP requests
+	askedApprovals  expiringSet                         // approvals that the person is being asked about, or has been
+	deletedSessions expiringSet                         // of streamable HTTP
+	sseConnections  sync.Map                            // session id to *connection
+	cancels         sync.Map                            // requestKey of a client's request to *context.CancelFunc
+	responses       sync.Map                            // requestKey of a request of ours to the channel that awaits its result
 }
 
 // userNamed returns the user's state, which it makes on first use.
@@ -94,7 +94,8 @@ func (s *service) userNamed(name string) *user {
 	if !ok {
 		protocol := newProtocol(s.options)
 		u, _ = s.users.LoadOrStore(name, &user{
-			service: s, name: name, protocol: protocol, streamable: newStreamable(protocol), quota: semaphore.NewWeighted(userQuota),
+			service: s, name: name, protocol: protocol, quota: semaphore.NewWeighted(userQuota),
+			streamable: sync.OnceValue(func() *server.StreamableHTTPServer { return newStreamable(protocol) }),
 		})
 	}
 	return u.(*user)

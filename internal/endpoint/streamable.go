@@ -104,7 +104,7 @@ func (c *client) post(w http.ResponseWriter, r *http.Request, out *responseWrite
 	out.answerOnly = m.Method != mcp.MethodSubscriptionsListen
 	defer out.keepAlive(r.Context())()
 	responded := x.run(func(ctx context.Context, m *message) bool {
-		c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: r.Header, Body: m.raw, Context: ctx})
+		c.streamable().Handle(out, &server.HTTPRequest{Method: r.Method, Header: r.Header, Body: m.raw, Context: ctx})
 		return out.written && out.answerOnly // what a subscription has written is not its answer
 	})
 	if !responded && errors.Is(context.Cause(r.Context()), errStopping) {
@@ -120,7 +120,7 @@ func (c *client) streamNotifications(r *http.Request, out *responseWriter) {
 	defer out.keepAlive(ctx)()
 	header := r.Header.Clone()
 	header.Del(mcp.HeaderSessionID) // with the id, mcp-go would close this stream together with the last
-	c.streamable.Handle(out, &server.HTTPRequest{Method: r.Method, Header: header, Context: ctx})
+	c.streamable().Handle(out, &server.HTTPRequest{Method: r.Method, Header: header, Context: ctx})
 }
 
 // deleteSession cancels the session's requests, and has this node refuse its id.

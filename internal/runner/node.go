@@ -3,13 +3,13 @@ package runner
 import (
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
@@ -37,9 +37,9 @@ type node struct {
 	beating   sync.WaitGroup
 	joined    bool // the first heartbeat is stored
 
-	river   *river.Client[*sql.Tx] // nil until the first queue is added
-	queues  map[string]bool        // the names of the queues that River works on here
-	offered map[turnJob]bool       // the jobs for the turns of the last scan, which are all inserted
+	river   *river.Client[pgx.Tx] // nil until the first queue is added
+	queues  map[string]bool       // the names of the queues that River works on here
+	offered map[turnJob]bool      // the jobs for the turns of the last scan, which are all inserted
 }
 
 // turnJob offers one turn of an agent to the nodes. Jobs are unique by their arguments, so when several nodes find the same
