@@ -21,7 +21,7 @@ func TestDispatcher(t *testing.T) {
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
 		t.Parallel()
-		server := pgtest.Start(t)
+		server := pgtest.Start(t, "max_connections=500") // the cases run at once, each with up to three nodes
 		runDispatcherTests(t, func(t *testing.T) string { return server.NewDatabase(t) })
 	})
 }
