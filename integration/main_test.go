@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -26,6 +27,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	flag.Parse()
+	// Closing any httptest server closes the default transport's idle connections, which can fail a parallel test's request.
+	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
 	if runtime.GOOS == "windows" {
 		log.Print("skipped: the integration tests need a POSIX shell and signals")
 		return

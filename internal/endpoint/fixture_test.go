@@ -21,7 +21,11 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Closing any httptest server closes the default transport's idle connections, which can fail a parallel test's request.
+	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	modernVersion = "2026-07-28"

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ func TestMain(m *testing.M) {
 		fakeServer(os.Args[2])
 		return
 	}
+	// Closing any httptest server closes the default transport's idle connections, which can fail a parallel test's request.
+	http.DefaultTransport = struct{ http.RoundTripper }{http.DefaultTransport}
 	m.Run()
 }
 
