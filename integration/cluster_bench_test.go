@@ -100,27 +100,39 @@ func (c *benchCluster) run(agents, steps int) (scripts []*script) {
 		replies[i] = call("Read", args{"file_path": "file", "limit": 100 + i})
 	}
 	replies[steps-1] = say("finished")
+	// An agent can finish before its AgentCreate has answered, and that answer then delivers its result.
+	reports := make([]report, agents)
 	var calls errgroup.Group
 	calls.SetLimit(8)
 	for i := range agents {
 		job, nodes := c.model.Script(replies...), c.leaders[i%len(c.leaders)]
 		scripts = append(scripts, job)
-		calls.Go(func() error {
-			_, err := nodes[i%len(nodes)].Report(c.b.Context(), "AgentCreate", args{"name": label("agent", i), "prompt": job})
+		calls.Go(func() (err error) {
+			reports[i], err = nodes[i%len(nodes)].Report(c.b.Context(), "AgentCreate", args{"name": label("agent", i), "prompt": job})
 			return err
 		})
 	}
 	c.must(calls.Wait())
-	finished := map[string]bool{}
-	for user := 0; len(finished) < agents; user++ {
-		r, err := c.leaders[user%len(c.leaders)][0].Report(c.b.Context(), "AgentWait", args{"wait_seconds": longWait})
-		c.must(err)
-		for _, a := range r.Agents {
-			if a.State() != done {
-				c.b.Fatalf("%s is %s: %s", a.Name, a.State(), a.Error)
+	for _, nodes := range c.leaders {
+		for {
+			r, err := nodes[0].Report(c.b.Context(), "AgentWait", args{"wait_seconds": longWait})
+			c.must(err)
+			if len(r.Agents) == 0 {
+				break
 			}
-			finished[a.ID] = true
+			reports = append(reports, r)
 		}
+	}
+	finished := map[string]bool{}
+	for _, r := range reports {
+		for _, a := range r.Agents {
+			if a.State() == done {
+				finished[a.ID] = true
+			}
+		}
+	}
+	if len(finished) != agents {
+		c.b.Fatalf("%d of %d agents were reported as done", len(finished), agents)
 	}
 	return scripts
 }
