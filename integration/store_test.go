@@ -2,11 +2,14 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 )
 
 // quit ends a server in good order, which leaves the whole store in state.db.
@@ -47,12 +50,17 @@ func TestARunningServerStopsWritingToAStoreThatBecameNewer(t *testing.T) {
 	ide := w.stdio()
 	job, held := ide.busy("a", look(0), say("ok"))
 	w.sql("UPDATE schema_version SET version = version + 1")
-	contains(t, ide.refused("AgentCreate", args{"name": "b", "prompt": w.script()}), "newer")
 	held.Release()
-	receive(t, w.request(job, 0).Ended, "the reply is sent")
-	contains(t, ide.refused("TeamSay", args{"to": "a", "content": "hello"}), "newer")
+	// The server exits as soon as it sees the new version, so this call is either refused or cut off.
+	_, err := ide.client.Call(w.patiently(), "AgentCreate", args{"name": "b", "prompt": w.script()})
+	if refusal, ok := errors.AsType[*leader.Refusal](err); ok {
+		contains(t, refusal.Text, "newer")
+	} else if err == nil {
+		t.Error("an agent was created")
+	}
+	equal(t, "the exit code", w.exitCode(ide.process), 1)
+	eventually(t, "the server says why it ended", func() bool { return strings.Contains(w.log.String(), "newer") })
 	equal(t, "model calls", job.Count(), 1)
-	ide.kill()
 
 	w.sql("UPDATE schema_version SET version = version - 1")
 	ide = w.stdio()
