@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // The server gets a small file system of its own for its store, in a user namespace, so that this needs no root.
@@ -42,6 +44,12 @@ func TestAFrozenProcessKeepsItsAgents(t *testing.T) {
 	other := w.stdio()
 	other.list()
 	must(t, sleeper.process.Signal(syscall.SIGSTOP))
+	// The signal takes effect later. The kernel reports the process as stopped once all of its threads are.
+	eventually(t, "the process is frozen", func() bool {
+		var info unix.Siginfo
+		err := unix.Waitid(unix.P_PID, sleeper.process.Pid, &info, unix.WSTOPPED|unix.WNOWAIT|unix.WNOHANG, nil)
+		return err == nil && info.Signo != 0
+	})
 	held.Release()
 	is(t, other.entry(other.call("AgentWait", args{"wait_seconds": 3}), "a"), "running")
 	must(t, sleeper.process.Signal(syscall.SIGCONT))
