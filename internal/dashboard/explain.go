@@ -38,6 +38,10 @@ func (browser) Advice() map[remedy.Remedy]string {
 		remedy.ForceMerge:        "Read its diff; to merge it all the same, choose Merge anyway",
 		remedy.UndoChange:        "ask it in a message to undo that change",
 		remedy.UndoOrAskToChange: "ask it in a message to undo that change, or to make it with Write or Edit, which asks",
+		remedy.ForceDelete:       "merge it first",
+		remedy.FixFailedCheck:    "Ask it in a message to fix that, then merge again; to merge it all the same, choose Merge anyway",
+		remedy.AwaitChecks:       "Choose Merge again to wait for them.",
+		remedy.PersonApproves:    "Answer the request %s on this page.",
 		remedy.SetModel: "Set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3), " +
 			"or run `mcp-subagents login PROVIDER`.",
 		remedy.SetWorkspace:    "Set MCP_SUBAGENTS_WORKSPACE to the project's folder.",

@@ -62,13 +62,16 @@ type Agent struct {
 	Activity          string // what it is doing, in a few words
 	Model             string
 	Usage             journal.Usage
+	// WebOnly says that it has no file, shell or MCP tool, and holds no text from an agent that is not WebOnly.
+	// It then has nothing of the user's to give away, so its web calls need no approval. Once false, it stays so.
+	WebOnly bool
 }
 
 const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
 		request, go_tools, worktree, created_at, expires_at`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
-		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd`
+		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd, web_only`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
@@ -84,7 +87,7 @@ func (a *Agent) changing() []any {
 		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Problem.Cause, &a.Problem.Remedy, &a.Note,
 		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
-		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD,
+		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.WebOnly,
 	}
 }
 

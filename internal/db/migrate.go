@@ -13,7 +13,7 @@ import (
 
 // Version is the version of the schema that this program writes. schema/N.sql makes version N from the one
 // before, and migrateTo adds what SQL cannot do.
-const Version = 2
+const Version = 3
 
 //go:embed schema/*.sql
 var migrations embed.FS

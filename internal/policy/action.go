@@ -4,7 +4,7 @@
 // Start at decide.go, which follows one decision past the hard limits (decide_limits.go) and through the nine steps in
 // docs/permissions.md. decide_command.go applies those steps to a command line, which shell_parser.go and the other
 // shell_*.go files turn into commands and the files that they touch. The rule*.go files match one rule against one call.
-// guard.go compiles the rules that context.go stores, and sensitive.go lists the protected paths and secret files.
+// guard.go compiles the rules that context.go stores, protected.go lists the protected paths, and secrets.go the secret files.
 package policy
 
 import (

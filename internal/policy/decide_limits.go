@@ -75,3 +75,16 @@ func (g *Guard) wrongCheckout(target string) string {
 	}
 	return fmt.Sprintf("%s is in the original workspace, and you work in a worktree: use %s", target, filepath.Join(g.Worktree, rest))
 }
+
+const systemFolders = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /System /private/etc"
+
+// isSystemPath reports whether a real path is part of the installed system, which every user may read. A folder that
+// holds this user's files may hold the others' too, and so does not count.
+func (g *Guard) isSystemPath(target string) bool {
+	for dir := range strings.FieldsSeq(systemFolders) {
+		if fsx.Within(dir, target) {
+			return !fsx.Within(dir, g.Workspace) && !fsx.Within(dir, g.Worktree) && !fsx.Within(dir, g.Home)
+		}
+	}
+	return false
+}

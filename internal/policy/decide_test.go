@@ -321,7 +321,7 @@ func TestASkillsFilesAreReadWithoutApproval(t *testing.T) {
 	for mode, otherwise := range map[Mode]Verdict{Default: Ask, DontAsk: Refuse} {
 		g := newGuard(Context{Mode: mode, Deny: rules(t, "Read(~/skills/a/draft)")}, Context{Mode: mode})
 		g.Skills = []string{"", "/home/ada/skills/a"}
-		g = g.WithGrants(nil, false)
+		g = g.WithGrants(nil, false, false)
 		expect(t, g, Allow, "Read ~/skills/a/forms.md", "Glob ~/skills/a", "Bash cat ~/skills/a/forms.md")
 		expect(t, g, otherwise, "Read ~/skills/b/forms.md", "Read ~/skills/a/.env", "Write ~/skills/a/forms.md")
 		expect(t, g, Refuse, "Read ~/skills/a/draft")

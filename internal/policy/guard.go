@@ -20,7 +20,7 @@ type Guard struct {
 	Grants []Grant
 	// AcceptEdits says that an edit of this worker's was approved with "always".
 	AcceptEdits bool
-	// WebOnly says that the worker is offered no file, shell or MCP tool.
+	// WebOnly says that the worker has no file, shell or MCP tool, and holds no text from a worker that has.
 	WebOnly bool
 	// Workspace is a real path, and so is Worktree, the folder that takes its place, if there is one.
 	Workspace, Worktree string
@@ -62,10 +62,10 @@ type scope struct {
 	deny, ask, allow, patterns, only []*rule
 }
 
-// WithGrants returns a copy of g with other values for Grants and AcceptEdits. It shares g's compiled rules.
-func (g *Guard) WithGrants(grants []Grant, acceptEdits bool) *Guard {
+// WithGrants returns a copy of g with other values for Grants, AcceptEdits and WebOnly. It shares g's compiled rules.
+func (g *Guard) WithGrants(grants []Grant, acceptEdits, webOnly bool) *Guard {
 	granted := &Guard{
-		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: g.WebOnly, Workspace: g.Workspace,
+		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: webOnly, Workspace: g.Workspace,
 		Worktree: g.Worktree, Worktrees: g.Worktrees, Home: g.Home, Private: g.Private, Protect: g.Protect, Skills: g.Skills,
 		Confined: g.Confined, Sandboxed: g.Sandboxed, SandboxRequired: g.SandboxRequired, Resolve: g.Resolve,
 	}

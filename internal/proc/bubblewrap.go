@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -84,7 +85,7 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 			mounts = append(mounts, "--tmpfs", r.path)
 			remounts = append(remounts, "--remount-ro", r.path)
 		default: // a hidden file becomes an empty one, which unlike a device upsets neither git nor the programs that load .env
-			mounts = append(mounts, "--ro-bind", empty, r.path)
+			mounts = append(mounts, "--ro-bind", cmp.Or(r.standIn, empty), r.path)
 		}
 	}
 	if slices.Contains(mounts, empty) {

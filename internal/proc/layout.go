@@ -25,9 +25,10 @@ const (
 
 // region gives one access to a real path and everything below it, except for deeper regions.
 type region struct {
-	path   string
-	access access
-	folder bool
+	path    string
+	access  access
+	folder  bool
+	standIn string // of a hidden file: the file that is shown in its place, or "" for an empty one
 }
 
 // layout lists regions, each after those that contain it.
@@ -51,6 +52,12 @@ func buildLayout(s *Sandbox, base []region) layout {
 	})
 	wanted := slices.Concat(base, regions(readable, s.Readable...), regions(writable, outermost...),
 		regions(protected, s.Protected...), regions(hidden, s.Hidden...))
+	for path, standIn := range s.Replaced {
+		for _, r := range regions(hidden, path) {
+			r.standIn = standIn
+			wanted = append(wanted, r)
+		}
+	}
 	sortRegions(wanted)
 
 	var l layout
@@ -89,7 +96,7 @@ func (r region) takesEffectIn(outer region) bool {
 
 func sortRegions(list []region) {
 	slices.SortFunc(list, func(a, b region) int {
-		return cmp.Or(strings.Compare(a.path, b.path), cmp.Compare(a.access, b.access))
+		return cmp.Or(strings.Compare(a.path, b.path), cmp.Compare(a.access, b.access), strings.Compare(a.standIn, b.standIn))
 	})
 }
 

@@ -22,6 +22,9 @@ type Sandbox struct {
 	Protected []string
 	// Hidden files and folders cannot be read or changed.
 	Hidden []string
+	// Replaced maps the path of a file to another file, whose content the command sees there, read-only.
+	// Seatbelt cannot do that, and hides the file.
+	Replaced map[string]string
 	// Confined leaves out everything but Writable, Readable and the system's programs and libraries.
 	Confined bool
 	// Network gives the machine's network in place of a loopback of the command's own.

@@ -32,14 +32,14 @@ func TestBuildLayout(t *testing.T) {
 		Hidden:    []string{at("work/secret"), at("state"), at("work-too")},
 	}, nil)
 	want := layout{
-		{at("state"), readable, true},
-		{at("state"), hidden, true},
-		{at("state/scratch"), writable, true},
-		{at("work"), writable, true},
-		{at("work/a"), writable, true},
-		{at("work/a/b"), writable, true},
-		{at("work/a/b/guarded"), protected, true},
-		{at("work/secret"), hidden, true},
+		{path: at("state"), access: readable, folder: true},
+		{path: at("state"), access: hidden, folder: true},
+		{path: at("state/scratch"), access: writable, folder: true},
+		{path: at("work"), access: writable, folder: true},
+		{path: at("work/a"), access: writable, folder: true},
+		{path: at("work/a/b"), access: writable, folder: true},
+		{path: at("work/a/b/guarded"), access: protected, folder: true},
+		{path: at("work/secret"), access: hidden, folder: true},
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
@@ -49,7 +49,7 @@ func TestBuildLayout(t *testing.T) {
 func TestASystemFolderThatHoldsWorkspacesIsLeftOut(t *testing.T) {
 	at := folders(t, "opt/users/ada", "usr")
 	got := systemRegions(&Sandbox{Writable: []string{at("opt/users/ada")}}, at("opt"), at("usr"))
-	if want := []region{{at("usr"), readable, true}}; !slices.Equal(got, want) {
+	if want := []region{{path: at("usr"), access: readable, folder: true}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -88,6 +89,13 @@ func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answ
 		if approvals, err = tx.ApprovalsOf(t.agent.ID); err != nil {
 			return err
 		}
+		current, err := tx.Agent(t.agent.ID)
+		if errors.Is(err, db.ErrNotFound) {
+			return nil // it was deleted, which its next commit finds out
+		} else if err != nil {
+			return err
+		}
+		answers.WebOnly = current.WebOnly
 		grants, err = tx.Grants(t.agent.Team, t.agent.Type)
 		return err
 	}

@@ -124,6 +124,7 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if cr.storedSpec, err = applySpec(cr.agent, ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
 		return Wait{}, err
 	}
+	cr.agent.WebOnly = cr.spec.WebOnly()
 	if err := cr.isolate(ctx); err != nil {
 		return Wait{}, err
 	}

@@ -19,6 +19,8 @@ const (
 	fairShare = 2000
 	// minShare is the least that a text is ever cut to.
 	minShare = 64
+	// maxPassedCheck is how much is shown of the output of a check that passed.
+	maxPassedCheck = 500
 )
 
 // JSON returns the structured form of an answer, or of a part of one.
@@ -72,12 +74,20 @@ func fitEntry(a *db.Agent, work journal.Work, share int) Entry {
 	e.Error = cut(e.Error, share/2, TranscriptView)
 	e.Evidence.FilesChanged = cutList(work.Evidence.FilesChanged, share/4)
 	e.Evidence.Refused = cutList(work.Evidence.Refused, share/4)
+	e.Evidence.MovedAside = cutList(work.Evidence.MovedAside, share/4)
 	if check := work.Evidence.Check; check != nil {
-		output := text.Tail(check.Output, share/4)
+		size := share / 4
+		if check.ExitCode == 0 {
+			size = min(size, maxPassedCheck)
+		}
+		output := text.Tail(check.Output, size)
 		if len(output) < len(check.Output) {
 			output = "[Cut: AgentRead's transcript view has the start.] …" + output
 		}
-		e.Evidence.Check = &journal.Check{Command: cut(check.Command, share/4, TranscriptView), ExitCode: check.ExitCode, Output: output}
+		e.Evidence.Check = &journal.Check{
+			Command: cut(check.Command, share/4, TranscriptView), ExitCode: check.ExitCode, Output: output,
+			Tampered: cutList(check.Tampered, share/4),
+		}
 	}
 	// An output that is too large is left out. The response holds it too, and has a NextOffset.
 	if len(work.Output) <= share {

@@ -25,7 +25,7 @@ func creatorSpec(c Caller, ws *workspace.Workspace) spec.Spec {
 		return spec.Spec{
 			Tools: ws.Catalog.LeaderTools(), Models: append([]string{cfg.Model}, cfg.FallbackModels...),
 			Forbid: cfg.Forbid, Confined: cfg.MultiUser(),
-			Sandbox: cfg.Sandbox, SandboxAccess: spec.SandboxAccess{Network: cfg.SandboxNetwork, Writable: cfg.SandboxWritable},
+			Sandbox: cfg.Sandbox, SandboxAccess: ws.SandboxAccess(),
 		}
 	}
 	creator := c.Worker.Spec

@@ -118,7 +118,7 @@ func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, a
 		if err := cmp.Or(specErr, approvedErr, storedErr, grantsErr); err != nil {
 			return err
 		}
-		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false), approvedPaths: approved}
+		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false, false), approvedPaths: approved}
 	}
 	return nil
 }

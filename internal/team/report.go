@@ -47,15 +47,6 @@ type Message struct {
 	Asker string `json:"-"`
 }
 
-// Approval is a worker's request for permission to make one call.
-type Approval struct {
-	ID      string `json:"id"`
-	Agent   string `json:"agent"`
-	Tool    string `json:"tool"`
-	Summary string `json:"summary"`
-	Reason  string `json:"reason,omitempty"`
-}
-
 // NewEntry returns an agent's entry, without its response, output and evidence.
 func NewEntry(a *db.Agent) Entry {
 	const maxLabel = 200 // an entry that fits no report would hold up all that follow it
@@ -65,12 +56,6 @@ func NewEntry(a *db.Agent) Entry {
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
 		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
 	}
-}
-
-// NewApproval returns an approval as a report shows it.
-func NewApproval(a *db.Approval) Approval {
-	const maxReason = 400
-	return Approval{ID: a.ID, Agent: a.AgentName, Tool: a.Tool, Summary: a.Summary, Reason: text.Line(text.Plain(a.Reason), maxReason)}
 }
 
 // roundCost removes the noise that adding floats leaves in a cost.
@@ -127,8 +112,10 @@ func (e Entry) Text() string {
 	}
 	line("Files changed", strings.Join(e.Evidence.FilesChanged, ", "))
 	line("Refused", strings.Join(e.Evidence.Refused, "; "))
+	line("Protected paths that its commands made, now moved aside", strings.Join(e.Evidence.MovedAside, "; "))
 	if check := e.Evidence.Check; check != nil {
 		line("Check", fmt.Sprintf("`%s` gave exit code %d\n%s", check.Command, check.ExitCode, check.Output))
+		line("The check fails with these files as they were", strings.Join(check.Tampered, ", "))
 	}
 	line("Output", string(e.Output))
 	if e.Response != "" {
@@ -143,11 +130,6 @@ func (e Entry) Text() string {
 // Text returns the text form of the message.
 func (m Message) Text() string {
 	return journal.WrapMessage(m.From, m.Content)
-}
-
-// Text returns the text form of the approval.
-func (a Approval) Text() string {
-	return fmt.Sprintf("Approval %s: %s asks to use %s. %s\nSummary: %s", a.ID, a.Agent, a.Tool, a.Reason, a.Summary)
 }
 
 // Dollars formats a cost, with enough digits that a small one does not look like nothing.

@@ -81,10 +81,14 @@ type Result struct {
 	Files map[string]string
 	// Changed lists the real paths of the files that the call changed.
 	Changed []string
+	// MovedAside has a line for each protected path that a command made: the path, and where it was moved to.
+	MovedAside []string
 	// Tasks holds the tasks that the call added or changed.
 	Tasks []tasklist.Task
 	// ExitCode is a command's exit status.
 	ExitCode int
+	// Instructions says that the text tells the worker how to work, as a skill does, so that a summary must keep it.
+	Instructions bool
 	// Waited says that the call was a wait, so that repeating it does not count as a loop.
 	Waited bool
 	// WaitUntil, if set, means that there is no result yet. The worker gives up its slot, and the call runs again when

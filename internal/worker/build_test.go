@@ -104,12 +104,11 @@ func TestANewWorkerHasWhatItsTemplateNames(t *testing.T) {
 		name            string
 		template        templates.Template
 		tools           string
-		webOnly         bool
 		prompt, omitted string
 	}{
 		{name: "its tools and TeamSay", template: templates.Template{Tools: []string{"Bash", "Read"}}, tools: "Read Bash TeamSay", prompt: "Use tabs."},
 		{name: "a Go tool", template: templates.Template{Tools: []string{"Grep", "Lookup"}}, tools: "Grep TeamSay Lookup"},
-		{name: "no search without an engine", template: templates.Template{Tools: []string{"WebFetch", "WebSearch"}}, tools: "WebFetch TeamSay", webOnly: true},
+		{name: "no search without an engine", template: templates.Template{Tools: []string{"WebFetch", "WebSearch"}}, tools: "WebFetch TeamSay"},
 		{name: "skills", template: templates.Template{Tools: []string{"Read", "Skill"}}, tools: "Read Skill TeamSay", prompt: "debugging"},
 		{name: "memory", template: templates.Template{Tools: []string{"Read"}, Memory: "project"}, tools: "Read Memory TeamSay", prompt: "emory"},
 		{
@@ -124,9 +123,6 @@ func TestANewWorkerHasWhatItsTemplateNames(t *testing.T) {
 			listed := must(p.ListTools(t.Context(), p.Team.Leader(team.LocalUser), "", "", "t"))
 			if !slices.Equal(namesOf(w.Setup.Tools), want) || !slices.Equal(namesOf(listed.Tools), want) || len(w.Gate.Tools) != len(want) {
 				t.Errorf("offered %v, listed %v, with %d to run; want %v", namesOf(w.Setup.Tools), namesOf(listed.Tools), len(w.Gate.Tools), want)
-			}
-			if w.Gate.Guard.WebOnly != test.webOnly {
-				t.Errorf("WebOnly is %v", w.Gate.Guard.WebOnly)
 			}
 			system := w.Setup.System
 			if !strings.Contains(system, test.prompt) || (test.omitted != "" && strings.Contains(system, test.omitted)) || strings.Contains(system, providerKey) {

@@ -79,7 +79,6 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 	}
 	servers := mcpServers(ws, s)
 	if len(servers) == 0 {
-		ts.guard.WebOnly = !slices.ContainsFunc([]string{"Read", "Write", "Edit", "Glob", "Grep", "Bash"}, ts.has)
 		return ts
 	}
 	var connected map[string][]tool.Tool
@@ -114,7 +113,7 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 
 // sharedTools returns the tools that are the same for every worker of a workspace, by name.
 func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[string]tool.Tool {
-	bash := b.newShell(ws, ws.Config.SandboxNetwork, ws.Config.SandboxWritable)
+	bash := b.newShell(ws, ws.SandboxAccess())
 	all := slices.Concat(files.Tools(), tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
 	if search := ws.Config.WebSearch; search.Engine != "" {
 		all = append(all, web.Search(web.Engine{Name: search.Engine, URL: search.URL, Key: search.Key}))
@@ -128,19 +127,19 @@ func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[
 
 // shellFor returns Bash with the sandbox access that both the settings and the worker's spec allow.
 func (b *Builder) shellFor(ws *workspace.Workspace, s spec.Spec) tool.Tool {
-	network := ws.Config.SandboxNetwork && s.SandboxAccess.Network
-	writable := slices.DeleteFunc(slices.Clone(ws.Config.SandboxWritable), func(path string) bool {
-		return !slices.Contains(s.SandboxAccess.Writable, path)
-	})
-	if network == ws.Config.SandboxNetwork && len(writable) == len(ws.Config.SandboxWritable) {
+	access, whole := ws.SandboxAccess().Within(s.SandboxAccess)
+	if whole {
 		return b.sharedToolsOf(ws)["Bash"] // shared, because it remembers where the workspace's secret files lie
 	}
-	return b.newShell(ws, network, writable)
+	return b.newShell(ws, access)
 }
 
-func (b *Builder) newShell(ws *workspace.Workspace, network bool, writable []string) tool.Tool {
+func (b *Builder) newShell(ws *workspace.Workspace, access spec.SandboxAccess) tool.Tool {
 	cache := filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))
-	return shell.Tool(shell.Options{Host: b.Host, CacheDir: cache, Writable: writable, Network: network})
+	return shell.Tool(shell.Options{
+		Host: b.Host, CacheDir: cache,
+		Writable: access.Writable, Readable: access.Readable, EnvPass: access.EnvPass, Network: access.Network,
+	})
 }
 
 func memoryOf(ws *workspace.Workspace, a *db.Agent, s spec.Spec) memory.File {

@@ -54,6 +54,12 @@ func (w *Workspace) Guard(s spec.Spec, worktree string) *policy.Guard {
 	}
 }
 
+// SandboxAccess returns what the settings let commands have.
+func (w *Workspace) SandboxAccess() spec.SandboxAccess {
+	c := w.Config
+	return spec.SandboxAccess{Network: c.SandboxNetwork, Writable: c.SandboxWritable, Readable: c.SandboxReadable, EnvPass: c.EnvPass}
+}
+
 func union(rules, more []policy.Rule) []policy.Rule {
 	rules = slices.Clip(rules)
 	for _, rule := range more {

@@ -21,6 +21,10 @@ func (Leader) Advice() map[Remedy]string {
 		ForceMerge:        "Read its diff; to merge it all the same, pass force",
 		UndoChange:        "ask it with TeamSay to undo that change",
 		UndoOrAskToChange: "ask it with TeamSay to undo that change, or to make it with Write or Edit, which asks",
+		ForceDelete:       "merge it with AgentMerge, or pass force to discard it",
+		FixFailedCheck:    "Ask it with TeamSay to fix that, then merge again; to merge it all the same, pass force",
+		AwaitChecks:       "Call AgentMerge again with the same arguments to wait for them.",
+		PersonApproves:    "Ask the user to run `mcp-subagents approve %s`, or to answer in the dashboard (`mcp-subagents ui`).",
 		SetModel: "Ask the user to set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3) " +
 			"in this server's settings, or to run `mcp-subagents login PROVIDER`.",
 		SetWorkspace:    "Ask the user to set MCP_SUBAGENTS_WORKSPACE to the project's folder in this server's settings.",

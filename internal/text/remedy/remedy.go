@@ -26,6 +26,10 @@ const (
 	ForceMerge        Remedy = "force_merge"
 	UndoChange        Remedy = "undo_change"
 	UndoOrAskToChange Remedy = "undo_or_ask_to_change"
+	ForceDelete       Remedy = "force_delete"
+	FixFailedCheck    Remedy = "fix_failed_check"
+	AwaitChecks       Remedy = "await_checks"
+	PersonApproves    Remedy = "person_approves" // its subject is the approval's id
 	SetModel          Remedy = "set_model"
 	SetWorkspace      Remedy = "set_workspace"
 	TrustWorkspace    Remedy = "trust_workspace" // its subject is the workspace

@@ -2,28 +2,21 @@ package shell
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
-// maxReportedFiles is how many files of one new protected folder are named.
-const maxReportedFiles = 10
-
-// sandbox describes what one command may see and write, and remembers enough to report on it afterwards.
+// sandbox describes what one command may see and write.
 type sandbox struct {
 	proc.Sandbox
 	readOnly bool
-	remedy   string            // what the model can do about a refusal
-	before   map[string]string // linkTargets of the protected paths before the command ran
+	remedy   string // what the model can do about a refusal
 }
 
 func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool) (*sandbox, error) {
@@ -50,11 +43,7 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 	}
 	if !box.readOnly {
 		box.Writable = slices.Concat(box.Writable, g.Directories(), s.Writable)
-		box.Protected = slices.Concat(g.ProtectedPaths(), found.protected, protectedAtTop(g, s.Writable))
-		if g.Worktree != "" { // the original, should it lie in another writable folder
-			box.Protected = append(box.Protected, g.Workspace)
-		}
-		box.before = linkTargets(box.Protected)
+		box.Protected = s.protectedPaths(g, found)
 	}
 	switch {
 	case explores:
@@ -65,20 +54,6 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		box.remedy = "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
 	}
 	return box, nil
-}
-
-// protectedAtTop returns the protected paths directly in dirs. It goes no deeper, as these tend to be large caches.
-func protectedAtTop(g *policy.Guard, dirs []string) []string {
-	var paths []string
-	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // it may be a file, or missing
-		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); g.Protected(path) {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
 }
 
 // readable returns what a command needs to see besides its directories. Nothing that a command could have turned into
@@ -117,49 +92,4 @@ func (s *shell) credentials(home string) []string {
 		paths = append(paths, filepath.Join(home, name))
 	}
 	return paths
-}
-
-// newProtectedPaths returns the protected paths that the command made. A mount cannot guard a missing path or a link.
-func (s *shell) newProtectedPaths(ctx context.Context, g *policy.Guard, box *sandbox) []string {
-	found, _ := s.index.scan(ctx, g, g.Directories()) // it fails only when the worker is stopped
-	var paths []string
-	for path, target := range linkTargets(slices.Concat(box.Protected, found.protected)) {
-		if was, existed := box.before[path]; existed && was == target {
-			continue
-		}
-		if slices.ContainsFunc(box.Writable, func(dir string) bool { return fsx.Within(dir, path) }) {
-			paths = append(paths, filesOf(path)...)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
-// linkTargets maps those of paths that exist to their targets, which are empty for all but links.
-func linkTargets(paths []string) map[string]string {
-	targets := map[string]string{}
-	for _, path := range paths {
-		if target, err := os.Readlink(path); err == nil || errors.Is(err, syscall.EINVAL) {
-			targets[path] = target
-		}
-	}
-	return targets
-}
-
-// filesOf returns the files in path if they are few, and else path itself.
-func filesOf(path string) []string {
-	var files []string
-	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files = append(files, file)
-		}
-		if len(files) > maxReportedFiles {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	if len(files) == 0 || len(files) > maxReportedFiles {
-		return []string{path}
-	}
-	return files
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -29,17 +28,6 @@ const description = `Runs a command line with bash in your working directory, an
 Each call is a new shell with no input: cd and variables do not carry over, and whatever it started in the background ends with it. Long output loses its middle.
 To read, search or change files, prefer the tools made for that.
 In a sandbox, a command can write only your working directories and $TMPDIR (emptied after each call), usually has no network, and sees secret files as empty. There .git is read-only: git status, diff and log work, but you cannot commit.`
-
-// Options is what the tool needs of the server and the workspace.
-type Options struct {
-	Host *proc.Host
-	// CacheDir is the workspace's persistent folder for the build caches of sandboxed commands.
-	CacheDir string
-	// Writable lists the absolute paths that sandboxed commands may write besides their working directories.
-	Writable []string
-	// Network lets sandboxed commands use the machine's network.
-	Network bool
-}
 
 type input struct {
 	Command     string  `json:"command" jsonschema:"The command line."`
@@ -80,14 +68,16 @@ func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, erro
 func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
 	g := call.Guard
 	output := proc.NewOutput(call.Limit)
-	command := proc.Command{Dir: g.Dir(), Env: s.pythonPath(g), Stdout: output, Stderr: output}
+	command := s.newCommand(g, output)
 
 	var box *sandbox
+	var before map[string]string
 	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
 		var err error
 		if box, err = s.newSandbox(ctx, g, g.ReadsOnly(in.Command)); err != nil {
 			return tool.Result{}, err
 		}
+		before = linkTargets(box.Protected)
 		command.Sandbox = &box.Sandbox
 		command.Env = append(command.Env, s.cacheVariables(g)...)
 	}
@@ -113,22 +103,9 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	}
 	result := tool.Result{Text: describe(output, call.Limit, code, timeout, box), ExitCode: code, Failed: code != 0}
 	if box != nil && !box.readOnly {
-		result.Changed = s.newProtectedPaths(ctx, g, box)
+		result.Changed = s.newProtectedPaths(ctx, g, box, before)
 	}
 	return result, nil
-}
-
-// pythonPath makes Python import a worktree's code, even where an editable install points at the original.
-func (s *shell) pythonPath(g *policy.Guard) []string {
-	if g.Worktree == "" {
-		return nil
-	}
-	paths := []string{g.Worktree}
-	if src := filepath.Join(g.Worktree, "src"); isFolder(src) {
-		paths = append(paths, src)
-	}
-	paths = append(paths, filepath.SplitList(s.Host.Getenv("PYTHONPATH"))...)
-	return []string{"PYTHONPATH=" + strings.Join(paths, string(filepath.ListSeparator))}
 }
 
 func isFolder(path string) bool {

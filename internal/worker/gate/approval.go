@@ -28,6 +28,7 @@ type Answers struct {
 	Comment     string
 	Grants      []policy.Grant // for the worker's template in its team
 	AcceptEdits bool           // one of this worker's edits was approved with "always"
+	WebOnly     bool           // see policy.Guard; a message can end it during a turn
 }
 
 // Request asks for one call to be approved.
@@ -50,7 +51,7 @@ func (g *Gate) decide(ctx context.Context, call tool.Call, action policy.Action)
 	if err != nil {
 		return Outcome{}, false, err
 	}
-	decision := g.Guard.WithGrants(answers.Grants, answers.AcceptEdits).Decide(action)
+	decision := g.Guard.WithGrants(answers.Grants, answers.AcceptEdits, answers.WebOnly).Decide(action)
 	switch {
 	case decision.Verdict == policy.Refuse:
 		return g.refusal(call, action, decision.Reason), false, nil

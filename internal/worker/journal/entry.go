@@ -147,14 +147,9 @@ type Result struct {
 	Waited  bool              `json:"waited,omitempty"`
 	Refused string            `json:"refused,omitempty"` // the call's summary, if it was not allowed
 	Denied  bool              `json:"denied,omitempty"`  // its approval was denied
-}
 
-// Check is the outcome of the command that the server ran on an answer.
-type Check struct {
-	Command  string `json:"command"`
-	ExitCode int    `json:"exit_code"`
-	Output   string `json:"output,omitempty"`
-	Refused  bool   `json:"refused,omitempty"`
+	MovedAside   []string `json:"moved_aside,omitempty"`
+	Instructions bool     `json:"instructions,omitempty"`
 }
 
 // Summary replaces the older messages of the conversation in all later requests. Their entries stay in the journal.

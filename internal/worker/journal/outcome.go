@@ -35,7 +35,9 @@ const (
 type Evidence struct {
 	FilesChanged []string `json:"files_changed,omitempty"`
 	Refused      []string `json:"refused,omitempty"`
-	Check        *Check   `json:"check,omitempty"`
+	// MovedAside has a line for each protected path that a command made: the path, and where it was moved to.
+	MovedAside []string `json:"moved_aside,omitempty"`
+	Check      *Check   `json:"check,omitempty"`
 }
 
 // Work is a worker's result so far. It is stored beside the journal, so that a report need not replay the entries.

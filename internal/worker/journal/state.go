@@ -240,6 +240,7 @@ func (s *State) result(result *Result) {
 	}
 	maps.Copy(s.Files, result.Files)
 	s.Evidence.FilesChanged = appendUnique(s.Evidence.FilesChanged, result.Changed...)
+	s.Evidence.MovedAside = appendUnique(s.Evidence.MovedAside, result.MovedAside...)
 	if result.Refused != "" {
 		s.Evidence.Refused = appendUnique(s.Evidence.Refused, result.Refused)
 	}
@@ -284,6 +285,7 @@ func (s *State) endStep() {
 func (s *State) check(check *Check) {
 	s.Checked = true
 	s.Evidence.Check = check
+	s.Evidence.MovedAside = appendUnique(s.Evidence.MovedAside, check.MovedAside...)
 	if check.Refused {
 		s.Evidence.Refused = appendUnique(s.Evidence.Refused, "Bash: "+check.Command)
 	}

@@ -71,6 +71,7 @@ func (t *turn) runCheck(ctx context.Context) (*Suspension, error) {
 		return &Suspension{Ask: outcome.Ask}, nil
 	}
 	check := &journal.Check{Command: command, ExitCode: outcome.ExitCode, Output: outcome.Text, Refused: outcome.Refused != ""}
+	check.MovedAside = outcome.MovedAside
 	if outcome.Failed && check.ExitCode == 0 {
 		check.ExitCode = -1 // it did not run to its end
 	}

@@ -170,7 +170,7 @@ func (t *turn) commit(ctx context.Context, entries ...journal.Entry) (err error)
 // changesWork reports whether an entry changes the worker's response or evidence.
 func changesWork(e journal.Entry) bool {
 	if e.Result != nil {
-		return len(e.Result.Changed) > 0 || e.Result.Refused != ""
+		return len(e.Result.Changed) > 0 || len(e.Result.MovedAside) > 0 || e.Result.Refused != ""
 	}
 	return e.Check != nil || (e.Reply != nil && e.Reply.Text != "")
 }

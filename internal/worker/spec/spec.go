@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
@@ -32,10 +33,27 @@ type Spec struct {
 	Imported           bool               `json:"imported,omitempty"`
 }
 
-// SandboxAccess is what a sandboxed command may reach besides its working directories.
+// SandboxAccess is what the settings let a command have besides its working directories and the usual variables.
 type SandboxAccess struct {
 	Network  bool     `json:"network,omitempty"`
 	Writable []string `json:"writable,omitempty"`
+	Readable []string `json:"readable,omitempty"`
+	EnvPass  []string `json:"env_pass,omitempty"`
+}
+
+// Within returns the part of a that other gives too, and reports whether that is all of a.
+func (a SandboxAccess) Within(other SandboxAccess) (both SandboxAccess, whole bool) {
+	whole = other.Network || !a.Network
+	common := func(list, others []string) []string {
+		kept := slices.DeleteFunc(slices.Clone(list), func(item string) bool { return !slices.Contains(others, item) })
+		whole = whole && len(kept) == len(list)
+		return kept
+	}
+	both = SandboxAccess{
+		Network: a.Network && other.Network, Writable: common(a.Writable, other.Writable),
+		Readable: common(a.Readable, other.Readable), EnvPass: common(a.EnvPass, other.EnvPass),
+	}
+	return both, whole
 }
 
 // Defaults are the template's own check and output schema, before AgentCreate overrode them. A fork starts from these.
@@ -51,6 +69,14 @@ type Placeholders struct {
 	MemberName        string `json:"member_name,omitempty"`
 	MemberDescription string `json:"member_description,omitempty"`
 	LeaderName        string `json:"leader_name,omitempty"`
+}
+
+// WebOnly reports whether the worker is offered no file, shell or MCP tool.
+func (s Spec) WebOnly() bool {
+	reachesFiles := func(name string) bool {
+		return slices.Contains([]string{"Read", "Write", "Edit", "Glob", "Grep", "Bash"}, name)
+	}
+	return !slices.ContainsFunc(s.Tools.Names, reachesFiles) && len(s.Template.MCPServers) == 0 && len(s.Tools.SharedServers()) == 0
 }
 
 // Tasks returns the task list that the worker starts with.

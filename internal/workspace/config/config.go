@@ -72,6 +72,8 @@ type Config struct {
 	Hooks           hooks.Config
 	WebSearch       WebSearch
 	SandboxWritable []string
+	SandboxReadable []string
+	EnvPass         []string
 	SandboxNetwork  bool
 	WorktreeCopy    []string
 

@@ -45,6 +45,8 @@ type fileKeys struct {
 	SandboxWritable []string                       `json:"sandbox_writable,omitempty"`
 	SandboxNetwork  *bool                          `json:"sandbox_network,omitempty"`
 	WorktreeCopy    []string                       `json:"worktree_copy,omitzero"`
+	SandboxReadable []string                       `json:"sandbox_readable,omitempty"`
+	EnvPass         []string                       `json:"env_pass,omitempty"`
 }
 
 type permissionKeys struct {
@@ -129,6 +131,8 @@ func (k *fileKeys) apply(o fileKeys) {
 	k.Permissions.Deny = append(k.Permissions.Deny, o.Permissions.Deny...)
 	k.Permissions.WorkingDirectories = append(k.Permissions.WorkingDirectories, o.Permissions.WorkingDirectories...)
 	k.SandboxWritable = append(k.SandboxWritable, o.SandboxWritable...)
+	k.SandboxReadable = append(k.SandboxReadable, o.SandboxReadable...)
+	k.EnvPass = append(k.EnvPass, o.EnvPass...)
 	for event, list := range o.Hooks {
 		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
 	}

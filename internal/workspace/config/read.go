@@ -121,6 +121,8 @@ func (c *Config) setKeys(k fileKeys, ideRules []policy.Rule) {
 	c.MCPServers = k.MCPServers
 	c.Hooks = k.Hooks
 	c.SandboxWritable = c.process.paths(c.Workspace, k.SandboxWritable)
+	c.SandboxReadable = c.process.paths(c.Workspace, k.SandboxReadable)
+	c.EnvPass = k.EnvPass
 	c.SandboxNetwork = k.SandboxNetwork != nil && *k.SandboxNetwork
 	c.WorktreeCopy = k.WorktreeCopy
 	c.Forbid = k.Forbid

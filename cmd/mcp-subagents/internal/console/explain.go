@@ -40,6 +40,10 @@ func (terminal) Advice() map[remedy.Remedy]string {
 		remedy.ForceMerge:        "Read its diff; to merge it all the same, pass --force",
 		remedy.UndoChange:        "ask it with `mcp-subagents say` to undo that change",
 		remedy.UndoOrAskToChange: "ask it with `mcp-subagents say` to undo that change, or to make it with Write or Edit, which asks",
+		remedy.ForceDelete:       "merge it with `mcp-subagents merge`, or pass --force to discard it",
+		remedy.FixFailedCheck:    "Ask it with `mcp-subagents say` to fix that, then merge again; to merge it all the same, pass --force",
+		remedy.AwaitChecks:       "Run the same command again to wait for them.",
+		remedy.PersonApproves:    "Run `mcp-subagents approve %s`.",
 		remedy.SetModel: "Set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3), " +
 			"or run `mcp-subagents login PROVIDER`.",
 		remedy.SetWorkspace:    "Set MCP_SUBAGENTS_WORKSPACE to the project's folder.",

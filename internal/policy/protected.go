@@ -17,14 +17,6 @@ const protectedNames = ".git .gitconfig .gitmodules .githooks .husky .pre-commit
 	".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile .zlogin .zlogout " +
 	".envrc .env"
 
-const (
-	secretFolders = ".ssh .gnupg .aws .azure .kube"
-	secretFiles   = ".envrc .netrc _netrc .pgpass .pypirc .git-credentials id_rsa id_dsa id_ecdsa id_ed25519"
-	// sampleFolders hold keys that are published with the code, and that builds and tests need.
-	sampleFolders = "testdata fixtures node_modules site-packages"
-	systemFolders = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /System /private/etc"
-)
-
 // Protected reports whether writing to a real path always needs an approval.
 func (g *Guard) Protected(target string) bool { return g.protects(g.pathNames(target, "")) }
 
@@ -58,16 +50,6 @@ func protectedIn(dirs []string) (paths []string) {
 	return paths
 }
 
-// holdsSecret reports whether a file is, by its name, an .env file or a key.
-func (g *Guard) holdsSecret(p pathNames) bool {
-	return slices.ContainsFunc(p.normalized, func(name string) bool {
-		name = g.trimWorkspace(name)
-		file := path.Base(name)
-		return isEnvFile(file) || listed(secretFiles, file) || hasSegment(name, secretFolders) ||
-			(isKeyFile(file) && !hasSegment(name, sampleFolders))
-	})
-}
-
 // trimWorkspace drops the workspace from a normalized path, since the names of the folders above it say nothing of its files.
 func (g *Guard) trimWorkspace(name string) string {
 	if rest, ok := fsx.Rel(g.compiled().workspace, name); ok {
@@ -82,30 +64,6 @@ func hasSegment(name, list string) bool {
 	for item := range strings.SplitSeq(list, " ") {
 		if strings.Contains(name, item) && strings.Contains(name, "/"+item+"/") {
 			return true
-		}
-	}
-	return false
-}
-
-func isEnvFile(name string) bool {
-	marksSample := func(part string) bool { return listed("example sample template dist", part) }
-	isEnv := strings.HasPrefix(name, ".env.") || strings.HasSuffix(name, ".env")
-	return isEnv && !slices.ContainsFunc(strings.Split(name, "."), marksSample)
-}
-
-func isKeyFile(name string) bool {
-	if stem, ok := strings.CutSuffix(name, ".pem"); ok {
-		return !listed("ca cacert cert chain fullchain ca-bundle ca-certificates public", stem)
-	}
-	return listed(".key .p12 .pfx .p8 .jks .keystore .ppk", path.Ext(name))
-}
-
-// isSystemPath reports whether a real path is part of the installed system, which every user may read. A folder that
-// holds this user's files may hold the others' too, and so does not count.
-func (g *Guard) isSystemPath(target string) bool {
-	for dir := range strings.FieldsSeq(systemFolders) {
-		if fsx.Within(dir, target) {
-			return !fsx.Within(dir, g.Workspace) && !fsx.Within(dir, g.Worktree) && !fsx.Within(dir, g.Home)
 		}
 	}
 	return false

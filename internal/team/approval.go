@@ -1,0 +1,28 @@
+package team
+
+import (
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+// Approval is a worker's request for permission to make one call.
+type Approval struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Tool    string `json:"tool"`
+	Summary string `json:"summary"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// NewApproval returns an approval as a report shows it.
+func NewApproval(a *db.Approval) Approval {
+	const maxReason = 400
+	return Approval{ID: a.ID, Agent: a.AgentName, Tool: a.Tool, Summary: a.Summary, Reason: text.Line(text.Plain(a.Reason), maxReason)}
+}
+
+// Text returns the text form of the approval.
+func (a Approval) Text() string {
+	return fmt.Sprintf("Approval %s: %s asks to use %s. %s\nSummary: %s", a.ID, a.Agent, a.Tool, a.Reason, a.Summary)
+}

@@ -1,0 +1,18 @@
+package shell
+
+import "github.com/mcpsubagents/mcp-subagents/internal/proc"
+
+// Options is what the tool needs of the server and the workspace.
+type Options struct {
+	Host *proc.Host
+	// CacheDir is the workspace's persistent folder for the build caches of sandboxed commands.
+	CacheDir string
+	// Writable lists the absolute paths that sandboxed commands may write besides their working directories.
+	Writable []string
+	// Readable lists the absolute paths that sandboxed commands may read besides those and the toolchains.
+	Readable []string
+	// EnvPass names the variables that commands get besides the usual ones.
+	EnvPass []string
+	// Network lets sandboxed commands use the machine's network.
+	Network bool
+}
