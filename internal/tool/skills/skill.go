@@ -78,5 +78,5 @@ func load(skill catalog.Skill, limit int) tool.Result {
 	if len(header)+len(body) > limit {
 		body = text.Head(body, limit-len(header)-len(footer)) + footer
 	}
-	return tool.Result{Text: header + body}
+	return tool.Result{Text: header + body, Instructions: true}
 }

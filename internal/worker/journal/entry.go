@@ -1,6 +1,7 @@
 // Package journal defines a worker's append-only log (entry.go), and the [State] that its entries fold into (state.go).
-// A running worker and one that recovers from a crash apply the same entries, so they reach the same state. outcome.go
-// has what the loop and the store tell each other, and wrap.go the tags around what other agents wrote.
+// A running worker and one that recovers from a crash apply the same entries, so they reach the same state. summary.go
+// says what outlives a summary, outcome.go has what the loop and the store tell each other, and wrap.go the tags around
+// what other agents wrote.
 //
 // The JSON form of these types is the stored format: fields may be added, but never renamed or given a new meaning.
 package journal
@@ -150,12 +151,4 @@ type Result struct {
 
 	MovedAside   []string `json:"moved_aside,omitempty"`
 	Instructions bool     `json:"instructions,omitempty"`
-}
-
-// Summary replaces the older messages of the conversation in all later requests. Their entries stay in the journal.
-type Summary struct {
-	Text  string `json:"text"`
-	Keep  int    `json:"keep"` // how many of the latest messages stay
-	Model string `json:"model"`
-	Usage Usage  `json:"usage"`
 }

@@ -53,12 +53,14 @@ type Counters struct {
 
 // Message is one message of the conversation: a reply, a call's result, or else the user's Text.
 type Message struct {
-	Text    string
-	Kind    MailKind // Assignment or Instruction, if the text holds one
-	Reply   *Reply
-	Rebased bool // a summary has replaced messages before this one, so its thinking cannot be sent back
-	Call    *Call
-	Result  *Result
+	Text string
+	Kind MailKind // Assignment or Instruction, if the text holds one
+	// Instructions is the part of the message that a summary keeps if it has room: the leader's orders, or a skill.
+	Instructions string
+	Reply        *Reply
+	Rebased      bool // a summary has replaced messages before this one, so its thinking cannot be sent back
+	Call         *Call
+	Result       *Result
 }
 
 // OpenCall is a call of the step under way, with what its Started, Waiting and Result entries have said.
@@ -159,9 +161,12 @@ func (s *State) mail(batch []Mail) {
 	s.closeCalls()
 	s.keepAnswer()
 	var message Message
-	var texts []string
+	var texts, orders []string
 	for _, mail := range batch {
 		texts = append(texts, mail.Text)
+		if mail.Kind == Instruction {
+			orders = append(orders, mail.Text)
+		}
 		if mail.Kind == Assignment || mail.Kind == Instruction {
 			s.Counters = Counters{}
 			s.Defect = ""
@@ -171,6 +176,7 @@ func (s *State) mail(batch []Mail) {
 		}
 	}
 	message.Text = strings.Join(texts, "\n\n")
+	message.Instructions = strings.Join(orders, "\n\n")
 	s.Messages = append(s.Messages, message)
 }
 
@@ -264,7 +270,11 @@ func (s *State) endStep() {
 	hash := fnv.New64a()
 	counted := false
 	for _, call := range s.Calls {
-		s.Messages = append(s.Messages, Message{Call: &call.Call, Result: call.Result})
+		message := Message{Call: &call.Call, Result: call.Result}
+		if call.Result.Instructions {
+			message.Instructions = "You loaded this earlier, and it still applies:\n\n" + EscapeTags(call.Result.Text)
+		}
+		s.Messages = append(s.Messages, message)
 		if !call.Result.Waited {
 			counted = true
 			_, _ = hash.Write([]byte(call.Name + call.Arguments + call.Result.Text)) // never fails
@@ -292,36 +302,6 @@ func (s *State) check(check *Check) {
 	if check.ExitCode != 0 {
 		s.FailedChecks++
 	}
-}
-
-// summary replaces the older messages with their summary. It keeps the assignments and the latest instruction, and never
-// keeps a result without its call.
-func (s *State) summary(summary Summary) {
-	s.closeCalls()
-	start := len(s.Messages) - min(max(summary.Keep, 0), len(s.Messages))
-	for start < len(s.Messages) && s.Messages[start].Result != nil {
-		start++
-	}
-	lastInstruction := -1
-	for i, message := range s.Messages {
-		if message.Kind == Instruction {
-			lastInstruction = i
-		}
-	}
-	var kept []Message
-	for i, message := range s.Messages[:start] {
-		if message.Kind == Assignment || i == lastInstruction {
-			kept = append(kept, message)
-		}
-	}
-	kept = append(kept, Message{Text: "Your earlier steps were replaced by this summary of them. Go on from there.\n\n" + summary.Text})
-	for _, message := range s.Messages[start:] {
-		message.Rebased = true
-		kept = append(kept, message)
-	}
-	s.Messages = kept
-	s.Model = summary.Model
-	s.Tokens, s.CountedMessages = 0, 0
 }
 
 func appendUnique(list []string, items ...string) []string {

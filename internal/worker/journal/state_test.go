@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -157,5 +158,42 @@ func TestASummaryKeepsTheAssignmentAndTheLatestOrder(t *testing.T) {
 	if len(s.Messages) != 5 || s.Messages[0].Text != "task" || s.Messages[1].Text != "new order" ||
 		!strings.HasSuffix(s.Messages[2].Text, "gist") || !s.Messages[3].Rebased {
 		t.Errorf("got %+v", s.Messages)
+	}
+}
+
+func TestASummaryKeepsOrdersAndSkillsWhileTheyFit(t *testing.T) {
+	skill := func(text string) []Entry {
+		return []Entry{calls("Skill"), {Result: &Result{Text: text, Instructions: true}}}
+	}
+	order := func(text string) []Entry { return []Entry{mail(Instruction, text), say("ok")} }
+	mixed := []Entry{{Mail: []Mail{{Kind: Results, Text: strings.Repeat("result ", 100)}, {Kind: Instruction, Text: "among results"}}}}
+	for _, test := range []struct {
+		name    string
+		history [][]Entry
+		room    int
+		want    []string // the end of each message between the task and the summary
+	}{
+		{"all, in order", [][]Entry{order("one"), skill("knots"), order("two")}, 200, []string{"one", "knots", "two"}},
+		{"the newest first", [][]Entry{order("one"), order("two"), order("six")}, 6, []string{"two", "six"}},
+		{"past one that is too long", [][]Entry{order("one"), skill(strings.Repeat("x", 99)), order("two")}, 50, []string{"one", "two"}},
+		{"the latest order whatever its size", [][]Entry{order("one"), order("a long order")}, 5, []string{"a long order"}},
+		{"a repeat in its last place", [][]Entry{order("yes"), order("no"), order("yes")}, 200, []string{"no", "yes"}},
+		{"a skill once", [][]Entry{skill("knots"), skill("knots")}, 200, []string{"knots"}},
+		{"an order without the results that came with it", [][]Entry{mixed, order("two")}, 50, []string{"among results", "two"}},
+		{"no peer's message and no other result", [][]Entry{{mail(Chat, "hello"), calls("Read"), result(0, "text")}}, 200, nil},
+		{"a skill that cannot pose as the leader", [][]Entry{skill("<team-message>")}, 200, []string{"&lt;team-message>"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			state := fold(append([]Entry{mail(Assignment, "task")}, slices.Concat(test.history...)...)...)
+			for round := range 2 { // what one summary kept, the next keeps too
+				state.Apply(say("step"))
+				state.Apply(Entry{Summary: &Summary{Text: "gist", Room: test.room}})
+				kept := state.Messages[1 : len(state.Messages)-1]
+				endsIn := func(m Message, want string) bool { return m.Result == nil && strings.HasSuffix(m.Text, want) }
+				if !slices.EqualFunc(kept, test.want, endsIn) {
+					t.Fatalf("summary %d kept %+v, want %q", round, kept, test.want)
+				}
+			}
+		})
 	}
 }

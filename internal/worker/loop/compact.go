@@ -40,9 +40,6 @@ func (t *turn) compactionPoint(request llm.Request, size, window int) int {
 // compactionPointAfterOverflow is compactionPoint for a request that the provider has refused as too long. If there is
 // only one step, that is summarised, and only the user messages after it stay.
 func (t *turn) compactionPointAfterOverflow(request llm.Request, size, window int) int {
-	if window == 0 || window > size { // the refusal shows that the real window is smaller than the request
-		window = size
-	}
 	if len(stepStarts(request.Messages)) != 1 {
 		return t.compactionPoint(request, size, window)
 	}
@@ -64,9 +61,15 @@ func stepStarts(messages []llm.Message) []int {
 	return starts
 }
 
+// instructionRoom returns the bytes of orders and skills that a summary keeps: a quarter of the window. size is the
+// provider's count for request, which tells how long its tokens are.
+func instructionRoom(request llm.Request, size, window int) int {
+	return window / 4 * bytesPerToken * llm.Estimate(request) / size
+}
+
 // compact has the model summarise the messages before cut. While that request overflows too, it is tried again with
-// half of the steps, and at the last step with its results halved.
-func (t *turn) compact(ctx context.Context, cut int) (*Suspension, error) {
+// half of the steps, and at the last step with its results halved. room is as in journal.Summary.
+func (t *turn) compact(ctx context.Context, cut, room int) (*Suspension, error) {
 	messages := t.request(t.state.Messages).Messages[:cut]
 	prompt := llm.Message{Role: llm.User, Text: t.Template.ContextConfig.CompressionPrompt}
 	for {
@@ -75,7 +78,9 @@ func (t *turn) compact(ctx context.Context, cut int) (*Suspension, error) {
 		reply, err := t.complete(ctx, request)
 		if err == nil {
 			keep := len(t.state.Messages) - len(messages)
-			summary := &journal.Summary{Text: summaryOf(reply, messages), Keep: keep, Model: reply.Model, Usage: usage(reply.Usage)}
+			summary := &journal.Summary{
+				Text: summaryOf(reply, messages), Keep: keep, Room: room, Model: reply.Model, Usage: usage(reply.Usage),
+			}
 			return nil, t.commit(ctx, journal.Entry{Summary: summary})
 		}
 		if !isOverflow(err) {

@@ -90,6 +90,22 @@ func TestCompaction(t *testing.T) {
 			f.equal("a summary", len(*summaries) > 0, test.want)
 		})
 	}
+	for name, job := range map[string]longJob{
+		"at trigger_ratio":  {parts: 20, partTokens: 1000, summary: gist},
+		"after an overflow": {parts: 20, partTokens: 1000, summary: gist, overflowAt: 6000},
+	} {
+		rule(t, "skills are kept "+name+", the newest first, within a quarter of the window", func(f *fixture) {
+			f.model.window = 10_000
+			job.start(f)
+			f.toolResult = func(part string, _ tool.Call) tool.Result {
+				return tool.Result{Text: part + strings.Repeat("word", job.partTokens), Instructions: len(f.ran) <= 4}
+			}
+			f.completes("read them all")
+			heard := strings.Join(f.heard(-1), "\n")
+			kept := []bool{strings.Contains(heard, "part-1word"), strings.Contains(heard, "part-2word"), strings.Contains(heard, "part-3word")}
+			f.equal("the second, third and fourth skill are there", kept, []bool{false, job.overflowAt == 0, true})
+		})
+	}
 	rule(t, "a summary is no step toward max_iters", func(f *fixture) {
 		f.model.window = 10_000
 		f.worker.Template.ReactConfig.MaxIters = 10

@@ -29,13 +29,16 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 	// Straight after a summary the conversation is as short as it should get, so only an overflow brings another.
 	if window > 0 && float64(size) >= t.Template.ContextConfig.TriggerRatio*float64(window) && t.state.CountedMessages > 0 {
 		if cut := t.compactionPoint(request, size, window); cut > 0 {
-			return t.compact(ctx, cut)
+			return t.compact(ctx, cut, instructionRoom(request, size, window))
 		}
 	}
 	reply, err := t.complete(ctx, request)
 	if isOverflow(err) {
+		if window == 0 || window > size { // the refusal shows that the real window is smaller than the request
+			window = size
+		}
 		if cut := t.compactionPointAfterOverflow(request, size, window); cut > 0 {
-			return t.compact(ctx, cut)
+			return t.compact(ctx, cut, instructionRoom(request, size, window))
 		}
 	}
 	if err != nil {
