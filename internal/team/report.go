@@ -117,7 +117,12 @@ func (e Entry) Text() string {
 		line("Check", fmt.Sprintf("`%s` gave exit code %d\n%s", check.Command, check.ExitCode, check.Output))
 		line("The check fails with these files as they were", strings.Join(check.Tampered, ", "))
 	}
-	line("Output", string(e.Output))
+	// The response holds the output, so the text has only one of them: the response if that is whole.
+	if e.Output != nil && e.NextOffset > 0 {
+		line("Output", string(e.Output))
+		fmt.Fprintf(&out, "\nAgentRead {\"agent\":%q} has the whole response.", e.ID)
+		return out.String()
+	}
 	if e.Response != "" {
 		out.WriteString("\n" + journal.WrapResult(e.Name, string(e.Status), e.Response))
 	}
