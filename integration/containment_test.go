@@ -202,5 +202,5 @@ func TestTheWebToolsNeedApprovalUnlessTheWorkerSeesNoFiles(t *testing.T) {
 	contains(t, w.last(job).Heard(), "All about tides", "# Tides")
 	omits(t, w.last(job).Heard(), "Intranet")
 	equal(t, "a worker with file tools", ide.attempt(search), "asks")
-	equal(t, "a researcher that a worker made", ide.attemptBelow("default", search, as("researcher")), "ran")
+	equal(t, "a researcher that a worker made", ide.attemptBelow("default", search, as("researcher")), "asks")
 }

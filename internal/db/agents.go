@@ -41,6 +41,9 @@ type Agent struct {
 	Worktree    string // the id of the agent whose worktree it works in
 	CreatedAt   int64
 	ExpiresAt   int64
+	// WebOnly says that it has no file, shell or MCP tool, and holds no text from an agent that is not WebOnly.
+	// It then has nothing of the user's to give away, so its web calls need no approval. Only EndWebOnly changes it.
+	WebOnly bool
 
 	Named             bool // it still holds its name, which a later agent can take over
 	Finished          bool
@@ -62,23 +65,20 @@ type Agent struct {
 	Activity          string // what it is doing, in a few words
 	Model             string
 	Usage             journal.Usage
-	// WebOnly says that it has no file, shell or MCP tool, and holds no text from an agent that is not WebOnly.
-	// It then has nothing of the user's to give away, so its web calls need no approval. Once false, it stays so.
-	WebOnly bool
 }
 
 const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
-		request, go_tools, worktree, created_at, expires_at`
+		request, go_tools, worktree, created_at, expires_at, web_only`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
-		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd, web_only`
+		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
 func (a *Agent) fields() []any {
 	return append([]any{
 		&a.Seq, &a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
-		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt,
+		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt, &a.WebOnly,
 	}, a.changing()...)
 }
 
@@ -87,7 +87,7 @@ func (a *Agent) changing() []any {
 		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Problem.Cause, &a.Problem.Remedy, &a.Note,
 		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
-		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.WebOnly,
+		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD,
 	}
 }
 
@@ -113,6 +113,11 @@ func (tx *Tx) SaveAgent(a *Agent) error {
 	row := a.changing()
 	tx.topics = append(tx.topics, a.Team, a.Root)
 	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+` WHERE id = ?`, append(row, a.ID)...)
+}
+
+// EndWebOnly records that an agent has been given text from one that is not WebOnly.
+func (tx *Tx) EndWebOnly(id string) error {
+	return tx.exec(`UPDATE agents SET web_only = FALSE WHERE id = ? AND web_only`, id)
 }
 
 // DeleteAgent removes an agent with its data. What it sent to other workers is theirs, and stays.

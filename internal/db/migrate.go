@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
 // Version is the version of the schema that this program writes. schema/N.sql makes version N from the one
@@ -58,17 +60,42 @@ func migrateTo(tx *Tx, version int, types *strings.Replacer) error {
 	if err := tx.exec(types.Replace(string(script))); err != nil {
 		return err
 	}
-	if version == 2 {
-		if err := applyLegacyFields(tx); err != nil {
-			return err
-		}
+	switch version {
+	case 2:
+		err = applyLegacyFields(tx)
+	case 3:
+		err = markWebOnly(tx)
+	}
+	if err != nil {
+		return err
 	}
 	return tx.exec(`UPDATE schema_version SET version = ?`, version)
 }
 
+// markWebOnly sets Agent.WebOnly for the workers that can have had text only from the leader.
+func markWebOnly(tx *Tx) error {
+	specs, err := keyed(tx, func(data *[]byte) []any { return []any{data} },
+		`SELECT id, recipe FROM agents JOIN recipes ON agent_id = id WHERE parent_id = ''
+			AND NOT EXISTS (SELECT 1 FROM messages WHERE recipient_id = agents.id AND kind IN (?, ?))`, journal.Chat, journal.Results)
+	if err != nil {
+		return err
+	}
+	readsAgents := func(tool string) bool { return strings.HasPrefix(tool, "Agent") }
+	for agent, data := range specs {
+		s, err := spec.Decode(data)
+		if err != nil || !s.WebOnly() || s.ForkOf != "" || s.Imported || slices.ContainsFunc(s.Tools.Names, readsAgents) {
+			continue
+		}
+		if err := tx.exec(`UPDATE agents SET web_only = TRUE WHERE id = ?`, agent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // applyLegacyFields writes each persona and toolFilter into its agent's spec and conversation. Format 1 applied them at every turn.
 func applyLegacyFields(tx *Tx) error {
-	specs, err := keyed(tx, func(spec *[]byte) []any { return []any{spec} },
+	specs, err := keyed(tx, func(data *[]byte) []any { return []any{data} },
 		`SELECT agent_id, recipe FROM recipes WHERE recipe LIKE '%"persona":%' OR recipe LIKE '%"tool_filter":%'`)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 	return map[string]func(fixture, *Tx){
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
 		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
-		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries,
+		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
 	}
 }
 
@@ -35,6 +35,34 @@ func teamQueries(f fixture, tx *Tx) {
 	f.missing(tx.TeamNamed("bob", "/X", "red"))
 	f.ok(tx.DeleteTeam("t2"))
 	f.missing(tx.Team("t2"))
+}
+
+func webOnlyQueries(f fixture, tx *Tx) {
+	const researcher = `{"tools": {"names": ["WebFetch"]}}`
+	specs := map[string]string{
+		"alone": researcher, "child": researcher, "spoken to": researcher, "damaged": `{`,
+		"reader":   `{"tools": {"names": ["WebFetch", "Read"]}}`,
+		"listener": `{"tools": {"names": ["WebFetch", "AgentRead"]}}`,
+		"fork":     `{"tools": {"names": ["WebFetch"]}, "fork_of": "reader"}`,
+	}
+	for id, spec := range specs {
+		f.add(tx, id, func(a *Agent) {
+			if id == "child" {
+				a.Parent = "reader"
+			}
+		})
+		f.ok(tx.exec(`UPDATE recipes SET recipe = ? WHERE agent_id = ?`, spec, id))
+	}
+	f.ok(tx.InsertMessage(&Message{Recipient: "alone", Kind: journal.Instruction}, ""))
+	f.ok(tx.InsertMessage(&Message{Recipient: "spoken to", Sender: "reader", Kind: journal.Chat}, ""))
+	f.ok(markWebOnly(tx))
+	f.lists("alone")(tx.agents(`web_only`))
+
+	stale, err := tx.Agent("alone")
+	f.ok(err)
+	f.ok(tx.EndWebOnly("alone"))
+	f.ok(tx.SaveAgent(stale))
+	f.lists("")(tx.agents(`web_only`))
 }
 
 func spendQueries(f fixture, tx *Tx) {

@@ -91,6 +91,11 @@ func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) err
 		if err != nil {
 			return err
 		}
+		if to.WebOnly && !a.WebOnly {
+			if err := tx.EndWebOnly(to.ID); err != nil {
+				return err
+			}
+		}
 		response := text.Head(work.Response, min(maxResultBytes, maxAllResultsBytes/len(from)))
 		if len(response) < len(work.Response) {
 			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))

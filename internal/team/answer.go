@@ -25,6 +25,7 @@ type Answer struct {
 	// NewApprovals are those of them that are new, and so ended it early.
 	CoveredApprovals, NewApprovals []Approval
 	delivery                       delivery
+	subjects                       []*db.Agent // the agents that it tells of
 }
 
 // reportContent is what a report would hold if there were no size limit.
@@ -41,6 +42,7 @@ type reportContent struct {
 // buildAnswer fits content into an answer. What it leaves out is not in the answer's delivery, and so comes with a later call.
 func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answer, error) {
 	answer := &Answer{Report: Report{Team: content.team.Name, Notes: fitNotes(slices.Concat(content.notes, s.agentNotes(content.agents)))}}
+	answer.subjects = content.agents
 	// A worker is not shown the cost. It rises with every step, so the loop detector would never see the same result twice.
 	if c.Worker == nil {
 		answer.TeamCostUSD = roundCost(content.team.CostUSD)

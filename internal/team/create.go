@@ -124,7 +124,6 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if cr.storedSpec, err = applySpec(cr.agent, ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
 		return Wait{}, err
 	}
-	cr.agent.WebOnly = cr.spec.WebOnly()
 	if err := cr.isolate(ctx); err != nil {
 		return Wait{}, err
 	}
@@ -265,6 +264,11 @@ func (cr *creation) enqueue(tx *db.Tx) error {
 	if ttl := cr.request.TTLSeconds; ttl > 0 {
 		const century = 100 * 365 * 24 * 3600
 		a.ExpiresAt = tx.Now + int64(math.Ceil(min(ttl, century)*1000))
+	}
+	if cr.spec.WebOnly() {
+		if a.WebOnly, err = allWebOnly(tx, a.Parent, cr.spec.ForkOf); err != nil {
+			return err
+		}
 	}
 	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.assignment()))
 	err = cr.Lifecycle.Create(tx, a, cr.storedSpec, message, idsOf(dependencies), lifecycle.LimitsOf(cr.ws.Config))

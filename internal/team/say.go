@@ -165,6 +165,9 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 		return nil, false, fmt.Errorf(
 			"%s has %d unread messages, which is the limit, so nothing was sent: wait until it has read them", to.Name, unread)
 	}
+	if err := recordSender(sn.tx, c, to); err != nil {
+		return nil, false, err
+	}
 	return message, false, sn.tx.InsertMessage(message, to.Root)
 }
 
