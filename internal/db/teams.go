@@ -12,12 +12,13 @@ type Team struct {
 	Description string
 	Wakes       int // how often a worker has woken a finished one since the leader last spoke
 	CostUSD     *float64
+	Unpriced    bool // CostUSD leaves out steps on a model of unknown price
 }
 
-const teamColumns = `id, user_id, workspace, name_key, name, description, wakes, cost_usd`
+const teamColumns = `id, user_id, workspace, name_key, name, description, wakes, cost_usd, unpriced`
 
 func (t *Team) fields() []any {
-	return []any{&t.ID, &t.User, &t.Workspace, &t.NameKey, &t.Name, &t.Description, &t.Wakes, &t.CostUSD}
+	return []any{&t.ID, &t.User, &t.Workspace, &t.NameKey, &t.Name, &t.Description, &t.Wakes, &t.CostUSD, &t.Unpriced}
 }
 
 func (tx *Tx) teams(where string, args ...any) ([]*Team, error) {
@@ -55,6 +56,11 @@ func (tx *Tx) DeleteTeam(id string) error {
 // AddTeamCost adds to a team's total.
 func (tx *Tx) AddTeamCost(id string, usd float64) error {
 	return tx.exec(`UPDATE teams SET cost_usd = coalesce(cost_usd, 0) + ? WHERE id = ?`, usd, id)
+}
+
+// MarkTeamUnpriced records that a team's total leaves out a step on a model of unknown price.
+func (tx *Tx) MarkTeamUnpriced(id string) error {
+	return tx.exec(`UPDATE teams SET unpriced = TRUE WHERE id = ? AND NOT unpriced`, id)
 }
 
 // Spend is what an account has used. An account is a tree of agents since its budget was last granted, or one user's UTC day.

@@ -48,6 +48,8 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 		if err := tx.AddTeamCost(a.Team, spend.USD); err != nil {
 			return err
 		}
+	} else if err := tx.MarkTeamUnpriced(a.Team); err != nil {
+		return err
 	}
 	if err := tx.AddSpend(a.Root, spend); err != nil {
 		return err

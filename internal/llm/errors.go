@@ -17,6 +17,8 @@ const (
 	Quota
 	// Unreachable is a temporary fault. Complete returns it after all retries and fallbacks.
 	Unreachable
+	// Unpriced is a model that was not called, because a limit in dollars needs its price and that is unknown.
+	Unpriced
 )
 
 // Error is a failed model call.
