@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -15,7 +16,7 @@ const (
 	maxNote      = 700
 	maxNotes     = 2200
 	maxApprovals = 9500 // holds the longest summary, even if every character needs escaping
-	reserved     = 600  // for the JSON around the lists, and the notes on what did not fit
+	reserved     = 900  // for the JSON around the lists, and the notes on what did not fit
 )
 
 // Answer is a report, with what its caller needs to pass it on.
@@ -143,6 +144,7 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, roo
 		}
 		return fitEntry(a, loaded[a.ID], share)
 	})
+	answer.noteTampering()
 	shown := len(answer.Agents)
 	for _, a := range fresh[:min(shown, len(fresh))] {
 		if c.takesDelivery(a) {
@@ -156,6 +158,21 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, roo
 	}
 	slices.SortFunc(answer.Agents, func(a, b Entry) int { return indexOf(content.agents, a.ID) - indexOf(content.agents, b.ID) })
 	return firstErr
+}
+
+// noteTampering asks for a look at the work of the agents whose check passes only with their own changes to it.
+func (answer *Answer) noteTampering() {
+	const maxNames = 100
+	var names []string
+	for _, e := range answer.Agents {
+		if check := e.Evidence.Check; check != nil && len(check.Tampered) > 0 {
+			names = append(names, e.Name)
+		}
+	}
+	if len(names) > 0 {
+		answer.addNote("%s changed tests or scripts, and the check fails with them as they were. A rename or an intended change of "+
+			"behaviour does that too. Look at those files in the diff: only force merges it.", text.Shorten(strings.Join(names, ", "), maxNames))
+	}
 }
 
 // agentNotes returns what the leader should know of how these agents run, or why they do not.

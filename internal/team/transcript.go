@@ -104,8 +104,11 @@ func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
 	}
 	work, err := tx.Work(a.ID)
 	entry := NewEntry(a)
-	entry.Evidence = journal.Evidence{FilesChanged: work.Evidence.FilesChanged, Refused: work.Evidence.Refused}
-	if a.Finished || a.Problem.Error() != "" || len(entry.Evidence.FilesChanged)+len(entry.Evidence.Refused) > 0 {
+	entry.Evidence = work.Evidence
+	if check := entry.Evidence.Check; check != nil {
+		check.Output = "" // the transcript has it above
+	}
+	if e := entry.Evidence; a.Finished || a.Problem.Error() != "" || len(e.FilesChanged)+len(e.Refused)+len(e.MovedAside) > 0 {
 		out.WriteString("[state]\n" + entry.Text() + "\n")
 	}
 	return text.Storable(out.String()), err

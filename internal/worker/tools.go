@@ -63,18 +63,10 @@ func (ts *toolset) offeredIn(setup *journal.Setup) map[string]tool.Tool {
 // selectTools returns the tools that an agent's spec names, and connects its MCP servers. worktree is "", or the
 // folder that takes the workspace's place.
 func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *toolset {
-	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: ws.Guard(s, worktree)}
-	if worktree != "" { // each worktree lies in a folder that is named by its owner's id
-		ts.guard.Worktrees, _, _ = strings.Cut(worktree, string(filepath.Separator)+a.Worktree)
-	}
+	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: b.guardFor(ws, a, s, worktree)}
 	for _, name := range s.Tools.Names {
 		if t, ok := b.findTool(ws, a, s, name); ok {
 			ts.add(t)
-		}
-	}
-	if ts.has("Skill") {
-		for _, skill := range ws.Catalog.Skills(s.Template) {
-			ts.guard.Skills = append(ts.guard.Skills, skill.Dir)
 		}
 	}
 	servers := mcpServers(ws, s)
@@ -93,6 +85,20 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 		}
 	}
 	return ts
+}
+
+// guardFor returns an agent's permissions. worktree is "", or the folder that takes the workspace's place.
+func (b *Builder) guardFor(ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *policy.Guard {
+	guard := ws.Guard(s, worktree)
+	if worktree != "" { // each worktree lies in a folder that is named by its owner's id
+		guard.Worktrees, _, _ = strings.Cut(worktree, string(filepath.Separator)+a.Worktree)
+	}
+	if slices.Contains(s.Tools.Names, "Skill") {
+		for _, skill := range ws.Catalog.Skills(s.Template) {
+			guard.Skills = append(guard.Skills, skill.Dir)
+		}
+	}
+	return guard
 }
 
 // findTool returns the built-in or Go tool of this name, made for one agent, if this process has it.

@@ -50,6 +50,9 @@ type Worker struct {
 	Note string
 	// ChangedFiles, if set, returns the files that the worker has changed, where that is known better than from its calls.
 	ChangedFiles func(context.Context) ([]string, error)
+	// Audit, if set, wraps each run of the check, which reports whether it passed. Audit returns the tests and scripts that
+	// the worker changed, if the check passes only because of that.
+	Audit func(ctx context.Context, check func() (passed bool, err error)) (tampered []string, err error)
 	// Trace, if set, returns the context to run the turn in, and a function to call at its end.
 	Trace func(context.Context) (context.Context, func())
 	// AfterOutage says that the provider was unreachable, so model calls are not retried until one has succeeded.

@@ -100,6 +100,12 @@ func (c *Console) Evidence(e journal.Evidence) {
 	for _, call := range e.Refused {
 		c.Printf("  refused: %s", c.fit(call, len("  refused: ")))
 	}
+	for _, path := range e.MovedAside {
+		c.Printf("  moved aside: %s", path)
+	}
+	if check := e.Check; check != nil && len(check.Tampered) > 0 {
+		c.Printf("  the check fails with these files as they were: %s", strings.Join(check.Tampered, ", "))
+	}
 	if check := e.Check; check != nil && check.ExitCode != 0 {
 		fmt.Fprint(c.Out, "  the check's last output:\n", c.block(dim, text.Tail(check.Output, 2000)))
 	}
