@@ -26,3 +26,12 @@ func NewApproval(a *db.Approval) Approval {
 func (a Approval) Text() string {
 	return fmt.Sprintf("Approval %s: %s asks to use %s. %s\nSummary: %s", a.ID, a.Agent, a.Tool, a.Reason, a.Summary)
 }
+
+// Details returns what a person should read below the summary before answering.
+func (a Approval) Details() string { return a.Reason }
+
+// approvalAdvice returns the notes that say who can answer these open approvals, and how.
+func approvalAdvice([]*db.Approval) []string {
+	return []string{"An approval waits. The user can answer it with `mcp-subagents approve ID`; " +
+		"if you have AgentApprove, call it with the id and the exact summary."}
+}

@@ -23,6 +23,9 @@ type Tool struct {
 	// Prepare decodes the arguments and describes what the call would touch, so that the gate can decide on it.
 	// It must change nothing: the Run that it returns does the work, and is called only if the call is allowed.
 	Prepare func(context.Context, Call) (policy.Action, Run, error)
+	// Preview, if set, describes the change that a prepared call would make, for whoever is asked to approve it.
+	// It must change nothing, and show nothing that Read may not read.
+	Preview func(Call) string
 }
 
 // Definition is the part of a Tool that a model is sent. Its JSON form is stored in the journal.
@@ -70,6 +73,9 @@ type Call struct {
 	Limit int
 	// Deadline is the WaitUntil that this call returned when it last ran, if it did.
 	Deadline time.Time
+	// Approved says that a person gave this very call, as with a check that they typed. It then asks nobody, but
+	// whatever refuses a call still does.
+	Approved bool
 }
 
 // Result is the outcome of a call.
