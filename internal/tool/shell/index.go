@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,16 +27,18 @@ const (
 	idleTimeout = 15 * time.Minute
 )
 
-// findings are the paths in a tree that the guard hides or protects, and the git repositories in it.
+// findings are the paths in a tree that the guard hides or protects, and the git repositories and sockets in it.
 type findings struct {
 	hidden, protected []string
 	repositories      []string
+	sockets           []string
 }
 
 func (f *findings) add(other findings) {
 	f.hidden = append(f.hidden, other.hidden...)
 	f.protected = append(f.protected, other.protected...)
 	f.repositories = append(f.repositories, other.repositories...)
+	f.sockets = append(f.sockets, other.sockets...)
 }
 
 // index finds what a guard hides and protects. It reads a folder again only when that has changed, so that a scan
@@ -182,6 +185,9 @@ func (f *folder) read(g *policy.Guard) {
 		}
 		if entry.Name() == ".git" {
 			f.found.repositories = append(f.found.repositories, f.path)
+		}
+		if entry.Type()&fs.ModeSocket != 0 {
+			f.found.sockets = append(f.found.sockets, path)
 		}
 		switch {
 		case hides(g, path, entry.IsDir()):
