@@ -48,6 +48,8 @@ type Usage struct {
 	Steps, InputTokens, CachedTokens, OutputTokens int64
 	// CostUSD is nil if the model's price is not known.
 	CostUSD *float64
+	// UnpricedSteps is how many steps CostUSD leaves out, because they ran on a model of unknown price.
+	UnpricedSteps int64
 }
 
 // Run gives a task to a worker, without MCP, and waits until it ends. A worker that fails is no error: see

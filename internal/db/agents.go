@@ -71,7 +71,8 @@ const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
 		request, go_tools, worktree, created_at, expires_at, web_only`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
-		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd`
+		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd,
+		unpriced_steps`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
@@ -87,7 +88,7 @@ func (a *Agent) changing() []any {
 		&a.Named, &a.Finished, &a.Status, &a.Reason, &a.Problem.Cause, &a.Problem.Remedy, &a.Note,
 		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
-		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD,
+		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.Usage.UnpricedSteps,
 	}
 }
 

@@ -42,12 +42,12 @@ type reportContent struct {
 
 // buildAnswer fits content into an answer. What it leaves out is not in the answer's delivery, and so comes with a later call.
 func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answer, error) {
-	answer := &Answer{Report: Report{Team: content.team.Name, Notes: fitNotes(slices.Concat(content.notes, s.agentNotes(content.agents)))}}
-	answer.subjects = content.agents
+	answer := &Answer{Report: newReport(content.team), subjects: content.agents}
 	// A worker is not shown the cost. It rises with every step, so the loop detector would never see the same result twice.
-	if c.Worker == nil {
-		answer.TeamCostUSD = roundCost(content.team.CostUSD)
+	if c.Worker != nil {
+		answer.Report = Report{Team: content.team.Name}
 	}
+	answer.Notes = fitNotes(slices.Concat(content.notes, s.agentNotes(content.agents)))
 	room := c.answerLimit() - sizeOf(answer.Report) - reserved
 	if c.Worker == nil {
 		used, err := answer.addApprovals(tx, c, content, min(room, maxApprovals))

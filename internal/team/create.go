@@ -121,6 +121,7 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if err := cr.buildSpec(); err != nil {
 		return Wait{}, err
 	}
+	cr.spec.CheckApproved = c.Person && strings.TrimSpace(request.Check) != ""
 	if cr.storedSpec, err = applySpec(cr.agent, ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
 		return Wait{}, err
 	}

@@ -194,6 +194,7 @@ func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
 // template of that type gives the same permissions, it adds the leader's to the chain, so that it can do no more than those allow.
 func restrictImported(sp *spec.Spec, c Caller, ws *workspace.Workspace) {
 	sp.Imported = true
+	sp.CheckApproved = false // a file is not a person
 	if local, err := TemplateSpec(c, ws, sp.Template.Type); err != nil || !bytes.Equal(JSON(local.Permissions[0]), JSON(sp.Permissions[0])) {
 		sp.Permissions = append(sp.Permissions, ws.Config.Permissions)
 	}

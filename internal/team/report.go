@@ -13,13 +13,14 @@ import (
 
 // Report is the answer of most use cases. Its JSON form is public.
 type Report struct {
-	Team        string     `json:"team"`
-	TeamCostUSD *float64   `json:"team_cost_usd,omitempty"`
-	Agents      []Entry    `json:"agents,omitempty"`
-	Messages    []Message  `json:"messages,omitempty"`
-	Approvals   []Approval `json:"approvals,omitempty"`
-	NextOffset  int        `json:"next_offset,omitempty"`
-	Notes       []string   `json:"notes,omitempty"`
+	Team                  string     `json:"team"`
+	TeamCostUSD           *float64   `json:"team_cost_usd,omitempty"`
+	TeamCostOmitsUnpriced bool       `json:"team_cost_omits_unpriced,omitempty"`
+	Agents                []Entry    `json:"agents,omitempty"`
+	Messages              []Message  `json:"messages,omitempty"`
+	Approvals             []Approval `json:"approvals,omitempty"`
+	NextOffset            int        `json:"next_offset,omitempty"`
+	Notes                 []string   `json:"notes,omitempty"`
 }
 
 // Entry is an agent in a report.
@@ -47,11 +48,19 @@ type Message struct {
 	Asker string `json:"-"`
 }
 
+// newReport returns a report with a team's name and cost.
+func newReport(team *db.Team) Report {
+	return Report{Team: team.Name, TeamCostUSD: roundCost(team.CostUSD), TeamCostOmitsUnpriced: team.Unpriced && team.CostUSD != nil}
+}
+
 // NewEntry returns an agent's entry, without its response, output and evidence.
 func NewEntry(a *db.Agent) Entry {
 	const maxLabel = 200 // an entry that fits no report would hold up all that follow it
 	usage := a.Usage
 	usage.CostUSD = roundCost(usage.CostUSD)
+	if usage.CostUSD == nil {
+		usage.UnpricedSteps = 0 // no cost is shown that could mislead
+	}
 	return Entry{
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
 		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
@@ -70,7 +79,7 @@ func roundCost(usd *float64) *float64 {
 func (r Report) Text() string {
 	parts := []string{"Team " + r.Team}
 	if r.TeamCostUSD != nil {
-		parts[0] += ", " + Dollars(*r.TeamCostUSD) + " so far"
+		parts[0] += ", " + r.CostText()
 	}
 	for _, entry := range r.Agents {
 		parts = append(parts, entry.Text())
@@ -88,6 +97,15 @@ func (r Report) Text() string {
 		parts = append(parts, strings.Join(r.Notes, "\n"))
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+// CostText returns the team's cost in words. The report must have one.
+func (r Report) CostText() string {
+	cost := Dollars(*r.TeamCostUSD) + " so far"
+	if r.TeamCostOmitsUnpriced {
+		cost += ", which leaves out unpriced workers"
+	}
+	return cost
 }
 
 // Text returns the text form of the entry. Wrapper tags in what a worker wrote are escaped.
@@ -108,6 +126,9 @@ func (e Entry) Text() string {
 		line("Usage", fmt.Sprintf("%d steps, %d tokens in (%d cached), %d out", u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens))
 		if u.CostUSD != nil {
 			out.WriteString(", " + Dollars(*u.CostUSD))
+		}
+		if u.UnpricedSteps > 0 {
+			fmt.Fprintf(&out, " (leaves out %d unpriced steps)", u.UnpricedSteps)
 		}
 	}
 	line("Files changed", strings.Join(e.Evidence.FilesChanged, ", "))

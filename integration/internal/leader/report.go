@@ -48,14 +48,16 @@ type Usage struct {
 type Evidence struct {
 	FilesChanged []string `json:"files_changed"`
 	Refused      []string `json:"refused"`
+	MovedAside   []string `json:"moved_aside"`
 	Check        *Check   `json:"check"`
 }
 
 // Check is the outcome of a worker's check command.
 type Check struct {
-	Command  string `json:"command"`
-	ExitCode *int   `json:"exit_code"`
-	Output   string `json:"output"`
+	Tampered []string `json:"tampered"`
+	Command  string   `json:"command"`
+	ExitCode *int     `json:"exit_code"`
+	Output   string   `json:"output"`
 }
 
 // Message is a worker's message to the leader.
@@ -66,11 +68,13 @@ type Message struct {
 
 // Approval is a call that waits for an answer.
 type Approval struct {
-	ID      string `json:"id"`
-	Agent   string `json:"agent"`
-	Tool    string `json:"tool"`
-	Summary string `json:"summary"`
-	Reason  string `json:"reason"`
+	ID          string `json:"id"`
+	Agent       string `json:"agent"`
+	Tool        string `json:"tool"`
+	Summary     string `json:"summary"`
+	Reason      string `json:"reason"`
+	Preview     string `json:"preview"`
+	NeedsPerson bool   `json:"needs_person"`
 }
 
 // Page is AgentRead's answer.

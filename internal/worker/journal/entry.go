@@ -116,13 +116,15 @@ type Call struct {
 	Arguments string `json:"arguments"`
 }
 
-// Usage counts model calls, and their tokens as the provider counted them.
+// Usage counts model calls, and their tokens as the provider counted them, or else as estimated.
 type Usage struct {
 	Steps        int64    `json:"steps,omitempty"`
 	InputTokens  int64    `json:"input_tokens,omitempty"`
 	CachedTokens int64    `json:"cached_tokens,omitempty"`
 	OutputTokens int64    `json:"output_tokens,omitempty"`
 	CostUSD      *float64 `json:"cost_usd,omitempty"` // nil where no price is known
+	// UnpricedSteps is, in a sum of calls, how many of them CostUSD leaves out.
+	UnpricedSteps int64 `json:"unpriced_steps,omitempty"`
 }
 
 // Started is stored before a call with side effects runs, so that it never runs twice.

@@ -76,6 +76,8 @@ func (t *turn) modelFailed(ctx context.Context, err error) (*Suspension, error) 
 		return pause(journal.Quota, remedy.Problem{Cause: cause, Remedy: remedy.AddCredit}), nil
 	case llm.Unreachable:
 		return pause(journal.Unreachable, remedy.Problem{Cause: cause, Remedy: remedy.AwaitOutageEnd}), nil
+	case llm.Unpriced:
+		return pause(journal.Budget, remedy.Problem{Cause: cause, Remedy: remedy.Resume}), nil
 	case llm.Overflow:
 		cause += "Nothing is left to summarise. Give it a shorter prompt, or a model with a larger window."
 	default:

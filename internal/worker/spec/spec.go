@@ -31,6 +31,10 @@ type Spec struct {
 	ForkOf             string             `json:"fork_of,omitempty"`
 	ParentSession      string             `json:"parent_session,omitempty"`
 	Imported           bool               `json:"imported,omitempty"`
+	// Untrusted says that its template, or that of a worker above it, came from a workspace without trust.
+	Untrusted bool `json:"untrusted,omitempty"`
+	// CheckApproved says that a person gave Template.Check, which approves it.
+	CheckApproved bool `json:"check_approved,omitempty"`
 }
 
 // SandboxAccess is what the settings let a command have besides its working directories and the usual variables.
