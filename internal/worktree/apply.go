@@ -17,6 +17,7 @@ func (s *store) planPath() string { return filepath.Join(s.m.root, "merges", s.k
 
 // Recover finishes the merges that a crash has interrupted.
 func (m *Manager) Recover(ctx context.Context) (failures error) {
+	m.removeAbandonedScratches()
 	for _, name := range listDir(filepath.Join(m.root, "merges")) {
 		if filepath.Ext(name) != "" {
 			continue // This is the temporary file of a plan that is not stored yet.

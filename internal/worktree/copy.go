@@ -25,19 +25,27 @@ const maxScriptSize = 1 << 20
 
 // copyIgnored copies the ignored paths that t.Copy names into the checkout, and lists them in t.Copied.
 func (t *worktree) copyIgnored(ctx context.Context) (err error) {
-	if t.Copied, err = t.findIgnored(ctx); err != nil || len(t.Copied) == 0 {
+	if t.Copied, err = t.findIgnored(ctx, t.Repository.Top); err != nil {
 		return err
 	}
-	source, err := os.OpenRoot(t.Repository.Top)
+	return t.copyPaths(ctx, t.Repository.Top, t.Copied)
+}
+
+// copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
+func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	source, err := os.OpenRoot(from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	mention := regexp.MustCompile(regexp.QuoteMeta(t.Repository.Top) + `([/\\'":;\s]|$)`)
-	c := copier{source: source, from: t.Repository.Top, to: t.top(), mention: mention, group: group}
-	for _, name := range t.Copied {
+	mention := regexp.MustCompile(regexp.QuoteMeta(from) + `([/\\'":;\s]|$)`)
+	c := copier{source: source, from: from, to: t.top(), mention: mention, group: group}
+	for _, name := range paths {
 		group.Go(func() error { return c.copyAll(ctx, path.Dir(name), path.Base(name)) })
 	}
 	if err := group.Wait(); err != nil {
@@ -46,13 +54,13 @@ func (t *worktree) copyIgnored(ctx context.Context) (err error) {
 	return nil
 }
 
-// findIgnored returns the paths that t.Copy names, which the workspace has and the checkout lacks. None is within another.
-func (t *worktree) findIgnored(ctx context.Context) (paths []string, err error) {
+// findIgnored returns the paths that t.Copy names, which the folder from has and the checkout lacks. None is within another.
+func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string, err error) {
 	dirs, err := t.store.git().list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", t.tip())
 	if err != nil {
 		return nil, err
 	}
-	source := newDirTree(t.Repository.Top)
+	source := newDirTree(from)
 	target := newDirTree(t.top())
 	var found []string
 	for _, name := range t.Copy {

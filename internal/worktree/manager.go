@@ -32,6 +32,8 @@ type Manager struct {
 	root      string
 	workspace string // set by ForWorkspace
 	confined  bool   // set by Confined
+
+	hides func(path string) bool // set by Hiding
 }
 
 // New returns a manager for root, a real path that is made when first needed.

@@ -63,6 +63,8 @@ type changeset struct {
 	// the last has it.
 	Upto  string
 	Marks []conflict // the conflicts that arose when it was added to a stack
+	// Tampered lists, by the command of a check, those of Files without whose change that check fails.
+	Tampered map[string][]string
 }
 
 // conflict is a conflict in one file.
