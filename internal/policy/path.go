@@ -14,6 +14,8 @@ import (
 type pathNames struct {
 	real       string   // the path after links, which is all that an allow rule matches
 	normalized []string // that and the path before links, both normalized, for every check that restricts
+	// credentials says that a command would be shown credentials from this file, since no sandbox takes them out.
+	credentials bool
 }
 
 func (g *Guard) pathNames(target, given string) pathNames {

@@ -29,6 +29,7 @@ type command struct {
 	// repository is where a read-only git runs, if there is no sandbox. It is unknownRepository if the directory is not
 	// certain, or if the shell tool cannot override that git's configuration.
 	repository string
+	git        []GitCall // of a read-only git: one for each directory that it may run in, still without its Offset
 }
 
 func allReadOnly(commands []*command) bool {
@@ -107,6 +108,13 @@ func (p parser) recordGitRead(commands []*command, start *syntax.Word) {
 	}
 	if allReadOnly(commands) {
 		p.gitReads = append(p.gitReads, int(start.Pos().Offset()))
+		for _, c := range commands {
+			for _, call := range c.git {
+				call.Offset = int(start.Pos().Offset())
+				p.gitCalls = append(p.gitCalls, call)
+			}
+			c.git = nil
+		}
 		return
 	}
 	for _, c := range commands {
@@ -208,6 +216,9 @@ func (p parser) classify(c *command, name string, inv invocation) {
 		files, known := p.filesOf(Read, operand, inv.cwd)
 		c.reads = append(c.reads, files...)
 		c.readsOnly = c.readsOnly && known && (p.sandboxed || !operand.glob)
+	}
+	if name == "git" && len(use.files) > 0 {
+		p.classifyGit(c, use, inv.cwd)
 	}
 	p.files = append(p.files, c.reads...)
 	if c.readsOnly && name == "git" && !p.sandboxed {

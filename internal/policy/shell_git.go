@@ -31,7 +31,7 @@ func gitUsage(args []token) usage {
 	if len(args) == 0 || slices.ContainsFunc(args, unsafe) {
 		return usage{}
 	}
-	use := usage{known: true, files: []token{dir}, needsSandbox: slices.ContainsFunc(args, token.isGlob)}
+	use := usage{known: true, files: []token{dir}, needsSandbox: slices.ContainsFunc(args, token.isGlob), git: args}
 	switch subcommand, args := args[0].text, args[1:]; subcommand {
 	case "--version", "version":
 		use.readsOnly = len(args) == 0
@@ -58,6 +58,7 @@ func gitUsage(args []token) usage {
 		use.readsOnly = parsed.safe && lists && (subcommand == "branch" || !parsed.has("a v"))
 	case "remote":
 		use.readsOnly = len(args) == 0 || (len(args) == 1 && args[0].text == "-v")
+	case "config", "var", "ls-remote", "reflog": // they may change something, but what they read is known
 	case "stash", "worktree":
 		use.readsOnly = len(args) == 1 && args[0].text == "list"
 	default:

@@ -27,11 +27,12 @@ type script struct {
 	unsupported     string // the first construct that could run or change something that the parser cannot see
 	unknownRedirect bool   // the file of some redirection is not known
 	commands        []*command
-	redirects       []*call  // the files of redirections
-	files           []*call  // those, and the files that known programs read or write
-	possibleFiles   []*call  // the arguments of other programs, in case they are paths
-	cdTargets       []string // the real paths that cd enters
-	gitReads        []int    // the offsets in line of the simple commands that run git only to read
+	redirects       []*call   // the files of redirections
+	files           []*call   // those, and the files that known programs read or write
+	possibleFiles   []*call   // the arguments of other programs, in case they are paths
+	cdTargets       []string  // the real paths that cd enters
+	gitReads        []int     // the offsets in line of the simple commands that run git only to read
+	gitCalls        []GitCall // the commands that run git only to read
 }
 
 // understood reports whether commands and redirects list everything that the line does.
@@ -304,6 +305,9 @@ func (p parser) filesOf(kind Kind, t token, cwd cwdSet) (files []*call, known bo
 		if dir != unknownDir {
 			files = append(files, p.guard.newCall(p.guard.fileAt(kind, dir, t.text)))
 		}
+	}
+	for _, file := range files {
+		file.path.credentials = kind == Read && !p.sandboxed && p.guard.showsCredentials(file.Action)
 	}
 	return files, !slices.Contains(cwd, unknownDir) && (!t.glob || !t.mayMatchParent())
 }

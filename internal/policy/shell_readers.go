@@ -11,6 +11,7 @@ type usage struct {
 	readsOnly    bool    // it changes nothing, and reads nothing but files
 	needsSandbox bool    // it may read what files does not name, so only a sandbox can keep secrets from it
 	files        []token // what it reads
+	git          gitArgs // of git: its subcommand and what follows
 }
 
 // usageOf looks a command up among the programs that are known to be able to only read.

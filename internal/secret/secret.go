@@ -1,4 +1,7 @@
 // Package secret remembers the keys and tokens of this process, so that they can be kept out of all that it outputs.
+//
+// It also takes the credentials out of settings files such as .npmrc. format.go knows those files by name, find.go finds
+// the credentials in one, and mask.go hides them and puts them back. repository.go finds such files in a git repository.
 package secret
 
 import (

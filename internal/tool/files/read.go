@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
@@ -35,13 +36,17 @@ func readTool() tool.Tool {
 		}
 		action, err := pathAction(call.Guard, policy.Read, "file_path", in.FilePath)
 		return action, explainErrors("read", in.FilePath, func(ctx context.Context) (tool.Result, error) {
-			return read(ctx, action.Target, in, call.Limit)
+			return read(ctx, action.Target, call.Guard.MaskOf(action), in, call.Limit)
 		}), err
 	})
 }
 
-func read(ctx context.Context, path string, in readArgs, limit int) (tool.Result, error) {
-	content, err := nofollow.Load(path)
+func read(ctx context.Context, path string, mask secret.Format, in readArgs, limit int) (tool.Result, error) {
+	whole, err := nofollow.Load(path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	content, err := masked(mask, whole)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -62,7 +67,10 @@ func read(ctx context.Context, path string, in readArgs, limit int) (tool.Result
 	case err == nil:
 		result.Text, err = page(ctx, &lines, in, max(limit-footerSize, 32), len(content.Data))
 	}
-	result.Files = map[string]string{path: content.Version()}
+	if mask != secret.None && !bytes.Equal(content.Data, whole.Data) {
+		result.Text += maskNote
+	}
+	result.Files = map[string]string{path: whole.Version()}
 	return result, err
 }
 
