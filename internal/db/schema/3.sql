@@ -18,10 +18,13 @@ WHERE decision = '' AND (permit LIKE '%"unsandboxed":true%' OR reason LIKE '% ma
 DELETE FROM grants WHERE permit LIKE '%"unsandboxed":true%' OR permit IN (
     SELECT permit FROM approvals WHERE reason LIKE '% may hold secrets' OR reason LIKE '% is a protected path');
 
--- What an answer to the leader delivers, as JSON, until its process has written that answer.
+-- What an answer to the leader delivers of one agent, as JSON, until its process has written that answer.
 CREATE TABLE deliveries (
-    id      TEXT PRIMARY KEY,
-    owner   TEXT NOT NULL,
-    user_id TEXT NOT NULL,
-    content TEXT NOT NULL
+    answer_id TEXT NOT NULL,
+    agent_id  TEXT NOT NULL,
+    owner     TEXT NOT NULL,
+    user_id   TEXT NOT NULL,
+    team_id   TEXT NOT NULL,
+    content   TEXT NOT NULL,
+    PRIMARY KEY (answer_id, agent_id)
 );

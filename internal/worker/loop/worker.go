@@ -50,6 +50,11 @@ type Worker struct {
 	Note string
 	// ChangedFiles, if set, returns the files that the worker has changed, where that is known better than from its calls.
 	ChangedFiles func(context.Context) ([]string, error)
+	// Hold, if set, is called before the turn does anything, and what it returns when the turn has ended.
+	Hold func(context.Context) (release func(), err error)
+	// Gather, if set, brings the work of finished children into the worker's files, and returns more Notices. It is given the
+	// agent's count of signals, and does nothing unless that has changed.
+	Gather func(ctx context.Context, signals int64) (notices []string, err error)
 	// Audit, if set, wraps each run of the check, which reports whether it passed. Audit returns the tests and scripts that
 	// the worker changed, if the check passes only because of that.
 	Audit func(ctx context.Context, check func() (passed bool, err error)) (tampered []string, err error)
@@ -89,6 +94,13 @@ func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, inbox 
 		var end func()
 		ctx, end = w.Trace(ctx)
 		defer end()
+	}
+	if w.Hold != nil {
+		release, err := w.Hold(ctx)
+		if err != nil {
+			return Suspension{}, err
+		}
+		defer release()
 	}
 	t := &turn{Worker: w, log: log, state: state, inbox: inbox}
 	if err := t.begin(ctx); err != nil {
@@ -132,6 +144,13 @@ func (t *turn) begin(ctx context.Context) (err error) {
 
 // next does the one thing that the state calls for. The order of the tests is their priority.
 func (t *turn) next(ctx context.Context) (*Suspension, error) {
+	if t.Gather != nil {
+		notices, err := t.Gather(ctx, t.inbox.Signals)
+		if err != nil {
+			return nil, err
+		}
+		t.Notices = append(t.Notices, notices...)
+	}
 	if reason, why := t.failure(); reason != "" {
 		return t.fail(ctx, reason, why)
 	}
