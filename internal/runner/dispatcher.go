@@ -22,7 +22,6 @@ const (
 type dispatcher struct {
 	*Runner
 	Scope
-	lock      *processLock
 	node      *node         // nil on SQLite
 	turnEnded chan struct{} // holds a value if a turn has ended since the dispatcher last woke
 	failing   atomic.Bool   // its last round met an error, most likely because the store is away
@@ -36,7 +35,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 	for {
 		var upkeepErr error
 		if !time.Now().Before(upkeepAt) {
-			upkeepErr = errors.Join(d.recoverDead(ctx), d.life.ExpireAll(ctx, d.db))
+			upkeepErr = errors.Join(d.RecoverDead(ctx, d.StateDir), d.life.ExpireAll(ctx, d.db))
 			upkeepAt = time.Now().Add(upkeepInterval)
 		}
 		due, next, err := d.dispatch(ctx)
@@ -61,20 +60,6 @@ func (d *dispatcher) run(ctx context.Context) error {
 		case <-time.After(time.Until(next)):
 		}
 	}
-}
-
-// recoverDead takes the agents of the processes that have died, which makes their turns due.
-func (d *dispatcher) recoverDead(ctx context.Context) error {
-	if d.node != nil {
-		return d.node.recoverDeadNodes(ctx)
-	}
-	owners, err := db.Query(ctx, d.db, (*db.Tx).Owners)
-	for _, owner := range owners {
-		if owner != d.owner && d.lock.isDead(owner) {
-			err = errors.Join(err, d.life.RecoverAll(ctx, d.db, owner))
-		}
-	}
-	return err
 }
 
 // stayedIdle reports whether no turn has been under way since the dispatcher woke. One that was may have queued more work.

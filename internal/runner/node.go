@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,14 +27,11 @@ const (
 	signOffTimeout = 100 * time.Millisecond
 )
 
-// A node is the part of a dispatcher that only PostgreSQL needs: River runs its turns, and heartbeats say which processes
-// are alive. Only the dispatcher's goroutine calls its methods, except for work, keepBeating and beat.
+// A node is the part of a dispatcher that only PostgreSQL needs: River runs its turns.
+// Only the dispatcher's goroutine calls its methods, except for work.
 type node struct {
 	*dispatcher
-	cluster   *db.Cluster
-	heartbeat heartbeat
-	beating   sync.WaitGroup
-	joined    bool // the first heartbeat is stored
+	cluster *db.Cluster
 
 	river   *river.Client[pgx.Tx] // nil until the first queue is added
 	queues  map[string]bool       // the names of the queues that River works on here
@@ -66,13 +62,8 @@ func (n *node) queueName(turn *db.Turn) string {
 // launch offers turns as jobs, and then pauses. Every node hears of every change and scans again, so the pause keeps scanning
 // to a fifth of a node's time, however busy the cluster is and however many turns the node has to pass over.
 func (n *node) launch(ctx context.Context, due []candidate, scanTime time.Duration) error {
-	// The heartbeat comes before any claim, as the others take a node that has claims but no heartbeat for dead.
-	if !n.joined {
-		if err := n.beat(ctx); err != nil {
-			return err
-		}
-		n.joined = true
-		n.beating.Go(func() { n.keepBeating(ctx) })
+	if err := n.ensureHeartbeat(ctx); err != nil {
+		return err
 	}
 	err := n.offer(ctx, due)
 	sleep(ctx, min(4*scanTime, upkeepInterval))
@@ -175,15 +166,11 @@ func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
 	return nil
 }
 
-// signOff waits for River to stop, and removes the heartbeat. The context of the other calls must be done.
-func (n *node) signOff(ctx context.Context) {
+// awaitRiver waits for River to stop. The context of the other calls must be done.
+func (n *node) awaitRiver() {
 	if n.river != nil {
 		waitAtMost(signOffTimeout, func() { <-n.river.Stopped() })
 	}
-	waitAtMost(signOffTimeout, func() {
-		n.beating.Wait()
-		_ = n.cluster.RemoveNode(ctx, n.owner) // or else the heartbeat expires
-	})
 }
 
 // riverLog passes on River's warnings and errors, unless it is muted.

@@ -9,18 +9,22 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// lockDir, in the state directory, has a file for each process that runs agents, named by its id.
+// lockDir, in the state directory, has a file for each process that runs agents or answers a leader, named by its id.
 const lockDir = "processes"
 
 // processLock shows that this process is alive by a file lock, which the system drops however the process ends.
 // No clock decides it, so a machine that sleeps loses nothing.
 type processLock struct {
-	dir  string
 	file *flock.Flock
 }
 
+// locks is the folder that holds the processes' locks.
+type locks struct{ dir string }
+
+func locksIn(stateDir string) locks { return locks{filepath.Join(stateDir, lockDir)} }
+
 func lockProcess(stateDir, owner string) (*processLock, error) {
-	dir := filepath.Join(stateDir, lockDir)
+	dir := locksIn(stateDir).dir
 	file := flock.New(filepath.Join(dir, owner))
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
@@ -29,11 +33,11 @@ func lockProcess(stateDir, owner string) (*processLock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot lock a file in the state directory: %w; it must be on a local disk with space left", err)
 	}
-	return &processLock{dir: dir, file: file}, nil
+	return &processLock{file: file}, nil
 }
 
 // sweep removes the files of processes that were killed. A new file may not be locked yet, so it stays.
-func (l *processLock) sweep() {
+func (l locks) sweep() {
 	files, _ := os.ReadDir(l.dir)
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
@@ -43,7 +47,7 @@ func (l *processLock) sweep() {
 }
 
 // isDead reports whether nobody holds the lock of a process of this machine, and then removes its file.
-func (l *processLock) isDead(owner string) bool {
+func (l locks) isDead(owner string) bool {
 	file := flock.New(filepath.Join(l.dir, filepath.Base(owner)))
 	dead, _ := file.TryLock()
 	if dead {
@@ -53,7 +57,7 @@ func (l *processLock) isDead(owner string) bool {
 }
 
 // diedHere is isDead for a process that may be on another machine, and so may have no file here.
-func (l *processLock) diedHere(owner string) bool {
+func (l locks) diedHere(owner string) bool {
 	_, err := os.Stat(filepath.Join(l.dir, filepath.Base(owner)))
 	return err == nil && l.isDead(owner)
 }
@@ -65,7 +69,7 @@ func unlockAndRemove(file *flock.Flock) {
 
 // lockHolders returns the processes that hold their lock in a state directory.
 func lockHolders(stateDir string) (holders []string) {
-	dir := filepath.Join(stateDir, lockDir)
+	dir := locksIn(stateDir).dir
 	files, _ := os.ReadDir(dir) // there is none until a runner has started
 	for _, file := range files {
 		lock := flock.New(filepath.Join(dir, file.Name()), flock.SetFlag(os.O_RDONLY))

@@ -2,7 +2,8 @@
 //
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
 // With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). turn.go takes one turn,
-// and store.go is the worker's way to the store during it. processlock.go and heartbeat.go tell which other processes are alive.
+// and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
+// that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go).
 package runner
 
 import (
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -44,10 +47,14 @@ type Runner struct {
 	life    *lifecycle.Machine
 	builder Builder
 	log     *slog.Logger
-	owner   string                // this process's id, in its claims
+	owner   string                // this process's id, in its claims and reservations
 	scope   atomic.Pointer[Scope] // nil until Run is called
 	// firstPrune is how long after the start Scope.Prune is first called, so that it does not slow the first calls.
 	firstPrune time.Duration
+
+	presence   presence
+	heartbeat  heartbeat           // only on PostgreSQL
+	recovering *semaphore.Weighted // held by the call of RecoverDead that is under way
 
 	mu     sync.Mutex
 	active map[string]*activeTurn // by agent
@@ -59,7 +66,7 @@ type Runner struct {
 func New(store *db.DB, life *lifecycle.Machine, builder Builder, log *slog.Logger) *Runner {
 	return &Runner{
 		db: store, life: life, builder: builder, log: log,
-		owner: rand.Text(), firstPrune: 10 * time.Second, active: map[string]*activeTurn{},
+		owner: rand.Text(), firstPrune: 10 * time.Second, active: map[string]*activeTurn{}, recovering: semaphore.NewWeighted(1),
 	}
 }
 
@@ -77,31 +84,30 @@ type Scope struct {
 // It returns an error if the store can never be used again.
 func (r *Runner) Run(ctx context.Context, scope Scope) error {
 	r.scope.Store(&scope)
-	lock, err := lockProcess(scope.StateDir, r.owner)
-	if err != nil {
+	if err := r.holdPresence(ctx, scope.StateDir); err != nil {
 		return err
 	}
-	defer unlockAndRemove(lock.file)
+	defer r.releasePresence()
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dispatcher{Runner: r, Scope: scope, lock: lock, turnEnded: make(chan struct{}, 1)}
+	d := &dispatcher{Runner: r, Scope: scope, turnEnded: make(chan struct{}, 1)}
 	if cluster := r.db.Cluster(); cluster != nil {
 		d.node = &node{dispatcher: d, cluster: cluster, queues: map[string]bool{}}
 	}
 	background.Go(func() { r.watchClaims(ctx) })
 	background.Go(func() {
 		for delay := r.firstPrune; sleep(ctx, delay); delay = time.Hour {
-			lock.sweep()
+			locksIn(scope.StateDir).sweep()
 			scope.Prune(ctx)
 		}
 	})
-	err = d.run(ctx)
+	err := d.run(ctx)
 
 	cancel()
 	r.releaseAgents(context.WithoutCancel(ctx))
 	if d.node != nil {
-		d.node.signOff(context.WithoutCancel(ctx))
+		d.node.awaitRiver()
 	}
 	background.Wait()
 	return err
