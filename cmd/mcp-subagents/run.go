@@ -30,6 +30,7 @@ func (c *cli) runCommand() *cobra.Command {
 		Short: "Give one worker a task, and print its answer",
 		Long: `The answer goes to standard output, and on a terminal progress goes to standard error. A PROMPT of - is standard input.
 A call that needs approval is put to you on a terminal, and is refused otherwise. Ctrl-C and --timeout stop the worker.
+--check is approved by being typed. It still runs in the sandbox, and deny rules hold.
 
 Exit codes:
     0  done

@@ -50,7 +50,8 @@ type Answer struct {
 	WaitLeft time.Duration
 }
 
-// Approval is a worker's request that a person can answer.
+// Approval is a worker's request that a person can answer. Reason is all that the person reads below the summary:
+// why it asks, an edit's preview, and how far "always" reaches.
 type Approval struct{ ID, Agent, Tool, Summary, Reason string }
 
 // Options is what the server says about itself, and where it logs.

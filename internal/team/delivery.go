@@ -38,6 +38,11 @@ func (c Caller) takesDelivery(a *db.Agent) bool {
 	return a.Parent == c.id() && a.DeliveredToParent == ""
 }
 
+// deliver runs build in a write transaction, and records the delivery of its answer, if it has one.
+func (s *Service) deliver(ctx context.Context, c Caller, build func(*db.Tx) (*Answer, error)) (*Answer, error) {
+	return write(ctx, s, c.User, delivering(c, build))
+}
+
 // delivering returns the body of a write transaction, which runs build and records the delivery of its answer, if it has one.
 func delivering(c Caller, build func(*db.Tx) (*Answer, error)) func(*db.Tx) (*Answer, error) {
 	return func(tx *db.Tx) (*Answer, error) {

@@ -75,7 +75,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		return page
 	}
 	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
-	answer := &Answer{}
+	answer := &Answer{subjects: []*db.Agent{a}}
 	if request.View == ResultView && a.Finished && c.takesDelivery(a) {
 		answer.delivery.agents = []*db.Agent{a}
 		err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return answer.delivery.record(tx, c, true) })

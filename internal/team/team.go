@@ -19,6 +19,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
@@ -30,7 +31,7 @@ const LocalUser = "local"
 // MaxText is the size limit of a prompt or a message, in bytes.
 const MaxText = 1 << 20
 
-// Service carries out the use cases. Every field is required.
+// Service carries out the use cases. Every field is required, unless its comment says when it is needed.
 type Service struct {
 	DB         *db.DB
 	Lifecycle  *lifecycle.Machine
@@ -40,6 +41,21 @@ type Service struct {
 	Secrets *secret.Set
 	// CheckRunnable returns why this process cannot run a queued agent, or nil if it can.
 	CheckRunnable func(*db.Agent) error
+	// Process is needed to deliver anything to the leader.
+	Process Process
+	// RunCheck runs an agent's check in a scratch checkout, as the agent's own turn would. It is needed only to merge work
+	// that has a check.
+	RunCheck func(context.Context, *db.Agent, worktree.Scratch) (journal.Check, error)
+	// Background runs a job on the process's context, so that it outlives the request. It is needed where RunCheck is.
+	Background func(job func(context.Context))
+}
+
+// Process is this process, among those that share the store.
+type Process interface {
+	// Join returns its id, and has the others see it as alive until leave is called.
+	Join(ctx context.Context, stateDir string) (id string, leave func(), err error)
+	// RecoverDead takes back the claims and the reservations of the processes that have died.
+	RecoverDead(ctx context.Context, stateDir string) error
 }
 
 // Caller says who is calling. It is the leader, unless Worker or Person is set.

@@ -93,7 +93,7 @@ func (s *Service) Await(ctx context.Context, c Caller, wait Wait, timeout time.D
 		answer, err := db.Query(ctx, s.DB, poll)
 		// Only an answer that delivers something needs a write. It is built again there, as another call may have been first.
 		if err == nil && answer != nil && !answer.delivery.isEmpty() {
-			answer, err = write(ctx, s, c.User, delivering(c, poll))
+			answer, err = s.deliver(ctx, c, poll)
 		}
 		if answer != nil || err != nil {
 			return answer, err
@@ -279,8 +279,7 @@ func (state *waitState) advice(c Caller, wait Wait, agents []*db.Agent) (notes [
 		notes = append(notes, "No message came in that time. One that comes later reaches you before your next step.")
 	}
 	if len(state.approvals) > 0 {
-		notes = append(notes, "An approval waits. The user can answer it with `mcp-subagents approve ID`; "+
-			"if you have AgentApprove, call it with the id and the exact summary.")
+		notes = append(notes, approvalAdvice(state.approvals)...)
 	}
 	if wait.Own && len(agents) == 0 {
 		return append(notes, "None of your workers is unfinished or has a new result. Name an agent to see its result again.")

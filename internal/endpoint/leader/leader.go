@@ -104,7 +104,9 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 		}
 	}
 	for _, approval := range reply.Answer.NewApprovals {
-		answer.Approvals = append(answer.Approvals, endpoint.Approval(approval))
+		answer.Approvals = append(answer.Approvals, endpoint.Approval{
+			ID: approval.ID, Agent: approval.Agent, Tool: approval.Tool, Summary: approval.Summary, Reason: approval.Details(),
+		})
 	}
 	answer.Resume = func(timeout time.Duration) endpoint.Request {
 		name, arguments := reply.Resume(timeout)

@@ -51,7 +51,7 @@ type directRun struct {
 // Some process must be running agents. If ctx ends first, it stops the worker, and returns the outcome with ctx's error.
 func Run(ctx context.Context, service *team.Service, user string, request team.CreateRequest, callbacks Callbacks) (Outcome, error) {
 	request.Name = cmp.Or(request.Name, db.NewID("run")[:len("run-")+6])
-	wait, err := service.Create(ctx, service.Leader(user), request)
+	wait, err := service.Create(ctx, service.Person(user), request)
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -98,7 +98,7 @@ func (s *Set) addAgentApprove() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Answer an approval", Destructive: true, Idempotent: true, OpenWorld: true}}
 	t.Name = "AgentApprove"
 	t.Description = "Answers a worker's request to make a call that its permissions do not cover. " +
-		"Allow only what the user would let you do yourself; if in doubt, ask the user."
+		"Allow only what the user would let you do yourself; if in doubt, ask the user. One with needs_person you can only deny."
 	add(s, t, args.For[team.ApproveRequest](), nil, func(ctx context.Context, c team.Caller, in team.ApproveRequest) (Reply, error) {
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Approve(ctx, c, in) })
 	})
@@ -108,7 +108,8 @@ func (s *Set) addAgentMerge() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Merge workers' changes", Destructive: true, Idempotent: true}}
 	t.Name = "AgentMerge"
 	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, without committing. " +
-		"On a conflict the workspace is untouched: ask that worker with TeamSay to resolve the markers, then merge again."
+		"It first runs their checks on the result. On a conflict or a failed check the workspace is untouched: " +
+		"ask that worker with TeamSay to fix it, then merge again."
 	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (Reply, error) {
 		return reported(s.Team.Merge(ctx, c, in))
 	})

@@ -74,8 +74,11 @@ func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bo
 // which is passed back in when the call runs again.
 func (s *Set) runForWorker(ctx context.Context, c team.Caller, run action, deadline time.Time) (tool.Result, error) {
 	started, err := run(ctx)
-	if err != nil || started.wait == nil {
-		return tool.Result{Text: started.Text}, err
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if started.wait == nil {
+		return tool.Result{Text: started.Text}, s.Team.RecordShown(ctx, c, started.Answer)
 	}
 	if deadline.IsZero() {
 		deadline = time.Now().Add(started.WaitLeft)
@@ -87,5 +90,5 @@ func (s *Set) runForWorker(ctx context.Context, c team.Caller, run action, deadl
 	case answer == nil:
 		return tool.Result{WaitUntil: deadline}, nil
 	}
-	return tool.Result{Text: answer.Text(), Waited: started.WaitLeft > 0}, nil
+	return tool.Result{Text: answer.Text(), Waited: started.WaitLeft > 0}, s.Team.RecordShown(ctx, c, answer)
 }
