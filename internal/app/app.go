@@ -83,6 +83,7 @@ func New(ctx context.Context, options Options) (*App, error) {
 	a.Runner = runner.New(a.db, machine, a.builder, a.Log)
 	machine.Observe = a.observer.Observe
 	a.Team.CheckRunnable = a.Runner.CheckRunnable
+	a.Team.Process = a.Runner
 	return a, nil
 }
 
