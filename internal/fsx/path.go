@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 )
@@ -44,9 +45,15 @@ func Rel(dir, path string) (string, bool) {
 // RealPath follows the links and ".." in an absolute path as the system would. Unlike [filepath.EvalSymlinks], it
 // accepts a path whose end does not exist yet. It returns "" if the links form a loop.
 func RealPath(path string) string {
+	resolved, _ := Follow(path)
+	return resolved
+}
+
+// Follow returns the [RealPath] of path, and the links that lead there, each named by the real folder that holds it.
+func Follow(path string) (resolved string, links []string) {
 	const maxLinks = 255
 	resolved, rest := SplitRoot(path)
-	for links := 0; rest != ""; {
+	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
@@ -55,15 +62,20 @@ func RealPath(path string) string {
 			resolved = longName(next)
 			continue
 		}
-		if links++; links > maxLinks {
-			return ""
+		if links = append(links, next); len(links) > maxLinks {
+			return "", nil
 		}
 		if IsRooted(target) {
 			resolved, target = SplitRoot(Abs(resolved, target))
 		}
 		rest = filepath.ToSlash(target) + "/" + rest
 	}
-	return resolved
+	return resolved, links
+}
+
+// WithinAny reports whether path is [Within] one of dirs.
+func WithinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
 }
 
 // longName undoes the short names and other letter cases by which Windows also knows a file.

@@ -1,11 +1,13 @@
 // Package proc starts every child process: in a group that cannot outlive the server, with no secrets in its
 // environment, and in a sandbox on request. Host.Start (process.go) is the way in. sandbox.go picks bubblewrap.go or
-// seatbelt.go, both of which turn the regions of layout.go into arguments.
+// seatbelt.go, both of which turn the regions of layout.go into arguments. sockets.go finds the Unix sockets that
+// a sandbox must hide.
 package proc
 
 import (
 	"fmt"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -29,7 +31,7 @@ func NewHost(environ []string, secrets *secret.Set) *Host {
 	if secrets == nil {
 		secrets = new(secret.Set)
 	}
-	h := &Host{environ: slices.DeleteFunc(slices.Clone(environ), hasSecretName), secrets: secrets}
+	h := &Host{environ: slices.Clone(environ), secrets: secrets}
 	h.shell = sync.OnceValue(h.findShell)
 	h.sandbox = sync.OnceValues(h.findSandbox)
 	return h
@@ -42,7 +44,7 @@ func (h *Host) Shell(line string) []string {
 
 // Getenv returns a variable as a child sees it.
 func (h *Host) Getenv(name string) string {
-	if value := lookup(h.environ, name); !h.secrets.In(value) {
+	if value := lookup(h.environ, name); !h.withholds(name+"="+value, nil) {
 		return value
 	}
 	return ""
@@ -51,15 +53,29 @@ func (h *Host) Getenv(name string) string {
 // Redact takes the secrets out of what a child wrote, since it may have found one elsewhere than in its environment.
 func (h *Host) Redact(output string) string { return h.secrets.Redact(output) }
 
-// env returns a child's environment. The variables that the caller adds are not filtered.
-func (h *Host) env(added []string) []string {
-	inherited := append([]string{}, h.environ...) // never nil, which would pass on this process's own
-	return append(slices.DeleteFunc(inherited, h.secrets.In), added...)
+// Environ returns the variables that a child inherits. Those that named matches are among them even if their names mark them
+// as credentials, but never the server's own settings, keys and tokens.
+func (h *Host) Environ(named Names) []string {
+	return slices.DeleteFunc(append([]string{}, h.environ...), func(variable string) bool { return h.withholds(variable, named) })
 }
 
-func hasSecretName(variable string) bool {
+func (h *Host) withholds(variable string, named Names) bool {
 	name, _, _ := strings.Cut(variable, "=")
-	return strings.HasPrefix(strings.ToUpper(name), "MCP_SUBAGENTS_") || secret.IsName(name)
+	if strings.HasPrefix(strings.ToUpper(name), "MCP_SUBAGENTS_") || h.secrets.In(variable) {
+		return true
+	}
+	return secret.IsName(name) && !named.Match(name)
+}
+
+// Names lists the names of variables, in which * stands for any text.
+type Names []string
+
+// Match reports whether name is one of n.
+func (n Names) Match(name string) bool {
+	return slices.ContainsFunc(n, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a malformed pattern matches nothing
+		return matched || (runtime.GOOS == "windows" && strings.EqualFold(pattern, name))
+	})
 }
 
 // lookup returns the last value of name in env.

@@ -84,7 +84,7 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if _, err := os.Stat(cmp.Or(c.Dir, ".")); err != nil {
 		return nil, nil, nil, fmt.Errorf("working directory: %w", err)
 	}
-	env := h.env(c.Env)
+	env := append(h.Environ(nil), c.Env...)
 	program, err := findProgram(c.Argv[0], c.Dir, env)
 	if err != nil {
 		return nil, nil, nil, err
