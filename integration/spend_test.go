@@ -77,3 +77,23 @@ func TestTheDailyLimitHoldsAcrossProcessesUntilAPersonRaisesIt(t *testing.T) {
 	there.kill()
 	is(t, w.stdio("WORKSPACE="+w.root+"/elsewhere", "DAILY_TOKENS=0").ask("b", "it is raised"), done)
 }
+
+func TestAnAgentOfUnknownPriceWaitsUnderALimitThatIsSetLater(t *testing.T) {
+	w := newWorld(t)
+	job := w.script(say("first"), say("second"))
+	ide := w.stdio()
+	is(t, ide.run("a", job), done)
+	ide.kill()
+
+	ide = w.stdio("DAILY_USD=5")
+	contains(t, ide.refused("AgentCreate", args{"name": "fork", "prompt": "Go on.", "fork_from": "a"}), "models:")
+	contains(t, is(t, ide.ask("a", "more"), "paused/budget").Error, "DAILY_USD", "models:")
+	equal(t, "model calls", job.Count(), 1)
+	ide.kill()
+
+	w.configure(prices)
+	ide = w.stdio("DAILY_USD=5")
+	is(t, ide.ask("a", "it has a price"), done)
+	contains(t, ide.list().Text, "leaves out unpriced workers", "leaves out 1 unpriced")
+	contains(t, w.cli("agents"), "+ unpriced")
+}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 func (c *cli) trustCommand() *cobra.Command {
@@ -17,8 +16,9 @@ func (c *cli) trustCommand() *cobra.Command {
 		Use:   "trust [FOLDER]",
 		Short: "Let a workspace's files do more than narrow its workers",
 		Long: `Until a workspace is trusted, its files can describe workers and narrow them, and nothing else: they cannot run
-hooks or MCP servers, allow commands, add providers or change limits. This command shows such settings, and approves
-them as they are now. When one of them changes, the trust is withdrawn.`,
+hooks or MCP servers, allow commands, change limits, choose another provider, offer tools that yours leave out, replace
+a built-in template or reach your own memory. This command shows such settings, and approves the files as they are
+now. When one of those settings changes, the trust is withdrawn.`,
 		Example: `  mcp-subagents trust --dry-run
   mcp-subagents trust
   mcp-subagents trust --remove ~/src/project`,
@@ -50,7 +50,7 @@ them as they are now. When one of them changes, the trust is withdrawn.`,
 
 // trust shows what in the files of dir needs trust, and approves it unless this is a dry run.
 func (c *cli) trust(cfg *config.Config, dir string, dryRun bool) error {
-	parts, grant, err := trust.Review(cfg.Path(dir), cfg.TrustRequest)
+	parts, grant, err := cfg.Grants.Review(cfg.Path(dir), cfg.TrustRequest)
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (c *cli) validate(cmd *cobra.Command, paths []string, result *validation) e
 
 func describeTemplate(all *catalog.Catalog, entry catalog.Entry) validTemplate {
 	t := entry.Template.WithDefaults()
-	tools := all.Tools(t, all.LeaderTools())
+	tools := all.Tools(entry, all.LeaderTools())
 	described := validTemplate{
 		Type: t.Type, Description: t.Description, Source: entry.Source, Prompt: t.Prompt,
 		Tools: slices.Concat(tools.Names, tools.Shared), MaxIters: t.ReactConfig.MaxIters,

@@ -26,12 +26,15 @@ func (tx *Tx) Advance(s Step) (signals int64, err error) {
 			WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`, s.To, s.Activity, tx.Now, s.Agent, s.Epoch, s.From)
 	}
 	u := s.Usage
+	if u.CostUSD == nil {
+		u.UnpricedSteps = u.Steps
+	}
 	return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, touched_at = ?, model = ?, crashes = 0, steps = steps + ?,
 		input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?,
-		cost_usd = coalesce(cost_usd + ?, cost_usd, ?)
+		cost_usd = coalesce(cost_usd + ?, cost_usd, ?), unpriced_steps = unpriced_steps + ?
 		WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`,
 		s.To, s.Activity, tx.Now, s.Model, u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD,
-		s.Agent, s.Epoch, s.From)
+		u.UnpricedSteps, s.Agent, s.Epoch, s.From)
 }
 
 // AppendEntries stores encoded entries after the first from of an agent's journal.

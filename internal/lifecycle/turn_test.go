@@ -82,7 +82,7 @@ func TestStep(t *testing.T) {
 		entries := 0
 		f.write(func(tx *db.Tx) error { return tx.Replay("a", 0, 9, func(journal.Entry) { entries++ }) })
 		f.equal("entries", entries, 1)
-		f.equal("usage", f.agent("a").Usage, step.Usage)
+		f.equal("usage", f.agent("a").Usage, journal.Usage{Steps: 1, InputTokens: 10, OutputTokens: 5, UnpricedSteps: 1})
 		f.equal("spend", f.spend("a"), db.Spend{Tokens: 15})
 	})
 }

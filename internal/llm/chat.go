@@ -180,13 +180,15 @@ func extraMembers(object gjson.Result, usual ...string) []string {
 }
 
 func chatUsage(usage gjson.Result) parsedReply {
-	input := usage.Get("prompt_tokens").Int()
+	output := usage.Get("completion_tokens").Int()
+	total := usage.Get("total_tokens").Int()
+	input := cmp.Or(usage.Get("prompt_tokens").Int(), max(total-output, 0))
 	reply := parsedReply{tokens: tokenCounts{
 		input:      input,
 		cached:     cmp.Or(usage.Get("prompt_tokens_details.cached_tokens").Int(), usage.Get("prompt_cache_hit_tokens").Int()),
 		cacheWrite: usage.Get("prompt_tokens_details.cache_write_tokens").Int(),
 		// xAI leaves reasoning out of completion_tokens, but not out of the total.
-		output: max(usage.Get("completion_tokens").Int(), usage.Get("total_tokens").Int()-input),
+		output: max(output, total-input),
 	}}
 	const maxCost = 1e6
 	if cost := usage.Get("cost"); cost.Type == gjson.Number { // OpenRouter's; with the user's own key, add the upstream cost

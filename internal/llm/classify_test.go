@@ -81,7 +81,7 @@ func TestACallThatTheProviderCannotReadIsAnEmptyReply(t *testing.T) {
 		geminiAPI: {ok(`{"candidates":[{"content":{"parts":[{"text":"I will read it."}]},"finishReason":"MALFORMED_FUNCTION_CALL"}]}`)},
 	} {
 		for _, answer := range answers {
-			equal(t, "reply", step(t, inProcess(scripted(answer), labAt(a), Options{}), "lab/m", new(task())), Reply{Model: "lab/m"})
+			equal(t, "reply", step(t, inProcess(scripted(answer), labAt(a), Options{}), "lab/m", new(task())), Reply{Model: "lab/m", Usage: uncounted(0)})
 		}
 	}
 }

@@ -18,6 +18,22 @@ type Config struct {
 	Aliases      map[string]string    `json:"model_aliases,omitempty" yaml:"model_aliases,omitempty"`
 	Models       map[string]ModelInfo `json:"models,omitempty"        yaml:"models,omitempty"`
 	RetrySeconds float64              `json:"retry_seconds,omitempty" yaml:"retry_seconds,omitempty"`
+	// DollarLimit names a limit in dollars that the user has set, or is "". With one, no model of unknown price is called.
+	DollarLimit string `json:"dollar_limit,omitempty" yaml:"-"`
+}
+
+// ProviderFor returns the PROVIDER that an alias, a provider alone or PROVIDER/NAME leads to. It need not exist.
+func (c Config) ProviderFor(name string) string {
+	return ProviderOf(cmp.Or(c.normalAliases()[normalizeName(name)], name))
+}
+
+// normalAliases returns the aliases by their normalized names.
+func (c Config) normalAliases() map[string]string {
+	aliases := map[string]string{}
+	for _, alias := range slices.Sorted(maps.Keys(c.Aliases)) {
+		aliases[normalizeName(alias)] = c.Aliases[alias]
+	}
+	return aliases
 }
 
 // Provider is an entry under providers. One with the name of a built-in provider changes only what it sets.

@@ -83,15 +83,15 @@ func TestACustomModelsUsageIsReadFromGenerationInfo(t *testing.T) {
 		info info
 		want Usage
 	}{
-		{"OpenAI's names", info{"PromptTokens": 9, "PromptCachedTokens": 4, "CompletionTokens": 2}, Usage{9, 4, 2, nil}},
+		{"OpenAI's names", info{"PromptTokens": 9, "PromptCachedTokens": 4, "CompletionTokens": 2}, Usage{InputTokens: 9, CachedTokens: 4, OutputTokens: 2}},
 		{
 			"Anthropic's names, whose input leaves the cache out",
-			info{"InputTokens": 1, "CacheReadInputTokens": 4, "CacheCreationInputTokens": 3, "OutputTokens": 2}, Usage{8, 4, 2, nil},
+			info{"InputTokens": 1, "CacheReadInputTokens": 4, "CacheCreationInputTokens": 3, "OutputTokens": 2}, Usage{InputTokens: 8, CachedTokens: 4, OutputTokens: 2},
 		},
-		{"other number types", info{"input_tokens": int32(9), "CachedTokens": int64(4), "output_tokens": 2.5}, Usage{9, 4, 2, nil}},
-		{"more cached than input", info{"PromptTokens": 3, "CachedTokens": 4}, Usage{3, 3, 0, nil}},
-		{"out of range", info{"PromptTokens": 1e300, "CompletionTokens": -1}, Usage{maxTokenCount, 0, 0, nil}},
-		{"no numbers", info{"PromptTokens": "9", "CompletionTokens": nil}, Usage{}},
+		{"other number types", info{"input_tokens": int32(9), "CachedTokens": int64(4), "output_tokens": 2.5}, Usage{InputTokens: 9, CachedTokens: 4, OutputTokens: 2}},
+		{"more cached than input", info{"PromptTokens": 3, "CachedTokens": 4}, Usage{InputTokens: 3, CachedTokens: 3, OutputTokens: 1}},
+		{"out of range", info{"PromptTokens": 1e300, "CompletionTokens": -1}, Usage{InputTokens: maxTokenCount, OutputTokens: 1}},
+		{"no numbers", info{"PromptTokens": "9", "CompletionTokens": nil}, uncounted(1)},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := withCustom(modelFunc(func([]llms.MessageContent, llms.CallOptions) (*llms.ContentResponse, error) {
@@ -119,5 +119,5 @@ func TestACustomModelsFaults(t *testing.T) {
 	r := withCustom(modelFunc(func([]llms.MessageContent, llms.CallOptions) (*llms.ContentResponse, error) { panic("oops") }))
 	contains(t, fails(t, r, Rejected, task(), "mine").Message, "panicked: oops")
 	r = withCustom(modelFunc(func([]llms.MessageContent, llms.CallOptions) (*llms.ContentResponse, error) { return nil, nil }))
-	equal(t, "no response", step(t, r, "mine", new(task())), Reply{Model: "mine/default"})
+	equal(t, "no response", step(t, r, "mine", new(task())), Reply{Model: "mine/default", Usage: uncounted(0)})
 }

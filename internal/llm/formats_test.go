@@ -77,6 +77,9 @@ func TestUnusualReplies(t *testing.T) {
 			contains(t, string(reply.Raw), test.raw)
 			equal(t, "has Raw", reply.Raw != nil, test.raw != "")
 			reply.Model, reply.Raw = "", nil
+			if reply.Usage.inputEstimated { // The body has no counts. TestMissingUsageIsEstimated covers those.
+				reply.Usage = Usage{CostUSD: reply.Usage.CostUSD}
+			}
 			equal(t, "reply", reply, test.want)
 		})
 	}

@@ -4,7 +4,8 @@
 //
 // A call goes from Registry.Complete (retry.go) to one model (model.go), which converts the messages (conversation.go)
 // and reads the result (reply.go). Between them, apiModel (api.go) has chat.go, responses.go, anthropic.go or gemini.go
-// write the request, sends it (http.go), and classifies a failure (classify.go).
+// write the request, sends it (http.go), and classifies a failure (classify.go). spend.go counts what a call used, and
+// says which models a limit in dollars cannot hold for.
 package llm
 
 import (
@@ -94,7 +95,7 @@ type Reply struct {
 	Usage Usage           `json:"usage,omitzero"`
 }
 
-// Usage is the provider's own count for one call.
+// Usage is the provider's own count for one call. A count that is missing or zero is estimated.
 type Usage struct {
 	// InputTokens includes CachedTokens, and OutputTokens includes thinking.
 	InputTokens  int64 `json:"input_tokens,omitempty"`
@@ -102,6 +103,8 @@ type Usage struct {
 	OutputTokens int64 `json:"output_tokens,omitempty"`
 	// CostUSD is nil if the price is unknown.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
+
+	inputEstimated bool
 }
 
 const bytesPerToken, tokensPerImage = 4, 1500

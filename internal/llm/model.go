@@ -20,6 +20,7 @@ type model struct {
 
 	learned      atomic.Uint32 // its quirks, both listed and learned from errors
 	density      atomic.Int64  // Ollama's tokens for a thousand bytes, or 0 before it has counted any
+	omitsCost    atomic.Bool   // one of its replies had no cost
 	servedName   *ttlCache[string]
 	loadedWindow *ttlCache[int]
 }
@@ -46,8 +47,8 @@ func (m *model) complete(ctx context.Context, request Request) (Reply, error) {
 	if !ok {
 		failed = newError(Rejected, "%v", err)
 	}
-	if failed.malformedCall {
-		return Reply{Model: m.id}, nil // the model's mistake: like any empty reply, it is asked for again
+	if failed.malformedCall { // the model's mistake: like any empty reply, it is paid for and asked for again
+		return m.reply(request, &llms.ContentResponse{}), nil
 	}
 	failed.Model = m.id
 	failed.Message = text.Plain(text.Line(m.provider.options.Secrets.Redact(failed.Message), maxErrorBytes))
@@ -89,7 +90,11 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 	for active := quirks(m.learned.Load()); ; {
 		response, err := m.generate(ctx, name, request, active)
 		if err == nil {
-			return m.reply(request, response), nil
+			reply := m.reply(request, response)
+			if reply.Usage.CostUSD == nil {
+				m.omitsCost.Store(true)
+			}
+			return reply, nil
 		}
 		failed, ok := errors.AsType[*Error](err)
 		if !ok || failed.Kind != Rejected || failed.quirk&^active == 0 {

@@ -37,6 +37,9 @@ func (m *model) askOllama(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, tooLong(estimate)
 	}
 	reply, err := m.ask(ctx, request)
+	if reply.Usage.inputEstimated {
+		return reply, err
+	}
 	counted := reply.Usage.InputTokens
 	if images == 0 {
 		m.learnDensity(counted, size)

@@ -39,13 +39,14 @@ type Options struct {
 // Registry knows the providers and calls their models. It is safe for concurrent use. Connections and max_concurrent
 // belong to one Registry, so workers that share a provider should share it.
 type Registry struct {
-	options   Options
-	client    *http.Client
-	providers []*provider // the built-in ones first
-	aliases   map[string]string
-	overrides map[string]ModelInfo
-	retryFor  time.Duration
-	catalogue func() catalogue
+	options     Options
+	client      *http.Client
+	providers   []*provider // the built-in ones first
+	aliases     map[string]string
+	overrides   map[string]ModelInfo
+	retryFor    time.Duration
+	catalogue   func() catalogue
+	dollarLimit string
 
 	mu     sync.Mutex
 	models map[string]*model
@@ -54,16 +55,14 @@ type Registry struct {
 // New returns a Registry for a valid Config. It loads nothing and connects to nothing.
 func New(config Config, options Options) *Registry {
 	r := &Registry{
-		options:   options.withDefaults(),
-		client:    newClient(),
-		aliases:   map[string]string{},
-		overrides: map[string]ModelInfo{},
-		retryFor:  cmp.Or(seconds(config.RetrySeconds), defaultRetry),
-		catalogue: sync.OnceValue(loadCatalogue),
-		models:    map[string]*model{},
-	}
-	for alias, target := range config.Aliases {
-		r.aliases[normalizeName(alias)] = target
+		options:     options.withDefaults(),
+		client:      newClient(),
+		aliases:     config.normalAliases(),
+		dollarLimit: config.DollarLimit,
+		overrides:   map[string]ModelInfo{},
+		retryFor:    cmp.Or(seconds(config.RetrySeconds), defaultRetry),
+		catalogue:   sync.OnceValue(loadCatalogue),
+		models:      map[string]*model{},
 	}
 	for id, info := range config.Models {
 		provider, name := splitModel(id)

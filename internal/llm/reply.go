@@ -40,13 +40,13 @@ func (m *model) reply(request Request, response *llms.ContentResponse) Reply {
 	if m.provider.custom != nil {
 		parsed.raw = storedThinking(response.AssistantMessage().Parts)
 	}
+	reply.Usage = m.estimatedUsage(request, reply, parsed)
 	if reply.Stop != Finished {
 		reply.Calls = nil
 	}
 	if raw := makeIDsUnique(request.Messages, reply.Calls, parsed); raw != "" && (reply.Text != "" || len(reply.Calls) > 0) {
 		reply.Raw = json.RawMessage(`{"` + string(m.provider.api) + `":` + raw + `}`)
 	}
-	reply.Usage = m.usage(parsed.tokens.clamped(), parsed.cost)
 	return reply
 }
 
@@ -93,8 +93,8 @@ func customTokens(info map[string]any) tokenCounts {
 		cacheWrite: first("CacheCreationInputTokens"),
 		output:     first("CompletionTokens", "OutputTokens", "output_tokens"),
 	}
-	if count.input == 0 { // Anthropic's InputTokens leaves the cache out
-		count.input = first("InputTokens") + count.cached + count.cacheWrite
+	if plain := first("InputTokens"); count.input == 0 && plain > 0 { // Anthropic's InputTokens leaves the cache out
+		count.input = plain + count.cached + count.cacheWrite
 	}
 	return count
 }

@@ -23,7 +23,7 @@ type candidate struct {
 }
 
 // Complete asks models[0]. Temporary faults are retried, and after three the next model takes over, in rotation,
-// until retry_seconds have gone by since the first. A fallback that is not set up is skipped.
+// until retry_seconds have gone by since the first. A fallback that is not set up, or fails CheckPrice, is skipped.
 // The error is an *Error, or that of ctx.
 func (r *Registry) Complete(ctx context.Context, models []string, request Request) (Reply, error) {
 	candidates, err := r.candidates(models)
@@ -73,6 +73,12 @@ func (r *Registry) candidates(names []string) ([]*candidate, error) {
 		m, err := r.model(name)
 		if err != nil && i == 0 {
 			return nil, newError(Rejected, "%v", err)
+		}
+		if err == nil {
+			err = r.CheckPrice(name)
+		}
+		if err != nil && i == 0 {
+			return nil, err
 		}
 		if err == nil && !slices.ContainsFunc(candidates, func(c *candidate) bool { return c.model == m }) {
 			candidates = append(candidates, &candidate{model: m})

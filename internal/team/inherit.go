@@ -3,7 +3,6 @@ package team
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
-	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 // creatorSpec returns what a new worker inherits from: the calling worker's spec or, for the leader, the settings in
@@ -42,7 +40,7 @@ func TemplateSpec(c Caller, ws *workspace.Workspace, templateType string) (spec.
 	if err != nil {
 		return spec.Spec{}, remedy.BlameArgument("subagent_type", err)
 	}
-	sp := spec.Spec{Template: entry.Template, Tools: ws.Catalog.Tools(entry.Template, creatorSpec(c, ws).Tools)}
+	sp := spec.Spec{Template: entry.Template, Tools: ws.Catalog.Tools(entry, creatorSpec(c, ws).Tools), Untrusted: entry.Untrusted}
 	err = inheritPermissions(&sp, c, ws)
 	return sp, err
 }
@@ -57,11 +55,17 @@ func inheritPermissions(sp *spec.Spec, c Caller, ws *workspace.Workspace) error 
 		sp.IgnoresLeaderRules = creator.IgnoresLeaderRules
 	}
 	own, err := catalog.Permissions(sp.Template, sp.Tools, inherited, c.Workspace)
-	sp.Permissions = append([]policy.Context{own}, creator.Permissions...)
+	sp.Permissions = []policy.Context{own}
+	if len(sp.Tools.Ceiling) > 0 { // A call must pass every context, so it keeps to both the template's list and the user's.
+		own.Only = sp.Tools.Ceiling
+		sp.Permissions = append(sp.Permissions, own)
+	}
+	sp.Permissions = append(sp.Permissions, creator.Permissions...)
 	sp.Forbid = creator.Forbid
 	sp.Sandbox = creator.Sandbox
 	sp.SandboxAccess = creator.SandboxAccess
 	sp.Confined = creator.Confined
+	sp.Untrusted = sp.Untrusted || creator.Untrusted
 	return err
 }
 
@@ -72,7 +76,7 @@ func (cr *creation) buildSpec() (err error) {
 	if cr.forkOf == nil {
 		*sp, err = TemplateSpec(cr.caller, cr.ws, request.Type)
 	} else {
-		*sp = spec.Spec{Template: cr.forkSpec.Template, Tools: cr.forkSpec.Tools, ForkOf: cr.forkOf.ID}
+		*sp = spec.Spec{Template: cr.forkSpec.Template, Tools: cr.forkSpec.Tools, ForkOf: cr.forkOf.ID, Untrusted: cr.forkSpec.Untrusted}
 		// The original's check and schema were for its own task. A fork has only those of the template.
 		sp.Template.Check = cr.forkSpec.Defaults.Check
 		sp.Template.OutputSchema = cr.forkSpec.Defaults.OutputSchema
@@ -103,55 +107,7 @@ func (cr *creation) buildSpec() (err error) {
 	if parent := cr.caller.Worker; parent != nil {
 		sp.ParentSession = parent.Agent.Session
 	}
-	sp.Models, cr.notes, err = chooseModels(cr.caller, cr.ws, request.Model, sp.Template)
-	return err
-}
-
-// chooseModels returns a worker's model, followed by its fallbacks. The model is the requested one, else the template's,
-// else the creator's. notes names the template's model and the fallbacks that are not set up, and so are passed over.
-func chooseModels(c Caller, ws *workspace.Workspace, requested string, t templates.Template) (models, notes []string, err error) {
-	inherited := creatorSpec(c, ws).Models
-	var model string
-	if requested != "" {
-		if model, err = ws.Models.Resolve(requested); err != nil {
-			return nil, nil, remedy.BlameArgument("model", err)
-		}
-	} else if own := catalog.ModelOf(t); own != "" {
-		if model, err = ws.Models.Resolve(own); err != nil {
-			notes = append(notes, fmt.Sprintf(
-				"Template %s names the model %q, which is not set up here, so the worker runs on its creator's.", t.Type, own))
-		}
-	}
-	if model == "" {
-		if inherited[0] == "" {
-			return nil, nil, noModelError(ws)
-		}
-		if model, err = ws.Models.Resolve(inherited[0]); err != nil {
-			return nil, nil, fmt.Errorf("MCP_SUBAGENTS_MODEL: %w", err)
-		}
-	}
-	fallbacks := t.FallbackModels
-	if len(fallbacks) == 0 {
-		fallbacks = inherited[1:]
-	}
-	models = []string{model}
-	for _, name := range fallbacks {
-		if fallback, err := ws.Models.Resolve(name); err != nil {
-			notes = append(notes, fmt.Sprintf("The fallback model %q is not set up here, and is left out.", name))
-		} else if !slices.Contains(models, fallback) {
-			models = append(models, fallback)
-		}
-	}
-	return models, notes, nil
-}
-
-func noModelError(ws *workspace.Workspace) error {
-	found := "No provider's key was found, such as OPENAI_API_KEY or ANTHROPIC_API_KEY."
-	if keys := ws.Models.KeysFound(); len(keys) > 0 {
-		found = "Keys found: " + strings.Join(keys, ", ") + "; a key alone never starts spending."
-	}
-	unset := remedy.Errorf(remedy.SetModel, "no model is set for workers.")
-	return fmt.Errorf("%w %s Workers call a provider's API themselves: an IDE's subscription cannot pay for them", unset, found)
+	return cr.setModels(request.Model)
 }
 
 // assignment returns the new agent's first message: the prompt, and what its spec requires of it.

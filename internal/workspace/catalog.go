@@ -11,8 +11,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
-// readCatalog sets w.Catalog from every source of templates, and w.Ignored. Without trust, the workspace's own
-// templates are narrowed.
+// readCatalog sets w.Catalog from every source of templates, and w.Ignored. The workspace's own templates and tools
+// lose what lacks trust.
 func (w *Workspace) readCatalog() (err error) {
 	cfg := w.Config
 	var fromGo catalog.Found
@@ -26,33 +26,33 @@ func (w *Workspace) readCatalog() (err error) {
 		fromGo.Entries = append(fromGo.Entries, catalog.Entry{Template: t, Source: "Go code"})
 	}
 
-	withheld := slices.Clone(cfg.Withheld)
-	narrow := func(entry *catalog.Entry) {
-		var lost []trust.Part
-		entry.Template, lost = trust.Narrow(entry.Template, entry.Source)
+	limits := cfg.Trust.Limits(trust.GoCode{Tools: w.GoTools, Providers: slices.Collect(maps.Keys(w.registry.Models))})
+	leaderCeiling, lostTools := limits.LeaderTools()
+	withheld := slices.Concat(cfg.Withheld, lostTools)
+	restrict := func(entry *catalog.Entry) bool {
+		lost, usable := limits.Restrict(entry)
 		for _, part := range lost {
 			entry.Warnings = append(entry.Warnings, part.Key+" is ignored until `mcp-subagents trust` is run in the workspace")
 		}
 		withheld = append(withheld, lost...)
+		return usable
 	}
-	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents}
+	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents, Restrict: restrict}
 	inFolders := cfg.Trust.Templates()
-	if !cfg.Trust.Trusted {
-		inline.Restrict = narrow
-		inFolders.Restrict = narrow
-	}
+	inFolders.Restrict = restrict
 
 	w.Catalog, err = catalog.New(catalog.Options{
 		Sources: []catalog.Found{
 			fromGo,
 			inline,
 			{Entries: cfg.Templates.UserAgents},
-			catalog.Discover(cfg.Files, catalog.FollowAll, cfg.Templates.NamedFolders, nil),
+			cfg.Templates.InNamedFolders(),
 			inFolders,
-			catalog.Discover(cfg.Files, catalog.FollowAll, nil, cfg.Templates.UserFolders),
+			cfg.Templates.InUserFolders(),
 		},
 		Workspace: w.Dir, Home: cfg.Home, Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
-		LeaderTools: cfg.Tools, GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers)),
+		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
+		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling,
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.Models.Check,
 	})
 	w.Ignored = cfg.Trust.Notes(withheld)

@@ -26,7 +26,7 @@ func (w world) workerSpec(ws *Workspace, lineage string) spec.Spec {
 	for i, typ := range strings.Fields(lineage) {
 		entry, err := ws.Catalog.Find(typ)
 		w.must(err)
-		s.Tools = ws.Catalog.Tools(entry.Template, s.Tools)
+		s.Tools = ws.Catalog.Tools(entry, s.Tools)
 		creator, err = catalog.Permissions(entry.Template, s.Tools, creator, ws.Dir)
 		w.must(err)
 		s.Permissions = slices.Insert(s.Permissions, 0, creator)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 const (
@@ -62,7 +61,7 @@ func (w world) read() *Workspace {
 
 func (w world) trust() {
 	c := w.config()
-	_, grant, err := trust.Review(c.Workspace, c.TrustRequest)
+	_, grant, err := c.Grants.Review(c.Workspace, c.TrustRequest)
 	w.must(err)
 	w.must(c.Grants.Save(grant))
 }

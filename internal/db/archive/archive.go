@@ -112,11 +112,15 @@ func Decode(data []byte) (*State, error) {
 
 // Agent returns a record with the fields that the state holds.
 func (s *State) Agent() *db.Agent {
+	usage := s.Usage
+	if usage.CostUSD == nil {
+		usage.UnpricedSteps = usage.Steps
+	}
 	return &db.Agent{
 		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
 		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
 		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent,
-		Usage: s.Usage, Entries: len(s.Journal),
+		Usage: usage, Entries: len(s.Journal),
 	}
 }
 
@@ -146,6 +150,9 @@ func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	}
 	if cost := s.Usage.CostUSD; cost != nil {
 		errs = append(errs, tx.AddTeamCost(a.Team, *cost))
+	}
+	if a.Usage.UnpricedSteps > 0 {
+		errs = append(errs, tx.MarkTeamUnpriced(a.Team))
 	}
 	return errors.Join(errs...)
 }

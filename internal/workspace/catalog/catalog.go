@@ -1,7 +1,8 @@
 // Package catalog finds templates and skills, puts them in order of precedence, and says which tools each offers.
 //
 // [Discover] reads the templates in some folders, and [New] registers several such sources as one [Catalog]. Its
-// methods give the leader a menu and a search of the templates, and give a worker its tools and skills.
+// methods give the leader a menu and a search of the templates, and give a worker its tools and skills. A [Ceiling] holds
+// a list of tools to those that the user's own list offers.
 package catalog
 
 import (
@@ -35,6 +36,9 @@ type Entry struct {
 	Template templates.Template
 	Source   string
 	Warnings []string
+
+	Untrusted bool     // it comes from a workspace without trust
+	Ceiling   *Ceiling // what its tools are held to, or nil
 }
 
 // A Problem is a file that cannot be used.
@@ -50,11 +54,11 @@ type Options struct {
 	Files           *watch.Files // reads the skills
 	Follow          FollowFunc   // for the workspace's instruction files
 
-	LeaderTools []string // the configuration's; empty is all
-	GoTools     []string
-	Servers     []string                // the aliases of the configuration's MCP servers
-	WebSearch   bool                    // whether a search engine is configured
-	CheckModel  func(name string) error // says why a model cannot be used
+	Toolbox
+	LeaderTools   []string                // the configuration's; empty is all
+	LeaderCeiling *Ceiling                // what LeaderTools is held to, or nil
+	WebSearch     bool                    // whether a search engine is configured
+	CheckModel    func(name string) error // says why a model cannot be used
 }
 
 // A Catalog is an immutable snapshot of the templates and skills that one workspace sees.
@@ -73,7 +77,7 @@ func New(o Options) (*Catalog, error) {
 	if err := c.checkTools(o.LeaderTools, nil); err != nil {
 		return nil, fmt.Errorf("the configuration's tools: %w", err)
 	}
-	c.leader = c.selectTools(o.LeaderTools)
+	c.leader = o.LeaderCeiling.limit(o.selectTools(o.LeaderTools))
 	var skills []file
 	byType := map[string]int{}
 	for _, source := range append(slices.Clone(o.Sources), builtInTemplates()) {
@@ -87,9 +91,14 @@ func New(o Options) (*Catalog, error) {
 	return c, nil
 }
 
+// BuiltInTypes returns the types of the templates that come with the program.
+func BuiltInTypes() []string {
+	return []string{"explorer", "reviewer", "researcher", "coder", DefaultType}
+}
+
 func builtInTemplates() Found {
 	var sources []file
-	for _, typ := range []string{"explorer", "reviewer", "researcher", "coder", DefaultType} {
+	for _, typ := range BuiltInTypes() {
 		sources = append(sources, file{path: "builtin/agents/" + typ + ".md"})
 	}
 	entries, problems := loadAll(builtin.ReadFile, sources)
@@ -112,10 +121,11 @@ func (c *Catalog) register(source Found, byType map[string]int) {
 			}
 			continue
 		}
-		c.faults = append(c.faults, c.check(&entry)...)
-		if source.Restrict != nil {
-			source.Restrict(&entry)
+		faults := c.check(&entry)
+		if source.Restrict != nil && !source.Restrict(&entry) {
+			continue
 		}
+		c.faults = append(c.faults, faults...)
 		entry.Template.PermissionContext.WorkingDirectories = c.expandHome(entry.Template.PermissionContext.WorkingDirectories)
 		byType[key] = len(c.entries)
 		c.entries = append(c.entries, entry)

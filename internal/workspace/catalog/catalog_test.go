@@ -73,7 +73,7 @@ func TestTheBuiltInTemplates(t *testing.T) {
 	var got []string
 	for _, entry := range c.Entries() {
 		template := entry.Template.WithDefaults()
-		tools := c.Tools(template, Toolset{Names: []string{"Edit"}})
+		tools := c.Tools(Entry{Template: template}, Toolset{Names: []string{"Edit"}})
 		permissions, err := Permissions(template, tools, policy.Context{Mode: policy.Bypass}, "/")
 		if err != nil || len(entry.Warnings) > 0 || template.Prompt == "" {
 			t.Errorf("%s: %v %v", template.Type, err, entry.Warnings)
@@ -110,7 +110,7 @@ func TestABadFileIsSkippedAndTheRestLoad(t *testing.T) {
 }
 
 func TestTools(t *testing.T) {
-	c := build(t, Options{LeaderTools: []string{"read", "Bash(ls:*)", "Skill", "lookup"}, GoTools: []string{"Lookup"}, Servers: []string{"git", "github"}})
+	c := build(t, Options{LeaderTools: []string{"read", "Bash(ls:*)", "Skill", "lookup"}, Toolbox: Toolbox{GoTools: []string{"Lookup"}, Servers: []string{"git", "github"}}})
 	for yaml, want := range map[string]string{
 		"":                                     "[Read Bash Skill TeamSay Lookup] [] [Bash(ls:*)] []",
 		"tools: [Grep, read, Read]":            "[Read Grep TeamSay] [] [] []",
@@ -126,7 +126,7 @@ func TestTools(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		set := c.Tools(template, c.LeaderTools())
+		set := c.Tools(Entry{Template: template}, c.LeaderTools())
 		if got := fmt.Sprint(set.Names, set.SharedServers(), set.Only, set.Deny); got != want {
 			t.Errorf("%s: got %s, want %s", yaml, got, want)
 		}
@@ -140,11 +140,11 @@ func TestTools(t *testing.T) {
 }
 
 func TestMCPToolsAreOfferedOnlyWhereNamed(t *testing.T) {
-	c := build(t, Options{Servers: []string{"git", "github", "my.docs"}})
-	parent := c.Tools(templates.Template{
+	c := build(t, Options{Toolbox: Toolbox{Servers: []string{"git", "github", "my.docs"}}})
+	parent := c.Tools(Entry{Template: templates.Template{
 		Tools: []string{"*", "mcp__git", "mcp__my.docs__find"}, DisallowedTools: []string{"git__push", "mcp__own__drop"},
-	}, c.LeaderTools())
-	for _, set := range []Toolset{parent, c.Tools(templates.Template{}, parent)} {
+	}}, c.LeaderTools())
+	for _, set := range []Toolset{parent, c.Tools(Entry{}, parent)} {
 		for name, want := range map[string]bool{"git__log": true, "git__push": false, "github__log": false, "my_docs__find": true, "my_docs__edit": false} {
 			equal(t, fmt.Sprint(name, set.OffersMCP(name, "", false)), fmt.Sprint(name, want))
 		}
@@ -164,7 +164,7 @@ func TestPermissions(t *testing.T) {
 		},
 	})
 	template := c.Entries()[0].Template
-	got, err := Permissions(template, c.Tools(template, Toolset{}), policy.Context{Mode: policy.Explore, Deny: []policy.Rule{{Tool: "Grep"}}, Directories: []string{root}}, root)
+	got, err := Permissions(template, c.Tools(Entry{Template: template}, Toolset{}), policy.Context{Mode: policy.Explore, Deny: []policy.Rule{{Tool: "Grep"}}, Directories: []string{root}}, root)
 	equal(t, err, nil)
 	equal(t, got, policy.Context{
 		Mode: policy.Explore, Allow: []policy.Rule{{Tool: "Edit"}}, Deny: []policy.Rule{{Tool: "Bash", Content: "ls -R:*"}, {Tool: "Grep"}},

@@ -39,13 +39,13 @@ func (c *Catalog) checkTools(list []string, own map[string]templates.MCPServer) 
 	servers := slices.AppendSeq(slices.Clone(c.options.Servers), maps.Keys(own))
 	unknown := slices.DeleteFunc(slices.Clone(list), func(entry string) bool {
 		rule, err := policy.ParseRule(entry)
-		return err == nil && (len(c.named(rule.Tool)) > 0 || len(onServers(rule.Tool, servers)) > 0)
+		return err == nil && (len(c.options.named(rule.Tool)) > 0 || len(onServers(rule.Tool, servers)) > 0)
 	})
 	if len(unknown) == 0 {
 		return nil
 	}
 	return fmt.Errorf("no such tool: %s (the tools are %s, and ALIAS__TOOL for a server under mcp_servers)",
-		text.Line(strings.Join(unknown, ", "), 400), strings.Join(c.everyTool(), ", "))
+		text.Line(strings.Join(unknown, ", "), 400), strings.Join(c.options.everyTool(), ", "))
 }
 
 // ModelOf returns the name of the model that a template asks for, or "" for its creator's.

@@ -23,8 +23,8 @@ const maxVisits = 20_000
 type Found struct {
 	Entries  []Entry
 	Problems []Problem
-	// Restrict, if set, is applied to each entry that is registered, after its checks.
-	Restrict func(*Entry)
+	// Restrict, if set, is applied to each entry whose type is free, after its checks. It reports whether to register it.
+	Restrict func(*Entry) bool
 
 	skills []file
 }

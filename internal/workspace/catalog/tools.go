@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 // The built-in tools, in the order in which a worker is offered them.
@@ -28,16 +27,25 @@ type Toolset struct {
 	OnlyMCP []string      `json:"only_mcp,omitzero"` // if not nil, the only MCP tools, by name; from an imported filter
 	Only    []policy.Rule `json:"only,omitempty"`    // from the scoped entries of tools
 	Deny    []policy.Rule `json:"deny,omitempty"`    // from the scoped entries of disallowed_tools
+	// Ceiling is the scoped entries of the user's tools, which hold on top of Only for a list that a [Ceiling] has capped.
+	Ceiling []policy.Rule `json:"ceiling,omitempty"`
+}
+
+// A Toolbox is what a tools list can name besides the built-in tools.
+type Toolbox struct {
+	GoTools []string
+	Servers []string // the aliases of the configuration's MCP servers
 }
 
 // LeaderTools returns what the configuration's tools name, for the leader's workers to inherit.
 func (c *Catalog) LeaderTools() Toolset { return c.leader }
 
-// Tools returns what a worker of template t is offered.
-func (c *Catalog) Tools(t templates.Template, creator Toolset) Toolset {
+// Tools returns what a worker of a template is offered.
+func (c *Catalog) Tools(entry Entry, creator Toolset) Toolset {
+	t := entry.Template
 	set := creator
 	if len(t.Tools) > 0 {
-		set = c.selectTools(t.Tools)
+		set = entry.Ceiling.limit(c.options.selectTools(t.Tools))
 	}
 	offered := map[string]bool{}
 	for _, name := range set.Names {
@@ -52,7 +60,7 @@ func (c *Catalog) Tools(t templates.Template, creator Toolset) Toolset {
 			set.Deny = append(set.Deny, rule)
 			continue
 		}
-		for _, name := range matching(rule.Tool, c.everyTool()) {
+		for _, name := range matching(rule.Tool, c.options.everyTool()) {
 			offered[name] = false
 		}
 		if pattern, ok := mcpPattern(rule.Tool); ok {
@@ -63,19 +71,19 @@ func (c *Catalog) Tools(t templates.Template, creator Toolset) Toolset {
 		offered[name] = offered[name] || len(t.TasksContext.Tasks) > 0
 	}
 	offered["TeamSay"] = true
-	set.Names = slices.DeleteFunc(c.everyTool(), func(name string) bool { return !offered[name] })
+	set.Names = slices.DeleteFunc(c.options.everyTool(), func(name string) bool { return !offered[name] })
 	return set
 }
 
 // selectTools reads a tools list. An empty one is every default tool; one that names nothing known is none.
-func (c *Catalog) selectTools(list []string) (set Toolset) {
+func (b Toolbox) selectTools(list []string) (set Toolset) {
 	if len(list) == 0 {
 		list = []string{"*"}
 	}
 	rules := toolRules(list)
 	for _, rule := range rules {
-		set.Names = append(set.Names, c.named(rule.Tool)...)
-		set.Shared = append(set.Shared, onServers(rule.Tool, c.options.Servers)...)
+		set.Names = append(set.Names, b.named(rule.Tool)...)
+		set.Shared = append(set.Shared, onServers(rule.Tool, b.Servers)...)
 		alsoWhole := slices.ContainsFunc(rules, func(other policy.Rule) bool {
 			return other.Content == "" && strings.EqualFold(other.Tool, rule.Tool)
 		})
@@ -83,20 +91,20 @@ func (c *Catalog) selectTools(list []string) (set Toolset) {
 			set.Only = append(set.Only, rule)
 		}
 	}
-	set.Names = slices.DeleteFunc(c.everyTool(), func(name string) bool { return !slices.Contains(set.Names, name) })
+	set.Names = slices.DeleteFunc(b.everyTool(), func(name string) bool { return !slices.Contains(set.Names, name) })
 	return set
 }
 
-func (c *Catalog) everyTool() []string {
-	return append(BuiltInTools(), c.options.GoTools...)
+func (b Toolbox) everyTool() []string {
+	return append(BuiltInTools(), b.GoTools...)
 }
 
 // named returns the built-in and Go tools that an entry of a tools list names.
-func (c *Catalog) named(pattern string) []string {
+func (b Toolbox) named(pattern string) []string {
 	if strings.HasSuffix(pattern, "*") {
-		return matching(pattern, append(strings.Fields(defaultTools), c.options.GoTools...))
+		return matching(pattern, append(strings.Fields(defaultTools), b.GoTools...))
 	}
-	return matching(pattern, c.everyTool())
+	return matching(pattern, b.everyTool())
 }
 
 // toolRules parses a list of tools. An entry that is no rule names no tool of ours, which check has warned of.

@@ -3,7 +3,7 @@
 //
 // read.go lays the layers over each other. They come from process.go (flags and environment), file.go with field.go and
 // decode.go (a config.yaml), and project.go with ide.go (a workspace's files). variables.go and layer.go list the
-// settings, and logins.go keeps the keys that login stores.
+// settings, bounds.go says which models and tools a workspace may choose, and logins.go keeps the keys that login stores.
 package config
 
 import (
@@ -85,6 +85,7 @@ type Config struct {
 	Files     *watch.Files // every path that was read, to tell when this Config is out of date
 
 	process      *process
+	bounds       trust.Bounds
 	userStateDir string // the state directory by the user's own settings, which holds the logins and Grants
 }
 
@@ -92,7 +93,8 @@ type Config struct {
 type TemplateSources struct {
 	WorkspaceAgents, UserAgents []catalog.Entry // under agents in each configuration file, not yet narrowed
 	NamedFolders                []string        // those that the user has named in TEMPLATES
-	UserFolders                 []string        // the usual ones in the user's directories
+	// These return what NamedFolders hold, and what the usual folders in the user's directories do. Each reads only once.
+	InNamedFolders, InUserFolders func() catalog.Found
 }
 
 // OIDC names an issuer whose tokens serve accepts.

@@ -316,3 +316,23 @@ func FuzzFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatCommandsMayHaveIsChecked(t *testing.T) {
+	for line, want := range map[string]string{
+		"env_pass: [A, NPM_TOKEN=hunter2]":  "env_pass: entry 2 is not a variable's name",
+		"env_pass: [$NPM_TOKEN]":            "env_pass: entry 1 is not a variable's name",
+		"env_pass: A B":                     "env_pass: entry 1 is not a variable's name",
+		"env_pass: {NPM_TOKEN: hunter2}":    "env_pass: expected one value",
+		"sandbox_readable: [$HOME/.sdkman]": `sandbox_readable: "$HOME/.sdkman" is not valid`,
+		"sandbox_readable: ['~/sdk/*']":     `sandbox_readable: "~/sdk/*" is not valid`,
+		"sandbox_readable: [[a]]":           "sandbox_readable: expected one value",
+	} {
+		t.Run(line, func(t *testing.T) {
+			w := newWorld(t)
+			w.write(userFile, line)
+			_, cause, _ := strings.Cut(w.refusal(), "config.yaml")
+			holds(t, cause, want)
+			lacks(t, cause, "hunter2")
+		})
+	}
+}

@@ -58,7 +58,7 @@ func TestTheManualNamesEveryKeyAndItsExampleLoads(t *testing.T) {
 	equal(t, c.BudgetUSD, 5)
 	equal(t, c.MCPServers["tickets"].Headers["Authorization"], "Bearer ${TICKETS_TOKEN}")
 	all, err := catalog.New(catalog.Options{
-		Sources: []catalog.Found{{Entries: c.Templates.UserAgents}}, Servers: slices.Collect(maps.Keys(c.MCPServers)),
+		Sources: []catalog.Found{{Entries: c.Templates.UserAgents}}, Toolbox: catalog.Toolbox{Servers: slices.Collect(maps.Keys(c.MCPServers))},
 		CheckModel: func(string) error { return nil },
 	})
 	w.must(err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -102,7 +103,30 @@ func (k fileKeys) models() llm.Config {
 }
 
 func (k fileKeys) validate() error {
-	return errors.Join(k.models().Validate(), k.Hooks.Validate(), k.WebSearch.validate())
+	return errors.Join(k.models().Validate(), k.Hooks.Validate(), k.WebSearch.validate(),
+		validateEnvPass(k.EnvPass), validateReadable(k.SandboxReadable))
+}
+
+// validateEnvPass quotes no entry, since a wrong one may hold a variable's value.
+func validateEnvPass(names []string) error {
+	notInName := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_*.-()", r)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.ContainsFunc(name, notInName) }); i >= 0 {
+		return fmt.Errorf("env_pass: entry %d is not a variable's name: write the name alone, such as NPM_TOKEN, "+
+			"and set its value where the server is started", i+1)
+	}
+	return nil
+}
+
+// validateReadable refuses what a shell would expand, which would otherwise name a folder that does not exist.
+func validateReadable(paths []string) error {
+	for _, path := range paths {
+		if strings.HasPrefix(path, "$") || strings.Contains(path, "${") || strings.Contains(path, "*") {
+			return fmt.Errorf("sandbox_readable: %w", notValid(path, "a file or folder with no variable or *, such as ~/.sdkman"))
+		}
+	}
+	return nil
 }
 
 func (s searchKeys) validate() error {

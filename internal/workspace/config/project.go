@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
@@ -15,7 +14,8 @@ import (
 
 // readProject reads the layer of the workspace inside fence: its .mcp-subagents/config.yaml, and the IDEs' deny rules.
 // It also returns what those files ask to be trusted with.
-func (p *process) readProject(files *watch.Files, fence *trust.Fence) (*layer, trust.Request, error) {
+func (c *Config) readProject(files *watch.Files, fence *trust.Fence) (*layer, trust.Request, error) {
+	p := c.process
 	l := newLayer(filepath.Join(fence.Root, ".mcp-subagents", "config.yaml"))
 	if fence.Readable(files, l.path) {
 		if err := l.read(p, files, fence.Root); err != nil {
@@ -28,8 +28,8 @@ func (p *process) readProject(files *watch.Files, fence *trust.Fence) (*layer, t
 	}
 	l.readIDERules(files, fence, p.home)
 
-	request := trust.Request{Inline: l.agents}
-	_, request.Settings = l.narrowed()
+	request := trust.Request{Inline: l.agents, Settings: l.choices(), Bounds: c.bounds}
+	_, request.Parts = l.narrowed()
 	if p.overrides["TEMPLATES"] == "" {
 		request.Named = l.templateFolders()
 	}
@@ -44,12 +44,13 @@ func (c *Config) TrustRequest(files *watch.Files, fence *trust.Fence) (trust.Req
 	if err := isFolder(fence.Root); err != nil {
 		return trust.Request{}, err
 	}
-	_, request, err := c.process.readProject(files, fence)
+	_, request, err := c.readProject(files, fence)
 	return request, err
 }
 
 // narrowed returns the settings that l may have without trust, and those that it loses. Its agents are not among
 // either: they are narrowed as templates. It lists what stays, so a key that is added later needs trust by default.
+// The models and tools that stay are then held to the user's bounds.
 func (l *layer) narrowed() (kept *layer, lost []trust.Part) {
 	kept = newLayer(l.path)
 	rest := l.keys
@@ -76,33 +77,4 @@ func take[T any](from *T) T {
 	value := *from
 	*from = *new(T)
 	return value
-}
-
-// dropModelsNotSetUp removes from an untrusted layer the models of providers that the user has not set up.
-func (l *layer) dropModelsNotSetUp(users llm.Config, c *Config) (lost []trust.Part) {
-	if l.values["MODEL"] == "" && len(l.keys.FallbackModels) == 0 && len(l.keys.Aliases) == 0 {
-		return nil
-	}
-	usable, aliases := llm.New(users, llm.Options{Getenv: c.Getenv, StoredKey: c.StoredKey}).Usable()
-	unusable := func(model string) bool {
-		return !slices.Contains(usable, llm.ProviderOf(model)) &&
-			!slices.ContainsFunc(aliases, func(alias string) bool { return strings.EqualFold(alias, model) })
-	}
-	for _, alias := range slices.Sorted(maps.Keys(l.keys.Aliases)) {
-		if unusable(l.keys.Aliases[alias]) {
-			delete(l.keys.Aliases, alias)
-			lost = append(lost, trust.Part{File: l.path, Key: "model_aliases." + alias})
-		} else {
-			aliases = append(aliases, alias)
-		}
-	}
-	if model := l.values["MODEL"]; model != "" && unusable(model) {
-		delete(l.values, "MODEL")
-		lost = append(lost, trust.Part{File: l.path, Key: "model"})
-	}
-	if slices.ContainsFunc(l.keys.FallbackModels, unusable) {
-		l.keys.FallbackModels = slices.DeleteFunc(l.keys.FallbackModels, unusable)
-		lost = append(lost, trust.Part{File: l.path, Key: "fallback_models"})
-	}
-	return lost
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -26,7 +27,7 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	// Only the user's own settings say where trust and logins are kept. A workspace must have no say in that.
 	user := p.merge(userFile)
 	c.userStateDir = cmp.Or(user.values["STATE_DIR"], p.userDir("STATE"))
-	c.Grants = trust.Store{Dir: filepath.Join(c.userStateDir, "trust")}
+	c.Grants = trust.Store{StateDir: c.userStateDir}
 	if workspace == "" {
 		if workspace, err = p.workspace(user.values["WORKSPACE"]); err != nil {
 			return nil, err
@@ -37,10 +38,12 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	if c.Logins, err = readLogins(c.Files, c.userStateDir); err != nil {
 		return nil, err
 	}
+	c.setUsersTemplates(userFile.agents, user.templateFolders())
+	c.setBounds(user)
 
 	var project *layer
 	readProject := func(files *watch.Files, fence *trust.Fence) (request trust.Request, err error) {
-		project, request, err = p.readProject(files, fence)
+		project, request, err = c.readProject(files, fence)
 		return request, err
 	}
 	if c.Trust, err = c.Grants.Decide(c.Files, workspace, readProject); err != nil {
@@ -50,23 +53,44 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	allowed := project
 	if !c.Trust.Trusted {
 		allowed, c.Withheld = project.narrowed()
-		c.Withheld = append(c.Withheld, allowed.dropModelsNotSetUp(user.keys.models(), c)...)
 	}
+	c.Withheld = append(c.Withheld, allowed.limitModels(c.Trust)...)
 
 	all := p.merge(userFile, allowed)
 	if err := c.setVariables(all, started); err != nil {
 		return nil, err
 	}
 	c.setKeys(all.keys, project.ideRules)
-	c.Templates = TemplateSources{WorkspaceAgents: project.agents, UserAgents: userFile.agents}
-	xdgConfig := p.path(p.home, cmp.Or(p.getenv("XDG_CONFIG_HOME"), ".config"))
-	c.Templates.UserFolders = catalog.UserFolders(p.home, p.userDir("CONFIG"), xdgConfig)
+	c.Models.DollarLimit = c.dollarLimitIn(all)
+	c.Templates.WorkspaceAgents = project.agents
 	// A workspace's list of folders replaces the one in the user's file, and is among c.Trust.Templates.
-	if allowed.values["TEMPLATES"] == "" || p.overrides["TEMPLATES"] != "" {
-		c.Templates.NamedFolders = user.templateFolders()
+	if allowed.values["TEMPLATES"] != "" && p.overrides["TEMPLATES"] == "" {
+		c.setUsersTemplates(userFile.agents, nil)
 	}
 	c.setGuardedPaths(userFile, allowed)
 	return c, nil
+}
+
+// setUsersTemplates sets the sources of the user's own templates: those under agents, and the named and usual folders.
+func (c *Config) setUsersTemplates(agents []catalog.Entry, named []string) {
+	p := c.process
+	xdgConfig := p.path(p.home, cmp.Or(p.getenv("XDG_CONFIG_HOME"), ".config"))
+	usual := catalog.UserFolders(p.home, p.userDir("CONFIG"), xdgConfig)
+	c.Templates.UserAgents = agents
+	c.Templates.NamedFolders = named
+	c.Templates.InNamedFolders = sync.OnceValue(func() catalog.Found { return catalog.Discover(c.Files, catalog.FollowAll, named, nil) })
+	c.Templates.InUserFolders = sync.OnceValue(func() catalog.Found { return catalog.Discover(c.Files, catalog.FollowAll, nil, usual) })
+}
+
+// dollarLimitIn names a limit in dollars that the settings give themselves, or returns "" if there are only defaults.
+func (c *Config) dollarLimitIn(all *layer) string {
+	switch {
+	case all.values["BUDGET_USD"] != "" && c.BudgetUSD > 0:
+		return Prefix + "BUDGET_USD"
+	case all.values["DAILY_USD"] != "" && c.DailyUSD > 0:
+		return Prefix + "DAILY_USD"
+	}
+	return ""
 }
 
 func (p *process) readUserFile(files *watch.Files) (*layer, error) {
@@ -85,7 +109,7 @@ func (c *Config) setVariables(all *layer, started *Config) error {
 	if err != nil {
 		return err
 	}
-	c.Model = string(v.Model)
+	c.Model = c.orFirstLogin(string(v.Model))
 	c.Detach = v.Detach
 	c.Strict = v.Strict
 	c.LogLevel = slog.Level(v.LogLevel)
@@ -103,9 +127,6 @@ func (c *Config) setVariables(all *layer, started *Config) error {
 	if started != nil {
 		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
 		c.Tokens, c.OIDC, c.PublicURL = started.Tokens, started.OIDC, started.PublicURL
-	}
-	if c.Model == "" && len(c.Logins) > 0 {
-		c.Model = c.Logins[0].Provider
 	}
 	if c.Sandbox == "" && c.MultiUser() {
 		c.Sandbox = "required"

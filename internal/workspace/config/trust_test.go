@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 // visible spells out the settings that other packages see.
 func visible(c *Config) string {
 	public := *c
 	public.process, public.Files, public.Trust, public.Withheld, public.Notes = nil, nil, nil, nil, nil
+	public.bounds = trust.Bounds{}
 	return fmt.Sprintf("%+v", public)
 }
 
@@ -23,6 +25,7 @@ func TestEveryOtherKeyWaitsForTrust(t *testing.T) {
 		"public_url: https://h", "providers: {openai: {base_url: 'https://h'}}", "models: {a/b: {context_window: 9}}", "retry_seconds: 1",
 		"permissions: {allow: [Bash]}", "permissions: {working_directories: [..]}", "hooks: {SubagentStart: [{command: x}]}",
 		"web_search: {engine: searxng, url: 'https://h'}", "sandbox_writable: [..]", "sandbox_network: true", "worktree_copy: [.env]",
+		"sandbox_readable: [..]", "env_pass: [NPM_TOKEN]",
 		"mcp_servers: {a: {command: x}}", "model: lab/x", "fallback_models: [lab/x]", "model_aliases: {sonnet: lab/x}",
 	} {
 		w := newWorld(t)
@@ -45,6 +48,7 @@ func TestEveryOtherKeyWaitsForTrust(t *testing.T) {
 func TestWhatNarrowsNeedsNoTrust(t *testing.T) {
 	w := newWorld(t)
 	w.Environ = append(w.Environ, "GROQ_API_KEY=key")
+	w.write(userFile, "model: groq")
 	w.write(localFile, "model: fast\nmodel_aliases: {fast: groq/a}\nfallback_models: [groq/b]\ntools: [Read]\npermissions: {mode: plan}")
 	c := w.load()
 	equal(t, fmt.Sprint(c.Model, c.Models.Aliases, c.FallbackModels, c.Tools, c.Permissions.Mode), "fastmap[fast:groq/a] [groq/b] [Read]explore")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
 const (
@@ -80,7 +79,7 @@ func (w *world) notes(c *Config) string {
 func (w *world) trust() {
 	w.Helper()
 	c := w.load()
-	_, grant, err := trust.Review(c.Workspace, c.TrustRequest)
+	_, grant, err := c.Grants.Review(c.Workspace, c.TrustRequest)
 	w.must(err)
 	w.must(c.Grants.Save(grant))
 }

@@ -2,11 +2,13 @@
 //
 // Trust is one decision about a workspace's settings and templates together. [Store.Decide] makes it by comparing
 // what the files ask for with a stored [Grant]. [Narrow] says what an untrusted template keeps, and a [Fence] which
-// symbolic links are followed.
+// symbolic links are followed. What it keeps can still choose a model, tools, a memory or another template's name
+// (choice.go), and [Limits] holds those choices to the user's own settings (bounds.go).
 package trust
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,7 +21,9 @@ import (
 
 // A Request is what a workspace's configuration file asks to be trusted with, and where its templates are.
 type Request struct {
-	Settings []Part          // the settings that need trust
+	Parts    []Part   // the settings that always need trust
+	Settings Settings // the settings that need it beyond Bounds
+	Bounds   Bounds
 	Inline   []catalog.Entry // the templates under agents
 	Named    []string        // the folders under templates, which are read only with trust
 	Usual    []string        // the folders that every workspace has
@@ -36,8 +40,12 @@ type Decision struct {
 	// so that a trusted template is the very one that was compared with the grant.
 	Templates func() catalog.Found
 
+	// Settings is what the workspace's configuration file chooses, less what LimitModels has taken out.
+	Settings Settings
+
 	request   Request
-	withdrawn bool // there is a grant, but the files have changed since
+	approved  map[string]string // the choices of the grant, if that holds
+	withdrawn bool              // there is a grant, but the files have changed since
 }
 
 // Decide reads the workspace dir, and trusts it if it is still what a person approved. It may call read twice, and the
@@ -45,12 +53,16 @@ type Decision struct {
 func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision, error) {
 	grant, granted := s.load(files, dir)
 	if granted {
-		d, err := readAs(true, files, newFence(dir, grant.Links), read)
-		if err != nil || grant.Digest == digest(d.parts()) {
-			return d, err
+		d, err := readAs(true, files, s.newFence(dir, grant.Links), read)
+		if err != nil {
+			return nil, err
+		}
+		if grant.Digest == digest(d.parts()) && !slices.ContainsFunc(d.choices(), grant.isOutgrownBy) {
+			d.approved = grant.Choices
+			return d, nil
 		}
 	}
-	d, err := readAs(false, files, newFence(dir, nil), read)
+	d, err := readAs(false, files, s.newFence(dir, nil), read)
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +70,24 @@ func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision,
 	return d, nil
 }
 
-// Review returns all that needs trust in the workspace dir, following every link, and the grant that approves exactly that.
-func Review(dir string, read ReadFunc) ([]Part, Grant, error) {
-	fence := newFence(dir, nil)
+// Review returns all that needs trust in the workspace dir, following every link, and the grant that approves its files as they are.
+func (s Store) Review(dir string, read ReadFunc) ([]Part, Grant, error) {
+	fence := s.newFence(dir, nil)
 	fence.open = true
 	d, err := readAs(true, new(watch.Files), fence, read)
 	if err != nil {
 		return nil, Grant{}, err
 	}
 	parts := d.parts()
-	return parts, Grant{Workspace: dir, Digest: digest(parts), Links: fence.links}, nil
+	grant := Grant{Workspace: dir, Digest: digest(parts), Links: fence.links, Choices: map[string]string{}}
+	for _, c := range d.choices() {
+		grant.Choices[c.id()] = c.digest()
+		if c.beyond {
+			parts = append(parts, c.part())
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b Part) int { return strings.Compare(a.File, b.File) })
+	return parts, grant, nil
 }
 
 func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Decision, error) {
@@ -83,12 +103,15 @@ func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Dec
 		request.Named = nil
 	}
 	discover := func() catalog.Found { return catalog.Discover(files, fence.Follow, request.Named, request.Usual) }
-	return &Decision{Trusted: trusted, Fence: fence, Templates: sync.OnceValue(discover), request: request}, nil
+	settings := request.Settings
+	settings.File = fence.Relative(settings.File)
+	settings.Aliases = maps.Clone(settings.Aliases)
+	return &Decision{Trusted: trusted, Fence: fence, Templates: sync.OnceValue(discover), Settings: settings, request: request}, nil
 }
 
-// parts returns all that needs trust in the workspace's settings and templates.
+// parts returns all that always needs trust in the workspace's settings and templates.
 func (d *Decision) parts() []Part {
-	parts := slices.Clone(d.request.Settings)
+	parts := slices.Clone(d.request.Parts)
 	for _, entry := range d.request.Inline {
 		_, lost := Narrow(entry.Template, entry.Source)
 		for _, part := range lost {
@@ -110,7 +133,7 @@ func (d *Decision) parts() []Part {
 func (d *Decision) Notes(withheld []Part) []remedy.Problem {
 	var ignored []string
 	for i, part := range withheld {
-		if i > 0 && part.File == withheld[i-1].File {
+		if i > 0 && d.Fence.Relative(part.File) == d.Fence.Relative(withheld[i-1].File) {
 			ignored[len(ignored)-1] += ", " + part.Key
 		} else {
 			ignored = append(ignored, d.Fence.Relative(part.File)+": "+part.Key)

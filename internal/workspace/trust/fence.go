@@ -13,9 +13,11 @@ import (
 )
 
 // A Fence says which symbolic links in a workspace may be followed. What is read through a link ends up in prompts and
-// reports, so a link needs trust if it leaves the workspace, or leads to another kind of file, such as .env.
+// reports, so a link needs trust if it leaves the workspace, or leads to another kind of file, such as .env, or into the
+// user's state directory, which holds their memory and may lie in the workspace.
 type Fence struct {
-	Root     string            // the workspace
+	Root     string // the workspace
+	stateDir string
 	approved map[string]string // the target of each link that a person has approved
 	open     bool              // every link is followed, for a person to review
 
@@ -23,8 +25,8 @@ type Fence struct {
 	links map[string]string // the target of each link met so far that needs trust
 }
 
-func newFence(root string, approved map[string]string) *Fence {
-	return &Fence{Root: root, approved: approved, links: map[string]string{}}
+func (s Store) newFence(root string, approved map[string]string) *Fence {
+	return &Fence{Root: root, stateDir: s.StateDir, approved: approved, links: map[string]string{}}
 }
 
 // Follow returns where path leads, and whether that may be read. A path that leads nowhere is returned as it is.
@@ -58,7 +60,8 @@ func (f *Fence) Relative(path string) string {
 }
 
 func (f *Fence) harmless(link, target string) bool {
-	if !fsx.Within(f.Root, target) {
+	intoState := fsx.Within(f.stateDir, target) && !fsx.Within(f.stateDir, f.Root)
+	if intoState || !fsx.Within(f.Root, target) {
 		return false
 	}
 	info, err := os.Stat(target)

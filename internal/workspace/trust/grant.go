@@ -33,13 +33,21 @@ type Grant struct {
 	Workspace string            `json:"workspace"`
 	Digest    string            `json:"digest"`
 	Links     map[string]string `json:"links,omitempty"` // where each link led
+	// Choices has a digest of each choice that the files made, by its id. One that is not here waits for the next grant.
+	Choices map[string]string `json:"choices,omitempty"`
 }
 
-// A Store keeps grants in a folder, one file for each workspace.
-type Store struct{ Dir string }
+// isOutgrownBy reports whether a choice has changed since the grant, and needs trust as it is now.
+func (g Grant) isOutgrownBy(c choice) bool {
+	approved, known := g.Choices[c.id()]
+	return known && c.beyond && approved != c.digest()
+}
+
+// A Store keeps grants in the user's state directory, one file for each workspace.
+type Store struct{ StateDir string }
 
 func (s Store) path(workspace string) string {
-	return filepath.Join(s.Dir, hash(workspace)[:32]+".json")
+	return filepath.Join(s.StateDir, "trust", hash(workspace)[:32]+".json")
 }
 
 // load returns a workspace's grant. One that is unreadable, damaged or for another workspace counts as none.

@@ -63,6 +63,9 @@ func row(branch string, a *db.Agent, now time.Time) []cell {
 	activity := cmp.Or(Explain(a.Problem), a.Activity, a.Description)
 	if a.Usage.CostUSD != nil {
 		cost = team.Dollars(*a.Usage.CostUSD)
+		if a.Usage.UnpricedSteps > 0 {
+			cost += " + unpriced"
+		}
 	}
 	if Address(a) != a.Name {
 		activity = a.Name + ": " + cmp.Or(activity, "its name has passed on")
@@ -109,7 +112,7 @@ func total(r team.Roster) string {
 	}
 	line := fmt.Sprintf("Team %s: %s.", r.Team, strings.Join(parts, ", "))
 	if r.TeamCostUSD != nil {
-		line += " " + team.Dollars(*r.TeamCostUSD) + " so far."
+		line += " " + r.CostText() + "."
 	}
 	return line
 }

@@ -113,16 +113,20 @@ func (c *Console) Evidence(e journal.Evidence) {
 
 // usageSummary sums what agents have used. It shows no cost where no price is known.
 func usageSummary(agents ...*db.Agent) string {
-	var steps, tokens int64
+	var steps, unpriced, tokens int64
 	var usd float64
 	cost := ""
 	for _, a := range agents {
 		steps += a.Usage.Steps
+		unpriced += a.Usage.UnpricedSteps
 		tokens += a.Usage.InputTokens + a.Usage.OutputTokens
 		if a.Usage.CostUSD != nil {
 			usd += *a.Usage.CostUSD
 			cost = " · " + team.Dollars(usd)
 		}
+	}
+	if cost != "" && unpriced > 0 {
+		cost += ", which leaves out " + Count(unpriced, "unpriced step")
 	}
 	return Count(steps, "step") + " · " + dashboard.Compact(tokens) + " tokens" + cost
 }

@@ -1,0 +1,114 @@
+package trust
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/templates"
+)
+
+// Bounds is the user's own settings, within which a workspace's files may choose without trust.
+type Bounds struct {
+	Provider  string   // that of the user's model, or "" if none is set
+	Providers []string // all that exist, whether they are set up or not
+	// ProviderFor returns the provider that a model's name leads to, with these aliases laid over the user's.
+	ProviderFor func(model string, aliases map[string]string) string
+	Tools       []string // the user's list
+	Servers     []string // the aliases of the user's MCP servers
+	// Templates returns the user's own templates, in order of precedence.
+	Templates func() []catalog.Entry
+}
+
+// Settings is the part of a workspace's configuration file that is compared with the [Bounds].
+type Settings struct {
+	File      string
+	Model     string
+	Fallbacks []string
+	Aliases   map[string]string
+	Tools     []string
+	// Providers and Servers name those that the file defines, which exist only with trust.
+	Providers, Servers []string
+}
+
+// GoCode is what a Go program adds to the user's settings.
+type GoCode struct{ Tools, Providers []string }
+
+// Limits holds what one workspace's files choose to the user's bounds, except where a person has approved more.
+type Limits struct {
+	decision *Decision
+	bounds   Bounds
+	ceiling  *catalog.Ceiling
+	defined  []string // the providers that exist only because the trusted workspace defines them
+}
+
+// Limits returns the limits on the workspace's choices.
+func (d *Decision) Limits(code GoCode) *Limits {
+	bounds := d.request.Bounds
+	bounds.Providers = slices.Concat(bounds.Providers, code.Providers)
+	var defined, servers []string
+	if d.Trusted { // A person has approved these providers and servers, so naming them needs no more trust.
+		defined = filter(d.Settings.Providers, func(name string) bool { return !hasName(bounds.Providers, name) })
+		servers = d.Settings.Servers
+	}
+	toolbox := catalog.Toolbox{GoTools: code.Tools, Servers: slices.Concat(bounds.Servers, servers)}
+	return &Limits{decision: d, bounds: bounds, ceiling: catalog.NewCeiling(toolbox, bounds.Tools, servers), defined: defined}
+}
+
+// isOwn reports whether a model is one of the user's own provider, or of one that the trusted workspace defines.
+func (l *Limits) isOwn(model string) bool {
+	provider := l.bounds.ProviderFor(model, l.decision.Settings.Aliases)
+	return provider != "" && (provider == l.bounds.Provider || hasName(l.defined, provider))
+}
+
+// isElsewhere reports whether a model is one of another provider that exists. A name that leads nowhere, as sonnet
+// does without an alias, is neither that nor the user's own.
+func (l *Limits) isElsewhere(model string) bool {
+	return l.isOtherProvider(l.bounds.ProviderFor(model, l.decision.Settings.Aliases))
+}
+
+func (l *Limits) isOtherProvider(name string) bool {
+	return name != l.bounds.Provider && hasName(l.bounds.Providers, name)
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(each string) bool { return strings.EqualFold(strings.TrimSpace(each), name) })
+}
+
+// isReserved reports whether t would take the name of a built-in template, or that of one of the user's without keeping
+// its restrictions. The leader picks a template by its name, and relies on what that one cannot do.
+func (l *Limits) isReserved(t templates.Template) bool {
+	if hasName(catalog.BuiltInTypes(), t.Type) {
+		return true
+	}
+	users := l.bounds.Templates()
+	i := slices.IndexFunc(users, func(entry catalog.Entry) bool { return strings.EqualFold(entry.Template.Type, t.Type) })
+	if i < 0 {
+		return false
+	}
+	theirs := users[i].Template
+	if l.isElsewhere(catalog.ModelOf(theirs)) { // Its work is meant for that provider, which may be a local one.
+		return true
+	}
+	kept, _ := Narrow(t, "")
+	wanted := restrictionsOf(theirs)
+	return !reflect.DeepEqual(wanted, restrictionsOf(templates.Template{})) && !reflect.DeepEqual(wanted, restrictionsOf(kept))
+}
+
+// restrictionsOf returns a template with only those fields of t that can keep a worker from doing something.
+func restrictionsOf(t templates.Template) templates.Template {
+	t = t.WithDefaults()
+	restrictions := templates.Template{
+		Tools: t.Tools, DisallowedTools: t.DisallowedTools, Isolation: t.Isolation, Check: t.Check,
+		ExtendLeaderPermissionRules: t.ExtendLeaderPermissionRules, ExtendLeaderWorkingDirectories: t.ExtendLeaderWorkingDirectories,
+		PermissionContext: templates.PermissionContext{
+			Ask: t.PermissionContext.Ask, Deny: t.PermissionContext.Deny, Patterns: t.PermissionContext.Patterns,
+		},
+		OverrideLeaderMode: t.OverrideLeaderMode,
+	}
+	if t.OverrideLeaderMode {
+		restrictions.PermissionContext.Mode = t.PermissionContext.Mode
+	}
+	return restrictions
+}
