@@ -43,7 +43,8 @@ func (in input) timeout() time.Duration {
 
 type shell struct {
 	Options
-	index index
+	index      index
+	toolchains toolchains
 }
 
 // Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.

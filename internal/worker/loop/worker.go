@@ -42,6 +42,8 @@ type Worker struct {
 	ModelNames []string // its model, then the fallbacks
 	Gate       *gate.Gate
 	Shell      tool.Tool // runs the check
+	// CheckApproved says that a person typed the check, which approves it.
+	CheckApproved bool
 	// Setup is what the conversation began with, or is to begin with.
 	Setup journal.Setup
 	// Notices are facts about the worker's environment that Setup lacks. Each is sent unless the conversation holds it.
