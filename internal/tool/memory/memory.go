@@ -44,6 +44,14 @@ func Open(scope, templateType, workspace, userDir string) File {
 	return file
 }
 
+// Paths returns the files that the tool may write.
+func (f File) Paths() []string {
+	if f.gitignore == "" {
+		return []string{f.path}
+	}
+	return []string{f.path, f.gitignore}
+}
+
 // folderName returns templateType if that is a safe file name, and else a safe name with a hash that makes it unique.
 func folderName(templateType string) string {
 	name := strings.Trim(text.Head(strings.Map(func(r rune) rune {
