@@ -152,8 +152,8 @@ func TestAPersonAnswersByElicitationAndTheWaitGoesOn(t *testing.T) {
 			forms := make(chan string, 3)
 			answers := make(chan *mcp.ElicitResult, 3)
 			answers <- &mcp.ElicitResult{Action: "accept", Content: args{"decision": "allow"}}
+			answers <- &mcp.ElicitResult{Action: "accept", Content: args{"decision": "deny"}}
 			answers <- &mcp.ElicitResult{Action: "decline"}
-			answers <- &mcp.ElicitResult{Action: "cancel"}
 			ide := w.connect(w.spawn(w.command()).Stdio(), leader.Options{Protocol: protocol, ClientOptions: mcp.ClientOptions{
 				ElicitationHandler: func(_ context.Context, form *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 					forms <- form.Params.Message

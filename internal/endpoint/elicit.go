@@ -22,7 +22,8 @@ const (
 )
 
 const decisionSchema = `{"type":"object","required":["decision"],"properties":{"decision":{"type":"string","title":"Decision",` +
-	`"description":"allow: this once. always: this, and the same from now on. deny: refuse it.","enum":["allow","always","deny"]}}}`
+	`"description":"allow: this once. always: this, and the same from now on. deny: refuse it. ` +
+	`Declining or closing this form leaves the request open.","enum":["allow","always","deny"]}}}`
 
 func approvalForm(approval Approval) mcp.ElicitationParams {
 	message := fmt.Sprintf("Worker %q asks to use %s:\n\n%s", approval.Agent, approval.Tool, approval.Summary)
@@ -32,16 +33,14 @@ func approvalForm(approval Approval) mcp.ElicitationParams {
 	return mcp.ElicitationParams{Message: text.Plain(message), RequestedSchema: json.RawMessage(decisionSchema)}
 }
 
-// decisionIn returns the person's choice in the result of an elicitation, or "" if they made none.
+// decisionIn returns the person's choice in the result of an elicitation, or "" if they made none. Declining is no
+// choice, because some clients decline with nobody asked. A person denies by choosing "deny" in the form.
 func decisionIn(result json.RawMessage) string {
 	var form struct {
 		Action  mcp.ElicitationResponseAction
 		Content struct{ Decision string }
 	}
 	_ = json.Unmarshal(result, &form) // what cannot be read is no choice
-	if form.Action == mcp.ElicitationResponseActionDecline {
-		return "deny"
-	}
 	if form.Action == mcp.ElicitationResponseActionAccept && slices.Contains([]string{"allow", "always", "deny"}, form.Content.Decision) {
 		return form.Content.Decision
 	}

@@ -32,7 +32,7 @@ func person(action, decision string, forms *atomic.Int32) *sdk.ClientOptions {
 func TestAPersonDecidesAndTheWaitGoesOn(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		for _, form := range []struct{ action, choice, decision string }{
-			{"accept", "allow", "allow"}, {"accept", "always", "always"}, {"accept", "deny", "deny"}, {"decline", "", "deny"},
+			{"accept", "allow", "allow"}, {"accept", "always", "always"}, {"accept", "deny", "deny"},
 		} {
 			backend := newScripted("a", "b")
 			session := d.connect(t, backend, person(form.action, form.choice, new(atomic.Int32)))
@@ -45,17 +45,21 @@ func TestAPersonDecidesAndTheWaitGoesOn(t *testing.T) {
 	})
 }
 
-func TestACancelledFormIsNotShownAgain(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d dialect) {
-		backend, forms := newScripted("a"), new(atomic.Int32)
-		session := d.connect(t, backend, person("cancel", "", forms))
-		for range 2 {
-			contains(t, callText(t, session, "Ask", waitAMinute), "undecided [a]")
-		}
-		equal(t, "forms", forms.Load(), 1)
-		equal(t, "decisions", backend.decided(), "")
-		equal(t, "answers that stand", len(backend.calls)-len(backend.undone), 2)
-	})
+func TestAFormThatIsNotAcceptedDecidesNothingAndIsNotShownAgain(t *testing.T) {
+	for _, form := range []struct{ action, choice string }{{"cancel", ""}, {"decline", ""}, {"decline", "allow"}} {
+		t.Run(form.action+" "+form.choice, func(t *testing.T) {
+			eachDialect(t, func(t *testing.T, d dialect) {
+				backend, forms := newScripted("a"), new(atomic.Int32)
+				session := d.connect(t, backend, person(form.action, form.choice, forms))
+				for range 2 {
+					contains(t, callText(t, session, "Ask", waitAMinute), "undecided [a]")
+				}
+				equal(t, "forms", forms.Load(), 1)
+				equal(t, "decisions", backend.decided(), "")
+				equal(t, "answers that stand", len(backend.calls)-len(backend.undone), 2)
+			})
+		})
+	}
 }
 
 func TestAFormClosedAfterADecisionElsewhereGivesAFreshAnswer(t *testing.T) {
@@ -75,7 +79,7 @@ func TestAnApprovalIsNotAskedAboutTwiceAtOnce(t *testing.T) {
 			ElicitationHandler: func(_ context.Context, form *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 				equal(t, "form", form.Params.Message, "Worker \"coder\" asks to use Bash:\n\nrun a\uFFFD[2J\n\nno rule")
 				equal(t, "a second wait", callText(t, session.Load(), "Ask", waitAMinute), "Ask: undecided [a]")
-				return &sdk.ElicitResult{Action: "decline"}, nil
+				return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"decision": "deny"}}, nil
 			},
 		}))
 		equal(t, "the first wait", callText(t, session.Load(), "Ask", waitAMinute), "Resume: undecided []")
