@@ -17,7 +17,8 @@ func (c *cli) approveCommand() *cobra.Command {
 		Use:   "approve ID",
 		Short: "Allow or deny a call that waits for approval",
 		Long: `With no ID, it lists the calls that wait, in all your teams. If no process would run the agent, a worker is started
-in the background. With the setting APPROVALS=person, your IDE's assistant cannot answer in your place.`,
+in the background. Only you can allow a call that leaves the sandbox, reads a secret or writes a protected path. With the
+setting APPROVALS=person, your IDE's assistant can answer no request at all. The command grants withdraws an --always.`,
 		Example: `  mcp-subagents approve apr-91c2e07a55d3
   mcp-subagents approve --always apr-91c2e07a55d3
   mcp-subagents approve --deny --reason "Use pnpm." apr-91c2e07a55d3`,
@@ -52,7 +53,7 @@ func (tc *teamClient) listApprovals(ctx context.Context) error {
 		return errors.New("no call waits for approval")
 	}
 	for _, approval := range open {
-		tc.out.Approval(team.NewApproval(approval))
+		tc.out.Approval(team.WholeApproval(approval))
 	}
 	return errors.New("nothing was approved: name one of these by its id")
 }
@@ -66,7 +67,8 @@ func (tc *teamClient) approve(ctx context.Context, request team.ApproveRequest) 
 	if err != nil {
 		return err
 	}
-	if _, err := tc.Team.Approve(ctx, tc.caller, request); err != nil {
+	wait, err := tc.Team.Approve(ctx, tc.caller, request)
+	if err != nil {
 		return err
 	}
 	if approval.Decision == db.Undecided {
@@ -75,5 +77,8 @@ func (tc *teamClient) approve(ctx context.Context, request team.ApproveRequest) 
 		tc.out.Printf("It had been answered already, and that answer stands.")
 	}
 	tc.out.Verdict(approval, a)
+	for _, note := range wait.Notes {
+		tc.out.Printf("%s", note)
+	}
 	return tc.ensureRunner(ctx, a)
 }

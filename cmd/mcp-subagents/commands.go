@@ -20,7 +20,7 @@ func (c *cli) addCommands(root *cobra.Command) {
 	root.RunE = stdio.RunE
 	group(setUp, c.loginCommand(), c.installCommand(), c.doctorCommand(), c.trustCommand(), c.validateCommand())
 	group("Work with a team:", c.runCommand(), c.agentsCommand(), c.logsCommand(), c.sayCommand(), c.approveCommand(),
-		c.stopCommand(), c.diffCommand(), c.mergeCommand(), c.uiCommand())
+		c.grantsCommand(), c.stopCommand(), c.diffCommand(), c.mergeCommand(), c.uiCommand())
 	group("Serve:", stdio, c.serveCommand(), c.workerCommand())
 	group("Look after the store:", c.exportCommand(), c.importCommand(), c.pruneCommand())
 	root.AddCommand(c.versionCommand())

@@ -120,6 +120,9 @@ func (r *terminalRun) approve(ctx context.Context, approval team.Approval) (db.D
 		return db.Undecided, ""
 	}
 	r.refresh(ctx)
+	if stored, err := r.Team.Approval(ctx, r.caller, approval.ID); err == nil { // a report holds less of a preview
+		approval = team.WholeApproval(stored)
+	}
 	r.progress.Request(approval)
 	for {
 		line, answered := r.ask(ctx, "  Allow it? [y]es, [a]lways, [n]o, or no and a reason: ")

@@ -14,29 +14,31 @@ const (
 
 // Approval is a worker's request to make one call.
 type Approval struct {
-	ID        string
-	User      string
-	Team      string
-	Agent     string
-	AgentName string
-	CallKey   string // names the call, and what it would touch
-	Tool      string
-	Summary   string
-	Reason    string
-	Path      string // if it is an edit, the file, relative to the worker's directory where it lies in that
-	Permit    string // what Always allows from then on, as JSON
-	Decision  Decision
-	Comment   string
-	Announced bool // a wait of the leader has returned because of it
+	ID          string
+	User        string
+	Team        string
+	Agent       string
+	AgentName   string
+	CallKey     string // names the call, and what it would touch
+	Tool        string
+	Summary     string
+	Reason      string
+	Path        string // if it is an edit, the file, relative to the worker's directory where it lies in that
+	Preview     string // if it is an edit, the change
+	NeedsPerson bool   // only a person may allow it
+	Permit      string // what Always allows from then on, as JSON
+	Decision    Decision
+	Comment     string
+	Announced   bool // a wait of the leader has returned because of it
 }
 
 const approvalColumns = `id, user_id, team_id, agent_id, agent_name, call_key, tool, summary, reason, path, permit,
-	decision, comment, announced`
+	decision, comment, announced, preview, needs_person`
 
 func (a *Approval) fields() []any {
 	return []any{
 		&a.ID, &a.User, &a.Team, &a.Agent, &a.AgentName, &a.CallKey, &a.Tool, &a.Summary, &a.Reason, &a.Path, &a.Permit,
-		&a.Decision, &a.Comment, &a.Announced,
+		&a.Decision, &a.Comment, &a.Announced, &a.Preview, &a.NeedsPerson,
 	}
 }
 
@@ -49,6 +51,11 @@ func (tx *Tx) SaveApproval(a *Approval) error {
 	row := a.fields()
 	return tx.exec(`INSERT INTO approvals (`+approvalColumns+`) VALUES `+placeholders(len(row))+` ON CONFLICT (id) DO UPDATE
 		SET call_key = excluded.call_key, decision = excluded.decision, comment = excluded.comment`, row...)
+}
+
+// DeleteApprovalOf forgets an agent's approval with this call key, if there is one.
+func (tx *Tx) DeleteApprovalOf(agent, callKey string) error {
+	return tx.exec(`DELETE FROM approvals WHERE agent_id = ? AND call_key = ?`, agent, callKey)
 }
 
 // SetAnnounced records whether a wait of the leader has returned because of the approval.
@@ -88,14 +95,4 @@ func (tx *Tx) WithdrawApprovals(agent string) error {
 func (tx *Tx) ApprovedPaths(worktree string) ([]string, error) {
 	return column[string](tx, `SELECT path FROM approvals JOIN agents ON agents.id = approvals.agent_id
 		WHERE agents.worktree = ? AND path <> '' AND decision IN ('allow', 'always')`, worktree)
-}
-
-// AddGrant stores what a template's workers in a team may always do.
-func (tx *Tx) AddGrant(team, template, grant string) error {
-	return tx.exec(`INSERT INTO grants (team_id, type, permit) VALUES (?, ?, ?)`, team, template, grant)
-}
-
-// Grants returns what a template's workers in a team may always do.
-func (tx *Tx) Grants(team, template string) ([]string, error) {
-	return column[string](tx, `SELECT permit FROM grants WHERE team_id = ? AND type = ?`, team, template)
 }

@@ -1,10 +1,12 @@
 // Package policy decides whether a worker's tool call may run. It keeps no state, and sees the disk only through
-// Guard.Resolve. A tool describes its call as an [Action], and [Guard.Decide] answers allow, ask or refuse.
+// Guard.Resolve and through package secret, which tells whether a file holds a credential.
+// A tool describes its call as an [Action], and [Guard.Decide] answers allow, ask or refuse.
 //
 // Start at decide.go, which follows one decision past the hard limits (decide_limits.go) and through the nine steps in
 // docs/permissions.md. decide_command.go applies those steps to a command line, which shell_parser.go and the other
 // shell_*.go files turn into commands and the files that they touch. The rule*.go files match one rule against one call.
 // guard.go compiles the rules that context.go stores, protected.go lists the protected paths, and secrets.go the secret files.
+// approval.go says what an approval shows and grants, and person.go which calls only a person may approve.
 package policy
 
 import (

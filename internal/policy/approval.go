@@ -16,6 +16,33 @@ type Grant struct {
 	// Target is the exact command, path, domain or template, or empty for every call of Tool.
 	Target      string `json:"target,omitempty"`
 	Unsandboxed bool   `json:"unsandboxed,omitempty"`
+	// LastGuard marks the grant for a call that only a person may approve. No other grant covers such a call.
+	LastGuard bool `json:"last_guard,omitempty"`
+	// Hook marks a grant that answers a hook which asks about the call. It answers nothing else, and no other grant does.
+	Hook bool `json:"hook,omitempty"`
+}
+
+// Reach says what the grant allows, in words that follow "may". They refer to Target, and do not repeat it.
+func (g Grant) Reach() string {
+	what := "use " + g.Tool + " with any arguments"
+	switch {
+	case g.Kind == Read:
+		what = "read that path"
+	case g.Kind == Write:
+		what = "write anything to that file"
+	case g.Kind == Command && g.Unsandboxed:
+		what = "run that exact command outside the sandbox"
+	case g.Kind == Command:
+		what = "run that exact command"
+	case g.Kind == Fetch:
+		what = "fetch any page of that host"
+	case g.Target != "":
+		what = "use " + g.Tool + " with that template"
+	}
+	if g.Hook {
+		what += ", even if a hook asks"
+	}
+	return what
 }
 
 // ParseGrants reads grants from their JSON forms.
@@ -30,7 +57,16 @@ func ParseGrants(stored []string) ([]Grant, error) {
 }
 
 // Grant returns what approving an action with "always" allows.
-func (g *Guard) Grant(a Action) Grant {
+func (g *Guard) Grant(a Action) Grant { return g.grant(g.newCall(a)) }
+
+func (g *Guard) grant(c *call) Grant {
+	grant := g.extent(c.Action)
+	grant.LastGuard = g.lastGuard(c) != ""
+	return grant
+}
+
+// extent returns the part of a grant that says which calls count as the same as a.
+func (g *Guard) extent(a Action) Grant {
 	switch a.Kind {
 	case Read, Write:
 		return Grant{Kind: a.Kind, Target: rebase(a.Target, g.Worktree, g.Workspace)}
@@ -61,8 +97,13 @@ func (g *Guard) Summary(a Action) string {
 	if a.Unsandboxed {
 		text = "[unsandboxed] " + text
 	}
+	return Visible(cmp.Or(strings.Trim(text, " \t\n"), a.Tool))
+}
+
+// Visible writes the characters that a screen would hide or act on as escapes. Newlines and tabs stay.
+func Visible(text string) string {
 	var shown strings.Builder
-	for _, r := range cmp.Or(strings.Trim(text, " \t\n"), a.Tool) {
+	for _, r := range text {
 		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
 			shown.WriteRune(r)
 		} else {

@@ -108,9 +108,21 @@ type evaluator struct {
 func (e evaluator) decideBelow(inherited Decision, c *call) Decision {
 	d := stricter(e.decide(c), inherited)
 	if d.Verdict == Ask && e.mode == DontAsk {
-		return Decision{Refuse, d.Reason + ", and in mode dont_ask nobody is asked: " + refusalRemedy}
+		return nobodyIsAsked(d.Reason)
 	}
 	return d
+}
+
+// AskFor returns the decision on an allowed call that a hook wants approved: Ask, or Refuse under mode dont_ask.
+func (g *Guard) AskFor(reason string) Decision {
+	if slices.ContainsFunc(g.Chain, func(c Context) bool { return c.Mode == DontAsk }) {
+		return nobodyIsAsked(reason)
+	}
+	return Decision{Ask, reason}
+}
+
+func nobodyIsAsked(reason string) Decision {
+	return Decision{Refuse, reason + ", and in mode dont_ask nobody is asked: " + refusalRemedy}
 }
 
 const refusalRemedy = "do without it, or tell the leader that you need it"
@@ -207,7 +219,7 @@ func (e evaluator) toolListViolation(c *call) string {
 }
 
 func (e evaluator) granted(c *call) bool {
-	return e.useGrants && len(e.guard.Grants) > 0 && slices.Contains(e.guard.Grants, e.guard.Grant(c.Action))
+	return e.useGrants && len(e.guard.Grants) > 0 && slices.Contains(e.guard.Grants, e.guard.grant(c))
 }
 
 func (e evaluator) safeInEveryMode(c *call) bool {

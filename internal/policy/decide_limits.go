@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -47,6 +48,8 @@ func (g *Guard) fileHardLimit(c *call, confined bool) string {
 		return g.Relative(c.Target) + " is the server's own state or configuration, which no worker may touch"
 	case c.Kind == Write && g.wrongCheckout(c.Target) != "":
 		return g.wrongCheckout(c.Target)
+	case g.InOtherWorktree(c.Target):
+		return cmp.Or(g.wrongCheckout(c.Target), c.Target+" is in another worker's worktree, which no worker may touch: work in "+g.Dir())
 	case confined && !withinAny(g.compiled().dirs, c.Target) && (c.Kind == Write || !g.isSystemPath(c.Target)):
 		return "this server has several users, and the path lies outside your directories: work in " + g.Dir()
 	}

@@ -2,12 +2,9 @@ package runner
 
 import (
 	"context"
-	"errors"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -79,39 +76,4 @@ func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (inbox 
 		return t.life.Finish(tx, a, *ending)
 	})
 	return inbox, childrenUnfinished, err
-}
-
-// Answers implements gate.Approvals. It returns the answer to the call with this key, and what earlier answers always allow.
-func (t *activeTurn) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
-	var approvals []*db.Approval
-	var grants []string
-	read := func(tx *db.Tx) (err error) {
-		if approvals, err = tx.ApprovalsOf(t.agent.ID); err != nil {
-			return err
-		}
-		current, err := tx.Agent(t.agent.ID)
-		if errors.Is(err, db.ErrNotFound) {
-			return nil // it was deleted, which its next commit finds out
-		} else if err != nil {
-			return err
-		}
-		answers.WebOnly = current.WebOnly
-		grants, err = tx.Grants(t.agent.Team, t.agent.Type)
-		return err
-	}
-	if err := db.Retry(ctx, t.log, func() error { return t.db.Read(ctx, read) }); err != nil {
-		return answers, err
-	}
-	for _, approval := range approvals {
-		if approval.CallKey == key && approval.Decision != db.Undecided {
-			answers.Answered = true
-			answers.Allowed = approval.Decision != db.Deny
-			answers.Comment = approval.Comment
-		}
-		if approval.Decision == db.Always && approval.Path != "" {
-			answers.AcceptEdits = true
-		}
-	}
-	answers.Grants, err = policy.ParseGrants(grants)
-	return answers, err
 }

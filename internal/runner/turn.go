@@ -16,7 +16,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
-// activeTurn is a turn that is under way in this process. It is the worker's loop.Log and gate.Approvals.
+// activeTurn is a turn that is under way in this process. It is the worker's loop.Log.
 type activeTurn struct {
 	*Runner
 	limits lifecycle.Limits
@@ -82,7 +82,7 @@ func (t *activeTurn) run(ctx context.Context, storedSpec []byte, inbox journal.I
 			return loop.Suspension{}, err
 		}
 	}
-	worker, err := t.builder.Build(ctx, t.agent, s, state.Setup, t)
+	worker, err := t.builder.Build(ctx, t.agent, s, state.Setup, t.ApprovalsOf(t.agent))
 	if err != nil {
 		return loop.Suspension{}, err
 	}
@@ -132,10 +132,10 @@ func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.life.RequestApproval(tx, t.agent.Epoch, &db.Approval{
+	return t.life.Ask(tx, t.agent.Epoch, &db.Approval{
 		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
 		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
-		Permit: string(grant),
+		Permit: string(grant), Preview: request.Preview, NeedsPerson: request.NeedsPerson,
 	})
 }
 

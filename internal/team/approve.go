@@ -33,11 +33,15 @@ func (e *SettledError) Error() string {
 	if a.Decision == db.Withdrawn {
 		return fmt.Sprintf("approval %s no longer waits: %s ended before it was answered", a.ID, a.AgentName)
 	}
+	if a.Decision == db.Always {
+		return fmt.Sprintf("approval %s was already answered with always: `mcp-subagents grants` can withdraw what that still allows", a.ID)
+	}
 	return fmt.Sprintf("approval %s was already answered with %s, which cannot be changed: send %s a message, or stop it",
 		a.ID, a.Decision, a.AgentName)
 }
 
 // Approve answers an approval, and returns the wait for its agent. Giving the same answer again changes nothing.
+// Only a person can allow a call that lifts the last guard.
 func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest) (Wait, error) {
 	const maxComment = 2000
 	if !slices.Contains([]db.Decision{db.Allow, db.Always, db.Deny}, request.Decision) {
@@ -47,6 +51,9 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 		approval, err := findApproval(tx, c, request.ID)
 		if err != nil {
 			return Wait{}, err
+		}
+		if !c.Person && approval.NeedsPerson && approval.Decision == db.Undecided && request.Decision != db.Deny {
+			return Wait{}, personMustAllow(approval.ID)
 		}
 		if !c.Person && strings.TrimSpace(request.Summary) != strings.TrimSpace(approval.Summary) {
 			return Wait{}, remedy.InvalidArgument("summary",
@@ -65,7 +72,11 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 		if err := cmp.Or(agentErr, teamErr); err != nil {
 			return Wait{}, err
 		}
-		return waitFor(team, a), nil
+		wait := waitFor(team, a)
+		if approval.Decision == db.Always {
+			wait.Notes = []string{grantNote(approval, a)}
+		}
+		return wait, nil
 	})
 }
 

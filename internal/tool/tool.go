@@ -26,6 +26,8 @@ type Tool struct {
 	// Preview, if set, describes the change that a prepared call would make, for whoever is asked to approve it.
 	// It must change nothing, and show nothing that Read may not read.
 	Preview func(Call) string
+	// Recover, if set, returns what is known of a Once call that was interrupted, and clears up after it.
+	Recover func(context.Context, Call) Result
 }
 
 // Definition is the part of a Tool that a model is sent. Its JSON form is stored in the journal.

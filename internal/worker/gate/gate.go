@@ -1,6 +1,6 @@
 // Package gate is the one path of a worker's tool call. [Gate.Call] takes each call through the same stages: the tool
-// prepares it, policy and approvals decide on it (approval.go), the PreToolUse hooks may block it, its start is stored,
-// it runs, and its result is redacted, cut to size and shown to the PostToolUse hooks.
+// prepares it, policy and approvals decide on it (approval.go), the PreToolUse hooks may block it or ask, its start is
+// stored, it runs, and its result is redacted, cut to size and shown to the PostToolUse hooks.
 package gate
 
 import (
@@ -39,7 +39,7 @@ type Outcome struct {
 func (g *Gate) RunStartHooks(ctx context.Context) {
 	event := g.Worker
 	event.Name = hooks.SubagentStart
-	_ = g.Hooks.Run(ctx, event)
+	g.Hooks.Run(ctx, event)
 }
 
 // Call takes a call through the gate. Just before a tool.Once tool runs, it calls start, and gives up if that fails.
@@ -51,7 +51,7 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 		return g.failure(call, err.Error()), nil
 	}
 	action.Tool, action.FullName = t.Name, t.FullName
-	if outcome, allowed, err := g.decide(ctx, call, action); !allowed {
+	if outcome, allowed, err := g.decide(ctx, t, call, action); !allowed {
 		return outcome, err
 	}
 	event := g.Worker
@@ -59,8 +59,13 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 	event.ToolName, event.ToolFullName = t.Name, t.FullName
 	event.ToolInput = call.Arguments
 	if call.Deadline.IsZero() { // a call that wakes from its wait has already passed the hooks
-		if err := g.Hooks.Run(ctx, event); err != nil {
-			return g.refusal(call, action, err.Error()), ctx.Err()
+		switch hooked := g.Hooks.Run(ctx, event); {
+		case hooked.Block != "":
+			return g.refusal(call, action, hooked.Block), ctx.Err()
+		case hooked.Ask != "":
+			if outcome, allowed, err := g.decideForHook(ctx, t, call, action, hooked.Ask); !allowed {
+				return outcome, err
+			}
 		}
 	}
 	if t.Effect == tool.Once {
@@ -80,7 +85,9 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 		result.Text = g.resultText(result.Text, call.Limit)
 		event.Name = hooks.PostToolUse
 		event.ToolResponse = result.Text
-		_ = g.Hooks.Run(ctx, event) // only PreToolUse can block
+		if objection := g.Hooks.Run(ctx, event).Block; objection != "" {
+			result.Text += "\n\nThe call was made, but " + g.resultText(objection, call.Limit/4)
+		}
 	}
 	return Outcome{Result: result}, nil
 }

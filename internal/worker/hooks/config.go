@@ -1,5 +1,5 @@
 // Package hooks runs the user's commands at set points of a worker's life. config.go checks a [Config] and finds the
-// programs that it names, and runner.go runs its hooks.
+// programs that it names, runner.go runs its hooks, and outcome.go reads what they decide.
 package hooks
 
 import (

@@ -40,8 +40,8 @@ func TestAHookReadsTheEventInTheWorkspace(t *testing.T) {
 	var want strings.Builder
 	for _, input := range [][2]string{{"{\n\"command\": \"a && b\"}", `{"command":"a && b"}`}, {`{"cut`, `"{\"cut"`}} {
 		event.ToolInput = json.RawMessage(input[0])
-		if err := r.Run(t.Context(), event); err != nil {
-			t.Fatal(err)
+		if outcome := r.Run(t.Context(), event); outcome != (Outcome{}) {
+			t.Fatal(outcome)
 		}
 		want.WriteString(`{"hook_event_name":"PostToolUse","agent_id":"sub-1","agent_name":"a","agent_type":"nightly","cwd":"/tree",` +
 			`"tool_name":"Bash","tool_input":` + input[1] + `,"tool_response":"$(ok)"}` + "\nkey:\n")
@@ -71,8 +71,8 @@ func TestMatchers(t *testing.T) {
 		{Notification, "nightly", "Bash", true},
 	} {
 		r, _ := newRunner(t, Config{test.event: {{Matcher: test.matcher, Command: "echo > out"}}})
-		if err := r.Run(t.Context(), Event{Name: test.event, AgentType: "nightly", ToolName: test.tool}); err != nil {
-			t.Fatal(err)
+		if outcome := r.Run(t.Context(), Event{Name: test.event, AgentType: "nightly", ToolName: test.tool}); outcome != (Outcome{}) {
+			t.Fatal(outcome)
 		}
 		if ran := written(r) != ""; ran != test.runs {
 			t.Errorf("%+v: ran is %v", test, ran)
@@ -80,7 +80,7 @@ func TestMatchers(t *testing.T) {
 	}
 }
 
-func TestOnlyPreToolUseBlocks(t *testing.T) {
+func TestOnlyPreToolUseBlocksByHowItEnds(t *testing.T) {
 	for _, test := range []struct {
 		event           string
 		hook            Hook
@@ -98,14 +98,14 @@ func TestOnlyPreToolUseBlocks(t *testing.T) {
 		{SubagentStop, Hook{Command: "sleep 120", TimeoutSeconds: 0.05}, "", "timed out"},
 	} {
 		r, log := newRunner(t, Config{test.event: {test.hook, {Command: "echo > out"}}})
-		err := r.Run(t.Context(), Event{Name: test.event})
-		if (err != nil) != (test.blocked != "") || err != nil && (!strings.Contains(err.Error(), test.blocked) || len(err.Error()) > 2*maxStderr) {
-			t.Errorf("%s: got %.200v, want %q", test.hook.Command, err, test.blocked)
+		block := r.Run(t.Context(), Event{Name: test.event}).Block
+		if (block != "") != (test.blocked != "") || !strings.Contains(block, test.blocked) || len(block) > 2*maxStderr {
+			t.Errorf("%s: got %.200v, want %q", test.hook.Command, block, test.blocked)
 		}
 		if !strings.Contains(log.String(), test.logged) || test.logged == "" && log.Len() > 0 {
 			t.Errorf("%s: logged %q, want %q", test.hook.Command, log, test.logged)
 		}
-		if wentOn := written(r) != ""; wentOn != (err == nil) {
+		if wentOn := written(r) != ""; wentOn != (block == "") {
 			t.Errorf("%s: the next hook ran: %v", test.hook.Command, wentOn)
 		}
 	}
@@ -173,7 +173,7 @@ func FuzzPrograms(f *testing.F) {
 
 func TestAMatcherKnowsAHashedToolByItsFullName(t *testing.T) {
 	r, _ := newRunner(t, Config{PreToolUse: {{Matcher: "mcp__db__drop_all", Command: "exit 2"}}})
-	if r.Run(t.Context(), Event{Name: PreToolUse, ToolName: "db__drop_0a1b2c3d", ToolFullName: "db__drop_all"}) == nil {
+	if r.Run(t.Context(), Event{Name: PreToolUse, ToolName: "db__drop_0a1b2c3d", ToolFullName: "db__drop_all"}).Block == "" {
 		t.Error("the call was not blocked")
 	}
 }

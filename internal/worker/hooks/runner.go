@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	blockingExitCode = 2
-	maxStderr        = 16 << 10
+	maxStdout = 1 << 20
+	maxStderr = 16 << 10
 )
 
 // Event is what a hook reads on standard input.
@@ -84,46 +84,50 @@ func New(config Config, host *proc.Host, workspace string, log *slog.Logger) *Ru
 	return r
 }
 
-// Run runs the hooks that match e, in order. It returns an error, written for the model, only when a PreToolUse hook
-// blocks the call: by exit code 2, or by not finishing. Every other failure is logged.
-func (r *Runner) Run(ctx context.Context, e Event) error {
+// Run runs the hooks that match e, in order, and returns what they decide about a tool call. A PreToolUse hook that
+// blocks ends the list. For the other events it returns the zero Outcome. A failure that blocks nothing is logged.
+func (r *Runner) Run(ctx context.Context, e Event) (outcome Outcome) {
 	if r == nil {
-		return nil
+		return outcome
 	}
 	for _, hook := range r.hooks[e.Name] {
-		code, stderr, err := r.run(ctx, hook, e)
-		switch {
-		case e.Name == PreToolUse && err != nil:
-			return fmt.Errorf("blocked by a PreToolUse hook that did not finish: %w%s", err, strings.TrimRight("\n"+stderr, "\n"))
-		case e.Name == PreToolUse && code == blockingExitCode:
-			return errors.New("blocked by a PreToolUse hook: " + cmp.Or(stderr, "it gave no reason"))
-		case ctx.Err() == nil && (err != nil || code != 0):
+		ended := r.run(ctx, hook, e)
+		own := ended.outcome(e.Name)
+		if e.Name == PreToolUse && own.Block != "" {
+			return own
+		}
+		outcome.Block = joinLines(outcome.Block, own.Block)
+		outcome.Ask = joinLines(outcome.Ask, own.Ask)
+		if ctx.Err() == nil && (ended.err != nil || ended.code != 0) {
 			r.log.WarnContext(ctx, "a hook failed", "event", e.Name, "command", hook.Command, "agent", e.AgentID,
-				"exit_code", code, "error", err, "stderr", stderr)
+				"exit_code", ended.code, "error", ended.err, "stderr", ended.stderr)
 		}
 	}
-	return nil
+	return outcome
 }
 
 // run runs hook if it matches e.
-func (r *Runner) run(ctx context.Context, hook entry, e Event) (code int, stderr string, err error) {
+func (r *Runner) run(ctx context.Context, hook entry, e Event) ending {
 	matcher, err := hook.matcher()
 	if err != nil || !e.matches(matcher) {
-		return 0, "", err
+		return ending{err: err}
 	}
 	input, err := e.encode()
 	if err != nil {
-		return 0, "", err
+		return ending{err: err}
 	}
 	limited, cancel := context.WithTimeout(ctx, hook.timeout())
 	defer cancel()
-	output := proc.NewOutput(maxStderr)
-	code, err = r.host.Run(limited, proc.Command{
+	stdout, stderr := proc.NewOutput(maxStdout), proc.NewOutput(maxStderr)
+	code, err := r.host.Run(limited, proc.Command{
 		Argv: r.host.Shell(hook.Command), Dir: r.workspace, Env: workspaceVariables(r.workspace),
-		Stdin: bytes.NewReader(input), Stderr: output,
+		Stdin: bytes.NewReader(input), Stdout: stdout, Stderr: stderr,
 	})
 	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %v", hook.timeout())
 	}
-	return code, text.Plain(strings.TrimSpace(r.host.Redact(output.Text(maxStderr)))), err
+	return ending{
+		code: code, err: err, stdout: r.host.Redact(stdout.Text(maxStdout)),
+		stderr: text.Plain(strings.TrimSpace(r.host.Redact(stderr.Text(maxStderr)))),
+	}
 }
