@@ -23,12 +23,27 @@ type editArgs struct {
 	ReplaceAll bool   `json:"replace_all,omitempty"`
 }
 
+func (in editArgs) path() string { return in.FilePath }
+
+func (in editArgs) apply(old nofollow.Content) ([]byte, error) {
+	data, _, err := in.withLF().replaceIn(old)
+	return data, err
+}
+
+func (in editArgs) texts() (removed, added string) { return in.OldString + "\n", in.NewString + "\n" }
+
+// withLF returns the arguments with their lines ending as Read shows them.
+func (in editArgs) withLF() editArgs {
+	in.OldString = strings.ReplaceAll(in.OldString, "\r\n", "\n")
+	in.NewString = strings.ReplaceAll(in.NewString, "\r\n", "\n")
+	return in
+}
+
 func editTool() tool.Tool {
 	const description = "Replace text in a file that you have Read. Copy old_string exactly, with its indentation and without " +
 		"line numbers. It must occur once, unless replace_all is set."
-	return tool.New("Edit", description, tool.Once, func(call tool.Call, in editArgs) (policy.Action, tool.Run, error) {
-		in.OldString = strings.ReplaceAll(in.OldString, "\r\n", "\n")
-		in.NewString = strings.ReplaceAll(in.NewString, "\r\n", "\n")
+	return withPreview[editArgs](tool.New("Edit", description, tool.Once, func(call tool.Call, in editArgs) (policy.Action, tool.Run, error) {
+		in = in.withLF()
 		switch in.OldString {
 		case "":
 			return policy.Action{}, nil, errors.New(`argument "old_string" is empty; to create or fill a file, use Write`)
@@ -37,25 +52,17 @@ func editTool() tool.Tool {
 		}
 		action, err := pathAction(call.Guard, policy.Write, "file_path", in.FilePath)
 		return action, explainErrors("edit", in.FilePath, func(ctx context.Context) (tool.Result, error) {
-			return edit(ctx, call, action.Target, in)
+			return edit(ctx, call, action, in)
 		}), err
-	})
+	}))
 }
 
 var errTooLarge = errors.New("it would pass Edit's limit of 16 MiB; use a command")
 
-func edit(ctx context.Context, call tool.Call, path string, in editArgs) (tool.Result, error) {
+func edit(ctx context.Context, call tool.Call, file policy.Action, in editArgs) (tool.Result, error) {
 	var done replacements
-	result, err := update(ctx, call, path, func(old nofollow.Content) (data []byte, err error) {
-		if old.Info == nil {
-			return nil, fs.ErrNotExist
-		}
-		if old.Partial {
-			return nil, errTooLarge
-		}
-		if data, done, err = replaceEncoded(old.Data, in); len(data) > nofollow.MaxWhole {
-			return nil, errTooLarge
-		}
+	result, err := update(ctx, call, file, func(old nofollow.Content) (data []byte, err error) {
+		data, done, err = in.replaceIn(old)
 		return data, err
 	})
 	result.Text = fmt.Sprintf("Edited %s: %s, from line %d.", in.FilePath, plural(done.count, "replacement"), done.firstLine)
@@ -63,6 +70,21 @@ func edit(ctx context.Context, call tool.Call, path string, in editArgs) (tool.R
 }
 
 type replacements struct{ count, firstLine int }
+
+// replaceIn returns a file's content after the edit.
+func (in editArgs) replaceIn(old nofollow.Content) ([]byte, replacements, error) {
+	if old.Info == nil {
+		return nil, replacements{}, fs.ErrNotExist
+	}
+	if old.Partial {
+		return nil, replacements{}, errTooLarge
+	}
+	data, done, err := replaceEncoded(old.Data, in)
+	if len(data) > nofollow.MaxWhole {
+		return nil, done, errTooLarge
+	}
+	return data, done, err
+}
 
 // replaceEncoded is replace for a file that may be UTF-16. It refuses one whose bytes would not survive being converted.
 func replaceEncoded(data []byte, in editArgs) ([]byte, replacements, error) {
@@ -94,7 +116,8 @@ func replace(data []byte, in editArgs) (changed []byte, done replacements, err e
 		return nil, done, err
 	}
 	prefix, removed, added := difference(in.OldString, in.NewString)
-	if !utf8.Valid(data) && utf8.RuneCountInString(added) != len(added) {
+	isUTF8 := utf8.Valid(data)
+	if !isUTF8 && utf8.RuneCountInString(added) != len(added) {
 		return nil, done, errors.New("it is not UTF-8, so only ASCII can be put in: change a smaller part, or convert the file first")
 	}
 	done = replacements{strings.Count(content, in.OldString), lineAt(content, strings.Index(content, in.OldString)+len(prefix))}
@@ -112,10 +135,30 @@ func replace(data []byte, in editArgs) (changed []byte, done replacements, err e
 	for _, between := range strings.Split(content, in.OldString)[:done.count] {
 		changed = append(changed, take(between+prefix)...)
 		changed = append(changed, strings.ReplaceAll(added, "\n", endings[0])...)
-		take(removed)
+		start := len(data) - len(rest)
+		if end := start + len(take(removed)); !isUTF8 && (maySplit(data, start) || maySplit(data, end)) {
+			return nil, done, errMaySplit
+		}
 		changed = append(changed, take(in.OldString[len(prefix)+len(removed):])...)
 	}
 	return append(changed, rest...), done, nil
+}
+
+var errMaySplit = errors.New("it is not UTF-8, and this change starts or ends beside a byte that is not ASCII, so it might split a " +
+	"character: change only text that stands apart from such bytes, or convert the file first")
+
+// maySplit reports whether an offset could lie inside a character of some encoding. In Shift-JIS, GBK, Big5 and their
+// like, a character starts with a byte that is not ASCII, and its next byte can look like ASCII from "0" up. GB18030
+// also has characters of four bytes, whose second is a digit.
+func maySplit(data []byte, offset int) bool {
+	if offset == 0 || offset == len(data) {
+		return false
+	}
+	previous, next := data[offset-1], data[offset]
+	if previous >= utf8.RuneSelf {
+		return next >= '0'
+	}
+	return offset > 1 && data[offset-2] >= utf8.RuneSelf && '0' <= previous && previous <= '9' && next >= utf8.RuneSelf
 }
 
 // rawLength returns how many bytes at the start of data Read shows as n bytes. CRLF shows as LF, and a bad byte as U+FFFD.

@@ -1,0 +1,121 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/args"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
+)
+
+// A modification is the arguments of Write or Edit.
+type modification interface {
+	// path returns the file as the model named it.
+	path() string
+	// apply returns the file's new content.
+	apply(old nofollow.Content) ([]byte, error)
+	// texts returns what the arguments themselves say is removed and added.
+	texts() (removed, added string)
+}
+
+// withPreview gives Write or Edit the preview for its approvals.
+func withPreview[In modification](t tool.Tool) tool.Tool {
+	arguments := args.For[In]()
+	t.Preview = func(call tool.Call) string {
+		in, err := arguments.Decode(call.Arguments)
+		if err != nil {
+			return ""
+		}
+		return preview(call, in)
+	}
+	return t
+}
+
+// preview returns a change as a unified diff. It shows a file's own lines only if the worker has read this version, and
+// never those of a secret file: the leader reads previews too.
+func preview(call tool.Call, in modification) string {
+	file := call.Guard.File(policy.Read, in.path())
+	old, loadErr := nofollow.Load(file.Target)
+	if loadErr == nil {
+		loadErr = checkSeen(call, file.Target, old.Version())
+	} else if errors.Is(loadErr, fs.ErrNotExist) {
+		loadErr = nil
+	}
+	shown, maskErr := masked(call.Guard.MaskOf(file), old)
+	data, applyErr := in.apply(shown)
+	held := displayed(file, old.Data)
+	before, after := held, displayed(file, data)
+	note := ""
+	switch {
+	case cmp.Or(loadErr, maskErr, applyErr) != nil:
+		note = "[As the file stands, this call would fail. These are its arguments.]\n"
+		removed, added := in.texts()
+		before, after = displayed(file, []byte(removed)), displayed(file, []byte(added))
+	case old.Info == nil:
+		note = "[A new file.]\n"
+	case before == after:
+		note = "[Only a credential, the encoding or the line endings may change.]\n"
+	}
+	if held != "" && (call.Guard.Hides(file.Target) || call.Guard.Hides(file.GivenPath) || call.Guard.LastGuard(file) != "") {
+		return note + "[The file may hold secrets, so what it holds is hidden.]\n" + hideOldText(unified(before, after, 0), held+"\n"+before)
+	}
+	return strings.TrimSuffix(note+unified(before, after, udiff.DefaultContextLines), "\n")
+}
+
+// displayed returns a file's text without its credentials, even if the worker itself may see those.
+func displayed(file policy.Action, data []byte) string {
+	format := cmp.Or(secret.FormatOf(file.Target), secret.FormatOf(file.GivenPath))
+	decoded, _ := text.Decode(format.Mask(data)) // what is invalid becomes U+FFFD
+	return decoded
+}
+
+// unified returns the hunks of a unified diff, without the two lines that name the file.
+func unified(before, after string, contextLines int) string {
+	diff, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), contextLines) // these edits fit this text
+	_, hunks, found := strings.Cut(diff, "\n@@")
+	if !found {
+		return ""
+	}
+	return "@@" + hunks
+}
+
+var (
+	variableName = regexp.MustCompile(`(?m)^(export )?[A-Z][A-Z0-9_]{0,39}=`)
+	word         = regexp.MustCompile(`[^\s"'=:,;@]{3,}`)
+)
+
+// hideOldText takes what a file held out of a diff: the removed lines, and each of its words that an added line repeats.
+// The names of variables stay, so that a person can tell what changes.
+func hideOldText(diff, old string) string {
+	known := map[string]bool{}
+	for _, found := range word.FindAllString(variableName.ReplaceAllString(old, ""), -1) {
+		known[found] = true
+	}
+	hideKnown := func(found string) string {
+		if known[found] {
+			return "[hidden]"
+		}
+		return found
+	}
+	var lines []string
+	for line := range strings.Lines(diff) {
+		switch line = strings.TrimSuffix(line, "\n"); line[0] {
+		case '@':
+			lines = append(lines, line)
+		case '-':
+			lines = append(lines, "-[hidden]")
+		case '+':
+			lines = append(lines, "+"+word.ReplaceAllStringFunc(line[1:], hideKnown))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
