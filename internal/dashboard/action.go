@@ -14,9 +14,10 @@ import (
 
 // The actions, as the field "action" of a form names them. An approval's are its decisions.
 const (
-	sayAction   = "say"
-	stopAction  = "stop"
-	mergeAction = "merge"
+	sayAction      = "say"
+	stopAction     = "stop"
+	mergeAction    = "merge"
+	withdrawAction = "withdraw"
 )
 
 // confirmation returns what the page says after an action. The URL names only the action, so that a link cannot put
@@ -25,6 +26,7 @@ func confirmation(action string) string {
 	return map[string]string{
 		sayAction: "Message sent.", stopAction: "Stopped.", mergeAction: "Merged into the workspace, uncommitted.",
 		string(db.Allow): "Allowed once.", string(db.Always): "Allowed from now on.", string(db.Deny): "Denied.",
+		withdrawAction: "Withdrawn. Workers will ask again.",
 	}[action]
 }
 
@@ -62,6 +64,9 @@ func (p *page) perform(r *http.Request) (err error) {
 		err = p.say(ctx, form)
 	case string(db.Allow), string(db.Always), string(db.Deny):
 		err = p.decide(ctx, form)
+	case withdrawAction:
+		_, err = p.Team.WithdrawGrant(ctx, p.person, form.Get("grant"))
+		return err
 	case stopAction:
 		_, err = p.Team.Stop(ctx, p.person, team.StopRequest{Team: p.team.Name, Agents: agents})
 	case mergeAction:

@@ -58,7 +58,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			stat("Template", a.Type, a.Model),
 			h.Div(h.Dt(plain("Time")), h.Dd(h.B(plain(duration(lifeOf(a.Agent, p.now).length()))), h.Span(h.Class("muted"), plain("from "), timestamp(a.CreatedAt)))),
 			tokenStat(a.Usage),
-			costStat(a.Usage.CostUSD, a.Usage.Steps),
+			costStat(a.Usage.CostUSD, a.Usage.Steps, a.Usage.UnpricedSteps > 0),
 		),
 		p.approvals(),
 		p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
@@ -88,10 +88,12 @@ func (p *page) controls(ctx context.Context) g.Node {
 		return nil
 	}
 	p.pollInterval = min(p.pollInterval, diffCacheTTL)
+	force := p.form(h.ID("force"), hidden("force", "true"), button("", mergeAction, "Merge anyway", h.Title("Read its diff first")))
 	if a.Status != db.Done {
-		return p.form(h.ID("force"), hidden("force", "true"), button("", mergeAction, "Merge anyway", h.Title("It is not done: read its diff first")))
+		return force
 	}
-	return p.form(h.ID("merge"), button("primary", mergeAction, "Merge", h.Title("Applies its changes to the workspace, uncommitted")))
+	merge := p.form(h.ID("merge"), button("primary", mergeAction, "Merge", h.Title("Applies its changes to the workspace, uncommitted")))
+	return h.Div(h.ID("merges"), h.Class("decisions"), merge, force)
 }
 
 func (p *page) overview() g.Node {
@@ -142,6 +144,12 @@ func (p *page) evidence() g.Node {
 		}
 		parts = append(parts, h.H3(plain("Check")), h.Ul(h.Li(item(check.Command), verdict)),
 			g.If(check.Output != "", h.Details(h.ID("check"), h.Summary(plain("Output")), clipped("code", check.Output, proseSize, p.at.inView(team.TranscriptView)))))
+		if len(check.Tampered) > 0 {
+			parts = append(parts, h.H3(plain("The check fails with these files as they were")), list(check.Tampered, item))
+		}
+	}
+	if len(e.MovedAside) > 0 {
+		parts = append(parts, h.H3(plain("Protected paths that its commands made, now moved aside")), list(e.MovedAside, item))
 	}
 	if len(e.FilesChanged) > 0 {
 		parts = append(parts, h.H3(plain(counted(len(e.FilesChanged), "file")+" changed")), list(e.FilesChanged, item))

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"slices"
 
 	g "maragu.dev/gomponents"
@@ -41,11 +42,12 @@ func (p *page) approval(a *db.Approval) g.Node {
 			h.A(h.Href(address{agent: a.Agent, view: team.TranscriptView}.url()+"#end"), plain("See the whole call")),
 		),
 		h.Div(h.Class("code"), plain(a.Summary)),
-		h.P(h.Class("muted"), plain(capitalized(a.Reason))),
+		g.If(a.Preview != "", h.Div(h.Class("code preview"), plain(a.Preview))),
+		h.P(h.Class("muted"), plain(capitalized(a.Reason)), g.If(a.NeedsPerson, plain(". Only a person can allow this."))),
 		h.Div(h.Class("decisions"),
 			p.form(hidden("approval", a.ID),
 				button("primary", string(db.Allow), "Allow"),
-				button("", string(db.Always), "Always allow", h.Title("Also from now on, for this template in this team")),
+				button("", string(db.Always), "Always allow", h.Title(team.WholeApproval(a).Always)),
 			),
 			p.form(hidden("approval", a.ID),
 				h.Input(h.Name("reason"), h.Placeholder("Reason, if you deny"), h.Aria("label", "Reason for denying"), h.AutoComplete("off")),
@@ -53,6 +55,23 @@ func (p *page) approval(a *db.Approval) g.Node {
 			),
 		),
 	)
+}
+
+// grants lists what answers of "always" still allow in the team, each with a button that withdraws it.
+func (p *page) grants(ctx context.Context) (g.Node, error) {
+	grants, err := p.Team.Grants(ctx, p.person)
+	grants = slices.DeleteFunc(grants, func(grant team.Grant) bool { return grant.Team.ID != p.team.ID })
+	if len(grants) == 0 {
+		return nil, err
+	}
+	return h.Details(h.ID("grants"), h.Class("card"), h.Summary(plain("Always allowed: "+counted(len(grants), "grant"))),
+		g.Map(grants, func(grant team.Grant) g.Node {
+			return p.form(h.ID(grant.ID), h.Class("grant"), hidden("grant", grant.ID),
+				h.Div(h.P(plain(grant.Reach)), g.If(grant.Target != "", h.Div(h.Class("code"), plain(grant.Target)))),
+				button("danger", withdrawAction, "Withdraw"),
+			)
+		}),
+	), nil
 }
 
 // composer is the form for a message to the page's agent, or to its whole team.

@@ -101,11 +101,22 @@ func tokenStat(u journal.Usage) g.Node {
 	return stat("Tokens", Compact(u.InputTokens+u.OutputTokens), detail)
 }
 
-func costStat(usd *float64, steps int64) g.Node {
-	if usd == nil && steps > 0 {
+func costStat(usd *float64, steps int64, unpriced bool) g.Node {
+	switch {
+	case usd == nil && steps > 0:
 		return stat("Cost", cost(usd), "no price is known")
+	case unpriced:
+		return stat("Cost", cost(usd), "leaves out unpriced model calls")
 	}
 	return stat("Cost", cost(usd), counted(int(steps), "model call"))
+}
+
+// agentCost returns what an agent has cost, and says if that leaves out steps of unknown price.
+func agentCost(u journal.Usage) string {
+	if u.CostUSD != nil && u.UnpricedSteps > 0 {
+		return cost(u.CostUSD) + " + unpriced"
+	}
+	return cost(u.CostUSD)
 }
 
 func cost(usd *float64) string {

@@ -26,6 +26,10 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 	for _, a := range agents {
 		p.pollFor(a)
 	}
+	grants, err := p.grants(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var view g.Node
 	if p.at.view == team.MessagesView {
 		view, err = p.messages(ctx)
@@ -41,6 +45,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		)),
 		p.teamStats(agents),
 		p.approvals(),
+		grants,
 		p.tabs("Agents", "", team.MessagesView),
 		h.Div(h.ID("view"), view),
 		g.If(p.at.view == team.MessagesView, p.composer("Message every unfinished agent")),
@@ -59,7 +64,7 @@ func (p *page) teamStats(agents []*db.Agent) g.Node {
 		stat("Agents", number(len(agents)), number(p.team.Unfinished)+" unfinished"),
 		stat("Time", duration(newTimeline(agents, p.now).length), "with an agent at work"),
 		tokenStat(total),
-		costStat(p.team.CostUSD, total.Steps),
+		costStat(p.team.CostUSD, total.Steps, p.team.Unpriced),
 	)
 }
 
@@ -134,7 +139,7 @@ func row(node TreeNode, axis timeline, life period) g.Node {
 			g.El("rect", g.Attr("x", fmt.Sprintf("%.1f%%", start)), h.Width(fmt.Sprintf("%.1f%%", width))))),
 		h.Td(h.Class("figure time"), plain(duration(life.length()))),
 		h.Td(h.Class("figure tokens"), plain(Compact(node.Usage.InputTokens+node.Usage.OutputTokens))),
-		h.Td(h.Class("figure cost"), plain(cost(node.Usage.CostUSD))),
+		h.Td(h.Class("figure cost"), plain(agentCost(node.Usage))),
 	)
 }
 
