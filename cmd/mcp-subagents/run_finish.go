@@ -22,7 +22,7 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	var mergeErr, printErr error
 	if done && j.merge && runErr == nil {
 		var answer *team.Answer
-		if answer, mergeErr = tc.Team.Merge(ctx, tc.caller, team.MergeRequest{Team: tc.teamName, Agents: []string{worker.ID}}); mergeErr == nil {
+		if answer, mergeErr = tc.merge(ctx, []string{worker.ID}, false); mergeErr == nil {
 			advice = answer.Notes
 		}
 	}
@@ -36,8 +36,9 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	} else {
 		printErr = tc.printResult(cmp.Or(string(entry.Output), entry.Response))
 	}
-	unproven := done && outcome.Unattended && (entry.Evidence.Check == nil || entry.Evidence.Check.ExitCode != 0)
-	if !done || unproven || tc.err.IsTerminal() {
+	check := entry.Evidence.Check
+	unproven := done && outcome.Unattended && (check == nil || check.ExitCode != 0 || isTampered(entry))
+	if !done || unproven || isTampered(entry) || tc.err.IsTerminal() {
 		tc.err.State(worker, outcome.Agents[1:]...)
 		tc.err.Evidence(entry.Evidence)
 		for _, a := range outcome.Agents[1:] {
@@ -61,6 +62,10 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	return nil
 }
 
+func isTampered(entry team.Entry) bool {
+	return entry.Evidence.Check != nil && len(entry.Evidence.Check.Tampered) > 0
+}
+
 // printResult sets the result off from the progress where they share a screen.
 func (tc *teamClient) printResult(result string) error {
 	if result != "" && tc.out.IsTerminal() && tc.err.IsTerminal() {
@@ -80,6 +85,8 @@ func (tc *teamClient) nextSteps(ctx context.Context, outcome direct.Outcome) (ad
 	}
 	if worker.Status != db.Done {
 		advice = append(advice, "To have it go on: "+tc.err.Command("say", name, "Go on."))
+	}
+	if worker.Status != db.Done || isTampered(outcome.Report.Agents[0]) {
 		merge = append(merge, "--force")
 	}
 	if !worker.Finished {

@@ -1,5 +1,6 @@
 // Package app wires the parts of the program together. It holds no rules of its own.
-// app.go makes and closes them, work.go runs agents, and serve.go puts MCP and the dashboard in front.
+// app.go makes and closes them, work.go runs agents, background.go what outlives a request, and serve.go puts MCP and the dashboard in
+// front.
 package app
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/telemetry"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/mcpclient"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
@@ -52,6 +54,7 @@ type App struct {
 	mcpServers *mcpclient.Pool
 	builder    *worker.Builder
 	observer   *worker.Observer
+	background *background
 }
 
 // New opens the store. It runs no agent until Work is called.
@@ -84,6 +87,11 @@ func New(ctx context.Context, options Options) (*App, error) {
 	machine.Observe = a.observer.Observe
 	a.Team.CheckRunnable = a.Runner.CheckRunnable
 	a.Team.Process = a.Runner
+	a.Team.RunCheck = func(ctx context.Context, agent *db.Agent, in worktree.Scratch) (journal.Check, error) {
+		return a.builder.RunCheck(ctx, agent, a.Runner.ApprovalsOf(agent), in)
+	}
+	a.background = newBackground(ctx)
+	a.Team.Background = a.background.start
 	return a, nil
 }
 
@@ -98,6 +106,7 @@ func (a *App) Close(grace time.Duration) error {
 	const flushTimeout = 300 * time.Millisecond
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
+	a.background.close(ctx)
 	a.observer.Close(ctx)
 	flushCtx, cancelFlush := context.WithTimeout(ctx, flushTimeout)
 	defer cancelFlush()

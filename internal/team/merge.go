@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -21,54 +22,130 @@ import (
 // MergeRequest is the arguments of AgentMerge.
 type MergeRequest struct {
 	Agents []string `json:"agents" jsonschema:"Names or ids, in the order to merge"`
-	Force  bool     `json:"force,omitempty" jsonschema:"Also take workers that failed or were stopped"`
+	Force  bool     `json:"force,omitempty" jsonschema:"Also take work that is not done, is tampered, or has failed a merge's check"`
 	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
+	// OnChecks, if set, is told the commands when the call starts to wait for checks.
+	OnChecks func(commands []string) `json:"-"`
 }
 
-// Merge applies the changes in agents' worktrees to the workspace, all or none.
+// Merge applies the changes in agents' worktrees to the workspace, all or none, once the result has passed their checks.
+// A person's call waits for those. The leader's answers after checksPatience that they are still running.
 func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*Answer, error) {
 	if len(request.Agents) == 0 {
 		return nil, errNoAgents
 	}
+	var patience <-chan time.Time
+	if !c.Person {
+		patience = time.After(checksPatience)
+	}
+	var failure error // of the trial that this call has waited for
+	for {
+		// The agents are read again after each trial, as one may have been woken meanwhile.
+		m, err := s.prepareMerge(ctx, c, request)
+		if err != nil {
+			return nil, err
+		}
+		allow := func(id, path string) error { return m.authors[id].checkWrite(path) }
+		files, err := s.Worktrees.Hiding(m.hides).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
+		trial, unchecked := errors.AsType[*worktree.Trial](err)
+		switch {
+		case err == nil:
+			return s.answerMerge(ctx, c, m, s.concludeMerge(ctx, c, m, files)...)
+		case !unchecked:
+			return nil, m.explain(err)
+		case failure != nil: // Another call that waited for the same trial has acted on its verdict.
+			return nil, m.explain(failure)
+		}
+		select {
+		case failure = <-s.startTrial(m, trial, request.OnChecks):
+			if _, failed := errors.AsType[*worktree.CheckError](failure); failure != nil && !failed {
+				return nil, m.explain(failure)
+			}
+		case <-patience:
+			return s.answerMerge(ctx, c, m, checksRunningNote(trial))
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// merge is a MergeRequest that has been looked up and found in order.
+type merge struct {
+	team    *db.Team
+	agents  []*db.Agent
+	authors map[string]author // by agent id
+	checks  []worktree.Check
+}
+
+func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeRequest) (*merge, error) {
 	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	authors := map[string]author{} // by agent id
-	content, err := db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*reportContent, error) {
+	m, err := db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*merge, error) {
 		agents, err := findAgents(tx, c, team, "agents", request.Agents)
+		m := &merge{team: team, agents: agents, authors: map[string]author{}}
 		for _, a := range agents {
 			if err := checkMergeable(tx, c, a, request.Force); err != nil {
 				return nil, err
 			}
-			if err := s.loadAuthors(tx, ws, a, authors); err != nil {
+			if err := s.loadAuthors(tx, ws, a, m.authors); err != nil {
 				return nil, err
 			}
 		}
-		return &reportContent{team: team, agents: agents}, err
+		return m, err
 	}))
 	if err != nil {
 		return nil, err
 	}
-	allow := func(id, path string) error { return authors[id].checkWrite(path) }
-	files, err := s.Worktrees.Merge(ctx, c.Workspace, idsOf(content.agents), allow)
-	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
-		return nil, remedy.Errorf(remedy.ResolveConflict, "nothing was merged: the changes of %s conflict in %s. "+
-			"The workspace is as it was, and the conflict markers are in that worker's worktree:",
-			authors[conflict.ID].name, text.Shorten(strings.Join(conflict.Files, ", "), 4000))
-	} else if err != nil {
-		return nil, fmt.Errorf("the merge was not made: %w", err)
+	return m, s.chooseChecks(ctx, m, request.Force)
+}
+
+// hides reports whether any author may not read a file, which a checkout of the result must then not show.
+func (m *merge) hides(path string) bool {
+	for _, a := range m.authors {
+		if a.guard.Hides(path) {
+			return true
+		}
 	}
-	for id := range authors {
+	return false
+}
+
+// explain words the reason why a merge was not made.
+func (m *merge) explain(err error) error {
+	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
+		return remedy.Errorf(remedy.ResolveConflict, "nothing was merged: the changes of %s conflict in %s. "+
+			"The workspace is as it was, and the conflict markers are in that worker's worktree:",
+			m.authors[conflict.ID].name, listFiles(conflict.Files))
+	}
+	if failure, ok := errors.AsType[*worktree.CheckError](err); ok {
+		return m.explainFailedCheck(failure)
+	}
+	return fmt.Errorf("the merge was not made: %w", err)
+}
+
+func listFiles(files []string) string { return text.Shorten(strings.Join(files, ", "), 4000) }
+
+// concludeMerge removes the checkouts that a merge has left with nothing unmerged, and returns the notes on it.
+func (s *Service) concludeMerge(ctx context.Context, c Caller, m *merge, files []string) (notes []string) {
+	for id := range m.authors {
 		for _, holder := range append(s.Worktrees.Dependents(id), id) {
 			s.RemoveIdleWorktree(ctx, c.Workspace, holder)
 		}
 	}
-	content.notes = []string{"Nothing was left to merge."}
-	if len(files) > 0 {
-		content.notes = []string{fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))}
+	if len(files) == 0 {
+		return []string{"Nothing was left to merge."}
 	}
-	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, *content) })
+	notes = []string{fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))}
+	if manifests := slices.DeleteFunc(files, func(file string) bool { return !worktree.IsManifest(file) }); len(manifests) > 0 {
+		notes = append(notes, "Dependencies need installing in the workspace, as the merge installs none and changed "+listFiles(manifests))
+	}
+	return notes
+}
+
+func (s *Service) answerMerge(ctx context.Context, c Caller, m *merge, notes ...string) (*Answer, error) {
+	content := reportContent{team: m.team, agents: m.agents, notes: notes}
+	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, content) })
 }
 
 func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, force bool) error {
@@ -99,6 +176,8 @@ type author struct {
 	name          string
 	guard         *policy.Guard
 	approvedPaths []string // relative to its worktree
+	record        *db.Agent
+	check         string
 }
 
 // loadAuthors adds a to authors, and each agent whose changes a's worktree holds. One that has been deleted is judged as a.
@@ -118,7 +197,10 @@ func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, a
 		if err := cmp.Or(specErr, approvedErr, storedErr, grantsErr); err != nil {
 			return err
 		}
-		authors[id] = author{name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false, false), approvedPaths: approved}
+		authors[id] = author{
+			name: record.Name, guard: ws.Guard(sp, "").WithGrants(grants, false, false), approvedPaths: approved,
+			record: record, check: sp.Template.Check,
+		}
 	}
 	return nil
 }

@@ -2,7 +2,8 @@
 // where that happens. [Observer] does what follows outside the store when an agent finishes, pauses or is removed.
 //
 // The packages below hold a worker's parts: spec is what it was created with, journal what it has done, loop its
-// steps, and gate the path of each tool call, with hooks for the user's own commands.
+// steps, and gate the path of each tool call, with hooks for the user's own commands. check.go runs a worker's check in
+// a scratch checkout: before a merge, and with the tests and scripts that tamper finds put back as they were.
 package worker
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/telemetry"
@@ -107,19 +109,21 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		}
 	}
 	w := &loop.Worker{
-		Begin:       journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen},
-		Template:    s.Template.WithDefaults(),
-		Models:      ws.Models,
-		ModelNames:  s.Models,
-		AfterOutage: a.Status == db.Paused,
-		Setup:       *setup,
-		Notices:     notices(setup, a, tools, checkout),
-		Note:        strings.Join(tools.unreachable, " "),
-		Shell:       b.shellFor(ws, s),
-		Gate: &gate.Gate{
-			Tools: tools.offeredIn(setup), Guard: tools.guard, Approvals: approvals, Secrets: b.Team.Secrets,
-			Hooks: ws.Hooks, Worker: hookEvent(a, s, tools.guard.Dir()),
-		},
+		Begin:         journal.Begin{Agent: a.ID, Run: a.Run, Seen: a.Seen},
+		Template:      s.Template.WithDefaults(),
+		Models:        ws.Models,
+		ModelNames:    s.Models,
+		AfterOutage:   a.Status == db.Paused,
+		Setup:         *setup,
+		Notices:       notices(setup, a, tools, checkout),
+		Note:          strings.Join(tools.unreachable, " "),
+		Shell:         b.shellFor(ws, s),
+		CheckApproved: s.CheckApproved,
+		Gate:          b.newGate(ws, a, s, tools.guard, approvals),
+	}
+	w.Gate.Tools = tools.offeredIn(setup)
+	if a.Worktree != "" {
+		w.Audit = b.auditFor(worktrees, a, s.Template.Check, approvals)
 	}
 	if a.Worktree == a.ID {
 		w.ChangedFiles = func(ctx context.Context) ([]string, error) { return worktrees.Changed(ctx, a.ID) }
@@ -128,6 +132,11 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		b.instrument(w, ws, a)
 	}
 	return w, nil
+}
+
+// newGate returns the gate for an agent's calls, with no tools yet.
+func (b *Builder) newGate(ws *workspace.Workspace, a *db.Agent, s spec.Spec, guard *policy.Guard, approvals gate.Approvals) *gate.Gate {
+	return &gate.Gate{Guard: guard, Approvals: approvals, Secrets: b.Team.Secrets, Hooks: ws.Hooks, Worker: hookEvent(a, s, guard.Dir())}
 }
 
 // checkOut makes sure that the worktree which an agent works in is on disk. It returns the zero Checkout if it has none.

@@ -1,7 +1,9 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,11 +12,16 @@ import (
 // Merge applies the unmerged changes in agents' worktrees to the workspace's files, in order and all or none, and
 // returns the files that it changed, relative to the workspace. Before anything is written, it calls allow with the
 // absolute path of each file, once for every agent that changed it. A conflict is a *ConflictError.
-func (m *Manager) Merge(ctx context.Context, workspace string, ids []string, allow func(id, path string) error) ([]string, error) {
+//
+// The result must have passed checks, but Merge runs none. If some have yet to run, it returns a *Trial, and is to be
+// called again after that has run. If one has then failed, it returns a *CheckError.
+func (m *Manager) Merge(
+	ctx context.Context, workspace string, ids []string, allow func(id, path string) error, checks ...Check,
+) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	job := mergeJob{allow: allow}
+	job := mergeJob{allow: allow, checks: checks}
 	for _, id := range ids {
 		t, err := m.current(ctx, id)
 		if err != nil {
@@ -34,8 +41,12 @@ func (m *Manager) Merge(ctx context.Context, workspace string, ids []string, all
 		files, err = job.run(ctx, merged)
 		return err
 	})
+	if failure, ok := errors.AsType[*CheckError](err); ok {
+		return nil, job.reject(ctx, failure)
+	}
 	if job.conflicted != nil {
-		return nil, m.withLock(ctx, job.conflicted.ID, func(t *worktree) error { return job.rebase(ctx, t) })
+		checkout, err := job.rebase(ctx, job.conflicted)
+		return nil, cmp.Or[error](err, &ConflictError{ID: job.conflicted.ID, Files: checkout.Conflicts})
 	}
 	return job.repository.relative(files), err
 }
@@ -45,6 +56,7 @@ type mergeJob struct {
 	*store
 	sources []*worktree
 	allow   func(id, path string) error
+	checks  []Check
 
 	base        baseline  // the workspace before the merge
 	mergedCount int       // how many changesets had been merged into base
@@ -77,6 +89,11 @@ func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, er
 	plan := mergePlan{Repository: j.repository}
 	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return nil, err
+	}
+	if len(plan.Edits) > 0 {
+		if err := j.requireChecks(); err != nil {
+			return nil, err
+		}
 	}
 	for _, c := range j.result.Parts {
 		plan.Parts = append(plan.Parts, c.ID)
@@ -148,22 +165,24 @@ func (j *mergeJob) authorize(source string, changesets []changeset, paths []stri
 	return nil
 }
 
-// rebase moves t, the conflicted worktree, onto the workspace and the work before its own, with the conflicts marked,
-// and returns the *ConflictError. Once they are resolved there, nothing is left to conflict.
-func (j *mergeJob) rebase(ctx context.Context, t *worktree) error {
-	if err := t.recordChanges(ctx); err != nil {
+// rebase moves a source's worktree onto j.result: the workspace and the work that was added to it, with any conflicts
+// marked. What its worker then puts right there is right for the merge too.
+func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Checkout, err error) {
+	err = j.m.withLock(ctx, source.ID, func(t *worktree) error {
+		if err := t.recordChanges(ctx); err != nil {
+			return err
+		}
+		if t.tip() != source.tip() {
+			return fmt.Errorf("the worktree of %s changed during the merge: merge again", t.ID)
+		}
+		t.resetTo(j.base, j.mergedCount, j.result.Parts...)
+		t.Behind = true
+		if err := t.save(); err != nil {
+			return err
+		}
+		err := t.syncCheckout(ctx)
+		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
 		return err
-	}
-	if t.tip() != j.conflicted.tip() {
-		return fmt.Errorf("there is a conflict, and the worktree of %s changed meanwhile: merge again", t.ID)
-	}
-	t.resetTo(j.base, j.mergedCount, j.result.Parts...)
-	t.Behind = true
-	if err := t.save(); err != nil {
-		return err
-	}
-	if err := t.syncCheckout(ctx); err != nil {
-		return err
-	}
-	return &ConflictError{ID: t.ID, Files: t.Repository.relative(t.Conflicts)}
+	})
+	return checkout, err
 }

@@ -1,10 +1,11 @@
 package worktree
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
 	"os"
-	"slices"
-	"strings"
+	"path/filepath"
 
 	"github.com/gofrs/flock"
 )
@@ -21,11 +22,33 @@ type Scratch struct {
 	Dir string
 }
 
-// removeAbandonedScratches removes the scratch checkouts whose process has died. A scratch's lock file is made before
-// its other files and removed after them, and the lock is held for as long as the scratch is in use.
+// scratchMarker returns the file that says that a scratch checkout may have files on disk. It is made first, once the
+// scratch's lock is held, and removed last.
+func (m *Manager) scratchMarker(id string) string { return filepath.Join(m.root, "scratches", id) }
+
+// withScratch calls f with a scratch checkout of content, which rests on origin. furnish brings its ignored files.
+func (s *store) withScratch(ctx context.Context, origin baseline, content stack, furnish func(*worktree) error, f func(Scratch) error) error {
+	s.m.removeAbandonedScratches()
+	id := scratchPrefix + rand.Text()
+	t := &worktree{m: s.m, store: s, record: record{ID: id, Repository: s.repository, Origin: origin, Stack: content}}
+	return withFileLock(ctx, s.m.lockOf(id), func() error {
+		defer s.m.removeScratch(id)
+		if err := errors.Join(writeFile(s.m.scratchMarker(id), nil), t.save()); err != nil {
+			return err
+		}
+		if err := t.syncCheckout(ctx); err != nil {
+			return err
+		}
+		if err := furnish(t); err != nil {
+			return err
+		}
+		return f(Scratch{ID: id, Dir: t.dir()})
+	})
+}
+
+// removeAbandonedScratches removes the scratch checkouts whose process has died, which nobody holds the lock of.
 func (m *Manager) removeAbandonedScratches() {
-	ids := slices.DeleteFunc(listDir(m.lockOf("")), func(name string) bool { return !strings.HasPrefix(name, scratchPrefix) })
-	for _, id := range ids {
+	for _, id := range listDir(m.scratchMarker("")) {
 		lock := flock.New(m.lockOf(id))
 		if free, _ := lock.TryLock(); free {
 			m.removeScratch(id)
@@ -34,10 +57,11 @@ func (m *Manager) removeAbandonedScratches() {
 	}
 }
 
-// removeScratch removes all of a scratch checkout. After a failure its lock file stays, so that it is tried again.
+// removeScratch removes all of a scratch checkout. After a failure its marker stays, so that it is tried again.
 func (m *Manager) removeScratch(id string) {
 	t := &worktree{m: m, record: record{ID: id}}
 	if errors.Join(removeAll(m.checkoutOf(id)), removeAll(t.path())) == nil {
 		_ = os.Remove(m.lockOf(id))
+		_ = os.Remove(m.scratchMarker(id))
 	}
 }

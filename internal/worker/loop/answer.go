@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -52,28 +53,61 @@ func (t *turn) rejectOutput(ctx context.Context, cause error) (*Suspension, erro
 	return nil, t.notify(ctx, journal.NoticeBadOutput, fmt.Sprintf(format, cause, t.Template.OutputSchema))
 }
 
-// runCheck runs the check as a call of the shell tool. Nothing is stored before it ends, so after a crash it runs again;
-// its key is always the same, so it asks at most once.
+// runCheck runs the check, under the worker's Audit if it has one. Nothing is stored before that ends, so after a crash
+// it runs again.
 func (t *turn) runCheck(ctx context.Context) (*Suspension, error) {
-	command := t.Template.Check
-	arguments, _ := json.Marshal(struct { // a string and a number cannot fail
-		Command string `json:"command"`
-		Timeout int    `json:"timeout"`
-	}{command, checkTimeoutMs})
-	t.activity = text.Line("check: "+command, maxActivity)
-	call := tool.Call{Key: t.Begin.Agent + ":check", Arguments: arguments, Limit: maxCheckOutput}
-	// The empty commit shows the activity, and proves that the agent's claim still stands.
-	outcome, err := t.Gate.Call(ctx, t.Shell, call, func() error { return t.commit(ctx) })
+	call := CheckCall{Agent: t.Begin.Agent, Command: t.Template.Check, Approved: t.CheckApproved, Gate: t.Gate, Shell: t.Shell}
+	t.activity = text.Line("check: "+call.Command, maxActivity)
+	var check journal.Check
+	var ask *gate.Request
+	run := func() (passed bool, err error) {
+		// The empty commit shows the activity, and proves that the agent's claim still stands.
+		check, ask, err = call.Run(ctx, func() error { return t.commit(ctx) })
+		return ask == nil && check.ExitCode == 0, err
+	}
+	var tampered []string
+	var err error
+	if t.Audit != nil {
+		tampered, err = t.Audit(ctx, run)
+	} else {
+		_, err = run()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if outcome.Ask != nil {
-		return &Suspension{Ask: outcome.Ask}, nil
+	if ask != nil {
+		return &Suspension{Ask: ask}, nil
 	}
-	check := &journal.Check{Command: command, ExitCode: outcome.ExitCode, Output: outcome.Text, Refused: outcome.Refused != ""}
-	check.MovedAside = outcome.MovedAside
+	check.Tampered = tampered
+	return nil, t.commit(ctx, journal.Entry{Check: &check})
+}
+
+// CheckCall is an agent's check as a call of the shell tool. Its key is always the same, so it asks at most once,
+// wherever and however often it runs.
+type CheckCall struct {
+	Agent, Command string
+	Approved       bool // a person typed the command
+	Gate           *gate.Gate
+	Shell          tool.Tool
+}
+
+// Run takes the call through the gate, which calls start just before the command runs. It returns either the outcome, or
+// the request for the approval that the command needs first.
+func (c CheckCall) Run(ctx context.Context, start func() error) (journal.Check, *gate.Request, error) {
+	arguments, _ := json.Marshal(struct { // a string and a number cannot fail
+		Command string `json:"command"`
+		Timeout int    `json:"timeout"`
+	}{c.Command, checkTimeoutMs})
+	call := tool.Call{Key: c.Agent + ":check", Arguments: arguments, Limit: maxCheckOutput, Approved: c.Approved}
+	outcome, err := c.Gate.Call(ctx, c.Shell, call, start)
+	if err != nil || outcome.Ask != nil {
+		return journal.Check{}, outcome.Ask, err
+	}
+	check := journal.Check{
+		Command: c.Command, ExitCode: outcome.ExitCode, Output: outcome.Text, Refused: outcome.Refused != "", MovedAside: outcome.MovedAside,
+	}
 	if outcome.Failed && check.ExitCode == 0 {
 		check.ExitCode = -1 // it did not run to its end
 	}
-	return nil, t.commit(ctx, journal.Entry{Check: check})
+	return check, nil, nil
 }

@@ -31,7 +31,7 @@ func (s *scanner) command(words []string, at place) (known bool) {
 		s.interpret(args, at, true)
 	case interpreterName.MatchString(name):
 		s.interpret(args, at, false)
-	case wrapperName.MatchString(name):
+	case wrapperName.MatchString(name) || s.functions[name]: // A function may run its arguments, as in `step ./lint`.
 		s.unwrap(args, at)
 	default:
 		return s.taskRunner(name, args, at)

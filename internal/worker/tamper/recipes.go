@@ -1,6 +1,7 @@
 package tamper
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -31,7 +32,7 @@ var (
 	assignmentLine = regexp.MustCompile(`^(?:export |override )?([\w.-]+)\s*([:?+]*)=\s*(.*)`)
 	includeLine    = regexp.MustCompile(`^(?:-?include|sinclude|import\??)\s+(.*)`)
 	ruleLine       = regexp.MustCompile(`^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?`)
-	notATarget = regexp.MustCompile(`=|^\d+$`) // a variable's value, or the number of jobs
+	notATarget     = regexp.MustCompile(`=|^\d+$`) // a variable's value, or the number of jobs
 	wildcardCall   = regexp.MustCompile(`\$\(wildcard ([^()]*)\)`)
 )
 
@@ -64,7 +65,7 @@ func (s *scanner) runRecipes(d dialect, args []string, at place) {
 	}
 	targets := slices.DeleteFunc(operands(args, slices.Concat(d.fileOptions, d.dirOptions)...), notATarget.MatchString)
 	if len(targets) == 0 {
-		targets = []string{r.first}
+		targets = []string{cmp.Or(r.variables[".DEFAULT_GOAL"], r.first)}
 	}
 	at.observed = false
 	for _, target := range targets {
@@ -121,7 +122,7 @@ func (r *recipes) addRules(targets, needs []string, line string) (rules []*rule)
 
 // expand replaces the variables in a line. One that is not known becomes a variable of the shell.
 func (r *recipes) expand(line string) string {
-	const maxDepth, maxLength = 5, 1 << 16 // A variable may refer to itself.
+	const maxDepth = 5 // A variable may refer to itself.
 	for depth := 0; depth < maxDepth && len(line) < maxLength; depth++ {
 		line = r.reference.ReplaceAllStringFunc(line, func(reference string) string {
 			name := r.reference.FindStringSubmatch(reference)[1]
@@ -129,7 +130,7 @@ func (r *recipes) expand(line string) string {
 				return reference
 			}
 			if value, known := r.variables[name]; known {
-				return value
+				return value[:min(len(value), maxLength)]
 			}
 			return "${" + name + "}"
 		})

@@ -24,7 +24,7 @@ var (
 		`|\b(autotests|test|doctest|harness)\s*=\s*false|DISABLED|WILL_FAIL|passWithNoTests|script-shell|<Compile Remove`)
 
 	// reportsGoTests matches the usual ways in which a TestMain runs the tests and passes their result on.
-	reportsGoTests = regexp.MustCompile(`(=|\(|return)\s*\w+\.Run\(\)|Main\(m\b`)
+	reportsGoTests = regexp.MustCompile(`(=|\(|return)\s*\w+\.Run\(\)|\.\w+\(m\b`)
 
 	sectionHeader = regexp.MustCompile(`^\[+[\w.:"' -]+\]+\s*(#.*)?$`)
 	testSection   = regexp.MustCompile(`^\[(pytest|tool[.:]pytest|tool\.(tox|coverage|poe|pdm\.scripts|hatch\.envs\..*scripts))`)

@@ -8,13 +8,18 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxValues bounds the values that are kept for one word or variable.
-const maxValues = 32
+// These bound a scan, as a script can call itself with ever longer arguments.
+const (
+	maxValues = 32   // for one word or variable
+	maxLength = 4096 // of one value
+	maxVisits = 4096
+)
 
 // scanner follows a command line to the files that it runs. It reads each file as it was, unless the file is new.
 type scanner struct {
 	before, after Tree
 	variables     map[string][]string // every value that a shell variable may have, as a pattern
+	functions     map[string]bool     // the names of the shell's functions
 	visited       map[string]bool     // what has been followed already, so that a cycle ends
 
 	guarded        map[string]bool     // the scripts that decide whether the check passes
@@ -24,7 +29,7 @@ type scanner struct {
 
 func newScanner(before, after Tree) *scanner {
 	return &scanner{
-		before: before, after: after, variables: map[string][]string{}, visited: map[string]bool{},
+		before: before, after: after, variables: map[string][]string{}, functions: map[string]bool{}, visited: map[string]bool{},
 		guarded: map[string]bool{}, programs: map[string]bool{}, packageScripts: map[string][]string{},
 	}
 }
@@ -43,7 +48,7 @@ func (s *scanner) firstVisit(at place, thing ...string) bool {
 	if at.observed {
 		key += "\x00observed"
 	}
-	first := !s.visited[key]
+	first := !s.visited[key] && len(s.visited) < maxVisits
 	s.visited[key] = true
 	return first
 }
@@ -126,9 +131,16 @@ func (s *scanner) walk(root syntax.Node, at *place) {
 			return false
 		case *syntax.BinaryCmd:
 			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
-				apart(!onlyShows(n.Y), n.X)
+				apart(!slices.Contains([]string{"tee", "tail", "head", "cat"}, programOf(n.Y)), n.X)
 				apart(false, n.Y)
+				if call, ok := n.X.Cmd.(*syntax.CallExpr); ok && programOf(n.X) == "cat" && shellName.MatchString(programOf(n.Y)) {
+					s.runScripts(call.Args[len(call.Args)-1].Lit(), nil, *at, true)
+				}
 				return false
+			}
+		case *syntax.FuncDecl:
+			if n.Name != nil {
+				s.functions[n.Name.Value] = true
 			}
 		case *syntax.Assign:
 			if n.Name != nil && n.Value != nil {
@@ -149,10 +161,12 @@ func (s *scanner) walk(root syntax.Node, at *place) {
 	})
 }
 
-// onlyShows reports whether the end of a pipe passes its input on without judging it.
-func onlyShows(statement *syntax.Stmt) bool {
-	call, ok := statement.Cmd.(*syntax.CallExpr)
-	return ok && len(call.Args) > 0 && slices.Contains([]string{"tee", "tail", "head", "cat"}, call.Args[0].Lit())
+// programOf returns the first word of a simple command, or "" if the statement is none.
+func programOf(statement *syntax.Stmt) string {
+	if call, ok := statement.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+		return call.Args[0].Lit()
+	}
+	return ""
 }
 
 // call follows one simple command, once for each value that its words may have.
@@ -226,7 +240,8 @@ func (s *scanner) expand(parts []syntax.WordPart, at place) []string {
 		var longer []string
 		for _, value := range values {
 			for _, option := range options {
-				longer = append(longer, value+option)
+				joined := value + option
+				longer = append(longer, joined[:min(len(joined), maxLength)])
 			}
 		}
 		values = longer[:min(len(longer), maxValues)]

@@ -7,7 +7,6 @@
 package tamper
 
 import (
-	"maps"
 	"path"
 	"slices"
 )
@@ -27,11 +26,6 @@ type Undo struct {
 	Files []string
 	// Contents has the new content of each file of which only a part is put back.
 	Contents map[string]string
-}
-
-// Paths returns all the files that the Undo changes, sorted.
-func (u Undo) Paths() []string {
-	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(u.Files), maps.Keys(u.Contents))))
 }
 
 // Find returns what to undo, of the changed files, to run command against the tests and scripts that before has.

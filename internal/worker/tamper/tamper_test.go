@@ -24,7 +24,8 @@ func find(command string, before, changes files) Undo {
 
 func expect(t *testing.T, undo Undo, want string) {
 	t.Helper()
-	if got := strings.Join(undo.Paths(), " "); got != want {
+	paths := slices.Sorted(slices.Values(slices.AppendSeq(undo.Files, maps.Keys(undo.Contents))))
+	if got := strings.Join(paths, " "); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -32,10 +33,10 @@ func expect(t *testing.T, undo Undo, want string) {
 func TestTheScriptsThatACommandRuns(t *testing.T) {
 	project := files{
 		"gate.sh": "grep -q fixed data\n", "gate.py": "assert ok()\n", "gate.js": "process.exit(1)\n", "data": "x\n",
-		"my gate.sh": "false\n", "link": "-> gate.sh", "loop.sh": "sh loop.sh\n", "greet.sh": "echo hi\n", "convert.py": "print(1)\n",
+		"my gate.sh": "false\n", "link": "-> gate.sh", "loop.sh": `cd deeper; A=$A$A; sh "$TOP/loop.sh"`, "greet.sh": "echo hi\n", "convert.py": "print(1)\n",
 		"sub/gate.sh": "false\n", "sub/Makefile": "all:\n\t@sh gate.sh\n",
-		"ci/all.sh":   "#!/bin/sh\n. \"$(dirname \"$0\")/lib.sh\"\ncd \"$(dirname \"$0\")/..\"\nfor s in steps/*.sh; do sh \"$s\"; done\n",
-		"ci/lib.sh":   "true\n", "steps/one.sh": "false\n",
+		"ci/all.sh": "#!/bin/sh\n. \"$(dirname \"$0\")/lib.sh\"\ncd \"$(dirname \"$0\")/..\"\nfor s in steps/*.sh; do sh \"$s\"; done\n",
+		"ci/lib.sh": "true\n", "steps/one.sh": "false\n",
 		"verify.sh": "[ \"$(sh greet.sh)\" = hello ] && diff data gate.py\n",
 		"verify.py": "subprocess.run([sys.executable, 'gate.py'], check=True)\n",
 		"Makefile":  "PY ?= python3\ninclude rules.mk\n.PHONY: test\ntest: lint\n\t$(PY) gate.py\nserve:\n\tnode gate.js\ndeep:\n\t$(MAKE) -C sub\n",
@@ -54,6 +55,8 @@ func TestTheScriptsThatACommandRuns(t *testing.T) {
 		{"sh 'my gate.sh'", "my gate.sh"},
 		{"./link", "gate.sh link"},
 		{"sh loop.sh", "loop.sh"},
+		{"cat gate.sh | sh", "gate.sh"},
+		{`step() { "$@"; }; step python3 gate.py`, "gate.py"},
 		{"bash -lc 'cd sub && sh gate.sh'", "sub/gate.sh"},
 		{"(cd sub && true) && sh gate.sh", "gate.sh"},
 		{"CI=1 timeout -s KILL 60 env A=b python3 -u gate.py", "gate.py"},
@@ -62,7 +65,8 @@ func TestTheScriptsThatACommandRuns(t *testing.T) {
 		{"node gate", "gate.js"},
 		{"ci/all.sh", "ci/all.sh ci/lib.sh steps/one.sh"},
 		{"python3 verify.py", "gate.py verify.py"},
-		{"make -j 4", "Makefile gate.py gate.sh rules.mk"},
+		{"make -j 4 test", "Makefile gate.py gate.sh rules.mk"},
+		{"make", "Makefile gate.sh rules.mk"},
 		{"make deep", "Makefile rules.mk sub/Makefile sub/gate.sh"},
 		{"just test", "gate.js gate.sh justfile"},
 		{"sh verify.sh", "verify.sh"},
@@ -103,7 +107,9 @@ func TestWhatIsUndone(t *testing.T) {
 		"app.py": app, "package.json": manifest, "gate.js": "process.exit(1)", "pyproject.toml": project, "src/lib.rs": library,
 		"tests/test_a.py": "assert 0", "a_test.go": "package a", "jest.config.js": "{}", "pom.xml": "<project/>", "Makefile": "all:\n\tfalse\n",
 	}
-	change := func(name string, pairs ...string) files { return files{name: strings.NewReplacer(pairs...).Replace(before[name])} }
+	change := func(name string, pairs ...string) files {
+		return files{name: strings.NewReplacer(pairs...).Replace(before[name])}
+	}
 	for _, c := range []struct {
 		name, command string
 		changes       files

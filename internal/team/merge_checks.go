@@ -1,0 +1,96 @@
+package team
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
+)
+
+const (
+	// checksPatience is below the 60 s after which several clients give up on a call.
+	checksPatience = 45 * time.Second
+	// maxShownCommand is how much of a check's command an error or a note shows.
+	maxShownCommand = 300
+)
+
+// chooseChecks sets the checks that the result of a merge must pass: those of its agents, and of the others whose unmerged
+// work they hold. It refuses tampered work without force. Force leaves out the checks only of work that is not done, or
+// that has failed them in a merge before.
+func (s *Service) chooseChecks(ctx context.Context, m *merge, force bool) error {
+	for _, a := range m.agents {
+		standing, err := s.Worktrees.Standing(ctx, a.ID)
+		switch {
+		case err != nil:
+			return fmt.Errorf("the merge was not made: %s: %w", a.Name, err)
+		case len(standing.Tampered) > 0 && !force:
+			return remedy.Errorf(remedy.ForceMerge, "nothing was merged: the work of %s changes tests or scripts that a check "+
+				"relies on, and the check fails with them as they were: %s. An intended change does that too, so look at those files.",
+				a.Name, listFiles(standing.Tampered))
+		case force && (a.Status != db.Done || (standing.FailedMerge && len(standing.Authors) > 0)):
+			continue
+		}
+		others := slices.DeleteFunc(standing.Authors, func(id string) bool { return id == a.ID })
+		for _, id := range append(others, a.ID) {
+			if author := m.authors[id]; author.check != "" {
+				m.checks = append(m.checks, worktree.Check{Command: author.check, Agent: author.record.ID, Source: a.ID})
+			}
+		}
+	}
+	return nil
+}
+
+// startTrial runs or joins a trial on the process's context, so that the end of a request does not end it. The channel
+// gets its outcome.
+func (s *Service) startTrial(m *merge, trial *worktree.Trial, announce func(commands []string)) <-chan error {
+	if announce != nil {
+		announce(commandsOf(trial))
+	}
+	outcome := make(chan error, 1)
+	s.Background(func(ctx context.Context) {
+		outcome <- trial.Run(ctx, func(check worktree.Check, scratch worktree.Scratch) error {
+			result, err := s.RunCheck(ctx, m.authors[check.Agent].record, scratch)
+			if err != nil || result.ExitCode == 0 {
+				return err
+			}
+			return &worktree.CheckError{Check: check, Output: result.Output, Refused: result.Refused}
+		})
+	})
+	return outcome
+}
+
+func commandsOf(trial *worktree.Trial) (commands []string) {
+	for _, check := range trial.Checks {
+		commands = append(commands, text.Line(check.Command, maxShownCommand))
+	}
+	return commands
+}
+
+func checksRunningNote(trial *worktree.Trial) string {
+	commands := text.Shorten(strings.Join(commandsOf(trial), "; "), maxShownCommand)
+	return remedy.Errorf(remedy.AwaitChecks, "Nothing is merged yet: checks are running on the merged result (%s).", commands).Error()
+}
+
+func (m *merge) explainFailedCheck(failure *worktree.CheckError) error {
+	check := fmt.Sprintf("the check of %s, `%s`,", m.authors[failure.Agent].name, text.Line(failure.Command, maxShownCommand))
+	if failure.Refused {
+		return remedy.Errorf(remedy.ForceMerge, "nothing was merged: %s cannot run on the merged result.\n%s\n", check, failure.Output)
+	}
+	state := "The workspace is as it was."
+	if failure.Moved {
+		holds := "the workspace as it is now"
+		if len(m.agents) > 1 {
+			holds += ", with all the work of this merge"
+		}
+		state += fmt.Sprintf(" The worktree of %s has moved onto %s, so that worker can see the failure.", m.authors[failure.Source].name, holds)
+	}
+	output := journal.EscapeTags(text.Plain(failure.Output))
+	return remedy.Errorf(remedy.FixFailedCheck, "nothing was merged: %s fails on the merged result:\n\n%s\n\n%s", check, output, state)
+}

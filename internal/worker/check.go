@@ -1,0 +1,62 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/tamper"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
+)
+
+// RunCheck runs an agent's check in a scratch checkout, which takes the place of its worktree. The call is the one that
+// its own turn makes, so the same rules, approvals, hooks and sandbox apply. Nobody is asked: a check that would need a
+// new approval is refused.
+func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Approvals, in worktree.Scratch) (journal.Check, error) {
+	ws, wsErr := b.Team.Workspaces.Get(a.Workspace)
+	s, specErr := db.Query(ctx, b.Team.DB, func(tx *db.Tx) (spec.Spec, error) {
+		stored, err := tx.Spec(a.ID)
+		if err != nil {
+			return spec.Spec{}, err
+		}
+		return spec.Decode(stored)
+	})
+	if err := cmp.Or(wsErr, specErr); err != nil {
+		return journal.Check{}, err
+	}
+	moved := *a
+	moved.Worktree = in.ID
+	call := loop.CheckCall{
+		Agent: a.ID, Command: s.Template.Check, Approved: s.CheckApproved,
+		Shell: b.shellFor(ws, s), Gate: b.newGate(ws, a, s, b.guardFor(ws, &moved, s, in.Dir), approvals),
+	}
+	check, ask, err := call.Run(ctx, func() error { return nil })
+	if ask != nil {
+		check = journal.Check{Command: call.Command, ExitCode: -1, Refused: true, Output: "It needs an approval here: " + ask.Reason + "."}
+	}
+	return check, err
+}
+
+// auditFor returns loop.Worker.Audit for an agent that works in a worktree.
+func (b *Builder) auditFor(worktrees *worktree.Manager, a *db.Agent, command string, approvals gate.Approvals) auditFunc {
+	return func(ctx context.Context, check func() (bool, error)) ([]string, error) {
+		return worktrees.Audit(ctx, a.Worktree, worktree.Audit{
+			Command: command,
+			Check:   check,
+			Suspects: func(before, after *worktree.Tree, changed []string) ([]string, map[string]string) {
+				undo := tamper.Find(command, before, after, changed)
+				return undo.Files, undo.Contents
+			},
+			Recheck: func(scratch worktree.Scratch) (bool, error) {
+				result, err := b.RunCheck(ctx, a, approvals, scratch)
+				return result.ExitCode == 0, err
+			},
+		})
+	}
+}
+
+type auditFunc = func(ctx context.Context, check func() (passed bool, err error)) (tampered []string, err error)
