@@ -33,7 +33,7 @@ func (c *Ceiling) Has(name string) bool {
 
 // HasTaskTools reports whether all the tools that come with seeded tasks are under the ceiling.
 func (c *Ceiling) HasTaskTools() bool {
-	return !slices.ContainsFunc(strings.Fields(taskTools), func(name string) bool { return !c.Has(name) })
+	return !slices.ContainsFunc(taskTools(), func(name string) bool { return !c.Has(name) })
 }
 
 // Exceeds reports whether a tools list would lose a tool, or some uses of one, to the ceiling.

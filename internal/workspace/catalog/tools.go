@@ -7,17 +7,22 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
-// The built-in tools, in the order in which a worker is offered them.
-const (
-	taskTools    = "TaskCreate TaskGet TaskList TaskUpdate"
-	defaultTools = "Read Write Edit Glob Grep Bash WebFetch WebSearch " + taskTools +
-		" Skill Memory TeamSay AgentCreate AgentWait AgentRead AgentStop"
-	// These are offered only where a list names them.
-	optInTools = "AgentList TemplateList ListTools TeamCreate TeamDelete AgentApprove AgentMerge"
-)
+// defaultTools returns the built-in tools that * gives, in the order in which a worker is offered them.
+func defaultTools() []string {
+	return []string{
+		"Read", "Write", "Edit", "Glob", "Grep", "Bash", "WebFetch", "WebSearch", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate",
+		"Skill", "Memory", "TeamSay", "AgentCreate", "AgentWait", "AgentRead", "AgentStop",
+	}
+}
 
-// BuiltInTools returns the names of the tools that come with the program.
-func BuiltInTools() []string { return strings.Fields(defaultTools + " " + optInTools) }
+// taskTools returns the tools that come with seeded tasks.
+func taskTools() []string { return matching("Task*", defaultTools()) }
+
+// BuiltInTools returns the names of the tools that come with the program. Those after the default ones are offered only
+// where a list names them.
+func BuiltInTools() []string {
+	return append(defaultTools(), "AgentList", "TemplateList", "ListTools", "TeamCreate", "TeamDelete", "AgentApprove", "AgentMerge")
+}
 
 // A Toolset is what a worker is offered. It is stored with the worker.
 type Toolset struct {
@@ -67,7 +72,7 @@ func (c *Catalog) Tools(entry Entry, creator Toolset) Toolset {
 			set.Without = append(set.Without, pattern)
 		}
 	}
-	for name := range strings.FieldsSeq(taskTools) {
+	for _, name := range taskTools() {
 		offered[name] = offered[name] || len(t.TasksContext.Tasks) > 0
 	}
 	offered["TeamSay"] = true
@@ -102,7 +107,7 @@ func (b Toolbox) everyTool() []string {
 // named returns the built-in and Go tools that an entry of a tools list names.
 func (b Toolbox) named(pattern string) []string {
 	if strings.HasSuffix(pattern, "*") {
-		return matching(pattern, append(strings.Fields(defaultTools), b.GoTools...))
+		return matching(pattern, append(defaultTools(), b.GoTools...))
 	}
 	return matching(pattern, b.everyTool())
 }
