@@ -29,7 +29,8 @@ func TestAnApprovedCheckRunsOnTheMergedResultAndItsWorkerFixesTheFailure(t *test
 	const check = "touch ../ran; test ! -e rival || test -e truce || { echo there is a rival; exit 1; }"
 	ide := w.stdio()
 	ide.start("a", w.script(write("own", "x"), say("ok")), as("coder"), args{"check": check})
-	is(t, ide.decide("a", check, "allow"), done)
+	w.cli("approve", ide.approval("a").ID)
+	is(t, ide.wait("a"), done)
 	w.write("rival", "")
 	contains(t, ide.mergeRefused("a"), "the check of a", "\nthere is a rival")
 	equal(t, "merged, or run in the workspace", exists(w.path("own")) || exists(w.path("../ran")), false)
