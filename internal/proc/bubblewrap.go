@@ -12,9 +12,6 @@ import (
 // maxRegions keeps a command within the 9,000 arguments that bubblewrap takes.
 const maxRegions = 2000
 
-// linuxPrograms lists the top folders that most distributions have turned into links into /usr.
-const linuxPrograms = "/bin /sbin /lib /lib32 /lib64 /libx32"
-
 // bubblewrap is the path of bwrap.
 type bubblewrap string
 
@@ -51,23 +48,31 @@ func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	return c, func() {}, nil
 }
 
+// linuxSystem returns the system's paths, which every command sees.
+func linuxSystem(s *Sandbox) []string {
+	paths := strings.Fields("/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /nix/store /gnu/store " +
+		"/run/current-system /var/lib/ca-certificates")
+	if !s.Confined {
+		paths = append(paths, "/sys") // where runtimes learn how many processors and how much memory they have
+	}
+	if s.Network {
+		paths = append(paths, "/etc/resolv.conf") // often a link into /run
+	}
+	return paths
+}
+
 // linuxRegions returns the regions of the system, on top of which the Sandbox's own are laid.
 func linuxRegions(s *Sandbox) []region {
-	base := []region{{path: "/run", access: absent, folder: true}, {path: "/tmp", access: temporary, folder: true}}
-	if s.Network {
-		base = append(base, regions(readable, "/etc/resolv.conf")...) // often a link into /run
-	}
-	if s.Confined {
-		return append(base, systemRegions(s, strings.Fields(linuxPrograms+" /usr /etc /opt /nix/store")...)...)
-	}
-	// A project under /tmp sees its neighbours, and is refused writes there, as it would anywhere else.
+	base := append(systemRegions(s, linuxSystem(s)...), region{path: "/tmp", access: temporary, folder: true})
+	// A write beside a project under /tmp is refused, as it would be anywhere else, and not lost with the temporary folder.
 	for _, path := range slices.Concat(s.Writable, s.Readable) {
 		if rest, ok := strings.CutPrefix(path, "/tmp/"); ok {
-			top, _, _ := strings.Cut(rest, "/")
-			base = append(base, regions(readable, "/tmp/"+top)...)
+			if top, _, deeper := strings.Cut(rest, "/"); deeper {
+				base = append(base, regions(absent, "/tmp/"+top)...)
+			}
 		}
 	}
-	return append(base, region{path: "/", access: readable, folder: true})
+	return base
 }
 
 func mountArguments(l layout, s *Sandbox) ([]string, error) {
@@ -81,7 +86,7 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 			mounts = append(mounts, "--ro-bind-try", r.path, r.path)
 		case r.access == temporary:
 			mounts = append(mounts, "--tmpfs", r.path)
-		case r.folder: // hidden; made read-only last, since deeper regions need their mount points made in it
+		case r.folder: // hidden or absent; made read-only last, since deeper regions need their mount points made in it
 			mounts = append(mounts, "--tmpfs", r.path)
 			remounts = append(remounts, "--remount-ro", r.path)
 		default: // a hidden file becomes an empty one, which unlike a device upsets neither git nor the programs that load .env
@@ -93,12 +98,12 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 			return nil, err
 		}
 	}
-	if s.Confined {
-		for path := range strings.FieldsSeq(linuxPrograms) {
-			if target, err := os.Readlink(path); err == nil {
-				mounts = append(mounts, "--symlink", target, path)
-			}
+	for _, link := range l.missingLinks(slices.Concat(linuxSystem(s), s.Writable, s.Readable)) {
+		if target, err := os.Readlink(link); err == nil {
+			mounts = append(mounts, "--symlink", target, link)
 		}
+	}
+	if l.at("/").access == absent {
 		remounts = append(remounts, "--remount-ro", "/")
 	}
 	// Root needs no capability to change the kernel's settings, and bubblewrap leaves them writable.

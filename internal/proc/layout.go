@@ -15,7 +15,7 @@ import (
 type access int
 
 const (
-	absent    access = iota // not there, except for deeper regions
+	absent    access = iota // not there or empty, except for deeper regions
 	temporary               // an empty folder that is writable, and gone afterwards
 	readable
 	writable
@@ -50,7 +50,7 @@ func buildLayout(s *Sandbox, base []region) layout {
 	outermost := slices.DeleteFunc(slices.Clone(s.Writable), func(path string) bool {
 		return slices.ContainsFunc(s.Writable, func(other string) bool { return other != path && fsx.Within(other, path) })
 	})
-	wanted := slices.Concat(base, regions(readable, s.Readable...), regions(writable, outermost...),
+	wanted := slices.Concat(base, regions(absent, s.Absent...), regions(readable, s.Readable...), regions(writable, outermost...),
 		regions(protected, s.Protected...), regions(hidden, s.Hidden...))
 	for path, standIn := range s.Replaced {
 		for _, r := range regions(hidden, path) {
@@ -58,13 +58,28 @@ func buildLayout(s *Sandbox, base []region) layout {
 			wanted = append(wanted, r)
 		}
 	}
-	sortRegions(wanted)
+	l := arrange(wanted)
+	if sockets := l.socketsInUse(s.Sockets); len(sockets) > 0 {
+		return arrange(append(wanted, regions(hidden, sockets...)...))
+	}
+	return l
+}
 
+// arrange sorts wanted, and returns the regions that change what a command may do.
+func arrange(wanted []region) layout {
+	sortRegions(wanted)
 	var l layout
+	var unseen []string // hidden paths that are absent anyway, and need no region as long as nothing in them is shown
 	pinned := map[string]region{}
-	for _, r := range wanted {
+	for i, r := range wanted {
 		outer := l.at(r.path)
-		if !r.takesEffectIn(outer) {
+		switch {
+		case r.access == absent && i+1 < len(wanted) && wanted[i+1].path == r.path && wanted[i+1].access <= writable:
+			continue
+		case r.access == hidden && outer.access <= temporary:
+			unseen = append(unseen, r.path)
+			continue
+		case r.access != writable && outer.access <= temporary && fsx.WithinAny(unseen, r.path), !r.takesEffectIn(outer):
 			continue
 		}
 		l = append(l, r)
@@ -87,8 +102,8 @@ func (r region) takesEffectIn(outer region) bool {
 		return outer.access != writable
 	case protected:
 		return outer.access == writable
-	case hidden:
-		return outer.access > temporary && outer.access != hidden
+	case hidden, absent:
+		return outer.access != hidden
 	default:
 		return true
 	}
@@ -115,11 +130,22 @@ func regions(a access, paths ...string) []region {
 	return list
 }
 
-// systemRegions returns the folders that a confined command sees. One that holds the command's own folders is left out,
-// since other users' folders lie beside those.
+// systemRegions returns the regions of the system's folders.
 func systemRegions(s *Sandbox, folders ...string) []region {
 	own := slices.Concat(s.Writable, s.Readable)
 	return slices.DeleteFunc(regions(readable, folders...), func(r region) bool {
-		return slices.ContainsFunc(own, func(path string) bool { return fsx.Within(r.path, path) })
+		return s.Confined && slices.ContainsFunc(own, func(path string) bool { return fsx.Within(r.path, path) })
 	})
+}
+
+// missingLinks returns the links on the way to paths that lie in no visible folder, and so must be provided one by one.
+func (l layout) missingLinks(paths []string) []string {
+	var missing []string
+	for _, path := range paths {
+		if resolved, links := fsx.Follow(path); len(links) > 0 && l.at(resolved).access > temporary {
+			missing = append(missing, slices.DeleteFunc(links, func(link string) bool { return l.at(link).access > temporary })...)
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
 }

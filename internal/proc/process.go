@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -18,6 +19,8 @@ type Command struct {
 	Dir  string
 	// Env is added to the host's clean environment, as it is.
 	Env []string
+	// OnlyEnv makes Env the whole environment.
+	OnlyEnv bool
 	// Stdin is empty if nil. A Read that blocks does not hold up the end of the process.
 	Stdin io.Reader
 	// Stdout and Stderr are discarded if nil. One writer for both keeps the order of the two. Their writes must return.
@@ -55,6 +58,7 @@ func (h *Host) Start(ctx context.Context, c Command) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
+		c.Env = slices.Concat(c.Env, c.Sandbox.Env)
 		if c, cleanUp, err = wrap(c); err != nil {
 			return nil, fmt.Errorf("set up the sandbox: %w", err)
 		}
@@ -84,7 +88,10 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if _, err := os.Stat(cmp.Or(c.Dir, ".")); err != nil {
 		return nil, nil, nil, fmt.Errorf("working directory: %w", err)
 	}
-	env := append(h.Environ(nil), c.Env...)
+	env := append([]string{}, c.Env...) // never nil, which would pass on this process's own
+	if !c.OnlyEnv {
+		env = append(h.Environ(nil), env...)
+	}
 	program, err := findProgram(c.Argv[0], c.Dir, env)
 	if err != nil {
 		return nil, nil, nil, err
@@ -93,7 +100,12 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	pipes := new(pipes)
 	var g *group
 	if err = pipes.connect(cmd, c); err == nil {
-		g, err = startGroup(cmd)
+		start := func() { g, err = startGroup(cmd) }
+		if c.Sandbox != nil && c.Sandbox.Network {
+			withoutAbstractSockets(start)
+		} else {
+			start()
+		}
 	}
 	for _, end := range pipes.childEnds {
 		_ = end.Close()

@@ -11,26 +11,45 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// Sandbox says what a command may touch. Every command also gets an empty temporary folder of its own, in TMPDIR.
-// Paths are absolute, links in them are followed, and those that do not exist are skipped.
+// Sandbox says what a command may touch. It sees the system's programs and libraries, the paths named here, and an
+// empty temporary folder of its own in TMPDIR. All else is absent. Paths are absolute, and those that do not exist are
+// skipped. Links in them are followed and work inside too, so the caller must name no path that a command can redirect.
 type Sandbox struct {
 	// Writable is all that the command may change.
 	Writable []string
-	// Readable stays visible where the sandbox would leave it out: under /tmp or /run, or when Confined.
+	// Readable can be read and run.
 	Readable []string
+	// Absent folders look empty even inside a visible folder, but for what Writable and Readable name in them.
+	Absent []string
 	// Protected stays read-only inside Writable. It makes nothing visible that was not.
 	Protected []string
 	// Hidden files and folders cannot be read or changed.
 	Hidden []string
 	// Replaced maps the path of a file to another file, whose content the command sees there, read-only.
-	// Seatbelt cannot do that, and hides the file.
+	// It makes nothing visible that was not. Seatbelt cannot replace a file, and hides it.
 	Replaced map[string]string
-	// Confined leaves out everything but Writable, Readable and the system's programs and libraries.
+	// Sockets lists the Unix sockets that the caller has found in visible folders. Those in use are hidden, as are all
+	// that Linux lists by their full path.
+	Sockets []string
+	// Confined is for a machine with several users. A system folder that holds one of the command's own folders is left
+	// out, since other users' folders lie beside that, and HOME is the temporary folder.
 	Confined bool
+	// Env is added to the environment of each command.
+	Env []string
 	// Network gives the machine's network in place of a loopback of the command's own.
 	Network bool
 	// Scratch is a folder, outside Writable, for the sandbox's own files. It is made when needed.
 	Scratch string
+}
+
+// Sees returns a function that reports whether a real path lies in a folder or file that the sandbox has at all.
+func (s *Sandbox) Sees() func(path string) bool {
+	system := linuxSystem(s)
+	if runtime.GOOS == "darwin" {
+		system = darwinSystem(s)
+	}
+	l := buildLayout(s, append(regions(readable, "/dev", "/proc"), systemRegions(s, system...)...))
+	return func(path string) bool { return l.at(path).access > temporary }
 }
 
 // sandboxer wraps a command that has a Sandbox in the program that sets that up. Call cleanUp after it has ended.
@@ -57,7 +76,7 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		return b.wrap, h.probe(append(b.baseArguments(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"), remedy)
 	case "darwin":
 		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
-		return seatbelt, h.probe(seatbeltArguments(layout{{path: "/", access: readable}}, true), remedy)
+		return seatbelt, h.probe(seatbeltArguments(layout{{path: "/", access: readable}}, nil, true), remedy)
 	default:
 		return nil, fmt.Errorf("there is no sandbox for %s: run the server on Linux (WSL 2 will do) or macOS", runtime.GOOS)
 	}

@@ -48,7 +48,7 @@ func TestBuildLayout(t *testing.T) {
 
 func TestASystemFolderThatHoldsWorkspacesIsLeftOut(t *testing.T) {
 	at := folders(t, "opt/users/ada", "usr")
-	got := systemRegions(&Sandbox{Writable: []string{at("opt/users/ada")}}, at("opt"), at("usr"))
+	got := systemRegions(&Sandbox{Confined: true, Writable: []string{at("opt/users/ada")}}, at("opt"), at("usr"))
 	if want := []region{{path: at("usr"), access: readable, folder: true}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -56,12 +56,13 @@ func TestASystemFolderThatHoldsWorkspacesIsLeftOut(t *testing.T) {
 
 // This checks the profile's text on any system. Only a run on macOS shows whether Seatbelt accepts it.
 func TestSeatbeltProfile(t *testing.T) {
-	at := folders(t, `wo"rk/.git`, "state")
+	at := folders(t, `wo"rk/.git`, "tools/state")
 	c, cleanUp, err := seatbelt(Command{Argv: []string{"true"}, Sandbox: &Sandbox{
 		Writable:  []string{at(`wo"rk`)},
 		Protected: []string{at(`wo"rk/.git`), at(`wo"rk/.vscode`)},
-		Hidden:    []string{at("state")},
-		Scratch:   at("scratch"),
+		Hidden:    []string{at("tools/state")},
+		Readable:  []string{at("tools")},
+		Absent:    []string{at(".")},
 	}})
 	check(t, err)
 	profile := c.Argv[slices.Index(c.Argv, "-p")+1]
@@ -70,7 +71,8 @@ func TestSeatbeltProfile(t *testing.T) {
 	}
 	last := 0
 	for _, want := range [][2]string{
-		{"state", "(deny file-read-data"}, {`wo"rk`, "(allow file-read* file-write*"},
+		{".", "(deny file-read* "}, {"tools", "(allow file-read* "},
+		{"tools/state", "(deny file-read-data"}, {`wo"rk`, "(allow file-read* file-read-metadata file-write*"},
 		{`wo"rk/.git`, "(deny file-write*"}, {`wo"rk/.vscode`, "(deny file-write*"},
 	} {
 		definition := c.Argv[slices.IndexFunc(c.Argv, func(arg string) bool { return strings.HasSuffix(arg, "="+at(want[0])) })]

@@ -10,71 +10,113 @@ import (
 
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-// seatbeltBase refuses whatever an ordinary build does not need. Later rules beat earlier ones.
+// seatbeltBase refuses whatever an ordinary build does not need. Later rules beat earlier ones. Its last rule is for
+// mktemp and Apple's developer tools, which write to the user's folders in /var/folders whatever TMPDIR says. It names
+// their files, because the rest of those folders holds other programs' data and sockets.
 const seatbeltBase = `(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
-(allow signal process-info* (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger"
-  "com.apple.system.notification_center" "com.apple.bsd.dirhelper"))
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty iokit-get-properties)
+(allow signal process-info* mach-priv-task-port (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
+  "com.apple.system.logger" "com.apple.logd" "com.apple.system.notification_center" "com.apple.bsd.dirhelper"))
 (allow file-read* (literal "/") (subpath "/dev"))
-(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd"))
+(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx" "/dev/dtracehelper" "/dev/tty")
+  (subpath "/dev/fd"))
+(allow file-ioctl (literal "/dev/random" "/dev/urandom"))
+(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow system-socket (socket-domain AF_UNIX))
+(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
+(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/(tmp\.|xcrun_db)"
+  #"^/private/var/folders/[^/]+/[^/]+/C/(clang|org\.llvm\.clang|com\.apple\.DeveloperTools)"))
 `
 
 const seatbeltNetwork = `(allow network-bind network-inbound (local ip))
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
-(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"
+(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SecurityServer" "com.apple.securityd.xpc"
+  "com.apple.SystemConfiguration.configd"
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))
 `
 
-// seatbeltRules has the rule for each access that occurs on macOS.
+// seatbeltRules has the rule for each access that occurs on macOS. An absent folder refuses metadata too, since programs
+// skip a file of settings that they cannot find, and fail on one that they cannot read.
 var seatbeltRules = [...]string{
-	readable:  `(allow file-read* (subpath PATH))`,
-	writable:  `(allow file-read* file-write* network-bind network-outbound (subpath PATH)) (deny file-write-unlink (literal PATH))`,
+	absent:    `(deny file-read* file-read-metadata file-write* network* (subpath PATH))`,
+	readable:  `(allow file-read* file-read-metadata (subpath PATH))`,
+	writable:  `(allow file-read* file-read-metadata file-write* network* (subpath PATH)) (deny file-write-unlink (literal PATH))`,
 	protected: `(deny file-write* (subpath PATH))`,
 	hidden:    `(deny file-read-data file-read-xattr file-write* network-outbound (subpath PATH))`,
+}
+
+// darwinSystem returns the system's paths, which every command sees.
+func darwinSystem(*Sandbox) []string {
+	return strings.Fields("/usr /bin /sbin /etc /opt /nix/store /System/Library /System/Cryptexes/OS /Library /Applications " +
+		"/var/db/timezone /var/db/xcode_select_link /var/select")
 }
 
 // seatbelt is the sandboxer for macOS.
 func seatbelt(c Command) (Command, func(), error) {
 	s := c.Sandbox
-	if err := os.MkdirAll(s.Scratch, 0o700); err != nil {
-		return c, nil, err
-	}
-	temp, err := os.MkdirTemp(s.Scratch, "tmp")
+	temp, err := os.MkdirTemp("/tmp", "sandbox") // short, because the path of a Unix socket in it may have 104 bytes
 	if err != nil {
 		return c, nil, err
 	}
-	base := regions(readable, "/")
 	if s.Confined {
-		base = systemRegions(s, "/usr", "/bin", "/sbin", "/etc", "/opt", "/System/Library", "/System/Cryptexes/OS",
-			"/Library", "/Applications", "/var/db/timezone", "/var/select")
 		c.Env = append(slices.Clip(c.Env), "HOME="+temp)
 	}
-	l := buildLayout(s, slices.Concat(base, regions(writable, temp), regions(hidden, "/var/run")))
+	l := buildLayout(s, append(systemRegions(s, darwinSystem(s)...), regions(writable, temp)...))
 	// Unlike a mount, a rule can protect a path that does not exist yet.
 	for _, path := range s.Protected {
 		if _, err := os.Lstat(path); err != nil && l.at(path).access == writable {
 			l = append(l, region{path: filepath.Clean(path), access: protected})
 		}
 	}
-	c.Argv = append(seatbeltArguments(l, s.Network), c.Argv...)
+	c.Argv = append(seatbeltArguments(l, l.approaches(slices.Concat(s.Writable, s.Readable)), s.Network), c.Argv...)
 	c.Env = append(slices.Clip(c.Env), "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp)
+	// Java reaches the loopback as ::ffff:127.0.0.1, which Seatbelt does not take for localhost, and it ignores TMPDIR.
+	java := "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=" + temp + " " + lookup(c.Env, "JAVA_TOOL_OPTIONS")
+	c.Env = append(c.Env, "JAVA_TOOL_OPTIONS="+strings.TrimSpace(java))
 	return c, func() { _ = os.RemoveAll(temp) }, nil
 }
 
+// approaches returns the links and folders that lead to paths and are not visible themselves.
+func (l layout) approaches(paths []string) []string {
+	ends := l.missingLinks(paths)
+	for _, r := range l {
+		if r.access == readable || r.access == writable {
+			ends = append(ends, filepath.Dir(r.path))
+		}
+	}
+	var all []string
+	for _, path := range ends {
+		for ; path != filepath.Dir(path) && l.at(path).access == absent; path = filepath.Dir(path) {
+			all = append(all, path)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // seatbeltArguments passes paths as parameters, so that no name can be read as a part of the profile.
-func seatbeltArguments(l layout, network bool) []string {
+func seatbeltArguments(l layout, approaches []string, network bool) []string {
 	argv := []string{sandboxExec}
 	var profile strings.Builder
 	profile.WriteString(seatbeltBase)
-	for i, r := range l {
-		name := fmt.Sprint("P", i)
-		argv = append(argv, "-D", name+"="+r.path)
-		profile.WriteString(strings.ReplaceAll(seatbeltRules[r.access], "PATH", `(param "`+name+`")`) + "\n")
+	add := func(rule, path string) {
+		name := fmt.Sprint("P", len(argv)/2)
+		argv = append(argv, "-D", name+"="+path)
+		profile.WriteString(strings.ReplaceAll(rule, "PATH", `(param "`+name+`")`) + "\n")
+	}
+	for _, r := range l {
+		if r.access == hidden && l.at(filepath.Dir(r.path)).access == absent {
+			r.access = absent
+		}
+		add(seatbeltRules[r.access], r.path)
+	}
+	for _, path := range approaches {
+		add(`(allow file-read-metadata (literal PATH))`, path)
 	}
 	if network {
 		profile.WriteString(seatbeltNetwork)

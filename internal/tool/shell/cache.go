@@ -2,12 +2,16 @@ package shell
 
 import (
 	"cmp"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 )
 
 func (s *shell) buildCache() string { return filepath.Join(s.CacheDir, "build") }
@@ -21,47 +25,110 @@ func (s *shell) cacheVariables(g *policy.Guard) []string {
 		"GOCACHE=" + filepath.Join(cache, "go-build"),
 		"GOTMPDIR=",
 		"npm_config_cache=" + filepath.Join(cache, "npm"),
+		"NPM_CONFIG_CACHE=" + filepath.Join(cache, "npm"),
 		"npm_config_update_notifier=false",
 	}
-	ownModules := []string{"GOPATH=" + filepath.Join(cache, "go"), "GOMODCACHE=" + filepath.Join(cache, "go", "pkg", "mod")}
 	if g.Confined { // the server account's downloads are not this user's to see
-		return append(variables, ownModules...)
+		return slices.Concat(variables, s.ownModules(), []string{s.ownMavenRepository(s.user(g), "local")},
+			[]string{"CARGO_HOME=" + filepath.Join(cache, "cargo"), "GRADLE_USER_HOME=" + filepath.Join(cache, "gradle")})
 	}
-	// These two keep programs, not caches, under XDG_CACHE_HOME.
-	userCache := cmp.Or(s.Host.Getenv("XDG_CACHE_HOME"), filepath.Join(g.Home, ".cache"))
-	for name, folder := range map[string]string{"COREPACK_HOME": "node/corepack", "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright"} {
-		if path := filepath.Join(userCache, folder); s.Host.Getenv(name) == "" && isFolder(path) {
+	user := s.user(g)
+	// These tools keep programs, not caches, under XDG_CACHE_HOME.
+	for _, name := range []string{"COREPACK_HOME", "PLAYWRIGHT_BROWSERS_PATH", "CYPRESS_CACHE_FOLDER", "POETRY_VIRTUALENVS_PATH"} {
+		if path := user.Path("$" + name); isFolder(path) {
 			variables = append(variables, name+"="+path)
 		}
 	}
-	modules := s.userModules(g.Home)
+	return slices.Concat(variables, s.goVariables(user), s.cargoVariables(user), s.mavenVariables(user), s.gradleVariables(user))
+}
+
+func (s *shell) ownModules() []string {
+	gopath := filepath.Join(s.buildCache(), "go")
+	return []string{"GOPATH=" + gopath, "GOMODCACHE=" + filepath.Join(gopath, "pkg", "mod")}
+}
+
+func (s *shell) goVariables(user toolchain.User) []string {
+	modules := user.GoModules()
 	if !s.Network && isFolder(modules) { // nothing can be downloaded, so Go only reads it
-		return variables
+		return nil
 	}
 	downloads := url.URL{Scheme: "file", Path: filepath.Join(modules, "cache", "download")}
-	proxies := cmp.Or(s.goSetting("GOPROXY", g.Home), "https://proxy.golang.org,direct")
-	return append(append(variables, ownModules...), "GOPROXY="+downloads.String()+","+proxies)
+	proxies := cmp.Or(user.GoSetting("GOPROXY"), "https://proxy.golang.org,direct")
+	return append(s.ownModules(), "GOPROXY="+downloads.String()+","+proxies)
 }
 
-// userModules returns the user's Go module cache.
-func (s *shell) userModules(home string) string {
-	gopath, _, _ := strings.Cut(s.goSetting("GOPATH", home), string(filepath.ListSeparator))
-	return cmp.Or(s.goSetting("GOMODCACHE", home), filepath.Join(cmp.Or(gopath, filepath.Join(home, "go")), "pkg", "mod"))
-}
-
-// goSetting returns what the environment or `go env -w` has set, without the cost of running go.
-func (s *shell) goSetting(name, home string) string {
-	if value := s.Host.Getenv(name); value != "" {
-		return value
+// cargoVariables leaves Cargo with the user's crates if none can be downloaded. It does without its locks in a read-only home.
+func (s *shell) cargoVariables(user toolchain.User) []string {
+	home := user.Path("$CARGO_HOME")
+	switch {
+	case fsx.WithinAny(s.Writable, home):
+		return nil
+	case !s.Network && isFolder(home):
+		return []string{"CARGO_NET_OFFLINE=true"}
 	}
-	config := cmp.Or(s.Host.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	for _, file := range []string{s.Host.Getenv("GOENV"), config + "/go/env", home + "/Library/Application Support/go/env"} {
-		data, _ := os.ReadFile(file) // most users have none
-		for line := range strings.Lines(string(data)) {
-			if value, ok := strings.CutPrefix(line, name+"="); ok {
-				return strings.TrimSpace(value)
-			}
+	s.linkInCache(filepath.Join("cargo", "config.toml"), filepath.Join(home, "config.toml"))
+	return []string{"CARGO_HOME=" + filepath.Join(s.buildCache(), "cargo")}
+}
+
+// mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: without
+// the network it only reads the user's, and with the network it fills the workspace's.
+func (s *shell) mavenVariables(user toolchain.User) []string {
+	repository := user.Path("~/.m2/repository")
+	switch {
+	case fsx.WithinAny(s.Writable, repository):
+		return nil
+	case !isFolder(repository):
+		return []string{s.ownMavenRepository(user, "local")}
+	case !s.Network:
+		return []string{s.ownMavenRepository(user, "local.head")}
+	}
+	return []string{s.ownMavenRepository(user, "local") + mavenOption("local.tail", repository)}
+}
+
+// ownMavenRepository returns MAVEN_OPTS with the workspace's repository in a role.
+func (s *shell) ownMavenRepository(user toolchain.User, role string) string {
+	return "MAVEN_OPTS=" + user.Getenv("MAVEN_OPTS") + mavenOption(role, filepath.Join(s.buildCache(), "maven"))
+}
+
+func mavenOption(role, repository string) string {
+	if strings.ContainsAny(repository, " \t\n") { // Maven splits its options at spaces, and knows no quotes
+		return ""
+	}
+	return " -Dmaven.repo." + role + "=" + repository
+}
+
+// gradleVariables gives Gradle, which cannot start in a read-only home, one of the workspace's. That has the user's
+// dependencies as a read-only cache, and links to the distributions that the user's wrappers have unpacked.
+func (s *shell) gradleVariables(user toolchain.User) []string {
+	home := user.Path("$GRADLE_USER_HOME")
+	if fsx.WithinAny(s.Writable, home) {
+		return nil
+	}
+	unpacked, _ := fs.Glob(os.DirFS(home), "wrapper/dists/*/*/*") // the pattern is a constant
+	for _, name := range unpacked {
+		if filepath.Ext(name) != ".lck" {
+			s.linkInCache(filepath.Join("gradle", name), filepath.Join(home, name))
 		}
 	}
-	return ""
+	variables := []string{"GRADLE_USER_HOME=" + filepath.Join(s.buildCache(), "gradle")}
+	if caches := filepath.Join(home, "caches"); isFolder(filepath.Join(caches, "modules-2")) {
+		variables = append(variables, "GRADLE_RO_DEP_CACHE="+caches)
+	}
+	return variables
+}
+
+// linkInCache makes name in the build cache a link to target, if that exists and name does not. If it fails, a tool only
+// lacks what it can download. Commands write the cache, so no link in it is followed out of it.
+func (s *shell) linkInCache(name, target string) {
+	if _, err := os.Stat(target); err != nil {
+		return
+	}
+	cache, err := os.OpenRoot(s.buildCache())
+	if err != nil {
+		return
+	}
+	defer func() { _ = cache.Close() }()
+	if cache.MkdirAll(filepath.Dir(name), 0o700) == nil {
+		_ = cache.Symlink(target, name)
+	}
 }

@@ -6,84 +6,147 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 )
 
 // sandbox describes what one command may see and write.
 type sandbox struct {
 	proc.Sandbox
 	readOnly bool
-	remedy   string // what the model can do about a refusal
+	found    findings // the scan that it was built from
+	guard    *policy.Guard
 }
 
 func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool) (*sandbox, error) {
 	if err := os.MkdirAll(s.buildCache(), 0o700); err != nil {
 		return nil, fmt.Errorf("make the sandbox's build cache: %w", err)
 	}
-	visible := g.Directories()
-	if g.Worktree != "" && !g.Confined { // the original can be read too, so its secret files must be hidden
-		visible = append(visible, g.Workspace)
+	untrusted := s.untrusted(g)
+	// A command could have turned a path in one of the untrusted folders into a link to anywhere.
+	isRedirected := func(path string) bool {
+		_, links := fsx.Follow(path)
+		return slices.ContainsFunc(links, func(link string) bool { return fsx.WithinAny(untrusted, link) })
 	}
-	found, err := s.index.scan(ctx, g, visible)
-	if err != nil {
-		return nil, err
-	}
-	explores := slices.ContainsFunc(g.Chain, func(c policy.Context) bool { return c.Mode == policy.Explore })
-	box := &sandbox{readOnly: readsOnly || explores}
+	writable := slices.DeleteFunc(slices.Clone(s.Writable), isRedirected)
+	folders := slices.Concat(s.projectFolders(g), slices.DeleteFunc(slices.Concat(s.Readable, g.Skills), isRedirected))
+	box := &sandbox{readOnly: readsOnly || explores(g), guard: g}
 	box.Sandbox = proc.Sandbox{
 		Writable: []string{s.buildCache()},
-		Readable: slices.Concat(g.Directories(), s.readable(g)),
-		Hidden:   slices.Concat(g.Private, s.credentials(g.Home), found.hidden),
+		Readable: slices.Concat(folders, writable, repositoryPaths(g)),
+		Replaced: map[string]string{},
+		Env:      []string{"GIT_DISCOVERY_ACROSS_FILESYSTEM=1"}, // a mount lies between a subfolder and its repository
 		Confined: g.Confined,
 		Network:  s.Network,
 		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
 	}
-	if !box.readOnly {
-		box.Writable = slices.Concat(box.Writable, g.Directories(), s.Writable)
-		box.Protected = s.protectedPaths(g, found)
+	box.Absent = absentFolders(g, box.Readable)
+	if !g.Confined { // the server account's tools and downloads are not this user's to see
+		personal, err := s.showToolchains(ctx, g, untrusted, &box.Sandbox)
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, personal...)
 	}
-	switch {
-	case explores:
-		box.remedy = "In mode explore you can only read."
-	case g.SandboxRequired || g.Confined:
-		box.remedy = "It is required here, so unsandboxed cannot lift it: do without, or report what you need."
-	default:
-		box.remedy = "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
+	found, err := s.index.scan(ctx, g, outermostFolders(folders))
+	if err != nil {
+		return nil, err
+	}
+	box.found = found
+	box.Hidden = slices.Concat(g.Private, s.credentials(g.Home), found.hidden)
+	box.Sockets = slices.Concat(found.sockets, gitSockets(g, found))
+	if !box.readOnly {
+		box.Writable = slices.Concat(box.Writable, g.Directories(), writable)
+		box.Protected = s.protectedPaths(g, found)
 	}
 	return box, nil
 }
 
-// readable returns what a command needs to see besides its directories. Nothing that a command could have turned into
-// a link is among it.
-func (s *shell) readable(g *policy.Guard) []string {
-	if g.Confined {
-		if repository := filepath.Join(g.Workspace, ".git"); g.Worktree != "" && fsx.RealPath(repository) == repository {
-			return []string{repository}
-		}
-		return nil
-	}
-	own := slices.Concat(g.Directories(), s.Writable, []string{g.Workspace})
-	tools := slices.Concat(filepath.SplitList(s.Host.Getenv("PATH")), []string{g.Home, s.userModules(g.Home)}, g.Skills)
-	return append(slices.DeleteFunc(tools, func(path string) bool {
-		path = filepath.Clean(path)
-		return path == "/tmp" || slices.ContainsFunc(own, func(dir string) bool { return fsx.Within(dir, path) })
-	}), g.Workspace)
+func explores(g *policy.Guard) bool {
+	return slices.ContainsFunc(g.Chain, func(c policy.Context) bool { return c.Mode == policy.Explore })
 }
 
-// credentials returns where well-known programs keep keys, and the sockets that act with them.
+// untrusted returns the folders that a command of this worker's or of another's can write.
+func (s *shell) untrusted(g *policy.Guard) toolchain.Untrusted {
+	folders := slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees, s.CacheDir})
+	for _, path := range s.Writable {
+		if !fsx.WithinAny(folders, path) {
+			folders = append(folders, path)
+		}
+	}
+	return outermostFolders(folders)
+}
+
+// projectFolders returns the working directories, with the rest of a worktree's checkout. A worker in a worktree sees the
+// original workspace only if PATH leads into it, as it does to an activated virtual environment.
+func (s *shell) projectFolders(g *policy.Guard) []string {
+	folders := g.Directories()
+	if g.Worktree == "" {
+		return folders
+	}
+	if below, ok := fsx.Rel(g.Worktrees, g.Worktree); ok {
+		id, _, _ := strings.Cut(below, string(filepath.Separator))
+		folders = append(folders, filepath.Join(g.Worktrees, id))
+	}
+	if !g.Confined && slices.ContainsFunc(filepath.SplitList(s.Host.Getenv("PATH")), func(dir string) bool {
+		return filepath.IsAbs(dir) && toolchain.Untrusted{g.Workspace}.Touches(dir) && isFolder(dir)
+	}) {
+		folders = append(folders, g.Workspace)
+	}
+	return folders
+}
+
+// absentFolders returns what must be left out even if it lies in a folder of the system's: the home directory, the
+// workspace's neighbours, and other workers' files. visible lists what the user has chosen to show.
+func absentFolders(g *policy.Guard, visible []string) []string {
+	folders := []string{g.Home}
+	if parent := filepath.Dir(g.Workspace); !g.Confined && fsx.WithinAny([]string{"/opt", "/usr/src"}, parent) {
+		folders = append(folders, parent)
+	}
+	if g.Worktree != "" {
+		folders = append(folders, g.Workspace)
+	}
+	folders = slices.DeleteFunc(folders, func(dir string) bool { return fsx.WithinAny(visible, dir) })
+	if g.Worktree != "" && slices.Contains(visible, g.Workspace) { // the original's index and settings are not the worktree's
+		folders = append(folders, filepath.Join(g.Workspace, ".git"))
+	}
+	return append(folders, g.Worktrees)
+}
+
+// outermostFolders returns the real paths of those of paths that are folders and lie in none of the others.
+func outermostFolders(paths []string) []string {
+	var resolved, outermost []string
+	for _, path := range paths {
+		if isFolder(path) {
+			resolved = append(resolved, fsx.RealPath(path))
+		}
+	}
+	slices.Sort(resolved)
+	for _, path := range resolved {
+		if !fsx.WithinAny(outermost, path) {
+			outermost = append(outermost, path)
+		}
+	}
+	return outermost
+}
+
+// credentials returns where well-known programs keep keys, and the sockets that act with them. They stay hidden even where
+// a working directory or sandbox_readable shows the folder around them.
 func (s *shell) credentials(home string) []string {
-	paths := []string{"/etc/shadow", "/etc/ssl/private"}
+	paths := []string{"/etc/shadow", "/etc/shadow-", "/etc/ssl/private"}
 	variables := []string{"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"}
 	for _, name := range variables {
 		paths = append(paths, filepath.SplitList(s.Host.Getenv(name))...)
 	}
 	for _, name := range []string{
 		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".colima", ".lima", ".orbstack", ".password-store",
-		".env", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".vault-token", ".bash_history", ".zsh_history",
-		".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token",
+		".env", ".netrc", ".git-credentials", ".pypirc", ".pgpass", ".vault-token", ".bash_history", ".zsh_history",
+		".cargo/credentials.toml", ".cargo/credentials", ".m2/settings-security.xml", ".gradle/gradle.properties",
+		".gem/credentials", ".terraform.d/credentials.tfrc.json", ".cache/huggingface/token",
 		".config/gcloud", ".config/gh", ".config/glab-cli", ".config/git/credentials", ".config/op", ".config/github-copilot",
 		".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".gemini/.env",
 		".local/share/opencode/auth.json", ".local/share/keyrings", "Library/Keychains",

@@ -35,7 +35,7 @@ func (w *world) deny(rules ...string) {
 func (w *world) enterWorktree() string {
 	w.Helper()
 	w.guard.Worktree = filepath.Join(fsx.RealPath(w.TempDir()), "tree")
-	w.asUser(commitAll + "; git worktree add -q --detach " + w.guard.Worktree)
+	w.asUser(commitAll + "; git clone -q --shared . " + w.guard.Worktree)
 	return w.guard.Worktree
 }
 
@@ -94,6 +94,7 @@ func TestSecretsAreHidden(t *testing.T) {
 	w.write("public", "books/other.csv", "venv/.env/pyvenv.cfg", "../home/notes/a/b.txt")
 	w.deny("Read(private/**)", "Read(books/ledger.csv)", "Read(node_modules/paid/**)", "Read(~/notes/**/*.diary)")
 	w.asUser("ln -s .env link")
+	w.options.Readable = []string{w.root}
 
 	w.run("touch x; cat books/other.csv ~/notes/a/b.txt", "publicpublic")
 	w.lacks(w.run("cat link "+strings.Join(secrets, " ")+"; grep -r top- .."), secretText)
@@ -119,23 +120,6 @@ func TestASecretThatArrivesLaterIsHidden(t *testing.T) {
 	w.guard = w.newGuard() // another worker's, with the same tool
 	w.deny("Read(**/c)")
 	w.lacks(w.run("cat a/b/c"), "public")
-}
-
-func TestNewProtectedPathsAreReported(t *testing.T) {
-	w := newSandbox(t)
-	w.write("", "settings/a", ".git/config", "sub/a")
-	w.asUser("ln -s settings .vscode")
-	got := w.run("mkdir -p .claude/agents sub/.git; touch .claude/agents/x.md .env plain; ln -sfn sub .vscode", "Exit code 0").Changed
-	want := []string{".claude/agents/x.md", ".env", ".vscode", "sub/.git"}
-	for i := range want {
-		want[i] = filepath.Join(w.work, want[i])
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	if again := w.run("touch plain").Changed; again != nil {
-		t.Errorf("the next command reported %q", again)
-	}
 }
 
 func TestACommandIsIsolated(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,11 +15,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
@@ -199,7 +203,7 @@ func (d *doctor) checkGit(ctx context.Context) console.Finding {
 	return passed("%s, repository %s", strings.TrimPrefix(version, "git "), top)
 }
 
-func (d *doctor) checkSandbox(context.Context) console.Finding {
+func (d *doctor) checkSandbox(ctx context.Context) console.Finding {
 	setting := "auto"
 	if d.config != nil {
 		setting = d.config.Sandbox
@@ -209,12 +213,38 @@ func (d *doctor) checkSandbox(context.Context) console.Finding {
 	}
 	switch err := d.host.SandboxError(); {
 	case err == nil:
-		return passed("commands run in one")
+		return d.checkToolchains(ctx)
 	case setting == "required":
 		return failure(err.Error(), "Until then commands are refused, as SANDBOX is required.")
 	default:
 		return warning(err.Error(), "Until then commands run without one, and more of them need approval.")
 	}
+}
+
+// checkToolchains tries the user's tools in a sandbox that works.
+func (d *doctor) checkToolchains(ctx context.Context) console.Finding {
+	if d.workspace == nil || d.config.NoWorkspace || d.config.MultiUser() {
+		return passed("commands run in one")
+	}
+	cache, err := os.MkdirTemp("", "mcp-subagents-doctor")
+	if err != nil {
+		return warning(err.Error(), "Set TMPDIR to a folder that you can write.")
+	}
+	defer func() { _ = os.RemoveAll(cache) }()
+	access := d.workspace.SandboxAccess()
+	options := shell.Options{Host: d.host, CacheDir: cache, Writable: access.Writable, Readable: access.Readable, EnvPass: access.EnvPass}
+	worker := spec.Spec{Permissions: []policy.Context{{Directories: []string{d.workspace.Dir}}}}
+	const advice = "Commands see only the system, the workspace and the toolchains on PATH. " +
+		"Name other folders in sandbox_readable, and other variables in env_pass."
+	diagnosis, err := shell.Diagnose(ctx, options, d.workspace.Guard(worker, ""))
+	switch {
+	case err != nil:
+		return warning(err.Error(), "Correct that, since commands will fail in the same way.")
+	case len(diagnosis.Broken) > 0:
+		return warning("these start only outside it:\n"+strings.Join(diagnosis.Broken, "\n"), advice)
+	}
+	return passed("commands run in one, with %s; sandbox_readable and env_pass give them more",
+		cmp.Or(strings.Join(diagnosis.Working, ", "), "the system's programs"))
 }
 
 func (d *doctor) checkModel(ctx context.Context) console.Finding {
@@ -252,6 +282,8 @@ func (d *doctor) checkModel(ctx context.Context) console.Finding {
 func modelRemedy(provider string, err error) string {
 	failed, ok := errors.AsType[*llm.Error](err)
 	switch {
+	case ok && failed.Kind == llm.Unpriced:
+		return "Give the model's price under models: in your config.yaml, or choose another model."
 	case ok && failed.Kind == llm.Quota:
 		return "Add credit at " + provider + ", or set MODEL to another provider."
 	case !ok || failed.Kind == llm.Unreachable:
