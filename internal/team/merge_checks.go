@@ -55,13 +55,14 @@ func (s *Service) startTrial(m *merge, trial *worktree.Trial, announce func(comm
 	}
 	outcome := make(chan error, 1)
 	s.Background(func(ctx context.Context) {
-		outcome <- trial.Run(ctx, func(check worktree.Check, scratch worktree.Scratch) error {
+		run := func(check worktree.Check, scratch worktree.Scratch) error {
 			result, err := s.RunCheck(ctx, m.authors[check.Agent].record, scratch)
 			if err != nil || result.ExitCode == 0 {
 				return err
 			}
 			return &worktree.CheckError{Check: check, Output: result.Output, Refused: result.Refused}
-		})
+		}
+		trial.Run(ctx, run, func(err error) { outcome <- err })
 	})
 	return outcome
 }

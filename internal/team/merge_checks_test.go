@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -23,7 +24,9 @@ func (f *fixture) startChecked(name, check string) string {
 // checksGive has every check of a merge end with the code that exit returns. It returns whose checks have run.
 func (f *fixture) checksGive(exit func() int) *[]string {
 	var ran []string
-	f.Background = func(job func(context.Context)) { go job(f.Context()) }
+	var jobs sync.WaitGroup
+	f.Cleanup(jobs.Wait)
+	f.Background = func(job func(context.Context)) { jobs.Go(func() { job(f.Context()) }) }
 	f.RunCheck = func(_ context.Context, a *db.Agent, _ worktree.Scratch) (journal.Check, error) {
 		ran = append(ran, a.Name)
 		return journal.Check{ExitCode: exit(), Output: "the output"}, nil

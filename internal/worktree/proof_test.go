@@ -102,11 +102,15 @@ func (w *world) trial(command string, ids ...string) *Trial {
 	return trial
 }
 
-func (w *world) runCheck(check Check, scratch Scratch) error {
-	if w.passes(scratch.Dir, check.Command) {
-		return nil
+func (w *world) runTrial(trial *Trial) (outcome error) {
+	run := func(check Check, scratch Scratch) error {
+		if w.passes(scratch.Dir, check.Command) {
+			return nil
+		}
+		return &CheckError{Check: check}
 	}
-	return &CheckError{Check: check}
+	trial.Run(w.Context(), run, func(err error) { outcome = err })
+	return outcome
 }
 
 func TestTrial(t *testing.T) {
@@ -127,7 +131,7 @@ func TestTrial(t *testing.T) {
 		w := newWorld(t)
 		w.worker("a", "touch a")
 		w.worker("b", "touch b")
-		w.check(errors.Join(w.trial("true", "a").Run(t.Context(), w.runCheck), w.trial("true", "b").Run(t.Context(), w.runCheck)))
+		w.check(errors.Join(w.runTrial(w.trial("true", "a")), w.runTrial(w.trial("true", "b"))))
 		w.sh(w.work, "touch edited")
 		w.check(w.mergeChecked("true", "a"))
 		w.trial("true", "b")
@@ -137,7 +141,7 @@ func TestTrial(t *testing.T) {
 		w := newWorld(t)
 		first := w.worker("a", "touch a")
 		last := w.worker("b", "touch b")
-		w.has(w.trial(apart, "a", "b").Run(t.Context(), w.runCheck).Error(), "did not pass")
+		w.has(w.runTrial(w.trial(apart, "a", "b")).Error(), "did not pass")
 		w.has(w.mergeChecked(apart, "a", "b").Error(), "of b did not pass")
 		w.equal(w.sh(w.work, "ls")+w.sh(first, "ls")+w.sh(last, "ls"), "code\n"+"a\ncode\n"+"a\nb\ncode\n")
 		w.trial(apart, "a", "b")
@@ -147,19 +151,19 @@ func TestTrial(t *testing.T) {
 		w.sh(w.start(Plan{ID: "plain", Copy: []string{"deps"}}).Dir, "touch a")
 		w.sh(w.start(Plan{ID: "adds", Copy: []string{"deps"}}).Dir, "touch package.json deps/added")
 		w.sh(w.work, "touch deps/installed")
-		w.check(w.trial("test -e deps/installed", "plain").Run(t.Context(), w.runCheck))
-		w.check(w.trial("test -e deps/added", "adds", "plain").Run(t.Context(), w.runCheck))
+		w.check(w.runTrial(w.trial("test -e deps/installed", "plain")))
+		w.check(w.runTrial(w.trial("test -e deps/added", "adds", "plain")))
 	})
 	t.Run("a scratch checkout is removed once its process has died, and no sooner", func(t *testing.T) {
 		w := newWorld(t)
 		w.worker("a", "touch a")
 		var left Scratch
-		w.check(w.trial("true", "a").Run(t.Context(), func(_ Check, scratch Scratch) error {
+		w.trial("true", "a").Run(t.Context(), func(_ Check, scratch Scratch) error {
 			left = scratch
 			w.check(w.Recover(t.Context()))
 			w.read(scratch.Dir, "a")
 			return nil
-		}))
+		}, w.check)
 		w.check(errors.Join(writeFile(w.scratchMarker(left.ID), nil), writeFile(filepath.Join(left.Dir, "a"), nil)))
 		w.check(w.Recover(t.Context()))
 		w.list(slices.Concat(listDir(w.checkoutOf("")), listDir(w.scratchMarker(""))), "a")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -119,16 +120,20 @@ func (j *mergeJob) hasPassed(check Check) bool {
 }
 
 // Run runs the checks in a scratch checkout of the result, until one fails, and stores the verdict for Merge. If the same
-// trial is running already, in any process, Run waits for that one's verdict instead. It returns the failure, if there is one.
-// run returns a *CheckError for a check that does not pass.
-func (t *Trial) Run(ctx context.Context, run func(Check, Scratch) error) error {
+// trial is running already, in any process, Run waits for that one's verdict instead.
+//
+// run returns a *CheckError for a check that does not pass. report is called once, with that, another error or nil,
+// and before the scratch checkout is removed, which may take long.
+func (t *Trial) Run(ctx context.Context, run func(Check, Scratch) error, report func(error)) {
+	var once sync.Once
+	reportOnce := func(err error) { once.Do(func() { report(err) }) }
 	j := t.job
 	for _, name := range listDir(j.path("trials")) {
 		if old := j.path("trials", name); olderThan(old, pruneAge) {
 			_ = os.Remove(old) // It costs only space.
 		}
 	}
-	return withFileLock(ctx, t.path()+".lock", func() error {
+	err := withFileLock(ctx, t.path()+".lock", func() error {
 		v, err := t.verdict()
 		if err != nil {
 			return err
@@ -150,9 +155,11 @@ func (t *Trial) Run(ctx context.Context, run func(Check, Scratch) error) error {
 			if err := saveState(t.path(), v); err != nil {
 				return err
 			}
-			return v.err()
+			reportOnce(v.err())
+			return nil
 		})
 	})
+	reportOnce(err)
 }
 
 func (v verdict) err() error {
@@ -163,11 +170,13 @@ func (v verdict) err() error {
 }
 
 // copyDependencies gives a scratch checkout of the result the ignored paths that the sources got. A worker that changed a
-// manifest has installed what it added, so its copies come first. The workspace's come next, and then the other workers'.
+// manifest has installed what it added, so its copies come first. The workspace's fill in what they lack.
+// Another worker's copy of a path is taken only if there is no other.
 func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) error {
 	merging := setOf(nil, j.result.Parts...)
 	changesManifest := func(c changeset) bool { return merging[c.ID] && slices.ContainsFunc(c.Files, IsManifest) }
 	origins := []string{j.repository.Top}
+	var lastResorts []string
 	for _, t := range j.sources {
 		scratch.Copy = append(scratch.Copy, t.Copy...)
 		if !t.onDisk() {
@@ -176,14 +185,18 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 		if slices.ContainsFunc(t.Stack.Parts, changesManifest) {
 			origins = slices.Insert(origins, 0, t.top())
 		} else {
-			origins = append(origins, t.top())
+			lastResorts = append(lastResorts, t.top())
 		}
 	}
-	for _, from := range origins {
+	for _, from := range slices.Concat(origins, lastResorts) {
 		paths, err := scratch.findIgnored(ctx, from)
 		if err != nil {
 			return err
 		}
+		if slices.Contains(lastResorts, from) {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(scratch.Copied, path) })
+		}
+		scratch.Copied = append(scratch.Copied, paths...)
 		if err := scratch.copyPaths(ctx, from, paths); err != nil {
 			return err
 		}
