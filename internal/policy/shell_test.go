@@ -71,7 +71,11 @@ func TestGitReads(t *testing.T) {
 		{"not on a line with an unsupported construct", "git log; echo $((x))", nil},
 	} {
 		t.Run(row.name, func(t *testing.T) {
-			if got := newGuard(Context{}).GitReads(row.line); !slices.Equal(got, row.want) {
+			var got []int
+			for _, call := range newGuard(Context{}).GitCalls(row.line, false) {
+				got = append(got, call.Offset)
+			}
+			if !slices.Equal(got, row.want) {
 				t.Errorf("got %v, want %v", got, row.want)
 			}
 		})

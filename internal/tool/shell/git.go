@@ -42,7 +42,11 @@ var safeValues = map[string]string{
 // with GIT_CONFIG_COUNT set before each such git, and the settings for the environment, which override every file, also in
 // submodules. Git ignores them without that count, so a git commit on the same line keeps its hooks and filters.
 func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (string, []string, error) {
-	offsets := g.GitReads(line)
+	var offsets []int
+	for _, call := range g.GitCalls(line, sandbox != nil) {
+		offsets = append(offsets, call.Offset)
+	}
+	offsets = slices.Compact(offsets)
 	if len(offsets) == 0 {
 		return line, nil, nil
 	}
