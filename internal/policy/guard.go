@@ -31,6 +31,11 @@ type Guard struct {
 	Private []string
 	// Protect lists more protected paths: hook programs and template folders.
 	Protect []string
+	// GitPaths returns the paths that git runs or obeys, by the configuration of the repositories that hold dirs. They are
+	// protected too. It is called only for writes and commands; nil means none.
+	GitPaths func(dirs ...string) []string
+	// State is the state directory, where the shell keeps its ledger and what it has moved aside.
+	State string
 	// Skills lists the real paths of the folders of the worker's skills, which it may read wherever they lie.
 	Skills []string
 	// Confined refuses what lies outside this worker's directories and the system's, whatever is approved.
@@ -68,6 +73,7 @@ func (g *Guard) WithGrants(grants []Grant, acceptEdits, webOnly bool) *Guard {
 		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: webOnly, Workspace: g.Workspace,
 		Worktree: g.Worktree, Worktrees: g.Worktrees, Home: g.Home, Private: g.Private, Protect: g.Protect, Skills: g.Skills,
 		Confined: g.Confined, Sandboxed: g.Sandboxed, SandboxRequired: g.SandboxRequired, Resolve: g.Resolve,
+		GitPaths: g.GitPaths, State: g.State,
 	}
 	granted.once.Do(func() { granted.cache = *g.compiled() })
 	return granted
@@ -100,7 +106,7 @@ func (g *Guard) compile() {
 	c.workspace = normalize(g.Workspace)
 	c.private = g.withLinkTargets(g.Private)
 	c.protected = sync.OnceValue(func() []string {
-		return g.withLinkTargets(slices.Concat(g.Protect, protectedIn([]string{g.Workspace})))
+		return g.withLinkTargets(slices.Concat(g.Protect, protectedIn([]string{g.Workspace}), []string{filepath.Join(g.Workspace, ".env")}))
 	})
 }
 

@@ -15,23 +15,43 @@ const protectedNames = ".git .gitconfig .gitmodules .githooks .husky .pre-commit
 	".gemini .codex .opencode opencode.json opencode.jsonc .windsurf .continue .roo .kiro " +
 	".github/agents .github/skills .github/hooks .config/opencode .config/git .config/fish .config/autostart " +
 	".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile .zlogin .zlogout " +
-	".envrc .env"
+	".envrc"
 
 // Protected reports whether writing to a real path always needs an approval.
 func (g *Guard) Protected(target string) bool { return g.protects(g.pathNames(target, "")) }
 
 func (g *Guard) protects(p pathNames) bool {
-	return p.within(g.compiled().protected()) || slices.ContainsFunc(p.normalized, func(name string) bool {
+	return p.within(g.compiled().protected()) || g.hasProtectedName(p) ||
+		p.within(g.withLinkTargets(g.gitPaths(filepath.Dir(p.real))))
+}
+
+// hasProtectedName reports whether a file is protected by its name, or by that of a folder above it. A folder named
+// .env is a virtual environment, and protects nothing.
+func (g *Guard) hasProtectedName(p pathNames) bool {
+	return slices.ContainsFunc(p.normalized, func(name string) bool {
 		name = g.trimWorkspace(name)
 		return isEnvFile(path.Base(name)) || path.Ext(path.Base(name)) == ".code-workspace" || hasSegment(name, protectedNames)
 	})
 }
 
-// ProtectedPaths returns the absolute paths that the sandbox keeps read-only. They need not exist.
-func (g *Guard) ProtectedPaths() []string {
+// gitPaths returns what git runs or obeys in the workspace's repository, and in those that hold dirs.
+func (g *Guard) gitPaths(dirs ...string) []string {
+	if g.GitPaths == nil {
+		return nil
+	}
+	originals := []string{g.Workspace}
+	for _, dir := range dirs {
+		originals = append(originals, rebase(dir, g.Worktree, g.Workspace))
+	}
+	return g.GitPaths(originals...)
+}
+
+// ProtectedPaths returns the absolute paths that the sandbox keeps read-only. They need not exist. repositories are
+// the git working trees that lie in the worker's directories.
+func (g *Guard) ProtectedPaths(repositories ...string) []string {
 	dirs := g.Directories()
 	paths := protectedIn(union(dirs, []string{g.Dir()}))
-	for _, path := range slices.Concat(g.Protect, g.Private) {
+	for _, path := range slices.Concat(g.Protect, g.Private, g.gitPaths(slices.Concat(dirs, repositories)...)) {
 		paths = append(paths, path, rebase(path, g.Workspace, g.Worktree))
 	}
 	if g.Worktree != "" && withinAny(dirs, g.Workspace) && !fsx.Within(g.Workspace, g.Worktree) {

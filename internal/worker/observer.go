@@ -10,8 +10,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 )
+
+// commandTimeout is how long the Observer waits for an ended agent's command to be cleared up after.
+const commandTimeout = time.Minute
 
 // An Observer follows up on agents that finish, pause, need approval or are removed. It runs the user's hooks, and
 // frees what outlives a turn: connections to MCP servers, and worktrees.
@@ -38,7 +42,7 @@ func (o *Observer) Observe(event lifecycle.Event) {
 	if a.Finished {
 		o.MCPServers.Release(a.ID)
 	}
-	followUp := func() { o.removeWorktree(a) }
+	followUp := func() { o.removed(a) }
 	if !event.Removed {
 		o.Telemetry.Changed(string(a.Status), string(a.Reason))
 		followUp = func() { o.statusChanged(a, event.Message) }
@@ -60,7 +64,12 @@ func (o *Observer) Close(ctx context.Context) {
 	o.running.Wait()
 }
 
-func (o *Observer) removeWorktree(a *db.Agent) {
+func (o *Observer) removed(a *db.Agent) {
+	ctx, cancel := context.WithTimeout(o.ctx, commandTimeout)
+	defer cancel()
+	o.settleAbandonedCommands(ctx)
+	o.Team.Commands().Await(ctx, a.ID)
+	o.Team.Commands().Forget(a.ID)
 	if a.Worktree != a.ID {
 		return
 	}
@@ -71,12 +80,32 @@ func (o *Observer) removeWorktree(a *db.Agent) {
 
 func (o *Observer) statusChanged(a *db.Agent, message string) {
 	o.Log.Info("agent "+string(a.Status), "name", a.Name, "id", a.ID, "reason", a.Reason, "steps", a.Usage.Steps)
+	if a.Finished {
+		o.recordCommands(a)
+	}
 	if err := o.Team.RecordChangedFiles(o.ctx, a); err != nil {
 		o.Log.Warn("could not list the files that an agent changed", "agent", a.ID, "error", err)
 	}
 	o.runHooks(a, message)
 	if a.Finished && a.Worktree != "" {
 		o.Team.RemoveIdleWorktree(o.ctx, a.Workspace, a.Worktree)
+	}
+}
+
+// recordCommands sees to it that a finished agent's last command is cleared up after, and is in its evidence.
+func (o *Observer) recordCommands(a *db.Agent) {
+	ctx, cancel := context.WithTimeout(o.ctx, commandTimeout)
+	defer cancel()
+	o.settleAbandonedCommands(ctx)
+	if err := o.Team.RecordCommands(ctx, a); err != nil {
+		o.Log.Warn("could not record what an agent's last command did", "agent", a.ID, "error", err)
+	}
+}
+
+func (o *Observer) settleAbandonedCommands(ctx context.Context) {
+	settings := o.Team.Workspaces.Config
+	if err := shell.SettleAbandoned(ctx, o.Host, settings.StateDir, settings.CacheDir); err != nil && ctx.Err() == nil {
+		o.Log.Warn("could not clear up after a command whose server died", "error", err)
 	}
 }
 
@@ -104,10 +133,11 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 	_ = ws.Hooks.Run(o.ctx, event) // only PreToolUse can block
 }
 
-// Poll releases the MCP servers of agents that another process has finished or removed, until ctx is done.
-// Such a change causes no event here.
+// Poll releases the MCP servers of agents that another process has finished or removed, and clears up after the commands
+// of processes that have died, until ctx is done. Such changes cause no event here.
 func (o *Observer) Poll(ctx context.Context) {
 	for ticks := time.Tick(2 * time.Second); ; {
+		o.settleAbandonedCommands(ctx)
 		select {
 		case <-ctx.Done():
 			return

@@ -109,7 +109,8 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 	case "Skill":
 		return skills.Tool(ws.Catalog.Skills(s.Template)), true
 	case "Memory":
-		return memoryOf(ws, a, s).Tool(), true
+		file := memoryOf(ws, a, s)
+		return shell.Announcing(file.Tool(), file.Paths()...), true
 	}
 	if t, ok := b.sharedToolsOf(ws)[name]; ok {
 		return t, true
@@ -120,7 +121,11 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 // sharedTools returns the tools that are the same for every worker of a workspace, by name.
 func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[string]tool.Tool {
 	bash := b.newShell(ws, ws.SandboxAccess())
-	all := slices.Concat(files.Tools(), tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
+	fileTools := files.Tools()
+	for i, t := range fileTools {
+		fileTools[i] = shell.Announcing(t)
+	}
+	all := slices.Concat(fileTools, tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
 	if search := ws.Config.WebSearch; search.Engine != "" {
 		all = append(all, web.Search(web.Engine{Name: search.Engine, URL: search.URL, Key: search.Key}))
 	}

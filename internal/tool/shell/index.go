@@ -27,21 +27,30 @@ const (
 	idleTimeout = 15 * time.Minute
 )
 
-// findings are the paths in a tree that the guard hides or protects, and the git repositories and sockets in it.
+// findings are the paths in a tree that the guard hides or locks, the git repositories and sockets in it, and its files.
 type findings struct {
-	hidden, protected []string
-	repositories      []string
-	sockets           []string
+	hidden       []string
+	locked       []locked
+	lockedLinks  []string // the links that are locked, or lie in a locked folder
+	repositories []string
+	sockets      []string
+	folders      []listing // empty in a worktree, whose changes git lists
+	unlisted     []string  // the folders that were not entered, although git may track files in them
+	unreadable   []string
 }
 
 func (f *findings) add(other findings) {
 	f.hidden = append(f.hidden, other.hidden...)
-	f.protected = append(f.protected, other.protected...)
+	f.locked = append(f.locked, other.locked...)
+	f.lockedLinks = append(f.lockedLinks, other.lockedLinks...)
 	f.repositories = append(f.repositories, other.repositories...)
 	f.sockets = append(f.sockets, other.sockets...)
+	f.folders = append(f.folders, other.folders...)
+	f.unlisted = append(f.unlisted, other.unlisted...)
+	f.unreadable = append(f.unreadable, other.unreadable...)
 }
 
-// index finds what a guard hides and protects. It reads a folder again only when that has changed, so that a scan
+// index finds what a guard hides and locks. It reads a folder again only when that has changed, so that a scan
 // costs one stat for each folder and nothing for each file.
 type index struct {
 	mu    sync.Mutex
@@ -63,7 +72,7 @@ type tree struct {
 // folder is a node of a tree. It caches the findings among its own entries.
 type folder struct {
 	path      string
-	protected bool      // it lies in a protected folder
+	locked bool // it lies in a locked folder
 	changed   time.Time // zero if it must be read again
 	found     findings
 	children  []*folder
@@ -71,11 +80,7 @@ type folder struct {
 
 // scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
 func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
-	rules := fmt.Sprint(g.Chain, g.Forbid, g.Grants, g.Private, g.Protect, g.Workspace, g.Worktree)
-	var found findings
-	for _, root := range roots {
-		found.add(x.tree(root, rules).scan(ctx, g, 0))
-	}
+	found := x.walk(ctx, g, roots...)
 	for _, glob := range g.HiddenGlobs() {
 		glob = strings.TrimSuffix(filepath.ToSlash(glob), "/**")
 		base, rest := doublestar.SplitPattern(glob)
@@ -86,7 +91,7 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 			matches = slices.DeleteFunc(matches, func(path string) bool { return !hides(g, path, isFolder(path)) })
 			found.hidden = append(found.hidden, matches...)
 		case filepath.Dir(base) != base && !covered(base, roots):
-			for _, path := range x.tree(base, rules).scan(ctx, g, outsideMaxAge).hidden {
+			for _, path := range x.tree(base, g).scan(ctx, g, outsideMaxAge).hidden {
 				if matched, _ := doublestar.Match(glob+"/**", filepath.ToSlash(path)); matched {
 					found.hidden = append(found.hidden, path)
 				}
@@ -94,6 +99,14 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 		}
 	}
 	return found, ctx.Err()
+}
+
+// walk covers roots alone. Its findings are incomplete if ctx ends.
+func (x *index) walk(ctx context.Context, g *policy.Guard, roots ...string) (found findings) {
+	for _, root := range roots {
+		found.add(x.tree(root, g).scan(ctx, g, 0))
+	}
+	return found
 }
 
 // covered reports whether a scan of roots enters dir.
@@ -119,10 +132,13 @@ func hides(g *policy.Guard, path string, isDir bool) bool {
 	return g.Hides(path)
 }
 
-func (x *index) tree(root, rules string) *tree {
+func (x *index) tree(root string, g *policy.Guard) *tree {
+	key := treeKey{root, fmt.Sprint(g.Chain, g.Forbid, g.Grants, g.Private, g.Protect, g.Workspace, g.Worktree)}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	key := treeKey{root, rules}
+	if x.trees == nil {
+		x.trees = map[treeKey]*tree{}
+	}
 	if x.trees[key] == nil {
 		maps.DeleteFunc(x.trees, func(_ treeKey, t *tree) bool { return time.Since(t.used) > idleTimeout })
 		x.trees[key] = &tree{top: folder{path: root}}
@@ -173,15 +189,16 @@ func (f *folder) read(g *policy.Guard) {
 	f.children = nil
 	entries, err := os.ReadDir(f.path)
 	if err != nil { // it could hold anything, and a command could make it readable again
-		f.found.hidden = []string{f.path}
+		f.found = findings{hidden: []string{f.path}, unreadable: []string{f.path}}
 		f.changed = time.Time{}
 		return
 	}
+	var files strings.Builder
 	for _, entry := range entries {
 		path := filepath.Join(f.path, entry.Name())
-		protected := f.protected || g.Protected(path)
-		if protected && !f.protected {
-			f.found.protected = append(f.found.protected, path)
+		isLocked := f.noteLock(g, path, entry)
+		if entry.Type()&^fs.ModeSymlink == 0 && entry.Name() != ".git" {
+			files.WriteString(entry.Name() + "/")
 		}
 		if entry.Name() == ".git" {
 			f.found.repositories = append(f.found.repositories, f.path)
@@ -192,11 +209,39 @@ func (f *folder) read(g *policy.Guard) {
 		switch {
 		case hides(g, path, entry.IsDir()):
 			f.found.hidden = append(f.found.hidden, path)
+			f.noteUnlisted(path, entry)
 		case !entry.IsDir() || skipped(entry.Name()):
+			f.noteUnlisted(path, entry)
 		case known[path] != nil:
 			f.children = append(f.children, known[path])
 		default:
-			f.children = append(f.children, &folder{path: path, protected: protected})
+			f.children = append(f.children, &folder{path: path, locked: isLocked})
 		}
+	}
+	if g.Worktree == "" && files.Len() > 0 {
+		f.found.folders = []listing{{Path: f.path, Names: files.String()}}
+	}
+}
+
+// noteLock adds an entry to the findings if it is locked, and reports whether it is.
+func (f *folder) noteLock(g *policy.Guard, path string, entry fs.DirEntry) bool {
+	isLink := entry.Type()&fs.ModeSymlink != 0
+	if !f.locked {
+		lock := g.Lock(path, entry.IsDir())
+		if lock == policy.Unlocked {
+			return false
+		}
+		f.found.locked = append(f.found.locked, locked{path: path, lock: lock, isLink: isLink})
+	}
+	if isLink {
+		f.found.lockedLinks = append(f.found.lockedLinks, path)
+	}
+	return true
+}
+
+// noteUnlisted adds an entry that is not entered to the findings, if it is a folder in which a project may track files.
+func (f *folder) noteUnlisted(path string, entry fs.DirEntry) {
+	if entry.IsDir() && entry.Name() != ".git" && entry.Name() != "__pycache__" {
+		f.found.unlisted = append(f.found.unlisted, path)
 	}
 }

@@ -2,85 +2,163 @@ package shell
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
-// maxReportedFiles is how many files of one new protected folder are named.
-const maxReportedFiles = 10
+// dependencyFolders names the folders that package managers and build tools fill with other people's files. Those that
+// the index skips are exempt as well.
+const dependencyFolders = "vendor target bower_components Pods .venv .tox .nox .gradle .terraform .build _build _deps .cache " +
+	".yarn .pnpm-store .next .nuxt .dart_tool .bundle"
 
-// protectedPaths returns the paths that a command's sandbox keeps read-only. found is the scan of its directories.
-func (s *shell) protectedPaths(g *policy.Guard, found findings) []string {
-	paths := slices.Concat(g.ProtectedPaths(), found.protected, protectedAtTop(g, s.Writable))
-	if g.Worktree != "" { // the original, should it lie in another writable folder
-		paths = append(paths, g.Workspace)
-	}
-	return paths
+// protection is the state of the locked paths before a sandboxed command: the protected ones, and those under a rule
+// that binds commands. Its fields are exported for the ledger.
+type protection struct {
+	// Writable is where the command may write.
+	Writable []string
+	// Watched lists the locked paths that are known by name, whether they exist or not.
+	Watched []string
+	// Present says of the real path of a locked file or folder whether it exists.
+	Present map[string]bool
+	// Links has the target of each link that is locked, or leads to a locked path. No mount can hold a link in place.
+	Links map[string]string
+	// Mounts are the real paths that the sandbox keeps read-only.
+	Mounts []string
+	// Unreadable lists the folders that could not be searched, which the sandbox hides.
+	Unreadable []string
 }
 
-// protectedAtTop returns the protected paths directly in dirs. It goes no deeper, as these tend to be large caches.
-func protectedAtTop(g *policy.Guard, dirs []string) []string {
-	var paths []string
-	for _, dir := range dirs {
+// protect returns the state of the locked paths in writable. found is the walk of the worker's directories.
+func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string, found findings) *protection {
+	p := &protection{Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.unreadable}
+	for _, dir := range writable {
+		p.Writable = append(p.Writable, fsx.RealPath(dir))
+	}
+	dirs := g.Directories()
+	exempt := func(path string) bool { return inDependencies(dirs, path) }
+	p.Watched = g.ProtectedPaths(slices.DeleteFunc(slices.Clone(found.repositories), exempt)...)
+	if g.Worktree != "" { // the original, should it lie in another writable folder
+		p.Watched = append(p.Watched, g.Workspace)
+	}
+	for _, root := range slices.Concat(dirs, g.LockRoots()) {
+		if g.Lock(root, true) != policy.Unlocked {
+			p.Watched = append(p.Watched, root)
+		}
+	}
+	for _, l := range x.lockedIn(ctx, g, p.Writable, found) {
+		switch {
+		case l.isLink && !l.exempt:
+			p.Watched = append(p.Watched, l.path)
+		case !l.isLink && l.keptReadOnly():
+			p.Mounts = append(p.Mounts, l.path)
+			p.Present[l.path] = true
+		}
+	}
+	p.Watched = append(p.Watched, slices.DeleteFunc(slices.Clone(found.lockedLinks), exempt)...)
+	for _, path := range p.Watched {
+		p.record(path, dirs)
+	}
+	p.Mounts = fitMounts(p.Mounts, p.Writable)
+	return p
+}
+
+// record notes the links that lead to a locked path, and what lies at their end.
+func (p *protection) record(path string, dirs []string) {
+	target, links := fsx.Follow(path)
+	for _, link := range links {
+		p.Links[link], _ = os.Readlink(link) // it has just been followed
+	}
+	_, err := fsx.Lstat(target)
+	if p.Present[target] = err == nil; err != nil {
+		return
+	}
+	// A link to a working directory or above it, such as .claude -> ., must not lock every file.
+	holdsDirectory := slices.ContainsFunc(dirs, func(dir string) bool { return fsx.Within(target, dir) })
+	if len(links) == 0 || !holdsDirectory {
+		p.Mounts = append(p.Mounts, target)
+	}
+}
+
+// regions returns what the sandbox is to protect. That includes missing paths, which Seatbelt keeps from being made.
+func (p *protection) regions() []string {
+	regions := slices.Clone(p.Mounts)
+	for _, path := range p.Watched {
+		if _, err := fsx.Lstat(path); err != nil {
+			regions = append(regions, path)
+		}
+	}
+	return regions
+}
+
+// exposed reports whether the command could write at a real path.
+func (p *protection) exposed(path string) bool {
+	return fsx.WithinAny(p.Writable, path) && !fsx.WithinAny(p.Mounts, path) && !fsx.WithinAny(p.Unreadable, path)
+}
+
+// locked is an outermost path that its name or a rule locks.
+type locked struct {
+	path   string
+	lock   policy.Lock
+	isLink bool
+	// exempt says that it belongs to a dependency, so that a command may make it.
+	exempt bool
+}
+
+// keptReadOnly reports whether a path that exists is mounted. A dependency's editor settings are not, so that the folder
+// can be installed again. Its repository is, since it may be a submodule of the user's.
+func (l locked) keptReadOnly() bool {
+	return !l.exempt || l.lock == policy.LockedByRule || filepath.Base(l.path) == ".git"
+}
+
+// lockedIn returns the locked paths that exist in writable. found is the walk of the worker's directories. The other
+// writable folders tend to be large caches, and are searched only at the top and where a rule points into them.
+func (x *index) lockedIn(ctx context.Context, g *policy.Guard, writable []string, found findings) (all []locked) {
+	dirs := g.Directories()
+	add := func(roots []string, paths []locked) {
+		for _, l := range paths {
+			// Whoever opens a dependency folder by itself gets the settings at its top, so those are not exempt.
+			holder := l.path
+			if l.lock == policy.LockedByName {
+				holder = filepath.Dir(filepath.Dir(l.path))
+			}
+			l.exempt = inDependencies(roots, holder)
+			all = append(all, l)
+		}
+	}
+	add(dirs, found.locked)
+	for _, root := range g.LockRoots() {
+		if fsx.WithinAny(writable, root) && fsx.RealPath(root) == root && (!covered(root, dirs) || inDependencies(dirs, root)) {
+			add([]string{root}, x.walk(ctx, g, root).locked)
+		}
+	}
+	for _, dir := range writable {
+		if slices.Contains(dirs, dir) {
+			continue
+		}
 		entries, _ := os.ReadDir(dir) // it may be a file, or missing
 		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); g.Protected(path) {
-				paths = append(paths, path)
+			if path := filepath.Join(dir, entry.Name()); g.Lock(path, entry.IsDir()) == policy.LockedByName {
+				all = append(all, locked{path: path, lock: policy.LockedByName, isLink: entry.Type()&os.ModeSymlink != 0})
 			}
 		}
 	}
-	return paths
+	return all
 }
 
-// newProtectedPaths returns the protected paths that the command made. A mount cannot guard a missing path or a link.
-// before has the linkTargets of the protected paths from before the command ran.
-func (s *shell) newProtectedPaths(ctx context.Context, g *policy.Guard, box *sandbox, before map[string]string) []string {
-	found, _ := s.index.scan(ctx, g, g.Directories()) // it fails only when the worker is stopped
-	var paths []string
-	for path, target := range linkTargets(slices.Concat(box.Protected, found.protected)) {
-		if was, existed := before[path]; existed && was == target {
-			continue
-		}
-		if slices.ContainsFunc(box.Writable, func(dir string) bool { return fsx.Within(dir, path) }) {
-			paths = append(paths, filesOf(path)...)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
-// linkTargets maps those of paths that exist to their targets, which are empty for all but links.
-func linkTargets(paths []string) map[string]string {
-	targets := map[string]string{}
-	for _, path := range paths {
-		if target, err := os.Readlink(path); err == nil || errors.Is(err, syscall.EINVAL) {
-			targets[path] = target
-		}
-	}
-	return targets
-}
-
-// filesOf returns the files in path if they are few, and else path itself.
-func filesOf(path string) []string {
-	var files []string
-	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files = append(files, file)
-		}
-		if len(files) > maxReportedFiles {
-			return fs.SkipAll
-		}
-		return nil
+// inDependencies reports whether path is a dependency folder below one of roots, or lies in one.
+func inDependencies(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
+		below, _ := fsx.Rel(root, path)
+		return slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), func(name string) bool {
+			return name != "" && strings.Contains(" "+dependencyFolders+" ", " "+name+" ")
+		})
 	})
-	if len(files) == 0 || len(files) > maxReportedFiles {
-		return []string{path}
-	}
-	return files
 }
+
+// protectedPaths returns the paths that are protected wherever the worker's directories lie.
+func (s *shell) protectedPaths(g *policy.Guard, _ findings) []string { return g.Private }

@@ -1,6 +1,13 @@
-// Package shell is the Bash tool. sandbox.go decides what a sandboxed command may see and write, from the secret and
-// protected paths that index.go finds. cache.go gives it build caches, git.go keeps a read-only git from running other
-// programs, and outcome.go words the result. Package proc starts the command and builds the sandbox itself.
+// Package shell is the Bash tool. Package proc starts the command and builds the sandbox itself.
+//
+// Before a command, index.go finds the secret and locked paths. sandbox.go decides what a sandboxed command may see and
+// write, with sandbox_repository.go for what git needs and package toolchain for the user's tools. environment.go lists
+// the variables that commands get, cache.go gives them build caches, and git.go keeps a read-only git from running other
+// programs. protect.go and protect_mounts.go make the locked paths read-only.
+//
+// watch.go keeps a command in the ledger until it has been cleared up after. sweep.go then restores the locked paths, with
+// aside.go for those that are new, changes.go and changes_git.go list the files that it changed, and outcome.go words the
+// result. announce.go tells running commands what the other tools write.
 package shell
 
 import (
@@ -27,7 +34,7 @@ const (
 const description = `Runs a command line with bash in your working directory, and returns its output and exit code.
 Each call is a new shell with no input: cd and variables do not carry over, and whatever it started in the background ends with it. Long output loses its middle.
 To read, search or change files, prefer the tools made for that.
-In a sandbox, a command can write only your working directories and $TMPDIR (emptied after each call), usually has no network, and sees secret files as empty. There .git is read-only: git status, diff and log work, but you cannot commit.`
+In a sandbox, a command sees only your working directories, the system and the toolchains, can write only your working directories and $TMPDIR (emptied after each call), usually has no network, and sees secret files as empty. There .git is read-only: git status, diff and log work, but you cannot commit.`
 
 type input struct {
 	Command     string  `json:"command" jsonschema:"The command line."`
@@ -49,8 +56,10 @@ type shell struct {
 
 // Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.
 func Tool(options Options) tool.Tool {
-	s := &shell{Options: options, index: index{trees: map[treeKey]*tree{}}}
-	return tool.New("Bash", description, tool.Once, s.prepare)
+	s := &shell{Options: options}
+	bash := tool.New("Bash", description, tool.Once, s.prepare)
+	bash.Recover = s.recall
+	return bash
 }
 
 func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, error) {
@@ -72,13 +81,11 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	command := s.newCommand(g, output)
 
 	var box *sandbox
-	var before map[string]string
 	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
 		var err error
 		if box, err = s.newSandbox(ctx, g, g.ReadsOnly(in.Command)); err != nil {
 			return tool.Result{}, err
 		}
-		before = linkTargets(box.Protected)
 		command.Sandbox = &box.Sandbox
 		command.Env = append(command.Env, s.cacheVariables(g)...)
 	}
@@ -89,24 +96,37 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	command.Argv = s.Host.Shell(line)
 	command.Env = append(command.Env, variables...)
 
-	limited, cancel := context.WithTimeout(ctx, in.timeout())
-	defer cancel()
-	code, err := s.Host.Run(limited, command)
-	var timeout time.Duration
-	switch {
-	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		code = timedOutCode
-		timeout = in.timeout()
-	case errors.Is(err, syscall.E2BIG):
-		return tool.Result{}, errors.New("the command is too long for the system: write it to a file, and run that")
-	case err != nil:
+	watch, err := s.watch(ctx, call, in.Command, box)
+	if err != nil {
 		return tool.Result{}, err
 	}
-	result := tool.Result{Text: describe(output, call.Limit, code, timeout, box), ExitCode: code, Failed: code != 0}
-	if box != nil && !box.readOnly {
-		result.Changed = s.newProtectedPaths(ctx, g, box, before)
+	code, timeout, runErr := s.execute(ctx, command, in.timeout())
+	outcome, err := watch.finish(ctx)
+	result := resultOf(g, outcome)
+	if err := cmp.Or(runErr, err); err != nil {
+		return result, err
 	}
+	if call.IsCheck() && watch != nil { // a check that a crash interrupted runs again, under the same key
+		result.MovedAside = storedOutcome(call).MovedAside
+	}
+	result.Text += describe(output, max(call.Limit-len(result.Text), call.Limit/2), code, timeout, box)
+	result.ExitCode = code
+	result.Failed = code != 0
 	return result, nil
+}
+
+// execute runs a command for at most limit. timedOut is that limit if the command reached it, and else 0.
+func (s *shell) execute(ctx context.Context, command proc.Command, limit time.Duration) (code int, timedOut time.Duration, err error) {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	code, err = s.Host.Run(limited, command)
+	switch {
+	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+		return timedOutCode, limit, nil
+	case errors.Is(err, syscall.E2BIG):
+		return 0, 0, errors.New("the command is too long for the system: write it to a file, and run that")
+	}
+	return code, 0, err
 }
 
 func isFolder(path string) bool {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -90,10 +91,10 @@ func (t *turn) resultLimit(ctx context.Context) int {
 func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, error) {
 	open := t.state.Calls[index]
 	if open.Started {
-		return gate.Outcome{Result: tool.Result{Text: journal.OutcomeUnknown, Failed: true}}, nil
+		return t.recoverCall(ctx, index), ctx.Err()
 	}
 	call := tool.Call{
-		Key:       fmt.Sprintf("%s:%d:%d", t.Begin.Agent, t.state.ReplyEntry, index),
+		Key:       t.callKey(index),
 		Arguments: json.RawMessage(open.Arguments), Files: t.state.Files, Tasks: t.state.Tasks, Limit: limit,
 	}
 	if open.Until != 0 {
@@ -105,6 +106,31 @@ func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, err
 		}
 		return t.commit(ctx, journal.Entry{Started: &journal.Started{Call: index}})
 	})
+}
+
+func (t *turn) callKey(index int) string {
+	return fmt.Sprintf("%s:%d:%d", t.Begin.Agent, t.state.ReplyEntry, index)
+}
+
+// recoverCall returns the outcome of a call that an earlier turn started: unknown, but for what its tool can still tell.
+func (t *turn) recoverCall(ctx context.Context, index int) gate.Outcome {
+	var result tool.Result
+	if recall := t.Gate.Find(t.state.Calls[index].Name).Recover; recall != nil {
+		result = recall(ctx, tool.Call{Key: t.callKey(index), Guard: t.Gate.Guard})
+	}
+	result.Text = text.Storable(t.Gate.Secrets.Redact(result.Text)) + journal.OutcomeUnknown
+	result.Failed = true
+	return gate.Outcome{Result: result}
+}
+
+// interruptedResults returns a result for the call, if any, that was under way when the last run was ended.
+func (t *turn) interruptedResults(ctx context.Context) (entries []journal.Entry) {
+	for i, call := range t.state.Calls {
+		if call.Started && call.Result == nil {
+			entries = append(entries, journal.Entry{Result: t.resultEntry(i, t.recoverCall(ctx, i))})
+		}
+	}
+	return entries
 }
 
 func (t *turn) resultEntry(index int, outcome gate.Outcome) *journal.Result {

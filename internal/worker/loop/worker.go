@@ -132,6 +132,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 		entries = append(entries, journal.Entry{Setup: &t.Setup})
 	}
 	if t.state.Begin != t.Begin {
+		entries = append(entries, t.interruptedResults(ctx)...)
 		t.Gate.RunStartHooks(ctx)
 		entries = append(entries, journal.Entry{Begin: &t.Begin})
 		if len(t.inbox.Mail) > 0 {

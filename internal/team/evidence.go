@@ -1,0 +1,50 @@
+package team
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
+
+// Commands returns the ledger of this machine's commands.
+func (s *Service) Commands() ledger.Ledger { return ledger.In(s.Workspaces.Config.StateDir) }
+
+// wasInterrupted reports whether an agent was ended from outside, and so perhaps in the middle of a call.
+func wasInterrupted(a *db.Agent) bool { return a.Status == db.Stopped || a.Reason == journal.CrashLoop }
+
+// RecordCommands completes a finished agent's evidence with what its last command did, whose result it had no chance to
+// store. It first waits until that command has been cleared up after.
+func (s *Service) RecordCommands(ctx context.Context, a *db.Agent) error {
+	commands := s.Commands()
+	if !wasInterrupted(a) { // its journal has every outcome
+		commands.Forget(a.ID)
+		return nil
+	}
+	commands.Await(ctx, a.ID)
+	outcomes := commands.Outcomes(a.ID) // they stay, for its journal, should it be woken
+	if len(outcomes) == 0 {
+		return nil
+	}
+	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
+		current, err := loadAgents(tx, a.ID)
+		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
+			return err
+		}
+		work, err := tx.Work(a.ID)
+		if err != nil {
+			return err
+		}
+		for _, outcome := range outcomes {
+			work.Evidence.FilesChanged = appendNew(work.Evidence.FilesChanged, outcome.Changed)
+			work.Evidence.MovedAside = appendNew(work.Evidence.MovedAside, outcome.MovedAside)
+		}
+		return tx.SaveWork(a.ID, work)
+	})
+}
+
+func appendNew(list, items []string) []string {
+	return append(list, slices.DeleteFunc(items, func(item string) bool { return slices.Contains(list, item) })...)
+}
