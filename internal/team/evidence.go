@@ -1,7 +1,9 @@
 package team
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -47,4 +49,17 @@ func (s *Service) RecordCommands(ctx context.Context, a *db.Agent) error {
 
 func appendNew(list, items []string) []string {
 	return append(list, slices.DeleteFunc(items, func(item string) bool { return slices.Contains(list, item) })...)
+}
+
+// announcing calls write, which returns the files that it changed relative to workspace, and tells the commands that are
+// running there that those changes are none of theirs.
+func (s *Service) announcing(ctx context.Context, workspace string, write func() ([]string, error)) (files []string, err error) {
+	lockErr := s.Commands().Tree(workspace).Vouch(ctx, func() (paths []string) {
+		files, err = write()
+		for _, file := range files {
+			paths = append(paths, filepath.Join(workspace, file))
+		}
+		return paths
+	})
+	return files, cmp.Or(err, lockErr)
 }

@@ -30,6 +30,7 @@ const (
 // findings are the paths in a tree that the guard hides or locks, the git repositories and sockets in it, and its files.
 type findings struct {
 	hidden       []string
+	masked       []string // the files that are shown without their credentials
 	locked       []locked
 	lockedLinks  []string // the links that are locked, or lie in a locked folder
 	repositories []string
@@ -41,6 +42,7 @@ type findings struct {
 
 func (f *findings) add(other findings) {
 	f.hidden = append(f.hidden, other.hidden...)
+	f.masked = append(f.masked, other.masked...)
 	f.locked = append(f.locked, other.locked...)
 	f.lockedLinks = append(f.lockedLinks, other.lockedLinks...)
 	f.repositories = append(f.repositories, other.repositories...)
@@ -210,6 +212,8 @@ func (f *folder) read(g *policy.Guard) {
 		case hides(g, path, entry.IsDir()):
 			f.found.hidden = append(f.found.hidden, path)
 			f.noteUnlisted(path, entry)
+		case !entry.IsDir() && g.Masks(path):
+			f.found.masked = append(f.found.masked, path)
 		case !entry.IsDir() || skipped(entry.Name()):
 			f.noteUnlisted(path, entry)
 		case known[path] != nil:
