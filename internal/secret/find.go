@@ -19,8 +19,8 @@ func pattern(expression string) func() *regexp.Regexp {
 }
 
 var (
-	// The second form is a password with a slash in it, which must not be taken for a port and a path.
-	userInfo  = pattern(`:\\?/\\?/([^/\s"<>]+|[^/\s"<>:@\[]+:[^\d/\s$][^\s"<>@]*)@`)
+	// The first form is a password with a slash in it, which must not be taken for a port and a path.
+	userInfo  = pattern(`:\\?/\\?/([^/\s"<>:\[]+:\d*[^\d/\s"<>@$][^\s"<>@]*/[^\s"<>@]*|[^/\s"<>]+)@`)
 	parameter = pattern(`[?&;]([\w.-]+)=([^\s"'<>&;]+)`)
 
 	// A setting's name, up to where its value starts.
