@@ -1,5 +1,6 @@
 // Package files holds the tools that read, change and search files, one to a source file. Read and Grep share lines.go.
-// Glob and Grep share walk.go, ignore.go and listing.go.
+// Glob and Grep share walk.go, ignore.go, listing.go and omissions.go, which tells what a search left out. longline.go
+// searches a line of any length. credentials.go shows .npmrc and its kin without their credentials, and keeps those in a write.
 //
 // The gate decides on each tool's path with all links resolved, and the tool then opens that real path through package
 // nofollow. Text is UTF-8, or UTF-16 with a byte-order mark, and has no NUL near its start. What is invalid is shown as

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"strings"
@@ -55,25 +54,28 @@ func checkGlob(argument, pattern string) error {
 func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (tool.Result, error) {
 	deep := strings.Contains(pattern, "**")
 	pattern, onlyFolders := strings.CutSuffix(pattern, "/")
-	list := listing{linesLeft: globLines, maxBytes: call.Limit - footerSize}
-	visit := func(found entry) error {
-		wanted, suffix := !onlyFolders, ""
-		if found.isFolder {
-			wanted, suffix = onlyFolders || !deep, "/"
+	list := newListing(globLines, call.Limit)
+	matches := func(found entry) bool {
+		rightKind := found.isFolder == onlyFolders || (found.isFolder && !deep)
+		return rightKind && doublestar.MatchUnvalidated(pattern, found.relative)
+	}
+	enters := func(found entry) bool {
+		return deep || strings.Count(found.relative, "/") < strings.Count(pattern, "/")
+	}
+	walk := walker{guard: call.Guard, root: root, enters: enters, omitted: &list.omitted}
+	walk.wants = func(found entry) bool { return matches(found) || (found.isFolder && enters(found)) }
+	walk.visit = func(found entry) error {
+		switch {
+		case !matches(found):
+			return nil
+		case found.isFolder:
+			return list.add(listedPath(call.Guard, found.path) + "/")
 		}
-		if wanted && doublestar.MatchUnvalidated(pattern, found.relative) {
-			if err := list.add(listedPath(call.Guard, found.path) + suffix); err != nil {
-				return err
-			}
-		}
-		if !deep && strings.Count(found.relative, "/") >= strings.Count(pattern, "/") {
-			return fs.SkipDir
-		}
-		return nil
+		return list.add(listedPath(call.Guard, found.path))
 	}
 	none := "No files match."
 	if !deep {
 		none += ` To look in every subfolder, start the pattern with "**/".`
 	}
-	return list.collect(ctx, none, "[More files match: give a narrower pattern or path.]", walker{call.Guard, root, visit}.walk)
+	return list.collect(ctx, none, "[More files match: give a narrower pattern or path.]", walk.walk)
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
@@ -23,7 +25,9 @@ import (
 const (
 	grepLines   = 200
 	excerptSize = 400
-	noMatches   = "No matches. Files that git ignores or that you may not read were not searched."
+	noMatches   = "No matches."
+	// maxBinarySize is the size of the largest binary file that a search of a folder opens. Larger ones are mostly compressed.
+	maxBinarySize = 1 << 20
 )
 
 type grepArgs struct {
@@ -36,7 +40,7 @@ type grepArgs struct {
 
 func grepTool() tool.Tool {
 	const description = "Search inside files for lines that match a regular expression (RE2; start with (?i) to ignore case). " +
-		"Gives path:line:text by default. Skips binary files and what git ignores."
+		"Gives path:line:text by default. Skips what git ignores."
 	return tool.New("Grep", description, tool.ReadOnly, func(call tool.Call, in grepArgs) (policy.Action, tool.Run, error) {
 		pattern, err := newMatcher(in.Pattern)
 		if err != nil {
@@ -54,7 +58,7 @@ func grepTool() tool.Tool {
 		return action, explainErrors("search", in.Path, func(ctx context.Context) (tool.Result, error) {
 			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern, buffer: bufio.NewReaderSize(nil, bufferSize)}
 			s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
-			s.list = listing{linesLeft: cmp.Or(in.HeadLimit, grepLines), maxBytes: call.Limit - footerSize}
+			s.list = newListing(cmp.Or(in.HeadLimit, grepLines), call.Limit)
 			return s.list.collect(ctx, noMatches, "[More matches: narrow the pattern, path or glob, or raise head_limit.]", s.run)
 		}), err
 	})
@@ -76,15 +80,25 @@ func (s *search) run(ctx context.Context) error {
 	if err := s.searchFile(ctx, entry{path: s.root.Target, real: s.root.Target}); !errors.Is(err, nofollow.ErrFolder) {
 		return err
 	}
-	return walker{s.guard, s.root, func(found entry) error {
-		if !found.isFolder && s.matchesGlob(found) {
-			// A file that is binary or cannot be read must not end the search.
-			if err := s.searchFile(ctx, found); errors.Is(err, errFull) {
-				return err
-			}
+	walk := walker{guard: s.guard, root: s.root, omitted: &s.list.omitted}
+	walk.wants = func(found entry) bool { return found.isFolder || s.matchesGlob(found) }
+	walk.enters = func(entry) bool { return true }
+	walk.visit = func(found entry) error {
+		if found.isFolder {
+			return nil
 		}
-		return ctx.Err()
-	}}.walk(ctx)
+		err := s.searchFile(ctx, found)
+		if err == nil || errors.Is(err, errFull) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		s.omit(unreadable, found) // it must not end the search
+		return nil
+	}
+	return walk.walk(ctx)
+}
+
+func (s *search) omit(why reason, found entry) {
+	s.list.omitted[why].add(listedPath(s.guard, found.path))
 }
 
 // matchesGlob applies the glob: to the name alone if it has no slash, else to the path from the searched folder or from the
@@ -100,43 +114,116 @@ func (s *search) matchesGlob(found entry) bool {
 }
 
 func (s *search) searchFile(ctx context.Context, found entry) error {
-	file, _, err := nofollow.Open(found.real)
+	file, info, err := nofollow.Open(found.real)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	s.buffer.Reset(file)
-	if err := s.lines.reset(s.buffer); err != nil {
-		return err
+	// The pattern sees only what Read shows, so that not even a count of its matches tells anything of a credential.
+	named := filepath.Join(s.root.GivenPath, found.relative)
+	if mask := s.guard.MaskOf(policy.Action{Target: found.real, GivenPath: named}); mask != secret.None {
+		shown, err := s.loadMasked(mask, found)
+		if err != nil {
+			return err
+		}
+		s.buffer.Reset(bytes.NewReader(shown))
 	}
+	switch err := s.lines.reset(s.buffer); {
+	case err == nil:
+		return s.searchText(ctx, found)
+	case !errors.Is(err, errBinary):
+		return err
+	case info.Size() > maxBinarySize && found.relative != "":
+		s.omit(largeBinary, found)
+		return nil
+	}
+	return s.searchBinary(ctx, found)
+}
+
+func (s *search) loadMasked(mask secret.Format, found entry) ([]byte, error) {
+	whole, err := nofollow.Load(found.real)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := masked(mask, whole)
+	if err == nil && !bytes.Equal(shown.Data, whole.Data) {
+		s.omit(credentials, found)
+	}
+	return shown.Data, err
+}
+
+func (s *search) searchText(ctx context.Context, found entry) error {
+	name := func() string { return listedPath(s.guard, found.path) }
+	checkEncoding := s.pattern.beyondASCII
 	for number, matches := 1, 0; ; number++ {
 		line, err := s.lines.next(ctx, nofollow.MaxWhole)
 		switch {
-		case err == nil && !s.pattern.matches(line):
 		case errors.Is(err, io.EOF) && matches > 0:
-			return s.list.add(fmt.Sprintf("%s:%d", listedPath(s.guard, found.path), matches))
+			return s.list.add(fmt.Sprintf("%s:%d", name(), matches))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
+		case checkEncoding && !s.lines.midLine && !utf8.Valid(line):
+			s.omit(notUTF8, found)
+			checkEncoding = false
+		}
+		shown, matched, err := s.match(ctx, line)
+		switch {
+		case err != nil:
+			return err
+		case !matched:
 		case s.OutputMode == "count":
 			matches++
 		case s.OutputMode == "files_with_matches":
-			return s.list.add(listedPath(s.guard, found.path))
+			return s.list.add(name())
 		default:
-			if err := s.list.add(fmt.Sprintf("%s:%d:%s", listedPath(s.guard, found.path), number, s.excerpt(line))); err != nil {
+			if err := s.list.add(fmt.Sprintf("%s:%d:%s", name(), number, shown)); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// excerpt returns a line as valid UTF-8, or of a long line the part around its first match.
-func (s *search) excerpt(line []byte) string {
-	if len(line) <= excerptSize {
-		return string(toValidUTF8(line))
+// searchBinary looks for the pattern in a binary file's bytes. It drops the NULs, which finds ASCII in wide encodings too.
+func (s *search) searchBinary(ctx context.Context, found entry) error {
+	for {
+		line, err := s.lines.next(ctx, nofollow.MaxWhole)
+		if errors.Is(err, io.EOF) {
+			s.omit(onlyRawBytes, found)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		_, matched, err := s.match(ctx, bytes.ReplaceAll(line, []byte{0}, nil))
+		if matched {
+			s.list.binaryMatches.add(listedPath(s.guard, found.path))
+		}
+		if matched || err != nil {
+			return err
+		}
 	}
-	start := max(s.pattern.FindIndex(line)[0]-excerptSize/4, 0)
+}
+
+// match searches the line that was just read, to its end, and returns it as it is to be shown.
+func (s *search) match(ctx context.Context, line []byte) (shown string, matched bool, err error) {
+	switch {
+	case s.lines.midLine:
+		shown, err = s.matchLongLine(ctx, line)
+		return shown, shown != "", err
+	case !s.pattern.matches(line):
+		return "", false, nil
+	case len(line) <= excerptSize:
+		return string(toValidUTF8(line)), true, nil
+	}
+	return excerptAt(line, s.pattern.FindIndex(line)[0]), true, nil
+}
+
+// excerptAt returns the part of a long line around an offset, as valid UTF-8.
+func excerptAt(line []byte, offset int) string {
+	start := max(offset-excerptSize/4, 0)
 	for start > 0 && !utf8.RuneStart(line[start]) {
 		start--
 	}

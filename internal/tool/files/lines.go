@@ -26,7 +26,8 @@ type lineReader struct {
 	midLine bool // the last line was cut, and its rest is still unread
 }
 
-// reset starts on a new file, which a byte-order mark may declare to be UTF-16. It returns errBinary if that is not text.
+// reset starts on a new file, which a byte-order mark may declare to be UTF-16. It returns errBinary if that is not text,
+// whose lines can be read all the same.
 func (r *lineReader) reset(file io.Reader) error {
 	r.in.Reset(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	r.midLine = false

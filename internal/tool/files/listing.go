@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -22,6 +22,17 @@ var errFull = errors.New("the listing is full")
 type listing struct {
 	out                 strings.Builder
 	linesLeft, maxBytes int
+	limit               int // of the whole result
+	omitted             omissions
+	binaryMatches       names // the binary files that match, which have no lines to show
+}
+
+// notesSize is the number of a result's bytes that are reserved for the notes after a listing.
+const notesSize = 1000
+
+// newListing returns a listing of up to maxLines whose result keeps within limit bytes.
+func newListing(maxLines, limit int) listing {
+	return listing{linesLeft: maxLines, maxBytes: limit - min(notesSize, max(limit/4, footerSize)), limit: limit}
 }
 
 // add appends a line, or returns errFull if that would pass a limit.
@@ -34,18 +45,31 @@ func (l *listing) add(line string) error {
 	return nil
 }
 
-// collect runs a search that adds to l, and returns the lines with a footer if it filled up or timed out.
+// collect runs a search that adds to l, and returns the lines with notes on what it left out.
 func (l *listing) collect(ctx context.Context, whenNone, whenFull string, search func(context.Context) error) (tool.Result, error) {
 	timed, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
-	switch err := search(timed); {
+	err := search(timed)
+	found := l.out.Len() > 0 || l.binaryMatches.count > 0
+	var notes []string
+	switch {
 	case errors.Is(err, errFull):
-		return tool.Result{Text: l.out.String() + whenFull}, nil
+		found = true
+		notes = append(notes, whenFull)
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return tool.Result{Text: l.out.String() + "[The search stopped after a minute: give a narrower path.]"}, nil
-	default:
-		return tool.Result{Text: cmp.Or(l.out.String(), whenNone)}, err
+		notes = append(notes, "[The search stopped after a minute: give a narrower path.]")
+	case err != nil:
+		return tool.Result{}, err
+	case !found:
+		notes = append(notes, whenNone)
 	}
+	if l.binaryMatches.count > 0 {
+		notes = append(notes, "[Binary files that match: "+l.binaryMatches.String()+".]")
+	}
+	if note := l.omitted.note(found); note != "" {
+		notes = append(notes, note)
+	}
+	return tool.Result{Text: l.out.String() + text.Shorten(strings.Join(notes, "\n"), l.limit-l.out.Len())}, nil
 }
 
 // listedPath is shortPath, quoted if it holds control characters, such as a line break, or is not UTF-8.

@@ -13,8 +13,9 @@ import (
 // literal, and most searches, such as (?i)todo or open|close, do not.
 type matcher struct {
 	*regexp.Regexp
-	required [][]byte // an ASCII line that matches holds one of these, in some letter case; nil if none are known
-	lower    []byte   // a buffer for the line in lower case
+	required    [][]byte // an ASCII line that matches holds one of these, in some letter case; nil if none are known
+	beyondASCII bool     // the pattern names a character that each encoding writes in its own way
+	lower       []byte   // a buffer for the line in lower case
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -23,6 +24,7 @@ func newMatcher(pattern string) (*matcher, error) {
 		return nil, err
 	}
 	m := &matcher{Regexp: compiled}
+	m.beyondASCII = utf8.RuneCountInString(pattern) != len(pattern) || strings.Contains(pattern, `\x`) || strings.Contains(pattern, `\p`)
 	if prefix, _ := compiled.LiteralPrefix(); len(prefix) < 3 {
 		tree, _ := syntax.Parse(pattern, syntax.Perl) // it has just compiled
 		m.required = literals(tree)

@@ -97,8 +97,7 @@ func TestReadImagesAndBinaries(t *testing.T) {
 	}
 	w.put("program", "\x7fELF\x00\x00needle")
 	w.gives("Read", with{"file_path": "program"}, "This is a binary file of 12 bytes, which cannot be shown as text.")
-	w.gives("Grep", with{"pattern": "needle"}, noMatches)
-	w.fails("Grep", with{"pattern": "needle", "path": "program"}, "binary")
+	w.gives("Grep", with{"pattern": "needle", "path": "program"}, "[Binary files that match: program.]")
 	w.put("utf-32", "\xff\xfe\x00\x00a\x00\x00\x00") // its byte-order mark starts like that of UTF-16
 	w.gives("Read", with{"file_path": "utf-32"}, "This is a binary file of 8 bytes, which cannot be shown as text.")
 }

@@ -69,12 +69,12 @@ func TestSearchesShowOnlyWhatReadMay(t *testing.T) {
 	rules := &w.call.Guard.Chain[0]
 	rules.Deny, rules.Ask = w.rules("Read(vault/**)", "Read(asked/denied)"), w.rules("Read(asked/**)")
 	w.call.Guard.Private = []string{w.path("state")}
-	w.gives("Glob", with{"pattern": "**"}, "open\n")
-	w.gives("Grep", with{"pattern": "needle"}, "open:1:needle\n")
+	w.gives("Glob", with{"pattern": "**"}, "open\n"+forbiddenNote(4))
+	w.gives("Grep", with{"pattern": "needle"}, "open:1:needle\n"+forbiddenNote(4))
 
 	// These run only once they are approved.
-	w.gives("Grep", with{"pattern": "needle", "path": "../outside"}, w.path("../outside/a")+":1:needle\n")
-	w.gives("Grep", with{"pattern": "needle", "path": "asked"}, "asked/a:1:needle\n")
+	w.gives("Grep", with{"pattern": "needle", "path": "../outside"}, w.path("../outside/a")+":1:needle\n"+forbiddenNote(1))
+	w.gives("Grep", with{"pattern": "needle", "path": "asked"}, "asked/a:1:needle\n"+forbiddenNote(2))
 	w.gives("Grep", with{"pattern": "needle", "path": ".env"}, ".env:1:needle\n")
 }
 
@@ -83,7 +83,7 @@ func TestSearchesKeepToWhatAToolListLetsReadSee(t *testing.T) {
 	w.put("src/a.go", "needle")
 	w.put("src/b.txt", "needle")
 	w.call.Guard.Chain[0].Only = w.rules("Read(src/*.go)")
-	w.gives("Grep", with{"pattern": "needle"}, "src/a.go:1:needle\n")
+	w.gives("Grep", with{"pattern": "needle"}, "src/a.go:1:needle\n"+forbiddenNote(1))
 }
 
 func TestIgnoreFilesAboveAndInOtherRepositories(t *testing.T) {
@@ -141,7 +141,8 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 			w.put(name, strings.Join(lines, "\n"))
 			files = append(files, lines)
 		}
-		got := slices.Sorted(strings.Lines(strings.TrimPrefix(w.do("Glob", with{"pattern": "**"}).Text, "No files match.")))
+		listed, _, _ := strings.Cut(w.do("Glob", with{"pattern": "**"}).Text, "No files match.")
+		got := slices.Sorted(strings.Lines(listed))
 		if want := slices.Sorted(strings.Lines(git("ls-files", "--others", "--exclude-standard"))); !slices.Equal(got, want) {
 			t.Fatalf("with %q\ngot  %q\nwant %q", files, got, want)
 		}
@@ -185,4 +186,8 @@ func BenchmarkGrep(b *testing.B) {
 			}
 		})
 	}
+}
+
+func forbiddenNote(paths int) string {
+	return "[Not searched, or only in part: " + plural(paths, "path") + " (not yours to read without asking).]"
 }

@@ -88,6 +88,6 @@ func TestSearchesDecideOnALinkByItsTarget(t *testing.T) {
 		w.must(os.Symlink(target, w.path(link)))
 	}
 	w.call.Guard.Chain[0].Deny = w.rules("Read(**/u*/dir/b)")
-	w.gives("Grep", with{"pattern": "needle", "output_mode": "files_with_matches"}, "dir/a\ndir/b\nfine\n\"two\\nlines\"\n")
-	w.gives("Glob", with{"pattern": "up/dir/*"}, "dir/a\n")
+	w.gives("Grep", with{"pattern": "needle", "output_mode": "files_with_matches"}, "dir/a\ndir/b\nfine\n\"two\\nlines\"\n"+forbiddenNote(4))
+	w.gives("Glob", with{"pattern": "up/dir/*"}, "dir/a\n"+forbiddenNote(1))
 }

@@ -27,8 +27,21 @@ type entry struct {
 type walker struct {
 	guard *policy.Guard
 	root  policy.Action
-	// visit returns fs.SkipDir to stay out of a folder. Any other error ends the walk.
-	visit func(entry) error
+	// wants reports whether an entry may be or hold what is looked for. The walk passes over the others in silence.
+	wants func(entry) bool
+	// enters reports whether the walk goes into a folder that it wants.
+	enters func(entry) bool
+	// visit is given each entry that is wanted and may be read. An error ends the walk.
+	visit   func(entry) error
+	omitted *omissions
+}
+
+func (w walker) omit(why reason, found entry) {
+	name := listedPath(w.guard, found.path)
+	if found.isFolder {
+		name += "/"
+	}
+	w.omitted[why].add(name)
 }
 
 func (w walker) walk(ctx context.Context) error {
@@ -93,36 +106,57 @@ func (w walker) walkFolder(ctx context.Context, dir string, entries []fs.DirEntr
 		if !ok {
 			continue
 		}
-		err := w.visit(found)
-		if err == nil && item.IsDir() {
-			inside, _ := nofollow.ReadDir(found.path) // one that cannot be listed must not end the search
-			err = w.walkFolder(ctx, found.path, inside, rules)
+		if err := w.visit(found); err != nil {
+			return err
 		}
-		if err != nil && err != fs.SkipDir { //nolint:errorlint // it is never wrapped
+		if err := w.enter(ctx, found, rules); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// admit returns the entry for a folder's item, and whether the search may show it.
-func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry, bool) {
-	if item.Name() == ".git" || ignored(rules, path, item.IsDir()) {
-		return entry{}, false
+// enter walks through an entry if that is a folder to search.
+func (w walker) enter(ctx context.Context, found entry, rules []ignoreRule) error {
+	if !found.isFolder || !w.enters(found) {
+		return nil
 	}
+	if found.real != found.path {
+		if !fsx.Within(w.root.Target, found.real) { // else the walk comes to it under its own name
+			w.omit(linkedFolder, found)
+		}
+		return nil
+	}
+	inside, err := nofollow.ReadDir(found.path)
+	if err != nil { // it must not end the search
+		w.omit(unreadable, found)
+	}
+	return w.walkFolder(ctx, found.path, inside, rules)
+}
+
+// admit returns the entry for a folder's item, and whether the search wants it and may show it.
+func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry, bool) {
 	relative, _ := fsx.Rel(w.root.Target, path)
 	found := entry{path: path, real: path, relative: filepath.ToSlash(relative)}
 	mode := item.Type()
 	if mode&fs.ModeSymlink != 0 {
 		found.real = fsx.RealPath(path)
-		info, err := os.Lstat(found.real)
-		if err != nil || (!fsx.Within(w.root.Target, found.real) && !w.guard.MayRead(found.real)) {
-			return entry{}, false
+		if info, err := os.Lstat(found.real); err == nil {
+			mode = info.Mode()
 		}
-		mode = info.Mode()
 	}
 	found.isFolder = mode.IsDir()
-	return found, (mode.IsDir() || mode.IsRegular()) && w.mayRead(found)
+	leadsOut := !fsx.Within(w.root.Target, found.real)
+	switch {
+	case item.Name() == ".git", !mode.IsDir() && !mode.IsRegular(), !w.wants(found):
+	case ignored(rules, path, item.IsDir()):
+		w.omit(gitIgnored, found)
+	case (leadsOut && !w.guard.MayRead(found.real)) || !w.mayRead(found):
+		w.omit(forbidden, found)
+	default:
+		return found, true
+	}
+	return entry{}, false
 }
 
 // mayRead reports whether Read may read an entry, given that the gate has allowed the root.
@@ -130,6 +164,8 @@ func (w walker) mayRead(found entry) bool {
 	named := filepath.Join(w.root.GivenPath, found.relative)
 	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, GivenPath: named})
 	switch {
+	case w.guard.InOtherWorktree(found.real):
+		return false
 	case decision.Verdict == policy.Allow:
 		return true
 	case decision.Verdict == policy.Ask && decision == w.guard.Decide(w.root):

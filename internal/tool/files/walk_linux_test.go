@@ -25,8 +25,8 @@ func TestTheStateDirectoryIsNeverOpened(t *testing.T) {
 		n, _ := unix.Read(watch, make([]byte, 4096))
 		return n > 0
 	}
-	w.gives("Glob", with{"pattern": "**"}, "sub/a\n")
-	w.gives("Grep", with{"pattern": "needle"}, "sub/a:1:needle\n")
+	w.gives("Glob", with{"pattern": "**"}, "sub/a\n"+forbiddenNote(3))
+	w.gives("Grep", with{"pattern": "needle"}, "sub/a:1:needle\n"+forbiddenNote(3))
 	w.gives("Grep", with{"pattern": "needle", "path": "sub"}, "sub/a:1:needle\n")
 	if opened() {
 		t.Error("a search opened it")
