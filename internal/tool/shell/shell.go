@@ -5,6 +5,10 @@
 // the variables that commands get, cache.go gives them build caches, and git.go keeps a read-only git from running other
 // programs. protect.go and protect_mounts.go make the locked paths read-only.
 //
+// withhold.go adds what hiding files leaves open. credentials.go shows settings files without their credentials, and the
+// git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
+// the files that are shown in their place.
+//
 // watch.go keeps a command in the ledger until it has been cleared up after. sweep.go then restores the locked paths, with
 // aside.go for those that are new, changes.go and changes_git.go list the files that it changed, and outcome.go words the
 // result. announce.go tells running commands what the other tools write.
@@ -52,6 +56,7 @@ type shell struct {
 	Options
 	index      index
 	toolchains toolchains
+	withheld   withheld
 }
 
 // Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.
