@@ -310,7 +310,7 @@ func TestAMergeRefusesDeniedPathsAndUnapprovedProtectedOnes(t *testing.T) {
 	}
 	const settings = ".vscode/settings.json"
 	ide.start("asker", w.script(write(settings, "first"), say("ok")), as("coder"))
-	is(t, ide.decide("asker", settings, "always"), done)
+	is(t, ide.allowAsPerson("asker", settings, "--always"), done)
 	ide.merge("asker")
 	equal(t, "the approved file", w.read(settings), "first")
 

@@ -12,11 +12,13 @@ import (
 )
 
 func (c *cli) stopCommand() *cobra.Command {
-	var all, remove bool
+	var all bool
+	var request team.StopRequest
 	cmd := &cobra.Command{
 		Use:   "stop AGENT... | --all",
 		Short: "Stop agents, their descendants and their processes",
-		Long:  "A stopped agent keeps its conversation and its worktree, and `say` wakes it. --delete removes both, unmerged changes included.",
+		Long: "A stopped agent keeps its conversation and its worktree, and `say` wakes it.\n" +
+			"--delete removes both. It refuses unmerged work, unless --force discards that.",
 		Example: `  mcp-subagents stop scout fixer
   mcp-subagents stop --all
   mcp-subagents stop --delete scout`,
@@ -31,13 +33,14 @@ func (c *cli) stopCommand() *cobra.Command {
 		ValidArgsFunction: c.completing(agentNames),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "Stop every unfinished agent of the team; with --delete, delete the finished ones too")
-	cmd.Flags().BoolVar(&remove, "delete", false, "Also remove their data, for good")
+	cmd.Flags().BoolVar(&request.Delete, "delete", false, "Also remove their data, for good")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "With --delete, discard their unmerged work")
 	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, names []string) error {
-		agents, err := tc.toStop(ctx, names, remove)
+		agents, err := tc.toStop(ctx, names, request.Delete)
 		if err != nil {
 			return err
 		}
-		return tc.stop(ctx, agents, remove)
+		return tc.stop(ctx, agents, request)
 	})
 }
 
@@ -58,12 +61,12 @@ func (tc *teamClient) toStop(ctx context.Context, names []string, remove bool) (
 	return agents, nil
 }
 
-func (tc *teamClient) stop(ctx context.Context, agents []*db.Agent, remove bool) error {
+func (tc *teamClient) stop(ctx context.Context, agents []*db.Agent, request team.StopRequest) error {
 	if len(agents) == 0 {
 		tc.out.Printf("There is nothing to stop in this workspace's team %s.", tc.teamName)
 		return nil
 	}
-	request := team.StopRequest{Team: tc.teamName, Delete: remove}
+	request.Team = tc.teamName
 	for _, a := range agents {
 		request.Agents = append(request.Agents, a.ID)
 	}
@@ -72,7 +75,7 @@ func (tc *teamClient) stop(ctx context.Context, agents []*db.Agent, remove bool)
 	}
 	for _, a := range agents {
 		switch {
-		case remove:
+		case request.Delete:
 			tc.out.Printf("Deleted %s.", a.Name)
 		case a.Finished:
 			tc.out.Printf("%s had already finished: it is %s.", a.Name, a.Status)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,11 @@ The link holds until the command ends. The dashboard shows your teams in every w
 			handler, token := a.LocalDashboard(func(workspace string) { c.detachIfNeeded(cmd, a, workspace) })
 			c.printf("The dashboard is at http://%s/?token=%s\nPress Ctrl-C to close it. Your agents go on.\n",
 				listener.Addr(), token)
+			var background sync.WaitGroup
+			defer background.Wait()
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			background.Go(func() { a.SettleMerges(ctx) })
 			return endpoint.Serve(ctx, listener, handler)
 		}),
 	}

@@ -26,23 +26,25 @@ func (a *App) ServerScope() Scope {
 
 // Work runs agents until ctx is done, and then leaves them to the next process. It is called at most once.
 func (a *App) Work(ctx context.Context, scope Scope) error {
-	warnIfFailed := func(ctx context.Context, message string, err error) {
-		if err != nil && ctx.Err() == nil {
-			a.Log.Warn(message, "error", err)
-		}
-	}
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	background.Go(func() {
-		warnIfFailed(ctx, "could not finish an interrupted merge", a.Team.Worktrees.Recover(ctx))
-		a.observer.Poll(ctx)
-	})
+	background.Go(func() { a.SettleMerges(ctx) })
+	background.Go(func() { a.observer.Poll(ctx) })
 	return a.Runner.Run(ctx, runner.Scope{
 		Workspace: scope.Workspace, UntilIdle: scope.UntilIdle, Slots: a.Config.MaxRunning, StateDir: a.Config.StateDir,
-		Prune: func(ctx context.Context) { warnIfFailed(ctx, "could not prune old agents", a.Team.PruneDaily(ctx)) },
+		Prune: func(ctx context.Context) {
+			if err := a.Team.PruneDaily(ctx); err != nil && ctx.Err() == nil {
+				a.Log.Warn("could not prune old agents", "error", err)
+			}
+		},
 	})
+}
+
+// SettleMerges settles each merge whose process has died, until ctx is done. Work does this too.
+func (a *App) SettleMerges(ctx context.Context) {
+	a.Team.Worktrees.KeepRecovering(ctx, func(err error) { a.Log.Warn("could not settle an interrupted merge", "error", err) })
 }
 
 // WorkWhile runs agents for as long as fn runs. If they can no longer be run, fn's context ends.

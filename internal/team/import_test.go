@@ -179,7 +179,7 @@ func FuzzImport(fuzz *testing.F) {
 					f.read(entry.ID, view, 0)
 				}
 			}
-			f.must(errOf(f.DeleteTeam(t.Context(), f.leader, team.Name)))
+			f.must(errOf(f.DeleteTeam(t.Context(), f.leader, team.Name, false)))
 		}
 		if (failure != nil && stored > 0) || (failure == nil && stored != imported) {
 			t.Errorf("%d are stored, after an import of %d with the error %v", stored, imported, failure)

@@ -99,7 +99,7 @@ func TestAnotherUserCannotReachAnAgentByItsID(t *testing.T) {
 		{"fork", errOf(shared.Create(ctx, lee, CreateRequest{Name: "b", Prompt: "Work.", ForkFrom: id}))},
 		{"depend", errOf(shared.Create(ctx, lee, CreateRequest{Name: "b", Prompt: "Work.", DependsOn: []string{id}}))},
 		{"approve", errOf(shared.Approve(ctx, lee, ApproveRequest{ID: approval, Decision: "allow", Summary: "make"}))},
-		{"delete its team", errOf(shared.DeleteTeam(ctx, lee, "private"))},
+		{"delete its team", errOf(shared.DeleteTeam(ctx, lee, "private", false))},
 	} {
 		t.Run(tc.name, func(t *testing.T) { shared.in(t).contains(tc.err, "there is no ") })
 	}

@@ -15,12 +15,16 @@ const retention = 30 * 24 * time.Hour
 // Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
 // that hold unmerged changes. An agent with an unfinished descendant stays until that has finished.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
-	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Obsolete(tx.Now - retention.Milliseconds()) })
+	var began int64
+	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) {
+		began = tx.Now
+		return tx.Obsolete(tx.Now - retention.Milliseconds())
+	})
 	if err != nil {
 		return 0, nil, err
 	}
 	for _, a := range obsolete {
-		if unmerged, err := s.Worktrees.ForWorkspace(a.Workspace).Unmerged(ctx, a.ID); err != nil || unmerged {
+		if s.mayHoldWork(ctx, a) {
 			kept = append(kept, a.Name+" ("+a.ID+")")
 			continue
 		}
@@ -30,7 +34,9 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 				return false, err
 			}
 			descendants, err := lifecycle.Descendants(tx, a.ID)
-			if err != nil || slices.ContainsFunc(descendants, isUnfinished) {
+			// One that has ended since the look at the worktree may have written there.
+			busy := func(d *db.Agent) bool { return !d.Finished || (d.Worktree == a.ID && d.TouchedAt > began) }
+			if err != nil || slices.ContainsFunc(descendants, busy) {
 				return false, err
 			}
 			return true, s.Lifecycle.Remove(tx, a.ID)
@@ -43,6 +49,16 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		}
 	}
 	return removed, kept, nil
+}
+
+// mayHoldWork reports whether an agent's worktree has unmerged changes, cannot be read, or is still being written.
+func (s *Service) mayHoldWork(ctx context.Context, a *db.Agent) bool {
+	trees := s.Worktrees.ForWorkspace(a.Workspace)
+	if !trees.AwaitIdle(ctx, a.ID, stopPatience) { // It may have expired this moment.
+		return true
+	}
+	unmerged, err := trees.Unmerged(ctx, a.ID)
+	return err != nil || unmerged
 }
 
 // PruneDaily prunes, unless some process has done so within a day.

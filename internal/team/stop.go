@@ -18,7 +18,8 @@ const evidenceTimeout = 700 * time.Millisecond
 // StopRequest is the arguments of AgentStop.
 type StopRequest struct {
 	Agents []string `json:"agents" jsonschema:"Names or ids"`
-	Delete bool     `json:"delete,omitempty" jsonschema:"Also remove their data, unmerged changes included"`
+	Delete bool     `json:"delete,omitempty" jsonschema:"Also remove their data"`
+	Force  bool     `json:"force,omitempty" jsonschema:"With delete: discard unmerged work"`
 	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
 }
 
@@ -27,22 +28,23 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 	if len(request.Agents) == 0 {
 		return nil, errNoAgents
 	}
+	if request.Force && c.Worker != nil {
+		return nil, remedy.InvalidArgument("force", "is for the leader, who alone can discard unmerged work: leave it out")
+	}
 	if request.Delete {
-		return change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*Answer, error) {
-			agents, err := findStoppable(tx, c, team, request.Agents)
-			if err != nil {
-				return nil, err
-			}
-			return s.deleteTrees(tx, c, team, agents)
-		}))
+		find := func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) { return findStoppable(tx, c, team, request.Agents) }
+		return (&deletion{Service: s, caller: c, team: request.Team, force: request.Force, find: find}).run(ctx)
 	}
 	ids, err := change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) ([]string, error) {
 		agents, err := findStoppable(tx, c, team, request.Agents)
 		if err != nil {
 			return nil, err
 		}
-		_, err = s.stopTrees(tx, agents)
-		return idsOf(agents), err
+		all, err := withDescendants(tx, agents)
+		if err != nil {
+			return nil, err
+		}
+		return idsOf(agents), s.stopAll(tx, all)
 	}))
 	if err != nil {
 		return nil, err
@@ -54,15 +56,16 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 	evidenceCtx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
 	for _, a := range stopped {
+		_ = s.RecordCommands(evidenceCtx, a)
 		_ = s.RecordChangedFiles(evidenceCtx, a) // worker.Observer does it too, with no timeout, and logs a failure
 	}
-	return write(ctx, s, c.User, delivering(c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*Answer, error) {
+	return s.deliver(ctx, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*Answer, error) {
 		agents, err := loadAgents(tx, ids...)
 		if err != nil {
 			return nil, err
 		}
 		return s.buildAnswer(tx, c, reportContent{team: team, agents: agents, withResults: true})
-	})))
+	}))
 }
 
 // findStoppable returns the named agents. It refuses a worker any that is not its descendant.
@@ -82,8 +85,8 @@ func findStoppable(tx *db.Tx, c Caller, team *db.Team, names []string) ([]*db.Ag
 	return agents, nil
 }
 
-// stopTrees stops agents and their descendants, and returns them all.
-func (s *Service) stopTrees(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) {
+// withDescendants returns agents and their descendants, each once and the newest first.
+func withDescendants(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) {
 	all := slices.Clone(agents)
 	for _, a := range agents {
 		descendants, err := lifecycle.Descendants(tx, a.ID)
@@ -92,32 +95,16 @@ func (s *Service) stopTrees(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) 
 		}
 		all = append(all, descendants...)
 	}
-	// The newest goes first, so that an agent is stopped before its dependency is, and does not fail with it.
 	slices.SortFunc(all, func(a, b *db.Agent) int { return cmp.Compare(b.Seq, a.Seq) })
-	all = slices.CompactFunc(all, func(a, b *db.Agent) bool { return a.ID == b.ID })
-	for _, a := range all {
-		if err := s.Lifecycle.Stop(tx, a.ID); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
+	return slices.CompactFunc(all, func(a, b *db.Agent) bool { return a.ID == b.ID }), nil
 }
 
-// deleteTrees stops and removes agents and their descendants, and reports the given ones as they ended.
-func (s *Service) deleteTrees(tx *db.Tx, c Caller, team *db.Team, agents []*db.Agent) (*Answer, error) {
-	all, err := s.stopTrees(tx, agents)
-	if err != nil {
-		return nil, err
-	}
-	stopped, err := loadAgents(tx, idsOf(agents)...)
-	if err != nil {
-		return nil, err
-	}
-	for _, a := range all {
-		if err := s.Lifecycle.Remove(tx, a.ID); err != nil {
-			return nil, err
+// stopAll stops agents. The newest must come first, so that one is stopped before its dependency is, and does not fail with it.
+func (s *Service) stopAll(tx *db.Tx, agents []*db.Agent) error {
+	for _, a := range agents {
+		if err := s.Lifecycle.Stop(tx, a.ID); err != nil {
+			return err
 		}
 	}
-	note := fmt.Sprintf("Deleted %d with their data.", len(all))
-	return s.buildAnswer(tx, c, reportContent{team: team, agents: stopped, notes: []string{note}})
+	return nil
 }

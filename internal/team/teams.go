@@ -29,27 +29,20 @@ func (s *Service) CreateTeam(ctx context.Context, c Caller, name, description st
 	}))
 }
 
-// DeleteTeam stops and removes a team's members, and removes the team.
-func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string) (*Answer, error) {
+// DeleteTeam stops and removes a team's members, and removes the team. Without force it refuses unmerged work.
+func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force ...bool) (*Answer, error) {
 	if err := checkName("name", strings.TrimSpace(name)); err != nil {
 		return nil, err
 	}
-	return change(ctx, s, c, withTeam(c, name, func(tx *db.Tx, team *db.Team) (*Answer, error) {
+	members := func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) {
 		if _, err := tx.Team(team.ID); errors.Is(err, db.ErrNotFound) && team.NameKey != DefaultTeam {
 			others, _ := otherTeamNames(tx, team)
 			return nil, remedy.BlameArgument("name",
 				fmt.Errorf("there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam)))
 		}
-		members, err := tx.Members(team.ID, 0, math.MaxInt32)
-		if err != nil {
-			return nil, err
-		}
-		answer, err := s.deleteTrees(tx, c, team, members)
-		if err != nil {
-			return nil, err
-		}
-		return answer, tx.DeleteTeam(team.ID)
-	}))
+		return tx.Members(team.ID, 0, math.MaxInt32)
+	}
+	return (&deletion{Service: s, caller: c, team: name, force: slices.Contains(force, true), find: members, removesTeam: true}).run(ctx)
 }
 
 // otherTeamNames lists the other teams that a team's user has in its workspace.
@@ -146,7 +139,7 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 		teams, teamsErr := tx.Teams(c.User, "")
 		approvals, approvalsErr := tx.OpenApprovals(c.User)
 		inbox, inboxErr := tx.Inbox(c.User, MaxText)
-		roster = Roster{Report: Report{Team: team.Name, TeamCostUSD: roundCost(team.CostUSD)}, Members: members}
+		roster = Roster{Report: newReport(team), Members: members}
 		roster.Others = slices.DeleteFunc(teams, func(other *db.Team) bool { return other.ID == team.ID })
 		for _, a := range members {
 			entry := NewEntry(a)

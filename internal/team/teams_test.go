@@ -22,14 +22,14 @@ func TestTeams(t *testing.T) {
 			f.start("kept")
 			doomed := f.create(f.leader, CreateRequest{Team: "passing", Name: "doomed"})
 			f.contains(f.list(f.leader, "").Notes, "Other teams in this workspace: passing")
-			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "passing")))
+			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "passing", false)))
 			f.contains(errOf(f.Agent(f.Context(), f.leader, "", doomed)), "no agent")
 			f.omits(f.list(f.leader, "").Notes, "passing")
 			f.equal("members", names(f.list(f.leader, "")), "kept")
 		}},
 		{"deleting an unknown team is an error, but the default one always exists", func(f *fixture) {
-			f.contains(errOf(f.DeleteTeam(f.Context(), f.leader, "nowhere")), `no team "nowhere"`, "the teams are: default")
-			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "default")))
+			f.contains(errOf(f.DeleteTeam(f.Context(), f.leader, "nowhere", false)), `no team "nowhere"`, "the teams are: default")
+			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, "default", false)))
 		}},
 		{"a list is paged, newest first and without responses", func(f *fixture) {
 			var want, got []string

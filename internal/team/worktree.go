@@ -3,11 +3,13 @@ package team
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -15,6 +17,14 @@ const (
 	isolationNone     = "none"
 	isolationWorktree = "worktree"
 )
+
+// stopPatience is how long the worker of a finished agent, in any process, is given to end its last command.
+const stopPatience = 5 * time.Second
+
+// WorktreesOf returns the worktrees as an agent with this spec may have them: without the files that it may not read.
+func (s *Service) WorktreesOf(ws *workspace.Workspace, sp spec.Spec) *worktree.Manager {
+	return s.Worktrees.ForWorkspace(ws.Dir).Confined(sp.Confined).Hiding(ws.Guard(sp, "").Hides)
+}
 
 // hasOwnWorktree reports whether an agent has a worktree that is not just its creator's.
 func hasOwnWorktree(a *db.Agent) bool { return a.Worktree == a.ID }
@@ -35,7 +45,7 @@ func (cr *creation) isolate(ctx context.Context) error {
 	case requiredBy == "" && isolation != isolationWorktree:
 		return nil
 	}
-	trees := cr.Worktrees.ForWorkspace(a.Workspace).Confined(cr.spec.Confined)
+	trees := cr.WorktreesOf(cr.ws, cr.spec)
 	dir := a.Workspace
 	if a.Worktree != "" { // its creator works in a worktree, which takes the workspace's place
 		checkout, err := trees.Ensure(ctx, a.Worktree)
@@ -113,10 +123,10 @@ func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, e
 // has only those that its Write and Edit calls named. An agent that ends by itself does this in its last step.
 func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 	trees := s.Worktrees.ForWorkspace(a.Workspace)
-	interrupted := a.Status == db.Stopped || a.Reason == journal.CrashLoop
-	if !interrupted || !hasOwnWorktree(a) || !trees.Has(a.ID) {
+	if !wasInterrupted(a) || !hasOwnWorktree(a) || !trees.Has(a.ID) {
 		return nil
 	}
+	trees.AwaitIdle(ctx, a.ID, evidenceTimeout/2) // A command that takes longer to end must not hold up the rest.
 	files, err := trees.Changed(ctx, a.ID)
 	if err != nil {
 		return err
@@ -138,7 +148,8 @@ func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 // RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged.
 // It returns no error, as a failure costs only disk space until the agent is pruned.
 func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
-	_ = s.Worktrees.ForWorkspace(workspace).RemoveIfMerged(ctx, id, func() bool {
+	trees := s.Worktrees.ForWorkspace(workspace)
+	finished := func() bool {
 		inUse, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
 			a, err := tx.Agent(id)
 			if err != nil {
@@ -147,5 +158,8 @@ func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) 
 			return tx.WorktreeInUse(a.User, id)
 		})
 		return err == nil && !inUse
-	})
+	}
+	if finished() && trees.AwaitIdle(ctx, id, stopPatience) {
+		_ = trees.RemoveIfMerged(ctx, id, finished)
+	}
 }

@@ -11,25 +11,29 @@ import (
 )
 
 // String returns the form that Plan.Base has.
-func (b baseline) String() string { return fmt.Sprintf("%s:%s:%t", b.Tree, b.Commit, b.Pinned) }
+func (b baseline) String() string {
+	return fmt.Sprintf("%s:%s:%t:%s", b.Tree, b.Commit, b.Pinned, strings.Join(b.Holds, " "))
+}
 
 func parseBaseline(name string) baseline {
 	tree, rest, _ := strings.Cut(name, ":")
-	commit, pinned, _ := strings.Cut(rest, ":")
-	return baseline{tree, commit, pinned == "true"}
+	commit, rest, _ := strings.Cut(rest, ":")
+	pinned, holds, _ := strings.Cut(rest, ":")
+	return baseline{Tree: tree, Commit: commit, Pinned: pinned == "true", Holds: strings.Fields(holds)}
 }
 
-// snapshot records the workspace as it is now. It also returns how many changesets have been merged into it.
-func (s *store) snapshot(ctx context.Context) (base baseline, mergedCount int, err error) {
+// snapshot records the workspace as it is now, behind the veil, with the files in extra even if they are ignored. It
+// also returns how many changesets have been merged into it.
+func (s *store) snapshot(ctx context.Context, extra ...string) (base baseline, mergedCount int, err error) {
 	err = s.withWorkspaceLock(ctx, func(merged []string) error {
 		mergedCount = len(merged)
-		base, err = s.snapshotLocked(ctx, nil)
+		base, err = s.snapshotLocked(ctx, extra)
 		return err
 	})
 	return base, mergedCount, err
 }
 
-// snapshotLocked is snapshot for a caller inside withWorkspaceLock. It records the files in extra even if they are ignored.
+// snapshotLocked is snapshot for a caller inside withWorkspaceLock.
 func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseline, err error) {
 	x := openIndex(s.git(), s.repository.Top, s.path("index"))
 	var files []string
@@ -50,7 +54,10 @@ func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseli
 	if err != nil {
 		return base, err
 	}
-	base.Tree, err = x.scan(ctx, old, append(files, extra...))
+	if base.Tree, err = x.scan(ctx, old, append(files, extra...)); err != nil {
+		return base, err
+	}
+	base.Tree, err = s.veil(ctx, base)
 	return base, err
 }
 
@@ -94,13 +101,17 @@ func (s *store) importCommit(ctx context.Context, commit string) ([]edit, error)
 	if err != nil {
 		return nil, err
 	}
+	return files, s.copyMissingBlobs(ctx, newBlobs(files), objectDirs)
+}
+
+// copyMissingBlobs is copyBlobs for those of blobs that the store lacks.
+func (s *store) copyMissingBlobs(ctx context.Context, blobs, objectDirs []string) error {
 	// With an empty format, cat-file prints only "BLOB missing" for each blob that it lacks.
-	report, err := s.git().stdin(newBlobs(files), "\n").run(ctx, "cat-file", "--buffer", "--batch-check=")
+	report, err := s.git().stdin(blobs, "\n").run(ctx, "cat-file", "--buffer", "--batch-check=")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	missing := strings.Fields(strings.ReplaceAll(report, " missing", ""))
-	return files, s.copyBlobs(ctx, missing, objectDirs)
+	return s.copyBlobs(ctx, strings.Fields(strings.ReplaceAll(report, " missing", "")), objectDirs)
 }
 
 // listCommit returns the files of a commit in r and its submodules, with prefix before each path, and the folders that

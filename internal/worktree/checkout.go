@@ -70,18 +70,8 @@ func (t *worktree) buildStack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.Stack.Base == "" || (t.Filled && !t.Origin.Pinned && own.empty()) {
-		base, mergedCount, err := t.store.snapshot(ctx)
-		if err != nil {
-			return err
-		}
-		t.resetTo(base, mergedCount)
-	}
-	merged, err := t.store.merged()
-	if err != nil {
-		return err
-	}
-	inBase := merged[:min(t.Since, len(merged))]
+	var dependencies []*worktree
+	files := t.knownFiles()
 	for _, id := range t.After {
 		other, err := t.m.current(ctx, id)
 		if errors.Is(err, errNoWorktree) || (err == nil && other.store.key != t.store.key) {
@@ -89,7 +79,22 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		work, err := t.store.deltaOf(ctx, other.Stack, setOf(inBase, t.Stack.Parts...))
+		dependencies = append(dependencies, other)
+		files = append(files, other.knownFiles()...)
+	}
+	if t.Stack.Base == "" || (t.Filled && !t.Origin.Pinned && own.empty()) {
+		base, mergedCount, err := t.store.snapshot(ctx, files...)
+		if err != nil {
+			return err
+		}
+		t.resetTo(base, mergedCount)
+	}
+	for _, other := range dependencies {
+		known, err := t.known()
+		if err != nil {
+			return err
+		}
+		work, err := t.store.deltaOf(ctx, other.Stack, known)
 		if err != nil {
 			return err
 		}
@@ -98,6 +103,12 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// known returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
+func (t *worktree) known() (set, error) {
+	merged, err := t.store.merged()
+	return setOf(slices.Concat(merged[:min(t.Since, len(merged))], t.held())), err
 }
 
 // writeFiles makes the checkout's files those of the stack. A new checkout also gets its ignored paths.
@@ -160,6 +171,7 @@ func (t *worktree) recordChanges(ctx context.Context) error {
 	}
 	t.updateOwn(edits)
 	added := changeset{ID: rand.Text(), Author: t.ID, From: t.tip(), To: tree, Upto: tree, Files: pathsOf(edits)}
+	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.absent() || !withinAny(t.Copied, e.Path) })
 	t.Stack.Parts = append(t.Stack.Parts, added)
 	return t.save()
 }
@@ -210,6 +222,7 @@ func (t *worktree) scan(ctx context.Context) (string, error) {
 			return "", err
 		}
 		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].absent() }) {
+			added = slices.AppendSeq(added, maps.Keys(t.Written))
 			return x.scan(ctx, known, slices.AppendSeq(added, maps.Keys(known)))
 		}
 	}

@@ -18,24 +18,29 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
 // maxScriptSize is the size up to which a file is searched for the repository's path.
 const maxScriptSize = 1 << 20
 
-// copyIgnored copies the ignored paths that t.Copy names into the checkout, and lists them in t.Copied.
-func (t *worktree) copyIgnored(ctx context.Context) (err error) {
-	if t.Copied, err = t.findIgnored(ctx, t.Repository.Top); err != nil {
+// copyIgnored copies the ignored paths that t.Copy names into a new checkout.
+func (t *worktree) copyIgnored(ctx context.Context) error {
+	t.Copied = nil
+	paths, err := t.findIgnored(ctx, t.Repository.Top)
+	if err != nil {
 		return err
 	}
-	return t.copyPaths(ctx, t.Repository.Top, t.Copied)
+	return t.copyPaths(ctx, t.Repository.Top, paths)
 }
 
 // copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
+// It adds them to t.Copied.
 func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
+	t.Copied = append(t.Copied, paths...)
 	source, err := os.OpenRoot(from)
 	if err != nil {
 		return err
@@ -44,7 +49,9 @@ func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) e
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	mention := regexp.MustCompile(regexp.QuoteMeta(from) + `([/\\'":;\s]|$)`)
-	c := copier{source: source, from: from, to: t.top(), mention: mention, group: group}
+	changed := setOf(filesOf(t.Stack.Parts))
+	skips := func(name string) bool { return changed[name] || t.store.hides(name) }
+	c := copier{source: source, from: from, to: t.top(), skips: skips, mention: mention, group: group}
 	for _, name := range paths {
 		group.Go(func() error { return c.copyAll(ctx, path.Dir(name), path.Base(name)) })
 	}
@@ -54,7 +61,8 @@ func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) e
 	return nil
 }
 
-// findIgnored returns the paths that t.Copy names, which the folder from has and the checkout lacks. None is within another.
+// findIgnored returns the paths that t.Copy names, which the folder from has and the checkout lacks, but for
+// files in them that a worker has written. None is within another.
 func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string, err error) {
 	dirs, err := t.store.git().list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", t.tip())
 	if err != nil {
@@ -74,7 +82,10 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 		}
 		for _, dir := range places {
 			candidate := path.Join(dir, name)
-			if _, err := source.lstat(candidate); err == nil && target.isFree(candidate) {
+			if _, err := source.lstat(candidate); err != nil || withinAny(t.Copied, candidate) {
+				continue
+			}
+			if target.isFree(candidate) || (target.isDir(candidate) && t.store.userIgnores(ctx, candidate)) {
 				found = append(found, candidate)
 			}
 		}
@@ -106,7 +117,8 @@ func (t *worktree) copiedPatterns() (patterns []string) {
 type copier struct {
 	source   *os.Root // is opened at from, so no link that is swapped in meanwhile can lead out of it
 	from, to string
-	mention  *regexp.Regexp // matches from in a text
+	skips    func(name string) bool // reports the files that a worker has changed or deleted, or may not read
+	mention  *regexp.Regexp         // matches from in a text
 	group    *errgroup.Group
 }
 
@@ -142,16 +154,21 @@ func (c copier) copyAll(ctx context.Context, name string, entries ...string) err
 func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 	to := filepath.Join(c.to, name)
 	info, err := dir.Lstat(path.Base(name))
+	present, _ := os.Lstat(to)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // Files come and go in a cache that is in use.
 		return nil
 	case err != nil || ctx.Err() != nil:
 		return cmp.Or(err, ctx.Err())
+	case present != nil && (!present.IsDir() || !info.IsDir()): // The stack's file stays, and its link is not followed.
+		return nil
 	case info.IsDir():
 		if c.group.TryGo(func() error { return c.copyAll(ctx, name) }) {
 			return nil
 		}
 		return c.copyAll(ctx, name)
+	case c.skips(name):
+		return nil
 	case info.Mode()&fs.ModeSymlink != 0:
 		return c.copyLink(dir, filepath.Join(c.from, name), to)
 	case !info.Mode().IsRegular():
@@ -162,6 +179,9 @@ func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 		return fmt.Errorf("copy %s: %w", name, err)
 	}
 	defer source.Close()
+	if format := secret.FormatOf(name); format != secret.None {
+		return copySettings(source, to, info.Mode().Perm(), format)
+	}
 	if info.Size() <= maxScriptSize && mayHoldPaths(name) {
 		return c.copyScript(source, to, info.Mode().Perm())
 	}
@@ -207,6 +227,15 @@ func (c copier) copyScript(source io.Reader, to string, mode fs.FileMode) error 
 		content = fmt.Sprintf("#!/bin/sh\n'''exec' %q %s \"$0\" \"$@\"\n' '''\n%s", c.to+program, options, rest)
 	}
 	return os.WriteFile(to, []byte(content), mode)
+}
+
+// copySettings copies a file such as .npmrc without its credentials.
+func copySettings(source io.Reader, to string, mode fs.FileMode, format secret.Format) error {
+	data, err := io.ReadAll(source)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, format.Strip(data), mode)
 }
 
 // copyFile shares the blocks where Linux's file system can, and keeps the time, on which compiled caches depend.

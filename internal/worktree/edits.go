@@ -23,6 +23,12 @@ func pathsOf(edits []edit) (paths []string) {
 	return paths
 }
 
+// except returns the edits of other files than paths.
+func except(edits []edit, paths []string) []edit {
+	excluded := setOf(paths)
+	return slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return excluded[e.Path] })
+}
+
 // newBlobs returns the blobs that edits write.
 func newBlobs(edits []edit) (blobs []string) {
 	for _, e := range edits {
@@ -122,4 +128,9 @@ func (g git) readBlobs(ctx context.Context, blobs []string) (map[string]string, 
 		rest = body[size+1:]
 	}
 	return contents, nil
+}
+
+// writeBlob stores content, and returns its blob.
+func (g git) writeBlob(ctx context.Context, content string) (string, error) {
+	return g.stdin([]string{content}, "").line(ctx, "hash-object", "-w", "--stdin")
 }

@@ -68,7 +68,7 @@ func (d *gitDir) setHead(ctx context.Context, base string) error {
 	if err != nil {
 		return err
 	}
-	tree, err := d.dropUntracked(ctx, parentTree, base)
+	tree, err := d.headTree(ctx, parentTree, base)
 	if err != nil {
 		return err
 	}
@@ -95,20 +95,21 @@ func (d *gitDir) setHead(ctx context.Context, base string) error {
 		do(ctx, "pack-objects", "--revs", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
 }
 
-// dropUntracked returns base without the files that the user has not committed and no worker has touched, and sets
-// d.toHead. Were they in HEAD, `git diff` would print the secret files that a sandbox shows as empty.
-func (d *gitDir) dropUntracked(ctx context.Context, parentTree, base string) (string, error) {
+// headTree returns base without the files that the user has not committed and no worker has touched, and sets d.toHead.
+// A hidden file is as committed: a fork's base was veiled for the agent that it is a fork of, whose rules may hide less.
+func (d *gitDir) headTree(ctx context.Context, parentTree, base string) (string, error) {
 	uncommitted, err := d.git.diffTrees(ctx, parentTree, base)
 	if err != nil {
 		return "", err
 	}
 	touched := setOf(pathsOf(d.unmerged))
 	submodules := pathsOf(slices.DeleteFunc(slices.Clone(uncommitted), func(e edit) bool { return e.Old.Mode != modeSubmodule }))
-	untracked := slices.DeleteFunc(uncommitted, func(e edit) bool {
-		return !e.Old.absent() || touched[e.Path] || withinAny(submodules, e.Path)
+	dropped := slices.DeleteFunc(uncommitted, func(e edit) bool {
+		untracked := e.Old.absent() && !touched[e.Path]
+		return withinAny(submodules, e.Path) || (!untracked && (e.New.absent() || !d.t.store.hides(e.Path)))
 	})
-	d.toHead = reversed(slices.Concat(untracked, d.unmerged))
-	return d.t.store.git().editTree(ctx, base, reversed(untracked))
+	d.toHead = reversed(slices.Concat(d.unmerged, dropped))
+	return d.t.store.git().alternates(d.t.Repository.objects()).editTree(ctx, base, reversed(dropped))
 }
 
 // connect gives the repository its working tree, and the user's refs and history. The output of for-each-ref serves as

@@ -4,10 +4,15 @@
 // for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter, hook or other
 // program runs, and nothing that the user does with git can lose a worker's changes.
 //
-// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. checkout.go writes
-// it to disk, with a .git for the worker (gitdir.go) and ignored dependencies (copy.go), and records what the worker
-// changes (index.go). merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the
-// user's files. state.go has all that is stored outside git.
+// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. veil.go keeps the user's
+// uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
+// dependencies (copy.go), and records what the worker changes (index.go), also in ignored files that it wrote
+// (written.go). children.go brings in the work of its children, and use.go tells whether a worker may still be writing.
+//
+// merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the user's files.
+// recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. proof.go
+// records what checks passed on, and trial.go runs them on the result of a merge, in a scratch checkout (scratch.go).
+// state.go has what is stored outside git.
 //
 // Locks are taken in this order: an agent, the agents that it depends on, the store.
 package worktree
@@ -47,6 +52,17 @@ func (m *Manager) ForWorkspace(workspace string) *Manager {
 	return &narrow
 }
 
+// Checkouts returns the real path of the folder that holds every checkout.
+func (m *Manager) Checkouts() string { return m.checkoutOf("") }
+
+// Records returns the real paths of the manager's other folders, which hold copies of the user's files and are no worker's to read.
+func (m *Manager) Records() (dirs []string) {
+	for _, name := range []string{"stores", "agents", "merges", "locks"} {
+		dirs = append(dirs, filepath.Join(m.root, name))
+	}
+	return dirs
+}
+
 // Plan says what an agent's worktree starts from.
 type Plan struct {
 	ID, Workspace string
@@ -79,7 +95,8 @@ func (m *Manager) Base(ctx context.Context, dir, ref string) (string, error) {
 			return "", err
 		}
 		if ref == "" {
-			return baseline{Tree: t.tip(), Commit: t.Origin.Commit, Pinned: true}.String(), nil
+			base, err := t.asBaseline(ctx)
+			return base.String(), err
 		}
 		return m.Confined(t.Repository.Confined).Base(ctx, t.Repository.workspace(), ref)
 	}
@@ -121,6 +138,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
 	default:
 		t.resetTo(parent.Origin, parent.Since, parent.Stack.Parts...)
+		t.Written = parent.Written
 		if !parent.Filled { // The parent's stack does not hold its dependencies yet.
 			t.After = slices.Concat(parent.After, t.After)
 		}
@@ -202,6 +220,29 @@ func (m *Manager) Unmerged(ctx context.Context, id string) (bool, error) {
 	return !work.empty(), err
 }
 
+// UnmergedAuthors returns the agents whose changes a merge of the worktree id would bring, or none if it would bring
+// nothing. Changes that the worktree keeper has taken are left out. keeper may be "".
+func (m *Manager) UnmergedAuthors(ctx context.Context, id, keeper string) (authors []string, err error) {
+	t, err := m.current(ctx, id)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	work, err := t.unmerged(ctx)
+	if err != nil || work.empty() {
+		return nil, err
+	}
+	var kept set
+	if other, err := m.load(keeper); err == nil {
+		kept = setOf(other.held())
+	}
+	for _, c := range work.changesets {
+		if !kept[c.ID] && !slices.Contains(authors, c.Author) {
+			authors = append(authors, c.Author)
+		}
+	}
+	return authors, nil
+}
+
 // IncludedAgents returns the other agents whose changes an agent's worktree holds, directly or through a dependency.
 func (m *Manager) IncludedAgents(id string) []string {
 	t, err := m.load(id)
@@ -257,5 +298,6 @@ func (m *Manager) Remove(ctx context.Context, id string) error {
 		return ignoreMissing(err)
 	}
 	_ = os.Remove(m.lockOf(id)) // Whoever still waits for the lock finds no record.
+	_ = os.Remove(m.useLockOf(id))
 	return m.collectGarbage(ctx)
 }

@@ -108,6 +108,11 @@ func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
 	return files, nil
 }
 
+// userIgnores reports whether the user's git ignores a path, and tracks nothing in it.
+func (s *store) userIgnores(ctx context.Context, path string) bool {
+	return s.userGit().setenv("GIT_LITERAL_PATHSPECS=0").do(ctx, "check-ignore", "-q", "--", "./"+path) == nil
+}
+
 // userSetting returns one of the user's git settings, read as the given type, or "" if it is not set.
 func (s *store) userSetting(ctx context.Context, kind, name string) string {
 	value, _ := s.userGit().line(ctx, "config", "--type="+kind, "--get", name)

@@ -18,6 +18,20 @@ func (k stack) except(known set) []changeset {
 	return slices.DeleteFunc(slices.Clone(k.Parts), func(c changeset) bool { return known[c.ID] })
 }
 
+func idsOf(changesets []changeset) (ids []string) {
+	for _, c := range changesets {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+func filesOf(changesets []changeset) (files []string) {
+	for _, c := range changesets {
+		files = append(files, c.Files...)
+	}
+	return files
+}
+
 // set holds paths, or the ids of changesets.
 type set map[string]bool
 
@@ -71,6 +85,13 @@ func (s *store) deltaOf(ctx context.Context, k stack, known set) (d delta, err e
 func (s *store) push(ctx context.Context, k *stack, work delta) ([]conflict, error) {
 	if len(work.changesets) == 0 {
 		return nil, nil
+	}
+	var found []edit
+	for _, c := range work.changesets {
+		found = append(found, except(c.Found, pathsOf(found))...)
+	}
+	if err := s.admit(ctx, k, found); err != nil {
+		return nil, err
 	}
 	tree, conflicts, err := s.mergeTrees(ctx, work.from, k.tip(), work.to)
 	if err != nil {

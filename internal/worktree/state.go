@@ -22,13 +22,21 @@ type record struct {
 	Origin    baseline
 	Since     int // how many changesets had been merged into the workspace when Origin was taken
 	Stack     stack
-	Own       map[string]entry // each file that the agent itself has changed, with the version that it found
-	Conflicts []string         // as in Checkout
+	Own       map[string]entry  // each file that the agent itself has changed, with the version that it found
+	Conflicts []string          // as in Checkout
+	Written   set               // the files that count although git may ignore them: those that a file tool or a child has written
+	Taken     map[string]taking // by the id of a child
 
 	Filled  bool     // a checkout has been made at least once
 	Present bool     // a complete checkout is on disk
 	Behind  bool     // Stack has been replaced, and the checkout has yet to follow
 	Copied  []string // the ignored paths that were copied into the checkout
+}
+
+// taking is what a worktree has taken of a child's work.
+type taking struct {
+	Parts            []string // the ids of all changesets so far
+	Files, Conflicts []string // of the last time, as in Delegated
 }
 
 // repository is the user's repository around a workspace.
@@ -43,8 +51,9 @@ type repository struct {
 // baseline is what a worktree starts from.
 type baseline struct {
 	Tree   string
-	Commit string // the user's commit that it rests on, if there is one
-	Pinned bool   // it is a ref or another worktree, so a new checkout does not start from the workspace
+	Commit string   // the user's commit that it rests on, if there is one
+	Pinned bool     // it is a ref or another worktree, so a new checkout does not start from the workspace
+	Holds  []string // the ids of the changesets in Tree, if it is another worktree
 }
 
 // stack is the content of a worktree: a base tree, and the changesets on top of it.
@@ -63,6 +72,8 @@ type changeset struct {
 	// the last has it.
 	Upto  string
 	Marks []conflict // the conflicts that arose when it was added to a stack
+	// Found has the old versions of those of Files that lie in copied dependencies, which a stack does not have unasked.
+	Found []edit
 	// Tampered lists, by the command of a check, those of Files without whose change that check fails.
 	Tampered map[string][]string
 }
@@ -83,6 +94,8 @@ type mergePlan struct {
 	Parts      []string // the ids of the changesets that it merges; none if the plan is a rollback
 }
 
+func (p mergePlan) isRollback() bool { return len(p.Parts) == 0 }
+
 // edit is the change of one file.
 type edit struct {
 	Path     string
@@ -93,6 +106,7 @@ type edit struct {
 type entry struct{ Mode, Blob string }
 
 func (e entry) absent() bool { return e.Mode == "" }
+func (e entry) isFile() bool { return e.Mode == modeFile || e.Mode == modeExecutable }
 
 // saveState replaces a state file atomically.
 func saveState[T any](path string, value T) error {

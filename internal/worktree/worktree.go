@@ -53,6 +53,16 @@ func (t *worktree) resetTo(base baseline, mergedCount int, changesets ...changes
 	t.Stack = stack{Base: base.Tree, Parts: changesets}
 }
 
+// asBaseline returns the worktree as the base of a child's, whose rules may hide more than its own.
+func (t *worktree) asBaseline(ctx context.Context) (base baseline, err error) {
+	base = baseline{Tree: t.tip(), Pinned: true, Holds: t.held()}
+	if base.Commit, err = resolveCommit(ctx, t.store.userGit(), t.Origin.Commit); err != nil { // The user may have dropped it.
+		return base, err
+	}
+	base.Tree, err = t.store.veil(ctx, base)
+	return base, err
+}
+
 // unmerged returns the work that a merge of the worktree would bring.
 func (t *worktree) unmerged(ctx context.Context) (delta, error) {
 	merged, err := t.store.merged()

@@ -1,0 +1,110 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+)
+
+// Writing calls write, which writes the file at a real path for a worker in an agent's worktree. From then on that file
+// is part of the work even if git ignores it. This is stored before the write, so no stop or kill can come between.
+func (m *Manager) Writing(ctx context.Context, id, path string, write func() error) error {
+	return m.withLock(ctx, id, func(t *worktree) error {
+		name, _ := fsx.Rel(t.top(), path)
+		name = filepath.ToSlash(name)
+		if !fsx.Within(t.dir(), path) || t.Written[name] || slices.Contains(strings.Split(name, "/"), ".git") {
+			return write()
+		}
+		before := t.record
+		if err := t.track(ctx, []string{name}); err != nil {
+			return err
+		}
+		if err := write(); err != nil { // A refused write must not turn a command's output into a change.
+			t.record = before
+			return errors.Join(err, t.save())
+		}
+		return nil
+	})
+}
+
+// track adds paths to t.Written, and saves the record. A copied dependency among them enters the stack as it is now,
+// so that only what happens to it later is a change.
+func (t *worktree) track(ctx context.Context, paths []string) error {
+	var copied []edit
+	for _, path := range paths {
+		if t.Written[path] || !withinAny(t.Copied, path) {
+			continue
+		}
+		if original, _ := newDirTree(t.Repository.Top).lstat(path); !original.IsFileOrLink {
+			continue // A command has made it, so it is new to the workspace.
+		}
+		found, err := t.recordOwnFile(ctx, path)
+		if err != nil {
+			return err
+		}
+		if found.isFile() {
+			copied = append(copied, edit{Path: path, New: found})
+		}
+	}
+	if err := t.store.admit(ctx, &t.Stack, copied); err != nil {
+		return err
+	}
+	t.Written = setOf(slices.AppendSeq(slices.Clone(paths), maps.Keys(t.Written)))
+	return t.save()
+}
+
+func (t *worktree) recordOwnFile(ctx context.Context, path string) (entry, error) {
+	w, err := t.openFileWriter()
+	if err != nil {
+		return entry{}, err
+	}
+	defer w.Close()
+	return t.store.recordFile(ctx, w, path)
+}
+
+// openFileWriter returns a writer for the worker's directory.
+func (t *worktree) openFileWriter() (fileWriter, error) {
+	checkout := t.Repository
+	checkout.Top = t.top()
+	return openFileWriter(checkout)
+}
+
+// knownFiles returns the files that work in the worktree has touched, merged or not. A snapshot that this work is to
+// meet must have the workspace's files of those names, even if git ignores them.
+func (t *worktree) knownFiles() []string {
+	files := slices.Collect(maps.Keys(t.Written))
+	files = slices.AppendSeq(files, maps.Keys(t.Own))
+	return append(files, filesOf(t.Stack.Parts)...)
+}
+
+// admit adds files to a stack as if it had had them from its base on. It passes over those that it has or had.
+func (s *store) admit(ctx context.Context, k *stack, files []edit) (err error) {
+	for _, tree := range []string{k.Base, k.tip()} {
+		if len(files) == 0 {
+			return nil
+		}
+		present, err := s.git().list(ctx, append([]string{"ls-tree", "-z", "--name-only", tree, "--"}, pathsOf(files)...)...)
+		if err != nil {
+			return err
+		}
+		files = except(files, present)
+	}
+	if k.Base, err = s.git().editTree(ctx, k.Base, files); err != nil {
+		return err
+	}
+	k.Parts = slices.Clone(k.Parts)
+	for i, c := range k.Parts {
+		if c.Upto == "" {
+			continue
+		}
+		if k.Parts[i].Upto, err = s.git().editTree(ctx, c.Upto, files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
