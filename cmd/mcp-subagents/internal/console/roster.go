@@ -116,33 +116,3 @@ func total(r team.Roster) string {
 	}
 	return line
 }
-
-// Approval writes a request that waits, and how to answer it.
-func (c *Console) Approval(a team.Approval) {
-	fmt.Fprint(c.Out, c.request(a), c.howToAnswer(a))
-}
-
-// request returns an approval's heading, summary and reason. The summary is never cut, as it is what the person allows.
-func (c *Console) request(a team.Approval) string {
-	heading := c.paint(yellow, fmt.Sprintf("%s asks to use %s:", a.Agent, a.Tool))
-	return heading + "\n" + c.block(bold, a.Summary) + "  " + c.paint(dim, a.Reason) + "\n"
-}
-
-func (c *Console) howToAnswer(a team.Approval) string {
-	return "  " + c.paint(normal, c.Command("approve", a.ID)) + c.paint(dim, "   (or with --always, or --deny)") + "\n"
-}
-
-// Verdict writes what has been decided about a request of this agent.
-func (c *Console) Verdict(approval *db.Approval, a *db.Agent) {
-	heading := c.paint(green, fmt.Sprintf("Allowed %s to use %s:", a.Name, approval.Tool))
-	if approval.Decision == db.Deny {
-		heading = c.paint(red, fmt.Sprintf("Denied %s the use of %s:", a.Name, approval.Tool))
-	}
-	fmt.Fprint(c.Out, heading, "\n", c.block(bold, approval.Summary))
-	if approval.Decision == db.Always {
-		c.Printf("From now on, this team's workers of type %s may do that without asking.", a.Type)
-		if approval.Path != "" {
-			c.Printf("%s may also make its other edits, as in the mode accept_edits.", a.Name)
-		}
-	}
-}
