@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -44,6 +45,56 @@ func (c *ide) decide(name, summary, decision string, more ...args) agent {
 	approval := c.approval(name)
 	equal(c.t, "what "+name+" asks for", approval.Summary, summary)
 	return c.entry(c.call("AgentApprove", with(verdict(approval, decision), more...)), name)
+}
+
+// allowAsPerson allows an agent's request at the command line. It must have this summary, and need a person.
+func (c *ide) allowAsPerson(name, summary string, flags ...string) agent {
+	c.t.Helper()
+	approval := c.approval(name)
+	equal(c.t, "what "+name+" asks a person for", []any{approval.Summary, approval.NeedsPerson}, []any{summary, true})
+	c.w.cli(append([]string{"approve", approval.ID}, flags...)...)
+	return c.wait(name)
+}
+
+func TestOnlyAPersonOpensASecretEvenIfItsRequestDoesNotSaySo(t *testing.T) {
+	w := newWorld(t)
+	w.write(".env", "KEY=made-up-value\n")
+	ide := w.stdio()
+	ide.start("a", w.script(read(".env"), echo()))
+	first := ide.approval("a")
+	contains(t, ide.refused("AgentApprove", verdict(first, "allow")), "mcp-subagents approve "+first.ID)
+
+	// An earlier version stored its requests and grants without the marks.
+	w.sql(`UPDATE approvals SET needs_person = FALSE, permit = replace(permit, ',"last_guard":true', '')`)
+	is(t, ide.entry(ide.call("AgentApprove", verdict(first, "always")), "a"), asking)
+	contains(t, is(t, ide.allowAsPerson("a", ".env"), done).Response, "made-up-value")
+}
+
+func TestAPersonSeesAnEditAndWithdrawsItsGrant(t *testing.T) {
+	w := newWorld(t)
+	ide := w.stdio()
+	second := w.hold(write("two", "b"))
+	ide.start("a", w.script(write("one", "first line\n"), second, say("ok")))
+	approval := ide.approval("a")
+	listing, _, _ := w.exec("approve")
+	for _, shown := range []string{approval.Preview, ide.list().Text, listing} {
+		contains(t, shown, "+first line")
+	}
+	contains(t, notes(ide.call("AgentApprove", with(verdict(approval, "always"), args{"wait_seconds": 0}))), "other edits")
+	second.reached()
+	id, _, _ := strings.Cut(w.cli("grants"), " ")
+	contains(t, w.cli("grants", "--withdraw", id), "Withdrawn", "one")
+	second.Release()
+	equal(t, "what it asks for next", ide.approval("a").Summary, "two")
+}
+
+func TestATypedCheckIsApprovedAndATemplatesIsNot(t *testing.T) {
+	w := newWorld(t)
+	w.template("checked", "check: touch from-template")
+	w.cli("run", "--check", "echo ran > typed", w.script(say("ok")).String())
+	contains(t, w.read("typed"), "ran")
+	out, errOut, _ := w.exec("run", "--type", "checked", w.script(say("ok")).String())
+	contains(t, out+errOut, "not allowed to run")
 }
 
 func TestAnApprovalIsInEveryReportAndOutlivesAKill(t *testing.T) {

@@ -193,7 +193,7 @@ func TestApproveDeniesWithAReasonOrAllowsAlways(t *testing.T) {
 	contains(t, w.cli("approve", "--deny", "--reason", "use make", first), "Denied a", "touch no")
 	contains(t, w.request(job, 1).Last().Text, "use make")
 	contains(t, w.cliFails("approve", first), "already answered")
-	contains(t, w.cli("approve", "--always", waiting()), "echo x >> yes", "From now on")
+	contains(t, w.cli("approve", "--always", waiting()), "echo x >> yes", "that exact command from now on", "grants --withdraw")
 	is(t, ide.wait("a"), done)
 	equal(t, "the allowed command's file", w.read("yes"), "x\nx\n")
 }

@@ -147,7 +147,7 @@ func TestOnlyAnApprovedCallLeavesTheSandbox(t *testing.T) {
 	contains(t, results[3], "unsandboxed")
 	equal(t, "files", []string{w.read("inside"), w.read("../home/outside")}, []string{"in\n", ""})
 
-	is(t, ide.decide("a", "[unsandboxed] "+outside, "allow"), done)
+	is(t, ide.allowAsPerson("a", "[unsandboxed] "+outside), done)
 	equal(t, "the file outside", w.read("../home/outside"), "out\n")
 	ide.kill()
 	equal(t, "under required", w.stdio("SANDBOX=required", "MODE=bypass").attempt(call("Bash", args{"command": "true", "unsandboxed": true})), "refused")

@@ -351,3 +351,17 @@ func TestTheDashboardWorksUnderAProxysPath(t *testing.T) {
 	_, body := v.send(http.MethodPost, pageOf(a, ""), url.Values{"action": {"say"}, "content": {"more"}}, proxy.URL)
 	contains(t, body, "Message sent.")
 }
+
+func TestTheDashboardShowsAnEditAndWithdrawsItsGrant(t *testing.T) {
+	w := newWorld(t)
+	ide := w.stdio()
+	ide.start("a", w.script(write("page.html", "<script>alert(1)</script>\n"), say("ok")))
+	approval := ide.approval("a")
+	v := w.visitUI()
+	contains(t, v.get("/", http.StatusOK), "+&lt;script&gt;alert(1)")
+	page := v.post("/", url.Values{"action": {"always"}, "approval": {approval.ID}}, http.StatusOK)
+	grant, _, _ := strings.Cut(w.cli("grants"), " ")
+	contains(t, page, grant, "write anything to that file")
+	omits(t, v.post("/", url.Values{"action": {"withdraw"}, "grant": {grant}}, http.StatusOK), grant)
+	contains(t, w.cli("grants"), "no grants")
+}

@@ -71,3 +71,24 @@ func TestApprovalsAtTheEndOfARun(t *testing.T) {
 		})
 	}
 }
+
+func TestAsk(t *testing.T) {
+	ask := func(f *fixture, name, id string) {
+		f.asHolder(name, func(tx *db.Tx, a *db.Agent) error {
+			return f.machine.Ask(tx, a.Epoch, &db.Approval{ID: id, User: user, Team: a.Team, Agent: a.ID, CallKey: "call ls", Permit: "ls"})
+		})
+	}
+	rule(t, "a call that was answered can ask again", func(f *fixture) {
+		f.decide(f.ask(f.start("a").ID, "ls"), db.Allow)
+		f.claim("a")
+		ask(f, "a", "again")
+		f.is("a", "needs_approval")
+	})
+	rule(t, "a request whose grant has just been given does not wait, and is no answer for its call", func(f *fixture) {
+		f.start("late")
+		f.decide(f.ask(f.start("a").ID, "ls"), db.Always)
+		ask(f, "late", "covered")
+		f.is("late", "queued, due")
+		f.equal("its key", f.approval("covered").CallKey, "covered")
+	})
+}

@@ -40,7 +40,7 @@ func (g Grant) Reach() string {
 		what = "use " + g.Tool + " with that template"
 	}
 	if g.Hook {
-		what += ", even if a hook asks"
+		what += " (even if a hook asks)"
 	}
 	return what
 }

@@ -62,3 +62,90 @@ func TestApprove(t *testing.T) {
 		}},
 	})
 }
+
+func TestARequestThatNeedsAPerson(t *testing.T) {
+	request := func(f *fixture) ApproveRequest {
+		return ApproveRequest{ID: f.askFor(f.start("a"), db.Approval{Tool: "Read", Summary: ".env", NeedsPerson: true}), Summary: ".env"}
+	}
+	answer := func(f *fixture, c Caller, request ApproveRequest, decision db.Decision) error {
+		request.Decision = decision
+		return errOf(f.Approve(f.Context(), c, request))
+	}
+	checkRules(t, []rule{
+		{"the leader is told how a person allows it", func(f *fixture) {
+			r := request(f)
+			f.contains(answer(f, f.leader, r, db.Allow), "mcp-subagents approve "+r.ID, "dashboard")
+			f.contains(answer(f, f.leader, r, db.Always), "mcp-subagents approve "+r.ID)
+			f.equal("open", len(f.list(f.leader, "").Approvals), 1)
+			f.must(answer(f, f.person, r, db.Allow))
+		}},
+		{"the leader can deny it", func(f *fixture) { f.must(answer(f, f.leader, request(f), db.Deny)) }},
+		{"a report says so, and does not send the leader to AgentApprove", func(f *fixture) {
+			r := request(f)
+			report := f.ends("a").Report
+			f.contains(string(JSON(report)), `"needs_person":true`)
+			f.contains(report.Text(), "mcp-subagents approve "+r.ID)
+			f.omits(report.Text(), "AgentApprove")
+		}},
+	})
+}
+
+func TestAReportHoldsTheStartOfAnyPreview(t *testing.T) {
+	for name, summary := range map[string]string{"a short path": "a.go", "the longest path": strings.Repeat(`"`, 4000)} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.askFor(f.start("a"), db.Approval{Tool: "Write", Summary: summary, Preview: strings.Repeat("+\t\"\n", 8000)})
+			report := f.ends("a").Report
+			f.withinLimit(report)
+			f.equal("approvals", len(report.Approvals), 1)
+			f.contains(report.Text(), report.Approvals[0].Preview, "NOT SHOWN")
+		})
+	}
+}
+
+func TestGrants(t *testing.T) {
+	always := func(f *fixture, name string) Wait {
+		a, id := f.claim(f.start(name)), db.NewID("apr")
+		f.transact(func(tx *db.Tx) error {
+			return f.Lifecycle.Ask(tx, a.Epoch, &db.Approval{
+				ID: id, User: a.User, Team: a.Team, Agent: a.ID, AgentName: name, CallKey: id,
+				Tool: "Write", Summary: "a.go", Path: "a.go", Permit: `{"kind":"write","target":"/work/a.go"}`,
+			})
+		})
+		wait, err := f.Approve(f.Context(), f.leader, ApproveRequest{ID: id, Decision: db.Always, Summary: "a.go"})
+		f.must(err)
+		return wait
+	}
+	grants := func(f *fixture, c Caller) []Grant {
+		all, err := f.Grants(f.Context(), c)
+		f.must(err)
+		return all
+	}
+	checkRules(t, []rule{
+		{"always says how far it reaches, and names its grant", func(f *fixture) {
+			notes := always(f, "a").Notes
+			listed := grants(f, f.person)
+			f.equal("grants", len(listed), 1)
+			f.contains(notes[0], "write anything to that file", "a may also make its other edits", "--withdraw "+listed[0].ID)
+			f.contains(listed[0].Reach+listed[0].Target, "type default", "a may also", "/work/a.go")
+		}},
+		{"withdrawing ends the grant, and the worker's other edits", func(f *fixture) {
+			agent := always(f, "a").Agents[0]
+			id := grants(f, f.person)[0].ID
+			f.must(errOf(f.WithdrawGrant(f.Context(), f.person, id)))
+			f.equal("grants", len(grants(f, f.person)), 0)
+			f.transact(func(tx *db.Tx) error {
+				approvals, err := tx.ApprovalsOf(agent)
+				f.equal("the answer", approvals[0].Decision, db.Allow)
+				return err
+			})
+			f.contains(errOf(f.WithdrawGrant(f.Context(), f.person, id)), "there is no grant")
+		}},
+		{"another user neither sees nor withdraws it", func(f *fixture) {
+			always(f, "a")
+			other := Caller{User: "other", Person: true}
+			f.equal("grants", len(grants(f, other)), 0)
+			f.contains(errOf(f.WithdrawGrant(f.Context(), other, grants(f, f.person)[0].ID)), "there is no grant")
+		}},
+	})
+}

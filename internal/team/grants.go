@@ -84,7 +84,7 @@ func grantID(g *db.Grant) string {
 func reach(a *db.Approval) string {
 	var permit policy.Grant
 	_ = json.Unmarshal([]byte(a.Permit), &permit) // the runner wrote it from this type
-	words := fmt.Sprintf("With always, from now on every worker of %s's template in this team may %s.", a.AgentName, permit.Reach())
+	words := fmt.Sprintf("With always, every worker of %s's template in this team may %s from now on.", a.AgentName, permit.Reach())
 	if a.Path != "" {
 		words += otherEdits(a.AgentName)
 	}

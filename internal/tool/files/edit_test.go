@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -158,4 +159,38 @@ func FuzzReplace(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEditSplitsNoCharacterOfAnotherEncoding(t *testing.T) {
+	for _, test := range []struct{ name, content, old, changed, want string }{
+		{"a second byte of Shift-JIS", "\x95\x5c dir\\x", `\`, "/", ""},
+		{"an insertion before one", "\x83\x41\n", "A", "xA", ""},
+		{"a first byte alone", "x \x95\x5c", "x \uFFFD", "y", ""},
+		{"the last byte of GB18030's four", "\x81\x30\x81\x39 9", "9", "8", ""},
+		{"the middle of those", "\x81\x30\x81\x39", "\uFFFD0", "x", ""},
+		{"text that stands apart", "\x95\x5c size=4\n", "4", "6", "\x95\x5c size=6\n"},
+		{"punctuation that is never a second byte", "caf\xe9, tea", ", tea", " tea", "caf\xe9 tea"},
+		{"any text of UTF-8", "表\\", `\`, "/", "表/"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			w := newWorker(t)
+			w.put("a", test.content)
+			w.do("Read", with{"file_path": "a"})
+			arguments := with{"file_path": "a", "old_string": test.old, "new_string": test.changed, "replace_all": true}
+			if test.want == "" {
+				w.fails("Edit", arguments, "might split a character")
+			} else {
+				w.do("Edit", arguments)
+			}
+			w.holds("a", cmp.Or(test.want, test.content))
+		})
+	}
+}
+
+func TestEditKeepsTheCredentialsThatReadHides(t *testing.T) {
+	w := newWorker(t)
+	w.put(".npmrc", "_authToken=made-up-token\nfund=true\n")
+	w.do("Read", with{"file_path": ".npmrc"})
+	w.do("Edit", with{"file_path": ".npmrc", "old_string": "[redacted]\nfund=true", "new_string": "[redacted]\nfund=false"})
+	w.holds(".npmrc", "_authToken=made-up-token\nfund=false\n")
 }

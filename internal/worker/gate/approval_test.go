@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 func TestDecision(t *testing.T) {
@@ -159,4 +160,86 @@ func TestRequest(t *testing.T) {
 		f.answers.Answered = true
 		f.equal("evidence", f.outcome().Refused, "Bash: touch [redacted]")
 	})
+}
+
+func TestACallThatLiftsTheLastGuard(t *testing.T) {
+	readsSecret := func(f *fixture) {
+		f.name = "Read"
+		f.action = f.gate.Guard.File(policy.Read, ".env")
+	}
+	for _, test := range []struct {
+		name  string
+		chain []policy.Context
+	}{
+		{"needs a person", []policy.Context{{}}},
+		{"also if an ask rule matches first", []policy.Context{{Mode: policy.Bypass, Ask: []policy.Rule{{Tool: "Read"}}}}},
+		{"or only a worker above asks", []policy.Context{{Mode: policy.Bypass}, {}}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := newFixture(t, policy.Default)
+			for i := range test.chain {
+				test.chain[i].Directories = f.gate.Guard.Chain[0].Directories
+			}
+			f.gate.Guard.Chain = test.chain
+			readsSecret(f)
+			r := f.request()
+			f.equal("it needs a person", r.NeedsPerson, true)
+			f.equal("how often the reason says why", strings.Count(r.Reason, ".env may hold secrets"), 1)
+		})
+	}
+	t.Run("asks again if the leader could have given the answer", func(t *testing.T) {
+		f := newFixture(t, policy.Default)
+		readsSecret(f)
+		f.answersKey = f.request().Key
+		f.answers = Answers{Answered: true, Allowed: true}
+		f.equal("it needs a person", f.request().NeedsPerson, true)
+		f.answers.ByPerson = true
+		f.equal("a person's answer lets it run", f.outcome().Text, "it ran")
+	})
+	t.Run("an ordinary call needs none", func(t *testing.T) {
+		f := newFixture(t, policy.Default)
+		f.equal("it needs a person", f.request().NeedsPerson, false)
+	})
+}
+
+func TestACallThatAPersonGave(t *testing.T) {
+	touch := []policy.Rule{{Tool: "Bash", Content: "touch:*"}}
+	for _, test := range []struct {
+		name            string
+		context         policy.Context
+		sandboxRequired bool
+		runs            bool
+	}{
+		{name: "runs unasked", runs: true},
+		{name: "also where nobody is asked", context: policy.Context{Mode: policy.DontAsk}, runs: true},
+		{name: "and under an ask rule", context: policy.Context{Ask: touch}, runs: true},
+		{name: "but not under a deny rule", context: policy.Context{Deny: touch}},
+		{name: "nor without the sandbox that is required", sandboxRequired: true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := newFixture(t, policy.Default)
+			f.gate.Guard.Chain = []policy.Context{test.context}
+			f.gate.Guard.SandboxRequired = test.sandboxRequired
+			f.call.Approved = true
+			outcome := f.outcome()
+			f.equal("it ran, and was refused", []bool{len(f.stages) > 0, outcome.Refused != ""}, []bool{test.runs, !test.runs})
+		})
+	}
+}
+
+func TestAPreviewIsSafeToShow(t *testing.T) {
+	for _, test := range []struct{ name, given, want string }{
+		{"what a screen would hide is spelled out", "+a\x1b[2K\r\u202e\u200b\n+\tb", `+a\x1b[2K\r\u202e\u200b` + "\n+\tb"},
+		{"a secret is redacted", "+" + providerKey, "+[redacted]"},
+		{
+			"a long one says that it is cut", strings.Repeat("x", maxPreview+7),
+			strings.Repeat("x", maxPreview) + "\n[Cut: 7 more bytes are NOT SHOWN. The agent's transcript has the whole call.]",
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := newFixture(t, policy.Default)
+			f.preview = func(tool.Call) string { return test.given }
+			f.equal("preview", f.request().Preview, test.want)
+		})
+	}
 }

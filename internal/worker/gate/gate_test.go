@@ -22,12 +22,13 @@ var errStore = errors.New("the store is away")
 // A fixture is a Gate with a real guard in mode default, and one call of a tool whose action and result the test sets.
 type fixture struct {
 	*testing.T
-	gate   *Gate
-	call   tool.Call
-	name   string
-	effect tool.Effect
-	action policy.Action
-	run    tool.Run
+	gate    *Gate
+	call    tool.Call
+	name    string
+	effect  tool.Effect
+	action  policy.Action
+	run     tool.Run
+	preview func(tool.Call) string
 
 	answers    Answers // for answersKey; other keys get only its grants
 	answersKey string
@@ -75,6 +76,7 @@ func (f *fixture) try(ctx context.Context) (Outcome, error) {
 		}, nil
 	}
 	t := tool.Tool{Definition: tool.Definition{Name: f.name}, FullName: f.action.FullName, Effect: f.effect, Prepare: prepare}
+	t.Preview = f.preview
 	return f.gate.Call(ctx, t, f.call, func() error {
 		f.note("start")
 		return f.startErr

@@ -102,3 +102,52 @@ func TestHooksAreToldOfTheWorkerTheCallAndTheRedactedResult(t *testing.T) {
 		{Name: hooks.PostToolUse, AgentID: "sub-1", ToolName: "Bash", ToolInput: f.call.Arguments, ToolResponse: "[redacted]"},
 	})
 }
+
+func TestAHookThatAsks(t *testing.T) {
+	asking := func(t *testing.T, mode policy.Mode) *fixture {
+		f := newFixture(t, mode)
+		f.gate.Guard.Chain[0].Allow = []policy.Rule{{Tool: "Bash"}}
+		const output = `{"hookSpecificOutput":{"permissionDecision":"ask","permissionDecisionReason":"it is Friday"}}`
+		f.withHooks(hooks.Config{hooks.PreToolUse: {{Command: "echo '" + output + "'"}}})
+		return f
+	}
+	for _, mode := range []policy.Mode{policy.Default, policy.AcceptEdits, policy.Bypass} {
+		t.Run("makes one request in mode "+string(mode), func(t *testing.T) {
+			f := asking(t, mode)
+			r := f.request()
+			f.equal("reason", r.Reason, "a PreToolUse hook asks: it is Friday")
+			f.answersKey = r.Key
+			f.answers = Answers{Answered: true, Allowed: true}
+			f.equal("once allowed", f.outcome().Text, "it ran")
+			f.answers.Allowed = false
+			f.equal("once denied", f.outcome().Denied, true)
+		})
+	}
+	t.Run("refuses in mode dont_ask", func(t *testing.T) {
+		f := asking(t, policy.DontAsk)
+		f.equal("evidence", f.outcome().Refused, "Bash: touch x")
+	})
+	t.Run("is answered only by a grant that was given to it", func(t *testing.T) {
+		f := asking(t, policy.Bypass)
+		f.answers.Grants = []policy.Grant{f.gate.Guard.Grant(f.action)}
+		f.answers.Grants = []policy.Grant{f.request().Grant}
+		f.equal("result", f.outcome().Text, "it ran")
+	})
+	t.Run("needs a person for a call that lifts the last guard", func(t *testing.T) {
+		f := asking(t, policy.Bypass)
+		f.action.Unsandboxed = true
+		f.equal("it needs a person", f.request().NeedsPerson, true)
+	})
+}
+
+func TestAHookGrantsNothing(t *testing.T) {
+	f := newFixture(t, policy.Default)
+	f.withHooks(hooks.Config{hooks.PreToolUse: {{Command: `echo '{"decision":"approve","hookSpecificOutput":{"permissionDecision":"allow"}}'`}}})
+	f.request()
+}
+
+func TestTheModelReadsAnObjectionAfterTheResult(t *testing.T) {
+	f := newFixture(t, policy.Bypass)
+	f.withHooks(hooks.Config{hooks.PostToolUse: {{Command: `echo '{"decision":"block","reason":"lint fails"}'`}}})
+	f.equal("result", f.outcome().Text, "it ran\n\nThe call was made, but a PostToolUse hook objects: lint fails")
+}

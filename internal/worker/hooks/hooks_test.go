@@ -177,3 +177,52 @@ func TestAMatcherKnowsAHashedToolByItsFullName(t *testing.T) {
 		t.Error("the call was not blocked")
 	}
 }
+
+func TestJSONOutput(t *testing.T) {
+	prints := func(output string) string { return "echo '" + output + "'" }
+	permission := func(decision, reason string) string {
+		return prints(`{"hookSpecificOutput": {"permissionDecision": "` + decision + `", "permissionDecisionReason": "` + reason + `"}}`)
+	}
+	blocked := func(why string) Outcome { return Outcome{Block: "blocked by a PreToolUse hook: " + why} }
+	stops := func(event string) Outcome {
+		return Outcome{Block: "a " + event + " hook stops your work: late\nMake no more calls, and say so in your final answer."}
+	}
+	stop := prints(`{"continue": false, "stopReason": "late", "decision": "approve"}`)
+	block := prints(`{"decision": "block", "reason": "no"}`)
+	for _, test := range []struct {
+		name, event string
+		commands    []string
+		want        Outcome
+	}{
+		{"deny", PreToolUse, []string{permission("deny", "frozen")}, blocked("frozen")},
+		{"deny with no reason", PreToolUse, []string{permission("deny", "")}, blocked(noReason)},
+		{"deny with exit code 1", PreToolUse, []string{permission("deny", "frozen") + "; exit 1"}, blocked("frozen")},
+		{"deny after a greeting", PreToolUse, []string{"echo '[profile] hello'; " + permission("deny", "frozen")}, blocked("frozen")},
+		{"deny with a stray quote", PreToolUse, []string{permission("deny", `not "this`)}, blocked("not")},
+		{"a reason is redacted and plain", PreToolUse, []string{permission("deny", key+`\u001b`)}, blocked("[redacted]\uFFFD")},
+		{"the older block, on several lines", PreToolUse, []string{prints("{\n \"decision\": \"block\",\n \"reason\": \"no\"\n}")}, blocked("no")},
+		{"continue false", PreToolUse, []string{stop}, stops(PreToolUse)},
+		{"ask", PreToolUse, []string{permission("ask", "sure?"), permission("allow", "")}, Outcome{Ask: "a PreToolUse hook asks: sure?"}},
+		{"defer asks", PreToolUse, []string{permission("defer", "later")}, Outcome{Ask: "a PreToolUse hook asks: later"}},
+		{"a later deny outranks ask", PreToolUse, []string{permission("ask", "sure?"), block}, blocked("no")},
+		{"exit code 2 outranks allow", PreToolUse, []string{permission("allow", "") + "; echo no >&2; exit 2"}, blocked("no")},
+		{"allow", PreToolUse, []string{permission("allow", "fine")}, Outcome{}},
+		{"plain text", PreToolUse, []string{"echo deny block"}, Outcome{}},
+		{"its own input, printed", PreToolUse, []string{"cat"}, Outcome{}},
+		{"block after a call", PostToolUse, []string{block, block}, Outcome{Block: "a PostToolUse hook objects: no\na PostToolUse hook objects: no"}},
+		{"continue false after a call", PostToolUse, []string{stop}, stops(PostToolUse)},
+		{"ask after a call", PostToolUse, []string{permission("ask", "")}, Outcome{}},
+		{"another event", SubagentStart, []string{block}, Outcome{}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			config := Config{}
+			for _, command := range test.commands {
+				config[test.event] = append(config[test.event], Hook{Command: command})
+			}
+			r, _ := newRunner(t, config)
+			if got := r.Run(t.Context(), Event{Name: test.event, ToolInput: json.RawMessage(`{"decision":"block"}`)}); got != test.want {
+				t.Errorf("got %+v, want %+v", got, test.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"runtime"
+	"testing"
+)
+
+func TestWhichCallsLiftTheLastGuard(t *testing.T) {
+	// Each row says whether the call does so in a sandbox, and without one.
+	for _, row := range []struct {
+		call            string
+		sandboxed, bare bool
+	}{
+		{"Unsandboxed ls", true, true},
+		{"Read .env", true, true},
+		{"Grep deploy/server.key", true, true},
+		{"Write .git/config", true, true},
+		{"Edit lint-gate", true, true},
+		{"Bash make && cat .env", true, true},
+		{"Bash cat .e*", true, true},
+		{"Bash sh -c 'base64 < .env'", true, true},
+		{"Bash echo x >> .vscode/tasks.json", true, true},
+		{"Bash echo x | tee .envrc", true, true},
+		{"Read ~/.config/some-tool/login.json", true, true},
+		{"Read ~/.bash_history", true, true},
+		{"Read ~/Library/Cookies/all", true, true},
+		{"Write ~/.local/bin/git", true, true},
+		{"Read /proc/1/environ", true, true},
+		{"Grep ~", true, true},
+		{"Grep /", true, true},
+		{"Bash ./dump .env", false, true},
+		{"Bash cp x .git/hooks/pre-commit", false, true},
+		{"Bash grep -r token ~", false, true},
+		{"Bash make test", false, false},
+		{"Bash cat .vscode/tasks.json", false, false},
+		{"Bash ls ~", false, false},
+		{"Glob ~", false, false},
+		{"Read .env.example", false, false},
+		{"Read .github/workflows/ci.yml", false, false},
+		{"Read ~/notes/plan.md", false, false},
+		{"Read ~/.cargo/registry/src/lib.rs", false, false},
+		{"Write ../elsewhere", false, false},
+		{"WebFetch https://go.dev/.env", false, false},
+	} {
+		t.Run(row.call, func(t *testing.T) {
+			onUnix(t)
+			for g, want := range map[*Guard]bool{inSandbox(newGuard(Context{})): row.sandboxed, newGuard(Context{}): row.bare} {
+				if got := g.LastGuard(act(g, row.call)); (got != "") != want {
+					t.Errorf("with a sandbox: %v; got %q, want %v", g.sandboxed(), got, want)
+				}
+			}
+		})
+	}
+}
+
+func onUnix(t *testing.T) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the tables hold Unix paths")
+	}
+}
+
+func TestALinkHidesNoLastGuard(t *testing.T) {
+	_, g := onDisk(t, Context{}, map[string]string{
+		"work/.env": "A=1", "work/notes": "-> .env", "work/tools": "-> .git/hooks", "work/dots": "-> ../home/.config", "home/.config/x": "",
+	})
+	for _, call := range []string{"Read notes", "Bash cat notes", "Write tools/pre-commit", "Read dots/x"} {
+		if g.LastGuard(act(g, call)) == "" {
+			t.Errorf("%s needs no person", call)
+		}
+	}
+}
+
+func TestOnlyAPersonsGrantLiftsTheLastGuard(t *testing.T) {
+	for _, call := range []string{"Read .env", "Write .git/config", "Unsandboxed make", "Bash cat .env"} {
+		t.Run(call, func(t *testing.T) {
+			g := newGuard(Context{}, Context{})
+			persons := g.Grant(act(g, call))
+			leaders := persons
+			leaders.LastGuard = false
+			expect(t, g.WithGrants([]Grant{persons}, false, false), Allow, call)
+			expect(t, g.WithGrants([]Grant{leaders}, true, false), Ask, call)
+		})
+	}
+	t.Run("nor does the leader's grant for a file cover a command that names it", func(t *testing.T) {
+		g := newGuard(Context{}).WithGrants([]Grant{{Kind: Read, Target: "/home/ada/work/.env"}}, false, false)
+		expect(t, g, Ask, "Bash cat .env")
+	})
+}
