@@ -13,16 +13,19 @@ import (
 // wrapperSize is how much of a script is searched for the programs that it runs.
 const wrapperSize = 8 << 10
 
-// installationSigns are patterns for what only a toolchain's own folder has. All the patterns of one sign must match.
-var installationSigns = []string{
-	"pkg/tool", "include/node", "lib/node_modules", "lib/python3*/os.py", "pyvenv.cfg", "conda-meta", "lib/rustlib",
-	"release lib/modules", "boot/plexus-classworlds*", "lib/gradle-launcher*", "lib/ruby", "lib/gcc", "lib/clang",
-	"lib/std/std.zig", "Cellar", "shims versions", "shims installs", "bin/cache/dart-sdk", "host/fxr", "lib/kotlin-compiler.jar",
-}
-
-// projectSigns are patterns for what a folder of source code has.
-var projectSigns = strings.Fields(".git .hg .svn .jj .env package.json pyproject.toml setup.py go.mod Cargo.toml Gemfile " +
-	"pom.xml build.gradle* Makefile mix.exs composer.json")
+// A sign tells what a folder is. It is one or more patterns, all of which must match something in the folder.
+var (
+	// installationSigns mark a toolchain's own folder, unless that is a project too.
+	installationSigns = []string{
+		"include/node", "lib/node_modules", "lib/python3*/os.py", "pyvenv.cfg", "conda-meta", "lib/rustlib", "release lib/modules",
+		"boot/plexus-classworlds*", "lib/gradle-launcher*", "lib/ruby", "lib/gcc", "lib/clang", "lib/std/std.zig", "host/fxr",
+	}
+	// clonedSigns mark the toolchains and version managers that are installed by cloning their repository.
+	clonedSigns = []string{"pkg/tool src/runtime", "Cellar", "shims versions", "shims installs", "bin/cache/dart-sdk"}
+	// projectSigns mark a folder of source code, or a folder of those.
+	projectSigns = strings.Fields(".git .hg .svn .jj package.json pyproject.toml setup.py go.mod Cargo.toml Gemfile " +
+		"pom.xml build.gradle* Makefile mix.exs composer.json */.git")
+)
 
 // mention matches a path in a script that starts from the root or the home directory, in quotes if it has spaces.
 var mention = pattern(`["']((?:~|\$HOME|\$\{HOME\})?/[^"'\n$]+)["']|(?:^#!|[\s=])((?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)]+)`)
@@ -36,14 +39,14 @@ func (f *finder) addSearchPath() {
 			continue
 		}
 		f.addInstallation(prefixOf(resolved))
-		if !f.isShown(resolved) && !has(resolved, projectSigns) && !f.isShared(resolved) {
+		switch {
+		case f.isShown(resolved):
+			f.show(dir) // for the links that lead there
+		case !f.isShared(resolved) && !f.hasProjects(resolved):
+			f.show(dir)
 			f.Personal = append(f.Personal, resolved)
 		}
-		if f.isShown(resolved) || !has(resolved, projectSigns) {
-			f.show(dir)
-		}
-		if !f.visited["PATH:"+resolved] {
-			f.visited["PATH:"+resolved] = true
+		if !slices.Contains(folders, dir) {
 			folders = append(folders, dir)
 		}
 	}
@@ -118,17 +121,16 @@ func (f *finder) addInstallation(prefix string) {
 	}
 	f.visited[prefix] = true
 	isVirtualEnv := has(prefix, []string{"pyvenv.cfg"})
-	isProject := has(prefix, projectSigns)
+	isProject := f.hasProjects(prefix)
 	if isVirtualEnv {
 		f.addBasePython(prefix)
 	}
-	// Several version managers are git repositories, but a virtual environment at the top of one is a project's.
-	if has(prefix, installationSigns) && (!isProject || !isVirtualEnv) {
+	if has(prefix, clonedSigns) || (!isProject && has(prefix, installationSigns)) {
 		f.show(prefix)
 		f.addSettingsIn(prefix)
 		return
 	}
-	if isProject && !isVirtualEnv {
+	if isProject && !isVirtualEnv && !has(prefix, []string{"conda-meta", "lib/python3*/os.py"}) {
 		return
 	}
 	for _, name := range []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"} {
@@ -136,6 +138,11 @@ func (f *finder) addInstallation(prefix string) {
 			f.show(filepath.Join(prefix, name))
 		}
 	}
+}
+
+// hasProjects reports whether the real path dir is a project, or holds one.
+func (f *finder) hasProjects(dir string) bool {
+	return has(dir, projectSigns) || slices.ContainsFunc(f.untrusted, func(own string) bool { return fsx.Within(dir, own) })
 }
 
 // BasePythons returns the view of the Python installations that virtual environments in untrusted folders are made from.

@@ -155,8 +155,7 @@ func (f *finder) isShared(dir string) bool {
 		return !f.isSystem(dir) && isFolder(dir)
 	}
 	inHome, _ := fsx.Rel(f.realHome, dir)
-	return slices.Contains(sharedInHome, inHome) || fsx.Within(dir, f.realHome) ||
-		slices.ContainsFunc(f.untrusted, func(own string) bool { return fsx.Within(dir, own) })
+	return slices.Contains(sharedInHome, inHome) || fsx.Within(dir, f.realHome)
 }
 
 var sharedInHome = []string{

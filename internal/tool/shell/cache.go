@@ -39,7 +39,22 @@ func (s *shell) cacheVariables(g *policy.Guard) []string {
 			variables = append(variables, name+"="+path)
 		}
 	}
-	return slices.Concat(variables, s.goVariables(user), s.cargoVariables(user), s.mavenVariables(user), s.gradleVariables(user))
+	return slices.Concat(variables, s.goVariables(user), s.cargoVariables(user), s.mavenVariables(user), s.gradleVariables(user),
+		s.miseVariables(g, user))
+}
+
+// miseVariables gives mise, which notes each file of settings that it reads, a state folder of the workspace's. It trusts
+// what the user has trusted, and a worktree, whose path it cannot know and whose worker may run anything there.
+func (s *shell) miseVariables(g *policy.Guard, user toolchain.User) []string {
+	if !isFolder(user.Path("$MISE_DATA_DIR")) {
+		return nil
+	}
+	s.linkInCache(filepath.Join("mise", "trusted-configs"), user.Path("$XDG_STATE_HOME/mise/trusted-configs"))
+	variables := []string{"MISE_STATE_DIR=" + filepath.Join(s.buildCache(), "mise")}
+	if g.Worktree != "" {
+		variables = append(variables, "MISE_TRUSTED_CONFIG_PATHS="+g.Worktree)
+	}
+	return variables
 }
 
 func (s *shell) ownModules() []string {

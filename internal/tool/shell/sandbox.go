@@ -44,6 +44,11 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		Network:  s.Network,
 		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
 	}
+	for _, name := range g.Chain[0].Directories { // a directory that was given by a link keeps that name
+		if resolved := fsx.RealPath(name); resolved != name && slices.Contains(folders, resolved) && !isRedirected(name) {
+			box.Readable = append(box.Readable, name)
+		}
+	}
 	box.Absent = absentFolders(g, box.Readable)
 	if !g.Confined { // the server account's tools and downloads are not this user's to see
 		personal, err := s.showToolchains(ctx, g, untrusted, &box.Sandbox)
@@ -61,7 +66,6 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 	box.Sockets = slices.Concat(found.sockets, gitSockets(g, found))
 	if !box.readOnly {
 		box.Writable = slices.Concat(box.Writable, g.Directories(), writable)
-		box.Protected = s.protectedPaths(g, found)
 	}
 	return box, nil
 }

@@ -21,7 +21,7 @@ type Diagnosis struct {
 // Diagnose starts the common toolchains in a read-only sandbox of the worker that g guards. It skips those that are not installed.
 func Diagnose(ctx context.Context, options Options, g *policy.Guard) (Diagnosis, error) {
 	const limit = 2000
-	s := &shell{Options: options, index: index{trees: map[treeKey]*tree{}}}
+	s := &shell{Options: options}
 	box, err := s.newSandbox(ctx, g, true)
 	if err != nil {
 		return Diagnosis{}, err

@@ -48,6 +48,8 @@ func TestWhateverIsOnPathRunsAndShowsNoMore(t *testing.T) {
 		{"the local folder", "~/.local/bin", "script .local/bin/tool 'echo it-ran'; put .local/share/history $S"},
 		{"home itself", "~", "script tool 'echo it-ran'; put notes $S"},
 		{"another project's programs", "~/other/bin", "script other/bin/tool 'echo it-ran'; put other/lib/a $S; put other/go.mod"},
+		{"a project that looks like Go", "~/other/bin", "script other/bin/tool 'echo it-ran'; put other/pkg/tool/a $S; put other/go.mod"},
+		{"a folder of projects", "~/code", "script code/tool 'echo it-ran'; put code/other/a $S; mkdir code/other/.git"},
 		{"another project itself", "~/other", "script other/tool 'echo it-ran'; put other/a $S; mkdir other/.git"},
 		{"a link to a script", "~/bin", "script notes/tool 'echo it-ran'; put notes/a $S; link ../notes/tool bin/tool"},
 		{"a link that is no program", "~/bin", "script bin/tool 'echo it-ran'; link ../diary bin/a; link ../Documents bin/b"},
@@ -133,6 +135,13 @@ func TestReadableFoldersAreShownWithoutTheirSecrets(t *testing.T) {
 	w.guard.Skills = []string{w.home + "/skill"}
 	w.run("cat ~/lib/a ~/skill/a; touch ~/lib/b", "shown\nshown\n", "Read-only")
 	w.showsNoSecret()
+}
+
+func TestAWorkingDirectoryKeepsItsGivenName(t *testing.T) {
+	w := newSandbox(t)
+	w.inHome("put real/a shown; link real given")
+	w.guard.Chain[0].Directories = []string{w.work, w.home + "/given"}
+	w.run("cat ~/given/a", "shown")
 }
 
 func TestGitKeepsTheUsersIdentityAndIgnoreRules(t *testing.T) {
