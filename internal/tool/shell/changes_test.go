@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
@@ -97,4 +98,44 @@ func TestChangesThatAreNotListed(t *testing.T) {
 	command := w.start("a", "touch own", "")
 	w.writeAsWorker("by-another-worker", "text")
 	w.wantChanged(command.end(), "own")
+}
+
+func TestChangedFilesBesideALargeIgnoredFolder(t *testing.T) {
+	w := newWorld(t)
+	w.asUser("echo out > .gitignore; mkdir -p out/big out/kept; touch out/kept/a; git init -q; git add -f out/kept/a")
+	for i := range manyFiles {
+		w.check(os.Link(filepath.Join(w.work, ".git", "HEAD"), filepath.Join(w.work, "out", "big", fmt.Sprint(i))))
+	}
+	w.wantChanged(w.run("touch made out/big/1 out/kept/a; rm out/big/2"), "made", "out/kept/a")
+}
+
+// BenchmarkWatch reports what watching a sandboxed command adds before its start and after its end, as medians, in a
+// repository of 10,000 files.
+func BenchmarkWatch(b *testing.B) {
+	w := newSandbox(b)
+	w.followGitConfig()
+	for i := range 10_000 {
+		w.write("", fmt.Sprintf("p%d/q%d/f%d.go", i/300, i/10, i))
+	}
+	w.asUser("git init -q")
+	time.Sleep(timestampResolution)
+	s := &shell{Options: w.options}
+	var before, after []time.Duration
+	for b.Loop() {
+		box, err := s.newSandbox(b.Context(), w.guard, false)
+		w.check(err)
+		start := time.Now()
+		watch, err := s.watch(b.Context(), w.callOf("a:1:0", nil), "touch out", box)
+		w.check(err)
+		before = append(before, time.Since(start))
+		w.write("", "out")
+		start = time.Now()
+		_, err = watch.finish(b.Context())
+		w.check(err)
+		after = append(after, time.Since(start))
+	}
+	for unit, times := range map[string][]time.Duration{"before-ms": before, "after-ms": after} {
+		slices.Sort(times)
+		b.ReportMetric(times[b.N/2].Seconds()*1000, unit)
+	}
 }
