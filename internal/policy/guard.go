@@ -209,13 +209,3 @@ func (g *Guard) Hides(target string) bool {
 
 // ReadsOnly reports whether a command line is known to only read. Where it reads is for Decide to judge.
 func (g *Guard) ReadsOnly(line string) bool { return g.parse(line, g.sandboxed()).readsOnly() }
-
-// GitReads returns, in order, the offsets in a line of the commands that run git and are known to only read. That holds
-// only if the caller inserts variables there that keep git from running a program named in its configuration.
-func (g *Guard) GitReads(line string) []int {
-	s := g.parse(line, g.sandboxed())
-	if s.err != nil || s.unsupported != "" { // no command of such a line is allowed for only reading
-		return nil
-	}
-	return slices.Compact(slices.Sorted(slices.Values(s.gitReads)))
-}

@@ -116,10 +116,10 @@ func (o *Observer) runHooks(a *db.Agent, message string) {
 		return
 	}
 	// An agent that was deleted as it stopped has no spec left. The hooks are then told its type.
-	_, s, _, _ := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
+	_, s, _, err := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
 	dir := a.Workspace
-	if a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
-		if checkout, err := o.Team.Worktrees.ForWorkspace(a.Workspace).Ensure(o.ctx, a.Worktree); err == nil {
+	if err == nil && a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
+		if checkout, err := o.Team.WorktreesOf(ws, s).Ensure(o.ctx, a.Worktree); err == nil {
 			dir = checkout.Dir
 		}
 	}

@@ -88,11 +88,10 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 }
 
 // guardFor returns an agent's permissions. worktree is "", or the folder that takes the workspace's place.
-func (b *Builder) guardFor(ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *policy.Guard {
+func (b *Builder) guardFor(ws *workspace.Workspace, _ *db.Agent, s spec.Spec, worktree string) *policy.Guard {
 	guard := ws.Guard(s, worktree)
-	if worktree != "" { // each worktree lies in a folder that is named by its owner's id
-		guard.Worktrees, _, _ = strings.Cut(worktree, string(filepath.Separator)+a.Worktree)
-	}
+	guard.Worktrees = b.Team.Worktrees.Checkouts()
+	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records())
 	if slices.Contains(s.Tools.Names, "Skill") {
 		for _, skill := range ws.Catalog.Skills(s.Template) {
 			guard.Skills = append(guard.Skills, skill.Dir)
