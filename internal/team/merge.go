@@ -46,7 +46,9 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 			return nil, err
 		}
 		allow := func(id, path string) error { return m.authors[id].checkWrite(path) }
-		files, err := s.Worktrees.Hiding(m.hides).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
+		files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
+			return s.Worktrees.Hiding(m.hides).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
+		})
 		trial, unchecked := errors.AsType[*worktree.Trial](err)
 		switch {
 		case err == nil:
