@@ -29,9 +29,11 @@ const (
 // holdsSecret reports whether a file is secret by its name, or would show a command its credentials.
 func (g *Guard) holdsSecret(p pathNames) bool {
 	return p.credentials || slices.ContainsFunc(p.normalized, func(name string) bool {
-		name = g.trimWorkspace(name)
+		name = secret.Original(g.trimWorkspace(name))
 		file := path.Base(name)
-		if isEnvFile(file) || listed(secretFiles, file) || hasSegment(name, secretFolders) || hasSegment(name, secretPaths) {
+		isEnvVariant := (strings.HasPrefix(file, ".env-") || strings.HasPrefix(file, ".env_")) && !isSample(file[len(".env-"):])
+		isListed := listed(secretFiles, file) || hasSegment(name, secretFolders) || hasSegment(name, secretPaths)
+		if isEnvFile(file) || isEnvVariant || isListed {
 			return true
 		}
 		return (isKeyFile(file) || isDeploymentFile(file)) && !hasSegment(name, sampleFolders)
@@ -88,7 +90,13 @@ func (g *Guard) MaskOf(a Action) secret.Format {
 
 // showsCredentials reports whether an action's file holds credentials that the worker must not see.
 func (g *Guard) showsCredentials(a Action) bool {
-	return secret.File{Path: a.Target, Format: g.MaskOf(a)}.HasCredentials()
+	format := g.MaskOf(a)
+	if format == secret.None {
+		return false
+	}
+	// A link may lead to the store, whose locks would be dropped by opening it.
+	isPrivate := g.pathNames(g.resolve(a.Target), "").within(g.compiled().private)
+	return !isPrivate && secret.File{Path: a.Target, Format: format}.HasCredentials()
 }
 
 // Withholds reports whether the worker must not see all that a file holds at this moment: it is hidden, or has credentials.

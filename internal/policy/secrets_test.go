@@ -9,11 +9,11 @@ func TestSecretFilesAreKnownByName(t *testing.T) {
 	g := newGuard(Context{})
 	for name := range strings.FieldsSeq("terraform.tfstate infra/prod.tfstate.backup a.tfplan terraform.tfvars a.auto.tfvars.json " +
 		"secrets.tfvars .dev.vars api/.dev.vars.staging .vault-token .docker/config.json .streamlit/secrets.toml client_secret_1.json " +
-		"serviceAccountKey.json a.kdbx .secrets/a") {
+		"serviceAccountKey.json a.kdbx .secrets/a .env~ .env-production id_rsa.old") {
 		expect(t, g, Ask, "Read "+name)
 	}
 	for name := range strings.FieldsSeq("main.tf prod.tfvars terraform.tfvars.example .dev.vars.example testdata/a.tfstate tfstate.go " +
-		"config.json secrets.py .secrets.baseline pkg/kubeconfig .npmrc") {
+		"config.json secrets.py .secrets.baseline pkg/kubeconfig .npmrc .env-example") {
 		expect(t, g, Allow, "Read "+name)
 	}
 }

@@ -12,7 +12,8 @@ import (
 // those instead, so any abbreviation of these counts too.
 const gitUnsafeFlags = "output ext-diff textconv filters no-index contents open-files-in-pager show-signature help " +
 	"exclude-from exclude-per-directory ignore-revs-file pathspec-from-file orderfile remerge-diff diff-merges submodule " +
-	"recurse-submodules alternate-refs resolve-git-dir dirty broken untracked no-exclude-standard batch-command stdin"
+	"recurse-submodules alternate-refs resolve-git-dir dirty broken untracked no-exclude-standard batch-command stdin " +
+	"batch-all-objects"
 
 // gitUsage is usageOf for git. The first of the files is the directory that git runs in.
 func gitUsage(args []token) usage {

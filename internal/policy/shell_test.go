@@ -59,7 +59,7 @@ func TestCommandsThatOnlyRead(t *testing.T) {
 	})
 }
 
-func TestGitReads(t *testing.T) {
+func TestGitCalls(t *testing.T) {
 	for _, row := range []struct {
 		name, line string
 		want       []int

@@ -28,7 +28,7 @@ const (
 
 // FormatOf tells by a file's path whether it is .npmrc or one of its kin, and in which format.
 func FormatOf(file string) Format {
-	file = strings.ToLower(filepath.ToSlash(file))
+	file = Original(strings.ToLower(filepath.ToSlash(file)))
 	dir, name := path.Split(file)
 	switch name {
 	case ".npmrc", "npmrc", ".pnpmrc", ".yarnrc", "bunfig.toml", ".bunfig.toml", "pip.conf", "pip.ini", "uv.toml", "auth.toml",
@@ -56,6 +56,14 @@ func FormatOf(file string) Format {
 		return URLs
 	}
 	return None
+}
+
+// Original returns the path of the file of which path is a backup by its name, or else path itself.
+func Original(path string) string {
+	for _, suffix := range []string{"~", ".bak", ".backup", ".old", ".orig", ".save"} {
+		path = strings.TrimSuffix(path, suffix)
+	}
+	return path
 }
 
 // File is a settings file with its format.

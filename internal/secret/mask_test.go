@@ -15,7 +15,7 @@ func TestMaskAndStrip(t *testing.T) {
 		{"yarn", ".yarnrc.yml", "npmScopes:\n  a:\n    npmAuthToken: >-\n      «made-up»\n    npmAlwaysAuth: true\n"},
 		{"bun", "bunfig.toml", `a = { token = "«made-up»", url = "https://npm.invalid", password = '«up»' }`},
 		{"pip", "pip.conf", "index-url = https://«ada@example.com:made/up»@pypi.invalid/simple\n"},
-		{"a token in a query", "uv.toml", `url = "https://pypi.invalid/?token=«made-up»"`},
+		{"a token in a query, in a backup", "uv.toml.bak", `url = "https://pypi.invalid/?token=«made-up»"`},
 		{"cargo", "x/.cargo/config.toml", "[registries.a]\ntoken = \"«Bearer made-up»\"\ncredential-provider = \"cargo:token\"\n"},
 		{"gradle", "gradle.properties", "org.gradle.jvmargs=-Xmx2g\nsonar.projectKey=a\nsigningKey=«made\\\n  up»\ngpr.key «made-up»\n"},
 		{"bundler", ".bundle/config", "BUNDLE_PATH: \"vendor\"\nBUNDLE_BUILD__PG: \"-x\"\nBUNDLE_GEMS__INVALID: \"«ada:made-up»\"\n"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
@@ -38,54 +39,79 @@ var safeValues = map[string]string{
 	"core.alternaterefscommand": "true",
 }
 
-// hardenGit keeps each read-only git in line from running a program that a configuration file names. It returns the line
-// with GIT_CONFIG_COUNT set before each such git, and the settings for the environment, which override every file, also in
-// submodules. Git ignores them without that count, so a git commit on the same line keeps its hooks and filters.
+// hardenGit keeps each read-only git in line from running a program that a configuration file names, and where no sandbox
+// does that, from showing what Read may not read. It returns the line with variables set before each such git, and more for
+// the environment. Git ignores the settings there without GIT_CONFIG_COUNT, so a git commit on the same line keeps its hooks
+// and filters.
 func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (string, []string, error) {
-	var offsets []int
-	for _, call := range g.GitCalls(line, sandbox != nil) {
-		offsets = append(offsets, call.Offset)
-	}
-	offsets = slices.Compact(offsets)
-	if len(offsets) == 0 {
+	calls := g.GitCalls(line, sandbox != nil)
+	if len(calls) == 0 {
 		return line, nil, nil
 	}
-	settings, err := s.safeGitSettings(ctx, g, sandbox)
+	found, err := s.index.scan(ctx, g, g.Directories())
 	if err != nil {
 		return "", nil, err
 	}
-	var env []string
+	listIn := sandbox
+	if !g.Confined {
+		listIn = nil // listing the settings runs no program, so a sandbox is needed only to hide other users' files
+	}
+	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), listIn)
+	if err != nil {
+		return "", nil, err
+	}
+	byOffset := map[int][]policy.GitCall{}
+	for _, call := range calls {
+		byOffset[call.Offset] = append(byOffset[call.Offset], call)
+	}
+	if g.ReadsOnly(line) {
+		found = findings{} // nothing on the line can add a file to the index
+	}
+	for _, offset := range slices.Backward(slices.Sorted(maps.Keys(byOffset))) {
+		prefix := variables + " "
+		if !replacesFiles(sandbox) {
+			script, err := s.indexScriptFor(ctx, g, byOffset[offset], found, sandbox != nil)
+			if err != nil {
+				return "", nil, err
+			}
+			if script != "" {
+				name := fmt.Sprint("GIT_INDEX_SCRIPT_", offset)
+				env = append(env, name+"=export "+variables+"\n"+script)
+				prefix += `GIT_INDEX_FILE=$(eval "$` + name + `") `
+			}
+		}
+		line = line[:offset] + prefix + line[offset:]
+	}
+	return line, env, nil
+}
+
+// safeGit returns settings for the environment that override every file in dirs, also in submodules, and the assignments
+// for a shell that make git obey them.
+func (s *shell) safeGit(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (env []string, variables string, err error) {
+	settings, err := s.safeGitSettings(ctx, dirs, sandbox)
+	if err != nil {
+		return nil, "", err
+	}
 	count, _ := strconv.Atoi(s.Host.Getenv("GIT_CONFIG_COUNT")) // keep any settings in the user's own environment
 	for name, value := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, name), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
 	}
 	// An empty list of protocols keeps a partial clone from fetching, which would run a transport's program.
-	variables := fmt.Sprintf("GIT_CONFIG_COUNT=%d GIT_OPTIONAL_LOCKS=0 GIT_ALLOW_PROTOCOL= GIT_PAGER=cat ", count)
-	for _, offset := range slices.Backward(offsets) {
-		line = line[:offset] + variables + line[offset:]
-	}
-	return line, env, nil
+	return env, fmt.Sprintf("GIT_CONFIG_COUNT=%d GIT_OPTIONAL_LOCKS=0 GIT_ALLOW_PROTOCOL= GIT_PAGER=cat", count), nil
 }
 
-// safeGitSettings returns a value for each setting that names a program in a repository of the worker's.
-func (s *shell) safeGitSettings(ctx context.Context, g *policy.Guard, sandbox *proc.Sandbox) (map[string]string, error) {
+// safeGitSettings returns a value for each setting that names a program in the repository of one of dirs.
+func (s *shell) safeGitSettings(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (map[string]string, error) {
 	settings := map[string]string{
 		"core.fsmonitor":      "false",
 		"core.hooksPath":      os.DevNull,
 		"safe.bareRepository": "explicit",
+		"diff.submodule": "short", // a submodule's git would show its files from its own index
 		"gpg.program":         "gpg",
 		"gpg.ssh.program":     "ssh-keygen",
 		"gpg.x509.program":    "gpgsm",
 	}
-	found, err := s.index.scan(ctx, g, g.Directories())
-	if err != nil {
-		return nil, err
-	}
-	if !g.Confined {
-		sandbox = nil // listing the settings runs no program, so a sandbox is needed only to hide other users' files
-	}
-	dirs := slices.Concat(g.Directories(), found.repositories)
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
 		names, err := s.gitSettings(ctx, dir, sandbox)

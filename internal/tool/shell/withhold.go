@@ -1,5 +1,17 @@
 package shell
 
+import (
+	"context"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+)
+
 // withheld caches what it takes to keep credentials and uncommitted secrets from commands, so that a command whose
 // repositories have not changed costs no other process.
 type withheld struct {
@@ -7,4 +19,89 @@ type withheld struct {
 	uncommitted memo[uncommitted]
 	indexes     memo[string]            // the stand-ins for indexes
 	objects     memo[map[string]string] // the stand-ins for git's objects
+}
+
+// replacesFiles reports whether a command is shown stand-ins. Seatbelt can only hide a file, and git needs its index.
+func replacesFiles(sandbox *proc.Sandbox) bool { return sandbox != nil && runtime.GOOS == "linux" }
+
+// withhold adds to a sandbox what hiding the secret files leaves open: the credentials in settings files, and git's
+// view of what was never committed. found is the scan of the working directories.
+func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, sandbox *proc.Sandbox) error {
+	var repositories []secret.Repository
+	for _, dir := range slices.Concat(g.Directories(), found.repositories) {
+		if r, ok := secret.FindRepository(dir); ok && !slices.Contains(repositories, r) {
+			repositories = append(repositories, r)
+		}
+	}
+	if err := s.stripCredentials(g, found, repositories, sandbox); err != nil || !replacesFiles(sandbox) {
+		return err
+	}
+	for _, r := range repositories {
+		if err := s.replaceIndex(ctx, g, r, found, sandbox); err != nil {
+			return err
+		}
+	}
+	if original, ok := originalRepository(g); ok {
+		repositories = append(repositories, original)
+	}
+	for _, r := range repositories {
+		if err := s.replaceObjects(ctx, g, r, sandbox); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replaceIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
+func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, r secret.Repository, found findings, sandbox *proc.Sandbox) error {
+	u, err := s.uncommittedIn(ctx, g, r)
+	if err != nil {
+		return err
+	}
+	absent := slices.DeleteFunc(slices.Clone(u.outside), func(path string) bool { return fsx.WithinAny(sandbox.Readable, u.abs(path)) })
+	paths := slices.Concat(u.withheldPaths(g), absent, u.gitPaths(alsoCovered(g, u.Top, found, sandbox)))
+	if len(paths) == 0 || !exists(filepath.Join(r.Dir, "index")) {
+		return nil
+	}
+	for _, path := range u.hidden { // the scan skips folders such as node_modules
+		if !fsx.WithinAny(found.hidden, u.abs(path)) && hides(g, u.abs(path), isFolder(u.abs(path))) {
+			sandbox.Hidden = append(sandbox.Hidden, u.abs(path))
+		}
+	}
+	standIn, err := s.indexWithout(ctx, r, paths)
+	if err == nil {
+		replace(sandbox, filepath.Join(r.Dir, "index"), standIn)
+	}
+	return err
+}
+
+// alsoCovered returns the files in top that the sandbox hides or replaces although their own names give no cause, such as
+// the target of a link named .env.
+func alsoCovered(g *policy.Guard, top string, found findings, sandbox *proc.Sandbox) (targets []string) {
+	for _, path := range sandbox.Hidden {
+		if !fsx.Within(top, path) || !exists(path) {
+			continue
+		}
+		if target := fsx.RealPath(path); !hides(g, target, isFolder(target)) {
+			targets = append(targets, target)
+		}
+	}
+	for _, path := range found.masked {
+		if target := fsx.RealPath(path); target != path && sandbox.Replaced[target] != "" {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+func (s *shell) replaceObjects(ctx context.Context, g *policy.Guard, r secret.Repository, sandbox *proc.Sandbox) error {
+	u, err := s.uncommittedIn(ctx, g, r)
+	if err != nil {
+		return err
+	}
+	standIns, err := s.objectsWithout(u)
+	for path, standIn := range standIns {
+		replace(sandbox, path, standIn)
+	}
+	return err
 }
