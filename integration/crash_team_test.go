@@ -21,7 +21,7 @@ type teamPlan struct {
 
 	workers []*member // the leader's, in order of creation
 	members []*member // with their children
-	inbox   string    // the messages that the leader was handed
+	inbox   string    // the messages and results that the leader was handed
 }
 
 type member struct {
@@ -145,12 +145,23 @@ func (p *teamPlan) lead(ctx context.Context, c *cluster) error {
 		}
 		last = p.collectMail(r)
 	}
+	// What a killed server had not finished writing is still to come.
+	for len(last.Agents)+len(last.Messages) > 0 {
+		r, err := c.retry(ctx, "AgentWait", args{"team": p.name, "wait_seconds": longWait})
+		if err != nil {
+			return err
+		}
+		last = p.collectMail(r)
+	}
 	return nil
 }
 
 func (p *teamPlan) collectMail(r report) report {
 	for _, m := range r.Messages {
 		p.inbox += m.Content + "\n"
+	}
+	for _, a := range r.Agents {
+		p.inbox += a.Response + "\n"
 	}
 	return r
 }
@@ -201,9 +212,18 @@ func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
 		sum.messages += len(marks)
 	}
 	for _, mark := range slices.Concat(m.maybeMail, m.toLeader) {
-		if strings.Count(heard, mark) > 1 || strings.Count(p.inbox, mark) > 1 {
+		if strings.Count(heard, mark) > 1 {
 			t.Errorf("%s of %s arrived twice", mark, p.name)
 		}
+	}
+	// No kill may lose the leader a message. One that falls between an answer's write and its confirmation repeats it.
+	for _, mark := range m.toLeader {
+		if times := strings.Count(p.inbox, mark); times < 1 || times > 1+killsPerRound {
+			t.Errorf("%s of %s reached the leader %d times", mark, p.name, times)
+		}
+	}
+	if slices.Contains(p.workers, m) {
+		contains(t, p.inbox, m.result())
 	}
 	for _, other := range slices.Concat(m.dependsOn, m.children) {
 		contains(t, heard, other.result())

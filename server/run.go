@@ -17,7 +17,8 @@ type Task struct {
 	// Type is the template's.
 	Type  string
 	Model string
-	// Check is a command that must pass before the worker is done.
+	// Check is a command that must pass before the worker is done. Giving it approves it, so never take it from
+	// untrusted input. It still runs in the sandbox.
 	Check string
 	// OutputSchema is a JSON Schema that the answer must fit.
 	OutputSchema json.RawMessage
@@ -69,6 +70,7 @@ func (s *Server) Run(ctx context.Context, task Task) (Result, error) {
 	if len(outcome.Report.Agents) == 0 {
 		return Result{}, err
 	}
+	_ = s.app.Team.Confirm(ctx, outcome.Delivery) // or else a later Run of the same task is given this result too
 	e := outcome.Report.Agents[0]
 	return Result{
 		ID: e.ID, Status: string(e.Status), StopReason: string(e.StopReason), Error: e.Error, Response: e.Response, Output: e.Output,

@@ -16,6 +16,11 @@ import (
 // many stands for any number of arguments.
 const many = 1 << 20
 
+// maxInputBytes is over the limit of a text in any encoding, since UTF-16 takes up to twice the bytes.
+const maxInputBytes = 2*team.MaxText + 4
+
+var errLongInput = errors.New("standard input is over the limit of 1 MiB: put the material in a file, and name that")
+
 // takes checks the number of a command's arguments, and says how to use it.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, arguments []string) error {
@@ -34,11 +39,9 @@ func (c *cli) textOf(words []string) (string, error) {
 	if _, typed := terminal(c.stdin); typed {
 		fmt.Fprintln(c.stderr, "Type the text, and end it with Ctrl-D.")
 	}
-	// UTF-16 takes up to twice the bytes, so more than this is over the limit in any encoding.
-	const limit = 2*team.MaxText + 4
-	read, err := decode(io.ReadAll(io.LimitReader(c.stdin, limit)))
+	read, err := decode(io.ReadAll(io.LimitReader(c.stdin, maxInputBytes)))
 	if len(read) > team.MaxText {
-		return "", errors.New("standard input is over the limit of 1 MiB: put the material in a file, and name that")
+		return "", errLongInput
 	}
 	return read, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,7 +29,8 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PROMPT",
 		Short: "Give one worker a task, and print its answer",
-		Long: `The answer goes to standard output, and on a terminal progress goes to standard error. A PROMPT of - is standard input.
+		Long: `The answer goes to standard output, and on a terminal progress goes to standard error. Piped input is added to the
+prompt; after 3 s of silence the worker starts, and gets the rest as messages. A PROMPT of - is all of standard input.
 A call that needs approval is put to you on a terminal, and is refused otherwise. Ctrl-C and --timeout stop the worker.
 --check is approved by being typed. It still runs in the sandbox, and deny rules hold.
 
@@ -40,7 +42,7 @@ Exit codes:
   130  Ctrl-C stopped it`,
 		Example: `  mcp-subagents run --type explorer "Where are sessions stored?"
   mcp-subagents run --type coder --check "go test ./..." --merge "Fix the flaky test in ./cache"
-  git diff | mcp-subagents run --type reviewer --timeout 5m -
+  git diff | mcp-subagents run --type reviewer --timeout 5m "Review this change"
   mcp-subagents run --output-schema todos.schema.json "List the TODO comments" | jq .`,
 		Args: takes(1, many), ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -59,12 +61,33 @@ Exit codes:
 		if err := j.complete(tc, words); err != nil {
 			return err
 		}
-		outcome, err := tc.run(ctx, j, words[0] == "-")
+		outcome, err := tc.run(ctx, j, len(words) == 1 && words[0] == "-")
 		if len(outcome.Agents) == 0 {
 			return err
 		}
-		return tc.finish(ctx, j, outcome, err)
+		// The result counts as delivered only once it is printed. If this process dies first, a wait of the leader gets it.
+		stdout := &watchedWriter{Writer: tc.out.Out}
+		tc.out.Out = stdout
+		err = tc.finish(ctx, j, outcome, err)
+		if stdout.failed {
+			_ = tc.Team.Undo(ctx, outcome.Delivery) // or else it lapses when this process ends
+		} else {
+			_ = tc.Team.Confirm(ctx, outcome.Delivery) // or else it is delivered once more
+		}
+		return err
 	})
+}
+
+// watchedWriter notes whether a write has failed.
+type watchedWriter struct {
+	io.Writer
+	failed bool
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	w.failed = w.failed || err != nil
+	return n, err
 }
 
 // complete checks the flags, and fills in the rest of the request from them and the prompt.
@@ -107,7 +130,7 @@ func (c *cli) schema(given string) (string, error) {
 
 // run runs the workspace's agents until the job's worker finishes or pauses. If a signal or the time-out stops the
 // worker first, the error says which, and the outcome holds what it had.
-func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
+func (tc *teamClient) run(ctx context.Context, j job, promptIsInput bool) (outcome direct.Outcome, err error) {
 	defer tc.cli.detachIfNeeded(tc.cmd, tc.App, tc.caller.Workspace)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -116,12 +139,7 @@ func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome 
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(j.timeout))
 		defer cancel()
 	}
-	callbacks, done := tc.callbacks(ctx, stdinTaken)
-	defer done()
-	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {
-		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, callbacks)
-		return err
-	})
+	outcome, err = tc.runWithInput(ctx, j, promptIsInput)
 	switch cause := context.Cause(ctx); {
 	case cause == nil || !errors.Is(err, ctx.Err()):
 		return outcome, err
@@ -132,6 +150,36 @@ func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome 
 	default:
 		return outcome, errors.New("a signal ended the run")
 	}
+}
+
+// runWithInput runs the job with what is piped in, unless the prompt has taken that.
+func (tc *teamClient) runWithInput(ctx context.Context, j job, promptIsInput bool) (outcome direct.Outcome, err error) {
+	stdin := tc.cli.stdin
+	if promptIsInput {
+		stdin = nil
+	}
+	input := readPiped(stdin)
+	prompt, open, err := input.addTo(ctx, j.Prompt)
+	if err != nil {
+		return outcome, err
+	}
+	callbacks, done := tc.callbacks(ctx, promptIsInput || open || prompt != j.Prompt)
+	j.Prompt = prompt
+	if open {
+		tc.err.Note("Standard input has been silent for 3 s, so the worker starts now, and gets what comes later as messages. " +
+			"To wait for all of it, pipe the prompt in too, and give `-` as PROMPT. To give none, add < " + os.DevNull + ".")
+		callbacks.Input = input.next
+	}
+	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {
+		outcome, err = direct.Run(ctx, tc.Team, tc.caller.User, j.CreateRequest, callbacks)
+		return err
+	})
+	done()
+	for _, note := range input.losses() {
+		tc.err.Note(note)
+		outcome.Report.Notes = append(outcome.Report.Notes, note)
+	}
+	return outcome, err
 }
 
 // timeout is a flag for a duration, in which a bare number counts seconds.

@@ -44,14 +44,15 @@ func (c *Cluster) Heartbeat(ctx context.Context, node string) (now int64, err er
 // Node is a process that runs agents, or did.
 type Node struct {
 	ID     string
-	BeatAt int64 // its last heartbeat, or 0 if it has a claim but no heartbeat
+	BeatAt int64 // its last heartbeat, or 0 if it has none
 }
 
-// Nodes returns the processes that have a heartbeat or a claim.
+// Nodes returns the processes that have a heartbeat, a claim or a reservation.
 func (c *Cluster) Nodes(ctx context.Context) (nodes []*Node, err error) {
 	err = c.transact(ctx, func(tx *Tx) (err error) {
 		nodes, err = list(tx, func(n *Node) []any { return []any{&n.ID, &n.BeatAt} }, `SELECT id, max(beat_at)
-			FROM (SELECT id, beat_at FROM nodes UNION ALL SELECT owner, 0 FROM agents WHERE owner <> '') AS seen
+			FROM (SELECT id, beat_at FROM nodes UNION ALL SELECT owner, 0 FROM agents WHERE owner <> ''
+				UNION ALL SELECT owner, 0 FROM deliveries) AS seen
 			GROUP BY id ORDER BY id`)
 		return err
 	})

@@ -13,6 +13,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
 		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
+		"reservations": reservationQueries,
 	}
 }
 
@@ -63,6 +64,33 @@ func webOnlyQueries(f fixture, tx *Tx) {
 	f.ok(tx.EndWebOnly("alone"))
 	f.ok(tx.SaveAgent(stale))
 	f.lists("")(tx.agents(`web_only`))
+}
+
+func reservationQueries(f fixture, tx *Tx) {
+	a := f.add(tx, "a", func(a *Agent) {
+		a.Run = 2
+		a.Status = Done
+	})
+	result := &Reservation{Answer: "1", Agent: "a", Owner: "p", User: "ada", Team: "t1", Marks: Marks{Run: 2, Status: Done}}
+	news := &Reservation{
+		Answer: "2", Agent: "a", Owner: "q", User: "bob", Team: "t2",
+		Marks: Marks{Messages: []int64{1 << 40}, Approvals: []string{"apr"}, Answered: []int64{3}},
+	}
+	f.ok(tx.Reserve(news))
+	f.gives(false)(tx.IsReserved(a))
+	f.ok(tx.Reserve(result))
+	f.gives(true)(tx.IsReserved(a))
+	f.gives([]*Reservation{result})(tx.ReservationsOf("ada"))
+	f.gives([]*Reservation{news})(tx.ReservationsBy("q"))
+	f.ok(tx.ConfirmAnswer("1"))
+	f.gives([]string{"q"})(tx.Owners())
+	f.ok(tx.DeleteReservation(news))
+	f.gives([]*Reservation(nil))(tx.ReservationsOf("bob"))
+
+	m := &Message{Team: "t1", Recipient: "a", Content: "long"}
+	f.ok(tx.InsertMessage(m, "a"))
+	f.gives(&Message{ID: m.ID, Team: "t1", Recipient: "a"})(tx.Envelope(m.ID))
+	f.missing(tx.Envelope(m.ID + 1))
 }
 
 func spendQueries(f fixture, tx *Tx) {

@@ -35,9 +35,9 @@ func (tx *Tx) Claims(owner string) ([]*Claim, error) {
 	return list(tx, fields, `SELECT id, user_id, epoch FROM agents WHERE owner <> '' AND owner = ?`, owner)
 }
 
-// Owners returns the processes that hold a claim.
+// Owners returns the processes that hold a claim or a reservation.
 func (tx *Tx) Owners() ([]string, error) {
-	return column[string](tx, `SELECT DISTINCT owner FROM agents WHERE owner <> ''`)
+	return column[string](tx, `SELECT owner FROM agents WHERE owner <> '' UNION SELECT owner FROM deliveries`)
 }
 
 // ClaimPeriodicJob lets the processes of a store share a periodic job. It reports whether the named job was last done before the

@@ -15,6 +15,11 @@ import (
 // withdrawTimeout bounds the sending of the notification that withdraws a request of ours.
 const withdrawTimeout = 100 * time.Millisecond
 
+// cancelledError is the cause with which a request ends when its client has cancelled it.
+type cancelledError struct{ at time.Time }
+
+func (cancelledError) Error() string { return "the client cancelled the request" }
+
 // A sender writes messages to one client.
 type sender interface {
 	// send returns nil only if the message was written. It starts no write once ctx is done.
@@ -62,11 +67,11 @@ func (c *client) accept(ctx context.Context, m *message) *exchange {
 // and does not reach an answer that is waiting to be written (TestStdioUndoesExactlyWhatWasNotWritten).
 func (c *client) begin(ctx context.Context, id string) (_ context.Context, finish func()) {
 	done := c.track()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	key := requestKey{c.sessionID, id}
 	c.cancels.Store(key, &cancel)
 	return ctx, func() {
-		cancel()
+		cancel(nil)
 		c.cancels.CompareAndDelete(key, &cancel)
 		done()
 	}
@@ -74,7 +79,7 @@ func (c *client) begin(ctx context.Context, id string) (_ context.Context, finis
 
 func (c *client) cancel(id string) {
 	if cancel, ok := c.cancels.Load(requestKey{c.sessionID, id}); ok {
-		(*cancel.(*context.CancelFunc))()
+		(*cancel.(*context.CancelCauseFunc))(cancelledError{time.Now()})
 	}
 }
 

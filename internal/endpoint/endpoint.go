@@ -2,7 +2,7 @@
 //
 // Each user has an mcp-go server of their own (service.go). A message is checked against the limits (message.go) and
 // given to its client (client.go). Each request becomes an exchange (exchange.go), which offers mcp-go the backend's
-// tools (tools.go), and undoes an answer that was not written. On the way it may ask the client for its roots
+// tools (tools.go), and confirms or undoes the answer. On the way it may ask the client for its roots
 // (roots.go), or a person for an approval (elicit.go, roundtrip.go).
 //
 // Streamable HTTP (streamable.go) is mcp-go's server behind a response writer of ours (response.go). stdio.go and
@@ -40,8 +40,9 @@ type Request struct {
 type Answer struct {
 	Structured json.RawMessage
 	Text       string
-	// Undo, if set, is called once when the answer is not written, or its call was cancelled first.
-	Undo func()
+	// Exactly one of Confirm and Undo is called, if they are set: Confirm once the answer has been written to a call that
+	// was not cancelled, and otherwise Undo. The client does not wait for Confirm.
+	Confirm, Undo func()
 	// Approvals are those that ended this call's wait early.
 	Approvals []Approval
 	// Resume is set with Approvals. It returns the call that goes on waiting for so long. With 0, that call only reports.

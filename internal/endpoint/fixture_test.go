@@ -38,6 +38,7 @@ const (
 type scripted struct {
 	calls   chan Request
 	undone  chan string // the tool of each answer taken back
+	confirmed chan string // and of each that was confirmed
 	changes chan string
 	release chan struct{}
 	listed  atomic.Int32
@@ -49,7 +50,7 @@ type scripted struct {
 
 func newScripted(undecided ...string) *scripted {
 	return &scripted{
-		calls: make(chan Request, 10000), undone: make(chan string, 10000),
+		calls: make(chan Request, 10000), undone: make(chan string, 10000), confirmed: make(chan string, 10000),
 		changes: make(chan string), release: make(chan struct{}), undecided: undecided,
 	}
 }
@@ -66,6 +67,7 @@ func (b *scripted) Tools(_ context.Context, user string) ([]tool.Tool, error) {
 func (b *scripted) Call(ctx context.Context, request Request) (Answer, error) {
 	b.calls <- request
 	answer := Answer{Structured: request.Arguments, Text: "for " + request.User, Undo: func() { b.undone <- request.Tool }}
+	answer.Confirm = func() { b.confirmed <- request.Tool }
 	switch request.Tool {
 	case "Echo":
 	case "Hold":

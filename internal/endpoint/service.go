@@ -17,7 +17,7 @@ import (
 const (
 	// finishTimeout lets quick requests finish before the rest are cancelled, so that `echo REQUEST | server` is answered.
 	finishTimeout = 150 * time.Millisecond
-	// undoTimeout is how long cancelled requests get to undo their answers.
+	// undoTimeout is how long cancelled requests get to undo their answers, and answered ones to confirm theirs.
 	undoTimeout = 250 * time.Millisecond
 )
 
@@ -84,7 +84,7 @@ type user struct {
 	askedApprovals  expiringSet                         // approvals that the person is being asked about, or has been
 	deletedSessions expiringSet                         // of streamable HTTP
 	sseConnections  sync.Map                            // session id to *connection
-	cancels         sync.Map                            // requestKey of a client's request to *context.CancelFunc
+	cancels         sync.Map                            // requestKey of a client's request to *context.CancelCauseFunc
 	responses       sync.Map                            // requestKey of a request of ours to the channel that awaits its result
 }
 

@@ -86,6 +86,13 @@ func TestStdioUndoesExactlyWhatWasNotWritten(t *testing.T) {
 			synctest.Wait()
 			contains(p.t, p.read(), "ping")
 		}, 1},
+		"cancelled while its write is blocked": {func(p *stdioClient) {
+			p.write(toolCall(1, "Echo", "{}"))
+			synctest.Wait()
+			p.write(cancellation(1))
+			time.Sleep(time.Second)
+			p.read()
+		}, 1},
 		"an id used again": {func(p *stdioClient) {
 			p.write(toolCall(1, "Echo", "{}"))
 			p.read()
@@ -114,6 +121,7 @@ func TestStdioUndoesExactlyWhatWasNotWritten(t *testing.T) {
 				test.act(startStdio(t, backend, nil))
 				synctest.Wait()
 				equal(t, "answers undone", len(backend.undone), test.undone)
+				equal(t, "answers confirmed", len(backend.confirmed), len(backend.calls)-test.undone)
 			})
 		})
 	}

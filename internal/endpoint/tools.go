@@ -98,6 +98,7 @@ func (x *exchange) callBackend(ctx context.Context, request Request) (Answer, er
 		return Answer{}, err
 	}
 	answer, err := x.backend.Call(ctx, request)
+	x.confirm = answer.Confirm
 	x.undo = answer.Undo
 	if err == nil && len(answer.Structured) > 0 && !json.Valid(answer.Structured) {
 		x.log.Error("an answer is not valid JSON", "tool", request.Tool)

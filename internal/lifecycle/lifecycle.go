@@ -5,7 +5,8 @@
 // claims a due agent under a new epoch. Each write of the turn must name that epoch, so raising it revokes the claim.
 //
 // This file creates and ends agents. turn.go has the changes that a claim's holder makes, recovery.go those that take
-// claims back, and wake.go what a message or an answered approval does. dependencies.go and limits.go hold those rules.
+// claims back, wake.go what a message does, and approvals.go what an answer does. dependencies.go and limits.go hold those
+// rules. delivery.go marks what the leader is sent, and takes that back if it never arrives.
 package lifecycle
 
 import (

@@ -50,9 +50,9 @@ func (m *Machine) ReleaseAll(ctx context.Context, store *db.DB, owner string) er
 	return eachClaim(ctx, store, owner, m.Release)
 }
 
-// RecoverAll recovers every claim of a process that has died.
+// RecoverAll recovers every claim of a process that has died, and takes back what it had not finished delivering.
 func (m *Machine) RecoverAll(ctx context.Context, store *db.DB, owner string) error {
-	return eachClaim(ctx, store, owner, m.recoverClaim)
+	return errors.Join(takeBackAll(ctx, store, owner), eachClaim(ctx, store, owner, m.recoverClaim))
 }
 
 // eachClaim applies change to every claim of a process, in one write for each user. It skips claims that are lost by then.

@@ -102,8 +102,12 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	if err := limits.checkMaxAgents(tx, a.User); err != nil {
 		return err
 	}
+	reserved, err := tx.IsReserved(a) // the answer that holds the response may never be written
+	if err != nil {
+		return err
+	}
 	a.Run++
-	a.Seen = a.DeliveredToLeader || a.DeliveredToParent != ""
+	a.Seen = (a.DeliveredToLeader && !reserved) || a.DeliveredToParent != ""
 	a.Crashes = 0
 	work, err := tx.Work(a.ID)
 	if err != nil {

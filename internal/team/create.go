@@ -106,6 +106,9 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if err != nil {
 		return Wait{}, err
 	}
+	if err := s.settle(ctx, c, request.Team, request.Name); err != nil {
+		return Wait{}, err
+	}
 	cr := &creation{Service: s, caller: c, ws: ws, request: request, fingerprint: request.fingerprint(c)}
 	if earlier, err := view(ctx, s, withTeam(c, request.Team, cr.resolve)); err != nil {
 		return Wait{}, err

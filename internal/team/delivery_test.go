@@ -17,6 +17,10 @@ func TestDelivery(t *testing.T) {
 			f.read(f.finish(f.start("a"), "the result"), ResultView, 0)
 			f.equal("agents", names(f.ends()), "")
 		}},
+		{"reading only its end does not", func(f *fixture) {
+			f.read(f.finish(f.start("a"), "the result"), ResultView, 4)
+			f.equal("agents", names(f.ends()), "a")
+		}},
 		{"the answer to a stop delivers it", func(f *fixture) {
 			f.stop(f.leader, f.start("a"))
 			f.equal("agents", names(f.ends()), "")
@@ -38,8 +42,8 @@ func TestDelivery(t *testing.T) {
 		}},
 		{"Undo hands a result to a wait that is under way", func(f *fixture) {
 			f.start("slow")
-			lost := f.ends(f.finish(f.start("a"), "the result"))
-			time.AfterFunc(time.Millisecond, func() { f.must(f.Undo(f.Context(), f.leader, lost)) })
+			lost := f.unwritten(f.newWait(f.leader, f.finish(f.start("a"), "the result")))
+			time.AfterFunc(time.Millisecond, func() { f.must(f.Undo(f.Context(), lost)) })
 			wait, err := f.Wait(f.Context(), f.leader, WaitRequest{Mode: "any"})
 			f.must(err)
 			answer, early := f.await(f.leader, wait)
@@ -48,17 +52,17 @@ func TestDelivery(t *testing.T) {
 		}},
 		{"Undo leaves a later result as it is", func(f *fixture) {
 			id := f.finish(f.start("a"), "first")
-			lost := f.ends()
+			lost := f.unwritten(f.newWait(f.leader))
 			f.say(f.leader, "a", "more")
 			f.ends(f.finish(id, "second"))
-			f.must(f.Undo(f.Context(), f.leader, lost))
+			f.must(f.Undo(f.Context(), lost))
 			f.equal("agents", names(f.ends()), "")
 		}},
 		{"after Undo a TeamSay counts as unanswered again", func(f *fixture) {
 			id := f.startRead("a")
-			lost, _ := f.await(f.leader, f.sayAndWait(f.leader, "a", "hurry"))
+			lost := f.unwritten(f.sayAndWait(f.leader, "a", "hurry"))
 			f.takeMail(id)
-			f.must(f.Undo(f.Context(), f.leader, lost))
+			f.must(f.Undo(f.Context(), lost))
 			f.sayAndWait(f.leader, "a", "hurry")
 			f.equal("new messages", len(f.takeMail(id)), 0)
 		}},

@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -62,6 +64,7 @@ func newFixture(tb testing.TB) *fixture {
 	f.must(err)
 	tb.Cleanup(func() { f.must(store.Close()) })
 	f.Service = &Service{DB: store, Lifecycle: &lifecycle.Machine{}, Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil }}
+	f.Process = runner.New(store, f.Lifecycle, nil, slog.New(slog.DiscardHandler))
 	f.writeFile("work/README", "A project.\n")
 	f.configure("")
 	return f
@@ -207,8 +210,17 @@ func (f *fixture) await(c Caller, wait Wait) (answer *Answer, early bool) {
 	began := time.Now()
 	answer, err := f.Await(f.Context(), c, wait, time.Second)
 	f.must(err)
+	f.must(f.Confirm(f.Context(), answer))
 	f.withinLimit(answer.Report)
 	return answer, time.Since(began) < time.Second
+}
+
+// unwritten returns the answer to the leader's wait, neither confirmed nor undone.
+func (f *fixture) unwritten(wait Wait) *Answer {
+	f.Helper()
+	answer, err := f.Await(f.Context(), f.leader, wait, time.Second)
+	f.must(err)
+	return answer
 }
 
 func (f *fixture) withinLimit(p part) {
@@ -246,6 +258,7 @@ func (f *fixture) stop(c Caller, agents ...string) *Answer {
 	f.Helper()
 	answer, err := f.Stop(f.Context(), c, StopRequest{Agents: agents})
 	f.must(err)
+	f.must(f.Confirm(f.Context(), answer))
 	return answer
 }
 
@@ -267,8 +280,9 @@ func (f *fixture) list(c Caller, team string) *Answer {
 func (f *fixture) read(agent, view string, offset int) (whole string) {
 	f.Helper()
 	for {
-		page, _, err := f.Read(f.Context(), f.leader, ReadRequest{Agent: agent, View: view, Offset: offset})
+		page, answer, err := f.Read(f.Context(), f.leader, ReadRequest{Agent: agent, View: view, Offset: offset})
 		f.must(err)
+		f.must(f.Confirm(f.Context(), answer))
 		f.withinLimit(page)
 		whole += page.Content
 		if page.NextOffset == 0 {

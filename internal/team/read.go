@@ -53,7 +53,8 @@ func (p Page) Text() string {
 	return page
 }
 
-// Read returns one page of a view. Reading a finished agent's result delivers it, and the answer serves only to Undo that.
+// Read returns one page of a view. Reading a finished agent's result from its start delivers it, and the answer
+// serves only to Confirm or Undo that.
 func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page, *Answer, error) {
 	if request.Offset < 0 {
 		return Page{}, nil, errOffset
@@ -76,11 +77,21 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	}
 	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
 	answer := &Answer{subjects: []*db.Agent{a}}
-	if request.View == ResultView && a.Finished && c.takesDelivery(a) {
-		answer.delivery.agents = []*db.Agent{a}
-		err = s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return answer.delivery.record(tx, c, true) })
+	if request.View != ResultView || start > 0 || !a.Finished || !c.takesDelivery(a) {
+		return page, answer, nil
 	}
-	return page, answer, err
+	build := func(*db.Tx) (*Answer, error) {
+		return &Answer{subjects: answer.subjects, delivery: delivery{agents: []*db.Agent{a}}}, nil
+	}
+	if c.Worker != nil {
+		answer, err = s.deliver(ctx, c, build)
+		return page, answer, err
+	}
+	// A result that cannot be marked is shown all the same, and a wait will deliver it again.
+	if marked, err := s.reservePromptly(ctx, c.User, build); err == nil {
+		answer = marked
+	}
+	return page, answer, nil
 }
 
 // View returns an agent, and the whole text of one of its views with secrets redacted.

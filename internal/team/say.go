@@ -46,6 +46,9 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 	if err != nil {
 		return Wait{}, err
 	}
+	if err := s.settle(ctx, c, request.Team, request.To); err != nil {
+		return Wait{}, err
+	}
 	return change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (Wait, error) {
 		recipients, err := findRecipients(tx, c, team, request.To)
 		if err != nil {

@@ -3,7 +3,8 @@
 //
 // No use case runs a worker. One that may wait returns a [Wait], which is then passed to [Service.Await] or, for a
 // worker, to [Service.Poll]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
-// and delivery.go records what the caller has received. The other files are named after the use case that they hold.
+// and delivery.go records what the caller has received, which for the leader takes the two steps in reservation.go.
+// The other files are named after the use case that they hold.
 //
 // A request, such as [CreateRequest], is also its tool's arguments: the tags and order of its fields are the tool's
 // schema. Its WaitSeconds is how long the caller means to wait afterwards.
@@ -14,6 +15,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -48,6 +50,8 @@ type Service struct {
 	RunCheck func(context.Context, *db.Agent, worktree.Scratch) (journal.Check, error)
 	// Background runs a job on the process's context, so that it outlives the request. It is needed where RunCheck is.
 	Background func(job func(context.Context))
+
+	reservations sync.Map // those of this process, from an answer's id to its *reservation
 }
 
 // Process is this process, among those that share the store.
@@ -110,7 +114,8 @@ func (c Caller) answerLimit() int {
 
 // view stops the agents that have expired, and then runs fn in a read transaction.
 func view[T any](ctx context.Context, s *Service, fn func(*db.Tx) (T, error)) (T, error) {
-	_ = s.Lifecycle.ExpireAll(ctx, s.DB) // a store that cannot be written can still be read
+	// A store that cannot be written can still be read.
+	_ = waitAtMost(upkeepTimeout, func() error { return s.Lifecycle.ExpireAll(ctx, s.DB) })
 	return db.Query(ctx, s.DB, fn)
 }
 

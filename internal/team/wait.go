@@ -77,45 +77,97 @@ func (s *Service) Wait(ctx context.Context, c Caller, request WaitRequest) (Wait
 
 // Await blocks the leader or a person until the wait is over or the timeout has passed, and then reports.
 // With a timeout of 0 it only looks, so a pause or an approval that it shows will still end a later wait.
+// The leader's answer must be passed to Confirm or Undo.
 func (s *Service) Await(ctx context.Context, c Caller, wait Wait, timeout time.Duration) (*Answer, error) {
 	changes, unsubscribe := s.DB.Subscribe(wait.topics...)
 	defer unsubscribe()
 	timer := time.After(timeout)
-	timedOut := timeout <= 0
-	poll := func(tx *db.Tx) (*Answer, error) {
-		state, err := loadWaitState(tx, c, wait)
-		if err != nil || (!state.over && !timedOut) {
+	look := waitLook{Service: s, caller: c, wait: wait, blocking: timeout > 0, timedOut: timeout <= 0}
+	lapsed := false
+	for delay := time.Millisecond; ; {
+		var state *waitState
+		answer, err := db.Query(ctx, s.DB, func(tx *db.Tx) (answer *Answer, err error) {
+			state, answer, err = look.at(tx)
+			return answer, err
+		})
+		if err != nil {
 			return nil, err
 		}
-		return s.answerWait(tx, c, wait, state, timeout > 0)
-	}
-	for {
-		answer, err := db.Query(ctx, s.DB, poll)
-		// Only an answer that delivers something needs a write. It is built again there, as another call may have been first.
-		if err == nil && answer != nil && !answer.delivery.isEmpty() {
-			answer, err = s.deliver(ctx, c, poll)
+		if !lapsed && s.lapse(ctx, state.reserved) {
+			lapsed = true
+			continue
+		}
+		if answer != nil && !answer.delivery.isEmpty() {
+			answer, err = look.deliver(ctx)
 		}
 		if answer != nil || err != nil {
 			return answer, err
+		}
+		var recheck <-chan time.Time
+		if state.held { // a confirmation wakes nobody
+			recheck = time.After(delay)
+			delay = min(2*delay, 250*time.Millisecond)
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-timer:
-			timedOut = true
+			look.timedOut = true
 		case <-changes:
+		case <-recheck:
 		}
 	}
+}
+
+// waitLook is how Await looks at the store.
+type waitLook struct {
+	*Service
+	caller   Caller
+	wait     Wait
+	blocking bool // the call is willing to wait
+	timedOut bool
+}
+
+// at returns the state of the wait, and its answer if it is over or has timed out.
+func (l waitLook) at(tx *db.Tx) (*waitState, *Answer, error) {
+	state, err := l.loadWaitState(tx, l.caller, l.wait)
+	if err != nil || (!state.over && !l.timedOut) {
+		return state, nil, err
+	}
+	answer, err := l.answerWait(tx, l.caller, l.wait, state, l.blocking)
+	return state, answer, err
+}
+
+// deliver builds the leader's answer again in a write, as another call may have been first. If the store cannot be
+// written, it returns the answer unrecorded, with a note.
+func (l waitLook) deliver(ctx context.Context) (*Answer, error) {
+	build := func(l waitLook) func(*db.Tx) (*Answer, error) {
+		return func(tx *db.Tx) (*Answer, error) {
+			_, answer, err := l.at(tx)
+			return answer, err
+		}
+	}
+	answer, cause := l.reservePromptly(ctx, l.caller.User, build(l))
+	if cause == nil || ctx.Err() != nil {
+		return answer, cause
+	}
+	note := fmt.Sprintf("A later call will show this again, because it could not be marked as delivered: %v.", cause)
+	l.wait.Notes = append([]string{note}, l.wait.Notes...)
+	answer, err := db.Query(ctx, l.DB, build(l))
+	if answer != nil {
+		answer.delivery = delivery{unrecorded: true}
+	}
+	return answer, err
 }
 
 // Poll is Await for a worker, and never blocks. It reports if the wait is over or has timed out. Otherwise it returns
 // nil, and links the worker to the agents that it waits for, so that it is woken when one of them finishes or pauses.
 func (s *Service) Poll(ctx context.Context, c Caller, wait Wait, timedOut bool) (*Answer, error) {
-	return write(ctx, s, c.User, delivering(c, func(tx *db.Tx) (*Answer, error) {
+	return s.deliver(ctx, c, func(tx *db.Tx) (*Answer, error) {
 		if _, err := lifecycle.CheckClaim(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
 			return nil, err
 		}
-		state, err := loadWaitState(tx, c, wait)
+		state, err := s.loadWaitState(tx, c, wait)
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +183,7 @@ func (s *Service) Poll(ctx context.Context, c Caller, wait Wait, timedOut bool) 
 			return nil, err
 		}
 		return nil, tx.SetLinks(c.id(), db.Awaits, idsOf(pending))
-	}))
+	})
 }
 
 // refuseCycle keeps a worker from waiting, itself or through a new child, for an agent that waits for it.
@@ -161,9 +213,12 @@ type waitState struct {
 	messages  []*db.Message  // undelivered
 	paused    []*db.Agent    // whose pause is undelivered
 	approvals []*db.Approval // open
+	// reserved is what the team's other answers hold that are not known to be written. It may yet be undelivered.
+	reserved []*db.Reservation
+	held     bool // nothing else keeps the wait from being over
 }
 
-func loadWaitState(tx *db.Tx, c Caller, wait Wait) (*waitState, error) {
+func (s *Service) loadWaitState(tx *db.Tx, c Caller, wait Wait) (*waitState, error) {
 	team, err := findTeam(tx, c, wait.Team)
 	if err != nil {
 		return nil, err
@@ -190,12 +245,27 @@ func loadWaitState(tx *db.Tx, c Caller, wait Wait) (*waitState, error) {
 	newResult := slices.ContainsFunc(state.agents, func(a *db.Agent) bool { return a.Finished && !c.hasReceived(a) })
 	state.over = (wait.Any && newResult) || (!unfinished && !wait.Reply)
 	if c.Worker == nil {
+		if err := s.loadReserved(tx, c, wait, state); err != nil {
+			return nil, err
+		}
 		return state, state.loadEvents(tx, c, wait)
 	}
 	unread, err := tx.CountUnread(team.ID, c.id())
 	state.hasMail = unread > 0
 	state.over = state.over || state.hasMail
 	return state, err
+}
+
+// loadReserved finds the team's reservations. While there are any, the leader is not told that nothing is left to wait for.
+func (s *Service) loadReserved(tx *db.Tx, c Caller, wait Wait, state *waitState) error {
+	if c.Person {
+		return nil
+	}
+	all, err := tx.ReservationsOf(c.User)
+	state.reserved = slices.DeleteFunc(all, func(r *db.Reservation) bool { return r.Team != state.team.ID || s.isWritten(r) })
+	state.held = wait.Own && state.over && len(state.agents) == 0 && len(state.reserved) > 0
+	state.over = state.over && !state.held
+	return err
 }
 
 func isUnfinished(a *db.Agent) bool { return !a.Finished }
@@ -280,6 +350,10 @@ func (state *waitState) advice(c Caller, wait Wait, agents []*db.Agent) (notes [
 	}
 	if len(state.approvals) > 0 {
 		notes = append(notes, approvalAdvice(state.approvals)...)
+	}
+	if state.held {
+		return append(notes, "An answer with news of your workers is still being written to another call. "+
+			"If it is lost, AgentWait brings that news. Name an agent to see its result now.")
 	}
 	if wait.Own && len(agents) == 0 {
 		return append(notes, "None of your workers is unfinished or has a new result. Name an agent to see its result again.")

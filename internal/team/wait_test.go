@@ -103,7 +103,7 @@ func TestWhatEndsTheLeadersWaitEarly(t *testing.T) {
 			}},
 			rule{event.name + " ends another wait after Undo", func(f *fixture) {
 				event.happen(f, f.start("a"))
-				f.must(f.Undo(f.Context(), f.leader, f.ends()))
+				f.must(f.Undo(f.Context(), f.unwritten(f.newWait(f.leader))))
 				f.contains(f.ends().Text(), event.shows)
 			}},
 		)

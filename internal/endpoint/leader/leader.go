@@ -98,9 +98,14 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 	if reply.Answer == nil {
 		return answer, nil
 	}
+	answer.Confirm = func() {
+		if err := b.team.Confirm(ctx, reply.Answer); err != nil {
+			b.log.Warn("an answer was written but is not yet recorded, so it may be delivered again", "error", err)
+		}
+	}
 	answer.Undo = func() {
-		if err := b.team.Undo(context.WithoutCancel(ctx), caller, reply.Answer); err != nil {
-			b.log.Warn("an answer was not written, yet counts as delivered; name its agents to see them again", "error", err)
+		if err := b.team.Undo(ctx, reply.Answer); err != nil {
+			b.log.Warn("an answer was not written, and is held back until the store can record that", "error", err)
 		}
 	}
 	for _, approval := range reply.Answer.NewApprovals {

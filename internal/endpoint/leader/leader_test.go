@@ -14,6 +14,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/endpoint"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
@@ -42,6 +43,7 @@ func newFixture(t *testing.T) fixture {
 	f.Backend = NewBackend(&team.Service{
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: workspace.NewRegistry(workspace.Options{Config: cfg, Secrets: secrets}),
 		Secrets: secrets, CheckRunnable: func(*db.Agent) error { return nil },
+		Process: runner.New(store, &lifecycle.Machine{}, nil, slog.New(slog.DiscardHandler)),
 	}, nil, slog.New(slog.DiscardHandler))
 	return f
 }

@@ -26,6 +26,9 @@ type Callbacks struct {
 	Approve func(context.Context, team.Approval) (db.Decision, string)
 	// Message is given each message to the leader. If its sender waits, it returns the reply, or "" if there is nobody to give one.
 	Message func(context.Context, team.Message) string
+	// Input is polled for a message to the worker, and returns "" if there is none. One that is there when the worker is
+	// done has it go on.
+	Input func() string
 }
 
 // Outcome is how a direct run ended.
@@ -36,6 +39,9 @@ type Outcome struct {
 	Agents []*db.Agent
 	// Unattended says that a call was refused because nobody could approve it.
 	Unattended bool
+	// Delivery is the answer that holds the result, if one does. It must be passed to the Service's Confirm once the
+	// result has been handed on, or else to Undo.
+	Delivery *team.Answer
 }
 
 // directRun holds the state of one Run call.
@@ -61,50 +67,79 @@ func Run(ctx context.Context, service *team.Service, user string, request team.C
 	r := &directRun{Service: service, Callbacks: callbacks, user: user, wait: wait}
 	err = r.loop(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), ErrServerClosed) {
-		return Outcome{}, ErrServerClosed
+		return Outcome{}, errors.Join(ErrServerClosed, service.Undo(ctx, r.outcome.Delivery))
 	}
 	cleanupCtx := context.WithoutCancel(ctx)
 	if err != nil {
 		err = cmp.Or(ctx.Err(), err)
 		stop := team.StopRequest{Team: wait.Team, Agents: wait.Agents}
-		if _, stopErr := service.Stop(cleanupCtx, service.Leader(user), stop); stopErr != nil {
+		_ = service.Undo(ctx, r.outcome.Delivery) // the answer to the stop takes its place
+		var stopErr error
+		if r.outcome.Delivery, stopErr = service.Stop(cleanupCtx, service.Leader(user), stop); stopErr != nil {
 			return Outcome{}, errors.Join(err, stopErr)
 		}
 	}
-	err = errors.Join(err, r.loadOutcome(cleanupCtx))
+	if loadErr := r.loadOutcome(cleanupCtx); loadErr != nil {
+		return Outcome{}, errors.Join(err, loadErr, service.Undo(ctx, r.outcome.Delivery))
+	}
 	return r.outcome, err
 }
 
 // loop waits for the worker and answers what needs an answer, until the run is over.
 func (r *directRun) loop(ctx context.Context) error {
-	// Another client of the team may take the event that would end a wait, so each wait is short.
-	const pollInterval = 2 * time.Second
+	// Another client of the team may take the event that would end a wait, so each wait is short. Input is polled in between.
+	const pollInterval = 500 * time.Millisecond
 	for {
 		answer, err := r.Await(ctx, r.Leader(r.user), r.wait, pollInterval)
 		if err != nil {
 			return err
 		}
-		r.outcome.Report.Messages = append(r.outcome.Report.Messages, answer.Messages...)
-		for _, message := range answer.Messages {
-			if err := r.answerMessage(ctx, message); err != nil {
-				return err
-			}
-		}
-		for _, approval := range answer.CoveredApprovals {
-			if err := r.answerApproval(ctx, approval); err != nil {
-				return err
-			}
-		}
-		tree, err := r.Subtree(ctx, r.Person(r.user), r.wait.Agents[0])
-		if err != nil {
+		r.outcome.Delivery = answer
+		if over, err := r.handle(ctx, answer); over || err != nil {
 			return err
 		}
-		// The run goes on until an answer has delivered the result, or the IDE's leader would be handed it too.
-		delivered := tree[0].Finished && tree[0].DeliveredToLeader
-		if delivered || slices.ContainsFunc(tree, func(a *db.Agent) bool { return a.Status == db.Paused }) {
-			return nil
+		if answer.Unrecorded() { // the next wait would end at once, for the same reason
+			time.Sleep(pollInterval)
 		}
 	}
+}
+
+// handle acts on one answer, and reports whether the run is over. Only then does it leave the answer unconfirmed.
+func (r *directRun) handle(ctx context.Context, answer *team.Answer) (over bool, err error) {
+	tree, err := r.Subtree(ctx, r.Person(r.user), r.wait.Agents[0])
+	if err != nil {
+		return false, err
+	}
+	worker := tree[0]
+	// The run goes on until an answer has delivered the result, or the IDE's leader would be handed it too.
+	over = worker.Finished && (worker.DeliveredToLeader || answer.Unrecorded())
+	over = over || slices.ContainsFunc(tree, func(a *db.Agent) bool { return a.Status == db.Paused })
+	if answer.Unrecorded() && !over {
+		return false, nil // its messages and approvals come again once a reply can be stored
+	}
+	if r.Input != nil && !answer.Unrecorded() && (worker.Status == db.Done || (!over && !worker.Finished)) {
+		if input := r.Input(); input != "" {
+			// Nobody has seen this answer. So its news comes again, and a response in it is kept beside the next.
+			_ = r.Undo(ctx, answer) // it goes on trying by itself
+			_, err := r.Say(ctx, r.Leader(r.user), team.SayRequest{Team: r.wait.Team, To: worker.ID, Content: input})
+			return false, err
+		}
+	}
+	if !over {
+		_ = r.Confirm(ctx, answer) // it goes on trying by itself
+	}
+	r.outcome.Report.Messages = append(r.outcome.Report.Messages, answer.Messages...)
+	for _, message := range answer.Messages {
+		if err := r.answerMessage(ctx, message); err != nil {
+			return false, err
+		}
+	}
+	for _, approval := range answer.CoveredApprovals {
+		if err := r.answerApproval(ctx, approval); err != nil {
+			return false, err
+		}
+	}
+	return over, nil
 }
 
 // answerMessage passes a message to the Callbacks, and replies if its sender still waits: it has taken no step since.
@@ -184,6 +219,7 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 	report := &r.outcome.Report
 	report.Team = answer.Team
 	report.TeamCostUSD = answer.TeamCostUSD
+	report.TeamCostOmitsUnpriced = answer.TeamCostOmitsUnpriced
 	report.Approvals = answer.CoveredApprovals
 	report.Notes = r.wait.AllNotes(error.Error)
 	for i, a := range tree {

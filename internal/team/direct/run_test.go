@@ -3,6 +3,7 @@ package direct
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -45,6 +47,7 @@ func start(t *testing.T, callbacks Callbacks) *fixture {
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: registry, Worktrees: worktree.New(registry.Host, t.TempDir()),
 		Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil },
 	}
+	f.Process = runner.New(store, f.Lifecycle, nil, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancelCause(t.Context())
 	f.cancel = cancel
 	created := make(chan string, 1)
@@ -140,6 +143,44 @@ func TestHowARunEnds(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAResultThatIsNotHandedOnGoesToTheLeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, Callbacks{})
+		f.finish("the result")
+		f.must(f.Undo(t.Context(), f.outcome.Delivery))
+		a, err := f.Agent(t.Context(), f.Person(team.LocalUser), "", f.worker.ID)
+		f.must(err)
+		if a.DeliveredToLeader {
+			t.Error("it counts as delivered")
+		}
+	})
+}
+
+func TestInputThatComesAsTheWorkerFinishesHasItGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		input := make(chan string, 1)
+		f := start(t, Callbacks{Input: func() string {
+			select {
+			case text := <-input:
+				return text
+			default:
+				return ""
+			}
+		}})
+		synctest.Wait()
+		input <- "late"
+		f.act(func(tx *db.Tx) error {
+			return f.Lifecycle.Finish(tx, f.worker, journal.Ending{Reason: journal.Completed, Work: journal.Work{Response: "first"}})
+		})
+		a, err := f.Agent(t.Context(), f.Person(team.LocalUser), "", f.worker.ID)
+		f.must(err)
+		if a.Status != db.Queued || a.Seen {
+			t.Errorf("the worker is %s, and Seen is %v", a.Status, a.Seen)
+		}
+		f.finish("second")
+	})
 }
 
 func TestApprovals(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -49,6 +50,7 @@ func newFixture(t *testing.T, yaml string, environ ...string) *fixture {
 		DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: registry, Worktrees: worktree.New(registry.Host, t.TempDir()),
 		Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil },
 	}
+	f.service.Process = runner.New(store, f.service.Lifecycle, nil, slog.New(slog.DiscardHandler))
 	options := Options{Team: f.service, Workspace: ws, Log: slog.New(slog.DiscardHandler)}
 	f.leader = NewSet(options)
 	options.ForWorker = true
@@ -88,7 +90,9 @@ func (f *fixture) contains(value any, parts ...string) {
 }
 
 func (f *fixture) try(name, arguments string) (Reply, error) {
-	return f.leader.CallAsLeader(f.Context(), f.service.Leader(team.LocalUser), name, json.RawMessage(arguments))
+	reply, err := f.leader.CallAsLeader(f.Context(), f.service.Leader(team.LocalUser), name, json.RawMessage(arguments))
+	f.must(f.service.Confirm(f.Context(), reply.Answer))
+	return reply, err
 }
 
 // call makes a call of the leader's, and decodes its structured answer.

@@ -77,7 +77,7 @@ type action func(context.Context) (Reply, error)
 type Reply struct {
 	Structured json.RawMessage
 	Text       string
-	// Answer is set if the reply delivers results or messages, so that the delivery can be undone.
+	// Answer is set if the reply delivers results or messages, so that the delivery can be confirmed or undone.
 	Answer *team.Answer
 	// WaitLeft is how much longer the call may wait.
 	WaitLeft time.Duration
