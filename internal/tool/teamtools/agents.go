@@ -89,7 +89,11 @@ func (s *Set) addAgentStop() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Stop workers", Destructive: true, Idempotent: true}}
 	t.Name = "AgentStop"
 	t.Description = "Stops agents at once, with the agents and processes that they started. Their work so far is kept."
-	add(s, t, args.For[team.StopRequest](), nil, func(ctx context.Context, c team.Caller, in team.StopRequest) (Reply, error) {
+	arguments := args.For[team.StopRequest]()
+	if s.ForWorker { // Only the leader can discard unmerged work.
+		arguments = arguments.Without("force")
+	}
+	add(s, t, arguments, nil, func(ctx context.Context, c team.Caller, in team.StopRequest) (Reply, error) {
 		return reported(s.Team.Stop(ctx, c, in))
 	})
 }

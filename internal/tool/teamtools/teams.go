@@ -38,12 +38,13 @@ func (s *Set) addTeamCreate() {
 
 func (s *Set) addTeamDelete() {
 	type input struct {
-		Name string `json:"name"`
+		Name  string `json:"name"`
+		Force bool   `json:"force,omitempty" jsonschema:"Discard unmerged work"`
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Delete a team", Destructive: true, Idempotent: true}}
 	t.Name = "TeamDelete"
-	t.Description = "Stops a team's members and removes them with their data, unmerged changes included."
+	t.Description = "Stops a team's members and removes them with their data."
 	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
-		return reported(s.Team.DeleteTeam(ctx, c, in.Name))
+		return reported(s.Team.DeleteTeam(ctx, c, in.Name, in.Force))
 	})
 }
