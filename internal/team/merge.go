@@ -136,13 +136,13 @@ func (s *Service) concludeMerge(ctx context.Context, c Caller, m *merge, files [
 		}
 	}
 	if len(files) == 0 {
-		return []string{"Nothing was left to merge."}
+		return append([]string{"Nothing was left to merge."}, s.workLeftBehind(ctx, m.agents)...)
 	}
 	notes = []string{fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))}
 	if manifests := slices.DeleteFunc(files, func(file string) bool { return !worktree.IsManifest(file) }); len(manifests) > 0 {
 		notes = append(notes, "Dependencies need installing in the workspace, as the merge installs none and changed "+listFiles(manifests))
 	}
-	return notes
+	return append(notes, s.workLeftBehind(ctx, m.agents)...)
 }
 
 func (s *Service) answerMerge(ctx context.Context, c Caller, m *merge, notes ...string) (*Answer, error) {

@@ -97,7 +97,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		}
 		s.Models = []string{model}
 	}
-	worktrees := b.Team.Worktrees.ForWorkspace(a.Workspace).Confined(s.Confined)
+	worktrees := b.Team.WorktreesOf(ws, s)
 	checkout, err := checkOut(ctx, worktrees, ws, a, s)
 	if err != nil {
 		return nil, fmt.Errorf("its worktree cannot be made: %w", err)
@@ -127,6 +127,9 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 	}
 	if a.Worktree == a.ID {
 		w.ChangedFiles = func(ctx context.Context) ([]string, error) { return worktrees.Changed(ctx, a.ID) }
+	}
+	if err := b.attachWorktree(ctx, w, worktrees, a); err != nil {
+		return nil, err
 	}
 	if b.Telemetry.On() {
 		b.instrument(w, ws, a)

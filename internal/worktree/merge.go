@@ -66,17 +66,16 @@ type mergeJob struct {
 
 // run merges the sources in the store, and then writes the result to the workspace unless it has set j.conflicted.
 func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, err error) {
-	var touched []string
+	var touched, known []string
 	for _, t := range j.sources {
-		for _, c := range t.Stack.except(setOf(merged)) {
-			touched = append(touched, c.Files...)
-		}
+		touched = append(touched, filesOf(t.Stack.except(setOf(merged)))...)
+		known = append(known, t.knownFiles()...)
 	}
 	if len(touched) == 0 {
 		return nil, nil
 	}
 	// A file that the workspace ignores still counts, if a worker has one of that name.
-	if j.base, err = j.snapshotLocked(ctx, touched); err != nil {
+	if j.base, err = j.snapshotLocked(ctx, known); err != nil {
 		return nil, err
 	}
 	j.mergedCount = len(merged)

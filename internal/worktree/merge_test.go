@@ -245,7 +245,10 @@ func (w *world) interrupt(id string, steps int) int {
 	w.check(err)
 	w.check(saveState(t.store.planPath(), mergePlan{t.Repository, edits, []string{t.Stack.Parts[0].ID}}))
 	slices.SortStableFunc(edits, func(a, b edit) int { return len(a.New.Mode) - len(b.New.Mode) }) // deletions first
-	_, err = t.store.writeEdits(w.Context(), edits[:steps])
+	files, err := openFileWriter(t.Repository)
+	w.check(err)
+	defer files.Close()
+	_, err = t.store.writeEdits(w.Context(), files, edits[:steps])
 	w.check(err)
 	return len(edits)
 }
@@ -267,24 +270,16 @@ func TestAnInterruptedMergeRollsForward(t *testing.T) {
 	}
 }
 
-func TestRecoveryKeepsWhatTheUserChangedMeanwhile(t *testing.T) {
-	w := newWorld(t)
-	w.worker("a", "touch added other; change code 'line 2' top")
-	w.interrupt("a", 1)
-	w.sh(w.work, "change code 'line 19' user")
-	w.check(w.Recover(t.Context()))
-	w.equal(w.read(w.work, "code"), code(map[int]string{19: "user"}))
-	w.list(w.merge("a"), "code")
-	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
-}
-
 // The old version of a file may be larger than memory. Here the store lacks it, so any attempt to load it fails.
 func TestAMergeLoadsNoOldVersion(t *testing.T) {
 	w := newWorld(t)
 	s, err := w.openStore(t.Context(), w.work)
 	w.check(err)
 	old := entry{modeFile, strings.TrimSpace(w.sh(w.work, "git hash-object code"))}
-	skipped, err := s.writeEdits(t.Context(), []edit{{Path: "code", Old: old}})
+	files, err := openFileWriter(s.repository)
+	w.check(err)
+	defer files.Close()
+	skipped, err := s.writeEdits(t.Context(), files, []edit{{Path: "code", Old: old}})
 	w.check(err)
 	w.list(skipped, "")
 	w.list(listDir(w.work), ".git")

@@ -196,7 +196,6 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 		if slices.Contains(lastResorts, from) {
 			paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(scratch.Copied, path) })
 		}
-		scratch.Copied = append(scratch.Copied, paths...)
 		if err := scratch.copyPaths(ctx, from, paths); err != nil {
 			return err
 		}
