@@ -19,6 +19,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/githooks"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
@@ -47,6 +48,7 @@ type Registry struct {
 
 	root          atomic.Pointer[string] // the workspace, if an MCP client's roots have given it
 	sandboxWarned sync.Map               // the folders whose leader has heard that no sandbox works
+	gitHooks      githooks.Finder
 
 	mu      sync.Mutex
 	entries map[string]*entry        // by folder
