@@ -25,6 +25,8 @@ func teamQueries(f fixture, tx *Tx) {
 	f.ok(tx.AddTeamCost("t1", 0.5))
 	f.ok(tx.SaveTeam(red)) // from before the charges, which must stay
 	red.CostUSD = new(0.75)
+	f.ok(tx.MarkTeamUnpriced("t1"))
+	red.Unpriced = true
 	blue := &Team{ID: "t2", User: "ada", Workspace: "/w", NameKey: "blue"}
 	far := &Team{ID: "t3", User: "ada", Workspace: "/X", NameKey: "red"}
 	for _, team := range []*Team{blue, far, {ID: "t4", User: "bob", Workspace: "/w", NameKey: "red"}} {
@@ -249,7 +251,7 @@ func stepQueries(f fixture, tx *Tx) {
 	a.Entries = 5
 	a.Model = "p/m"
 	a.Crashes = 0
-	a.Usage = journal.Usage{Steps: 4, InputTokens: 40, CachedTokens: 8, OutputTokens: 12, CostUSD: new(0.75)}
+	a.Usage = journal.Usage{Steps: 4, InputTokens: 40, CachedTokens: 8, OutputTokens: 12, CostUSD: new(0.75), UnpricedSteps: 2}
 	f.gives(a)(tx.Agent("a"))
 
 	f.add(tx, "fork", nil)
@@ -372,4 +374,13 @@ func approvalQueries(f fixture, tx *Tx) {
 	f.ok(tx.AddGrant("t1", "coder", "{}"))
 	f.gives([]string{"{}"})(tx.Grants("t1", "coder"))
 	f.gives([]string(nil))(tx.Grants("t1", "explorer"))
+
+	grant := &Grant{Team: "t1", Permit: "{}"}
+	f.ok(tx.AddGrant("t1", "", "{}"))
+	f.gives([]string{"A"})(tx.EditorsUnder(grant))
+	f.ok(tx.DeleteGrant(grant))
+	f.gives([]*Grant{{Team: "t1", Template: "coder", Permit: "{}"}})(tx.GrantsIn("t1"))
+	first.Decision = Allow
+	f.ok(tx.DeleteApprovalOf("a", second.CallKey))
+	f.gives([]*Approval{first})(tx.ApprovalsOf("a"))
 }
