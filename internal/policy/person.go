@@ -55,11 +55,13 @@ func (g *Guard) fileLastGuard(file *call, searches bool) string {
 		return name + " may hold secrets"
 	case withinAny(g.compiled().dirs, file.Target), reads && withinAny(g.Skills, file.Target):
 		return ""
-	case g.isProgramData(file.Target), reads && searches && fsx.Within(file.Target, g.resolve(g.Home)):
+	case g.isProgramData(file.Target), g.isProgramData(file.GivenPath), reads && searches && g.holdsHome(file.Target):
 		return name + " may hold the user's credentials or settings"
 	}
 	return ""
 }
+
+func (g *Guard) holdsHome(dir string) bool { return g.Home != "" && fsx.Within(dir, g.resolve(g.Home)) }
 
 // mayNameEnvFile reports whether a command's operand is a glob that the shell would expand to .env files, as .env* is.
 func mayNameEnvFile(operand string) bool {
@@ -71,20 +73,20 @@ func mayNameEnvFile(operand string) bool {
 	return strings.HasPrefix(pattern, ".") && (matches(".env") || matches(".env.local"))
 }
 
-// isProgramData reports whether a real path lies where programs keep the user's logins, histories and start-up files.
+// isProgramData reports whether a path lies where programs keep the user's logins, histories and start-up files.
 // No list of names could hold them all.
 func (g *Guard) isProgramData(target string) bool {
-	if fsx.Within("/proc", target) || fsx.Within("/run", target) {
+	if withinAny([]string{"/proc", "/run/secrets", "/run/user"}, target) {
 		return true
 	}
 	if g.Home == "" {
 		return false
 	}
-	rest, inHome := fsx.Rel(normalize(g.resolve(g.Home)), normalize(target))
+	target = rebase(target, g.Home, g.resolve(g.Home))
+	rest, inHome := strings.CutPrefix(normalize(target), normalize(g.resolve(g.Home))+"/")
 	if !inHome {
 		return false
 	}
-	rest = normalize(rest)
 	top, _, _ := strings.Cut(rest, "/")
 	holdsIt := func(folder string) bool { return strings.HasPrefix(rest+"/", folder+"/") }
 	return (strings.HasPrefix(top, ".") || listed("library appdata", top)) && !slices.ContainsFunc(strings.Fields(packageFolders), holdsIt)

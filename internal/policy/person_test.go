@@ -63,8 +63,9 @@ func onUnix(t *testing.T) {
 func TestALinkHidesNoLastGuard(t *testing.T) {
 	_, g := onDisk(t, Context{}, map[string]string{
 		"work/.env": "A=1", "work/notes": "-> .env", "work/tools": "-> .git/hooks", "work/dots": "-> ../home/.config", "home/.config/x": "",
+		"home/.tool": "-> dotfiles/tool", "home/dotfiles/tool/login": "",
 	})
-	for _, call := range []string{"Read notes", "Bash cat notes", "Write tools/pre-commit", "Read dots/x"} {
+	for _, call := range []string{"Read notes", "Bash cat notes", "Write tools/pre-commit", "Read dots/x", "Read ~/.tool/login"} {
 		if g.LastGuard(act(g, call)) == "" {
 			t.Errorf("%s needs no person", call)
 		}

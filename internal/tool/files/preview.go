@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -90,22 +91,19 @@ func unified(before, after string, contextLines int) string {
 
 var (
 	variableName = regexp.MustCompile(`(?m)^(export )?[A-Z][A-Z0-9_]{0,39}=`)
-	word         = regexp.MustCompile(`[^\s"'=:,;@]{3,}`)
+	word         = regexp.MustCompile(`[^\s"'=:,;@]{4,}`)
 )
 
 // hideOldText takes what a file held out of a diff: the removed lines, and each of its words that an added line repeats.
 // The names of variables stay, so that a person can tell what changes.
 func hideOldText(diff, old string) string {
-	known := map[string]bool{}
-	for _, found := range word.FindAllString(variableName.ReplaceAllString(old, ""), -1) {
-		known[found] = true
+	words := word.FindAllString(variableName.ReplaceAllString(old, ""), -1)
+	slices.SortFunc(words, func(a, b string) int { return len(b) - len(a) }) // a word must come before any part of it
+	var pairs []string
+	for _, found := range words {
+		pairs = append(pairs, found, "[hidden]")
 	}
-	hideKnown := func(found string) string {
-		if known[found] {
-			return "[hidden]"
-		}
-		return found
-	}
+	hider := strings.NewReplacer(pairs...)
 	var lines []string
 	for line := range strings.Lines(diff) {
 		switch line = strings.TrimSuffix(line, "\n"); line[0] {
@@ -114,7 +112,7 @@ func hideOldText(diff, old string) string {
 		case '-':
 			lines = append(lines, "-[hidden]")
 		case '+':
-			lines = append(lines, "+"+word.ReplaceAllStringFunc(line[1:], hideKnown))
+			lines = append(lines, "+"+hider.Replace(line[1:]))
 		}
 	}
 	return strings.Join(lines, "\n")

@@ -55,6 +55,10 @@ func TestPreview(t *testing.T) {
 			tool: "Edit", arguments: with{"old_string": "FIRST=", "new_string": "THIRD="}, want: hidden + "@@ -1 +1 @@\n-[hidden]\n+THIRD=[hidden]",
 		},
 		{
+			name: "nor one inside a longer value", file: ".env", content: env,
+			tool: "Edit", arguments: with{"old_string": "-one", "new_string": "-one#2"}, want: hidden + "@@ -1 +1 @@\n-[hidden]\n+FIRST=[hidden]#2",
+		},
+		{
 			name: "nor the old_string of an edit that would fail", file: ".env", content: env, unread: true,
 			tool: "Edit", arguments: with{"old_string": "made-up-one", "new_string": "fresh"}, want: failing + hidden + "@@ -1 +1 @@\n-[hidden]\n+fresh",
 		},
