@@ -29,7 +29,7 @@ func signs(phrases ...string) func(string) bool {
 }
 
 var (
-	showsRefusedWrite = signs("read-only file system", "erofs", "resource busy", "ebusy")
+	showsRefusedWrite = signs("read-only file system", "erofs", "resource busy", "ebusy", "failed to install artifact")
 	showsNotPermitted = signs("operation not permitted", "eperm")
 	showsNoRoute      = signs("network is unreachable", "enetunreach", "eai_again", "enotfound", "could not resolve host",
 		"couldn't resolve host", "could not resolve proxy", "name resolution", "no such host", "name or service not known",

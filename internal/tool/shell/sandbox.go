@@ -18,7 +18,6 @@ import (
 type sandbox struct {
 	proc.Sandbox
 	readOnly bool
-	found    findings // the scan that it was built from
 	guard    *policy.Guard
 }
 
@@ -61,13 +60,12 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 	if err != nil {
 		return nil, err
 	}
-	box.found = found
 	box.Hidden = slices.Concat(g.Private, s.credentials(g.Home), found.hidden)
 	box.Sockets = slices.Concat(found.sockets, gitSockets(g, found))
 	if !box.readOnly {
 		box.Writable = slices.Concat(box.Writable, g.Directories(), writable)
 	}
-	return box, nil
+	return box, s.withhold(ctx, g, found, &box.Sandbox)
 }
 
 func explores(g *policy.Guard) bool {
