@@ -287,12 +287,12 @@ func TestChildrenWorkInTheirParentsWorktree(t *testing.T) {
 	isolated := w.script(read("second"), write("third", "by a coder's coder"), say("ok"))
 	job := w.script(write("first", "by the parent"), call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}),
 		call("AgentCreate", with(as("coder"), args{"name": "isolated", "prompt": isolated, "wait_seconds": longWait})), say("ok"))
-	equal(t, "files_changed", is(t, ide.run("parent", job, as("coder")), done).Evidence.FilesChanged, []string{"first", "second"})
+	equal(t, "files_changed", is(t, ide.run("parent", job, as("coder")), done).Evidence.FilesChanged, []string{"first", "second", "third"})
 	contains(t, w.last(child).Heard(), "by the parent", "Refused")
 	contains(t, w.last(isolated).Heard(), "by the child")
 	contains(t, ide.mergeRefused("child"), ide.peek("parent").ID)
 	equal(t, "the workspace", w.git("status", "--short"), "")
-	ide.merge("parent", "isolated")
+	ide.merge("parent")
 	equal(t, "the workspace", w.git("status", "--short"), "?? first\n?? second\n?? third\n")
 }
 
@@ -333,7 +333,7 @@ func TestAWorktreeGoesWhenItHoldsNothingAndComesBack(t *testing.T) {
 	diff := ide.read("a", "diff", 0)
 	contains(t, diff, "second")
 	omits(t, diff, "first", "base")
-	ide.call("AgentStop", args{"agents": "a", "delete": true})
+	ide.call("AgentStop", args{"agents": "a", "delete": true, "force": true})
 	w.gone(dir)
 }
 

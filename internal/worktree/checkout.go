@@ -222,7 +222,8 @@ func (t *worktree) scan(ctx context.Context) (string, error) {
 			return "", err
 		}
 		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].absent() }) {
-			added = slices.AppendSeq(added, maps.Keys(t.Written))
+			// The agent's own files count even if git ignores them, also once a scan has found them deleted.
+			added = slices.AppendSeq(slices.AppendSeq(added, maps.Keys(t.Written)), maps.Keys(t.Own))
 			return x.scan(ctx, known, slices.AppendSeq(added, maps.Keys(known)))
 		}
 	}

@@ -187,9 +187,10 @@ func (m *Manager) Changed(ctx context.Context, id string) ([]string, error) {
 	return t.Repository.relative(slices.Sorted(maps.Keys(t.Own))), nil
 }
 
-// Diff returns what a merge would bring, for a reader: a binary file is only named.
+// Diff returns what a merge would bring, for a reader: a binary file is only named, and credentials are masked.
 func (m *Manager) Diff(ctx context.Context, id string) (string, error) {
-	return m.diff(ctx, id, "--patch")
+	patch, err := m.diff(ctx, id, "--patch")
+	return maskCredentials(patch), err
 }
 
 // Patch returns what a merge would bring, for git apply.

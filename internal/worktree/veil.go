@@ -116,6 +116,17 @@ func (s *store) withoutCredentials(ctx context.Context, files []edit) (strips []
 	return strips, nil
 }
 
+// maskCredentials masks those in a patch's files such as .npmrc. A committed one is in a worktree as it is in the history.
+func maskCredentials(patch string) string {
+	const separator = "\ndiff --git "
+	files := strings.Split(patch, separator)
+	for i, file := range files {
+		header, _, _ := strings.Cut(file, "\n") // It ends in the file's path, which may be quoted.
+		files[i] = string(secret.FormatOf(strings.TrimSuffix(header, `"`)).Mask([]byte(file)))
+	}
+	return strings.Join(files, separator)
+}
+
 // unveil turns edits of a veiled snapshot into edits of the user's real files. Where the two differ, the lines that the
 // edit changes are changed in the real file. If that is not possible it fails, and shows nothing of the file.
 func (s *store) unveil(ctx context.Context, w fileWriter, edits []edit) ([]edit, error) {
