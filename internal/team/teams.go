@@ -30,7 +30,7 @@ func (s *Service) CreateTeam(ctx context.Context, c Caller, name, description st
 }
 
 // DeleteTeam stops and removes a team's members, and removes the team. Without force it refuses unmerged work.
-func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force ...bool) (*Answer, error) {
+func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force bool) (*Answer, error) {
 	if err := checkName("name", strings.TrimSpace(name)); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force .
 		}
 		return tx.Members(team.ID, 0, math.MaxInt32)
 	}
-	return (&deletion{Service: s, caller: c, team: name, force: slices.Contains(force, true), find: members, removesTeam: true}).run(ctx)
+	return (&deletion{Service: s, caller: c, team: name, force: force, find: members, removesTeam: true}).run(ctx)
 }
 
 // otherTeamNames lists the other teams that a team's user has in its workspace.
