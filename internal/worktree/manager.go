@@ -137,7 +137,8 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	case parent.store.key != s.key:
 		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
 	default:
-		t.resetTo(parent.Origin, parent.Since, parent.Stack.Parts...)
+		t.resetTo(parent.Origin, parent.Since)
+		t.Stack = parent.Stack
 		t.Written = parent.Written
 		if !parent.Filled { // The parent's stack does not hold its dependencies yet.
 			t.After = slices.Concat(parent.After, t.After)

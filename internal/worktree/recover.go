@@ -76,7 +76,7 @@ func (s *store) resumeMerge(ctx context.Context) error {
 	}
 	skipped, err := s.writeEdits(ctx, w, rest.due)
 	if err != nil || (len(skipped) > 0 && !plan.isRollback()) {
-		return s.rollBack(ctx, plan, slices.Concat(rest.made, except(rest.due, slices.Concat(skipped, pathsOf(rest.made)))), err)
+		return s.rollBack(ctx, plan, slices.Concat(rest.made, except(rest.due, append(skipped, pathsOf(rest.made)...))), err)
 	}
 	return s.finishMerge(plan.Parts)
 }
@@ -114,10 +114,15 @@ func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (re
 			if err != nil {
 				return rest, err
 			}
-			if ok {
+			switch {
+			case !ok:
+				rest.conflicts = true
+			case combined.New == found: // The user's version has the edit in it.
+				reached = !plan.isRollback()
+				rest.made = append(rest.made, e)
+			default:
 				rest.due = append(rest.due, combined)
 			}
-			rest.conflicts = rest.conflicts || !ok
 		}
 	}
 	slices.Reverse(rest.due)
