@@ -26,9 +26,10 @@ func (g *Guard) protects(p pathNames) bool {
 }
 
 // hasProtectedName reports whether a file is protected by its name, or by that of a folder above it. A folder named
-// .env is a virtual environment, and protects nothing.
+// .env is a virtual environment, and protects nothing. A file named HEAD can turn its folder into a bare repository, whose
+// configuration a git that is started there would obey.
 func (g *Guard) hasProtectedName(p pathNames) bool {
-	return slices.ContainsFunc(p.normalized, func(name string) bool {
+	return filepath.Base(p.real) == "HEAD" || slices.ContainsFunc(p.normalized, func(name string) bool {
 		name = g.trimWorkspace(name)
 		return isEnvFile(path.Base(name)) || path.Ext(path.Base(name)) == ".code-workspace" || hasSegment(name, protectedNames)
 	})
@@ -47,7 +48,7 @@ func (g *Guard) gitPaths(dirs ...string) []string {
 }
 
 // ProtectedPaths returns the absolute paths that the sandbox keeps read-only. They need not exist. repositories are
-// the git working trees that lie in the worker's directories.
+// the top folders of the git repositories in the worker's directories.
 func (g *Guard) ProtectedPaths(repositories ...string) []string {
 	dirs := g.Directories()
 	paths := protectedIn(union(dirs, []string{g.Dir()}))

@@ -108,7 +108,7 @@ func (w *watch) compareFolder(before, after listing) (changed []string) {
 		if existed {
 			kept[i] = true
 		}
-		path := filepath.Join(after.Path, name)
+		path := after.Path + string(filepath.Separator) + name
 		status, err := fsx.Lstat(path)
 		// A new name counts even with an old change time, which a file keeps when its folder is renamed.
 		if err == nil && (w.during(status.Changed) || (!existed && !w.isLater(status.Changed))) {
@@ -116,7 +116,10 @@ func (w *watch) compareFolder(before, after listing) (changed []string) {
 		}
 	}
 	for i, name := range old {
-		if path := filepath.Join(after.Path, name); !kept[i] && !w.isLater(lastChangeAbove(path)) {
+		if kept[i] {
+			continue
+		}
+		if path := filepath.Join(after.Path, name); !w.isLater(lastChangeAbove(path)) {
 			changed = append(changed, path)
 		}
 	}

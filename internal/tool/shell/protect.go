@@ -41,7 +41,13 @@ func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string,
 	}
 	dirs := g.Directories()
 	exempt := func(path string) bool { return inDependencies(dirs, path) }
-	p.Watched = g.ProtectedPaths(slices.DeleteFunc(slices.Clone(found.repositories), exempt)...)
+	repositories := slices.Clone(found.repositories)
+	for _, l := range found.locked {
+		if filepath.Base(l.path) == "HEAD" { // it may be a bare one
+			repositories = append(repositories, filepath.Dir(l.path))
+		}
+	}
+	p.Watched = g.ProtectedPaths(slices.DeleteFunc(repositories, exempt)...)
 	if g.Worktree != "" { // the original, should it lie in another writable folder
 		p.Watched = append(p.Watched, g.Workspace)
 	}
@@ -159,6 +165,3 @@ func inDependencies(roots []string, path string) bool {
 		})
 	})
 }
-
-// protectedPaths returns the paths that are protected wherever the worker's directories lie.
-func (s *shell) protectedPaths(g *policy.Guard, _ findings) []string { return g.Private }

@@ -105,6 +105,8 @@ func TestLockedPathsAreAsTheyWere(t *testing.T) {
 			safe: "node_modules/hooks/pre-commit", moved: "node_modules/hooks"},
 		"a nested repository's hooks": {setUp: "git init -q sub; git -C sub config core.hooksPath hooks",
 			safe: "sub/hooks/pre-commit", ok: "hooks/a", moved: "sub/hooks"},
+		"bare repositories": {setUp: "git init -q --bare old", safe: "old/config old/hooks/update src/HEAD",
+			ok: "src/objects/a src/refs/a src/config src/head", moved: "src/HEAD"},
 		"a submodule among dependencies": {setUp: "git init -q; git config -f .gitmodules submodule.a.path vendor/a",
 			safe: "vendor/a/.git/config", moved: "vendor/a/.git"},
 	} {

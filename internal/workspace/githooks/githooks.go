@@ -46,7 +46,13 @@ type repository struct {
 // through links, and need not exist.
 func (f *Finder) Paths(ctx context.Context, git Git, dirs ...string) []string {
 	var paths []string
-	for _, top := range topsAbove(dirs) {
+	for _, top := range foldersAbove(dirs) {
+		if exists(top, "HEAD") && exists(top, "objects") { // a bare repository
+			paths = append(append(paths, filepath.Join(top, "config")), hooksIn(filepath.Join(top, "hooks"), top)...)
+		}
+		if !exists(top, ".git") {
+			continue
+		}
 		c := f.repository(top).current(ctx, git, top)
 		paths = append(paths, c.files...)
 		for _, folder := range c.hookFolders {
@@ -57,18 +63,19 @@ func (f *Finder) Paths(ctx context.Context, git Git, dirs ...string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return path == os.DevNull })
 }
 
-// topsAbove returns the top folder of each working tree that holds one of dirs.
-func topsAbove(dirs []string) (tops []string) {
-	seen := map[string]bool{}
+// foldersAbove returns dirs and every folder above them, once each.
+func foldersAbove(dirs []string) (folders []string) {
 	for _, dir := range dirs {
-		for ; filepath.IsAbs(dir) && !seen[dir]; dir = filepath.Dir(dir) {
-			seen[dir] = true
-			if _, err := fsx.Lstat(filepath.Join(dir, ".git")); err == nil {
-				tops = append(tops, dir)
-			}
+		for ; filepath.IsAbs(dir) && !slices.Contains(folders, dir); dir = filepath.Dir(dir) {
+			folders = append(folders, dir)
 		}
 	}
-	return tops
+	return folders
+}
+
+func exists(dir, name string) bool {
+	_, err := fsx.Lstat(filepath.Join(dir, name))
+	return err == nil
 }
 
 func (f *Finder) repository(top string) *repository {
