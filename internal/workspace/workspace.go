@@ -2,19 +2,24 @@
 //
 // A [Workspace] is a snapshot that never changes. The [Registry] hands out the current one for each folder, and reads
 // a new one when a file changes. The packages below do the reading: config the settings, catalog the templates and
-// skills, trust what an untrusted folder may say, and watch whether any of those files has changed.
+// skills, trust what an untrusted folder may say, and watch whether any of those files has changed. Package githooks finds
+// what git's own configuration makes it run.
 package workspace
 
 import (
+	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/githooks"
 )
 
 // A Workspace is a folder with what it offers workers, as that was at one moment. It must not be modified.
@@ -51,8 +56,18 @@ func (w *Workspace) Guard(s spec.Spec, worktree string) *policy.Guard {
 		Private: w.Config.Private, Protect: w.Config.Protect, Confined: s.Confined || w.Config.MultiUser(),
 		Sandboxed:       func() bool { return wanted && w.registry.Host.SandboxError() == nil },
 		SandboxRequired: required,
-		State:           w.Config.StateDir,
+		GitPaths: w.gitPaths, State: w.Config.StateDir,
 	}
+}
+
+// gitPaths returns what git runs or obeys in the repositories that hold dirs. With several users, git reads only the workspace.
+func (w *Workspace) gitPaths(dirs ...string) []string {
+	git := githooks.Git{Host: w.registry.Host}
+	if w.Config.MultiUser() {
+		git.Sandbox = &proc.Sandbox{Confined: true, Readable: []string{w.Dir}, Scratch: filepath.Join(w.Config.CacheDir, "sandbox")}
+	}
+	// The answer is shared by all workers, so no single worker's stop may cut it short.
+	return w.registry.gitHooks.Paths(context.Background(), git, dirs...)
 }
 
 // SandboxAccess returns what the settings let commands have.
