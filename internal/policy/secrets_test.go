@@ -46,6 +46,12 @@ func TestCommandsThatWouldShowCredentialsAsk(t *testing.T) {
 	}
 }
 
+func TestGitOutsideARepositoryComparesNoFoldersUnasked(t *testing.T) {
+	_, g := onDisk(t, Context{}, map[string]string{"work/old.app/.env": "a", "work/new.app/.env": "b", "work/a.txt": "", "work/b.txt": ""})
+	expectLines(t, g, Ask, "git diff old.app new.app")
+	expectLines(t, g, Allow, "git diff a.txt b.txt")
+}
+
 func TestOtherWorktreesAreRefusedInEveryMode(t *testing.T) {
 	for name, own := range map[string]string{"without a worktree": "", "with one": "/data/trees/own"} {
 		t.Run(name, func(t *testing.T) {

@@ -100,14 +100,13 @@ func (p parser) simpleCommand(node *syntax.CallExpr, cwd cwdSet, in stdin) cwdAf
 	return after
 }
 
-// recordGitRead adds a simple command of the line itself to gitReads, if it runs git and all its commands only read.
+// recordGitRead adds a simple command of the line itself to gitCalls, if it runs git and all its commands only read.
 // Git in any other place, such as in sh -c 'git status; make', cannot be given variables of its own.
 func (p parser) recordGitRead(commands []*command, start *syntax.Word) {
 	if p.source != p.line || !slices.ContainsFunc(commands, func(c *command) bool { return c.program == "git" }) {
 		return
 	}
 	if allReadOnly(commands) {
-		p.gitReads = append(p.gitReads, int(start.Pos().Offset()))
 		for _, c := range commands {
 			for _, call := range c.git {
 				call.Offset = int(start.Pos().Offset())

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
@@ -47,6 +48,7 @@ func (p parser) classifyGit(c *command, use usage, cwd cwdSet) {
 		if p.sandboxed {
 			continue
 		}
+		c.readsOnly = c.readsOnly && !use.git.comparesFolders(dir.Target, c.reads[len(dirs):])
 		for _, file := range use.git.shownFiles(dir.Target, p.guard.Home) {
 			if read := p.guard.newCall(Action{Kind: Read, Target: file.Path}); file.HasCredentials() {
 				read.path.credentials = true
@@ -54,6 +56,20 @@ func (p parser) classifyGit(c *command, use usage, cwd cwdSet) {
 			}
 		}
 	}
+}
+
+// comparesFolders reports whether the command is a diff that walks two folders, as it does unless all its operands lie in
+// the repository of dir.
+func (args gitArgs) comparesFolders(dir string, operands []*call) bool {
+	folders := filter(operands, func(file *call) bool {
+		status, err := fsx.Lstat(file.Target)
+		return err == nil && status.IsDir
+	})
+	if args[0].text != "diff" || len(folders) < 2 {
+		return false
+	}
+	repository, _ := secret.FindRepository(dir)
+	return !all(folders, func(folder *call) bool { return fsx.Within(repository.Top, folder.Target) })
 }
 
 // shownFiles returns git's own files from which the command may print URLs or settings.

@@ -31,7 +31,6 @@ type script struct {
 	files           []*call   // those, and the files that known programs read or write
 	possibleFiles   []*call   // the arguments of other programs, in case they are paths
 	cdTargets       []string  // the real paths that cd enters
-	gitReads        []int     // the offsets in line of the simple commands that run git only to read
 	gitCalls        []GitCall // the commands that run git only to read
 }
 
