@@ -244,10 +244,12 @@ func (m *longJob) GenerateContent(_ context.Context, messages []llms.MessageCont
 
 func TestMemoryStaysFlatAcrossCompactions(t *testing.T) {
 	const page = 40_000 // 200 of them are 8 MB
+	// Its requests add up to more than the default budget of tokens.
+	const settings = "budget_tokens: 0\nmodels: {custom/default: {context_window: 128000}}"
 	model := &longJob{heap: map[int]uint64{}}
 	o := options(t, toolOf(func(context.Context) (string, error) { return fmt.Sprint(model.steps, strings.Repeat("x", page)), nil }))
 	o.Model, o.Settings["config"] = model, filepath.Join(t.TempDir(), "config.yaml")
-	if err := os.WriteFile(o.Settings["config"], []byte("models: {custom/default: {context_window: 128000}}"), 0o600); err != nil {
+	if err := os.WriteFile(o.Settings["config"], []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	o.Templates = []templates.Template{{
