@@ -18,7 +18,7 @@ func (f Format) HasCredentials(data []byte) bool {
 
 // Mask returns a file's content for a model to read, with a numbered mask in the place of each credential.
 func (f Format) Mask(data []byte) []byte {
-	return f.rewrite(data, func(text string, i int, s span) (string, int) { return mask(i), s.end })
+	return f.rewrite(data, func(_ string, i int, s span) (string, int) { return mask(i), s.end })
 }
 
 // Strip returns a file's content for a program to use. Each credential is left out, so that none is sent in its place.

@@ -95,7 +95,9 @@ func (s *shell) indexWithout(ctx context.Context, r secret.Repository, paths []s
 // indexScriptFor returns the script that makes the index for the git calls of one simple command, or "" if the real index
 // will do. The script runs when the command does, so it sees what the commands before it have staged. addable has the
 // files that those could stage.
-func (s *shell) indexScriptFor(ctx context.Context, g *policy.Guard, calls []policy.GitCall, addable findings, sandboxed bool) (string, error) {
+func (s *shell) indexScriptFor(
+	ctx context.Context, g *policy.Guard, calls []policy.GitCall, addable findings, sandboxed bool,
+) (string, error) {
 	var repositories []secret.Repository
 	script := ""
 	for _, call := range calls {

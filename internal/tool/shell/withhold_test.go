@@ -97,9 +97,9 @@ func TestGitShowsNoSecretInAnyLayout(t *testing.T) {
 	change := "echo " + neverCommitted + " > .env; echo new-code > code"
 	for _, row := range []struct{ name, prepare, dir, line string }{
 		{"subfolder", "cd sub; " + change + "; echo " + neverCommitted + " > ../code", "sub", "git diff HEAD"},
-		{"linked worktree", "git worktree add -q ../linked; cd ../linked; " + change + "; git add -A", "../linked", "git diff HEAD"},
+		{"linked worktree", "git worktree add -q ../linked; cd ../linked; " + change + "; git add -A", "../linked", "git diff --cached"},
 		{"submodule", "git clone -q . ../origin; " + gitAsTester + "submodule -q add \"$PWD/../origin\" lib; " + gitAsTester +
-			"commit -qm Add; git config diff.submodule diff; cd lib; " + change + "; git add -A", "", "git diff; git -C lib diff HEAD"},
+			"commit -qm Add; git config diff.submodule diff; cd lib; " + change + "; git add -A", "", "git diff; git -C lib diff --cached"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			eachWay(t, func(w *world) {
