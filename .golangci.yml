@@ -64,7 +64,7 @@ linters:
     depguard:
       rules:
         basics:
-          files: ["${base-path}/internal/{args,document,fsx,secret,text,policy,proc,worktree}/**", "${base-path}/tools/*.go", "!$test"]
+          files: ["${base-path}/internal/{args,document,fsx,secret,text,policy,proc,ledger,worktree}/**", "${base-path}/tools/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/args
@@ -158,6 +158,7 @@ linters:
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/args
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
@@ -198,6 +199,7 @@ linters:
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/db
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/secret
@@ -248,6 +250,7 @@ linters:
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/db$
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
+            - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc

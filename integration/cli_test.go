@@ -48,6 +48,7 @@ func (w *world) piped(input string, arguments ...string) string {
 
 func TestRunInAPipeGivesOnlyTheResponseAsItIs(t *testing.T) {
 	w := newWorld(t)
+	w.configure(prices)
 	response := hostile + strings.Repeat("long ", 10_000)
 	out, errs, code := w.exec("run", w.script(look(0), say(response)).String())
 	equal(t, "exit code and standard error", []any{code, errs}, []any{0, ""})
@@ -65,7 +66,7 @@ func TestRunInAPipeGivesOnlyTheResponseAsItIs(t *testing.T) {
 
 func TestRunsExitCodeTellsHowItEnded(t *testing.T) {
 	w := newWorld(t)
-	w.configure(`permissions: {allow: ["Bash(true)", "Bash(false)"], deny: ["Bash(rm:*)"]}`)
+	w.configure(prices + "\n" + `permissions: {allow: ["Bash(true)", "Bash(false)"], deny: ["Bash(rm:*)"]}`)
 	asking := func() *script { return w.script(bash("touch made"), say("without it")) }
 	for name, c := range map[string]struct {
 		job   *script

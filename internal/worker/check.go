@@ -32,7 +32,7 @@ func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Appr
 	moved.Worktree = in.ID
 	call := loop.CheckCall{
 		Agent: a.ID, Command: s.Template.Check, Approved: s.CheckApproved,
-		Shell: b.shellFor(ws, s), Gate: b.newGate(ws, a, s, b.guardFor(ws, &moved, s, in.Dir), approvals),
+		Shell: b.shellFor(ws, s), Gate: b.newGate(ws, a, s, b.guardFor(ws, s, in.Dir), approvals),
 	}
 	check, ask, err := call.Run(ctx, func() error { return nil })
 	if ask != nil {

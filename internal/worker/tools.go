@@ -63,7 +63,7 @@ func (ts *toolset) offeredIn(setup *journal.Setup) map[string]tool.Tool {
 // selectTools returns the tools that an agent's spec names, and connects its MCP servers. worktree is "", or the
 // folder that takes the workspace's place.
 func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *toolset {
-	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: b.guardFor(ws, a, s, worktree)}
+	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: b.guardFor(ws, s, worktree)}
 	for _, name := range s.Tools.Names {
 		if t, ok := b.findTool(ws, a, s, name); ok {
 			ts.add(t)
@@ -88,7 +88,7 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 }
 
 // guardFor returns an agent's permissions. worktree is "", or the folder that takes the workspace's place.
-func (b *Builder) guardFor(ws *workspace.Workspace, _ *db.Agent, s spec.Spec, worktree string) *policy.Guard {
+func (b *Builder) guardFor(ws *workspace.Workspace, s spec.Spec, worktree string) *policy.Guard {
 	guard := ws.Guard(s, worktree)
 	guard.Worktrees = b.Team.Worktrees.Checkouts()
 	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records())
