@@ -28,8 +28,6 @@ func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Appr
 	if err := cmp.Or(wsErr, specErr); err != nil {
 		return journal.Check{}, err
 	}
-	moved := *a
-	moved.Worktree = in.ID
 	call := loop.CheckCall{
 		Agent: a.ID, Command: s.Template.Check, Approved: s.CheckApproved,
 		Shell: b.shellFor(ws, s), Gate: b.newGate(ws, a, s, b.guardFor(ws, s, in.Dir), approvals),
