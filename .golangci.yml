@@ -201,6 +201,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
+            - github.com/mcpsubagents/mcp-subagents/internal/llm$
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/team

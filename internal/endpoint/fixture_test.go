@@ -36,12 +36,12 @@ const (
 // scripted is a Backend with these tools: Echo answers with its arguments, Hold answers once it is released or
 // cancelled, Ask ends with the approvals that are undecided, and Resume goes on with that wait.
 type scripted struct {
-	calls   chan Request
-	undone  chan string // the tool of each answer taken back
+	calls     chan Request
+	undone    chan string // the tool of each answer taken back
 	confirmed chan string // and of each that was confirmed
-	changes chan string
-	release chan struct{}
-	listed  atomic.Int32
+	changes   chan string
+	release   chan struct{}
+	listed    atomic.Int32
 
 	mu        sync.Mutex
 	undecided []string

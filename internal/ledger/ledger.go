@@ -38,7 +38,9 @@ type Tree struct {
 }
 
 // Tree returns the part of the ledger about the folder dir.
-func (l Ledger) Tree(dir string) Tree { return Tree{l, fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir)))} }
+func (l Ledger) Tree(dir string) Tree {
+	return Tree{l, fmt.Sprintf("%.8x", sha256.Sum256([]byte(dir)))}
+}
 
 // Busy returns the trees that have an open entry.
 func (l Ledger) Busy() (trees []Tree) {

@@ -20,7 +20,9 @@ type Outcome struct {
 	MovedAside []string `json:"moved_aside,omitempty"`
 }
 
-func (l Ledger) outcomesFile(agent string) string { return filepath.Join(l.dir, "finished", agent+".jsonl") }
+func (l Ledger) outcomesFile(agent string) string {
+	return filepath.Join(l.dir, "finished", agent+".jsonl")
+}
 
 func (l Ledger) addOutcome(agent string, outcome Outcome) error {
 	if len(outcome.Changed) == 0 && len(outcome.MovedAside) == 0 {

@@ -73,7 +73,7 @@ func TestADollarLimitNeedsAPrice(t *testing.T) {
 		provider := scripted(down(), fine())
 		request := task()
 		request.NoRetry = true
-		fails(t, inProcess(provider, config, options), Unreachable, request, "lab/priced", "lab/unknown")
+		_ = fails(t, inProcess(provider, config, options), Unreachable, request, "lab/priced", "lab/unknown")
 		equal(t, "calls", provider.count(), 1)
 	})
 	t.Run("OpenRouter runs for as long as it gives the cost", func(t *testing.T) {
@@ -81,6 +81,6 @@ func TestADollarLimitNeedsAPrice(t *testing.T) {
 		r := inProcess(scripted(ok(withCost), fine()), config, options)
 		step(t, r, "openrouter/new/model", new(task()))
 		step(t, r, "openrouter/new/model", new(task()))
-		fails(t, r, Unpriced, task(), "openrouter/new/model")
+		_ = fails(t, r, Unpriced, task(), "openrouter/new/model")
 	})
 }

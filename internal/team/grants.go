@@ -62,13 +62,14 @@ func (s *Service) loadGrants(tx *db.Tx, c Caller) (grants []Grant, err error) {
 			if err := cmp.Or(err, json.Unmarshal([]byte(stored.Permit), &permit)); err != nil {
 				return nil, err
 			}
-			words := fmt.Sprintf("Workers of type %s may %s.", stored.Template, permit.Reach())
+			var words strings.Builder
+			fmt.Fprintf(&words, "Workers of type %s may %s.", stored.Template, permit.Reach())
 			for _, name := range editors {
-				words += otherEdits(name)
+				words.WriteString(otherEdits(name))
 			}
 			grants = append(grants, Grant{
 				ID: grantID(stored), Team: team, stored: stored,
-				Reach: policy.Visible(words), Target: policy.Visible(s.Secrets.Redact(permit.Target)),
+				Reach: policy.Visible(words.String()), Target: policy.Visible(s.Secrets.Redact(permit.Target)),
 			})
 		}
 	}

@@ -125,7 +125,7 @@ func TestTrial(t *testing.T) {
 		dir := w.worker("a", "touch a")
 		w.audit("a", "true")
 		w.sh(dir, "touch later")
-		w.trial("true", "a")
+		_ = w.trial("true", "a")
 	})
 	t.Run("an edit does not restart it, and another merge does", func(t *testing.T) {
 		w := newWorld(t)
@@ -134,7 +134,7 @@ func TestTrial(t *testing.T) {
 		w.check(errors.Join(w.runTrial(w.trial("true", "a")), w.runTrial(w.trial("true", "b"))))
 		w.sh(w.work, "touch edited")
 		w.check(w.mergeChecked("true", "a"))
-		w.trial("true", "b")
+		_ = w.trial("true", "b")
 	})
 	t.Run("a failure moves the last worktree, and the next merge tries again", func(t *testing.T) {
 		const apart = "! test -e a || ! test -e b"
@@ -144,7 +144,7 @@ func TestTrial(t *testing.T) {
 		w.has(w.runTrial(w.trial(apart, "a", "b")).Error(), "did not pass")
 		w.has(w.mergeChecked(apart, "a", "b").Error(), "of b did not pass")
 		w.equal(w.sh(w.work, "ls")+w.sh(first, "ls")+w.sh(last, "ls"), "code\n"+"a\ncode\n"+"a\nb\ncode\n")
-		w.trial(apart, "a", "b")
+		_ = w.trial(apart, "a", "b")
 	})
 	t.Run("it has the workspace's dependencies, or those of a worker that added one", func(t *testing.T) {
 		w := newWorld(t, "echo deps > .gitignore", "mkdir deps")

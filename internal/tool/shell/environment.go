@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -11,7 +12,7 @@ import (
 
 // newCommand returns a command with the worker's directory and environment, but with no program or sandbox yet.
 func (s *shell) newCommand(g *policy.Guard, output *proc.Output) proc.Command {
-	env := append(s.user(g).Environ, s.pythonPath(g)...)
+	env := slices.Concat(s.user(g).Environ, s.pythonPath(g))
 	return proc.Command{Dir: g.Dir(), Env: env, OnlyEnv: true, Stdout: output, Stderr: output}
 }
 

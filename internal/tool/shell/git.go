@@ -107,7 +107,7 @@ func (s *shell) safeGitSettings(ctx context.Context, dirs []string, sandbox *pro
 		"core.fsmonitor":      "false",
 		"core.hooksPath":      os.DevNull,
 		"safe.bareRepository": "explicit",
-		"diff.submodule": "short", // a submodule's git would show its files from its own index
+		"diff.submodule":      "short", // a submodule's git would show its files from its own index
 		"gpg.program":         "gpg",
 		"gpg.ssh.program":     "ssh-keygen",
 		"gpg.x509.program":    "gpgsm",

@@ -73,11 +73,11 @@ type tree struct {
 
 // folder is a node of a tree. It caches the findings among its own entries.
 type folder struct {
-	path      string
-	locked bool // it lies in a locked folder
-	changed   time.Time // zero if it must be read again
-	found     findings
-	children  []*folder
+	path     string
+	locked   bool      // it lies in a locked folder
+	changed  time.Time // zero if it must be read again
+	found    findings
+	children []*folder
 }
 
 // scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.

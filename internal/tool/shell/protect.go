@@ -161,7 +161,7 @@ func inDependencies(roots []string, path string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
 		below, _ := fsx.Rel(root, path)
 		return slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), func(name string) bool {
-			return name != "" && strings.Contains(" "+dependencyFolders+" ", " "+name+" ")
+			return slices.Contains(strings.Fields(dependencyFolders), name)
 		})
 	})
 }

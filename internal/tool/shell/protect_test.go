@@ -119,7 +119,7 @@ func TestLockedPathsAreAsTheyWere(t *testing.T) {
 			w.asUser(plant + c.setUp)
 			result := w.run(plant + c.command + "\nplant " + c.safe + " " + c.ok)
 			w.wantMoved(result, strings.Fields(c.moved)...)
-			for _, file := range strings.Fields(c.safe + " " + c.ok) {
+			for file := range strings.FieldsSeq(c.safe + " " + c.ok) {
 				if want := slices.Contains(strings.Fields(c.ok), file); (w.content(file) == "planted") != want {
 					t.Errorf("%s is planted: %v\n%s", file, !want, result.Text)
 				}

@@ -49,7 +49,7 @@ func (w *world) newGuard() *policy.Guard {
 	return &policy.Guard{
 		Chain:     []policy.Context{{Mode: policy.AcceptEdits, Directories: []string{w.work}}},
 		Workspace: w.work, Home: w.home, Private: []string{filepath.Join(w.root, "state")},
-		State: filepath.Join(w.root, "state"),
+		State:     filepath.Join(w.root, "state"),
 		Sandboxed: func() bool { return w.sandboxed },
 	}
 }

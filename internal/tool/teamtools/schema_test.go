@@ -67,13 +67,14 @@ func TestTheToolsWithTheirArgumentsAndAnnotations(t *testing.T) {
 		{"AgentWait", "agents mode team wait_seconds", hints{ReadOnly: true}},
 		{"AgentList", "offset team", hints{ReadOnly: true, Idempotent: true}},
 		{"AgentRead", "agent* offset team view", hints{ReadOnly: true, Idempotent: true}},
-		{"AgentStop", "agents* delete team", hints{Destructive: true, Idempotent: true}},
+		{"AgentStop", "agents* delete force team", hints{Destructive: true, Idempotent: true}},
 		{"AgentApprove", "decision* id* reason summary* team wait_seconds", hints{Destructive: true, Idempotent: true, OpenWorld: true}},
 		{"AgentMerge", "agents* force team", hints{Destructive: true, Idempotent: true}},
 		{"TemplateList", "offset query", hints{ReadOnly: true, Idempotent: true}},
 		{"TeamCreate", "description name*", hints{Idempotent: true}},
-		{"TeamDelete", "name*", hints{Destructive: true, Idempotent: true}},
+		{"TeamDelete", "force name*", hints{Destructive: true, Idempotent: true}},
 	}
+	leadersOwn := strings.NewReplacer(" team", "", "delete force", "delete")
 	shared.equal("the number of tools", len(shared.leader.Tools()), len(all))
 	for _, tc := range all {
 		t.Run(tc.name, func(t *testing.T) {
@@ -81,7 +82,7 @@ func TestTheToolsWithTheirArgumentsAndAnnotations(t *testing.T) {
 			found, s := f.find(f.leader, tc.name)
 			f.equal("the leader's arguments", s.arguments(), tc.arguments)
 			_, workers := f.find(f.workers, tc.name)
-			f.equal("a worker's arguments", workers.arguments(), strings.Replace(tc.arguments, " team", "", 1))
+			f.equal("a worker's arguments", workers.arguments(), leadersOwn.Replace(tc.arguments))
 			tc.hints.Title = found.Annotations.Title
 			f.equal("annotations", found.Annotations, tc.hints)
 			if length := utf8.RuneCountInString(found.Description); length == 0 || length > 2000 || found.Annotations.Title == "" {
