@@ -36,13 +36,23 @@ func creatorSpec(c Caller, ws *workspace.Workspace) spec.Spec {
 // TemplateSpec returns a spec with a template, and the tools and permissions that the caller's worker of it gets.
 // It has no models yet.
 func TemplateSpec(c Caller, ws *workspace.Workspace, templateType string) (spec.Spec, error) {
+	sp, err := findTemplate(c, ws, templateType)
+	if err != nil {
+		return spec.Spec{}, err
+	}
+	limitTools(&sp, c, ws)
+	err = inheritPermissions(&sp, c, ws)
+	return sp, err
+}
+
+// findTemplate returns a spec with only a template and the tools that it names, or inherits from the caller.
+func findTemplate(c Caller, ws *workspace.Workspace, templateType string) (spec.Spec, error) {
 	entry, err := ws.Catalog.Find(templateType)
 	if err != nil {
 		return spec.Spec{}, remedy.BlameArgument("subagent_type", err)
 	}
-	sp := spec.Spec{Template: entry.Template, Tools: ws.Catalog.Tools(entry, creatorSpec(c, ws).Tools), Untrusted: entry.Untrusted}
-	err = inheritPermissions(&sp, c, ws)
-	return sp, err
+	tools := ws.Catalog.Tools(entry, creatorSpec(c, ws).Tools)
+	return spec.Spec{Template: entry.Template, Tools: tools, Untrusted: entry.Untrusted}, nil
 }
 
 // inheritPermissions sets the permissions and the sandbox of a spec, from its template and from its creator c.
@@ -74,16 +84,18 @@ func (cr *creation) buildSpec() (err error) {
 	request := cr.request
 	sp := &cr.spec
 	if cr.forkOf == nil {
-		*sp, err = TemplateSpec(cr.caller, cr.ws, request.Type)
+		if *sp, err = findTemplate(cr.caller, cr.ws, request.Type); err != nil {
+			return err
+		}
 	} else {
 		*sp = spec.Spec{Template: cr.forkSpec.Template, Tools: cr.forkSpec.Tools, ForkOf: cr.forkOf.ID, Untrusted: cr.forkSpec.Untrusted}
 		// The original's check and schema were for its own task. A fork has only those of the template.
 		sp.Template.Check = cr.forkSpec.Defaults.Check
 		sp.Template.OutputSchema = cr.forkSpec.Defaults.OutputSchema
 		request.Model = cmp.Or(request.Model, cr.forkOf.Model)
-		err = inheritPermissions(sp, cr.caller, cr.ws)
 	}
-	if err != nil {
+	cr.notes = limitTools(sp, cr.caller, cr.ws)
+	if err := inheritPermissions(sp, cr.caller, cr.ws); err != nil {
 		return err
 	}
 	if cr.forkSpec.Imported {

@@ -1,11 +1,11 @@
 package team
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
@@ -18,16 +18,12 @@ func (cr *creation) setModels(requested string) error {
 	if err != nil {
 		return err
 	}
-	if requested != "" && !mayRequest(cr.caller, cr.ws, models[0]) {
-		return remedy.InvalidArgument("model", "cannot be on the provider %s, because your template or that of a worker above you "+
-			"comes from a workspace that is not trusted; leave it out", llm.ProviderOf(models[0]))
-	}
-	if err := cr.ws.Models.CheckPrice(models[0]); err != nil {
-		return err
-	}
-	cr.notes = notes
-	for _, model := range models {
-		if err := cr.ws.Models.CheckPrice(model); err != nil {
+	cr.notes = append(cr.notes, notes...)
+	for i, model := range models {
+		if err := cmp.Or(checkProvider(cr.caller, cr.ws, model), cr.ws.Models.CheckPrice(model)); err != nil {
+			if i == 0 {
+				return err
+			}
 			cr.notes = append(cr.notes, "A fallback model is left out: "+err.Error())
 			continue
 		}
@@ -37,17 +33,6 @@ func (cr *creation) setModels(requested string) error {
 		}
 	}
 	return nil
-}
-
-// mayRequest reports whether the caller may put a child on a model. A worker that follows an untrusted template's
-// prompt has no more choice than that template: the user's own provider, or one that the worker itself was given.
-func mayRequest(c Caller, ws *workspace.Workspace, model string) bool {
-	if c.Worker == nil || !c.Worker.Spec.Untrusted || ws.Config.Trust.Trusted {
-		return true
-	}
-	provider := llm.ProviderOf(model)
-	sameProvider := func(own string) bool { return llm.ProviderOf(own) == provider }
-	return provider == ws.Config.UsersProvider() || slices.ContainsFunc(c.Worker.Spec.Models, sameProvider)
 }
 
 // priceNote says that the default limits in dollars do not hold for a model. It returns "" if they do, if there are

@@ -7,6 +7,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
 const prices = "models: {openai/priced: {input_usd_per_mtok: 1, output_usd_per_mtok: 2}}\n"
@@ -84,6 +85,54 @@ func TestAnUntrustedTemplatesWorkersCannotRequestAnotherProvider(t *testing.T) {
 	f.must(request(helper, "own", "openai/other"))
 	f.equal("its child is bound too", f.specOf(f.startChild(helper, "child")).Untrusted, true)
 	f.must(request(f.start("plain"), "free", "ollama/small"))
+}
+
+func TestAnUntrustedTemplatesChildrenKeepToTheUsersSettings(t *testing.T) {
+	f := newFixture(t)
+	f.writeFile("work/.claude/agents/helper.md", "Start other workers.")
+	f.configure(`
+mode: bypass
+tools: [Read, Bash, Memory, AgentCreate]
+agents:
+  keeper: {memory: user, mcp_servers: {wiki: {command: wiki}}}
+  local: {model: ollama/small}
+  spare: {fallback_models: [ollama/small]}
+`)
+	helper := f.create(f.leader, CreateRequest{Name: "helper", Prompt: "Work.", Type: "helper"})
+	child := func(f *fixture, c Caller, typ string) spec.Spec {
+		return f.specOf(f.create(c, CreateRequest{Name: db.NewID("w"), Prompt: "Work.", Type: typ}))
+	}
+	t.Run("tools", func(t *testing.T) {
+		f := f.in(t)
+		reviewer := child(f, f.as(helper), "reviewer")
+		f.equal("offered", reviewer.Tools.Names, []string{"Read", "Bash", "TeamSay"})
+		f.contains(child(f, f.leader, "reviewer").Tools.Names, "Grep")
+	})
+	t.Run("a fork", func(t *testing.T) {
+		f := f.in(t)
+		original := f.create(f.leader, CreateRequest{Name: "original", Prompt: "Work.", Type: "reviewer"})
+		f.step(original, setupEntry("Review."), replyEntry("Fine."))
+		fork := f.specOf(f.create(f.as(helper), CreateRequest{Name: "fork", Prompt: "Work.", ForkFrom: "original"}))
+		f.equal("offered", fork.Tools.Names, []string{"Read", "Bash", "TeamSay"})
+	})
+	t.Run("a note", func(t *testing.T) {
+		f := f.in(t)
+		wait, err := f.Create(t.Context(), f.as(helper), CreateRequest{Name: "noted", Prompt: "Work.", Type: "researcher"})
+		f.must(err)
+		f.contains(wait.Notes, "WebFetch", "not trusted")
+	})
+	t.Run("memory and servers", func(t *testing.T) {
+		f := f.in(t)
+		keeper := child(f, f.as(helper), "keeper")
+		f.omits(keeper.Tools.Names, "Memory")
+		f.equal("servers", len(keeper.Template.MCPServers), 0)
+		f.contains(child(f, f.leader, "keeper").Tools.Names, "Memory")
+	})
+	t.Run("providers", func(t *testing.T) {
+		f := f.in(t)
+		f.contains(errOf(f.Create(t.Context(), f.as(helper), CreateRequest{Name: "local", Prompt: "Work.", Type: "local"})), "not trusted")
+		f.omits(child(f, f.as(helper), "spare").Models, "ollama")
+	})
 }
 
 func TestAnUntrustedToolsListKeepsToTheUsersScopes(t *testing.T) {

@@ -31,11 +31,15 @@ func (w *Workspace) readCatalog() (err error) {
 	withheld := slices.Concat(cfg.Withheld, lostTools)
 	restrict := func(entry *catalog.Entry) bool {
 		lost, usable := limits.Restrict(entry)
+		if !usable { // A missing template matters most, and the note has room for only the first few files.
+			withheld = append(lost, withheld...)
+			return false
+		}
 		for _, part := range lost {
 			entry.Warnings = append(entry.Warnings, part.Key+" is ignored until `mcp-subagents trust` is run in the workspace")
 		}
 		withheld = append(withheld, lost...)
-		return usable
+		return true
 	}
 	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents, Restrict: restrict}
 	inFolders := cfg.Trust.Templates()
@@ -52,7 +56,7 @@ func (w *Workspace) readCatalog() (err error) {
 		},
 		Workspace: w.Dir, Home: cfg.Home, Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
 		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
-		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling,
+		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling, UsersCeiling: limits.Ceiling(),
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.Models.Check,
 	})
 	w.Ignored = cfg.Trust.Notes(withheld)

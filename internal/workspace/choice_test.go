@@ -152,11 +152,21 @@ func TestAnotherTemplatesNameWaitsForTrust(t *testing.T) {
 		{"by the file's name", "", "work/.claude/agents/explorer.md", agentFile(""), theirs, clones},
 		{"in another case", "", helperFile, agentFile("name: ReViewer"), theirs, clones},
 		{"with a letter that folds", "", "work/.cursor/agents/re\u017fearcher.md", agentFile(""), theirs, clones},
+		{"with a letter whose lower case is ASCII", "", "work/.cursor/agents/rev\u0130ewer.md", agentFile(""), theirs, clones},
 		{"inline", "", localFile, inline("default", ""), theirs, clones},
 		{"the user's, which restricts", "agents: {audit: {tools: [Read]}}", localFile, inline("Audit", ""), theirs, clones},
 		{"the user's, which has a check", "agents: {audit: {check: make}}", localFile, inline("audit", "check: make"), theirs, clones},
 		{"the user's, on another provider", "model: openai\nagents: {audit: {model: ollama}}", localFile, inline("audit", ""), theirs, clones},
 		{"the user's, with its restrictions", "agents: {audit: {tools: [Read]}}", localFile, inline("audit", "tools: [Read]"), clones, clones},
+		{"the user's, with fewer tools", "agents: {audit: {tools: [Read, Grep]}}", localFile, inline("audit", "tools: [grep]"), clones, clones},
+		{"the user's, in another order", "agents: {audit: {tools: [Read, Grep]}}", localFile, inline("audit", "tools: [Grep, Read]"), clones, clones},
+		{"the user's, with another tool", "agents: {audit: {tools: [Read]}}", localFile, inline("audit", "tools: [Grep]"), theirs, clones},
+		{"the user's, with more uses", "agents: {audit: {tools: ['Bash(ls:*)']}}", localFile, inline("audit", "tools: [Bash]"), theirs, clones},
+		{"the user's, less disallowed", "agents: {audit: {disallowed_tools: [Bash]}}", localFile, inline("audit", ""), theirs, clones},
+		{"the user's, less denied", "agents: {audit: {permission_context: {deny: [Bash]}}}", localFile, inline("audit", ""), theirs, clones},
+		{"the user's, less isolated", "agents: {audit: {isolation: worktree}}", localFile, inline("audit", ""), theirs, clones},
+		{"the user's, without its mode", "agents: {audit: {readonly: true}}", localFile, inline("audit", ""), theirs, clones},
+		{"the user's, with a mode too", "agents: {audit: {tools: [Read]}}", localFile, inline("audit", "tools: [Read], readonly: true"), clones, clones},
 		{"the user's, which is only a prompt", "agents: {audit: {prompt: Mine.}}", localFile, inline("audit", ""), clones, clones},
 	})
 }
@@ -191,7 +201,8 @@ func TestAChangedChoiceWithdrawsTheTrustOnlyIfItNeedsIt(t *testing.T) {
 		{"beyond the user's tools", helperFile, edited("Read", "Read, Bash"), false, true},
 		{"to the user's memory", helperFile, edited("project", "user"), false, true},
 		{"what replaces a built-in template", explorerFile, agentFile("tools: Grep"), false, true},
-		{"a new choice waits by itself", "work/.claude/agents/new.md", agentFile("memory: user"), true, true},
+		{"a new choice that needs trust", "work/.claude/agents/new.md", agentFile("memory: user"), false, true},
+		{"a new choice that needs none", "work/.claude/agents/new.md", agentFile("tools: Read"), true, false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			w := newWorld(t)
@@ -207,6 +218,23 @@ func TestAChangedChoiceWithdrawsTheTrustOnlyIfItNeedsIt(t *testing.T) {
 			equal(t, len(ws.Ignored) > 0, test.noted)
 		})
 	}
+}
+
+func TestAFirstChoiceWithdrawsTheTrust(t *testing.T) {
+	w := newWorld(t)
+	w.write(localFile, "mode: bypass")
+	w.trust()
+	w.write(helperFile, agentFile("memory: user"))
+	w.holds(w.read().Ignored, "changed since", "config.yaml: mode")
+}
+
+func TestTheNoteNamesAnIgnoredTemplateAmongManyParts(t *testing.T) {
+	w := newWorld(t)
+	for i := range 50 {
+		w.write(fmt.Sprintf("work/.claude/agents/a%d.md", i), agentFile("check: make"))
+	}
+	w.write("work/.claude/agents/reviewer.md", agentFile(""))
+	w.holds(w.read().Ignored, "reviewer.md: type", "a0.md: check; ", "46 more", "trust --dry-run")
 }
 
 func TestAGrantWithoutChoicesCoversOnlyWhatItShowed(t *testing.T) {

@@ -57,6 +57,7 @@ type Options struct {
 	Toolbox
 	LeaderTools   []string                // the configuration's; empty is all
 	LeaderCeiling *Ceiling                // what LeaderTools is held to, or nil
+	UsersCeiling  *Ceiling                // what the user's own tools list sets
 	WebSearch     bool                    // whether a search engine is configured
 	CheckModel    func(name string) error // says why a model cannot be used
 }
@@ -77,7 +78,7 @@ func New(o Options) (*Catalog, error) {
 	if err := c.checkTools(o.LeaderTools, nil); err != nil {
 		return nil, fmt.Errorf("the configuration's tools: %w", err)
 	}
-	c.leader = o.LeaderCeiling.limit(o.selectTools(o.LeaderTools))
+	c.leader = o.LeaderCeiling.Limit(o.selectTools(o.LeaderTools))
 	var skills []file
 	byType := map[string]int{}
 	for _, source := range append(slices.Clone(o.Sources), builtInTemplates()) {
@@ -96,6 +97,9 @@ func BuiltInTypes() []string {
 	return []string{"explorer", "reviewer", "researcher", "coder", DefaultType}
 }
 
+// TypeKey returns the form in which types are compared, which ignores their letter case.
+func TypeKey(typ string) string { return strings.ToLower(strings.ToUpper(typ)) }
+
 func builtInTemplates() Found {
 	var sources []file
 	for _, typ := range BuiltInTypes() {
@@ -108,12 +112,12 @@ func builtInTemplates() Found {
 	return Found{Entries: entries, Problems: problems}
 }
 
-// register adds the templates of source whose type is not taken. byType is the index of each entry by its lower-case type.
+// register adds the templates of source whose type is not taken. byType is the index of each entry by its TypeKey.
 func (c *Catalog) register(source Found, byType map[string]int) {
 	c.problems = append(c.problems, source.Problems...)
 	first := len(c.entries)
 	for _, entry := range source.Entries {
-		key := strings.ToLower(entry.Template.Type)
+		key := TypeKey(entry.Template.Type)
 		if i, taken := byType[key]; taken {
 			// Overriding another source is what precedence is for. Within one folder it is likely a mistake.
 			if winner := &c.entries[i]; i >= first && filepath.Dir(winner.Source) == filepath.Dir(entry.Source) {
@@ -153,8 +157,8 @@ func (c *Catalog) Faults() []Problem { return c.faults }
 
 // Find returns the template of a type, in any case. An empty type is the default one.
 func (c *Catalog) Find(typ string) (Entry, error) {
-	key := cmp.Or(strings.TrimSpace(typ), DefaultType)
-	if i := slices.IndexFunc(c.entries, func(entry Entry) bool { return strings.EqualFold(entry.Template.Type, key) }); i >= 0 {
+	key := TypeKey(cmp.Or(strings.TrimSpace(typ), DefaultType))
+	if i := slices.IndexFunc(c.entries, func(entry Entry) bool { return TypeKey(entry.Template.Type) == key }); i >= 0 {
 		return c.entries[i], nil
 	}
 	unknown := fmt.Errorf("there is no template %q: %w", text.Shorten(typ, 64), c.choices(typ))

@@ -11,6 +11,7 @@ import (
 type Ceiling struct {
 	toolbox Toolbox
 	allowed Toolset
+	noList  bool // the user has no list, so only MCP servers are left out
 }
 
 // NewCeiling returns the ceiling that the user's tools list sets. An empty list leaves out only the MCP servers, which
@@ -23,7 +24,7 @@ func NewCeiling(toolbox Toolbox, usersList, alsoServers []string) *Ceiling {
 	for _, alias := range alsoServers {
 		allowed.Shared = append(allowed.Shared, alias+"__*")
 	}
-	return &Ceiling{toolbox: toolbox, allowed: allowed}
+	return &Ceiling{toolbox: toolbox, allowed: allowed, noList: len(usersList) == 0}
 }
 
 // Has reports whether the built-in or Go tool of this name is under the ceiling.
@@ -38,8 +39,11 @@ func (c *Ceiling) HasTaskTools() bool {
 
 // Exceeds reports whether a tools list would lose a tool, or some uses of one, to the ceiling.
 func (c *Ceiling) Exceeds(list []string) bool {
+	if c.noList && len(c.toolbox.Servers) == 0 { // This is the usual case, and is asked of every template at the start.
+		return false
+	}
 	set := c.toolbox.selectTools(list)
-	limited := c.limit(set)
+	limited := c.Limit(set)
 	// Memory comes with a template's memory, never with a list.
 	lost := func(name string) bool { return name != "Memory" && !c.Has(name) }
 	return slices.ContainsFunc(set.Names, lost) || !slices.Equal(set.Shared, limited.Shared) ||
@@ -57,12 +61,14 @@ func (c *Ceiling) narrows(scope policy.Rule, set Toolset) bool {
 	return slices.ContainsFunc(set.Names, func(name string) bool { return matches(scope.Tool, name) || slices.Contains(alsoLimited, name) })
 }
 
-// limit returns the part of set that is under the ceiling.
-func (c *Ceiling) limit(set Toolset) Toolset {
+// Limit returns the part of set that is under the ceiling.
+func (c *Ceiling) Limit(set Toolset) Toolset {
 	if c == nil {
 		return set
 	}
-	limited := Toolset{Only: set.Only, Ceiling: c.allowed.Only}
+	limited := set
+	limited.Shared = nil
+	limited.Ceiling = c.allowed.Only
 	limited.Names = slices.DeleteFunc(slices.Clone(set.Names), func(name string) bool { return !c.Has(name) })
 	for _, wanted := range set.Shared {
 		if slices.ContainsFunc(c.allowed.Shared, func(allowed string) bool { return policy.MatchesTool(allowed, wanted) }) {

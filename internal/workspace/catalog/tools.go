@@ -45,12 +45,15 @@ type Toolbox struct {
 // LeaderTools returns what the configuration's tools name, for the leader's workers to inherit.
 func (c *Catalog) LeaderTools() Toolset { return c.leader }
 
+// UsersCeiling returns the ceiling that the user's own tools list sets, whatever the workspace's says.
+func (c *Catalog) UsersCeiling() *Ceiling { return c.options.UsersCeiling }
+
 // Tools returns what a worker of a template is offered.
 func (c *Catalog) Tools(entry Entry, creator Toolset) Toolset {
 	t := entry.Template
 	set := creator
 	if len(t.Tools) > 0 {
-		set = entry.Ceiling.limit(c.options.selectTools(t.Tools))
+		set = entry.Ceiling.Limit(c.options.selectTools(t.Tools))
 	}
 	offered := map[string]bool{}
 	for _, name := range set.Names {

@@ -8,6 +8,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
+	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 // UsersProvider returns the provider of the model that the user has set, whatever a workspace says, or "" if none is set.
@@ -18,17 +19,23 @@ func (c *Config) setBounds(user *layer) {
 	providerFor := func(model string, aliases map[string]string) string {
 		return llm.Config{Aliases: merged(user.keys.Aliases, aliases)}.ProviderFor(model)
 	}
-	sources := c.Templates
 	c.bounds = trust.Bounds{
 		Provider:    providerFor(c.orFirstLogin(user.model()), nil),
 		Providers:   slices.AppendSeq(llm.Providers(), maps.Keys(user.keys.Providers)),
 		ProviderFor: providerFor,
 		Tools:       user.keys.Tools,
 		Servers:     slices.Sorted(maps.Keys(user.keys.MCPServers)),
-		Templates: sync.OnceValue(func() []catalog.Entry {
-			return slices.Concat(sources.UserAgents, sources.InNamedFolders().Entries, sources.InUserFolders().Entries)
-		}),
+		Templates:   sync.OnceValue(c.Templates.usersByType),
 	}
+}
+
+// usersByType returns the user's own templates by their [catalog.TypeKey]. The first of each type wins.
+func (s TemplateSources) usersByType() map[string]templates.Template {
+	byType := map[string]templates.Template{}
+	for _, entry := range slices.Backward(slices.Concat(s.UserAgents, s.InNamedFolders().Entries, s.InUserFolders().Entries)) {
+		byType[catalog.TypeKey(entry.Template.Type)] = entry.Template
+	}
+	return byType
 }
 
 // orFirstLogin returns model or, if that is "", the provider of the first login, if there is one.

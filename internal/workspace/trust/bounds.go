@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -17,8 +16,8 @@ type Bounds struct {
 	ProviderFor func(model string, aliases map[string]string) string
 	Tools       []string // the user's list
 	Servers     []string // the aliases of the user's MCP servers
-	// Templates returns the user's own templates, in order of precedence.
-	Templates func() []catalog.Entry
+	// Templates returns the user's own templates, by their [catalog.TypeKey].
+	Templates func() map[string]templates.Template
 }
 
 // Settings is the part of a workspace's configuration file that is compared with the [Bounds].
@@ -39,6 +38,7 @@ type GoCode struct{ Tools, Providers []string }
 type Limits struct {
 	decision *Decision
 	bounds   Bounds
+	toolbox  catalog.Toolbox
 	ceiling  *catalog.Ceiling
 	defined  []string // the providers that exist only because the trusted workspace defines them
 }
@@ -53,8 +53,12 @@ func (d *Decision) Limits(code GoCode) *Limits {
 		servers = d.Settings.Servers
 	}
 	toolbox := catalog.Toolbox{GoTools: code.Tools, Servers: slices.Concat(bounds.Servers, servers)}
-	return &Limits{decision: d, bounds: bounds, ceiling: catalog.NewCeiling(toolbox, bounds.Tools, servers), defined: defined}
+	ceiling := catalog.NewCeiling(toolbox, bounds.Tools, servers)
+	return &Limits{decision: d, bounds: bounds, toolbox: toolbox, ceiling: ceiling, defined: defined}
 }
+
+// Ceiling returns the most tools that the workspace's files may offer without trust.
+func (l *Limits) Ceiling() *catalog.Ceiling { return l.ceiling }
 
 // isOwn reports whether a model is one of the user's own provider, or of one that the trusted workspace defines.
 func (l *Limits) isOwn(model string) bool {
@@ -74,41 +78,4 @@ func (l *Limits) isOtherProvider(name string) bool {
 
 func hasName(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(each string) bool { return strings.EqualFold(strings.TrimSpace(each), name) })
-}
-
-// isReserved reports whether t would take the name of a built-in template, or that of one of the user's without keeping
-// its restrictions. The leader picks a template by its name, and relies on what that one cannot do.
-func (l *Limits) isReserved(t templates.Template) bool {
-	if hasName(catalog.BuiltInTypes(), t.Type) {
-		return true
-	}
-	users := l.bounds.Templates()
-	i := slices.IndexFunc(users, func(entry catalog.Entry) bool { return strings.EqualFold(entry.Template.Type, t.Type) })
-	if i < 0 {
-		return false
-	}
-	theirs := users[i].Template
-	if l.isElsewhere(catalog.ModelOf(theirs)) { // Its work is meant for that provider, which may be a local one.
-		return true
-	}
-	kept, _ := Narrow(t, "")
-	wanted := restrictionsOf(theirs)
-	return !reflect.DeepEqual(wanted, restrictionsOf(templates.Template{})) && !reflect.DeepEqual(wanted, restrictionsOf(kept))
-}
-
-// restrictionsOf returns a template with only those fields of t that can keep a worker from doing something.
-func restrictionsOf(t templates.Template) templates.Template {
-	t = t.WithDefaults()
-	restrictions := templates.Template{
-		Tools: t.Tools, DisallowedTools: t.DisallowedTools, Isolation: t.Isolation, Check: t.Check,
-		ExtendLeaderPermissionRules: t.ExtendLeaderPermissionRules, ExtendLeaderWorkingDirectories: t.ExtendLeaderWorkingDirectories,
-		PermissionContext: templates.PermissionContext{
-			Ask: t.PermissionContext.Ask, Deny: t.PermissionContext.Deny, Patterns: t.PermissionContext.Patterns,
-		},
-		OverrideLeaderMode: t.OverrideLeaderMode,
-	}
-	if t.OverrideLeaderMode {
-		restrictions.PermissionContext.Mode = t.PermissionContext.Mode
-	}
-	return restrictions
 }

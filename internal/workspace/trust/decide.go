@@ -3,7 +3,7 @@
 // Trust is one decision about a workspace's settings and templates together. [Store.Decide] makes it by comparing
 // what the files ask for with a stored [Grant]. [Narrow] says what an untrusted template keeps, and a [Fence] which
 // symbolic links are followed. What it keeps can still choose a model, tools, a memory or another template's name
-// (choice.go), and [Limits] holds those choices to the user's own settings (bounds.go).
+// (choice.go), and [Limits] holds those choices to the user's own settings (bounds.go, and reserved.go for names).
 package trust
 
 import (
@@ -149,6 +149,10 @@ func (d *Decision) Notes(withheld []Part) []remedy.Problem {
 	if d.withdrawn {
 		why = "Ignored because the workspace's settings have changed since they were trusted"
 	}
-	cause := fmt.Sprintf("%s (%s).", why, text.Line(strings.Join(ignored, "; "), 500))
+	const maxFiles = 5
+	cause := fmt.Sprintf("%s (%s).", why, text.Line(strings.Join(ignored[:min(len(ignored), maxFiles)], "; "), 500))
+	if more := len(ignored) - maxFiles; more > 0 {
+		cause += fmt.Sprintf(" `mcp-subagents trust --dry-run` lists these and %d more.", more)
+	}
 	return []remedy.Problem{{Cause: cause, Remedy: remedy.TrustWorkspace, Subject: d.Fence.Root}}
 }

@@ -33,14 +33,14 @@ type Grant struct {
 	Workspace string            `json:"workspace"`
 	Digest    string            `json:"digest"`
 	Links     map[string]string `json:"links,omitempty"` // where each link led
-	// Choices has a digest of each choice that the files made, by its id. One that is not here waits for the next grant.
-	Choices map[string]string `json:"choices,omitempty"`
+	// Choices has a digest of each choice that the files made, by its id. It is nil in a grant of a release that recorded
+	// none. Such a grant holds for all that it showed, and approves no choice.
+	Choices map[string]string `json:"choices,omitzero"`
 }
 
-// isOutgrownBy reports whether a choice has changed since the grant, and needs trust as it is now.
+// isOutgrownBy reports whether a choice needs trust, and is new or has changed since the grant.
 func (g Grant) isOutgrownBy(c choice) bool {
-	approved, known := g.Choices[c.id()]
-	return known && c.beyond && approved != c.digest()
+	return g.Choices != nil && c.beyond && g.Choices[c.id()] != c.digest()
 }
 
 // A Store keeps grants in the user's state directory, one file for each workspace.

@@ -36,8 +36,9 @@ func Narrow(t templates.Template, file string) (templates.Template, []Part) {
 	if reflect.DeepEqual(t, kept) {
 		return kept, nil
 	}
-	// A default that is spelled out is no loss.
-	parts := Lost(file, t.WithDefaults(), kept.WithDefaults())
+	before, after := t.WithDefaults(), kept.WithDefaults() // A default that is spelled out is no loss.
+	before.Prompt, after.Prompt = "", ""                   // It is always kept, and would be most of the work.
+	parts := Lost(file, before, after)
 	for i := range parts {
 		if parts[i].Key == "permission_context.patterns" { // Those that ask or deny are kept.
 			parts[i].Key += " (those that allow)"
