@@ -43,6 +43,8 @@ type Guard struct {
 	// Sandboxed reports whether commands run in a sandbox. It is called only for commands; nil means no.
 	Sandboxed       func() bool
 	SandboxRequired bool
+	// SandboxWanted says that the user has not turned the sandbox off, whether or not one works.
+	SandboxWanted bool
 	// Resolve returns the clean, real form of an absolute path, which may hold ".." and need not exist. Nil means fsx.RealPath.
 	Resolve func(string) string
 
@@ -73,7 +75,7 @@ func (g *Guard) WithGrants(grants []Grant, acceptEdits, webOnly bool) *Guard {
 		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: webOnly, Workspace: g.Workspace,
 		Worktree: g.Worktree, Worktrees: g.Worktrees, Home: g.Home, Private: g.Private, Protect: g.Protect, Skills: g.Skills,
 		Confined: g.Confined, Sandboxed: g.Sandboxed, SandboxRequired: g.SandboxRequired, Resolve: g.Resolve,
-		GitPaths: g.GitPaths, State: g.State,
+		SandboxWanted: g.SandboxWanted, GitPaths: g.GitPaths, State: g.State,
 	}
 	granted.once.Do(func() { granted.cache = *g.compiled() })
 	return granted

@@ -56,6 +56,7 @@ func (w *Workspace) Guard(s spec.Spec, worktree string) *policy.Guard {
 		Private: w.Config.Private, Protect: w.Config.Protect, Confined: s.Confined || w.Config.MultiUser(),
 		Sandboxed:       func() bool { return wanted && w.registry.Host.SandboxError() == nil },
 		SandboxRequired: required,
+		SandboxWanted:   wanted,
 		GitPaths:        w.gitPaths, State: w.Config.StateDir,
 	}
 }
