@@ -22,6 +22,8 @@ const (
 	busyTimeout = 200 * time.Millisecond
 	// lockTimeout is how long a lock may be held by others before a request gives up.
 	lockTimeout = 5 * time.Second
+	// maxIdleLog is the size in bytes that the log is cut back to after a checkpoint. With a limit set, closing empties it.
+	maxIdleLog = 16 << 20
 )
 
 // sqliteEngine is a store in one file, which several processes may share.
@@ -63,6 +65,7 @@ func openSQLite(ctx context.Context, dir string) (*DB, error) {
 		writer.close()
 		return nil, errors.Join(e.explain(err), e.pool.Close())
 	}
+	writer.keepLogFiles()
 	for range sqliteReaders {
 		e.readers <- nil
 	}
@@ -74,6 +77,7 @@ func dataSource(path string) string {
 	pragmas := []string{
 		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
 		"foreign_keys(1)", "synchronous(FULL)", "temp_store(MEMORY)", "cache_size(-1024)",
+		fmt.Sprintf("journal_size_limit(%d)", maxIdleLog),
 	}
 	source := url.URL{
 		Scheme:   "file",
@@ -181,6 +185,7 @@ func (e *sqliteEngine) Read(ctx context.Context, fn func(*Tx) error) (err error)
 		if reader, err = e.open(ctx); err != nil {
 			return e.explain(err)
 		}
+		reader.keepLogFiles()
 	}
 	if err = reader.exec("BEGIN"); err != nil {
 		return e.explain(err)
@@ -218,6 +223,15 @@ func (e *sqliteEngine) open(ctx context.Context) (*sqliteConn, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// keepLogFiles leaves the write-ahead log and its index on disk if this connection is the last to close. SQLite needs both
+// even to read, and could not make them again on a disk that has filled up since.
+func (s *sqliteConn) keepLogFiles() {
+	_ = s.conn.Raw(func(conn any) error { // the store works without it
+		_, err := conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
+		return err
+	})
 }
 
 func (s *sqliteConn) statement(query string) (*sql.Stmt, error) {

@@ -184,3 +184,21 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 	}
 	f.write(check)
 }
+
+// SQLite cannot even read without these files, and could not make them again on a disk that has filled up since.
+func TestTheLogFilesOutliveTheStore(t *testing.T) {
+	dir := t.TempDir()
+	for range 2 { // the store is made, and then only opened
+		store, err := Open(t.Context(), dir)
+		must(t, err)
+		must(t, store.Read(t.Context(), func(*Tx) error { return nil }))
+		must(t, store.Close())
+		index, err := os.Stat(filepath.Join(dir, "state.db-shm"))
+		must(t, err)
+		log, err := os.Stat(filepath.Join(dir, "state.db-wal"))
+		must(t, err)
+		if index.Size() == 0 || log.Size() > 0 {
+			t.Errorf("the log has %d bytes and its index %d, want an empty log with an index", log.Size(), index.Size())
+		}
+	}
+}
