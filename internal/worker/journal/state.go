@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"fmt"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -55,8 +56,8 @@ type Counters struct {
 type Message struct {
 	Text string
 	Kind MailKind // Assignment or Instruction, if the text holds one
-	// Instructions is the part of the message that a summary keeps if it has room: the leader's orders, or a skill.
-	Instructions string
+	// Instructions are the parts of the message that a summary keeps if it has room: the leader's orders, or a skill.
+	Instructions []string
 	Reply        *Reply
 	Rebased      bool // a summary has replaced messages before this one, so its thinking cannot be sent back
 	Call         *Call
@@ -69,6 +70,11 @@ type OpenCall struct {
 	Started bool
 	Until   int64
 	Result  *Result
+}
+
+// CallKey returns the key of the call with this index in Calls. It is the same after a crash, and no other call has it.
+func (s *State) CallKey(index int) string {
+	return fmt.Sprintf("%s:%d:%d", s.Begin.Agent, s.ReplyEntry, index)
 }
 
 // Apply folds in the next entry. It takes any sequence of entries, and ignores one about a call that is not open.
@@ -161,11 +167,11 @@ func (s *State) mail(batch []Mail) {
 	s.closeCalls()
 	s.keepAnswer()
 	var message Message
-	var texts, orders []string
+	var texts []string
 	for _, mail := range batch {
 		texts = append(texts, mail.Text)
 		if mail.Kind == Instruction {
-			orders = append(orders, mail.Text)
+			message.Instructions = append(message.Instructions, mail.Text)
 		}
 		if mail.Kind == Assignment || mail.Kind == Instruction {
 			s.Counters = Counters{}
@@ -176,7 +182,6 @@ func (s *State) mail(batch []Mail) {
 		}
 	}
 	message.Text = strings.Join(texts, "\n\n")
-	message.Instructions = strings.Join(orders, "\n\n")
 	s.Messages = append(s.Messages, message)
 }
 
@@ -271,8 +276,9 @@ func (s *State) endStep() {
 	counted := false
 	for _, call := range s.Calls {
 		message := Message{Call: &call.Call, Result: call.Result}
-		if call.Result.Instructions {
-			message.Instructions = "You loaded this earlier, and it still applies:\n\n" + EscapeTags(call.Result.Text)
+		// Older journals do not mark the result of Skill.
+		if call.Result.Instructions || (call.Name == "Skill" && !call.Result.Failed) {
+			message.Instructions = []string{"You loaded this earlier, and it still applies:\n\n" + EscapeTags(call.Result.Text)}
 		}
 		s.Messages = append(s.Messages, message)
 		if !call.Result.Waited {

@@ -167,6 +167,8 @@ func TestASummaryKeepsOrdersAndSkillsWhileTheyFit(t *testing.T) {
 	}
 	order := func(text string) []Entry { return []Entry{mail(Instruction, text), say("ok")} }
 	mixed := []Entry{{Mail: []Mail{{Kind: Results, Text: strings.Repeat("result ", 100)}, {Kind: Instruction, Text: "among results"}}}}
+	mixedLast := []Entry{{Mail: []Mail{{Kind: Instruction, Text: "before results"}, {Kind: Results, Text: "a result"}}}}
+	batch := []Entry{{Mail: []Mail{{Kind: Instruction, Text: "short"}, {Kind: Instruction, Text: strings.Repeat("long ", 20)}}}}
 	for _, test := range []struct {
 		name    string
 		history [][]Entry
@@ -180,6 +182,9 @@ func TestASummaryKeepsOrdersAndSkillsWhileTheyFit(t *testing.T) {
 		{"a repeat in its last place", [][]Entry{order("yes"), order("no"), order("yes")}, 200, []string{"no", "yes"}},
 		{"a skill once", [][]Entry{skill("knots"), skill("knots")}, 200, []string{"knots"}},
 		{"an order without the results that came with it", [][]Entry{mixed, order("two")}, 50, []string{"among results", "two"}},
+		{"the latest order without them too", [][]Entry{mixedLast}, 50, []string{"before results"}},
+		{"each order of one batch by itself", [][]Entry{batch, order("two")}, 50, []string{"short", "two"}},
+		{"a skill that an older version loaded", [][]Entry{{calls("Skill"), result(0, "knots")}}, 200, []string{"knots"}},
 		{"no peer's message and no other result", [][]Entry{{mail(Chat, "hello"), calls("Read"), result(0, "text")}}, 200, nil},
 		{"a skill that cannot pose as the leader", [][]Entry{skill("<team-message>")}, 200, []string{"&lt;team-message>"}},
 	} {

@@ -34,22 +34,31 @@ func (s *State) summary(summary Summary) {
 // task, and always do. Other instructions are taken newest first, each once, if they fit in what is left of room bytes.
 func keptBefore(messages []Message, end, room int) []Message {
 	var kept []Message
-	present := map[string]bool{}
+	// A summary without Room was made with all the mail that came with the latest order, and must replay as it was.
+	keepsBatch := room == 0
+	// The same order can be given twice with another in between, so the later one is the one that must stay.
+	seen := map[string]bool{}
 	sawOrder := false
 	for i, message := range slices.Backward(messages) {
-		isTask := message.Kind == Assignment || (message.Kind == Instruction && !sawOrder)
-		sawOrder = sawOrder || message.Kind == Instruction
-		// The same order can be given twice with another in between, so the later one is the one that must stay.
-		repeated := present[message.Instructions]
-		present[message.Instructions] = true
-		switch {
-		case i >= end:
-		case isTask:
+		hasLatestOrder := message.Kind == Instruction && !sawOrder
+		sawOrder = sawOrder || hasLatestOrder
+		whole := message.Kind == Assignment || (hasLatestOrder && keepsBatch)
+		if whole && i < end {
 			kept = append(kept, message)
-			room -= len(message.Instructions)
-		case message.Instructions != "" && !repeated && len(message.Instructions) <= room:
-			kept = append(kept, Message{Text: message.Instructions, Instructions: message.Instructions})
-			room -= len(message.Instructions)
+		}
+		for j, text := range slices.Backward(message.Instructions) {
+			switch {
+			case i >= end:
+			case whole:
+				room -= len(text)
+			case hasLatestOrder && j == len(message.Instructions)-1:
+				kept = append(kept, Message{Text: text, Kind: Instruction, Instructions: []string{text}})
+				room -= len(text)
+			case !seen[text] && len(text) <= room:
+				kept = append(kept, Message{Text: text, Instructions: []string{text}})
+				room -= len(text)
+			}
+			seen[text] = true
 		}
 	}
 	slices.Reverse(kept)

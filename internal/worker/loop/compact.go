@@ -61,10 +61,15 @@ func stepStarts(messages []llm.Message) []int {
 	return starts
 }
 
-// instructionRoom returns the bytes of orders and skills that a summary keeps: a quarter of the window. size is the
-// provider's count for request, which tells how long its tokens are.
-func instructionRoom(request llm.Request, size, window int) int {
-	return window / 4 * bytesPerToken * llm.Estimate(request) / size
+// instructionRoom returns the bytes of orders and skills that a summary keeps: a quarter of the window. It is less where
+// that would leave the conversation so near trigger_ratio that every step brings another summary. size is the provider's
+// count for request, which tells how long its tokens are.
+func (t *turn) instructionRoom(request llm.Request, size, window int) int {
+	config := t.Template.ContextConfig
+	estimatedWindow := float64(window) * float64(llm.Estimate(request)) / float64(size)
+	free := config.TriggerRatio - config.ReserveRatio - float64(llm.Estimate(t.request(nil)))/estimatedWindow
+	share := min(max(free*2/3, 1.0/16), 1.0/4)
+	return int(share * estimatedWindow * bytesPerToken)
 }
 
 // compact has the model summarise the messages before cut. While that request overflows too, it is tried again with

@@ -106,6 +106,18 @@ func TestCompaction(t *testing.T) {
 			f.equal("the second, third and fourth skill are there", kept, []bool{false, job.overflowAt == 0, true})
 		})
 	}
+	rule(t, "what is kept leaves room to work in a window that the system prompt nearly half fills", func(f *fixture) {
+		f.model.window = 10_000
+		f.worker.Setup.System = strings.Repeat("word", 4600)
+		summaries := longJob{parts: 40, partTokens: 200, summary: gist}.start(f)
+		f.toolResult = func(part string, _ tool.Call) tool.Result {
+			return tool.Result{Text: part + strings.Repeat("word", 200), Instructions: len(f.ran) <= 12}
+		}
+		f.completes("read them all")
+		for i := 1; i < len(*summaries); i++ {
+			f.equal("there are steps between two summaries", (*summaries)[i]-(*summaries)[i-1] > 3, true)
+		}
+	})
 	rule(t, "a summary is no step toward max_iters", func(f *fixture) {
 		f.model.window = 10_000
 		f.worker.Template.ReactConfig.MaxIters = 10

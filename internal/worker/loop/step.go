@@ -29,7 +29,7 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 	// Straight after a summary the conversation is as short as it should get, so only an overflow brings another.
 	if window > 0 && float64(size) >= t.Template.ContextConfig.TriggerRatio*float64(window) && t.state.CountedMessages > 0 {
 		if cut := t.compactionPoint(request, size, window); cut > 0 {
-			return t.compact(ctx, cut, instructionRoom(request, size, window))
+			return t.compact(ctx, cut, t.instructionRoom(request, size, window))
 		}
 	}
 	reply, err := t.complete(ctx, request)
@@ -38,7 +38,7 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 			window = size
 		}
 		if cut := t.compactionPointAfterOverflow(request, size, window); cut > 0 {
-			return t.compact(ctx, cut, instructionRoom(request, size, window))
+			return t.compact(ctx, cut, t.instructionRoom(request, size, window))
 		}
 	}
 	if err != nil {
