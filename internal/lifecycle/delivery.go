@@ -3,8 +3,10 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // Reserve marks what r lists as delivered to the leader, and stores r so that this can be taken back.
@@ -45,6 +47,32 @@ func takeBackAll(ctx context.Context, store *db.DB, owner string) error {
 		err = errors.Join(err, store.Write(ctx, user, func(tx *db.Tx) error {
 			return TakeBack(tx, user, func(r *db.Reservation) bool { return r.Owner == owner })
 		}))
+	}
+	return err
+}
+
+// takeBackUnheard makes the results of a stopped agent's children undelivered again, if they went to a call of its that
+// has no result in its journal. Such a call does not run again, so the agent would never hear of them once it is woken.
+func takeBackUnheard(tx *db.Tx, a *db.Agent) error {
+	if a.Status == db.Done {
+		return nil
+	}
+	children, err := tx.Children(a.ID)
+	children = slices.DeleteFunc(children, func(child *db.Agent) bool { return child.DeliveredToParent == "" })
+	if err != nil || len(children) == 0 {
+		return err
+	}
+	var state journal.State
+	_ = tx.Replay(a.ID, 0, a.Entries, state.Apply) // a damaged journal must not keep the agent from being stopped
+	unanswered := map[string]bool{}
+	for i, call := range state.Calls {
+		unanswered[state.CallKey(i)] = call.Result == nil
+	}
+	for _, child := range children {
+		if unanswered[child.DeliveredToParent] {
+			child.DeliveredToParent = ""
+			err = errors.Join(err, tx.SaveAgent(child))
+		}
 	}
 	return err
 }

@@ -133,7 +133,7 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 		return err
 	}
 	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	for _, consequence := range []func(*db.Tx, *db.Agent) error{m.stopChildren, signalWaiters, m.checkDependants} {
+	for _, consequence := range []func(*db.Tx, *db.Agent) error{m.stopChildren, takeBackUnheard, signalWaiters, m.checkDependants} {
 		if err := consequence(tx, a); err != nil {
 			return err
 		}

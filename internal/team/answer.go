@@ -25,8 +25,10 @@ type Answer struct {
 	// CoveredApprovals are the report's approvals that the wait covers.
 	// NewApprovals are those of them that are new, and so ended it early.
 	CoveredApprovals, NewApprovals []Approval
-	delivery                       delivery
-	subjects                       []*db.Agent // the agents that it tells of
+	// EndsWebOnly says that it may hold text from the user's files. It is stored with the outcome of a worker's call.
+	EndsWebOnly bool `json:"ends_web_only,omitempty"`
+
+	delivery delivery
 }
 
 // reportContent is what a report would hold if there were no size limit.
@@ -42,7 +44,7 @@ type reportContent struct {
 
 // buildAnswer fits content into an answer. What it leaves out is not in the answer's delivery, and so comes with a later call.
 func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answer, error) {
-	answer := &Answer{Report: newReport(content.team), subjects: content.agents}
+	answer := &Answer{Report: newReport(content.team), EndsWebOnly: slices.ContainsFunc(content.agents, notWebOnly)}
 	// A worker is not shown the cost. It rises with every step, so the loop detector would never see the same result twice.
 	if c.Worker != nil {
 		answer.Report = Report{Team: content.team.Name}

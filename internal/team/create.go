@@ -106,7 +106,7 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if err != nil {
 		return Wait{}, err
 	}
-	if err := s.settle(ctx, c, request.Team, request.Name); err != nil {
+	if err := s.awaitReservations(ctx, c, request.Team, request.Name); err != nil {
 		return Wait{}, err
 	}
 	cr := &creation{Service: s, caller: c, ws: ws, request: request, fingerprint: request.fingerprint(c)}
@@ -269,10 +269,8 @@ func (cr *creation) enqueue(tx *db.Tx) error {
 		const century = 100 * 365 * 24 * 3600
 		a.ExpiresAt = tx.Now + int64(math.Ceil(min(ttl, century)*1000))
 	}
-	if cr.spec.WebOnly() {
-		if a.WebOnly, err = allWebOnly(tx, a.Parent, cr.spec.ForkOf); err != nil {
-			return err
-		}
+	if a.WebOnly, err = cr.startsWebOnly(tx); err != nil {
+		return err
 	}
 	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.assignment()))
 	err = cr.Lifecycle.Create(tx, a, cr.storedSpec, message, idsOf(dependencies), lifecycle.LimitsOf(cr.ws.Config))

@@ -51,6 +51,11 @@ func (s *Service) deliver(ctx context.Context, c Caller, build func(*db.Tx) (*An
 		return s.reserve(ctx, c.User, build)
 	}
 	return write(ctx, s, c.User, func(tx *db.Tx) (*Answer, error) {
+		if c.Worker != nil {
+			if _, err := lifecycle.CheckClaim(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
+				return nil, err
+			}
+		}
 		answer, err := build(tx)
 		if err != nil || answer == nil {
 			return nil, err
@@ -60,7 +65,7 @@ func (s *Service) deliver(ctx context.Context, c Caller, build func(*db.Tx) (*An
 }
 
 // recordForParent marks the results in d as delivered to a worker's call. That needs no reservation, because the call runs
-// again under the same key after a crash.
+// again under the same key after a crash, and stopping the worker takes back the marks of a call that has no result.
 func (d delivery) recordForParent(tx *db.Tx, c Caller) error {
 	current, err := loadAgents(tx, idsOf(d.agents)...)
 	errs := []error{err}

@@ -1,8 +1,12 @@
 package team
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 func TestDelivery(t *testing.T) {
@@ -57,6 +61,30 @@ func TestDelivery(t *testing.T) {
 			f.ends(f.finish(id, "second"))
 			f.must(f.Undo(f.Context(), lost))
 			f.equal("agents", names(f.ends()), "")
+		}},
+		{"a parent that is stopped gets again what its journal lacks, and only that", func(f *fixture) {
+			parent := f.start("parent")
+			heard, unheard := f.finish(f.startChild(parent, "heard"), "one"), f.finish(f.startChild(parent, "unheard"), "two")
+			f.step(parent, journal.Entry{Begin: &journal.Begin{Agent: parent}}, replyEntry("", "AgentWait", "AgentWait"))
+			for i, child := range []string{heard, unheard} {
+				c := f.as(parent)
+				c.Worker.CallKey = fmt.Sprintf("%s:2:%d", parent, i)
+				f.poll(c, f.newWait(c, child))
+			}
+			f.step(parent, resultEntry(0, "one"))
+			f.stop(f.leader, parent)
+			f.say(f.leader, parent, "go on")
+			c := f.as(parent)
+			f.equal("agents", names(f.poll(c, f.newWait(c))), "unheard")
+		}},
+		{"a parent's read that comes after its stop delivers nothing", func(f *fixture) {
+			parent := f.start("parent")
+			child := f.finish(f.startChild(parent, "child"), "the result")
+			c := f.as(parent)
+			f.stop(f.leader, parent)
+			_, _, err := f.Read(f.Context(), c, ReadRequest{Agent: child})
+			f.equal("the error", err, lifecycle.ErrClaimLost)
+			f.equal("DeliveredToParent", f.get(child).DeliveredToParent, "")
 		}},
 		{"after Undo a TeamSay counts as unanswered again", func(f *fixture) {
 			id := f.startRead("a")

@@ -117,11 +117,8 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
-	for _, member := range members {
-		if member.Named {
-			unknown.Members = append(unknown.Members, member.Name)
-		}
-	}
+	members = slices.DeleteFunc(members, func(member *db.Agent) bool { return !member.Named })
+	unknown.Members = append(unknown.Members, namesFor(c, members)...)
 	return nil, remedy.BlameArgument(argument, unknown)
 }
 

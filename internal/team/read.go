@@ -76,12 +76,12 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		return page
 	}
 	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
-	answer := &Answer{subjects: []*db.Agent{a}}
+	answer := &Answer{EndsWebOnly: !a.WebOnly || request.View == DiffView}
 	if request.View != ResultView || start > 0 || !a.Finished || !c.takesDelivery(a) {
 		return page, answer, nil
 	}
 	build := func(*db.Tx) (*Answer, error) {
-		return &Answer{subjects: answer.subjects, delivery: delivery{agents: []*db.Agent{a}}}, nil
+		return &Answer{EndsWebOnly: answer.EndsWebOnly, delivery: delivery{agents: []*db.Agent{a}}}, nil
 	}
 	if c.Worker != nil {
 		answer, err = s.deliver(ctx, c, build)

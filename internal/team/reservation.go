@@ -22,8 +22,8 @@ const (
 	markTimeout = 2 * time.Second
 	// upkeepTimeout is how long a call that only reads waits for a write that would bring the store up to date.
 	upkeepTimeout = time.Second
-	// settleTimeout is how long an answer may stay reserved before a call about the same agent takes it as not received.
-	settleTimeout = time.Second
+	// reservedTimeout is how long an answer may stay reserved before a call about the same agent takes it as not received.
+	reservedTimeout = time.Second
 )
 
 var errSlowStore = errors.New("the store is not taking writes")
@@ -150,8 +150,8 @@ func (s *Service) isWritten(stored *db.Reservation) bool {
 	return found && own.(*reservation).written.Load()
 }
 
-// lapse takes back the reservations of dead processes, if one of these may be such, and reports whether it has tried.
-func (s *Service) lapse(ctx context.Context, stored []*db.Reservation) (tried bool) {
+// recoverOwners takes back the reservations of dead processes, unless all of stored are its own. It reports whether it tried.
+func (s *Service) recoverOwners(ctx context.Context, stored []*db.Reservation) (tried bool) {
 	isForeign := func(r *db.Reservation) bool {
 		_, own := s.reservations.Load(r.Answer)
 		return !own
@@ -164,15 +164,15 @@ func (s *Service) lapse(ctx context.Context, stored []*db.Reservation) (tried bo
 	return true
 }
 
-// settle must precede a call whose effect depends on what the leader has received of the named agent, as that of a repeat
-// does. An empty name stands for the recipients of a broadcast. It waits for the answers that are being written about the
-// agent, and takes back its part of any that stays unwritten.
-func (s *Service) settle(ctx context.Context, c Caller, teamName, name string) error {
+// awaitReservations waits for the answers that are being written about the named agent, and takes back the agent's part of
+// any that stays unwritten. An empty name stands for the recipients of a broadcast. It must precede a call whose effect
+// depends on what the leader has received, such as one that may be a repeat.
+func (s *Service) awaitReservations(ctx context.Context, c Caller, teamName, name string) error {
 	if c.Worker != nil {
 		return nil
 	}
-	deadline := time.Now().Add(settleTimeout)
-	for delay, lapsed := time.Millisecond, false; ; delay = min(2*delay, 50*time.Millisecond) {
+	deadline := time.Now().Add(reservedTimeout)
+	for delay, recovered := time.Millisecond, false; ; delay = min(2*delay, 50*time.Millisecond) {
 		open, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Reservation, error) { return reservationsAbout(tx, c, teamName, name) })
 		if err != nil || len(open) == 0 {
 			return err
@@ -184,7 +184,7 @@ func (s *Service) settle(ctx context.Context, c Caller, teamName, name string) e
 			}
 			return s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return lifecycle.TakeBack(tx, c.User, unwritten) })
 		}
-		lapsed = lapsed || s.lapse(ctx, open)
+		recovered = recovered || s.recoverOwners(ctx, open)
 		time.Sleep(delay)
 	}
 }

@@ -46,7 +46,7 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 	if err != nil {
 		return Wait{}, err
 	}
-	if err := s.settle(ctx, c, request.Team, request.To); err != nil {
+	if err := s.awaitReservations(ctx, c, request.Team, request.To); err != nil {
 		return Wait{}, err
 	}
 	return change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (Wait, error) {
@@ -56,20 +56,18 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 		}
 		sn := &sending{Service: s, tx: tx, caller: c, request: request, limits: lifecycle.LimitsOf(ws.Config)}
 		sn.wait = waitFor(team, recipients...)
-		var names []string
 		for _, to := range recipients {
 			if err := sn.send(to); err != nil {
 				return Wait{}, err
 			}
-			names = append(names, to.Name)
 		}
-		if len(names) == 0 {
+		if len(recipients) == 0 {
 			sn.wait.Notes = []string{"No member is unfinished, so nothing was sent. Name one in `to` to wake it."}
 		}
 		if c.Worker == nil {
 			return sn.wait, nil
 		}
-		sent := "Sent to " + text.Shorten(strings.Join(names, ", "), 500) + "."
+		sent := "Sent to " + text.Shorten(strings.Join(namesFor(c, recipients), ", "), 500) + "."
 		return Wait{Team: team.Name, Reply: request.WaitSeconds > 0, Notes: append([]string{sent}, sn.wait.Notes...)}, nil
 	}))
 }

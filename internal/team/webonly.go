@@ -2,14 +2,34 @@ package team
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
 // A worker that can reach nothing of the user's needs no approval for the web (see db.Agent.WebOnly). That must end
 // before it gets text from any other kind of worker, which it could put in a query or a URL. This file has the ways in
 // which a use case passes text on. Package lifecycle does the same for the results of children and dependencies.
+
+// HasWebOnlyMemory reports whether WebOnly workers may read the memory of a spec's template. A template that lists no
+// tools inherits them, so workers that see files write its memory too.
+func HasWebOnlyMemory(s spec.Spec) bool {
+	return s.WebOnly() && len(s.Template.Tools) > 0
+}
+
+// startsWebOnly reports whether the new agent is WebOnly.
+func (cr *creation) startsWebOnly(tx *db.Tx) (bool, error) {
+	sharesMemory := slices.Contains(cr.spec.Tools.Names, "Memory") && !HasWebOnlyMemory(cr.spec)
+	// A check is a command whose output the agent and its creator see, so a worker could read files with it.
+	hasWorkersCheck := cr.caller.Worker != nil && strings.TrimSpace(cr.request.Check) != ""
+	if !cr.spec.WebOnly() || sharesMemory || hasWorkersCheck {
+		return false, nil
+	}
+	return allWebOnly(tx, cr.agent.Parent, cr.spec.ForkOf)
+}
 
 // allWebOnly reports whether each of these agents is WebOnly now. One that has been deleted is not. An empty id,
 // which is the leader's, is skipped: what the leader tells a worker is its own decision.
@@ -20,6 +40,21 @@ func allWebOnly(tx *db.Tx, ids ...string) (bool, error) {
 }
 
 func notWebOnly(a *db.Agent) bool { return !a.WebOnly }
+
+// namesFor lists agents by name. A name is text from the agent's creator, so for a WebOnly caller it only counts those
+// that another kind of worker may have chosen.
+func namesFor(c Caller, agents []*db.Agent) (names []string) {
+	callerIsWebOnly := c.Worker != nil && c.Worker.Agent.WebOnly
+	for _, a := range agents {
+		if !callerIsWebOnly || a.WebOnly || a.Parent == db.Leader || a.Parent == c.id() {
+			names = append(names, a.Name)
+		}
+	}
+	if hidden := len(agents) - len(names); hidden > 0 {
+		names = append(names, fmt.Sprintf("and %d more of other workers", hidden))
+	}
+	return names
+}
 
 // recordSender must precede a message from the caller to an agent.
 func recordSender(tx *db.Tx, from Caller, to *db.Agent) error {
@@ -34,7 +69,7 @@ func recordSender(tx *db.Tx, from Caller, to *db.Agent) error {
 
 // RecordShown must be called before a worker is shown an answer, which may be nil.
 func (s *Service) RecordShown(ctx context.Context, c Caller, answer *Answer) error {
-	if answer == nil || !c.Worker.Agent.WebOnly || !slices.ContainsFunc(answer.subjects, notWebOnly) {
+	if answer == nil || !answer.EndsWebOnly || !c.Worker.Agent.WebOnly {
 		return nil
 	}
 	return s.DB.Write(ctx, c.User, func(tx *db.Tx) error { return tx.EndWebOnly(c.id()) })

@@ -77,3 +77,65 @@ func TestWebOnlyEndsWithTextFromAWorkerThatSeesFiles(t *testing.T) {
 	}
 	checkRules(t, rules)
 }
+
+func TestWebOnlyAndIndirectText(t *testing.T) {
+	const templates = `agents:
+  boss: {description: B., tools: [WebFetch, AgentCreate, AgentRead]}
+  heir: {description: H., memory: project}
+  scribe: {description: S., memory: project, tools: [WebFetch]}`
+	boss := func(f *fixture) Caller {
+		f.configure(templates)
+		return f.as(f.create(f.leader, CreateRequest{Name: "boss", Type: "boss"}))
+	}
+	isWebOnly := func(f *fixture, creator Caller, request CreateRequest) bool {
+		request.Name = "web"
+		return f.get(f.create(creator, request)).WebOnly
+	}
+	checkRules(t, []rule{
+		{"it is not told a name that a worker with files chose", func(f *fixture) {
+			reader := f.start("reader")
+			f.startChild(reader, "the private plan")
+			c := boss(f)
+			f.create(c, CreateRequest{Name: "helper", Type: "researcher"})
+			unknown := errOf(f.Say(f.Context(), f.as(c.id()), SayRequest{To: "nobody", Content: "hello"}))
+			for _, told := range []any{unknown, f.say(f.as(c.id()), "", "hello").Notes} {
+				f.contains(told, "leader", "reader", "helper", "1 more")
+				f.omits(told, "private")
+			}
+			f.contains(f.say(f.as(reader), "", "hello").Notes, "the private plan")
+		}},
+		{"a check that a worker chose can show files", func(f *fixture) {
+			f.equal("WebOnly", isWebOnly(f, boss(f), CreateRequest{Type: "researcher", Check: "cat README"}), false)
+		}},
+		{"the leader's check is its own decision", func(f *fixture) {
+			f.equal("WebOnly", isWebOnly(f, f.leader, CreateRequest{Type: "researcher", Check: "true"}), true)
+		}},
+		{"a template that inherits its tools shares its memory with workers that see files", func(f *fixture) {
+			f.equal("WebOnly", isWebOnly(f, boss(f), CreateRequest{Type: "heir"}), false)
+		}},
+		{"one that lists its tools does not", func(f *fixture) {
+			f.equal("WebOnly", isWebOnly(f, boss(f), CreateRequest{Type: "scribe"}), true)
+		}},
+		{"the answer to a deletion counts when its call runs again", func(f *fixture) {
+			c := boss(f)
+			request := StopRequest{Agents: []string{f.create(c, CreateRequest{Name: "web", Type: "explorer"})}, Delete: true}
+			c = f.as(c.id())
+			f.must(errOf(f.Stop(f.Context(), c, request)))
+			answer, err := f.Stop(f.Context(), c, request)
+			f.must(err)
+			f.must(f.RecordShown(f.Context(), c, answer))
+			f.equal("WebOnly", f.get(c.id()).WebOnly, false)
+		}},
+	})
+}
+
+func TestADiffEndsWebOnly(t *testing.T) {
+	checkGitRules(t, []rule{{"also that of a researcher", func(f *fixture) {
+		c := f.as(f.create(f.leader, CreateRequest{Name: "web", Type: "researcher"}))
+		other := f.create(f.leader, CreateRequest{Name: "other", Type: "researcher", Isolation: "worktree"})
+		_, answer, err := f.Read(f.Context(), c, ReadRequest{Agent: other, View: DiffView})
+		f.must(err)
+		f.must(f.RecordShown(f.Context(), c, answer))
+		f.equal("WebOnly", f.get(c.id()).WebOnly, false)
+	}}})
+}
