@@ -26,6 +26,8 @@ type Entry struct {
 	Result  *Result  `json:"result,omitempty"`
 	Check   *Check   `json:"check,omitempty"`
 	Summary *Summary `json:"summary,omitempty"`
+	// Changed lists files that the worker's commands changed, which is learnt some time after their results.
+	Changed []string `json:"changed,omitempty"`
 }
 
 // Encode returns the stored form. It adds no escapes, so a provider's raw JSON can be sent back unchanged.
@@ -150,6 +152,7 @@ type Result struct {
 	Waited  bool              `json:"waited,omitempty"`
 	Refused string            `json:"refused,omitempty"` // the call's summary, if it was not allowed
 	Denied  bool              `json:"denied,omitempty"`  // its approval was denied
+	Stop    string            `json:"stop,omitempty"`    // why a hook ends the run
 
 	MovedAside   []string `json:"moved_aside,omitempty"`
 	Instructions bool     `json:"instructions,omitempty"`

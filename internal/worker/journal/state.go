@@ -48,6 +48,7 @@ type Counters struct {
 	FailedChecks     int
 	SchemaMismatches int    // answers sent back for not fitting the schema
 	Denial           string // the result of the last call whose approval was denied
+	Stop             string // why a hook has ended the run, if one has
 
 	lastStep uint64 // a hash of the last step's calls and results
 }
@@ -102,6 +103,8 @@ func (s *State) Apply(e Entry) {
 		s.check(e.Check)
 	case e.Summary != nil:
 		s.summary(*e.Summary)
+	case len(e.Changed) > 0:
+		s.Evidence.FilesChanged = appendUnique(s.Evidence.FilesChanged, e.Changed...)
 	}
 }
 
@@ -257,6 +260,9 @@ func (s *State) result(result *Result) {
 	}
 	if result.Denied {
 		s.Denial = result.Text
+	}
+	if result.Stop != "" {
+		s.Stop = result.Stop
 	}
 	for _, task := range result.Tasks {
 		if i := slices.IndexFunc(s.Tasks, func(t tasklist.Task) bool { return t.ID == task.ID }); i >= 0 {
