@@ -46,7 +46,7 @@ func TestDeletingSparesUnmergedWork(t *testing.T) {
 		{"what a worker writes while it is being stopped is kept", func(f *fixture) {
 			id := f.create(f.leader, CreateRequest{Name: "coder", Type: "coder"})
 			dir := f.checkout(id)
-			release, err := f.Worktrees.Hold(f.Context(), id)
+			release, err := f.Worktrees.Use(f.Context(), id)
 			f.must(err)
 			changes, unsubscribe := f.DB.Subscribe(db.Anything)
 			defer unsubscribe()

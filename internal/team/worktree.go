@@ -23,7 +23,7 @@ const stopPatience = 5 * time.Second
 
 // WorktreesOf returns the worktrees as an agent with this spec may have them: without the files that it may not read.
 func (s *Service) WorktreesOf(ws *workspace.Workspace, sp spec.Spec) *worktree.Manager {
-	return s.Worktrees.ForWorkspace(ws.Dir).Confined(sp.Confined).Hiding(ws.Guard(sp, "").Hides)
+	return s.Worktrees.ForWorkspace(ws.Dir).Confined(sp.Confined).Guarded(ws.Guard(sp, ""))
 }
 
 // hasOwnWorktree reports whether an agent has a worktree that is not just its creator's.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -14,9 +15,14 @@ import (
 // attachWorktree ties a worker to the worktree that it works in, if it has one, and to those of its children.
 func (b *Builder) attachWorktree(ctx context.Context, w *loop.Worker, trees *worktree.Manager, a *db.Agent) error {
 	if a.Worktree != "" {
-		w.Hold = func(ctx context.Context) (func(), error) { return trees.Hold(ctx, a.Worktree) }
+		w.Hold = func(ctx context.Context) (func(), error) { return trees.Use(ctx, a.Worktree) }
 		for name, t := range w.Gate.Tools {
 			w.Gate.Tools[name] = trackingWrites(t, trees, a.Worktree)
+		}
+		if withheld := trees.Withheld(a.Worktree); len(withheld) > 0 {
+			note := fmt.Sprintf("worktree_copy did not bring %s, which it may not read. The user can allow that with a rule such as Read(%s).",
+				strings.Join(withheld, ", "), withheld[0])
+			w.Note = strings.TrimSpace(w.Note + " " + note)
 		}
 	}
 	// A child that ends signals its parent, so there is nothing to gather until the count of signals has risen.

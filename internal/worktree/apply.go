@@ -22,7 +22,7 @@ func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
 		return err
 	}
 	defer w.Close()
-	if plan.Edits, err = s.unveil(ctx, w, plan.Edits); err != nil {
+	if plan.Edits, err = s.fitToRealFiles(ctx, w, plan.Edits); err != nil {
 		return err
 	}
 	if err := w.checkObstacles(plan.Edits); err != nil {

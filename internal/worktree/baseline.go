@@ -22,7 +22,7 @@ func parseBaseline(name string) baseline {
 	return baseline{Tree: tree, Commit: commit, Pinned: pinned == "true", Holds: strings.Fields(holds)}
 }
 
-// snapshot records the workspace as it is now, behind the veil, with the files in extra even if they are ignored. It
+// snapshot records the workspace as it is now, redacted, with the files in extra even if they are ignored. It
 // also returns how many changesets have been merged into it.
 func (s *store) snapshot(ctx context.Context, extra ...string) (base baseline, mergedCount int, err error) {
 	err = s.withWorkspaceLock(ctx, func(merged []string) error {
@@ -57,7 +57,7 @@ func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseli
 	if base.Tree, err = x.scan(ctx, old, append(files, extra...)); err != nil {
 		return base, err
 	}
-	base.Tree, err = s.veil(ctx, base)
+	base.Tree, err = s.redact(ctx, base)
 	return base, err
 }
 

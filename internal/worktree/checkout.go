@@ -48,7 +48,7 @@ func (t *worktree) syncCheckout(ctx context.Context) error {
 	if t.Behind {
 		return t.writeCheckout(ctx)
 	}
-	return nil
+	return t.undoTake(ctx)
 }
 
 func (t *worktree) createCheckout(ctx context.Context) error {
@@ -98,7 +98,7 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, err := t.store.push(ctx, &t.Stack, work); err != nil {
+		if err := t.inherit(ctx, other, work); err != nil {
 			return err
 		}
 	}
@@ -159,6 +159,9 @@ func (t *worktree) recordChanges(ctx context.Context) error {
 		return nil
 	}
 	if err := t.syncCheckout(ctx); err != nil {
+		return err
+	}
+	if err := t.trackEarlierWrites(ctx); err != nil {
 		return err
 	}
 	tree, err := t.scan(ctx)

@@ -56,7 +56,7 @@ func (t *worktree) held() []string {
 // The changesets keep their ids and authors, so each is merged once and is judged by its author's permissions. done is
 // called once the work has been read, and must report whether the child is still done.
 func (m *Manager) Take(ctx context.Context, id, child string, done func() bool) error {
-	source, err := m.load(child)
+	source, err := m.current(ctx, child)
 	if err != nil || !done() {
 		return ignoreMissing(err)
 	}
@@ -76,8 +76,8 @@ func (m *Manager) Take(ctx context.Context, id, child string, done func() bool) 
 
 var errOvertaken = errors.New("changed while they were being written")
 
-// take writes only the files that the work changes, so it cannot undo what others do in the checkout. It saves the record
-// last. After a crash the files read as the agent's own changes, and the same work merges with them again.
+// take writes only the files that the work changes, so it cannot undo what others do in the checkout. The work counts as
+// taken once the record is saved, which comes last. After a crash undoTake puts the files back, and it is taken again.
 func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err := t.syncCheckout(ctx); err != nil {
 		return err
@@ -108,6 +108,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err := t.editCheckout(ctx, edits); err != nil {
 		return err
 	}
+	t.Undo = nil
 	t.Stack = next
 	t.updateOwn(edits)
 	taken := taking{Parts: append(t.Taken[source.ID].Parts, idsOf(work.changesets)...), Files: pathsOf(edits)}
@@ -124,7 +125,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	return t.save()
 }
 
-// editCheckout makes edits in the checkout, all or none.
+// editCheckout makes edits in the checkout, all or none. It stores their reverse as t.Undo, for the caller to clear.
 func (t *worktree) editCheckout(ctx context.Context, edits []edit) error {
 	w, err := t.openFileWriter()
 	if err != nil {
@@ -134,13 +135,33 @@ func (t *worktree) editCheckout(ctx context.Context, edits []edit) error {
 	if err := w.checkObstacles(edits); err != nil {
 		return err
 	}
+	t.Undo = reversed(edits)
+	if err := t.save(); err != nil {
+		return err
+	}
 	skipped, err := t.store.writeEdits(ctx, w, edits)
 	if len(skipped) > 0 {
 		err = fmt.Errorf("%s %w", strings.Join(t.Repository.relative(skipped), ", "), errOvertaken)
 	}
 	if err != nil {
-		_, undoErr := t.store.writeEdits(ctx, w, reversed(edits))
-		return errors.Join(err, undoErr)
+		return errors.Join(err, t.undoTake(ctx))
 	}
 	return nil
+}
+
+// undoTake takes back what a failed or interrupted take has written. A file that has been changed since stays as it is.
+func (t *worktree) undoTake(ctx context.Context) error {
+	if len(t.Undo) == 0 {
+		return nil
+	}
+	w, err := t.openFileWriter()
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if _, err := t.store.writeEdits(ctx, w, t.Undo); err != nil {
+		return err
+	}
+	t.Undo = nil
+	return t.save()
 }

@@ -87,3 +87,24 @@ func TestWorkThatCannotBeTakenStaysOutstanding(t *testing.T) {
 		t.Fatal(state, err)
 	}
 }
+
+func TestAnInterruptedTakeIsMadeAgainFromTheStart(t *testing.T) {
+	w := newWorld(t)
+	dir := w.worker("parent", "true")
+	w.child("child", "parent", "change code 'line 2' child; touch added")
+	w.sh(dir, "change code 'line 2' parent")
+
+	// This is take up to where it has written the files.
+	parent, err := w.current(t.Context(), "parent")
+	w.check(err)
+	child, err := w.load("child")
+	w.check(err)
+	marked, _, err := parent.store.mergeTrees(t.Context(), child.Stack.Base, parent.tip(), child.tip())
+	w.check(err)
+	edits, err := parent.store.git().diffTrees(t.Context(), parent.tip(), marked)
+	w.check(err)
+	w.check(parent.editCheckout(t.Context(), edits))
+
+	w.list(w.take("parent", "child").Files, "added,code")
+	w.equal(w.read(dir, "code"), code(map[int]string{2: "<<<<<<< current\nparent\n=======\nchild\n>>>>>>> incoming"}))
+}

@@ -1,11 +1,15 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
 )
 
 // version is one version of a text file.
@@ -62,9 +66,18 @@ func (s *store) combine(ctx context.Context, e edit, actual entry, merge textMer
 
 // mergeFile is git's own textMerge.
 func (s *store) mergeFile(ctx context.Context, base, ours, theirs version) (merged string, ok bool, err error) {
+	return s.runMergeFile(ctx, base, ours, theirs)
+}
+
+// mergeKeepingOurs is a textMerge that never conflicts: where git's would, our lines stay.
+func (s *store) mergeKeepingOurs(ctx context.Context, base, ours, theirs version) (merged string, ok bool, err error) {
+	return s.runMergeFile(ctx, base, ours, theirs, "--ours")
+}
+
+func (s *store) runMergeFile(ctx context.Context, base, ours, theirs version, options ...string) (merged string, ok bool, err error) {
 	dir := s.tempPath()
 	defer os.RemoveAll(dir)
-	args := []string{"merge-file", "--stdout", "--quiet"}
+	args := append([]string{"merge-file", "--stdout", "--quiet"}, options...)
 	for _, v := range []version{ours, base, theirs} {
 		args = append(args, filepath.Join(dir, v.blob))
 		if err := writeFile(filepath.Join(dir, v.blob), []byte(v.text)); err != nil {
@@ -76,4 +89,64 @@ func (s *store) mergeFile(ctx context.Context, base, ours, theirs version) (merg
 		return "", false, nil
 	}
 	return merged, err == nil, err
+}
+
+// hunk replaces the lines of a text from start up to end, counted from 0.
+type hunk struct {
+	start, end int
+	lines      []string
+}
+
+// spliceLines is a textMerge that takes changes to neighbouring lines, and lines that both sides add at one place. Git
+// calls those a conflict. But no worker could resolve it, and in a file of settings each line stands by itself.
+func (s *store) spliceLines(ctx context.Context, base, ours, theirs version) (merged string, ok bool, err error) {
+	ourHunks, ourErr := s.hunks(ctx, base, ours)
+	theirHunks, theirErr := s.hunks(ctx, base, theirs)
+	if err := cmp.Or(ourErr, theirErr); err != nil {
+		return "", false, err
+	}
+	hunks := slices.Concat(ourHunks, theirHunks)
+	slices.SortStableFunc(hunks, func(a, b hunk) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+	hunks = slices.CompactFunc(hunks, func(a, b hunk) bool { return a.start == b.start && a.end == b.end && slices.Equal(a.lines, b.lines) })
+	baseLines := slices.Collect(strings.Lines(base.text))
+	var lines []string
+	next := 0
+	for _, h := range hunks {
+		if h.start < next {
+			return "", false, nil
+		}
+		lines = slices.Concat(lines, baseLines[next:h.start], h.lines)
+		next = h.end
+	}
+	lines = append(lines, baseLines[next:]...)
+	for i := range len(lines) - 1 { // A side's last line may have no ending, and be the last no more.
+		lines[i] = strings.TrimSuffix(lines[i], "\n") + "\n"
+	}
+	return strings.Join(lines, ""), true, nil
+}
+
+// hunks returns the changes from one version of a text to another.
+func (s *store) hunks(ctx context.Context, from, to version) (hunks []hunk, err error) {
+	patch, err := s.git().run(ctx, "diff", "--unified=0", "--text", "--no-ext-diff", "--no-textconv", from.blob, to.blob)
+	if err != nil {
+		return nil, err
+	}
+	files, _, err := gitdiff.Parse(strings.NewReader(patch))
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	for _, fragment := range files[0].TextFragments {
+		h := hunk{start: int(fragment.OldPosition)}
+		if fragment.OldLines > 0 { // Otherwise the position is that of the line before.
+			h.start--
+		}
+		h.end = h.start + int(fragment.OldLines)
+		for _, line := range fragment.Lines {
+			if line.New() {
+				h.lines = append(h.lines, line.Line)
+			}
+		}
+		hunks = append(hunks, h)
+	}
+	return hunks, nil
 }

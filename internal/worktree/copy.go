@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,7 +32,20 @@ func (t *worktree) copyIgnored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.copyPaths(ctx, t.Repository.Top, paths)
+	source := newDirTree(t.Repository.Top)
+	t.Withheld = slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return source.isDir(name) || !t.store.hides(name) })
+	err = t.copyPaths(ctx, t.Repository.Top, paths)
+	t.CopiedAt = time.Now()
+	return err
+}
+
+// Withheld returns the files that Plan.Copy names and an agent's checkout lacks, because its worker may not read them.
+func (m *Manager) Withheld(id string) []string {
+	t, err := m.load(id)
+	if err != nil {
+		return nil
+	}
+	return t.Repository.relative(t.Withheld)
 }
 
 // copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
@@ -51,7 +65,7 @@ func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) e
 	mention := regexp.MustCompile(regexp.QuoteMeta(from) + `([/\\'":;\s]|$)`)
 	changed := setOf(filesOf(t.Stack.Parts))
 	skips := func(name string) bool { return changed[name] || t.store.hides(name) }
-	c := copier{source: source, from: from, to: t.top(), skips: skips, mention: mention, group: group}
+	c := copier{source: source, from: from, to: t.top(), skips: skips, masks: t.store.masks, mention: mention, group: group}
 	for _, name := range paths {
 		group.Go(func() error { return c.copyAll(ctx, path.Dir(name), path.Base(name)) })
 	}
@@ -118,6 +132,7 @@ type copier struct {
 	source   *os.Root // is opened at from, so no link that is swapped in meanwhile can lead out of it
 	from, to string
 	skips    func(name string) bool // reports the files that a worker has changed or deleted, or may not read
+	masks    func(name string) bool // reports the files that are copied without their credentials
 	mention  *regexp.Regexp         // matches from in a text
 	group    *errgroup.Group
 }
@@ -179,8 +194,8 @@ func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 		return fmt.Errorf("copy %s: %w", name, err)
 	}
 	defer source.Close()
-	if format := secret.FormatOf(name); format != secret.None {
-		return copySettings(source, to, info.Mode().Perm(), format)
+	if c.masks(name) {
+		return copySettings(source, to, info.Mode().Perm(), secret.FormatOf(name))
 	}
 	if info.Size() <= maxScriptSize && mayHoldPaths(name) {
 		return c.copyScript(source, to, info.Mode().Perm())

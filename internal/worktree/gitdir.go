@@ -96,7 +96,7 @@ func (d *gitDir) setHead(ctx context.Context, base string) error {
 }
 
 // headTree returns base without the files that the user has not committed and no worker has touched, and sets d.toHead.
-// A hidden file is as committed: a fork's base was veiled for the agent that it is a fork of, whose rules may hide less.
+// A hidden file is as committed: base may have been recorded when the rules hid less.
 func (d *gitDir) headTree(ctx context.Context, parentTree, base string) (string, error) {
 	uncommitted, err := d.git.diffTrees(ctx, parentTree, base)
 	if err != nil {

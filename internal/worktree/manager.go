@@ -4,15 +4,16 @@
 // for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter, hook or other
 // program runs, and nothing that the user does with git can lose a worker's changes.
 //
-// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. veil.go keeps the user's
+// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. redact.go keeps the user's
 // uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
 // dependencies (copy.go), and records what the worker changes (index.go), also in ignored files that it wrote
-// (written.go). children.go brings in the work of its children, and use.go tells whether a worker may still be writing.
+// (written.go). children.go brings in the work of its children, diff.go shows the work, and use.go tells whether a worker
+// may still be writing.
 //
 // merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the user's files.
-// recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. proof.go
-// records what checks passed on, and trial.go runs them on the result of a merge, in a scratch checkout (scratch.go).
-// state.go has what is stored outside git.
+// recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. audit.go
+// records what a check passed on, and runs it again with the changes that package tamper finds undone. merge_checks.go
+// runs checks on the result of a merge, in a scratch checkout (scratch.go). state.go has what is stored outside git.
 //
 // Locks are taken in this order: an agent, the agents that it depends on, the store.
 package worktree
@@ -35,10 +36,10 @@ import (
 type Manager struct {
 	host      *proc.Host
 	root      string
-	workspace string // set by ForWorkspace
-	confined  bool   // set by Confined
-
-	hides func(path string) bool // set by Hiding
+	workspace string  // set by ForWorkspace
+	confined  bool    // set by Confined
+	guards    []Guard // set by Guarded
+	journal   Journal // set by WithJournal
 }
 
 // New returns a manager for root, a real path that is made when first needed.
@@ -127,6 +128,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 		return err
 	}
 	t := &worktree{m: m, store: s, record: record{ID: plan.ID, Repository: s.repository, After: plan.After, Copy: plan.Copy}}
+	t.TracksWrites = true
 	if plan.Base != "" {
 		t.resetTo(parseBaseline(plan.Base), len(merged))
 	}
@@ -137,11 +139,8 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	case parent.store.key != s.key:
 		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
 	default:
-		t.resetTo(parent.Origin, parent.Since)
-		t.Stack = parent.Stack
-		t.Written = parent.Written
-		if !parent.Filled { // The parent's stack does not hold its dependencies yet.
-			t.After = slices.Concat(parent.After, t.After)
+		if err := t.forkFrom(ctx, parent); err != nil {
+			return err
 		}
 	}
 	if err := writeFile(s.path("members", t.ID), nil); err != nil {
@@ -186,30 +185,6 @@ func (m *Manager) Changed(ctx context.Context, id string) ([]string, error) {
 		return nil, ignoreMissing(err)
 	}
 	return t.Repository.relative(slices.Sorted(maps.Keys(t.Own))), nil
-}
-
-// Diff returns what a merge would bring, for a reader: a binary file is only named, and credentials are masked.
-func (m *Manager) Diff(ctx context.Context, id string) (string, error) {
-	patch, err := m.diff(ctx, id, "--patch")
-	return maskCredentials(patch), err
-}
-
-// Patch returns what a merge would bring, for git apply.
-func (m *Manager) Patch(ctx context.Context, id string) (string, error) {
-	return m.diff(ctx, id, "--binary")
-}
-
-func (m *Manager) diff(ctx context.Context, id, format string) (string, error) {
-	t, err := m.current(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	work, err := t.unmerged(ctx)
-	if err != nil || work.empty() {
-		return "", err
-	}
-	relative := "--relative=" + t.Repository.Prefix
-	return t.store.git().run(ctx, "diff-tree", format, "-M", "--no-ext-diff", "--no-textconv", relative, work.from, work.to)
 }
 
 // Unmerged reports whether a merge would bring anything.

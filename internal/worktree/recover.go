@@ -83,7 +83,7 @@ func (s *store) resumeMerge(ctx context.Context) error {
 
 // remainder is how far an interrupted merge has come.
 type remainder struct {
-	made      []edit // the edits that it has made
+	made      []edit // the edits that it has made, or may have
 	due       []edit // those that finish it, fitted to what the user has changed
 	conflicts bool   // an edit is missing from due, because it conflicts with a change of the user's
 }
@@ -93,6 +93,10 @@ func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (re
 	// Files are written in order, so all edits before one that is made were made too, whatever the user has done to
 	// their files since. That does not hold for a rollback, which has edits that the merge never came to.
 	reached := false
+	merge := s.mergeFile
+	if plan.isRollback() { // It cannot be given up, so it undoes all but the lines that the user has changed.
+		merge = s.mergeKeepingOurs
+	}
 	for _, e := range slices.Backward(inWriteOrder(plan.Edits)) {
 		found, err := w.entryAt(w.nameOf(e))
 		switch {
@@ -110,13 +114,14 @@ func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (re
 			if found, err = s.recordFile(ctx, w, e.Path); err != nil {
 				return rest, err
 			}
-			combined, ok, err := s.combine(ctx, e, found, s.mergeFile)
+			combined, ok, err := s.combine(ctx, e, found, merge)
 			if err != nil {
 				return rest, err
 			}
 			switch {
-			case !ok:
+			case !ok: // The user may have changed the old version or the new one. A rollback leaves the old one as it is.
 				rest.conflicts = true
+				rest.made = append(rest.made, e)
 			case combined.New == found: // The user's version has the edit in it.
 				reached = !plan.isRollback()
 				rest.made = append(rest.made, e)

@@ -61,3 +61,25 @@ func TestALiveProcessLooksForMergesAndBacksOffAfterAFailure(t *testing.T) {
 		}
 	})
 }
+
+func TestARollbackLeavesOnlyTheLinesThatTheUserChanged(t *testing.T) {
+	for name, test := range map[string]struct {
+		steps int
+		user  string
+	}{
+		"before the file was written": {1, "change code 'line 2' user"},
+		"in the last file written":    {2, "change code top user"},
+		"in an earlier file":          {3, "change code top user; echo user > last"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "echo old > last")
+			w.worker("a", "touch added extra; change code 'line 2' top; change code 'line 19' bottom; echo new > last")
+			w.interrupt("a", test.steps)
+			w.sh(w.work, test.user)
+			w.check(w.Recover(t.Context()))
+			w.equal(w.read(w.work, "code"), code(map[int]string{2: "user"}))
+			w.sh(w.work, "test ! -e added; test ! -e extra")
+			w.unmerged("a", true)
+		})
+	}
+}

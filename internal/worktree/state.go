@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
@@ -27,10 +28,15 @@ type record struct {
 	Written   set               // the files that count although git may ignore them: those that a file tool or a child has written
 	Taken     map[string]taking // by the id of a child
 
-	Filled  bool     // a checkout has been made at least once
-	Present bool     // a complete checkout is on disk
-	Behind  bool     // Stack has been replaced, and the checkout has yet to follow
-	Copied  []string // the ignored paths that were copied into the checkout
+	Filled   bool      // a checkout has been made at least once
+	Present  bool      // a complete checkout is on disk
+	Behind   bool      // Stack has been replaced, and the checkout has yet to follow
+	Copied   []string  // the ignored paths that were copied into the checkout
+	CopiedAt time.Time // when that copy ended
+	Withheld []string  // those of Copied that are files which were left out, because the worker may not read them
+	Undo     []edit    // takes back a child's work that is being written into the checkout, and is not in Stack yet
+
+	TracksWrites bool // Written is complete, which it is not in a record of an earlier release
 }
 
 // taking is what a worktree has taken of a child's work.
@@ -74,7 +80,8 @@ type changeset struct {
 	Marks []conflict // the conflicts that arose when it was added to a stack
 	// Found has the old versions of those of Files that lie in copied dependencies, which a stack does not have unasked.
 	Found []edit
-	// Tampered lists, by the command of a check, those of Files without whose change that check fails.
+	// Tampered has an entry for the command of each check that has passed with the changeset. It lists those of Files
+	// without whose change that check fails.
 	Tampered map[string][]string
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -54,13 +55,30 @@ func (t *worktree) resetTo(base baseline, mergedCount int, changesets ...changes
 }
 
 // asBaseline returns the worktree as the base of a child's, whose rules may hide more than its own.
-func (t *worktree) asBaseline(ctx context.Context) (base baseline, err error) {
-	base = baseline{Tree: t.tip(), Pinned: true, Holds: t.held()}
-	if base.Commit, err = resolveCommit(ctx, t.store.userGit(), t.Origin.Commit); err != nil { // The user may have dropped it.
-		return base, err
-	}
-	base.Tree, err = t.store.veil(ctx, base)
+func (t *worktree) asBaseline(ctx context.Context) (baseline, error) {
+	base, err := t.redactOwn(ctx, t.tip())
+	base.Pinned = true
+	base.Holds = t.held()
 	return base, err
+}
+
+// forkFrom makes the worktree a copy of source, but for what its worker may not read.
+func (t *worktree) forkFrom(ctx context.Context, source *worktree) error {
+	t.resetTo(source.Origin, source.Since)
+	t.Stack = source.Stack
+	t.Written = source.Written
+	if !source.Filled { // Its stack does not hold its dependencies yet.
+		t.After = slices.Concat(source.After, t.After)
+	}
+	if source.Stack.Base == "" {
+		return nil
+	}
+	visible, err := source.redactOwn(ctx, source.Stack.Base)
+	if err != nil || visible.Tree == source.Stack.Base {
+		return err
+	}
+	t.Stack = stack{Base: visible.Tree}
+	return t.inherit(ctx, source, delta{from: source.Stack.Base, to: source.tip(), changesets: source.Stack.Parts})
 }
 
 // unmerged returns the work that a merge of the worktree would bring.

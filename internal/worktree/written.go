@@ -15,9 +15,11 @@ import (
 // is part of the work even if git ignores it. This is stored before the write, so no stop or kill can come between.
 func (m *Manager) Writing(ctx context.Context, id, path string, write func() error) error {
 	return m.withLock(ctx, id, func(t *worktree) error {
-		name, _ := fsx.Rel(t.top(), path)
-		name = filepath.ToSlash(name)
-		if !fsx.Within(t.dir(), path) || t.Written[name] || slices.Contains(strings.Split(name, "/"), ".git") {
+		if err := t.trackEarlierWrites(ctx); err != nil {
+			return err
+		}
+		name, ok := t.trackable(path)
+		if !ok || t.Written[name] {
 			return write()
 		}
 		before := t.record
@@ -30,6 +32,43 @@ func (m *Manager) Writing(ctx context.Context, id, path string, write func() err
 		}
 		return nil
 	})
+}
+
+// A Journal returns the files that file tools have written in an agent's worktree, relative to its Dir.
+type Journal func(ctx context.Context, id string) ([]string, error)
+
+// WithJournal returns a manager that asks journal what was written in the worktrees of an earlier release.
+func (m *Manager) WithJournal(journal Journal) *Manager {
+	informed := *m
+	informed.journal = journal
+	return &informed
+}
+
+// trackEarlierWrites completes t.Written in a record of an earlier release. What a copied dependency was before such a
+// write is not known, so its merge is a conflict with the user's file.
+func (t *worktree) trackEarlierWrites(ctx context.Context) error {
+	if t.TracksWrites || t.m.journal == nil {
+		return nil
+	}
+	files, err := t.m.journal(ctx, t.ID)
+	if err != nil {
+		return err
+	}
+	t.Written = setOf(slices.Collect(maps.Keys(t.Written)))
+	for _, file := range files {
+		if name, ok := t.trackable(fsx.Abs(t.dir(), file)); ok {
+			t.Written[name] = true
+		}
+	}
+	t.TracksWrites = true
+	return t.save()
+}
+
+// trackable returns the repository's path for a real one, and whether a file there can be part of the work.
+func (t *worktree) trackable(path string) (name string, ok bool) {
+	name, _ = fsx.Rel(t.top(), path)
+	name = filepath.ToSlash(name)
+	return name, fsx.Within(t.dir(), path) && !slices.Contains(strings.Split(name, "/"), ".git")
 }
 
 // track adds paths to t.Written, and saves the record. A copied dependency among them enters the stack as it is now,

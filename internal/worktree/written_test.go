@@ -3,6 +3,7 @@
 package worktree
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"testing"
@@ -117,4 +118,21 @@ func TestAWriteInACopiedDependency(t *testing.T) {
 			w.equal(w.read(w.work, file), code(map[int]string{2: "patched", 19: "user"}))
 		})
 	}
+}
+
+func TestWhatWasWrittenUnderAnEarlierReleaseIsAChange(t *testing.T) {
+	w := newWorld(t, "printf '*.local\\ndeps\\n' > .gitignore; mkdir deps; cp code deps")
+	dir := w.start(Plan{ID: "a", Copy: []string{"deps"}}).Dir
+	w.sh(dir, "touch x.local built.local; change deps/code 'line 2' patched")
+	old, err := w.load("a")
+	w.check(err)
+	old.TracksWrites = false
+	w.check(old.save())
+	w.Manager = w.WithJournal(func(context.Context, string) ([]string, error) {
+		return []string{"x.local", "deps/code", "deleted.local", ".git/config", "../outside", filepath.Join(w.work, "code")}, nil
+	})
+	w.removeIfMerged("a")
+	w.list(w.changed("a"), "deps/code,x.local")
+	w.conflict("deps/code", "a")
+	w.has(w.read(dir, "deps/code"), "line 2\n=======\npatched")
 }

@@ -3,7 +3,9 @@
 package worktree
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,11 +14,14 @@ import (
 const everything = `find . -name .git -prune -o -type f -exec cat {} +; git diff HEAD; git log -p; git ls-files -z | xargs -0 -I{} git show :{}
 	mv .git/objects/info/alternates ..; git cat-file --batch-all-objects --batch; mv ../alternates .git/objects/info`
 
+// hiding is a guard that hides the files with these names, and masks all that can be masked.
+type hiding []string
+
+func (h hiding) Hides(path string) bool { return slices.Contains(h, filepath.Base(path)) }
+func (h hiding) Masks(string) bool      { return true }
+
 // hide keeps the files with these names from the world's workers.
-func (w *world) hide(names ...string) {
-	hidden := setOf(names)
-	w.Manager = w.Hiding(func(path string) bool { return hidden[filepath.Base(path)] })
-}
+func (w *world) hide(names ...string) { w.Manager = w.Guarded(hiding(names)) }
 
 func TestUncommittedSecretsStayOutOfAWorktree(t *testing.T) {
 	w := newWorld(t, "echo KEY=sample > .env; echo deps > .gitignore; git init -q ../lib; (cd ../lib; echo public > key; "+commit+")",
@@ -44,10 +49,58 @@ func TestAChildsRulesHideWhatItsParentSees(t *testing.T) {
 	w.worker("parent", "grep -q SECRET plan")
 	w.hide("plan")
 	w.has(w.sh(w.child("child", "parent", "true"), everything), "draft", "!SECRET")
-	w.has(w.sh(w.start(Plan{ID: "fork", ForkOf: "parent"}).Dir, "git log -p; git show :plan"), "draft", "!SECRET")
 }
 
-func TestAWorkersChangeToAVeiledFile(t *testing.T) {
+func TestStricterRulesThanThoseOfTheSource(t *testing.T) {
+	plans := map[string]Plan{"fork": {ID: "b", ForkOf: "a"}, "dependant": {ID: "b", After: []string{"a"}}}
+	for name, test := range map[string]struct {
+		source, refused string
+		want            map[int]string
+	}{
+		"another file":      {"echo a > other", "", map[int]string{2: "SECRET"}},
+		"another line":      {"change code 'line 19' a", "", map[int]string{2: "SECRET", 19: "a"}},
+		"the next line":     {"change code 'line 3' a", "code", nil},
+		"an untracked file": {"echo more >> key", "key", nil},
+	} {
+		for kind := range plans {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				plan := plans[kind]
+				w := newWorld(t, "touch other")
+				w.sh(w.work, "change code 'line 2' SECRET; echo SECRET > key")
+				w.worker("a", test.source)
+				w.hide("code", "key")
+				plan.Workspace = w.work
+				var checkout Checkout
+				err := w.Register(t.Context(), plan)
+				if err == nil {
+					checkout, err = w.Ensure(t.Context(), "b")
+				}
+				if test.refused != "" {
+					w.has(fmt.Sprint(err), "uncommitted lines of "+test.refused)
+					return
+				}
+				w.check(err)
+				w.has(w.sh(checkout.Dir, everything)+w.diff("b"), "!SECRET")
+				w.merge("b")
+				w.unmerged("a", false)
+				w.equal(w.read(w.work, "code")+w.read(w.work, "key"), code(test.want)+"SECRET\n")
+			})
+		}
+	}
+}
+
+func TestWhatWorktreeCopyNamesComesIfItMayBeRead(t *testing.T) {
+	w := newWorld(t, "printf '.env\\n.npmrc\\n' > .gitignore; mkdir web")
+	w.sh(w.work, "echo KEY=SECRET > .env; echo //r.example/:_authToken=TOKEN > .npmrc; touch web/page; mkdir web/.env; touch web/.env/python")
+	copies := []string{".env", ".npmrc"}
+	w.has(w.sh(w.start(Plan{ID: "allowed", Copy: copies}).Dir, "cat .env .npmrc"), "SECRET", "TOKEN")
+	w.list(w.Withheld("allowed"), "")
+	w.hide(".env")
+	w.has(w.sh(w.start(Plan{ID: "guarded", Copy: copies}).Dir, "ls web/.env;"+everything), "python", "!SECRET", "!TOKEN")
+	w.list(w.Withheld("guarded"), ".env")
+}
+
+func TestAWorkersChangeToARedactedFile(t *testing.T) {
 	const token = "//r.example/:_authToken=SECRET\n"
 	for name, test := range map[string]struct{ file, user, worker, want string }{
 		"no change of the user's": {".env", "true", "echo C=3 >> .env", "A=1\nB=2\nC=3\n"},
