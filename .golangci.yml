@@ -72,6 +72,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/worktree/tamper
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "these know nothing of agents, tools or settings"}
         templates:

@@ -86,11 +86,22 @@ func TestAStoreOfFormatOneIsUpgraded(t *testing.T) {
 	})
 }
 
+// backToFormatOne takes out of a new store what the later formats add.
+const backToFormatOne = `
+	ALTER TABLE agents DROP COLUMN remedy;
+	ALTER TABLE agents DROP COLUMN web_only;
+	ALTER TABLE agents DROP COLUMN unpriced_steps;
+	ALTER TABLE teams DROP COLUMN unpriced;
+	ALTER TABLE approvals DROP COLUMN preview;
+	ALTER TABLE approvals DROP COLUMN needs_person;
+	DROP TABLE deliveries;
+	UPDATE schema_version SET version = 1`
+
 func testUpgrade(t *testing.T, location string, execute func(script string)) {
 	d, err := db.Open(t.Context(), location)
 	must(t, err)
 	must(t, errors.Join(d.Write(t.Context(), "ada", insertFormatOneAgents), d.Close()))
-	execute(`ALTER TABLE agents DROP COLUMN remedy; UPDATE schema_version SET version = 1`)
+	execute(backToFormatOne)
 
 	s, err := store.Open(t.Context(), location)
 	must(t, err)

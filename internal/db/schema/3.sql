@@ -17,6 +17,7 @@ UPDATE approvals SET needs_person = TRUE, permit = substr(permit, 1, length(perm
 WHERE decision = '' AND (permit LIKE '%"unsandboxed":true%' OR reason LIKE '% may hold secrets' OR reason LIKE '% is a protected path');
 DELETE FROM grants WHERE permit LIKE '%"unsandboxed":true%' OR permit IN (
     SELECT permit FROM approvals WHERE reason LIKE '% may hold secrets' OR reason LIKE '% is a protected path');
+UPDATE approvals SET decision = 'allow' WHERE decision = 'always' AND reason LIKE '% is a protected path';
 
 -- What an answer to the leader delivers of one agent, as JSON, until its process has written that answer.
 CREATE TABLE deliveries (
