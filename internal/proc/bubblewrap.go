@@ -7,18 +7,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 )
 
 // maxRegions keeps a command within the 9,000 arguments that bubblewrap takes.
 const maxRegions = 2000
 
-// bubblewrap is the path of bwrap.
-type bubblewrap string
-
-// baseArguments starts every bwrap command line. It omits --new-session, because the group has no terminal anyway,
-// and the sandbox's first process must stay in the process group to be killed with it.
-func (b bubblewrap) baseArguments() []string {
-	return []string{string(b), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}
+// bubblewrap makes the sandboxes of Linux.
+type bubblewrap struct {
+	program string
+	// self is the running program, through which commands start if Landlock can keep them from sockets. It is nil otherwise.
+	self *os.File
 }
 
 // wrap is the sandboxer for Linux.
@@ -33,14 +33,21 @@ func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	if err != nil {
 		return c, nil, err
 	}
-	argv := append(b.baseArguments(), mounts...)
+	// There is no --new-session, because the group has no terminal anyway, and the sandbox's first process must stay in the
+	// process group to be killed with it.
+	argv := append([]string{b.program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}, mounts...)
 	if s.Network {
 		argv = append(argv, "--share-net")
 	}
 	if c.Dir != "" {
 		argv = append(argv, "--chdir", c.Dir) // else it would start in the home directory when it cannot go there
 	}
-	c.Argv = slices.Concat(argv, []string{"--"}, c.Argv)
+	argv = append(argv, "--")
+	if b.self != nil {
+		argv = append(argv, landlock.Self, landlock.Name)
+		c.files = []*os.File{b.self}
+	}
+	c.Argv = append(argv, c.Argv...)
 	c.Env = append(slices.Clip(c.Env), "TMPDIR=/tmp", "TMP=/tmp", "TEMP=/tmp")
 	if s.Confined {
 		c.Env = append(c.Env, "HOME=/tmp")
@@ -78,8 +85,9 @@ func linuxRegions(s *Sandbox) []region {
 func mountArguments(l layout, s *Sandbox) ([]string, error) {
 	var mounts, remounts []string
 	empty := filepath.Join(s.Scratch, "empty")
-	for _, r := range l {
+	for i, r := range l {
 		switch {
+		case i+1 < len(l) && l[i+1].path == r.path: // the next mount would cover this one
 		case r.access == writable:
 			mounts = append(mounts, "--bind-try", r.path, r.path)
 		case r.access == readable || r.access == protected:
@@ -106,8 +114,10 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 	if l.at("/").access == absent {
 		remounts = append(remounts, "--remount-ro", "/")
 	}
-	// Root needs no capability to change the kernel's settings, and bubblewrap leaves them writable.
-	mounts = append(mounts, "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys")
+	mounts = append(mounts, "--dev", "/dev", "--proc", "/proc")
+	if os.Geteuid() == 0 { // root needs no capability to change the kernel's settings, and bubblewrap leaves them writable
+		mounts = append(mounts, "--ro-bind", "/proc/sys", "/proc/sys")
+	}
 	return append(mounts, remounts...), nil
 }
 

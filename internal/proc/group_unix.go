@@ -33,7 +33,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	defer func() { _ = r.Close() }()
 	cmd.Path = "/bin/sh"
 	cmd.Args = append([]string{"sh", "-c", supervisorScript, "sh"}, cmd.Args...)
-	cmd.ExtraFiles = []*os.File{r}
+	cmd.ExtraFiles = append([]*os.File{r}, cmd.ExtraFiles...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		_ = w.Close()

@@ -1,7 +1,7 @@
 // Package proc starts every child process: in a group that cannot outlive the server, with no secrets in its
 // environment, and in a sandbox on request. Host.Start (process.go) is the way in. sandbox.go picks bubblewrap.go or
 // seatbelt.go, both of which turn the regions of layout.go into arguments. sockets.go finds the Unix sockets that
-// a sandbox must hide.
+// a sandbox must hide, and package landlock refuses the rest where the kernel can.
 package proc
 
 import (

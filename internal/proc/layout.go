@@ -142,6 +142,9 @@ func systemRegions(s *Sandbox, folders ...string) []region {
 func (l layout) missingLinks(paths []string) []string {
 	var missing []string
 	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil || l.at(path).path == path { // a region's path has no links
+			continue
+		}
 		if resolved, links := fsx.Follow(path); len(links) > 0 && l.at(resolved).access > temporary {
 			missing = append(missing, slices.DeleteFunc(links, func(link string) bool { return l.at(link).access > temporary })...)
 		}

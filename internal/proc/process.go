@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 )
 
 // Command is a program to run.
@@ -27,6 +29,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Sandbox, if set, confines the program. Where no sandbox works, the program does not run.
 	Sandbox *Sandbox
+
+	files []*os.File // the program's file descriptors from 4 on
 }
 
 // Process is a running program with everything that it has started.
@@ -96,13 +100,13 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	cmd := &exec.Cmd{Path: program, Args: append([]string{program}, c.Argv[1:]...), Dir: c.Dir, Env: env}
+	cmd := &exec.Cmd{Path: program, Args: append([]string{program}, c.Argv[1:]...), Dir: c.Dir, Env: env, ExtraFiles: c.files}
 	pipes := new(pipes)
 	var g *group
 	if err = pipes.connect(cmd, c); err == nil {
 		start := func() { g, err = startGroup(cmd) }
 		if c.Sandbox != nil && c.Sandbox.Network {
-			withoutAbstractSockets(start)
+			landlock.ScopeAbstractSockets(start)
 		} else {
 			start()
 		}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -72,27 +74,37 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		}
 		const remedy = "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict " +
 			"from the package apparmor-profiles; in a container, let it create user namespaces and mount /proc"
-		b := bubblewrap(program)
-		return b.wrap, h.probe(append(b.baseArguments(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"), remedy)
+		b := bubblewrap{program: program}
+		if landlock.RestrictsSocketFiles() {
+			b.self, _ = os.Open("/proc/self/exe") // without it, sockets are only hidden
+		}
+		return b.wrap, h.probe(b.wrap, remedy)
 	case "darwin":
 		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
-		return seatbelt, h.probe(seatbeltArguments(layout{{path: "/", access: readable}}, nil, true), remedy)
+		return seatbelt, h.probe(seatbelt, remedy)
 	default:
 		return nil, fmt.Errorf("there is no sandbox for %s: run the server on Linux (WSL 2 will do) or macOS", runtime.GOOS)
 	}
 }
 
-// probe runs an empty script in the sandbox that argv sets up. Its error ends with remedy.
-func (h *Host) probe(argv []string, remedy string) error {
+// probe runs an empty script in a sandbox. Its error ends with remedy.
+func (h *Host) probe(wrap sandboxer, remedy string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	var output strings.Builder
-	code, err := h.Run(ctx, Command{Argv: append(argv, "/bin/sh", "-c", ":"), Dir: "/", Stdout: &output, Stderr: &output})
+	c, cleanUp, err := wrap(Command{Argv: []string{"/bin/sh", "-c", ":"}, Dir: "/", Sandbox: &Sandbox{}})
+	if err != nil {
+		return fmt.Errorf("set up the sandbox: %w", err)
+	}
+	defer cleanUp()
+	c.Sandbox = nil // it is wrapped already
+	c.Stdout, c.Stderr = &output, &output
+	code, err := h.Run(ctx, c)
 	if code > 0 {
 		err = fmt.Errorf("exit code %d: %s", code, text.Line(output.String(), 300))
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot make a sandbox here (%w). %s", argv[0], err, remedy)
+		return fmt.Errorf("%s cannot make a sandbox here (%w). %s", c.Argv[0], err, remedy)
 	}
 	return nil
 }

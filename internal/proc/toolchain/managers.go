@@ -55,7 +55,7 @@ var managed = []struct {
 	{"conda mamba micromamba", []string{"~/.conda/envs", "$MAMBA_ROOT_PREFIX/envs"}},
 	{"cargo rustc", []string{"$RUSTUP_HOME", "$CARGO_HOME/bin", "$CARGO_HOME/registry", "$CARGO_HOME/git/checkouts", "$CARGO_HOME/git/db"}},
 	{"java", []string{
-		"$JAVA_HOME", "$SDKMAN_DIR/candidates", "$ANDROID_HOME", "~/.jdks", "~/.m2/repository", "~/.m2/wrapper", "~/.m2/toolchains.xml",
+		"$JAVA_HOME", "$SDKMAN_DIR/candidates", "$ANDROID_HOME", "~/.jdks", "~/.m2/wrapper", "~/.m2/toolchains.xml",
 		"$GRADLE_USER_HOME/caches/modules-2", "$GRADLE_USER_HOME/wrapper/dists", "$GRADLE_USER_HOME/jdks",
 	}},
 	{"mise", []string{
@@ -87,11 +87,32 @@ func (f *finder) addManagers() {
 	if f.programs["go"] {
 		f.show(f.GoModules())
 	}
+	if f.programs["java"] {
+		f.show(f.MavenRepository())
+	}
 	for _, name := range pathVariables {
 		for _, path := range filepath.SplitList(f.Getenv(name)) {
 			f.show(path)
 		}
 	}
+}
+
+var (
+	repositoryOption  = pattern(`-Dmaven\.repo\.local=(\S+)`)
+	repositorySetting = pattern(`<localRepository>\s*([^<]*?)\s*</`)
+)
+
+// MavenRepository returns the user's local Maven repository.
+func (u User) MavenRepository() string {
+	match := repositoryOption().FindStringSubmatch(u.Getenv("MAVEN_OPTS"))
+	if match == nil {
+		settings := ReadStart(u.Path("~/.m2/settings.xml"), maxSettingsSize)
+		match = repositorySetting().FindStringSubmatch(mavenPrivate().ReplaceAllString(settings, ""))
+	}
+	if match == nil {
+		return u.Path("~/.m2/repository")
+	}
+	return u.Path(strings.NewReplacer("${user.home}", "~", "${env.HOME}", "~").Replace(match[1]))
 }
 
 // GoModules returns the user's Go module cache.

@@ -28,11 +28,13 @@ func (s *shell) cacheVariables(g *policy.Guard) []string {
 		"NPM_CONFIG_CACHE=" + filepath.Join(cache, "npm"),
 		"npm_config_update_notifier=false",
 	}
-	if g.Confined { // the server account's downloads are not this user's to see
-		return slices.Concat(variables, s.ownModules(), []string{s.ownMavenRepository(s.user(g), "local")},
-			[]string{"CARGO_HOME=" + filepath.Join(cache, "cargo"), "GRADLE_USER_HOME=" + filepath.Join(cache, "gradle")})
-	}
 	user := s.user(g)
+	if g.Confined { // the server account's downloads are not this user's to see
+		return append(slices.Concat(variables, s.ownModules()),
+			"MAVEN_OPTS="+user.Getenv("MAVEN_OPTS")+mavenOption("maven.repo.local", filepath.Join(cache, "maven")),
+			"CARGO_HOME="+filepath.Join(cache, "cargo"),
+			"GRADLE_USER_HOME="+filepath.Join(cache, "gradle"))
+	}
 	// These tools keep programs, not caches, under XDG_CACHE_HOME.
 	for _, name := range []string{"COREPACK_HOME", "PLAYWRIGHT_BROWSERS_PATH", "CYPRESS_CACHE_FOLDER", "POETRY_VIRTUALENVS_PATH"} {
 		if path := user.Path("$" + name); isFolder(path) {
@@ -40,7 +42,7 @@ func (s *shell) cacheVariables(g *policy.Guard) []string {
 		}
 	}
 	return slices.Concat(variables, s.goVariables(user), s.cargoVariables(user), s.mavenVariables(user), s.gradleVariables(user),
-		s.miseVariables(g, user))
+		s.miseVariables(g, user), s.cargoTarget(g, user))
 }
 
 // miseVariables gives mise, which notes each file of settings that it reads, a state folder of the workspace's. It trusts
@@ -72,44 +74,28 @@ func (s *shell) goVariables(user toolchain.User) []string {
 	return append(s.ownModules(), "GOPROXY="+downloads.String()+","+proxies)
 }
 
-// cargoVariables leaves Cargo with the user's crates if none can be downloaded. It does without its locks in a read-only home.
-func (s *shell) cargoVariables(user toolchain.User) []string {
-	home := user.Path("$CARGO_HOME")
-	switch {
-	case fsx.WithinAny(s.Writable, home):
-		return nil
-	case !s.Network && isFolder(home):
-		return []string{"CARGO_NET_OFFLINE=true"}
-	}
-	s.linkInCache(filepath.Join("cargo", "config.toml"), filepath.Join(home, "config.toml"))
-	return []string{"CARGO_HOME=" + filepath.Join(s.buildCache(), "cargo")}
-}
-
 // mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: without
 // the network it only reads the user's, and with the network it fills the workspace's.
 func (s *shell) mavenVariables(user toolchain.User) []string {
-	repository := user.Path("~/.m2/repository")
+	repository, own := user.MavenRepository(), filepath.Join(s.buildCache(), "maven")
+	options := mavenOption("user.home", user.Home) // Java does not read HOME, whose settings are the ones that are shown
 	switch {
 	case fsx.WithinAny(s.Writable, repository):
-		return nil
 	case !isFolder(repository):
-		return []string{s.ownMavenRepository(user, "local")}
+		options += mavenOption("maven.repo.local", own)
 	case !s.Network:
-		return []string{s.ownMavenRepository(user, "local.head")}
+		options += mavenOption("maven.repo.local.head", own)
+	default:
+		options += mavenOption("maven.repo.local", own) + mavenOption("maven.repo.local.tail", repository)
 	}
-	return []string{s.ownMavenRepository(user, "local") + mavenOption("local.tail", repository)}
+	return []string{"MAVEN_OPTS=" + user.Getenv("MAVEN_OPTS") + options}
 }
 
-// ownMavenRepository returns MAVEN_OPTS with the workspace's repository in a role.
-func (s *shell) ownMavenRepository(user toolchain.User, role string) string {
-	return "MAVEN_OPTS=" + user.Getenv("MAVEN_OPTS") + mavenOption(role, filepath.Join(s.buildCache(), "maven"))
-}
-
-func mavenOption(role, repository string) string {
-	if strings.ContainsAny(repository, " \t\n") { // Maven splits its options at spaces, and knows no quotes
+func mavenOption(name, path string) string {
+	if strings.ContainsAny(path, " \t\n") { // Maven splits its options at spaces, and knows no quotes
 		return ""
 	}
-	return " -Dmaven.repo." + role + "=" + repository
+	return " -D" + name + "=" + path
 }
 
 // gradleVariables gives Gradle, which cannot start in a read-only home, one of the workspace's. That has the user's

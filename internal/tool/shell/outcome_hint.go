@@ -34,7 +34,7 @@ var (
 	showsNoRoute      = signs("network is unreachable", "enetunreach", "eai_again", "enotfound", "could not resolve host",
 		"couldn't resolve host", "could not resolve proxy", "name resolution", "no such host", "name or service not known",
 		"nodename nor servname", "unknownhostexception", "unknown host", "dns error", "you're using offline mode",
-		"offline was specified", "in the offline mode")
+		"offline was specified", "in the offline mode", "could not transfer artifact")
 	showsNoListener = signs("connection refused", "econnrefused", "failed to connect", "couldn't connect to server")
 	showsMissing    = signs("no such file", "enoent", "not found", "does not exist", "cannot find", "can't open", "cannot open",
 		"can't cd", "directory nonexistent", "not a git repository", "cannot connect", "unable to access")

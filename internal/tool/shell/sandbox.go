@@ -32,13 +32,17 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		return slices.ContainsFunc(links, func(link string) bool { return fsx.WithinAny(untrusted, link) })
 	}
 	writable := slices.DeleteFunc(slices.Clone(s.Writable), isRedirected)
-	folders := slices.Concat(s.projectFolders(g), slices.DeleteFunc(slices.Concat(s.Readable, g.Skills), isRedirected))
+	folders := slices.Concat(s.projectFolders(g), monorepoFolders(g),
+		slices.DeleteFunc(slices.Concat(s.Readable, g.Skills), isRedirected))
 	box := &sandbox{readOnly: readsOnly || explores(g), guard: g}
 	box.Sandbox = proc.Sandbox{
 		Writable: []string{s.buildCache()},
 		Readable: slices.Concat(folders, writable, repositoryPaths(g)),
 		Replaced: map[string]string{},
-		Env:      []string{"GIT_DISCOVERY_ACROSS_FILESYSTEM=1"}, // a mount lies between a subfolder and its repository
+		Env: []string{
+			"GIT_DISCOVERY_ACROSS_FILESYSTEM=1", // a mount lies between a subfolder and its repository
+			"HUSKY=0",                           // its prepare script writes .git and .husky, which would fail npm install
+		},
 		Confined: g.Confined,
 		Network:  s.Network,
 		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
@@ -50,7 +54,7 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 	}
 	box.Absent = absentFolders(g, box.Readable)
 	if !g.Confined { // the server account's tools and downloads are not this user's to see
-		personal, err := s.showToolchains(ctx, g, untrusted, &box.Sandbox)
+		personal, err := s.showToolchains(ctx, g, untrusted, folders, &box.Sandbox)
 		if err != nil {
 			return nil, err
 		}

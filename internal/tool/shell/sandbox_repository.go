@@ -14,8 +14,8 @@ import (
 )
 
 // inheritedNames are what git and build tools look for in the folders above a package, up to the top of its repository.
-const inheritedNames = ".gitignore .gitattributes .editorconfig node_modules package.json tsconfig.json tsconfig.base.json " +
-	"go.mod go.sum pom.xml .tool-versions .nvmrc .node-version .python-version rust-toolchain.toml"
+const inheritedNames = ".gitignore .gitattributes .editorconfig node_modules tsconfig.json tsconfig.base.json " +
+	".tool-versions .nvmrc .node-version .python-version rust-toolchain.toml"
 
 // repositoryPaths returns what git needs from outside the working directories: the history that a worktree borrows, or the
 // git directories of a subfolder, a linked worktree or a submodule.

@@ -5,19 +5,14 @@ package shell
 import (
 	"archive/zip"
 	"bytes"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -227,58 +222,4 @@ func TestNpmTestPasses(t *testing.T) {
 	if !w.exists("../cache/build/npm/_cacache") || w.exists("../home/.npm") {
 		t.Error("npm's cache is not the workspace's")
 	}
-}
-
-// BenchmarkSandbox runs a command that may write, which is the dearer kind, in trees of ten files to a folder. It takes
-// turns with and without the sandbox and reports medians, so that other load weighs on both alike.
-func BenchmarkSandbox(b *testing.B) {
-	for _, files := range []int{100, 1000, 10_000} {
-		b.Run(fmt.Sprint("files=", files), func(b *testing.B) {
-			w := newSandbox(b)
-			w.write("", ".env", ".git/config", ".vscode/settings.json", "../state/state.db", "../home/.ssh/id_rsa")
-			for i := range files {
-				w.write("", fmt.Sprintf("p%d/q%d/f%d.go", i/300, i/10, i))
-			}
-			time.Sleep(timestampResolution)
-			measure := func(unsandboxed bool) (wall, cpu float64) {
-				startCPU, start := cpuTime(b), time.Now()
-				if result := w.call(input{Command: ": > out", Unsandboxed: unsandboxed}); result.Failed {
-					b.Fatal(result.Text)
-				}
-				return time.Since(start).Seconds() * 1000, (cpuTime(b) - startCPU).Seconds() * 1000
-			}
-			first, _ := measure(false)
-			var walls, cpus []float64
-			for b.Loop() {
-				plainWall, plainCPU := measure(true)
-				wall, cpu := measure(false)
-				walls, cpus = append(walls, wall-plainWall), append(cpus, cpu-plainCPU)
-			}
-			slices.Sort(walls)
-			slices.Sort(cpus)
-			b.ReportMetric(first, "first-ms")
-			b.ReportMetric(walls[b.N/2], "added-ms")
-			b.ReportMetric(cpus[b.N/2], "added-cpu-ms")
-		})
-	}
-}
-
-// cpuTime returns what this process and its children have used. It adopts and waits for the first process of each
-// sandbox, which sets up the mounts and outlives bubblewrap, and would otherwise not be counted.
-func cpuTime(b *testing.B) (used time.Duration) {
-	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	for err == nil || errors.Is(err, syscall.EINTR) {
-		_, err = syscall.Wait4(-1, nil, 0, nil)
-	}
-	if !errors.Is(err, syscall.ECHILD) {
-		b.Fatal(err)
-	}
-	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
-		var usage syscall.Rusage
-		if err := syscall.Getrusage(who, &usage); err != nil {
-			b.Fatal(err)
-		}
-		used += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	return used
 }

@@ -2,9 +2,7 @@ package shell
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -25,6 +23,8 @@ type toolchains struct {
 	mu    sync.Mutex
 	views map[string]toolchain.View // by all that a view depends on
 	since time.Time
+
+	packedCrates memo[bool] // by Cargo's home
 }
 
 // toolchainView returns the view of the user's tools, which must not be modified.
@@ -50,17 +50,20 @@ func (s *shell) toolchainView(ctx context.Context, g *policy.Guard, untrusted to
 	return view, nil
 }
 
-// showToolchains makes the user's tools visible in box. It returns the folders among them that may hold secret files.
-func (s *shell) showToolchains(ctx context.Context, g *policy.Guard, untrusted toolchain.Untrusted, box *proc.Sandbox) ([]string, error) {
+// showToolchains makes the user's tools visible in box, for the projects in folders. It returns the tools' folders that may
+// hold secret files.
+func (s *shell) showToolchains(
+	ctx context.Context, g *policy.Guard, untrusted toolchain.Untrusted, folders []string, box *proc.Sandbox,
+) ([]string, error) {
 	view, err := s.toolchainView(ctx, g, untrusted)
 	if err != nil {
 		return nil, err
 	}
 	user := s.user(g)
-	for _, view := range []toolchain.View{view, toolchain.BasePythons(user, untrusted, virtualEnvironments(g, user))} {
+	for _, view := range []toolchain.View{view, toolchain.BasePythons(user, untrusted, virtualEnvironments(g, user, folders))} {
 		box.Readable = append(box.Readable, view.Paths...)
 		for path, content := range view.Settings {
-			standIn, err := writeStandIn(box.Scratch, content)
+			standIn, err := s.standIns().write([]byte(content))
 			if err != nil {
 				return nil, fmt.Errorf("copy %s for the sandbox: %w", path, err)
 			}
@@ -77,10 +80,10 @@ func (s *shell) showToolchains(ctx context.Context, g *policy.Guard, untrusted t
 	return view.Personal, nil
 }
 
-// virtualEnvironments returns where the project's own virtual environments may be.
-func virtualEnvironments(g *policy.Guard, user toolchain.User) []string {
+// virtualEnvironments returns where the virtual environments of the projects in folders may be.
+func virtualEnvironments(g *policy.Guard, user toolchain.User, folders []string) []string {
 	var dirs []string
-	for _, dir := range g.Directories() {
+	for _, dir := range folders {
 		for _, name := range []string{".venv", "venv", ".env", "env"} {
 			dirs = append(dirs, filepath.Join(dir, name))
 		}
@@ -91,13 +94,4 @@ func virtualEnvironments(g *policy.Guard, user toolchain.User) []string {
 		}
 	}
 	return slices.Compact(dirs)
-}
-
-// writeStandIn returns a file in dir with that content. It is named by the content, so no command sees it change.
-func writeStandIn(dir, content string) (string, error) {
-	path := filepath.Join(dir, fmt.Sprintf("settings-%.12x", sha256.Sum256([]byte(content))))
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	return path, fsx.WritePrivate(path, []byte(content))
 }

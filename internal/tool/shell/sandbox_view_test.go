@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 )
 
 // usePath puts entries before the system's PATH, and adds variables. A ~ in either is the home directory.
@@ -228,12 +229,72 @@ func TestUnixSocketsFromOutsideAreOutOfReach(t *testing.T) {
 		w.listen(address)
 	}
 	w.lacks(w.run("python3 connect.py "+strings.Join(sockets, " "), "Exit code 0"), "reached")
+	w.run("for s in "+strings.Join(sockets, " ")+"; do test ! -S $s || exit; done", "Exit code 0") // they are hidden too, which is all that an older kernel allows
 
 	// The second run finds the file that the first has left, and must be able to replace it.
 	const own = `rm -f own.sock && python3 -c 'import os, socket; s = socket.socket(socket.AF_UNIX); s.bind("own.sock"); s.listen()
 os.system("python3 connect.py own.sock")'`
 	w.run(own, "reached own.sock")
 	w.run(own, "reached own.sock")
+}
+
+func TestASocketThatCannotBeHiddenIsOutOfReach(t *testing.T) {
+	if !landlock.RestrictsSocketFiles() {
+		t.Skip("this kernel's Landlock cannot keep socket files apart")
+	}
+	w := newSandbox(t)
+	w.needPython()
+	w.write(connectScript, "connect.py", "node_modules/a")
+	w.asUser("mkfifo started opened")
+	t.Chdir(w.work)
+	w.listen("node_modules/relative")
+	go func() {
+		_, _ = os.ReadFile("started")
+		w.listen("late")
+		_ = os.WriteFile("opened", nil, 0)
+	}()
+	w.run(": > started; cat opened; python3 connect.py late node_modules/relative", "refused\nrefused\n")
+	w.run("mkdir a b; touch a/f; ln a/f b/link && test ! -e /proc/self/fd/4", "Exit code 0")
+}
+
+func TestAPackageOfAMonorepoSeesWhatItsBuildNeeds(t *testing.T) {
+	for _, test := range []struct{ name, setUp, line, want string }{
+		{"hoisted packages", "put package.json; link ../lib node_modules/lib", "cat ../node_modules/lib/a", "sibling"},
+		{"a Go workspace", "put go.work", "cat ../lib/a", "sibling"},
+		{"paths in manifests", "put work/go.mod 'replace a => ../mid'; put mid/go.mod 'replace b => ../lib'; put lib/go.mod; put other/a $S",
+			"cat ../lib/a", "sibling"},
+		{"a path out of the repository", "put work/go.mod 'replace a => ../../far'; put ../far/go.mod $S; link ../far near;" +
+			"put work/go.mod 'replace b => ../near'", "cat go.mod", "replace"},
+		{"a Cargo workspace", "put Cargo.toml [workspace]", "mkdir -p $CARGO_TARGET_DIR && cat ../lib/a", "sibling"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			w := newSandbox(t)
+			w.inHome("S=" + secretText + "; mkdir -p all/work; cd all; git init -q; put lib/a sibling; put lib/.env $S; " + test.setUp)
+			w.work = filepath.Join(w.home, "all", "work")
+			w.guard = w.newGuard()
+			w.run(test.line, test.want, "Exit code 0")
+			w.run("touch ../lib/b", "Exit code 1")
+			w.showsNoSecret()
+		})
+	}
+}
+
+func TestCargoCanUnpackACrateOffline(t *testing.T) {
+	w := newSandbox(t)
+	w.inHome("script bin/cargo; put .cargo/registry/cache/r/a-1.crate archive; mkdir -p .cargo/registry/src/r/a-1")
+	w.usePath("~/bin")
+	w.run("echo ${CARGO_HOME:-as it was}", "as it was")
+	w.inHome("rmdir .cargo/registry/src/r/a-1")
+	w.run("cd $CARGO_HOME/registry && mkdir -p src/r/a-1 && cat cache/r/a-1.crate", "archive", "Exit code 0")
+}
+
+func TestMavenFindsARepositoryThatWasMoved(t *testing.T) {
+	w := newSandbox(t)
+	w.inHome(`script bin/java; put jars/a cached; put .m2/settings.xml '<!-- <localRepository>/a</localRepository> -->
+		<localRepository>${user.home}/jars</localRepository>'`)
+	w.usePath("~/bin")
+	w.run("cat ~/jars/a; echo $MAVEN_OPTS", "cached", "-Duser.home="+w.home)
 }
 
 func TestTheNetworkBringsNoAbstractSockets(t *testing.T) {
