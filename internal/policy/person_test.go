@@ -6,7 +6,7 @@ import (
 )
 
 func TestWhichCallsLiftTheLastGuard(t *testing.T) {
-	// Each row says whether the call does so in a sandbox, and without one.
+	// Each row says whether the call does so in a sandbox, and with the sandbox turned off.
 	for _, row := range []struct {
 		call            string
 		sandboxed, bare bool
@@ -28,11 +28,23 @@ func TestWhichCallsLiftTheLastGuard(t *testing.T) {
 		{"Read /proc/1/environ", true, true},
 		{"Grep ~", true, true},
 		{"Grep /", true, true},
+		{"Grep /run", true, true},
+		{"Read /etc/shadow", true, true},
+		{"Write ~/.nvm/nvm.sh", true, true},
+		{"Write ~/go/bin/gopls", true, true},
+		{"Write /etc/profile.d/tool.sh", true, true},
+		{"Bash cat .vscode/tasks.json && cp x .vscode/tasks.json", false, true},
+		{"Bash cp x .git/HEAD", false, true},
 		{"Bash ./dump .env", false, true},
 		{"Bash cp x .git/hooks/pre-commit", false, true},
 		{"Bash grep -r token ~", false, true},
 		{"Bash make test", false, false},
 		{"Bash cat .vscode/tasks.json", false, false},
+		{"Bash cat .vscode/tasks.json && make", false, false},
+		{"Bash git reset HEAD && git rebase origin/HEAD", false, false},
+		{"Bash cat /proc/cpuinfo", false, false},
+		{"Read /etc/hosts", false, false},
+		{"Write bin/run", false, false},
 		{"Bash ls ~", false, false},
 		{"Glob ~", false, false},
 		{"Read .env.example", false, false},
@@ -51,6 +63,24 @@ func TestWhichCallsLiftTheLastGuard(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhereNoSandboxWorksACommandLiftsTheLastGuard(t *testing.T) {
+	for line, want := range map[string]bool{"make test": true, "ls; ./run": true, "echo 'open": true, "cat ../notes | wc -l": false} {
+		t.Run(line, func(t *testing.T) {
+			onUnix(t)
+			g := newGuard(Context{})
+			g.SandboxWanted = true
+			if got := g.LastGuard(act(g, "Bash "+line)); (got != "") != want {
+				t.Errorf("got %q, want %v", got, want)
+			}
+		})
+	}
+	t.Run("which the user's allow rule may do", func(t *testing.T) {
+		g := newGuard(Context{Allow: rules(t, "Bash(make test)")})
+		g.SandboxWanted = true
+		expect(t, g, Allow, "Bash make test")
+	})
 }
 
 func onUnix(t *testing.T) {
