@@ -67,6 +67,9 @@ func preview(call tool.Call, in modification) string {
 		note = "[Only a credential, the encoding or the line endings may change.]\n"
 	}
 	if held != "" && (call.Guard.Hides(file.Target) || call.Guard.Hides(file.GivenPath) || call.Guard.LastGuard(file) != "") {
+		if _, read := call.Files[file.Target]; !read {
+			held = "" // The worker cannot be repeating it, and to hide a word would confirm a guess.
+		}
 		return note + "[The file may hold secrets, so what it holds is hidden.]\n" + hideOldText(unified(before, after, 0), held+"\n"+before)
 	}
 	return strings.TrimSuffix(note+unified(before, after, udiff.DefaultContextLines), "\n")

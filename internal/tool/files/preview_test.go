@@ -63,6 +63,10 @@ func TestPreview(t *testing.T) {
 			tool: "Edit", arguments: with{"old_string": "made-up-one", "new_string": "fresh"}, want: failing + hidden + "@@ -1 +1 @@\n-[hidden]\n+fresh",
 		},
 		{
+			name: "no sign that a guess at an unread secret is right", file: ".env", content: env, unread: true,
+			tool: "Write", arguments: with{"content": "made-up-one made-up-six\n"}, want: failing + hidden + "@@ -0,0 +1 @@\n+made-up-one made-up-six",
+		},
+		{
 			name: "no credential beside the change", file: ".npmrc", content: npmrc,
 			tool: "Edit", arguments: with{"old_string": "true", "new_string": "false"},
 			want: "@@ -1,2 +1,2 @@\n //registry.example/:_authToken=[redacted]\n-fund=true\n+fund=false",
