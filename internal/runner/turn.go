@@ -135,7 +135,7 @@ func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
 	return t.life.Ask(tx, t.agent.Epoch, &db.Approval{
 		ID: db.NewID("apr"), User: t.agent.User, Team: t.agent.Team, Agent: t.agent.ID, AgentName: t.agent.Name,
 		CallKey: request.Key, Tool: request.Tool, Summary: request.Summary, Reason: request.Reason, Path: request.Path,
-		Permit: string(grant), Preview: request.Preview, NeedsPerson: request.NeedsPerson,
+		Permit: string(grant), Preview: request.Preview, NeedsPerson: request.Grant.LastGuard,
 	})
 }
 

@@ -25,9 +25,9 @@ type Approval struct {
 	Always string `json:"-"`
 }
 
-// WholeApproval returns an approval with all that is stored of its preview, for a person's screen.
+// WholeApproval returns an approval with its long reason and all that is stored of its preview, for a person's screen.
 func WholeApproval(a *db.Approval) Approval {
-	const maxReason = 400
+	const maxReason = 4000
 	return Approval{
 		ID: a.ID, Agent: a.AgentName, Tool: a.Tool, Summary: a.Summary, Reason: text.Line(text.Plain(a.Reason), maxReason),
 		Preview: a.Preview, NeedsPerson: a.NeedsPerson, Always: reach(a),
@@ -36,8 +36,9 @@ func WholeApproval(a *db.Approval) Approval {
 
 // NewApproval returns an approval as a report shows it. Its summary and preview together always fit in maxApprovals.
 func NewApproval(a *db.Approval) Approval {
-	const maxPreview, maxBoth = 2400, 4000
+	const maxReason, maxPreview, maxBoth = 400, 2400, 4000
 	approval := WholeApproval(a)
+	approval.Reason = text.Line(approval.Reason, maxReason)
 	if head := text.Head(a.Preview, min(maxPreview, maxBoth-len(a.Summary))); len(head) < len(a.Preview) {
 		approval.Preview = head + "\n[Cut: the rest is NOT SHOWN. `mcp-subagents approve` and the dashboard show more.]"
 	}

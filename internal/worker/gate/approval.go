@@ -17,6 +17,8 @@ const (
 	maxSummary = 4000   // keeps an approval within a report, and short enough for the leader to repeat
 	maxPreview = 32_000 // what a person can be shown of an edit; a report has less
 	maxRefused = 300    // bounds the summary of a refused call in the evidence
+
+	maxStopReason = 1000 // bounds a hook's words in an agent's error
 )
 
 // Approvals looks up the stored answers that apply to the Request with this key.
@@ -37,79 +39,69 @@ type Answers struct {
 
 // Request asks for one call to be approved.
 type Request struct {
-	Key         string // see approvalKey
-	Tool        string
-	Summary     string       // what the person is asked to approve
-	Reason      string       // why policy asks
-	Path        string       // the file to be written, if it is an edit, as Guard.Relative gives it
-	Grant       policy.Grant // what an answer of "always" would allow
-	Preview     string       // the change, if it is an edit
-	NeedsPerson bool         // only a person may allow it: see policy.Guard.LastGuard
+	Key     string // see approvalKey
+	Tool    string
+	Summary string       // what the person is asked to approve
+	Reason  string       // why policy asks
+	Path    string       // the file to be written, if it is an edit, as Guard.Relative gives it
+	Grant   policy.Grant // what an answer of "always" would allow, and whether the answer must be a person's
+	Preview string       // the change, if it is an edit
 }
 
-// decide reports whether a call may run. If it may not, outcome is its refusal or its request for approval.
-func (g *Gate) decide(ctx context.Context, t tool.Tool, call tool.Call, action policy.Action) (outcome Outcome, allowed bool, err error) {
-	if g.Guard.Decide(action).Verdict == policy.Allow {
-		return Outcome{}, true, nil
-	}
-	grant := g.Guard.Grant(action)
-	answers, err := g.answers(ctx, call, action, grant)
-	if err != nil {
-		return Outcome{}, false, err
-	}
-	decision := g.Guard.WithGrants(answers.Grants, answers.AcceptEdits, answers.WebOnly).Decide(action)
-	outcome, allowed = g.resolve(t, call, action, decision, grant, answers)
-	return outcome, allowed, nil
+// question is one thing that a call needs an answer to: policy's, or a hook's. Each has its own request and grant.
+type question struct {
+	key    string
+	grant  policy.Grant
+	decide func(Answers) policy.Decision
 }
 
-// decideForHook is decide for an allowed call that a hook asks about. An approval of this very call answers the hook
-// too. A grant does so only if it was given in answer to a hook.
-func (g *Gate) decideForHook(
-	ctx context.Context, t tool.Tool, call tool.Call, action policy.Action, reason string,
-) (outcome Outcome, allowed bool, err error) {
+// policyQuestion is for a call that policy does not allow by itself.
+func (g *Gate) policyQuestion(call tool.Call, action policy.Action) question {
+	decide := func(answers Answers) policy.Decision {
+		return g.Guard.WithGrants(answers.Grants, answers.AcceptEdits, answers.WebOnly).Decide(action)
+	}
+	return question{key: approvalKey(call, action), grant: g.Guard.Grant(action), decide: decide}
+}
+
+// hookQuestion is for a call that a hook asks about. No answer to policy's question settles it, because whoever gave
+// that had not seen the hook's reason.
+func (g *Gate) hookQuestion(call tool.Call, action policy.Action, reason string) question {
 	grant := g.Guard.Grant(action)
 	grant.Hook = true
-	answers, err := g.answers(ctx, call, action, grant)
+	decide := func(answers Answers) policy.Decision {
+		if slices.Contains(answers.Grants, grant) {
+			return policy.Decision{Verdict: policy.Allow}
+		}
+		return g.Guard.AskFor(reason)
+	}
+	return question{key: approvalKey(call, action) + "/hook", grant: grant, decide: decide}
+}
+
+// settle reports whether the stored answers let a call go on. If they do not, outcome is its refusal or its request for
+// approval. They are read for each call, so that a grant given during this turn counts.
+func (g *Gate) settle(
+	ctx context.Context, t tool.Tool, call tool.Call, action policy.Action, q question,
+) (outcome Outcome, allowed bool, err error) {
+	answers, err := g.Approvals.Answers(ctx, q.key)
 	if err != nil {
 		return Outcome{}, false, err
 	}
-	decision := g.Guard.AskFor(reason)
-	if slices.Contains(answers.Grants, grant) {
-		decision = policy.Decision{Verdict: policy.Allow}
-	}
-	outcome, allowed = g.resolve(t, call, action, decision, grant, answers)
-	return outcome, allowed, nil
-}
-
-// answers reads the stored answers for each call, so that a grant given during this turn counts. A call that a person
-// gave has its own grant among them.
-func (g *Gate) answers(ctx context.Context, call tool.Call, action policy.Action, grant policy.Grant) (Answers, error) {
-	answers, err := g.Approvals.Answers(ctx, approvalKey(call, action))
 	if call.Approved {
-		answers.Grants = append(slices.Clip(answers.Grants), grant)
+		answers.Grants = append(slices.Clip(answers.Grants), q.grant)
 	}
-	return answers, err
-}
-
-// resolve combines a decision with the answer to the call's own request, if there is one.
-func (g *Gate) resolve(
-	t tool.Tool, call tool.Call, action policy.Action, decision policy.Decision, grant policy.Grant, answers Answers,
-) (outcome Outcome, allowed bool) {
+	decision := q.decide(answers)
 	switch {
 	case decision.Verdict == policy.Refuse:
-		return g.refusal(call, action, decision.Reason), false
+		return g.refusal(call, action, decision.Reason), false, nil
 	case answers.Answered && !answers.Allowed:
 		outcome = g.refusal(call, action, denialReason(answers.Comment))
 		outcome.Denied = true
-		return outcome, false
-	case decision.Verdict == policy.Allow:
-		return Outcome{}, true
-	case answers.Answered && (answers.ByPerson || !grant.LastGuard):
-		return Outcome{}, true
+		return outcome, false, nil
+	case decision.Verdict == policy.Allow, answers.Answered && (answers.ByPerson || !q.grant.LastGuard):
+		return Outcome{}, true, nil
 	}
 	request := &Request{
-		Key: approvalKey(call, action), Tool: action.Tool, Summary: g.summary(action), Reason: g.reason(action, decision.Reason),
-		Grant: grant, NeedsPerson: grant.LastGuard,
+		Key: q.key, Tool: action.Tool, Summary: g.summary(action), Reason: g.reason(action, decision.Reason), Grant: q.grant,
 	}
 	if action.Kind == policy.Write {
 		request.Path = g.Guard.Relative(action.Target)
@@ -117,7 +109,7 @@ func (g *Gate) resolve(
 	if t.Preview != nil {
 		request.Preview = g.preview(t.Preview(call))
 	}
-	return Outcome{Ask: request}, false
+	return Outcome{Ask: request}, false, nil
 }
 
 // reason returns why a call asks. It starts with how the call lifts the last guard, which a rule or hook must not hide.

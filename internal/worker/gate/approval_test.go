@@ -183,7 +183,7 @@ func TestACallThatLiftsTheLastGuard(t *testing.T) {
 			f.gate.Guard.Chain = test.chain
 			readsSecret(f)
 			r := f.request()
-			f.equal("it needs a person", r.NeedsPerson, true)
+			f.equal("it needs a person", r.Grant.LastGuard, true)
 			f.equal("how often the reason says why", strings.Count(r.Reason, ".env may hold secrets"), 1)
 		})
 	}
@@ -192,13 +192,13 @@ func TestACallThatLiftsTheLastGuard(t *testing.T) {
 		readsSecret(f)
 		f.answersKey = f.request().Key
 		f.answers = Answers{Answered: true, Allowed: true}
-		f.equal("it needs a person", f.request().NeedsPerson, true)
+		f.equal("it needs a person", f.request().Grant.LastGuard, true)
 		f.answers.ByPerson = true
 		f.equal("a person's answer lets it run", f.outcome().Text, "it ran")
 	})
 	t.Run("an ordinary call needs none", func(t *testing.T) {
 		f := newFixture(t, policy.Default)
-		f.equal("it needs a person", f.request().NeedsPerson, false)
+		f.equal("it needs a person", f.request().Grant.LastGuard, false)
 	})
 }
 

@@ -32,6 +32,7 @@ type Outcome struct {
 	tool.Result
 	Refused string   // the call's tool and summary, if it was not allowed
 	Denied  bool     // it was refused because its approval was denied
+	Stop    string   // why a hook ends the worker's run, if one does
 	Ask     *Request // if set, the call has not run, and needs this approval first
 }
 
@@ -51,8 +52,10 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 		return g.failure(call, err.Error()), nil
 	}
 	action.Tool, action.FullName = t.Name, t.FullName
-	if outcome, allowed, err := g.decide(ctx, t, call, action); !allowed {
-		return outcome, err
+	if g.Guard.Decide(action).Verdict != policy.Allow {
+		if outcome, allowed, err := g.settle(ctx, t, call, action, g.policyQuestion(call, action)); !allowed {
+			return outcome, err
+		}
 	}
 	event := g.Worker
 	event.Name = hooks.PreToolUse
@@ -61,9 +64,11 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 	if call.Deadline.IsZero() { // a call that wakes from its wait has already passed the hooks
 		switch hooked := g.Hooks.Run(ctx, event); {
 		case hooked.Block != "":
-			return g.refusal(call, action, hooked.Block), ctx.Err()
+			outcome := g.refusal(call, action, hooked.Block)
+			outcome.Stop = g.stopReason(hooked)
+			return outcome, ctx.Err()
 		case hooked.Ask != "":
-			if outcome, allowed, err := g.decideForHook(ctx, t, call, action, hooked.Ask); !allowed {
+			if outcome, allowed, err := g.settle(ctx, t, call, action, g.hookQuestion(call, action, hooked.Ask)); !allowed {
 				return outcome, err
 			}
 		}
@@ -81,15 +86,25 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 	if result.Failed && ctx.Err() != nil { // the turn's end interrupted it, so this is not the call's result
 		return Outcome{}, ctx.Err()
 	}
-	if result.WaitUntil.IsZero() {
-		result.Text = g.resultText(result.Text, call.Limit)
-		event.Name = hooks.PostToolUse
-		event.ToolResponse = result.Text
-		if objection := g.Hooks.Run(ctx, event).Block; objection != "" {
-			result.Text += "\n\nThe call was made, but " + g.resultText(objection, call.Limit/4)
-		}
+	if !result.WaitUntil.IsZero() {
+		return Outcome{Result: result}, nil
 	}
-	return Outcome{Result: result}, nil
+	result.Text = g.resultText(result.Text, call.Limit)
+	event.Name = hooks.PostToolUse
+	event.ToolResponse = result.Text
+	hooked := g.Hooks.Run(ctx, event)
+	if hooked.Block != "" {
+		result.Text += "\n\nThe call was made, but " + g.resultText(hooked.Block, call.Limit/4)
+	}
+	return Outcome{Result: result, Stop: g.stopReason(hooked)}, nil
+}
+
+// stopReason returns why hooks end the worker's run, or "" if they do not.
+func (g *Gate) stopReason(hooked hooks.Outcome) string {
+	if !hooked.Stop {
+		return ""
+	}
+	return text.Shorten(g.sanitize(hooked.Block), maxStopReason)
 }
 
 // Find returns the named tool. For an unknown name it returns a tool whose calls fail with a list of the real ones.

@@ -123,6 +123,13 @@ func TestAHookThatAsks(t *testing.T) {
 			f.equal("once denied", f.outcome().Denied, true)
 		})
 	}
+	t.Run("is not answered by an approval that did not show its reason", func(t *testing.T) {
+		f := asking(t, policy.Default)
+		f.gate.Guard.Chain[0].Allow = nil
+		f.answersKey = f.request().Key
+		f.answers = Answers{Answered: true, Allowed: true}
+		f.equal("the second reason", f.request().Reason, "a PreToolUse hook asks: it is Friday")
+	})
 	t.Run("refuses in mode dont_ask", func(t *testing.T) {
 		f := asking(t, policy.DontAsk)
 		f.equal("evidence", f.outcome().Refused, "Bash: touch x")
@@ -136,7 +143,7 @@ func TestAHookThatAsks(t *testing.T) {
 	t.Run("needs a person for a call that lifts the last guard", func(t *testing.T) {
 		f := asking(t, policy.Bypass)
 		f.action.Unsandboxed = true
-		f.equal("it needs a person", f.request().NeedsPerson, true)
+		f.equal("it needs a person", f.request().Grant.LastGuard, true)
 	})
 }
 
@@ -150,4 +157,16 @@ func TestTheModelReadsAnObjectionAfterTheResult(t *testing.T) {
 	f := newFixture(t, policy.Bypass)
 	f.withHooks(hooks.Config{hooks.PostToolUse: {{Command: `echo '{"decision":"block","reason":"lint fails"}'`}}})
 	f.equal("result", f.outcome().Text, "it ran\n\nThe call was made, but a PostToolUse hook objects: lint fails")
+}
+
+func TestAHookThatEndsTheWork(t *testing.T) {
+	for event, runs := range map[string]bool{hooks.PreToolUse: false, hooks.PostToolUse: true} {
+		t.Run(event, func(t *testing.T) {
+			f := newFixture(t, policy.Bypass)
+			f.withHooks(hooks.Config{event: {{Command: `echo '{"continue":false,"stopReason":"late"}'`}}})
+			outcome := f.outcome()
+			f.equal("it ran", strings.HasPrefix(outcome.Text, "it ran"), runs)
+			f.equal("why the run ends", outcome.Stop, "a "+event+" hook ends the work: late")
+		})
+	}
 }

@@ -185,7 +185,7 @@ func TestJSONOutput(t *testing.T) {
 	}
 	blocked := func(why string) Outcome { return Outcome{Block: "blocked by a PreToolUse hook: " + why} }
 	stops := func(event string) Outcome {
-		return Outcome{Block: "a " + event + " hook stops your work: late\nMake no more calls, and say so in your final answer."}
+		return Outcome{Block: "a " + event + " hook ends the work: late", Stop: true}
 	}
 	stop := prints(`{"continue": false, "stopReason": "late", "decision": "approve"}`)
 	block := prints(`{"decision": "block", "reason": "no"}`)
@@ -198,6 +198,7 @@ func TestJSONOutput(t *testing.T) {
 		{"deny with no reason", PreToolUse, []string{permission("deny", "")}, blocked(noReason)},
 		{"deny with exit code 1", PreToolUse, []string{permission("deny", "frozen") + "; exit 1"}, blocked("frozen")},
 		{"deny after a greeting", PreToolUse, []string{"echo '[profile] hello'; " + permission("deny", "frozen")}, blocked("frozen")},
+		{"deny after other JSON", PreToolUse, []string{"cat; " + permission("allow", "ok") + "; " + permission("deny", "no")}, blocked("no")},
 		{"deny with a stray quote", PreToolUse, []string{permission("deny", `not "this`)}, blocked("not")},
 		{"a reason is redacted and plain", PreToolUse, []string{permission("deny", key+`\u001b`)}, blocked("[redacted]\uFFFD")},
 		{"the older block, on several lines", PreToolUse, []string{prints("{\n \"decision\": \"block\",\n \"reason\": \"no\"\n}")}, blocked("no")},

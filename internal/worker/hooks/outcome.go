@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -13,6 +14,9 @@ import (
 const (
 	blockingExitCode = 2
 	noReason         = "it gave no reason"
+
+	permission       = "hookSpecificOutput.permissionDecision"
+	permissionReason = "hookSpecificOutput.permissionDecisionReason"
 )
 
 // Outcome is what hooks decide about a tool call. It can only narrow the call: the zero value leaves it as it is.
@@ -21,6 +25,8 @@ type Outcome struct {
 	Block string
 	// Ask says why the call needs an approval.
 	Ask string
+	// Stop says that the worker is to end, for the reason in Block.
+	Stop bool
 }
 
 // ending is how one hook's command ended.
@@ -35,39 +41,59 @@ func (e ending) outcome(event string) Outcome {
 	if event != PreToolUse && event != PostToolUse {
 		return Outcome{}
 	}
-	field := fieldsOf(e.stdout)
-	permission := strings.ToLower(field("hookSpecificOutput.permissionDecision"))
-	reason := cmp.Or(field("hookSpecificOutput.permissionDecisionReason"), field("reason"), e.stderr, noReason)
-	blocks := strings.EqualFold(field("decision"), "block")
+	output := objectsIn(e.stdout)
+	reason := cmp.Or(output.text(permissionReason), output.text("reason"), e.stderr, noReason)
+	blocks := output.says("decision", "block")
 	switch {
 	case event == PreToolUse && e.err != nil:
 		return Outcome{Block: joinLines(fmt.Sprintf("blocked by a PreToolUse hook that did not finish: %v", e.err), e.stderr)}
-	case field("continue") == "false":
-		const format = "a %s hook stops your work: %s\nMake no more calls, and say so in your final answer."
-		return Outcome{Block: fmt.Sprintf(format, event, cmp.Or(field("stopReason"), reason))}
+	case output.says("continue", "false"):
+		return Outcome{Block: fmt.Sprintf("a %s hook ends the work: %s", event, cmp.Or(output.text("stopReason"), reason)), Stop: true}
 	case event == PostToolUse && blocks:
 		return Outcome{Block: "a PostToolUse hook objects: " + reason}
 	case event == PostToolUse:
 		return Outcome{}
-	case blocks || permission == "deny":
+	case blocks || output.says(permission, "deny"):
 		return Outcome{Block: "blocked by a PreToolUse hook: " + reason}
 	case e.code == blockingExitCode:
 		return Outcome{Block: "blocked by a PreToolUse hook: " + cmp.Or(e.stderr, reason)}
-	case permission == "ask" || permission == "defer": // a deferred call also waits for someone's answer
+	case output.says(permission, "ask"), output.says(permission, "defer"): // a deferred call also waits for someone's answer
 		return Outcome{Ask: "a PreToolUse hook asks: " + reason}
 	}
 	return Outcome{}
 }
 
-// fieldsOf returns a lookup in the JSON object that starts a line of a hook's output. It reads what it can of broken
-// JSON, so that neither a greeting from a shell's profile nor a stray quote in a reason undoes a denial.
-func fieldsOf(stdout string) func(path string) string {
+// objects is the JSON that a hook printed: one object, or several if its command runs several programs.
+type objects []gjson.Result
+
+// objectsIn reads a hook's output from the first line that starts an object. It reads what it can of broken JSON, so
+// that neither a greeting from a shell's profile nor a stray quote in a reason undoes a denial.
+func objectsIn(stdout string) (found objects) {
 	for stdout != "" && !strings.HasPrefix(strings.TrimLeft(stdout, " \t\uFEFF"), "{") {
 		_, stdout, _ = strings.Cut(stdout, "\n")
 	}
-	return func(path string) string {
-		return text.Shorten(text.Plain(strings.TrimSpace(gjson.Get(stdout, path).String())), maxStderr)
+	gjson.ForEachLine(stdout, func(object gjson.Result) bool {
+		found = append(found, object)
+		return true
+	})
+	return found
+}
+
+// says reports whether a field has this value in any of the objects.
+func (o objects) says(path, value string) bool {
+	return slices.ContainsFunc(o, func(object gjson.Result) bool {
+		return strings.EqualFold(strings.TrimSpace(object.Get(path).String()), value)
+	})
+}
+
+// text returns a field from the last object that has it, made safe to show.
+func (o objects) text(path string) string {
+	for _, object := range slices.Backward(o) {
+		if value := strings.TrimSpace(object.Get(path).String()); value != "" {
+			return text.Shorten(text.Plain(value), maxStderr)
+		}
 	}
+	return ""
 }
 
 func joinLines(first, second string) string { return strings.Trim(first+"\n"+second, "\n") }

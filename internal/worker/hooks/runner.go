@@ -98,6 +98,7 @@ func (r *Runner) Run(ctx context.Context, e Event) (outcome Outcome) {
 		}
 		outcome.Block = joinLines(outcome.Block, own.Block)
 		outcome.Ask = joinLines(outcome.Ask, own.Ask)
+		outcome.Stop = outcome.Stop || own.Stop
 		if ctx.Err() == nil && (ended.err != nil || ended.code != 0) {
 			r.log.WarnContext(ctx, "a hook failed", "event", e.Name, "command", hook.Command, "agent", e.AgentID,
 				"exit_code", ended.code, "error", ended.err, "stderr", ended.stderr)

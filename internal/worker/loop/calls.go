@@ -137,7 +137,7 @@ func (t *turn) resultEntry(index int, outcome gate.Outcome) *journal.Result {
 	result := &journal.Result{
 		Call: index, Text: outcome.Text, Failed: outcome.Failed, Images: outcome.Images, Files: outcome.Files,
 		Tasks: outcome.Tasks, Waited: outcome.Waited, Refused: outcome.Refused, Denied: outcome.Denied, MovedAside: outcome.MovedAside,
-		Instructions: outcome.Instructions,
+		Instructions: outcome.Instructions, Stop: outcome.Stop,
 	}
 	for _, path := range outcome.Changed {
 		result.Changed = append(result.Changed, t.Gate.Guard.Relative(path))

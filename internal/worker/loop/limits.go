@@ -24,6 +24,8 @@ func (t *turn) failure() (journal.Reason, string) {
 	case s.Repeats >= maxRepeats:
 		return journal.LoopDetected, fmt.Sprintf("It made the same call with the same result %d times in a row. "+
 			"Read its transcript, and send a message that tells it what to do instead.", maxRepeats)
+	case s.Stop != "":
+		return journal.Rejected, "Refused: " + s.Stop + " (A message lets it go on.)"
 	case s.Denial != "" && t.Template.ReactConfig.StopOnReject:
 		return journal.Rejected, s.Denial + " (Its template has stop_on_reject. A message lets it go on.)"
 	case s.Defect == journal.Filtered:
