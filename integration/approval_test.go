@@ -171,6 +171,30 @@ func TestAlwaysOnAnEditAllowsOnlyThatWorkersOtherEdits(t *testing.T) {
 	equal(t, "files", []string{w.read("one"), w.read("two")}, []string{"b", "a"})
 }
 
+func TestAlwaysOnAFileSettlesTheCommandsThatAskedOnlyForIt(t *testing.T) {
+	w := newWorld(t)
+	ide := w.stdio()
+	ide.start("covered", w.script(bash("echo b >> notes"), say("ok")))
+	ide.start("wider", w.script(bash("echo c >> notes; touch other")))
+	ide.approval("covered")
+	wider := ide.approval("wider")
+	ide.start("a", w.script(write("notes", "a"), say("ok")))
+	left := ide.call("AgentApprove", verdict(ide.approval("a"), "always")).Approvals
+	equal(t, "the requests that are left", left, []leader.Approval{wider})
+	is(t, ide.wait("covered"), done)
+}
+
+func TestAHookEndsAWorkerUntilItGetsAMessage(t *testing.T) {
+	w := newWorld(t, "MODE=bypass")
+	w.write("stop.json", `{"continue": false, "stopReason": "the build is frozen"}`)
+	w.configure("hooks: {PostToolUse: [{matcher: Write, command: cat stop.json}]}")
+	ide := w.stdio()
+	a := is(t, ide.run("a", w.script(write("one", "a").And("Bash", args{"command": "echo b > two"}), say("ok"))), "failed/rejected")
+	contains(t, a.Error, "the build is frozen")
+	is(t, ide.ask("a", "go on"), done)
+	equal(t, "files", []string{w.read("one"), w.read("two")}, []string{"a", ""})
+}
+
 func TestStoppingAWorkerWithdrawsItsRequest(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()

@@ -23,11 +23,11 @@ func (m *Machine) Ask(tx *db.Tx, epoch int64, approval *db.Approval) error {
 	if err != nil || !slices.Contains(grants, approval.Permit) {
 		return err
 	}
-	return m.settle(tx, approval)
+	return m.Settle(tx, approval)
 }
 
 // Decide answers an open approval, and makes its agent due. db.Always also stores a grant for the agent's template in
-// its team, and settles the open requests that the grant covers.
+// its team, and settles the open requests for the same grant.
 func (m *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision, comment string) error {
 	a, err := tx.Agent(approval.Agent)
 	if err != nil {
@@ -51,16 +51,16 @@ func (m *Machine) Decide(tx *db.Tx, approval *db.Approval, decision db.Decision,
 		return err
 	}
 	for _, other := range others {
-		if err := m.settle(tx, other); err != nil {
+		if err := m.Settle(tx, other); err != nil {
 			return err
 		}
 	}
 	return tx.AddGrant(a.Team, a.Type, approval.Permit)
 }
 
-// settle closes a request that a grant covers. Nobody has answered for this very call, so the request is detached from
+// Settle closes a request that a grant covers. Nobody has answered for this very call, so the request is detached from
 // it, and the gate lets the call run only as far as the grant reaches.
-func (m *Machine) settle(tx *db.Tx, approval *db.Approval) error {
+func (m *Machine) Settle(tx *db.Tx, approval *db.Approval) error {
 	approval.CallKey = approval.ID
 	return m.Decide(tx, approval, db.Allow, "")
 }

@@ -47,7 +47,7 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 	if !slices.Contains([]db.Decision{db.Allow, db.Always, db.Deny}, request.Decision) {
 		return Wait{}, remedy.InvalidArgument("decision", "must be one of allow, always, deny, not %q", request.Decision)
 	}
-	return change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
+	wait, err := change(ctx, s, c, func(tx *db.Tx) (Wait, error) {
 		approval, err := findApproval(tx, c, request.ID)
 		if err != nil {
 			return Wait{}, err
@@ -78,6 +78,10 @@ func (s *Service) Approve(ctx context.Context, c Caller, request ApproveRequest)
 		}
 		return wait, nil
 	})
+	if err == nil && request.Decision == db.Always {
+		err = s.settleCoveredCommands(ctx, c, request.ID)
+	}
+	return wait, err
 }
 
 // Approval returns the approval with this id, whether or not it is still open.

@@ -81,11 +81,15 @@ func grantID(g *db.Grant) string {
 	return fmt.Sprintf("grt-%.6x", sha256.Sum256([]byte(g.Team+"\x00"+g.Template+"\x00"+g.Permit)))
 }
 
+// permitOf returns the grant that answering an approval with "always" gives.
+func permitOf(a *db.Approval) (permit policy.Grant) {
+	_ = json.Unmarshal([]byte(a.Permit), &permit) // the runner wrote it from this type
+	return permit
+}
+
 // reach says what answering an approval with "always" allows.
 func reach(a *db.Approval) string {
-	var permit policy.Grant
-	_ = json.Unmarshal([]byte(a.Permit), &permit) // the runner wrote it from this type
-	words := fmt.Sprintf("With always, every worker of %s's template in this team may %s from now on.", a.AgentName, permit.Reach())
+	words := fmt.Sprintf("With always, every worker of %s's template in this team may %s from now on.", a.AgentName, permitOf(a).Reach())
 	if a.Path != "" {
 		words += otherEdits(a.AgentName)
 	}
