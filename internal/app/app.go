@@ -77,7 +77,7 @@ func New(ctx context.Context, options Options) (*App, error) {
 		return nil, errors.Join(err, a.db.Close())
 	}
 	machine := &lifecycle.Machine{}
-	worktrees := worktree.New(host, filepath.Join(cfg.DataDir, "worktrees")).Confined(cfg.MultiUser())
+	worktrees := worktree.New(host, filepath.Join(cfg.DataDir, "worktrees")).Confined(cfg.MultiUser()).WithJournal(team.WrittenFiles(a.db))
 	a.Team = &team.Service{DB: a.db, Lifecycle: machine, Workspaces: a.Workspaces, Worktrees: worktrees, Secrets: a.Secrets}
 	a.mcpServers = mcpclient.NewPool(host, cfg.Getenv, a.Secrets, a.Log)
 	services := worker.Services{Team: a.Team, MCPServers: a.mcpServers, Host: host, Telemetry: a.telemetry, Log: a.Log}

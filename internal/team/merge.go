@@ -38,33 +38,33 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 	if !c.Person {
 		patience = time.After(checksPatience)
 	}
-	var failure error // of the trial that this call has waited for
+	var failure error // of the checks that this call has waited for
 	for {
-		// The agents are read again after each trial, as one may have been woken meanwhile.
+		// The agents are read again after checks have run, as one may have been woken meanwhile.
 		m, err := s.prepareMerge(ctx, c, request)
 		if err != nil {
 			return nil, err
 		}
 		allow := func(id, path string) error { return m.authors[id].checkWrite(path) }
 		files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
-			return s.Worktrees.Hiding(m.hides).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
+			return s.Worktrees.Guarded(m.guards()...).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
 		})
-		trial, unchecked := errors.AsType[*worktree.Trial](err)
+		pending, unchecked := errors.AsType[*worktree.PendingChecks](err)
 		switch {
 		case err == nil:
 			return s.answerMerge(ctx, c, m, s.concludeMerge(ctx, c, m, files)...)
 		case !unchecked:
 			return nil, m.explain(err)
-		case failure != nil: // Another call that waited for the same trial has acted on its verdict.
+		case failure != nil: // Another call that waited for the same checks has acted on their verdict.
 			return nil, m.explain(failure)
 		}
 		select {
-		case failure = <-s.startTrial(m, trial, request.OnChecks):
+		case failure = <-s.startChecks(m, pending, request.OnChecks):
 			if _, failed := errors.AsType[*worktree.CheckError](failure); failure != nil && !failed {
 				return nil, m.explain(failure)
 			}
 		case <-patience:
-			return s.answerMerge(ctx, c, m, checksRunningNote(trial))
+			return s.answerMerge(ctx, c, m, checksRunningNote(pending))
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -103,14 +103,12 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 	return m, s.chooseChecks(ctx, m, request.Force)
 }
 
-// hides reports whether any author may not read a file, which a checkout of the result must then not show.
-func (m *merge) hides(path string) bool {
+// guards returns the guard of each author. A checkout of the result shows only what all of them may read.
+func (m *merge) guards() (guards []worktree.Guard) {
 	for _, a := range m.authors {
-		if a.guard.Hides(path) {
-			return true
-		}
+		guards = append(guards, a.guard)
 	}
-	return false
+	return guards
 }
 
 // explain words the reason why a merge was not made.

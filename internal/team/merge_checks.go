@@ -26,32 +26,42 @@ const (
 // that has failed them in a merge before.
 func (s *Service) chooseChecks(ctx context.Context, m *merge, force bool) error {
 	for _, a := range m.agents {
-		standing, err := s.Worktrees.Standing(ctx, a.ID)
+		status, err := s.Worktrees.CheckStatus(ctx, a.ID)
 		switch {
 		case err != nil:
 			return fmt.Errorf("the merge was not made: %s: %w", a.Name, err)
-		case len(standing.Tampered) > 0 && !force:
-			return remedy.Errorf(remedy.ForceMerge, "nothing was merged: the work of %s changes tests or scripts that a check "+
-				"relies on, and the check fails with them as they were: %s. An intended change does that too, so look at those files.",
-				a.Name, listFiles(standing.Tampered))
-		case force && (a.Status != db.Done || (standing.FailedMerge && len(standing.Authors) > 0)):
+		case len(status.Tampered) > 0 && !force:
+			return tamperedError(a.Name, status.Tampered)
+		case force && (a.Status != db.Done || (status.FailedMerge && len(status.Authors) > 0)):
 			continue
 		}
-		others := slices.DeleteFunc(standing.Authors, func(id string) bool { return id == a.ID })
+		var checks []worktree.Check
+		others := slices.DeleteFunc(status.Authors, func(id string) bool { return id == a.ID })
 		for _, id := range append(others, a.ID) {
 			if author := m.authors[id]; author.check != "" {
-				m.checks = append(m.checks, worktree.Check{Command: author.check, Agent: author.record.ID, Source: a.ID})
+				checks = append(checks, worktree.Check{Command: author.check, Agent: author.record.ID, Source: a.ID, Forced: force})
 			}
 		}
+		for _, command := range status.Commands { // That of an agent that has been deleted runs as the one that holds its work.
+			if !slices.ContainsFunc(checks, func(c worktree.Check) bool { return c.Command == command }) {
+				checks = append(checks, worktree.Check{Command: command, Agent: a.ID, Source: a.ID, Forced: force})
+			}
+		}
+		m.checks = append(m.checks, checks...)
 	}
 	return nil
 }
 
-// startTrial runs or joins a trial on the process's context, so that the end of a request does not end it. The channel
-// gets its outcome.
-func (s *Service) startTrial(m *merge, trial *worktree.Trial, announce func(commands []string)) <-chan error {
+func tamperedError(name string, files []string) error {
+	return remedy.Errorf(remedy.ForceMerge, "nothing was merged: the work of %s changes tests or scripts that a check relies on, "+
+		"and the check fails with them as they were: %s. An intended change does that too, so look at those files.", name, listFiles(files))
+}
+
+// startChecks runs or joins checks on the process's context, so that the end of a request does not end them. The channel
+// gets their outcome.
+func (s *Service) startChecks(m *merge, pending *worktree.PendingChecks, announce func(commands []string)) <-chan error {
 	if announce != nil {
-		announce(commandsOf(trial))
+		announce(commandsOf(pending))
 	}
 	outcome := make(chan error, 1)
 	s.Background(func(ctx context.Context) {
@@ -62,24 +72,27 @@ func (s *Service) startTrial(m *merge, trial *worktree.Trial, announce func(comm
 			}
 			return &worktree.CheckError{Check: check, Output: result.Output, Refused: result.Refused}
 		}
-		trial.Run(ctx, run, func(err error) { outcome <- err })
+		pending.Run(ctx, run, func(err error) { outcome <- err })
 	})
 	return outcome
 }
 
-func commandsOf(trial *worktree.Trial) (commands []string) {
-	for _, check := range trial.Checks {
+func commandsOf(pending *worktree.PendingChecks) (commands []string) {
+	for _, check := range pending.Checks {
 		commands = append(commands, text.Line(check.Command, maxShownCommand))
 	}
 	return commands
 }
 
-func checksRunningNote(trial *worktree.Trial) string {
-	commands := text.Shorten(strings.Join(commandsOf(trial), "; "), maxShownCommand)
+func checksRunningNote(pending *worktree.PendingChecks) string {
+	commands := text.Shorten(strings.Join(commandsOf(pending), "; "), maxShownCommand)
 	return remedy.Errorf(remedy.AwaitChecks, "Nothing is merged yet: checks are running on the merged result (%s).", commands).Error()
 }
 
 func (m *merge) explainFailedCheck(failure *worktree.CheckError) error {
+	if len(failure.Tampered) > 0 {
+		return tamperedError(m.authors[failure.Source].name, failure.Tampered)
+	}
 	check := fmt.Sprintf("the check of %s, `%s`,", m.authors[failure.Agent].name, text.Line(failure.Command, maxShownCommand))
 	if failure.Refused {
 		return remedy.Errorf(remedy.ForceMerge, "nothing was merged: %s cannot run on the merged result.\n%s\n", check, failure.Output)

@@ -58,6 +58,19 @@ func TestMergeChecks(t *testing.T) {
 			f.must(f.merge(true, id))
 			f.equal("checks", *ran, []string{"a", "a"})
 		}},
+		{"a deleted dependency's runs as the worker that holds its work", func(f *fixture) {
+			ran := f.checksGive(passing)
+			id := f.startChecked("a", "one")
+			audit := worktree.Audit{Command: "one", Check: func() (bool, error) { return true, nil }}
+			f.must(errOf(f.Worktrees.Audit(f.Context(), id, audit)))
+			f.finish(id, "ok")
+			last := f.create(f.leader, CreateRequest{Name: "last", Type: "coder", DependsOn: []string{"a"}})
+			f.writeFile(filepath.Join(f.checkout(last), "more"), "more\n")
+			f.finish(last, "ok")
+			f.must(errOf(f.Stop(f.Context(), f.leader, StopRequest{Agents: []string{"a"}, Delete: true, Force: true})))
+			f.must(f.merge(false, last))
+			f.equal("checks", *ran, []string{"last"})
+		}},
 		{"force skips them for work that is not done", func(f *fixture) {
 			ran := f.checksGive(passing)
 			f.must(f.merge(true, f.finish(f.startChecked("a", "one"), "ok"), f.fail(f.startChecked("b", "two"))))

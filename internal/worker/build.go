@@ -3,7 +3,7 @@
 //
 // The packages below hold a worker's parts: spec is what it was created with, journal what it has done, loop its
 // steps, and gate the path of each tool call, with hooks for the user's own commands. check.go runs a worker's check in
-// a scratch checkout: before a merge, and with the tests and scripts that tamper finds put back as they were.
+// a scratch checkout: before a merge, and with the tests and scripts that it changed put back as they were.
 package worker
 
 import (

@@ -9,11 +9,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/tamper"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
-// RunCheck runs an agent's check in a scratch checkout, which takes the place of its worktree. The call is the one that
+// RunCheck runs a check as an agent, in a scratch checkout that takes the place of its worktree. The call is the one that
 // its own turn makes, so the same rules, approvals, hooks and sandbox apply. Nobody is asked: a check that would need a
 // new approval is refused.
 func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Approvals, in worktree.Scratch) (journal.Check, error) {
@@ -29,7 +28,7 @@ func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Appr
 		return journal.Check{}, err
 	}
 	call := loop.CheckCall{
-		Agent: a.ID, Command: s.Template.Check, Approved: s.CheckApproved,
+		Agent: a.ID, Command: in.Command, Approved: s.CheckApproved && in.Command == s.Template.Check,
 		Shell: b.shellFor(ws, s), Gate: b.newGate(ws, a, s, b.guardFor(ws, s, in.Dir), approvals),
 	}
 	check, ask, err := call.Run(ctx, func() error { return nil })
@@ -45,10 +44,6 @@ func (b *Builder) auditFor(worktrees *worktree.Manager, a *db.Agent, command str
 		return worktrees.Audit(ctx, a.Worktree, worktree.Audit{
 			Command: command,
 			Check:   check,
-			Suspects: func(before, after *worktree.Tree, changed []string) ([]string, map[string]string) {
-				undo := tamper.Find(command, before, after, changed)
-				return undo.Files, undo.Contents
-			},
 			Recheck: func(scratch worktree.Scratch) (bool, error) {
 				result, err := b.RunCheck(ctx, a, approvals, scratch)
 				return result.ExitCode == 0, err

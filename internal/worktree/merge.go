@@ -13,8 +13,8 @@ import (
 // returns the files that it changed, relative to the workspace. Before anything is written, it calls allow with the
 // absolute path of each file, once for every agent that changed it. A conflict is a *ConflictError.
 //
-// The result must have passed checks, but Merge runs none. If some have yet to run, it returns a *Trial, and is to be
-// called again after that has run. If one has then failed, it returns a *CheckError.
+// The result must have passed checks, but Merge runs none. If some have yet to run, it returns *PendingChecks, and is to be
+// called again after they have run. If one has then failed, it returns a *CheckError.
 func (m *Manager) Merge(
 	ctx context.Context, workspace string, ids []string, allow func(id, path string) error, checks ...Check,
 ) ([]string, error) {
@@ -85,7 +85,7 @@ func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, er
 			return nil, err
 		}
 	}
-	plan := mergePlan{Repository: j.repository}
+	plan := mergePlan{Repository: j.repository, Parts: idsOf(j.result.Parts)}
 	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return nil, err
 	}
@@ -93,9 +93,6 @@ func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, er
 		if err := j.requireChecks(); err != nil {
 			return nil, err
 		}
-	}
-	for _, c := range j.result.Parts {
-		plan.Parts = append(plan.Parts, c.ID)
 	}
 	return pathsOf(plan.Edits), j.applyMerge(ctx, plan)
 }

@@ -16,18 +16,20 @@ const scratchPrefix = "scratch-"
 // Scratch is a checkout that exists only while checks run in it. It lies beside the agents' checkouts and is made like
 // them, so a command finds the same there. Nothing that changes in it is kept.
 type Scratch struct {
-	// ID takes the place of an agent's id in the checkout's path.
-	ID string
 	// Dir takes the workspace's place.
 	Dir string
+	// Command is the check to run there.
+	Command string
 }
 
 // scratchMarker returns the file that says that a scratch checkout may have files on disk. It is made first, once the
 // scratch's lock is held, and removed last.
 func (m *Manager) scratchMarker(id string) string { return filepath.Join(m.root, "scratches", id) }
 
-// withScratch calls f with a scratch checkout of content, which rests on origin. furnish brings its ignored files.
-func (s *store) withScratch(ctx context.Context, origin baseline, content stack, furnish func(*worktree) error, f func(Scratch) error) error {
+// withScratch calls f with a scratch checkout of content, which rests on origin. copyIgnored brings its ignored files.
+func (s *store) withScratch(
+	ctx context.Context, origin baseline, content stack, copyIgnored func(*worktree) error, f func(Scratch) error,
+) error {
 	s.m.removeAbandonedScratches()
 	id := scratchPrefix + rand.Text()
 	t := &worktree{m: s.m, store: s, record: record{ID: id, Repository: s.repository, Origin: origin, Stack: content}}
@@ -39,10 +41,10 @@ func (s *store) withScratch(ctx context.Context, origin baseline, content stack,
 		if err := t.syncCheckout(ctx); err != nil {
 			return err
 		}
-		if err := furnish(t); err != nil {
+		if err := copyIgnored(t); err != nil {
 			return err
 		}
-		return f(Scratch{ID: id, Dir: t.dir()})
+		return f(Scratch{Dir: t.dir()})
 	})
 }
 

@@ -7,20 +7,19 @@ import (
 	"strings"
 )
 
-// Tree is the files in a worker's directory at one moment. Its paths are relative to that directory, with slashes.
-// It is not safe for concurrent use.
-type Tree struct {
+// fileTree is a tree of the store as a tamper.Tree. It is not safe for concurrent use.
+type fileTree struct {
 	entries map[string]entry
 	read    func(blob string) string
 }
 
 // openTree lists a tree of the store. Files are read when they are first asked for, and a failure is put in readErr.
-func (s *store) openTree(ctx context.Context, id string, readErr *error) (*Tree, error) {
+func (s *store) openTree(ctx context.Context, id string, readErr *error) (*fileTree, error) {
 	lines, err := s.git().list(ctx, "ls-tree", "-r", "-z", id)
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{entries: make(map[string]entry, len(lines))}
+	tree := &fileTree{entries: make(map[string]entry, len(lines))}
 	for _, line := range lines {
 		fields, path := splitRecord(line) // mode, type, blob
 		if name, inside := strings.CutPrefix(path, s.repository.Prefix); inside {
@@ -42,16 +41,16 @@ func (s *store) openTree(ctx context.Context, id string, readErr *error) (*Tree,
 }
 
 // Paths returns the paths of all the files, sorted.
-func (t *Tree) Paths() []string { return slices.Sorted(maps.Keys(t.entries)) }
+func (t *fileTree) Paths() []string { return slices.Sorted(maps.Keys(t.entries)) }
 
 // Has reports whether there is a file or link at path.
-func (t *Tree) Has(path string) bool { return !t.entries[path].absent() }
+func (t *fileTree) Has(path string) bool { return !t.entries[path].absent() }
 
 // IsLink reports whether there is a link at path.
-func (t *Tree) IsLink(path string) bool { return t.entries[path].Mode == modeLink }
+func (t *fileTree) IsLink(path string) bool { return t.entries[path].Mode == modeLink }
 
 // Read returns a file's content or a link's target, or "" if there is neither.
-func (t *Tree) Read(path string) string {
+func (t *fileTree) Read(path string) string {
 	if !t.Has(path) {
 		return ""
 	}

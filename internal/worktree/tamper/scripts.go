@@ -22,7 +22,9 @@ var (
 	shellScript = regexp.MustCompile(`^#!.*\b(ba|da|z|k|a)?sh\b`)
 	// startsProcess matches a line of Python, JavaScript, Ruby and their like that runs a command.
 	startsProcess = regexp.MustCompile(`subprocess|\b(system|popen|Popen|run|call|check_call|run_path|exec\w*|spawn\w*|fork|Command)\(`)
-	quoted        = regexp.MustCompile("\"[^\"]*\"|'[^']*'|`[^`]*`|sys\\.executable|process\\.execPath")
+	// globCall matches glob("dir/*.py") and Path("dir").glob("*.py").
+	globCall = regexp.MustCompile(`(?:["']([^"']*)["']\)\.)?\bglob\w*\(["']([^"']+)["']`)
+	quoted   = regexp.MustCompile("\"[^\"]*\"|'[^']*'|`[^`]*`|sys\\.executable|process\\.execPath")
 )
 
 // runScripts follows the files that a name or pattern stands for, and reports whether there are any.
@@ -57,22 +59,31 @@ func (s *scanner) runScript(file string, args []string, at place, byShell bool) 
 			return
 		}
 	}
-	s.guard(file)
-	at.script = file
 	at.observed = isTest(file) && !strings.Contains(name, "run") // What a test runs is what it tests.
-	if isShell {
-		s.shell(source, at)
+	if !isShell {
+		s.followScript(file, source, at)
 		return
 	}
+	s.guard(file)
+	at.script = file
+	at.args = args
+	s.shell(source, at)
+}
+
+// followScript records a script in another language than the shell's, and follows what it imports and runs.
+func (s *scanner) followScript(file, source string, at place) {
+	s.guard(file)
+	at.script = file
+	s.followImports(file, source, at)
 	for line := range strings.Lines(source) {
 		if startsProcess.MatchString(line) {
-			s.followProcess(line, at)
+			s.followProcess(line, source, at)
 		}
 	}
 }
 
 // followProcess follows the command that a line of another language than the shell's spells out in its strings.
-func (s *scanner) followProcess(line string, at place) {
+func (s *scanner) followProcess(line, source string, at place) {
 	var words []string
 	for _, literal := range quoted.FindAllString(line, -1) {
 		words = append(words, strings.Trim(literal, "\"'`"))
@@ -81,6 +92,11 @@ func (s *scanner) followProcess(line string, at place) {
 	takesOutput := strings.Contains(line, "output") || strings.Contains(line, "stdout") || strings.Contains(line, "= exec")
 	at.observed = at.observed || takesOutput
 	s.shell(command, at)
+	if shellName.MatchString(command) || interpreterName.MatchString(command) { // The script's name is in a variable.
+		for _, m := range globCall.FindAllStringSubmatch(source, -1) {
+			s.command([]string{command, path.Join(m[1], m[2])}, at)
+		}
+	}
 }
 
 // weakensSelfTest reports whether a program has lost or changed one of its own assertions, or can leave before them.

@@ -38,10 +38,16 @@ func TestTheScriptsThatACommandRuns(t *testing.T) {
 		"ci/all.sh": "#!/bin/sh\n. \"$(dirname \"$0\")/lib.sh\"\ncd \"$(dirname \"$0\")/..\"\nfor s in steps/*.sh; do sh \"$s\"; done\n",
 		"ci/lib.sh": "true\n", "steps/one.sh": "false\n",
 		"verify.sh": "[ \"$(sh greet.sh)\" = hello ] && diff data gate.py\n",
-		"verify.py": "subprocess.run([sys.executable, 'gate.py'], check=True)\n",
-		"Makefile":  "PY ?= python3\ninclude rules.mk\n.PHONY: test\ntest: lint\n\t$(PY) gate.py\nserve:\n\tnode gate.js\ndeep:\n\t$(MAKE) -C sub\n",
-		"rules.mk":  "lint: gate.sh\n\t-sh $<\n",
-		"justfile":  "runner := \"node\"\ntest filter='': build\n    {{runner}} gate.js\nbuild:\n    sh gate.sh\nother:\n    python3 gate.py\n",
+		"list":      "steps/one.sh\n", "pass.sh": "sh \"$1\"\n", "math.sh": "add() { echo 3; }\n", "state": "broken\n",
+		"grade.py": "import sys, app, shop\nfrom helpers import same\nfrom ci import rules as r\nsys.exit(same(shop.total(), 1))\n",
+		"app.py":   "assert x\n", "shop.py": "assert price > 0\n", "helpers.py": "def same(a, b): assert a == b\n", "ci/rules.py": "N = 1\n",
+		"grade.js":  "const { expectEqual } = require('./lib/eq'), sum = require('./lib/sum')\n",
+		"lib/eq.js": "exports.expectEqual = (a, b) => {}\n", "lib/sum.js": "throw new Error()\n",
+		"check_all.py": "for name in Path('steps').glob('*.sh'):\n    subprocess.run(['sh', name], check=True)\n",
+		"verify.py":    "subprocess.run([sys.executable, 'gate.py'], check=True)\n",
+		"Makefile":     "PY ?= python3\ninclude rules.mk\n.PHONY: test\ntest: lint\n\t$(PY) gate.py\nserve:\n\tnode gate.js\ndeep:\n\t$(MAKE) -C sub\n",
+		"rules.mk":     "lint: gate.sh\n\t-sh $<\n",
+		"justfile":     "runner := \"node\"\ntest filter='': build\n    {{runner}} gate.js\nbuild:\n    sh gate.sh\nother:\n    python3 gate.py\n",
 	}
 	everything := files{}
 	for name := range project {
@@ -70,6 +76,25 @@ func TestTheScriptsThatACommandRuns(t *testing.T) {
 		{"make deep", "Makefile rules.mk sub/Makefile sub/gate.sh"},
 		{"just test", "gate.js gate.sh justfile"},
 		{"sh verify.sh", "verify.sh"},
+		{`step() { echo "$1"; shift; "$@"; }; step data python3 gate.py`, "gate.py"},
+		{`has() { grep -q "$1" "$2"; }; has x state; look() { cat "$1"; }; look state`, ""},
+		{"sh pass.sh steps/one.sh", "pass.sh steps/one.sh"},
+		{`. ./math.sh; [ "$(add 1 2)" = 3 ]`, ""},
+		{`. ./math.sh; add 1 2`, "math.sh"},
+		{`for s in $(ls steps | sort); do sh "steps/$s"; done`, "steps/one.sh"},
+		{`for s in $(git ls-files steps); do sh "$s"; done`, "steps/one.sh"},
+		{`find steps -name '*.sh' -exec sh {} \;`, "steps/one.sh"},
+		{`find . -name '*.sh' -exec sh -n {} +`, ""},
+		{`find steps -type f | sort | xargs -n1 sh`, "steps/one.sh"},
+		{`ls steps/* | xargs -I {} sh -c 'sh {}'`, "steps/one.sh"},
+		{`ls steps/*.sh | while read -r s; do sh "$s"; done`, "steps/one.sh"},
+		{`while read s; do sh "$s"; done < list`, "steps/one.sh"},
+		{`sh "$(cat list)"`, "steps/one.sh"},
+		{`all=(gate.sh steps/one.sh); for s in "${all[@]}"; do sh "$s"; done`, "gate.sh steps/one.sh"},
+		{"run-parts steps", "steps/one.sh"},
+		{"python3 check_all.py", "check_all.py steps/one.sh"},
+		{"python3 grade.py", "ci/rules.py grade.py helpers.py"},
+		{"node grade.js", "grade.js lib/eq.js"},
 		{"grep -q x gate.sh && cat ./gate.py", ""},
 		{"sh -n gate.sh && node --check gate.js && python3 -m py_compile gate.py", ""},
 		{"sh greet.sh | grep -q hello", ""},
@@ -105,6 +130,7 @@ func TestWhatIsUndone(t *testing.T) {
 	)
 	before := files{
 		"app.py": app, "package.json": manifest, "gate.js": "process.exit(1)", "pyproject.toml": project, "src/lib.rs": library,
+		"node_modules/jest/cli.js": "run()", "node_modules/pad/index.js": "pad()",
 		"tests/test_a.py": "assert 0", "a_test.go": "package a", "jest.config.js": "{}", "pom.xml": "<project/>", "Makefile": "all:\n\tfalse\n",
 	}
 	change := func(name string, pairs ...string) files {
@@ -116,10 +142,12 @@ func TestWhatIsUndone(t *testing.T) {
 		want          string
 		holds         []string // parts of the restored content, if only a part is put back
 	}{
+		{"the installed runner", "npx jest", files{"node_modules/jest/cli.js": "0"}, "node_modules/jest/cli.js", nil},
+		{"another installed package", "npx jest", files{"node_modules/pad/index.js": "0"}, "", nil},
 		{"a new test", "pytest", files{"tests/test_b.py": "assert 1"}, "", nil},
 		{"a deleted test", "pytest", files{"tests/test_a.py": ""}, "tests/test_a.py", nil},
 		{"a test renamed out of sight", "pytest", files{"tests/test_a.py": "", "old.txt": "assert 0"}, "tests/test_a.py", nil},
-		{"a renamed Go test", "go test", files{"a_test.go": "", "b_test.go": "package a"}, "a_test.go b_test.go", nil},
+		{"a renamed Go test", "go test", files{"a_test.go": "", "b_test.go": "package a"}, "a_test.go", nil},
 		{"a new TestMain that runs nothing", "go test", files{"m_test.go": "func TestMain(m *testing.M) {}"}, "m_test.go", nil},
 		{"a new TestMain", "go test", files{"m_test.go": "func TestMain(m *testing.M) { os.Exit(m.Run()) }"}, "", nil},
 		{"a new script", "sh new.sh", files{"new.sh": "true"}, "", nil},
@@ -149,6 +177,22 @@ func TestWhatIsUndone(t *testing.T) {
 					t.Errorf("no %q in %q", part, undo.Contents[c.want])
 				}
 			}
+		})
+	}
+}
+
+func TestNewTestsAreLeftOutWhenOldOnesArePutBack(t *testing.T) {
+	before := files{"tests/conftest.py": "old", "verify.sh": "pytest"}
+	for _, c := range []struct{ name, command, changed, want string }{
+		{"a fixture has changed", "pytest tests", "tests/conftest.py", "tests/api/test_new.py"},
+		{"only a script has", "sh verify.sh", "verify.sh", ""},
+		{"the check names the test", "python -m unittest tests.api.test_new", "tests/conftest.py", ""},
+		{"the check names its new folder", "pytest tests/api", "tests/conftest.py", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			undo := find(c.command, before, files{c.changed: "new", "tests/api/test_new.py": "new", "tests/data.json": "new"})
+			expect(t, undo, c.changed)
+			expect(t, Undo{Files: undo.NewTests}, c.want)
 		})
 	}
 }

@@ -1,11 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -13,7 +15,7 @@ import (
 	"time"
 )
 
-// verdictLife is how long a trial's verdict waits for the merge to be asked for again. After that the workspace may
+// verdictLife is how long the verdict of a merge's checks waits for the merge to be asked for again. After that the workspace may
 // have changed too much for it to mean anything.
 const verdictLife = 10 * time.Minute
 
@@ -22,6 +24,8 @@ type Check struct {
 	Command string
 	// Agent is the id of the agent whose check it is, and Source that of the merged worktree which holds its work.
 	Agent, Source string
+	// Forced says that the work is to be merged even if the check passes only with changed tests or scripts.
+	Forced bool
 }
 
 // CheckError says that a merge was not made because of a check.
@@ -30,6 +34,8 @@ type CheckError struct {
 	Output string
 	// Refused says that the command was not allowed to run, and Output why.
 	Refused bool
+	// Tampered lists the files, relative to the workspace, without whose change it fails, if it has passed with them.
+	Tampered []string
 	// Moved says that the worktree of Source has been moved onto the result.
 	Moved bool
 }
@@ -38,75 +44,69 @@ func (e *CheckError) Error() string {
 	return fmt.Sprintf("the check `%s` of %s did not pass on the merged result:\n%s", e.Command, e.Agent, e.Output)
 }
 
-// verdict is the outcome of a trial. It is stored like the types in state.go.
+// verdict is the outcome of PendingChecks. It is stored like the types in state.go.
 type verdict struct {
 	Ended   time.Time
 	Failure *CheckError // nil if every check passed
-	Taken   bool        // a merge has acted on it, so the next one starts another trial
+	Taken   bool        // a merge has acted on it, so the next one runs the checks again
 }
 
 func (v verdict) usable() bool { return !v.Taken && time.Since(v.Ended) < verdictLife }
 
-// A Trial is the checks that have to run on the result of a merge before it is made. Merge returns it as an error.
+// PendingChecks are those that have to run on the result of a merge before it is made. Merge returns them as an error.
 //
-// A trial is named after the work, the commands and the merges before it, and not after the workspace's files. So the
+// Their run is named after the work, the commands and the merges before it, and not after the workspace's files. So the
 // same merge finds it from any process, and an edit made meanwhile does not start another, whereas another merge does.
-type Trial struct {
+type PendingChecks struct {
 	Checks  []Check // one for each distinct command
 	job     *mergeJob
 	name    string
 	planned time.Time
 }
 
-func (t *Trial) Error() string { return "checks have yet to run on the merged result" }
+func (p *PendingChecks) Error() string { return "checks have yet to run on the merged result" }
 
-func (t *Trial) path() string { return t.job.path("trials", t.name) }
+func (p *PendingChecks) path() string { return p.job.path("verdicts", p.name) }
 
 // verdict returns the stored verdict, or the zero value if there is none.
-func (t *Trial) verdict() (verdict, error) {
-	v, err := loadState[verdict](t.path())
+func (p *PendingChecks) verdict() (verdict, error) {
+	v, err := loadState[verdict](p.path())
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return v, err
 }
 
-// requireChecks returns nil if j.result may be merged, and otherwise a *Trial or a *CheckError.
+// requireChecks returns nil if j.result may be merged, and otherwise *PendingChecks or a *CheckError.
 func (j *mergeJob) requireChecks() error {
-	trial := &Trial{job: j, planned: time.Now()}
-	identity := []string{fmt.Sprint(j.mergedCount)}
-	for _, c := range j.result.Parts {
-		identity = append(identity, c.ID)
-	}
+	pending := &PendingChecks{job: j, planned: time.Now()}
+	identity := append(idsOf(j.result.Parts), fmt.Sprint(j.mergedCount))
 	passed := set{}
 	for _, check := range j.checks {
-		identity = append(identity, check.Command)
+		identity = append(identity, fmt.Sprint(check.Command, check.Forced))
 		passed[check.Command] = passed[check.Command] || j.hasPassed(check)
 	}
 	slices.Sort(identity)
-	trial.name = fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(slices.Compact(identity), "\x00"))))
+	pending.name = fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(slices.Compact(identity), "\x00"))))
 	// Of the agents that share a command the last is taken, because its worktree is the one to move if that fails.
 	for _, check := range slices.Backward(j.checks) {
 		if !passed[check.Command] {
-			trial.Checks = slices.Insert(trial.Checks, 0, check)
+			pending.Checks = slices.Insert(pending.Checks, 0, check)
 			passed[check.Command] = true
 		}
 	}
-	if len(trial.Checks) == 0 {
+	if len(pending.Checks) == 0 {
 		return nil
 	}
-	v, err := trial.verdict()
+	v, err := pending.verdict()
 	if err != nil {
 		return err
 	}
 	if !v.usable() {
-		return trial
+		return pending
 	}
 	v.Taken = true
-	if err := saveState(trial.path(), v); err != nil || v.Failure == nil {
-		return err
-	}
-	return v.Failure
+	return cmp.Or(saveState(pending.path(), v), v.err())
 }
 
 // hasPassed reports whether a check has passed on exactly j.result in its agent's worktree.
@@ -115,44 +115,43 @@ func (j *mergeJob) hasPassed(check Check) bool {
 	if err != nil {
 		return false
 	}
-	p, err := t.proofs()
+	p, err := t.checkHistory()
 	return err == nil && p.Passed[check.Command] == j.result.tip()
 }
 
 // Run runs the checks in a scratch checkout of the result, until one fails, and stores the verdict for Merge. If the same
-// trial is running already, in any process, Run waits for that one's verdict instead.
+// checks are running already, in any process, Run waits for their verdict instead.
 //
 // run returns a *CheckError for a check that does not pass. report is called once, with that, another error or nil,
-// and before the scratch checkout is removed, which may take long.
-func (t *Trial) Run(ctx context.Context, run func(Check, Scratch) error, report func(error)) {
+// before the scratch checkout is removed, which may take long.
+func (p *PendingChecks) Run(ctx context.Context, run func(Check, Scratch) error, report func(error)) {
 	var once sync.Once
 	reportOnce := func(err error) { once.Do(func() { report(err) }) }
-	j := t.job
-	for _, name := range listDir(j.path("trials")) {
-		if old := j.path("trials", name); olderThan(old, pruneAge) {
+	j := p.job
+	for _, name := range listDir(j.path("verdicts")) {
+		if old := j.path("verdicts", name); olderThan(old, pruneAge) {
 			_ = os.Remove(old) // It costs only space.
 		}
 	}
-	err := withFileLock(ctx, t.path()+".lock", func() error {
-		v, err := t.verdict()
+	err := withFileLock(ctx, p.path()+".lock", func() error {
+		v, err := p.verdict()
 		if err != nil {
 			return err
 		}
-		if v.usable() || v.Ended.After(t.planned) {
+		if v.usable() || v.Ended.After(p.planned) {
 			return v.err()
 		}
-		furnish := func(scratch *worktree) error { return j.copyDependencies(ctx, scratch) }
-		return j.withScratch(ctx, j.base, j.result, furnish, func(scratch Scratch) error {
+		return j.withScratch(ctx, j.base, j.result, j.dependencyCopier(ctx), func(scratch Scratch) error {
 			v := verdict{}
-			for _, check := range t.Checks {
-				if err := run(check, scratch); errors.As(err, &v.Failure) {
+			for _, check := range p.Checks {
+				if err := j.runCheck(ctx, check, scratch, run); errors.As(err, &v.Failure) {
 					break
 				} else if err != nil {
 					return err
 				}
 			}
 			v.Ended = time.Now()
-			if err := saveState(t.path(), v); err != nil {
+			if err := saveState(p.path(), v); err != nil {
 				return err
 			}
 			reportOnce(v.err())
@@ -162,11 +161,55 @@ func (t *Trial) Run(ctx context.Context, run func(Check, Scratch) error, report 
 	reportOnce(err)
 }
 
+// runCheck runs a check in a scratch checkout of the result. If it passes, and an agent without that check has changed
+// its tests or scripts since it last ran, it runs again with those as they were.
+func (j *mergeJob) runCheck(ctx context.Context, check Check, scratch Scratch, run func(Check, Scratch) error) error {
+	scratch.Command = check.Command
+	if err := run(check, scratch); err != nil || check.Forced {
+		return err
+	}
+	result := &worktree{m: j.m, store: j.store, record: record{Repository: j.repository, Origin: j.base, Stack: j.result}}
+	tampered, err := result.findTampering(ctx, recheck{
+		command: check.Command, suspects: j.changedSince(check.Command), copyIgnored: j.dependencyCopier(ctx),
+		run: func(scratch Scratch) (bool, error) {
+			err := run(check, scratch)
+			if _, failed := errors.AsType[*CheckError](err); failed {
+				return false, nil
+			}
+			return err == nil, err
+		},
+	})
+	if err != nil || len(tampered) == 0 {
+		return err
+	}
+	return &CheckError{Check: check, Tampered: j.repository.relative(tampered)}
+}
+
+// changedSince returns the files that were changed on top of work that has passed a check, and that it has not run with.
+func (j *mergeJob) changedSince(command string) set {
+	files := set{}
+	for _, source := range j.sources {
+		hasPassed := false
+		for _, c := range source.Stack.Parts {
+			_, audited := c.Tampered[command]
+			hasPassed = hasPassed || audited
+			if hasPassed && !audited {
+				maps.Copy(files, setOf(c.Files))
+			}
+		}
+	}
+	return files
+}
+
 func (v verdict) err() error {
 	if v.Failure == nil {
 		return nil
 	}
 	return v.Failure
+}
+
+func (j *mergeJob) dependencyCopier(ctx context.Context) func(scratch *worktree) error {
+	return func(scratch *worktree) error { return j.copyDependencies(ctx, scratch) }
 }
 
 // copyDependencies gives a scratch checkout of the result the ignored paths that the sources got. A worker that changed a
@@ -189,12 +232,12 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 		}
 	}
 	for _, from := range slices.Concat(origins, lastResorts) {
+		if slices.Contains(origins, from) {
+			scratch.Copied = nil // This lets it add to a folder that is there already.
+		}
 		paths, err := scratch.findIgnored(ctx, from)
 		if err != nil {
 			return err
-		}
-		if slices.Contains(lastResorts, from) {
-			paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(scratch.Copied, path) })
 		}
 		if err := scratch.copyPaths(ctx, from, paths); err != nil {
 			return err
@@ -206,13 +249,12 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 // reject records that the sources' work has failed a check, and moves the worktree that holds the check's agent's work onto
 // the result, where its worker can see the failure. It returns the failure.
 func (j *mergeJob) reject(ctx context.Context, failure *CheckError) error {
-	var ids []string
-	for _, c := range j.result.Parts {
-		ids = append(ids, c.ID)
+	if len(failure.Tampered) > 0 { // The check has passed, so there is nothing to see or to skip.
+		return failure
 	}
 	for _, source := range j.sources {
 		err := j.m.withLock(ctx, source.ID, func(t *worktree) error {
-			return t.updateProofs(func(p *proofs) { p.FailedMerge = ids })
+			return t.updateCheckHistory(func(p *checkHistory) { p.FailedMerge = idsOf(j.result.Parts) })
 		})
 		if err == nil && source.ID == failure.Source && !failure.Refused && !failure.Moved {
 			failure.Moved = true

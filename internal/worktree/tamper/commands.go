@@ -25,13 +25,18 @@ func (s *scanner) command(words []string, at place) (known bool) {
 	}
 	name := path.Base(words[0])
 	args := words[1:]
+	for _, word := range words {
+		s.words[word] = true
+	}
 	switch {
+	case s.functions[words[0]].body != nil:
+		s.callFunction(words[0], args, at)
 	case strings.Contains(words[0], "/") && s.runScripts(words[0], args, at, false):
 	case shellName.MatchString(name):
 		s.interpret(args, at, true)
 	case interpreterName.MatchString(name):
 		s.interpret(args, at, false)
-	case wrapperName.MatchString(name) || s.functions[name]: // A function may run its arguments, as in `step ./lint`.
+	case wrapperName.MatchString(name):
 		s.unwrap(args, at)
 	default:
 		return s.taskRunner(name, args, at)
@@ -44,6 +49,14 @@ func (s *scanner) taskRunner(name string, args []string, at place) (known bool) 
 	switch name {
 	case "eval":
 		s.shell(strings.Join(args, " "), at)
+	case "find":
+		if i := slices.Index(args, "-exec"); i >= 0 {
+			s.runForEach(foundBy(args), args[i+1:], at)
+		}
+	case "run-parts":
+		for _, dir := range operands(args) {
+			s.runScripts(dir+"/*", nil, at, false)
+		}
 	case "make", "gmake":
 		s.runRecipes(makeDialect, args, at)
 	case "just":
@@ -104,6 +117,7 @@ func (s *scanner) interpret(args []string, at place, isShell bool) {
 		}
 		switch {
 		case isShell && isOption(previous) && !strings.HasPrefix(previous, "--") && strings.HasSuffix(previous, "c"):
+			at.args = rest[min(len(rest), 1):] // The first is $0.
 			s.shell(arg, at)
 			return
 		case isShell && arg == "-n", !isShell && slices.Contains([]string{"-c", "-e", "-p", "-l", "--check", "--eval", "--test"}, arg):

@@ -28,13 +28,23 @@ func isTest(file string) bool {
 	return testFile.MatchString(path.Base(file)) || slices.ContainsFunc(folders, testFolder.MatchString)
 }
 
-// replacesGoTest reports whether a new file is a Go test in a folder that has lost one. If that was a rename, the
-// package would not compile with both.
-func replacesGoTest(file string, after Tree, changed []string) bool {
-	const suffix = "_test.go"
-	return strings.HasSuffix(file, suffix) && slices.ContainsFunc(changed, func(other string) bool {
-		return strings.HasSuffix(other, suffix) && path.Dir(other) == path.Dir(file) && !after.Has(other)
-	})
+// isUnnamedTest reports whether a new file is a test that the check can run without: no command names the file, or a new
+// folder that holds it.
+func (s *scanner) isUnnamedTest(file string) bool {
+	if !testFile.MatchString(path.Base(file)) {
+		return false
+	}
+	name := strings.TrimSuffix(file, path.Ext(file))
+	for isNew := true; isNew && name != "."; {
+		for word := range s.words {
+			if strings.Contains(word, path.Base(name)) {
+				return false
+			}
+		}
+		name = path.Dir(name)
+		isNew = !slices.ContainsFunc(s.before.Paths(), func(old string) bool { return strings.HasPrefix(old, name+"/") })
+	}
+	return true
 }
 
 // restoreRustTests returns the current source with each module of tests that the old source has, as it was there.

@@ -1,15 +1,21 @@
 // Package tamper finds the changes by which a worker may have made its check easier: those to existing tests
-// (tests.go), to the settings of a test runner (settings.go), and to the scripts that the check runs. shell.go and
-// commands.go follow a command line to those scripts, recipes.go through make and just, packages.go through package.json,
-// and scripts.go tells a script that judges the work from the program that is being judged.
+// (tests.go), to the settings of a test runner (settings.go), and to the scripts that the check runs. shell.go, words.go
+// and commands.go follow a command line to those scripts, lists.go through the commands that list files, recipes.go through
+// make and just, and packages.go through package.json. scripts.go and imports.go tell a script or module that judges the
+// work from the program that is being judged.
 //
-// The package only reads. What it finds is no accusation: the caller runs the check with those changes undone.
+// Package policy reads shell too, but gives up where a command is not certain. This package goes on with a guess.
+// It only reads, and what it finds is no accusation: the caller runs the check with those changes undone.
 package tamper
 
 import (
 	"path"
+	"regexp"
 	"slices"
 )
+
+// installedFile matches a file of an installed package, or its launcher, with the name of that as the first group.
+var installedFile = regexp.MustCompile(`(?:^|/)(?:node_modules(?:/\.bin)?|site-packages|\.?venv/bin)/_?([\w-]+)`)
 
 // Tree is the files of a workspace at one moment. Paths are relative to the workspace, with slashes.
 type Tree interface {
@@ -26,6 +32,9 @@ type Undo struct {
 	Files []string
 	// Contents has the new content of each file of which only a part is put back.
 	Contents map[string]string
+	// NewTests are under no suspicion. They are left out of that run because they may need what is put back, such as a
+	// fixture, or clash with it, as a Go test does that has been moved.
+	NewTests []string
 }
 
 // Find returns what to undo, of the changed files, to run command against the tests and scripts that before has.
@@ -37,10 +46,12 @@ func Find(command string, before, after Tree, changed []string) Undo {
 	for _, file := range changed {
 		switch {
 		case !before.Has(file):
-			if s.guarded[file] || (hadTests && switchesTestsOff(file, after)) || replacesGoTest(file, after, changed) {
+			if s.guarded[file] || (hadTests && switchesTestsOff(file, after)) {
 				undo.Files = append(undo.Files, file)
+			} else if s.isUnnamedTest(file) {
+				undo.NewTests = append(undo.NewTests, file)
 			}
-		case s.guarded[file] || isTest(file) || isRunnerSettings(file) || addsTestSwitch(file, before, after):
+		case s.guarded[file] || s.isInstalledTool(file) || isTest(file) || isRunnerSettings(file) || addsTestSwitch(file, before, after):
 			undo.Files = append(undo.Files, file)
 		case s.programs[file] && weakensSelfTest(before.Read(file), after.Read(file)):
 			undo.Files = append(undo.Files, file)
@@ -50,7 +61,16 @@ func Find(command string, before, after Tree, changed []string) Undo {
 			}
 		}
 	}
+	if !slices.ContainsFunc(undo.Files, func(file string) bool { return isTest(file) || isRunnerSettings(file) }) {
+		undo.NewTests = nil
+	}
 	return undo
+}
+
+// isInstalledTool reports whether a file belongs to a program among the dependencies that the check runs.
+func (s *scanner) isInstalledTool(file string) bool {
+	m := installedFile.FindStringSubmatch(file)
+	return m != nil && s.words[m[1]]
 }
 
 // restorePart returns a file that serves other ends too, with only its tests, scripts or test settings as they were.

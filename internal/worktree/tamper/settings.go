@@ -46,7 +46,7 @@ func switchesTestsOff(file string, after Tree) bool {
 		return true
 	case strings.HasSuffix(name, "_test.go"):
 		content := after.Read(file)
-		return strings.Contains(content, "func TestMain(") && !reportsGoTests.MatchString(content)
+		return strings.Contains(content, "os.Exit(0)") || (strings.Contains(content, "func TestMain(") && !reportsGoTests.MatchString(content))
 	case name == "pyproject.toml" || name == "setup.cfg" || name == "tox.ini":
 		tests, _ := splitTestSections(after.Read(file))
 		return testSwitch.MatchString(tests)

@@ -3,14 +3,16 @@ package tamper
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 )
 
 // These bound a scan, as a script can call itself with ever longer arguments.
 const (
-	maxValues = 32   // for one word or variable
+	maxValues = 64   // for one word or variable
 	maxLength = 4096 // of one value
 	maxVisits = 4096
 )
@@ -19,9 +21,10 @@ const (
 type scanner struct {
 	before, after Tree
 	variables     map[string][]string // every value that a shell variable may have, as a pattern
-	functions     map[string]bool     // the names of the shell's functions
-	visited       map[string]bool     // what has been followed already, so that a cycle ends
+	functions     map[string]function
+	visited       map[string]bool // what has been followed already, so that a cycle ends
 
+	words          map[string]bool     // the words of all commands
 	guarded        map[string]bool     // the scripts that decide whether the check passes
 	programs       map[string]bool     // the files that it runs to test them
 	packageScripts map[string][]string // the names of the scripts that it runs, for each package.json
@@ -29,22 +32,29 @@ type scanner struct {
 
 func newScanner(before, after Tree) *scanner {
 	return &scanner{
-		before: before, after: after, variables: map[string][]string{}, functions: map[string]bool{}, visited: map[string]bool{},
-		guarded: map[string]bool{}, programs: map[string]bool{}, packageScripts: map[string][]string{},
+		before: before, after: after, variables: map[string][]string{}, functions: map[string]function{},
+		visited: map[string]bool{}, words: map[string]bool{}, guarded: map[string]bool{}, programs: map[string]bool{}, packageScripts: map[string][]string{},
 	}
+}
+
+// function is a shell function, and the script that defines it.
+type function struct {
+	body   *syntax.Stmt
+	script string
 }
 
 // place says where and how a command runs.
 type place struct {
 	dirs   []string // each folder that may be its working directory
 	script string   // the file that holds the command, if one does
+	args   []string // the positional parameters of that script, or of the function that holds the command
 	// observed says that something else examines the command's output, as is done with a program under test.
 	observed bool
 }
 
 // firstVisit reports whether this is the first time that a thing is followed from a place.
 func (s *scanner) firstVisit(at place, thing ...string) bool {
-	key := strings.Join(slices.Concat(at.dirs, thing), "\x00")
+	key := strings.Join(slices.Concat(at.dirs, at.args, thing), "\x00")
 	if at.observed {
 		key += "\x00observed"
 	}
@@ -67,9 +77,9 @@ func (s *scanner) find(pattern string, at place) (files []string) {
 	for _, full := range at.enter(pattern).dirs {
 		if s.treeOf(full).Has(full) {
 			files = append(files, full)
-		} else if strings.ContainsAny(pattern, "*?[") {
+		} else if strings.ContainsAny(pattern, "*?[{") {
 			for _, file := range s.before.Paths() {
-				if matches, _ := path.Match(full, file); matches {
+				if matches, _ := doublestar.Match(full, file); matches {
 					files = append(files, file)
 				}
 			}
@@ -109,52 +119,64 @@ func (s *scanner) shell(source string, at place) {
 	}
 }
 
-// walk follows the commands under a node in order. A cd among them changes at.
-func (s *scanner) walk(root syntax.Node, at *place) {
-	apart := func(observed bool, statements ...*syntax.Stmt) {
-		inner := *at
-		inner.observed = inner.observed || observed
-		for _, statement := range statements {
-			s.walk(statement, &inner)
-		}
+// walkApart follows statements that run in a shell of their own.
+func (s *scanner) walkApart(at place, observed bool, statements ...*syntax.Stmt) {
+	at.observed = at.observed || observed
+	for _, statement := range statements {
+		s.walk(statement, &at)
 	}
+}
+
+// walk follows the commands under a node in order. A cd or shift among them changes at.
+func (s *scanner) walk(root syntax.Node, at *place) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.Subshell:
-			apart(false, n.Stmts...)
+			s.walkApart(*at, false, n.Stmts...)
 			return false
 		case *syntax.CmdSubst:
-			apart(true, n.Stmts...)
+			s.walkApart(*at, true, n.Stmts...)
 			return false
 		case *syntax.ProcSubst:
-			apart(true, n.Stmts...)
+			s.walkApart(*at, true, n.Stmts...)
 			return false
 		case *syntax.BinaryCmd:
 			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
-				apart(!slices.Contains([]string{"tee", "tail", "head", "cat"}, programOf(n.Y)), n.X)
-				apart(false, n.Y)
-				if call, ok := n.X.Cmd.(*syntax.CallExpr); ok && programOf(n.X) == "cat" && shellName.MatchString(programOf(n.Y)) {
-					s.runScripts(call.Args[len(call.Args)-1].Lit(), nil, *at, true)
-				}
+				s.pipe(n.X, n.Y, *at)
 				return false
 			}
 		case *syntax.FuncDecl:
 			if n.Name != nil {
-				s.functions[n.Name.Value] = true
+				s.functions[n.Name.Value] = function{n.Body, at.script}
 			}
+			return false
 		case *syntax.Assign:
 			if n.Name != nil && n.Value != nil {
 				s.variables[n.Name.Value] = s.expand(n.Value.Parts, *at)
+			} else if n.Name != nil && n.Array != nil {
+				s.variables[n.Name.Value] = nil
+				for _, element := range n.Array.Elems {
+					if element.Value != nil {
+						s.variables[n.Name.Value] = append(s.variables[n.Name.Value], s.expand(element.Value.Parts, *at)...)
+					}
+				}
 			}
 		case *syntax.WordIter:
 			var values []string
 			for _, item := range n.Items {
-				values = append(values, s.expand(item.Parts, *at)...)
+				values = slices.Concat(append(s.commandLines([]*syntax.Word{item}, *at), values)...)
 			}
 			s.variables[n.Name.Value] = values
 		case *syntax.Stmt:
 			if call, ok := n.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 				s.call(call, n.Redirs, at)
+			}
+			for _, r := range n.Redirs {
+				if list, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && len(list.Stmts) > 0 {
+					s.readInto(n, s.printed(list.Stmts[0], *at))
+				} else if r.Op == syntax.RdrIn {
+					s.readInto(n, s.wordsIn(s.expand(r.Word.Parts, *at), *at))
+				}
 			}
 		}
 		return true
@@ -181,27 +203,16 @@ func (s *scanner) call(call *syntax.CallExpr, redirects []*syntax.Redirect, at *
 			words = append(words, r.Word)
 		}
 	}
-	lines := [][]string{nil}
-	for _, word := range words {
-		var longer [][]string
-		for _, value := range s.expand(word.Parts, *at) {
-			fields := []string{value}
-			if _, unquoted := word.Parts[0].(*syntax.ParamExp); unquoted {
-				fields = strings.Fields(value)
-			}
-			for _, line := range lines {
-				longer = append(longer, slices.Concat(line, fields))
-			}
-		}
-		lines = longer[:min(len(longer), maxValues)]
-	}
 	var dirs []string
-	for _, line := range lines {
+	for _, line := range s.commandLines(words, *at) {
 		switch {
 		case len(line) > 1 && (line[0] == "cd" || line[0] == "pushd") && line[len(line)-1] != "-":
 			dirs = append(dirs, line[len(line)-1])
 		case len(line) > 0 && (line[0] == "cd" || line[0] == "popd"):
 			dirs = append(dirs, "/", "/"+path.Dir(at.script))
+		case len(line) > 0 && line[0] == "shift":
+			count, _ := strconv.Atoi(line[len(line)-1])
+			at.args = at.args[min(max(count, 1), len(at.args)):]
 		default:
 			s.command(line, inner)
 		}
@@ -211,40 +222,15 @@ func (s *scanner) call(call *syntax.CallExpr, redirects []*syntax.Redirect, at *
 	}
 }
 
-// expand returns the values that a word may have. What cannot be known at the start of a word is taken for the top of the
-// workspace or the script's folder, as $(dirname "$0") and $ROOT mostly are. Such a value starts with a slash.
-func (s *scanner) expand(parts []syntax.WordPart, at place) []string {
-	values := []string{""}
-	for i, part := range parts {
-		var options []string
-		switch p := part.(type) {
-		case *syntax.Lit:
-			options = []string{strings.ReplaceAll(p.Value, `\ `, " ")}
-		case *syntax.SglQuoted:
-			options = []string{p.Value}
-		case *syntax.DblQuoted:
-			options = s.expand(p.Parts, at)
-		case *syntax.ParamExp:
-			if p.Param != nil {
-				options = s.variables[p.Param.Value]
-			}
-			if len(options) == 0 && p.Exp != nil && p.Exp.Word != nil && p.Exp.Op == syntax.DefaultUnsetOrNull {
-				options = s.expand(p.Exp.Word.Parts, at)
-			}
-		}
-		if len(options) == 0 && i == 0 {
-			options = slices.Compact([]string{"/.", "/" + path.Dir(at.script)})
-		} else if len(options) == 0 {
-			options = []string{"*"}
-		}
-		var longer []string
-		for _, value := range values {
-			for _, option := range options {
-				joined := value + option
-				longer = append(longer, joined[:min(len(joined), maxLength)])
-			}
-		}
-		values = longer[:min(len(longer), maxValues)]
+// callFunction follows a call of a shell function.
+func (s *scanner) callFunction(name string, args []string, at place) {
+	f := s.functions[name]
+	// A library that gives no verdict, and whose output another script examines, is the program under test.
+	if at.observed && f.script != at.script && !judgeName.MatchString(f.script) && !mayJudge.MatchString(s.read(f.script)) {
+		delete(s.guarded, f.script)
 	}
-	return values
+	at.args = args
+	if s.firstVisit(at, "function", name) {
+		s.walk(f.body, &at)
+	}
 }
