@@ -18,6 +18,9 @@ type GitCall struct {
 	ShowsContent bool
 	// NamesSecret says that one of its operands is a file that Read may not read.
 	NamesSecret bool
+	// ShowsRemotes says that it prints the remotes' URLs with no sandbox, and that the configuration files in their usual
+	// places hold no credential, so nobody was asked. The environment can name other files.
+	ShowsRemotes bool
 }
 
 // GitCalls returns the read-only git commands of a line, in order. One whose directory is not certain comes once for each.
@@ -44,17 +47,17 @@ func (p parser) classifyGit(c *command, use usage, cwd cwdSet) {
 	dirs, _ := p.filesOf(Read, use.files[0], cwd)
 	for _, dir := range dirs {
 		git.Dir = dir.Target
-		c.git = append(c.git, git)
-		if p.sandboxed {
-			continue
-		}
-		c.readsOnly = c.readsOnly && !use.git.comparesFolders(dir.Target, c.reads[len(dirs):])
-		for _, file := range use.git.shownFiles(dir.Target, p.guard.Home) {
-			if read := p.guard.newCall(Action{Kind: Read, Target: file.Path}); file.HasCredentials() {
+		if !p.sandboxed {
+			c.readsOnly = c.readsOnly && !use.git.comparesFolders(dir.Target, c.reads[len(dirs):])
+			shown := filter(use.git.shownFiles(dir.Target, p.guard.Home), secret.File.HasCredentials)
+			for _, file := range shown {
+				read := p.guard.newCall(Action{Kind: Read, Target: file.Path})
 				read.path.credentials = true
 				c.reads = append(c.reads, read)
 			}
+			git.ShowsRemotes = use.git.showsConfig() && len(shown) == 0
 		}
+		c.git = append(c.git, git)
 	}
 }
 
@@ -74,10 +77,8 @@ func (args gitArgs) comparesFolders(dir string, operands []*call) bool {
 
 // shownFiles returns git's own files from which the command may print URLs or settings.
 func (args gitArgs) shownFiles(dir, home string) []secret.File {
-	subcommand := args[0].text
-	showsConfig := listed("config var ls-remote", subcommand) || (subcommand == "remote" && len(args) > 1) || args.mentions("remotename")
-	showsLogs := subcommand == "reflog" || args.hasFlag("g", "walk-reflogs")
-	if !showsConfig && !showsLogs {
+	showsLogs := args[0].text == "reflog" || args.hasFlag("g", "walk-reflogs")
+	if !args.showsConfig() && !showsLogs {
 		return nil
 	}
 	var gitDirs []string
@@ -88,6 +89,12 @@ func (args gitArgs) shownFiles(dir, home string) []secret.File {
 		return secret.GitLogs(gitDirs...)
 	}
 	return append(secret.GitConfigs(home, gitDirs...), secret.UserGitConfigs(home)...)
+}
+
+// showsConfig reports whether the command may print settings, such as a remote's URL.
+func (args gitArgs) showsConfig() bool {
+	subcommand := args[0].text
+	return listed("config var ls-remote", subcommand) || (subcommand == "remote" && len(args) > 1) || args.mentions("remotename")
 }
 
 // showsContent is GitCall.ShowsContent.

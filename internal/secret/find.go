@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // span is where a credential lies in a text.
@@ -22,6 +23,16 @@ var (
 	// The first form is a password with a slash in it, which must not be taken for a port and a path.
 	userInfo  = pattern(`:\\?/\\?/([^/\s"<>:\[]+:\d*[^\d/\s"<>@$][^\s"<>@]*/[^\s"<>@]*|[^/\s"<>]+)@`)
 	parameter = pattern(`[?&;]([\w.-]+)=([^\s"'<>&;]+)`)
+	urlPath   = pattern(`//[\w.:-]+(/[^\s"'<>?]+)`)
+	longWord  = pattern(`[A-Za-z\d]{16,}`)
+	// The places in a URL's path where registries and webhooks take a token.
+	tokenInPath = pattern(`(?://[\w.:-]+(?:/[\w.-]+)*?/(?:t|auth|token|priv)|//dl\.cloudsmith\.io|\.fury\.io)/([\w-]{16,})/|` +
+		`//(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)`)
+
+	// knownToken matches the credentials that their own form gives away, whatever the setting is called.
+	knownToken = pattern(`\b(?:(?:gh[pousr]|npm|hf|[sr]k_live)_[A-Za-z\d]{24,}|(?:github_pat_|glpat-|pypi-AgE|xox[abprs]-|` +
+		`sk-(?:ant|proj)-|hvs\.|AIza)[\w-]{20,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)|` +
+		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)-----END [A-Z ]+-----`)
 
 	// A setting's name, up to where its value starts.
 	assignment = pattern(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
@@ -46,11 +57,18 @@ var (
 
 // find returns the credentials in text, in order and without overlaps.
 func (f Format) find(text string) []span {
-	found := inURLs(text)
-	switch f {
-	case None:
+	if f == None {
 		return nil
-	case URLs:
+	}
+	found := inURLs(text)
+	if f != GitConfig { // git takes no token in a path, and a repository may have any name
+		found = append(found, inURLPaths(text)...)
+	}
+	if f != URLs {
+		found = append(found, matchesOf(knownToken(), text)...)
+	}
+	switch f {
+	case None, URLs:
 	case GitConfig:
 		found = append(found, f.inSettings(text, assignment())...)
 	case Properties, YAML:
@@ -92,7 +110,8 @@ func (f Format) namesCredential(name string) bool {
 	case f == XML && name == "key":
 		return false
 	}
-	return name == "pat" || endsIn("key", "_auth", "authident", "_pat", ".pat", "credential", "credentials", "sonar.login")
+	return name == "pat" || endsIn("key", "_auth", "authident", "_pat", ".pat", "credential", "credentials", "sonar.login",
+		"_pw", ".pw", "key_base", "secret_id", "secret_value", "_salt", "bearer")
 }
 
 // inURLs finds the user and password of each URL that has a password or a token there, and the tokens in its query.
@@ -111,6 +130,45 @@ func inURLs(text string) (found []span) {
 		if Properties.namesCredential(text[match[2]:match[3]]) {
 			found = append(found, span{match[4], match[5]})
 		}
+	}
+	return found
+}
+
+// inURLPaths finds the tokens in the paths of URLs, by their place or because they look random.
+func inURLPaths(text string) (found []span) {
+	if !strings.Contains(text, "//") {
+		return nil
+	}
+	for _, path := range matchesOf(urlPath(), text) {
+		for _, word := range matchesOf(longWord(), text[path.start:path.end]) {
+			if s := (span{path.start + word.start, path.start + word.end}); looksRandom(text[s.start:s.end]) {
+				found = append(found, s)
+			}
+		}
+	}
+	return append(found, matchesOf(tokenInPath(), text)...)
+}
+
+// looksRandom reports whether a word changes between capitals, small letters and digits more often than a name does.
+func looksRandom(word string) bool {
+	classes := strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsUpper(r):
+			return 'A'
+		case unicode.IsLower(r):
+			return 'a'
+		}
+		return '0'
+	}, word)
+	runs := slices.Compact([]byte(classes))
+	return len(runs) > len(word)/2 && strings.Contains(classes, "A") && strings.Contains(classes, "a") && strings.Contains(classes, "0")
+}
+
+// matchesOf returns each match of an expression, or of it the last group that has matched.
+func matchesOf(expression *regexp.Regexp, text string) (found []span) {
+	for _, match := range expression.FindAllStringSubmatchIndex(text, -1) {
+		match = slices.DeleteFunc(match, func(offset int) bool { return offset < 0 })
+		found = append(found, span{match[len(match)-2], match[len(match)-1]})
 	}
 	return found
 }

@@ -31,6 +31,14 @@ func TestMaskAndStrip(t *testing.T) {
 		{"git's settings", ".git/modules/a/config", "extraheader = «AUTHORIZATION: basic bWFkZQ==»\nsigningkey = ABCD\naskpass = ask\n" +
 			"helper = \"!f() { echo password=«made-up; }; f»\"\n[branch \"token\"]\nmerge = refs/heads/token\n"},
 		{"a reflog", ".git/logs/refs/heads/a", "0 1 Ada <ada@example.com> 1 +0000\tpull https://«ada:made-up»@git.invalid: password: fix\n"},
+		{"other names", "prod.tfvars", "secret_key_base = \"«made-up»\"\ndb_pw = \"«up»\"\npassword_length = 16\nsecret_name = \"a\"\n"},
+		{"known by their form", "gradle.properties", "github=«ghp_" + strings.Repeat("madeUp", 6) + "»\nlab=«glpat-made-up-made-up-made-up»\n" +
+			"npm_config_cache=a\nalerts=https://hooks.slack.com/services/«T0/B0/madeup»\n" +
+			"signing=«-----BEGIN PGP PRIVATE KEY BLOCK-----\\nmade-up\\n-----END PGP PRIVATE KEY BLOCK-----»\n"},
+		{"tokens in paths", ".condarc", "- https://conda.invalid/t/«ab-0a1b2c3d-made-up-4e5f»/a\n- https://dl.cloudsmith.io/«madeupmadeupmade»/a/\n" +
+			"- https://feed.invalid/«Xk3fP9qLm2Zt8RvB»/a\n"},
+		{"names in paths", ".npmrc", "a=https://feed.invalid/MyProject2024Backend/0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f/\n" +
+			"b=https://git.invalid/a/0a1b2c3d4e5f0a1b2c3d4e5f0a1b2c3d4e5f0a1b/auth/v1/\n"},
 		{"another file", "src/config", "password=made-up https://ada:made-up@git.invalid"},
 	} {
 		t.Run(row.name, func(t *testing.T) {

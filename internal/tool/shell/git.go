@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
 const gitConfigTimeout = 10 * time.Second
@@ -62,6 +64,9 @@ func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, san
 	}
 	byOffset := map[int][]policy.GitCall{}
 	for _, call := range calls {
+		if err := s.refuseShownPassword(ctx, g, call); err != nil {
+			return "", nil, err
+		}
 		byOffset[call.Offset] = append(byOffset[call.Offset], call)
 	}
 	if g.ReadsOnly(line) {
@@ -83,6 +88,18 @@ func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, san
 		line = line[:offset] + prefix + line[offset:]
 	}
 	return line, env, nil
+}
+
+// refuseShownPassword returns an error if git would print a URL into which an insteadOf setting puts a password.
+func (s *shell) refuseShownPassword(ctx context.Context, g *policy.Guard, call policy.GitCall) error {
+	if !call.ShowsRemotes || !g.Masks(filepath.Join(call.Dir, ".git", "config")) {
+		return nil
+	}
+	names, err := s.gitSettings(ctx, call.Dir, nil)
+	if err == nil && secret.URLs.HasCredentials([]byte(strings.Join(names, "\n"))) {
+		return errors.New("git would show a password from the user's configuration: Read .git/config for the remotes' URLs")
+	}
+	return err
 }
 
 // safeGit returns settings for the environment that override every file in dirs, also in submodules, and the assignments

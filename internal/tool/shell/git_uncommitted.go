@@ -1,17 +1,16 @@
 package shell
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
@@ -22,26 +21,51 @@ type uncommitted struct {
 	hidden   []string // tracked, and not to be read, or staged with credentials
 	maskable []string // tracked, and not to be read while they hold credentials
 	outside  []string // tracked, and outside the working directories
-	blobs    []string // the ids of such files' staged and stashed versions
-	stash    []string // if the stash holds one of those: the ids of all its objects
+
+	// The ids of objects that were never committed.
+	blobs   []string // the staged and stashed versions of such files
+	dropped []string // those that were unstaged, or whose stash was dropped
+	unnamed []string // blobs that were unstaged, and may have been such a file
+	holders []string // the commits and trees that may lead to one of blobs or dropped
+
+	stashed bool // the stash holds one of blobs
 }
 
-// stateFiles returns the files of which one changes whenever a repository's index, HEAD, stash or packs do.
-func stateFiles(r secret.Repository) []string {
-	return []string{
-		filepath.Join(r.Dir, "index"), filepath.Join(r.Dir, "HEAD"), r.Branch(), filepath.Join(r.Common, "packed-refs"),
-		filepath.Join(r.Common, "reftable"), filepath.Join(r.Common, "logs", "refs", "stash"), filepath.Join(r.Common, "objects", "pack"),
+// refFiles returns the files of which one changes whenever a repository's HEAD, branches, stash or packs do.
+func refFiles(r secret.Repository) []string {
+	files := []string{filepath.Join(r.Dir, "HEAD"), r.Branch()}
+	for _, name := range []string{"packed-refs", "reftable", "refs/heads", "refs/tags", "logs/refs/stash", "objects/pack"} {
+		files = append(files, filepath.Join(r.Common, name))
 	}
+	return files
+}
+
+// stateFiles returns refFiles and the indexes of all the repository's working trees.
+func stateFiles(r secret.Repository) []string {
+	files := append(refFiles(r), filepath.Join(r.Common, "index"))
+	linked, _ := os.ReadDir(filepath.Join(r.Common, "worktrees")) // most repositories have none
+	for _, entry := range linked {
+		files = append(files, filepath.Join(r.Common, "worktrees", entry.Name(), "index"))
+	}
+	return append(files, filepath.Join(r.Dir, "index"))
 }
 
 // uncommittedIn runs git only if the repository has changed since it last looked under the same rules.
 func (s *shell) uncommittedIn(ctx context.Context, g *policy.Guard, r secret.Repository) (uncommitted, error) {
 	key := fmt.Sprint(r, g.Chain, g.Forbid, g.Grants, g.Private, g.Workspace, g.Worktree)
-	return s.withheld.uncommitted.get(key, stateFiles(r), func(uncommitted) bool { return true }, func() (uncommitted, error) {
-		scan := repositoryScan{host: s.Host, guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{}}
-		scan.run(ctx)
-		if scan.err != nil {
-			return uncommitted{}, fmt.Errorf("list the files that git tracks in %s: %w", r.Top, scan.err)
+	return s.withheld.uncommitted.get(key, stateFiles(r), nil, func() (uncommitted, error) {
+		scan := repositoryScan{
+			git: plumbing{host: s.Host, repository: r}, guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{},
+		}
+		scan.classify(ctx)
+		indexed := scan.addStaged(ctx)
+		scan.addStashed(ctx)
+		var err error
+		if !fsx.Within(r.Top, g.Worktree) { // what a worktree has dropped, its worker had staged
+			err = scan.addDropped(ctx, s, indexed)
+		}
+		if err := cmp.Or(err, scan.git.err); err != nil {
+			return uncommitted{}, fmt.Errorf("list the files that git tracks in %s: %w", r.Top, err)
 		}
 		return scan.found, nil
 	})
@@ -52,57 +76,46 @@ func (u uncommitted) abs(path string) string { return filepath.Join(u.Top, path)
 
 // repositoryScan fills in an uncommitted.
 type repositoryScan struct {
-	host          *proc.Host
+	git           plumbing
 	guard         *policy.Guard
 	found         uncommitted
 	hiddenFolders map[string]bool
 	readable      map[string]bool // the ids that other files have in the index
-	err           error           // the first failure to run git
 }
 
-// git returns the output of a command that changes nothing and runs no other program. A git that fails gives what it has
-// printed, since the worker's own git will fail in the same way.
-func (x *repositoryScan) git(ctx context.Context, input string, args ...string) string {
-	var out strings.Builder
-	_, err := x.host.Run(ctx, proc.Command{
-		Argv: append([]string{"git", "-c", "core.fsmonitor=false"}, args...), Dir: x.found.Top, Stdin: strings.NewReader(input), Stdout: &out,
-		Env: []string{"GIT_DIR=" + x.found.Dir, "GIT_INDEX_FILE=" + filepath.Join(x.found.Dir, "index"), "GIT_ALLOW_PROTOCOL="},
-	})
-	if x.err == nil && !errors.Is(err, exec.ErrNotFound) {
-		x.err = err
+// addStaged adds the staged versions of secret files. It returns all the objects that are staged in any working tree.
+func (x *repositoryScan) addStaged(ctx context.Context) []gitObject {
+	staged := x.git.notInHead(ctx, nil, "--indexed-objects")
+	for _, blob := range x.secretBlobs(ctx, staged) {
+		x.found.blobs = append(x.found.blobs, blob.id)
+		if slices.Contains(x.found.maskable, blob.path) {
+			x.found.hidden = append(x.found.hidden, blob.path)
+		}
 	}
-	return out.String()
+	return staged
 }
 
-func (x *repositoryScan) run(ctx context.Context) {
-	entries := x.git(ctx, "", "ls-files", "--stage", "-z", "--full-name", "--", ":/")
-	stashes := strings.Fields(x.git(ctx, "", "rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--"))
+// addStashed adds the stashed versions of secret files.
+func (x *repositoryScan) addStashed(ctx context.Context) {
+	var revisions []string
+	for stash := range strings.FieldsSeq(x.git.output(ctx, nil, "rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")) {
+		revisions = append(revisions, stash, "^"+stash+"^1")
+	}
+	stashed := x.git.notInHead(ctx, revisions)
+	if blobs := x.secretBlobs(ctx, stashed); len(blobs) > 0 {
+		x.found.blobs = append(x.found.blobs, idsOf(blobs)...)
+		x.found.holders = idsOf(stashed)
+		x.found.stashed = true
+	}
+}
+
+// classify sorts the entries of the index, which git lists as "MODE ID STAGE\tPATH".
+func (x *repositoryScan) classify(ctx context.Context) {
 	// The setting core.worktree can put the top elsewhere than beside .git.
-	if top := strings.TrimSuffix(x.git(ctx, "", "rev-parse", "--show-toplevel"), "\n"); top != "" {
+	if top := strings.TrimSuffix(x.git.output(ctx, nil, "rev-parse", "--show-toplevel"), "\n"); top != "" {
 		x.found.Top = fsx.RealPath(filepath.FromSlash(top))
 	}
-	x.classify(entries)
-	if len(x.found.hidden)+len(x.found.maskable) > 0 {
-		_, paths := x.addBlobs(ctx, "--indexed-objects")
-		for _, path := range paths {
-			if slices.Contains(x.found.maskable, path) {
-				x.found.hidden = append(x.found.hidden, path)
-			}
-		}
-	}
-	if len(stashes) > 0 {
-		revisions := slices.Clone(stashes)
-		for _, stash := range stashes {
-			revisions = append(revisions, "^"+stash+"^1")
-		}
-		if objects, paths := x.addBlobs(ctx, revisions...); len(paths) > 0 {
-			x.found.stash = objects
-		}
-	}
-}
-
-// classify sorts the entries of the index, each of which is "MODE ID STAGE\tPATH".
-func (x *repositoryScan) classify(entries string) {
+	entries := x.git.output(ctx, nil, "ls-files", "--stage", "-z", "--full-name", "--", ":/")
 	const submodule = "160000"
 	dirs := x.guard.Directories()
 	surroundsDirs := !fsx.WithinAny(dirs, x.found.Top) &&
@@ -174,30 +187,16 @@ func (x *repositoryScan) outsidePart(path string, dirs []string) string {
 	return ""
 }
 
-// addBlobs adds the blobs that revisions reach, that HEAD lacks and that the worker may not read. It returns the ids of all
-// the objects that it saw, and the paths of those blobs.
-func (x *repositoryScan) addBlobs(ctx context.Context, revisions ...string) (objects, paths []string) {
-	list := slices.Concat([]string{"rev-list", "--objects", "--ignore-missing"}, revisions, []string{"^HEAD^{tree}", "--"})
-	pathOf := map[string]string{}
-	var suspects strings.Builder
-	for line := range strings.Lines(x.git(ctx, "", list...)) {
-		id, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		objects = append(objects, id)
-		if path != "" && !x.readable[id] && (x.hiddenPart(path, false) != "" || x.guard.Masks(x.found.abs(path))) {
-			pathOf[id] = path
-			suspects.WriteString(id + "\n")
-		}
+// secretBlobs returns those of objects that are blobs which the worker may not read.
+func (x *repositoryScan) secretBlobs(ctx context.Context, objects []gitObject) []gitObject {
+	suspects := slices.DeleteFunc(slices.Clone(objects), func(o gitObject) bool {
+		return o.path == "" || x.readable[o.id] || (x.hiddenPart(o.path, false) == "" && !x.guard.Masks(x.found.abs(o.path)))
+	})
+	if len(suspects) == 0 {
+		return nil
 	}
-	if len(pathOf) == 0 {
-		return objects, nil
-	}
-	for line := range strings.Lines(x.git(ctx, suspects.String(), "cat-file", "--batch-check=%(objecttype) %(objectname)")) {
-		if id, isBlob := strings.CutPrefix(strings.TrimSpace(line), "blob "); isBlob && x.withholds(ctx, id, pathOf[id]) {
-			x.found.blobs = append(x.found.blobs, id)
-			paths = append(paths, pathOf[id])
-		}
-	}
-	return objects, paths
+	isBlob := setOf(x.git.byType(ctx, idsOf(suspects))["blob"])
+	return slices.DeleteFunc(suspects, func(o gitObject) bool { return !isBlob[o.id] || !x.withholds(ctx, o.id, o.path) })
 }
 
 // withholds reports whether the worker may not read a blob that lies at path.
@@ -206,5 +205,5 @@ func (x *repositoryScan) withholds(ctx context.Context, id, path string) bool {
 		return true
 	}
 	format := x.guard.MaskOf(policy.Action{Target: x.found.abs(path)})
-	return format.HasCredentials([]byte(x.git(ctx, "", "cat-file", "blob", id)))
+	return format.HasCredentials([]byte(x.git.output(ctx, nil, "cat-file", "blob", id)))
 }

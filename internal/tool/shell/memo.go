@@ -27,12 +27,13 @@ type memoEntry[V any] struct {
 }
 
 // get returns the value for key. It calls compute unless it has one that is usable, from when files were as they are.
+// A nil usable accepts every value.
 func (m *memo[V]) get(key string, files []string, usable func(V) bool, compute func() (V, error)) (V, error) {
 	stamp, settled := stampOf(files)
 	m.mu.Lock()
 	entry, known := m.entries[key]
 	m.mu.Unlock()
-	if !known || entry.stamp != stamp || !usable(entry.value) {
+	if !known || entry.stamp != stamp || (usable != nil && !usable(entry.value)) {
 		value, err := compute()
 		if err != nil || !settled {
 			return value, err

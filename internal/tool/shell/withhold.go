@@ -2,6 +2,7 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -17,6 +18,8 @@ import (
 type withheld struct {
 	stripped    memo[string] // the stand-ins for settings files
 	uncommitted memo[uncommitted]
+	unreachable memo[unreachable]
+	unused      memo[[]string]          // the unnamed blobs that a worktree does not use
 	indexes     memo[string]            // the stand-ins for indexes
 	objects     memo[map[string]string] // the stand-ins for git's objects
 }
@@ -37,30 +40,26 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 		return err
 	}
 	for _, r := range repositories {
-		if err := s.replaceIndex(ctx, g, r, found, sandbox); err != nil {
+		u, err := s.uncommittedIn(ctx, g, r)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(s.replaceIndex(ctx, g, u, found, sandbox), s.replaceObjects(ctx, u, sandbox)); err != nil {
 			return err
 		}
 	}
-	if original, ok := originalRepository(g); ok {
-		repositories = append(repositories, original)
-	}
-	for _, r := range repositories {
-		if err := s.replaceObjects(ctx, g, r, sandbox); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// replaceIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
-func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, r secret.Repository, found findings, sandbox *proc.Sandbox) error {
-	u, err := s.uncommittedIn(ctx, g, r)
+	borrowed, err := s.borrowed(ctx, g)
 	if err != nil {
 		return err
 	}
+	return s.replaceObjects(ctx, borrowed, sandbox)
+}
+
+// replaceIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
+func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, u uncommitted, found findings, sandbox *proc.Sandbox) error {
 	absent := slices.DeleteFunc(slices.Clone(u.outside), func(path string) bool { return fsx.WithinAny(sandbox.Readable, u.abs(path)) })
 	paths := slices.Concat(u.withheldPaths(g), absent, u.gitPaths(alsoCovered(g, u.Top, found, sandbox)))
-	if len(paths) == 0 || !exists(filepath.Join(r.Dir, "index")) {
+	if len(paths) == 0 || !exists(filepath.Join(u.Dir, "index")) {
 		return nil
 	}
 	for _, path := range u.hidden { // the scan skips folders such as node_modules
@@ -68,9 +67,9 @@ func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, r secret.Repo
 			sandbox.Hidden = append(sandbox.Hidden, u.abs(path))
 		}
 	}
-	standIn, err := s.indexWithout(ctx, r, paths)
+	standIn, err := s.indexWithout(ctx, u.Repository, paths)
 	if err == nil {
-		replace(sandbox, filepath.Join(r.Dir, "index"), standIn)
+		replace(sandbox, filepath.Join(u.Dir, "index"), standIn)
 	}
 	return err
 }
@@ -94,14 +93,14 @@ func alsoCovered(g *policy.Guard, top string, found findings, sandbox *proc.Sand
 	return targets
 }
 
-func (s *shell) replaceObjects(ctx context.Context, g *policy.Guard, r secret.Repository, sandbox *proc.Sandbox) error {
-	u, err := s.uncommittedIn(ctx, g, r)
-	if err != nil {
-		return err
-	}
-	standIns, err := s.objectsWithout(u)
+// replaceObjects keeps git from reading the uncommitted versions of secret files.
+func (s *shell) replaceObjects(ctx context.Context, u uncommitted, sandbox *proc.Sandbox) error {
+	standIns, err := s.objectsWithout(ctx, u)
 	for path, standIn := range standIns {
 		replace(sandbox, path, standIn)
+		if filepath.Ext(path) == ".pack" && !slices.Contains(sandbox.Env, ignorePackCaches) {
+			sandbox.Env = append(sandbox.Env, ignorePackCaches)
+		}
 	}
 	return err
 }

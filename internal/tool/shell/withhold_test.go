@@ -4,9 +4,11 @@ package shell
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
@@ -18,8 +20,13 @@ const (
 
 // eachWay runs a test with the sandbox and without it.
 func eachWay(t *testing.T, test func(*world)) {
-	t.Run("sandbox", func(t *testing.T) { test(newSandbox(t)) })
-	t.Run("no sandbox", func(t *testing.T) { test(newWorld(t)) })
+	t.Parallel()
+	for name, newWorld := range map[string]func(testing.TB, ...string) *world{"sandbox": newSandbox, "no sandbox": newWorld} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newWorld(t))
+		})
+	}
 }
 
 // changeSecrets commits secret files beside an ordinary one, and then changes them all.
@@ -91,6 +98,81 @@ func TestGitShowsNoStashedSecret(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGitShowsNoDroppedSecret(t *testing.T) {
+	const stashAndPop = gitAsTester + "stash -qu; " + gitAsTester + "stash pop -q"
+	for name, drop := range map[string]string{
+		"unstaged":            "git add -A; git reset -q",
+		"unstaged, replaced":  "git add -A; git reset -q --hard",
+		"unstaged among many": "git add -A; git reset -q; mkdir many; for n in $(seq 40); do echo $n > many/$n; done; git add many; git reset -q",
+		"unstaged, packed":    "git add -A; git gc -q; git reset -q --hard",
+		"popped":              stashAndPop,
+		"stashed, packed":     gitAsTester + "stash -qu; git -c pack.writeReverseIndex=true repack -qadb; git multi-pack-index write",
+		"dropped, packed":     gitAsTester + "stash -qu; git gc -q; git stash drop -q",
+		"staged elsewhere": "git rm -qrf .env .npmrc vault infra; " + gitAsTester + "commit -qm Remove; git worktree add -q ../linked; " +
+			"cd ../linked; echo " + neverCommitted + " > .env; git add .env",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newSandbox(t)
+			w.changeSecrets()
+			id := w.asUser("git hash-object .env")
+			w.asUser(drop)
+			const everyObject = "git cat-file --batch-all-objects --batch | grep -a -e -value -e -code"
+			w.lacks(w.run(everyObject, "old-code", "committed-value"), neverCommitted)
+			w.lacks(w.run("git log -p HEAD", "+old-code", "Exit code 0"), "error")
+			w.run("git clone -q --no-local --single-branch . /tmp/clone", "Exit code 0")
+			const unpack = `git init -q /tmp/r; for pack in .git/objects/pack/*.pack; do git -C /tmp/r unpack-objects < $pack; done; cd /tmp/r; `
+			w.lacks(w.run(unpack+everyObject), neverCommitted)
+
+			w.sandboxed = false
+			w.keeps("git show " + id)
+
+			w.sandboxed = true
+			w.asUser("git clone -q --shared . ../tree")
+			w.guard = w.newGuard()
+			w.guard.Worktree = filepath.Join(w.root, "tree")
+			w.deny("Read(vault/**)")
+			w.lacks(w.run(everyObject, "old-code"), neverCommitted)
+		})
+	}
+}
+
+func TestDroppedObjectsThatAreInUseStayReadable(t *testing.T) {
+	w := newSandbox(t)
+	w.changeSecrets()
+	w.asUser("git add code; git reset -q")
+	w.run("git diff", "+new-code")
+	w.asUser("git add code")
+	w.run("git show :code", "new-code")
+
+	// A worktree starts from the user's uncommitted files, and git stores none again that the original still has.
+	w.asUser("git reset -q; git clone -q --shared . ../tree; cp code ../tree; cd ../tree; " + gitAsTester + "commit -qam Snapshot; " +
+		"echo newer-code > code; git add code")
+	w.guard = w.newGuard()
+	w.guard.Worktree = filepath.Join(w.root, "tree")
+	w.run("git diff HEAD", "-new-code")
+}
+
+func TestBypassHidesNothingOfGit(t *testing.T) {
+	eachWay(t, func(w *world) {
+		w.write("old\n", ".env")
+		w.asUser(commitAll + "; echo dropped > .env; git add .env; echo " + neverCommitted + " > .env; git add .env")
+		w.guard.Chain[0].Mode = policy.Bypass
+		w.run("git diff HEAD", "+"+neverCommitted)
+		w.run("git show "+w.asUser("echo dropped | git hash-object --stdin"), "dropped")
+	})
+}
+
+func TestGitShowsNoPasswordFromAConfigurationElsewhere(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config")
+	w := newWorld(t, "GIT_CONFIG_GLOBAL="+config)
+	w.asUser("git init -q; git remote add origin https://git.invalid/app.git")
+	w.run("git remote -v", "https://git.invalid/app.git")
+	w.asUser("git config -f " + config + " url.https://ada:" + neverCommitted + "@git.invalid/.insteadOf https://git.invalid/")
+	w.keeps("git remote -v")
+	w.run("git remote", "origin")
 }
 
 func TestGitShowsNoSecretInAnyLayout(t *testing.T) {
@@ -182,6 +264,21 @@ func BenchmarkSandboxWithATrackedSecret(b *testing.B) {
 	w.asUser(commitAll)
 	w.run("true")
 	for b.Loop() {
+		w.run("true")
+	}
+}
+
+func BenchmarkSandboxAfterTheIndexChanged(b *testing.B) {
+	w := newSandbox(b)
+	for n := range 10_000 {
+		w.write("", fmt.Sprintf("%d/%d", n%100, n))
+	}
+	w.write("", ".env")
+	w.asUser(commitAll)
+	w.run("true")
+	for b.Loop() {
+		now := time.Now()
+		w.check(os.Chtimes(filepath.Join(w.work, ".git", "index"), now, now))
 		w.run("true")
 	}
 }
