@@ -105,10 +105,11 @@ func (g *Guard) Withholds(target string) bool {
 }
 
 // InOtherWorktree reports whether a real path lies in the worktree of another worker. That holds copies of the
-// workspace's files under paths that no rule for the workspace matches.
+// workspace's files under paths that no rule for the workspace matches. With several users, a worktree outside the
+// worker's directories does not count, so that it is refused in the same words as any other path there.
 func (g *Guard) InOtherWorktree(target string) bool {
 	rest, ok := fsx.Rel(g.Worktrees, target)
-	if !ok {
+	if !ok || (g.Confined && !withinAny(g.compiled().dirs, target)) {
 		return false
 	}
 	name, _, _ := strings.Cut(rest, string(filepath.Separator))

@@ -62,3 +62,12 @@ func TestOtherWorktreesAreRefusedInEveryMode(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherUsersWorktreeIsRefusedLikeAnyOutsidePath(t *testing.T) {
+	g := newGuard(Context{Mode: Bypass})
+	g.Worktrees, g.Confined = "/data/trees", true
+	got, want := g.Decide(g.File(Read, "/data/trees/other/a")), g.Decide(g.File(Read, "/data/elsewhere"))
+	if got != want || got.Verdict != Refuse {
+		t.Errorf("got %v, want the refusal %v", got, want)
+	}
+}

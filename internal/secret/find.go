@@ -69,7 +69,7 @@ func (f Format) find(text string) []span {
 	}
 	switch f {
 	case None, URLs:
-	case GitConfig:
+	case GitConfig, Terraform:
 		found = append(found, f.inSettings(text, assignment())...)
 	case Properties, YAML:
 		found = slices.Concat(found, f.inSettings(text, assignment()), f.inSettings(text, spaced()))
@@ -107,7 +107,10 @@ func (f Format) namesCredential(name string) bool {
 	case strings.HasPrefix(name, "bundle_"): // Bundler names a credential after its host, as in BUNDLE_GEMS__EXAMPLE__COM
 		setting, _, hasHost := strings.Cut(name, "__")
 		return hasHost && !slices.Contains([]string{"bundle_build", "bundle_local", "bundle_mirror", "bundle_gem"}, setting)
-	case f == XML && name == "key":
+	case name == "key":
+		return f != XML && f != Terraform
+	case f == Terraform && endsIn("bucket_key", "object_key", "s3_key", "state_key", "tag_key", "hash_key", "range_key",
+		"partition_key", "sort_key", "kms_key"):
 		return false
 	}
 	return name == "pat" || endsIn("key", "_auth", "authident", "_pat", ".pat", "credential", "credentials", "sonar.login",

@@ -21,6 +21,7 @@ const (
 	URLs                     // no setting is a credential by its name
 	GitConfig                // also a password, token or extraheader
 	Properties               // INI, TOML and the like, with "name = value" or "name value"
+	Terraform                // variables, among which a key is often a tag's or a table's
 	YAML
 	XML
 	Composer // auth.json
@@ -46,9 +47,11 @@ func FormatOf(file string) Format {
 	folder := path.Base(dir)
 	inGitDir := strings.Contains(dir, ".git/") || strings.Contains(dir, "/.bare/")
 	switch {
-	case folder == ".cargo" && (name == "config.toml" || name == "config"), strings.HasSuffix(name, ".tfvars"):
+	case folder == ".cargo" && (name == "config.toml" || name == "config"):
 		return Properties
-	case folder == ".bundle" && name == "config", strings.HasSuffix(name, ".tfvars.json"):
+	case strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars"):
+		return Terraform
+	case folder == ".bundle" && name == "config":
 		return YAML
 	case (inGitDir || folder == "git") && (name == "config" || name == "config.worktree"):
 		return GitConfig

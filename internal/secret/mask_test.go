@@ -20,6 +20,8 @@ func TestMaskAndStrip(t *testing.T) {
 		{"gradle", "gradle.properties", "org.gradle.jvmargs=-Xmx2g\nsonar.projectKey=a\nsigningKey=«made\\\n  up»\ngpr.key «made-up»\n"},
 		{"bundler", ".bundle/config", "BUNDLE_PATH: \"vendor\"\nBUNDLE_BUILD__PG: \"-x\"\nBUNDLE_GEMS__INVALID: \"«ada:made-up»\"\n"},
 		{"terraform", "prod.tfvars", "region = \"north\"\ndb_password = \"«made-up»\"\nssh_key = <<EOT\n«made\nup»\nEOT\n"},
+		{"keys that open nothing", "dev.tfvars", "tags = [{ key = \"Name\", value = \"a\" }]\nhash_key = \"id\"\n# the token is in the vault\n"},
+		{"terraform as JSON", "dev.tfvars.json", `{"key": "Name", "access_key": "«made-up»"}`},
 		{"maven", "settings.xml", "<id>a</id><password>\n «made-up»\n</password><password>${env.PASS}</password>" +
 			"<name>Private-Token</name>\n<value>«made-up»</value>"},
 		{"nuget", "NuGet.Config", `<add key="Username" value="ada"/><add value="«made>up»" key="ClearTextPassword"/>` +
