@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -94,7 +93,7 @@ func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, err
 		return t.recoverCall(ctx, index), ctx.Err()
 	}
 	call := tool.Call{
-		Key:       t.callKey(index),
+		Key:       t.state.CallKey(index),
 		Arguments: json.RawMessage(open.Arguments), Files: t.state.Files, Tasks: t.state.Tasks, Limit: limit,
 	}
 	if open.Until != 0 {
@@ -108,15 +107,11 @@ func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, err
 	})
 }
 
-func (t *turn) callKey(index int) string {
-	return fmt.Sprintf("%s:%d:%d", t.Begin.Agent, t.state.ReplyEntry, index)
-}
-
 // recoverCall returns the outcome of a call that an earlier turn started: unknown, but for what its tool can still tell.
 func (t *turn) recoverCall(ctx context.Context, index int) gate.Outcome {
 	var result tool.Result
 	if recall := t.Gate.Find(t.state.Calls[index].Name).Recover; recall != nil {
-		result = recall(ctx, tool.Call{Key: t.callKey(index), Guard: t.Gate.Guard})
+		result = recall(ctx, tool.Call{Key: t.state.CallKey(index), Guard: t.Gate.Guard})
 	}
 	result.Text = text.Storable(t.Gate.Secrets.Redact(result.Text)) + journal.OutcomeUnknown
 	result.Failed = true
