@@ -141,3 +141,13 @@ func TestADiffShowsNoCredential(t *testing.T) {
 		t.Fatalf("a patch must apply to the real file: %v\n%s", err, patch)
 	}
 }
+
+func TestARepositoryOfTheHomeDirectoryIsNoProjects(t *testing.T) {
+	w := emptyWorld(t)
+	w.sh(w.home, "git init -q; mkdir project; touch .profile project/code; "+commit)
+	project := filepath.Join(w.home, "project")
+	_, err := w.Base(t.Context(), project, "")
+	w.has(fmt.Sprint(err), "holds the whole home directory: run git init in "+project)
+	w.sh(project, "git init -q")
+	w.base(project, "")
+}

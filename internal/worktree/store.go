@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // verbatimAttributes overrides every .gitattributes file: no conversion, and no driver for a diff or a merge.
@@ -36,6 +38,10 @@ func (m *Manager) openStore(ctx context.Context, workspace string) (*store, erro
 	if m.confined && r.Top != workspace {
 		return nil, fmt.Errorf("git takes %s for the top of the repository, and with several users that must be the workspace: "+
 			"unset core.worktree", r.Top)
+	}
+	// A worktree has the tracked files around its workspace, which here would be the user's own settings and keys.
+	if home := m.host.Getenv("HOME"); home != "" && r.Prefix != "" && fsx.Within(r.Top, fsx.RealPath(home)) {
+		return nil, fmt.Errorf("the git repository at %s holds the whole home directory: run git init in %s", r.Top, workspace)
 	}
 	r.Confined = m.confined
 	s := m.storeOf(r)
