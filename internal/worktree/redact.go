@@ -26,14 +26,6 @@ func (m *Manager) Guarded(guards ...Guard) *Manager {
 	return &guarded
 }
 
-type hider func(path string) bool
-
-func (h hider) Hides(path string) bool { return h(path) }
-func (h hider) Masks(string) bool      { return true }
-
-// Hiding is Guarded with a guard that hides what hides reports.
-func (m *Manager) Hiding(hides func(path string) bool) *Manager { return m.Guarded(hider(hides)) }
-
 // hides reports whether a guard hides the file at a path of the repository.
 func (s *store) hides(path string) bool {
 	return slices.ContainsFunc(s.m.guards, func(g Guard) bool { return g.Hides(filepath.Join(s.repository.Top, path)) })
