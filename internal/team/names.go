@@ -117,8 +117,11 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
-	members = slices.DeleteFunc(members, func(member *db.Agent) bool { return !member.Named })
-	unknown.Members = append(unknown.Members, namesFor(c, members)...)
+	for _, member := range members {
+		if member.Named {
+			unknown.Members = append(unknown.Members, c.nameOf(member))
+		}
+	}
 	return nil, remedy.BlameArgument(argument, unknown)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -131,22 +132,25 @@ func TestReservations(t *testing.T) {
 }
 
 // This runs on the real clock, because SQLite waits for its lock by that.
-func TestResultsCanBeReadWhileTheLockIsStuck(t *testing.T) {
+func TestWhileTheLockIsStuck(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
+	lost := f.unwritten(f.newWait(f.leader, f.finish(f.start("lost"), "the lost result")))
 	f.finish(f.start("a"), "the result")
 	file, err := sql.Open("sqlite", filepath.Join(f.root, "state", "state.db"))
 	f.must(err)
 	file.SetMaxOpenConns(1)
 	f.must(errOf(file.Exec("BEGIN IMMEDIATE")))
 
-	answer := f.unwritten(f.newWait(f.leader))
-	f.contains(answer.Text(), "the result", "could not be marked")
-	f.must(f.Confirm(f.Context(), answer))
-	f.equal("the result view", f.read("a", ResultView, 0), "the result")
-	f.equal("the list", names(f.list(f.leader, "")), "a")
+	// Each of these waits for markTimeout, so they run at the same time.
+	var calls sync.WaitGroup
+	calls.Go(func() { f.contains(f.unwritten(f.newWait(f.leader)).Text(), "the result", "could not be marked") })
+	calls.Go(func() { f.equal("the result view", f.read("a", ResultView, 0), "the result") })
+	calls.Go(func() { f.equal("the error of Undo", f.Undo(f.Context(), lost), errSlowStore) })
+	f.equal("the list", names(f.list(f.leader, "")), "a lost")
+	calls.Wait()
 
 	f.must(errors.Join(errOf(file.Exec("ROLLBACK")), file.Close()))
 	f.transact(func(*db.Tx) error { return nil }) // after the writes that were given up
-	f.contains(f.unwritten(f.newWait(f.leader)).Text(), "the result")
+	f.contains(f.unwritten(f.newWait(f.leader)).Text(), "the result", "the lost result")
 }

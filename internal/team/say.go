@@ -56,18 +56,20 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 		}
 		sn := &sending{Service: s, tx: tx, caller: c, request: request, limits: lifecycle.LimitsOf(ws.Config)}
 		sn.wait = waitFor(team, recipients...)
+		var names []string
 		for _, to := range recipients {
 			if err := sn.send(to); err != nil {
 				return Wait{}, err
 			}
+			names = append(names, c.nameOf(to))
 		}
-		if len(recipients) == 0 {
+		if len(names) == 0 {
 			sn.wait.Notes = []string{"No member is unfinished, so nothing was sent. Name one in `to` to wake it."}
 		}
 		if c.Worker == nil {
 			return sn.wait, nil
 		}
-		sent := "Sent to " + text.Shorten(strings.Join(namesFor(c, recipients), ", "), 500) + "."
+		sent := "Sent to " + text.Shorten(strings.Join(names, ", "), 500) + "."
 		return Wait{Team: team.Name, Reply: request.WaitSeconds > 0, Notes: append([]string{sent}, sn.wait.Notes...)}, nil
 	}))
 }
@@ -92,7 +94,7 @@ func findRecipients(tx *db.Tx, c Caller, team *db.Team, to string) ([]*db.Agent,
 	case a.ID == c.id():
 		return nil, remedy.BlameArgument("to", fmt.Errorf("%s is you; name another member, or leader", a.Name))
 	case lifecycle.IsExpired(a, tx.Now):
-		return nil, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", a.Name))
+		return nil, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", c.nameOf(a)))
 	}
 	return []*db.Agent{a}, nil
 }
@@ -121,7 +123,8 @@ func (sn *sending) send(to *db.Agent) error {
 	}
 	whyNot, err := sn.Lifecycle.WakeByWorker(sn.tx, to.ID, sn.limits)
 	if whyNot != "" {
-		sn.wait.Notes = append(sn.wait.Notes, fmt.Sprintf("The message to %s is stored but woke no one: %s.", to.Name, whyNot))
+		note := fmt.Sprintf("The message to %s is stored but woke no one: %s.", sn.caller.nameOf(to), whyNot)
+		sn.wait.Notes = append(sn.wait.Notes, note)
 	}
 	return err
 }
@@ -164,7 +167,7 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 	wakes := c.Worker == nil && sn.request.To != "" && isAtRest(to)
 	if unread >= maxUnread && !wakes {
 		return nil, false, fmt.Errorf(
-			"%s has %d unread messages, which is the limit, so nothing was sent: wait until it has read them", to.Name, unread)
+			"%s has %d unread messages, which is the limit, so nothing was sent: wait until it has read them", c.nameOf(to), unread)
 	}
 	if err := recordSender(sn.tx, c, to); err != nil {
 		return nil, false, err

@@ -193,7 +193,8 @@ func refuseCycle(tx *db.Tx, c Caller, argument string, targets []*db.Agent) erro
 			return err
 		} else if cycle {
 			return remedy.BlameArgument(argument, fmt.Errorf(
-				"%s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it", target.Name))
+				"%s cannot finish before you do, so that would close a cycle; leave it out, and use TeamSay to talk to it",
+				c.nameOf(target)))
 		}
 	}
 	return nil

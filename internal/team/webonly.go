@@ -2,7 +2,6 @@ package team
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -41,19 +40,13 @@ func allWebOnly(tx *db.Tx, ids ...string) (bool, error) {
 
 func notWebOnly(a *db.Agent) bool { return !a.WebOnly }
 
-// namesFor lists agents by name. A name is text from the agent's creator, so for a WebOnly caller it only counts those
-// that another kind of worker may have chosen.
-func namesFor(c Caller, agents []*db.Agent) (names []string) {
-	callerIsWebOnly := c.Worker != nil && c.Worker.Agent.WebOnly
-	for _, a := range agents {
-		if !callerIsWebOnly || a.WebOnly || a.Parent == db.Leader || a.Parent == c.id() {
-			names = append(names, a.Name)
-		}
+// nameOf returns an agent's name for an error or a note to the caller. A name is text from the agent's creator, so a WebOnly
+// caller is not told one that another kind of worker may have chosen.
+func (c Caller) nameOf(a *db.Agent) string {
+	if c.Worker == nil || !c.Worker.Agent.WebOnly || a.WebOnly || a.Parent == db.Leader || a.Parent == c.id() {
+		return a.Name
 	}
-	if hidden := len(agents) - len(names); hidden > 0 {
-		names = append(names, fmt.Sprintf("and %d more of other workers", hidden))
-	}
-	return names
+	return "another worker's agent"
 }
 
 // recordSender must precede a message from the caller to an agent.

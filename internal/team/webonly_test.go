@@ -99,7 +99,7 @@ func TestWebOnlyAndIndirectText(t *testing.T) {
 			f.create(c, CreateRequest{Name: "helper", Type: "researcher"})
 			unknown := errOf(f.Say(f.Context(), f.as(c.id()), SayRequest{To: "nobody", Content: "hello"}))
 			for _, told := range []any{unknown, f.say(f.as(c.id()), "", "hello").Notes} {
-				f.contains(told, "leader", "reader", "helper", "1 more")
+				f.contains(told, "leader", "reader", "helper", "another worker's agent")
 				f.omits(told, "private")
 			}
 			f.contains(f.say(f.as(reader), "", "hello").Notes, "the private plan")
