@@ -108,8 +108,7 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 	case "Skill":
 		return skills.Tool(ws.Catalog.Skills(s.Template)), true
 	case "Memory":
-		file := memoryOf(ws, a, s)
-		return shell.Announcing(file.Tool(), file.Paths()...), true
+		return b.memoryTool(ws, a, s), true
 	}
 	if t, ok := b.sharedToolsOf(ws)[name]; ok {
 		return t, true
