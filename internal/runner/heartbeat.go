@@ -78,7 +78,7 @@ func (r *Runner) beat(ctx context.Context) error {
 }
 
 // recoverDeadNodes recovers from each node whose heartbeat has expired or is gone, or whose lock on this machine is free.
-func (r *Runner) recoverDeadNodes(ctx context.Context, locks locks) error {
+func (r *Runner) recoverDeadNodes(ctx context.Context, stateDir string) error {
 	cluster := r.db.Cluster()
 	deadline := r.heartbeat.deadline.Load() // before the read, so that the others' heartbeats are at least as new
 	others, err := cluster.Nodes(ctx)
@@ -87,11 +87,11 @@ func (r *Runner) recoverDeadNodes(ctx context.Context, locks locks) error {
 	}
 	for _, other := range others {
 		beating := other.BeatAt != 0 && other.BeatAt >= deadline
-		if other.ID == r.owner || (beating && !locks.diedHere(other.ID)) {
+		if other.ID == r.owner || (beating && !locksIn(stateDir).diedHere(other.ID)) {
 			continue
 		}
 		r.log.Warn("taking over from a node that has gone", "node", other.ID)
-		if err := r.life.RecoverAll(ctx, r.db, other.ID); err != nil {
+		if err := r.recoverFrom(ctx, stateDir, other.ID); err != nil {
 			return err
 		}
 		if err := cluster.RemoveNode(ctx, other.ID); err != nil {

@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -39,6 +41,7 @@ func (r *Runner) holdPresence(ctx context.Context, stateDir string) (err error) 
 		if p.lock, err = lockProcess(stateDir, r.owner); err != nil {
 			return err
 		}
+		_ = os.Mkdir(filepath.Join(stateDir, receiptDir), 0o700) // receipts can be done without
 		if r.db.Cluster() != nil {
 			p.stopBeating = r.startBeating(context.WithoutCancel(ctx))
 		}
@@ -68,14 +71,13 @@ func (r *Runner) RecoverDead(ctx context.Context, stateDir string) error {
 		return err
 	}
 	defer r.recovering.Release(1)
-	locks := locksIn(stateDir)
 	if r.db.Cluster() != nil {
-		return r.recoverDeadNodes(ctx, locks)
+		return r.recoverDeadNodes(ctx, stateDir)
 	}
 	owners, err := db.Query(ctx, r.db, (*db.Tx).Owners)
 	for _, owner := range owners {
-		if owner != r.owner && locks.isDead(owner) {
-			err = errors.Join(err, r.life.RecoverAll(ctx, r.db, owner))
+		if owner != r.owner && locksIn(stateDir).isDead(owner) {
+			err = errors.Join(err, r.recoverFrom(ctx, stateDir, owner))
 		}
 	}
 	return err

@@ -3,7 +3,8 @@
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
 // With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). turn.go takes one turn,
 // and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
-// that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go).
+// that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers
+// a dead process had written.
 package runner
 
 import (
@@ -99,6 +100,7 @@ func (r *Runner) Run(ctx context.Context, scope Scope) error {
 	background.Go(func() {
 		for delay := r.firstPrune; sleep(ctx, delay); delay = time.Hour {
 			locksIn(scope.StateDir).sweep()
+			sweepReceipts(scope.StateDir)
 			scope.Prune(ctx)
 		}
 	})

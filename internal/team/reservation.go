@@ -101,9 +101,14 @@ func (s *Service) Confirm(ctx context.Context, answer *Answer) error {
 		return nil
 	}
 	r := answer.delivery.reservation
+	removeReceipt := s.Process.LeaveReceipt(s.Workspaces.Config.StateDir, r.answer)
 	r.written.Store(true)
 	return r.endWith(ctx, func(ctx context.Context) error {
-		return s.DB.Append(ctx, r.user, func(tx *db.Tx) error { return tx.ConfirmAnswer(r.answer) })
+		err := s.DB.Append(ctx, r.user, func(tx *db.Tx) error { return tx.ConfirmAnswer(r.answer) })
+		if err == nil {
+			removeReceipt()
+		}
+		return err
 	})
 }
 

@@ -92,6 +92,17 @@ func TestReservations(t *testing.T) {
 			kill()
 			f.equal("agents", names(f.ends()), "")
 		}},
+		{"a written result stays delivered when its process dies before the store says so", func(f *fixture) {
+			f.finish(f.start("a"), "the result")
+			other, kill := f.anotherProcess()
+			answer := other.unwritten(f.newWait(f.leader))
+			var err error
+			other.DB, err = db.Open(f.Context(), filepath.Join(f.root, "state"))
+			f.must(errors.Join(err, other.DB.Close()))
+			f.contains(other.Confirm(f.Context(), answer), "closed")
+			kill()
+			f.equal("agents", names(f.ends()), "")
+		}},
 		{"a wait does not say that nothing is left while a result may yet come back", func(f *fixture) {
 			f.finish(f.start("a"), "the result")
 			other, _ := f.anotherProcess()

@@ -59,6 +59,8 @@ type Service struct {
 type Process interface {
 	// Join returns its id, and has the others see it as alive until leave is called.
 	Join(ctx context.Context, stateDir string) (id string, leave func(), err error)
+	// LeaveReceipt records, quickly and outside the store, that an answer was written. RecoverDead then confirms it.
+	LeaveReceipt(stateDir, answer string) (remove func())
 	// RecoverDead takes back the claims and the reservations of the processes that have died.
 	RecoverDead(ctx context.Context, stateDir string) error
 }
