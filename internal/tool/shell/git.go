@@ -54,11 +54,7 @@ func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, san
 	if err != nil {
 		return "", nil, err
 	}
-	listIn := sandbox
-	if !g.Confined {
-		listIn = nil // listing the settings runs no program, so a sandbox is needed only to hide other users' files
-	}
-	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), listIn)
+	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), s.gitSandbox(g))
 	if err != nil {
 		return "", nil, err
 	}

@@ -27,10 +27,10 @@ const (
 type unreachable struct{ commits, blobs []string }
 
 // unreachableIn runs git only if objects or refs have changed, and not each time that an editor refreshes the index.
-func (s *shell) unreachableIn(ctx context.Context, r secret.Repository) (unreachable, error) {
+func (s *shell) unreachableIn(ctx context.Context, g *policy.Guard, r secret.Repository) (unreachable, error) {
 	files := append(looseFolders(r), refFiles(r)...)
-	return s.withheld.unreachable.get(r.Common, files, nil, func() (found unreachable, err error) {
-		git := plumbing{host: s.Host, repository: r}
+	return s.withheld.unreachable.get(fmt.Sprint(r, g.Workspace), files, nil, func() (found unreachable, err error) {
+		git := s.plumbing(g, r)
 		stored := looseObjects(r)
 		walk := []string{"--unpacked"}
 		if hasSmallPacks(r) {
@@ -90,7 +90,7 @@ func hasSmallPacks(r secret.Repository) bool {
 
 // addDropped finds the versions of secret files among the unreachable objects. indexed has those that an index still holds.
 func (x *repositoryScan) addDropped(ctx context.Context, s *shell, indexed []gitObject) error {
-	lost, err := s.unreachableIn(ctx, x.git.repository)
+	lost, err := s.unreachableIn(ctx, x.guard, x.git.repository)
 	if err != nil || len(lost.blobs) == 0 {
 		return err
 	}
@@ -162,7 +162,7 @@ func (s *shell) borrowed(ctx context.Context, g *policy.Guard) (uncommitted, err
 		return u, err
 	}
 	u.unnamed, err = s.withheld.unused.get(fmt.Sprint(own, u.unnamed), stateFiles(own), nil, func() ([]string, error) {
-		git := plumbing{host: s.Host, repository: own}
+		git := s.plumbing(g, own)
 		used := setOf(git.reachable(ctx, "--indexed-objects", "--no-walk"))
 		return slices.DeleteFunc(slices.Clone(u.unnamed), func(id string) bool { return used[id] }), git.err
 	})

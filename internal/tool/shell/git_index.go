@@ -68,19 +68,23 @@ func (u uncommitted) gitPaths(paths []string) (below []string) {
 }
 
 // indexWithout returns a stand-in for a repository's index in which paths look unchanged.
-func (s *shell) indexWithout(ctx context.Context, r secret.Repository, paths []string) (string, error) {
+func (s *shell) indexWithout(ctx context.Context, g *policy.Guard, r secret.Repository, paths []string) (string, error) {
 	return s.withheld.indexes.get(fmt.Sprintf("%s %q", r.Dir, paths), stateFiles(r), s.standIns().keep, func() (string, error) {
-		env, variables, err := s.safeGit(ctx, []string{r.Top}, nil)
+		env, variables, err := s.safeGit(ctx, []string{r.Top}, s.gitSandbox(g))
 		if err != nil {
 			return "", err
 		}
 		s.standIns().prune()
 		standIn := s.standIns().path([]byte(rand.Text()))
+		if err := os.MkdirAll(filepath.Dir(standIn), 0o700); err != nil {
+			return "", err
+		}
 		var printed, problems strings.Builder
 		script := "export " + variables + "\n" + indexScript(r, quote(standIn), paths)
 		// The script goes to the shell's input, where no limit holds for its length.
 		_, err = s.Host.Run(ctx, proc.Command{
 			Argv: s.Host.Shell(`eval "$(cat)"`), Env: env, Stdin: strings.NewReader(script), Stdout: &printed, Stderr: &problems,
+			Sandbox: s.gitSandbox(g, filepath.Dir(standIn)),
 		})
 		if err == nil && printed.String() != standIn {
 			err = errors.New(text.Line(problems.String(), 300))

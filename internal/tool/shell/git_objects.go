@@ -19,7 +19,7 @@ const withheldBlob = "[This was never committed and may be a secret file, so it 
 
 // objectsWithout returns the stand-ins that keep git from reading the uncommitted versions of secret files, by the
 // paths that they replace. A loose object becomes a note. A packed one is missing from a copy of its pack.
-func (s *shell) objectsWithout(ctx context.Context, u uncommitted) (map[string]string, error) {
+func (s *shell) objectsWithout(ctx context.Context, g *policy.Guard, u uncommitted) (map[string]string, error) {
 	all := slices.Concat(u.blobs, u.dropped, u.unnamed)
 	if len(all) == 0 {
 		return nil, nil
@@ -44,7 +44,7 @@ func (s *shell) objectsWithout(ctx context.Context, u uncommitted) (map[string]s
 				packed = append(packed, id)
 			}
 		}
-		packs, err := s.packsWithout(ctx, u.Repository, packed)
+		packs, err := s.packsWithout(ctx, g, u.Repository, packed)
 		maps.Copy(standIns, packs)
 		return standIns, err
 	})

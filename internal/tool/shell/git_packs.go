@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
@@ -35,7 +36,7 @@ func packIndexes(r secret.Repository) (paths []string) {
 }
 
 // packsWithout returns stand-ins for the files of each pack that holds one of ids, by the paths that they replace.
-func (s *shell) packsWithout(ctx context.Context, r secret.Repository, ids []string) (map[string]string, error) {
+func (s *shell) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repository, ids []string) (map[string]string, error) {
 	standIns := map[string]string{}
 	if len(ids) == 0 {
 		return standIns, nil
@@ -49,9 +50,9 @@ func (s *shell) packsWithout(ctx context.Context, r secret.Repository, ids []str
 		if len(omitted) == 0 {
 			continue
 		}
-		standIn := s.standIns().path(fmt.Append(nil, path, omitted))
+		standIn := s.standIns().path(fmt.Append(nil, g.Workspace, path, omitted))
 		if !s.standIns().keep(standIn + ".pack") {
-			if err := s.repack(ctx, r, index, omitted, standIn); err != nil {
+			if err := s.repack(ctx, g, r, index, omitted, standIn); err != nil {
 				return nil, fmt.Errorf("copy %s without the secret files: %w", path, err)
 			}
 		}
@@ -72,7 +73,9 @@ func (s *shell) packsWithout(ctx context.Context, r secret.Repository, ids []str
 }
 
 // repack writes a pack with the objects of index, but for omitted. Its files are named standIn and their extensions.
-func (s *shell) repack(ctx context.Context, r secret.Repository, index []byte, omitted []string, standIn string) error {
+func (s *shell) repack(
+	ctx context.Context, g *policy.Guard, r secret.Repository, index []byte, omitted []string, standIn string,
+) error {
 	s.standIns().prune()
 	if err := os.MkdirAll(string(s.standIns()), 0o700); err != nil {
 		return err
@@ -86,7 +89,8 @@ func (s *shell) repack(ctx context.Context, r secret.Repository, index []byte, o
 	if err := fsx.WritePrivate(filepath.Join(objects, "info", "alternates"), []byte(filepath.Join(r.Common, "objects"))); err != nil {
 		return err
 	}
-	git := plumbing{host: s.Host, repository: r, env: []string{"GIT_OBJECT_DIRECTORY=" + objects}}
+	git := s.plumbing(g, r, objects)
+	git.env = []string{"GIT_OBJECT_DIRECTORY=" + objects}
 	var kept []string
 	for entry := range strings.Lines(git.pipe(ctx, bytes.NewReader(index), "show-index")) { // "OFFSET ID (CHECKSUM)"
 		if id := strings.Fields(entry)[1]; !slices.Contains(omitted, id) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
@@ -18,9 +19,29 @@ import (
 type plumbing struct {
 	host       *proc.Host
 	repository secret.Repository
+	sandbox    *proc.Sandbox
 	env        []string
 	err        error // the first failure to run git
 	failed     bool  // a git has ended with an error
+}
+
+// plumbing returns the plumbing for a repository of a worker's. writable is as for gitSandbox.
+func (s *shell) plumbing(g *policy.Guard, r secret.Repository, writable ...string) plumbing {
+	return plumbing{host: s.Host, repository: r, sandbox: s.gitSandbox(g, writable...)}
+}
+
+// gitSandbox returns the sandbox for the server's own git, or nil if there is only one user. With several, a link or an
+// alternate in a repository must not bring another user's files into a stand-in. writable has the folders for git's output.
+func (s *shell) gitSandbox(g *policy.Guard, writable ...string) *proc.Sandbox {
+	if !g.Confined {
+		return nil
+	}
+	return &proc.Sandbox{
+		Readable: slices.Concat(s.projectFolders(g), repositoryPaths(g), []string{g.Workspace}),
+		Writable: writable,
+		Confined: true,
+		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
+	}
 }
 
 // gitObject is an object with the path at which a tree or an index has it. A commit and its top tree have no path.
@@ -48,11 +69,12 @@ func (p *plumbing) pipe(ctx context.Context, input io.Reader, args ...string) st
 	r := p.repository
 	env := []string{"GIT_DIR=" + r.Dir, "GIT_INDEX_FILE=" + filepath.Join(r.Dir, "index"), "GIT_ALLOW_PROTOCOL="}
 	code, err := p.host.Run(ctx, proc.Command{
-		Argv:   append([]string{"git", "--no-replace-objects", "-c", "core.fsmonitor=false"}, args...),
-		Dir:    r.Top,
-		Env:    append(env, p.env...),
-		Stdin:  input,
-		Stdout: &out,
+		Argv:    append([]string{"git", "--no-replace-objects", "-c", "core.fsmonitor=false"}, args...),
+		Dir:     r.Top,
+		Env:     append(env, p.env...),
+		Stdin:   input,
+		Stdout:  &out,
+		Sandbox: p.sandbox,
 	})
 	p.failed = p.failed || code != 0 || err != nil
 	if p.err == nil && !errors.Is(err, exec.ErrNotFound) {

@@ -55,7 +55,7 @@ func (s *shell) uncommittedIn(ctx context.Context, g *policy.Guard, r secret.Rep
 	key := fmt.Sprint(r, g.Chain, g.Forbid, g.Grants, g.Private, g.Workspace, g.Worktree)
 	return s.withheld.uncommitted.get(key, stateFiles(r), nil, func() (uncommitted, error) {
 		scan := repositoryScan{
-			git: plumbing{host: s.Host, repository: r}, guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{},
+			git: s.plumbing(g, r), guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{},
 		}
 		scan.classify(ctx)
 		indexed := scan.addStaged(ctx)

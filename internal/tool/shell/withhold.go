@@ -36,6 +36,10 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 			repositories = append(repositories, r)
 		}
 	}
+	if g.Confined { // a .git file can name another user's repository
+		sees := sandbox.Sees()
+		repositories = slices.DeleteFunc(repositories, func(r secret.Repository) bool { return !sees(r.Dir) || !sees(r.Common) })
+	}
 	if err := s.stripCredentials(g, found, repositories, sandbox); err != nil || !replacesFiles(sandbox) {
 		return err
 	}
@@ -44,7 +48,7 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(s.replaceIndex(ctx, g, u, found, sandbox), s.replaceObjects(ctx, u, sandbox)); err != nil {
+		if err := errors.Join(s.replaceIndex(ctx, g, u, found, sandbox), s.replaceObjects(ctx, g, u, sandbox)); err != nil {
 			return err
 		}
 	}
@@ -52,7 +56,7 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 	if err != nil {
 		return err
 	}
-	return s.replaceObjects(ctx, borrowed, sandbox)
+	return s.replaceObjects(ctx, g, borrowed, sandbox)
 }
 
 // replaceIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
@@ -67,7 +71,7 @@ func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, u uncommitted
 			sandbox.Hidden = append(sandbox.Hidden, u.abs(path))
 		}
 	}
-	standIn, err := s.indexWithout(ctx, u.Repository, paths)
+	standIn, err := s.indexWithout(ctx, g, u.Repository, paths)
 	if err == nil {
 		replace(sandbox, filepath.Join(u.Dir, "index"), standIn)
 	}
@@ -94,8 +98,8 @@ func alsoCovered(g *policy.Guard, top string, found findings, sandbox *proc.Sand
 }
 
 // replaceObjects keeps git from reading the uncommitted versions of secret files.
-func (s *shell) replaceObjects(ctx context.Context, u uncommitted, sandbox *proc.Sandbox) error {
-	standIns, err := s.objectsWithout(ctx, u)
+func (s *shell) replaceObjects(ctx context.Context, g *policy.Guard, u uncommitted, sandbox *proc.Sandbox) error {
+	standIns, err := s.objectsWithout(ctx, g, u)
 	for path, standIn := range standIns {
 		replace(sandbox, path, standIn)
 		if filepath.Ext(path) == ".pack" && !slices.Contains(sandbox.Env, ignorePackCaches) {

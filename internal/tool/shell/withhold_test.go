@@ -155,6 +155,20 @@ func TestDroppedObjectsThatAreInUseStayReadable(t *testing.T) {
 	w.run("git diff HEAD", "-new-code")
 }
 
+func TestStandInsHoldNothingOfAnotherUser(t *testing.T) {
+	w := newSandbox(t)
+	w.guard.Confined = true
+	w.write("private\n", "../other/vault/private-name")
+	w.asUser("cd ../other; " + commitAll)
+	w.deny("Read(vault/**)")
+	w.changeSecrets()
+	w.asUser("git add -A; git gc -q")
+	w.lacks(w.run("git diff HEAD; git cat-file --batch-all-objects --batch | grep -a value", "+new-code"), neverCommitted)
+
+	w.asUser("echo \"$PWD/../other/.git/objects\" > .git/objects/info/alternates; git -C ../other rev-parse HEAD > .git/HEAD")
+	w.lacks(w.run("git ls-files"), "private-name")
+}
+
 func TestBypassHidesNothingOfGit(t *testing.T) {
 	eachWay(t, func(w *world) {
 		w.write("old\n", ".env")
