@@ -10,24 +10,20 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // The files in an entry's folder.
 const (
 	baselineFile = "baseline"
 	notesFile    = "notes"
+	spansFile    = "spans"
 	aliveFile    = "alive" // locked while a process answers for the entry, and touched at each heartbeat
 )
 
-const (
-	heartbeat = 500 * time.Millisecond
-	// maxTickWait bounds the wait for a file system's clock. The kernel's ticks at least every 10 ms.
-	maxTickWait = 20 * time.Millisecond
-)
+const heartbeat = 500 * time.Millisecond
 
-// Entry is a command that has started, and has not been cleared up after.
+// Entry is work of an agent that must be followed up even if its server dies: a sandboxed command, or a turn whose commands
+// change files.
 type Entry struct {
 	Tree  Tree
 	dir   string
@@ -36,7 +32,7 @@ type Entry struct {
 	stop  func() // ends the heartbeat
 }
 
-// Open adds an entry for a command of an agent, with what its caller will need to clear up after it. The caller must
+// Open adds an entry for an agent, with what its caller will need to clear up after it. The caller must
 // hold the tree's lock, and must Close or Release the entry.
 func (t Tree) Open(agent string, baseline []byte) (*Entry, error) {
 	e := t.entryAt(filepath.Join(t.ledger.dir, "running", t.id+"."+agent+"."+rand.Text()))
@@ -76,18 +72,6 @@ func (e *Entry) touch() {
 	_ = os.Chtimes(e.alive.Path(), now, now) // the entry may just have been closed
 }
 
-// AwaitClock returns once files get a later change time than moment. A file system's clock goes in ticks, so without
-// this a command's first change could seem older than its start.
-func (e *Entry) AwaitClock(moment time.Time) {
-	for time.Since(moment) < maxTickWait {
-		if status, err := fsx.Lstat(e.alive.Path()); err != nil || status.Changed.After(moment) {
-			return
-		}
-		time.Sleep(200 * time.Microsecond)
-		e.touch()
-	}
-}
-
 // Abandoned takes over the tree's entries that no process answers for. The caller must hold the tree's lock, and must
 // Close or Release each entry.
 func (t Tree) Abandoned() (entries []*Entry) {
@@ -111,6 +95,9 @@ func (e *Entry) EndedBy() time.Time {
 	}
 	return info.ModTime().Add(4 * heartbeat)
 }
+
+// Note tells this entry alone that paths are as someone else has left them.
+func (e *Entry) Note(paths ...string) { _ = appendTo(filepath.Join(e.dir, notesFile), notesOn(paths)) }
 
 // Notes returns the notes that the entry has been given, the oldest first.
 func (e *Entry) Notes() (notes []Note) {

@@ -2,7 +2,8 @@
 // files. It lets any process clear up after a command whose server died, lets commands that run side by side tell each
 // other's work from their own, and holds the evidence of a command whose worker was stopped.
 //
-// ledger.go has the lock and the notes of a working tree, entry.go a running command, and outcome.go a finished one.
+// ledger.go has the lock and the notes of a working tree, entry.go the work under way, span.go when its commands ran, and
+// outcome.go what they did.
 package ledger
 
 import (
@@ -110,7 +111,14 @@ func (t Tree) Note(paths ...string) {
 	if len(dirs) == 0 || len(paths) == 0 {
 		return
 	}
-	var lines []byte
+	lines := notesOn(paths)
+	for _, dir := range dirs {
+		_ = appendTo(filepath.Join(dir, notesFile), lines) // the entry may have been closed meanwhile
+	}
+}
+
+// notesOn returns the stored form of the notes that describe paths as they are.
+func notesOn(paths []string) (lines []byte) {
 	for _, path := range paths {
 		note := Note{Path: path}
 		if status, err := fsx.Lstat(path); err == nil {
@@ -119,9 +127,7 @@ func (t Tree) Note(paths ...string) {
 		}
 		lines = fmt.Appendf(lines, noteFormat, note.Path, note.Changed, note.Link)
 	}
-	for _, dir := range dirs {
-		_ = appendTo(filepath.Join(dir, notesFile), lines) // the entry may have been closed meanwhile
-	}
+	return lines
 }
 
 // Vouch calls write, and tells the running commands of the real paths that it returns. None of them can end in between.

@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// Outcome is what a command did to its files. Its JSON form is stored until its agent's evidence has it.
+// Outcome is what a command, or the commands of a turn, did to the files. Its JSON form is stored until its agent's evidence has it.
 type Outcome struct {
-	// Key is that of the tool call.
+	// Key is that of the tool call, and empty for a turn.
 	Key string `json:"key"`
 	// Changed lists the files that it changed, made or deleted, as its worker would write them.
 	Changed []string `json:"changed,omitempty"`
@@ -38,9 +38,14 @@ func (l Ledger) addOutcome(agent string, outcome Outcome) error {
 	return appendTo(l.outcomesFile(agent), append(line, '\n'))
 }
 
+// HasOpen reports whether an agent has an open entry.
+func (l Ledger) HasOpen(agent string) bool {
+	return slices.ContainsFunc(l.entryNames(), func(name string) bool { return agentOf(name) == agent })
+}
+
 // Await returns once an agent has no open entry, or ctx is done.
 func (l Ledger) Await(ctx context.Context, agent string) {
-	for slices.ContainsFunc(l.entryNames(), func(name string) bool { return agentOf(name) == agent }) {
+	for l.HasOpen(agent) {
 		select {
 		case <-ctx.Done():
 			return

@@ -21,18 +21,59 @@ const protectedNames = ".git .gitconfig .gitmodules .githooks .husky .pre-commit
 func (g *Guard) Protected(target string) bool { return g.protects(g.pathNames(target, "")) }
 
 func (g *Guard) protects(p pathNames) bool {
-	return p.within(g.compiled().protected()) || g.hasProtectedName(p) ||
+	return p.within(g.compiled().protected()) || g.hasProtectedName(p) || completesRepository(p.real) ||
 		p.within(g.withLinkTargets(g.gitPaths(filepath.Dir(p.real))))
 }
 
 // hasProtectedName reports whether a file is protected by its name, or by that of a folder above it. A folder named
-// .env is a virtual environment, and protects nothing. A file named HEAD can turn its folder into a bare repository, whose
-// configuration a git that is started there would obey.
+// .env is a virtual environment, and protects nothing.
 func (g *Guard) hasProtectedName(p pathNames) bool {
-	return filepath.Base(p.real) == "HEAD" || slices.ContainsFunc(p.normalized, func(name string) bool {
+	return isRepositoryHead(p.real) || slices.ContainsFunc(p.normalized, func(name string) bool {
 		name = g.trimWorkspace(name)
 		return isEnvFile(path.Base(name)) || path.Ext(path.Base(name)) == ".code-workspace" || hasSegment(name, protectedNames)
 	})
+}
+
+// repositoryParts names what git wants beside a file named HEAD, one or the other, to take their folder for a bare
+// repository. A git that is started there obeys that folder's configuration.
+const repositoryParts = "refs commondir"
+
+// isRepositoryHead reports whether a real path is, or would be, the HEAD of a bare repository.
+func isRepositoryHead(target string) bool {
+	return filepath.Base(target) == "HEAD" && slices.ContainsFunc(strings.Fields(repositoryParts), func(name string) bool {
+		return isPresent(filepath.Join(filepath.Dir(target), name))
+	})
+}
+
+// completesRepository reports whether writing a real path would put one of repositoryParts beside a file named HEAD.
+func completesRepository(target string) bool {
+	for ; target != filepath.Dir(target); target = filepath.Dir(target) {
+		isPart := slices.Contains(strings.Fields(repositoryParts), strings.ToLower(filepath.Base(target)))
+		if isPart && isPresent(filepath.Join(filepath.Dir(target), "HEAD")) {
+			return true
+		}
+	}
+	return false
+}
+
+func isPresent(path string) bool {
+	_, err := fsx.Lstat(path)
+	return err == nil
+}
+
+// ApprovedFiles returns the protected files that a sandboxed command line is seen to write or copy, if it can run only
+// because a person has approved it.
+func (g *Guard) ApprovedFiles(line string) (paths []string) {
+	action := Action{Kind: Command, Tool: "Bash", Target: line}
+	for _, file := range g.newCall(action).script.files {
+		if file.Target == file.GivenPath && g.hasProtectedName(file.path) && g.fileLastGuard(file, false) != "" {
+			paths = append(paths, file.Target)
+		}
+	}
+	if len(paths) == 0 || g.WithGrants(nil, g.AcceptEdits, g.WebOnly).Decide(action).Verdict != Ask {
+		return nil
+	}
+	return paths
 }
 
 // gitPaths returns what git runs or obeys in the workspace's repository, and in those that hold dirs.

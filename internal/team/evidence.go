@@ -26,13 +26,18 @@ func (s *Service) RecordCommands(ctx context.Context, a *db.Agent) error {
 		return nil
 	}
 	commands.Await(ctx, a.ID)
-	outcomes := commands.Outcomes(a.ID) // they stay, for its journal, should it be woken
+	return s.RecordOutcomes(ctx, a)
+}
+
+// RecordOutcomes adds what this machine's ledger has of an agent to its evidence, if its run was interrupted.
+func (s *Service) RecordOutcomes(ctx context.Context, a *db.Agent) error {
+	outcomes := s.Commands().Outcomes(a.ID) // they stay, for its journal, should it be woken
 	if len(outcomes) == 0 {
 		return nil
 	}
 	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
 		current, err := loadAgents(tx, a.ID)
-		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
+		if len(current) == 0 || current[0].Run != a.Run || !wasInterrupted(current[0]) { // it was deleted, or goes on
 			return err
 		}
 		work, err := tx.Work(a.ID)

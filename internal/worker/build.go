@@ -122,13 +122,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		Gate:          b.newGate(ws, a, s, tools.guard, approvals),
 	}
 	w.Gate.Tools = tools.offeredIn(setup)
-	if a.Worktree != "" {
-		w.Audit = b.auditFor(worktrees, a, s.Template.Check, approvals)
-	}
-	if a.Worktree == a.ID {
-		w.ChangedFiles = func(ctx context.Context) ([]string, error) { return worktrees.Changed(ctx, a.ID) }
-	}
-	if err := b.attachWorktree(ctx, w, worktrees, a); err != nil {
+	if err := b.attachFiles(ctx, w, worktrees, a, approvals); err != nil {
 		return nil, err
 	}
 	if b.Telemetry.On() {

@@ -38,7 +38,7 @@ func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Appr
 	return check, err
 }
 
-// auditFor returns loop.Worker.Audit for an agent that works in a worktree.
+// auditFor returns loop.Files.Audit for an agent that works in a worktree.
 func (b *Builder) auditFor(worktrees *worktree.Manager, a *db.Agent, command string, approvals gate.Approvals) auditFunc {
 	return func(ctx context.Context, check func() (bool, error)) ([]string, error) {
 		return worktrees.Audit(ctx, a.Worktree, worktree.Audit{

@@ -1,77 +1,185 @@
 package shell
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 const (
-	// manyFiles is the size of a tree from which it is cheaper to ask git for the ignored folders than to look into them.
-	manyFiles = 20_000
-	// maxChangedFiles bounds what one command adds to a worker's evidence.
+	// idleDelay is how long after a command its changes are looked for, unless another follows. Waiting for the end of
+	// the turn would miss a file that someone else writes again meanwhile.
+	idleDelay = 250 * time.Millisecond
+	// maxChangedFiles bounds what one turn adds to a worker's evidence.
 	maxChangedFiles = 10_000
 )
 
-// inventory is the files in the worker's directories before a command. It needs only their names, since a file's change
-// time, which no program can set back, tells afterwards whether it was written.
-type inventory struct {
-	Started time.Time
-	Folders []listing
+// A Tracker learns which files a worker's commands change during one turn in a git workspace.
+//
+// It takes a snapshot before the first command that may write. From then on a command only records when it ran, and the
+// files are compared with the snapshot while the worker is idle, or when Changed is called. A difference is the worker's
+// if the file's change time lies within one of its commands.
+type Tracker struct {
+	commands ledger.Ledger
+	agent    string
+
+	mu      sync.Mutex
+	shell   *shell        // nil until the first command
+	guard   *policy.Guard // likewise
+	entry   *ledger.Entry // likewise
+	before  snapshot
+	running int         // the number of commands under way
+	folders []listing   // as they were last seen with no command under way
+	stale   bool        // a command has run since the last comparison
+	idle    *time.Timer // starts a comparison
+
+	comparing sync.Mutex // taken before mu
+	changed   []string   // sorted
 }
 
-// listing is the names of the files and links in one folder.
-type listing struct {
-	Path string
-	// Names has a slash after each name. One string takes far less memory than many.
-	Names string
+type trackerKey struct{}
+
+// Track returns a context whose commands report to a new Tracker, which the caller must close.
+func Track(ctx context.Context, stateDir, agent string) (context.Context, *Tracker) {
+	t := &Tracker{commands: ledger.In(stateDir), agent: agent}
+	return context.WithValue(ctx, trackerKey{}, t), t
 }
 
-func (l listing) names() []string {
-	return strings.FieldsFunc(l.Names, func(r rune) bool { return r == '/' })
-}
-
-// changedFiles returns the files that were changed, made or deleted while the command ran, but for those that git ignores
-// and those that the server itself wrote or moved. found is a walk from after the command.
-func (w *watch) changedFiles(ctx context.Context, found findings) []string {
-	git := lister{host: w.shell.Host}
-	if w.Guard.Confined {
-		git.sandbox = &proc.Sandbox{Confined: true, Readable: []string{w.Guard.Workspace}, Scratch: filepath.Join(w.shell.CacheDir, "sandbox")}
+// track tells the context's Tracker, if it has one, of a command that is about to start. The caller must call end after
+// the command. started is when the call began.
+func (s *shell) track(ctx context.Context, call tool.Call, started time.Time) (end func(ended time.Time), err error) {
+	t, _ := ctx.Value(trackerKey{}).(*Tracker)
+	switch {
+	case t == nil || call.Guard.Worktree != "" || len(versionedDirectories(call.Guard)) == 0: // a worktree lists its own changes
+	case call.IsCheck(): // what it writes is not the worker's, and must not hide what is
+		t.compare(ctx)
+	default:
+		return t.begin(ctx, s, call.Guard, started)
 	}
-	tops := newRepositoryTops(w.Guard)
-	skip := w.ignoredFolders(ctx, git, tops, found.folders)
-	changed := slices.Concat(w.compare(found.folders, skip), w.changedUnlisted(ctx, git, tops, found.unlisted))
+	return func(time.Time) {}, nil
+}
 
-	byServer := map[string]int64{}
-	for _, note := range w.entry.Notes() {
-		byServer[note.Path] = note.Changed
+func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started time.Time) (end func(time.Time), err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	folders := s.index.walk(ctx, g, started, g.Directories()...).folders
+	if t.entry == nil {
+		before := s.takeSnapshot(ctx, g)
+		err := treeOf(g).Locked(ctx, func() (err error) {
+			t.entry, err = baseline{Guard: g, Files: before}.open(t.agent)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		t.before, t.folders = before, folders
+		t.idle = time.AfterFunc(idleDelay, func() { t.compare(ctx) })
 	}
-	changed = slices.DeleteFunc(changed, func(path string) bool { return leftByServer(byServer, path) })
+	t.idle.Stop()
+	t.shell, t.guard = s, g
+	if t.running == 0 {
+		t.noteOthers(folders)
+	}
+	t.running++
+	t.stale = true
+	t.entry.BeginSpan()
+	return func(ended time.Time) {
+		ctx := context.WithoutCancel(ctx)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.running--; t.running == 0 {
+			t.entry.EndSpan(ended)
+			t.folders = s.index.walk(ctx, g, ended, g.Directories()...).folders
+			t.idle.Reset(idleDelay)
+		}
+	}, nil
+}
 
-	var files []string
-	for top, names := range tops.group(changed) {
-		ignored := git.ignored(ctx, top, names)
-		for _, name := range names {
-			if !ignored[name] {
-				files = append(files, filepath.Join(top, name))
-			}
+// noteOthers records the names that have come or gone since the last command as none of the worker's. No change time
+// tells when a file was deleted, or was moved with its folder. The caller must hold t.mu.
+func (t *Tracker) noteOthers(folders []listing) {
+	if !slices.Equal(t.folders, folders) {
+		t.entry.Note(changedNames(t.folders, folders)...)
+		t.folders = folders
+	}
+}
+
+// compare brings t.changed up to date, and returns it. Commands may start and end meanwhile.
+func (t *Tracker) compare(ctx context.Context) []string {
+	t.comparing.Lock()
+	defer t.comparing.Unlock()
+	t.mu.Lock()
+	s, g, stale := t.shell, t.guard, t.stale
+	t.stale = t.running > 0
+	t.mu.Unlock()
+	if !stale {
+		return t.changed
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	defer cancel()
+	differences := t.before.differences(s.listFiles(ctx, g))
+	t.mu.Lock()
+	if t.running == 0 {
+		t.noteOthers(s.index.walk(ctx, g, time.Now(), g.Directories()...).folders)
+	}
+	t.mu.Unlock()
+	t.changed = attribute(g, t.entry, differences, t.changed, time.Time{})
+	return t.changed
+}
+
+// Changed returns the files that the worker's commands have changed, made or deleted, as it would write them. That
+// includes those of its interrupted turns on this machine.
+func (t *Tracker) Changed(ctx context.Context) []string {
+	changed := slices.Clone(t.compare(ctx))
+	for _, outcome := range t.commands.Outcomes(t.agent) {
+		changed = append(changed, outcome.Changed...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(changed)))
+}
+
+// Close leaves the turn's changes in the ledger, in case it was interrupted. No command may be under way.
+func (t *Tracker) Close(ctx context.Context) error {
+	if t.entry == nil {
+		return nil
+	}
+	t.idle.Stop()
+	return t.entry.Close(ledger.Outcome{Changed: t.compare(ctx)})
+}
+
+// attribute returns the names of the differences that are the work of an entry's commands, sorted. Those in known are,
+// whoever wrote them last. died is when the entry's server had died at the latest, or zero if it lives.
+func attribute(g *policy.Guard, entry *ledger.Entry, differences []difference, known []string, died time.Time) (names []string) {
+	spans := entry.Spans(cmp.Or(died, time.Now()))
+	byOthers := map[string]int64{}
+	for _, note := range entry.Notes() {
+		byOthers[note.Path] = note.Changed
+	}
+	for _, d := range differences {
+		name := g.Relative(d.path)
+		if _, isKnown := slices.BinarySearch(known, name); isKnown || (!d.isNoted(byOthers) && d.liesIn(spans, died)) {
+			names = append(names, name)
 		}
 	}
-	slices.Sort(files)
-	return files[:min(len(files), maxChangedFiles)]
+	slices.Sort(names)
+	return names[:min(len(names), maxChangedFiles)]
 }
 
-// leftByServer reports whether a file is as the server left it. notes has the change times of the ledger's notes.
-func leftByServer(notes map[string]int64, path string) bool {
-	if status, err := fsx.Lstat(path); err == nil {
-		return notes[path] == status.Changed.UnixNano()
+// isNoted reports whether a file is as a note says that someone else left it. notes has their change times by path.
+func (d difference) isNoted(notes map[string]int64) bool {
+	if !d.changed.IsZero() {
+		return notes[d.path] == d.changed.UnixNano()
 	}
-	for ; len(notes) > 0 && path != filepath.Dir(path); path = filepath.Dir(path) {
+	for path := d.path; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if changed, noted := notes[path]; noted && changed == 0 {
 			return true
 		}
@@ -79,100 +187,19 @@ func leftByServer(notes map[string]int64, path string) bool {
 	return false
 }
 
-// compare returns the files that differ between the inventory and folders, outside the folders in skip.
-func (w *watch) compare(folders []listing, skip []string) (changed []string) {
-	before := make(map[string]listing, len(w.Files.Folders))
-	for _, folder := range w.Files.Folders {
-		before[folder.Path] = folder
+// liesIn reports whether the difference can have come about during one of spans.
+func (d difference) liesIn(spans []ledger.Span, died time.Time) bool {
+	if d.changed.IsZero() || d.moved { // notes tell of what others did, for as long as there is a server to write them
+		return died.IsZero() || !lastChangeAbove(d.path).After(died)
 	}
-	for _, folder := range folders {
-		if !fsx.WithinAny(skip, folder.Path) {
-			changed = append(changed, w.compareFolder(before[folder.Path], folder)...)
-		}
-		delete(before, folder.Path)
+	latest := d.changed
+	if d.changed.Nanosecond() == 0 { // its file system keeps no fractions of a second
+		latest = latest.Add(timestampResolution)
 	}
-	for path, folder := range before {
-		if !fsx.WithinAny(skip, path) {
-			changed = append(changed, w.compareFolder(folder, listing{Path: path})...)
-		}
-	}
-	return changed
+	return slices.ContainsFunc(spans, func(s ledger.Span) bool { return latest.After(s.Start) && !d.changed.After(s.End) })
 }
 
-// compareFolder returns the files that differ between two listings of a folder.
-func (w *watch) compareFolder(before, after listing) (changed []string) {
-	old := before.names() // sorted
-	kept := make([]bool, len(old))
-	for _, name := range after.names() {
-		i, existed := slices.BinarySearch(old, name)
-		if existed {
-			kept[i] = true
-		}
-		path := after.Path + string(filepath.Separator) + name
-		status, err := fsx.Lstat(path)
-		// A new name counts even with an old change time, which a file keeps when its folder is renamed.
-		if err == nil && (w.during(status.Changed) || (!existed && !w.isLater(status.Changed))) {
-			changed = append(changed, path)
-		}
-	}
-	for i, name := range old {
-		if kept[i] {
-			continue
-		}
-		if path := filepath.Join(after.Path, name); !w.isLater(lastChangeAbove(path)) {
-			changed = append(changed, path)
-		}
-	}
-	return changed
-}
-
-// changedUnlisted returns the tracked files that changed in folders which the index does not enter.
-func (w *watch) changedUnlisted(ctx context.Context, git lister, tops repositoryTops, unlisted []string) (changed []string) {
-	for top, names := range tops.group(unlisted) {
-		for _, name := range git.list(ctx, top, nil, append([]string{"--literal-pathspecs", "ls-files", "-z", "--"}, names...)...) {
-			path := filepath.Join(top, name)
-			status, err := fsx.Lstat(path)
-			if (err == nil && status.IsFileOrLink && w.during(status.Changed)) || (err != nil && w.during(lastChangeAbove(path))) {
-				changed = append(changed, path)
-			}
-		}
-	}
-	return changed
-}
-
-// ignoredFolders returns the folders that git ignores wholly, if there are so many files that it pays to know.
-func (w *watch) ignoredFolders(ctx context.Context, git lister, tops repositoryTops, folders []listing) (ignored []string) {
-	count := 0
-	for _, folder := range folders {
-		count += strings.Count(folder.Names, "/")
-	}
-	for _, dir := range w.Guard.Directories() {
-		if count < manyFiles || tops.of(dir) == "" {
-			continue
-		}
-		for _, name := range git.list(ctx, dir, nil, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") {
-			// Of thousands of small ones, such as __pycache__, each would be tested for every folder.
-			if strings.HasSuffix(name, "/") && !skipped(filepath.Base(name)) {
-				ignored = append(ignored, filepath.Join(dir, name))
-			}
-		}
-	}
-	return ignored
-}
-
-// during reports whether a change time lies within the command's run.
-func (w *watch) during(changed time.Time) bool {
-	started := w.Files.Started
-	if changed.Nanosecond() == 0 { // its file system keeps no fractions of a second
-		started = started.Add(-timestampResolution)
-	}
-	return changed.After(started) && !w.isLater(changed)
-}
-
-// isLater reports whether a change came after the command had died with its server.
-func (w *watch) isLater(changed time.Time) bool { return !w.until.IsZero() && changed.After(w.until) }
-
-// lastChangeAbove returns the change time of the nearest folder above a missing path. The path went no later than that.
+// lastChangeAbove returns the change time of the nearest folder above a path. The path came or went no later than that.
 func lastChangeAbove(path string) time.Time {
 	for {
 		path = filepath.Dir(path)
@@ -180,4 +207,31 @@ func lastChangeAbove(path string) time.Time {
 			return status.Changed
 		}
 	}
+}
+
+// listing is the names of the files and links in one folder.
+type listing struct {
+	path string
+	// names has a slash after each name. One string takes far less memory than many.
+	names string
+}
+
+// changedNames returns the paths of the files that only one of before and after lists.
+func changedNames(before, after []listing) []string {
+	inOne := map[listing]bool{}
+	for _, folder := range slices.Concat(before, after) {
+		inOne[folder] = !inOne[folder]
+	}
+	paths := map[string]bool{}
+	for folder, differs := range inOne {
+		if !differs {
+			continue
+		}
+		for name := range strings.SplitSeq(strings.TrimSuffix(folder.names, "/"), "/") {
+			path := filepath.Join(folder.path, name)
+			paths[path] = !paths[path]
+		}
+	}
+	maps.DeleteFunc(paths, func(_ string, differs bool) bool { return !differs })
+	return slices.Collect(maps.Keys(paths))
 }

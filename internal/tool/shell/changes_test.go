@@ -3,24 +3,48 @@
 package shell
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
-func (w *world) wantChanged(result tool.Result, want ...string) {
-	w.Helper()
-	var got []string
-	for _, path := range result.Changed {
-		got = append(got, w.guard.Relative(path))
+// turn runs the commands of one worker's turn.
+type turn struct {
+	*Tracker
+	w   *world
+	ctx context.Context
+}
+
+func (w *world) newTurn() turn {
+	if w.tool.Prepare == nil {
+		w.tool = Tool(w.options)
 	}
-	if !slices.Equal(got, want) {
-		w.Errorf("changed %q, want %q\n%s", got, want, result.Text)
+	ctx, tracker := Track(w.Context(), w.guard.State, "a")
+	w.Cleanup(func() { w.check(tracker.Close(ctx)) })
+	return turn{Tracker: tracker, w: w, ctx: ctx}
+}
+
+func (t turn) runAs(key, line string) turn {
+	t.w.Helper()
+	_, run, err := t.w.tool.Prepare(t.ctx, t.w.callOf(key, input{Command: line}))
+	t.w.check(err)
+	result, err := run(t.ctx)
+	t.w.check(err)
+	if result.Failed {
+		t.w.Fatal(result.Text)
+	}
+	return t
+}
+
+func (t turn) run(line string) turn { return t.runAs("a:1:0", line) }
+
+func (t turn) wantChanged(want ...string) {
+	t.w.Helper()
+	if got := t.Changed(t.ctx); !slices.Equal(got, want) {
+		t.w.Errorf("changed %q, want %q", got, want)
 	}
 }
 
@@ -43,13 +67,16 @@ func TestChangedFiles(t *testing.T) {
 		"tracked dependencies":      {"echo x > node_modules/own/a", []string{"node_modules/own/a"}},
 		"a nested repository":       {"touch nested/a.o nested/a.log", []string{"nested/a.log"}},
 		"odd names":                 {`touch ':(top)a' $'b\nc' $'d\xff' ':e.log'`, []string{":(top)a", "b\nc", "d\xff"}},
+		"the same content":          {"touch clean nested/.gitignore; for f in modified untracked; do cp $f t; mv t $f; done", nil},
+		"the user's edit undone":    {"echo old > modified", []string{"modified"}},
+		"another mode":              {"chmod +x clean", []string{"clean"}},
 		"a file that came and went": {"touch a; rm a", nil},
 	} {
 		for mode, newWorld := range map[string]func(testing.TB, ...string) *world{"sandboxed": newSandbox, "plain": newWorld} {
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				w := newWorld(t)
 				w.asUser(project)
-				w.wantChanged(w.run(c.command, "Exit code 0"), c.want...)
+				w.newTurn().run(c.command).wantChanged(c.want...)
 			})
 		}
 	}
@@ -65,7 +92,7 @@ func TestChangedFilesInASubfolderWorkspace(t *testing.T) {
 			if confined { // the repository lies outside the workspace, and so is not read
 				want = nil
 			}
-			w.wantChanged(w.run("touch a a.log"), want...)
+			w.newTurn().run("touch a a.log").wantChanged(want...)
 		})
 	}
 }
@@ -78,7 +105,7 @@ func TestListingChangesLeavesGitAlone(t *testing.T) {
 	index := filepath.Join(w.work, ".git", "index")
 	before, err := os.Stat(index)
 	w.check(err)
-	w.wantChanged(w.run("touch a a.log"), "a")
+	w.newTurn().run("echo x > a; touch a.log").wantChanged("a")
 	if after, err := os.Stat(index); err != nil || !os.SameFile(before, after) || w.exists("../ran") {
 		t.Errorf("git wrote its index or ran a program: %v", err)
 	}
@@ -86,56 +113,32 @@ func TestListingChangesLeavesGitAlone(t *testing.T) {
 
 func TestChangesThatAreNotListed(t *testing.T) {
 	w := newWorld(t)
-	w.wantChanged(w.run("touch outside-a-repository"))
+	w.newTurn().run("touch outside-a-repository").wantChanged()
 	w.asUser("git init -q; echo __pycache__ > .gitignore")
+	w.newTurn().run("touch both").runAs("a:check", "touch by-the-check; echo x > both").wantChanged("both")
 
-	_, check, err := Tool(w.options).Prepare(t.Context(), w.callOf("a:check", input{Command: "touch by-the-check"}))
-	w.check(err)
-	result, err := check(t.Context())
-	w.check(err)
-	w.wantChanged(result)
-
-	command := w.start("a", "touch own", "")
+	turn := w.newTurn()
+	command := w.startIn(turn.ctx, "a", "touch own", "")
 	w.writeAsWorker("by-another-worker", "text")
-	w.wantChanged(command.end(), "own")
+	command.end()
+	turn.wantChanged("own")
 }
 
-func TestChangedFilesBesideALargeIgnoredFolder(t *testing.T) {
+func TestTheUsersChangesBetweenCommandsAreNotListed(t *testing.T) {
+	w := newSandbox(t)
+	w.asUser("mkdir dir last; touch edited deleted dir/a last/a later own; " + commitAll)
+	turn := w.newTurn().run("touch first; rm own")
+	w.asUser("echo x > edited; touch made; rm deleted; mv dir renamed")
+	turn.run("touch second")
+	w.asUser("rm later; mv last moved")
+	turn.wantChanged("first", "own", "second")
+
+	w.asUser("echo x > first")
+	turn.run("touch third").wantChanged("first", "own", "second", "third")
+}
+
+func TestAFileThatIsNoLongerIgnoredIsNotListed(t *testing.T) {
 	w := newWorld(t)
-	w.asUser("echo out > .gitignore; mkdir -p out/big out/kept; touch out/kept/a; git init -q; git add -f out/kept/a")
-	for i := range manyFiles {
-		w.check(os.Link(filepath.Join(w.work, ".git", "HEAD"), filepath.Join(w.work, "out", "big", fmt.Sprint(i))))
-	}
-	w.wantChanged(w.run("touch made out/big/1 out/kept/a; rm out/big/2"), "made", "out/kept/a")
-}
-
-// BenchmarkWatch reports what watching a sandboxed command adds before its start and after its end, as medians, in a
-// repository of 10,000 files.
-func BenchmarkWatch(b *testing.B) {
-	w := newSandbox(b)
-	w.followGitConfig()
-	for i := range 10_000 {
-		w.write("", fmt.Sprintf("p%d/q%d/f%d.go", i/300, i/10, i))
-	}
-	w.asUser("git init -q")
-	time.Sleep(timestampResolution)
-	s := &shell{Options: w.options}
-	var before, after []time.Duration
-	for b.Loop() {
-		box, err := s.newSandbox(b.Context(), w.guard, false)
-		w.check(err)
-		start := time.Now()
-		watch, err := s.watch(b.Context(), w.callOf("a:1:0", nil), "touch out", box)
-		w.check(err)
-		before = append(before, time.Since(start))
-		w.write("", "out")
-		start = time.Now()
-		_, err = watch.finish(b.Context())
-		w.check(err)
-		after = append(after, time.Since(start))
-	}
-	for unit, times := range map[string][]time.Duration{"before-ms": before, "after-ms": after} {
-		slices.Sort(times)
-		b.ReportMetric(times[b.N/2].Seconds()*1000, unit)
-	}
+	w.asUser("echo old > .gitignore; touch old; git init -q")
+	w.newTurn().run(": > .gitignore").wantChanged(".gitignore")
 }

@@ -21,6 +21,8 @@ import (
 const (
 	// timestampResolution is the coarsest time stamp of a file system. A folder read within it may change and keep its stamp.
 	timestampResolution = 2 * time.Second
+	// fineResolution is the same for one that keeps fractions of a second, with room for a file server's clock.
+	fineResolution = 100 * time.Millisecond
 	// outsideMaxAge is how long a scan outside the working directories, which may cover a whole home, is trusted.
 	outsideMaxAge = time.Minute
 	// idleTimeout is how long an unused tree is remembered.
@@ -36,7 +38,6 @@ type findings struct {
 	repositories []string
 	sockets      []string
 	folders      []listing // empty in a worktree, whose changes git lists
-	unlisted     []string  // the folders that were not entered, although git may track files in them
 	unreadable   []string
 }
 
@@ -48,7 +49,6 @@ func (f *findings) add(other findings) {
 	f.repositories = append(f.repositories, other.repositories...)
 	f.sockets = append(f.sockets, other.sockets...)
 	f.folders = append(f.folders, other.folders...)
-	f.unlisted = append(f.unlisted, other.unlisted...)
 	f.unreadable = append(f.unreadable, other.unreadable...)
 }
 
@@ -68,7 +68,7 @@ type tree struct {
 	mu      sync.Mutex
 	top     folder
 	found   findings
-	scanned time.Time
+	scanned time.Time // when the scan that gave found began
 }
 
 // folder is a node of a tree. It caches the findings among its own entries.
@@ -82,7 +82,7 @@ type folder struct {
 
 // scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
 func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
-	found := x.walk(ctx, g, roots...)
+	found := x.walk(ctx, g, time.Now(), roots...)
 	for _, glob := range g.HiddenGlobs() {
 		glob = strings.TrimSuffix(filepath.ToSlash(glob), "/**")
 		base, rest := doublestar.SplitPattern(glob)
@@ -93,7 +93,7 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 			matches = slices.DeleteFunc(matches, func(path string) bool { return !hides(g, path, isFolder(path)) })
 			found.hidden = append(found.hidden, matches...)
 		case filepath.Dir(base) != base && !covered(base, roots):
-			for _, path := range x.tree(base, g).scan(ctx, g, outsideMaxAge).hidden {
+			for _, path := range x.tree(base, g).scan(ctx, g, time.Now().Add(-outsideMaxAge)).hidden {
 				if matched, _ := doublestar.Match(glob+"/**", filepath.ToSlash(path)); matched {
 					found.hidden = append(found.hidden, path)
 				}
@@ -103,10 +103,10 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 	return found, ctx.Err()
 }
 
-// walk covers roots alone. Its findings are incomplete if ctx ends.
-func (x *index) walk(ctx context.Context, g *policy.Guard, roots ...string) (found findings) {
+// walk covers roots alone, as they were at some time after since. Its findings are incomplete if ctx ends.
+func (x *index) walk(ctx context.Context, g *policy.Guard, since time.Time, roots ...string) (found findings) {
 	for _, root := range roots {
-		found.add(x.tree(root, g).scan(ctx, g, 0))
+		found.add(x.tree(root, g).scan(ctx, g, since))
 	}
 	return found
 }
@@ -149,17 +149,19 @@ func (x *index) tree(root string, g *policy.Guard) *tree {
 	return x.trees[key]
 }
 
-// scan returns the findings of the whole tree, and reuses the last ones if they are younger than maxAge.
-func (t *tree) scan(ctx context.Context, g *policy.Guard, maxAge time.Duration) findings {
+// scan returns the findings of the whole tree, and reuses the last ones if that scan began after since.
+func (t *tree) scan(ctx context.Context, g *policy.Guard, since time.Time) findings {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if time.Since(t.scanned) < maxAge {
+	if t.scanned.After(since) {
 		return t.found
 	}
-	t.found = findings{}
+	started := time.Now()
+	t.scanned = time.Time{}
+	t.found = findings{folders: make([]listing, 0, len(t.found.folders))}
 	t.top.scan(ctx, g, &t.found)
 	if ctx.Err() == nil {
-		t.scanned = time.Now()
+		t.scanned = started
 	}
 	return t.found
 }
@@ -171,7 +173,7 @@ func (f *folder) scan(ctx context.Context, g *policy.Guard, found *findings) {
 	}
 	if !status.Changed.Equal(f.changed) {
 		f.changed = time.Time{}
-		if time.Since(status.Changed) > timestampResolution {
+		if isSettled(status.Changed) {
 			f.changed = status.Changed
 		}
 		f.read(g)
@@ -180,6 +182,14 @@ func (f *folder) scan(ctx context.Context, g *policy.Guard, found *findings) {
 	for _, child := range f.children {
 		child.scan(ctx, g, found)
 	}
+}
+
+// isSettled reports whether the next change of a file is sure to give it another change time.
+func isSettled(changed time.Time) bool {
+	if changed.Nanosecond() == 0 {
+		return time.Since(changed) > timestampResolution
+	}
+	return time.Since(changed) > fineResolution
 }
 
 func (f *folder) read(g *policy.Guard) {
@@ -211,11 +221,9 @@ func (f *folder) read(g *policy.Guard) {
 		switch {
 		case hides(g, path, entry.IsDir()):
 			f.found.hidden = append(f.found.hidden, path)
-			f.noteUnlisted(path, entry)
 		case !entry.IsDir() && g.Masks(path):
 			f.found.masked = append(f.found.masked, path)
-		case !entry.IsDir() || skipped(entry.Name()):
-			f.noteUnlisted(path, entry)
+		case !entry.IsDir() || skipped(entry.Name()): // it is not entered
 		case known[path] != nil:
 			f.children = append(f.children, known[path])
 		default:
@@ -223,7 +231,7 @@ func (f *folder) read(g *policy.Guard) {
 		}
 	}
 	if g.Worktree == "" && files.Len() > 0 {
-		f.found.folders = []listing{{Path: f.path, Names: files.String()}}
+		f.found.folders = []listing{{path: f.path, names: files.String()}}
 	}
 }
 
@@ -241,11 +249,4 @@ func (f *folder) noteLock(g *policy.Guard, path string, entry fs.DirEntry) bool 
 		f.found.lockedLinks = append(f.found.lockedLinks, path)
 	}
 	return true
-}
-
-// noteUnlisted adds an entry that is not entered to the findings, if it is a folder in which a project may track files.
-func (f *folder) noteUnlisted(path string, entry fs.DirEntry) {
-	if entry.IsDir() && entry.Name() != ".git" && entry.Name() != "__pycache__" {
-		f.found.unlisted = append(f.found.unlisted, path)
-	}
 }

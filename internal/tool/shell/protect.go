@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -19,6 +20,8 @@ const dependencyFolders = "vendor target bower_components Pods .venv .tox .nox .
 // protection is the state of the locked paths before a sandboxed command: the protected ones, and those under a rule
 // that binds commands. Its fields are exported for the ledger.
 type protection struct {
+	// Started is when the state was recorded.
+	Started time.Time
 	// Writable is where the command may write.
 	Writable []string
 	// Watched lists the locked paths that are known by name, whether they exist or not.
@@ -35,7 +38,7 @@ type protection struct {
 
 // protect returns the state of the locked paths in writable. found is the walk of the worker's directories.
 func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string, found findings) *protection {
-	p := &protection{Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.unreadable}
+	p := &protection{Started: time.Now(), Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.unreadable}
 	for _, dir := range writable {
 		p.Writable = append(p.Writable, fsx.RealPath(dir))
 	}
@@ -61,8 +64,10 @@ func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string,
 		case l.isLink && !l.exempt:
 			p.Watched = append(p.Watched, l.path)
 		case !l.isLink && l.keptReadOnly():
-			p.Mounts = append(p.Mounts, l.path)
-			p.Present[l.path] = true
+			if _, err := fsx.Lstat(l.path); err == nil { // another command's sweep may have taken it since the walk
+				p.Mounts = append(p.Mounts, l.path)
+				p.Present[l.path] = true
+			}
 		}
 	}
 	p.Watched = append(p.Watched, slices.DeleteFunc(slices.Clone(found.lockedLinks), exempt)...)
@@ -139,7 +144,7 @@ func (x *index) lockedIn(ctx context.Context, g *policy.Guard, writable []string
 	add(dirs, found.locked)
 	for _, root := range g.LockRoots() {
 		if fsx.WithinAny(writable, root) && fsx.RealPath(root) == root && (!covered(root, dirs) || inDependencies(dirs, root)) {
-			add([]string{root}, x.walk(ctx, g, root).locked)
+			add([]string{root}, x.walk(ctx, g, time.Now(), root).locked)
 		}
 	}
 	for _, dir := range writable {

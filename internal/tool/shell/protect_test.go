@@ -107,6 +107,10 @@ func TestLockedPathsAreAsTheyWere(t *testing.T) {
 			safe: "sub/hooks/pre-commit", ok: "hooks/a", moved: "sub/hooks"},
 		"bare repositories": {setUp: "git init -q --bare old", safe: "old/config old/hooks/update src/HEAD",
 			ok: "src/objects/a src/refs/a src/config src/head", moved: "src/HEAD"},
+		"a file named HEAD":          {setUp: "touch HEAD", ok: "HEAD docs/HEAD"},
+		"a repository around a HEAD": {setUp: "plant a/HEAD", safe: "a/HEAD", ok: "a/refs/x", moved: "a/HEAD"},
+		"a worktree that git still has on record": {setUp: "touch a; " + commitAll + "; git worktree add -q old; mv old/.git link; rm -r old",
+			command: "mkdir old; cp link old/.git", safe: "old/.mcp.json", moved: "old/.git old/.mcp.json"},
 		"a submodule among dependencies": {setUp: "git init -q; git config -f .gitmodules submodule.a.path vendor/a",
 			safe: "vendor/a/.git/config", moved: "vendor/a/.git"},
 	} {
@@ -180,12 +184,16 @@ type running struct {
 
 // start returns once the first part has run. The files that it signals with lie where neither git nor the index looks.
 func (w *world) start(name, first, second string) *running {
+	return w.startIn(w.Context(), name, first, second)
+}
+
+func (w *world) startIn(ctx context.Context, name, first, second string) *running {
 	w.Helper()
 	w.check(os.MkdirAll(filepath.Join(w.work, "__pycache__"), 0o755))
 	line := fmt.Sprintf("%s%s\ntouch __pycache__/%s; until test -e __pycache__/%[3]s.go; do sleep 0.01; done\n%s", plant, first, name, second)
 	_, run, err := Tool(w.options).Prepare(w.Context(), w.callOf(name+":1:0", input{Command: line}))
 	w.check(err)
-	ctx, cancel := context.WithCancel(w.Context())
+	ctx, cancel := context.WithCancel(ctx)
 	r := &running{w: w, name: name, cancel: cancel, result: make(chan tool.Result, 1)}
 	go func() {
 		result, _ := run(ctx)
@@ -246,6 +254,49 @@ func TestAFileOfTheUsersIsNotLost(t *testing.T) {
 	}
 }
 
+func TestAnEditorsSettingsStay(t *testing.T) {
+	w := newSandbox(t)
+	w.asUser("git init -q; mkdir ~/.claude ~/.vscode-server")
+	first := w.start("first", "", "")
+	second := w.start("second", "", "plant .claude/settings.json .vscode/tasks.json")
+	w.write("mine", ".claude/settings.local.json")
+	w.wantMoved(first.end())
+	w.wantMoved(second.end())
+	if w.content(".claude/settings.local.json") != "mine" || w.exists(".claude/settings.json") || w.exists(".vscode") {
+		t.Errorf("there is %s", w.asUser("find .claude .vscode"))
+	}
+}
+
+func TestAWorktreeThatTheUserAddsStays(t *testing.T) {
+	w := newSandbox(t)
+	w.asUser(plant + "plant .vscode/settings.json; " + commitAll)
+	command := w.start("a", "", "mkdir copy; cp added/.git copy")
+	w.asUser("git worktree add -q added")
+	w.wantMoved(command.end(), "copy/.git")
+}
+
+func TestAnApprovedProtectedFileStays(t *testing.T) {
+	const line = "cp .env.example .env; sh -c 'cp .env.example .mcp.json'"
+	for mode, moved := range map[policy.Mode][]string{policy.Default: {".mcp.json"}, policy.AcceptEdits: {".env", ".mcp.json"}} {
+		t.Run(fmt.Sprint(mode), func(t *testing.T) {
+			w := newSandbox(t)
+			w.guard.Chain[0].Mode = mode
+			w.write("A=1", ".env.example")
+			w.wantMoved(w.run(line), moved...)
+		})
+	}
+}
+
+func TestNoWriteCompletesARepositoryUnasked(t *testing.T) {
+	w := newWorld(t)
+	w.write("", "a/HEAD", "b/refs/x")
+	for name, want := range map[string]bool{"a/HEAD": false, "c/HEAD": false, "a/refs/x": true, "a/commondir": true, "b/HEAD": true} {
+		if w.guard.Protected(filepath.Join(w.work, name)) != want {
+			t.Errorf("%s is protected: %v", name, !want)
+		}
+	}
+}
+
 func TestWhatOneCommandPlantsIsNotTheUsersToTheNext(t *testing.T) {
 	w := newSandbox(t)
 	w.asUser("mkdir editor other; ln -s editor .vscode")
@@ -264,15 +315,18 @@ func TestAnInterruptedCommandIsClearedUpAfter(t *testing.T) {
 		w.asUser("git init -q")
 		result := w.call(input{Command: "touch made .mcp.json; sleep 60", Timeout: 1500})
 		w.wantMoved(result, ".mcp.json")
-		w.wantChanged(result, "made")
 	})
 	t.Run("a stop", func(t *testing.T) {
 		w := newSandbox(t)
 		w.asUser("git init -q; echo __pycache__ > .gitignore")
-		w.start("a", "touch made .mcp.json", "").cancel()
+		ctx, tracker := Track(t.Context(), w.guard.State, "a")
+		command := w.startIn(ctx, "a", "touch made .mcp.json", "")
+		command.cancel()
+		<-command.result
+		w.check(tracker.Close(ctx))
+		w.newTurn().wantChanged("made")
 		result := Tool(w.options).Recover(t.Context(), w.callOf("a:1:0", nil))
 		w.wantMoved(result, ".mcp.json")
-		w.wantChanged(result, "made")
 	})
 }
 
@@ -282,14 +336,23 @@ func (w *world) abandon(line string, late bool) {
 	s := &shell{Options: w.options}
 	box, err := s.newSandbox(w.Context(), w.guard, false)
 	w.check(err)
-	watch, err := s.watch(w.Context(), w.callOf("dead:1:0", nil), line, box)
+	ctx, tracker := Track(w.Context(), w.guard.State, "dead")
+	_, err = s.track(ctx, w.callOf("dead:1:0", nil), time.Now())
+	w.check(err)
+	watch, err := s.watch(ctx, w.callOf("dead:1:0", nil), line, box, time.Now())
 	w.check(err)
 	w.asUser(line)
 	watch.entry.Release()
+	tracker.entry.Release()
+	for _, lock := range watch.placeholders {
+		w.check(lock.Unlock())
+	}
 	if late {
 		alive, err := filepath.Glob(filepath.Join(w.guard.State, "commands", "running", "*", "alive"))
 		w.check(err)
-		w.check(os.Chtimes(alive[0], time.Time{}, time.Now().Add(-time.Minute)))
+		for _, path := range alive {
+			w.check(os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
+		}
 	}
 }
 
@@ -297,16 +360,17 @@ func TestACommandWhoseServerDied(t *testing.T) {
 	t.Run("is cleared up after by the next command", func(t *testing.T) {
 		w := newSandbox(t)
 		w.guard.Forbid = w.rules("Edit(*.lock)")
-		w.asUser("git init -q; touch deleted; mkdir -p \"$(printf 'caf\\351')/.vscode\"")
+		w.asUser("git init -q; touch deleted; mkdir -p ~/.claude \"$(printf 'caf\\351')/.vscode\"")
 		w.abandon("touch made a.lock .mcp.json; rm deleted", false)
 		recall := w.callOf("dead:1:0", nil)
 		w.guard = w.newGuard() // another worker's, with other rules
-		if w.wantMoved(w.run("touch other")); w.exists(".mcp.json") || w.exists("a.lock") {
+		if w.wantMoved(w.run("touch other")); w.exists(".mcp.json") || w.exists("a.lock") || w.exists(".claude") {
 			t.Error("what it planted is still there")
 		}
 		result := Tool(w.options).Recover(t.Context(), recall)
 		w.wantMoved(result, ".mcp.json", "a.lock")
-		w.wantChanged(result, "deleted", "made")
+		_, tracker := Track(t.Context(), w.guard.State, "dead")
+		turn{Tracker: tracker, w: w, ctx: t.Context()}.wantChanged("deleted", "made")
 	})
 	t.Run("is not blamed for what came later", func(t *testing.T) {
 		w := newSandbox(t)

@@ -9,9 +9,9 @@
 // git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
 // the files that are shown in their place.
 //
-// watch.go keeps a command in the ledger until it has been cleared up after. sweep.go then restores the locked paths, with
-// aside.go for those that are new, changes.go and changes_git.go list the files that it changed, and outcome.go words the
-// result. announce.go tells running commands what the other tools write.
+// watch.go keeps a sandboxed command in the ledger until sweep.go has restored the locked paths, with aside.go for those
+// that are new. placeholder.go keeps the likeliest of them from being made. changes.go learns which files a turn's commands
+// changed, from snapshot.go, and announce.go tells both what the other tools write. outcome.go words the result.
 package shell
 
 import (
@@ -82,13 +82,15 @@ func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, erro
 
 func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
 	g := call.Guard
+	started := time.Now()
+	readsOnly := g.ReadsOnly(in.Command)
 	output := proc.NewOutput(call.Limit)
 	command := s.newCommand(g, output)
 
 	var box *sandbox
 	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
 		var err error
-		if box, err = s.newSandbox(ctx, g, g.ReadsOnly(in.Command)); err != nil {
+		if box, err = s.newSandbox(ctx, g, readsOnly); err != nil {
 			return tool.Result{}, err
 		}
 		command.Sandbox = &box.Sandbox
@@ -101,11 +103,20 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	command.Argv = s.Host.Shell(line)
 	command.Env = append(command.Env, variables...)
 
-	watch, err := s.watch(ctx, call, in.Command, box)
+	var ended time.Time
+	if !readsOnly && (box == nil || !box.readOnly) {
+		end, err := s.track(ctx, call, started)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		defer func() { end(cmp.Or(ended, time.Now())) }()
+	}
+	watch, err := s.watch(ctx, call, in.Command, box, started)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	code, timeout, runErr := s.execute(ctx, command, in.timeout())
+	ended = time.Now()
 	outcome, err := watch.finish(ctx)
 	result := resultOf(g, outcome)
 	if err := cmp.Or(runErr, err); err != nil {

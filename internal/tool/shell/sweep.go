@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -31,8 +33,8 @@ type sweep struct {
 	lines   []string         // one for each path that was moved aside or put back
 }
 
-// run sweeps, and returns the walk of the worker's directories afterwards. notes are those of the command's entry.
-func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) findings {
+// run sweeps. notes are those of the command's entry.
+func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) {
 	s.learn(notes)
 	for _, path := range s.Watched {
 		s.removeNewLinks(path)
@@ -48,20 +50,36 @@ func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) findings
 		}
 	}
 	dirs := s.guard.Directories()
-	found := x.walk(ctx, s.guard, dirs...)
+	found := x.walk(ctx, s.guard, time.Now(), dirs...)
 	for s.unlock(found.unreadable) {
-		found = x.walk(ctx, s.guard, dirs...)
+		found = x.walk(ctx, s.guard, time.Now(), dirs...)
 	}
-	reported := len(s.lines)
+	usersOwn := s.newCheckouts(found.repositories)
 	for _, l := range x.lockedIn(ctx, s.guard, s.Writable, found) {
-		if !l.exempt {
+		if !l.exempt && !fsx.WithinAny(usersOwn, l.path) {
 			s.removeIfNew(l.path)
 		}
 	}
-	if len(s.lines) > reported {
-		return x.walk(ctx, s.guard, dirs...)
+}
+
+// newCheckouts returns those of repositories that the user has added with git worktree add during the command. Git has
+// then recorded them in a repository that the command could not write.
+func (s *sweep) newCheckouts(repositories []string) (checkouts []string) {
+	for _, dir := range repositories {
+		link := filepath.Join(dir, ".git")
+		if s.Present[link] {
+			continue
+		}
+		r, ok := secret.FindRepository(dir)
+		record := fsx.RealPath(filepath.Join(r.Dir, "gitdir"))
+		if status, err := fsx.Lstat(record); !ok || err != nil || status.Changed.Before(s.Started) || !fsx.WithinAny(s.Mounts, record) {
+			continue
+		}
+		if named, _ := os.ReadFile(record); filepath.Clean(fsx.Abs(r.Dir, strings.TrimSpace(string(named)))) == link {
+			checkouts = append(checkouts, dir)
+		}
 	}
-	return found
+	return checkouts
 }
 
 // learn corrects the state from before the command by what the server has done since. Without that, a path that one

@@ -7,6 +7,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,123 +27,130 @@ const (
 	maxShownMoves = 10
 )
 
-// baseline is all that any process needs to clear up after a command. It is stored in the ledger as a gob, which
-// unlike JSON keeps a file name that is not UTF-8.
+// baseline is all that any process needs to follow up an entry of the ledger. It is stored as a gob, which unlike JSON
+// keeps a file name that is not UTF-8.
 type baseline struct {
-	Key string
 	// Guard has the worker's rules and paths. Its functions are not stored.
 	Guard *policy.Guard
-	// Protection is nil outside the sandbox.
+	// Key and Protection are set for a sandboxed command.
+	Key        string
 	Protection *protection
-	// Files is nil if the command's changes are not listed.
-	Files *inventory
+	// Files is set for a turn.
+	Files snapshot
 }
 
-// watch follows one command that may write, from before its start until it has been cleared up after.
-type watch struct {
-	baseline
-	shell *shell
-	entry *ledger.Entry
-	until time.Time // set if the command died with its server: when it had ended at the latest
+// open adds the baseline to the ledger. The caller must hold the tree's lock.
+func (b baseline) open(agent string) (*ledger.Entry, error) {
+	var stored bytes.Buffer
+	if err := gob.NewEncoder(&stored).Encode(b); err != nil {
+		return nil, err
+	}
+	return treeOf(b.Guard).Open(agent, stored.Bytes())
 }
 
 func treeOf(g *policy.Guard) ledger.Tree {
 	return ledger.In(g.State).Tree(cmp.Or(g.Worktree, g.Workspace))
 }
 
-// watch records the state of the files before a command, and makes the locked paths read-only in box, which is nil
-// outside the sandbox. It returns nil if there is nothing to watch. Otherwise the caller must call finish.
-func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *sandbox) (*watch, error) {
-	g := call.Guard
-	started := time.Now()
-	lists := g.Worktree == "" && !call.IsCheck() && slices.ContainsFunc(g.Directories(), func(dir string) bool {
-		return newRepositoryTops(g).of(dir) != ""
-	})
-	if (box == nil && (!lists || g.ReadsOnly(line))) || (box != nil && box.readOnly) {
+// watch follows one sandboxed command that may write, from before its start until its locked paths are restored.
+type watch struct {
+	baseline
+	index        *index
+	entry        *ledger.Entry
+	placeholders placeholders
+	approved     []string // the protected files that a person has let it make
+}
+
+// watch records the locked paths before a command, and makes them read-only in box. It returns nil if box is nil or
+// read-only. Otherwise the caller must call finish. started is when the call began.
+func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *sandbox, started time.Time) (*watch, error) {
+	if box == nil || box.readOnly {
 		return nil, nil
 	}
-	w := &watch{baseline: baseline{Key: call.Key, Guard: g}, shell: s}
+	g := call.Guard
+	w := &watch{baseline: baseline{Key: call.Key, Guard: g}, index: &s.index}
+	w.approved = slices.DeleteFunc(g.ApprovedFiles(line), func(path string) bool {
+		_, err := fsx.Lstat(path)
+		return err == nil
+	})
 	tree := treeOf(g)
-	err := tree.Locked(ctx, func() error {
+	err := tree.Locked(ctx, func() (err error) {
 		s.settleAbandoned(ctx, tree) // or what such a command planted would pass for the user's
-		found := s.index.walk(ctx, g, g.Directories()...)
-		if box != nil {
-			w.Protection = s.index.protect(ctx, g, box.Writable, found)
-			box.Protected = append(box.Protected, w.Protection.regions()...)
-		}
-		if lists {
-			w.Files = &inventory{Started: started, Folders: found.folders}
-		}
-		var stored bytes.Buffer
-		err := cmp.Or(ctx.Err(), gob.NewEncoder(&stored).Encode(w.baseline))
-		if err == nil {
-			w.entry, err = tree.Open(call.Agent(), stored.Bytes())
+		found := s.index.walk(ctx, g, started, g.Directories()...)
+		w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(g), func(dir string) bool {
+			return !fsx.WithinAny(box.Writable, dir) || slices.ContainsFunc(w.approved, func(path string) bool { return fsx.Within(dir, path) })
+		}))
+		w.Protection = s.index.protect(ctx, g, box.Writable, found)
+		box.Protected = append(box.Protected, w.Protection.regions()...)
+		if err = ctx.Err(); err == nil {
+			w.entry, err = w.open(call.Agent())
 		}
 		return err
 	})
 	if err != nil {
+		w.placeholders.remove()
 		return nil, err
-	}
-	if lists {
-		w.entry.AwaitClock(started)
 	}
 	return w, nil
 }
 
-// finish clears up after the command, however it ended, and returns what it did.
+// finish clears up after the command, however it ended, and returns what it did to the locked paths.
 func (w *watch) finish(ctx context.Context) (ledger.Outcome, error) {
 	if w == nil {
 		return ledger.Outcome{}, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	var found findings
 	outcome := ledger.Outcome{Key: w.Key}
 	err := w.entry.Tree.Locked(ctx, func() error {
-		found, outcome.MovedAside = w.sweep(ctx)
+		for _, path := range w.approved {
+			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && fsx.RealPath(path) == path {
+				w.entry.Tree.Note(path)
+				outcome.Changed = append(outcome.Changed, w.Guard.Relative(path))
+			}
+		}
+		outcome.MovedAside = w.sweep(ctx, time.Time{})
 		return ctx.Err()
 	})
 	if err != nil {
+		w.placeholders.remove()
 		w.entry.Release() // the next command, or the server's next round, tries again
 		return outcome, fmt.Errorf("the command has run, but its files could not be checked: %w", err)
 	}
-	return w.close(ctx, found, outcome)
-}
-
-// sweep restores the locked paths. It returns a walk of the worker's directories, and a line for each path that it
-// touched. The caller must hold the tree's lock.
-func (w *watch) sweep(ctx context.Context) (findings, []string) {
-	if w.Protection == nil {
-		return w.shell.index.walk(ctx, w.Guard, w.Guard.Directories()...), nil
-	}
-	s := sweep{protection: w.Protection, guard: w.Guard, tree: w.entry.Tree, until: w.until}
-	found := s.run(ctx, &w.shell.index, w.entry.Notes())
-	return found, s.lines
-}
-
-// close adds the changed files to outcome, and stores it.
-func (w *watch) close(ctx context.Context, found findings, outcome ledger.Outcome) (ledger.Outcome, error) {
-	if w.Files != nil {
-		for _, path := range w.changedFiles(ctx, found) {
-			outcome.Changed = append(outcome.Changed, w.Guard.Relative(path))
-		}
-	}
 	return outcome, w.entry.Close(outcome)
+}
+
+// sweep restores the locked paths, and returns a line for each that it touched. What came after until, if that is set,
+// is not the command's. The caller must hold the tree's lock.
+func (w *watch) sweep(ctx context.Context, until time.Time) []string {
+	s := sweep{protection: w.Protection, guard: w.Guard, tree: w.entry.Tree, until: until}
+	s.run(ctx, w.index, w.entry.Notes())
+	w.placeholders.remove()
+	return s.lines
 }
 
 // settleAbandoned clears up after the tree's commands whose server died. The caller must hold the tree's lock.
 func (s *shell) settleAbandoned(ctx context.Context, tree ledger.Tree) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
+	turns := map[*ledger.Entry]baseline{}
 	for _, entry := range tree.Abandoned() {
-		w := &watch{shell: s, entry: entry, until: entry.EndedBy()}
+		var b baseline
 		stored, _ := entry.Baseline()
-		if gob.NewDecoder(bytes.NewReader(stored)).Decode(&w.baseline) != nil { // the command had not started, or is settled
+		switch {
+		case gob.NewDecoder(bytes.NewReader(stored)).Decode(&b) != nil: // nothing had started, or it is settled
 			_ = entry.Close(ledger.Outcome{})
-			continue
+		case b.Protection == nil:
+			turns[entry] = b
+		default:
+			w := &watch{baseline: b, index: &s.index, entry: entry}
+			w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(b.Guard), func(dir string) bool { return !isPlaceholder(dir) }))
+			_ = entry.Close(ledger.Outcome{Key: b.Key, MovedAside: w.sweep(ctx, entry.EndedBy())}) // only the evidence can be lost
 		}
-		found, moved := w.sweep(ctx)
-		_, _ = w.close(ctx, found, ledger.Outcome{Key: w.Key, MovedAside: moved}) // only the evidence can be lost
+	}
+	for entry, b := range turns { // last, so that nothing counts as changed that has been moved aside
+		differences := b.Files.differences(s.listFiles(ctx, b.Guard))
+		_ = entry.Close(ledger.Outcome{Changed: attribute(b.Guard, entry, differences, nil, entry.EndedBy())})
 	}
 }
 
@@ -158,12 +166,19 @@ func SettleAbandoned(ctx context.Context, host *proc.Host, stateDir, cacheDir st
 	return err
 }
 
+// AwaitInterrupted returns once the ledger has the outcome of all that an agent had under way when it was interrupted.
+func AwaitInterrupted(ctx context.Context, host *proc.Host, stateDir, cacheDir, agent string) {
+	if commands := ledger.In(stateDir); commands.HasOpen(agent) {
+		ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+		defer cancel()
+		_ = SettleAbandoned(ctx, host, stateDir, cacheDir) // the server's next round tries again
+		commands.Await(ctx, agent)
+	}
+}
+
 // recall returns what a command did that was interrupted before its result was stored.
 func (s *shell) recall(ctx context.Context, call tool.Call) tool.Result {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	_ = SettleAbandoned(ctx, s.Host, call.Guard.State, s.CacheDir) // the server's next round tries again
-	ledger.In(call.Guard.State).Await(ctx, call.Agent())
+	AwaitInterrupted(ctx, s.Host, call.Guard.State, s.CacheDir, call.Agent())
 	return resultOf(call.Guard, storedOutcome(call))
 }
 

@@ -53,7 +53,7 @@ func (t *turn) rejectOutput(ctx context.Context, cause error) (*Suspension, erro
 	return nil, t.notify(ctx, journal.NoticeBadOutput, fmt.Sprintf(format, cause, t.Template.OutputSchema))
 }
 
-// runCheck runs the check, under the worker's Audit if it has one. Nothing is stored before that ends, so after a crash
+// runCheck runs the check, under Files.Audit. Nothing is stored before that ends, so after a crash
 // it runs again.
 func (t *turn) runCheck(ctx context.Context) (*Suspension, error) {
 	call := CheckCall{Agent: t.Begin.Agent, Command: t.Template.Check, Approved: t.CheckApproved, Gate: t.Gate, Shell: t.Shell}
@@ -65,13 +65,7 @@ func (t *turn) runCheck(ctx context.Context) (*Suspension, error) {
 		check, ask, err = call.Run(ctx, func() error { return t.commit(ctx) })
 		return ask == nil && check.ExitCode == 0, err
 	}
-	var tampered []string
-	var err error
-	if t.Audit != nil {
-		tampered, err = t.Audit(ctx, run)
-	} else {
-		_, err = run()
-	}
+	tampered, err := t.files.Audit(ctx, run)
 	if err != nil {
 		return nil, err
 	}

@@ -91,10 +91,17 @@ func TestResults(t *testing.T) {
 		f.equal("evidence", f.completes("I changed b.").Evidence, want)
 	})
 	rule(t, "a worktree's own list of changed files replaces that", func(f *fixture) {
-		f.worker.ChangedFiles = func(context.Context) ([]string, error) { return []string{"by a command"}, nil }
+		f.worker.Files = ownList{}
 		f.script(say("ok"))
 		f.equal("files", f.completes("ok").Evidence.FilesChanged, []string{"by a command"})
 	})
+}
+
+// ownList is the Files of a worktree in which a command has changed one file.
+type ownList struct{ PlainFiles }
+
+func (ownList) Changed(context.Context, []string) ([]string, error) {
+	return []string{"by a command"}, nil
 }
 
 // The process dies at each commit in turn, and another goes on from what was stored.

@@ -2,10 +2,12 @@
 // keeps no state but what the journal folds into, so it can stop anywhere and go on in another process.
 //
 // Start at turn.next, which picks the next thing to do. step.go calls the model, compact.go shortens a long
-// conversation, calls.go runs tool calls, answer.go tests a final answer, and limits.go says when to warn or fail.
+// conversation, calls.go runs tool calls, answer.go tests a final answer, limits.go says when to warn or fail, and
+// files.go is what the loop knows of the worker's files.
 package loop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -50,16 +52,8 @@ type Worker struct {
 	Notices []string
 	// Note is what the leader should know of how the worker runs, such as an MCP server that cannot be reached.
 	Note string
-	// ChangedFiles, if set, returns the files that the worker has changed, where that is known better than from its calls.
-	ChangedFiles func(context.Context) ([]string, error)
-	// Hold, if set, is called before the turn does anything, and what it returns when the turn has ended.
-	Hold func(context.Context) (release func(), err error)
-	// Gather, if set, brings the work of finished children into the worker's files, and returns more Notices. It is given the
-	// agent's count of signals, and does nothing unless that has changed.
-	Gather func(ctx context.Context, signals int64) (notices []string, err error)
-	// Audit, if set, wraps each run of the check, which reports whether it passed. Audit returns the tests and scripts that
-	// the worker changed, if the check passes only because of that.
-	Audit func(ctx context.Context, check func() (passed bool, err error)) (tampered []string, err error)
+	// Files is where its files are. Nil means PlainFiles.
+	Files Files
 	// Trace, if set, returns the context to run the turn in, and a function to call at its end.
 	Trace func(context.Context) (context.Context, func())
 	// AfterOutage says that the provider was unreachable, so model calls are not retried until one has succeeded.
@@ -83,6 +77,7 @@ type Park struct {
 type turn struct {
 	*Worker
 	log      Log
+	files    Files
 	state    *journal.State
 	inbox    journal.Inbox
 	activity string
@@ -97,14 +92,13 @@ func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, inbox 
 		ctx, end = w.Trace(ctx)
 		defer end()
 	}
-	if w.Hold != nil {
-		release, err := w.Hold(ctx)
-		if err != nil {
-			return Suspension{}, err
-		}
-		defer release()
+	files := cmp.Or[Files](w.Files, PlainFiles{})
+	ctx, end, err := files.Open(ctx)
+	if err != nil {
+		return Suspension{}, err
 	}
-	t := &turn{Worker: w, log: log, state: state, inbox: inbox}
+	defer end()
+	t := &turn{Worker: w, log: log, files: files, state: state, inbox: inbox}
 	if err := t.begin(ctx); err != nil {
 		return Suspension{}, err
 	}
@@ -113,9 +107,13 @@ func (w *Worker) Turn(ctx context.Context, log Log, state *journal.State, inbox 
 		if err != nil {
 			return Suspension{}, err
 		}
-		if suspension != nil {
-			return *suspension, nil
+		if suspension == nil {
+			continue
 		}
+		if *suspension != (Suspension{}) { // the next turn may be on another machine
+			err = t.recordChanges(ctx)
+		}
+		return *suspension, err
 	}
 	return Suspension{}, ctx.Err()
 }
@@ -147,13 +145,11 @@ func (t *turn) begin(ctx context.Context) (err error) {
 
 // next does the one thing that the state calls for. The order of the tests is their priority.
 func (t *turn) next(ctx context.Context) (*Suspension, error) {
-	if t.Gather != nil {
-		notices, err := t.Gather(ctx, t.inbox.Signals)
-		if err != nil {
-			return nil, err
-		}
-		t.Notices = append(t.Notices, notices...)
+	notices, err := t.files.Gather(ctx, t.inbox.Signals)
+	if err != nil {
+		return nil, err
 	}
+	t.Notices = append(t.Notices, notices...)
 	if reason, why := t.failure(); reason != "" {
 		return t.fail(ctx, reason, why)
 	}
@@ -197,7 +193,7 @@ func changesWork(e journal.Entry) bool {
 	if e.Result != nil {
 		return len(e.Result.Changed) > 0 || len(e.Result.MovedAside) > 0 || e.Result.Refused != ""
 	}
-	return e.Check != nil || (e.Reply != nil && e.Reply.Text != "")
+	return e.Check != nil || len(e.Changed) > 0 || (e.Reply != nil && e.Reply.Text != "")
 }
 
 // work returns the response and evidence so far.
@@ -211,8 +207,11 @@ func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Su
 
 // settle tries to end the run through Log.Settle. If mail has come it takes that instead, and if a child is unfinished it parks.
 func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Suspension, error) {
-	if ending != nil && t.ChangedFiles != nil {
-		changed, err := t.ChangedFiles(ctx)
+	if ending != nil {
+		if err := t.recordChanges(ctx); err != nil {
+			return nil, err
+		}
+		changed, err := t.files.Changed(ctx, t.state.Evidence.FilesChanged)
 		if err != nil {
 			return nil, err
 		}
