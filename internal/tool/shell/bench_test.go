@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// BenchmarkWhole reports the milliseconds that the whole tool adds to a plain bash, for a command that writes a file in
+// BenchmarkSandbox reports the milliseconds that the whole tool adds to a plain bash, for a command that writes a file in
 // a repository with ten files in each folder: the median, that of a turn's first command, and that of the turn's end.
-func BenchmarkWhole(b *testing.B) {
+func BenchmarkSandbox(b *testing.B) {
 	for _, files := range []int{100, 10_000, 100_000} {
 		b.Run(fmt.Sprint("files=", files), func(b *testing.B) {
 			w := newSandbox(b)

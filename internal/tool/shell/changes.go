@@ -72,7 +72,7 @@ func (s *shell) track(ctx context.Context, call tool.Call, started time.Time) (e
 func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started time.Time) (end func(time.Time), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	folders := s.index.walk(ctx, g, started, g.Directories()...).folders
+	folders := s.index.walkSince(ctx, g, started, g.Directories()...).folders
 	if t.entry == nil {
 		before := s.takeSnapshot(ctx, g)
 		err := treeOf(g).Locked(ctx, func() (err error) {
@@ -99,7 +99,7 @@ func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started 
 		defer t.mu.Unlock()
 		if t.running--; t.running == 0 {
 			t.entry.EndSpan(ended)
-			t.folders = s.index.walk(ctx, g, ended, g.Directories()...).folders
+			t.folders = s.index.walkSince(ctx, g, ended, g.Directories()...).folders
 			t.idle.Reset(idleDelay)
 		}
 	}, nil
@@ -130,7 +130,7 @@ func (t *Tracker) compare(ctx context.Context) []string {
 	differences := t.before.differences(s.listFiles(ctx, g))
 	t.mu.Lock()
 	if t.running == 0 {
-		t.noteOthers(s.index.walk(ctx, g, time.Now(), g.Directories()...).folders)
+		t.noteOthers(s.index.walk(ctx, g, g.Directories()...).folders)
 	}
 	t.mu.Unlock()
 	t.changed = attribute(g, t.entry, differences, t.changed, time.Time{})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,8 @@ const (
 	fineResolution = 100 * time.Millisecond
 	// outsideMaxAge is how long a scan outside the working directories, which may cover a whole home, is trusted.
 	outsideMaxAge = time.Minute
+	// minFoldersPerThread is how many folders it takes for another thread to pay.
+	minFoldersPerThread = 200
 	// idleTimeout is how long an unused tree is remembered.
 	idleTimeout = 15 * time.Minute
 )
@@ -67,6 +70,8 @@ type tree struct {
 
 	mu      sync.Mutex
 	top     folder
+	folders []*folder // all that the last scan entered
+	scans   int       // how many have begun
 	found   findings
 	scanned time.Time // when the scan that gave found began
 }
@@ -76,13 +81,14 @@ type folder struct {
 	path     string
 	locked   bool      // it lies in a locked folder
 	changed  time.Time // zero if it must be read again
+	checked  int       // the number of the last scan that found it unchanged
 	found    findings
 	children []*folder
 }
 
 // scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
 func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
-	found := x.walk(ctx, g, time.Now(), roots...)
+	found := x.walk(ctx, g, roots...)
 	for _, glob := range g.HiddenGlobs() {
 		glob = strings.TrimSuffix(filepath.ToSlash(glob), "/**")
 		base, rest := doublestar.SplitPattern(glob)
@@ -103,8 +109,13 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 	return found, ctx.Err()
 }
 
-// walk covers roots alone, as they were at some time after since. Its findings are incomplete if ctx ends.
-func (x *index) walk(ctx context.Context, g *policy.Guard, since time.Time, roots ...string) (found findings) {
+// walk covers roots alone. Its findings are incomplete if ctx ends.
+func (x *index) walk(ctx context.Context, g *policy.Guard, roots ...string) findings {
+	return x.walkSince(ctx, g, time.Now(), roots...)
+}
+
+// walkSince is walk, but reuses one that began after since.
+func (x *index) walkSince(ctx context.Context, g *policy.Guard, since time.Time, roots ...string) (found findings) {
 	for _, root := range roots {
 		found.add(x.tree(root, g).scan(ctx, g, since))
 	}
@@ -159,28 +170,48 @@ func (t *tree) scan(ctx context.Context, g *policy.Guard, since time.Time) findi
 	started := time.Now()
 	t.scanned = time.Time{}
 	t.found = findings{folders: make([]listing, 0, len(t.found.folders))}
-	t.top.scan(ctx, g, &t.found)
+	t.scans++
+	t.markUnchanged()
+	t.folders = t.folders[:0]
+	t.visit(ctx, g, &t.top)
 	if ctx.Err() == nil {
 		t.scanned = started
 	}
 	return t.found
 }
 
-func (f *folder) scan(ctx context.Context, g *policy.Guard, found *findings) {
-	status, err := fsx.Lstat(f.path)
-	if err != nil || ctx.Err() != nil {
-		return
+// markUnchanged finds the folders that need not be read again. This is most of a scan's work, so it uses every processor.
+func (t *tree) markUnchanged() {
+	var group sync.WaitGroup
+	for part := range slices.Chunk(t.folders, max(minFoldersPerThread, len(t.folders)/runtime.GOMAXPROCS(0)+1)) {
+		group.Go(func() {
+			for _, f := range part {
+				if status, err := fsx.Lstat(f.path); err == nil && status.Changed.Equal(f.changed) {
+					f.checked = t.scans
+				}
+			}
+		})
 	}
-	if !status.Changed.Equal(f.changed) {
+	group.Wait()
+}
+
+// visit adds the findings of a folder, and of those below it, to the tree's.
+func (t *tree) visit(ctx context.Context, g *policy.Guard, f *folder) {
+	t.folders = append(t.folders, f)
+	if f.checked != t.scans {
+		status, err := fsx.Lstat(f.path)
+		if err != nil || ctx.Err() != nil {
+			return
+		}
 		f.changed = time.Time{}
 		if isSettled(status.Changed) {
 			f.changed = status.Changed
 		}
 		f.read(g)
 	}
-	found.add(f.found)
+	t.found.add(f.found)
 	for _, child := range f.children {
-		child.scan(ctx, g, found)
+		t.visit(ctx, g, child)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -97,6 +98,9 @@ func (p *protection) record(path string, dirs []string) {
 
 // regions returns what the sandbox is to protect. That includes missing paths, which Seatbelt keeps from being made.
 func (p *protection) regions() []string {
+	if runtime.GOOS == "linux" {
+		return p.Mounts
+	}
 	regions := slices.Clone(p.Mounts)
 	for _, path := range p.Watched {
 		if _, err := fsx.Lstat(path); err != nil {
@@ -144,7 +148,7 @@ func (x *index) lockedIn(ctx context.Context, g *policy.Guard, writable []string
 	add(dirs, found.locked)
 	for _, root := range g.LockRoots() {
 		if fsx.WithinAny(writable, root) && fsx.RealPath(root) == root && (!covered(root, dirs) || inDependencies(dirs, root)) {
-			add([]string{root}, x.walk(ctx, g, time.Now(), root).locked)
+			add([]string{root}, x.walk(ctx, g, root).locked)
 		}
 	}
 	for _, dir := range writable {

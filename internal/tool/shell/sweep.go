@@ -36,12 +36,7 @@ type sweep struct {
 // run sweeps. notes are those of the command's entry.
 func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) {
 	s.learn(notes)
-	for _, path := range s.Watched {
-		s.removeNewLinks(path)
-	}
-	for _, link := range slices.Sorted(maps.Keys(s.Links)) {
-		s.restoreLink(link)
-	}
+	s.restoreLinks()
 	for _, path := range s.Watched {
 		target := s.removeNewLinks(path)
 		// Nothing is known of where a link leads that someone else has set or put back meanwhile.
@@ -50,9 +45,9 @@ func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) {
 		}
 	}
 	dirs := s.guard.Directories()
-	found := x.walk(ctx, s.guard, time.Now(), dirs...)
+	found := x.walk(ctx, s.guard, dirs...)
 	for s.unlock(found.unreadable) {
-		found = x.walk(ctx, s.guard, time.Now(), dirs...)
+		found = x.walk(ctx, s.guard, dirs...)
 	}
 	usersOwn := s.newCheckouts(found.repositories)
 	for _, l := range x.lockedIn(ctx, s.guard, s.Writable, found) {
@@ -115,6 +110,19 @@ func (s *sweep) removeNewLinks(path string) string {
 		if i < 0 || !s.remove(links[i]) {
 			return target
 		}
+	}
+}
+
+// restoreLinks puts back the links that lead to locked paths.
+func (s *sweep) restoreLinks() {
+	if len(s.Links) == 0 {
+		return
+	}
+	for _, path := range s.Watched {
+		s.removeNewLinks(path)
+	}
+	for _, link := range slices.Sorted(maps.Keys(s.Links)) {
+		s.restoreLink(link)
 	}
 }
 

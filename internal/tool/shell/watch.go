@@ -76,7 +76,7 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 	tree := treeOf(g)
 	err := tree.Locked(ctx, func() (err error) {
 		s.settleAbandoned(ctx, tree) // or what such a command planted would pass for the user's
-		found := s.index.walk(ctx, g, started, g.Directories()...)
+		found := s.index.walkSince(ctx, g, started, g.Directories()...)
 		w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(g), func(dir string) bool {
 			return !fsx.WithinAny(box.Writable, dir) || slices.ContainsFunc(w.approved, func(path string) bool { return fsx.Within(dir, path) })
 		}))
