@@ -84,7 +84,10 @@ func linuxRegions(s *Sandbox) []region {
 
 func mountArguments(l layout, s *Sandbox) ([]string, error) {
 	var mounts, remounts []string
-	empty := filepath.Join(s.Scratch, "empty")
+	empty := os.DevNull
+	if s.Scratch != "" {
+		empty = filepath.Join(s.Scratch, "empty")
+	}
 	for i, r := range l {
 		switch {
 		case i+1 < len(l) && l[i+1].path == r.path: // the next mount would cover this one

@@ -41,6 +41,7 @@ type Sandbox struct {
 	// Network gives the machine's network in place of a loopback of the command's own.
 	Network bool
 	// Scratch is a folder, outside Writable, for the sandbox's own files. It is made when needed.
+	// Without it, a hidden file is a device that cannot be opened.
 	Scratch string
 }
 

@@ -170,7 +170,8 @@ func (f *finder) addBasePython(environment string) {
 		}
 		f.addInstallation(prefix)
 		for _, link := range links {
-			if f.isShown(fsx.RealPath(link)) {
+			// Without the rest of its environment, the environment's own link would start a Python that lacks its packages.
+			if f.isShown(fsx.RealPath(link)) && !fsx.Within(fsx.RealPath(environment), link) {
 				f.show(link)
 			}
 		}

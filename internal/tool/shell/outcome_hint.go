@@ -135,7 +135,11 @@ func (box *sandbox) explainMissing(output string) string {
 			if tried++; tried > maxPathsTried {
 				return ""
 			}
-			path := fsx.RealPath(fsx.Abs(g.Dir(), word))
+			named := fsx.Abs(g.Dir(), word)
+			path := fsx.RealPath(named)
+			if fsx.Within(g.Dir(), filepath.Clean(named)) && exists(path) && sees()(path) {
+				path = fsx.RealPath(filepath.Dir(named)) // a link may lead out and back, as a linked .venv does to its Python
+			}
 			if showsCreation(line) || strings.Contains(line, ": line ") { // bash reports a failed redirection in that way
 				path = existingPart(path)
 			}

@@ -84,7 +84,7 @@ func (s *shell) showToolchains(
 func virtualEnvironments(g *policy.Guard, user toolchain.User, folders []string) []string {
 	var dirs []string
 	for _, dir := range folders {
-		for _, name := range []string{".venv", "venv", ".env", "env"} {
+		for _, name := range []string{".", ".venv", "venv", ".env", "env"} {
 			dirs = append(dirs, filepath.Join(dir, name))
 		}
 	}

@@ -127,6 +127,16 @@ func TestAProjectsVirtualEnvironmentFindsItsPython(t *testing.T) {
 	w.run(".venv/bin/python", "it-ran", "Exit code 0")
 }
 
+func TestALinkedVirtualEnvironmentRunsWholeOrNotAtAll(t *testing.T) {
+	w := newSandbox(t)
+	w.inHome("script py/bin/python3 'echo it-ran'; put py/lib/python3.9/os.py; link ~/py/bin/python3 envs/a/bin/python;" +
+		`put envs/a/pyvenv.cfg "home = $HOME/py/bin"; link ~/envs/a ../work/.venv`)
+	w.run(".venv/bin/python", "does not show "+w.home+"/envs/a", "Exit code 127")
+	w.options.Readable = []string{w.home + "/envs/a"}
+	w.tool.Prepare = nil
+	w.run(".venv/bin/python", "it-ran")
+}
+
 func TestReadableFoldersAreShownWithoutTheirSecrets(t *testing.T) {
 	w := newSandbox(t)
 	w.write("shown\n", "../home/lib/a", "../home/skill/a")
