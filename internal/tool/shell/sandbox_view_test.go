@@ -73,7 +73,8 @@ func TestWhateverIsOnPathRunsAndShowsNoMore(t *testing.T) {
 			`put .m2/repository/a it-ran; put .gradle/gradle.properties odd=$S;` +
 			`put .m2/settings.xml "<settings><mirrors/><servers><server><password>$S</password></server></servers></settings>"`},
 		{"registries", "~/bin", "script bin/tool 'grep -h registry= ~/.npmrc'; put .npmrc registry=https://it-ran.invalid;" +
-			"put .npmrc //it-ran.invalid/:_authToken=$S; put .config/go/env GOPROXY=https://ada:$S@proxy.invalid"},
+			"put .npmrc //it-ran.invalid/:_authToken=$S; put .config/go/env GOPROXY=https://ada:$S@proxy.invalid;" +
+			"put .pip/pip.conf index-url=https://proxy.invalid/t/$S/simple"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
