@@ -1,9 +1,10 @@
 // Package shell is the Bash tool. Package proc starts the command and builds the sandbox itself.
 //
 // Before a command, index.go finds the secret and locked paths. sandbox.go decides what a sandboxed command may see and
-// write, with sandbox_repository.go for what git needs and package toolchain for the user's tools. environment.go lists
-// the variables that commands get, cache.go gives them build caches, and git.go keeps a read-only git from running other
-// programs. protect.go and protect_mounts.go make the locked paths read-only.
+// write, with sandbox_repository.go for what git needs, sandbox_monorepo.go for a package's siblings and package toolchain
+// for the user's tools. environment.go lists the variables that commands get, cache.go and cache_cargo.go give them build
+// caches, and git.go keeps a read-only git from running other programs. protect.go and protect_mounts.go make the locked
+// paths read-only.
 //
 // withhold.go adds what hiding files leaves open. credentials.go shows settings files without their credentials, and the
 // git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
