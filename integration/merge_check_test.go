@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"net/http"
+	"net/url"
 	"path/filepath"
 	"testing"
 )
@@ -39,6 +41,20 @@ func TestAnApprovedCheckRunsOnTheMergedResultAndItsWorkerFixesTheFailure(t *test
 	w.write("unrelated", "")
 	w.cli("merge", "a")
 	equal(t, "the merged files", w.read("own")+w.read("truce"), "xx")
+}
+
+func TestTheDashboardShowsAFailedCheckAndMergesAnyway(t *testing.T) {
+	w := newRepository(t, "MODE=bypass")
+	ide := w.stdio()
+	ide.code("a", write("own", "x"), args{"check": "! cat rival"})
+	w.write("rival", "<b>rival</b>")
+	page := pageOf(ide.wait("a"), "diff")
+	v := w.visitUI()
+	_, refusal := v.send(http.MethodPost, page, url.Values{"action": {"merge"}}, v.origin)
+	contains(t, refusal, "&lt;b&gt;rival", "Merge anyway")
+	equal(t, "merged", exists(w.path("own")), false)
+	v.post(page, url.Values{"action": {"merge"}, "force": {"true"}}, http.StatusOK)
+	equal(t, "the merged file", w.read("own"), "x")
 }
 
 func TestAKillDuringAMergesCheckLeavesNoCheckout(t *testing.T) {

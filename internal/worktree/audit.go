@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -112,7 +113,9 @@ func (t *worktree) copyIgnoredTo(ctx context.Context, scratch *worktree, overwri
 	disk := newDirTree(scratch.top())
 	var free []string
 	for _, name := range ignored {
-		if name = strings.TrimSuffix(name, "/"); disk.isFree(name) {
+		name = strings.TrimSuffix(name, "/")
+		isCMakeBuild := exists(filepath.Join(t.top(), name, "CMakeCache.txt")) // CMake refuses one that has been moved.
+		if disk.isFree(name) && !isCMakeBuild {
 			free = append(free, name)
 		}
 	}

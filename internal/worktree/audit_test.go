@@ -84,6 +84,13 @@ func TestADependencyThatACommandOverwrote(t *testing.T) {
 	}
 }
 
+func TestARecheckGetsNoBuildFolderOfCMake(t *testing.T) {
+	const build = `mkdir -p built; test -e built/CMakeCache.txt || pwd > built/CMakeCache.txt; test "$(cat built/CMakeCache.txt)" = "$(pwd)"`
+	w := checkedWorld(t)
+	w.worker("a", "echo true >> tests/other")
+	w.list(w.audit("a", build), "")
+}
+
 func TestTamperingStaysWithTheWorkUntilACheckClearsIt(t *testing.T) {
 	w := checkedWorld(t)
 	w.worker("a", "touch built; rm tests/fixed")
