@@ -53,9 +53,6 @@ func (g *Guard) mayWriteProtected(s *script, file *call) bool {
 	if slices.ContainsFunc(s.commands, func(cmd *command) bool { return cmd.readsOnly && slices.Contains(cmd.reads, file) }) {
 		return false
 	}
-	if filepath.Base(file.Target) == "HEAD" { // as an argument, this is git's name for a commit
-		return g.Protected(filepath.Dir(file.Target))
-	}
 	return g.protects(file.path)
 }
 
