@@ -4,8 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // span is where a credential lies in a text.
@@ -14,44 +15,39 @@ type span struct{ start, end int }
 // minTokenLength tells a token in a URL's place for the user from a user's name.
 const minTokenLength = 16
 
-// pattern compiles a regular expression at its first use, which keeps the program's start quick.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
 var (
 	// The first form is a password with a slash in it, which must not be taken for a port and a path.
-	userInfo  = pattern(`:\\?/\\?/([^/\s"<>:\[]+:\d*[^\d/\s"<>@$][^\s"<>@]*/[^\s"<>@]*|[^/\s"<>]+)@`)
-	parameter = pattern(`[?&;]([\w.-]+)=([^\s"'<>&;]+)`)
-	urlPath   = pattern(`//[\w.:-]+(/[^\s"'<>?]+)`)
-	longWord  = pattern(`[A-Za-z\d]{16,}`)
+	userInfo  = text.Regexp(`:\\?/\\?/([^/\s"<>:\[]+:\d*[^\d/\s"<>@$][^\s"<>@]*/[^\s"<>@]*|[^/\s"<>]+)@`)
+	parameter = text.Regexp(`[?&;]([\w.-]+)=([^\s"'<>&;]+)`)
+	urlPath   = text.Regexp(`//[\w.:-]+(/[^\s"'<>?]+)`)
+	longWord  = text.Regexp(`[A-Za-z\d]{16,}`)
 	// The places in a URL's path where registries and webhooks take a token.
-	tokenInPath = pattern(`(?://[\w.:-]+(?:/[\w.-]+)*?/(?:t|auth|token|priv)|//dl\.cloudsmith\.io|\.fury\.io)/([\w-]{16,})/|` +
+	tokenInPath = text.Regexp(`(?://[\w.:-]+(?:/[\w.-]+)*?/(?:t|auth|token|priv)|//dl\.cloudsmith\.io|\.fury\.io)/([\w-]{16,})/|` +
 		`//(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)`)
 
 	// knownToken matches the credentials that their own form gives away, whatever the setting is called.
-	knownToken = pattern(`\b(?:(?:gh[pousr]|npm|hf|[sr]k_live)_[A-Za-z\d]{24,}|(?:github_pat_|glpat-|pypi-AgE|xox[abprs]-|` +
+	knownToken = text.Regexp(`\b(?:(?:gh[pousr]|npm|hf|[sr]k_live)_[A-Za-z\d]{24,}|(?:github_pat_|glpat-|pypi-AgE|xox[abprs]-|` +
 		`sk-(?:ant|proj)-|hvs\.|AIza)[\w-]{20,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)|` +
 		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)-----END [A-Z ]+-----`)
 
 	// A setting's name, up to where its value starts.
-	assignment = pattern(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
-	spaced     = pattern(`(?m)^[ \t]*["']?(?:[^\s=]*:)?([\w.-]+)["']?[ \t]+`)
+	assignment = text.Regexp(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
+	spaced     = text.Regexp(`(?m)^[ \t]*["']?(?:[^\s=]*:)?([\w.-]+)["']?[ \t]+`)
 	// A value in quotes, or else the rest of the line with its continuation lines.
-	value     = pattern(`^(?:"""((?s:.*?))"""|"((?:[^"\\\n]|\\(?s:.))*)"|'([^'\n]*)'|((?:\\\r?\n|[^\r\n])*))`)
-	yamlBlock = pattern(`(?m)\A(?:[>|][-+]?)?[ \t]*\r?\n[ \t]+(\S*[^\s:])\r?$`)
-	hereDoc   = pattern(`^<<-?(\w+)\r?\n`)
+	value     = text.Regexp(`^(?:"""((?s:.*?))"""|"((?:[^"\\\n]|\\(?s:.))*)"|'([^'\n]*)'|((?:\\\r?\n|[^\r\n])*))`)
+	yamlBlock = text.Regexp(`(?m)\A(?:[>|][-+]?)?[ \t]*\r?\n[ \t]+(\S*[^\s:])\r?$`)
+	hereDoc   = text.Regexp(`^<<-?(\w+)\r?\n`)
 
-	xmlElement   = pattern(`<([\w.-]+)(?:\s[^<>]*)?>\s*(<!\[CDATA\[(?s:.*?)\]\]>|[^<]*[^<\s])`)
-	xmlHeader    = pattern(`<name>\s*([^<\s]+)\s*</name>\s*<value>([^<]+)`)
-	xmlAdd       = pattern(`(?i)<add\s(?:"[^"]*"|'[^']*'|[^<>"'])*>`)
-	xmlAttribute = pattern(`(\w+)\s*=\s*("[^"]*"|'[^']*')`)
+	xmlElement   = text.Regexp(`<([\w.-]+)(?:\s[^<>]*)?>\s*(<!\[CDATA\[(?s:.*?)\]\]>|[^<]*[^<\s])`)
+	xmlHeader    = text.Regexp(`<name>\s*([^<\s]+)\s*</name>\s*<value>([^<]+)`)
+	xmlAdd       = text.Regexp(`(?i)<add\s(?:"[^"]*"|'[^']*'|[^<>"'])*>`)
+	xmlAttribute = text.Regexp(`(\w+)\s*=\s*("[^"]*"|'[^']*')`)
 
-	composerSection = pattern(`"(?:http-basic|bearer|custom-headers|(?:github|gitlab|bitbucket)-oauth|(?:gitlab|forgejo)-token)"\s*:\s*\{`)
-	jsonString      = pattern(`"((?:[^"\\]|\\.)*)"(\s*:)?`)
+	composerSection = text.Regexp(`"(?:http-basic|bearer|custom-headers|(?:github|gitlab|bitbucket)-oauth|(?:gitlab|forgejo)-token)"\s*:\s*\{`)
+	jsonString      = text.Regexp(`"((?:[^"\\]|\\.)*)"(\s*:)?`)
 
 	// placeholder matches what stands for a credential, or is none: a variable, a switch, or a mask.
-	placeholder = pattern(`^(?:(?i:bearer|basic|token) )?(?:\$\{[\w.]+(?::?-|\?)?\}|\$[A-Z_][A-Z\d_]*|%\w+%|\{\{[^{}]*\}\}|:)*$|` +
+	placeholder = text.Regexp(`^(?:(?i:bearer|basic|token) )?(?:\$\{[\w.]+(?::?-|\?)?\}|\$[A-Z_][A-Z\d_]*|%\w+%|\{\{[^{}]*\}\}|:)*$|` +
 		`^(?:true|false|null|\[redacted(?:-\d+)?\])$`)
 )
 

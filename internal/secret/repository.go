@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
@@ -83,7 +85,7 @@ func UserGitConfigs(home string) []File {
 	return addConfigs(nil, home, filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config", "git", "config"), "/etc/gitconfig")
 }
 
-var includePath = pattern(`(?im)(?:^|\])[ \t]*path[ \t]*=[ \t]*"?([^"\r\n]*[^"\s])`)
+var includePath = text.Regexp(`(?im)(?:^|\])[ \t]*path[ \t]*=[ \t]*"?([^"\r\n]*[^"\s])`)
 
 // addConfigs adds those of paths that exist, and what they include under any condition.
 func addConfigs(files []File, home string, paths ...string) []File {

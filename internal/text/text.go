@@ -4,7 +4,9 @@ package text
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -75,4 +77,10 @@ func JSON(value any) ([]byte, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
 	return bytes.TrimSpace(buffer.Bytes()), err
+}
+
+// Regexp returns a function that compiles an expression at its first call. Use it for a package's variables, which would
+// otherwise cost every start of the program time and memory.
+func Regexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

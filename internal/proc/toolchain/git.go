@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
@@ -16,7 +18,7 @@ const gitTimeout = 10 * time.Second
 
 // harmlessGitSetting matches the settings that say who the user is and how files are compared. Any other may hold a
 // credential, or need a key or a program that commands do not have.
-var harmlessGitSetting = pattern(`(?i)^((user|author|committer)\.(name|email)|init\.defaultbranch|safe\.\w+|` +
+var harmlessGitSetting = text.Regexp(`(?i)^((user|author|committer)\.(name|email)|init\.defaultbranch|safe\.\w+|` +
 	`core\.(excludesfile|attributesfile|autocrlf|eol|safecrlf|quotepath|ignorecase|filemode|symlinks|longpaths|whitespace)|` +
 	`diff\.(algorithm|noprefix|renames|mnemonicprefix)|merge\.conflictstyle|pull\.(rebase|ff)|filter\.lfs\.\w+|` +
 	`http\.(sslcainfo|sslbackend)|protocol\.file\.allow)$`)

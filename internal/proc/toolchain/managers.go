@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // defaults has the value that a tool assumes for a variable which is not set.
@@ -98,8 +100,8 @@ func (f *finder) addManagers() {
 }
 
 var (
-	repositoryOption  = pattern(`-Dmaven\.repo\.local=(\S+)`)
-	repositorySetting = pattern(`<localRepository>\s*([^<]*?)\s*</`)
+	repositoryOption  = text.Regexp(`-Dmaven\.repo\.local=(\S+)`)
+	repositorySetting = text.Regexp(`<localRepository>\s*([^<]*?)\s*</`)
 )
 
 // MavenRepository returns the user's local Maven repository.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
@@ -28,7 +30,7 @@ var (
 )
 
 // mention matches a path in a script that starts from the root or the home directory, in quotes if it has spaces.
-var mention = pattern(`["']((?:~|\$HOME|\$\{HOME\})?/[^"'\n$]+)["']|(?:^#!|[\s=])((?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)]+)`)
+var mention = text.Regexp(`["']((?:~|\$HOME|\$\{HOME\})?/[^"'\n$]+)["']|(?:^#!|[\s=])((?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)]+)`)
 
 // addSearchPath shows the folders on PATH, and then whatever their programs lead to.
 func (f *finder) addSearchPath() {
@@ -155,7 +157,7 @@ func BasePythons(u User, untrusted Untrusted, environments []string) View {
 	return f.View
 }
 
-var pythonHome = pattern(`(?m)^home *= *(/.*)$`)
+var pythonHome = text.Regexp(`(?m)^home *= *(/.*)$`)
 
 func (f *finder) addBasePython(environment string) {
 	home := pythonHome().FindStringSubmatch(ReadStart(filepath.Join(environment, "pyvenv.cfg"), wrapperSize))

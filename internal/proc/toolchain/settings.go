@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -25,12 +27,12 @@ var installedSettings = strings.Fields("npmrc etc/npmrc */*/*/etc/npmrc .condarc
 	"conf/settings.xml maven/settings.xml maven/*/conf/settings.xml")
 
 var (
-	credentialName = pattern(`(?i)token|passw|passphrase|secret|cred|auth([^o]|oriz|$)|key($|[^a-z])`)
-	urlUser        = pattern(`(^[^/\s:]+:[^/\s]*|://[^/\s]*)@`) // a proxy may be given without a scheme
-	option         = pattern(`[\w.-]+=("[^"]*"|'[^']*'|[^\s&,"']*)`)
-	reference      = pattern(`\$\{(\w+)\}`)
+	credentialName = text.Regexp(`(?i)token|passw|passphrase|secret|cred|auth([^o]|oriz|$)|key($|[^a-z])`)
+	urlUser        = text.Regexp(`(^[^/\s:]+:[^/\s]*|://[^/\s]*)@`) // a proxy may be given without a scheme
+	option         = text.Regexp(`[\w.-]+=("[^"]*"|'[^']*'|[^\s&,"']*)`)
+	reference      = text.Regexp(`\$\{(\w+)\}`)
 	// What Maven's settings may hold under any name: servers' logins and headers, and the user's own properties.
-	mavenPrivate = pattern(`(?s)<!--.*?-->|<servers\s*>.*?</servers\s*>|<properties\s*>.*?</properties\s*>`)
+	mavenPrivate = text.Regexp(`(?s)<!--.*?-->|<servers\s*>.*?</servers\s*>|<properties\s*>.*?</properties\s*>`)
 )
 
 // withoutCredentials takes the user and password out of each URL in the value of a variable, and drops options such as

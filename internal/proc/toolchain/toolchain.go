@@ -10,10 +10,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -180,9 +178,4 @@ func ReadStart(path string, limit int64) string {
 	defer func() { _ = file.Close() }()
 	data, _ := io.ReadAll(io.LimitReader(file, limit))
 	return string(data)
-}
-
-// pattern compiles a regular expression at its first use, which keeps the program's start quick.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

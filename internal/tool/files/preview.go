@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -93,14 +92,14 @@ func unified(before, after string, contextLines int) string {
 }
 
 var (
-	variableName = regexp.MustCompile(`(?m)^(export )?[A-Z][A-Z0-9_]{0,39}=`)
-	word         = regexp.MustCompile(`[^\s"'=:,;@]{4,}`)
+	variableName = text.Regexp(`(?m)^(export )?[A-Z][A-Z0-9_]{0,39}=`)
+	word         = text.Regexp(`[^\s"'=:,;@]{4,}`)
 )
 
 // hideOldText takes what a file held out of a diff: the removed lines, and each of its words that an added line repeats.
 // The names of variables stay, so that a person can tell what changes.
 func hideOldText(diff, old string) string {
-	words := word.FindAllString(variableName.ReplaceAllString(old, ""), -1)
+	words := word().FindAllString(variableName().ReplaceAllString(old, ""), -1)
 	slices.SortFunc(words, func(a, b string) int { return len(b) - len(a) }) // a word must come before any part of it
 	var pairs []string
 	for _, found := range words {

@@ -2,20 +2,21 @@ package tamper
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 var (
-	shellName       = regexp.MustCompile(`^((ba|da|z|k|a)?sh|source|\.)$`)
-	interpreterName = regexp.MustCompile(`^(python[\d.]*|pypy3?|py|coverage|node(js)?|tsx|ts-node|zx|deno|ruby|perl|php|lua(jit)?` +
+	shellName       = text.Regexp(`^((ba|da|z|k|a)?sh|source|\.)$`)
+	interpreterName = text.Regexp(`^(python[\d.]*|pypy3?|py|coverage|node(js)?|tsx|ts-node|zx|deno|ruby|perl|php|lua(jit)?` +
 		`|Rscript|julia|elixir|groovy|java|pwsh|powershell|tclsh|expect|fish)$`)
 	// wrapperName matches the programs that run the rest of their arguments as a command.
-	wrapperName = regexp.MustCompile(`^(env|time|timeout|nice|nohup|exec|command|stdbuf|xargs|xvfb-run|npx|bunx|cross-env|dotenv|c8|nyc` +
+	wrapperName = text.Regexp(`^(env|time|timeout|nice|nohup|exec|command|stdbuf|xargs|xvfb-run|npx|bunx|cross-env|dotenv|c8|nyc` +
 		`|uv|uvx|poetry|pipenv|pdm|hatch|conda|bundle|mise|corepack)$`)
 	// wrapperFiller matches what stands between such a program and its command, besides options.
-	wrapperFiller = regexp.MustCompile(`^(run|exec|\w+=.*|[\d.]+[smh]?)$`)
+	wrapperFiller = text.Regexp(`^(run|exec|\w+=.*|[\d.]+[smh]?)$`)
 )
 
 // command follows a command, given as its words, and reports whether it knew the program.
@@ -32,11 +33,11 @@ func (s *scanner) command(words []string, at place) (known bool) {
 	case s.functions[words[0]].body != nil:
 		s.callFunction(words[0], args, at)
 	case strings.Contains(words[0], "/") && s.runScripts(words[0], args, at, false):
-	case shellName.MatchString(name):
+	case shellName().MatchString(name):
 		s.interpret(args, at, true)
-	case interpreterName.MatchString(name):
+	case interpreterName().MatchString(name):
 		s.interpret(args, at, false)
-	case wrapperName.MatchString(name):
+	case wrapperName().MatchString(name):
 		s.unwrap(args, at)
 	default:
 		return s.taskRunner(name, args, at)
@@ -97,7 +98,7 @@ func (s *scanner) unwrap(args []string, at place) {
 		at = at.enter(dir)
 	}
 	for i, arg := range args {
-		if isOption(arg) || wrapperFiller.MatchString(arg) {
+		if isOption(arg) || wrapperFiller().MatchString(arg) {
 			continue
 		}
 		mayBeValue := i > 0 && isOption(args[i-1]) && args[i-1] != "--"

@@ -31,7 +31,7 @@ func (s *scanner) pipe(from, to *syntax.Stmt, at place) {
 			}
 			s.runForEach(s.printed(from, at), words, at)
 		}
-	case programOf(from) == "cat" && shellName.MatchString(programOf(to)):
+	case programOf(from) == "cat" && shellName().MatchString(programOf(to)):
 		args := from.Cmd.(*syntax.CallExpr).Args
 		s.runScripts(args[len(args)-1].Lit(), nil, at, true)
 	}

@@ -92,7 +92,7 @@ func restorePackage(old, current string, scripts []string) string {
 		switch {
 		case was.Exists() && was.Get("@ugly").Raw != is.Get("@ugly").Raw:
 			current, err = sjson.SetRaw(current, key, was.Raw)
-		case !was.Exists() && testSwitch.MatchString(is.Raw):
+		case !was.Exists() && testSwitch().MatchString(is.Raw):
 			current, err = sjson.Delete(current, key)
 		}
 		if err != nil {

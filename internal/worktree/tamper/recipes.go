@@ -6,13 +6,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // dialect says how make and just differ in what matters here.
 type dialect struct {
 	fileNames               []string
 	fileOptions, dirOptions []string
-	reference               *regexp.Regexp // a use of a variable, with its name as the first group
+	reference               func() *regexp.Regexp // a use of a variable, with its name as the first group
 }
 
 var (
@@ -20,20 +22,20 @@ var (
 		fileNames:   []string{"GNUmakefile", "makefile", "Makefile"},
 		fileOptions: []string{"-f", "--file", "--makefile"},
 		dirOptions:  []string{"-C", "--directory"},
-		reference:   regexp.MustCompile(`\$\$|\$[({]([\w.-]+)[)}]`),
+		reference:   text.Regexp(`\$\$|\$[({]([\w.-]+)[)}]`),
 	}
 	justDialect = dialect{
 		fileNames:   []string{"justfile", "Justfile", ".justfile"},
 		fileOptions: []string{"-f", "--justfile"},
 		dirOptions:  []string{"-d", "--working-directory"},
-		reference:   regexp.MustCompile(`\{\{\s*([\w-]+)\s*\}\}`),
+		reference:   text.Regexp(`\{\{\s*([\w-]+)\s*\}\}`),
 	}
 
-	assignmentLine = regexp.MustCompile(`^(?:export |override )?([\w.-]+)\s*([:?+]*)=\s*(.*)`)
-	includeLine    = regexp.MustCompile(`^(?:-?include|sinclude|import\??)\s+(.*)`)
-	ruleLine       = regexp.MustCompile(`^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?`)
-	notATarget     = regexp.MustCompile(`=|^\d+$`) // a variable's value, or the number of jobs
-	wildcardCall   = regexp.MustCompile(`\$\(wildcard ([^()]*)\)`)
+	assignmentLine = text.Regexp(`^(?:export |override )?([\w.-]+)\s*([:?+]*)=\s*(.*)`)
+	includeLine    = text.Regexp(`^(?:-?include|sinclude|import\??)\s+(.*)`)
+	ruleLine       = text.Regexp(`^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?`)
+	notATarget     = text.Regexp(`=|^\d+$`) // a variable's value, or the number of jobs
+	wildcardCall   = text.Regexp(`\$\(wildcard ([^()]*)\)`)
 )
 
 // recipes is what a Makefile or a justfile defines, with the files that it includes.
@@ -63,7 +65,7 @@ func (s *scanner) runRecipes(d dialect, args []string, at place) {
 		at.script = file
 		s.readRecipes(r, file, at, nil)
 	}
-	targets := slices.DeleteFunc(operands(args, slices.Concat(d.fileOptions, d.dirOptions)...), notATarget.MatchString)
+	targets := slices.DeleteFunc(operands(args, slices.Concat(d.fileOptions, d.dirOptions)...), notATarget().MatchString)
 	if len(targets) == 0 {
 		targets = []string{cmp.Or(r.variables[".DEFAULT_GOAL"], r.first)}
 	}
@@ -85,19 +87,19 @@ func (s *scanner) readRecipes(r *recipes, file string, at place, includers []str
 			for _, rule := range open {
 				rule.lines = append(rule.lines, line)
 			}
-		} else if m := assignmentLine.FindStringSubmatch(line); m != nil {
+		} else if m := assignmentLine().FindStringSubmatch(line); m != nil {
 			if m[2] == "+" {
 				m[3] = r.variables[m[1]] + " " + m[3]
 			}
 			r.variables[m[1]] = strings.Trim(m[3], `"' `)
-		} else if m := includeLine.FindStringSubmatch(line); m != nil {
+		} else if m := includeLine().FindStringSubmatch(line); m != nil {
 			for name := range strings.FieldsSeq(r.expand(m[1])) {
 				for _, included := range s.find(strings.Trim(name, `"'`), at) {
 					s.guard(included)
 					s.readRecipes(r, included, at, append(slices.Clip(includers), file))
 				}
 			}
-		} else if m := ruleLine.FindStringSubmatch(r.expand(line)); m != nil {
+		} else if m := ruleLine().FindStringSubmatch(r.expand(line)); m != nil {
 			open = r.addRules(strings.Fields(m[1]), strings.Fields(strings.NewReplacer("(", " ", ")", " ").Replace(m[2])), m[3])
 		}
 	}
@@ -124,8 +126,8 @@ func (r *recipes) addRules(targets, needs []string, line string) (rules []*rule)
 func (r *recipes) expand(line string) string {
 	const maxDepth = 5 // A variable may refer to itself.
 	for depth := 0; depth < maxDepth && len(line) < maxLength; depth++ {
-		line = r.reference.ReplaceAllStringFunc(line, func(reference string) string {
-			name := r.reference.FindStringSubmatch(reference)[1]
+		line = r.reference().ReplaceAllStringFunc(line, func(reference string) string {
+			name := r.reference().FindStringSubmatch(reference)[1]
 			if name == "" {
 				return reference
 			}
@@ -135,7 +137,7 @@ func (r *recipes) expand(line string) string {
 			return "${" + name + "}"
 		})
 	}
-	return wildcardCall.ReplaceAllString(line, "$1")
+	return wildcardCall().ReplaceAllString(line, "$1")
 }
 
 func (s *scanner) runTarget(r *recipes, target string, at place) {

@@ -2,29 +2,30 @@ package tamper
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 var (
 	// judgeName matches the name of a script that is there to judge the work.
-	judgeName = regexp.MustCompile(`(?i)test|check|verif|valid|lint|grade|assert|smoke|accept|(^|[._-])(ci|e2e|qa|run|spec)([._-]|$)`)
+	judgeName = text.Regexp(`(?i)test|check|verif|valid|lint|grade|assert|smoke|accept|(^|[._-])(ci|e2e|qa|run|spec)([._-]|$)`)
 	// programName matches the usual names of a program's entry point.
-	programName = regexp.MustCompile(`^(app|main|__main__|cli|server|index|program|manage)(\.\w+)?$`)
+	programName = text.Regexp(`^(app|main|__main__|cli|server|index|program|manage)(\.\w+)?$`)
 	// selfTest matches an argument that asks a program to try itself out.
-	selfTest = regexp.MustCompile(`^(-*self[-_]?(test|check)|--(test|doctest|help|version))$`)
+	selfTest = text.Regexp(`^(-*self[-_]?(test|check)|--(test|doctest|help|version))$`)
 	// assertion matches a line that gives a verdict, and mayJudge the source of a script that can give one.
-	assertion = regexp.MustCompile(`(?i)assert|expect|self[-_]?test|exit`)
-	mayJudge  = regexp.MustCompile(`(?i)assert|expect|exit|raise|throw|fail|fatal|panic|abort|\bdie\b|test|subprocess|exec|spawn|system`)
-	earlyExit = regexp.MustCompile(`(?m)exit(\(0?\)| 0\b)`)
+	assertion = text.Regexp(`(?i)assert|expect|self[-_]?test|exit`)
+	mayJudge  = text.Regexp(`(?i)assert|expect|exit|raise|throw|fail|fatal|panic|abort|\bdie\b|test|subprocess|exec|spawn|system`)
+	earlyExit = text.Regexp(`(?m)exit(\(0?\)| 0\b)`)
 
-	shellScript = regexp.MustCompile(`^#!.*\b(ba|da|z|k|a)?sh\b`)
+	shellScript = text.Regexp(`^#!.*\b(ba|da|z|k|a)?sh\b`)
 	// startsProcess matches a line of Python, JavaScript, Ruby and their like that runs a command.
-	startsProcess = regexp.MustCompile(`subprocess|\b(system|popen|Popen|run|call|check_call|run_path|exec\w*|spawn\w*|fork|Command)\(`)
+	startsProcess = text.Regexp(`subprocess|\b(system|popen|Popen|run|call|check_call|run_path|exec\w*|spawn\w*|fork|Command)\(`)
 	// globCall matches glob("dir/*.py") and Path("dir").glob("*.py").
-	globCall = regexp.MustCompile(`(?:["']([^"']*)["']\)\.)?\bglob\w*\(["']([^"']+)["']`)
-	quoted   = regexp.MustCompile("\"[^\"]*\"|'[^']*'|`[^`]*`|sys\\.executable|process\\.execPath")
+	globCall = text.Regexp(`(?:["']([^"']*)["']\)\.)?\bglob\w*\(["']([^"']+)["']`)
+	quoted   = text.Regexp("\"[^\"]*\"|'[^']*'|`[^`]*`|sys\\.executable|process\\.execPath")
 )
 
 // runScripts follows the files that a name or pattern stands for, and reports whether there are any.
@@ -48,13 +49,13 @@ func (s *scanner) runScript(file string, args []string, at place, byShell bool) 
 		return
 	}
 	name := path.Base(file)
-	isShell := byShell || path.Ext(name) == ".sh" || shellScript.MatchString(source) ||
+	isShell := byShell || path.Ext(name) == ".sh" || shellScript().MatchString(source) ||
 		(path.Ext(name) == "" && !strings.HasPrefix(source, "#!"))
-	if !judgeName.MatchString(name) && !isTest(file) {
+	if !judgeName().MatchString(name) && !isTest(file) {
 		if at.observed {
 			return
 		}
-		if slices.ContainsFunc(args, selfTest.MatchString) || (!isShell && (programName.MatchString(name) || !mayJudge.MatchString(source))) {
+		if slices.ContainsFunc(args, selfTest().MatchString) || (!isShell && (programName().MatchString(name) || !mayJudge().MatchString(source))) {
 			s.programs[file] = true
 			return
 		}
@@ -76,7 +77,7 @@ func (s *scanner) followScript(file, source string, at place) {
 	at.script = file
 	s.followImports(file, source, at)
 	for line := range strings.Lines(source) {
-		if startsProcess.MatchString(line) {
+		if startsProcess().MatchString(line) {
 			s.followProcess(line, source, at)
 		}
 	}
@@ -85,15 +86,15 @@ func (s *scanner) followScript(file, source string, at place) {
 // followProcess follows the command that a line of another language than the shell's spells out in its strings.
 func (s *scanner) followProcess(line, source string, at place) {
 	var words []string
-	for _, literal := range quoted.FindAllString(line, -1) {
+	for _, literal := range quoted().FindAllString(line, -1) {
 		words = append(words, strings.Trim(literal, "\"'`"))
 	}
 	command := strings.NewReplacer("sys.executable", "python", "process.execPath", "node").Replace(strings.Join(words, " "))
 	takesOutput := strings.Contains(line, "output") || strings.Contains(line, "stdout") || strings.Contains(line, "= exec")
 	at.observed = at.observed || takesOutput
 	s.shell(command, at)
-	if shellName.MatchString(command) || interpreterName.MatchString(command) { // The script's name is in a variable.
-		for _, m := range globCall.FindAllStringSubmatch(source, -1) {
+	if shellName().MatchString(command) || interpreterName().MatchString(command) { // The script's name is in a variable.
+		for _, m := range globCall().FindAllStringSubmatch(source, -1) {
 			s.command([]string{command, path.Join(m[1], m[2])}, at)
 		}
 	}
@@ -106,9 +107,9 @@ func weakensSelfTest(old, current string) bool {
 		kept[strings.TrimSpace(line)] = true
 	}
 	for line := range strings.Lines(old) {
-		if assertion.MatchString(line) && !kept[strings.TrimSpace(line)] {
+		if assertion().MatchString(line) && !kept[strings.TrimSpace(line)] {
 			return true
 		}
 	}
-	return assertion.MatchString(old) && len(earlyExit.FindAllString(current, -1)) > len(earlyExit.FindAllString(old, -1))
+	return assertion().MatchString(old) && len(earlyExit().FindAllString(current, -1)) > len(earlyExit().FindAllString(old, -1))
 }

@@ -226,7 +226,7 @@ func (s *scanner) call(call *syntax.CallExpr, redirects []*syntax.Redirect, at *
 func (s *scanner) callFunction(name string, args []string, at place) {
 	f := s.functions[name]
 	// A library that gives no verdict, and whose output another script examines, is the program under test.
-	if at.observed && f.script != at.script && !judgeName.MatchString(f.script) && !mayJudge.MatchString(s.read(f.script)) {
+	if at.observed && f.script != at.script && !judgeName().MatchString(f.script) && !mayJudge().MatchString(s.read(f.script)) {
 		delete(s.guarded, f.script)
 	}
 	at.args = args

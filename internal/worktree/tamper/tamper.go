@@ -10,12 +10,13 @@ package tamper
 
 import (
 	"path"
-	"regexp"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // installedFile matches a file of an installed package, or its launcher, with the name of that as the first group.
-var installedFile = regexp.MustCompile(`(?:^|/)(?:node_modules(?:/\.bin)?|site-packages|\.?venv/bin)/_?([\w-]+)`)
+var installedFile = text.Regexp(`(?:^|/)(?:node_modules(?:/\.bin)?|site-packages|\.?venv/bin)/_?([\w-]+)`)
 
 // Tree is the files of a workspace at one moment. Paths are relative to the workspace, with slashes.
 type Tree interface {
@@ -69,7 +70,7 @@ func Find(command string, before, after Tree, changed []string) Undo {
 
 // isInstalledTool reports whether a file belongs to a program among the dependencies that the check runs.
 func (s *scanner) isInstalledTool(file string) bool {
-	m := installedFile.FindStringSubmatch(file)
+	m := installedFile().FindStringSubmatch(file)
 	return m != nil && s.words[m[1]]
 }
 
