@@ -71,6 +71,8 @@ type Call struct {
 	Files map[string]string
 	// Tasks is the worker's task list. Tools must not change it, but return changes in the Result.
 	Tasks []tasklist.Task
+	// Shell is what the worker's last command left for the next.
+	Shell ShellState
 	// Limit is the number of bytes of a result's text that will reach the model.
 	Limit int
 	// Deadline is the WaitUntil that this call returned when it last ran, if it did.
@@ -93,6 +95,8 @@ type Result struct {
 	MovedAside []string
 	// Tasks holds the tasks that the call added or changed.
 	Tasks []tasklist.Task
+	// Shell, if set, replaces the state that later calls are given.
+	Shell *ShellState
 	// ExitCode is a command's exit status.
 	ExitCode int
 	// Instructions says that the text tells the worker how to work, as a skill does, so that a summary must keep it.
@@ -102,6 +106,16 @@ type Result struct {
 	// WaitUntil, if set, means that there is no result yet. The worker gives up its slot, and the call runs again when
 	// something happens in its team or that time comes.
 	WaitUntil time.Time
+}
+
+// ShellState is what a worker's commands carry over, also to another process. Its JSON form is stored in the journal.
+type ShellState struct {
+	// Dir is where the next command starts, as the worker would write it. It is empty at the top.
+	Dir string `json:"dir,omitempty"`
+	// Session identifies the session that has the worker's background commands and temporary files.
+	Session string `json:"session,omitempty"`
+	// Background counts the ids that background commands have been given.
+	Background int `json:"background,omitempty"`
 }
 
 // Image is a picture for the model to see. Its JSON form is stored in the journal.
