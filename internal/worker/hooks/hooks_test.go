@@ -95,6 +95,7 @@ func TestOnlyPreToolUseBlocksByHowItEnds(t *testing.T) {
 		{PreToolUse, Hook{Command: "echo broken >&2; exit 1"}, "", "broken"},
 		{PreToolUse, Hook{Command: "./missing"}, "", "exit_code=127"},
 		{PostToolUse, Hook{Command: "exit 2"}, "", "exit_code=2"},
+		{SubagentStop, Hook{Command: `echo '{"decision": "block"}'`}, "", "cannot send a worker back"},
 		{SubagentStop, Hook{Command: "sleep 120", TimeoutSeconds: 0.05}, "", "timed out"},
 	} {
 		r, log := newRunner(t, Config{test.event: {test.hook, {Command: "echo > out"}}})
@@ -189,6 +190,7 @@ func TestJSONOutput(t *testing.T) {
 	}
 	stop := prints(`{"continue": false, "stopReason": "late", "decision": "approve"}`)
 	block := prints(`{"decision": "block", "reason": "no"}`)
+	const adds = `echo '{"hookSpecificOutput": {"additionalContext": "Mind the tide."}}'`
 	for _, test := range []struct {
 		name, event string
 		commands    []string
@@ -214,6 +216,11 @@ func TestJSONOutput(t *testing.T) {
 		{"continue false after a call", PostToolUse, []string{stop}, stops(PostToolUse)},
 		{"ask after a call", PostToolUse, []string{permission("ask", "")}, Outcome{}},
 		{"another event", SubagentStart, []string{block}, Outcome{}},
+		{"context before a call", PreToolUse, []string{adds}, Outcome{Context: "A PreToolUse hook adds: Mind the tide."}},
+		{"context after a call", PostToolUse, []string{adds, block}, Outcome{
+			Block: "a PostToolUse hook objects: no", Context: "A PostToolUse hook adds: Mind the tide.",
+		}},
+		{"context at the start", SubagentStart, []string{adds}, Outcome{Context: "A SubagentStart hook adds: Mind the tide."}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			config := Config{}

@@ -17,6 +17,7 @@ const (
 
 	permission       = "hookSpecificOutput.permissionDecision"
 	permissionReason = "hookSpecificOutput.permissionDecisionReason"
+	addedContext     = "hookSpecificOutput.additionalContext"
 )
 
 // Outcome is what hooks decide about a tool call. It can only narrow the call: the zero value leaves it as it is.
@@ -27,6 +28,8 @@ type Outcome struct {
 	Ask string
 	// Stop says that the worker is to end, for the reason in Block.
 	Stop bool
+	// Context is what hooks tell the model, with a call's result or at the worker's start.
+	Context string
 }
 
 // ending is how one hook's command ended.
@@ -37,11 +40,19 @@ type ending struct {
 }
 
 // outcome reads a hook's exit code and Claude Code's JSON output. The JSON counts with any exit code.
-func (e ending) outcome(event string) Outcome {
-	if event != PreToolUse && event != PostToolUse {
-		return Outcome{}
-	}
+func (e ending) outcome(event string) (outcome Outcome) {
 	output := objectsIn(e.stdout)
+	if event == PreToolUse || event == PostToolUse {
+		outcome = e.decision(event, output)
+	}
+	if added := output.text(addedContext); added != "" {
+		outcome.Context = fmt.Sprintf("A %s hook adds: %s", event, added)
+	}
+	return outcome
+}
+
+// decision returns what a hook decides about a tool call.
+func (e ending) decision(event string, output objects) Outcome {
 	reason := cmp.Or(output.text(permissionReason), output.text("reason"), e.stderr, noReason)
 	blocks := output.says("decision", "block")
 	switch {

@@ -85,7 +85,7 @@ func New(config Config, host *proc.Host, workspace string, log *slog.Logger) *Ru
 }
 
 // Run runs the hooks that match e, in order, and returns what they decide about a tool call. A PreToolUse hook that
-// blocks ends the list. For the other events it returns the zero Outcome. A failure that blocks nothing is logged.
+// blocks ends the list. For the other events the Outcome has only Context. A failure that blocks nothing is logged.
 func (r *Runner) Run(ctx context.Context, e Event) (outcome Outcome) {
 	if r == nil {
 		return outcome
@@ -99,6 +99,11 @@ func (r *Runner) Run(ctx context.Context, e Event) (outcome Outcome) {
 		outcome.Block = joinLines(outcome.Block, own.Block)
 		outcome.Ask = joinLines(outcome.Ask, own.Ask)
 		outcome.Stop = outcome.Stop || own.Stop
+		outcome.Context = joinLines(outcome.Context, own.Context)
+		if e.Name == SubagentStop && objectsIn(ended.stdout).says("decision", "block") {
+			r.log.WarnContext(ctx, "a SubagentStop hook cannot send a worker back; give the template a check for that",
+				"command", hook.Command, "agent", e.AgentID)
+		}
 		if ctx.Err() == nil && (ended.err != nil || ended.code != 0) {
 			r.log.WarnContext(ctx, "a hook failed", "event", e.Name, "command", hook.Command, "agent", e.AgentID,
 				"exit_code", ended.code, "error", ended.err, "stderr", ended.stderr)
