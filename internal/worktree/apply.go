@@ -57,7 +57,7 @@ func (s *store) rollBack(ctx context.Context, plan mergePlan, made []edit, cause
 
 // finishMerge notes the changesets with these ids as merged, and removes the stored plan.
 func (s *store) finishMerge(ids []string) error {
-	merged, err := s.merged()
+	merged, err := s.mergeLog()
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ func parseBaseline(name string) baseline {
 // snapshot records the workspace as it is now, redacted, with the files in extra even if they are ignored. It
 // also returns how many changesets have been merged into it.
 func (s *store) snapshot(ctx context.Context, extra ...string) (base baseline, mergedCount int, err error) {
-	err = s.withWorkspaceLock(ctx, func(merged []string) error {
-		mergedCount = len(merged)
+	err = s.withWorkspaceLock(ctx, func(log mergeLog) error {
+		mergedCount = len(log)
 		base, err = s.snapshotLocked(ctx, extra)
 		return err
 	})

@@ -37,7 +37,7 @@ func (m *Manager) Merge(
 		job.sources = append(job.sources, t)
 	}
 	var files []string
-	err := job.withWorkspaceLock(ctx, func(merged []string) (err error) {
+	err := job.withWorkspaceLock(ctx, func(merged mergeLog) (err error) {
 		files, err = job.run(ctx, merged)
 		return err
 	})

@@ -43,7 +43,7 @@ func (m *Manager) Recover(ctx context.Context) (failures error) {
 		}
 		plan, err := loadState[mergePlan](filepath.Join(m.root, "merges", name))
 		if err == nil {
-			err = m.storeOf(plan.Repository).withWorkspaceLock(ctx, func([]string) error { return nil })
+			err = m.storeOf(plan.Repository).withWorkspaceLock(ctx, func(mergeLog) error { return nil })
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			failures = errors.Join(failures, err)

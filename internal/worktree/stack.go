@@ -56,29 +56,51 @@ type delta struct {
 
 func (d delta) empty() bool { return d.from == d.to }
 
-// deltaOf returns the work in a stack for a target that has the changesets in known.
-func (s *store) deltaOf(ctx context.Context, k stack, known set) (d delta, err error) {
-	d = delta{from: k.Base, to: k.tip(), changesets: k.except(known)}
-	// The tree for the known changesets at the bottom of the stack is stored. The other known ones are merged onto it.
-	rest := k.Parts
+// knownBottom returns the stored tree for the known changesets at the bottom of the stack, and the changesets above it.
+func (k stack) knownBottom(known set) (tree string, rest []changeset) {
+	tree = k.Base
+	rest = k.Parts
 	for i, c := range k.Parts {
 		if !known[c.ID] {
 			break
 		}
 		if c.Upto != "" {
-			d.from = c.Upto
+			tree = c.Upto
 			rest = k.Parts[i+1:]
 		}
 	}
+	return tree, rest
+}
+
+// deltaOf returns the work in a stack for a target that has the changesets in known, and the files whose fileKey is in it.
+func (s *store) deltaOf(ctx context.Context, k stack, known set) (d delta, err error) {
+	from, rest := k.knownBottom(known)
 	for _, c := range rest {
-		if !known[c.ID] {
-			continue
+		to, err := s.knownPart(ctx, c, known)
+		if err != nil {
+			return delta{}, err
 		}
-		if d.from, _, err = s.mergeTrees(ctx, c.From, d.from, c.To); err != nil {
+		if from, _, err = s.mergeTrees(ctx, c.From, from, to); err != nil {
 			return delta{}, err
 		}
 	}
-	return d, nil
+	return delta{from: from, to: k.tip(), changesets: k.except(known)}, nil
+}
+
+// knownPart returns the tree that a changeset starts from, with as much of the changeset as is known.
+func (s *store) knownPart(ctx context.Context, c changeset, known set) (string, error) {
+	if known[c.ID] {
+		return c.To, nil
+	}
+	files := slices.DeleteFunc(slices.Clone(c.Files), func(path string) bool { return !known[fileKey(c.ID, path)] })
+	if len(files) == 0 {
+		return c.From, nil
+	}
+	undo, err := s.git().diffTrees(ctx, c.To, c.From)
+	if err != nil {
+		return "", err
+	}
+	return s.git().editTree(ctx, c.To, except(undo, files))
 }
 
 // push merges work onto the top of a stack, and returns the new conflicts.

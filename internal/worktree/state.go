@@ -21,7 +21,7 @@ type record struct {
 	After, Copy []string // as in Plan
 
 	Origin    baseline
-	Since     int // how many changesets had been merged into the workspace when Origin was taken
+	Since     int // the length of the mergeLog when Origin was taken
 	Stack     stack
 	Own       map[string]entry  // each file that the agent itself has changed, with the version that it found
 	Conflicts []string          // as in Checkout
@@ -102,6 +102,19 @@ type mergePlan struct {
 }
 
 func (p mergePlan) isRollback() bool { return len(p.Parts) == 0 }
+
+// branchCommit is a merge onto a branch.
+type branchCommit struct {
+	Branch, Hash string
+	Parts        []committedPart
+}
+
+// committedPart is a changeset in a branchCommit.
+type committedPart struct {
+	ID, Author string
+	Partial    bool     // it changes ignored files, which were left out
+	Files      []string // the others, if it is Partial
+}
 
 // edit is the change of one file.
 type edit struct {

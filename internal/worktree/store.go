@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 const verbatimAttributes = "* -text -filter -ident !eol !working-tree-encoding !diff !merge !conflict-marker-size\n"
 
 // store is the private git repository of one workspace. Beside git's files its folder has "members", with an empty file
-// for each agent that needs it, "merged" (see the method), and the stamps "used" and "pruned".
+// for each agent that needs it, "merged" and "commits" (history.go), "steps" (undo.go), and the stamps "used" and "pruned".
 type store struct {
 	m          *Manager
 	key        string
@@ -99,26 +98,17 @@ func (s *store) gitAt(dir string) git {
 // tempPath returns an unused path for a temporary repository, which the caller removes. If a crash leaves it, prune does.
 func (s *store) tempPath() string { return s.path("scratch", rand.Text()) }
 
-// merged returns the ids of the changesets that have been merged into the workspace, oldest first.
-func (s *store) merged() ([]string, error) {
-	ids, err := loadState[[]string](s.path("merged"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return ids, err
-}
-
 // withWorkspaceLock calls f while no merge is under way in the workspace. It first finishes one that was interrupted.
-func (s *store) withWorkspaceLock(ctx context.Context, f func(merged []string) error) error {
+func (s *store) withWorkspaceLock(ctx context.Context, f func(mergeLog) error) error {
 	return withFileLock(ctx, s.lockOf(workspaceLock), func() error {
 		if err := s.resumeMerge(ctx); err != nil {
 			return err
 		}
-		merged, err := s.merged()
+		log, err := s.mergeLog()
 		if err != nil {
 			return err
 		}
-		return f(merged)
+		return f(log)
 	})
 }
 

@@ -1,0 +1,133 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// mergeLog has an entry for each changeset that has been merged into the workspace, oldest first, which is its id. A merge
+// that is undone adds the id again after undoneMark. The log only grows, so its length names a moment.
+type mergeLog []string
+
+const undoneMark = "-"
+
+// ids returns the changesets that are in the workspace at the end of the log.
+func (log mergeLog) ids() set {
+	ids := set{}
+	for _, entry := range log {
+		if id, undone := strings.CutPrefix(entry, undoneMark); undone {
+			delete(ids, id)
+		} else {
+			ids[id] = true
+		}
+	}
+	return ids
+}
+
+// loadList reads a state file that holds a list, which is empty until the file is first written.
+func loadList[T any](path string) ([]T, error) {
+	list, err := loadState[[]T](path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return list, err
+}
+
+func (s *store) mergeLog() (mergeLog, error) { return loadList[string](s.path("merged")) }
+
+// commits returns the merges onto branches, oldest first.
+func (s *store) commits() ([]branchCommit, error) { return loadList[branchCommit](s.path("commits")) }
+
+// A commit has only part of a changeset that changes ignored files. fileKey stands for the change to one file of such a
+// changeset, in a set of ids. The rest goes into the workspace under the changeset's id with leftoverMark after it.
+func fileKey(id, path string) string { return id + "/" + path }
+
+const leftoverMark = "+ignored"
+
+// merged returns the ids of the changesets that need no merge, because they are in the workspace or have been committed.
+// Of one whose ignored files are still to be merged, it returns the fileKey of each other file.
+func (s *store) merged() ([]string, error) {
+	log, logErr := s.mergeLog()
+	commits, commitsErr := s.commits()
+	ids := log.ids()
+	for _, commit := range commits {
+		for _, part := range commit.Parts {
+			if !part.Partial || ids[part.ID+leftoverMark] {
+				ids[part.ID] = true
+				continue
+			}
+			for _, path := range part.Files {
+				ids[fileKey(part.ID, path)] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(ids)), errors.Join(logErr, commitsErr)
+}
+
+// committedIn returns the ids of the changesets that merges have put in the history of one of the user's revisions. So it
+// follows what the user does with a branch: deleting it, resetting it, or merging it into another.
+func (s *store) committedIn(ctx context.Context, revision string) (ids []string, err error) {
+	commits, err := s.commits()
+	if err != nil || len(commits) == 0 {
+		return nil, err
+	}
+	tip, err := resolveCommit(ctx, s.userGit(), revision)
+	if err != nil || tip == "" {
+		return nil, err
+	}
+	var hashes []string
+	for _, commit := range commits {
+		hashes = append(hashes, commit.Hash)
+	}
+	g := s.userGit().stdin(hashes, "\n")
+	existing, existingErr := g.run(ctx, "rev-list", "--ignore-missing", "--no-walk", "--stdin")
+	elsewhere, elsewhereErr := g.run(ctx, "rev-list", "--ignore-missing", "--stdin", "^"+tip)
+	for _, commit := range commits {
+		if !strings.Contains(existing, commit.Hash) || strings.Contains(elsewhere, commit.Hash) {
+			continue
+		}
+		for _, part := range commit.Parts {
+			ids = append(ids, part.ID)
+		}
+	}
+	return ids, errors.Join(existingErr, elsewhereErr)
+}
+
+// inBase returns the ids of the merged changesets that came with the worktree's base, even if they have been undone since.
+func (t *worktree) inBase(ctx context.Context) ([]string, error) {
+	log, logErr := t.store.mergeLog()
+	committed, err := t.store.committedIn(ctx, t.Origin.Commit)
+	return slices.AppendSeq(committed, maps.Keys(log[:min(t.Since, len(log))].ids())), errors.Join(logErr, err)
+}
+
+// inWorkspace returns the ids of the changesets that the workspace's files have, from a merge or through HEAD.
+func (s *store) inWorkspace(ctx context.Context) (set, error) {
+	log, logErr := s.mergeLog()
+	committed, err := s.committedIn(ctx, "HEAD")
+	ids := log.ids()
+	maps.Copy(ids, setOf(committed))
+	return ids, errors.Join(logErr, err)
+}
+
+// outsideWorkspace returns the worktree's work that the workspace lacks: what is unmerged, and what is only on a branch.
+func (t *worktree) outsideWorkspace(ctx context.Context) (delta, error) {
+	known, err := t.store.inWorkspace(ctx)
+	if err != nil {
+		return delta{}, err
+	}
+	return t.store.deltaOf(ctx, t.Stack, known)
+}
+
+// OutsideWorkspace reports whether an agent's worktree holds work that the workspace lacks, unmerged or on a branch.
+func (m *Manager) OutsideWorkspace(ctx context.Context, id string) (bool, error) {
+	t, err := m.current(ctx, id)
+	if err != nil {
+		return false, ignoreMissing(err)
+	}
+	work, err := t.outsideWorkspace(ctx)
+	return !work.empty(), err
+}
