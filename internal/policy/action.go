@@ -6,6 +6,7 @@
 // docs/permissions.md. decide_command.go applies those steps to a command line, which shell_parser.go and the other
 // shell_*.go files turn into commands and the files that they touch. The rule*.go files match one rule against one call.
 // guard.go compiles the rules that context.go stores, protected.go lists the protected paths, and secrets.go the secret files.
+// network.go decides which hosts (host.go) a command may reach.
 // approval.go says what an approval shows and grants, and person.go which calls only a person may approve.
 package policy
 
@@ -28,10 +29,11 @@ const (
 	Fetch
 	Search
 	MCP
-	Custom // any other Go tool
+	Custom  // any other Go tool
+	Network // a sandboxed command's connection
 )
 
-const kindNames = "coordinate inspect read write command fetch search mcp custom"
+const kindNames = "coordinate inspect read write command fetch search mcp custom network"
 
 func (k Kind) String() string { return strings.Fields(kindNames)[k] }
 
@@ -54,6 +56,12 @@ type Action struct {
 	// GivenPath is the absolute path before links were followed. Deny and ask rules match it as well as Target.
 	GivenPath   string `json:"named,omitempty"`
 	Unsandboxed bool   `json:"unsandboxed,omitempty"`
+	// Dir is the real path of the directory in which a command starts, or empty for Guard.Dir.
+	Dir string `json:"dir,omitempty"`
+	// Domains are the hosts that a command asks to reach.
+	Domains Hosts `json:"domains,omitempty"`
+	// Alias is another name of the template that Target names. Rules match either.
+	Alias string `json:"-"`
 }
 
 // Verdict is the answer to a call. A greater one is stricter.

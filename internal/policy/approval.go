@@ -20,12 +20,19 @@ type Grant struct {
 	LastGuard bool `json:"last_guard,omitempty"`
 	// Hook marks a grant that answers a hook which asks about the call. It answers nothing else, and no other grant does.
 	Hook bool `json:"hook,omitempty"`
+	// Dir is where a command starts, if not in the worker's first directory.
+	Dir string `json:"dir,omitempty"`
+	// Hosts may be reached by any sandboxed command. They are all that a grant of the kind Network allows.
+	Hosts Hosts `json:"hosts,omitempty"`
 }
 
 // Reach says what the grant allows, in words that follow "may". They refer to Target, and do not repeat it.
 func (g Grant) Reach() string {
 	what := "use " + g.Tool + " with any arguments"
+	hosts := "connect to " + string(g.Hosts) + " from any sandboxed command"
 	switch {
+	case g.Kind == Network:
+		return hosts
 	case g.Kind == Read:
 		what = "read that path"
 	case g.Kind == Write:
@@ -38,6 +45,12 @@ func (g Grant) Reach() string {
 		what = "fetch any page of that host"
 	case g.Target != "":
 		what = "use " + g.Tool + " with that template"
+	}
+	if g.Dir != "" {
+		what += " in " + Visible(g.Dir)
+	}
+	if g.Hosts != "" {
+		what += ", and " + hosts
 	}
 	if g.Hook {
 		what += " (even if a hook asks)"
@@ -56,8 +69,17 @@ func ParseGrants(stored []string) ([]Grant, error) {
 	return grants, nil
 }
 
-// Grant returns what approving an action with "always" allows.
-func (g *Guard) Grant(a Action) Grant { return g.grant(g.newCall(a)) }
+// Grant returns what approving an action with "always" allows. If a command asks only for its domains, that is those
+// hosts and not the command.
+func (g *Guard) Grant(a Action) Grant {
+	c := g.newCall(a)
+	grant := g.grant(c)
+	if a.Domains != "" && g.decideChain(c).Verdict == Allow {
+		grant = Grant{Kind: Network, LastGuard: grant.LastGuard}
+	}
+	grant.Hosts = a.Domains
+	return grant
+}
 
 func (g *Guard) grant(c *call) Grant {
 	grant := g.extent(c.Action)
@@ -71,7 +93,7 @@ func (g *Guard) extent(a Action) Grant {
 	case Read, Write:
 		return Grant{Kind: a.Kind, Target: rebase(a.Target, g.Worktree, g.Workspace)}
 	case Command:
-		return Grant{Kind: a.Kind, Target: a.Target, Unsandboxed: a.Unsandboxed}
+		return Grant{Kind: a.Kind, Target: a.Target, Unsandboxed: a.Unsandboxed, Dir: rebase(a.Dir, g.Worktree, g.Workspace)}
 	case Fetch:
 		host, _ := hostOf(a.Target)
 		return Grant{Kind: a.Kind, Target: cmp.Or(host, a.Target)}
@@ -93,6 +115,13 @@ func (g *Guard) Summary(a Action) string {
 		}
 	case MCP, Custom, Inspect:
 		text = a.Tool + " " + a.Target
+	}
+	// These come first, where no command can push them out of sight.
+	if a.Dir != "" {
+		text = "(in " + g.Relative(a.Dir) + ") " + text
+	}
+	if a.Domains != "" {
+		text = "[network: " + string(a.Domains) + "] " + text
 	}
 	if a.Unsandboxed {
 		text = "[unsandboxed] " + text

@@ -11,12 +11,13 @@ import (
 // call is an Action prepared for matching against rules.
 type call struct {
 	Action
-	tool         string    // Tool in lower case
-	path         pathNames // Read, Write
-	assumeInside bool      // Read: treat the file as if it lay in the working directories
-	outsideOnly  bool      // Read, Write: only Outside rules apply
-	script       *script   // Command: the parsed line
-	command      *command  // Command: the one command of the line that a rule is being matched against
+	tool         string     // Tool in lower case
+	path         pathNames  // Read, Write
+	assumeInside bool       // Read: treat the file as if it lay in the working directories
+	outsideOnly  bool       // Read, Write: only Outside rules apply
+	script       *script    // Command: the parsed line
+	command      *command   // Command: the one command of the line that a rule is being matched against
+	to           connection // Network
 }
 
 func (g *Guard) newCall(a Action) *call {
@@ -29,7 +30,7 @@ func (g *Guard) newCall(a Action) *call {
 		c.path = g.pathNames(a.Target, a.GivenPath)
 	case Command:
 		c.tool = cmp.Or(c.tool, "bash")
-		c.script = g.parse(a.Target, !a.Unsandboxed && g.sandboxed())
+		c.script = g.In(cmp.Or(a.Dir, g.commandDir)).parse(a.Target, !a.Unsandboxed && g.sandboxed())
 	}
 	return c
 }
@@ -43,7 +44,10 @@ func (g *Guard) Decide(a Action) Decision {
 	if reason := g.hardLimit(c); reason != "" {
 		return Decision{Refuse, reason}
 	}
-	d := g.decideChain(c)
+	if a.Kind == Network {
+		return g.decideDomains(a.Domains)
+	}
+	d := both(g.decideChain(c), g.decideDomains(a.Domains))
 	if d.Verdict != Allow && a.Kind == Read {
 		// Waiting for a person to approve the wrong copy of a file would help nobody.
 		if reason := g.wrongCheckout(a.Target); reason != "" {
@@ -59,6 +63,10 @@ func (g *Guard) Denial(a Action) string {
 	if reason := g.hardLimit(c); reason != "" {
 		return reason
 	}
+	return g.ruleDenial(c)
+}
+
+func (g *Guard) ruleDenial(c *call) string {
 	for _, s := range g.compiled().scopes {
 		if d := (evaluator{guard: g, scope: s}).restriction(c); d.Verdict == Refuse {
 			return d.Reason
@@ -97,6 +105,14 @@ func stricter(a, b Decision) Decision {
 	return a
 }
 
+// both is stricter, but gives both reasons if both decisions ask, since one approval answers both.
+func both(a, b Decision) Decision {
+	if a.Verdict == Ask && b.Verdict == Ask {
+		return Decision{Ask, a.Reason + ", and " + b.Reason}
+	}
+	return stricter(a, b)
+}
+
 // evaluator decides calls under one scope.
 type evaluator struct {
 	guard *Guard
@@ -129,6 +145,9 @@ const refusalRemedy = "do without it, or tell the leader that you need it"
 
 // decide runs the nine steps in docs/permissions.md. The first that matches wins.
 func (e evaluator) decide(c *call) Decision {
+	if c.Kind == Network {
+		return e.decideHost(c)
+	}
 	switch restriction := e.restriction(c); {
 	case restriction.Verdict == Refuse: // 1. A forbid or deny rule refuses, and so does the template's tool list.
 		return restriction
@@ -219,7 +238,14 @@ func (e evaluator) toolListViolation(c *call) string {
 }
 
 func (e evaluator) granted(c *call) bool {
-	return e.useGrants && len(e.guard.Grants) > 0 && slices.Contains(e.guard.Grants, e.guard.grant(c))
+	if !e.useGrants || len(e.guard.Grants) == 0 {
+		return false
+	}
+	needed := e.guard.grant(c)
+	return slices.ContainsFunc(e.guard.Grants, func(given Grant) bool {
+		given.Hosts = ""
+		return given == needed
+	})
 }
 
 func (e evaluator) safeInEveryMode(c *call) bool {

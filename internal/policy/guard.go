@@ -48,6 +48,8 @@ type Guard struct {
 	// Resolve returns the clean, real form of an absolute path, which may hold ".." and need not exist. Nil means fsx.RealPath.
 	Resolve func(string) string
 
+	commandDir string // see In
+
 	once  sync.Once
 	cache compiled
 }
@@ -75,11 +77,25 @@ func (g *Guard) WithGrants(grants []Grant, acceptEdits, webOnly bool) *Guard {
 		Chain: g.Chain, Forbid: g.Forbid, Grants: grants, AcceptEdits: acceptEdits, WebOnly: webOnly, Workspace: g.Workspace,
 		Worktree: g.Worktree, Worktrees: g.Worktrees, Home: g.Home, Private: g.Private, Protect: g.Protect, Skills: g.Skills,
 		Confined: g.Confined, Sandboxed: g.Sandboxed, SandboxRequired: g.SandboxRequired, Resolve: g.Resolve,
-		SandboxWanted: g.SandboxWanted, GitPaths: g.GitPaths, State: g.State,
+		SandboxWanted: g.SandboxWanted, GitPaths: g.GitPaths, State: g.State, commandDir: g.commandDir,
 	}
 	granted.once.Do(func() { granted.cache = *g.compiled() })
 	return granted
 }
+
+// In returns a guard for which command lines start in the real path dir, or in Dir if that is empty. Rules and the paths
+// of other tools still start at Dir.
+func (g *Guard) In(dir string) *Guard {
+	if dir == g.commandDir {
+		return g
+	}
+	moved := g.WithGrants(g.Grants, g.AcceptEdits, g.WebOnly)
+	moved.commandDir = dir
+	return moved
+}
+
+// CommandDir returns where command lines start.
+func (g *Guard) CommandDir() string { return cmp.Or(g.commandDir, g.Dir()) }
 
 func (g *Guard) compiled() *compiled {
 	g.once.Do(g.compile)

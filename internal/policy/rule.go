@@ -89,6 +89,10 @@ func (r Rule) validate(hasContent bool) error {
 		if !doublestar.ValidatePattern(filepath.ToSlash(r.Content)) {
 			return errors.New("its path is no valid glob")
 		}
+	case tool == "network":
+		if _, err := parseHostPattern(r.Content); err != nil {
+			return fmt.Errorf("it takes HOST, HOST:PORT or *.DOMAIN, and %w", err)
+		}
 	case tool == "webfetch":
 		if domain, ok := domainOf(r.Content); ok && (domain == "" || strings.ContainsAny(domain, "/ ,@")) {
 			return errors.New("a domain is one host name, with no scheme or path")
@@ -159,6 +163,8 @@ func (c *call) matchesTool(r *rule) bool {
 	switch {
 	case c.outsideOnly:
 		return r.name == "outside"
+	case c.Kind == Network: // a rule for every tool is not about hosts
+		return r.isNetwork()
 	case c.Kind == Read:
 		return r.namesToolOf(c) || r.is("read")
 	case c.Kind == Write:
@@ -172,6 +178,9 @@ func (c *call) matchesTool(r *rule) bool {
 
 // matchesContent reports whether a rule's content covers the call's target.
 func (c *call) matchesContent(r *rule) bool {
+	if c.Kind == Network {
+		return r.matchesHost(c.to)
+	}
 	if r.Content == "" || (r.isCatchAll() && r.restricts()) {
 		return true
 	}
@@ -182,10 +191,18 @@ func (c *call) matchesContent(r *rule) bool {
 		return r.matchesCommand(c.command)
 	case Fetch:
 		return r.matchesURL(c.Target)
-	case Coordinate: // a list of templates
-		return slices.ContainsFunc(strings.Split(strings.ToLower(r.Content), ","), func(name string) bool {
-			return wildcard(strings.TrimSpace(name), strings.ToLower(c.Target))
-		})
+	case Coordinate:
+		return r.matchesName(c.Action)
 	}
 	return wildcard(r.Content, c.Target)
+}
+
+// matchesName matches a list of templates or skills. A deny or ask rule for NAME also matches a plugin's PLUGIN:NAME.
+func (r *rule) matchesName(a Action) bool {
+	target := strings.ToLower(a.Target)
+	unqualified := target[strings.LastIndex(target, ":")+1:]
+	return slices.ContainsFunc(strings.Split(strings.ToLower(r.Content), ","), func(name string) bool {
+		name = strings.TrimSuffix(strings.TrimSpace(name), " *") // Claude Code's form for a skill with any arguments
+		return wildcard(name, target) || (a.Alias != "" && strings.EqualFold(name, a.Alias)) || (r.restricts() && wildcard(name, unqualified))
+	})
 }

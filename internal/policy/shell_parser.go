@@ -75,7 +75,12 @@ type parser struct {
 
 func (g *Guard) parse(line string, sandboxed bool) *script {
 	p := parser{script: &script{line: line, sandboxed: sandboxed}, guard: g}
-	p.parseSource(line, cwdSet{g.Dir()})
+	start := g.CommandDir()
+	if start != g.Dir() { // it is judged as a cd into it would be
+		p.cdTargets = append(p.cdTargets, start)
+		p.files = append(p.files, g.newCall(Action{Kind: Read, Target: start}))
+	}
+	p.parseSource(line, cwdSet{start})
 	return p.script
 }
 

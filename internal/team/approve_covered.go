@@ -20,7 +20,8 @@ type waitingCommand struct {
 }
 
 // settleCoveredCommands follows an answer of "always". The grant for a file also covers a command that asked only because
-// it reads or writes that file. Policy decides outside any transaction, since it looks at the disk and may run git.
+// it reads or writes that file, and the grant for a host one that asked only for that host. Policy decides outside any
+// transaction, since it looks at the disk and may run git.
 func (s *Service) settleCoveredCommands(ctx context.Context, c Caller, answeredID string) error {
 	commands, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]waitingCommand, error) { return loadWaitingCommands(tx, c, answeredID) })
 	if err != nil {
@@ -61,7 +62,7 @@ func loadWaitingCommands(tx *db.Tx, c Caller, answeredID string) (commands []wai
 	}
 	for _, approval := range open {
 		asked := permitOf(approval)
-		if approval.Team != answered.Team || asked.Kind != policy.Command || asked.Hook {
+		if approval.Team != answered.Team || (asked.Kind != policy.Command && asked.Kind != policy.Network) || asked.Hook {
 			continue
 		}
 		a, err := tx.Agent(approval.Agent)
@@ -74,7 +75,9 @@ func loadWaitingCommands(tx *db.Tx, c Caller, answeredID string) (commands []wai
 		if err := cmp.Or(specErr, storedErr, grantsErr); err != nil {
 			return nil, err
 		}
-		action := policy.Action{Tool: approval.Tool, Kind: policy.Command, Target: asked.Target, Unsandboxed: asked.Unsandboxed}
+		action := policy.Action{
+			Tool: approval.Tool, Kind: asked.Kind, Target: asked.Target, Unsandboxed: asked.Unsandboxed, Dir: asked.Dir, Domains: asked.Hosts,
+		}
 		commands = append(commands, waitingCommand{approvalID: approval.ID, action: action, workspace: a.Workspace, spec: sp, grants: grants})
 	}
 	return commands, nil

@@ -66,7 +66,9 @@ func (g *Gate) policyQuestion(call tool.Call, action policy.Action) question {
 // hookQuestion is for a call that a hook asks about. No answer to policy's question settles it, because whoever gave
 // that had not seen the hook's reason.
 func (g *Gate) hookQuestion(call tool.Call, action policy.Action, reason string) question {
-	grant := g.Guard.Grant(action)
+	whole := action
+	whole.Domains = "" // the grant is for this call, and never for any other that names the same hosts
+	grant := g.Guard.Grant(whole)
 	grant.Hook = true
 	decide := func(answers Answers) policy.Decision {
 		if slices.Contains(answers.Grants, grant) {
