@@ -3,6 +3,7 @@ package args
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -91,6 +92,29 @@ func TestTheSchemaIsFlatAndCopiesAreIndependent(t *testing.T) {
 	_, err := changed.Decode([]byte(`{"name":"x","team":"t"}`))
 	if unknown, ok := errors.AsType[*UnknownError](err); !ok || unknown.Name != "team" {
 		t.Errorf("a removed argument gave %v", err)
+	}
+}
+
+func TestHabitsAreReadAndNotShown(t *testing.T) {
+	type input struct {
+		ID    string `json:"id" alias:"taskId,task_id"`
+		Quiet bool   `json:"quiet,omitempty" unlisted:"true"`
+	}
+	spec := For[input]()
+	if got, want := string(spec.Schema()), `{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}`; got != want {
+		t.Errorf("the schema is %s, want %s", got, want)
+	}
+	for _, test := range []struct{ name, given, want string }{
+		{"an alias", `{"task_id":7,"quiet":"true"}`, "{7 true} <nil>"},
+		{"two names that agree", `{"id":"7","taskId":7}`, "{7 false} <nil>"},
+		{"two names that differ", `{"id":"7","taskId":"8"}`, "under two names, with different values: leave one out"},
+		{"an unknown argument", `{"loud":true}`, "the arguments are id"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			if got := fmt.Sprint(spec.Decode([]byte(test.given))); !strings.HasSuffix(got, test.want) {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
 	}
 }
 

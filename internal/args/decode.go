@@ -2,6 +2,7 @@ package args
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,24 +42,31 @@ func (s Spec[T]) Decode(raw json.RawMessage) (T, error) {
 	if err != nil {
 		return in, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
+	values := make(map[string]json.RawMessage, len(given))
+	for _, spelled := range slices.Sorted(maps.Keys(given)) {
+		name := cmp.Or(s.aliases[spelled], spelled)
 		property, known := s.schema.Properties[name]
 		if !known {
-			return in, &UnknownError{Name: text.Shorten(name, 64), Valid: s.schema.PropertyOrder}
+			return in, &UnknownError{Name: text.Shorten(spelled, 64), Valid: s.shown().PropertyOrder}
 		}
-		value := given[name]
-		if string(value) == "null" || (string(value) == `""` && !slices.Contains(s.schema.Required, name)) {
-			delete(given, name)
-		} else if given[name], err = coerce(value, property); err != nil {
-			return in, fmt.Errorf("argument %q %w, not %s", name, err, text.Line(string(value), 80))
+		if isAbsent(given[spelled], slices.Contains(s.schema.Required, name)) {
+			continue
 		}
+		value, err := coerce(given[spelled], property)
+		if err != nil {
+			return in, fmt.Errorf("argument %q %w, not %s", spelled, err, text.Line(string(given[spelled]), 80))
+		}
+		if other, twice := values[name]; twice && !bytes.Equal(other, value) {
+			return in, fmt.Errorf("argument %q is given under two names, with different values: leave one out", name)
+		}
+		values[name] = value
 	}
 	for _, name := range s.schema.Required {
-		if _, ok := given[name]; !ok {
+		if _, ok := values[name]; !ok {
 			return in, fmt.Errorf("argument %q is required", name)
 		}
 	}
-	clean, err := json.Marshal(given)
+	clean, err := json.Marshal(values)
 	if err != nil {
 		return in, err
 	}
@@ -67,6 +75,10 @@ func (s Spec[T]) Decode(raw json.RawMessage) (T, error) {
 		err = fmt.Errorf("argument %q cannot be this %s", wrong.Field, text.Shorten(wrong.Value, 80))
 	}
 	return in, err
+}
+
+func isAbsent(value json.RawMessage, required bool) bool {
+	return string(value) == "null" || (string(value) == `""` && !required)
 }
 
 func decodeObject(raw json.RawMessage) (map[string]json.RawMessage, error) {

@@ -21,7 +21,7 @@ import (
 // Tools returns TaskCreate, TaskGet, TaskList and TaskUpdate.
 func Tools() []tool.Tool {
 	type byID struct {
-		ID string `json:"id"`
+		ID string `json:"id" alias:"taskId"`
 	}
 	return []tool.Tool{
 		newTool("TaskCreate", "Adds a task to your own list, to keep track of work that takes several steps.", create),
@@ -76,11 +76,16 @@ func (l *list) find(argument, id string) (*tasklist.Task, error) {
 // details are the fields that TaskCreate and TaskUpdate have alike.
 type details struct {
 	Description string   `json:"description,omitempty"`
-	State       string   `json:"state,omitempty" enum:"pending,in_progress,completed"`
+	State       string   `json:"state,omitempty" alias:"status" enum:"pending,in_progress,completed"`
 	Owner       string   `json:"owner,omitempty"`
 	Blocks      []string `json:"blocks,omitempty"`
 	BlockedBy   []string `json:"blocked_by,omitempty"`
 	Metadata    metadata `json:"metadata,omitempty"`
+
+	// These are Claude Code's. The first two add to the lists above, and the last is ignored.
+	AddBlocks    []string `json:"addBlocks,omitempty" unlisted:"true"`
+	AddBlockedBy []string `json:"addBlockedBy,omitempty" unlisted:"true"`
+	ActiveForm   string   `json:"activeForm,omitempty" unlisted:"true"`
 }
 
 type createInput struct {
@@ -89,7 +94,7 @@ type createInput struct {
 }
 
 type updateInput struct {
-	ID      string `json:"id"`
+	ID      string `json:"id" alias:"taskId"`
 	Subject string `json:"subject,omitempty"`
 	details
 }
@@ -115,12 +120,23 @@ func update(tasks *list, in updateInput) (string, error) {
 	task.Owner = cmp.Or(in.Owner, task.Owner)
 	blocks := func(t *tasklist.Task) *[]string { return &t.Blocks }
 	blockedBy := func(t *tasklist.Task) *[]string { return &t.BlockedBy }
-	err = errors.Join(tasks.link(task, "blocks", in.Blocks, blocks, blockedBy),
-		tasks.link(task, "blocked_by", in.BlockedBy, blockedBy, blocks))
+	err = errors.Join(tasks.link(task, "blocks", newLinks(task.Blocks, in.Blocks, in.AddBlocks), blocks, blockedBy),
+		tasks.link(task, "blocked_by", newLinks(task.BlockedBy, in.BlockedBy, in.AddBlockedBy), blockedBy, blocks))
 	if err == nil && in.Metadata != nil {
 		task.Metadata, err = in.Metadata.mergeInto(task.Metadata)
 	}
 	return tasklist.Format([]tasklist.Task{*task}), err
+}
+
+// newLinks returns the ids that a call asks for: those that it gives, or else the current ones, and those that it adds.
+func newLinks(current, given, added []string) []string {
+	if len(added) == 0 {
+		return given
+	}
+	if given == nil {
+		given = current
+	}
+	return slices.Concat(given, added)
 }
 
 // link sets a task's Blocks or BlockedBy to ids, unless that is nil, and updates the opposite list of every other task.
@@ -137,7 +153,9 @@ func (l *list) link(task *tasklist.Task, argument string, ids []string, own, opp
 		if other == task {
 			return fmt.Errorf("argument %q: a task cannot block itself", argument)
 		}
-		linked = append(linked, other.ID)
+		if !slices.Contains(linked, other.ID) {
+			linked = append(linked, other.ID)
+		}
 	}
 	*own(task) = linked
 	for i := range l.all {

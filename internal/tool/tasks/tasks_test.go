@@ -61,6 +61,14 @@ func TestCalls(t *testing.T) {
 			"an empty list unlinks both tasks", "TaskUpdate", `{"id": "1", "blocks": []}`,
 			"#1 [pending] Knead", "#1 [pending] Knead\n#2 [pending] Bake",
 		},
+		{
+			"Claude Code's names", "TaskUpdate", `{"taskId": "1", "status": "completed", "activeForm": "Kneading"}`,
+			"#1 [completed] Knead\n  blocks: 2", "",
+		},
+		{
+			"addBlocks keeps the links that are there", "TaskUpdate", `{"taskId": "1", "addBlocks": ["4", "2"]}`,
+			knead + ", 4", knead + ", 4\n" + sell + "\n  blocked_by: 1\n  metadata: " + `{"price":3,"stall":"north"}`,
+		},
 		{"the same link changes no other task", "TaskUpdate", `{"id": "1", "blocks": ["2"]}`, knead, ""},
 		{
 			"metadata is merged", "TaskUpdate", `{"id": "4", "metadata": {"price": 4, "cash": true}}`,

@@ -8,6 +8,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/args"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
@@ -22,18 +23,35 @@ func (s *Set) addAgentCreate() {
 		"Use it for work that can be told in one prompt: searching a codebase, a review, research, a self-contained change. " +
 		"For independent tasks start several, then call AgentWait once. " +
 		"Only the status done means success. Repeating a call that timed out is safe: it returns the same worker."
+	type input struct {
+		team.CreateRequest
+		RunInBackground bool `json:"run_in_background,omitempty" unlisted:"true"` // Claude Code's, and ignored
+	}
 	types, menu := s.Workspace.Catalog.Menu()
-	arguments := args.For[team.CreateRequest]().Describe("subagent_type", menu, types...).Describe("model", modelMenu(s.Workspace))
-	subject := func(ctx context.Context, c team.Caller, in team.CreateRequest) (string, error) {
+	arguments := args.For[input]().Describe("subagent_type", menu, types...).Describe("model", modelMenu(s.Workspace))
+	subject := func(ctx context.Context, c team.Caller, in input) (string, error) {
 		if in.ForkFrom != "" && c.Worker != nil {
 			return s.Team.ForkType(ctx, c, in.ForkFrom)
 		}
-		entry, _ := s.Workspace.Catalog.Find(in.Type)
-		return entry.Template.Type, nil
+		return s.templateType(in.Type)
 	}
-	add(s, t, arguments, subject, func(ctx context.Context, c team.Caller, in team.CreateRequest) (Reply, error) {
-		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Create(ctx, c, in) })
+	add(s, t, arguments, subject, func(ctx context.Context, c team.Caller, in input) (_ Reply, err error) {
+		if in.Type != "" { // A repeat of the call may spell it otherwise.
+			if in.Type, err = s.templateType(in.Type); err != nil {
+				return Reply{}, err
+			}
+		}
+		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Create(ctx, c, in.CreateRequest) })
 	})
+}
+
+// templateType returns the type of the template that subagent_type names.
+func (s *Set) templateType(name string) (string, error) {
+	entry, err := s.Workspace.Catalog.Find(name)
+	if err != nil {
+		return "", remedy.BlameArgument("subagent_type", err)
+	}
+	return entry.Template.Type, nil
 }
 
 func modelMenu(ws *workspace.Workspace) string {

@@ -17,6 +17,7 @@ func TestArgumentsAreReadAsModelsSendThem(t *testing.T) {
 		{"null and empty for absent options", "AgentCreate", `{"name":"b","prompt":"Work.","description":null,"subagent_type":"",` +
 			`"model":"","depends_on":null,"fork_from":"","ttl_seconds":"","team":null,"check":"","ref":null}`, "default, openai/usual"},
 		{"an object for output_schema", "AgentCreate", `{"name":"c","prompt":"Work.","output_schema":{"type":"object"}}`, "queued"},
+		{"run_in_background", "AgentCreate", `{"name":"d","prompt":"Work.","run_in_background":false}`, "queued"},
 		{"false in a string", "AgentStop", `{"agents":"a","delete":"false"}`, "first"},
 		{"true in a string", "AgentStop", `{"agents":"a","delete":"true"}`, "Deleted 1"},
 	} {
