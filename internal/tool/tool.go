@@ -67,6 +67,9 @@ type Call struct {
 	Arguments json.RawMessage
 	// Guard holds the worker's directory and permissions.
 	Guard *policy.Guard
+	// Grants returns what approvals allow at this moment: the team's grants, and the hosts that were approved for this call.
+	// It may be called once the call is allowed, and for as long as anything that it started runs. Nil means none.
+	Grants func(context.Context) ([]policy.Grant, error)
 	// Files maps each file that the worker has read or written to its version at that time. Tools must not change it.
 	Files map[string]string
 	// Tasks is the worker's task list. Tools must not change it, but return changes in the Result.
