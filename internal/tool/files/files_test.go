@@ -145,7 +145,7 @@ func TestDefinitionsStaySmall(t *testing.T) {
 			t.Errorf("%s has effect %d", found.Name, found.Effect)
 		}
 	}
-	if size > 2000 {
+	if size > 2500 {
 		t.Errorf("the definitions take %d bytes of every request", size)
 	}
 }

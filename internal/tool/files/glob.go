@@ -3,15 +3,15 @@ package files
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -26,14 +26,11 @@ func globTool() tool.Tool {
 	const description = `Find files by name: "**/*.go" at any depth, "src/*.{js,ts}" in one folder, "*" to list a folder. ` +
 		"Skips what git ignores."
 	return tool.New("Glob", description, tool.ReadOnly, func(call tool.Call, in globArgs) (policy.Action, tool.Run, error) {
-		if err := checkGlob("pattern", in.Pattern); err != nil {
+		if err := checkGlobSize("pattern", in.Pattern); err != nil {
 			return policy.Action{}, nil, err
 		}
 		// The pattern's literal start may lead anywhere, so it is part of the path that the gate decides on.
-		base, pattern := doublestar.SplitPattern(filepath.ToSlash(in.Pattern))
-		if in.Path != "" && !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
-			base = in.Path + "/" + base
-		}
+		base, pattern := splitPattern(call.Guard, in)
 		action, err := pathAction(call.Guard, policy.Read, "path", base)
 		return action, explainErrors("search", path.Clean(base), func(ctx context.Context) (tool.Result, error) {
 			return glob(ctx, call, action, cmp.Or(pattern, "*"))
@@ -41,14 +38,28 @@ func globTool() tool.Tool {
 	})
 }
 
-// checkGlob refuses a pattern that is invalid or too large, as the time to match one can double with each pair of braces.
-func checkGlob(argument, pattern string) error {
-	if pattern == "" || len(pattern) > 1024 || strings.Count(pattern, "{") > 6 ||
-		!doublestar.ValidatePattern(filepath.ToSlash(pattern)) {
-		return fmt.Errorf(`argument %q must be a short glob such as "**/*.go", with every [ and { closed, not %q`,
-			argument, text.Shorten(pattern, 80))
+// splitPattern returns the folder in which a search starts, and the pattern for what lies below it. A name with brackets
+// stays in the pattern, unless the way to a working directory leads through it.
+func splitPattern(guard *policy.Guard, in globArgs) (base, pattern string) {
+	base, pattern = doublestar.SplitPattern(filepath.ToSlash(in.Pattern))
+	if in.Path != "" && !filepath.IsAbs(base) && !strings.HasPrefix(base, "~") {
+		base = in.Path + "/" + base
 	}
-	return nil
+	for {
+		name, rest, ok := strings.Cut(pattern, "/")
+		if !ok || !leadsToWork(guard, base+"/"+name) {
+			return base, pattern
+		}
+		var more string
+		more, pattern = doublestar.SplitPattern(rest)
+		base += "/" + name + "/" + more
+	}
+}
+
+// leadsToWork reports whether a folder is a working directory, or holds one.
+func leadsToWork(guard *policy.Guard, folder string) bool {
+	target := guard.File(policy.Read, folder).Target
+	return target != "" && slices.ContainsFunc(guard.Directories(), func(dir string) bool { return fsx.Within(target, dir) })
 }
 
 func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (tool.Result, error) {
@@ -57,7 +68,7 @@ func glob(ctx context.Context, call tool.Call, root policy.Action, pattern strin
 	list := newListing(globLines, call.Limit)
 	matches := func(found entry) bool {
 		rightKind := found.isFolder == onlyFolders || (found.isFolder && !deep)
-		return rightKind && doublestar.MatchUnvalidated(pattern, found.relative)
+		return rightKind && matchGlob(pattern, found.relative)
 	}
 	enters := func(found entry) bool {
 		return deep || strings.Count(found.relative, "/") < strings.Count(pattern, "/")
@@ -74,8 +85,14 @@ func glob(ctx context.Context, call tool.Call, root policy.Action, pattern strin
 		return list.add(listedPath(call.Guard, found.path))
 	}
 	none := "No files match."
-	if !deep {
+	if !deep && !strings.Contains(pattern, "/") {
 		none += ` To look in every subfolder, start the pattern with "**/".`
 	}
-	return list.collect(ctx, none, "[More files match: give a narrower pattern or path.]", walk.walk)
+	whenFull := func() string { return "[More files match: give a narrower pattern or path.]" }
+	return list.collect(ctx, none, whenFull, func(ctx context.Context) error {
+		if err := walk.walk(ctx); err != nil || list.count > 0 {
+			return err
+		}
+		return checkGlobSyntax("pattern", pattern)
+	})
 }

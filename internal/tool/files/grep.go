@@ -2,234 +2,116 @@ package files
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path"
-	"path/filepath"
-	"strings"
-	"unicode/utf8"
-
-	"github.com/bmatcuk/doublestar/v4"
+	"math"
+	"regexp/syntax"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
-	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
 
 const (
-	grepLines   = 200
-	excerptSize = 400
-	noMatches   = "No matches."
-	// maxBinarySize is the size of the largest binary file that a search of a folder opens. Larger ones are mostly compressed.
-	maxBinarySize = 1 << 20
+	grepLines = 200
+	// maxContext bounds the lines that are held in case a match follows.
+	maxContext = 10_000
+	noMatches  = "No matches."
 )
 
+// The values of output_mode.
+const (
+	listLines  = "content"
+	listFiles  = "files_with_matches"
+	listCounts = "count"
+)
+
+// grepArgs are those of Claude Code's Grep, which has them from ripgrep.
 type grepArgs struct {
-	Pattern    string `json:"pattern"`
-	Path       string `json:"path,omitempty" jsonschema:"File or folder; default: your folder"`
-	Glob       string `json:"glob,omitempty" jsonschema:"Only these files, as in *.go"`
-	OutputMode string `json:"output_mode,omitempty" enum:"content,files_with_matches,count"`
-	HeadLimit  int    `json:"head_limit,omitempty" jsonschema:"Most results; default 200"`
+	Pattern      string `json:"pattern"`
+	Path         string `json:"path,omitempty" jsonschema:"File or folder; default: your folder"`
+	Glob         string `json:"glob,omitempty" jsonschema:"Only these files, as in *.go"`
+	Type         string `json:"type,omitempty" jsonschema:"Only files of this language, as in go, py or ts"`
+	OutputMode   string `json:"output_mode,omitempty" enum:"content,files_with_matches,count" jsonschema:"Default: content"`
+	IgnoreCase   bool   `json:"-i,omitempty" jsonschema:"Ignore case"`
+	Numbered     *bool  `json:"-n,omitempty" jsonschema:"Show line numbers; default true"`
+	After        *int   `json:"-A,omitempty" jsonschema:"Lines to show after each match"`
+	Before       *int   `json:"-B,omitempty" jsonschema:"Lines to show before each match"`
+	Context      int    `json:"-C,omitempty" alias:"context" jsonschema:"Lines to show before and after"`
+	OnlyMatching bool   `json:"-o,omitempty" jsonschema:"Show only the part that matches"`
+	Multiline    bool   `json:"multiline,omitempty" jsonschema:"Let a match span lines, and . match a line break"`
+	HeadLimit    *int   `json:"head_limit,omitempty" jsonschema:"Most lines of results; default 200"`
+	Offset       int    `json:"offset,omitempty" jsonschema:"Lines of results to skip"`
 }
 
 func grepTool() tool.Tool {
-	const description = "Search inside files for lines that match a regular expression (RE2; start with (?i) to ignore case). " +
+	const description = "Search inside files for lines that match a regular expression (RE2). " +
 		"Gives path:line:text by default. Skips what git ignores."
 	return tool.New("Grep", description, tool.ReadOnly, func(call tool.Call, in grepArgs) (policy.Action, tool.Run, error) {
-		pattern, err := newMatcher(in.Pattern)
+		in.Path = cmp.Or(in.Path, ".")
+		in.OutputMode = cmp.Or(in.OutputMode, listLines)
+		if err := in.checkNumbers(); err != nil {
+			return policy.Action{}, nil, err
+		}
+		pattern, err := in.matcher()
 		if err != nil {
 			return policy.Action{}, nil, fmt.Errorf(`argument "pattern": %s; escape ( [ { . * + ? with \ to match them as text`,
 				text.Line(err.Error(), 200))
 		}
-		if in.HeadLimit < 0 {
-			return policy.Action{}, nil, errors.New(`argument "head_limit" must be 1 or more`)
-		}
-		if err := checkGlob("glob", cmp.Or(in.Glob, "*")); err != nil {
+		filter, err := newFileFilter(in.Glob, in.Type)
+		if err != nil {
 			return policy.Action{}, nil, err
 		}
-		in.Path = cmp.Or(in.Path, ".")
 		action, err := pathAction(call.Guard, policy.Read, "path", in.Path)
 		return action, explainErrors("search", in.Path, func(ctx context.Context) (tool.Result, error) {
-			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern, buffer: bufio.NewReaderSize(nil, bufferSize)}
-			s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
-			s.list = newListing(cmp.Or(in.HeadLimit, grepLines), call.Limit)
-			return s.list.collect(ctx, noMatches, "[More matches: narrow the pattern, path or glob, or raise head_limit.]", s.run)
+			s := search{grepArgs: in, guard: call.Guard, root: action, pattern: pattern, filter: filter}
+			return s.result(ctx, call.Limit)
 		}), err
 	})
 }
 
-// search is one call of Grep.
-type search struct {
-	grepArgs
-	guard   *policy.Guard
-	root    policy.Action
-	pattern *matcher
-	buffer  *bufio.Reader // saves system calls, as the decoder in lines reads only 4 KiB at a time
-	lines   lineReader
-	list    listing
-}
-
-// run searches the root if that is a file, and else every file below it.
-func (s *search) run(ctx context.Context) error {
-	if err := s.searchFile(ctx, entry{path: s.root.Target, real: s.root.Target}); !errors.Is(err, nofollow.ErrFolder) {
-		return err
+func (in grepArgs) checkNumbers() error {
+	if (in.HeadLimit != nil && *in.HeadLimit < 0) || in.Offset < 0 {
+		return errors.New(`arguments "head_limit" and "offset" must be 0 or more`)
 	}
-	walk := walker{guard: s.guard, root: s.root, omitted: &s.list.omitted}
-	walk.wants = func(found entry) bool { return found.isFolder || s.matchesGlob(found) }
-	walk.enters = func(entry) bool { return true }
-	walk.visit = func(found entry) error {
-		if found.isFolder {
-			return nil
+	for _, lines := range []*int{in.After, in.Before, &in.Context} {
+		if lines != nil && (*lines < 0 || *lines > maxContext) {
+			return fmt.Errorf(`arguments "-A", "-B" and "-C" must be from 0 to %d`, maxContext)
 		}
-		err := s.searchFile(ctx, found)
-		if err == nil || errors.Is(err, errFull) || ctx.Err() != nil {
-			return cmp.Or(ctx.Err(), err)
-		}
-		s.omit(unreadable, found) // it must not end the search
-		return nil
 	}
-	return walk.walk(ctx)
+	return nil
 }
 
-func (s *search) omit(why reason, found entry) {
-	s.list.omitted[why].add(listedPath(s.guard, found.path))
-}
-
-// matchesGlob applies the glob: to the name alone if it has no slash, else to the path from the searched folder or from the
-// worker's. A leading ! negates it.
-func (s *search) matchesGlob(found entry) bool {
-	glob, negated := strings.CutPrefix(filepath.ToSlash(s.Glob), "!")
-	if !strings.Contains(glob, "/") {
-		return glob == "" || doublestar.MatchUnvalidated(glob, path.Base(found.relative)) != negated
+func (in grepArgs) matcher() (*matcher, error) {
+	var flags string
+	if in.IgnoreCase {
+		flags += "(?i)"
 	}
-	glob = strings.TrimPrefix(glob, "./")
-	matches := doublestar.MatchUnvalidated(glob, found.relative) || doublestar.MatchUnvalidated(glob, shortPath(s.guard, found.path))
-	return matches != negated
-}
-
-func (s *search) searchFile(ctx context.Context, found entry) error {
-	file, info, err := nofollow.Open(found.real)
-	if err != nil {
-		return err
+	if in.Multiline {
+		flags += "(?ms)"
 	}
-	defer file.Close()
-	s.buffer.Reset(file)
-	// The pattern sees only what Read shows, so that not even a count of its matches tells anything of a credential.
-	named := filepath.Join(s.root.GivenPath, found.relative)
-	if mask := s.guard.MaskOf(policy.Action{Target: found.real, GivenPath: named}); mask != secret.None {
-		shown, err := s.loadMasked(mask, found)
-		if err != nil {
-			return err
-		}
-		s.buffer.Reset(bytes.NewReader(shown))
-	}
-	switch err := s.lines.reset(s.buffer); {
-	case err == nil:
-		return s.searchText(ctx, found)
-	case !errors.Is(err, errBinary):
-		return err
-	case info.Size() > maxBinarySize && found.relative != "":
-		s.omit(largeBinary, found)
-		return nil
-	}
-	return s.searchBinary(ctx, found)
-}
-
-func (s *search) loadMasked(mask secret.Format, found entry) ([]byte, error) {
-	whole, err := nofollow.Load(found.real)
-	if err != nil {
+	if _, err := syntax.Parse(in.Pattern, syntax.Perl); err != nil { // so that the error quotes only what the model wrote
 		return nil, err
 	}
-	shown, err := masked(mask, whole)
-	if err == nil && !bytes.Equal(shown.Data, whole.Data) {
-		s.omit(credentials, found)
-	}
-	return shown.Data, err
+	return newMatcher(flags + in.Pattern)
 }
 
-func (s *search) searchText(ctx context.Context, found entry) error {
-	name := func() string { return listedPath(s.guard, found.path) }
-	checkEncoding := s.pattern.beyondASCII
-	for number, matches := 1, 0; ; number++ {
-		line, err := s.lines.next(ctx, nofollow.MaxWhole)
-		switch {
-		case errors.Is(err, io.EOF) && matches > 0:
-			return s.list.add(fmt.Sprintf("%s:%d", name(), matches))
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case checkEncoding && !s.lines.midLine && !utf8.Valid(line):
-			s.omit(notUTF8, found)
-			checkEncoding = false
-		}
-		shown, matched, err := s.match(ctx, line)
-		switch {
-		case err != nil:
-			return err
-		case !matched:
-		case s.OutputMode == "count":
-			matches++
-		case s.OutputMode == "files_with_matches":
-			return s.list.add(name())
-		default:
-			if err := s.list.add(fmt.Sprintf("%s:%d:%s", name(), number, shown)); err != nil {
-				return err
-			}
-		}
+// result runs the search, and returns what it finds in at most limit bytes.
+func (s *search) result(ctx context.Context, limit int) (tool.Result, error) {
+	s.buffer = bufio.NewReaderSize(nil, bufferSize)
+	s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
+	maxLines := *cmp.Or(s.HeadLimit, new(grepLines))
+	s.list = newListing(cmp.Or(maxLines, math.MaxInt), limit)
+	s.list.offset = s.Offset
+	s.printer = printer{list: &s.list, numbered: s.Numbered == nil || *s.Numbered}
+	if s.OutputMode == listLines {
+		s.printer.before = *cmp.Or(s.Before, &s.Context)
+		s.printer.after = *cmp.Or(s.After, &s.Context)
 	}
-}
-
-// searchBinary looks for the pattern in a binary file's bytes. It drops the NULs, which finds ASCII in wide encodings too.
-func (s *search) searchBinary(ctx context.Context, found entry) error {
-	for {
-		line, err := s.lines.next(ctx, nofollow.MaxWhole)
-		if errors.Is(err, io.EOF) {
-			s.omit(onlyRawBytes, found)
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		_, matched, err := s.match(ctx, bytes.ReplaceAll(line, []byte{0}, nil))
-		if matched {
-			s.list.binaryMatches.add(listedPath(s.guard, found.path))
-		}
-		if matched || err != nil {
-			return err
-		}
+	whenFull := func() string {
+		return fmt.Sprintf("[More matches: narrow the pattern, path or glob, or go on with offset=%d.]", s.list.count)
 	}
-}
-
-// match searches the line that was just read, to its end, and returns it as it is to be shown.
-func (s *search) match(ctx context.Context, line []byte) (shown string, matched bool, err error) {
-	switch {
-	case s.lines.midLine:
-		shown, err = s.matchLongLine(ctx, line)
-		return shown, shown != "", err
-	case !s.pattern.matches(line):
-		return "", false, nil
-	case len(line) <= excerptSize:
-		return string(toValidUTF8(line)), true, nil
-	}
-	return excerptAt(line, s.pattern.FindIndex(line)[0]), true, nil
-}
-
-// excerptAt returns the part of a long line around an offset, as valid UTF-8.
-func excerptAt(line []byte, offset int) string {
-	start := max(offset-excerptSize/4, 0)
-	for start > 0 && !utf8.RuneStart(line[start]) {
-		start--
-	}
-	part := text.Shorten(string(toValidUTF8(line[start:min(start+2*excerptSize, len(line))])), excerptSize)
-	if start > 0 {
-		return "…" + part
-	}
-	return part
+	return s.list.collect(ctx, noMatches, whenFull, s.run)
 }

@@ -23,6 +23,8 @@ type listing struct {
 	out                 strings.Builder
 	linesLeft, maxBytes int
 	limit               int // of the whole result
+	offset              int // how many of the first lines to leave out
+	count               int // the lines so far, with those
 	omitted             omissions
 	binaryMatches       names // the binary files that match, which have no lines to show
 }
@@ -37,16 +39,23 @@ func newListing(maxLines, limit int) listing {
 
 // add appends a line, or returns errFull if that would pass a limit.
 func (l *listing) add(line string) error {
+	if l.count < l.offset {
+		l.count++
+		return nil
+	}
 	if l.linesLeft == 0 || l.out.Len()+len(line) >= l.maxBytes {
 		return errFull
 	}
+	l.count++
 	l.linesLeft--
 	l.out.WriteString(line + "\n")
 	return nil
 }
 
 // collect runs a search that adds to l, and returns the lines with notes on what it left out.
-func (l *listing) collect(ctx context.Context, whenNone, whenFull string, search func(context.Context) error) (tool.Result, error) {
+func (l *listing) collect(
+	ctx context.Context, whenNone string, whenFull func() string, search func(context.Context) error,
+) (tool.Result, error) {
 	timed, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	err := search(timed)
@@ -55,11 +64,13 @@ func (l *listing) collect(ctx context.Context, whenNone, whenFull string, search
 	switch {
 	case errors.Is(err, errFull):
 		found = true
-		notes = append(notes, whenFull)
+		notes = append(notes, whenFull())
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		notes = append(notes, "[The search stopped after a minute: give a narrower path.]")
 	case err != nil:
 		return tool.Result{}, err
+	case l.count > 0 && l.out.Len() == 0:
+		notes = append(notes, "The offset is past the end: the results have "+plural(l.count, "line")+".")
 	case !found:
 		notes = append(notes, whenNone)
 	}

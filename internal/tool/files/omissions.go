@@ -14,6 +14,7 @@ type reason int
 const (
 	unreadable reason = iota
 	largeBinary
+	tooLarge
 	notUTF8
 	linkedFolder
 	forbidden
@@ -27,6 +28,7 @@ const (
 var reasonTexts = [reasonCount]string{
 	unreadable:   "could not be read",
 	largeBinary:  "large and binary, searched only if given as path",
+	tooLarge:     "over 16 MB, searched to the end only without multiline",
 	notUTF8:      "not UTF-8, so only ASCII can match",
 	linkedFolder: "linked folders, searched only if given as path",
 	forbidden:    "not yours to read without asking",

@@ -44,7 +44,7 @@ func TestGrep(t *testing.T) {
 		w.gives("Grep", with{"pattern": "two", "glob": glob}, "src/b.txt:1:two\n")
 	}
 	w.gives("Grep", with{"pattern": "two", "head_limit": 1},
-		"a.go:3:two two\n[More matches: narrow the pattern, path or glob, or raise head_limit.]")
+		"a.go:3:two two\n[More matches: narrow the pattern, path or glob, or go on with offset=1.]")
 }
 
 func TestSearchesStayWithinTheLimit(t *testing.T) {
@@ -160,14 +160,25 @@ func FuzzIgnore(f *testing.F) {
 }
 
 func FuzzMatcher(f *testing.F) {
-	for _, pattern := range []string{`(?i)kelvin`, `open|close`, `\w+Error\(`, `(ab)*c`, `x|`, `(?i)é|b+`, `a?B{2}`, `(?i:ſ)o|^$`} {
+	for _, pattern := range []string{`(?i)kelvin`, `open|close`, `\w+Error\(`, `(ab)*c`, `x|`, `(?i)é|b+`, `a?B{2}`, `(?i:ſ)o|^$`, `^B|\b.`, `B*`, `\QB`} {
 		for _, line := range []string{"\u212Aelvin", "KELVIN", "it closes", "newError(", "c", "", "É", "BB", "So"} {
 			f.Add(pattern, line)
 		}
 	}
 	f.Fuzz(func(t *testing.T, pattern, line string) {
-		if m, err := newMatcher(pattern); err == nil && m.matches([]byte(line)) != m.MatchString(line) {
+		m, err := newMatcher(pattern)
+		if err != nil {
+			return
+		}
+		if m.matches([]byte(line)) != m.MatchString(line) {
 			t.Errorf("the quick test for %q changes the answer", m.required)
+		}
+		var got [][]int
+		for match := range m.all(t.Context(), []byte(line)) {
+			got = append(got, []int{match.start, match.end})
+		}
+		if want := m.FindAllStringIndex(line, -1); !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("the matches are %v, want %v", got, want)
 		}
 	})
 }
