@@ -12,7 +12,7 @@ import (
 
 // everything prints a checkout's files, and all that its git shows or has objects of its own for.
 const everything = `find . -name .git -prune -o -type f -exec cat {} +; git diff HEAD; git log -p; git ls-files -z | xargs -0 -I{} git show :{}
-	mv .git/objects/info/alternates ..; git cat-file --batch-all-objects --batch; mv ../alternates .git/objects/info`
+	mv "$(git rev-parse --git-dir)/objects/info"/alternates ..; git cat-file --batch-all-objects --batch; mv ../alternates "$(git rev-parse --git-dir)/objects/info"`
 
 // hiding is a guard that hides the files with these names, and masks all that can be masked.
 type hiding []string

@@ -19,6 +19,7 @@ type record struct {
 	ID          string
 	Repository  repository
 	After, Copy []string // as in Plan
+	Builds      bool     // as in Plan
 
 	Origin    baseline
 	Since     int // the length of the mergeLog when Origin was taken
