@@ -24,7 +24,7 @@ type Config struct {
 
 // ProviderFor returns the PROVIDER that an alias, a provider alone or PROVIDER/NAME leads to. It need not exist.
 func (c Config) ProviderFor(name string) string {
-	return ProviderOf(cmp.Or(c.normalAliases()[normalizeName(name)], name))
+	return ProviderOf(unalias(c.normalAliases(), name))
 }
 
 // normalAliases returns the aliases by their normalized names.

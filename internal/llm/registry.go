@@ -124,6 +124,9 @@ func (r *Registry) Resolve(name string) (string, error) {
 	if model == "" {
 		model = r.defaultModel(p)
 	}
+	if family := claudeFamily(model); family != "" && p.name == claudeProvider && p.custom == nil {
+		model = cmp.Or(r.catalogue().newestClaude(family), model)
+	}
 	return p.name + "/" + model, nil
 }
 
@@ -135,7 +138,7 @@ func (r *Registry) Check(name string) error {
 
 // find returns the provider of any name that Resolve takes, and the NAME, which is "" for a provider alone.
 func (r *Registry) find(given string) (*provider, string, error) {
-	given = cmp.Or(r.aliases[normalizeName(given)], given)
+	given = unalias(r.aliases, given)
 	providerName, name := splitModel(given)
 	at := slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })
 	if at < 0 && name == "" {

@@ -54,13 +54,14 @@ func priceNote(c Caller, ws *workspace.Workspace, model string) string {
 // else the creator's. notes names the template's model and the fallbacks that are not set up, and so are passed over.
 func chooseModels(c Caller, ws *workspace.Workspace, requested string, t templates.Template) (models, notes []string, err error) {
 	inherited := creatorSpec(c, ws).Models
+	resolve := func(name string) (string, error) { return ws.Models.Resolve(ws.Models.Qualify(name, inherited[0])) }
 	var model string
 	if requested != "" {
-		if model, err = ws.Models.Resolve(requested); err != nil {
+		if model, err = resolve(requested); err != nil {
 			return nil, nil, remedy.BlameArgument("model", err)
 		}
 	} else if own := catalog.ModelOf(t); own != "" {
-		if model, err = ws.Models.Resolve(own); err != nil {
+		if model, err = resolve(own); err != nil {
 			notes = append(notes, fmt.Sprintf(
 				"Template %s names the model %q, which is not set up here, so the worker runs on its creator's.", t.Type, own))
 		}
@@ -79,7 +80,7 @@ func chooseModels(c Caller, ws *workspace.Workspace, requested string, t templat
 	}
 	models = []string{model}
 	for _, name := range fallbacks {
-		if fallback, err := ws.Models.Resolve(name); err != nil {
+		if fallback, err := resolve(name); err != nil {
 			notes = append(notes, fmt.Sprintf("The fallback model %q is not set up here, and is left out.", name))
 		} else if !slices.Contains(models, fallback) {
 			models = append(models, fallback)

@@ -58,3 +58,8 @@ func keyCommandEnv(cfg *config.Config) []string {
 		return strings.HasPrefix(strings.ToUpper(variable), config.Prefix) || own.In(variable)
 	})
 }
+
+// checkModel returns the reason why the leader's workers cannot have the model that a template names.
+func (w *Workspace) checkModel(name string) error {
+	return w.Models.Check(w.Models.Qualify(name, w.Config.Model))
+}

@@ -1,0 +1,69 @@
+package llm
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// claudeProvider is the provider on which Claude Code's short names for models need no alias.
+const claudeProvider = "anthropic"
+
+// claudeFamily returns the family that one of Claude Code's short names means, or "". A model has one window here, so
+// the [1m] by which Claude Code asks for a larger one says nothing.
+func claudeFamily(name string) string {
+	switch name = strings.TrimSuffix(normalizeName(name), "[1m]"); name {
+	case "haiku", "sonnet", "opus":
+		return name
+	case "opusplan": // It is Opus only in Claude Code's plan mode.
+		return "sonnet"
+	}
+	return ""
+}
+
+// unalias returns what a name stands for among normalized aliases, or else the name. An alias for a family of Claude
+// also holds for that family's other short names.
+func unalias(aliases map[string]string, name string) string {
+	if family := claudeFamily(name); family != "" {
+		return cmp.Or(aliases[normalizeName(name)], aliases[family], name)
+	}
+	return cmp.Or(aliases[normalizeName(name)], name)
+}
+
+// Qualify returns what a model's name means to a creator that runs on the model creator. That is the name itself, unless
+// it is no alias and is inherit, or is one of Claude Code's short names and the creator is on Anthropic.
+func (r *Registry) Qualify(name, creator string) string {
+	if _, _, err := r.find(name); err == nil || unalias(r.aliases, name) != name {
+		return name
+	}
+	onAnthropic := ProviderOf(unalias(r.aliases, creator)) == claudeProvider
+	switch normal := normalizeName(name); {
+	case creator != "" && (normal == "inherit" || (onAnthropic && normal == "default")):
+		return creator
+	case onAnthropic && claudeFamily(name) != "":
+		return claudeProvider + "/" + claudeFamily(name)
+	}
+	return name
+}
+
+// newestClaude returns the model of a family that has the highest version, by its dated name if it has one.
+func (c catalogue) newestClaude(family string) string {
+	var newest string
+	var highest []int
+	for id := range c.models {
+		numbers, ok := strings.CutPrefix(undated(id), claudeProvider+"/claude-"+family+"-")
+		if !ok {
+			continue
+		}
+		var version []int
+		for number := range strings.SplitSeq(numbers, "-") {
+			n, _ := strconv.Atoi(number) // A word counts as 0.
+			version = append(version, n)
+		}
+		if cmp.Or(slices.Compare(version, highest), strings.Compare(id, newest)) > 0 {
+			newest, highest = id, version
+		}
+	}
+	return strings.TrimPrefix(newest, claudeProvider+"/")
+}
