@@ -25,6 +25,9 @@ type readArgs struct {
 	FilePath string `json:"file_path"`
 	Offset   int    `json:"offset,omitempty" jsonschema:"First line, from 1"`
 	Limit    int    `json:"limit,omitempty" jsonschema:"Number of lines"`
+	// Models that know Claude Code send these two, which are ignored.
+	Pages      string `json:"pages,omitempty" unlisted:"true"`
+	AllowLarge bool   `json:"allow_large,omitempty" unlisted:"true"`
 }
 
 func readTool() tool.Tool {

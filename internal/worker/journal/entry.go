@@ -41,6 +41,8 @@ type Setup struct {
 	System string            `json:"system"`
 	Tools  []tool.Definition `json:"tools,omitempty"`
 	Tasks  []tasklist.Task   `json:"tasks,omitempty"`
+	// Introduction opens the first message. It holds what differs between workers, so that they can share System.
+	Introduction string `json:"introduction,omitempty"`
 }
 
 // Begin opens a run, which lasts until the agent is finished. Waking a finished agent starts another.
@@ -81,12 +83,16 @@ const (
 	NoticeWrapUp      NoticeKind = "wrap_up"      // it has no steps left
 	NoticeCheckFailed NoticeKind = "check_failed" // the check failed on its answer
 	NoticeBadOutput   NoticeKind = "bad_output"   // its answer does not fit output_schema
+
+	NoticeInstructions NoticeKind = "instructions" // the project's instructions for files that it has used
 )
 
 // Notice is a user message from the server itself.
 type Notice struct {
 	Kind NoticeKind `json:"kind"`
 	Text string     `json:"text"`
+	// Sources names the files that a notice of instructions is from.
+	Sources []string `json:"sources,omitempty"`
 }
 
 // Defect says what is wrong with a reply that is neither a final answer nor a set of calls to run.
@@ -154,6 +160,7 @@ type Result struct {
 	Denied  bool              `json:"denied,omitempty"`  // its approval was denied
 	Stop    string            `json:"stop,omitempty"`    // why a hook ends the run
 
-	MovedAside   []string `json:"moved_aside,omitempty"`
-	Instructions bool     `json:"instructions,omitempty"`
+	MovedAside   []string         `json:"moved_aside,omitempty"`
+	Instructions bool             `json:"instructions,omitempty"`
+	Shell        *tool.ShellState `json:"shell,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
@@ -23,7 +24,10 @@ type State struct {
 	Tokens          int64             // the conversation's size by the provider's last count
 	CountedMessages int               // how many of Messages that count covers
 	Files           map[string]string // the version of each file that the worker has read or written
+	JustUsed        []string          // those of Files that the calls of the last reply read or wrote
+	Instructed      []string          // the Sources of every notice of instructions
 	Tasks           []tasklist.Task
+	Shell           tool.ShellState // as the last command left it
 	Evidence        Evidence
 
 	Counters
@@ -35,6 +39,8 @@ type State struct {
 	answers []string // earlier final texts that nobody has seen
 	draft   string   // the last text that was not final
 	partial string   // the parts of a cut reply
+
+	introduction string // that of Setup, until a message has carried it
 }
 
 // Counters track a worker's progress toward its limits. An Assignment or an Instruction resets them all, and a new run all but Steps.
@@ -57,7 +63,8 @@ type Counters struct {
 type Message struct {
 	Text string
 	Kind MailKind // Assignment or Instruction, if the text holds one
-	// Instructions are the parts of the message that a summary keeps if it has room: the leader's orders, or a skill.
+	// Instructions are the parts of the message that a summary keeps if it has room: the leader's orders, a skill,
+	// or the project's instructions.
 	Instructions []string
 	Reply        *Reply
 	Rebased      bool // a summary has replaced messages before this one, so its thinking cannot be sent back
@@ -84,6 +91,7 @@ func (s *State) Apply(e Entry) {
 	switch {
 	case e.Setup != nil:
 		s.Setup = e.Setup
+		s.introduction = e.Setup.Introduction
 		s.Tasks = slices.Clone(e.Setup.Tasks)
 	case e.Begin != nil:
 		s.begin(*e.Begin)
@@ -185,12 +193,21 @@ func (s *State) mail(batch []Mail) {
 		}
 	}
 	message.Text = strings.Join(texts, "\n\n")
+	if s.introduction != "" {
+		message.Text = s.introduction + "\n\n" + message.Text
+		message.Kind = Assignment // so that it outlives a summary
+		s.introduction = ""
+	}
 	s.Messages = append(s.Messages, message)
 }
 
 func (s *State) notice(notice Notice) {
 	s.closeCalls()
+	message := Message{Text: notice.Text}
 	switch notice.Kind {
+	case NoticeInstructions:
+		message.Instructions = []string{notice.Text}
+		s.Instructed = append(s.Instructed, notice.Sources...)
 	case NoticeContinue, NoticeRetry:
 		s.Defect = ""
 	case NoticeRepeating:
@@ -205,7 +222,7 @@ func (s *State) notice(notice Notice) {
 		s.Answer = ""
 		s.Checked = false
 	}
-	s.Messages = append(s.Messages, Message{Text: notice.Text})
+	s.Messages = append(s.Messages, message)
 }
 
 func (s *State) reply(reply *Reply) {
@@ -214,6 +231,7 @@ func (s *State) reply(reply *Reply) {
 	if strings.TrimSpace(reply.Text) != "" || len(reply.Calls) > 0 {
 		s.Messages = append(s.Messages, Message{Reply: reply})
 	}
+	s.JustUsed = nil
 	s.Model = reply.Model
 	s.Defect = reply.Defect
 	s.AfterAnswer = reply.Defect == "" && len(reply.Calls) == 0
@@ -253,10 +271,14 @@ func (s *State) result(result *Result) {
 		s.Files = map[string]string{}
 	}
 	maps.Copy(s.Files, result.Files)
+	s.JustUsed = slices.AppendSeq(s.JustUsed, maps.Keys(result.Files))
 	s.Evidence.FilesChanged = appendUnique(s.Evidence.FilesChanged, result.Changed...)
 	s.Evidence.MovedAside = appendUnique(s.Evidence.MovedAside, result.MovedAside...)
 	if result.Refused != "" {
 		s.Evidence.Refused = appendUnique(s.Evidence.Refused, result.Refused)
+	}
+	if result.Shell != nil {
+		s.Shell = *result.Shell
 	}
 	if result.Denied {
 		s.Denial = result.Text

@@ -94,7 +94,7 @@ func (t *turn) runCall(ctx context.Context, index, limit int) (gate.Outcome, err
 	}
 	call := tool.Call{
 		Key:       t.state.CallKey(index),
-		Arguments: json.RawMessage(open.Arguments), Files: t.state.Files, Tasks: t.state.Tasks, Limit: limit,
+		Arguments: json.RawMessage(open.Arguments), Files: t.state.Files, Tasks: t.state.Tasks, Shell: t.state.Shell, Limit: limit,
 	}
 	if open.Until != 0 {
 		call.Deadline = time.UnixMilli(open.Until)
@@ -132,7 +132,7 @@ func (t *turn) resultEntry(index int, outcome gate.Outcome) *journal.Result {
 	result := &journal.Result{
 		Call: index, Text: outcome.Text, Failed: outcome.Failed, Images: outcome.Images, Files: outcome.Files,
 		Tasks: outcome.Tasks, Waited: outcome.Waited, Refused: outcome.Refused, Denied: outcome.Denied, MovedAside: outcome.MovedAside,
-		Instructions: outcome.Instructions, Stop: outcome.Stop,
+		Instructions: outcome.Instructions, Stop: outcome.Stop, Shell: outcome.Shell,
 	}
 	for _, path := range outcome.Changed {
 		result.Changed = append(result.Changed, t.Gate.Guard.Relative(path))

@@ -2,8 +2,8 @@
 // keeps no state but what the journal folds into, so it can stop anywhere and go on in another process.
 //
 // Start at turn.next, which picks the next thing to do. step.go calls the model, compact.go shortens a long
-// conversation, calls.go runs tool calls, answer.go tests a final answer, limits.go says when to warn or fail, and
-// files.go is what the loop knows of the worker's files.
+// conversation, calls.go runs tool calls, answer.go tests a final answer, limits.go says when to warn or fail,
+// files.go is what the loop knows of the worker's files, and instructions.go gives it those of a subfolder.
 package loop
 
 import (
@@ -36,6 +36,13 @@ type Models interface {
 	WindowSetting(ctx context.Context, model string) string
 }
 
+// Background is what a worker's commands have left running.
+type Background interface {
+	Running() bool
+	// End ends all of it, and returns a line for each protected path that was moved aside and that no result has named.
+	End(ctx context.Context) (movedAside []string)
+}
+
 // Worker holds all that an agent needs for one turn.
 type Worker struct {
 	Begin      journal.Begin      // identifies the agent and its current run
@@ -50,10 +57,14 @@ type Worker struct {
 	Setup journal.Setup
 	// Notices are facts about the worker's environment that Setup lacks. Each is sent unless the conversation holds it.
 	Notices []string
+	// Instructions gives it more of the project's instructions as it uses files. Nil means none.
+	Instructions Instructions
 	// Note is what the leader should know of how the worker runs, such as an MCP server that cannot be reached.
 	Note string
 	// Files is where its files are. Nil means PlainFiles.
 	Files Files
+	// Background is ended with the run, before the evidence is taken. It may be nil.
+	Background Background
 	// Trace, if set, returns the context to run the turn in, and a function to call at its end.
 	Trace func(context.Context) (context.Context, func())
 	// AfterOutage says that the provider was unreachable, so model calls are not retried until one has succeeded.
@@ -165,6 +176,9 @@ func (t *turn) next(ctx context.Context) (*Suspension, error) {
 	if t.inbox.Spent.Cause != "" {
 		return pause(journal.Budget, t.inbox.Spent), nil
 	}
+	if notice := t.dueInstructions(ctx); notice != nil {
+		return nil, t.commit(ctx, journal.Entry{Notice: notice})
+	}
 	if kind, notice := t.dueNotice(); kind != "" {
 		return nil, t.notify(ctx, kind, notice)
 	}
@@ -207,6 +221,14 @@ func (t *turn) fail(ctx context.Context, reason journal.Reason, why string) (*Su
 
 // settle tries to end the run through Log.Settle. If mail has come it takes that instead, and if a child is unfinished it parks.
 func (t *turn) settle(ctx context.Context, ending *journal.Ending) (*Suspension, error) {
+	if ending != nil && t.Background != nil {
+		if ending.Reason == journal.Completed && t.Background.Running() { // mail or a child may make the worker go on
+			if suspension, err := t.settle(ctx, nil); suspension != nil || err != nil || t.state.Answer == "" {
+				return suspension, err
+			}
+		}
+		ending.Work.Evidence.MovedAside = slices.Concat(ending.Work.Evidence.MovedAside, t.Background.End(ctx))
+	}
 	if ending != nil {
 		if err := t.recordChanges(ctx); err != nil {
 			return nil, err
