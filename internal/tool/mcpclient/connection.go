@@ -29,6 +29,9 @@ const (
 	closeTimeout   = 300 * time.Millisecond // how long a server gets to close gracefully
 )
 
+// ownName is what this program calls itself in MCP, as a client and as a server.
+const ownName = "mcp-subagents"
+
 var errTimeout = errors.New("no answer came in time")
 
 // connection is one session with a server. It is closed when ctx ends, for any cause.
@@ -36,6 +39,7 @@ type connection struct {
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	client     *client.Client
+	name       string            // what the server calls itself
 	tools      []tool.Definition // by the server's own names
 	incomplete bool              // some tools were past a limit
 	progress   sync.Map          // maps each call's progress token to a func() that resets its idle timer
@@ -137,11 +141,12 @@ func (c *connection) initialize(ctx context.Context) error {
 	if err := c.client.Start(c.ctx); err != nil {
 		return err
 	}
-	hello := mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "mcp-subagents", Version: "1"}}
+	hello := mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: ownName, Version: "1"}}
 	server, err := c.client.Initialize(ctx, mcp.InitializeRequest{Params: hello})
 	if err != nil {
 		return err
 	}
+	c.name = server.ServerInfo.Name
 	if err = c.listTools(ctx); errors.Is(err, mcp.ErrMethodNotFound) && server.Capabilities.Tools == nil {
 		return nil
 	}

@@ -54,7 +54,10 @@ func NewPool(host *proc.Host, getenv func(string) string, secrets *secret.Set, l
 
 // Connect returns the tools of servers by alias, and keeps those servers for holder until Release. Programs start in dir.
 // A server that cannot be reached gets a note in place of an entry. A server that is already up is not asked again.
-func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[string]templates.MCPServer,
+//
+// fromIDE names the servers that were set up for the IDE. One of those that turns out to be this program gives no tools,
+// since they would be the leader's.
+func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[string]templates.MCPServer, fromIDE ...string,
 ) (tools map[string][]tool.Tool, notes []string) {
 	var held []*server
 	for _, alias := range slices.Sorted(maps.Keys(servers)) {
@@ -68,6 +71,10 @@ func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[stri
 		conn, err := s.connection(ctx)
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("MCP server %q cannot be reached, so its tools are missing: %s", s.alias, p.explain(err)))
+			continue
+		}
+		if conn.name == ownName && slices.Contains(fromIDE, s.alias) {
+			notes = append(notes, fmt.Sprintf("MCP server %q is %s itself, so its tools are left out.", s.alias, ownName))
 			continue
 		}
 		tools[s.alias] = []tool.Tool{}

@@ -2,8 +2,9 @@
 // as it is trusted, over the user's file.
 //
 // read.go lays the layers over each other. They come from process.go (flags and environment), file.go with field.go and
-// decode.go (a config.yaml), and project.go with ide.go (a workspace's files). variables.go and layer.go list the
-// settings, bounds.go says which models and tools a workspace may choose, and logins.go keeps the keys that login stores.
+// decode.go (a config.yaml), and project.go with ide.go and mcpjson.go (a workspace's files). variables.go and
+// layer.go list the settings, bounds.go says which models and tools a workspace may choose, and logins.go
+// keeps the keys that login stores.
 package config
 
 import (
@@ -75,7 +76,10 @@ type Config struct {
 	SandboxReadable []string
 	EnvPass         []string
 	SandboxNetwork  bool
+	SandboxMemoryMB int // 0 is the default
 	WorktreeCopy    []string
+	// IDEServers names those of MCPServers that are from .mcp.json. One of them may turn out to be this very server.
+	IDEServers []string
 
 	Templates TemplateSources
 	Trust     *trust.Decision // whether the workspace's files were trusted
@@ -132,6 +136,11 @@ func (c *Config) For(dir string) (*Config, error) {
 
 // Path returns the real path that a person means by given, which may start with ~ or be relative.
 func (c *Config) Path(given string) string { return c.process.path(c.process.dir, given) }
+
+// ClaudeDir returns the folder of the user's own files for Claude Code.
+func (c *Config) ClaudeDir() string {
+	return c.process.path(c.Home, cmp.Or(c.Getenv("CLAUDE_CONFIG_DIR"), ".claude"))
+}
 
 // StoreLocation returns where the store is: a PostgreSQL connection string, or else the state directory.
 func (c *Config) StoreLocation() string { return cmp.Or(c.DatabaseURL, c.StateDir) }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,9 +19,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-// readIDERules sets l.ideRules to what the user has told Claude Code and Cursor never to do. What cannot be read
-// becomes a note.
-func (l *layer) readIDERules(files *watch.Files, fence *trust.Fence, home string) {
+// readIDERules sets l.ideRules to what the user has told Claude Code and Cursor never to do, and
+// l.disabledServers. claudeDirs hold the user's own settings. What cannot be read becomes a note.
+func (l *layer) readIDERules(files *watch.Files, fence *trust.Fence, claudeDirs ...string) {
 	read := func(path string, parse func(string) ([]policy.Rule, error)) {
 		var rules []policy.Rule
 		content, err := readText(files, path)
@@ -33,14 +34,22 @@ func (l *layer) readIDERules(files *watch.Files, fence *trust.Fence, home string
 			l.notes = append(l.notes, fmt.Sprintf("Not all of %s could be applied to workers: %s", fence.Relative(path), cause))
 		}
 	}
-	for _, path := range claudeSettings(files, fence.Root) {
+	parseSettings := func(content string) ([]policy.Rule, error) {
+		l.disabledServers = append(l.disabledServers, disabledServers(content)...)
+		return claudeRules(content)
+	}
+	inWorkspace := filepath.Join(fence.Root, ".claude")
+	for _, path := range claudeSettings(files, inWorkspace) {
 		if fence.Readable(files, path) {
-			read(path, claudeRules)
+			read(path, parseSettings)
 		}
 	}
-	if home != fence.Root {
-		for _, path := range claudeSettings(files, home) {
-			read(path, claudeRules)
+	for _, dir := range slices.Compact(claudeDirs) {
+		if dir == inWorkspace {
+			continue
+		}
+		for _, path := range claudeSettings(files, dir) {
+			read(path, parseSettings)
 		}
 	}
 	if path := filepath.Join(fence.Root, ".cursorignore"); fence.Readable(files, path) {
@@ -48,10 +57,9 @@ func (l *layer) readIDERules(files *watch.Files, fence *trust.Fence, home string
 	}
 }
 
-// claudeSettings returns root's .claude/settings*.json. Claude Code keeps writing other files in that folder, so the
+// claudeSettings returns the settings*.json in dir. Claude Code keeps writing other files in that folder, so the
 // usual two are watched instead of it.
-func claudeSettings(files *watch.Files, root string) (paths []string) {
-	dir := filepath.Join(root, ".claude")
+func claudeSettings(files *watch.Files, dir string) (paths []string) {
 	_, _ = files.Stat(filepath.Join(dir, "settings.json"))
 	_, _ = files.Stat(filepath.Join(dir, "settings.local.json"))
 	names, _ := fs.Glob(os.DirFS(dir), "settings*.json") // It fails only on a bad pattern.

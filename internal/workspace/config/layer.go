@@ -26,8 +26,10 @@ type layer struct {
 	agents  []catalog.Entry
 
 	// Only a workspace's layer has these.
-	ideRules []policy.Rule
-	notes    []string
+	ideRules        []policy.Rule
+	ideServers      map[string]templates.MCPServer // those of .mcp.json
+	disabledServers []string                       // those of them that Claude Code is told not to use
+	notes           []string
 }
 
 // fileKeys are the settings that only a file can hold. A nil list is unset.
@@ -48,6 +50,7 @@ type fileKeys struct {
 	WorktreeCopy    []string                       `json:"worktree_copy,omitzero"`
 	SandboxReadable []string                       `json:"sandbox_readable,omitempty"`
 	EnvPass         []string                       `json:"env_pass,omitempty"`
+	SandboxMemoryMB int                            `json:"sandbox_memory_mb,omitempty"`
 }
 
 type permissionKeys struct {
@@ -161,6 +164,7 @@ func (k *fileKeys) apply(o fileKeys) {
 		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
 	}
 	k.RetrySeconds = cmp.Or(o.RetrySeconds, k.RetrySeconds)
+	k.SandboxMemoryMB = cmp.Or(o.SandboxMemoryMB, k.SandboxMemoryMB)
 	k.SandboxNetwork = cmp.Or(o.SandboxNetwork, k.SandboxNetwork)
 	replace(&k.FallbackModels, o.FallbackModels, o.FallbackModels != nil)
 	replace(&k.Tools, o.Tools, len(o.Tools) > 0)

@@ -8,12 +8,13 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
 
-// readProject reads the layer of the workspace inside fence: its .mcp-subagents/config.yaml, and the IDEs' deny rules.
-// It also returns what those files ask to be trusted with.
+// readProject reads the layer of the workspace inside fence: its .mcp-subagents/config.yaml, and the IDEs' deny rules
+// and MCP servers. It also returns what those files ask to be trusted with.
 func (c *Config) readProject(files *watch.Files, fence *trust.Fence) (*layer, trust.Request, error) {
 	p := c.process
 	l := newLayer(filepath.Join(fence.Root, ".mcp-subagents", "config.yaml"))
@@ -26,10 +27,17 @@ func (c *Config) readProject(files *watch.Files, fence *trust.Fence) (*layer, tr
 		delete(l.values, "WORKSPACE")
 		l.notes = append(l.notes, origin+" is ignored: a workspace's own file cannot name another.")
 	}
-	l.readIDERules(files, fence, p.home)
+	l.readIDERules(files, fence, filepath.Join(p.home, ".claude"), c.ClaudeDir())
 
-	request := trust.Request{Inline: l.agents, Settings: l.choices(), Bounds: c.bounds}
+	request := trust.Request{Inline: l.agents, Settings: l.choices(), Bounds: c.bounds, Home: p.home}
+	request.IDE = l.readMCPJSON(files, fence)
 	_, request.Parts = l.narrowed()
+	enabled, _ := plugins.Enabled(files, c.ClaudeDir(), fence.Root) // The catalog reports what is wrong with them.
+	for _, plugin := range enabled {
+		if plugin.EnabledBy != "" {
+			request.IDE = append(request.IDE, trust.Part{File: plugin.EnabledBy, Key: plugin.Key(), Value: "true"})
+		}
+	}
 	if p.overrides["TEMPLATES"] == "" {
 		request.Named = l.templateFolders()
 	}

@@ -61,6 +61,7 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 		return nil, err
 	}
 	c.setKeys(all.keys, project.ideRules)
+	c.addIDEServers(project)
 	c.Models.DollarLimit = c.dollarLimitIn(all)
 	c.Templates.WorkspaceAgents = project.agents
 	// A workspace's list of folders replaces the one in the user's file, and is among c.Trust.Templates.
@@ -76,6 +77,9 @@ func (c *Config) setUsersTemplates(agents []catalog.Entry, named []string) {
 	p := c.process
 	xdgConfig := p.path(p.home, cmp.Or(p.getenv("XDG_CONFIG_HOME"), ".config"))
 	usual := catalog.UserFolders(p.home, p.userDir("CONFIG"), xdgConfig)
+	if p.getenv("CLAUDE_CONFIG_DIR") != "" {
+		usual = append(usual, filepath.Join(c.ClaudeDir(), "agents"))
+	}
 	c.Templates.UserAgents = agents
 	c.Templates.NamedFolders = named
 	c.Templates.InNamedFolders = sync.OnceValue(func() catalog.Found { return catalog.Discover(c.Files, catalog.FollowAll, named, nil) })
@@ -145,6 +149,7 @@ func (c *Config) setKeys(k fileKeys, ideRules []policy.Rule) {
 	c.SandboxReadable = c.process.paths(c.Workspace, k.SandboxReadable)
 	c.EnvPass = k.EnvPass
 	c.SandboxNetwork = k.SandboxNetwork != nil && *k.SandboxNetwork
+	c.SandboxMemoryMB = k.SandboxMemoryMB
 	c.WorktreeCopy = k.WorktreeCopy
 	c.Forbid = k.Forbid
 	c.Permissions.Allow = k.Permissions.Allow
@@ -174,6 +179,9 @@ func (c *Config) setGuardedPaths(user, project *layer) {
 	slices.Sort(c.Private)
 	c.Private = slices.Compact(c.Private)
 	c.Protect = c.Hooks.Programs(c.Workspace)
+	if c.Getenv("CLAUDE_CONFIG_DIR") != "" { // The usual folder is protected by its name.
+		c.Protect = append(c.Protect, c.ClaudeDir())
+	}
 	for _, folder := range slices.Concat(c.Templates.NamedFolders, project.templateFolders()) {
 		c.Protect = append(c.Protect, folder, catalog.SkillsBeside(folder))
 	}

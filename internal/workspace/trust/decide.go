@@ -4,6 +4,7 @@
 // what the files ask for with a stored [Grant]. [Narrow] says what an untrusted template keeps, and a [Fence] which
 // symbolic links are followed. What it keeps can still choose a model, tools, a memory or another template's name
 // (choice.go), and [Limits] holds those choices to the user's own settings (bounds.go, and reserved.go for names).
+// ide.go and instructions.go apply the decision to .mcp.json, and to what instruction files link to or import.
 package trust
 
 import (
@@ -22,11 +23,13 @@ import (
 // A Request is what a workspace's configuration file asks to be trusted with, and where its templates are.
 type Request struct {
 	Parts    []Part   // the settings that always need trust
+	IDE      []Part   // what needs trust in the IDE's own files, such as each ServerPart
 	Settings Settings // the settings that need it beyond Bounds
 	Bounds   Bounds
 	Inline   []catalog.Entry // the templates under agents
 	Named    []string        // the folders under templates, which are read only with trust
 	Usual    []string        // the folders that every workspace has
+	Home     string          // the user's home directory
 }
 
 // A ReadFunc reads the settings of the workspace inside a fence, following only the links that the fence allows.
@@ -35,7 +38,9 @@ type ReadFunc func(*watch.Files, *Fence) (Request, error)
 // A Decision says whether a workspace's files were trusted when they were read.
 type Decision struct {
 	Trusted bool
-	Fence   *Fence
+	// IDEApproved says that the trust covers Request.IDE too.
+	IDEApproved bool
+	Fence       *Fence
 	// Templates returns what the workspace's template folders hold, not yet narrowed. The folders are read only once,
 	// so that a trusted template is the very one that was compared with the grant.
 	Templates func() catalog.Found
@@ -57,7 +62,11 @@ func (s Store) Decide(files *watch.Files, dir string, read ReadFunc) (*Decision,
 		if err != nil {
 			return nil, err
 		}
-		if grant.Digest == digest(d.parts()) && !slices.ContainsFunc(d.choices(), grant.isOutgrownBy) {
+		if grant.IDE == digest(d.ideParts()) {
+			d.approveIDE()
+		}
+		ideHolds := d.IDEApproved || grant.IDE == ""
+		if ideHolds && grant.Digest == digest(d.parts()) && !slices.ContainsFunc(d.choices(), grant.isOutgrownBy) {
 			d.approved = grant.Choices
 			return d, nil
 		}
@@ -78,8 +87,10 @@ func (s Store) Review(dir string, read ReadFunc) ([]Part, Grant, error) {
 	if err != nil {
 		return nil, Grant{}, err
 	}
-	parts := d.parts()
-	grant := Grant{Workspace: dir, Digest: digest(parts), Links: fence.links, Choices: map[string]string{}}
+	d.approveIDE()
+	parts, ide := d.parts(), d.ideParts()
+	grant := Grant{Workspace: dir, Digest: digest(parts), IDE: digest(ide), Links: fence.links, Choices: map[string]string{}}
+	parts = append(parts, ide...)
 	for _, c := range d.choices() {
 		grant.Choices[c.id()] = c.digest()
 		if c.beyond {
@@ -95,10 +106,7 @@ func readAs(trusted bool, files *watch.Files, fence *Fence, read ReadFunc) (*Dec
 	if err != nil {
 		return nil, err
 	}
-	// These files are read later, but the fence must meet them here in case they are links that need trust.
-	for _, path := range catalog.InstructionFiles(fence.Root) {
-		fence.Readable(files, path)
-	}
+	fence.meetInstructions(files, request.Home)
 	if !trusted {
 		request.Named = nil
 	}
@@ -131,6 +139,7 @@ func (d *Decision) parts() []Part {
 
 // Notes returns one note that names the withheld parts and the links that were not followed, or none if there are none.
 func (d *Decision) Notes(withheld []Part) []remedy.Problem {
+	withheld = slices.Concat(d.missedServers(), withheld)
 	var ignored []string
 	for i, part := range withheld {
 		if i > 0 && d.Fence.Relative(part.File) == d.Fence.Relative(withheld[i-1].File) {

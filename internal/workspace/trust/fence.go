@@ -39,11 +39,18 @@ func (f *Fence) Follow(path string) (target string, ok bool) {
 	if target == path || f.harmless(path, target) {
 		return target, true
 	}
+	return target, f.meet(path, target)
+}
+
+// meet records a link that needs trust, and reports whether it may be followed.
+func (f *Fence) meet(link, target string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.links[path] = target
-	return target, f.open || f.approved[path] == target
+	f.links[link] = target
+	return f.approves(link, target)
 }
+
+func (f *Fence) approves(link, target string) bool { return f.open || f.approved[link] == target }
 
 // Readable reports whether there is something at path that may be read. files watches the path either way.
 func (f *Fence) Readable(files *watch.Files, path string) bool {

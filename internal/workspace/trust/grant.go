@@ -36,6 +36,9 @@ type Grant struct {
 	// Choices has a digest of each choice that the files made, by its id. It is nil in a grant of a release that recorded
 	// none. Such a grant holds for all that it showed, and approves no choice.
 	Choices map[string]string `json:"choices,omitzero"`
+	// IDE is the digest of Request.IDE. It is "" in a grant of a release that did not read those files. Such a grant holds
+	// whatever they say, and approves none of it.
+	IDE string `json:"ide,omitempty"`
 }
 
 // isOutgrownBy reports whether a choice needs trust, and is new or has changed since the grant.
