@@ -33,8 +33,8 @@ var formats = []*format{native, copilot, opencode, gemini, codex, cursor, claude
 type readFunc func(*reader, *document.Node)
 
 // keyReader returns the function that reads a folded top-level key of any format, or nil for an unknown key.
-func keyReader(name string) readFunc {
-	for _, f := range formats {
+func (r *reader) keyReader(name string) readFunc {
+	for _, f := range r.allFormats {
 		if read := f.keys[name]; read != nil {
 			return read
 		}
@@ -43,6 +43,12 @@ func keyReader(name string) readFunc {
 		}
 	}
 	return nil
+}
+
+// isKnownKey reports whether a folded key has a meaning at the top of an agent file or of a skill.
+func isKnownKey(name string) bool {
+	r := reader{allFormats: formats}
+	return r.keyReader(name) != nil || isSkillKey(name)
 }
 
 // A toolTable gives our names for a format's tools, by their names in lower case. A tool with no counterpart has none.

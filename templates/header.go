@@ -111,7 +111,7 @@ func splitEntries(source string, line int) []entry {
 		key := keyOf(each)
 		last := len(entries) - 1
 		switch {
-		case key != "" && (last < 0 || !isProse(entries[last].key) || keyReader(key) != nil || isRemoved(key)):
+		case key != "" && (last < 0 || !isProse(entries[last].key) || isKnownKey(key) || isRemoved(key)):
 			entries = append(entries, entry{key: key, line: line, lines: []string{each}})
 		case last >= 0:
 			entries[last].lines = append(entries[last].lines, each)
@@ -134,13 +134,13 @@ func keyOf(line string) string {
 }
 
 func isProse(key string) bool {
-	return key == "description" || key == "prompt" || key == "systemprompttemplate"
+	return key == "description" || key == "prompt" || key == "systemprompttemplate" || key == "whentouse"
 }
 
 // isRestriction reports whether a key restricts the worker. Such a key must never be swallowed as prose.
 func isRestriction(key string) bool {
 	return slices.Contains([]string{"tools", "allowedtools", "disallowedtools", "permission", "permissions", "permissionmode",
-		"permissioncontext", "readonly"}, key)
+		"permissioncontext", "readonly", "disablemodelinvocation"}, key)
 }
 
 // read parses the entry as YAML by itself. If that fails, it takes the value as plain text.
@@ -177,7 +177,7 @@ func (e entry) read(y *document.YAMLReader) ([]*document.Node, error) {
 // isPlainText tells text that lacks its quotes from a list or map that is broken.
 func (e entry) isPlainText(value string) bool {
 	switch {
-	case isProse(e.key) || e.key == "argumenthint" || keyReader(e.key) == nil:
+	case isProse(e.key) || isSkillKey(e.key) || !isKnownKey(e.key):
 		return true
 	case strings.HasPrefix(value, "["):
 		return strings.HasSuffix(value, "]")

@@ -39,9 +39,13 @@ func (r *reader) disabled(n *document.Node) {
 func (r *reader) opencodeMode(n *document.Node) {
 	if mode, err := policy.ParseMode(n.Text); err == nil {
 		r.statedModes = append(r.statedModes, mode)
-	} else if !slices.Contains([]string{"primary", "subagent", "all", "agent"}, strings.ToLower(n.Text)) {
+	} else if !isOpencodeMode(n.Text) {
 		r.warn(n, "mode %q is ignored; for a permission mode, %v", printable(n.Text), err)
 	}
+}
+
+func isOpencodeMode(mode string) bool {
+	return slices.Contains([]string{"primary", "subagent", "all", "agent"}, strings.ToLower(mode))
 }
 
 // opencodeNames returns our names for a key of tools or permission, which may be a wildcard or SERVER_TOOL.
@@ -106,10 +110,33 @@ func (r *reader) applySwitches(s switches) {
 	r.t.Tools = dedupeTools(append(on, noTools))
 }
 
+// isStray reports whether an entry in a map of tools is something else. fits says whether its value is of the map's kind.
+// A wrong value for what may be a tool is not stray: it is an error, since it was perhaps meant to restrict.
+func (r *reader) isStray(n *document.Node, fits bool) bool {
+	if builtInTool(n.Key) != "" || opencodeTools.lookUp(strings.ToLower(n.Key)) != nil || strings.Contains(n.Key, "*") {
+		return false
+	}
+	if r.keyReader(n.Name()) != nil {
+		return true
+	}
+	mayBeTool := !slices.Equal(r.opencodeNames(n.Key), []string{n.Key})
+	return !fits && (!mayBeTool || (n.Kind != document.String && n.Kind != document.Map))
+}
+
+// holdsDecisions reports whether n is a decision, or a map with one.
+func holdsDecisions(n *document.Node) bool {
+	isDecision := slices.Contains([]string{allow, ask, deny}, strings.ToLower(strings.TrimSpace(n.Text)))
+	return isDecision || (n.Kind == document.Map && slices.ContainsFunc(n.Items, holdsDecisions))
+}
+
 // toolSwitches reads tools as a map of true and false. A tool's own name beats one that only implies it.
 func (r *reader) toolSwitches(n *document.Node) {
 	var s switches
 	for _, entry := range n.Items {
+		if _, isFlag := flagOf(entry.Text); r.isStray(entry, isFlag && !entry.IsCollection()) {
+			r.stray(n, entry)
+			continue
+		}
 		s.set(entry.Key, r.opencodeNames(entry.Key), r.flag(entry))
 	}
 	for _, entry := range n.Items {
@@ -126,32 +153,47 @@ func (r *reader) toolSwitches(n *document.Node) {
 
 // opencodePermission reads decisions by tool and pattern. A tool that ends up wholly denied is not offered.
 func (r *reader) opencodePermission(n *document.Node) {
-	isOurs := func(entry *document.Node) bool {
-		return slices.Contains([]string{allow, ask, deny, "mode"}, entry.Name())
-	}
-	if slices.ContainsFunc(n.Items, isOurs) {
-		r.permissionContext(n) // It is written like the configuration's permissions.
-		r.statedModes = append(r.statedModes, policy.Mode(r.t.PermissionContext.Mode))
-		return
-	}
 	var s switches
+	ours := &document.Node{Kind: document.Map, Key: n.Key, Line: n.Line}
 	for _, entry := range r.byPattern(n) {
-		if entry.Name() == "externaldirectory" {
+		switch {
+		case isPermissionContextKey(entry):
+			ours.Items = append(ours.Items, entry)
+		case entry.Name() == "externaldirectory":
 			r.externalDirectories(entry)
-			continue
+		case r.isStray(entry, holdsDecisions(entry)):
+			r.stray(n, entry)
+		default:
+			r.toolPermission(entry, &s)
 		}
-		tools := r.opencodeNames(entry.Key)
-		for _, pattern := range r.byPattern(entry) {
-			decision := r.decision(pattern)
-			if decision != deny || matchesAll(pattern.Key) {
-				s.set(entry.Key, tools, decision != deny)
-			}
-			for _, tool := range tools {
-				r.addPatterns(decision, r.opencodeRules(pattern, tool, decision)...)
-			}
-		}
+	}
+	if len(ours.Items) > 0 {
+		r.permissionContext(ours)
+		r.statedModes = append(r.statedModes, policy.Mode(r.t.PermissionContext.Mode))
 	}
 	r.deferred = append(r.deferred, func() { r.applySwitches(s) })
+}
+
+// isPermissionContextKey reports whether an entry is written like one of the configuration's permissions.
+func isPermissionContextKey(n *document.Node) bool {
+	if n.Name() == "mode" {
+		return !isOpencodeMode(n.Text)
+	}
+	return slices.Contains([]string{allow, ask, deny, "allowrules", "askrules", "denyrules", "patterns", "workingdirectories"}, n.Name())
+}
+
+// toolPermission reads the decisions for one key of permission.
+func (r *reader) toolPermission(entry *document.Node, s *switches) {
+	tools := r.opencodeNames(entry.Key)
+	for _, pattern := range r.decisions(entry) {
+		decision := r.decision(pattern)
+		if decision != deny || matchesAll(pattern.Key) {
+			s.set(entry.Key, tools, decision != deny)
+		}
+		for _, tool := range tools {
+			r.addPatterns(decision, r.opencodeRules(pattern, tool, decision)...)
+		}
+	}
 }
 
 // byPattern returns the entries of a map of decisions. A single decision is read as {"*": decision}.
@@ -161,6 +203,19 @@ func (r *reader) byPattern(n *document.Node) []*document.Node {
 		return []*document.Node{{Kind: document.String, Line: n.Line, Key: "*", Text: n.Text}}
 	}
 	return r.entries(n)
+}
+
+// decisions is byPattern for one tool, without the keys that have slipped there from the top of the file.
+func (r *reader) decisions(n *document.Node) (patterns []*document.Node) {
+	for _, entry := range r.byPattern(n) {
+		isDecision := !entry.IsCollection() && holdsDecisions(entry)
+		if !isDecision && r.keyReader(entry.Name()) != nil {
+			r.stray(r.root.Get("permission"), entry)
+		} else {
+			patterns = append(patterns, entry)
+		}
+	}
+	return patterns
 }
 
 func matchesAll(pattern string) bool { return strings.Trim(pattern, "*") == "" || pattern == "**/*" }
@@ -199,7 +254,7 @@ func (r *reader) opencodeRules(n *document.Node, tool, decision string) []string
 // externalDirectories reads the decisions for paths outside the project. A folder that is allowed by name may also be
 // read without approval.
 func (r *reader) externalDirectories(n *document.Node) {
-	for _, pattern := range r.byPattern(n) {
+	for _, pattern := range r.decisions(n) {
 		decision := r.decision(pattern)
 		if matchesAll(pattern.Key) {
 			r.addPatterns(decision, "Outside")

@@ -184,7 +184,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{"a.json", "[]", "1: expected keys"},
 		{"a.toml", "name = \"a\"\nmodel = \n", "2: invalid TOML"},
 		{"a.toml", "name = \"a\"\n\nsandbox_mode = \"off\"", "3: sandbox_mode: unknown value \"off\"; use read-only"},
-		{"a.txt", "", "1: unknown kind of file"},
+		{"a.txt", "Text.", "1: unknown kind of file"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			_, _, err := templates.Parse(c.path, []byte(c.source))

@@ -18,6 +18,7 @@ const maxWarnings = 20
 // A reader builds a Template from a file's keys. Its methods return no errors: they call fail, which keeps the first.
 type reader struct {
 	path       string
+	inPlugin   bool
 	root       *document.Node
 	formats    []*format      // those that detectFormats found; none for a file of our own
 	allFormats []*format      // the variable formats, which a readFunc cannot name without an initialization cycle
@@ -56,17 +57,20 @@ func (r *reader) read(body string) error {
 	if r.root.Kind != document.Map && r.root.Kind != document.Null {
 		return document.Errorf(r.root.Line, "expected keys with their values, such as name and description")
 	}
-	isSkill := strings.EqualFold(filepath.Base(r.path), "SKILL.md")
+	if strings.EqualFold(filepath.Base(r.path), "SKILL.md") {
+		r.t = Template{Type: r.typeName(true), Description: flatText(r.root.Get("description")), Prompt: body}
+		return nil
+	}
 	r.everyField(r.root, func(n *document.Node) bool {
 		name := n.Name()
-		read := keyReader(name)
+		read := r.keyReader(name)
 		switch {
 		case isRemoved(name):
 			r.fail(n, "this key was removed, because a template owns both: move persona's text to prompt, "+
 				"toolFilter's allow list to tools and its deny list to disallowed_tools")
 		case n.Kind == document.Null:
-		case isSkill && name != "description":
-			return true
+		case r.inPlugin && (name == "hooks" || name == "mcpservers"):
+			r.warn(n, "%s is ignored in a plugin's agent; to use it, copy the file to ~/.claude/agents", printable(n.Key))
 		case read != nil:
 			read(r, n)
 		}
@@ -76,7 +80,7 @@ func (r *reader) read(body string) error {
 		r.t.Prompt += "\n\n"
 	}
 	r.t.Prompt += body
-	r.t.Type = r.typeName(isSkill)
+	r.t.Type = r.typeName(false)
 	for _, finish := range r.deferred {
 		finish()
 	}
@@ -126,7 +130,7 @@ func (r *reader) everyField(parent *document.Node, read func(*document.Node) boo
 		case r.err != nil:
 			return
 		case !read(n):
-			r.warn(n, "unknown key %q is ignored", printable(n.Key))
+			r.stray(parent, n)
 		case first != nil && (first.Text != n.Text || len(first.Items)+len(n.Items) > 0):
 			r.fail(n, "given twice, first on line %d; keep one", first.Line)
 		}

@@ -17,7 +17,11 @@ func (r *reader) mcpServers(n *document.Node) {
 			continue
 		}
 		for _, server := range item.Items {
-			r.mcpServer(server)
+			if server.Kind == document.Map || (server.Kind == document.Null && r.keyReader(server.Name()) == nil) {
+				r.mcpServer(server)
+			} else {
+				r.stray(item, server)
+			}
 		}
 	}
 }

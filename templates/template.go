@@ -4,7 +4,7 @@
 //
 // [Parse] turns a file into a tree of keys (load.go, header.go), and a reader fills a [Template] from that tree
 // (reader.go, keys.go). What is particular to another tool's format is in the file named after that tool,
-// but for the keys of an MCP server, which are all in servers.go.
+// but for the keys of an MCP server, which are all in servers.go. [ParseSkill] reads a SKILL.md in the same way.
 package templates
 
 import "encoding/json"
@@ -12,7 +12,7 @@ import "encoding/json"
 // Template is one kind of worker. It is pure data, and round-trips through JSON and YAML.
 // The zero value of every field means its default.
 type Template struct {
-	// Type is the name that a leader asks for: letters, digits, "-", "_" and ".".
+	// Type is the name that a leader asks for: letters, digits, "-", "_" and ".". A plugin's agent has PLUGIN:NAME.
 	Type string `json:"type,omitempty" yaml:"type,omitempty"`
 	// Description tells the leader when to use it.
 	Description string `json:"description,omitempty" yaml:"description,omitempty"`

@@ -155,7 +155,7 @@ func TestSystemPrompt(t *testing.T) {
 		}
 	}
 	builtIn, err := templates.Template{}.SystemPrompt(values)
-	for _, want := range []string{"You are Mo", "whole report", "stand alone", "team-message tags"} {
+	for _, want := range []string{"a worker in", "whole report", "stand alone", "team-message tags"} {
 		if err != nil || !strings.Contains(builtIn, want) {
 			t.Errorf("the built-in prompt lacks %q: %v", want, err)
 		}

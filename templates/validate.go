@@ -38,7 +38,7 @@ func (t Template) Validate() error {
 	context := t.ContextConfig.withDefaults()
 	permissions := t.PermissionContext
 	for _, check := range []fieldError{
-		{"type", require(isType(t.Type), `must be a name of letters, digits, "-", "_" and ".", in at most 128 bytes`)},
+		{"type", require(isFullType(t.Type), `must be a name of letters, digits, "-", "_" and ".", in at most 128 bytes`)},
 		{"system_prompt_template", formatErr},
 		{"tools", validateEach(t.Tools, validateTool)},
 		{"disallowed_tools", validateEach(t.DisallowedTools, validateTool)},
@@ -100,6 +100,11 @@ func validateEach[T any](list []T, validate func(T) error) error {
 // isType reports whether name is a valid type. A valid type is also safe to use as a folder's name.
 func isType(name string) bool {
 	return isIdentifier(name) && len(name) <= maxTypeSize && strings.Trim(name, ".") != ""
+}
+
+// isFullType is isType for a template that may be a plugin's, whose type is PLUGIN:NAME.
+func isFullType(name string) bool {
+	return !slices.ContainsFunc(strings.Split(name, ":"), func(part string) bool { return !isType(part) })
 }
 
 func isIdentifier(name string) bool {

@@ -33,14 +33,21 @@ func (r *reader) prose(n *document.Node) string {
 }
 
 func (r *reader) flag(n *document.Node) bool {
-	switch r.choice(n) {
-	case "true", "yes", "on", "1":
-		return true
-	case "false", "no", "off", "0", "":
-	default:
+	on, ok := flagOf(r.text(n))
+	if !ok {
 		r.fail(n, "must be true or false")
 	}
-	return false
+	return on
+}
+
+func flagOf(value string) (on, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(value)) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0", "":
+		return false, true
+	}
+	return false, false
 }
 
 func (r *reader) number(n *document.Node) float64 {
