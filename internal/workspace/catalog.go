@@ -1,13 +1,16 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
 
@@ -44,6 +47,14 @@ func (w *Workspace) readCatalog() (err error) {
 	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents, Restrict: restrict}
 	inFolders := cfg.Trust.Templates()
 	inFolders.Restrict = restrict
+	claudeDir := cfg.Path(cmp.Or(cfg.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(cfg.Home, ".claude")))
+	var above, inPlugins catalog.Found
+	if !cfg.MultiUser() { // Neither the folders above a user's workspace nor the server account's plugins are that user's.
+		above = catalog.DiscoverAbove(cfg.Files, w.Dir, cfg.Home)
+		var lost []trust.Part
+		inPlugins, lost = w.readPlugins(claudeDir)
+		withheld = append(withheld, lost...)
+	}
 
 	w.Catalog, err = catalog.New(catalog.Options{
 		Sources: []catalog.Found{
@@ -52,9 +63,11 @@ func (w *Workspace) readCatalog() (err error) {
 			{Entries: cfg.Templates.UserAgents},
 			cfg.Templates.InNamedFolders(),
 			inFolders,
+			above,
 			cfg.Templates.InUserFolders(),
+			inPlugins,
 		},
-		Workspace: w.Dir, Home: cfg.Home, Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
+		Workspace: w.Dir, Home: cfg.Home, ClaudeDir: claudeDir, Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
 		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
 		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling, UsersCeiling: limits.Ceiling(),
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.Models.Check,
@@ -64,4 +77,34 @@ func (w *Workspace) readCatalog() (err error) {
 		w.Ignored = append(w.Ignored, remedy.Problem{Cause: note})
 	}
 	return err
+}
+
+// readPlugins returns what the enabled Claude Code plugins supply, and the settings that enable one in vain, for lack of trust.
+func (w *Workspace) readPlugins(claudeDir string) (found catalog.Found, withheld []trust.Part) {
+	enabled, problems := plugins.Enabled(w.Config.Files, claudeDir, w.Dir)
+	var allowed []plugins.Plugin
+	for _, plugin := range enabled {
+		if plugin.EnabledBy == "" || w.Config.Trust.Trusted {
+			allowed = append(allowed, plugin)
+		} else {
+			withheld = append(withheld, trust.Part{File: plugin.EnabledBy, Key: plugin.Key()})
+		}
+	}
+	found = catalog.DiscoverPlugins(w.Config.Files, allowed)
+	found.Restrict = narrowPluginAgent
+	for _, problem := range problems {
+		found.Problems = append(found.Problems, catalog.Problem{Source: problem.Path, Message: problem.Error()})
+	}
+	return found, withheld
+}
+
+// narrowPluginAgent takes out of a plugin's agent all that would widen a worker. A plugin updates itself, and no one
+// reviews the new version, so no trust gives that back.
+func narrowPluginAgent(entry *catalog.Entry) bool {
+	var lost []trust.Part
+	entry.Template, lost = trust.Narrow(entry.Template, entry.Source)
+	for _, part := range lost {
+		entry.Warnings = append(entry.Warnings, part.Key+" is ignored in a plugin's agent; to use it, copy the file to ~/.claude/agents")
+	}
+	return true
 }

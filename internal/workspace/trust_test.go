@@ -108,10 +108,10 @@ func TestEverySourceInOrderAndTheFirstWins(t *testing.T) {
 func TestAWorkspacesOwnTemplateFoldersWaitForTrust(t *testing.T) {
 	w := newWorld(t)
 	w.write(userFile, "templates: "+w.path("users"))
-	w.write("users/users.md", "")
+	w.write("users/users.md", "Work.")
 	w.write(localFile, "templates: more")
-	w.write("work/more/projects.md", "")
-	w.write("named/named.md", "")
+	w.write("work/more/projects.md", "Work.")
+	w.write("named/named.md", "Work.")
 	first := func() string { return w.read().Catalog.Entries()[0].Template.Type }
 	equal(t, first(), "users")
 	w.trust()

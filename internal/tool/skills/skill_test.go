@@ -7,15 +7,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
 func TestASkillLoadsOnlyOnDemand(t *testing.T) {
 	list := []catalog.Skill{
-		{Name: "deploy", Description: "Ships\nit.", Dir: "folder", Body: "Run ship.sh."},
-		{Name: "built-in", Body: "Think."},
-		{Name: "long", Dir: "folder", Body: strings.Repeat("é", 500)},
+		{Name: "deploy", Dir: "folder", Skill: templates.Skill{Description: "Ships\nit.", Body: "Run ship.sh."}},
+		{Name: "built-in", Skill: templates.Skill{Body: "Think."}},
+		{Name: "long", Dir: "folder", Skill: templates.Skill{Body: strings.Repeat("é", 500)}},
 	}
 	skill := Tool(list)
 	if prompt := Prompt(list); !strings.Contains(prompt, "\n- deploy: Ships it.\n") || strings.Contains(prompt, "ship.sh") {
@@ -26,7 +28,8 @@ func TestASkillLoadsOnlyOnDemand(t *testing.T) {
 		"long": "é\n[For the rest, Read " + filepath.Join("folder", "SKILL.md") + "]", "../deploy": "the skills are deploy, built-in, long",
 	} {
 		var result tool.Result
-		_, run, err := skill.Prepare(context.Background(), tool.Call{Arguments: fmt.Appendf(nil, `{"skill": %q}`, name), Limit: 300})
+		call := tool.Call{Arguments: fmt.Appendf(nil, `{"skill": %q}`, name), Limit: 300, Guard: new(policy.Guard)}
+		_, run, err := skill.Prepare(context.Background(), call)
 		if err == nil {
 			result, err = run(t.Context())
 		}
@@ -45,12 +48,29 @@ func TestThePromptIsBounded(t *testing.T) {
 	}
 	var list []catalog.Skill
 	for n := range 5000 {
-		list = append(list, catalog.Skill{Name: fmt.Sprint("skill-", n), Description: strings.Repeat("word ", 500)})
+		list = append(list, catalog.Skill{Name: fmt.Sprint("skill-", n), Skill: templates.Skill{Description: strings.Repeat("word ", 500)}})
 	}
 	if some := Prompt(list[:200]); len(some) > 15_000 || !strings.Contains(some, "- skill-199: word") {
 		t.Errorf("200 skills take %d bytes", len(some))
 	}
 	if all := Prompt(list); len(all) > 25_000 || !strings.HasSuffix(all, "load by name too.") {
 		t.Errorf("5000 skills take %d bytes", len(all))
+	}
+}
+
+func TestPreloadingKeepsToTheRulesAndTheSize(t *testing.T) {
+	guard := &policy.Guard{Workspace: "/work", Chain: []policy.Context{{Deny: []policy.Rule{{Tool: "Skill", Content: "denied"}}}}}
+	prompt, rest := Preload([]catalog.Skill{
+		{Name: "huge", Skill: templates.Skill{Body: strings.Repeat("a", preloadSize+1)}},
+		{Name: "denied", Skill: templates.Skill{Body: "Never shown."}},
+		{Name: "status", Skill: templates.Skill{Body: "In ${CLAUDE_PROJECT_DIR}: !`git status`", DisallowedTools: []string{"Edit"}}},
+	}, guard)
+	if got := names(rest); got != "huge, denied" {
+		t.Errorf("%s are left", got)
+	}
+	for _, want := range []string{"In /work: !`git status`", "have not been run", "do not use Edit"} {
+		if !strings.Contains(prompt, want) {
+			t.Errorf("%q is missing from %.500q", want, prompt)
+		}
 	}
 }

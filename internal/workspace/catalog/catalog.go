@@ -1,22 +1,19 @@
 // Package catalog finds templates and skills, puts them in order of precedence, and says which tools each offers.
 //
-// [Discover] reads the templates in some folders, and [New] registers several such sources as one [Catalog]. Its
-// methods give the leader a menu and a search of the templates, and give a worker its tools and skills. A [Ceiling] holds
-// a list of tools to those that the user's own list offers.
+// [Discover] reads the templates in some folders, [DiscoverPlugins] those of Claude Code plugins, and [New] registers
+// several such sources as one [Catalog]. Its methods say what a name means (names.go), give the leader a menu and a search
+// of the templates, and give a worker its tools and skills. A [Ceiling] holds a list of tools to those that the user's own
+// list offers.
 package catalog
 
 import (
-	"cmp"
 	"embed"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
-	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -39,6 +36,9 @@ type Entry struct {
 
 	Untrusted bool     // it comes from a workspace without trust
 	Ceiling   *Ceiling // what its tools are held to, or nil
+
+	Plugin  string   // the id of the plugin that it comes from, or ""
+	folders []string // the plugin's folders that its worker may read
 }
 
 // A Problem is a file that cannot be used.
@@ -51,6 +51,7 @@ type Problem struct {
 type Options struct {
 	Sources         []Found // in order of precedence; the built-in templates follow
 	Workspace, Home string
+	ClaudeDir       string       // the user's ~/.claude
 	Files           *watch.Files // reads the skills
 	Follow          FollowFunc   // for the workspace's instruction files
 
@@ -78,7 +79,6 @@ func New(o Options) (*Catalog, error) {
 	if err := c.checkTools(o.LeaderTools, nil); err != nil {
 		return nil, fmt.Errorf("the configuration's tools: %w", err)
 	}
-	c.leader = o.LeaderCeiling.Limit(o.selectTools(o.LeaderTools))
 	var skills []file
 	byType := map[string]int{}
 	for _, source := range append(slices.Clone(o.Sources), builtInTemplates()) {
@@ -88,6 +88,11 @@ func New(o Options) (*Catalog, error) {
 	i := byType[DefaultType]
 	c.entries = slices.Concat(c.entries[:i], c.entries[i+1:], c.entries[i:i+1]) // The default template goes last.
 	c.skills = sync.OnceValue(func() skillSet { return loadSkills(o.Files, skills) })
+	for i := range c.entries {
+		t := &c.entries[i].Template
+		t.Tools = c.spellOut(t.Type, t.Tools)
+	}
+	c.leader = o.LeaderCeiling.Limit(o.selectTools(c.spellOut("", o.LeaderTools)))
 	c.options.Sources = nil // The overridden templates need not stay in memory.
 	return c, nil
 }
@@ -96,9 +101,6 @@ func New(o Options) (*Catalog, error) {
 func BuiltInTypes() []string {
 	return []string{"explorer", "reviewer", "researcher", "coder", DefaultType}
 }
-
-// TypeKey returns the form in which types are compared, which ignores their letter case.
-func TypeKey(typ string) string { return strings.ToLower(strings.ToUpper(typ)) }
 
 func builtInTemplates() Found {
 	var sources []file
@@ -117,6 +119,11 @@ func (c *Catalog) register(source Found, byType map[string]int) {
 	c.problems = append(c.problems, source.Problems...)
 	first := len(c.entries)
 	for _, entry := range source.Entries {
+		if entry.Plugin == "" && pluginPrefix(entry.Template.Type) != "" { // It could pass for the plugin's agent.
+			message := fmt.Sprintf(`%s: template %q: only a plugin's agent has ":" in its type`, entry.Source, entry.Template.Type)
+			c.problems = append(c.problems, Problem{Source: entry.Source, Message: message})
+			continue
+		}
 		key := TypeKey(entry.Template.Type)
 		if i, taken := byType[key]; taken {
 			// Overriding another source is what precedence is for. Within one folder it is likely a mistake.
@@ -154,42 +161,3 @@ func (c *Catalog) Problems() []Problem { return c.problems }
 
 // Faults returns the registered templates that STRICT refuses.
 func (c *Catalog) Faults() []Problem { return c.faults }
-
-// Find returns the template of a type, in any case. An empty type is the default one.
-func (c *Catalog) Find(typ string) (Entry, error) {
-	key := TypeKey(cmp.Or(strings.TrimSpace(typ), DefaultType))
-	if i := slices.IndexFunc(c.entries, func(entry Entry) bool { return TypeKey(entry.Template.Type) == key }); i >= 0 {
-		return c.entries[i], nil
-	}
-	unknown := fmt.Errorf("there is no template %q: %w", text.Shorten(typ, 64), c.choices(typ))
-	for _, problem := range c.problems {
-		if stem, _, _ := strings.Cut(filepath.Base(problem.Source), "."); strings.EqualFold(stem, key) {
-			return Entry{}, fmt.Errorf("%w. A file of that name was skipped: %s", unknown, problem.Message)
-		}
-	}
-	return Entry{}, unknown
-}
-
-// choices lists the types, or of very many those closest to typ and the built-in ones.
-func (c *Catalog) choices(typ string) error {
-	const most = 30
-	if len(c.entries) <= most {
-		return errors.New("the types are " + strings.Join(typesOf(c.entries), ", "))
-	}
-	near := typesOf(c.Search(typ))
-	near = near[:min(len(near), most/3)]
-	for _, entry := range c.entries {
-		if entry.Source == BuiltIn && !slices.Contains(near, entry.Template.Type) {
-			near = append(near, entry.Template.Type)
-		}
-	}
-	return remedy.Errorf(remedy.SearchTemplates, "the types are %s and %d more,", strings.Join(near, ", "), len(c.entries)-len(near))
-}
-
-func typesOf(entries []Entry) []string {
-	types := make([]string, len(entries))
-	for i, entry := range entries {
-		types[i] = entry.Template.Type
-	}
-	return types
-}

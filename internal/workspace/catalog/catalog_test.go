@@ -92,8 +92,8 @@ func TestTheBuiltInTemplates(t *testing.T) {
 func TestABadFileIsSkippedAndTheRestLoad(t *testing.T) {
 	c := discover(t, tree(t, map[string]string{
 		"agents/bad.md": "---\nmemory: forever\n---\n", "agents/Default.md": "Mine.", "agents/a.yml": "name: readme-writer", "agents/b.JSON": `{"name": "readme-writer"}`,
-		"agents/README.zh.md": "", "agents/0-category.json": `{"agents": {"x": {}}}`,
-		"agents/readme.md": "", "agents/notes.txt": "", "agents/.hidden/x.md": "", "agents/node_modules/x.md": "",
+		"agents/README.zh.md": "Text.", "agents/empty.md": "", "agents/empty.json": "\n", "agents/0-category.json": `{"agents": {"x": {}}}`,
+		"agents/readme.md": "Text.", "agents/notes.txt": "Text.", "agents/.hidden/x.md": "Text.", "agents/node_modules/x.md": "Text.",
 	}))
 	equal(t, typesOf(c.Entries()), []string{"readme-writer", "explorer", "reviewer", "researcher", "coder", "Default"})
 	equal(t, len(c.Problems()), 1)
@@ -112,7 +112,7 @@ func TestABadFileIsSkippedAndTheRestLoad(t *testing.T) {
 func TestTools(t *testing.T) {
 	c := build(t, Options{LeaderTools: []string{"read", "Bash(ls:*)", "Skill", "lookup"}, Toolbox: Toolbox{GoTools: []string{"Lookup"}, Servers: []string{"git", "github"}}})
 	for yaml, want := range map[string]string{
-		"":                                     "[Read Bash Skill TeamSay Lookup] [] [Bash(ls:*)] []",
+		"{}":                                   "[Read Bash Skill TeamSay Lookup] [] [Bash(ls:*)] []",
 		"tools: [Grep, read, Read]":            "[Read Grep TeamSay] [] [] []",
 		"tools: [Nonsense, Memory, WebSearch]": "[TeamSay] [] [] []",
 		"tools: ['Bash(git:*)', Bash, 'Edit(a/*)']":                                                "[Edit Bash TeamSay] [] [Edit(a/*)] []",

@@ -27,7 +27,7 @@ func (c *Catalog) check(entry *Entry) []Problem {
 			entry.Warnings = append(entry.Warnings, fmt.Sprintf("it runs on its creator's model instead of %q: %v", model, err))
 		}
 	}
-	if len(faults) == 0 {
+	if len(faults) == 0 || entry.Plugin != "" { // A plugin's files are not the user's to mend.
 		return nil
 	}
 	message := fmt.Sprintf("%s: template %q: %s", entry.Source, t.Type, strings.Join(faults, "; "))

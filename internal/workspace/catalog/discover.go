@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -42,15 +43,20 @@ func FollowAll(path string) (target string, ok bool) {
 type file struct {
 	path string // as a person knows it
 	real string // with its links followed
+
+	plugin *plugins.Plugin // the one that it belongs to, or nil
 }
 
 // Discover reads the templates in some folders, to any depth, and finds the skills beside them. The folders that a
-// person has named come first, and it is a problem if one is missing. The usual ones need not exist.
+// person has named come first, and it is a problem if one is missing. The usual ones need not exist, and one of them
+// that is itself a folder of skills holds no templates.
 func Discover(files *watch.Files, follow FollowFunc, named, usual []string) Found {
 	w := walker{files: files, follow: follow, visited: map[string]bool{}}
 	var sources, skills []file
 	for i, folder := range slices.Concat(named, usual) {
-		sources = append(sources, w.find(folder, isTemplate, i < len(named))...)
+		if isNamed := i < len(named); isNamed || folder != SkillsBeside(folder) {
+			sources = append(sources, w.find(folder, isTemplate, isNamed)...)
+		}
 		skills = append(skills, w.find(SkillsBeside(folder), isSkill, false)...)
 	}
 	entries, problems := loadAll(files.Read, sources)
@@ -86,29 +92,32 @@ func loadAll(read readFunc, sources []file) (entries []Entry, problems []Problem
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, source := range sources {
 		group.Go(func() error {
-			loaded[i], errs[i] = load(read, source.path)
+			loaded[i], errs[i] = load(read, source)
 			return nil
 		})
 	}
 	_ = group.Wait() // Each file has its own error.
 	for i, err := range errs {
-		if err != nil {
-			problems = append(problems, Problem{Source: sources[i].path, Message: err.Error()})
-		} else {
+		switch {
+		case err == nil:
 			entries = append(entries, loaded[i])
+		case !errors.Is(err, templates.ErrEmpty):
+			problems = append(problems, Problem{Source: sources[i].path, Message: err.Error()})
 		}
 	}
 	return entries, problems
 }
 
-// load reads a template, or a skill, whose header and body are those of a template.
-func load(read readFunc, path string) (Entry, error) {
-	data, err := read(path)
+func load(read readFunc, source file) (Entry, error) {
+	data, err := read(source.path)
 	if err != nil {
-		return Entry{}, fmt.Errorf("%s: %w", path, err)
+		return Entry{}, fmt.Errorf("%s: %w", source.path, err)
 	}
-	t, warnings, err := templates.Parse(path, data)
-	return Entry{Template: t, Source: path, Warnings: warnings}, err
+	if source.plugin != nil {
+		return pluginEntry(source.plugin, source.path, data)
+	}
+	t, warnings, err := templates.Parse(source.path, data)
+	return Entry{Template: t, Source: source.path, Warnings: warnings}, err
 }
 
 func isTemplate(name string) bool {
@@ -131,6 +140,7 @@ type walker struct {
 	follow   FollowFunc
 	visited  map[string]bool
 	problems []Problem
+	plugin   *plugins.Plugin // the one whose folders it walks, or nil
 
 	// These belong to the current call of find.
 	wanted func(name string) bool
@@ -190,7 +200,7 @@ func (w *walker) walk(dir file) {
 
 // resolve follows a folder's entry if it is a link. ok is false if the link may not be followed, or is of no interest.
 func (w *walker) resolve(dir file, entry fs.DirEntry) (child file, isDir, ok bool) {
-	child = file{path: filepath.Join(dir.path, entry.Name()), real: filepath.Join(dir.real, entry.Name())}
+	child = file{path: filepath.Join(dir.path, entry.Name()), real: filepath.Join(dir.real, entry.Name()), plugin: w.plugin}
 	if entry.IsDir() || entry.Type().IsRegular() {
 		return child, entry.IsDir(), true
 	}

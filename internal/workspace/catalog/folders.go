@@ -1,11 +1,21 @@
 package catalog
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"strings"
 
-// WorkspaceFolders returns where the tools keep a project's agent files, in order of precedence.
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
+)
+
+const sharedSkills = ".agents/skills"
+
+// WorkspaceFolders returns where the tools keep a project's agent files, in order of precedence, and then the
+// folder of skills that they share.
 func WorkspaceFolders(workspace string) []string {
 	return under(workspace, ".mcp-subagents/agents", ".agentix/agents", ".claude/agents", ".cursor/agents",
-		".github/agents", ".gemini/agents", ".opencode/agent", ".opencode/agents", ".codex/agents")
+		".github/agents", ".gemini/agents", ".opencode/agent", ".opencode/agents", ".codex/agents", sharedSkills)
 }
 
 // UserFolders returns where the same tools keep a user's own. ours is this program's configuration directory, and
@@ -15,7 +25,7 @@ func UserFolders(home, ours, xdgConfig string) []string {
 	folders = append(folders, under(home, ".mcp-subagents/agents", ".agentix/agents", ".claude/agents", ".cursor/agents",
 		".copilot/agents", ".github/agents", ".gemini/agents")...)
 	folders = append(folders, under(xdgConfig, "opencode/agent", "opencode/agents")...)
-	return append(folders, under(home, ".opencode/agent", ".opencode/agents", ".codex/agents")...)
+	return append(folders, under(home, ".opencode/agent", ".opencode/agents", ".codex/agents", sharedSkills)...)
 }
 
 func under(root string, paths ...string) []string {
@@ -28,3 +38,20 @@ func under(root string, paths ...string) []string {
 
 // SkillsBeside returns the folder of skills that belongs to a folder of templates.
 func SkillsBeside(folder string) string { return filepath.Join(filepath.Dir(folder), "skills") }
+
+// DiscoverAbove finds the skills of the folders above a workspace, up to its repository's top, the nearest first. Those
+// in home are the user's own, and are left out. A link is followed only within the repository, to a folder or to Markdown.
+func DiscoverAbove(files *watch.Files, workspace, home string) Found {
+	top := plugins.RepositoryTop(workspace)
+	var folders []string
+	for dir := workspace; dir != top && !fsx.Within(filepath.Dir(dir), home); {
+		dir = filepath.Dir(dir)
+		folders = append(folders, under(dir, ".claude/skills", sharedSkills)...)
+	}
+	follow := func(path string) (string, bool) {
+		target, _ := FollowAll(path)
+		sameKind := !isSkill(filepath.Base(path)) || strings.EqualFold(filepath.Ext(target), ".md")
+		return target, fsx.Within(top, target) && sameKind
+	}
+	return Discover(files, follow, nil, folders)
+}
