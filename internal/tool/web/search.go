@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -31,6 +32,18 @@ type Engine struct {
 
 type searchArgs struct {
 	Query string `json:"query"`
+	// These are Claude Code's.
+	AllowedDomains []string `json:"allowed_domains,omitempty" unlisted:"true"`
+	BlockedDomains []string `json:"blocked_domains,omitempty" unlisted:"true"`
+}
+
+// excludes reports whether the call's lists of domains, which cover their subdomains, rule out a hit.
+func (in searchArgs) excludes(h hit) bool {
+	address, err := url.Parse(h.URL)
+	covers := func(domain string) bool {
+		return err == nil && strings.HasSuffix("."+strings.ToLower(address.Hostname()), "."+strings.ToLower(strings.TrimLeft(domain, "*.")))
+	}
+	return slices.ContainsFunc(in.BlockedDomains, covers) || (len(in.AllowedDomains) > 0 && !slices.ContainsFunc(in.AllowedDomains, covers))
 }
 
 // Search returns WebSearch.
@@ -48,7 +61,7 @@ func Search(engine Engine) tool.Tool {
 			if err != nil {
 				return tool.Result{}, fmt.Errorf("the search with %s failed: %w", engine.Name, withoutURL(err))
 			}
-			return tool.Result{Text: formatHits(hits, call.Limit)}, nil
+			return tool.Result{Text: formatHits(slices.DeleteFunc(hits, in.excludes), call.Limit)}, nil
 		}, nil
 	})
 }

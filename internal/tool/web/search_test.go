@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
 func TestSearch(t *testing.T) {
@@ -41,6 +43,26 @@ func TestSearch(t *testing.T) {
 	} {
 		_, err := run(t.Context(), Search(engine), nil, "query", query)
 		wantError(t, err, want)
+	}
+}
+
+func TestSearchKeepsToTheDomainsOfACall(t *testing.T) {
+	site := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"results": [{"title": "A", "url": "https://docs.a.example/"}, {"title": "B", "url": "https://ba.example/"}]}`)
+	})
+	for argument, want := range map[string]string{
+		"allowed_domains": "1. A\nhttps://docs.a.example/", "blocked_domains": "1. B\nhttps://ba.example/",
+	} {
+		t.Run(argument, func(t *testing.T) {
+			call := tool.Call{Arguments: []byte(`{"query": "q", "` + argument + `": ["A.example"]}`), Limit: 1000}
+			_, search, err := Search(Engine{Name: "searxng", URL: site}).Prepare(t.Context(), call)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, err := search(t.Context()); got.Text != want {
+				t.Errorf("got %q, %v", got.Text, err)
+			}
+		})
 	}
 }
 
