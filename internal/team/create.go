@@ -272,7 +272,13 @@ func (cr *creation) enqueue(tx *db.Tx) error {
 	if a.WebOnly, err = cr.startsWebOnly(tx); err != nil {
 		return err
 	}
-	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.assignment()))
+	// The worker reads the two as one message. The prompt is stored by itself, to be shown as the agent's task.
+	if briefing := cr.briefing(); briefing != "" {
+		if err := tx.InsertMessage(newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(briefing)), a.Root); err != nil {
+			return err
+		}
+	}
+	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.request.Prompt))
 	err = cr.Lifecycle.Create(tx, a, cr.storedSpec, message, idsOf(dependencies), lifecycle.LimitsOf(cr.ws.Config))
 	if err != nil || cr.forkOf == nil {
 		return err

@@ -3,7 +3,6 @@ package team
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -122,11 +121,12 @@ func (cr *creation) buildSpec() (err error) {
 	return cr.setModels(request.Model)
 }
 
-// assignment returns the new agent's first message: the prompt, and what its spec requires of it.
-func (cr *creation) assignment() string {
-	parts := []string{cr.request.Prompt}
+// briefing returns what the new agent is told just before its prompt, which ends its first message: what its spec requires
+// of it. It returns "" if the prompt can stand alone.
+func (cr *creation) briefing() string {
+	var parts []string
 	if cr.forkOf != nil {
-		parts = slices.Insert(parts, 0, "You are now a fork of that conversation, and your name is "+cr.request.Name+". Your task:")
+		parts = append(parts, "You are now a fork of that conversation, and your name is "+cr.request.Name+".")
 	} else if tasks := cr.spec.Tasks(); len(tasks) > 0 {
 		parts = append(parts, "Your task list, to keep up to date with TaskUpdate:\n"+tasklist.Format(tasks))
 	}
@@ -136,5 +136,8 @@ func (cr *creation) assignment() string {
 	if schema := cr.spec.Template.OutputSchema; schema != nil {
 		parts = append(parts, "Your final answer must be only JSON that fits this schema:\n"+string(schema))
 	}
-	return strings.Join(parts, "\n\n")
+	if len(parts) == 0 && len(cr.dependencies) == 0 {
+		return ""
+	}
+	return strings.Join(append(parts, "Your task:"), "\n\n")
 }
