@@ -22,3 +22,24 @@ func TestWhichAddressesArePublic(t *testing.T) {
 		t.Error("no address at all is public")
 	}
 }
+func TestAHostHasOneSpelling(t *testing.T) {
+	for given, want := range map[string]string{
+		"Registry.NPMJS.org.": "registry.npmjs.org", "go.dev:0443": "go.dev:443", "Bücher.example": "xn--bcher-kva.example",
+		"my_host": "my_host", "a。example": "a.example", "１２７.0.0.2": "127.0.0.2", "127.0.0.2.": "127.0.0.2", "3com.example": "3com.example",
+		"[0:0::1]:80": "[::1]:80", "[::1]": "::1", "FD00::1": "fd00::1", "::ffff:10.0.0.1": "10.0.0.1",
+	} {
+		got, err := ParseHost(given)
+		if again, _ := ParseHost(want); got.String() != want || again != got {
+			t.Errorf("%q: got %q, %v; want %q", given, got, err, want)
+		}
+	}
+	for _, given := range []string{
+		"", ".", "a..b", "a b", "a,b", "a\nb", "*", "*.example.com", "https://go.dev", "go.dev/x", "ada@go.dev", "go.dev:", "go.dev:0",
+		"go.dev:65536", "go.dev:https", "go.dev:+80", ":80", "-", "127.1", "0x7f000001", "2130706433", "0177.0.0.1", "1.2.3.256",
+		"fe80::1%eth0", "[::1", strings.Repeat("a", 64) + ".example", strings.Repeat("a.", 130) + "example",
+	} {
+		if got, err := ParseHost(given); err == nil {
+			t.Errorf("%q is taken for %q", given, got)
+		}
+	}
+}

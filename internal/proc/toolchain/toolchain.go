@@ -1,7 +1,7 @@
 // Package toolchain finds what the programs on a user's PATH need in order to run where the home directory is absent.
 // programs.go follows PATH, links and wrappers to the installations. managers.go lists where version and package managers
 // keep theirs. settings.go and git.go copy the tools' settings without credentials, and variables.go says which
-// environment variables are the tools' own.
+// environment variables are the tools' own. proxy.go has those that send the tools through a proxy.
 package toolchain
 
 import (

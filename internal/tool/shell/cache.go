@@ -16,9 +16,10 @@ import (
 
 func (s *shell) buildCache() string { return filepath.Join(s.CacheDir, "build") }
 
-// cacheVariables points build tools at the workspace's cache. The user's own caches stay read-only, since what a
-// command left there would later run outside the sandbox.
-func (s *shell) cacheVariables(g *policy.Guard) []string {
+// cacheVariablesFor points build tools at the workspace's cache. The user's own caches stay read-only, since what a
+// command left there would later run outside the sandbox. A tool reads its packages from those until the command is online,
+// which means that some host is open to it, or an earlier command has downloaded one.
+func (s *shell) cacheVariablesFor(g *policy.Guard, online bool) []string {
 	cache := s.buildCache()
 	variables := []string{
 		"XDG_CACHE_HOME=" + filepath.Join(cache, "xdg"),
@@ -41,8 +42,11 @@ func (s *shell) cacheVariables(g *policy.Guard) []string {
 			variables = append(variables, name+"="+path)
 		}
 	}
-	return slices.Concat(variables, s.goVariables(user), s.cargoVariables(user), s.mavenVariables(user), s.gradleVariables(user),
-		s.miseVariables(g, user), s.cargoTarget(g, user))
+	if online || isFolder(filepath.Join(cache, "yarn", "cache")) {
+		variables = append(variables, "YARN_GLOBAL_FOLDER="+filepath.Join(cache, "yarn"))
+	}
+	return slices.Concat(variables, s.goVariables(user, online), s.cargoVariables(g, user, online), s.mavenVariables(user, online),
+		s.gradleVariables(user), s.miseVariables(g, user), s.cargoTarget(g, user))
 }
 
 // miseVariables gives mise, which notes each file of settings that it reads, a state folder of the workspace's. It trusts
@@ -64,26 +68,27 @@ func (s *shell) ownModules() []string {
 	return []string{"GOPATH=" + gopath, "GOMODCACHE=" + filepath.Join(gopath, "pkg", "mod")}
 }
 
-func (s *shell) goVariables(user toolchain.User) []string {
+func (s *shell) goVariables(user toolchain.User, online bool) []string {
 	modules := user.GoModules()
-	if !s.Network && isFolder(modules) { // nothing can be downloaded, so Go only reads it
+	if !online && isFolder(modules) && !s.holdsDownload("go/pkg/mod/cache/download", ".mod") {
 		return nil
 	}
+	s.seedPrivateModules(user)
 	downloads := url.URL{Scheme: "file", Path: filepath.Join(modules, "cache", "download")}
 	proxies := cmp.Or(user.GoSetting("GOPROXY"), "https://proxy.golang.org,direct")
 	return append(s.ownModules(), "GOPROXY="+downloads.String()+","+proxies)
 }
 
-// mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: without
-// the network it only reads the user's, and with the network it fills the workspace's.
-func (s *shell) mavenVariables(user toolchain.User) []string {
+// mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: offline
+// it only reads the user's, and online it fills the workspace's.
+func (s *shell) mavenVariables(user toolchain.User, online bool) []string {
 	repository, own := user.MavenRepository(), filepath.Join(s.buildCache(), "maven")
 	options := mavenOption("user.home", user.Home) // Java does not read HOME, whose settings are the ones that are shown
 	switch {
 	case fsx.WithinAny(s.Writable, repository):
 	case !isFolder(repository):
 		options += mavenOption("maven.repo.local", own)
-	case !s.Network:
+	case !online && !s.holdsDownload("maven", ".pom"):
 		options += mavenOption("maven.repo.local.head", own)
 	default:
 		options += mavenOption("maven.repo.local", own) + mavenOption("maven.repo.local.tail", repository)

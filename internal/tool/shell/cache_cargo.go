@@ -16,12 +16,13 @@ import (
 
 // cargoVariables leaves Cargo in the user's home if it has nothing to download or unpack. It does without its locks there,
 // and what the user has compiled stays valid.
-func (s *shell) cargoVariables(user toolchain.User) []string {
+func (s *shell) cargoVariables(g *policy.Guard, user toolchain.User, online bool) []string {
 	home := user.Path("$CARGO_HOME")
 	switch {
 	case fsx.WithinAny(s.Writable, home):
 		return nil
-	case s.Network || !isFolder(home):
+	case online || !isFolder(home) || s.holdsDownload("cargo/registry/cache", ".crate") || isFolder(filepath.Join(s.buildCache(), "cargo/git/checkouts")):
+		s.seedCrates(g, home)
 		return []string{s.ownCargoHome("cargo", home, "config.toml")}
 	case s.toolchains.hasPackedCrates(home):
 		own := s.ownCargoHome("cargo-offline", home, "config.toml", "registry/index", "registry/cache", "git/db")

@@ -33,8 +33,7 @@ var (
 	showsNotPermitted = signs("operation not permitted", "eperm")
 	showsNoRoute      = signs("network is unreachable", "enetunreach", "eai_again", "enotfound", "could not resolve host",
 		"couldn't resolve host", "could not resolve proxy", "name resolution", "no such host", "name or service not known",
-		"nodename nor servname", "unknownhostexception", "unknown host", "dns error", "you're using offline mode",
-		"offline was specified", "in the offline mode", "could not transfer artifact")
+		"nodename nor servname", "unknownhostexception", "unknown host", "dns error")
 	showsNoListener = signs("connection refused", "econnrefused", "failed to connect", "couldn't connect to server")
 	showsMissing    = signs("no such file", "enoent", "not found", "does not exist", "cannot find", "can't open", "cannot open",
 		"can't cd", "directory nonexistent", "not a git repository", "cannot connect", "unable to access")
@@ -43,40 +42,56 @@ var (
 	portPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:[\w\]]:|port[ =]|\.\d+/)(\d{2,5})\b`) })
 )
 
-// hint explains an error in the output that the sandbox has caused, since programs blame the disk or the network.
-func (box *sandbox) hint(output string, code int) string {
-	if box == nil || (box.readOnly && code == 0) { // a successful grep may well print such words
+// hint names the hosts that were refused since it was last called, and explains an error in the output that the sandbox has
+// caused, since programs blame the disk or the network.
+func (c *connection) hint(output string, code int) string {
+	if c == nil {
 		return ""
+	}
+	notes := c.proxyNotes()
+	if c.box.readOnly && code == 0 { // a successful grep may well print such words
+		return strings.Join(notes, "\n")
+	}
+	explained := len(notes) > 0 // programs word the proxy's answer like any other failure of the network
+	lines := slices.Collect(strings.Lines(output))
+	if rest := slices.DeleteFunc(slices.Clone(lines), c.isFailedDownload); len(rest) < len(lines) {
+		output = strings.Join(rest, "")
+		if !explained && code != 0 {
+			notes = append(notes, c.explainOffline())
+		}
 	}
 	var causes []string
-	if showsRefusedWrite(output) || (runtime.GOOS == "darwin" && showsNotPermitted(output)) {
+	switch refused := showsRefusedWrite(output) || (runtime.GOOS == "darwin" && showsNotPermitted(output)); {
+	case !refused:
+	case c.box.readOnly && !explores(c.box.guard) && !c.box.guard.ReadsOnly(c.action.Target):
+		notes = append(notes, "The sandbox refuses writes, as your commands are read-only: write to $TMPDIR, and report what should change.")
+	default:
 		causes = append(causes, "The sandbox refuses writes outside your working directories and to protected paths such as .git.")
 	}
-	if !box.Network && (showsNoRoute(output) || refusedByLoopback(output)) {
-		causes = append(causes, "The sandbox refuses connections to anything that this command did not start.")
+	if !c.box.Network && !explained && (showsNoRoute(output) || refusedByLoopback(output)) {
+		causes = append(causes, "The sandbox refuses connections to anything that your commands did not start, unless they go through $HTTP_PROXY.")
 	}
-	if cause := box.explainMissing(output); cause != "" {
+	if cause := c.box.explainMissing(output); cause != "" {
 		causes = append(causes, cause)
 	}
-	if len(causes) == 0 {
-		return ""
+	if len(causes) > 0 {
+		notes = append(notes, strings.Join(append(causes, c.remedy()), " "))
 	}
-	return strings.Join(append(causes, remedyFor(box.guard)), " ")
+	return strings.Join(notes, "\n")
 }
 
-// remedyFor says what the model can do about a refusal. It names unsandboxed only where that can be allowed.
-func remedyFor(g *policy.Guard) string {
-	cannotAsk := func(c policy.Context) bool {
-		return c.Mode == policy.DontAsk && !slices.ContainsFunc(c.Allow, func(r policy.Rule) bool { return r.Tool == "Unsandboxed" })
-	}
-	switch {
-	case explores(g):
+// remedy says what the model can do about a refusal. It names unsandboxed only where that can be allowed.
+func (c *connection) remedy() string {
+	lifted := policy.Action{Kind: policy.Command, Target: c.action.Target, Dir: c.action.Dir, Unsandboxed: true}
+	switch verdict := c.box.guard.Decide(lifted).Verdict; {
+	case explores(c.box.guard):
 		return "In mode explore you can only read."
-	case g.SandboxRequired || g.Confined || slices.ContainsFunc(g.Chain, cannotAsk):
+	case verdict == policy.Refuse || c.call.IsCheck():
 		return "It is required here: do without, or report what you need."
-	default:
-		return "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
+	case verdict == policy.Allow:
+		return "If the task needs that, run the command again with unsandboxed: true."
 	}
+	return "If the task needs that, run the command again with unsandboxed: true, which asks for approval."
 }
 
 // refusedByLoopback reports whether a connection was refused that may have been accepted outside the sandbox. That is
@@ -135,7 +150,7 @@ func (box *sandbox) explainMissing(output string) string {
 			if tried++; tried > maxPathsTried {
 				return ""
 			}
-			named := fsx.Abs(g.Dir(), word)
+			named := fsx.Abs(g.CommandDir(), word)
 			path := fsx.RealPath(named)
 			if fsx.Within(g.Dir(), filepath.Clean(named)) && exists(path) && sees()(path) {
 				path = fsx.RealPath(filepath.Dir(named)) // a link may lead out and back, as a linked .venv does to its Python

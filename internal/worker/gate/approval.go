@@ -114,6 +114,15 @@ func (g *Gate) settle(
 	return Outcome{Ask: request}, false, nil
 }
 
+// grants implements tool.Call.Grants. The hosts that were approved for a call count as a grant for that call alone.
+func (g *Gate) grants(ctx context.Context, call tool.Call, action policy.Action) ([]policy.Grant, error) {
+	answers, err := g.Approvals.Answers(ctx, approvalKey(call, action))
+	if answers.Answered && answers.Allowed && action.Domains != "" {
+		return append(slices.Clip(answers.Grants), policy.Grant{Kind: policy.Network, Hosts: action.Domains}), err
+	}
+	return answers.Grants, err
+}
+
 // reason returns why a call asks. It starts with how the call lifts the last guard, which a rule or hook must not hide.
 func (g *Gate) reason(action policy.Action, why string) string {
 	if lifted := g.Guard.LastGuard(action); !strings.Contains(why, lifted) {

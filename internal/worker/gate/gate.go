@@ -36,17 +36,19 @@ type Outcome struct {
 	Ask     *Request // if set, the call has not run, and needs this approval first
 }
 
-// RunStartHooks runs the SubagentStart hooks, which cannot block the worker.
-func (g *Gate) RunStartHooks(ctx context.Context) {
+// RunStartHooks runs the SubagentStart hooks, which cannot block the worker. It returns what they add to its context.
+func (g *Gate) RunStartHooks(ctx context.Context) string {
 	event := g.Worker
 	event.Name = hooks.SubagentStart
-	g.Hooks.Run(ctx, event)
+	return g.sanitize(g.Hooks.Run(ctx, event).Context)
 }
 
 // Call takes a call through the gate. Just before a tool.Once tool runs, it calls start, and gives up if that fails.
 // Whatever goes wrong with the call itself is in the Outcome, for the model. An error comes from the store or from ctx.
 func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func() error) (Outcome, error) {
 	call.Guard = g.Guard
+	var action policy.Action // known by the time that the tool may ask for grants
+	call.Grants = func(ctx context.Context) ([]policy.Grant, error) { return g.grants(ctx, call, action) }
 	action, run, err := t.Prepare(ctx, call)
 	if err != nil {
 		return g.failure(call, err.Error()), nil
@@ -61,8 +63,11 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 	event.Name = hooks.PreToolUse
 	event.ToolName, event.ToolFullName = t.Name, t.FullName
 	event.ToolInput = call.Arguments
+	var added string            // what hooks tell the model
 	if call.Deadline.IsZero() { // a call that wakes from its wait has already passed the hooks
-		switch hooked := g.Hooks.Run(ctx, event); {
+		hooked := g.Hooks.Run(ctx, event)
+		added = hooked.Context
+		switch {
 		case hooked.Block != "":
 			outcome := g.refusal(call, action, hooked.Block)
 			outcome.Stop = g.stopReason(hooked)
@@ -95,6 +100,9 @@ func (g *Gate) Call(ctx context.Context, t tool.Tool, call tool.Call, start func
 	hooked := g.Hooks.Run(ctx, event)
 	if hooked.Block != "" {
 		result.Text += "\n\nThe call was made, but " + g.resultText(hooked.Block, call.Limit/4)
+	}
+	if added = strings.TrimSpace(added + "\n" + hooked.Context); added != "" {
+		result.Text += "\n\n" + g.resultText(added, call.Limit/4)
 	}
 	return Outcome{Result: result, Stop: g.stopReason(hooked)}, nil
 }
