@@ -31,6 +31,7 @@ var native = &format{
 		"disallowsystemskills": func(r *reader, n *document.Node) { r.t.DisallowSystemSkills = r.names(n) },
 		"agenttype":            func(r *reader, n *document.Node) { r.t.AgentType = r.word(n) },
 		"mcpservers":           (*reader).mcpServers,
+		"commands":             func(r *reader, n *document.Node) { r.t.Commands = r.choice(n) },
 		"isolation":            func(r *reader, n *document.Node) { r.t.Isolation = r.choice(n) },
 		"check":                func(r *reader, n *document.Node) { r.t.Check = r.text(n) },
 		"outputschema":         func(r *reader, n *document.Node) { r.t.OutputSchema = r.rawJSON(n) },

@@ -62,6 +62,9 @@ type Template struct {
 
 	// AgentType is the label that hooks see. Default: Type.
 	AgentType string `json:"agent_type,omitempty" yaml:"agent_type,omitempty"`
+	// Commands is "" or "read_only". With that, outside a worktree, a sandboxed command that would ask runs unasked,
+	// with the working directories read-only.
+	Commands string `json:"commands,omitempty" yaml:"commands,omitempty"`
 	// Isolation is "none" or "worktree".
 	Isolation string `json:"isolation,omitempty" yaml:"isolation,omitempty"`
 	// Check is a command that must pass before the worker is done.

@@ -59,6 +59,7 @@ func (t Template) Validate() error {
 		{"tasks_context.tasks", validateTasks(t.TasksContext.Tasks)},
 		{"memory", oneOf(cmp.Or(t.Memory, "none"), "none", "user", "project", "local")},
 		{"mcp_servers", validateServers(t.MCPServers)},
+		{"commands", oneOf(cmp.Or(t.Commands, "read_only"), "read_only")},
 		{"isolation", oneOf(cmp.Or(t.Isolation, "none"), "none", "worktree")},
 		{"output_schema", require(isObjectOrAbsent(t.OutputSchema), "must be a JSON Schema, written as an object")},
 	} {

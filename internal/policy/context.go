@@ -19,6 +19,9 @@ type Context struct {
 	Only []Rule `json:"only,omitempty"`
 	// Directories are the working directories, as absolute paths.
 	Directories []string `json:"directories,omitempty"`
+	// ReadOnlyCommands lets a sandboxed command that would ask run unasked, with the working directories read-only.
+	// It does not count in a worktree, and is not inherited.
+	ReadOnlyCommands bool `json:"read_only_commands,omitempty"`
 }
 
 // Pattern is a rule with its verdict.

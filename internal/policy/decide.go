@@ -164,6 +164,8 @@ func (e evaluator) decide(c *call) Decision {
 	case e.mode == Explore && !slices.Contains([]Kind{Read, Fetch, Search, MCP}, c.Kind): // 5. Mode explore changes nothing.
 		const remedy = ": use Read, Grep and Glob, and report what should change"
 		return Decision{Refuse, "mode explore only reads, and " + e.whyNotAllowed(c) + remedy}
+	case e.allowedIfReadOnly(c): // With "commands: read_only", a command that the next steps would ask about can change nothing.
+		return Decision{Verdict: Allow}
 	case e.protectedWrite(c) != nil: // 6. Writing a protected path asks.
 		return Decision{Ask, e.guard.Relative(e.protectedWrite(c).Target) + " is a protected path"}
 	case e.allowedByModeOrWorktree(c): // 7. An edit or a sandboxed command is allowed where it is contained.
@@ -277,6 +279,13 @@ func (e evaluator) allowedByModeOrWorktree(c *call) bool {
 		return c.script.sandboxed && (acceptsEdits || (g.Worktree != "" && all(g.compiled().dirs, inWorktree)))
 	}
 	return c.Kind == Write && withinAny(e.dirs, c.Target) && (acceptsEdits || (e.useGrants && g.AcceptEdits) || inWorktree(c.Target))
+}
+
+func (e evaluator) allowedIfReadOnly(c *call) bool {
+	if !e.readOnlyCommands || c.Kind != Command || !c.script.sandboxed || e.guard.Worktree != "" {
+		return false
+	}
+	return e.mode != Bypass && !e.allowedByModeOrWorktree(c) && !e.allowedByRules(c)
 }
 
 func (e evaluator) allowedByRules(c *call) bool {

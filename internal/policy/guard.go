@@ -67,6 +67,7 @@ type compiled struct {
 // scope is one Context of the chain, compiled for matching. deny starts with the forbid rules.
 type scope struct {
 	mode                             Mode
+	readOnlyCommands                 bool
 	dirs                             []string
 	deny, ask, allow, patterns, only []*rule
 }
@@ -141,7 +142,7 @@ func (g *Guard) compileScope(c Context) *scope {
 		return compiled
 	}
 	s := &scope{
-		mode:  c.Mode,
+		mode: c.Mode, readOnlyCommands: c.ReadOnlyCommands,
 		deny:  append(compile(g.Forbid, Refuse, "forbid rule"), compile(c.Deny, Refuse, "deny rule")...),
 		ask:   compile(c.Ask, Ask, "ask rule"),
 		allow: compile(c.Allow, Allow, ""),
@@ -227,3 +228,11 @@ func (g *Guard) Hides(target string) bool {
 
 // ReadsOnly reports whether a command line is known to only read. Where it reads is for Decide to judge.
 func (g *Guard) ReadsOnly(line string) bool { return g.parse(line, g.sandboxed()).readsOnly() }
+
+// RunsReadOnly reports whether a sandboxed command line is allowed only on condition that it can write nothing in the
+// working directories. The caller must see to that.
+func (g *Guard) RunsReadOnly(line string) bool {
+	return slices.ContainsFunc(g.compiled().scopes, func(s *scope) bool {
+		return s.readOnlyCommands && evaluator{guard: g, scope: s}.allowedIfReadOnly(g.newCall(Action{Kind: Command, Target: line}))
+	})
+}

@@ -91,7 +91,7 @@ func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result,
 	var box *sandbox
 	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
 		var err error
-		if box, err = s.newSandbox(ctx, g, readsOnly); err != nil {
+		if box, err = s.newSandbox(ctx, g, readsOnly || g.RunsReadOnly(in.Command)); err != nil {
 			return tool.Result{}, err
 		}
 		command.Sandbox = &box.Sandbox

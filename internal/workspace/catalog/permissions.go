@@ -15,6 +15,7 @@ func Permissions(t templates.Template, tools Toolset, creator policy.Context, wo
 		return policy.Context{}, err
 	}
 	own.Only = tools.Only
+	own.ReadOnlyCommands = t.Commands == "read_only"
 	own.Deny = append(own.Deny, tools.Deny...)
 	t = t.WithDefaults()
 	return policy.Inherit(creator, own, policy.Inheritance{
