@@ -37,3 +37,11 @@ func skillFolders(ws *workspace.Workspace, s spec.Spec) []string {
 	slices.Sort(folders)
 	return slices.Compact(folders)
 }
+
+// withProjectDir fills in ${CLAUDE_PROJECT_DIR} in the prompt of a plugin's agent. Any other template's prompt is literal.
+func withProjectDir(ws *workspace.Workspace, s spec.Spec, prompt, dir string) string {
+	if len(ws.Catalog.PluginFolders(s.Template)) == 0 {
+		return prompt
+	}
+	return skills.InProject(prompt, dir)
+}

@@ -1,11 +1,9 @@
 package workspace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -47,12 +45,11 @@ func (w *Workspace) readCatalog() (err error) {
 	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents, Restrict: restrict}
 	inFolders := cfg.Trust.Templates()
 	inFolders.Restrict = restrict
-	claudeDir := cfg.Path(cmp.Or(cfg.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(cfg.Home, ".claude")))
 	var above, inPlugins catalog.Found
 	if !cfg.MultiUser() { // Neither the folders above a user's workspace nor the server account's plugins are that user's.
 		above = catalog.DiscoverAbove(cfg.Files, w.Dir, cfg.Home)
 		var lost []trust.Part
-		inPlugins, lost = w.readPlugins(claudeDir)
+		inPlugins, lost = w.readPlugins()
 		withheld = append(withheld, lost...)
 	}
 
@@ -67,7 +64,7 @@ func (w *Workspace) readCatalog() (err error) {
 			cfg.Templates.InUserFolders(),
 			inPlugins,
 		},
-		Workspace: w.Dir, Home: cfg.Home, ClaudeDir: claudeDir, Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
+		Workspace: w.Dir, Home: cfg.Home, ClaudeDir: cfg.ClaudeDir(), Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
 		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
 		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling, UsersCeiling: limits.Ceiling(),
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.Models.Check,
@@ -80,8 +77,8 @@ func (w *Workspace) readCatalog() (err error) {
 }
 
 // readPlugins returns what the enabled Claude Code plugins supply, and the settings that enable one in vain, for lack of trust.
-func (w *Workspace) readPlugins(claudeDir string) (found catalog.Found, withheld []trust.Part) {
-	enabled, problems := plugins.Enabled(w.Config.Files, claudeDir, w.Dir)
+func (w *Workspace) readPlugins() (found catalog.Found, withheld []trust.Part) {
+	enabled, problems := plugins.Enabled(w.Config.Files, w.Config.ClaudeDir(), w.Dir)
 	var allowed []plugins.Plugin
 	for _, plugin := range enabled {
 		if plugin.EnabledBy == "" || w.Config.Trust.Trusted {
