@@ -13,7 +13,8 @@ import (
 const protectedNames = ".git .gitconfig .gitmodules .githooks .husky .pre-commit-config.yaml lefthook.yml .ssh .gnupg " +
 	".vscode .idea .zed .devcontainer .mcp.json .mcp-subagents .agentix .claude .claude.json .cursor .cursorignore " +
 	".gemini .codex .opencode opencode.json opencode.jsonc .windsurf .continue .roo .kiro " +
-	".github/agents .github/skills .github/hooks .config/opencode .config/git .config/fish .config/autostart " +
+	".github/agents .github/skills .agents/skills .github/hooks .config/opencode .config/git " +
+	".config/fish .config/autostart " +
 	".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile .zlogin .zlogout " +
 	".envrc"
 

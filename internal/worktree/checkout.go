@@ -34,7 +34,7 @@ func (t *worktree) removeCheckout() error {
 			return err
 		}
 	}
-	return errors.Join(removeAll(t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
+	return errors.Join(t.m.discard(t.support(), t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
 }
 
 // syncCheckout makes the checkout if there is none, and rewrites it if its stack has been replaced. The record says so
@@ -45,6 +45,15 @@ func (t *worktree) syncCheckout(ctx context.Context) error {
 			return fmt.Errorf("make the worktree: %w", err)
 		}
 	}
+	if err := t.settleFiles(ctx); err != nil || (exists(t.support(sandboxedGitFile)) && exists(filepath.Join(t.dir(), ".git"))) {
+		return err
+	}
+	// An earlier release has made the checkout, or a command has deleted its .git.
+	return t.writeSupport(ctx, func() error { return nil })
+}
+
+// settleFiles finishes a rewrite of the checkout's files, or takes back an interrupted take.
+func (t *worktree) settleFiles(ctx context.Context) error {
 	if t.Behind {
 		return t.writeCheckout(ctx)
 	}
@@ -66,7 +75,7 @@ func (t *worktree) createCheckout(ctx context.Context) error {
 
 // buildStack decides what a new checkout holds: its base, and the work of its dependencies.
 func (t *worktree) buildStack(ctx context.Context) error {
-	own, err := t.unmerged(ctx)
+	own, err := t.outsideWorkspace(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,7 +99,7 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		t.resetTo(base, mergedCount)
 	}
 	for _, other := range dependencies {
-		known, err := t.known()
+		known, err := t.has(ctx)
 		if err != nil {
 			return err
 		}
@@ -105,11 +114,13 @@ func (t *worktree) buildStack(ctx context.Context) error {
 	return nil
 }
 
-// known returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
-func (t *worktree) known() (set, error) {
-	merged, err := t.store.merged()
-	return setOf(slices.Concat(merged[:min(t.Since, len(merged))], t.held())), err
+// has returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
+func (t *worktree) has(ctx context.Context) (set, error) {
+	merged, err := t.inBase(ctx)
+	return setOf(slices.Concat(merged, t.held())), err
 }
+
+func (t *worktree) known() (set, error) { return t.has(context.Background()) }
 
 // writeFiles makes the checkout's files those of the stack. A new checkout also gets its ignored paths.
 func (t *worktree) writeFiles(ctx context.Context) error {
@@ -126,25 +137,9 @@ func (t *worktree) writeFiles(ctx context.Context) error {
 	return cmp.Or(t.index().markScanned(time.Now()), t.copyIgnored(ctx))
 }
 
-// writeCheckout writes the files and meanwhile prepares the worker's .git. It then installs that, and saves the record.
+// writeCheckout writes the files and the support folder, and saves the record.
 func (t *worktree) writeCheckout(ctx context.Context) error {
-	work, err := t.unmerged(ctx)
-	if err != nil {
-		return err
-	}
-	dotGit := t.newGitDir(t.store.tempPath())
-	defer os.RemoveAll(dotGit.path)
-	err = parallel(func() error { return t.writeFiles(ctx) }, func() (err error) {
-		if t.Conflicts, err = t.store.unresolved(ctx, work); err != nil {
-			return err
-		}
-		return dotGit.prepare(ctx, work.from)
-	})
-	if err != nil {
-		return err
-	}
-	excludes := t.store.userExcludes(ctx)
-	if err := cmp.Or(writeFile(t.path("exclude"), excludes), dotGit.install(ctx, excludes)); err != nil {
+	if err := t.writeSupport(ctx, func() error { return t.writeFiles(ctx) }); err != nil {
 		return err
 	}
 	t.Filled = true
@@ -153,12 +148,33 @@ func (t *worktree) writeCheckout(ctx context.Context) error {
 	return t.save()
 }
 
+// writeSupport prepares the worker's git directories while writeFiles runs, and then writes the support folder.
+func (t *worktree) writeSupport(ctx context.Context, writeFiles func() error) error {
+	work, err := t.outsideWorkspace(ctx)
+	if err != nil {
+		return err
+	}
+	dotGit := t.newGitDir(t.store.tempPath())
+	defer os.RemoveAll(dotGit.path)
+	err = parallel(writeFiles, func() (err error) {
+		if t.Conflicts, err = t.store.unresolved(ctx, work); err != nil {
+			return err
+		}
+		return dotGit.prepare(ctx, work)
+	})
+	if err != nil {
+		return err
+	}
+	excludes := t.store.userExcludes(ctx)
+	return cmp.Or(writeFile(t.path("exclude"), excludes), t.writePythonHook(), dotGit.install(ctx, excludes))
+}
+
 // recordChanges adds what the worker has changed since the last call to the stack, as one changeset.
 func (t *worktree) recordChanges(ctx context.Context) error {
 	if !t.onDisk() {
 		return nil
 	}
-	if err := t.syncCheckout(ctx); err != nil {
+	if err := t.settleFiles(ctx); err != nil {
 		return err
 	}
 	if err := t.trackEarlierWrites(ctx); err != nil {

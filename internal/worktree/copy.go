@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,19 +61,41 @@ func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) e
 		return err
 	}
 	defer source.Close()
-	group, ctx := errgroup.WithContext(ctx)
+	group, copying := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	mention := regexp.MustCompile(regexp.QuoteMeta(from) + `([/\\'":;\s]|$)`)
 	changed := setOf(filesOf(t.Stack.Parts))
 	skips := func(name string) bool { return changed[name] || t.store.hides(name) }
 	c := copier{source: source, from: from, to: t.top(), skips: skips, masks: t.store.masks, mention: mention, group: group}
+	c.links = &links{targets: map[string]string{}}
 	for _, name := range paths {
-		group.Go(func() error { return c.copyAll(ctx, path.Dir(name), path.Base(name)) })
+		group.Go(func() error { return c.copyAll(copying, path.Dir(name), path.Base(name)) })
 	}
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("%w (worktree_copy says what is copied)", err)
 	}
-	return nil
+	return t.copyPaths(ctx, from, t.linkedFolders(ctx, from, c.links.targets))
+}
+
+// linkedFolders returns the ignored folders that the checkout lacks, and that copied links lead to, as to a package
+// manager's store. A command can have made a link in the workspace, so that one brings nothing from around it.
+func (t *worktree) linkedFolders(ctx context.Context, from string, targets map[string]string) (dirs []string) {
+	source := newDirTree(from)
+	checkout := newDirTree(t.top())
+	var missing []string
+	for link, name := range targets {
+		reachable := t.Repository.inWorkspace(name) || !t.Repository.inWorkspace(link)
+		if reachable && source.isDir(name) && checkout.isFree(name) && !slices.Contains(strings.Split(name, "/"), ".git") {
+			missing = append(missing, name)
+		}
+	}
+	slices.Sort(missing)
+	for _, name := range missing {
+		if !withinAny(t.Copied, name) && !withinAny(dirs, name) && t.store.userIgnores(ctx, name) {
+			dirs = append(dirs, name)
+		}
+	}
+	return dirs
 }
 
 // findIgnored returns the paths that t.Copy names, which the folder from has and the checkout lacks, but for
@@ -135,6 +158,19 @@ type copier struct {
 	masks    func(name string) bool // reports the files that are copied without their credentials
 	mention  *regexp.Regexp         // matches from in a text
 	group    *errgroup.Group
+	links    *links
+}
+
+// links collects the copied links that lead into the repository.
+type links struct {
+	mu      sync.Mutex
+	targets map[string]string // by the link's path
+}
+
+func (l *links) add(name, target string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.targets[name] = target
 }
 
 // copyAll copies the given entries of the folder name, or all of them if none is given.
@@ -185,7 +221,7 @@ func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 	case c.skips(name):
 		return nil
 	case info.Mode()&fs.ModeSymlink != 0:
-		return c.copyLink(dir, filepath.Join(c.from, name), to)
+		return c.copyLink(dir, name)
 	case !info.Mode().IsRegular():
 		return nil
 	}
@@ -204,15 +240,19 @@ func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 }
 
 // copyLink copies a link. One into the repository leads into the checkout, and any other leads where it did.
-func (c copier) copyLink(dir *os.Root, from, to string) error {
-	target, err := dir.Readlink(filepath.Base(from))
+func (c copier) copyLink(dir *os.Root, name string) error {
+	target, err := dir.Readlink(path.Base(name))
 	if err != nil {
 		return err
 	}
-	absolute := filepath.Clean(fsx.Abs(filepath.Dir(from), target))
-	if inside, ok := fsx.Rel(c.from, absolute); !ok {
-		target = absolute
-	} else if filepath.IsAbs(target) {
+	to := filepath.Join(c.to, name)
+	absolute := filepath.Clean(fsx.Abs(filepath.Join(c.from, path.Dir(name)), target))
+	inside, ok := fsx.Rel(c.from, absolute)
+	if !ok {
+		return os.Symlink(absolute, to)
+	}
+	c.links.add(name, filepath.ToSlash(inside))
+	if filepath.IsAbs(target) {
 		target = filepath.Join(c.to, inside)
 	}
 	return os.Symlink(target, to)

@@ -3,171 +3,201 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// gitDir builds the .git in a worker's directory, which serves only the worker's own git commands. Its HEAD is the
-// worktree without its unmerged work, so that `git diff` shows that work, and the user's history and branches lie behind
-// it. Once built it needs nothing from the store, which a sandbox may not show.
+// A checkout has two git directories that start alike, in a support folder beside it. Its .git file names the outer one,
+// which no sandboxed command can write, and which serves a person, a hook and a command without a sandbox. A sandbox shows
+// sandboxedGitFile in the place of that file, so its commands work on the other. Whatever they leave there, no git outside
+// a sandbox comes upon it. Package shell relies on these names.
+const (
+	supportSuffix    = ".support"
+	outerGitDir      = "git"
+	sandboxedGitDir  = "sandboxed-git"
+	sandboxedGitFile = "sandboxed-gitfile"
+	hiddenPatterns   = "hidden"      // an empty file, in whose place a sandbox lists what it hides, for git to ignore
+	startRevisions   = "uncommitted" // the input for git rev-list that gives what the first HEAD has and the user's commit lacks
+)
+
+// support returns a path in the checkout's support folder.
+func (t *worktree) support(names ...string) string {
+	return filepath.Join(t.m.checkoutOf(t.ID)+supportSuffix, filepath.Join(names...))
+}
+
+// gitDir builds the content of a checkout's git directories, which serve only the worker's own git commands. The user's
+// history and branches lie behind HEAD. Once built they need nothing from the store, which a sandbox may not show.
 type gitDir struct {
-	t        *worktree
-	path     string // where it is built
-	git      git
-	unmerged []edit // from the worktree's merged part to its files
-	toHead   []edit // from the worktree's files to HEAD
+	t     *worktree
+	path  string // where it is built
+	git   git
+	head  string
+	own   []string          // the revisions for head and those of its ancestors that are not the user's
+	files map[string]string // what both directories get, by name
 }
 
 func (t *worktree) newGitDir(path string) *gitDir {
 	// This git has no files in sight, so it does not read again those that are as young as the index.
-	g := t.store.gitAt(path).writable(t.m.checkoutOf(t.ID)).alternates(t.store.path("objects"), t.Repository.objects())
-	return &gitDir{t: t, path: path, git: g}
+	g := t.store.gitAt(path).alternates(t.store.path("objects"), t.Repository.objects())
+	return &gitDir{t: t, path: path, git: g, files: map[string]string{"info/attributes": verbatimAttributes}}
 }
 
-func (d *gitDir) write(name, content string) error {
-	return writeFile(filepath.Join(d.path, name), []byte(content))
-}
-
-// prepare does all that needs no checkout. base is the worktree's tree without its unmerged work.
-func (d *gitDir) prepare(ctx context.Context, base string) (err error) {
+// prepare does all that needs no checkout. work is the worktree's unmerged work.
+func (d *gitDir) prepare(ctx context.Context, work delta) error {
 	r := d.t.Repository
 	if err := d.t.store.initRepository(ctx, d.path, verbatimAttributes); err != nil {
 		return err
 	}
 	if shallow := r.readFile(filepath.Join(r.Common, "shallow")); len(shallow) > 0 {
-		if err := d.write("shallow", string(shallow)); err != nil {
+		d.files["shallow"] = string(shallow)
+		if err := writeFile(filepath.Join(d.path, "shallow"), shallow); err != nil {
 			return err
 		}
 	}
-	if d.unmerged, err = d.git.diffTrees(ctx, base, d.t.tip()); err != nil {
+	if err := d.makeHead(ctx, work); err != nil {
 		return err
 	}
-	if err := d.setHead(ctx, base); err != nil {
-		return err
-	}
-	return d.connect(ctx)
+	return cmp.Or(d.addRefs(ctx), d.addConfig(ctx))
 }
 
-// setHead points HEAD at a commit of base, on top of the user's commit if that still exists, and copies its objects.
-func (d *gitDir) setHead(ctx context.Context, base string) error {
-	parent, err := resolveCommit(ctx, d.git, d.t.Origin.Commit)
-	if err != nil {
-		return err
-	}
-	findTree := []string{"mktree"} // With no input, this gives the empty tree.
-	commit := []string{"commit-tree", "-m", "Uncommitted changes that this worktree starts from"}
-	if parent != "" {
-		findTree = []string{"rev-parse", parent + "^{tree}"}
-		commit = append(commit, "-p", parent)
-	}
-	parentTree, err := d.git.line(ctx, findTree...)
-	if err != nil {
-		return err
-	}
-	tree, err := d.headTree(ctx, parentTree, base)
-	if err != nil {
-		return err
-	}
-	head := parent
-	if tree != parentTree || parent == "" {
-		if head, err = d.git.line(ctx, append(commit, tree)...); err != nil {
-			return err
-		}
-	}
-	if err := d.git.do(ctx, "update-ref", "--no-deref", "HEAD", head); err != nil {
-		return err
-	}
-	// A sandbox always shows the workspace's own .git, so the objects in there need no copy.
-	revisions := []string{head}
-	switch {
-	case !fsx.Within(d.t.Repository.workspace(), d.t.Repository.Common):
-		revisions = []string{"--shallow " + head, head} // all of its files, and no history
-	case head == parent:
-		return nil
-	case parent != "":
-		revisions = []string{head, "^" + parent}
-	}
-	return d.git.config("core.fsync=none").stdin(revisions, "\n").
-		do(ctx, "pack-objects", "--revs", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
-}
-
-// headTree returns base without the files that the user has not committed and no worker has touched, and sets d.toHead.
-// A hidden file is as committed: base may have been recorded when the rules hid less.
-func (d *gitDir) headTree(ctx context.Context, parentTree, base string) (string, error) {
-	uncommitted, err := d.git.diffTrees(ctx, parentTree, base)
-	if err != nil {
-		return "", err
-	}
-	touched := setOf(pathsOf(d.unmerged))
-	submodules := pathsOf(slices.DeleteFunc(slices.Clone(uncommitted), func(e edit) bool { return e.Old.Mode != modeSubmodule }))
-	dropped := slices.DeleteFunc(uncommitted, func(e edit) bool {
-		untracked := e.Old.absent() && !touched[e.Path]
-		return withinAny(submodules, e.Path) || (!untracked && (e.New.absent() || !d.t.store.hides(e.Path)))
-	})
-	d.toHead = reversed(slices.Concat(d.unmerged, dropped))
-	return d.t.store.git().alternates(d.t.Repository.objects()).editTree(ctx, base, reversed(dropped))
-}
-
-// connect gives the repository its working tree, and the user's refs and history. The output of for-each-ref serves as
-// packed-refs, because update-ref would make a file for each of what may be thousands of tags.
-func (d *gitDir) connect(ctx context.Context) error {
+// addRefs adds the user's refs, and HEAD. If the worktree rests on the user's current branch, HEAD takes that branch along,
+// so that a worker who checks it out again has the files that it started with.
+//
+// The refs go into packed-refs, because update-ref would make a file for each of what may be thousands of tags.
+func (d *gitDir) addRefs(ctx context.Context) error {
 	refs, err := d.t.store.userGit().
-		run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-	if err != nil {
-		return err
+		run(ctx, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+	d.files["HEAD"] = d.head + "\n"
+	var packed strings.Builder
+	for line := range strings.Lines(refs) {
+		packed.WriteString(line[1:])
+		if branch, ok := strings.CutPrefix(line, "*"+d.t.Origin.Commit+" "); ok {
+			d.files["HEAD"] = "ref: " + branch
+			d.files[strings.TrimSpace(branch)] = d.head + "\n"
+		}
 	}
-	config, err := os.ReadFile(filepath.Join(d.path, "config"))
-	if err != nil {
-		return err
-	}
-	top := ".." + strings.Repeat("/..", strings.Count(d.t.Repository.Prefix, "/"))
-	return cmp.Or(
-		d.write("config", string(config)+"[core]\n\tworktree = "+top+"\n\tfsmonitor = false\n\tsparseCheckout = false\n"),
-		d.write("packed-refs", refs),
-		d.write("objects/info/alternates", d.t.Repository.objects()+"\n"))
+	d.files["packed-refs"] = packed.String()
+	return err
 }
 
-// install moves the repository into a checkout that has just been written. Its index starts as a copy of the server's,
-// so that the worker's git need not read every file.
+// gitSettings let a worker commit without a key or an editor, and keep git from starting work in the background.
+const gitSettings = `[core]
+	fsmonitor = false
+	sparseCheckout = false
+	logAllRefUpdates = true
+	editor = true
+[commit]
+	gpgSign = false
+[tag]
+	gpgSign = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+[user]
+	name = mcp-subagents
+	email = mcp-subagents@localhost
+`
+
+// addConfig adds the configuration. The user's name and address come last, and so replace the defaults.
+func (d *gitDir) addConfig(ctx context.Context) error {
+	initial, err := os.ReadFile(filepath.Join(d.path, "config"))
+	config := string(initial) + gitSettings
+	identity, _ := d.t.store.userGit().list(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
+	for _, setting := range identity {
+		if name, value, _ := strings.Cut(setting, "\n"); value != "" {
+			config += "\t" + strings.TrimPrefix(name, "user.") + " = " + quote(value) + "\n"
+		}
+	}
+	d.files["config"] = config + "[core]\n\tworktree = " + quote(d.t.top()) + "\n\texcludesFile = " + quote(d.t.support(hiddenPatterns)) + "\n"
+	return err
+}
+
+// install gives a checkout whose files are written its git directories, or renews those that it has.
 func (d *gitDir) install(ctx context.Context, excludes []byte) error {
-	index, err := os.ReadFile(d.t.path("index"))
-	if err != nil {
+	t := d.t
+	if err := d.addIndex(ctx); err != nil {
 		return err
 	}
-	patterns := string(excludes) + strings.Join(d.t.copiedPatterns(), "\n") + "\n"
-	if err := cmp.Or(d.write("index", string(index)), d.write("info/exclude", patterns)); err != nil {
+	d.files["info/exclude"] = string(excludes) + strings.Join(t.copiedPatterns(), "\n") + "\n"
+	outer := t.support(outerGitDir)
+	sandboxed := t.support(sandboxedGitDir)
+	dotGit := filepath.Join(t.dir(), ".git")
+	if err := writeFile(t.support(hiddenPatterns), nil); err != nil {
 		return err
 	}
-	if err := d.git.stage(ctx, d.toHead); err != nil {
-		return err
-	}
-	target := filepath.Join(d.t.dir(), ".git")
-	if err := cmp.Or(d.setIndexFlags(ctx), removeAll(target)); err != nil {
-		return err
-	}
-	return os.Rename(d.path, target)
-}
-
-// setIndexFlags makes `git diff` show the new files of dependencies, and skip what lies around the worker's directory.
-func (d *gitDir) setIndexFlags(ctx context.Context) error {
-	g := d.git.workTree(d.t.top(), filepath.Join(d.path, "index"))
-	if added := pathsOf(slices.DeleteFunc(d.unmerged, func(e edit) bool { return !e.Old.absent() })); len(added) > 0 {
-		err := g.stdin(added, "\x00").do(ctx, "add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-		if err != nil {
+	if newDirTree(t.dir()).isDir(".git") && !exists(outer) { // An earlier release has made it, and it may hold a stash.
+		if err := os.Rename(dotGit, outer); err != nil {
 			return err
 		}
 	}
-	if d.t.Repository.Prefix == "" {
+	return cmp.Or(
+		d.writeTo(outer, t.Repository.objects()),
+		moveFiles(filepath.Join(d.path, "objects"), filepath.Join(outer, "objects")),
+		d.writeTo(sandboxed, filepath.Join(outer, "objects")),
+		writeFile(t.support(startRevisions), []byte(strings.Join(d.own, "\n"))),
+		removeAll(dotGit),
+		writeFile(dotGit, []byte("gitdir: "+outer+"\n")),
+		writeFile(t.support(sandboxedGitFile), []byte("gitdir: "+sandboxed+"\n")))
+}
+
+// writeTo makes dir a git directory that borrows the objects in lender. It keeps the commits, branches and stashes that a
+// worker has made there, unless the worker has left something in the way.
+func (d *gitDir) writeTo(dir, lender string) error {
+	files := maps.Clone(d.files)
+	files["objects/info/alternates"] = lender + "\n"
+	if renewGitDir(dir, files) == nil {
 		return nil
 	}
-	files, err := g.list(ctx, "ls-files", "-z")
+	return cmp.Or(removeAll(dir), renewGitDir(dir, files))
+}
+
+// renewGitDir replaces all in dir by files, but for objects, refs and their logs. It follows no link out of dir.
+func renewGitDir(dir string, files map[string]string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
-	around := slices.DeleteFunc(files, d.t.Repository.inWorkspace)
-	return d.git.stdin(around, "\x00").do(ctx, "update-index", "--assume-unchanged", "-z", "--stdin")
+	defer root.Close()
+	for _, name := range listDir(dir) {
+		if !slices.Contains([]string{"objects", "refs", "logs"}, name) {
+			err = errors.Join(err, root.RemoveAll(name))
+		}
+	}
+	for name, content := range files {
+		err = errors.Join(err, root.MkdirAll(path.Dir(name), 0o700), root.RemoveAll(name), createIn(root, name, content))
+	}
+	return errors.Join(err, root.MkdirAll("refs/heads", 0o700))
+}
+
+// createIn writes a new file. It opens nothing that is there, which could be a named pipe.
+func createIn(root *os.Root, name, content string) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
+}
+
+// moveFiles moves the files below one folder to the same places below another.
+func moveFiles(from, to string) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(to, name), 0o700)
+		}
+		return os.Rename(filepath.Join(from, name), filepath.Join(to, name))
+	})
 }

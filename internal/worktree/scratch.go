@@ -62,7 +62,7 @@ func (m *Manager) removeAbandonedScratches() {
 // removeScratch removes all of a scratch checkout. After a failure its marker stays, so that it is tried again.
 func (m *Manager) removeScratch(id string) {
 	t := &worktree{m: m, record: record{ID: id}}
-	if errors.Join(removeAll(m.checkoutOf(id)), removeAll(t.path())) == nil {
+	if errors.Join(m.discard(t.support(), m.checkoutOf(id)), removeAll(t.path())) == nil {
 		_ = os.Remove(m.lockOf(id))
 		_ = os.Remove(m.scratchMarker(id))
 	}

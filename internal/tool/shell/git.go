@@ -54,7 +54,11 @@ func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, san
 	if err != nil {
 		return "", nil, err
 	}
-	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), s.gitSandbox(g))
+	reader := s.gitSandbox(g)
+	if replacesFiles(sandbox) && supportOf(g).exists() { // the settings are those that only a sandbox sees
+		reader = readOnlyCopy(sandbox)
+	}
+	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), reader)
 	if err != nil {
 		return "", nil, err
 	}

@@ -66,6 +66,10 @@ func (s *shell) refuseUncommittedObjects(ctx context.Context, g *policy.Guard, u
 	if err != nil {
 		return err
 	}
+	if u.inHead && !comparesWithHead(call.Args) {
+		return errors.New("this worktree's first commit holds a file that you may not read: use `git diff` or `git diff HEAD`, " +
+			"or list only names with --name-only or --stat")
+	}
 	ids := slices.Concat(u.secretIDs(), borrowed.secretIDs())
 	for _, arg := range call.Args {
 		if (u.stashed && mayNameStash(arg)) || namesObject(arg, ids) {
@@ -74,6 +78,14 @@ func (s *shell) refuseUncommittedObjects(ctx context.Context, g *policy.Guard, u
 		}
 	}
 	return nil
+}
+
+// comparesWithHead reports whether git's arguments are those of a diff that names no commit but HEAD.
+func comparesWithHead(args []string) bool {
+	if paths := slices.Index(args, "--"); paths > 0 {
+		args = args[:paths]
+	}
+	return args[0] == "diff" && !slices.ContainsFunc(args[1:], func(arg string) bool { return arg != "HEAD" && !strings.HasPrefix(arg, "-") })
 }
 
 // secretIDs returns the ids of all the objects that may be or hold a secret.

@@ -90,12 +90,17 @@ func (p *plumbing) reachable(ctx context.Context, options ...string) []string {
 }
 
 // notInHead returns the objects that revisions reach and that the tree of HEAD lacks. options are those of git rev-list.
-func (p *plumbing) notInHead(ctx context.Context, revisions []string, options ...string) (objects []gitObject) {
+func (p *plumbing) notInHead(ctx context.Context, revisions []string, options ...string) []gitObject {
 	if len(revisions)+len(options) == 0 {
 		return nil
 	}
+	return p.objects(ctx, append(slices.Clip(revisions), "^HEAD^{tree}"), options...)
+}
+
+// objects returns the objects that revisions reach. options are those of git rev-list.
+func (p *plumbing) objects(ctx context.Context, revisions []string, options ...string) (objects []gitObject) {
 	args := slices.Concat([]string{"rev-list", "--objects", "--ignore-missing", "--missing=allow-any"}, options, []string{"--stdin"})
-	for line := range strings.Lines(p.output(ctx, append(slices.Clip(revisions), "^HEAD^{tree}"), args...)) {
+	for line := range strings.Lines(p.output(ctx, revisions, args...)) {
 		id, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		objects = append(objects, gitObject{id, path})
 	}

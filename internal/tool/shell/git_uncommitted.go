@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
@@ -29,6 +30,7 @@ type uncommitted struct {
 	holders []string // the commits and trees that may lead to one of blobs or dropped
 
 	stashed bool // the stash holds one of blobs
+	inHead  bool // a commit that the server made for a worktree holds one
 }
 
 // refFiles returns the files of which one changes whenever a repository's HEAD, branches, stash or packs do.
@@ -60,6 +62,7 @@ func (s *shell) uncommittedIn(ctx context.Context, g *policy.Guard, r secret.Rep
 		scan.classify(ctx)
 		indexed := scan.addStaged(ctx)
 		scan.addStashed(ctx)
+		scan.addStart(ctx)
 		var err error
 		if !fsx.Within(r.Top, g.Worktree) { // what a worktree has dropped, its worker had staged
 			err = scan.addDropped(ctx, s, indexed)
@@ -106,6 +109,20 @@ func (x *repositoryScan) addStashed(ctx context.Context) {
 		x.found.blobs = append(x.found.blobs, idsOf(blobs)...)
 		x.found.holders = idsOf(stashed)
 		x.found.stashed = true
+	}
+}
+
+// addStart adds the secret files in the commits that a worktree starts with. Those were made under the rules of its owner,
+// which may hide less than the rules of a worker that shares it.
+func (x *repositoryScan) addStart(ctx context.Context) {
+	support := supportOf(x.guard)
+	if !support.holds(x.git.repository) {
+		return
+	}
+	revisions := strings.Fields(toolchain.ReadStart(support.path(startRevisions), secret.MaxFile))
+	if blobs := x.secretBlobs(ctx, x.git.objects(ctx, revisions)); len(blobs) > 0 {
+		x.found.blobs = append(x.found.blobs, idsOf(blobs)...)
+		x.found.inHead = true
 	}
 }
 

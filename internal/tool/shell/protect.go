@@ -152,7 +152,7 @@ func (x *index) lockedIn(ctx context.Context, g *policy.Guard, writable []string
 		}
 	}
 	for _, dir := range writable {
-		if slices.Contains(dirs, dir) {
+		if slices.Contains(dirs, dir) || dir == supportOf(g).path(sandboxedGitDir) {
 			continue
 		}
 		entries, _ := os.ReadDir(dir) // it may be a file, or missing

@@ -17,11 +17,12 @@ import (
 const inheritedNames = ".gitignore .gitattributes .editorconfig node_modules tsconfig.json tsconfig.base.json " +
 	".tool-versions .nvmrc .node-version .python-version rust-toolchain.toml"
 
-// repositoryPaths returns what git needs from outside the working directories: the history that a worktree borrows, or the
-// git directories of a subfolder, a linked worktree or a submodule.
+// repositoryPaths returns what git needs from outside the working directories: a worktree's support folder and the history
+// that it borrows, or the git directories of a subfolder, a linked worktree or a submodule.
 func repositoryPaths(g *policy.Guard) []string {
 	var paths []string
 	if g.Worktree != "" {
+		paths = append(paths, string(supportOf(g)))
 		if r, ok := ownRepository(g, g.Workspace); ok {
 			paths = append(paths, filepath.Join(r.Common, "objects"))
 		}

@@ -2,7 +2,6 @@ package shell
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -22,6 +21,7 @@ type withheld struct {
 	unused      memo[[]string]          // the unnamed blobs that a worktree does not use
 	indexes     memo[string]            // the stand-ins for indexes
 	objects     memo[map[string]string] // the stand-ins for git's objects
+	skipped     memo[struct{}]          // that a worktree's own index passes over the hidden files
 }
 
 // replacesFiles reports whether a command is shown stand-ins. Seatbelt can only hide a file, and git needs its index.
@@ -48,7 +48,10 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(s.replaceIndex(ctx, g, u, found, sandbox), s.replaceObjects(ctx, g, u, sandbox)); err != nil {
+		if err := s.replaceObjects(ctx, g, u, sandbox); err != nil {
+			return err
+		}
+		if err := s.hideFromIndex(ctx, g, u, found, sandbox); err != nil {
 			return err
 		}
 	}
@@ -59,17 +62,20 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 	return s.replaceObjects(ctx, g, borrowed, sandbox)
 }
 
-// replaceIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
-func (s *shell) replaceIndex(ctx context.Context, g *policy.Guard, u uncommitted, found findings, sandbox *proc.Sandbox) error {
+// hideFromIndex makes every tracked file that the sandbox hides, replaces or leaves out look unchanged to git.
+func (s *shell) hideFromIndex(ctx context.Context, g *policy.Guard, u uncommitted, found findings, sandbox *proc.Sandbox) error {
 	absent := slices.DeleteFunc(slices.Clone(u.outside), func(path string) bool { return fsx.WithinAny(sandbox.Readable, u.abs(path)) })
 	paths := slices.Concat(u.withheldPaths(g), absent, u.gitPaths(alsoCovered(g, u.Top, found, sandbox)))
-	if len(paths) == 0 || !exists(filepath.Join(u.Dir, "index")) {
-		return nil
-	}
 	for _, path := range u.hidden { // the scan skips folders such as node_modules
 		if !fsx.WithinAny(found.hidden, u.abs(path)) && hides(g, u.abs(path), isFolder(u.abs(path))) {
 			sandbox.Hidden = append(sandbox.Hidden, u.abs(path))
 		}
+	}
+	if supportOf(g).holds(u.Repository) {
+		return s.showOwnGit(ctx, g, u, append(paths, u.gitPaths(found.hidden)...), sandbox)
+	}
+	if len(paths) == 0 || !exists(filepath.Join(u.Dir, "index")) {
+		return nil
 	}
 	standIn, err := s.indexWithout(ctx, g, u.Repository, paths)
 	if err == nil {
