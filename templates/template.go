@@ -20,7 +20,7 @@ type Template struct {
 	SystemPromptTemplate string `json:"system_prompt_template,omitempty" yaml:"system_prompt_template,omitempty"`
 	// Prompt is literal text that follows it: a Markdown file's body.
 	Prompt string `json:"prompt,omitempty" yaml:"prompt,omitempty"`
-	// ProjectInstructions adds the workspace's AGENTS.md, else its CLAUDE.md. Default true.
+	// ProjectInstructions adds the project's AGENTS.md or CLAUDE.md files, with what they import. Default true.
 	ProjectInstructions *bool `json:"project_instructions,omitempty" yaml:"project_instructions,omitempty"`
 
 	// Tools lists what the worker is offered, as names or as rules such as "Bash(git log:*)".

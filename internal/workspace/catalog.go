@@ -67,7 +67,7 @@ func (w *Workspace) readCatalog() (err error) {
 		Workspace: w.Dir, Home: cfg.Home, ClaudeDir: cfg.ClaudeDir(), Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
 		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
 		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling, UsersCeiling: limits.Ceiling(),
-		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.Models.Check,
+		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.checkModel,
 	})
 	w.Ignored = cfg.Trust.Notes(withheld)
 	for _, note := range cfg.Notes {
@@ -81,7 +81,7 @@ func (w *Workspace) readPlugins() (found catalog.Found, withheld []trust.Part) {
 	enabled, problems := plugins.Enabled(w.Config.Files, w.Config.ClaudeDir(), w.Dir)
 	var allowed []plugins.Plugin
 	for _, plugin := range enabled {
-		if plugin.EnabledBy == "" || w.Config.Trust.Trusted {
+		if plugin.EnabledBy == "" || w.Config.Trust.IDEApproved {
 			allowed = append(allowed, plugin)
 		} else {
 			withheld = append(withheld, trust.Part{File: plugin.EnabledBy, Key: plugin.Key()})
