@@ -104,6 +104,8 @@ var (
 	repositorySetting = text.Regexp(`<localRepository>\s*([^<]*?)\s*</`)
 )
 
+var urlHost = text.Regexp(`https?://([^/,|]+)`)
+
 // MavenRepository returns the user's local Maven repository.
 func (u User) MavenRepository() string {
 	match := repositoryOption().FindStringSubmatch(u.Getenv("MAVEN_OPTS"))
@@ -136,4 +138,15 @@ func (u User) GoSetting(name string) string {
 		}
 	}
 	return ""
+}
+
+// GoHosts returns the hosts from which the user's go downloads modules and their checksums.
+func (u User) GoHosts() (hosts []string) {
+	for _, match := range urlHost().FindAllStringSubmatch(cmp.Or(u.GoSetting("GOPROXY"), "https://proxy.golang.org"), -1) {
+		hosts = append(hosts, match[1])
+	}
+	if u.GoSetting("GOSUMDB") == "" {
+		hosts = append(hosts, "sum.golang.org")
+	}
+	return hosts
 }

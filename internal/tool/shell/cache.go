@@ -76,7 +76,7 @@ func (s *shell) goVariables(user toolchain.User, online bool) []string {
 	s.seedPrivateModules(user)
 	downloads := url.URL{Scheme: "file", Path: filepath.Join(modules, "cache", "download")}
 	proxies := cmp.Or(user.GoSetting("GOPROXY"), "https://proxy.golang.org,direct")
-	return append(s.ownModules(), "GOPROXY="+downloads.String()+","+proxies)
+	return slices.Concat(s.ownModules(), s.seedGoToolchains(user), []string{"GOPROXY=" + downloads.String() + "," + proxies})
 }
 
 // mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: offline

@@ -21,7 +21,7 @@ func (s *shell) cargoVariables(g *policy.Guard, user toolchain.User, online bool
 	switch {
 	case fsx.WithinAny(s.Writable, home):
 		return nil
-	case online || !isFolder(home) || s.holdsDownload("cargo/registry/cache", ".crate") || isFolder(filepath.Join(s.buildCache(), "cargo/git/checkouts")):
+	case online, !isFolder(home), s.holdsDownload("cargo/registry/cache", ".crate"), s.holdsDownload("cargo/git/checkouts", ".toml"):
 		s.seedCrates(g, home)
 		return []string{s.ownCargoHome("cargo", home, "config.toml")}
 	case s.toolchains.hasPackedCrates(home):

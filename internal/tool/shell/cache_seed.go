@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -48,6 +49,21 @@ func (s *shell) seedPrivateModules(user toolchain.User) {
 	})
 }
 
+// seedGoToolchains returns a PATH that ends with the versions of Go that the user's go has downloaded, if there are any. Go
+// looks there first, and would otherwise need the checksum database to unpack each again.
+func (s *shell) seedGoToolchains(user toolchain.User) []string {
+	const prefix, suffix = "golang.org/toolchain@v0.0.1-", "." + runtime.GOOS + "-" + runtime.GOARCH + "/bin/go"
+	programs, _ := fs.Glob(os.DirFS(user.GoModules()), prefix+"*"+suffix) // the pattern is a constant
+	if len(programs) == 0 {
+		return nil
+	}
+	for _, program := range programs {
+		version := strings.TrimSuffix(strings.TrimPrefix(program, prefix), suffix)
+		s.linkInCache(filepath.Join("go-toolchains", version), filepath.Join(user.GoModules(), program))
+	}
+	return []string{"PATH=" + user.Getenv("PATH") + string(filepath.ListSeparator) + filepath.Join(s.buildCache(), "go-toolchains")}
+}
+
 // seedCrates gives the workspace's Cargo home what the user has of a project's locked crates, so that these need no host.
 // The entries of the index are copied, because Cargo rewrites them.
 func (s *shell) seedCrates(g *policy.Guard, home string) {
@@ -73,7 +89,7 @@ func (s *shell) seedCrates(g *policy.Guard, home string) {
 // cargoLocks returns the lock files that a command is likely to build by: the nearest at or above its directory, and those
 // just below that.
 func cargoLocks(g *policy.Guard) []string {
-	candidates := []string{}
+	var candidates []string
 	for dir := g.CommandDir(); dir != filepath.Dir(dir) && len(candidates) == 0; dir = filepath.Dir(dir) {
 		if lock := filepath.Join(dir, "Cargo.lock"); exists(lock) {
 			candidates = append(candidates, lock)

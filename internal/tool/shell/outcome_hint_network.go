@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -31,20 +32,16 @@ func (c *connection) proxyNotes() (notes []string) {
 		return notes
 	}
 	slices.Sort(askable)
-	return append(notes, "The sandbox refused connections to "+strings.Join(askable, ", ")+". "+c.askForHosts(askable))
+	list, _ := json.Marshal(askable) // strings cannot fail
+	return append(notes, "The sandbox refused connections to "+strings.Join(askable, ", ")+". "+c.askForHosts("domains: "+string(list)))
 }
 
-// askForHosts says how to get hosts that an approval would open. With no hosts, the model has to name its registry.
-func (c *connection) askForHosts(hosts []string) string {
+// askForHosts says how to get hosts that an approval would open. with is what the next call should have.
+func (c *connection) askForHosts(with string) string {
 	if c.call.IsCheck() {
-		return "A check reaches only the hosts that Network(…) rules and grants allow: install what it needs first, with a command of your own."
+		return "A check reaches only the hosts that Network(…) rules and grants allow: first install what it needs with a command of your own."
 	}
-	if len(hosts) == 0 {
-		return "To download, run the command again with the registry's hosts in domains, such as proxy.golang.org and sum.golang.org, " +
-			"or index.crates.io and static.crates.io."
-	}
-	list, _ := json.Marshal(hosts) // strings cannot fail
-	return fmt.Sprintf("If the task needs that, run the command again with domains: %s.", list)
+	return "If the task needs that, run the command again with " + with + "."
 }
 
 // isFailedDownload reports whether a line says that a tool wanted a package which the user's read-only cache lacks.
@@ -64,5 +61,6 @@ func (c *connection) explainOffline() string {
 	if explores(c.box.guard) || c.box.guard.AskFor("").Verdict == policy.Refuse {
 		return cause + "Do without, or report what you need."
 	}
-	return cause + c.askForHosts(nil)
+	goHosts := cmp.Or(strings.Join(c.user.GoHosts(), " and "), "those of the modules")
+	return cause + c.askForHosts("its registry's hosts in domains (for Go, "+goHosts+"; for crates.io, index.crates.io and static.crates.io)")
 }
