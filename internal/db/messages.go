@@ -107,12 +107,3 @@ func (tx *Tx) AgentMessages(agent string, count, size int) ([]*Message, error) {
 	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
 		agent, agent, journal.Instruction, journal.Chat)
 }
-
-// Assignment returns the prompt that a worker was created with, cut to size characters. An imported one may have none.
-func (tx *Tx) Assignment(agent string, size int) (string, error) {
-	messages, err := tx.excerpts(1, size, `recipient_id = ? AND kind = ?`, agent, journal.Assignment)
-	if len(messages) == 0 {
-		return "", err
-	}
-	return messages[0].Content, err
-}

@@ -298,8 +298,15 @@ func messageQueries(f fixture, tx *Tx) {
 	f.gives([]*Message{chat, report})(tx.TeamMessages("t1", 2, 100))
 	f.gives([]*Message{chat})(tx.AgentMessages("b", 2, 100))
 	f.ok(tx.InsertMessage(&Message{Recipient: "b", Kind: journal.Assignment, Content: "the task"}, "b"))
-	f.gives("the")(tx.Assignment("b", 3))
-	f.gives("")(tx.Assignment("a", 3))
+	f.gives("the")(tx.Prompt("b", 3))
+	f.gives("")(tx.Prompt("a", 3))
+	// Earlier releases stored the server's additions in the prompt's message.
+	const earlier = "You are now a fork of that conversation, and your name is b. Your task:\n\näöü\n\n" +
+		"When you give your final answer, the server runs `make`."
+	f.ok(tx.InsertMessage(&Message{Recipient: "b", Kind: journal.Assignment, Content: earlier}, "b"))
+	f.add(tx, "b", nil)
+	f.gives(map[string]string{"b": "äöü"})(tx.Prompts("t1", 0, 100, 10))
+	f.gives(map[string]string{})(tx.Prompts("t1", 100, 100, 10))
 	f.gives(2)(tx.CountUnread("t1", "a"))
 	f.gives(0)(tx.CountUnread("t2", Leader))
 	report.Content = "äöü"

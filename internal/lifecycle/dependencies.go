@@ -3,17 +3,9 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
-)
-
-const (
-	maxResultBytes      = 100_000 // of one agent's response in a message to another; AgentRead has the rest
-	maxAllResultsBytes  = 400_000 // of all the responses in one message
-	dependenciesHeading = "The agents that your work depends on answered:"
 )
 
 // checkDependants calls checkDependencies for each agent that depends on a, which has finished.
@@ -62,7 +54,7 @@ func startWithDependencyResults(tx *db.Tx, a *db.Agent) error {
 			return err
 		}
 	}
-	return errors.Join(sendResults(tx, a, dependenciesHeading, dependencies...), tx.SetLinks(a.ID, db.Needs, nil), enqueue(tx, a))
+	return errors.Join(sendDependencyResults(tx, a, dependencies...), tx.SetLinks(a.ID, db.Needs, nil), enqueue(tx, a))
 }
 
 // sendResultToDependants sends an agent's result to those that depend on it and have not started.
@@ -76,36 +68,11 @@ func sendResultToDependants(tx *db.Tx, a *db.Agent) error {
 		if err != nil {
 			return err
 		}
-		if err := sendResults(tx, dependant, dependenciesHeading, a); err != nil {
+		if err := sendDependencyResults(tx, dependant, a); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// sendResults sends an agent one message with the status, problem and response of each of the others.
-func sendResults(tx *db.Tx, to *db.Agent, heading string, from ...*db.Agent) error {
-	parts := []string{heading}
-	for _, a := range from {
-		work, err := tx.Work(a.ID)
-		if err != nil {
-			return err
-		}
-		if to.WebOnly && !a.WebOnly {
-			if err := tx.EndWebOnly(to.ID); err != nil {
-				return err
-			}
-		}
-		response := text.Head(work.Response, min(maxResultBytes, maxAllResultsBytes/len(from)))
-		if len(response) < len(work.Response) {
-			response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
-		}
-		parts = append(parts, journal.WrapResult(a.Name, StatusText(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)))
-	}
-	return tx.InsertMessage(&db.Message{
-		User: to.User, Team: to.Team, Recipient: to.ID, RecipientName: to.Name, SenderName: "server",
-		Kind: journal.Results, CreatedAt: tx.Now, Content: strings.Join(parts, "\n\n"),
-	}, to.Root)
 }
 
 // WaitsFor reports whether waiter is target, or cannot finish before target does. If so, making target wait for waiter

@@ -6,7 +6,8 @@
 //
 // This file creates and ends agents. turn.go has the changes that a claim's holder makes, recovery.go those that take
 // claims back, wake.go what a message does, and approvals.go what an answer does. dependencies.go and limits.go hold those
-// rules. delivery.go marks what the leader is sent, and takes that back if it never arrives.
+// rules, and results.go words what an agent is told of others. delivery.go marks what the leader is sent, and takes that back
+// if it never arrives.
 package lifecycle
 
 import (

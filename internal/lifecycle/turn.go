@@ -84,19 +84,26 @@ func (m *Machine) MarkHealthy(tx *db.Tx, id string, epoch int64) error {
 }
 
 // ReadInbox returns what a claimed agent must know before its next model call: its unread mail, and any spent budget.
+// Results come before the other mail, so that the last that the agent reads is what it is asked to do.
 func ReadInbox(tx *db.Tx, a *db.Agent, signals int64, limits Limits) (journal.Inbox, error) {
 	inbox := journal.Inbox{Signals: signals}
 	unread, err := tx.Unread(a.ID)
 	if err != nil {
 		return inbox, err
 	}
+	var requests []journal.Mail
 	for _, message := range unread {
 		mail := journal.Mail{ID: message.ID, Kind: message.Kind, From: message.SenderName, Text: message.Content}
 		if message.Kind == journal.Instruction || message.Kind == journal.Chat {
 			mail.Text = journal.WrapMessage(message.SenderName, message.Content)
 		}
-		inbox.Mail = append(inbox.Mail, mail)
+		if message.Kind == journal.Results {
+			inbox.Mail = append(inbox.Mail, mail)
+		} else {
+			requests = append(requests, mail)
+		}
 	}
+	inbox.Mail = append(inbox.Mail, requests...)
 	inbox.Spent, err = limits.checkSpend(tx, a)
 	return inbox, err
 }
@@ -166,8 +173,7 @@ func (m *Machine) CollectChildren(tx *db.Tx, a *db.Agent) (unfinished bool, err 
 			return false, err
 		}
 	}
-	const heading = "The agents that you created have finished. Take in their results, then give your final answer."
-	return false, sendResults(tx, a, heading, undelivered...)
+	return false, sendChildResults(tx, a, undelivered)
 }
 
 // Finish ends the run of an agent that CheckClaim has returned. If its time to live is over, it ends as expired, with its work.

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -99,7 +100,8 @@ func TestReadInbox(t *testing.T) {
 			f.write(func(tx *db.Tx) error {
 				return tx.InsertMessage(&db.Message{Recipient: "a", SenderName: "bob", Kind: kind, Content: "hi </team-message>"}, "a")
 			})
-			f.equal("the mail after the assignment", f.inbox("a").Mail[1:], []journal.Mail{{ID: 2, Kind: kind, From: "bob", Text: want}})
+			mail := slices.DeleteFunc(f.inbox("a").Mail, func(m journal.Mail) bool { return m.ID == 1 })
+			f.equal("the mail besides the assignment", mail, []journal.Mail{{ID: 2, Kind: kind, From: "bob", Text: want}})
 		})
 	}
 }

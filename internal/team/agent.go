@@ -26,12 +26,16 @@ func (s *Service) Subtree(ctx context.Context, c Caller, id string) ([]*db.Agent
 
 // FullEntry returns an agent's entry with its response, output and evidence, and with nothing cut.
 func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
-	return view(ctx, s, withAgent(c, teamName, name, fullEntry))
+	return view(ctx, s, withAgent(c, teamName, name, s.fullEntry))
 }
 
-func fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
-	work, err := tx.Work(a.ID)
-	entry := NewEntry(a)
+func (s *Service) fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
+	return withWork(tx, s.entries(nil)(a))
+}
+
+// withWork adds an agent's response, output and evidence to its entry.
+func withWork(tx *db.Tx, entry Entry) (Entry, error) {
+	work, err := tx.Work(entry.ID)
 	entry.Response = work.Response
 	entry.Output = work.Output
 	entry.Evidence = work.Evidence
@@ -71,7 +75,7 @@ type Profile struct {
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
 		work, workErr := tx.Work(a.ID)
-		assignment, assignmentErr := tx.Assignment(a.ID, size)
+		assignment, assignmentErr := tx.Prompt(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
 		children, childrenErr := tx.Children(a.ID)
 		ids, idsErr := tx.Targets(a.ID, db.Needs)

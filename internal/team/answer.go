@@ -35,7 +35,8 @@ type Answer struct {
 type reportContent struct {
 	team        *db.Team
 	agents      []*db.Agent
-	withResults bool // the agents are shown with their responses and evidence, which delivers those
+	withResults bool              // the agents are shown with their responses and evidence, which delivers those
+	prompts     map[string]string // in a list, the start of each agent's prompt, by its id
 	messages    []*db.Message
 	approvals   []*db.Approval // those that the wait covers, which come before the team's others
 	blocking    bool           // the call was willing to wait, so the pauses and approvals that it shows end no later wait
@@ -60,11 +61,12 @@ func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answ
 	}
 	keptForAgents := min(room/2, len(content.agents)*fairShare)
 	room -= answer.addMessages(c, content.messages, room-keptForAgents)
+	entryOf := s.entries(content.prompts)
 	if !content.withResults {
-		answer.Agents, _ = fit(content.agents, room, func(a *db.Agent, share int) Entry { return fitEntry(a, journal.Work{}, share) })
+		answer.Agents, _ = fit(content.agents, room, func(a *db.Agent, share int) Entry { return fitEntry(entryOf(a), journal.Work{}, share) })
 		return answer, nil
 	}
-	return answer, answer.addResults(tx, c, content, room)
+	return answer, answer.addResults(tx, c, content, entryOf, room)
 }
 
 func (answer *Answer) addNote(format string, a ...any) {
@@ -123,7 +125,7 @@ func (answer *Answer) addMessages(c Caller, messages []*db.Message, room int) (u
 
 // addResults adds the agents that fit, with their results. New results are chosen first, so that calling again always
 // brings more. A peer's result is never new to a worker, since showing it is not recorded.
-func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, room int) (firstErr error) {
+func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, entryOf func(*db.Agent) Entry, room int) (firstErr error) {
 	var fresh, others []*db.Agent
 	for _, a := range content.agents {
 		hasNews := a.Finished || (a.Status == db.Paused && content.blocking)
@@ -144,7 +146,7 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, roo
 			}
 			loaded[a.ID] = work
 		}
-		return fitEntry(a, loaded[a.ID], share)
+		return fitEntry(entryOf(a), loaded[a.ID], share)
 	})
 	answer.noteTampering()
 	shown := len(answer.Agents)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sort"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -69,8 +68,7 @@ func fit[T any, P part](items []T, room int, render func(item T, share int) P) (
 }
 
 // fitEntry returns an agent's entry with its response, output and evidence, each cut to about share bytes or a part of that.
-func fitEntry(a *db.Agent, work journal.Work, share int) Entry {
-	e := NewEntry(a)
+func fitEntry(e Entry, work journal.Work, share int) Entry {
 	e.Error = cut(e.Error, share/2, TranscriptView)
 	e.Evidence.FilesChanged = cutList(work.Evidence.FilesChanged, share/4)
 	e.Evidence.Refused = cutList(work.Evidence.Refused, share/4)

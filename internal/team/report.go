@@ -1,14 +1,17 @@
 package team
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
 // Report is the answer of most use cases. Its JSON form is public.
@@ -32,6 +35,9 @@ type Entry struct {
 	Status     db.Status        `json:"status"`
 	StopReason journal.Reason   `json:"stop_reason,omitempty"`
 	Activity   string           `json:"activity,omitempty"`
+	Task       string           `json:"task,omitempty"` // only in a list, like UpdatedAt
+	UpdatedAt  time.Time        `json:"updated_at,omitzero"`
+	Changes    worktree.Changes `json:"changes,omitempty"`
 	Response   string           `json:"response,omitempty"`
 	NextOffset int              `json:"next_offset,omitempty"`
 	Output     json.RawMessage  `json:"output,omitempty"`
@@ -108,6 +114,14 @@ func (r Report) CostText() string {
 	return cost
 }
 
+// IsUnmerged reports whether the agent's worktree holds changes that are still to be merged.
+func (e Entry) IsUnmerged() bool {
+	return e.Changes == worktree.ChangesUnmerged || e.Changes == worktree.ChangesConflict
+}
+
+// Answer returns the entry's output if it has one, and otherwise its response.
+func (e Entry) Answer() string { return cmp.Or(string(e.Output), e.Response) }
+
 // Text returns the text form of the entry. Wrapper tags in what a worker wrote are escaped.
 func (e Entry) Text() string {
 	var out strings.Builder
@@ -120,6 +134,11 @@ func (e Entry) Text() string {
 	if e.StopReason != "" {
 		fmt.Fprintf(&out, " (%s)", e.StopReason)
 	}
+	line("Task", strings.Join(strings.Fields(e.Task), " "))
+	if !e.UpdatedAt.IsZero() {
+		line("Updated", e.UpdatedAt.Format(time.RFC3339))
+	}
+	line("Changes", string(e.Changes))
 	line("Activity", e.Activity)
 	line("Error", e.Error)
 	if u := e.Usage; u.Steps > 0 {

@@ -145,7 +145,7 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 		message.Kind = journal.Instruction
 	}
 	message.Awaited = sn.request.WaitSeconds > 0 && (c.Worker == nil || to.ID == db.Leader)
-	if earlier, err := sn.tx.DuplicateMessage(message); err == nil {
+	if earlier, err := sn.findRepeated(message); err == nil {
 		if repeat, err = sn.isUnanswered(earlier, to); err != nil {
 			return nil, false, err
 		}
@@ -173,6 +173,15 @@ func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err er
 		return nil, false, err
 	}
 	return message, false, sn.tx.InsertMessage(message, to.Root)
+}
+
+// findRepeated returns the earlier message that this one may repeat, or db.ErrNotFound. Clients and models repeat calls, but
+// a person who says a thing twice means it twice.
+func (sn *sending) findRepeated(message *db.Message) (*db.Message, error) {
+	if sn.caller.Person {
+		return nil, db.ErrNotFound
+	}
+	return sn.tx.DuplicateMessage(message)
 }
 
 // isUnanswered reports whether the leader waited after sending a message, and has received nothing from its recipient

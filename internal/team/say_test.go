@@ -198,3 +198,13 @@ func TestRepeatedSay(t *testing.T) {
 		}},
 	})
 }
+
+func TestAPersonsMessageIsNeverARepeat(t *testing.T) {
+	checkRules(t, []rule{{"while the first is unread, or the leader waits on the same words", func(f *fixture) {
+		id := f.startRead("a")
+		f.sayAndWait(f.leader, "a", "again")
+		f.say(f.person, "a", "again")
+		f.say(f.person, "a", "again")
+		f.equal("mail", f.takeMail(id), []string{"again", "again", "again"})
+	}}})
+}

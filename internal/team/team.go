@@ -5,7 +5,8 @@
 // worker, to [Service.Poll]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
 // and delivery.go records what the caller has received, which for the leader takes the two steps in reservation.go.
 // waitstate.go decides when a wait is over, and webonly.go when a researcher's web calls start to need approval.
-// The other files are named after the use case that they hold.
+// catchup.go brings a dependant up to date, and listing.go makes the entries of reports. The other files are named
+// after the use case that they hold.
 //
 // A request, such as [CreateRequest], is also its tool's arguments: the tags and order of its fields are the tool's
 // schema. Its WaitSeconds is how long the caller means to wait afterwards.

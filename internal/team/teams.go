@@ -100,10 +100,11 @@ func (s *Service) List(ctx context.Context, c Caller, teamName string, offset in
 	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (*Answer, error) {
 		agents, agentsErr := tx.Members(team.ID, offset, maxEntries)
 		others, othersErr := otherTeamNames(tx, team)
-		if err := cmp.Or(agentsErr, othersErr); err != nil {
+		prompts, promptsErr := tx.Prompts(team.ID, offset, maxEntries, promptExcerpt)
+		if err := cmp.Or(agentsErr, othersErr, promptsErr); err != nil {
 			return nil, err
 		}
-		content := reportContent{team: team, agents: agents}
+		content := reportContent{team: team, agents: agents, prompts: prompts}
 		if others != "" {
 			content.notes = []string{"Other teams in this workspace: " + others}
 		}
@@ -139,12 +140,14 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 		teams, teamsErr := tx.Teams(c.User, "")
 		approvals, approvalsErr := tx.OpenApprovals(c.User)
 		inbox, inboxErr := tx.Inbox(c.User, MaxText)
+		prompts, promptsErr := tx.Prompts(team.ID, 0, math.MaxInt32, promptExcerpt)
+		entryOf := s.entries(prompts)
 		roster = Roster{Report: newReport(team), Members: members}
 		roster.Others = slices.DeleteFunc(teams, func(other *db.Team) bool { return other.ID == team.ID })
 		for _, a := range members {
-			entry := NewEntry(a)
+			entry := entryOf(a)
 			if withResults {
-				if entry, err = fullEntry(tx, a); err != nil {
+				if entry, err = withWork(tx, entry); err != nil {
 					return Roster{}, err
 				}
 			}
@@ -163,7 +166,7 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 				roster.Messages = append(roster.Messages, Message{From: m.SenderName, Content: m.Content})
 			}
 		}
-		return roster, cmp.Or(membersErr, teamsErr, approvalsErr, inboxErr)
+		return roster, cmp.Or(membersErr, teamsErr, approvalsErr, inboxErr, promptsErr)
 	}))
 }
 

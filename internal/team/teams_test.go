@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTeams(t *testing.T) {
@@ -52,6 +53,21 @@ func TestTeams(t *testing.T) {
 			past, err := f.List(f.Context(), f.leader, "", 500)
 			f.must(err)
 			f.equal("past the end", names(past), "")
+		}},
+		{"a list has each prompt's first 100 characters and its agent's time, in both forms", func(f *fixture) {
+			start := "Mend\n" + strings.Repeat("é", 90)
+			id := f.create(f.leader, CreateRequest{Name: "long", Prompt: start + apiKey + strings.Repeat(" and more", 50)})
+			f.create(f.leader, CreateRequest{Name: "short", Prompt: "Look.", Check: "make", OutputSchema: "{}"})
+			time.Sleep(time.Hour)
+			f.finish(id, "ok")
+			list := f.list(f.leader, "")
+			f.equal("the short task", list.Agents[0].Task, "Look.")
+			f.equal("characters", len([]rune(list.Agents[1].Task)), 100)
+			f.contains(list.Agents[1].Task, start)
+			f.omits(list.Agents[1].Task, apiKey[:5])
+			f.contains(string(JSON(list.Report)), `"updated_at":"2000-01-01T00:00:00Z"`, `"updated_at":"2000-01-01T01:00:00Z"`)
+			f.contains(list.Text(), "Task: Look.\nUpdated: 2000-01-01T00:00:00Z", "Task: Mend é")
+			f.omits(string(JSON(f.ends(id).Report)), `"task"`, "updated_at")
 		}},
 		{"a person's roster has the team's own approvals and messages, and results uncut", func(f *fixture) {
 			long := strings.Repeat("word ", 8000)

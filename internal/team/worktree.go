@@ -3,6 +3,7 @@ package team
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -45,6 +46,8 @@ func (cr *creation) isolate(ctx context.Context) error {
 	case requiredBy == "" && isolation != isolationWorktree:
 		return nil
 	}
+	tools := cr.spec.Tools.Names
+	plan.Builds = isolation == isolationWorktree && (slices.Contains(tools, "Edit") || slices.Contains(tools, "Write"))
 	trees := cr.WorktreesOf(cr.ws, cr.spec)
 	dir := a.Workspace
 	if a.Worktree != "" { // its creator works in a worktree, which takes the workspace's place
@@ -91,7 +94,7 @@ func (cr *creation) planWorktree(ctx context.Context) (plan worktree.Plan, requi
 		plan.After = append(plan.After, dependency.ID)
 		unmerged := true
 		if dependency.Finished {
-			if unmerged, err = cr.Worktrees.ForWorkspace(plan.Workspace).Unmerged(ctx, dependency.ID); err != nil {
+			if unmerged, err = cr.Worktrees.ForWorkspace(plan.Workspace).OutsideWorkspace(ctx, dependency.ID); err != nil {
 				return plan, "", err
 			}
 		}

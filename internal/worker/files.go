@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
@@ -15,7 +16,7 @@ import (
 // evidenceTimeout bounds the storing of what an interrupted turn's commands did.
 const evidenceTimeout = 5 * time.Second
 
-// attachFiles ties a worker to the place where its files are, and to the worktrees of its children.
+// attachFiles ties a worker to the place where its files are, and to the worktrees of its children and dependencies.
 func (b *Builder) attachFiles(ctx context.Context, w *loop.Worker, trees *worktree.Manager, a *db.Agent, approvals gate.Approvals) error {
 	files := &workspaceFiles{builder: b, trees: trees, agent: a, signals: a.Signals}
 	w.Files = files
@@ -26,7 +27,7 @@ func (b *Builder) attachFiles(ctx context.Context, w *loop.Worker, trees *worktr
 	if a.Signals == 0 && a.Run == 1 {
 		return nil
 	}
-	gathered, err := b.Team.Gather(ctx, trees, a)
+	gathered, err := files.gather(ctx)
 	w.Notices = append(w.Notices, gathered.Notices...)
 	w.Note = strings.TrimSpace(w.Note + " " + gathered.Note)
 	return err
@@ -49,8 +50,7 @@ func (f *workspaceFiles) Open(ctx context.Context) (context.Context, func(), err
 
 // track follows the commands that run in the returned context, until end is called.
 func (f *workspaceFiles) track(ctx context.Context) (tracked context.Context, end func()) {
-	team := f.builder.Team
-	settings := team.Workspaces.Config
+	settings := f.builder.Team.Workspaces.Config
 	shell.AwaitInterrupted(ctx, f.builder.Host, settings.StateDir, settings.CacheDir, f.agent.ID)
 	tracked, tracker := shell.Track(ctx, settings.StateDir, f.agent.ID)
 	f.tracker = tracker
@@ -59,19 +59,30 @@ func (f *workspaceFiles) track(ctx context.Context) (tracked context.Context, en
 		if ctx.Err() != nil {  // the agent may have been stopped from another machine, which cannot read this one's ledger
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evidenceTimeout)
 			defer cancel()
-			_ = team.RecordOutcomes(ctx, f.agent) // they stay in the ledger, for the agent's next turn
+			_ = f.builder.Team.RecordOutcomes(ctx, f.agent) // they stay in the ledger, for the agent's next turn
 		}
 	}
 }
 
-// Gather relies on a child's signalling its parent when it ends.
+// Gather relies on the signal that comes with a message, and with a child's end.
 func (f *workspaceFiles) Gather(ctx context.Context, signals int64) ([]string, error) {
 	if signals == f.signals {
 		return nil, nil
 	}
 	f.signals = signals
-	gathered, err := f.builder.Team.Gather(ctx, f.trees, f.agent)
+	gathered, err := f.gather(ctx)
 	return gathered.Notices, err
+}
+
+// gather brings in the work of the agent's children, and the newer work of its dependencies.
+func (f *workspaceFiles) gather(ctx context.Context) (team.Gathered, error) {
+	gathered, err := f.builder.Team.Gather(ctx, f.trees, f.agent)
+	if err != nil {
+		return gathered, err
+	}
+	note, err := f.builder.Team.CatchUp(ctx, f.trees, f.agent)
+	gathered.Note = strings.TrimSpace(gathered.Note + " " + note)
+	return gathered, err
 }
 
 func (f *workspaceFiles) ChangedByCommands(ctx context.Context) []string {

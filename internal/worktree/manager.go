@@ -1,19 +1,22 @@
 // Package worktree gives workers git checkouts of their own, and merges their changes into the workspace.
 //
-// The user's repository (repository.go) is only ever read. Files are recorded, byte for byte, in a private repository
-// for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter, hook or other
-// program runs, and nothing that the user does with git can lose a worker's changes.
+// The user's repository (repository.go) is only read, but for a commit on a branch. Files are recorded, byte for byte, in a
+// private repository for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter,
+// hook or other program runs, and nothing that the user does with git can lose a worker's changes.
 //
 // A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. redact.go keeps the user's
 // uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
 // dependencies (copy.go), and records what the worker changes (index.go), also in ignored files that it wrote
-// (written.go). children.go brings in the work of its children, diff.go shows the work, and use.go tells whether a worker
-// may still be writing.
+// (written.go). children.go brings in the work of its children, and dependencies.go the newer work of its dependencies.
+// diff.go shows the work, and use.go tells whether a worker may still be writing.
 //
 // merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the user's files.
 // recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. audit.go
 // records what a check passed on, and runs it again with the changes that package tamper finds undone. merge_checks.go
 // runs checks on the result of a merge, in a scratch checkout (scratch.go). state.go has what is stored outside git.
+//
+// history.go remembers what has been merged, changes.go tells where work stands, and undo.go takes a merge back. branch.go and
+// commit.go merge onto a branch instead, and checkin.go treats the files as git add would.
 //
 // Locks are taken in this order: an agent, the agents that it depends on, the store.
 package worktree
@@ -58,7 +61,7 @@ func (m *Manager) Checkouts() string { return m.checkoutOf("") }
 
 // Records returns the real paths of the manager's other folders, which hold copies of the user's files and are no worker's to read.
 func (m *Manager) Records() (dirs []string) {
-	for _, name := range []string{"stores", "agents", "merges", "locks"} {
+	for _, name := range []string{"stores", "agents", "merges", "locks", "trash"} {
 		dirs = append(dirs, filepath.Join(m.root, name))
 	}
 	return dirs
@@ -74,6 +77,9 @@ type Plan struct {
 	// After names the agents whose changes the worktree holds, in order. Agents with no worktree are skipped, and so
 	// is work that was merged before Base was taken.
 	After []string
+	// Builds says that the worker builds on the work in After, and does not review it. Its git then has that work as a
+	// commit, out of reach of git stash and git restore.
+	Builds bool
 	// Copy names ignored paths to copy into the checkout. One without a slash is looked for in every folder.
 	Copy []string
 }
@@ -123,12 +129,13 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	if err != nil {
 		return err
 	}
-	merged, err := s.merged()
+	merged, err := s.mergeLog()
 	if err != nil {
 		return err
 	}
 	t := &worktree{m: m, store: s, record: record{ID: plan.ID, Repository: s.repository, After: plan.After, Copy: plan.Copy}}
 	t.TracksWrites = true
+	t.Builds = plan.Builds
 	if plan.Base != "" {
 		t.resetTo(parseBaseline(plan.Base), len(merged))
 	}
@@ -165,6 +172,11 @@ func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
 // from the workspace as it is then, unless it began at a ref or in another worktree.
 func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err error) {
 	err = m.withLock(ctx, id, func(t *worktree) error {
+		if t.Filled && len(t.After) > 0 && !t.onDisk() { // The new checkout may have newer work, which CatchUp reports.
+			if err := t.markShown(); err != nil {
+				return err
+			}
+		}
 		err := t.syncCheckout(ctx)
 		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
 		return err
@@ -269,7 +281,7 @@ func (m *Manager) Remove(ctx context.Context, id string) error {
 		if err := t.removeCheckout(); err != nil {
 			return err
 		}
-		return errors.Join(removeAll(t.store.path("members", id)), removeAll(t.path()))
+		return errors.Join(removeAll(t.shownRef()), removeAll(t.store.path("members", id)), removeAll(t.path()))
 	})
 	if err != nil {
 		return ignoreMissing(err)

@@ -27,6 +27,9 @@ type Agent struct {
 	Status     string          `json:"status"`
 	StopReason string          `json:"stop_reason"`
 	Activity   string          `json:"activity"`
+	Task       string          `json:"task"`
+	UpdatedAt  string          `json:"updated_at"`
+	Changes    string          `json:"changes"`
 	Response   string          `json:"response"`
 	NextOffset int             `json:"next_offset"`
 	Output     json.RawMessage `json:"output"`
