@@ -13,7 +13,7 @@ func (c *cli) agentsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "agents",
-		Short: "Show the team: who does what, at what cost, and what waits for you",
+		Short: "Show the team: who does what, what is unmerged, and what waits for you",
 		Long:  "Shows the agents of this workspace's team, whether your IDE or `run` made them. Looking uses up nothing that the IDE has yet to see.",
 		Example: `  mcp-subagents agents
   mcp-subagents agents --team review

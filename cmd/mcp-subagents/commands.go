@@ -19,8 +19,8 @@ func (c *cli) addCommands(root *cobra.Command) {
 	stdio := c.stdioCommand()
 	root.RunE = stdio.RunE
 	group(setUp, c.loginCommand(), c.installCommand(), c.doctorCommand(), c.trustCommand(), c.validateCommand())
-	group("Work with a team:", c.runCommand(), c.agentsCommand(), c.logsCommand(), c.sayCommand(), c.approveCommand(),
-		c.grantsCommand(), c.stopCommand(), c.diffCommand(), c.mergeCommand(), c.uiCommand())
+	group("Work with a team:", c.runCommand(), c.agentsCommand(), c.waitCommand(), c.logsCommand(), c.sayCommand(),
+		c.approveCommand(), c.grantsCommand(), c.stopCommand(), c.diffCommand(), c.mergeCommand(), c.uiCommand())
 	group("Serve:", stdio, c.serveCommand(), c.workerCommand())
 	group("Look after the store:", c.exportCommand(), c.importCommand(), c.pruneCommand())
 	root.AddCommand(c.versionCommand())

@@ -21,21 +21,36 @@ func TestTheRosterIsAnAlignedTreeThatFitsTheTerminal(t *testing.T) {
 	members := []*db.Agent{agent("5", "gone", "orphan"), agent("4", "2", "deep"), agent("3", "1", "last"), agent("2", "1", "調査"), agent("1", "", "top")}
 	members[0].Activity = "Bash " + strings.Repeat("長\n", 50)
 	members[4].Usage.InputTokens, members[4].Usage.CostUSD = 12_345, new(0.5)
-	c, out := terminalOf(70)
-	if err := c.Roster(team.Roster{Report: team.Report{Team: "default"}, Members: members}, time.UnixMilli(0).Add(90*time.Second)); err != nil {
-		t.Fatal(err)
-	}
-	want := `NAME        STATUS   TYPE   TOKENS  COST   AGE  ACTIVITY
-top         running  coder  12.3k   $0.50  1m
-├─ 調査     running  coder  0       -      1m
-│  └─ deep  running  coder  0       -      1m
-└─ last     running  coder  0       -      1m
-orphan      running  coder  0       -      1m   Bash 長 長 長 長 長 …
-
-Team default: 5 running.
-`
-	if out.String() != want {
-		t.Errorf("got\n%swant\n%s", out, want)
+	members[4].TouchedAt = 60_000
+	entries := []team.Entry{{ID: "1", Task: "Fix the parser,\nand then the printer too.", Changes: "unmerged"}, {ID: "2", Task: "Look.", Changes: "merged"}}
+	for width, want := range map[int]string{
+		86: `NAME        STATUS   CHANGES   TYPE   TOKENS  COST   UPDATED  TASK
+top         running  unmerged  coder  12.3k   $0.50  30s ago  Fix the parser, and th…
+├─ 調査     running  merged    coder  0       -      1m ago   Look.
+│  └─ deep  running            coder  0       -      1m ago
+└─ last     running            coder  0       -      1m ago
+orphan      running            coder  0       -      1m ago
+    Bash 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 長 …
+`,
+		40: `NAME        STATUS   CHANGES   UPDATED
+top         running  unmerged  30s ago
+    Fix the parser, and then the print…
+├─ 調査     running  merged    1m ago
+│      Look.
+│  └─ deep  running            1m ago
+└─ last     running            1m ago
+orphan      running            1m ago
+    Bash 長 長 長 長 長 長 長 長 長 長…
+`,
+	} {
+		c, out := terminalOf(width)
+		roster := team.Roster{Report: team.Report{Team: "default", Agents: entries}, Members: members}
+		if err := c.Roster(roster, time.UnixMilli(0).Add(90*time.Second)); err != nil {
+			t.Fatal(err)
+		}
+		if want += "\nTeam default: 5 running. 1 with unmerged changes.\n"; out.String() != want {
+			t.Errorf("got\n%swant\n%s", out, want)
+		}
 	}
 }
 

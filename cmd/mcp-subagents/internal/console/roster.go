@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ func (c *Console) Roster(r team.Roster, now time.Time) error {
 		fmt.Fprintf(&out, "Team %s has no agents in this workspace. Ask your IDE's assistant for one, or try:\n  %s\n",
 			c.paint(normal, r.Team), c.paint(normal, c.Command("run", "What does this project do?")))
 	} else {
-		c.table(&out, treeRows(r.Members, now))
+		c.table(&out, treeRows(r, now))
 		fmt.Fprintf(&out, "\n%s\n", c.paint(normal, total(r)))
 	}
 	for _, m := range r.Messages {
@@ -34,11 +35,41 @@ func (c *Console) Roster(r team.Roster, now time.Time) error {
 	return err
 }
 
+// The columns of the roster. The last one gets what the others leave of the terminal.
+const (
+	nameColumn = iota
+	statusColumn
+	changesColumn
+	typeColumn
+	tokensColumn
+	costColumn
+	updatedColumn
+	taskColumn
+)
+
+type cell struct {
+	text  string
+	style style
+}
+
+// A row is one agent in the roster.
+type row struct {
+	cells  [taskColumn + 1]cell
+	trunk  string // the lines of the tree that run down past it
+	detail string // what it is doing, or why it is not
+}
+
 // treeRows returns a heading, and a row for each member with the branch of the tree in front of its name.
-func treeRows(members []*db.Agent, now time.Time) [][]cell {
-	rows := [][]cell{{{"NAME", dim}, {"STATUS", dim}, {"TYPE", dim}, {"TOKENS", dim}, {"COST", dim}, {"AGE", dim}, {"ACTIVITY", dim}}}
+func treeRows(r team.Roster, now time.Time) []row {
+	entries := map[string]team.Entry{}
+	for _, entry := range r.Agents {
+		entries[entry.ID] = entry
+	}
+	rows := []row{{cells: [...]cell{
+		{"NAME", dim}, {"STATUS", dim}, {"CHANGES", dim}, {"TYPE", dim}, {"TOKENS", dim}, {"COST", dim}, {"UPDATED", dim}, {"TASK", dim},
+	}}}
 	trunks := map[string]string{} // for each agent, the lines that run down past its children
-	for _, node := range dashboard.Tree(members, false, func(*db.Agent) bool { return true }) {
+	for _, node := range dashboard.Tree(r.Members, false, func(*db.Agent) bool { return true }) {
 		var branch string
 		trunk := trunks[node.Parent]
 		if node.Last {
@@ -48,54 +79,91 @@ func treeRows(members []*db.Agent, now time.Time) [][]cell {
 			branch = trunk + "├─ "
 			trunks[node.ID] = trunk + "│  "
 		}
-		rows = append(rows, row(branch, node.Agent, now))
+		member := rowOf(branch, node.Agent, entries[node.ID], now)
+		member.trunk = trunks[node.ID]
+		rows = append(rows, member)
 	}
 	return rows
 }
 
-type cell struct {
-	text  string
-	style style
-}
-
-func row(branch string, a *db.Agent, now time.Time) []cell {
+func rowOf(branch string, a *db.Agent, entry team.Entry, now time.Time) row {
 	cost := "-"
-	activity := cmp.Or(Explain(a.Problem), a.Activity, a.Description)
 	if a.Usage.CostUSD != nil {
 		cost = team.Dollars(*a.Usage.CostUSD)
 		if a.Usage.UnpricedSteps > 0 {
 			cost += " + unpriced"
 		}
 	}
+	task := cmp.Or(entry.Task, a.Description)
 	if Address(a) != a.Name {
-		activity = a.Name + ": " + cmp.Or(activity, "its name has passed on")
+		task = a.Name + ": " + cmp.Or(task, "its name has passed on")
 	}
-	return []cell{
-		{branch + Address(a), bold}, {lifecycle.StatusText(a), statusStyle(a.Status)}, {text.Line(a.Type, 40), normal},
+	changes := cell{string(entry.Changes), yellow}
+	if !entry.IsUnmerged() {
+		changes.style = dim
+	}
+	return row{detail: cmp.Or(Explain(a.Problem), a.Activity), cells: [...]cell{
+		{branch + Address(a), bold}, {lifecycle.StatusText(a), statusStyle(a.Status)}, changes, {text.Line(a.Type, 40), normal},
 		{dashboard.Compact(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
-		{age(now.Sub(time.UnixMilli(a.CreatedAt))), normal}, {activity, dim},
-	}
+		{age(now.Sub(time.UnixMilli(a.TouchedAt))) + " ago", normal}, {task, normal},
+	}}
 }
 
-// table aligns rows. The last column gets what is left of the terminal.
-func (c *Console) table(out *strings.Builder, rows [][]cell) {
-	const gap = 2
-	last := len(rows[0]) - 1
-	widths := make([]int, last)
-	used := 0
+// layOut returns the width of each column before the task, which is 0 for one that is left out, and whether the task has room
+// beside them. A column that no agent has a value for is left out, and so is what matters least in a narrow terminal.
+func (c *Console) layOut(rows []row) (widths [taskColumn]int, beside bool) {
+	const gap, taskRoom = 2, 24
 	for i := range widths {
-		for _, row := range rows {
-			widths[i] = max(widths[i], columns(row[i].text)+gap)
+		if slices.ContainsFunc(rows[1:], func(r row) bool { return r.cells[i].text != "" }) {
+			for _, r := range rows {
+				widths[i] = max(widths[i], columns(r.cells[i].text)+gap)
+			}
 		}
-		used += widths[i]
 	}
-	for _, row := range rows {
-		var line strings.Builder
-		for i, width := range widths {
-			line.WriteString(c.paint(row[i].style, row[i].text) + strings.Repeat(" ", width-columns(row[i].text)))
+	leaves := func(room int) bool { return !c.IsTerminal() || sum(widths[:])+room <= c.Columns() }
+	if leaves(taskRoom) {
+		return widths, true
+	}
+	for _, column := range []int{tokensColumn, typeColumn, costColumn} {
+		if !leaves(-gap) {
+			widths[column] = 0
 		}
-		line.WriteString(c.paint(row[last].style, c.fit(row[last].text, used)))
+	}
+	return widths, false
+}
+
+func sum(numbers []int) (total int) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
+}
+
+// table aligns rows. A row's detail goes on a line below it, and so does its task if that has no room beside it.
+func (c *Console) table(out *strings.Builder, rows []row) {
+	widths, beside := c.layOut(rows)
+	used := sum(widths[:])
+	for i, r := range rows {
+		var line strings.Builder
+		for column, width := range widths {
+			if cell := r.cells[column]; width > 0 {
+				line.WriteString(c.paint(cell.style, cell.text) + strings.Repeat(" ", width-columns(cell.text)))
+			}
+		}
+		task := r.cells[taskColumn]
+		below := []cell{{r.detail, dim}}
+		if beside {
+			line.WriteString(c.paint(task.style, c.fit(task.text, used)))
+		} else if i > 0 {
+			below = slices.Insert(below, 0, task)
+		}
 		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+		indent := r.trunk + "    "
+		for _, cell := range below {
+			if cell.text != "" {
+				out.WriteString(indent + c.paint(cell.style, c.fit(cell.text, columns(indent))) + "\n")
+			}
+		}
 	}
 }
 
@@ -111,6 +179,9 @@ func total(r team.Roster) string {
 		}
 	}
 	line := fmt.Sprintf("Team %s: %s.", r.Team, strings.Join(parts, ", "))
+	if unmerged := len(slices.DeleteFunc(slices.Clone(r.Agents), func(e team.Entry) bool { return !e.IsUnmerged() })); unmerged > 0 {
+		line += fmt.Sprintf(" %d with unmerged changes.", unmerged)
+	}
 	if r.TeamCostUSD != nil {
 		line += " " + r.CostText() + "."
 	}
