@@ -20,6 +20,7 @@ import (
 // A job is what run was asked for.
 type job struct {
 	team.CreateRequest
+	commit        team.MergeRequest // --branch and --message
 	timeout       timeout
 	merge, asJSON bool
 }
@@ -42,6 +43,7 @@ Exit codes:
   130  Ctrl-C stopped it`,
 		Example: `  mcp-subagents run --type explorer "Where are sessions stored?"
   mcp-subagents run --type coder --check "go test ./..." --merge "Fix the flaky test in ./cache"
+  mcp-subagents run --type coder --ref v1.2 --branch release/1.2 "Backport the cache fix"
   git diff | mcp-subagents run --type reviewer --timeout 5m "Review this change"
   mcp-subagents run --output-schema todos.schema.json "List the TODO comments" | jq .`,
 		Args: takes(1, many), ValidArgsFunction: cobra.NoFileCompletions,
@@ -53,6 +55,8 @@ Exit codes:
 	flags.StringVar(&j.OutputSchema, "output-schema", "", "The JSON `schema` that the answer must fit, as text or a file")
 	flags.StringVar(&j.Isolation, "isolation", "", "worktree or none, in place of the template's")
 	flags.BoolVar(&j.merge, "merge", false, "Work in a worktree, and merge it if the worker is done")
+	flags.StringVar(&j.Ref, "ref", "", "Start the worktree from this branch, tag or `commit`, in place of your files")
+	addCommitFlags(cmd, &j.commit)
 	flags.Var(&j.timeout, "timeout", "Stop the worker after this long, such as 90s or 10m")
 	flags.BoolVar(&j.asJSON, "json", false, "Print the report, with status, usage and evidence")
 	completeFlag(cmd, "type", c.completing(templateTypes))
@@ -60,6 +64,11 @@ Exit codes:
 	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, words []string) error {
 		if err := j.complete(tc, words); err != nil {
 			return err
+		}
+		if j.commit.Branch != "" { // A branch that is refused should cost no run.
+			if err := tc.Team.Worktrees.CheckBranch(ctx, tc.caller.Workspace, j.commit.Branch); err != nil {
+				return err
+			}
 		}
 		outcome, err := tc.run(ctx, j, len(words) == 1 && words[0] == "-")
 		if len(outcome.Agents) == 0 {
@@ -93,7 +102,13 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 // complete checks the flags, and fills in the rest of the request from them and the prompt.
 func (j *job) complete(tc *teamClient, words []string) (err error) {
 	j.Isolation = strings.ToLower(strings.TrimSpace(j.Isolation))
+	if err := j.commit.Validate(); err != nil {
+		return err
+	}
+	j.merge = j.merge || j.commit.Branch != ""
 	switch {
+	case j.commit.Branch != "" && j.Isolation == "none":
+		return errors.New("--branch needs a worktree, so --isolation cannot be none: leave one of them out")
 	case j.Isolation != "" && j.Isolation != "worktree" && j.Isolation != "none":
 		return fmt.Errorf("--isolation must be worktree or none, not %q", j.Isolation)
 	case j.merge && j.Isolation == "":

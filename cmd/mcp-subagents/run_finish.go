@@ -22,11 +22,12 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	var mergeErr, printErr error
 	if done && j.merge && runErr == nil {
 		var answer *team.Answer
-		if answer, mergeErr = tc.merge(ctx, []string{worker.ID}, false); mergeErr == nil {
+		if answer, mergeErr = tc.merge(ctx, j.commit, worker.ID); mergeErr == nil {
 			advice = answer.Notes
+			j.commit = team.MergeRequest{} // Any work that is left is ignored files, which can go only into the workspace.
 		}
 	}
-	advice = append(advice, tc.nextSteps(ctx, outcome)...)
+	advice = append(advice, tc.nextSteps(ctx, outcome, j.commit)...)
 	if j.asJSON {
 		outcome.Report.Notes = append(outcome.Report.Notes, advice...)
 		if mergeErr != nil {
@@ -76,10 +77,16 @@ func (tc *teamClient) printResult(result string) error {
 }
 
 // nextSteps says how to go on with a worker that is not done, and how to get changes that are not merged.
-func (tc *teamClient) nextSteps(ctx context.Context, outcome direct.Outcome) (advice []string) {
+func (tc *teamClient) nextSteps(ctx context.Context, outcome direct.Outcome, commit team.MergeRequest) (advice []string) {
 	worker := outcome.Agents[0]
 	name := console.Address(worker)
 	merge := []string{"merge"}
+	if commit.Branch != "" {
+		merge = append(merge, "--branch", commit.Branch)
+	}
+	if commit.Message != "" {
+		merge = append(merge, "--message", commit.Message)
+	}
 	if worker.Note != "" {
 		advice = append(advice, worker.Note)
 	}

@@ -23,16 +23,40 @@ import (
 type MergeRequest struct {
 	Agents []string `json:"agents" jsonschema:"Names or ids, in the order to merge"`
 	Force  bool     `json:"force,omitempty" jsonschema:"Also take work that is not done, is tampered, or has failed a merge's check"`
+	Branch  string `json:"branch,omitempty" jsonschema:"Commit on this branch (new: from HEAD) and leave the user's files alone"`
+	Message string `json:"message,omitempty" jsonschema:"The commit's message"`
+	Undo    bool   `json:"undo,omitempty" jsonschema:"Take their last merge into the workspace back (24 h)"`
 	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
 	// OnChecks, if set, is told the commands when the call starts to wait for checks.
 	OnChecks func(commands []string) `json:"-"`
 }
 
-// Merge applies the changes in agents' worktrees to the workspace, all or none, once the result has passed their checks.
-// A person's call waits for those. The leader's answers after checksPatience that they are still running.
+// Validate refuses arguments that do not go together.
+func (r MergeRequest) Validate() error {
+	switch {
+	case r.Undo && r.Branch != "":
+		return remedy.InvalidArgument("undo", "takes back only a merge into the workspace, not one onto the branch %s: use git revert", r.Branch)
+	case r.Undo && r.Force:
+		return remedy.InvalidArgument("force", "has no meaning for an undo, which never overwrites later edits: leave it out")
+	case r.Message != "" && r.Branch == "":
+		return remedy.InvalidArgument("message", "is for a commit, which only a merge onto a branch makes: name a branch, or leave it out")
+	case strings.ContainsRune(r.Message, 0):
+		return remedy.InvalidArgument("message", "must not hold a NUL character")
+	}
+	return checkText("message", r.Message, false)
+}
+
+// Merge applies the changes in agents' worktrees to the workspace or commits them on a branch, all or none, once the result
+// has passed their checks. A person's call waits for those. The leader's answers after checksPatience that they are still running.
 func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*Answer, error) {
 	if len(request.Agents) == 0 {
 		return nil, errNoAgents
+	}
+	if err := request.Validate(); err != nil {
+		return nil, err
+	}
+	if request.Undo {
+		return s.undoMerge(ctx, c, request)
 	}
 	var patience <-chan time.Time
 	if !c.Person {
@@ -45,14 +69,19 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		if err != nil {
 			return nil, err
 		}
-		allow := func(id, path string) error { return m.authors[id].checkWrite(path) }
-		files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
-			return s.Worktrees.Guarded(m.guards()...).Merge(ctx, c.Workspace, idsOf(m.agents), allow, m.checks...)
-		})
+		if err := s.chooseChecks(ctx, m); err != nil {
+			return nil, err
+		}
+		merge := s.mergeIntoWorkspace
+		if request.Branch != "" {
+			merge = s.mergeOntoBranch
+		}
+		notes, err := merge(ctx, c, m)
 		pending, unchecked := errors.AsType[*worktree.PendingChecks](err)
 		switch {
 		case err == nil:
-			return s.answerMerge(ctx, c, m, s.concludeMerge(ctx, c, m, files)...)
+			s.removeMergedWorktrees(ctx, c, m)
+			return s.answerMerge(ctx, c, m, slices.Concat(notes, s.workLeftBehind(ctx, m.agents))...)
 		case !unchecked:
 			return nil, m.explain(err)
 		case failure != nil: // Another call that waited for the same checks has acted on their verdict.
@@ -73,6 +102,7 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 
 // merge is a MergeRequest that has been looked up and found in order.
 type merge struct {
+	MergeRequest
 	team    *db.Team
 	agents  []*db.Agent
 	authors map[string]author // by agent id
@@ -84,11 +114,11 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 	if err != nil {
 		return nil, err
 	}
-	m, err := db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*merge, error) {
+	return db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*merge, error) {
 		agents, err := findAgents(tx, c, team, "agents", request.Agents)
-		m := &merge{team: team, agents: agents, authors: map[string]author{}}
+		m := &merge{MergeRequest: request, team: team, agents: agents, authors: map[string]author{}}
 		for _, a := range agents {
-			if err := checkMergeable(tx, c, a, request.Force); err != nil {
+			if err := checkMergeable(tx, c, a, request); err != nil {
 				return nil, err
 			}
 			if err := s.loadAuthors(tx, ws, a, m.authors); err != nil {
@@ -97,11 +127,10 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 		}
 		return m, err
 	}))
-	if err != nil {
-		return nil, err
-	}
-	return m, s.chooseChecks(ctx, m, request.Force)
 }
+
+// allow refuses a path that the agent id may not have written.
+func (m *merge) allow(id, path string) error { return m.authors[id].checkWrite(path) }
 
 // guards returns the guard of each author. A checkout of the result shows only what all of them may read.
 func (m *merge) guards() (guards []worktree.Guard) {
@@ -114,9 +143,16 @@ func (m *merge) guards() (guards []worktree.Guard) {
 // explain words the reason why a merge was not made.
 func (m *merge) explain(err error) error {
 	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
+		state := "The workspace is as it was"
+		if m.Branch != "" {
+			state = "The branch " + m.Branch + " is as it was"
+		}
 		return remedy.Errorf(remedy.ResolveConflict, "nothing was merged: the changes of %s conflict in %s. "+
-			"The workspace is as it was, and the conflict markers are in that worker's worktree:",
-			m.authors[conflict.ID].name, listFiles(conflict.Files))
+			"%s, and the conflict markers are in that worker's worktree:", m.authors[conflict.ID].name, listFiles(conflict.Files), state)
+	}
+	if needs, ok := errors.AsType[*worktree.UncommittedError](err); ok {
+		return fmt.Errorf("nothing was merged: the changes of %s cannot stand without uncommitted work in %s, which a commit leaves out. "+
+			"Commit that work first, where %s will have it, or merge into the workspace", m.authors[needs.ID].name, listFiles(needs.Files), m.Branch)
 	}
 	if failure, ok := errors.AsType[*worktree.CheckError](err); ok {
 		return m.explainFailedCheck(failure)
@@ -126,21 +162,43 @@ func (m *merge) explain(err error) error {
 
 func listFiles(files []string) string { return text.Shorten(strings.Join(files, ", "), 4000) }
 
-// concludeMerge removes the checkouts that a merge has left with nothing unmerged, and returns the notes on it.
-func (s *Service) concludeMerge(ctx context.Context, c Caller, m *merge, files []string) (notes []string) {
+// mergeIntoWorkspace applies the work to the user's files, and returns the notes on that.
+func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (notes []string, err error) {
+	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
+		return s.Worktrees.Guarded(m.guards()...).Merge(ctx, c.Workspace, idsOf(m.agents), m.allow, m.checks...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(files) > 0 {
+		merged := fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))
+		return append([]string{merged}, installNotes(files)...), nil
+	}
+	notes = []string{"Nothing was left to merge."}
+	for _, a := range m.agents {
+		if branch, _ := s.Worktrees.Branch(a.ID); branch != "" { // The merge has just read the same records.
+			notes = append(notes, fmt.Sprintf("Work of %s was committed on the branch %s, which git can merge.", a.Name, branch))
+		}
+	}
+	return notes, nil
+}
+
+// installNotes returns a note if the files that were changed in the workspace include a manifest.
+func installNotes(files []string) []string {
+	manifests := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !worktree.IsManifest(file) })
+	if len(manifests) == 0 {
+		return nil
+	}
+	return []string{"Dependencies need installing in the workspace, as the merge installs none and changed " + listFiles(manifests)}
+}
+
+// removeMergedWorktrees removes the checkouts that a merge has left with nothing unmerged.
+func (s *Service) removeMergedWorktrees(ctx context.Context, c Caller, m *merge) {
 	for id := range m.authors {
 		for _, holder := range append(s.Worktrees.Dependents(id), id) {
 			s.RemoveIdleWorktree(ctx, c.Workspace, holder)
 		}
 	}
-	if len(files) == 0 {
-		return append([]string{"Nothing was left to merge."}, s.workLeftBehind(ctx, m.agents)...)
-	}
-	notes = []string{fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))}
-	if manifests := slices.DeleteFunc(files, func(file string) bool { return !worktree.IsManifest(file) }); len(manifests) > 0 {
-		notes = append(notes, "Dependencies need installing in the workspace, as the merge installs none and changed "+listFiles(manifests))
-	}
-	return append(notes, s.workLeftBehind(ctx, m.agents)...)
 }
 
 func (s *Service) answerMerge(ctx context.Context, c Caller, m *merge, notes ...string) (*Answer, error) {
@@ -148,7 +206,7 @@ func (s *Service) answerMerge(ctx context.Context, c Caller, m *merge, notes ...
 	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, content) })
 }
 
-func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, force bool) error {
+func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, request MergeRequest) error {
 	inUse, err := tx.WorktreeInUse(a.User, a.ID)
 	switch {
 	case err != nil:
@@ -159,11 +217,13 @@ func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, force bool) error {
 		err = fmt.Errorf("%s works in the worktree of %s: merge that one", a.Name, a.Worktree)
 	case a.Workspace != c.Workspace:
 		err = fmt.Errorf("%s belongs to the workspace %s: merge it from there", a.Name, a.Workspace)
+	case !a.Finished && request.Undo:
+		err = fmt.Errorf("%s is %s, and its merge can be undone only once it has finished: wait for it, or stop it", a.Name, a.Status)
 	case !a.Finished:
 		err = remedy.Errorf(remedy.WaitOrForceMerge, "%s is %s, and only a finished worker can be merged:", a.Name, a.Status)
 	case inUse:
 		err = fmt.Errorf("an agent that %s created is still at work in its worktree: wait for it, or stop it", a.Name)
-	case a.Status != db.Done && !force:
+	case a.Status != db.Done && !request.Force && !request.Undo:
 		err = remedy.Errorf(remedy.ForceMerge, "%s is %s, not done.", a.Name, lifecycle.StatusText(a))
 	default:
 		return nil

@@ -24,14 +24,17 @@ const (
 // chooseChecks sets the checks that the result of a merge must pass: those of its agents, and of the others whose unmerged
 // work they hold. It refuses tampered work without force. Force leaves out the checks only of work that is not done, or
 // that has failed them in a merge before.
-func (s *Service) chooseChecks(ctx context.Context, m *merge, force bool) error {
+func (s *Service) chooseChecks(ctx context.Context, m *merge) error {
+	force := m.Force
 	for _, a := range m.agents {
-		status, err := s.Worktrees.CheckStatus(ctx, a.ID)
+		status, err := s.Worktrees.CheckStatus(ctx, a.ID, m.Branch)
 		switch {
 		case err != nil:
 			return fmt.Errorf("the merge was not made: %s: %w", a.Name, err)
 		case len(status.Tampered) > 0 && !force:
 			return tamperedError(a.Name, status.Tampered)
+		case status.Leftover:
+			continue
 		case force && (a.Status != db.Done || (status.FailedMerge && len(status.Authors) > 0)):
 			continue
 		}
@@ -98,8 +101,12 @@ func (m *merge) explainFailedCheck(failure *worktree.CheckError) error {
 		return remedy.Errorf(remedy.ForceMerge, "nothing was merged: %s cannot run on the merged result.\n%s\n", check, failure.Output)
 	}
 	state := "The workspace is as it was."
+	holds := "the workspace as it is now"
+	if m.Branch != "" {
+		state = "The branch " + m.Branch + " is as it was."
+		holds = "that branch, which has no uncommitted work"
+	}
 	if failure.Moved {
-		holds := "the workspace as it is now"
 		if len(m.agents) > 1 {
 			holds += ", with all the work of this merge"
 		}

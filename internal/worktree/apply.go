@@ -55,15 +55,19 @@ func (s *store) rollBack(ctx context.Context, plan mergePlan, made []edit, cause
 	return s.resumeMerge(ctx)
 }
 
-// finishMerge notes the changesets with these ids as merged, and removes the stored plan.
-func (s *store) finishMerge(ids []string) error {
-	merged, err := s.mergeLog()
+// finishMerge adds those of entries to the mergeLog that it does not have in effect yet, and removes the stored plan.
+func (s *store) finishMerge(entries []string) error {
+	log, err := s.mergeLog()
 	if err != nil {
 		return err
 	}
-	known := setOf(merged)
-	if fresh := slices.DeleteFunc(ids, func(id string) bool { return known[id] }); len(fresh) > 0 {
-		if err := saveState(s.path("merged"), append(merged, fresh...)); err != nil {
+	merged := log.ids()
+	inEffect := func(entry string) bool {
+		id, undone := strings.CutPrefix(entry, undoneMark)
+		return merged[id] != undone
+	}
+	if fresh := slices.DeleteFunc(entries, inEffect); len(fresh) > 0 {
+		if err := saveState(s.path("merged"), append(log, fresh...)); err != nil {
 			return err
 		}
 	}

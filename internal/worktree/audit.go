@@ -149,19 +149,23 @@ type CheckStatus struct {
 	Tampered []string
 	// FailedMerge says that all of it has been in a merge whose result failed a check.
 	FailedMerge bool
+	// Leftover says that it is only ignored files of work that is on a branch, where the checks have passed.
+	Leftover bool
 }
 
-// CheckStatus returns what checks have shown of an agent's unmerged work, and of the work that its worktree holds.
-func (m *Manager) CheckStatus(ctx context.Context, id string) (status CheckStatus, err error) {
+// CheckStatus returns what checks have shown of the work that a merge of an agent's worktree would bring onto a branch, or
+// into the workspace if branch is "".
+func (m *Manager) CheckStatus(ctx context.Context, id, branch string) (status CheckStatus, err error) {
 	t, err := m.current(ctx, id)
 	if err != nil {
 		return CheckStatus{}, err
 	}
-	work, workErr := t.unmerged(ctx)
+	work, workErr := t.due(ctx, branch)
 	p, historyErr := t.checkHistory()
 	if err := cmp.Or(workErr, historyErr); err != nil {
 		return CheckStatus{}, err
 	}
+	status.Leftover = slices.ContainsFunc(work.changesets, changeset.isLeftover)
 	marked := set{}
 	for _, c := range work.changesets {
 		if !slices.Contains(status.Authors, c.Author) {

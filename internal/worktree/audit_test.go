@@ -38,7 +38,7 @@ func (w *world) audit(id, command string) []string {
 
 func (w *world) status(id string) CheckStatus {
 	w.Helper()
-	status, err := w.CheckStatus(w.Context(), id)
+	status, err := w.CheckStatus(w.Context(), id, "")
 	w.check(err)
 	return status
 }

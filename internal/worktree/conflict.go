@@ -192,3 +192,10 @@ func (s *store) unresolved(ctx context.Context, work delta) (files []string, err
 	slices.Sort(files)
 	return slices.Compact(files), nil
 }
+
+func pathsIn(conflicts []conflict) (paths []string) {
+	for _, c := range conflicts {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}

@@ -134,3 +134,14 @@ func (g git) readBlobs(ctx context.Context, blobs []string) (map[string]string, 
 func (g git) writeBlob(ctx context.Context, content string) (string, error) {
 	return g.stdin([]string{content}, "").line(ctx, "hash-object", "-w", "--stdin")
 }
+
+// listTree returns the files of a tree by their paths.
+func (g git) listTree(ctx context.Context, tree string) (map[string]entry, error) {
+	lines, err := g.list(ctx, "ls-tree", "-r", "-z", tree)
+	files := make(map[string]entry, len(lines))
+	for _, line := range lines {
+		fields, path := splitRecord(line) // mode, type, blob
+		files[path] = entry{fields[0], fields[2]}
+	}
+	return files, err
+}

@@ -48,24 +48,31 @@ func fileKey(id, path string) string { return id + "/" + path }
 
 const leftoverMark = "+ignored"
 
+// ids returns the ids of the commit's changesets, given those in the workspace. For one whose ignored files are still to be
+// merged, it returns the fileKey of each other file.
+func (c branchCommit) ids(inWorkspace set) (ids []string) {
+	for _, part := range c.Parts {
+		if !part.Partial || inWorkspace[part.ID] || inWorkspace[part.ID+leftoverMark] {
+			ids = append(ids, part.ID)
+			continue
+		}
+		for _, path := range part.Files {
+			ids = append(ids, fileKey(part.ID, path))
+		}
+	}
+	return ids
+}
+
 // merged returns the ids of the changesets that need no merge, because they are in the workspace or have been committed.
-// Of one whose ignored files are still to be merged, it returns the fileKey of each other file.
 func (s *store) merged() ([]string, error) {
 	log, logErr := s.mergeLog()
 	commits, commitsErr := s.commits()
-	ids := log.ids()
+	inWorkspace := log.ids()
+	ids := slices.Collect(maps.Keys(inWorkspace))
 	for _, commit := range commits {
-		for _, part := range commit.Parts {
-			if !part.Partial || ids[part.ID+leftoverMark] {
-				ids[part.ID] = true
-				continue
-			}
-			for _, path := range part.Files {
-				ids[fileKey(part.ID, path)] = true
-			}
-		}
+		ids = append(ids, commit.ids(inWorkspace)...)
 	}
-	return slices.Collect(maps.Keys(ids)), errors.Join(logErr, commitsErr)
+	return ids, errors.Join(logErr, commitsErr)
 }
 
 // committedIn returns the ids of the changesets that merges have put in the history of one of the user's revisions. So it
@@ -86,15 +93,14 @@ func (s *store) committedIn(ctx context.Context, revision string) (ids []string,
 	g := s.userGit().stdin(hashes, "\n")
 	existing, existingErr := g.run(ctx, "rev-list", "--ignore-missing", "--no-walk", "--stdin")
 	elsewhere, elsewhereErr := g.run(ctx, "rev-list", "--ignore-missing", "--stdin", "^"+tip)
+	log, logErr := s.mergeLog()
+	inWorkspace := log.ids()
 	for _, commit := range commits {
-		if !strings.Contains(existing, commit.Hash) || strings.Contains(elsewhere, commit.Hash) {
-			continue
-		}
-		for _, part := range commit.Parts {
-			ids = append(ids, part.ID)
+		if strings.Contains(existing, commit.Hash) && !strings.Contains(elsewhere, commit.Hash) {
+			ids = append(ids, commit.ids(inWorkspace)...)
 		}
 	}
-	return ids, errors.Join(existingErr, elsewhereErr)
+	return ids, errors.Join(existingErr, elsewhereErr, logErr)
 }
 
 // inBase returns the ids of the merged changesets that came with the worktree's base, even if they have been undone since.
@@ -120,6 +126,82 @@ func (t *worktree) outsideWorkspace(ctx context.Context) (delta, error) {
 		return delta{}, err
 	}
 	return t.store.deltaOf(ctx, t.Stack, known)
+}
+
+// dueInWorkspace returns the work that a merge of a stack brings into a workspace that has the changesets in inWorkspace.
+// Work that is on a branch comes only beneath new work, which may rest on it. Otherwise only its ignored files come.
+func (s *store) dueInWorkspace(ctx context.Context, k stack, inWorkspace set) (delta, error) {
+	commits, err := s.commits()
+	if err != nil {
+		return delta{}, err
+	}
+	committed := set{}
+	for _, commit := range commits {
+		for _, part := range commit.Parts {
+			committed[part.ID] = true
+		}
+	}
+	lacking := k.except(inWorkspace)
+	if slices.ContainsFunc(lacking, func(c changeset) bool { return !committed[c.ID] }) {
+		return s.deltaOf(ctx, k, inWorkspace)
+	}
+	known := maps.Clone(inWorkspace)
+	for _, commit := range commits {
+		maps.Copy(known, setOf(commit.ids(inWorkspace)))
+	}
+	work, err := s.deltaOf(ctx, k, known)
+	for i := range work.changesets {
+		work.changesets[i].ID += leftoverMark
+	}
+	return work, err
+}
+
+// due returns the work that a merge of the worktree would bring onto a branch, or into the workspace if branch is "".
+func (t *worktree) due(ctx context.Context, branch string) (delta, error) {
+	if branch == "" {
+		has, err := t.store.inWorkspace(ctx)
+		if err != nil {
+			return delta{}, err
+		}
+		return t.store.dueInWorkspace(ctx, t.Stack, has)
+	}
+	parent, _, err := t.store.branchParent(ctx, branch)
+	if err != nil {
+		return delta{}, err
+	}
+	has, err := t.store.committedIn(ctx, parent)
+	if err != nil {
+		return delta{}, err
+	}
+	return t.store.deltaOf(ctx, t.Stack, setOf(has))
+}
+
+// isLeftover reports whether a changeset stands only for the ignored files that a commit left out.
+func (c changeset) isLeftover() bool { return strings.HasSuffix(c.ID, leftoverMark) }
+
+// lastCommit returns the latest merge onto a branch that had work of the worktree, or nil.
+func (t *worktree) lastCommit() (*branchCommit, error) {
+	commits, err := t.store.commits()
+	held := setOf(nil, t.Stack.Parts...)
+	for _, commit := range slices.Backward(commits) {
+		if slices.ContainsFunc(commit.Parts, func(part committedPart) bool { return held[part.ID] || part.Author == t.ID }) {
+			return &commit, nil
+		}
+	}
+	return nil, err
+}
+
+// Branch returns the branch that work of an agent's worktree was last merged onto, or "".
+func (m *Manager) Branch(id string) (string, error) {
+	t, err := m.load(id)
+	if err != nil {
+		return "", ignoreMissing(err)
+	}
+	commit, err := t.lastCommit()
+	if commit == nil {
+		return "", err
+	}
+	return commit.Branch, nil
 }
 
 // OutsideWorkspace reports whether an agent's worktree holds work that the workspace lacks, unmerged or on a branch.

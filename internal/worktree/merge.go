@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // Merge applies the unmerged changes in agents' worktrees to the workspace's files, in order and all or none, and
@@ -21,69 +23,102 @@ func (m *Manager) Merge(
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	job := mergeJob{allow: allow, checks: checks}
-	for _, id := range ids {
-		t, err := m.current(ctx, id)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", id, err)
-		}
-		if !t.Repository.isWorkspace(workspace) || (job.store != nil && t.store.key != job.key) {
-			return nil, fmt.Errorf("the worktree of %s was made from %s in the repository %s: merge it there, by itself",
-				id, t.Repository.workspace(), t.Repository.Top)
-		}
-		if job.store == nil || t.Repository.Confined { // One confined worktree confines the whole merge.
-			job.store = t.store
-		}
-		job.sources = append(job.sources, t)
+	j, err := m.newMergeJob(ctx, workspace, ids)
+	if err != nil {
+		return nil, err
 	}
+	j.allow = allow
+	j.checks = checks
 	var files []string
-	err := job.withWorkspaceLock(ctx, func(merged mergeLog) (err error) {
-		files, err = job.run(ctx, merged)
+	err = j.carryOut(ctx, func() (err error) {
+		files, err = j.intoWorkspace(ctx)
 		return err
 	})
-	if failure, ok := errors.AsType[*CheckError](err); ok {
-		return nil, job.reject(ctx, failure)
-	}
-	if job.conflicted != nil {
-		checkout, err := job.rebase(ctx, job.conflicted)
-		return nil, cmp.Or[error](err, &ConflictError{ID: job.conflicted.ID, Files: checkout.Conflicts})
-	}
-	return job.repository.relative(files), err
+	return j.repository.relative(files), err
 }
 
-// mergeJob is one call of Merge.
+// mergeJob is one call of Merge, Commit or Undo.
 type mergeJob struct {
 	*store
 	sources []*worktree
 	allow   func(id, path string) error
 	checks  []Check
 
-	base        baseline  // the workspace before the merge
-	mergedCount int       // how many changesets had been merged into base
+	base        baseline  // the workspace or the branch before the merge
+	mergedCount int       // the length of the mergeLog before the merge
 	result      stack     // base, with the work that has been added so far
+	ignored     []edit    // the changes of that work which result lacks, because a commit cannot have them
 	conflicted  *worktree // the source whose work, the last in result, conflicts
 }
 
-// run merges the sources in the store, and then writes the result to the workspace unless it has set j.conflicted.
-func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, err error) {
-	var touched, known []string
+// newMergeJob returns a job for the worktrees of one or more agents, which must all belong to workspace.
+func (m *Manager) newMergeJob(ctx context.Context, workspace string, ids []string) (*mergeJob, error) {
+	j := &mergeJob{}
+	for _, id := range ids {
+		t, err := m.current(ctx, id)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
+		if !t.Repository.isWorkspace(workspace) || (j.store != nil && t.store.key != j.key) {
+			return nil, fmt.Errorf("the worktree of %s was made from %s in the repository %s: merge it there, by itself",
+				id, t.Repository.workspace(), t.Repository.Top)
+		}
+		if j.store == nil || t.Repository.Confined { // One confined worktree confines the whole merge.
+			j.store = t.store
+		}
+		j.sources = append(j.sources, t)
+	}
+	return j, nil
+}
+
+// carryOut calls merge under the workspace's lock. After a conflict or a failed check, it moves a worktree onto the result.
+func (j *mergeJob) carryOut(ctx context.Context, merge func() error) error {
+	err := j.withWorkspaceLock(ctx, func(log mergeLog) error {
+		j.mergedCount = len(log)
+		return merge()
+	})
+	if failure, ok := errors.AsType[*CheckError](err); ok {
+		return j.reject(ctx, failure)
+	}
+	if err == nil && j.conflicted != nil {
+		checkout, err := j.rebase(ctx, j.conflicted)
+		return cmp.Or[error](err, &ConflictError{ID: j.conflicted.ID, Files: checkout.Conflicts})
+	}
+	return err
+}
+
+// intoWorkspace merges the sources in the store, and then writes the result to the workspace unless it has set j.conflicted.
+func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error) {
+	has, err := j.inWorkspace(ctx)
+	if err != nil || !slices.ContainsFunc(j.sources, func(t *worktree) bool { return len(t.Stack.except(has)) > 0 }) {
+		return nil, err
+	}
+	var known []string // A file that the workspace ignores still counts, if a worker has one of that name.
 	for _, t := range j.sources {
-		touched = append(touched, filesOf(t.Stack.except(setOf(merged)))...)
 		known = append(known, t.knownFiles()...)
 	}
-	if len(touched) == 0 {
-		return nil, nil
-	}
-	// A file that the workspace ignores still counts, if a worker has one of that name.
 	if j.base, err = j.snapshotLocked(ctx, known); err != nil {
 		return nil, err
 	}
-	j.mergedCount = len(merged)
 	j.result = stack{Base: j.base.Tree}
+	var steps []mergeStep
 	for _, t := range j.sources {
-		if err := j.add(ctx, t, setOf(merged, j.result.Parts...)); err != nil || j.conflicted != nil {
+		work, err := j.dueInWorkspace(ctx, t.Stack, has)
+		if err != nil {
 			return nil, err
 		}
+		if len(work.changesets) == 0 {
+			continue
+		}
+		before := j.result.tip()
+		if _, err := j.add(ctx, t, work); err != nil || j.conflicted != nil {
+			return nil, err
+		}
+		maps.Copy(has, setOf(nil, work.changesets...))
+		steps = append(steps, mergeStep{Source: t.ID, Before: before, After: j.result.tip(), Parts: work.changesets, At: time.Now()})
+	}
+	if len(steps) == 0 {
+		return nil, nil
 	}
 	plan := mergePlan{Repository: j.repository, Parts: idsOf(j.result.Parts)}
 	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
@@ -94,28 +129,27 @@ func (j *mergeJob) run(ctx context.Context, merged []string) (files []string, er
 			return nil, err
 		}
 	}
+	if err := j.rememberSteps(steps); err != nil {
+		return nil, err
+	}
 	return pathsOf(plan.Edits), j.applyMerge(ctx, plan)
 }
 
-// add merges one source into j.result, which has the changesets in known.
-func (j *mergeJob) add(ctx context.Context, t *worktree, known set) error {
-	work, err := j.deltaOf(ctx, t.Stack, known)
-	if err != nil {
-		return err
-	}
+// add merges the work of one source into j.result. If there are conflicts, it sets j.conflicted and returns them.
+func (j *mergeJob) add(ctx context.Context, t *worktree, work delta) ([]conflict, error) {
 	if files, err := j.unresolved(ctx, work); err != nil {
-		return err
+		return nil, err
 	} else if len(files) > 0 {
-		return &ConflictError{ID: t.ID, Files: j.repository.relative(files)}
+		return nil, &ConflictError{ID: t.ID, Files: j.repository.relative(files)}
 	}
 	before := j.result.tip()
 	conflicts, err := j.push(ctx, &j.result, work)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	edits, err := j.git().diffTrees(ctx, before, j.result.tip())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A refusal comes before a conflict, whose markers would show the worker a file that it may be denied.
 	paths := pathsOf(edits)
@@ -124,12 +158,12 @@ func (j *mergeJob) add(ctx context.Context, t *worktree, known set) error {
 		paths = append(paths, c.Path)
 	}
 	if err := j.authorize(t.ID, work.changesets, paths); err != nil {
-		return err
+		return nil, err
 	}
 	if len(conflicts) > 0 {
 		j.conflicted = t
 	}
-	return nil
+	return conflicts, nil
 }
 
 // authorize calls allow for each path and each of its authors. A path that no changeset names, because the user has
@@ -161,8 +195,8 @@ func (j *mergeJob) authorize(source string, changesets []changeset, paths []stri
 	return nil
 }
 
-// rebase moves a source's worktree onto j.result: the workspace and the work that was added to it, with any conflicts
-// marked. What its worker then puts right there is right for the merge too.
+// rebase moves a source's worktree onto j.result: the workspace or branch and the work that was added to it, with any
+// conflicts marked. What its worker then puts right there is right for the merge too.
 func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Checkout, err error) {
 	err = j.m.withLock(ctx, source.ID, func(t *worktree) error {
 		if err := t.recordChanges(ctx); err != nil {
@@ -171,12 +205,18 @@ func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Check
 		if t.tip() != source.tip() {
 			return fmt.Errorf("the worktree of %s changed during the merge: merge again", t.ID)
 		}
-		t.resetTo(j.base, j.mergedCount, j.result.Parts...)
+		parts := slices.Clone(j.result.Parts)
+		whole, err := j.git().editTree(ctx, j.result.tip(), j.ignored)
+		if err != nil {
+			return err
+		}
+		parts[len(parts)-1].Upto = whole
+		t.resetTo(j.base, j.mergedCount, parts...)
 		t.Behind = true
 		if err := t.save(); err != nil {
 			return err
 		}
-		err := t.syncCheckout(ctx)
+		err = t.syncCheckout(ctx)
 		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
 		return err
 	})

@@ -81,6 +81,9 @@ func (p *PendingChecks) verdict() (verdict, error) {
 func (j *mergeJob) requireChecks() error {
 	pending := &PendingChecks{job: j, planned: time.Now()}
 	identity := append(idsOf(j.result.Parts), fmt.Sprint(j.mergedCount))
+	if j.base.Pinned { // It is a branch.
+		identity = append(identity, "onto "+j.base.Commit)
+	}
 	passed := set{}
 	for _, check := range j.checks {
 		identity = append(identity, fmt.Sprint(check.Command, check.Forced))

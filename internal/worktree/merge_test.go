@@ -243,7 +243,7 @@ func (w *world) interrupt(id string, steps int) int {
 	w.check(err)
 	edits, err := t.store.git().diffTrees(w.Context(), t.Stack.Base, t.tip())
 	w.check(err)
-	w.check(saveState(t.store.planPath(), mergePlan{t.Repository, edits, []string{t.Stack.Parts[0].ID}}))
+	w.check(saveState(t.store.planPath(), mergePlan{Repository: t.Repository, Edits: edits, Parts: []string{t.Stack.Parts[0].ID}}))
 	slices.SortStableFunc(edits, func(a, b edit) int { return len(a.New.Mode) - len(b.New.Mode) }) // deletions first
 	files, err := openFileWriter(t.Repository)
 	w.check(err)

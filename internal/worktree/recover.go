@@ -62,6 +62,9 @@ func (s *store) resumeMerge(ctx context.Context) error {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // Nothing but another crash leaves it half made.
+	if plan.Commit != nil {
+		return s.settleCommit(ctx, *plan.Commit)
+	}
 	w, err := openFileWriter(s.repository)
 	if err != nil {
 		return err

@@ -121,9 +121,13 @@ func (s *store) userSetting(ctx context.Context, kind, name string) string {
 
 // userExcludes returns the user's ignore rules that are in no .gitignore: the global ones, and info/exclude.
 func (s *store) userExcludes(ctx context.Context) []byte {
-	r := s.repository
+	local := s.repository.readFile(filepath.Join(s.repository.Common, "info", "exclude"))
+	return slices.Concat(s.globalFile(ctx, "core.excludesFile", "ignore"), []byte("\n"), local, []byte("\n"))
+}
+
+// globalFile returns the file that one of the user's settings names, or else the one of a name in git's configuration folder.
+func (s *store) globalFile(ctx context.Context, setting, name string) []byte {
 	configHome := cmp.Or(s.m.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(s.m.host.Getenv("HOME"), ".config"))
-	global := cmp.Or(s.userSetting(ctx, "path", "core.excludesFile"), filepath.Join(configHome, "git", "ignore"))
-	local := filepath.Join(r.Common, "info", "exclude")
-	return slices.Concat(r.readFile(fsx.Abs(r.Top, global)), []byte("\n"), r.readFile(local), []byte("\n"))
+	file := cmp.Or(s.userSetting(ctx, "path", setting), filepath.Join(configHome, "git", name))
+	return s.repository.readFile(fsx.Abs(s.repository.Top, file))
 }

@@ -99,10 +99,20 @@ type conflict struct {
 type mergePlan struct {
 	Repository repository
 	Edits      []edit
-	Parts      []string // the ids of the changesets that it merges; none if the plan is a rollback
+	Parts      []string // its entries for the mergeLog; none if the plan is a rollback
+	// Commit is set in place of Edits and Parts for a merge onto a branch, which counts only if the branch has moved.
+	Commit *branchCommit
 }
 
 func (p mergePlan) isRollback() bool { return len(p.Parts) == 0 }
+
+// mergeStep is what a merge into the workspace took from one worktree.
+type mergeStep struct {
+	Source        string // the id of that worktree
+	Before, After string // the workspace's tree without and with the work
+	Parts         []changeset
+	At            time.Time
+}
 
 // branchCommit is a merge onto a branch.
 type branchCommit struct {

@@ -141,9 +141,18 @@ func (m *Manager) collectGarbage(ctx context.Context) (err error) {
 	return err
 }
 
-// prune removes old temporary folders, and old objects that no member's stack needs.
+// prune removes old temporary folders, and old objects that neither a member's stack nor an undo needs.
 func (s *store) prune(ctx context.Context, members []string) error {
-	var entries []string // of one tree that holds all those to keep, which may be too many for a command line
+	steps, err := s.steps()
+	if err != nil {
+		return err
+	}
+	var trees []string
+	var changesets []changeset
+	for _, step := range steps {
+		trees = append(trees, step.Before, step.After)
+		changesets = append(changesets, step.Parts...)
+	}
 	for _, id := range members {
 		t, err := s.m.ForWorkspace("").load(id)
 		if errors.Is(err, errNoWorktree) {
@@ -151,14 +160,16 @@ func (s *store) prune(ctx context.Context, members []string) error {
 		} else if err != nil {
 			return err
 		}
-		trees := []string{t.Stack.Base}
-		for _, c := range t.Stack.Parts {
-			trees = append(trees, c.From, c.To, c.Upto)
-		}
-		for _, tree := range trees {
-			if tree != "" {
-				entries = append(entries, fmt.Sprintf("040000 tree %s\t%d", tree, len(entries)))
-			}
+		trees = append(trees, t.Stack.Base)
+		changesets = append(changesets, t.Stack.Parts...)
+	}
+	for _, c := range changesets {
+		trees = append(trees, c.From, c.To, c.Upto)
+	}
+	var entries []string // of one tree that holds all those to keep, which may be too many for a command line
+	for _, tree := range trees {
+		if tree != "" {
+			entries = append(entries, fmt.Sprintf("040000 tree %s\t%d", tree, len(entries)))
 		}
 	}
 	for _, name := range listDir(s.path("scratch")) {

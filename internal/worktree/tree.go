@@ -15,15 +15,14 @@ type fileTree struct {
 
 // openTree lists a tree of the store. Files are read when they are first asked for, and a failure is put in readErr.
 func (s *store) openTree(ctx context.Context, id string, readErr *error) (*fileTree, error) {
-	lines, err := s.git().list(ctx, "ls-tree", "-r", "-z", id)
+	files, err := s.git().listTree(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	tree := &fileTree{entries: make(map[string]entry, len(lines))}
-	for _, line := range lines {
-		fields, path := splitRecord(line) // mode, type, blob
+	tree := &fileTree{entries: make(map[string]entry, len(files))}
+	for path, e := range files {
 		if name, inside := strings.CutPrefix(path, s.repository.Prefix); inside {
-			tree.entries[name] = entry{fields[0], fields[2]}
+			tree.entries[name] = e
 		}
 	}
 	contents := map[string]string{}

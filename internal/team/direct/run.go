@@ -121,7 +121,7 @@ func (r *directRun) handle(ctx context.Context, answer *team.Answer) (over bool,
 		if input := r.Input(); input != "" {
 			// Nobody has seen this answer. So its news comes again, and a response in it is kept beside the next.
 			_ = r.Undo(ctx, answer) // it goes on trying by itself
-			_, err := r.Say(ctx, r.Leader(r.user), team.SayRequest{Team: r.wait.Team, To: worker.ID, Content: input})
+			_, err := r.Say(ctx, r.Person(r.user), team.SayRequest{Team: r.wait.Team, To: worker.ID, Content: input})
 			return false, err
 		}
 	}
@@ -157,7 +157,7 @@ func (r *directRun) answerMessage(ctx context.Context, message team.Message) err
 		return ctx.Err()
 	}
 	reply = cmp.Or(reply, "Nobody is here to answer. Decide for yourself, and say in your final answer what you assumed.")
-	_, err := r.Say(ctx, r.Leader(r.user), team.SayRequest{Team: r.wait.Team, To: message.Asker, Content: reply})
+	_, err := r.Say(ctx, r.Person(r.user), team.SayRequest{Team: r.wait.Team, To: message.Asker, Content: reply})
 	return err
 }
 

@@ -21,7 +21,7 @@ func (terminal) Argument(name string) string {
 		return "--type"
 	case "output_schema":
 		return "--output-schema"
-	case "check", "isolation", "name", "team", "model":
+	case "check", "isolation", "name", "team", "model", "ref", "branch", "message", "undo", "force":
 		return "--" + name
 	}
 	return remedy.Leader{}.Argument(name)

@@ -1,0 +1,56 @@
+package team
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
+)
+
+// undoMerge takes the last merge of each agent out of the workspace.
+func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest) (*Answer, error) {
+	m, err := s.prepareMerge(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
+		return s.Worktrees.Guarded(m.guards()...).Undo(ctx, c.Workspace, idsOf(m.agents))
+	})
+	if refusal, ok := errors.AsType[*worktree.UndoError](err); ok {
+		return nil, s.explainUndo(ctx, refusal)
+	} else if err != nil {
+		return nil, fmt.Errorf("nothing was undone: %w", err)
+	}
+	note := "The merge is undone, and the work is unmerged again. The workspace had none of its changes left."
+	if len(files) > 0 {
+		note = fmt.Sprintf("The merge is undone, and the work is unmerged again. Changed in the workspace (%d): %s", len(files), listFiles(files))
+	}
+	return s.answerMerge(ctx, c, m, append([]string{note}, installNotes(files)...)...)
+}
+
+func (s *Service) explainUndo(ctx context.Context, refusal *worktree.UndoError) error {
+	nameOf := func(id string) string {
+		a, err := db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+		if err != nil {
+			return id
+		}
+		return a.Name
+	}
+	name := nameOf(refusal.ID)
+	switch {
+	case len(refusal.Conflicts) > 0:
+		return fmt.Errorf("nothing was undone: taking back the merge of %s would conflict with later changes in %s. "+
+			"Undo the later merge first if there was one, or edit those files by hand", name, listFiles(refusal.Conflicts))
+	case refusal.Via != "":
+		return fmt.Errorf("nothing was undone: the work of %s came with the merge of %s, so undo that one", name, nameOf(refusal.Via))
+	case refusal.Branch != "":
+		return fmt.Errorf("nothing was undone: the work of %s was committed on the branch %s, and only a merge into the workspace "+
+			"can be undone. Use git revert, or delete the branch", name, refusal.Branch)
+	case refusal.TooLate:
+		return fmt.Errorf("nothing was undone: it is too late for %s, as a merge can be undone only for 24 hours. "+
+			"Take its changes out with git, or by hand", name)
+	}
+	return fmt.Errorf("there is nothing to undo: no merge of %s is in the workspace", name)
+}

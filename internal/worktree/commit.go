@@ -1,0 +1,261 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// CommitRequest says where Commit puts work.
+type CommitRequest struct{ Branch, Message string }
+
+// Committed is the outcome of Commit. Its paths are relative to the workspace.
+type Committed struct {
+	// Hash is the new commit, or "" if the branch, or HEAD in place of a new one, had all the changes.
+	Hash  string
+	Files []string
+	// Ignored lists the changed files that git ignores, which stay unmerged.
+	Ignored []string
+}
+
+// UncommittedError says that the work of the agent ID cannot be committed without changes that the user has not committed.
+type UncommittedError struct {
+	ID    string
+	Files []string // relative to the workspace
+}
+
+func (e *UncommittedError) Error() string {
+	return fmt.Sprintf("the changes of %s rest on uncommitted ones in %s", e.ID, strings.Join(e.Files, ", "))
+}
+
+// Commit is Merge onto a branch, which it makes from HEAD if it is new. The changes of one or more agents that the branch lacks
+// become one commit by the user. Nothing else in the repository changes, and no program but git runs.
+func (m *Manager) Commit(
+	ctx context.Context, workspace string, ids []string, request CommitRequest, allow func(id, path string) error, checks ...Check,
+) (Committed, error) {
+	job, err := m.newMergeJob(ctx, workspace, ids)
+	if err != nil {
+		return Committed{}, err
+	}
+	job.allow = allow
+	job.checks = checks
+	j := &commitJob{mergeJob: job, CommitRequest: request}
+	err = j.carryOut(ctx, func() error { return j.ontoBranch(ctx) })
+	return j.outcome, err
+}
+
+// commitJob is one call of Commit. Its result has the files as a checkout would, which is how checks and workers need them.
+type commitJob struct {
+	*mergeJob
+	CommitRequest
+	oldTip     string // "" if the branch is new
+	parentTree string // the tree of j.base.Commit as the user's repository has it
+	parent     map[string]entry
+	outcome    Committed
+}
+
+// ontoBranch merges the sources in the store, and then commits the result unless it has set j.conflicted.
+func (j *commitJob) ontoBranch(ctx context.Context) error {
+	if err := j.checkBranch(ctx, j.Branch); err != nil {
+		return err
+	}
+	if err := j.loadParent(ctx); err != nil {
+		return err
+	}
+	committed, err := j.committedIn(ctx, j.base.Commit)
+	if err != nil {
+		return err
+	}
+	for _, t := range j.sources {
+		work, err := j.deltaOf(ctx, t.Stack, setOf(committed, j.result.Parts...))
+		if err != nil {
+			return err
+		}
+		if err := j.addCommittable(ctx, t, work); err != nil || j.conflicted != nil {
+			return err
+		}
+	}
+	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))
+	return j.commitResult(ctx)
+}
+
+// loadParent sets j.base and j.result to the commit that the new one is to follow.
+func (j *commitJob) loadParent(ctx context.Context) error {
+	commit, exists, err := j.branchParent(ctx, j.Branch)
+	if err != nil {
+		return err
+	}
+	if exists {
+		j.oldTip = commit
+	}
+	if j.base, err = j.importOrEmpty(ctx, commit); err != nil {
+		return err
+	}
+	j.result = stack{Base: j.base.Tree}
+	j.parentTree = j.base.Tree
+	if commit == "" {
+		return nil
+	}
+	if j.parentTree, err = j.userGit().line(ctx, "rev-parse", commit+"^{tree}"); err != nil {
+		return err
+	}
+	j.parent, err = j.userGit().listTree(ctx, j.parentTree)
+	return err
+}
+
+// importOrEmpty is importRef for a commit that is "" before a repository's first.
+func (s *store) importOrEmpty(ctx context.Context, commit string) (baseline, error) {
+	if commit != "" {
+		return s.importRef(ctx, commit)
+	}
+	empty, err := s.git().line(ctx, "mktree")
+	return baseline{Tree: empty, Pinned: true}, err
+}
+
+// addCommittable adds the work of one source to j.result, but for its ignored files, which it adds to j.ignored.
+func (j *commitJob) addCommittable(ctx context.Context, t *worktree, work delta) error {
+	if len(work.changesets) == 0 {
+		return nil
+	}
+	work, ignored, err := j.committable(ctx, work)
+	if err != nil {
+		return err
+	}
+	j.ignored = append(j.ignored, ignored...)
+	conflicts, err := j.add(ctx, t, work)
+	if err != nil || len(conflicts) == 0 {
+		return err
+	}
+	// If all of the worktree's work conflicts even with the commit that it started from, the branch is not the cause. Then no
+	// markers are made, as the worker could resolve them only by copying in what the user has not committed.
+	originCommit, err := resolveCommit(ctx, j.userGit(), t.Origin.Commit)
+	if err != nil || (originCommit == "" && t.Origin.Commit != "") {
+		return err
+	}
+	origin, err := j.importOrEmpty(ctx, originCommit)
+	if err != nil {
+		return err
+	}
+	whole, _, err := j.committable(ctx, delta{from: t.Stack.Base, to: t.tip()})
+	if err != nil {
+		return err
+	}
+	_, own, err := j.mergeTrees(ctx, whole.from, origin.Tree, whole.to)
+	files := slices.DeleteFunc(pathsIn(own), func(path string) bool { return !slices.Contains(pathsIn(conflicts), path) })
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	return &UncommittedError{ID: t.ID, Files: j.repository.relative(files)}
+}
+
+// committable returns work without its changes to ignored files, and those changes. Both sides of each other file are as a
+// commit and a checkout would leave them, so that line endings in the user's files make no difference to the merge.
+func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignored []edit, err error) {
+	edits, err := j.git().diffTrees(ctx, work.from, work.to)
+	if err != nil {
+		return work, nil, err
+	}
+	if ignored, err = j.ignoredAmong(ctx, work, edits); err != nil {
+		return work, nil, err
+	}
+	edits = except(edits, pathsOf(ignored))
+	for _, e := range edits {
+		if dir := j.innerRepository(e.Path); dir != "" {
+			return work, nil, fmt.Errorf("%s lies in %s, which is a repository of its own, so no commit of this one can hold it: "+
+				"merge into the workspace, and commit there", e.Path, dir)
+		}
+	}
+	before, err := j.roundTrip(ctx, reversed(edits))
+	if err != nil {
+		return work, nil, err
+	}
+	after, err := j.roundTrip(ctx, edits)
+	if err != nil {
+		return work, nil, err
+	}
+	if work.from, err = j.git().editTree(ctx, work.from, before); err != nil {
+		return work, nil, err
+	}
+	work.to, err = j.git().editTree(ctx, work.from, after)
+	work.changesets = slices.Clone(work.changesets)
+	for i := range work.changesets {
+		work.changesets[i].Found = nil // Copied dependencies are no part of a branch.
+	}
+	return work, ignored, err
+}
+
+// innerRepository returns the submodule or other repository that a path lies in, on the branch or on disk, or "".
+func (j *commitJob) innerRepository(file string) string {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if j.parent[dir].Mode == modeSubmodule || exists(filepath.Join(j.repository.Top, dir, ".git")) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// commitResult commits j.result once it has passed its checks. If that would change no file, it only records the work as merged.
+func (j *commitJob) commitResult(ctx context.Context) error {
+	edits, err := j.git().diffTrees(ctx, j.base.Tree, j.result.tip())
+	if err != nil {
+		return err
+	}
+	if edits, err = j.checkIn(ctx, edits); err != nil {
+		return err
+	}
+	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New == j.parent[e.Path] })
+	commit := branchCommit{Branch: j.Branch, Hash: j.base.Commit, Parts: j.committedParts()}
+	if len(edits) == 0 {
+		if commit.Hash == "" || len(commit.ids(nil)) == 0 {
+			return nil
+		}
+		return j.recordCommit(commit)
+	}
+	if err := j.requireChecks(); err != nil {
+		return err
+	}
+	if commit.Hash, err = j.writeCommit(ctx, edits); err != nil {
+		return err
+	}
+	j.outcome.Hash = commit.Hash
+	j.outcome.Files = j.repository.relative(pathsOf(edits))
+	return j.moveBranch(ctx, commit, j.oldTip)
+}
+
+func (j *commitJob) committedParts() (parts []committedPart) {
+	ignored := setOf(pathsOf(j.ignored))
+	for _, c := range j.result.Parts {
+		part := committedPart{ID: c.ID, Author: c.Author}
+		if files := slices.DeleteFunc(slices.Clone(c.Files), func(path string) bool { return ignored[path] }); len(files) < len(c.Files) {
+			part.Partial = true
+			part.Files = files
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// writeCommit adds a commit of the parent with edits made to the user's objects, and returns it. No ref points to it yet.
+func (j *commitJob) writeCommit(ctx context.Context, edits []edit) (string, error) {
+	g := j.git().alternates(j.repository.objects())
+	tree, err := g.editTree(ctx, j.parentTree, edits)
+	if err != nil {
+		return "", err
+	}
+	pack, err := g.stdin([]string{tree, "^" + j.parentTree}, "\n").run(ctx, "pack-objects", "--revs", "--quiet", "--window=0", "--stdout")
+	if err != nil {
+		return "", err
+	}
+	if err := j.committingGit().stdin([]string{pack}, "").do(ctx, "unpack-objects", "-q"); err != nil {
+		return "", err
+	}
+	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	if j.base.Commit != "" {
+		args = append(args, "-p", j.base.Commit)
+	}
+	return j.committingGit().stdin([]string{j.Message}, "\n").line(ctx, args...)
+}

@@ -1,0 +1,244 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// undoPeriod is how long a merge into the workspace can be undone.
+const undoPeriod = 24 * time.Hour
+
+// UndoError says why the merge of the agent ID was not undone. With no other field set, none of its work is merged.
+type UndoError struct {
+	ID string
+	// Conflicts lists the files, relative to the workspace, in which its lines have been changed since.
+	Conflicts []string
+	// Via is the id of the agent whose merge brought its work.
+	Via string
+	// Branch is the branch that it was merged onto.
+	Branch  string
+	TooLate bool
+}
+
+func (e *UndoError) Error() string { return "the merge of " + e.ID + " cannot be undone" }
+
+// Undo takes the last merge of each of one or more agents out of the workspace's files, three-way and all or none, and
+// returns the files that it changed, relative to the workspace. The work is then unmerged again. Agents that were merged in
+// the same call and are not named stay merged. A refusal is an *UndoError.
+func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (files []string, err error) {
+	j, err := m.newMergeJob(ctx, workspace, ids)
+	if err != nil {
+		return nil, err
+	}
+	// The worktrees get their work back first, which changes nothing while it is merged, so that a crash cannot lose it.
+	// Their locks come before the workspace's, and so the undo is planned twice.
+	var steps []mergeStep
+	err = j.withWorkspaceLock(ctx, func(log mergeLog) (err error) {
+		j.mergedCount = len(log)
+		if steps, err = j.stepsToUndo(log); err != nil {
+			return err
+		}
+		_, err = j.planUndo(ctx, steps)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := j.giveBack(ctx, steps); err != nil {
+		return nil, err
+	}
+	err = j.withWorkspaceLock(ctx, func(log mergeLog) error {
+		if len(log) != j.mergedCount {
+			return errors.New("another merge came between: try again")
+		}
+		plan, err := j.planUndo(ctx, steps)
+		if err != nil {
+			return err
+		}
+		files = pathsOf(plan.Edits)
+		return j.applyMerge(ctx, plan)
+	})
+	return j.repository.relative(files), err
+}
+
+// steps returns the steps of the merges that can be undone, oldest first.
+func (s *store) steps() ([]mergeStep, error) {
+	steps, stepsErr := loadList[mergeStep](s.path("steps"))
+	log, logErr := s.mergeLog()
+	merged := log.ids()
+	isOver := func(step mergeStep) bool { return !merged[step.Parts[0].ID] || time.Since(step.At) > undoPeriod }
+	return slices.DeleteFunc(steps, isOver), errors.Join(stepsErr, logErr)
+}
+
+// rememberSteps stores the steps of a merge that is about to be made. They count only once the mergeLog has their work.
+func (s *store) rememberSteps(added []mergeStep) error {
+	steps, err := s.steps()
+	if err != nil {
+		return err
+	}
+	return saveState(s.path("steps"), append(steps, added...))
+}
+
+// authors returns the ids of the agents whose work a step brought, and first that of its source.
+func (step mergeStep) authors() []string {
+	ids := []string{step.Source}
+	for _, c := range step.Parts {
+		if !slices.Contains(ids, c.Author) {
+			ids = append(ids, c.Author)
+		}
+	}
+	return ids
+}
+
+// stepsToUndo returns the last step that brought work of each source, oldest first.
+func (j *mergeJob) stepsToUndo(log mergeLog) (chosen []mergeStep, err error) {
+	steps, err := j.steps()
+	if err != nil {
+		return nil, err
+	}
+	last := map[string]int{}
+	for i, step := range steps {
+		for _, id := range step.authors() {
+			last[id] = i
+		}
+	}
+	isNamed := func(id string) bool { return slices.ContainsFunc(j.sources, func(t *worktree) bool { return t.ID == id }) }
+	var indexes []int
+	for _, t := range j.sources {
+		i, found := last[t.ID]
+		if !found {
+			if len(j.sources) > 1 && len(t.Own) == 0 { // A reviewer, say, was named in the merge and brought nothing.
+				continue
+			}
+			return nil, t.whyNoUndo(log)
+		}
+		if via := steps[i].Source; !isNamed(via) && j.m.Has(via) {
+			return nil, &UndoError{ID: t.ID, Via: via}
+		}
+		indexes = append(indexes, i)
+	}
+	if len(indexes) == 0 {
+		return nil, j.sources[0].whyNoUndo(log)
+	}
+	slices.Sort(indexes)
+	for _, i := range slices.Compact(indexes) {
+		chosen = append(chosen, steps[i])
+	}
+	return chosen, nil
+}
+
+// whyNoUndo returns the error for a worktree that no step has work of.
+func (t *worktree) whyNoUndo(log mergeLog) error {
+	commit, err := t.lastCommit()
+	if err != nil {
+		return err
+	}
+	merged := log.ids()
+	switch {
+	case slices.ContainsFunc(t.Stack.Parts, func(c changeset) bool { return c.Author == t.ID && merged[c.ID] }):
+		return &UndoError{ID: t.ID, TooLate: true}
+	case commit != nil:
+		return &UndoError{ID: t.ID, Branch: commit.Branch}
+	}
+	// A worktree that was made again after its merge has only the names of its files left.
+	return &UndoError{ID: t.ID, TooLate: len(t.Own) > 0 && len(t.Stack.Parts) == 0}
+}
+
+// planUndo returns the plan that takes steps back, and sets j.base to the workspace as that leaves it.
+func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep) (plan mergePlan, err error) {
+	plan.Repository = j.repository
+	var merged []edit
+	for _, step := range steps {
+		edits, err := j.git().diffTrees(ctx, step.Before, step.After)
+		if err != nil {
+			return plan, err
+		}
+		merged = append(merged, edits...)
+		for _, c := range step.Parts {
+			plan.Parts = append(plan.Parts, undoneMark+c.ID)
+		}
+	}
+	if j.base, err = j.snapshotLocked(ctx, pathsOf(merged)); err != nil {
+		return plan, err
+	}
+	// A snapshot has a hidden file as it is committed, which is without what was merged into it.
+	hidden := slices.DeleteFunc(merged, func(e edit) bool { return !j.hides(e.Path) })
+	current, err := j.git().editTree(ctx, j.base.Tree, hidden)
+	if err != nil {
+		return plan, err
+	}
+	j.base.Tree = current
+	for _, step := range slices.Backward(steps) {
+		var conflicts []conflict
+		if j.base.Tree, conflicts, err = j.mergeTrees(ctx, step.After, j.base.Tree, step.Before); err != nil {
+			return plan, err
+		}
+		if len(conflicts) > 0 {
+			return plan, &UndoError{ID: step.Source, Conflicts: j.repository.relative(pathsIn(conflicts))}
+		}
+	}
+	if plan.Edits, err = j.git().diffTrees(ctx, current, j.base.Tree); err != nil {
+		return plan, err
+	}
+	for _, e := range plan.Edits {
+		if !j.repository.inWorkspace(e.Path) {
+			return plan, fmt.Errorf("a merged file has been moved out of the workspace, to %s: move it back, and try again", e.Path)
+		}
+	}
+	return plan, nil
+}
+
+// giveBack makes sure that the source and the authors of each step have its work. A worktree has lost that if it was made
+// again after the merge.
+func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep) error {
+	works := map[string][]delta{}
+	for _, step := range steps {
+		heirs := []string{step.Source}
+		if !j.m.Has(step.Source) { // No other worktree need have all of the step, so each of its authors gets that.
+			heirs = step.authors()
+		}
+		for _, id := range heirs {
+			works[id] = append(works[id], delta{from: step.Before, to: step.After, changesets: step.Parts})
+		}
+		for _, c := range step.Parts {
+			if !slices.Contains(heirs, c.Author) && !c.isLeftover() {
+				works[c.Author] = append(works[c.Author], delta{from: c.From, to: c.To, changesets: []changeset{c}})
+			}
+		}
+	}
+	for id, work := range works {
+		err := j.m.withLock(ctx, id, func(t *worktree) error { return t.restack(ctx, j.base, j.mergedCount, work) })
+		if ignoreMissing(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restack moves a worktree that lacks some of works onto base, with those and then its own work on top.
+func (t *worktree) restack(ctx context.Context, base baseline, mergedCount int, works []delta) error {
+	held := setOf(nil, t.Stack.Parts...)
+	isLost := func(c changeset) bool { return !held[c.ID] && !held[strings.TrimSuffix(c.ID, leftoverMark)] }
+	if !slices.ContainsFunc(works, func(work delta) bool { return slices.ContainsFunc(work.changesets, isLost) }) {
+		return nil
+	}
+	if err := t.recordChanges(ctx); err != nil {
+		return err
+	}
+	own, err := t.outsideWorkspace(ctx)
+	if err != nil {
+		return err
+	}
+	t.resetTo(base, mergedCount)
+	for _, work := range append(works, own) {
+		if _, err := t.store.push(ctx, &t.Stack, work); err != nil {
+			return err
+		}
+	}
+	t.Behind = true
+	return t.save()
+}
