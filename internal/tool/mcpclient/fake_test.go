@@ -68,7 +68,7 @@ func fakeServer(behaviour string) {
 func (r fakeRequest) answer(behaviour string) string {
 	switch {
 	case r.Method == "initialize":
-		return `"result":{"protocolVersion":"2025-03-26","capabilities":{"tools":{}},"serverInfo":{"name":"fake","version":"0"}}`
+		return `"result":{"protocolVersion":"2025-03-26","capabilities":{"tools":{}},"serverInfo":{"name":"` + behaviour + `","version":"0"}}`
 	case r.Method == "tools/list" && behaviour == "endless":
 		return fmt.Sprintf(`"result":{"tools":[{"name":"t%d"}],"nextCursor":"%[2]sx"}`, len(r.Params.Cursor), r.Params.Cursor)
 	case r.Method == "tools/list" && r.Params.Cursor == "":

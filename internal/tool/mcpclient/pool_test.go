@@ -343,3 +343,15 @@ func FuzzSubstitute(f *testing.F) {
 		}
 	})
 }
+
+func TestAnIDEsServerThatIsThisProgramGivesNoTools(t *testing.T) {
+	f := newFixture(t)
+	all := servers{"wrapped": fake(ownName), "other": fake("other"), "chosen": fake(ownName)}
+	tools, notes := f.Connect(f.Context(), "a", f.dir, all, "wrapped", "other")
+	if len(tools["wrapped"]) > 0 || len(tools["other"]) == 0 || len(tools["chosen"]) == 0 {
+		t.Errorf("the tools are %v", tools)
+	}
+	if len(notes) != 1 || !strings.Contains(notes[0], `"wrapped" is mcp-subagents itself`) {
+		t.Errorf("the notes are %q", notes)
+	}
+}

@@ -66,7 +66,13 @@ func (r *Reader) checkAccess(path, link, target string, above bool) error {
 }
 
 func (r *Reader) isHidden(path string) bool {
-	return r.guard.Denial(policy.Action{Kind: policy.Read, Target: path}) != "" || r.guard.Hides(path) || r.strict.Withholds(path)
+	if r.strict.Withholds(path) {
+		return true
+	}
+	if rest, ok := fsx.Rel(r.guard.Workspace, path); ok && r.guard.Worktree != "" && !fsx.Within(r.guard.Worktree, path) {
+		path = filepath.Join(r.guard.Worktree, rest) // To the guard, the original lies outside the worker's directories.
+	}
+	return r.guard.Denial(policy.Action{Kind: policy.Read, Target: path}) != "" || r.guard.Hides(path)
 }
 
 // locate returns the real path of what is read for path, or "" if nothing is there. That is the worktree's copy if there
@@ -106,7 +112,7 @@ func load(path string) (string, error) {
 		return "", err
 	}
 	defer opened.Close()
-	data, err := io.ReadAll(io.LimitReader(opened, 4*maxFile))
+	data, err := io.ReadAll(io.LimitReader(opened, 3*maxFile))
 	if err != nil {
 		return "", err
 	}

@@ -69,9 +69,11 @@ func (r *Reader) folder(dir string) []file {
 		add(".claude/CLAUDE.md")
 	}
 	for _, name := range r.rulesIn(dir) {
-		if add(name) {
-			rule := &files[len(files)-1]
+		// A rule that may not be read is not even named, since the folder may be a link to a private one.
+		path := filepath.Join(dir, name)
+		if rule, _ := r.read(path, path, above); rule.content != "" {
 			rule.globs, rule.content = splitRule(rule.content)
+			files = append(files, rule)
 		}
 	}
 	add("CLAUDE.local.md")

@@ -9,12 +9,15 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// maxHops is how far imports nest. Claude Code's manual has given both four and five.
-const maxHops = 5
+const (
+	maxHops     = 5    // how far imports nest; Claude Code's manual has given both four and five
+	maxMentions = 1000 // how many are looked up at one time
+)
 
 // withImports returns each of files followed by what it imports. No file comes twice, which ends a cycle, and none whose
 // name is among given.
 func (r *Reader) withImports(files []file, given []string) (all []file) {
+	looked := 0
 	var add func(f file, hops int)
 	add = func(f file, hops int) {
 		if slices.Contains(given, f.name) {
@@ -26,7 +29,7 @@ func (r *Reader) withImports(files []file, given []string) (all []file) {
 			return
 		}
 		for _, mention := range mentions(f.content) {
-			if len(all) >= len(files)+maxFiles {
+			if looked++; looked > maxMentions || len(all) >= len(files)+maxFiles {
 				return
 			}
 			if imported, found := r.readImport(f, mention); found {
@@ -62,7 +65,7 @@ var (
 	importPattern = text.Regexp(`(?:^|\s)[(*_]*@(/?[^\s/\\#](?:\\ |[^\s\\#])*)`)
 	fenceLine     = text.Regexp("^[\\s>]*(?:(?:[-*+]|\\d+[.)])\\s+)?(?:(`{3,})([^`]*)|(~{3,})(.*))$")
 	listItem      = text.Regexp(`^\s*(?:[-*+]|\d+[.)])\s`)
-	spanOrComment = text.Regexp("(?s)<!--.*?-->|```[^`].*?```|``[^`].*?``|`(?:[^`\n]|\n[^`\n])+`")
+	spanOrComment = text.Regexp("(?s)<!--.*?(?:-->|$)|```[^`].*?```|``[^`].*?``|`(?:[^`\n]|\n[^`\n])+`")
 )
 
 // mentions returns the paths that follow an @ in Markdown, in order, outside code and comments.
@@ -71,7 +74,7 @@ func mentions(markdown string) (paths []string) {
 		return nil
 	}
 	prose := spanOrComment().ReplaceAllString(withoutCodeBlocks(markdown), " ")
-	for _, match := range importPattern().FindAllStringSubmatch(prose, 10*maxFiles) {
+	for _, match := range importPattern().FindAllStringSubmatch(prose, maxMentions) {
 		if path := strings.ReplaceAll(match[1], `\ `, " "); !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
