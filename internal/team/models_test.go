@@ -146,3 +146,13 @@ func TestAnUntrustedToolsListKeepsToTheUsersScopes(t *testing.T) {
 		f.equal(command, guard.Decide(policy.Action{Kind: policy.Command, Tool: "Bash", Target: command}).Verdict, want)
 	}
 }
+
+func TestClaudesShortNamesFollowTheCreatorsProvider(t *testing.T) {
+	f := newFixture(t)
+	f.configure("agents: {quick: {description: D., model: haiku, fallback_models: [opus]}}", "ANTHROPIC_API_KEY=made-up-key")
+	onAnthropic := f.create(f.leader, CreateRequest{Name: "parent", Model: "anthropic/parents"})
+	modelsOf := func(c Caller, request CreateRequest) []string { return f.specOf(f.create(c, request)).Models }
+	f.contains(modelsOf(f.as(onAnthropic), CreateRequest{Name: "a", Type: "quick"}), "anthropic/claude-haiku-", "anthropic/claude-opus-")
+	f.contains(modelsOf(f.as(onAnthropic), CreateRequest{Name: "b", Model: "sonnet[1m]"}), "anthropic/claude-sonnet-")
+	f.equal("on another provider", modelsOf(f.leader, CreateRequest{Name: "c", Type: "quick"}), []string{"openai/usual"})
+}

@@ -84,7 +84,7 @@ const (
 	NoticeCheckFailed NoticeKind = "check_failed" // the check failed on its answer
 	NoticeBadOutput   NoticeKind = "bad_output"   // its answer does not fit output_schema
 
-	NoticeInstructions NoticeKind = "instructions" // the project's instructions for files that it has used
+	NoticeInstructions NoticeKind = "instructions" // the project's for files that it has used, or a hook's
 )
 
 // Notice is a user message from the server itself.

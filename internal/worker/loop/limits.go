@@ -67,9 +67,14 @@ func (t *turn) dueNotice() (journal.NoticeKind, string) {
 			"At %d repeats your work is ended.", s.Repeats, maxRepeats)
 	}
 	for _, fact := range t.Notices {
-		if !slices.ContainsFunc(s.Messages, func(m journal.Message) bool { return m.Text == fact }) {
+		if !t.hasHeard(fact) {
 			return journal.NoticeInfo, fact
 		}
 	}
 	return "", ""
+}
+
+// hasHeard reports whether the conversation holds a notice with this text.
+func (t *turn) hasHeard(notice string) bool {
+	return slices.ContainsFunc(t.state.Messages, func(m journal.Message) bool { return m.Text == notice })
 }

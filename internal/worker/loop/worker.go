@@ -142,10 +142,13 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	}
 	if t.state.Begin != t.Begin {
 		entries = append(entries, t.interruptedResults(ctx)...)
-		t.Gate.RunStartHooks(ctx)
+		added := t.Gate.RunStartHooks(ctx)
 		entries = append(entries, journal.Entry{Begin: &t.Begin})
 		if len(t.inbox.Mail) > 0 {
 			entries = append(entries, journal.Entry{Mail: t.inbox.Mail})
+		}
+		if added != "" && !t.hasHeard(added) { // It is stored with Begin, since the hooks do not run again after a crash.
+			entries = append(entries, journal.Entry{Notice: &journal.Notice{Kind: journal.NoticeInstructions, Text: added}})
 		}
 	}
 	if len(entries) == 0 {

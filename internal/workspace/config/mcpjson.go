@@ -63,6 +63,10 @@ func parseMCPJSON(content string) (map[string]templates.MCPServer, error) {
 		if strings.EqualFold(entry.Key, appName) {
 			continue
 		}
+		if entry.Kind != document.Map {
+			errs = append(errs, fmt.Errorf("line %d: %s needs a command or a url", entry.Line, entry.Key))
+			continue
+		}
 		t, _, err := parseTemplate(&document.Node{Kind: document.Map, Key: "mcp_servers", Line: entry.Line, Items: []*document.Node{entry}})
 		if err != nil {
 			errs = append(errs, fmt.Errorf("line %w", err))

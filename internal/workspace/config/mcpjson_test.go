@@ -107,3 +107,9 @@ func TestTheConfigurationsServerBeatsThatOfMCPJSON(t *testing.T) {
 	w.trust()
 	equal(t, aliases(w.load()), []string{"Docs"})
 }
+
+func TestMCPJSONKeepsABareDollar(t *testing.T) {
+	servers, err := parseMCPJSON(`{"mcpServers": {"a": {"command": "x", "args": ["pa$SWORD", "${A:-b}"]}}}`)
+	equal(t, err, nil)
+	equal(t, servers["a"].Args, []string{"pa$SWORD", "${A:-b}"})
+}
