@@ -58,7 +58,8 @@ func (s *Set) Bind(name string, a *db.Agent, agentSpec spec.Spec) (tool.Tool, bo
 		worker := &team.Worker{Agent: a, Spec: agentSpec, CallKey: call.Key, ResultLimit: call.Limit}
 		caller := team.Caller{User: a.User, Workspace: a.Workspace, Worker: worker}
 		subject, run, err := s.handlers[name](ctx, caller, call.Arguments)
-		return policy.Action{Kind: policy.Coordinate, Target: subject}, func(ctx context.Context) (result tool.Result, err error) {
+		action := policy.Action{Kind: policy.Coordinate, Target: subject, Alias: s.Workspace.Catalog.Alias(subject)}
+		return action, func(ctx context.Context) (result tool.Result, err error) {
 			// The call waits out a store that is unavailable. The model would otherwise hear that its message or child had failed.
 			err = db.Retry(ctx, s.Log, func() (err error) {
 				result, err = s.runForWorker(ctx, caller, run, call.Deadline)
