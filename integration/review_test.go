@@ -29,3 +29,17 @@ func TestAReviewerKnowsTheTaskAndSeesTheFix(t *testing.T) {
 	equal(t, "the task", listed.Task, "Name the ledger. "+job.String())
 	contains(t, w.cli("agents"), "Name the ledger.", "unmerged", "s ago")
 }
+
+func TestAWorkerAndItsLeaderHearOfAForgottenStash(t *testing.T) {
+	w := newRepository(t, "MODE=bypass")
+	ide := w.stdio()
+	stash := bash("echo new > base && git stash -q")
+	careful := w.script(stash, say("done"), bash("git stash pop -q"), say("popped"))
+	equal(t, "changes", is(t, ide.run("careful", careful, args{"subagent_type": "coder"}), done).Changes, "unmerged")
+	contains(t, w.request(careful, 2).Last().Text, "git stash")
+	is(t, ide.run("careless", w.script(stash, say("done"), say("it is meant")), args{"subagent_type": "coder"}), done)
+
+	notes := strings.Join(ide.list().Notes, "\n")
+	contains(t, notes, "careless: Changes are still in")
+	omits(t, notes, "careful:")
+}

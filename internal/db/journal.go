@@ -102,7 +102,7 @@ func (tx *Tx) Effect(agent, callKey string) ([]byte, error) {
 }
 
 // SaveEffect records the outcome of a worker's call that changed the store, so that a repeat of the call changes nothing.
-// Package lifecycle also notes here which results of its dependencies the worker has been sent.
+// Package lifecycle also notes here what the worker has been sent of the things that it is told once.
 func (tx *Tx) SaveEffect(agent, callKey string, outcome []byte) error {
 	return tx.exec(`INSERT INTO effects (agent_id, call_key, outcome) VALUES (?, ?, ?)`, agent, callKey, string(outcome))
 }

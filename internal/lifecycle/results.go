@@ -71,6 +71,22 @@ func SendNews(tx *db.Tx, to *db.Agent, dependencies []*db.Agent, files string) e
 	return send(tx, to, parts)
 }
 
+// SendOnce sends an agent a message from the server, unless it has been sent one on that subject in this run.
+func SendOnce(tx *db.Tx, to *db.Agent, subject, message string) error {
+	if first, err := markSent(tx, to, fmt.Sprintf("%s:%d", subject, to.Run)); err != nil || !first {
+		return err
+	}
+	return send(tx, to, []string{journal.EscapeTags(message)})
+}
+
+// markSent notes among an agent's effects that it is sent what key names, and reports whether that is the first time.
+func markSent(tx *db.Tx, to *db.Agent, key string) (first bool, err error) {
+	if _, err := tx.Effect(to.ID, key); !errors.Is(err, db.ErrNotFound) {
+		return false, err
+	}
+	return true, tx.SaveEffect(to.ID, key, []byte("true"))
+}
+
 // resultKey names an agent's present result among the effects of a dependant that has been sent it.
 func resultKey(a *db.Agent) string {
 	return fmt.Sprintf("result:%s:%d:%t", a.ID, a.Run, a.Finished)
@@ -85,10 +101,7 @@ func dependencyResult(tx *db.Tx, to, a *db.Agent, count int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err = tx.Effect(to.ID, resultKey(a)); errors.Is(err, db.ErrNotFound) {
-		err = tx.SaveEffect(to.ID, resultKey(a), []byte("true"))
-	}
-	if err != nil {
+	if _, err := markSent(tx, to, resultKey(a)); err != nil {
 		return "", err
 	}
 	facts := describeEvidence(a.Name, work.Evidence, factSize(count))

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
@@ -145,6 +147,22 @@ func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 		}
 		work.Evidence.FilesChanged = files
 		return tx.SaveWork(a.ID, work)
+	})
+}
+
+// RecordGitNote stores what is amiss in the git of a claimed agent that is about to finish, or that nothing is any more. The
+// leader reads it after the agent's other notes. The agent is told once in a run, which earns it a step to put that right.
+func (s *Service) RecordGitNote(ctx context.Context, a *db.Agent, otherNotes, gitNote string) error {
+	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
+		current, err := lifecycle.CheckClaim(tx, a.ID, a.Epoch)
+		if err != nil {
+			return err
+		}
+		current.Note = text.Storable(strings.TrimSpace(otherNotes + " " + gitNote))
+		if err := tx.SaveAgent(current); err != nil || gitNote == "" {
+			return err
+		}
+		return lifecycle.SendOnce(tx, current, "git", gitNote+" Put that right unless it is meant, then answer again.")
 	})
 }
 

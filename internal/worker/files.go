@@ -21,7 +21,7 @@ func (b *Builder) attachFiles(ctx context.Context, w *loop.Worker, trees *worktr
 	files := &workspaceFiles{builder: b, trees: trees, agent: a, signals: a.Signals}
 	w.Files = files
 	if a.Worktree != "" {
-		w.Files = worktreeFiles{workspaceFiles: files, audit: b.auditFor(trees, a, w.Template.Check, approvals)}
+		w.Files = &worktreeFiles{workspaceFiles: files, worker: w, audit: b.auditFor(trees, a, w.Template.Check, approvals)}
 		attachWorktree(w, trees, a.Worktree)
 	}
 	if a.Signals == 0 && a.Run == 1 {
@@ -92,10 +92,12 @@ func (f *workspaceFiles) ChangedByCommands(ctx context.Context) []string {
 // worktreeFiles is the loop.Files of an agent that works in a worktree, its own or that of a worker above it.
 type worktreeFiles struct {
 	*workspaceFiles
-	audit auditFunc
+	worker  *loop.Worker
+	audit   auditFunc
+	gitNote string // as last stored
 }
 
-func (f worktreeFiles) Open(ctx context.Context) (context.Context, func(), error) {
+func (f *worktreeFiles) Open(ctx context.Context) (context.Context, func(), error) {
 	release, err := f.trees.Use(ctx, f.agent.Worktree)
 	if err != nil {
 		return nil, nil, err
@@ -107,13 +109,22 @@ func (f worktreeFiles) Open(ctx context.Context) (context.Context, func(), error
 	}, nil
 }
 
-func (f worktreeFiles) Audit(ctx context.Context, check func() (bool, error)) ([]string, error) {
+func (f *worktreeFiles) Audit(ctx context.Context, check func() (bool, error)) ([]string, error) {
 	return f.audit(ctx, check)
 }
 
-func (f worktreeFiles) Changed(ctx context.Context, journaled []string) ([]string, error) {
+// Changed comes just before the worker finishes, so it also looks for work that its git holds back.
+func (f *worktreeFiles) Changed(ctx context.Context, journaled []string) ([]string, error) {
 	if f.agent.Worktree != f.agent.ID {
 		return journaled, nil
+	}
+	note, err := f.trees.GitNote(ctx, f.agent.ID)
+	if err == nil && note != f.gitNote {
+		f.gitNote = note
+		err = f.builder.Team.RecordGitNote(ctx, f.agent, f.worker.Note, note)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return f.trees.Changed(ctx, f.agent.ID)
 }

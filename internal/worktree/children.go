@@ -82,7 +82,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err := t.syncCheckout(ctx); err != nil {
 		return err
 	}
-	known, err := t.knownChangesets(ctx)
+	known, err := t.has(ctx)
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func (t *worktree) takeNewerWork(ctx context.Context) error {
 // lacksWork reports whether a source has a changeset that the worktree has not. If the sources are not complete, any that
 // has been merged may be the work of a missing one.
 func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete bool) (bool, error) {
-	known, err := t.knownChangesets(ctx)
+	known, err := t.has(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -132,7 +132,7 @@ func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete 
 		}
 	}
 	for _, source := range sources {
-		ids, err := source.knownChangesets(ctx)
+		ids, err := source.has(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -144,7 +144,7 @@ func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete 
 // inheritFrom pushes onto the stack what it lacks of each source's work, in order.
 func (t *worktree) inheritFrom(ctx context.Context, sources []*worktree) error {
 	for _, source := range sources {
-		known, err := t.knownChangesets(ctx)
+		known, err := t.has(ctx)
 		if err != nil {
 			return err
 		}

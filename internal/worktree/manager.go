@@ -258,11 +258,11 @@ func (m *Manager) Dependents(id string) []string {
 	})
 }
 
-// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged and finished reports that nobody works in it.
+// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged or stashed, and finished reports that nobody works in it.
 // It calls finished under the agent's lock, so no Ensure can come between.
 func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if !exists(m.checkoutOf(id)) || !finished() {
+		if !exists(m.checkoutOf(id)) || !finished() || t.hasStash() {
 			return nil
 		}
 		if err := t.recordChanges(ctx); err != nil {

@@ -93,14 +93,14 @@ func TestEveryLayout(t *testing.T) {
 				}
 				var output strings.Builder
 				box := &proc.Sandbox{
-					Writable: []string{dir}, Protected: []string{filepath.Join(dir, ".git")}, Readable: []string{w.work},
+					Writable: []string{dir}, Protected: []string{filepath.Join(dir, ".git")}, Readable: []string{w.work, w.checkoutOf("b") + supportSuffix},
 					Confined: true, Scratch: t.TempDir(),
 				}
 				argv := w.host.Shell("git status --short && git diff")
 				if code, err := w.host.Run(t.Context(), proc.Command{Argv: argv, Dir: dir, Sandbox: box, Stdout: &output, Stderr: &output}); code != 0 || err != nil {
 					t.Fatal(code, err, output.String())
 				}
-				(&world{TB: t}).has(output.String(), " A added\n M code\n", "+top", "+bottom", "+new", "!around", "!away", "!fatal")
+				(&world{TB: t}).has(output.String(), "AM added\n M code\n", "+top", "+bottom", "+new", "!around", "!away", "!fatal")
 			})
 			w.has(w.sh(dir, "git log --oneline"), "ommit")
 			w.has(w.diff("b"), "--- a/code")

@@ -90,12 +90,6 @@ func (t *worktree) unmerged(ctx context.Context) (delta, error) {
 	return t.store.deltaOf(ctx, t.Stack, setOf(merged))
 }
 
-// knownChangesets returns those that must not be pushed onto the worktree's stack, because it has or had them.
-func (t *worktree) knownChangesets(ctx context.Context) (set, error) {
-	inBase, err := t.inBase(ctx)
-	return setOf(slices.Concat(inBase, t.held())), err
-}
-
 // load reads an agent's record without locking it. It returns errNoWorktree if the manager knows no such worktree.
 func (m *Manager) load(id string) (*worktree, error) {
 	if !validID(id) {
