@@ -52,6 +52,7 @@ type App struct {
 	db         *db.DB
 	telemetry  *telemetry.Telemetry
 	mcpServers *mcpclient.Pool
+	holdings   *worker.Holdings
 	builder    *worker.Builder
 	observer   *worker.Observer
 	background *background
@@ -80,7 +81,10 @@ func New(ctx context.Context, options Options) (*App, error) {
 	worktrees := worktree.New(host, filepath.Join(cfg.DataDir, "worktrees")).Confined(cfg.MultiUser()).WithJournal(team.WrittenFiles(a.db))
 	a.Team = &team.Service{DB: a.db, Lifecycle: machine, Workspaces: a.Workspaces, Worktrees: worktrees, Secrets: a.Secrets}
 	a.mcpServers = mcpclient.NewPool(host, cfg.Getenv, a.Secrets, a.Log)
-	services := worker.Services{Team: a.Team, MCPServers: a.mcpServers, Host: host, Telemetry: a.telemetry, Log: a.Log}
+	a.holdings = worker.NewHoldings(a.Team, host)
+	services := worker.Services{
+		Team: a.Team, MCPServers: a.mcpServers, Holdings: a.holdings, Host: host, Telemetry: a.telemetry, Log: a.Log,
+	}
 	a.builder = worker.NewBuilder(services, goTools)
 	a.observer = worker.NewObserver(ctx, services)
 	a.Runner = runner.New(a.db, machine, a.builder, a.Log)
@@ -112,6 +116,7 @@ func (a *App) Close(grace time.Duration) error {
 	defer cancelFlush()
 	a.telemetry.Close(flushCtx)
 	a.mcpServers.Close()
+	a.Team.Worktrees.EmptyTrash()
 	a.Workspaces.Close()
 	return a.db.Close()
 }

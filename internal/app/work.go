@@ -32,6 +32,8 @@ func (a *App) Work(ctx context.Context, scope Scope) error {
 	defer cancel()
 	background.Go(func() { a.SettleMerges(ctx) })
 	background.Go(func() { a.observer.Poll(ctx) })
+	background.Go(func() { a.holdings.Watch(ctx) })
+	defer a.holdings.Close(ctx) // the agents are left to the next process
 	return a.Runner.Run(ctx, runner.Scope{
 		Workspace: scope.Workspace, UntilIdle: scope.UntilIdle, Slots: a.Config.MaxRunning, StateDir: a.Config.StateDir,
 		Prune: func(ctx context.Context) {

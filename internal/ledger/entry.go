@@ -17,7 +17,8 @@ const (
 	baselineFile = "baseline"
 	notesFile    = "notes"
 	spansFile    = "spans"
-	aliveFile    = "alive" // locked while a process answers for the entry, and touched at each heartbeat
+	lastingFile  = "lasting" // marks an entry that may outlast its turn
+	aliveFile    = "alive"   // locked while a process answers for the entry, and touched at each heartbeat
 )
 
 const heartbeat = 500 * time.Millisecond
@@ -111,6 +112,14 @@ func (e *Entry) Notes() (notes []Note) {
 	return notes
 }
 
+// MarkLasting says that the entry may stay open through its agent's turns, so that AwaitTurn does not wait for it.
+func (e *Entry) MarkLasting() error {
+	return os.WriteFile(filepath.Join(e.dir, lastingFile), nil, 0o600)
+}
+
+// Record stores an outcome, and leaves the entry open.
+func (e *Entry) Record(outcome Outcome) error { return e.Tree.ledger.addOutcome(e.agent, outcome) }
+
 // Release gives the entry up, so that it counts as abandoned.
 func (e *Entry) Release() {
 	e.stop()
@@ -120,7 +129,7 @@ func (e *Entry) Release() {
 // Close stores the command's outcome, and removes the entry.
 func (e *Entry) Close(outcome Outcome) error {
 	defer e.remove()
-	return e.Tree.ledger.addOutcome(e.agent, outcome)
+	return e.Record(outcome)
 }
 
 // remove deletes the baseline first, so that whoever takes over the rest finds nothing to do.

@@ -45,7 +45,24 @@ func (l Ledger) HasOpen(agent string) bool {
 
 // Await returns once an agent has no open entry, or ctx is done.
 func (l Ledger) Await(ctx context.Context, agent string) {
-	for l.HasOpen(agent) {
+	awaitNot(ctx, func() bool { return l.HasOpen(agent) })
+}
+
+// AwaitTurn is Await, but does not wait for lasting entries.
+func (l Ledger) AwaitTurn(ctx context.Context, agent string) {
+	awaitNot(ctx, func() bool {
+		return slices.ContainsFunc(l.entryNames(), func(name string) bool {
+			if agentOf(name) != agent {
+				return false
+			}
+			_, err := os.Stat(filepath.Join(l.dir, "running", name, lastingFile))
+			return err != nil
+		})
+	})
+}
+
+func awaitNot(ctx context.Context, holds func() bool) {
+	for holds() {
 		select {
 		case <-ctx.Done():
 			return

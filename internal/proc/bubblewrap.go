@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
@@ -17,19 +18,18 @@ const maxRegions = 2000
 // bubblewrap makes the sandboxes of Linux.
 type bubblewrap struct {
 	program string
-	// self is the running program, through which commands start if Landlock can keep them from sockets. It is nil otherwise.
+	// nsenter starts bubblewrap in a session's namespaces. Bubblewrap cannot join them, and may not run inside itself on Ubuntu.
+	nsenter string
+	// sizes says that it can bound a file system in memory, as it can from version 0.7 on.
+	sizes bool
+	// self is the running program, which is the supervisor, and applies Landlock to a command that has none.
 	self *os.File
 }
 
 // wrap is the sandboxer for Linux.
 func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	s := c.Sandbox
-	l := buildLayout(s, linuxRegions(s))
-	if len(l) > maxRegions {
-		return c, nil, fmt.Errorf("%d paths are hidden or protected, and a sandbox holds %d: "+
-			"let Read rules name folders (dir/**) in place of single files", len(l), maxRegions)
-	}
-	mounts, err := mountArguments(l, s)
+	mounts, err := mountArguments(buildLayout(s, linuxRegions(s)), s, b.temporaryMount)
 	if err != nil {
 		return c, nil, err
 	}
@@ -43,16 +43,23 @@ func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 		argv = append(argv, "--chdir", c.Dir) // else it would start in the home directory when it cannot go there
 	}
 	argv = append(argv, "--")
-	if b.self != nil {
+	if landlock.RestrictsSocketFiles() {
 		argv = append(argv, landlock.Self, landlock.Name)
 		c.files = []*os.File{b.self}
 	}
 	c.Argv = append(argv, c.Argv...)
-	c.Env = append(slices.Clip(c.Env), "TMPDIR=/tmp", "TMP=/tmp", "TEMP=/tmp")
-	if s.Confined {
-		c.Env = append(c.Env, "HOME=/tmp")
-	}
+	c.Env = slices.Concat(c.Env, temporaryVariables("/tmp", s))
 	return c, func() {}, nil
+}
+
+// temporaryMount returns the arguments for an empty folder in memory, of the default size.
+func (b bubblewrap) temporaryMount(path string) []string { return b.tmpfs(path, temporarySize(0)) }
+
+func (b bubblewrap) tmpfs(path string, size int64) []string {
+	if !b.sizes {
+		return []string{"--tmpfs", path}
+	}
+	return []string{"--size", strconv.FormatInt(size, 10), "--tmpfs", path}
 }
 
 // linuxSystem returns the system's paths, which every command sees.
@@ -82,7 +89,12 @@ func linuxRegions(s *Sandbox) []region {
 	return base
 }
 
-func mountArguments(l layout, s *Sandbox) ([]string, error) {
+// mountArguments returns the arguments that build l. temporaryMount gives those for /tmp and /dev/shm.
+func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []string) ([]string, error) {
+	if len(l) > maxRegions {
+		return nil, fmt.Errorf("%d paths are hidden or protected, and a sandbox holds %d: "+
+			"let Read rules name folders (dir/**) in place of single files", len(l), maxRegions)
+	}
 	var mounts, remounts []string
 	empty := os.DevNull
 	if s.Scratch != "" {
@@ -96,7 +108,7 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 		case r.access == readable || r.access == protected:
 			mounts = append(mounts, "--ro-bind-try", r.path, r.path)
 		case r.access == temporary:
-			mounts = append(mounts, "--tmpfs", r.path)
+			mounts = append(mounts, temporaryMount(r.path)...)
 		case r.folder: // hidden or absent; made read-only last, since deeper regions need their mount points made in it
 			mounts = append(mounts, "--tmpfs", r.path)
 			remounts = append(remounts, "--remount-ro", r.path)
@@ -117,7 +129,8 @@ func mountArguments(l layout, s *Sandbox) ([]string, error) {
 	if l.at("/").access == absent {
 		remounts = append(remounts, "--remount-ro", "/")
 	}
-	mounts = append(mounts, "--dev", "/dev", "--proc", "/proc")
+	mounts = slices.Concat(mounts, []string{"--dev", "/dev", "--proc", "/proc"}, temporaryMount("/dev/shm"))
+	remounts = append(remounts, "--remount-ro", "/dev") // it is memory too, and has no size
 	if os.Geteuid() == 0 { // root needs no capability to change the kernel's settings, and bubblewrap leaves them writable
 		mounts = append(mounts, "--ro-bind", "/proc/sys", "/proc/sys")
 	}

@@ -2,6 +2,10 @@
 // environment, and in a sandbox on request. Host.Start (process.go) is the way in. sandbox.go picks bubblewrap.go or
 // seatbelt.go, both of which turn the regions of layout.go into arguments. sockets.go finds the Unix sockets that
 // a sandbox must hide, and package landlock refuses the rest where the kernel can.
+//
+// A worker's commands run in a Session (session.go), where they share temporary files and a loopback, and where a Job (job.go)
+// may leave processes running. session_unix.go has them started by package supervisor, through supervised_unix.go, and
+// namespaces_unix.go keeps what sandboxes share on Linux. bounds.go sizes their memory.
 package proc
 
 import (

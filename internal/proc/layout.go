@@ -31,6 +31,9 @@ type region struct {
 	standIn string // of a hidden file: the file that is shown in its place, or "" for an empty one
 }
 
+// isVisible reports whether a command can read the machine's files in r.
+func (r region) isVisible() bool { return r.access > temporary && r.access != hidden }
+
 // layout lists regions, each after those that contain it.
 type layout []region
 

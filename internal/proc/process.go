@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -29,6 +30,9 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Sandbox, if set, confines the program. Where no sandbox works, the program does not run.
 	Sandbox *Sandbox
+	// Connect, if set, is called by a Session just before a sandboxed command starts, and returns more variables for it.
+	// During that call, listen opens a new listener on the sandbox's loopback, which the caller must close.
+	Connect func(listen func() (net.Listener, error)) (env []string, err error)
 
 	files []*os.File // the program's file descriptors from 4 on
 }
@@ -58,12 +62,12 @@ func (h *Host) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	cleanUp := func() {}
 	if c.Sandbox != nil {
-		wrap, err := h.sandbox()
+		sandboxer, err := h.sandbox()
 		if err != nil {
 			return nil, err
 		}
 		c.Env = slices.Concat(c.Env, c.Sandbox.Env)
-		if c, cleanUp, err = wrap(c); err != nil {
+		if c, cleanUp, err = sandboxer.wrap(c); err != nil {
 			return nil, fmt.Errorf("set up the sandbox: %w", err)
 		}
 	}
@@ -92,10 +96,7 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 	if _, err := os.Stat(cmp.Or(c.Dir, ".")); err != nil {
 		return nil, nil, nil, fmt.Errorf("working directory: %w", err)
 	}
-	env := append([]string{}, c.Env...) // never nil, which would pass on this process's own
-	if !c.OnlyEnv {
-		env = append(h.Environ(nil), env...)
-	}
+	env := h.environmentOf(c)
 	program, err := findProgram(c.Argv[0], c.Dir, env)
 	if err != nil {
 		return nil, nil, nil, err
@@ -118,6 +119,14 @@ func (h *Host) launch(c Command) (*exec.Cmd, *group, *pipes, error) {
 		return nil, nil, nil, errors.Join(fmt.Errorf("start %s: %w", c.Argv[0], err), pipes.finish())
 	}
 	return cmd, g, pipes, nil
+}
+
+// environmentOf returns all of a command's variables. It never returns nil, which would pass on this process's own.
+func (h *Host) environmentOf(c Command) []string {
+	if c.OnlyEnv {
+		return append([]string{}, c.Env...)
+	}
+	return append(h.Environ(nil), c.Env...)
 }
 
 // supervise waits until the program exits or ctx is done, and kills the group either way.

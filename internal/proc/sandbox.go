@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// Sandbox says what a command may touch. It sees the system's programs and libraries, the paths named here, and an
-// empty temporary folder of its own in TMPDIR. All else is absent. Paths are absolute, and those that do not exist are
+// Sandbox says what a command may touch. It sees the system's programs and libraries, the paths named here, and a
+// temporary folder in TMPDIR, which is its own or its Session's. All else is absent. Paths are absolute, and those that do not exist are
 // skipped. Links in them are followed and work inside too, so the caller must name no path that a command can redirect.
 type Sandbox struct {
 	// Writable is all that the command may change.
@@ -40,6 +39,8 @@ type Sandbox struct {
 	Env []string
 	// Network gives the machine's network in place of a loopback of the command's own.
 	Network bool
+	// Memory is the bytes that a command of a Session may use, or 0 for a quarter of the machine's. Only Linux can bound it.
+	Memory int64
 	// Scratch is a folder, outside Writable, for the sandbox's own files. It is made when needed.
 	// Without it, a hidden file is a device that cannot be opened.
 	Scratch string
@@ -55,8 +56,20 @@ func (s *Sandbox) Sees() func(path string) bool {
 	return func(path string) bool { return l.at(path).access > temporary }
 }
 
-// sandboxer wraps a command that has a Sandbox in the program that sets that up. Call cleanUp after it has ended.
-type sandboxer func(Command) (wrapped Command, cleanUp func(), err error)
+// A sandboxer is a system's way to make sandboxes.
+type sandboxer interface {
+	// wrap wraps a command that has a Sandbox in the program that sets that up. Call cleanUp after it has ended.
+	wrap(Command) (wrapped Command, cleanUp func(), err error)
+}
+
+// temporaryVariables returns the variables that make dir a command's temporary folder. s may be nil.
+func temporaryVariables(dir string, s *Sandbox) []string {
+	variables := []string{"TMPDIR=" + dir, "TMP=" + dir, "TEMP=" + dir}
+	if s != nil && s.Confined {
+		variables = append(variables, "HOME="+dir)
+	}
+	return variables
+}
 
 const probeTimeout = 10 * time.Second
 
@@ -73,39 +86,52 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		if err != nil {
 			return nil, errors.New("bubblewrap (bwrap) is not on PATH: install the package bubblewrap, with apt, dnf, pacman or conda")
 		}
+		nsenter, err := findProgram("nsenter", "", []string{"PATH=/usr/bin:/bin:" + lookup(h.environ, "PATH")})
+		if err != nil {
+			return nil, errors.New("nsenter is not on PATH: install the package util-linux")
+		}
+		self, err := os.Open("/proc/self/exe")
+		if err != nil {
+			return nil, fmt.Errorf("this program cannot start itself in a sandbox: %w", err)
+		}
 		const remedy = "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict " +
 			"from the package apparmor-profiles; in a container, let it create user namespaces and mount /proc"
-		b := bubblewrap{program: program}
-		if landlock.RestrictsSocketFiles() {
-			b.self, _ = os.Open("/proc/self/exe") // without it, sockets are only hidden
-		}
-		return b.wrap, h.probe(b.wrap, remedy)
+		b := bubblewrap{program: program, nsenter: nsenter, self: self, sizes: h.hasOption(program, "--size")}
+		return b, h.probe(b, program, remedy)
 	case "darwin":
 		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
-		return seatbelt, h.probe(seatbelt, remedy)
+		return seatbelt{}, h.probe(seatbelt{}, sandboxExec, remedy)
 	default:
 		return nil, fmt.Errorf("there is no sandbox for %s: run the server on Linux (WSL 2 will do) or macOS", runtime.GOOS)
 	}
 }
 
-// probe runs an empty script in a sandbox. Its error ends with remedy.
-func (h *Host) probe(wrap sandboxer, remedy string) error {
+// hasOption reports whether a program's help names an option.
+func (h *Host) hasOption(program, option string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
+	var help strings.Builder
+	_, _ = h.Run(ctx, Command{Argv: []string{program, "--help"}, Stdout: &help}) // the probe reports a program that fails
+	return strings.Contains(help.String(), option+" ")
+}
+
+// probe runs an empty script in a session's sandbox. Its error names program, and ends with remedy.
+func (h *Host) probe(with sandboxer, program, remedy string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	session := h.NewSession()
+	session.sandbox = func() (sandboxer, error) { return with, nil }
+	defer session.Close()
 	var output strings.Builder
-	c, cleanUp, err := wrap(Command{Argv: []string{"/bin/sh", "-c", ":"}, Dir: "/", Sandbox: &Sandbox{}})
-	if err != nil {
-		return fmt.Errorf("set up the sandbox: %w", err)
-	}
-	defer cleanUp()
-	c.Sandbox = nil // it is wrapped already
-	c.Stdout, c.Stderr = &output, &output
-	code, err := h.Run(ctx, c)
-	if code > 0 {
-		err = fmt.Errorf("exit code %d: %s", code, text.Line(output.String(), 300))
+	job, err := session.start(ctx, Command{Argv: []string{"/bin/sh", "-c", ":"}, Dir: "/", Stdout: &output, Sandbox: &Sandbox{}})
+	if err == nil {
+		defer context.AfterFunc(ctx, job.Kill)()
+		if <-job.Gone(); job.Exit().Code != 0 {
+			err = fmt.Errorf("exit code %d: %s", job.Exit().Code, text.Line(output.String(), 300))
+		}
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot make a sandbox here (%w). %s", c.Argv[0], err, remedy)
+		return fmt.Errorf("%s cannot make a sandbox here (%w). %s", program, err, remedy)
 	}
 	return nil
 }

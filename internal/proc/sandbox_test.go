@@ -57,7 +57,7 @@ func TestASystemFolderThatHoldsWorkspacesIsLeftOut(t *testing.T) {
 // This checks the profile's text on any system. Only a run on macOS shows whether Seatbelt accepts it.
 func TestSeatbeltProfile(t *testing.T) {
 	at := folders(t, `wo"rk/.git`, "tools/state")
-	c, cleanUp, err := seatbelt(Command{Argv: []string{"true"}, Sandbox: &Sandbox{
+	c, cleanUp, err := seatbelt{}.wrap(Command{Argv: []string{"true"}, Sandbox: &Sandbox{
 		Writable:  []string{at(`wo"rk`)},
 		Protected: []string{at(`wo"rk/.git`), at(`wo"rk/.vscode`)},
 		Hidden:    []string{at("tools/state")},

@@ -56,16 +56,21 @@ func darwinSystem(*Sandbox) []string {
 		"/var/db/timezone /var/db/xcode_select_link /var/select")
 }
 
-// seatbelt is the sandboxer for macOS.
-func seatbelt(c Command) (Command, func(), error) {
-	s := c.Sandbox
-	temp, err := os.MkdirTemp("/tmp", "sandbox") // short, because the path of a Unix socket in it may have 104 bytes
+// seatbelt makes the sandboxes of macOS.
+type seatbelt struct{}
+
+func (seatbelt) wrap(c Command) (Command, func(), error) {
+	temp, err := makeTemporaryFolder()
 	if err != nil {
 		return c, nil, err
 	}
-	if s.Confined {
-		c.Env = append(slices.Clip(c.Env), "HOME="+temp)
-	}
+	c, _ = underSeatbelt(c, temp)
+	return c, func() { _ = os.RemoveAll(temp) }, nil
+}
+
+// underSeatbelt returns c as it runs with the temporary folder temp, and what it can touch there.
+func underSeatbelt(c Command, temp string) (Command, layout) {
+	s := c.Sandbox
 	l := buildLayout(s, append(systemRegions(s, darwinSystem(s)...), regions(writable, temp)...))
 	// Unlike a mount, a rule can protect a path that does not exist yet.
 	for _, path := range s.Protected {
@@ -74,11 +79,11 @@ func seatbelt(c Command) (Command, func(), error) {
 		}
 	}
 	c.Argv = append(seatbeltArguments(l, l.approaches(slices.Concat(s.Writable, s.Readable)), s.Network), c.Argv...)
-	c.Env = append(slices.Clip(c.Env), "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp)
+	c.Env = slices.Concat(c.Env, temporaryVariables(temp, s))
 	// Java reaches the loopback as ::ffff:127.0.0.1, which Seatbelt does not take for localhost, and it ignores TMPDIR.
 	java := "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=" + temp + " " + lookup(c.Env, "JAVA_TOOL_OPTIONS")
 	c.Env = append(c.Env, "JAVA_TOOL_OPTIONS="+strings.TrimSpace(java))
-	return c, func() { _ = os.RemoveAll(temp) }, nil
+	return c, l
 }
 
 // approaches returns the links and folders that lead to paths and are not visible themselves.

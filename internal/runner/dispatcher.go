@@ -15,6 +15,8 @@ const (
 	// The dispatcher also looks for due turns at least this often, so that a missed notification loses no wake-up.
 	upkeepInterval = 500 * time.Millisecond
 	turnsPage      = 64
+	// holderPriority is how long a due turn is left to the process that has the agent's background commands.
+	holderPriority = 30 * time.Second
 )
 
 // A dispatcher starts each turn in its scope when it is due and a slot is free, but only one suspect's at a time.
@@ -85,7 +87,9 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 			next = time.Now().Add(time.Duration(c.RunAt-c.seenAt) * time.Millisecond)
 			return false
 		}
-		if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
+		if d.leavesToHolder(c) {
+			next = time.Now().Add(upkeepInterval)
+		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
 			due = append(due, c)
 			hasSuspect = hasSuspect || c.isSuspect()
 		}
@@ -101,6 +105,11 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 		d.start(ctx, c)
 	}
 	return due, next, nil
+}
+
+// leavesToHolder reports whether a due turn is left to another process for now. One that is stuck or has no slot loses it.
+func (d *dispatcher) leavesToHolder(c candidate) bool {
+	return c.seenAt-c.RunAt < holderPriority.Milliseconds() && d.builder.HeldElsewhere(c.Agent)
 }
 
 // start begins a turn in the background, and returns a channel that is closed at its end. It starts nothing and returns nil if

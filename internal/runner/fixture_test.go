@@ -148,6 +148,8 @@ func (f *fixture) start(scope Scope) *process {
 	return p
 }
 
+func (p *process) HeldElsewhere(string) bool { return false }
+
 func (p *process) Limits(turn *db.Turn) (lifecycle.Limits, error) {
 	if turn.Model == "other/m" && !p.hasOtherKey.Load() {
 		return lifecycle.Limits{}, errors.New("no key")

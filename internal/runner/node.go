@@ -151,7 +151,11 @@ func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueCon
 // work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
 // An error, such as for an agent that was removed, only discards the job.
 func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
-	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(job.Args.Agent) })
+	var now int64
+	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) {
+		now = tx.Now
+		return tx.Agent(job.Args.Agent)
+	})
 	if err != nil || a.RunAt != job.Args.RunAt {
 		return err
 	}
@@ -160,7 +164,11 @@ func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
 	if err != nil {
 		return err
 	}
-	if done := n.start(ctx, candidate{Turn: turn, limits: limits}); done != nil {
+	c := candidate{Turn: turn, limits: limits, seenAt: now}
+	if n.leavesToHolder(c) { // the holder offers it again in the next round
+		return nil
+	}
+	if done := n.start(ctx, c); done != nil {
 		<-done
 	}
 	return nil

@@ -38,6 +38,8 @@ const (
 type Builder interface {
 	// Limits returns the limits for a turn, or else why this process cannot take it.
 	Limits(turn *db.Turn) (lifecycle.Limits, error)
+	// HeldElsewhere reports whether another process holds something for an agent, which is lost if this one takes its turn.
+	HeldElsewhere(agent string) bool
 	// Build returns the worker for one turn of a claimed agent. setup is nil if its conversation has not begun.
 	Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error)
 }

@@ -117,8 +117,9 @@ type ShellState struct {
 	Dir string `json:"dir,omitempty"`
 	// Session identifies the session that has the worker's background commands and temporary files.
 	Session string `json:"session,omitempty"`
-	// Background counts the ids that background commands have been given.
+	// Background and Left count the ids that were given to background commands, and to what other commands left running.
 	Background int `json:"background,omitempty"`
+	Left       int `json:"left,omitempty"`
 }
 
 // Image is a picture for the model to see. Its JSON form is stored in the journal.

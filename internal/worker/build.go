@@ -1,5 +1,6 @@
 // Package worker turns an agent's stored record into a worker that can take a turn. [Builder.Build] is the one place
 // where that happens. [Observer] does what follows outside the store when an agent finishes, pauses or is removed.
+// [Holdings] keeps its background commands from one turn to the next.
 //
 // The packages below hold a worker's parts: spec is what it was created with, journal what it has done, loop its
 // steps, and gate the path of each tool call, with hooks for the user's own commands. check.go runs a worker's check in
@@ -38,6 +39,7 @@ type Services struct {
 	Team *team.Service // also has the workspaces, the worktrees and the secrets
 	// MCPServers holds the connections to workers' MCP servers. They outlive a turn, and are held in the agent's id.
 	MCPServers *mcpclient.Pool
+	Holdings   *Holdings
 	Host       *proc.Host
 	Telemetry  *telemetry.Telemetry
 	Log        *slog.Logger
@@ -83,6 +85,9 @@ func (b *Builder) Limits(turn *db.Turn) (lifecycle.Limits, error) {
 	return lifecycle.LimitsOf(ws.Config), nil
 }
 
+// HeldElsewhere reports whether another process has an agent's background commands and temporary files.
+func (b *Builder) HeldElsewhere(agent string) bool { return b.Holdings.HeldElsewhere(agent) }
+
 // Build returns the worker for one turn of a claimed agent. setup is the system prompt and tools that the agent's
 // conversation began with, or nil if it has not begun.
 func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error) {
@@ -119,12 +124,14 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		Note:          strings.Join(tools.unreachable, " "),
 		Shell:         b.shellFor(ws, s),
 		CheckApproved: s.CheckApproved,
+		Instructions:  laterInstructions(ws, s, tools.guard),
 		Gate:          b.newGate(ws, a, s, tools.guard, approvals),
 	}
 	w.Gate.Tools = tools.offeredIn(setup)
 	if err := b.attachFiles(ctx, w, worktrees, a, approvals); err != nil {
 		return nil, err
 	}
+	b.Holdings.attach(ctx, w, a)
 	if b.Telemetry.On() {
 		b.instrument(w, ws, a)
 	}

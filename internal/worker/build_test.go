@@ -73,6 +73,7 @@ func newProcess(t *testing.T, template templates.Template) process {
 	store := must(db.Open(t.Context(), cfg.StoreLocation()))
 	t.Cleanup(func() { _ = store.Close() })
 	s.Team = &team.Service{DB: store, Lifecycle: &lifecycle.Machine{}, Workspaces: workspaces, Worktrees: worktrees, Secrets: secrets}
+	s.Holdings = NewHoldings(s.Team, s.Host)
 	return process{Builder: NewBuilder(s, goTools), t: t, dir: dir}
 }
 

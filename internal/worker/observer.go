@@ -18,7 +18,7 @@ import (
 const commandTimeout = time.Minute
 
 // An Observer follows up on agents that finish, pause, need approval or are removed. It runs the user's hooks, and
-// frees what outlives a turn: connections to MCP servers, and worktrees.
+// frees what outlives a turn: connections to MCP servers, Holdings, and worktrees.
 type Observer struct {
 	Services
 
@@ -67,6 +67,7 @@ func (o *Observer) Close(ctx context.Context) {
 func (o *Observer) removed(a *db.Agent) {
 	ctx, cancel := context.WithTimeout(o.ctx, commandTimeout)
 	defer cancel()
+	o.Holdings.release(ctx, a.ID)
 	o.settleAbandonedCommands(ctx)
 	o.Team.Commands().Await(ctx, a.ID)
 	o.Team.Commands().Forget(a.ID)
@@ -80,6 +81,7 @@ func (o *Observer) removed(a *db.Agent) {
 
 func (o *Observer) statusChanged(a *db.Agent, message string) {
 	o.Log.Info("agent "+string(a.Status), "name", a.Name, "id", a.ID, "reason", a.Reason, "steps", a.Usage.Steps)
+	o.Holdings.review(o.ctx, a)
 	if a.Finished {
 		o.recordCommands(a)
 	}

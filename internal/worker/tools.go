@@ -68,13 +68,18 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 		if t, ok := b.findTool(ws, a, s, name); ok {
 			ts.add(t)
 		}
+		if name == "Bash" {
+			for _, t := range shell.Companions(ts.guard) {
+				ts.add(b.sharedToolsOf(ws)[t])
+			}
+		}
 	}
 	servers := mcpServers(ws, s)
 	if len(servers) == 0 {
 		return ts
 	}
 	var connected map[string][]tool.Tool
-	connected, ts.unreachable = b.MCPServers.Connect(ctx, a.ID, ts.guard.Dir(), servers)
+	connected, ts.unreachable = b.MCPServers.Connect(ctx, a.ID, ts.guard.Dir(), servers, ws.Config.IDEServers...)
 	for _, alias := range slices.Sorted(maps.Keys(connected)) {
 		_, own := s.Template.MCPServers[alias]
 		for _, t := range connected[alias] {
@@ -92,11 +97,7 @@ func (b *Builder) guardFor(ws *workspace.Workspace, s spec.Spec, worktree string
 	guard := ws.Guard(s, worktree)
 	guard.Worktrees = b.Team.Worktrees.Checkouts()
 	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records())
-	if slices.Contains(s.Tools.Names, "Skill") {
-		for _, skill := range ws.Catalog.Skills(s.Template) {
-			guard.Skills = append(guard.Skills, skill.Dir)
-		}
-	}
+	guard.Skills = skillFolders(ws, s)
 	return guard
 }
 
@@ -123,7 +124,7 @@ func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[
 	for i, t := range fileTools {
 		fileTools[i] = shell.Announcing(t)
 	}
-	all := slices.Concat(fileTools, tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
+	all := slices.Concat(fileTools, tasks.Tools(), shell.BackgroundTools(), goTools, []tool.Tool{bash, web.Fetch()})
 	if search := ws.Config.WebSearch; search.Engine != "" {
 		all = append(all, web.Search(web.Engine{Name: search.Engine, URL: search.URL, Key: search.Key}))
 	}
@@ -146,7 +147,7 @@ func (b *Builder) shellFor(ws *workspace.Workspace, s spec.Spec) tool.Tool {
 func (b *Builder) newShell(ws *workspace.Workspace, access spec.SandboxAccess) tool.Tool {
 	cache := filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))
 	return shell.Tool(shell.Options{
-		Host: b.Host, CacheDir: cache,
+		Host: b.Host, CacheDir: cache, MemoryMB: ws.Config.SandboxMemoryMB,
 		Writable: access.Writable, Readable: access.Readable, EnvPass: access.EnvPass, Network: access.Network,
 	})
 }

@@ -43,7 +43,7 @@ func init() { //nolint:gochecknoinits // see the package comment
 func execRestricted(argv []string) error {
 	const selfDescriptor = 4
 	syscall.CloseOnExec(selfDescriptor)
-	if err := restrictThread(ruleset{files: accessResolveUnix | accessRefer}); err != nil {
+	if err := RestrictSocketFiles(); err != nil {
 		return err
 	}
 	// The shell finds a program as bubblewrap would, and spares this package os/exec.
@@ -51,6 +51,12 @@ func execRestricted(argv []string) error {
 		argv = append([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, argv...)
 	}
 	return syscall.Exec(argv[0], argv, os.Environ())
+}
+
+// RestrictSocketFiles lets the calling thread, and all that it starts, connect only to the socket files that one of them has
+// bound, and to those in the folders.
+func RestrictSocketFiles(folders ...string) error {
+	return restrictThread(ruleset{files: accessResolveUnix | accessRefer}, folders...)
 }
 
 // RestrictsSocketFiles reports whether the kernel can keep a process from socket files, as Linux can from 7.1 on.
@@ -74,14 +80,19 @@ func ScopeAbstractSockets(start func()) {
 }
 
 // restrictThread denies what rules name to the calling thread, and to all that it starts.
-func restrictThread(rules ruleset) error {
+func restrictThread(rules ruleset, socketFolders ...string) error {
 	fd, _, errno := syscall.Syscall(sysCreateRuleset, uintptr(unsafe.Pointer(&rules)), unsafe.Sizeof(rules), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer func() { _ = syscall.Close(int(fd)) }()
-	if rules.files != 0 {
-		if err := allowRenames(fd); err != nil {
+	if rules.files != 0 { // any ruleset for files denies by default that they are moved and linked between folders
+		if err := allow(fd, accessRefer, "/"); err != nil {
+			return err
+		}
+	}
+	for _, folder := range socketFolders {
+		if err := allow(fd, accessResolveUnix, folder); err != nil {
 			return err
 		}
 	}
@@ -94,14 +105,14 @@ func restrictThread(rules ruleset) error {
 	return nil
 }
 
-// allowRenames lets files be moved and linked between folders, which any ruleset for files denies by default.
-func allowRenames(rulesetFD uintptr) error {
-	root, err := syscall.Open("/", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+// allow grants an access to all that lies in a folder.
+func allow(rulesetFD uintptr, access uint64, folder string) error {
+	root, err := syscall.Open(folder, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = syscall.Close(root) }()
-	rule := pathBeneath{allowed: accessRefer, folder: int32(root)}
+	rule := pathBeneath{allowed: access, folder: int32(root)}
 	if _, _, errno := syscall.Syscall6(sysAddRule, rulesetFD, rulePathBeneath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
 		return errno
 	}

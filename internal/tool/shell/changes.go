@@ -69,6 +69,20 @@ func (s *shell) track(ctx context.Context, call tool.Call, started time.Time) (e
 	return func(time.Time) {}, nil
 }
 
+// trackLasting is track for a command that may outlast the turn, and so has a Tracker of its own. Its changes reach the
+// worker's evidence through the ledger.
+func (s *shell) trackLasting(ctx context.Context, call tool.Call) (end func(ended time.Time), err error) {
+	ctx, t := Track(context.WithoutCancel(ctx), call.Guard.State, call.Agent())
+	endSpan, err := s.track(ctx, call, time.Now())
+	if err != nil || t.entry == nil {
+		return endSpan, err
+	}
+	return func(ended time.Time) {
+		endSpan(ended)
+		_ = t.Close(ctx) // only the evidence can be lost
+	}, t.entry.MarkLasting()
+}
+
 func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started time.Time) (end func(time.Time), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

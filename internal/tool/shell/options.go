@@ -13,6 +13,8 @@ type Options struct {
 	Readable []string
 	// EnvPass names the variables that commands get besides the usual ones.
 	EnvPass []string
+	// MemoryMB bounds the memory of each sandboxed command. 0 stands for a quarter of the machine's.
+	MemoryMB int
 	// Network lets sandboxed commands use the machine's network.
 	Network bool
 }

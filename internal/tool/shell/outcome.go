@@ -1,38 +1,51 @@
 package shell
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
-	"time"
 	"unicode/utf8"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
 // binarySample is how much is shown of output that is not text.
 const binarySample = 600
 
-// describe returns the output and then how the command ended, in at most limit bytes if those can hold the notes.
-// timeout is set if the command ran out of time, and box is nil outside the sandbox.
-func describe(output *proc.Output, limit, code int, timeout time.Duration, box *sandbox) string {
+// describe takes what the command has printed since the last time. It returns that, then what the sandbox has had to do with
+// it, and then the lines of ending, in at most limit bytes if those can hold the notes. code is 0 while the command runs.
+func (c *command) describe(limit, code int, ending []string) string {
+	output := c.output.take()
 	var notes []string
 	sample := output.Text(limit)
 	if isBinary(sample) {
 		notes = append(notes, fmt.Sprintf("The output is %d bytes of binary data: look at it with file, od or strings.", output.Len()))
 		limit = min(limit, binarySample)
 	}
-	if hint := box.hint(sample, code); hint != "" {
-		notes = append(notes, hint)
+	hint := cmp.Or(c.connection.hint(sample, code), gitHint(c.call.Guard, c.box != nil, c.line, code))
+	for _, note := range []string{c.boundNote(sample), hint} {
+		if note != "" {
+			notes = append(notes, note)
+		}
 	}
-	if timeout > 0 {
-		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. timeout can be up to %d ms.",
-			timeout, maxTimeout.Milliseconds()))
-	}
-	footer := strings.Join(append(notes, fmt.Sprintf("Exit code %d", code)), "\n")
+	footer := strings.Join(append(notes, ending...), "\n")
 	if output.Len() == 0 {
 		return "(no output)\n" + footer
 	}
 	return strings.TrimSuffix(output.Text(limit-len(footer)-1), "\n") + "\n" + footer
+}
+
+// boundNote says which bound of the sandbox the command has hit, if any.
+func (c *command) boundNote(output string) string {
+	exit := c.job.Exit()
+	switch {
+	case exit.OverMemory > 0:
+		return fmt.Sprintf("The sandbox killed the command for using over %d MiB of memory. Do less at once; "+
+			"the user can raise the limit with sandbox_memory_mb.", exit.OverMemory>>20)
+	case exit.OverProcesses > 0:
+		return fmt.Sprintf("The sandbox killed the command for having over %d processes, which is the limit.", exit.OverProcesses)
+	case c.box != nil && c.temporaryLimit > 0 && strings.Contains(strings.ToLower(output), "no space left on device"):
+		return fmt.Sprintf("In the sandbox, $TMPDIR and /dev/shm have a limit of %d MiB together.", c.temporaryLimit>>20)
+	}
+	return ""
 }
 
 // isBinary reports whether s is long, and so much of it was not text that showing it would only fill the context.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,30 @@ func placeFolders(paths []string) (placed placeholders) {
 		}
 	}
 	return placed
+}
+
+// adoptPlaceholders shares the placeholders that a dead process may have left, so that they can be removed.
+func adoptPlaceholders(g *policy.Guard) placeholders {
+	return placeFolders(slices.DeleteFunc(placeholderPaths(g), func(dir string) bool { return !isPlaceholder(dir) }))
+}
+
+// keepPlaceholders has the session share a command's placeholders until it rests. With new ones, the next command would
+// need a new sandbox.
+func (s *Session) keepPlaceholders(used placeholders) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, lock := range used {
+		if !slices.ContainsFunc(s.placeholders, func(kept *flock.Flock) bool { return kept.Path() == lock.Path() }) {
+			s.placeholders = append(s.placeholders, placeFolders([]string{lock.Path()})...)
+		}
+	}
+}
+
+func (s *Session) dropPlaceholders() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.placeholders.remove()
+	s.placeholders = nil
 }
 
 // remove gives up the placeholders, and deletes those that are still empty and that no other command needs.

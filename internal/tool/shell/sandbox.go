@@ -45,6 +45,7 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		},
 		Confined: g.Confined,
 		Network:  s.Network,
+		Memory:   int64(s.MemoryMB) << 20,
 		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
 	}
 	for _, name := range g.Chain[0].Directories { // a directory that was given by a link keeps that name

@@ -42,7 +42,7 @@ func Diagnose(ctx context.Context, options Options, g *policy.Guard) (Diagnosis,
 		output := proc.NewOutput(limit)
 		inside := s.newCommand(g, output)
 		inside.Sandbox = &box.Sandbox
-		inside.Env = append(inside.Env, s.cacheVariables(g)...)
+		inside.Env = append(inside.Env, s.cacheVariablesFor(g, s.Network)...)
 		// Outside the sandbox it runs in the root folder, since a project's files can tell a version manager what to run.
 		outside := proc.Command{Dir: string(filepath.Separator)}
 		if starts(inside, line) {

@@ -1,4 +1,6 @@
-// Package shell is the Bash tool. Package proc starts the command and builds the sandbox itself.
+// Package shell is the Bash tool, with BashOutput and KillShell (background.go). Package proc starts the command and builds
+// the sandbox itself. command.go follows one command from its start until all that it started has ended, session.go holds what
+// a worker's commands leave running, and directory.go carries cd over. network.go lets a command reach hosts.
 //
 // Before a command, index.go finds the secret and locked paths. sandbox.go decides what a sandboxed command may see and
 // write, with sandbox_repository.go for what git needs, sandbox_monorepo.go for a package's siblings and package toolchain
@@ -8,7 +10,9 @@
 //
 // withhold.go adds what hiding files leaves open. credentials.go shows settings files without their credentials, and the
 // git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
-// the files that are shown in their place.
+// the files that are shown in their place. exposure.go ends a background command that can read a newer secret file.
+// git_own.go gives a worktree's worker a git directory that it may write, git_hint.go explains a git that fails without one,
+// and environment_worktree.go makes PATH and Python follow a worktree. status.go reads git's status for the first message.
 //
 // watch.go keeps a sandboxed command in the ledger until sweep.go has restored the locked paths, with aside.go for those
 // that are new. placeholder.go keeps the likeliest of them from being made. changes.go learns which files a turn's commands
@@ -22,11 +26,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -36,16 +39,18 @@ const (
 	timedOutCode   = 124 // the exit code that timeout(1) gives
 )
 
-const description = `Runs a command line with bash in your working directory, and returns its output and exit code.
-Each call is a new shell with no input: cd and variables do not carry over, and whatever it started in the background ends with it. Long output loses its middle.
-To read, search or change files, prefer the tools made for that.
-In a sandbox, a command sees only your working directories, the system and the toolchains, can write only your working directories and $TMPDIR (emptied after each call), usually has no network, and sees secret files as empty. There .git is read-only: git status, diff and log work, but you cannot commit.`
+const description = `Runs a command line with bash, with no input, and returns its output and exit code. Long output loses its middle. To read, search or change files, prefer the tools made for that.
+cd within your working directories carries over to later commands, though not to other tools; variables do not. Your commands share $TMPDIR and localhost.
+Start a server or a long job with run_in_background: you get an id for BashOutput and KillShell. What any command leaves running lives until you finish.
+In a sandbox, a command sees only your working directories, the system and the toolchains, can write only your working directories and $TMPDIR, and sees secret files as empty. It reaches hosts only through a proxy, and only allowed ones: name those it needs, such as a package registry, in domains. In a worktree git works as usual (stash, restore, commit); elsewhere .git is read-only in a sandbox.`
 
 type input struct {
-	Command     string  `json:"command" jsonschema:"The command line."`
-	Description string  `json:"description,omitempty" jsonschema:"What it does, in a few words."`
-	Timeout     float64 `json:"timeout,omitempty" jsonschema:"Milliseconds until it is killed: 120000 by default, at most 600000."`
-	Unsandboxed bool    `json:"unsandboxed,omitempty" jsonschema:"Run outside the sandbox, which needs approval. Only after the sandbox has refused something that the task needs."`
+	Command     string   `json:"command" jsonschema:"The command line."`
+	Description string   `json:"description,omitempty" jsonschema:"What it does, in a few words."`
+	Timeout     float64  `json:"timeout,omitempty" jsonschema:"Milliseconds until it is killed: 120000 by default, at most 600000."`
+	Background  bool     `json:"run_in_background,omitempty" jsonschema:"Return at once, and let it run with no timeout."`
+	Domains     []string `json:"domains,omitempty" jsonschema:"Hosts that it must reach, as HOST or HOST:PORT, such as registry.npmjs.org. Those not yet allowed need approval."`
+	Unsandboxed bool     `json:"unsandboxed,omitempty" alias:"dangerouslyDisableSandbox" jsonschema:"Run outside the sandbox, which needs approval. Only after the sandbox has refused something that the task needs."`
 }
 
 func (in input) timeout() time.Duration {
@@ -76,74 +81,83 @@ func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, erro
 		return policy.Action{}, nil, errors.New(`command holds a NUL byte: have printf '\0' write it`)
 	case in.Timeout < 0:
 		return policy.Action{}, nil, fmt.Errorf("timeout is negative: give up to %d milliseconds", maxTimeout.Milliseconds())
+	case in.Background && explores(call.Guard):
+		return policy.Action{}, nil, errors.New("mode explore has no background commands: leave out run_in_background")
 	}
-	action := policy.Action{Kind: policy.Command, Target: in.Command, Unsandboxed: in.Unsandboxed}
-	return action, func(ctx context.Context) (tool.Result, error) { return s.run(ctx, call, in) }, nil
+	dir, ok := startingDirectory(call)
+	if !ok {
+		return policy.Action{Kind: policy.Coordinate}, func(context.Context) (tool.Result, error) { return backToTop(call), nil }, nil
+	}
+	domains, err := s.domains(call.Guard, in.Domains, in.Unsandboxed)
+	action := policy.Action{Kind: policy.Command, Target: in.Command, Dir: dir, Domains: domains, Unsandboxed: in.Unsandboxed}
+	return action, func(ctx context.Context) (tool.Result, error) {
+		return s.inSession(ctx, call, func(session *Session, call tool.Call, state *tool.ShellState) (tool.Result, error) {
+			return s.run(ctx, session, call, in, action, state)
+		})
+	}, err
 }
 
-func (s *shell) run(ctx context.Context, call tool.Call, in input) (tool.Result, error) {
-	g := call.Guard
-	started := time.Now()
-	readsOnly := g.ReadsOnly(in.Command)
-	output := proc.NewOutput(call.Limit)
-	command := s.newCommand(g, output)
-
-	var box *sandbox
-	if g.SandboxRequired || (!in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed()) {
-		var err error
-		if box, err = s.newSandbox(ctx, g, readsOnly || g.RunsReadOnly(in.Command)); err != nil {
-			return tool.Result{}, err
-		}
-		command.Sandbox = &box.Sandbox
-		command.Env = append(command.Env, s.cacheVariables(g)...)
+// inSession is Session.serve for the context's session. A command that has none gets one that ends with it.
+func (s *shell) inSession(ctx context.Context, call tool.Call, fn sessionCall) (tool.Result, error) {
+	session, ok := sessionOf(ctx)
+	if !ok {
+		session = NewSession(s.Host, "")
+		defer session.Close()
 	}
-	line, variables, err := s.hardenGit(ctx, g, in.Command, command.Sandbox)
+	return session.serve(ctx, call, fn)
+}
+
+func (s *shell) run(
+	ctx context.Context, session *Session, call tool.Call, in input, action policy.Action, state *tool.ShellState,
+) (tool.Result, error) {
+	if in.Background && !session.hasRoom() {
+		return tool.Result{}, fmt.Errorf("%d commands are running already: end one with KillShell", maxRunning)
+	}
+	c, err := s.start(ctx, session, call, in, action)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	command.Argv = s.Host.Shell(line)
-	command.Env = append(command.Env, variables...)
+	if in.Background {
+		state.Background++
+		session.keep(ctx, c, fmt.Sprint("bash_", state.Background))
+		return tool.Result{Text: fmt.Sprintf("It runs in the background, with the id %s.", c.id)}, nil
+	}
 
-	var ended time.Time
-	if !readsOnly && (box == nil || !box.readOnly) {
-		end, err := s.track(ctx, call, started)
-		if err != nil {
-			return tool.Result{}, err
+	timedOut := c.await(ctx, in.timeout())
+	exit := c.job.Exit()
+	var outcome ledger.Outcome
+	var notes []string
+	mayStay := !call.IsCheck() && !explores(call.Guard) && session.hasRoom() // a check's would hold their ports against its next run
+	if exit.Lingers && mayStay && timedOut == 0 && ctx.Err() == nil && c.outlastTurn(ctx) == nil {
+		outcome = c.watch.interim(ctx)
+		state.Left++
+		notes = append(notes, fmt.Sprintf("It has left processes running, with the id left_%d.", state.Left))
+		defer session.keep(ctx, c, fmt.Sprint("left_", state.Left)) // once its output so far is taken
+	} else {
+		outcome, err = c.finish(ctx)
+		if exit.Lingers && !call.IsCheck() {
+			notes = append(notes, "The processes that it left running were ended.")
 		}
-		defer func() { end(cmp.Or(ended, time.Now())) }()
 	}
-	watch, err := s.watch(ctx, call, in.Command, box, started)
-	if err != nil {
-		return tool.Result{}, err
-	}
-	code, timeout, runErr := s.execute(ctx, command, in.timeout())
-	ended = time.Now()
-	outcome, err := watch.finish(ctx)
-	result := resultOf(g, outcome)
-	if err := cmp.Or(runErr, err); err != nil {
+	result := resultOf(call.Guard, outcome)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return result, err
 	}
-	if call.IsCheck() && watch != nil { // a check that a crash interrupted runs again, under the same key
+	if call.IsCheck() && c.watch != nil { // a check that a crash interrupted runs again, under the same key
 		result.MovedAside = storedOutcome(call).MovedAside
 	}
-	result.Text += describe(output, max(call.Limit-len(result.Text), call.Limit/2), code, timeout, box)
-	result.ExitCode = code
-	result.Failed = code != 0
-	return result, nil
-}
-
-// execute runs a command for at most limit. timedOut is that limit if the command reached it, and else 0.
-func (s *shell) execute(ctx context.Context, command proc.Command, limit time.Duration) (code int, timedOut time.Duration, err error) {
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	code, err = s.Host.Run(limited, command)
-	switch {
-	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		return timedOutCode, limit, nil
-	case errors.Is(err, syscall.E2BIG):
-		return 0, 0, errors.New("the command is too long for the system: write it to a file, and run that")
+	result.ExitCode = exit.Code
+	if timedOut > 0 {
+		result.ExitCode = timedOutCode
+		notes = append(notes, fmt.Sprintf("The command timed out after %v and was killed. timeout can be up to %d ms.",
+			timedOut, maxTimeout.Milliseconds()))
+	} else if note := carryDirectory(call, state, exit.Dir); note != "" {
+		notes = append(notes, note)
 	}
-	return code, 0, err
+	notes = append(notes, fmt.Sprint("Exit code ", result.ExitCode))
+	result.Text += c.describe(max(call.Limit-len(result.Text), call.Limit/2), result.ExitCode, notes)
+	result.Failed = result.ExitCode != 0
+	return result, nil
 }
 
 func isFolder(path string) bool {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -59,6 +60,9 @@ type watch struct {
 	entry        *ledger.Entry
 	placeholders placeholders
 	approved     []string // the protected files that a person has let it make
+
+	mu       sync.Mutex // held during a sweep
+	finished bool
 }
 
 // watch records the locked paths before a command, and makes them read-only in box. It returns nil if box is nil or
@@ -69,10 +73,14 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 	}
 	g := call.Guard
 	w := &watch{baseline: baseline{Key: call.Key, Guard: g}, index: &s.index}
-	w.approved = slices.DeleteFunc(g.ApprovedFiles(line), func(path string) bool {
+	w.approved = slices.DeleteFunc(box.guard.ApprovedFiles(line), func(path string) bool {
 		_, err := fsx.Lstat(path)
 		return err == nil
 	})
+	session, lasts := sessionOf(ctx)
+	if lasts && len(w.approved) > 0 { // a placeholder may stand in their way
+		session.dropPlaceholders()
+	}
 	tree := treeOf(g)
 	err := tree.Locked(ctx, func() (err error) {
 		s.settleAbandoned(ctx, tree) // or what such a command planted would pass for the user's
@@ -80,6 +88,9 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 		w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(g), func(dir string) bool {
 			return !fsx.WithinAny(box.Writable, dir) || slices.ContainsFunc(w.approved, func(path string) bool { return fsx.Within(dir, path) })
 		}))
+		if lasts {
+			session.keepPlaceholders(w.placeholders)
+		}
 		w.Protection = s.index.protect(ctx, g, box.Writable, found)
 		box.Protected = append(box.Protected, w.Protection.regions()...)
 		if err = ctx.Err(); err == nil {
@@ -99,6 +110,35 @@ func (w *watch) finish(ctx context.Context) (ledger.Outcome, error) {
 	if w == nil {
 		return ledger.Outcome{}, nil
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.finished = true
+	outcome, err := w.restore(ctx, w.placeholders)
+	if err != nil {
+		w.placeholders.remove()
+		w.entry.Release() // the next command, or the server's next round, tries again
+		return outcome, fmt.Errorf("the command has run, but its files could not be checked: %w", err)
+	}
+	return outcome, w.entry.Close(outcome)
+}
+
+// interim restores the locked paths while the command may still run, and returns what it has done to them since the last time.
+func (w *watch) interim(ctx context.Context) ledger.Outcome {
+	if w == nil {
+		return ledger.Outcome{}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.finished {
+		return ledger.Outcome{}
+	}
+	outcome, _ := w.restore(ctx, nil) // finish does all of it again, and reports its errors
+	_ = w.entry.Record(ledger.Outcome{Key: w.Key, MovedAside: outcome.MovedAside})
+	return outcome
+}
+
+// restore sweeps, and then gives up done. The caller must hold w.mu.
+func (w *watch) restore(ctx context.Context, done placeholders) (ledger.Outcome, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	outcome := ledger.Outcome{Key: w.Key}
@@ -110,14 +150,10 @@ func (w *watch) finish(ctx context.Context) (ledger.Outcome, error) {
 			}
 		}
 		outcome.MovedAside = w.sweep(ctx, time.Time{})
+		done.remove()
 		return ctx.Err()
 	})
-	if err != nil {
-		w.placeholders.remove()
-		w.entry.Release() // the next command, or the server's next round, tries again
-		return outcome, fmt.Errorf("the command has run, but its files could not be checked: %w", err)
-	}
-	return outcome, w.entry.Close(outcome)
+	return outcome, err
 }
 
 // sweep restores the locked paths, and returns a line for each that it touched. What came after until, if that is set,
@@ -125,7 +161,6 @@ func (w *watch) finish(ctx context.Context) (ledger.Outcome, error) {
 func (w *watch) sweep(ctx context.Context, until time.Time) []string {
 	s := sweep{protection: w.Protection, guard: w.Guard, tree: w.entry.Tree, until: until}
 	s.run(ctx, w.index, w.entry.Notes())
-	w.placeholders.remove()
 	return s.lines
 }
 
@@ -142,10 +177,11 @@ func (s *shell) settleAbandoned(ctx context.Context, tree ledger.Tree) {
 			_ = entry.Close(ledger.Outcome{})
 		case b.Protection == nil:
 			turns[entry] = b
+			adoptPlaceholders(b.Guard).remove()
 		default:
 			w := &watch{baseline: b, index: &s.index, entry: entry}
-			w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(b.Guard), func(dir string) bool { return !isPlaceholder(dir) }))
 			_ = entry.Close(ledger.Outcome{Key: b.Key, MovedAside: w.sweep(ctx, entry.EndedBy())}) // only the evidence can be lost
+			adoptPlaceholders(b.Guard).remove()
 		}
 	}
 	for entry, b := range turns { // last, so that nothing counts as changed that has been moved aside
@@ -172,7 +208,7 @@ func AwaitInterrupted(ctx context.Context, host *proc.Host, stateDir, cacheDir, 
 		ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 		defer cancel()
 		_ = SettleAbandoned(ctx, host, stateDir, cacheDir) // the server's next round tries again
-		commands.Await(ctx, agent)
+		commands.AwaitTurn(ctx, agent)
 	}
 }
 
