@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
 
@@ -39,12 +38,12 @@ func under(root string, paths ...string) []string {
 // SkillsBeside returns the folder of skills that belongs to a folder of templates.
 func SkillsBeside(folder string) string { return filepath.Join(filepath.Dir(folder), "skills") }
 
-// DiscoverAbove finds the skills of the folders above a workspace, up to its repository's top, the nearest first. Those
-// in home are the user's own, and are left out. A link is followed only within the repository, to a folder or to Markdown.
+// DiscoverAbove finds the skills of the folders above a workspace, up to its repository's top, the nearest first.
+// A link is followed only within the repository, to a folder or to Markdown.
 func DiscoverAbove(files *watch.Files, workspace, home string) Found {
-	top := plugins.RepositoryTop(workspace)
+	top := fsx.RepositoryTop(workspace, home)
 	var folders []string
-	for dir := workspace; dir != top && !fsx.Within(filepath.Dir(dir), home); {
+	for dir := workspace; dir != top; {
 		dir = filepath.Dir(dir)
 		folders = append(folders, under(dir, ".claude/skills", sharedSkills)...)
 	}

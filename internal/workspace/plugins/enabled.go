@@ -76,7 +76,7 @@ func (r *reader) installationOf(all []gjson.Result) (chosen gjson.Result, forPro
 		case !filepath.IsAbs(project):
 		case fsx.RealPath(project) == r.workspace:
 			return each, true
-		case !forProject && sameRepository(fsx.RealPath(project), r.workspace):
+		case !forProject && r.sameRepository(fsx.RealPath(project)):
 			chosen, forProject = each, true
 		}
 	}
@@ -90,7 +90,7 @@ func (r *reader) setting(id string) (on bool, byWorkspace string) {
 		return managed.Bool(), ""
 	}
 	byUser := entry(filepath.Join(r.claudeDir, "settings.json")).Bool()
-	for _, dir := range slices.Compact([]string{r.workspace, RepositoryTop(r.workspace)}) {
+	for _, dir := range slices.Compact([]string{r.workspace, r.top(r.workspace)}) {
 		for _, name := range []string{"settings.local.json", "settings.json"} {
 			path := filepath.Join(dir, ".claude", name)
 			switch stated := entry(path); {
@@ -146,20 +146,13 @@ func readJSON(files *watch.Files, path string) (gjson.Result, error) {
 	return gjson.ParseBytes(root.JSON()), nil
 }
 
-// RepositoryTop returns the top folder of the git repository that holds dir, or dir if there is none.
-func RepositoryTop(dir string) string {
-	for each := dir; each != filepath.Dir(each); each = filepath.Dir(each) {
-		if _, err := os.Lstat(filepath.Join(each, ".git")); err == nil {
-			return each
-		}
-	}
-	return dir
-}
+// top returns the top of the repository that holds dir. One that holds Claude Code's own folder is of dotfiles.
+func (r *reader) top(dir string) string { return fsx.RepositoryTop(dir, filepath.Dir(r.claudeDir)) }
 
-// sameRepository reports whether workspace lies in the repository of project, or in a linked worktree of it. It goes by
+// sameRepository reports whether the workspace lies in the repository of project, or in a linked worktree of it. It goes by
 // the project's record of its worktrees, because a download can bring a .git file that points anywhere.
-func sameRepository(project, workspace string) bool {
-	project, workspace = RepositoryTop(project), RepositoryTop(workspace)
+func (r *reader) sameRepository(project string) bool {
+	project, workspace := r.top(project), r.top(r.workspace)
 	records := filepath.Join(project, ".git", "worktrees")
 	worktrees, _ := os.ReadDir(records) // Most repositories have none.
 	return project == workspace || slices.ContainsFunc(worktrees, func(worktree os.DirEntry) bool {
