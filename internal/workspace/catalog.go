@@ -64,7 +64,7 @@ func (w *Workspace) readCatalog() (err error) {
 			cfg.Templates.InUserFolders(),
 			inPlugins,
 		},
-		Workspace: w.Dir, Home: cfg.Home, ClaudeDir: cfg.ClaudeDir(), Files: cfg.Files, Follow: cfg.Trust.Fence.Follow,
+		Home: cfg.Home, ClaudeDir: cfg.ClaudeDir(), Files: cfg.Files,
 		Toolbox:     catalog.Toolbox{GoTools: w.GoTools, Servers: slices.Sorted(maps.Keys(cfg.MCPServers))},
 		LeaderTools: cfg.Tools, LeaderCeiling: leaderCeiling, UsersCeiling: limits.Ceiling(),
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.checkModel,

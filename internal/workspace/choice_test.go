@@ -182,7 +182,7 @@ func TestTheUsersMemoryWaitsForTrust(t *testing.T) {
 		w := newWorld(t, "MCP_SUBAGENTS_STATE_DIR=state")
 		w.write("work/state/agent-memory/keeper/MEMORY.md", "A lesson.")
 		w.link("work/AGENTS.md", "work/state/agent-memory/keeper/MEMORY.md")
-		equal(t, w.read().Catalog.ProjectInstructions(), "")
+		equal(t, strings.Contains(instructionsOf(w.read()), "A lesson."), false)
 	})
 }
 

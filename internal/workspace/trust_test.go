@@ -58,7 +58,7 @@ func TestLinksOutOfTheWorkspaceWaitForTrust(t *testing.T) {
 		found := ws.Catalog
 		inside, err := found.Find("inside")
 		w.must(err)
-		seen := []any{found.ProjectInstructions(), ws.Config.Forbid, ws.Config.Permissions.Deny}
+		seen := []any{instructionsOf(ws), ws.Config.Forbid, ws.Config.Permissions.Deny}
 		for _, entry := range found.Entries() {
 			seen = append(seen, entry.Template.Description == "private")
 		}
@@ -73,7 +73,7 @@ func TestLinksOutOfTheWorkspaceWaitForTrust(t *testing.T) {
 		return count
 	}
 	equal(t, leaks(), 0)
-	equal(t, w.read().Catalog.ProjectInstructions(), "Inside.")
+	w.holds(instructionsOf(w.read()), "Inside.")
 	w.holds(w.read().Ignored, ".claude/agents/env.md: a link")
 	w.trust()
 	equal(t, leaks(), 7)
@@ -181,6 +181,6 @@ bearer_token_env_var = "WIKI"
 
 	ws := w.read()
 	equal(t, ws.Config.Permissions.Mode, policy.AcceptEdits)
-	equal(t, ws.Catalog.ProjectInstructions(), "Linked.")
+	w.holds(instructionsOf(ws), "Linked.")
 	equal(t, ws.Ignored, nil)
 }

@@ -9,7 +9,10 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/instructions"
 )
 
 const (
@@ -100,4 +103,9 @@ func (w world) holds(s any, parts ...string) {
 			w.Errorf("%q is missing from %q", part, s)
 		}
 	}
+}
+
+func instructionsOf(ws *Workspace) string {
+	guard := ws.Guard(spec.Spec{Permissions: []policy.Context{ws.Config.Permissions}}, "")
+	return instructions.NewReader(guard, ws.Config.Trust.ForInstructions()).Prompt()
 }

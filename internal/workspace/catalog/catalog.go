@@ -49,11 +49,10 @@ type Problem struct {
 
 // Options is what a catalog is made from.
 type Options struct {
-	Sources         []Found // in order of precedence; the built-in templates follow
-	Workspace, Home string
-	ClaudeDir       string       // the user's ~/.claude
-	Files           *watch.Files // reads the skills
-	Follow          FollowFunc   // for the workspace's instruction files
+	Sources   []Found // in order of precedence; the built-in templates follow
+	Home      string
+	ClaudeDir string       // the user's ~/.claude
+	Files     *watch.Files // reads the skills
 
 	Toolbox
 	LeaderTools   []string                // the configuration's; empty is all

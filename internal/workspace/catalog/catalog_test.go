@@ -53,7 +53,6 @@ func build(t *testing.T, o Options, list ...templates.Template) *Catalog {
 	}
 	o.Sources = append(o.Sources, given)
 	o.Files = new(watch.Files)
-	o.Follow = FollowAll
 	o.CheckModel = func(string) error { return nil }
 	c, err := New(o)
 	if err != nil {
@@ -64,7 +63,7 @@ func build(t *testing.T, o Options, list ...templates.Template) *Catalog {
 
 func discover(t *testing.T, root string) *Catalog {
 	found := Discover(new(watch.Files), FollowAll, []string{filepath.Join(root, "agents")}, nil)
-	return build(t, Options{Sources: []Found{found}, Workspace: root})
+	return build(t, Options{Sources: []Found{found}})
 }
 
 func TestTheBuiltInTemplates(t *testing.T) {
@@ -192,14 +191,6 @@ func TestSkills(t *testing.T) {
 	body := knots.Body
 	equal(t, []string{knots.Description, body, filepath.Base(knots.Dir)}, []string{"Ties: knots.", "Over, under.", "knots"})
 	equal(t, len(c.SkillProblems()), 1)
-}
-
-func TestProjectInstructionsAreReadNow(t *testing.T) {
-	root := tree(t, map[string]string{"CLAUDE.md": "Second."})
-	c := discover(t, root)
-	equal(t, c.ProjectInstructions(), "Second.")
-	equal(t, os.WriteFile(filepath.Join(root, "AGENTS.md"), []byte("\ufeffFirst.\r\n"), 0o644), nil)
-	equal(t, c.ProjectInstructions(), "First.\n")
 }
 
 func TestTheMenuStaysWithinItsBudget(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -128,30 +127,4 @@ func loadSkill(read readFunc, source file) (skill Skill, err error) {
 	}
 	skill.Body = strings.ReplaceAll(skill.Body, "${CLAUDE_SKILL_DIR}", skill.Dir)
 	return skill, nil
-}
-
-// InstructionFiles returns where a workspace states its conventions, in order of precedence.
-func InstructionFiles(workspace string) []string {
-	return []string{filepath.Join(workspace, "AGENTS.md"), filepath.Join(workspace, "CLAUDE.md")}
-}
-
-// ProjectInstructions returns the workspace's AGENTS.md, else its CLAUDE.md, as it is now.
-func (c *Catalog) ProjectInstructions() string {
-	for _, path := range InstructionFiles(c.options.Workspace) {
-		real, ok := c.options.Follow(path)
-		if !ok {
-			continue
-		}
-		data, err := new(watch.Files).Read(real)
-		if watch.Missing(err) {
-			continue
-		}
-		if err != nil {
-			return fmt.Sprintf("%s could not be included here: %v.", filepath.Base(path), err)
-		}
-		if content, _ := text.Decode(data); strings.TrimSpace(content) != "" {
-			return content
-		}
-	}
-	return ""
 }
