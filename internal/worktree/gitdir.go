@@ -142,9 +142,20 @@ func (d *gitDir) install(ctx context.Context, excludes []byte) error {
 		moveFiles(filepath.Join(d.path, "objects"), filepath.Join(outer, "objects")),
 		d.writeTo(sandboxed, filepath.Join(outer, "objects")),
 		writeFile(t.support(startRevisions), []byte(strings.Join(d.own, "\n"))),
-		removeAll(dotGit),
-		writeFile(dotGit, []byte("gitdir: "+outer+"\n")),
-		writeFile(t.support(sandboxedGitFile), []byte("gitdir: "+sandboxed+"\n")))
+		writeGitFile(dotGit, outer),
+		writeGitFile(t.support(sandboxedGitFile), sandboxed))
+}
+
+// writeGitFile makes path a file that names a git directory. It leaves one alone that does, because a sandbox that is still
+// running would lose its mount there, and could then write the file.
+func writeGitFile(path, dir string) error {
+	content := "gitdir: " + dir + "\n"
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == int64(len(content)) {
+		if found, _ := os.ReadFile(path); string(found) == content {
+			return nil
+		}
+	}
+	return cmp.Or(removeAll(path), writeFile(path, []byte(content)))
 }
 
 // writeTo makes dir a git directory that borrows the objects in lender. It keeps the commits, branches and stashes that a

@@ -85,14 +85,19 @@ func TestGitAndTheWorkOfDependencies(t *testing.T) {
 	w.equal(w.gitNote("reviewer"), "")
 	w.sh(dir, "git reset -q --hard")
 	w.has(w.gitNote("reviewer"), "in: added, code.")
+
+	dir = w.start(Plan{ID: "coder", After: []string{"a"}, Builds: true}).Dir
+	w.has(w.sh(dir, "git stash -qu; git reset -q --hard; git clean -qfd; git show"), "+theirs", "+new", "!users")
+	w.list(w.merge("coder"), "added,code")
 }
 
 func TestAMovedWorktreeKeepsItsStash(t *testing.T) {
 	w := userAtWork(t)
 	dir := w.worker("a", `echo aside >> later; git stash -q; change code 'line 9' mine; git commit -qam Mine; git branch kept
 		cd "$(git rev-parse --git-dir)/../`+sandboxedGitDir+`"; rm -r refs; ln -s ~ refs`)
-	w.sh(w.work, "change code 'line 9' rival")
+	w.sh(w.work, "change code 'line 9' rival; ln '"+dir+"/.git' ../mounted")
 	w.conflict("code", "a")
+	w.sh(w.work, "test '"+dir+"/.git' -ef ../mounted")
 	w.equal(w.sh(dir, "git status --short --branch"), "## main\n M code\n")
 	w.has(w.sh(dir, "git fsck; git show kept; git stash pop -q; cat later"), "+mine", "aside")
 	w.list(listDir(w.home), "")
