@@ -109,7 +109,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 	}
 	tools := b.selectTools(ctx, ws, a, s, checkout.Dir)
 	if setup == nil {
-		if setup, err = b.newSetup(ws, a, s, tools); err != nil {
+		if setup, err = b.setupFor(ctx, ws, a, s, tools); err != nil {
 			return nil, err
 		}
 	}

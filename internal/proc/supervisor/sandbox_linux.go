@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// lastInheritedFD is the last of the descriptors after ControlFD that the server passes: this program and three namespaces.
-	lastInheritedFD = 7
 	// maxTasks is the kernel's bound on processes and threads, for a command that forks faster than a census can count.
 	maxTasks = 8 * MaxProcesses
 	// rlimitNproc is RLIMIT_NPROC, which package syscall lacks.
@@ -18,8 +16,14 @@ const (
 
 // enterSandbox leaves commands nothing to gain from the supervisor, and sends the server the table of mounts.
 func enterSandbox(socketFolders []string) error {
-	for fd := ControlFD + 1; fd <= lastInheritedFD; fd++ {
-		syscall.CloseOnExec(fd)
+	inherited, err := os.ReadDir("/proc/self/fd") // the namespaces among them
+	if err != nil {
+		return err
+	}
+	for _, entry := range inherited {
+		if fd := number(entry.Name()); fd > ControlFD {
+			syscall.CloseOnExec(fd)
+		}
 	}
 	// No command can trace a process that is not dumpable, or open its descriptors through /proc.
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0); errno != 0 {

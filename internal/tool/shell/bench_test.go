@@ -28,6 +28,9 @@ func BenchmarkSandbox(b *testing.B) {
 			w.run(line)
 
 			turn := w.newTurn()
+			session := NewSession(w.options.Host, "server")
+			defer session.Close()
+			turn.ctx = session.Attach(turn.ctx)
 			added := func() float64 {
 				plain := exec.CommandContext(b.Context(), "bash", "-c", line)
 				plain.Dir = w.work

@@ -21,6 +21,7 @@ type command struct {
 	line           string
 	job            *proc.Job
 	output         *unread
+	shown          string      // the end of the output that results have had
 	box            *sandbox    // nil outside the sandbox
 	connection     *connection // likewise
 	temporaryLimit int64

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // binarySample is how much is shown of output that is not text.
@@ -30,7 +32,24 @@ func (c *command) describe(limit, code int, ending []string) string {
 	if output.Len() == 0 {
 		return "(no output)\n" + footer
 	}
-	return strings.TrimSuffix(output.Text(limit-len(footer)-1), "\n") + "\n" + footer
+	return strings.TrimSuffix(c.redactAcross(output.Text(limit-len(footer)-1)), "\n") + "\n" + footer
+}
+
+// redactAcross returns the next part of the output without the rest of a secret that began in the part before it.
+func (c *command) redactAcross(part string) string {
+	const longestSecret = 4096
+	redact := c.shell.Host.Redact
+	before := c.shown
+	c.shown = strings.Clone(text.Tail(before+part, longestSecret))
+	if before == "" {
+		return part
+	}
+	alone, joined := redact(before), redact(before+part)
+	common := 0
+	for common < min(len(alone), len(joined)) && alone[common] == joined[common] {
+		common++
+	}
+	return joined[common:]
 }
 
 // boundNote says which bound of the sandbox the command has hit, if any.

@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -70,10 +71,6 @@ func (s *Session) serve(ctx context.Context, call tool.Call, fn sessionCall) (to
 	news := s.lossNote(call.Shell.Session)
 	call.Limit = max(call.Limit-len(news), call.Limit/2)
 	result, err := fn(s, call, &state)
-	if err != nil { // as a result, so that the model still gets the news
-		result.Text = err.Error()
-		result.Failed = true
-	}
 	for _, c := range s.running() {
 		note := c.endIfExposed(ctx) // first, since the sweep may move that file aside
 		s.tell(c.watch.interim(ctx), note)
@@ -91,7 +88,10 @@ func (s *Session) serve(ctx context.Context, call tool.Call, fn sessionCall) (to
 	if state != call.Shell {
 		result.Shell = &state
 	}
-	return result, ctx.Err()
+	if err != nil { // the model is shown the error in place of the text
+		return result, fmt.Errorf("%s%w", news+others.Text, err)
+	}
+	return result, nil
 }
 
 // lossNote tells a worker whose last command ran in another session what it has lost.

@@ -110,6 +110,7 @@ func (s *shell) inSession(ctx context.Context, call tool.Call, fn sessionCall) (
 func (s *shell) run(
 	ctx context.Context, session *Session, call tool.Call, in input, action policy.Action, state *tool.ShellState,
 ) (tool.Result, error) {
+	_, lasts := sessionOf(ctx)
 	if in.Background && !session.hasRoom() {
 		return tool.Result{}, fmt.Errorf("%d commands are running already: end one with KillShell", maxRunning)
 	}
@@ -127,15 +128,15 @@ func (s *shell) run(
 	exit := c.job.Exit()
 	var outcome ledger.Outcome
 	var notes []string
-	mayStay := !call.IsCheck() && !explores(call.Guard) && session.hasRoom() // a check's would hold their ports against its next run
-	if exit.Lingers && mayStay && timedOut == 0 && ctx.Err() == nil && c.outlastTurn(ctx) == nil {
+	lingers := exit.Lingers && lasts && !call.IsCheck() // a check's processes would hold their ports against its next run
+	if lingers && !explores(call.Guard) && session.hasRoom() && timedOut == 0 && ctx.Err() == nil && c.outlastTurn(ctx) == nil {
 		outcome = c.watch.interim(ctx)
 		state.Left++
 		notes = append(notes, fmt.Sprintf("It has left processes running, with the id left_%d.", state.Left))
 		defer session.keep(ctx, c, fmt.Sprint("left_", state.Left)) // once its output so far is taken
 	} else {
 		outcome, err = c.finish(ctx)
-		if exit.Lingers && !call.IsCheck() {
+		if lingers {
 			notes = append(notes, "The processes that it left running were ended.")
 		}
 	}
