@@ -100,6 +100,16 @@ func TestIgnoreFilesAboveAndInOtherRepositories(t *testing.T) {
 	w.gives("Glob", with{"pattern": "**"}, ".gitignore\n")
 }
 
+func TestTheExcludesOfAWorktreeApply(t *testing.T) {
+	w := newWorker(t)
+	w.put(".git", "gitdir: ../elsewhere\n")
+	w.put("../elsewhere/HEAD", "ref: refs/heads/main\n")
+	w.put("../elsewhere/info/exclude", "*.log")
+	w.put("a.log", "")
+	w.put("a.txt", "")
+	w.gives("Glob", with{"pattern": "*"}, "a.txt\n")
+}
+
 func TestIgnoreFilesApplyInEveryWorkingDirectory(t *testing.T) {
 	for _, name := range []string{"a", "a-name-longer-than-work"} {
 		t.Run(name, func(t *testing.T) {

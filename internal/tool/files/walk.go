@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
@@ -79,13 +80,31 @@ func (w walker) parents() []string {
 func (w walker) rulesIn(dir string, above []ignoreRule) []ignoreRule {
 	rules := slices.Clip(above)
 	for _, name := range []string{".git/info/exclude", ".gitignore"} {
-		if path := filepath.Join(dir, name); !w.guard.Hides(path) {
-			content, _ := nofollow.Load(path) // most folders have none
-			lines, _ := text.Decode(content.Data)
-			rules = append(rules, parseIgnore(dir, lines)...)
+		path := filepath.Join(dir, name)
+		if w.guard.Hides(path) {
+			continue
 		}
+		if name != ".gitignore" {
+			path = filepath.Join(w.gitDirOf(dir), "info", "exclude")
+		}
+		content, _ := nofollow.Load(path) // most folders have none
+		lines, _ := text.Decode(content.Data)
+		rules = append(rules, parseIgnore(dir, lines)...)
 	}
 	return rules
+}
+
+// gitDirOf returns the git directory of a working tree. In a worktree or a submodule .git is a file that names it. With
+// several users, only the server's own worktrees may lead elsewhere in that way.
+func (w walker) gitDirOf(top string) string {
+	dotGit := filepath.Join(top, ".git")
+	if info, err := os.Lstat(dotGit); err != nil || info.IsDir() || (w.guard.Confined && !fsx.Within(top, w.guard.Worktree)) {
+		return dotGit
+	}
+	if repository, ok := secret.FindRepository(top); ok && repository.Top == top {
+		return repository.Common
+	}
+	return dotGit
 }
 
 func (w walker) walkFolder(ctx context.Context, dir string, entries []fs.DirEntry, rules []ignoreRule) error {
