@@ -38,7 +38,7 @@ type GitChange struct {
 // program that git's configuration names, and outside a repository none at all.
 func ReadGitStatus(ctx context.Context, options Options, g *policy.Guard) (GitStatus, bool) {
 	repository, ok := ownRepository(g, g.Dir())
-	if !ok {
+	if !ok && g.Worktree == "" { // the server itself has set up a worktree's repository
 		return GitStatus{}, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
