@@ -28,9 +28,9 @@ type CreateRequest struct {
 	Description  string   `json:"description,omitempty" jsonschema:"Its role, in a few words"`
 	Type         string   `json:"subagent_type,omitempty"`
 	Model        string   `json:"model,omitempty"`
-	DependsOn    []string `json:"depends_on,omitempty" jsonschema:"Agents that must be done first. It gets their results, and their unmerged changes"`
+	DependsOn    []string `json:"depends_on,omitempty" jsonschema:"Agents that must be done first. It gets their results and unmerged changes, and newer ones when a message wakes it"`
 	ForkFrom     string   `json:"fork_from,omitempty" jsonschema:"An agent whose conversation and template it starts from, in place of subagent_type"`
-	Isolation    string   `json:"isolation,omitempty" enum:"none,worktree" jsonschema:"worktree: it edits its own copy of the repository, for AgentMerge. Default: the template's"`
+	Isolation    string   `json:"isolation,omitempty" enum:"none,worktree" jsonschema:"worktree: it edits its own copy of the repository, to be merged. Default: the template's"`
 	Ref          string   `json:"ref,omitempty" jsonschema:"A branch or commit to work on, in a worktree"`
 	Check        string   `json:"check,omitempty" jsonschema:"A shell command, such as the tests, that the server runs at the end. It is done only if that passes"`
 	OutputSchema string   `json:"output_schema,omitempty" jsonschema:"A JSON Schema, as JSON text, that its answer must fit"`

@@ -3,6 +3,7 @@ package teamtools
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/args"
@@ -22,7 +23,12 @@ func (s *Set) addAgentCreate() {
 	t.Description = "Starts a worker with its own context window and tools, in the background. " +
 		"Use it for work that can be told in one prompt: searching a codebase, a review, research, a self-contained change. " +
 		"For independent tasks start several, then call AgentWait once. " +
-		"Only the status done means success. Repeating a call that timed out is safe: it returns the same worker."
+		"Only the status done means success. "
+	if s.ForWorker {
+		t.Description += "If you have a worktree, the changes of a worker that is done come into it. Otherwise only the leader can merge them."
+	} else {
+		t.Description += "Repeating a call that timed out is safe: it returns the same worker."
+	}
 	type input struct {
 		team.CreateRequest
 		RunInBackground bool `json:"run_in_background,omitempty" unlisted:"true"` // Claude Code's, and ignored
@@ -58,6 +64,9 @@ func modelMenu(ws *workspace.Workspace) string {
 	const maxList = 300
 	providers, aliases := ws.Models.Usable()
 	menu := "PROVIDER/NAME, or a provider alone. Usually left out. Providers: " + text.Shorten(strings.Join(providers, ", "), maxList)
+	if slices.Contains(providers, "anthropic") {
+		menu += ". Also haiku, sonnet or opus"
+	}
 	if len(aliases) > 0 {
 		menu += ". Aliases: " + text.Shorten(strings.Join(aliases, ", "), maxList)
 	}
@@ -87,7 +96,8 @@ func (s *Set) addAgentList() {
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "List workers", ReadOnly: true, Idempotent: true}}
 	t.Name = "AgentList"
-	t.Description = "Lists the team's agents, newest first, with status and cost but no responses. Also finds the work of earlier chats."
+	t.Description = "Lists the team's agents, newest first, with task, status, cost and unmerged changes, but no responses. " +
+		"Also finds the work of earlier chats."
 	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.List(ctx, c, in.Team, in.Offset))
 	})
@@ -106,7 +116,7 @@ func (s *Set) addAgentRead() {
 func (s *Set) addAgentStop() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Stop workers", Destructive: true, Idempotent: true}}
 	t.Name = "AgentStop"
-	t.Description = "Stops agents at once, with the agents and processes that they started. Their work so far is kept."
+	t.Description = "Stops agents at once, with the agents and processes that they started. Without delete, their work is kept."
 	arguments := args.For[team.StopRequest]()
 	if s.ForWorker { // Only the leader can discard unmerged work.
 		arguments = arguments.Without("force")
@@ -129,8 +139,9 @@ func (s *Set) addAgentApprove() {
 func (s *Set) addAgentMerge() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Merge workers' changes", Destructive: true, Idempotent: true}}
 	t.Name = "AgentMerge"
-	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, without committing. " +
-		"It first runs their checks on the result. On a conflict or a failed check the workspace is untouched: " +
+	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, and leaves them uncommitted. " +
+		"With branch it makes them one commit on that branch instead. With undo it takes a merge into the workspace back. " +
+		"It first runs their checks on the result. On a conflict or a failed check nothing is changed: " +
 		"ask that worker with TeamSay to fix it, then merge again."
 	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (Reply, error) {
 		return reported(s.Team.Merge(ctx, c, in))
