@@ -77,6 +77,32 @@ func newProcess(t *testing.T, template templates.Template) process {
 	return process{Builder: NewBuilder(s, goTools), t: t, dir: dir}
 }
 
+func TestBackgroundToolsComeWithBash(t *testing.T) {
+	for _, test := range []struct {
+		name     string
+		template templates.Template
+		setup    *journal.Setup
+		want     bool
+	}{
+		{name: "with Bash", template: templates.Template{Tools: []string{"Bash"}}, want: true},
+		{name: "without Bash", template: templates.Template{Tools: []string{"Read"}}},
+		{name: "in mode explore", template: templates.Template{
+			Tools: []string{"Bash"}, OverrideLeaderMode: true, PermissionContext: templates.PermissionContext{Mode: "explore"},
+		}},
+		{name: "begun without them", template: templates.Template{Tools: []string{"Bash"}},
+			setup: &journal.Setup{Tools: []tool.Definition{{Name: "Bash"}}}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			offered := newProcess(t, test.template).build(test.setup).Gate.Tools
+			for _, name := range []string{"BashOutput", "KillShell"} {
+				if _, got := offered[name]; got != test.want {
+					t.Errorf("%s is offered: %v", name, got)
+				}
+			}
+		})
+	}
+}
+
 func goTool(name string) tools.Tool {
 	return tools.New(name, "Looks up.", func(context.Context, struct{}) (tools.Result, error) { return tools.Result{}, nil })
 }

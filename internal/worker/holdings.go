@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -40,7 +41,7 @@ type holding struct {
 	session *shell.Session
 	lock    *flock.Flock // held from the end of its first turn, to show the machine's other processes that this one has it
 	claim   db.Agent     // as this process last claimed it; guarded by Holdings.mu
-	inTurn  bool         // likewise
+	inTurn  atomic.Bool
 }
 
 // NewHoldings returns Holdings, which must be closed.
@@ -59,20 +60,20 @@ func (h *Holdings) attach(ctx context.Context, w *loop.Worker, a *db.Agent) {
 		h.byAgent[a.ID] = held
 	}
 	held.claim = *a
-	held.inTurn = true
 	w.Background = held.session
-	w.Files = heldFiles{Files: w.Files, session: held.session, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held) }}
+	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held) }}
 }
 
 // heldFiles runs a turn's commands in its agent's session.
 type heldFiles struct {
 	loop.Files
-	session *shell.Session
+	held    *holding
 	endTurn func(context.Context)
 }
 
 func (f heldFiles) Open(ctx context.Context) (context.Context, func(), error) {
-	opened, end, err := f.Files.Open(f.session.Attach(ctx))
+	f.held.inTurn.Store(true)
+	opened, end, err := f.Files.Open(f.held.session.Attach(ctx))
 	if err != nil {
 		f.endTurn(ctx)
 		return nil, nil, err
@@ -92,7 +93,7 @@ func (h *Holdings) endTurn(ctx context.Context, agent string, held *holding) {
 	held.session.Rest()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	held.inTurn = false
+	held.inTurn.Store(false)
 	if h.byAgent[agent] == held && os.MkdirAll(filepath.Dir(held.lock.Path()), 0o700) == nil {
 		_, _ = held.lock.TryLock() // without it, another process only takes the agent sooner
 	}
@@ -195,7 +196,7 @@ func (h *Holdings) waiting() (agents []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id, held := range h.byAgent {
-		if !held.inTurn {
+		if !held.inTurn.Load() {
 			agents = append(agents, id)
 		}
 	}

@@ -65,13 +65,13 @@ func (ts *toolset) offeredIn(setup *journal.Setup) map[string]tool.Tool {
 func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *db.Agent, s spec.Spec, worktree string) *toolset {
 	ts := &toolset{byName: make(map[string]tool.Tool, len(s.Tools.Names)), guard: b.guardFor(ws, s, worktree)}
 	for _, name := range s.Tools.Names {
-		if t, ok := b.findTool(ws, a, s, name); ok {
-			ts.add(t)
-		}
-		if name == "Bash" {
-			for _, t := range shell.Companions(ts.guard) {
-				ts.add(b.sharedToolsOf(ws)[t])
+		switch t, ok := b.findTool(ws, a, s, name); {
+		case ok && name == "Bash":
+			for _, t := range shell.Offer(ts.guard, t) {
+				ts.add(t)
 			}
+		case ok:
+			ts.add(t)
 		}
 	}
 	servers := mcpServers(ws, s)
@@ -124,7 +124,7 @@ func (b *Builder) sharedTools(ws *workspace.Workspace, goTools []tool.Tool) map[
 	for i, t := range fileTools {
 		fileTools[i] = shell.Announcing(t)
 	}
-	all := slices.Concat(fileTools, tasks.Tools(), shell.BackgroundTools(), goTools, []tool.Tool{bash, web.Fetch()})
+	all := slices.Concat(fileTools, tasks.Tools(), goTools, []tool.Tool{bash, web.Fetch()})
 	if search := ws.Config.WebSearch; search.Engine != "" {
 		all = append(all, web.Search(web.Engine{Name: search.Engine, URL: search.URL, Key: search.Key}))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -28,24 +29,16 @@ type killInput struct {
 	ID string `json:"bash_id" alias:"shell_id,task_id" jsonschema:"The id that Bash gave, such as bash_1."`
 }
 
-// BackgroundTools returns BashOutput and KillShell, which go with Bash. They touch only what a Bash call has started, so
+// backgroundTools returns BashOutput and KillShell, which go with Bash. They touch only what a Bash call has started, so
 // they need no permission of their own.
-func BackgroundTools() []tool.Tool {
+var backgroundTools = sync.OnceValue(func() []tool.Tool {
 	return []tool.Tool{
 		tool.New("BashOutput", "Returns what a background command has printed since you last looked, and whether it has ended.",
 			tool.Repeatable, prepareOutput),
 		tool.New("KillShell", "Ends a background command with all that it started, and returns its last output.",
 			tool.Repeatable, prepareKill),
 	}
-}
-
-// Companions returns the names of the tools that a worker with Bash is offered too.
-func Companions(g *policy.Guard) []string {
-	if explores(g) {
-		return nil
-	}
-	return []string{"BashOutput", "KillShell"}
-}
+})
 
 func prepareOutput(call tool.Call, in outputInput) (policy.Action, tool.Run, error) {
 	if in.Wait < 0 {

@@ -52,7 +52,7 @@ func (k *worker) use(name string, arguments any, parts ...string) tool.Result {
 	if k.tool.Prepare == nil {
 		k.tool = Tool(k.options)
 	}
-	tools := append(BackgroundTools(), k.tool)
+	tools := Offer(k.guard, k.tool)
 	encoded, err := json.Marshal(arguments)
 	k.check(err)
 	k.calls++

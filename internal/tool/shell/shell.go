@@ -22,12 +22,15 @@ package shell
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/args"
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -43,6 +46,9 @@ const description = `Runs a command line with bash, with no input, and returns i
 cd within your working directories carries over to later commands, though not to other tools; variables do not. Your commands share $TMPDIR and localhost.
 Start a server or a long job with run_in_background: you get an id for BashOutput and KillShell. What any command leaves running lives until you finish.
 In a sandbox, a command sees only your working directories, the system and the toolchains, can write only your working directories and $TMPDIR, and sees secret files as empty. It reaches hosts only through a proxy, and only allowed ones: name those it needs, such as a package registry, in domains. In a worktree git works as usual (stash, restore, commit); elsewhere .git is read-only in a sandbox.`
+
+// readingDescription is the description in mode explore.
+const readingDescription = `Runs a command line that only reads, such as git log or ls, with bash and no input, and returns its output and exit code. Any other is refused. Long output loses its middle. To read or search files, prefer the tools made for that. cd within your working directories carries over to later commands, though not to other tools.`
 
 type input struct {
 	Command     string   `json:"command" jsonschema:"The command line."`
@@ -72,6 +78,21 @@ func Tool(options Options) tool.Tool {
 	bash.Recover = s.recall
 	return bash
 }
+
+// Offer returns Bash and the tools that go with it, as they are offered to a worker with this guard.
+func Offer(g *policy.Guard, bash tool.Tool) []tool.Tool {
+	if explores(g) {
+		bash.Description = readingDescription
+		bash.Schema = readingSchema()
+		return []tool.Tool{bash}
+	}
+	return append([]tool.Tool{bash}, backgroundTools()...)
+}
+
+// readingSchema returns the schema in mode explore. It is made once, because a worker is built for each turn.
+var readingSchema = sync.OnceValue(func() json.RawMessage {
+	return args.For[input]().Without("run_in_background", "domains", "unsandboxed").Schema()
+})
 
 func (s *shell) prepare(call tool.Call, in input) (policy.Action, tool.Run, error) {
 	switch {
