@@ -133,7 +133,7 @@ func TestANewWorkerHasWhatItsTemplateNames(t *testing.T) {
 		tools           string
 		prompt, omitted string
 	}{
-		{name: "its tools and TeamSay", template: templates.Template{Tools: []string{"Bash", "Read"}}, tools: "Read Bash TeamSay", prompt: "Use tabs."},
+		{name: "its tools and TeamSay", template: templates.Template{Tools: []string{"Bash", "Read"}}, tools: "Read Bash BashOutput KillShell TeamSay", prompt: "Use tabs."},
 		{name: "a Go tool", template: templates.Template{Tools: []string{"Grep", "Lookup"}}, tools: "Grep TeamSay Lookup"},
 		{name: "no search without an engine", template: templates.Template{Tools: []string{"WebFetch", "WebSearch"}}, tools: "WebFetch TeamSay"},
 		{name: "skills", template: templates.Template{Tools: []string{"Read", "Skill"}}, tools: "Read Skill TeamSay", prompt: "debugging"},
