@@ -98,20 +98,7 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		}
 		t.resetTo(base, mergedCount)
 	}
-	for _, other := range dependencies {
-		known, err := t.has(ctx)
-		if err != nil {
-			return err
-		}
-		work, err := t.store.deltaOf(ctx, other.Stack, known)
-		if err != nil {
-			return err
-		}
-		if err := t.inherit(ctx, other, work); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.inheritFrom(ctx, dependencies)
 }
 
 // has returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
@@ -119,8 +106,6 @@ func (t *worktree) has(ctx context.Context) (set, error) {
 	merged, err := t.inBase(ctx)
 	return setOf(slices.Concat(merged, t.held())), err
 }
-
-func (t *worktree) known() (set, error) { return t.has(context.Background()) }
 
 // writeFiles makes the checkout's files those of the stack. A new checkout also gets its ignored paths.
 func (t *worktree) writeFiles(ctx context.Context) error {
