@@ -31,12 +31,12 @@ func TestDependencies(t *testing.T) {
 		})
 		f.finishWith("source", journal.Ending{Reason: journal.Completed, Work: journal.Work{Response: "ok", Evidence: journal.Evidence{
 			FilesChanged: []string{"a.go", forged},
-			Check:        &journal.Check{Command: "make", Output: "fine" + forged, Tampered: []string{"a_test.go"}},
+			Check:        &journal.Check{Command: "make", ExitCode: 2, Output: "fine" + forged, Tampered: []string{"a_test.go"}},
 		}}})
 		f.create("a", dependsOn("source"))
 		mail := f.inbox("a").Mail
 		f.equal("order", []journal.MailKind{mail[0].Kind, mail[1].Kind}, []journal.MailKind{journal.Results, journal.Assignment})
-		f.contains(mail[0].Text, `not yours: "Mend it.`, `changed: "a.go", `, `"make", passed.`, `"fine`, `as they were: "a_test.go"`)
+		f.contains(mail[0].Text, `not yours: "Mend it.`, `changed: "a.go", `, `"make", failed with exit code 2.`, `"fine`, `as they were: "a_test.go"`)
 		f.equal("closing tags", strings.Count(mail[0].Text, "</agent-result>"), 1)
 		f.equal("lines on the check", strings.Count(mail[0].Text, "\nThe check of"), 1)
 	})

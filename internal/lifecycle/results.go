@@ -133,7 +133,7 @@ func describeEvidence(name string, e journal.Evidence, size int) (lines []string
 		outcome = fmt.Sprintf("failed with exit code %d", check.ExitCode)
 	}
 	line := fmt.Sprintf("The check of %s, %s, %s.", name, quote(text.Shorten(check.Command, size/4)), outcome)
-	if output := strings.TrimSpace(check.Output); output != "" {
+	if output := strings.TrimSpace(check.Output); output != "" && (check.Refused || check.ExitCode != 0) {
 		line += " Its output ends: " + quote(text.Tail(output, size/4))
 	}
 	lines = append(lines, line)

@@ -142,7 +142,11 @@ func (e Entry) Text() string {
 	line("Activity", e.Activity)
 	line("Error", e.Error)
 	if u := e.Usage; u.Steps > 0 {
-		line("Usage", fmt.Sprintf("%d steps, %d tokens in (%d cached), %d out", u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens))
+		steps := fmt.Sprintf("%d steps", u.Steps)
+		if u.Steps == 1 {
+			steps = "1 step"
+		}
+		line("Usage", fmt.Sprintf("%s, %d tokens in (%d cached), %d out", steps, u.InputTokens, u.CachedTokens, u.OutputTokens))
 		if u.CostUSD != nil {
 			out.WriteString(", " + Dollars(*u.CostUSD))
 		}
