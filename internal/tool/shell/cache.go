@@ -42,6 +42,11 @@ func (s *shell) cacheVariablesFor(g *policy.Guard, online bool) []string {
 			variables = append(variables, name+"="+path)
 		}
 	}
+	if strings.Contains(user.Getenv("PATH"), "pyenv") {
+		// After an install, pyenv's pip rewrites its shims, and fails if they are read-only. It has no setting for that, but is
+		// a bash script, in which an exported function comes before a program.
+		variables = append(variables, "BASH_FUNC_pyenv-rehash%%=() { :; }")
+	}
 	if online || isFolder(filepath.Join(cache, "yarn", "cache")) {
 		variables = append(variables, "YARN_GLOBAL_FOLDER="+filepath.Join(cache, "yarn"))
 	}

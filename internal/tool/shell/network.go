@@ -61,6 +61,7 @@ func (s *shell) connect(
 		return nil, nil
 	}
 	c := &connection{call: call, action: action, box: box, user: s.user(box.guard)}
+	c.call.Files, c.call.Tasks = nil, nil // the command may outlive the turn that they belong to
 	if box.Network {
 		c.env = s.cacheVariablesFor(box.guard, true)
 		return c, nil
