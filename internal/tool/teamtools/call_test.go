@@ -131,16 +131,17 @@ func TestARuleOnAgentCreateSeesTheTemplate(t *testing.T) {
 	shared := newFixture(t, "")
 	a := shared.claimed("a")
 	call[team.Report](shared, "AgentCreate", `{"name":"scout","prompt":"Work.","subagent_type":"explorer"}`)
-	for _, tc := range []struct{ name, argument, want string }{
-		{"the default one", `"description":"d"`, "default"},
-		{"the one that is named", `"subagent_type":"reviewer"`, "reviewer"},
-		{"that of the agent to fork", `"fork_from":"scout"`, "explorer"},
+	for _, tc := range []struct{ name, argument, want, alias string }{
+		{"the default one", `"description":"d"`, "default", "general-purpose"},
+		{"the one that is named", `"subagent_type":"reviewer"`, "reviewer", ""},
+		{"the one that Claude Code's name finds", `"subagent_type":"Explore"`, "explorer", "Explore"},
+		{"that of the agent to fork", `"fork_from":"scout"`, "explorer", "Explore"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := shared.in(t)
 			action, _, err := f.prepare(a, "AgentCreate", `{"name":"child","prompt":"Work.",`+tc.argument+"}", time.Time{})
 			f.must(err)
-			f.equal("the action", action, policy.Action{Kind: policy.Coordinate, Target: tc.want})
+			f.equal("the action", action, policy.Action{Kind: policy.Coordinate, Target: tc.want, Alias: tc.alias})
 			f.equal("members", f.members(), "scout:queued a:running")
 		})
 	}

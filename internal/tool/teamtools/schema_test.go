@@ -69,7 +69,7 @@ func TestTheToolsWithTheirArgumentsAndAnnotations(t *testing.T) {
 		{"AgentRead", "agent* offset team view", hints{ReadOnly: true, Idempotent: true}},
 		{"AgentStop", "agents* delete force team", hints{Destructive: true, Idempotent: true}},
 		{"AgentApprove", "decision* id* reason summary* team wait_seconds", hints{Destructive: true, Idempotent: true, OpenWorld: true}},
-		{"AgentMerge", "agents* force team", hints{Destructive: true, Idempotent: true}},
+		{"AgentMerge", "agents* branch force message team undo", hints{Destructive: true, Idempotent: true}},
 		{"TemplateList", "offset query", hints{ReadOnly: true, Idempotent: true}},
 		{"TeamCreate", "description name*", hints{Idempotent: true}},
 		{"TeamDelete", "force name*", hints{Destructive: true, Idempotent: true}},
