@@ -8,14 +8,13 @@ import (
 )
 
 func TestAPluginsAgentUsesItsFilesAndNoMoreOfHome(t *testing.T) {
-	t.Parallel()
 	w := newSandboxedWorld(t, "MODE=accept_edits")
 	const kit = "../home/.claude/plugins/cache/shop/kit/1.0.0/"
 	root := filepath.Dir(w.write(kit+"guide.md", "The guide."))
 	w.write(kit+"scripts/tide.sh", "echo high-tide")
 	w.write(kit+"skills/knots/SKILL.md", "---\ndescription: Ties.\n---\nUse a bowline in ${CLAUDE_PROJECT_DIR}.")
 	w.write(kit+"agents/scout.md", "---\ndescription: Scouts.\nskills: [knots]\nmemory: project\n---\n"+
-		"Read ${CLAUDE_PLUGIN_ROOT}/guide.md about ${CLAUDE_PROJECT_DIR}.")
+		"Read ${CLAUDE_PLUGIN_ROOT}/guide.md about ${CLAUDE_PROJECT_DIR}. Look in ${CLAUDE_PLUGIN_DATA} too.")
 	other := w.write("../home/.claude/plugins/cache/shop/idle/1.0.0/notes.md", "not-for-the-scout")
 	w.write("../home/.claude/plugins/installed_plugins.json",
 		fmt.Sprintf(`{"version": 2, "plugins": {"kit@shop": [{"scope": "user", "installPath": %q}]}}`, root))
