@@ -31,7 +31,7 @@ var native = &format{
 		"disallowsystemskills": func(r *reader, n *document.Node) { r.t.DisallowSystemSkills = r.names(n) },
 		"agenttype":            func(r *reader, n *document.Node) { r.t.AgentType = r.word(n) },
 		"mcpservers":           (*reader).mcpServers,
-		"commands":             func(r *reader, n *document.Node) { r.t.Commands = r.choice(n) },
+		"commands":             (*reader).commands,
 		"isolation":            func(r *reader, n *document.Node) { r.t.Isolation = r.choice(n) },
 		"check":                func(r *reader, n *document.Node) { r.t.Check = r.text(n) },
 		"outputschema":         func(r *reader, n *document.Node) { r.t.OutputSchema = r.rawJSON(n) },
@@ -61,6 +61,15 @@ func (r *reader) model(n *document.Node) {
 }
 
 func (r *reader) reasoningEffort(n *document.Node) { r.t.ReasoningEffort = r.choice(n) }
+
+// commands reads our setting. Some collections list an agent's slash commands under that key, which means nothing here.
+func (r *reader) commands(n *document.Node) {
+	if n.IsCollection() {
+		r.stray(r.root, n)
+		return
+	}
+	r.t.Commands = r.choice(n)
+}
 
 func (r *reader) maxIters(n *document.Node) { r.t.ReactConfig.MaxIters = r.count(n, 1) }
 

@@ -22,6 +22,7 @@ func TestAStrayKeyIsAWarningAndRestrictionsHold(t *testing.T) {
 		{"a second list", "a.yaml", "tools: [Read]\nreact_config:\n  tools: [Bash]", "tools", "[Read] [] "},
 		{"among servers", "a.yaml", "mcp_servers:\n  docs: {command: x}\n  readonly: true", "readonly", "[] [] explore"},
 		{"after a table", "a.toml", "[mcp_servers.docs]\ncommand = 'x'\nsandbox_mode = 'read-only'", "sandbox_mode", "[] [] explore"},
+		{"a list of slash commands", "a.yaml", "tools: [Read]\ncommands: [/plan, /ship]", "commands", "[Read] [] "},
 		{"a wider mode", "a.yaml", "react_config:\n  permissionMode: bypassPermissions", "permissionMode", "[] [] "},
 	} {
 		t.Run(test.name, func(t *testing.T) {
