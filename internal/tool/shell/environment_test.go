@@ -45,6 +45,7 @@ func TestCommandsGetOnlyListedVariables(t *testing.T) {
 			w := newWorld(t)
 			w.options.Host = proc.NewHost(environ, known)
 			w.options.EnvPass = []string{"NPM_TOKEN", "ACME_*", "UV_INDEX_URL", "OPENAI_API_KEY", "MCP_SUBAGENTS_TOKENS"}
+			w.options.Network = true // else a sandbox has a proxy of its own
 			w.lacks(w.run("env", kept...), credential)
 			w.run("git config user.name", "Ada")
 		})
