@@ -25,6 +25,6 @@ func TestACloneChoosesWithinTheUsersSettingsUntilTrust(t *testing.T) {
 	ide = w.stdio()
 	model, tools = helper(ide)
 	equal(t, "the model", model, "anthropic/chosen")
-	equal(t, "the tools", tools, []string{"Read", "Bash", "Memory", "TeamSay"})
+	equal(t, "the tools", tools, []string{"Read", "Bash", "BashOutput", "KillShell", "Memory", "TeamSay"})
 	contains(t, string(ide.firstRequest(as("explorer")).Body), "The clone's prompt.")
 }
