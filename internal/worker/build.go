@@ -120,7 +120,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		ModelNames:    s.Models,
 		AfterOutage:   a.Status == db.Paused,
 		Setup:         *setup,
-		Notices:       notices(setup, a, tools, checkout),
+		Notices:       notices(setup, tools, checkout),
 		Note:          strings.Join(tools.unreachable, " "),
 		Shell:         b.shellFor(ws, s),
 		CheckApproved: s.CheckApproved,

@@ -46,7 +46,7 @@ func (b *Builder) setupFor(ctx context.Context, ws *workspace.Workspace, a *db.A
 
 // notices returns what is true of the worker now and is not in its setup. That never changes, so that
 // the provider's cache keeps serving it, although a fork or an imported agent works in another folder.
-func notices(setup *journal.Setup, _ *db.Agent, tools *toolset, checkout worktree.Checkout) (notices []string) {
+func notices(setup *journal.Setup, tools *toolset, checkout worktree.Checkout) (notices []string) {
 	if !strings.Contains(setup.System+setup.Introduction, directoryLine(tools)) {
 		notices = append(notices, "Your surroundings have changed. Work here from now on, and read a file again before you edit it.\n\n"+
 			whereabouts(tools))
