@@ -9,7 +9,6 @@
 package instructions
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,25 +45,11 @@ func NewReader(guard *policy.Guard, trust Trust) *Reader {
 	if guard.Confined { // What lies above the workspace is shared with other users.
 		return r
 	}
-	top := Top(guard.Workspace, guard.Home)
+	top := fsx.RepositoryTop(guard.Workspace, guard.Home)
 	if checkout, ok := strings.CutSuffix(guard.Worktree, guard.Workspace[len(top):]); ok || guard.Worktree == "" {
 		r.top, r.checkout = top, checkout
 	}
 	return r
-}
-
-// Top returns the top of the repository that holds a workspace, or the workspace if none does. A repository in the home
-// directory, in the root or in a shared folder such as /tmp is no project, and does not count.
-func Top(workspace, home string) string {
-	for dir := workspace; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if info, err := os.Stat(dir); err != nil || info.Mode()&os.ModeSticky != 0 {
-			break
-		}
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return workspace
 }
 
 // Prompt returns the section of the system prompt that holds the instructions which always apply, or "" if there are none.

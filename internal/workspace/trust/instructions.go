@@ -23,7 +23,7 @@ func (f *Fence) meetInstructions(files *watch.Files, home string) {
 		if _, err := files.Stat(path); err != nil {
 			continue
 		}
-		if target := fsx.RealPath(path); target != path && !fsx.Within(instructions.Top(f.Root, home), target) {
+		if target := fsx.RealPath(path); target != path && !fsx.Within(fsx.RepositoryTop(f.Root, home), target) {
 			f.meet(path, target)
 		}
 	}
