@@ -19,12 +19,15 @@ func TestAPluginsAgentUsesItsFilesAndNoMoreOfHome(t *testing.T) {
 	w.write("../home/.claude/plugins/installed_plugins.json",
 		fmt.Sprintf(`{"version": 2, "plugins": {"kit@shop": [{"scope": "user", "installPath": %q}]}}`, root))
 	w.write("../home/.claude/settings.json", `{"enabledPlugins": {"kit@shop": true}}`)
+	// A command that names these paths itself would ask, and never reach the sandbox.
+	w.write("stray.sh", "cat "+other+"; echo changed > "+root+"/guide.md")
 
 	ide := w.stdio()
 	contains(t, ide.toolList(), "kit:scout")
 	job := w.script(
 		call("Read", args{"file_path": root + "/guide.md"}),
-		bash("sh "+root+"/scripts/tide.sh; sh -c 'cat "+other+"; echo changed > "+root+"/guide.md'"),
+		bash("sh "+root+"/scripts/tide.sh"),
+		bash("sh stray.sh"),
 		call("Skill", args{"skill": "knots", "args": "hemp"}),
 		call("Memory", args{"action": "append", "content": "Seen the tide."}),
 		say("ok"),
