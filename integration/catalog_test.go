@@ -130,9 +130,9 @@ func TestProjectInstructionsReachTheWorker(t *testing.T) {
 	w.write("AGENTS.md", "From AGENTS.md")
 	contains(t, ide.firstRequest().System, "From AGENTS.md")
 	omits(t, ide.firstRequest().System, "From CLAUDE.md")
-	plain := ide.firstRequest(as("plain")).System
-	omits(t, plain, "From AGENTS.md")
-	contains(t, plain, w.work, "Platform", "Date")
+	plain := ide.firstRequest(as("plain"))
+	omits(t, string(plain.Body), "From AGENTS.md")
+	contains(t, plain.System+plain.Heard(), w.work, "Platform", "Date")
 }
 
 func TestSkillsAreListedAndLoadedOnDemand(t *testing.T) {
