@@ -24,6 +24,9 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 		var answer *team.Answer
 		if answer, mergeErr = tc.merge(ctx, j.commit, worker.ID); mergeErr == nil {
 			advice = answer.Notes
+			for _, merged := range answer.Agents {
+				outcome.Report.Agents[0].Changes = merged.Changes
+			}
 			j.commit = team.MergeRequest{} // Any work that is left is ignored files, which can go only into the workspace.
 		}
 	}

@@ -72,6 +72,10 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		if err := s.chooseChecks(ctx, m); err != nil {
 			return nil, err
 		}
+		warnings, err := s.gitNotes(ctx, m)
+		if err != nil {
+			return nil, m.explain(err)
+		}
 		merge := s.mergeIntoWorkspace
 		if request.Branch != "" {
 			merge = s.mergeOntoBranch
@@ -81,7 +85,7 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		switch {
 		case err == nil:
 			s.removeMergedWorktrees(ctx, c, m)
-			return s.answerMerge(ctx, c, m, slices.Concat(notes, s.workLeftBehind(ctx, m.agents))...)
+			return s.answerMerge(ctx, c, m, slices.Concat(notes, warnings, s.workLeftBehind(ctx, m.agents))...)
 		case !unchecked:
 			return nil, m.explain(err)
 		case failure != nil: // Another call that waited for the same checks has acted on their verdict.
@@ -162,6 +166,20 @@ func (m *merge) explain(err error) error {
 
 func listFiles(files []string) string { return text.Shorten(strings.Join(files, ", "), 4000) }
 
+// gitNotes returns the notes on worktrees whose own git suggests that their files are not what their workers mean.
+func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err error) {
+	for _, a := range m.agents {
+		note, err := s.Worktrees.GitNote(ctx, a.ID)
+		if err != nil {
+			return nil, err
+		}
+		if note != "" {
+			notes = append(notes, a.Name+": "+note)
+		}
+	}
+	return notes, nil
+}
+
 // mergeIntoWorkspace applies the work to the user's files, and returns the notes on that.
 func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (notes []string, err error) {
 	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
@@ -172,7 +190,7 @@ func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (n
 	}
 	if len(files) > 0 {
 		merged := fmt.Sprintf("Merged into the workspace, uncommitted (%d): %s", len(files), strings.Join(files, ", "))
-		return append([]string{merged}, installNotes(files)...), nil
+		return append([]string{merged}, installNotes("in the workspace", files)...), nil
 	}
 	notes = []string{"Nothing was left to merge."}
 	for _, a := range m.agents {
@@ -183,13 +201,13 @@ func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (n
 	return notes, nil
 }
 
-// installNotes returns a note if the files that were changed in the workspace include a manifest.
-func installNotes(files []string) []string {
+// installNotes returns a note if the files that a merge has changed in a place include a manifest.
+func installNotes(place string, files []string) []string {
 	manifests := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !worktree.IsManifest(file) })
 	if len(manifests) == 0 {
 		return nil
 	}
-	return []string{"Dependencies need installing in the workspace, as the merge installs none and changed " + listFiles(manifests)}
+	return []string{"Dependencies need installing " + place + ", as the merge installs none and changed " + listFiles(manifests)}
 }
 
 // removeMergedWorktrees removes the checkouts that a merge has left with nothing unmerged.

@@ -16,7 +16,13 @@ const maxSubject = 72
 
 // mergeOntoBranch commits the work on the request's branch, and returns the notes on that.
 func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (notes []string, err error) {
-	request := worktree.CommitRequest{Branch: m.Branch, Message: cmp.Or(strings.TrimSpace(m.Message), defaultMessage(m.agents))}
+	request := worktree.CommitRequest{Branch: m.Branch, Message: strings.TrimSpace(m.Message)}
+	if request.Message == "" {
+		request.Message, err = db.Query(ctx, s.DB, func(tx *db.Tx) (string, error) { return s.defaultMessage(tx, m.agents) })
+		if err != nil {
+			return nil, err
+		}
+	}
 	commit, err := s.Worktrees.Guarded(m.guards()...).Commit(ctx, c.Workspace, idsOf(m.agents), request, m.allow, m.checks...)
 	if err != nil {
 		return nil, err
@@ -26,12 +32,7 @@ func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (note
 		notes[0] = fmt.Sprintf("Committed as %.12s on the branch %s, and not in the workspace's files (%d): %s",
 			commit.Hash, m.Branch, len(commit.Files), listFiles(commit.Files))
 	}
-	for _, file := range commit.Files {
-		if worktree.IsManifest(file) {
-			notes = append(notes, "Dependencies need installing wherever that branch is checked out, as the commit changes "+file)
-			break
-		}
-	}
+	notes = append(notes, installNotes("wherever that branch is checked out", commit.Files)...)
 	if len(commit.Ignored) > 0 {
 		notes = append(notes, "Files that git ignores enter no commit, and stay unmerged. "+
 			"A merge without a branch puts them in the workspace: "+listFiles(commit.Ignored))
@@ -39,18 +40,20 @@ func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (note
 	return notes, nil
 }
 
-// defaultMessage returns a commit's message: what the agent was asked to do, or for several their names and then their tasks.
-func defaultMessage(agents []*db.Agent) string {
-	if len(agents) == 1 && agents[0].Description != "" {
-		return text.Line(agents[0].Description, maxSubject)
-	}
+// defaultMessage returns a commit's message: the first line of the agent's task, or for several their names and then those lines.
+func (s *Service) defaultMessage(tx *db.Tx, agents []*db.Agent) (string, error) {
 	var names, tasks []string
 	for _, a := range agents {
-		names = append(names, a.Name)
-		if a.Description != "" {
-			tasks = append(tasks, "- "+text.Line(a.Description, 2*maxSubject))
+		prompt, err := tx.Prompt(a.ID, promptExcerpt)
+		if err != nil {
+			return "", err
 		}
+		line, _, _ := strings.Cut(strings.TrimSpace(s.Secrets.Redact(prompt)), "\n")
+		names = append(names, a.Name)
+		tasks = append(tasks, text.Line(cmp.Or(line, "Merge the work of "+a.Name), maxSubject))
 	}
-	subject := text.Line("Merge the work of "+strings.Join(names, ", "), maxSubject)
-	return strings.TrimSpace(subject + "\n\n" + strings.Join(tasks, "\n"))
+	if len(agents) == 1 {
+		return tasks[0], nil
+	}
+	return text.Line("Merge the work of "+strings.Join(names, ", "), maxSubject) + "\n\n- " + strings.Join(tasks, "\n- "), nil
 }

@@ -27,7 +27,7 @@ func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest)
 	if len(files) > 0 {
 		note = fmt.Sprintf("The merge is undone, and the work is unmerged again. Changed in the workspace (%d): %s", len(files), listFiles(files))
 	}
-	return s.answerMerge(ctx, c, m, append([]string{note}, installNotes(files)...)...)
+	return s.answerMerge(ctx, c, m, append([]string{note}, installNotes("in the workspace", files)...)...)
 }
 
 func (s *Service) explainUndo(ctx context.Context, refusal *worktree.UndoError) error {

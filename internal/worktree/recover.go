@@ -17,7 +17,7 @@ const (
 )
 
 // KeepRecovering cleans up after processes that have died, until ctx is done. It passes each failure to warn. While no
-// merge is under way, a round only lists two empty folders.
+// merge is under way, a round only lists three empty folders.
 func (m *Manager) KeepRecovering(ctx context.Context, warn func(error)) {
 	for {
 		wait := recoverInterval
@@ -49,6 +49,7 @@ func (m *Manager) Recover(ctx context.Context) (failures error) {
 			failures = errors.Join(failures, err)
 		}
 	}
+	m.EmptyTrash()
 	return failures
 }
 

@@ -131,7 +131,7 @@ func (m *Manager) collectGarbage(ctx context.Context) (err error) {
 			case exists(s.planPath()): // An unfinished merge needs the store's blobs.
 				return nil
 			case len(members) == 0 && olderThan(s.path("used"), unusedGrace):
-				return errors.Join(removeAll(s.path("used")), removeAll(s.path()))
+				return errors.Join(removeAll(s.path("used")), m.discard(s.path()))
 			case len(members) > 0 && olderThan(s.path("HEAD"), pruneAge) && olderThan(s.path("pruned"), pruneAge):
 				return s.prune(ctx, members)
 			}
