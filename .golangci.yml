@@ -75,6 +75,14 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/worktree/tamper
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "these know nothing of agents, tools or settings"}
+        proxy:
+          files: ["${base-path}/internal/proxy/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/text
+          deny:
+            - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "the proxy knows only hosts"}
         templates:
           files: ["${base-path}/templates/**", "!$test"]
           list-mode: lax
@@ -130,6 +138,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow
             - github.com/mcpsubagents/mcp-subagents/internal/worker/hooks
             - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
             - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
@@ -162,6 +171,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc
+            - github.com/mcpsubagents/mcp-subagents/internal/proxy
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
             - github.com/mcpsubagents/mcp-subagents/internal/tool$
