@@ -37,8 +37,6 @@ func TestAResultIsDeliveredOnceAndShownAgainByName(t *testing.T) {
 
 	ide = w.stdio()
 	equal(t, "response", ide.entry(ide.call("AgentWait", nil), "a").Response, "the result")
-	// This also lets the server learn that its write has ended, which it cannot know before the client has the answer.
-	equal(t, "agents in a wait on the same server", names(ide.call("AgentWait", args{"wait_seconds": longWait})), nil)
 	ide.kill()
 
 	ide = w.stdio()

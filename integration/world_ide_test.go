@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -57,8 +59,20 @@ func (w *world) connect(transport mcp.Transport, options leader.Options) *ide {
 	return &ide{t: w.t, w: w, client: client}
 }
 
-// kill is kill -9.
-func (c *ide) kill() { c.process.Kill() }
+// kill is kill -9, once the server knows that its answers were written. It learns that only after the client has them,
+// and a kill in between has them delivered again.
+func (c *ide) kill() {
+	c.t.Helper()
+	if _, err := os.Stat(filepath.Join(c.w.state, "state.db")); err == nil {
+		db := c.w.store()
+		defer db.Close()
+		eventually(c.t, "every answer is confirmed", func() bool {
+			var pending int
+			return db.QueryRow("SELECT count(*) FROM deliveries").Scan(&pending) != nil || pending == 0
+		})
+	}
+	c.process.Kill()
+}
 
 // answer calls a tool, and holds the answer to what is promised of all.
 func (c *ide) answer(tool string, arguments args) leader.Answer {
