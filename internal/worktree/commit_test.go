@@ -61,7 +61,7 @@ func TestACommitHasTheWorkAsGitAddWouldAndNothingElse(t *testing.T) {
 		"hooks and signing": {"", `git config commit.gpgSign true; git config gpg.program false; mkdir -p .git/hooks
 			printf '#!/bin/sh\nexit 1\n' > .git/hooks/reference-transaction; chmod +x .git/hooks/*`, edit, "code", top},
 		"a tracked file that is ignored": {"", "echo code > .gitignore", edit, "code", top},
-		"a submodule beside it": {"git init -q sub; (cd sub; touch inner; " + commit + ")", "", edit, "code", top},
+		"a submodule beside it":          {"git init -q sub; (cd sub; touch inner; " + commit + ")", "", edit, "code", top},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, identity, test.setup)
@@ -261,4 +261,12 @@ func TestABranchThatMovesMeanwhileIsNotOverwritten(t *testing.T) {
 	}
 	w.equal(w.sh(w.top, "git log --format=%s main..x"), "Early\n")
 	w.changes("a", ChangesUnmerged)
+}
+
+func TestAConfinedWorkspaceGetsItsCommit(t *testing.T) {
+	w := sharedWorld(t)
+	w.sh(w.top, identity)
+	w.worker("a", "touch added")
+	w.commitOn("x", "a")
+	w.equal(w.sh(w.top, "git diff --name-only main x"), "added\n")
 }
