@@ -1,0 +1,71 @@
+package integration
+
+import (
+	"archive/zip"
+	"strings"
+)
+
+// goProject does without net/http, which would more than double the time of the workspace's first, cold build.
+func goProject(w *world, r *registry) project {
+	const module, manifest = "example.com/greet", "module example.com/greet\n"
+	var archive strings.Builder
+	zipper := zip.NewWriter(&archive)
+	for name, content := range map[string]string{
+		"go.mod":   manifest,
+		"greet.go": "package greet\n\nfunc Hello(name string) string { return \"Hello, \" + name }\n",
+	} {
+		entry, err := zipper.Create(module + "@v1.0.0/" + name)
+		must(w.t, err)
+		_, err = entry.Write([]byte(content))
+		must(w.t, err)
+	}
+	must(w.t, zipper.Close())
+	versions := r.dir + "/" + module + "/@v/"
+	w.write(versions+"list", "v1.0.0\n")
+	w.write(versions+"v1.0.0.info", `{"Version": "v1.0.0"}`)
+	w.write(versions+"v1.0.0.mod", manifest)
+	w.write(versions+"v1.0.0.zip", archive.String())
+	// Go sends no loopback address to a proxy, so its registry is a name that the user's own proxy answers for.
+	w.env = append(w.env, "GOPROXY=http://modules.test", "HTTP_PROXY=http://"+r.address,
+		"GOSUMDB=off", "GOFLAGS=-modcacherw", "CGO_ENABLED=0")
+
+	w.write("go.mod", "module site\n\ngo 1.21\n")
+	w.write("page.go", "package main\n\nvar page = \"Nothing yet\"\n")
+	w.write("main.go", `package main
+
+import "net"
+
+func main() {
+	listener, err := net.Listen("tcp", "`+devServer+`")
+	for err == nil {
+		var client net.Conn
+		if client, err = listener.Accept(); err == nil {
+			client.Read(make([]byte, 4096))
+			client.Write([]byte("HTTP/1.0 200 OK\r\n\r\n" + page))
+			client.Close()
+		}
+	}
+	panic(err)
+}
+`)
+	w.write("page_test.go", `package main
+
+import "testing"
+
+func TestPage(t *testing.T) {
+	if t.Log(page); page[:7] != "Hello, " {
+		t.Fail()
+	}
+}
+`)
+	return project{
+		host:     "modules.test",
+		install:  "go get " + module,
+		build:    "go build -o /dev/null",
+		serve:    "go run .",
+		test:     "go test -v -vet=off",
+		source:   "page.go",
+		greeting: "package main\n\nimport \"" + module + "\"\n\nvar page = greet.Hello(\"wrold\")\n",
+		changed:  []string{"go.mod", "go.sum", "page.go"},
+	}
+}
