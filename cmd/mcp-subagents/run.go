@@ -43,7 +43,7 @@ Exit codes:
   130  Ctrl-C stopped it`,
 		Example: `  mcp-subagents run --type explorer "Where are sessions stored?"
   mcp-subagents run --type coder --check "go test ./..." --merge "Fix the flaky test in ./cache"
-  mcp-subagents run --type coder --ref v1.2 --branch release/1.2 "Backport the cache fix"
+  mcp-subagents run --type coder --ref release/1.2 --branch release/1.2 "Backport the cache fix"
   git diff | mcp-subagents run --type reviewer --timeout 5m "Review this change"
   mcp-subagents run --output-schema todos.schema.json "List the TODO comments" | jq .`,
 		Args: takes(1, many), ValidArgsFunction: cobra.NoFileCompletions,

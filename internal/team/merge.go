@@ -21,12 +21,12 @@ import (
 
 // MergeRequest is the arguments of AgentMerge.
 type MergeRequest struct {
-	Agents []string `json:"agents" jsonschema:"Names or ids, in the order to merge"`
-	Force  bool     `json:"force,omitempty" jsonschema:"Also take work that is not done, is tampered, or has failed a merge's check"`
-	Branch  string `json:"branch,omitempty" jsonschema:"Commit on this branch (new: from HEAD) and leave the user's files alone"`
-	Message string `json:"message,omitempty" jsonschema:"The commit's message"`
-	Undo    bool   `json:"undo,omitempty" jsonschema:"Take their last merge into the workspace back (24 h)"`
-	Team   string   `json:"team,omitempty" jsonschema:"Default: default"`
+	Agents  []string `json:"agents" jsonschema:"Names or ids, in the order to merge"`
+	Force   bool     `json:"force,omitempty" jsonschema:"Also take work that is not done, is tampered, or has failed a merge's check"`
+	Branch  string   `json:"branch,omitempty" jsonschema:"Commit on this branch (new: from HEAD) and leave the user's files alone"`
+	Message string   `json:"message,omitempty" jsonschema:"The commit's message"`
+	Undo    bool     `json:"undo,omitempty" jsonschema:"Take their last merge into the workspace back (24 h)"`
+	Team    string   `json:"team,omitempty" jsonschema:"Default: default"`
 	// OnChecks, if set, is told the commands when the call starts to wait for checks.
 	OnChecks func(commands []string) `json:"-"`
 }
@@ -173,7 +173,7 @@ func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err e
 		if err != nil {
 			return nil, err
 		}
-		if note != "" {
+		if !strings.Contains(a.Note, note) { // The answer has the agent's own note in any case.
 			notes = append(notes, a.Name+": "+note)
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (note
 	if err != nil {
 		return nil, err
 	}
-	notes = []string{fmt.Sprintf("Nothing was left to commit on %s.", m.Branch)}
+	notes = []string{fmt.Sprintf("Nothing was left to commit on %s, so no branch was made or moved.", m.Branch)}
 	if commit.Hash != "" {
 		notes[0] = fmt.Sprintf("Committed as %.12s on the branch %s, and not in the workspace's files (%d): %s",
 			commit.Hash, m.Branch, len(commit.Files), listFiles(commit.Files))

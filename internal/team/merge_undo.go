@@ -23,9 +23,9 @@ func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest)
 	} else if err != nil {
 		return nil, fmt.Errorf("nothing was undone: %w", err)
 	}
-	note := "The merge is undone, and the work is unmerged again. The workspace had none of its changes left."
+	note := "The merge is undone. The workspace had none of its changes left."
 	if len(files) > 0 {
-		note = fmt.Sprintf("The merge is undone, and the work is unmerged again. Changed in the workspace (%d): %s", len(files), listFiles(files))
+		note = fmt.Sprintf("The merge is undone, and the work can be merged again. Changed in the workspace (%d): %s", len(files), listFiles(files))
 	}
 	return s.answerMerge(ctx, c, m, append([]string{note}, installNotes("in the workspace", files)...)...)
 }
@@ -48,9 +48,9 @@ func (s *Service) explainUndo(ctx context.Context, refusal *worktree.UndoError) 
 	case refusal.Branch != "":
 		return fmt.Errorf("nothing was undone: the work of %s was committed on the branch %s, and only a merge into the workspace "+
 			"can be undone. Use git revert, or delete the branch", name, refusal.Branch)
-	case refusal.TooLate:
-		return fmt.Errorf("nothing was undone: it is too late for %s, as a merge can be undone only for 24 hours. "+
-			"Take its changes out with git, or by hand", name)
+	case refusal.Busy:
+		return fmt.Errorf("nothing was undone: %s, whose work that merge brought, is running. Wait for it, or stop it", name)
 	}
-	return fmt.Errorf("there is nothing to undo: no merge of %s is in the workspace", name)
+	return fmt.Errorf("there is nothing to undo for %s: only a worker's last merge into the workspace can be undone, "+
+		"once, and for 24 hours", name)
 }

@@ -60,7 +60,7 @@ func TestAudit(t *testing.T) {
 			w.list(w.audit("a", suite), c.want)
 			w.sameFiles(w.files(dir, ".git"), before)
 			w.list(w.status("a").Tampered, c.want)
-			w.list(listDir(w.checkoutOf("")), "a,dependency")
+			w.list(listDir(w.checkoutOf("")), "a,a.support,dependency,dependency.support")
 		})
 	}
 }
@@ -206,6 +206,6 @@ func TestTheChecksOfAMerge(t *testing.T) {
 		}, w.check)
 		w.check(errors.Join(writeFile(w.scratchMarker(filepath.Base(filepath.Dir(left.Dir))), nil), writeFile(filepath.Join(left.Dir, "a"), nil)))
 		w.check(w.Recover(t.Context()))
-		w.list(slices.Concat(listDir(w.checkoutOf("")), listDir(w.scratchMarker(""))), "a")
+		w.list(slices.Concat(listDir(w.checkoutOf("")), listDir(w.scratchMarker(""))), "a,a.support")
 	})
 }

@@ -55,6 +55,13 @@ func (s *store) checkBranch(ctx context.Context, branch string) error {
 	} else if exists {
 		return remedy.BlameArgument("branch", fmt.Errorf("%s is only another name for %s: name a branch of its own", branch, target))
 	}
+	for _, namesake := range []string{"refs/tags/" + branch, "refs/remotes/" + branch} {
+		if commit, err := resolveCommit(ctx, s.userGit(), namesake); err != nil {
+			return err
+		} else if commit != "" {
+			return remedy.BlameArgument("branch", fmt.Errorf("git would confuse a new branch %s with %s: choose another name", branch, namesake))
+		}
+	}
 	for other := range aliases {
 		// Git keeps a branch as a file, and many file systems ignore case.
 		ours, theirs := strings.ToLower(branch)+"/", strings.ToLower(other)+"/"

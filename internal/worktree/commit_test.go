@@ -97,6 +97,8 @@ func TestACommitIsRefused(t *testing.T) {
 		"below a branch":         {"git branch a", "", "a/b", "clashes with the branch a"},
 		"above a branch":         {"git branch a/b", "", "a", "clashes with the branch a/b"},
 		"in another case":        {"", "", "Main", "clashes"},
+		"a tag":                  {"git tag v1", "", "v1", "refs/tags/v1"},
+		"a remote's branch":      {"git update-ref refs/remotes/origin/x HEAD", "", "origin/x", "refs/remotes/origin/x"},
 		"an option":              {"", "", "--force", "name of a branch"},
 		"a range":                {"", "", "a..b", "name of a branch"},
 		"HEAD":                   {"", "", "HEAD", "name of a branch"},
@@ -185,6 +187,12 @@ func TestWorkOnABranchGoesOn(t *testing.T) {
 			w.sh(w.start(Plan{ID: "b", Base: w.base(w.work, "x")}).Dir, "change code first second")
 			w.commitOn("x", "b")
 			w.equal(w.sh(w.top, "git rev-list --count main..x; git show x:code"), "2\n"+second)
+		},
+		"the workspace gets it once its branch is deleted": func(w *world) {
+			w.sh(w.top, "git branch -qm x y")
+			w.list(w.merge("a"), "")
+			w.sh(w.top, "git branch -qD y")
+			w.list(w.merge("a"), "code")
 		},
 		"a branch that was deleted can be made again": func(w *world) {
 			w.list(w.merge("a"), "")

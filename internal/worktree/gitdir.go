@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -108,14 +109,16 @@ const gitSettings = `[core]
 // addConfig adds the configuration. The user's name and address come last, and so replace the defaults.
 func (d *gitDir) addConfig(ctx context.Context) error {
 	initial, err := os.ReadFile(filepath.Join(d.path, "config"))
-	config := string(initial) + gitSettings
+	var config strings.Builder
+	config.WriteString(string(initial) + gitSettings)
 	identity, _ := d.t.store.userGit().list(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
 	for _, setting := range identity {
 		if name, value, _ := strings.Cut(setting, "\n"); value != "" {
-			config += "\t" + strings.TrimPrefix(name, "user.") + " = " + quote(value) + "\n"
+			fmt.Fprintf(&config, "\t%s = %s\n", strings.TrimPrefix(name, "user."), quote(value))
 		}
 	}
-	d.files["config"] = config + "[core]\n\tworktree = " + quote(d.t.top()) + "\n\texcludesFile = " + quote(d.t.support(hiddenPatterns)) + "\n"
+	fmt.Fprintf(&config, "[core]\n\tworktree = %s\n\texcludesFile = %s\n", quote(d.t.top()), quote(d.t.support(hiddenPatterns)))
+	d.files["config"] = config.String()
 	return err
 }
 

@@ -119,7 +119,7 @@ func TestARemovedCheckoutIsDeletedLater(t *testing.T) {
 	if len(listDir(w.trash(""))) == 0 {
 		t.Error("the removal waited for the deletion")
 	}
-	w.EmptyTrash()
+	w.check(w.Recover(t.Context()))
 	w.list(listDir(w.trash("")), "")
 }
 

@@ -129,9 +129,9 @@ func (t *worktree) outsideWorkspace(ctx context.Context) (delta, error) {
 }
 
 // dueInWorkspace returns the work that a merge of a stack brings into a workspace that has the changesets in inWorkspace.
-// Work that is on a branch comes only beneath new work, which may rest on it. Otherwise only its ignored files come.
+// Work that is still on a branch comes only beneath new work, which may rest on it. Otherwise only its ignored files come.
 func (s *store) dueInWorkspace(ctx context.Context, k stack, inWorkspace set) (delta, error) {
-	commits, err := s.commits()
+	commits, err := s.keptCommits(ctx, k)
 	if err != nil {
 		return delta{}, err
 	}
@@ -154,6 +154,39 @@ func (s *store) dueInWorkspace(ctx context.Context, k stack, inWorkspace set) (d
 		work.changesets[i].ID += leftoverMark
 	}
 	return work, err
+}
+
+// keptCommits returns the merges of a stack's work onto branches, but for those that the user has thrown away.
+func (s *store) keptCommits(ctx context.Context, k stack) (kept []branchCommit, err error) {
+	commits, err := s.commits()
+	if err != nil {
+		return nil, err
+	}
+	held := setOf(nil, k.Parts...)
+	for _, commit := range commits {
+		if !slices.ContainsFunc(commit.Parts, func(part committedPart) bool { return held[part.ID] }) {
+			continue
+		}
+		if isKept, err := s.keeps(ctx, commit); err != nil {
+			return nil, err
+		} else if isKept {
+			kept = append(kept, commit)
+		}
+	}
+	return kept, nil
+}
+
+// keeps reports whether the user still has a commit's branch, even if amended or rebased, or another ref with that commit.
+func (s *store) keeps(ctx context.Context, commit branchCommit) (bool, error) {
+	g := s.userGit()
+	if tip, err := resolveCommit(ctx, g, headsPrefix+commit.Branch); err != nil || tip != "" {
+		return tip != "", err
+	}
+	if hash, err := resolveCommit(ctx, g, commit.Hash); err != nil || hash == "" {
+		return false, err
+	}
+	ref, err := g.line(ctx, "for-each-ref", "--count=1", "--format=%(refname)", "--contains", commit.Hash)
+	return ref != "", err
 }
 
 // due returns the work that a merge of the worktree would bring onto a branch, or into the workspace if branch is "".

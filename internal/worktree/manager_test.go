@@ -177,8 +177,9 @@ func TestWorkSurvivesTheUsersGarbageCollection(t *testing.T) {
 	w.list(w.merge("b"), "code")
 }
 
-func TestUntrackedFilesStayOutOfTheWorkersHistory(t *testing.T) {
+func TestHiddenFilesStayOutOfTheWorkersHistory(t *testing.T) {
 	w := newWorld(t)
+	w.hide(".env", "name")
 	w.sh(w.work, "echo SECRET > .env; echo dirty >> code")
 	w.check(writeFile(filepath.Join(w.work, "odd \"\\\n/name"), []byte("SECRET too")))
 	dir := w.worker("a", "true > .env") // as a sandbox shows it

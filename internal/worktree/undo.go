@@ -9,10 +9,14 @@ import (
 	"time"
 )
 
-// undoPeriod is how long a merge into the workspace can be undone.
-const undoPeriod = 24 * time.Hour
+const (
+	// undoPeriod is how long a merge into the workspace can be undone.
+	undoPeriod = 24 * time.Hour
+	// undoPatience is how long an undo waits for a worker that has just finished to end its last command.
+	undoPatience = 5 * time.Second
+)
 
-// UndoError says why the merge of the agent ID was not undone. With no other field set, none of its work is merged.
+// UndoError says why the merge of the agent ID was not undone. With no other field set, it has no merge that can be.
 type UndoError struct {
 	ID string
 	// Conflicts lists the files, relative to the workspace, in which its lines have been changed since.
@@ -20,15 +24,16 @@ type UndoError struct {
 	// Via is the id of the agent whose merge brought its work.
 	Via string
 	// Branch is the branch that it was merged onto.
-	Branch  string
-	TooLate bool
+	Branch string
+	// Busy says that a worker is running in its worktree.
+	Busy bool
 }
 
 func (e *UndoError) Error() string { return "the merge of " + e.ID + " cannot be undone" }
 
 // Undo takes the last merge of each of one or more agents out of the workspace's files, three-way and all or none, and
 // returns the files that it changed, relative to the workspace. The work is then unmerged again. Agents that were merged in
-// the same call and are not named stay merged. A refusal is an *UndoError.
+// the same call and are not named stay merged. So do earlier merges, which makes a repeat harmless. A refusal is an *UndoError.
 func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (files []string, err error) {
 	j, err := m.newMergeJob(ctx, workspace, ids)
 	if err != nil {
@@ -39,7 +44,7 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 	var steps []mergeStep
 	err = j.withWorkspaceLock(ctx, func(log mergeLog) (err error) {
 		j.mergedCount = len(log)
-		if steps, err = j.stepsToUndo(log); err != nil {
+		if steps, err = j.stepsToUndo(); err != nil {
 			return err
 		}
 		_, err = j.planUndo(ctx, steps)
@@ -48,9 +53,44 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 	if err != nil {
 		return nil, err
 	}
-	if err := j.giveBack(ctx, steps); err != nil {
-		return nil, err
+	var authors []string
+	for _, step := range steps {
+		authors = append(authors, step.authors()...)
 	}
+	slices.Sort(authors)
+	err = m.whileIdle(ctx, slices.Compact(authors), undoPatience, func() error {
+		if err := j.giveBack(ctx, steps); err != nil {
+			return err
+		}
+		if files, err = j.applyUndo(ctx, steps); err != nil {
+			return err
+		}
+		// A worker that was woken meanwhile may have been given a new checkout, without the work.
+		return j.giveBack(context.WithoutCancel(ctx), steps)
+	})
+	return j.repository.relative(files), err
+}
+
+// whileIdle calls f while no worker can start in the worktrees ids. It waits for each one that is in use for up to patience.
+func (m *Manager) whileIdle(ctx context.Context, ids []string, patience time.Duration, f func() error) error {
+	if len(ids) == 0 {
+		return f()
+	}
+	rest := func() error { return m.whileIdle(ctx, ids[1:], patience, f) }
+	if !m.Has(ids[0]) {
+		return rest()
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := withFileLock(waiting, m.useLockOf(ids[0]), rest)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return &UndoError{ID: ids[0], Busy: true}
+	}
+	return err
+}
+
+// applyUndo takes steps out of the workspace's files, and returns those that it changed.
+func (j *mergeJob) applyUndo(ctx context.Context, steps []mergeStep) (files []string, err error) {
 	err = j.withWorkspaceLock(ctx, func(log mergeLog) error {
 		if len(log) != j.mergedCount {
 			return errors.New("another merge came between: try again")
@@ -59,10 +99,38 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 		if err != nil {
 			return err
 		}
+		if err := j.forgetEarlierSteps(steps); err != nil {
+			return err
+		}
 		files = pathsOf(plan.Edits)
 		return j.applyMerge(ctx, plan)
 	})
-	return j.repository.relative(files), err
+	return files, err
+}
+
+// forgetEarlierSteps drops the stored steps that a repeat of the undo of chosen would take back.
+func (j *mergeJob) forgetEarlierSteps(chosen []mergeStep) error {
+	steps, err := j.steps()
+	if err != nil {
+		return err
+	}
+	return saveState(j.path("steps"), slices.DeleteFunc(steps, func(step mergeStep) bool {
+		isChosen := slices.ContainsFunc(chosen, func(other mergeStep) bool { return other.Parts[0].ID == step.Parts[0].ID })
+		return !isChosen && slices.ContainsFunc(j.heirsOf(step), j.isSource)
+	}))
+}
+
+// heirsOf returns the agents by whose name a step is undone, and whose worktrees get all of its work back: its source, or
+// each of its authors if that has been deleted.
+func (j *mergeJob) heirsOf(step mergeStep) []string {
+	if j.m.Has(step.Source) {
+		return []string{step.Source}
+	}
+	return step.authors()
+}
+
+func (j *mergeJob) isSource(id string) bool {
+	return slices.ContainsFunc(j.sources, func(t *worktree) bool { return t.ID == id })
 }
 
 // steps returns the steps of the merges that can be undone, oldest first.
@@ -95,7 +163,7 @@ func (step mergeStep) authors() []string {
 }
 
 // stepsToUndo returns the last step that brought work of each source, oldest first.
-func (j *mergeJob) stepsToUndo(log mergeLog) (chosen []mergeStep, err error) {
+func (j *mergeJob) stepsToUndo() (chosen []mergeStep, err error) {
 	steps, err := j.steps()
 	if err != nil {
 		return nil, err
@@ -106,7 +174,6 @@ func (j *mergeJob) stepsToUndo(log mergeLog) (chosen []mergeStep, err error) {
 			last[id] = i
 		}
 	}
-	isNamed := func(id string) bool { return slices.ContainsFunc(j.sources, func(t *worktree) bool { return t.ID == id }) }
 	var indexes []int
 	for _, t := range j.sources {
 		i, found := last[t.ID]
@@ -114,15 +181,15 @@ func (j *mergeJob) stepsToUndo(log mergeLog) (chosen []mergeStep, err error) {
 			if len(j.sources) > 1 && len(t.Own) == 0 { // A reviewer, say, was named in the merge and brought nothing.
 				continue
 			}
-			return nil, t.whyNoUndo(log)
+			return nil, t.whyNoUndo()
 		}
-		if via := steps[i].Source; !isNamed(via) && j.m.Has(via) {
+		if via := steps[i].Source; !j.isSource(via) && j.m.Has(via) {
 			return nil, &UndoError{ID: t.ID, Via: via}
 		}
 		indexes = append(indexes, i)
 	}
 	if len(indexes) == 0 {
-		return nil, j.sources[0].whyNoUndo(log)
+		return nil, j.sources[0].whyNoUndo()
 	}
 	slices.Sort(indexes)
 	for _, i := range slices.Compact(indexes) {
@@ -132,20 +199,15 @@ func (j *mergeJob) stepsToUndo(log mergeLog) (chosen []mergeStep, err error) {
 }
 
 // whyNoUndo returns the error for a worktree that no step has work of.
-func (t *worktree) whyNoUndo(log mergeLog) error {
+func (t *worktree) whyNoUndo() error {
 	commit, err := t.lastCommit()
 	if err != nil {
 		return err
 	}
-	merged := log.ids()
-	switch {
-	case slices.ContainsFunc(t.Stack.Parts, func(c changeset) bool { return c.Author == t.ID && merged[c.ID] }):
-		return &UndoError{ID: t.ID, TooLate: true}
-	case commit != nil:
+	if commit != nil {
 		return &UndoError{ID: t.ID, Branch: commit.Branch}
 	}
-	// A worktree that was made again after its merge has only the names of its files left.
-	return &UndoError{ID: t.ID, TooLate: len(t.Own) > 0 && len(t.Stack.Parts) == 0}
+	return &UndoError{ID: t.ID}
 }
 
 // planUndo returns the plan that takes steps back, and sets j.base to the workspace as that leaves it.
@@ -197,10 +259,7 @@ func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep) (plan mergeP
 func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep) error {
 	works := map[string][]delta{}
 	for _, step := range steps {
-		heirs := []string{step.Source}
-		if !j.m.Has(step.Source) { // No other worktree need have all of the step, so each of its authors gets that.
-			heirs = step.authors()
-		}
+		heirs := j.heirsOf(step)
 		for _, id := range heirs {
 			works[id] = append(works[id], delta{from: step.Before, to: step.After, changesets: step.Parts})
 		}
@@ -240,5 +299,8 @@ func (t *worktree) restack(ctx context.Context, base baseline, mergedCount int, 
 		}
 	}
 	t.Behind = true
-	return t.save()
+	if err := t.save(); err != nil || !t.onDisk() {
+		return err
+	}
+	return t.settleFiles(ctx) // Done later, this would overwrite what a worker that is just starting has written by then.
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+	"time"
 )
 
 func (w *world) undo(ids ...string) []string {
@@ -51,16 +52,36 @@ func TestUndo(t *testing.T) {
 			w.has(w.diff("a"), "-line 2", "+newer", "added")
 			w.list(w.merge("a"), "added,code,gone")
 		},
-		"takes two merges of one worker back in turn": func(w *world) {
+		"takes only the last merge of a worker back, however often it is repeated": func(w *world) {
 			w.merge("a")
 			w.removeIfMerged("a")
 			w.sh(w.ensure("a").Dir, "change code top newer")
 			w.merge("a")
 			w.undo("a")
 			w.equal(w.read(w.work, "code"), top)
+			w.undoRefused(UndoError{ID: "a"}, "a")
+			w.has(w.diff("a"), "-top", "+newer")
+			w.merge("a")
+			w.list(w.undo("a"), "code")
+		},
+		"refuses while an author of the work is writing": func(w *world) {
+			w.worker("b", "touch other", "a")
+			w.merge("b")
+			release, err := w.Use(w.Context(), "a")
+			w.check(err)
+			defer release()
+			err = w.whileIdle(w.Context(), []string{"a", "b"}, time.Millisecond, func() error { return nil })
+			if refusal, ok := errors.AsType[*UndoError](err); !ok || refusal.ID != "a" || !refusal.Busy {
+				w.Fatalf("got %#v, want a refusal that names a", err)
+			}
+		},
+		"keeps what a woken worker writes after it": func(w *world) {
+			w.merge("a")
+			w.removeIfMerged("a")
+			dir := w.ensure("a").Dir
 			w.undo("a")
-			w.equal(w.read(w.work, "code"), code(nil))
-			w.has(w.diff("a"), "-line 2", "+newer")
+			w.sh(dir, "change code top newer")
+			w.has(w.diff("a"), "-line 2", "+newer", "added")
 		},
 		"leaves others that were merged in the same call": func(w *world) {
 			w.worker("b", "change code 'line 19' bottom")
@@ -108,7 +129,7 @@ func TestUndo(t *testing.T) {
 			w.check(err)
 			steps[0].At = steps[0].At.Add(-undoPeriod)
 			w.check(saveState(a.store.path("steps"), steps))
-			w.undoRefused(UndoError{ID: "a", TooLate: true}, "a")
+			w.undoRefused(UndoError{ID: "a"}, "a")
 		},
 		"is finished after a crash": func(w *world) {
 			w.merge("a")
