@@ -12,6 +12,7 @@ import (
 // A mergePlan is a workload: two coders each write files in a worktree, and the leader merges both in one call.
 type mergePlan struct {
 	*teamPlan
+	team   string // the coders' team, and the folder that they write
 	coders map[string]*script
 	// killDelay is how long after the start of the merge the next kill comes.
 	killDelay time.Duration
@@ -19,13 +20,18 @@ type mergePlan struct {
 
 const filesPerCoder = 12
 
-func planMerge(team *teamPlan) workload {
-	p := &mergePlan{teamPlan: team, coders: map[string]*script{}, killDelay: time.Duration(team.random.Int64N(int64(400 * time.Millisecond)))}
-	for _, name := range []string{"left", "right"} {
+var coderNames = []string{"left", "right"}
+
+func planMerge(team *teamPlan) workload { return planCoders(team, team.name+"-coders") }
+
+func planCoders(round *teamPlan, team string) *mergePlan {
+	p := &mergePlan{teamPlan: round, team: team, coders: map[string]*script{}}
+	p.killDelay = time.Duration(p.random.Int64N(int64(400 * time.Millisecond)))
+	for _, name := range coderNames {
 		// The command is safe to run again, and is repeated for as long as its outcome is unknown.
-		write := bash(fmt.Sprintf("mkdir -p %s && for n in $(seq %d); do echo whole > %[1]s/%[3]s$n; done && echo written", team.name, filesPerCoder, name))
-		p.coders[name] = team.w.model.Endless(scripted.Func(func(r *request) reply {
-			if strings.HasPrefix(r.Last().Text, "written") {
+		write := bash(fmt.Sprintf("mkdir -p %s && for n in $(seq %d); do echo whole > %[1]s/%[3]s$n; done && echo written", team, filesPerCoder, name))
+		p.coders[name] = p.w.model.Endless(scripted.Func(func(r *request) reply {
+			if strings.Contains(r.Last().Text, "written\nExit code 0") {
 				return say("written")
 			}
 			return write
@@ -36,21 +42,27 @@ func planMerge(team *teamPlan) workload {
 
 func (p *mergePlan) steps() int { return 0 }
 
-func (p *mergePlan) team() string { return p.name + "-coders" }
+// files returns the paths that a coder writes.
+func (p *mergePlan) files(coder string) (paths []string) {
+	for n := 1; n <= filesPerCoder; n++ {
+		paths = append(paths, fmt.Sprintf("%s/%s%d", p.team, coder, n))
+	}
+	return paths
+}
 
-func (p *mergePlan) lead(ctx context.Context, c *cluster) error {
-	both := args{"team": p.team(), "agents": []string{"left", "right"}}
+// code runs the coders to their end.
+func (p *mergePlan) code(ctx context.Context, c *cluster) error {
 	for name, job := range p.coders {
-		if _, err := c.retry(ctx, "AgentCreate", args{"team": p.team(), "name": name, "prompt": job, "isolation": "worktree"}); err != nil {
+		if _, err := c.retry(ctx, "AgentCreate", args{"team": p.team, "name": name, "prompt": job, "isolation": "worktree"}); err != nil {
 			return err
 		}
 	}
-	for finished := false; !finished; {
-		r, err := c.retry(ctx, "AgentWait", with(both, args{"wait_seconds": 5}))
-		if err != nil {
-			return err
-		}
-		finished = r.Agents[0].Finished() && r.Agents[1].Finished()
+	return c.finish(ctx, p.team, coderNames...)
+}
+
+func (p *mergePlan) lead(ctx context.Context, c *cluster) error {
+	if err := p.code(ctx, c); err != nil {
+		return err
 	}
 	// Kills are counted off in model calls, so a burst of them brings the next one now.
 	defer time.AfterFunc(p.killDelay, func() {
@@ -58,15 +70,15 @@ func (p *mergePlan) lead(ctx context.Context, c *cluster) error {
 			p.calls <- struct{}{}
 		}
 	}).Stop()
-	_, err := c.retry(ctx, "AgentMerge", both)
+	_, err := c.retry(ctx, "AgentMerge", args{"team": p.team, "agents": coderNames})
 	return err
 }
 
 func (p *mergePlan) verify(c *ide, sum *crashStats) {
 	for name := range p.coders {
-		is(c.t, c.entry(c.list(args{"team": p.team()}), name), done)
-		for n := 1; n <= filesPerCoder; n++ {
-			equal(c.t, "a merged file", c.w.read(fmt.Sprintf("%s/%s%d", p.name, name, n)), "whole\n")
+		is(c.t, c.entry(c.list(args{"team": p.team}), name), done)
+		for _, path := range p.files(name) {
+			equal(c.t, "a merged file", c.w.read(path), "whole\n")
 		}
 	}
 	sum.merges++

@@ -200,13 +200,13 @@ func (p *teamPlan) verifyModelCalls(m *member, a agent, sum *crashStats) {
 	}
 }
 
-// whole returns the request that holds the member's whole conversation.
-func (m *member) whole() *request {
-	return slices.MaxFunc(m.script.Requests(), func(a, b *request) int { return len(a.Turns) - len(b.Turns) })
+// longest returns the request that holds a script's whole conversation.
+func longest(s *script) *request {
+	return slices.MaxFunc(s.Requests(), func(a, b *request) int { return len(a.Turns) - len(b.Turns) })
 }
 
 func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
-	t, heard := p.w.t, m.whole().Heard()
+	t, heard := p.w.t, longest(m.script).Heard()
 	for _, marks := range m.mail {
 		onceInOrder(t, heard, marks...)
 		sum.messages += len(marks)
@@ -234,7 +234,7 @@ func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
 // the model was told that the outcome is unknown. No other call's outcome may be unknown.
 func (p *teamPlan) verifyCommands(m *member, sum *crashStats) {
 	ledger := p.w.read(p.name + ".ledger")
-	heard := m.whole().Heard()
+	heard := longest(m.script).Heard()
 	unanswered := 0
 	for _, mark := range m.commands {
 		runs, answered := strings.Count(ledger, mark), strings.Contains(heard, mark+" ran")

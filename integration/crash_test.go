@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,16 +39,20 @@ type workload interface {
 }
 
 // crashStats shows that the kills hit what they are meant to hit.
-type crashStats struct{ agents, messages, commands, merges, unknownOutcomes, repeatedCalls int }
+type crashStats struct {
+	agents, messages, commands, backgroundCommands, merges, commits int
+	unknownOutcomes, repeatedCalls, lostShells                      int
+}
 
 func TestKillsLoseNothing(t *testing.T) {
 	t.Parallel()
 	for name, servers := range map[string]int{"one server": 1, "two servers on one store": 2} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "MODE=bypass")
-			w.write(".gitignore", "*.ledger\n")
+			w.write(".gitignore", "*.ledger\n*.pipe\n")
+			w.identify()
 			w.commit()
-			crashTest(w, servers, planMerge)
+			crashTest(w, servers, planMerge, planBranch, planBackground)
 			var verdict string
 			must(t, w.store().QueryRow("PRAGMA integrity_check").Scan(&verdict))
 			equal(t, "the store's integrity", verdict, "ok")
@@ -203,6 +208,16 @@ func (c *cluster) retry(ctx context.Context, tool string, arguments args) (repor
 	for {
 		if r, acknowledged, err := c.try(ctx, tool, arguments); acknowledged || err != nil {
 			return r, err
+		}
+	}
+}
+
+// finish waits until these members of a team have finished.
+func (c *cluster) finish(ctx context.Context, team string, names ...string) error {
+	for {
+		r, err := c.retry(ctx, "AgentWait", args{"team": team, "agents": names, "wait_seconds": 5})
+		if err != nil || !slices.ContainsFunc(r.Agents, func(a agent) bool { return !a.Finished() }) {
+			return err
 		}
 	}
 }
