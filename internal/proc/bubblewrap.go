@@ -22,6 +22,8 @@ type bubblewrap struct {
 	nsenter string
 	// sizes says that it can bound a file system in memory, as it can from version 0.7 on.
 	sizes bool
+	// bindsDescriptors says that it has --bind-fd, as it has from version 0.10 on, and earlier in patched distributions.
+	bindsDescriptors bool
 	// self is the running program, which is the supervisor, and applies Landlock to a command that has none.
 	self *os.File
 }
@@ -131,7 +133,7 @@ func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []str
 	}
 	mounts = slices.Concat(mounts, []string{"--dev", "/dev", "--proc", "/proc"}, temporaryMount("/dev/shm"))
 	remounts = append(remounts, "--remount-ro", "/dev") // it is memory too, and has no size
-	if os.Geteuid() == 0 { // root needs no capability to change the kernel's settings, and bubblewrap leaves them writable
+	if os.Geteuid() == 0 {                              // root needs no capability to change the kernel's settings, and bubblewrap leaves them writable
 		mounts = append(mounts, "--ro-bind", "/proc/sys", "/proc/sys")
 	}
 	return append(mounts, remounts...), nil

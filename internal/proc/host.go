@@ -5,7 +5,8 @@
 //
 // A worker's commands run in a Session (session.go), where they share temporary files and a loopback, and where a Job (job.go)
 // may leave processes running. session_unix.go has them started by package supervisor, through supervised_unix.go, and
-// namespaces_unix.go keeps what sandboxes share on Linux. bounds.go sizes their memory.
+// namespaces_unix.go keeps what sandboxes share on Linux. sources_unix.go keeps a link from redirecting their mounts, and
+// bounds.go sizes their memory.
 package proc
 
 import (

@@ -58,9 +58,7 @@ func (n *namespaces) close() {
 	if n == nil {
 		return
 	}
-	for _, file := range []*os.File{n.user, n.mount, n.network, n.shared} {
-		_ = file.Close()
-	}
+	closeAll(n.user, n.mount, n.network, n.shared)
 }
 
 // supervisorArguments returns the command line that starts a supervisor in a sandbox with the layout l.
@@ -85,9 +83,15 @@ func (n *namespaces) supervisorArguments(l layout, s *Sandbox) ([]string, error)
 // startSupervisor runs what supervisorArguments has returned, and waits until the sandbox stands.
 func (n *namespaces) startSupervisor(ctx context.Context, argv []string, s *Sandbox) (sup *supervised, err error) {
 	n.removeLinks(argv)
-	start := func() {
-		sup, err = startSupervisor(&exec.Cmd{Path: argv[0], Args: argv, ExtraFiles: []*os.File{n.self, n.user, n.mount, n.network}})
+	cmd := &exec.Cmd{Path: argv[0], Args: argv, ExtraFiles: []*os.File{n.self, n.user, n.mount, n.network}}
+	if n.bindsDescriptors {
+		sources, err := bindByDescriptor(cmd)
+		defer closeAll(sources...)
+		if err != nil {
+			return nil, err
+		}
 	}
+	start := func() { sup, err = startSupervisor(cmd) }
 	if s.Network {
 		landlock.ScopeAbstractSockets(start)
 	} else {

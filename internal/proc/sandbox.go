@@ -96,7 +96,11 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		}
 		const remedy = "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict " +
 			"from the package apparmor-profiles; in a container, let it create user namespaces and mount /proc"
-		b := bubblewrap{program: program, nsenter: nsenter, self: self, sizes: h.hasOption(program, "--size")}
+		help := h.helpOf(program)
+		b := bubblewrap{
+			program: program, nsenter: nsenter, self: self,
+			sizes: strings.Contains(help, "--size "), bindsDescriptors: strings.Contains(help, "--bind-fd "),
+		}
 		return b, h.probe(b, program, remedy)
 	case "darwin":
 		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
@@ -106,13 +110,13 @@ func (h *Host) findSandbox() (sandboxer, error) {
 	}
 }
 
-// hasOption reports whether a program's help names an option.
-func (h *Host) hasOption(program, option string) bool {
+// helpOf returns what a program prints for --help.
+func (h *Host) helpOf(program string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	var help strings.Builder
 	_, _ = h.Run(ctx, Command{Argv: []string{program, "--help"}, Stdout: &help}) // the probe reports a program that fails
-	return strings.Contains(help.String(), option+" ")
+	return help.String()
 }
 
 // probe runs an empty script in a session's sandbox. Its error names program, and ends with remedy.

@@ -236,12 +236,7 @@ func (s *supervised) connect(output io.Writer) (*jobLink, error) {
 	conn, theirConn, connErr := socketPair()
 	outputEnd, theirOutput, outputErr := os.Pipe()
 	report, theirReport, reportErr := os.Pipe()
-	theirs := []*os.File{theirConn, theirOutput, theirReport}
-	defer func() {
-		for _, file := range theirs {
-			_ = file.Close() // it may be nil
-		}
-	}()
+	defer closeAll(theirConn, theirOutput, theirReport) // they may be nil
 	link := &jobLink{conn: conn, events: bufio.NewReader(conn), output: &stream{file: outputEnd, to: output}, report: report}
 	if err := cmp.Or(connErr, outputErr, reportErr); err != nil {
 		link.close()

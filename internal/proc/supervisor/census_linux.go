@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -97,13 +98,15 @@ func (s *supervisor) members(all map[int]process) map[*job][]process {
 func processes() map[int]process {
 	const parentField, sessionField, residentField = 1, 3, 21 // counted from after the name, which may hold anything
 	all := map[int]process{}
-	entries, _ := os.ReadDir("/proc")
+	entries, err := os.ReadDir("/proc")
+	exitIfBlind(err)
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil || pid == 1 {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have ended
+		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have ended
+		exitIfBlind(err)
 		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 		if len(fields) > residentField {
 			all[pid] = process{
@@ -120,7 +123,8 @@ func processes() map[int]process {
 func proportionalSize(list []process) (size int64) {
 	for _, p := range list {
 		rollup, err := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/smaps_rollup")
-		if err != nil && os.IsPermission(err) {
+		exitIfBlind(err)
+		if os.IsPermission(err) {
 			size += p.resident
 		}
 		for line := range strings.Lines(string(rollup)) {
@@ -133,6 +137,14 @@ func proportionalSize(list []process) (size int64) {
 		}
 	}
 	return size
+}
+
+// exitIfBlind ends the sandbox if the supervisor can open no file, and so could keep no bound. A command can bring that about,
+// since it may lower the limits of any process of its user.
+func exitIfBlind(err error) {
+	if errors.Is(err, syscall.EMFILE) {
+		os.Exit(1)
+	}
 }
 
 func number(field string) int {
