@@ -157,10 +157,11 @@ func TestWhichRequestsAreCarried(t *testing.T) {
 				f := newFixture(t, httpproxy.Config{})
 				f.allow(test.rules)
 				answer := f.send(request)
-				var got string
+				var failures []string
 				for _, failure := range f.TakeFailures() {
-					got += fmt.Sprint(failure.Verdict, " ", failure.Target)
+					failures = append(failures, fmt.Sprint(failure.Verdict, " ", failure.Target))
 				}
+				got := strings.Join(failures, ", ")
 				status := map[string]string{"": "200", "ask": "403", "deny": "403", "allow": "502"}[strings.Split(test.failure, " ")[0]]
 				if got != f.expand(test.failure) || !strings.HasPrefix(answer, "HTTP/1.1 "+status) || (f.hits.Load() == 1) != (got == "") {
 					t.Errorf("failure %q after %d requests to the site, with the answer:\n%s", got, f.hits.Load(), answer)
