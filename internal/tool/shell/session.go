@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
@@ -18,8 +17,6 @@ const (
 	// maxRunning and maxKept bound a session's background commands: those that run, and those that it still knows.
 	maxRunning = 32
 	maxKept    = 64
-	// restDelay is how long a sandbox with nothing running waits for the next command.
-	restDelay = time.Second
 )
 
 // A Session is what a worker's commands share in this process: a temporary folder, a loopback, and whatever they have left
@@ -34,8 +31,7 @@ type Session struct {
 	untold       ledger.Outcome // what those did to the locked paths, as far as no result has said so
 	notes        []string       // for the next result
 	placeholders placeholders
-	calls        int         // under way
-	resting      *time.Timer // calls Rest
+	calls        int // under way
 }
 
 // NewSession returns a session, which must be closed. server is the same for all sessions of this process, and for no other.
@@ -117,22 +113,16 @@ func (s *Session) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls--
-	s.restSoon()
 }
 
-// restSoon has the session rest after restDelay, unless a call is under way by then. The caller must hold s.mu.
-func (s *Session) restSoon() {
-	if s.resting != nil {
-		s.resting.Stop()
+// restUnlessBusy calls Rest if no call is under way. The end of a turn does so otherwise.
+func (s *Session) restUnlessBusy() {
+	s.mu.Lock()
+	idle := s.calls == 0
+	s.mu.Unlock()
+	if idle {
+		s.Rest()
 	}
-	s.resting = time.AfterFunc(restDelay, func() {
-		s.mu.Lock()
-		idle := s.calls == 0
-		s.mu.Unlock()
-		if idle {
-			s.Rest()
-		}
-	})
 }
 
 // tell keeps what a background command has done, and a note that may be empty, for the next result.
@@ -167,16 +157,14 @@ func (s *Session) keep(ctx context.Context, c *command, id string) {
 	s.commands = append(s.commands, c)
 	go func() {
 		defer close(c.ended)
-		<-c.job.Gone()
+		s.guardSecrets(ctx, c)
 		note := c.endIfExposed(ctx)
 		outcome, err := c.finish(ctx)
 		if err != nil {
 			note = c.id + ": " + err.Error()
 		}
 		s.tell(outcome, note)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.restSoon()
+		s.restUnlessBusy()
 	}()
 }
 
@@ -211,6 +199,7 @@ func (s *Session) Used() bool {
 func (s *Session) Running() bool { return len(s.running()) > 0 }
 
 // Rest gives up what only makes the next command start sooner. The session then has no process but for its commands' sake.
+// Call it when the worker's turn ends.
 func (s *Session) Rest() {
 	s.processes.Rest()
 	s.dropPlaceholders()

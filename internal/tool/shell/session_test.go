@@ -252,10 +252,31 @@ func TestASecretThatAppearsEndsWhatCouldReadIt(t *testing.T) {
 			k.background("until grep -s made-up .env; do sleep 0.01; done; : > ready; sleep 600")
 			k.output("bash_1", 0, "still running")
 			k.asUser("echo made-up-secret > new; mv new .env")
-			k.await("ready")
+			for !k.exists("ready") && k.session.Running() { // it may be ended before it has read the file
+				time.Sleep(5 * time.Millisecond)
+			}
 			k.lacks(k.output("bash_1", 0, "could read .env"), "made-up-secret")
 		})
 	}
+}
+
+func TestASecretEndsACommandWithoutWaitingForACall(t *testing.T) {
+	k := newSandbox(t).newWorker()
+	k.background(holdsLock)
+	k.await("ready")
+	k.write("made-up-secret", ".env")
+	k.awaitDeath()
+	k.bash("true", "bash_1 was ended", "could read .env")
+}
+
+func TestBashOutputNamesARefusedHostOnce(t *testing.T) {
+	k := newSandbox(t).newWorker()
+	k.needProgram("curl")
+	host := k.servePage("the page")
+	k.background("curl -s " + host + " >/dev/null; : > ready; sleep 600")
+	k.await("ready")
+	k.output("bash_1", 0, `domains: ["`+host+`"]`, "still running")
+	k.lacks(k.output("bash_1", 0, "still running"), host)
 }
 
 func TestBackgroundCommandsAreClearedUpAfter(t *testing.T) {

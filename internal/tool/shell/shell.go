@@ -2,11 +2,11 @@
 // the sandbox itself. command.go follows one command from its start until all that it started has ended, session.go holds what
 // a worker's commands leave running, and directory.go carries cd over. network.go lets a command reach hosts.
 //
-// Before a command, index.go finds the secret and locked paths. sandbox.go decides what a sandboxed command may see and
-// write, with sandbox_repository.go for what git needs, sandbox_monorepo.go for a package's siblings and package toolchain
-// for the user's tools. environment.go lists the variables that commands get, cache.go and cache_cargo.go give them build
-// caches, and git.go keeps a read-only git from running other programs. protect.go and protect_mounts.go make the locked
-// paths read-only.
+// options.go has the settings. Before a command, index.go finds the secret and locked paths. sandbox.go decides what a
+// sandboxed command may see and write, with sandbox_repository.go for what git needs, sandbox_monorepo.go for a package's
+// siblings and sandbox_toolchains.go for the user's tools, which sandbox_diagnose.go tries out. environment.go lists the
+// variables that commands get, the cache*.go files give them build caches, and git.go keeps a read-only git from running
+// other programs. protect.go and protect_mounts.go make the locked paths read-only.
 //
 // withhold.go adds what hiding files leaves open. credentials.go shows settings files without their credentials, and the
 // git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
@@ -16,7 +16,8 @@
 //
 // watch.go keeps a sandboxed command in the ledger until sweep.go has restored the locked paths, with aside.go for those
 // that are new. placeholder.go keeps the likeliest of them from being made. changes.go learns which files a turn's commands
-// changed, from snapshot.go, and announce.go tells both what the other tools write. outcome.go words the result.
+// changed, from snapshot.go, and announce.go tells both what the other tools write. outcome.go words the result,
+// and the outcome_hint*.go files add what would help when the sandbox has refused something.
 package shell
 
 import (
