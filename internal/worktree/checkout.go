@@ -116,8 +116,11 @@ func (t *worktree) writeFiles(ctx context.Context) error {
 	if disk := newDirTree(t.top()); !disk.isDir(dir) && !disk.isFree(dir) {
 		return fmt.Errorf("the workspace, %s, is no folder in the commit that it starts from: give another ref", dir)
 	}
-	if err := os.MkdirAll(t.dir(), 0o777); err != nil || t.Present { // Git writes no empty folder.
+	if err := os.MkdirAll(t.dir(), 0o777); err != nil { // Git writes no empty folder.
 		return err
+	}
+	if t.Present {
+		return t.copyInstalled(ctx)
 	}
 	return cmp.Or(t.index().markScanned(time.Now()), t.copyIgnored(ctx))
 }

@@ -77,7 +77,7 @@ func (m *Manager) Take(ctx context.Context, id, child string, done func() bool) 
 var errOvertaken = errors.New("changed while they were being written")
 
 // take writes only the files that the work changes, so it cannot undo what others do in the checkout. The work counts as
-// taken once the record is saved, which comes last. After a crash undoTake puts the files back, and it is taken again.
+// taken once the record is saved. After a crash undoTake puts the files back, and it is taken again.
 func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err := t.syncCheckout(ctx); err != nil {
 		return err
@@ -122,7 +122,10 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 		t.Taken = map[string]taking{}
 	}
 	t.Taken[source.ID] = taken
-	return t.save()
+	if err := t.save(); err != nil {
+		return err
+	}
+	return errors.Join(t.copyInstalled(ctx), t.save())
 }
 
 // editCheckout makes edits in the checkout, all or none. It stores their reverse as t.Undo, for the caller to clear.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -29,13 +30,17 @@ const maxScriptSize = 1 << 20
 // copyIgnored copies the ignored paths that t.Copy names into a new checkout.
 func (t *worktree) copyIgnored(ctx context.Context) error {
 	t.Copied = nil
+	t.Installed = nil
 	paths, err := t.findIgnored(ctx, t.Repository.Top)
 	if err != nil {
 		return err
 	}
 	source := newDirTree(t.Repository.Top)
 	t.Withheld = slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return source.isDir(name) || !t.store.hides(name) })
-	err = t.copyPaths(ctx, t.Repository.Top, paths)
+	if err := t.copyPaths(ctx, t.Repository.Top, paths); err != nil {
+		return err
+	}
+	err = t.copyInstalled(ctx)
 	t.CopiedAt = time.Now()
 	return err
 }
@@ -52,10 +57,20 @@ func (m *Manager) Withheld(id string) []string {
 // copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
 // It adds them to t.Copied.
 func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) error {
+	return t.copyReplacing(ctx, from, paths, time.Time{})
+}
+
+// copyReplacing is copyPaths, but a file that was written in from after since replaces the checkout's, unless since is zero.
+func (t *worktree) copyReplacing(ctx context.Context, from string, paths []string, since time.Time) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	t.Copied = append(t.Copied, paths...)
+	t.Copied = slices.Sorted(maps.Keys(setOf(slices.Concat(t.Copied, paths))))
+	target, err := os.OpenRoot(t.top())
+	if err != nil {
+		return err
+	}
+	defer target.Close()
 	source, err := os.OpenRoot(from)
 	if err != nil {
 		return err
@@ -67,6 +82,10 @@ func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) e
 	changed := setOf(filesOf(t.Stack.Parts))
 	skips := func(name string) bool { return changed[name] || t.store.hides(name) }
 	c := copier{source: source, from: from, to: t.top(), skips: skips, masks: t.store.masks, mention: mention, group: group}
+	c.target = target
+	c.replaces = func(name string, written time.Time) bool {
+		return !since.IsZero() && written.After(since) && !t.Written[name]
+	}
 	c.links = &links{targets: map[string]string{}}
 	for _, name := range paths {
 		group.Go(func() error { return c.copyAll(copying, path.Dir(name), path.Base(name)) })
@@ -122,7 +141,7 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 			if _, err := source.lstat(candidate); err != nil || withinAny(t.Copied, candidate) {
 				continue
 			}
-			if target.isFree(candidate) || (target.isDir(candidate) && t.store.userIgnores(ctx, candidate)) {
+			if target.isFree(candidate) || (target.isDir(candidate) && t.ignoresFolder(ctx, candidate)) {
 				found = append(found, candidate)
 			}
 		}
@@ -134,6 +153,11 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 		}
 	}
 	return paths, nil
+}
+
+// ignoresFolder reports whether the user's git ignores a folder, which the workspace need not have.
+func (t *worktree) ignoresFolder(ctx context.Context, name string) bool {
+	return t.store.userIgnores(ctx, name) || (!exists(filepath.Join(t.Repository.Top, name)) && t.store.userIgnores(ctx, name+"/"))
 }
 
 func withinAny(dirs []string, path string) bool {
@@ -153,10 +177,12 @@ func (t *worktree) copiedPatterns() (patterns []string) {
 // original refers to the repository. It makes no hard links, through which a worker could alter the originals.
 type copier struct {
 	source   *os.Root // is opened at from, so no link that is swapped in meanwhile can lead out of it
+	target   *os.Root // is opened at to, for the same reason
 	from, to string
-	skips    func(name string) bool // reports the files that a worker has changed or deleted, or may not read
-	masks    func(name string) bool // reports the files that are copied without their credentials
-	mention  *regexp.Regexp         // matches from in a text
+	replaces func(name string, written time.Time) bool // reports the files that take the place of those in the checkout
+	skips    func(name string) bool                    // reports the files that a worker has changed or deleted, or may not read
+	masks    func(name string) bool                    // reports the files that are copied without their credentials
+	mention  *regexp.Regexp                            // matches from in a text
 	group    *errgroup.Group
 	links    *links
 }
@@ -190,22 +216,42 @@ func (c copier) copyAll(ctx context.Context, name string, entries ...string) err
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(c.to, name), 0o777); err != nil {
+	info, err := dir.Stat(".")
+	if err != nil {
 		return err
 	}
+	if err := c.target.MkdirAll(name, 0o777); err != nil {
+		return err
+	}
+	into, err := c.target.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer into.Close()
 	for _, entry := range entries {
-		if err := c.copy(ctx, dir, path.Join(name, entry)); err != nil {
+		if err := c.copy(ctx, folders{source: dir, target: into, changed: info.ModTime()}, path.Join(name, entry)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// folders are a folder that is being copied, and its copy.
+type folders struct {
+	source, target *os.Root
+	changed        time.Time // when source last gained or lost an entry, which also dates files that an installer gives an old time
+}
+
 // copy copies name, which is an entry of dir. A folder gets a goroutine of its own if the group has room for one.
-func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
-	to := filepath.Join(c.to, name)
-	info, err := dir.Lstat(path.Base(name))
-	present, _ := os.Lstat(to)
+func (c copier) copy(ctx context.Context, dir folders, name string) error {
+	base := path.Base(name)
+	info, err := dir.source.Lstat(base)
+	present, _ := dir.target.Lstat(base)
+	if err == nil && present != nil && !present.IsDir() && !info.IsDir() && !c.skips(name) &&
+		(c.replaces(name, info.ModTime()) || c.replaces(name, dir.changed)) {
+		err = dir.target.Remove(base)
+		present = nil
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // Files come and go in a cache that is in use.
 		return nil
@@ -225,37 +271,43 @@ func (c copier) copy(ctx context.Context, dir *os.Root, name string) error {
 	case !info.Mode().IsRegular():
 		return nil
 	}
-	source, err := dir.OpenFile(path.Base(name), readNonblocking, 0)
+	source, err := dir.source.OpenFile(base, readNonblocking, 0)
 	if err != nil {
 		return fmt.Errorf("copy %s: %w", name, err)
 	}
 	defer source.Close()
-	if c.masks(name) {
-		return copySettings(source, to, info.Mode().Perm(), secret.FormatOf(name))
-	}
-	if info.Size() <= maxScriptSize && mayHoldPaths(name) {
-		return c.copyScript(source, to, info.Mode().Perm())
-	}
-	return copyFile(source, to, info)
-}
-
-// copyLink copies a link. One into the repository leads into the checkout, and any other leads where it did.
-func (c copier) copyLink(dir *os.Root, name string) error {
-	target, err := dir.Readlink(path.Base(name))
+	target, err := dir.target.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
 	if err != nil {
 		return err
 	}
-	to := filepath.Join(c.to, name)
+	if c.masks(name) {
+		return cmp.Or(copySettings(source, target, secret.FormatOf(name)), target.Close())
+	}
+	if info.Size() <= maxScriptSize && mayHoldPaths(name) {
+		return cmp.Or(c.copyScript(source, target), target.Close())
+	}
+	// This shares the blocks where Linux's file system can. Compiled caches depend on the time.
+	_, err = io.Copy(target, source)
+	return cmp.Or(err, target.Close(), dir.target.Chtimes(base, info.ModTime(), info.ModTime()))
+}
+
+// copyLink copies a link. One into the repository leads into the checkout, and any other leads where it did.
+func (c copier) copyLink(dir folders, name string) error {
+	base := path.Base(name)
+	target, err := dir.source.Readlink(base)
+	if err != nil {
+		return err
+	}
 	absolute := filepath.Clean(fsx.Abs(filepath.Join(c.from, path.Dir(name)), target))
 	inside, ok := fsx.Rel(c.from, absolute)
 	if !ok {
-		return os.Symlink(absolute, to)
+		return dir.target.Symlink(absolute, base)
 	}
 	c.links.add(name, filepath.ToSlash(inside))
 	if filepath.IsAbs(target) {
 		target = filepath.Join(c.to, inside)
 	}
-	return os.Symlink(target, to)
+	return dir.target.Symlink(target, base)
 }
 
 // mayHoldPaths reports whether installers write absolute paths into such a file: launchers, and Python's editable installs.
@@ -266,7 +318,7 @@ func mayHoldPaths(name string) bool {
 }
 
 // copyScript copies a file and, unless it is binary, replaces the repository's path in it by the checkout's.
-func (c copier) copyScript(source io.Reader, to string, mode fs.FileMode) error {
+func (c copier) copyScript(source io.Reader, target io.Writer) error {
 	data, err := io.ReadAll(source)
 	if err != nil {
 		return err
@@ -281,24 +333,16 @@ func (c copier) copyScript(source io.Reader, to string, mode fs.FileMode) error 
 		program, options, _ := strings.Cut(command, " ")
 		content = fmt.Sprintf("#!/bin/sh\n'''exec' %q %s \"$0\" \"$@\"\n' '''\n%s", c.to+program, options, rest)
 	}
-	return os.WriteFile(to, []byte(content), mode)
+	_, err = io.WriteString(target, content)
+	return err
 }
 
 // copySettings copies a file such as .npmrc without its credentials.
-func copySettings(source io.Reader, to string, mode fs.FileMode, format secret.Format) error {
+func copySettings(source io.Reader, target io.Writer, format secret.Format) error {
 	data, err := io.ReadAll(source)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, format.Strip(data), mode)
-}
-
-// copyFile shares the blocks where Linux's file system can, and keeps the time, on which compiled caches depend.
-func copyFile(source *os.File, to string, info fs.FileInfo) error {
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return cmp.Or(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	_, err = target.Write(format.Strip(data))
+	return err
 }

@@ -6,7 +6,7 @@
 //
 // A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. redact.go keeps the user's
 // uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
-// dependencies (copy.go), and records what the worker changes (index.go), also in ignored files that it wrote
+// dependencies (copy.go, installed.go), and records what the worker changes (index.go), also in ignored files that it wrote
 // (written.go). children.go brings in the work of its children, and dependencies.go the newer work of its dependencies.
 // diff.go shows the work, and use.go tells whether a worker may still be writing.
 //

@@ -29,13 +29,14 @@ type record struct {
 	Written   set               // the files that count although git may ignore them: those that a file tool or a child has written
 	Taken     map[string]taking // by the id of a child
 
-	Filled   bool      // a checkout has been made at least once
-	Present  bool      // a complete checkout is on disk
-	Behind   bool      // Stack has been replaced, and the checkout has yet to follow
-	Copied   []string  // the ignored paths that were copied into the checkout
-	CopiedAt time.Time // when that copy ended
-	Withheld []string  // those of Copied that are files which were left out, because the worker may not read them
-	Undo     []edit    // takes back a child's work that is being written into the checkout, and is not in Stack yet
+	Filled    bool      // a checkout has been made at least once
+	Present   bool      // a complete checkout is on disk
+	Behind    bool      // Stack has been replaced, and the checkout has yet to follow
+	Copied    []string  // the ignored paths that were copied into the checkout
+	CopiedAt  time.Time // when that copy ended
+	Withheld  []string  // those of Copied that are files which were left out, because the worker may not read them
+	Installed []string  // the ids of others' changesets whose packages have been copied into the checkout
+	Undo      []edit    // takes back a child's work that is being written into the checkout, and is not in Stack yet
 
 	TracksWrites bool // Written is complete, which it is not in a record of an earlier release
 }
