@@ -117,6 +117,10 @@ type ShellState struct {
 	Dir string `json:"dir,omitempty"`
 	// Session identifies the session that has the worker's background commands and temporary files.
 	Session string `json:"session,omitempty"`
+	// Running lists the ids of the commands that were running in that session after the last call.
+	Running string `json:"running,omitempty"`
+	// UsesTemporary says that a command line in that session has named the temporary folder.
+	UsesTemporary bool `json:"uses_temporary,omitempty"`
 	// Background and Left count the ids that were given to background commands, and to what other commands left running.
 	Background int `json:"background,omitempty"`
 	Left       int `json:"left,omitempty"`

@@ -60,17 +60,21 @@ func (s *Session) serve(ctx context.Context, call tool.Call, fn sessionCall) (to
 	s.begin()
 	defer s.end()
 	state := call.Shell
+	state.UsesTemporary = state.UsesTemporary && state.Session == s.id
 	state.Session = s.id
 	for _, c := range s.running() {
 		s.tell(ledger.Outcome{}, c.endIfExposed(ctx))
 	}
-	news := s.lossNote(call.Shell.Session)
+	news := s.lossNote(call.Shell)
 	call.Limit = max(call.Limit-len(news), call.Limit/2)
 	result, err := fn(s, call, &state)
+	var ids []string
 	for _, c := range s.running() {
 		note := c.endIfExposed(ctx) // first, since the sweep may move that file aside
 		s.tell(c.watch.interim(ctx), note)
+		ids = append(ids, c.id)
 	}
+	state.Running = strings.Join(ids, ", ")
 	outcome, notes := s.takeNews()
 	others := resultOf(call.Guard, outcome)
 	for _, note := range notes {
@@ -91,15 +95,35 @@ func (s *Session) serve(ctx context.Context, call tool.Call, fn sessionCall) (to
 }
 
 // lossNote tells a worker whose last command ran in another session what it has lost.
-func (s *Session) lossNote(last string) string {
-	const lost = "your background commands have ended, and $TMPDIR is empty. Start again what you still need.\n\n"
-	switch {
-	case last == "" || last == s.id:
+func (s *Session) lossNote(last tool.ShellState) string {
+	if last.Session == "" || last.Session == s.id {
 		return ""
-	case strings.HasPrefix(last, s.server+"."):
-		return "You were paused or had finished, so " + lost
 	}
-	return "The server was restarted, so " + lost
+	var losses []string
+	if last.Running != "" {
+		losses = append(losses, "your background commands ("+last.Running+") have ended")
+	}
+	if last.UsesTemporary {
+		losses = append(losses, "$TMPDIR is empty")
+	}
+	consequence := ", so " + strings.Join(losses, ", and ") + ". Start or make again what you still need.\n\n"
+	restarted := !strings.HasPrefix(last.Session, s.server+".")
+	switch {
+	case restarted && len(losses) > 0:
+		return "The server was restarted" + consequence
+	case restarted:
+		return "The server was restarted since your last command.\n\n"
+	case len(losses) > 0:
+		return "You were paused or had finished" + consequence
+	}
+	return ""
+}
+
+// namesTemporaryFolder reports whether a command line may keep something in $TMPDIR on purpose. The folder's content does not
+// tell, since tools such as npm leave their own files there.
+func namesTemporaryFolder(line string) bool {
+	line = strings.ToLower(line)
+	return strings.Contains(line, "tmp") || strings.Contains(line, "mktemp") || strings.Contains(line, "$temp")
 }
 
 func (s *Session) begin() {

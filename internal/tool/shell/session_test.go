@@ -236,10 +236,15 @@ func TestAWorkerIsToldWhatItHasLost(t *testing.T) {
 	k.bash("mkdir sub; cd sub")
 	k.background("sleep 600", "bash_1")
 	k.moveTo("another")
-	k.output("bash_1", 0, "The server was restarted")
+	k.lacks(k.output("bash_1", 0, "The server was restarted", "(bash_1) have ended"), "$TMPDIR")
 	k.lacks(k.bash("pwd", "/sub\n"), "restarted")
 	k.moveTo("another")
-	k.background("true", "You were paused or had finished", "bash_2")
+	k.lacks(k.bash(`: > "$TMPDIR/note"`), "paused")
+	k.moveTo("another")
+	k.lacks(k.bash("true", "You were paused or had finished, so $TMPDIR is empty"), "background")
+	k.moveTo("another")
+	k.lacks(k.bash("true"), "paused")
+	k.background("true", "bash_2")
 }
 
 func TestASecretThatAppearsEndsWhatCouldReadIt(t *testing.T) {

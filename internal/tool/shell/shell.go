@@ -140,6 +140,7 @@ func (s *shell) run(
 	if err != nil {
 		return tool.Result{}, err
 	}
+	state.UsesTemporary = state.UsesTemporary || (!call.IsCheck() && namesTemporaryFolder(in.Command))
 	if in.Background {
 		state.Background++
 		session.keep(ctx, c, fmt.Sprint("bash_", state.Background))
