@@ -167,12 +167,7 @@ func (c *connection) listTools(ctx context.Context) error {
 			c.incomplete = true
 			break
 		}
-		// Providers refuse the whole request for one schema that is no object or has no properties.
-		listed.InputSchema.Type = "object"
-		if listed.InputSchema.Properties == nil {
-			listed.InputSchema.Properties = map[string]any{}
-		}
-		schema, err := json.Marshal(listed.InputSchema)
+		schema, err := json.Marshal(plainObject(listed.InputSchema))
 		if err != nil || len(schema) > maxSchema {
 			c.incomplete = true
 			continue
