@@ -106,7 +106,7 @@ models: {local/only: {context_window: 100000}}`, w.model.URL()+"/v1"))
 	contains(t, string(ide.firstRequest(as("tuned")).Body), `"temperature":0`, `"reasoning_effort":"low"`, `_tokens":77`)
 	omits(t, string(ide.firstRequest().Body), `"temperature"`, `"reasoning_effort"`, `_tokens"`)
 
-	child := call("AgentCreate", with(as("unknown"), args{"name": "child", "prompt": w.script(say("ok")), "wait_seconds": longWait}))
+	child := call("AgentCreate", with(as("keyless"), args{"name": "child", "prompt": w.script(say("ok")), "wait_seconds": longWait}))
 	is(t, ide.run("parent", w.script(child, say("ok")), args{"model": "sonnet"}), done)
 	equal(t, "the child's model", ide.peek("child").Model, "anthropic/aliased")
 }

@@ -141,7 +141,7 @@ func TestOnlyAnApprovedCallLeavesTheSandbox(t *testing.T) {
 	ide := w.stdio()
 	is(t, ide.run("a", job), asking)
 	results := w.last(job).Results()
-	contains(t, w.last(job).System, "cannot commit")
+	contains(t, w.last(job).Heard(), "cannot commit")
 	omits(t, strings.Join(results, "\n"), "hidden words", "state.db", "it-connected")
 	contains(t, results[2], "unsandboxed")
 	contains(t, results[3], "unsandboxed")

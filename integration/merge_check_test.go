@@ -67,10 +67,11 @@ func TestAKillDuringAMergesCheckLeavesNoCheckout(t *testing.T) {
 	command.started()
 	scratches, err := filepath.Glob(filepath.Join(dir, "..", "..", "scratch-*"))
 	must(t, err)
-	equal(t, "scratch checkouts", len(scratches), 1)
+	equal(t, "a scratch checkout and the folder beside it", len(scratches), 2)
 	merging.Kill()
 	command.died()
 	w.stdio()
 	w.gone(scratches[0])
+	w.gone(scratches[1])
 	equal(t, "merged", exists(w.path("own")), false)
 }

@@ -59,7 +59,8 @@ func TestATemplateShapesThePromptAndTheTools(t *testing.T) {
 	ide.call("TeamCreate", args{"name": "court", "description": "keeps order"})
 	a := ide.run("Åsa", job, args{"team": "court", "subagent_type": "herald", "description": "reads {aloud}"})
 	equal(t, "type", a.Type, "herald")
-	contains(t, w.last(job).System, "Åsa (reads {aloud}) of court (keeps order) serves leader {loyally}.", "Leave {these} alone.", "Indent with tabs.", w.work)
+	contains(t, w.last(job).System, "Åsa (reads {aloud}) of court (keeps order) serves leader {loyally}.", "Leave {these} alone.", "Indent with tabs.")
+	contains(t, w.last(job).Heard(), w.work)
 	equal(t, "tools", slices.Sorted(slices.Values(w.last(job).ToolNames())), []string{"Grep", "Read", "TeamSay"})
 }
 

@@ -68,7 +68,7 @@ func (c *Cursor) next(e journal.Entry) (lines []Line) {
 	c.entries++
 	switch {
 	case e.Setup != nil:
-		return []Line{{Kind: SystemLine, Text: e.Setup.System}}
+		return []Line{{Kind: SystemLine, Text: strings.TrimSpace(e.Setup.System + "\n\n" + e.Setup.Introduction)}}
 	case e.Notice != nil:
 		return []Line{{Kind: NoticeLine, Text: e.Notice.Text}}
 	case e.Summary != nil:

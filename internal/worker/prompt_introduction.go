@@ -55,6 +55,9 @@ func (b *Builder) introduction(ctx context.Context, ws *workspace.Workspace, a *
 // whereabouts says where a worker is, and what git can do there.
 func whereabouts(tools *toolset) string {
 	g := tools.guard
+	if g.Worktree == "" && tools.has("Bash") && g.Sandboxed() {
+		return directoryLine(tools) + "The sandbox keeps .git read-only, so you cannot commit, stage or switch branches."
+	}
 	if g.Worktree == "" {
 		return directoryLine(tools)
 	}
