@@ -2,8 +2,38 @@ package integration
 
 import (
 	"archive/zip"
+	"os/exec"
 	"strings"
 )
+
+func nodeProject(w *world, r *registry) project {
+	w.write(r.dir+"/package/package.json", `{"name": "greet", "version": "1.0.0"}`)
+	w.write(r.dir+"/package/index.js", `module.exports = name => "Hello, " + name`)
+	must(w.t, exec.Command("tar", "-C", r.dir, "-czf", r.dir+"/greet.tgz", "package").Run())
+	w.write(r.dir+"/greet", `{"name": "greet", "dist-tags": {"latest": "1.0.0"},
+		"versions": {"1.0.0": {"name": "greet", "version": "1.0.0", "dist": {"tarball": "http://`+r.address+`/greet.tgz"}}}}`)
+	w.write(w.home+"/.npmrc", "registry=http://"+r.address+"\naudit=false\nupdate-notifier=false\n")
+
+	w.write(".gitignore", "node_modules\n")
+	w.write("package.json", `{"name": "site", "scripts": {"dev": "node server.js", "test": "node page.test.js"}}`)
+	w.write("page.js", `module.exports = "Nothing yet"`)
+	w.write("server.js", `const [host, port] = "`+devServer+`".split(":")
+require("http").createServer((_, out) => out.end(require("./page"))).listen(port, host)
+`)
+	w.write("page.test.js", `console.log(require("./page"))
+require("assert").match(require("./page"), /^Hello, /)
+`)
+	return project{
+		host:     r.address,
+		install:  "npm install greet",
+		build:    "node --check page.js",
+		serve:    "npm run dev",
+		test:     "npm test",
+		source:   "page.js",
+		greeting: `module.exports = require("greet")("wrold")` + "\n",
+		changed:  []string{"package-lock.json", "package.json", "page.js"},
+	}
+}
 
 // goProject does without net/http, which would more than double the time of the workspace's first, cold build.
 func goProject(w *world, r *registry) project {

@@ -29,7 +29,7 @@ const devServer = "127.0.0.1:3000"
 
 func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 	t.Parallel()
-	for program, create := range map[string]func(*world, *registry) project{"go": goProject} {
+	for program, create := range map[string]func(*world, *registry) project{"npm": nodeProject, "go": goProject} {
 		t.Run(program, func(t *testing.T) {
 			if _, err := exec.LookPath(program); err != nil {
 				t.Skip(err)
@@ -74,6 +74,7 @@ func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 			contains(t, seen[1], "Hello, wrold", "Exit code 0")
 			contains(t, seen[2], `"world"`)
 			contains(t, seen[3], "Hello, world", "Exit code 0")
+			omits(t, seen[2], "background commands") // it never had any
 
 			// The user has gone on meanwhile, so the check must run again, on their commit and without their uncommitted work.
 			w.commitFiles(map[string]string{"VERSION": "2"})
