@@ -19,4 +19,3 @@ func (s *shell) newCommand(g *policy.Guard, output *proc.Output) proc.Command {
 func (s *shell) user(g *policy.Guard) toolchain.User {
 	return toolchain.User{Home: g.Home, Environ: toolchain.Variables(s.Host.Environ(s.EnvPass), s.EnvPass)}
 }
-
