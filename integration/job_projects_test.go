@@ -91,7 +91,7 @@ func TestPage(t *testing.T) {
 	return project{
 		host:     "modules.test",
 		install:  "go get " + module,
-		build:    "go build -o /dev/null",
+		build:    "go test -c -vet=off -o /dev/null",
 		serve:    "go run .",
 		test:     "go test -v -vet=off",
 		source:   "page.go",

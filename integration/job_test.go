@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -16,7 +17,7 @@ import (
 type project struct {
 	host     string // the registry, as a worker names it in domains
 	install  string // adds the dependency
-	build    string
+	build    string // compiles all that serve and test need
 	serve    string // starts the dev server on devServer
 	test     string // prints the page, and passes only with the dependency
 	source   string // the file that makes the page
@@ -26,6 +27,9 @@ type project struct {
 
 // devServer is on the worker's own loopback, so no other test can hold its port.
 const devServer = "127.0.0.1:3000"
+
+// coldBuild bounds the wait for a workspace's first build, in which Go compiles its standard library.
+const coldBuild = 8 * patience
 
 func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 	t.Parallel()
@@ -45,7 +49,7 @@ func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 			job := w.script(
 				call("Bash", args{"command": p.install, "domains": []string{p.host}}),
 				read(p.source).And("Write", args{"file_path": p.source, "content": p.greeting}),
-				bash(p.build),
+				call("Bash", args{"command": p.build, "timeout": coldBuild.Milliseconds()}),
 				inBackground(p.serve),
 				bash("curl -fsS --retry 30 --retry-delay 1 --retry-connrefused http://"+devServer),
 				say("It greets."))
@@ -56,10 +60,12 @@ func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 			equal(t, "the request", approval.Summary, "[network: "+p.host+"] "+p.install)
 			equal(t, "what was downloaded before the approval", packages.log.String(), "")
 			ide.call("AgentApprove", with(verdict(approval, "always"), args{"wait_seconds": 0}))
-			for n := 1; n <= 5; n++ {
-				omits(t, w.request(job, n).Last().Text, "The sandbox") // each step of a cold build gets the whole patience
-			}
-			contains(t, w.last(job).Last().Text, "Hello, wrold")
+			building, cancel := context.WithTimeout(t.Context(), coldBuild)
+			defer cancel()
+			served, err := job.Await(building, 5)
+			must(t, err)
+			omits(t, strings.Join(served.Results(), "\n"), "The sandbox")
+			contains(t, served.Last().Text, "Hello, wrold")
 			coder := is(t, ide.wait("coder"), done)
 			equal(t, "the coder's files", coder.Evidence.FilesChanged, p.changed)
 			equal(t, "tampered files", len(coder.Evidence.Check.Tampered), 0)
