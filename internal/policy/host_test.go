@@ -24,7 +24,7 @@ func TestWhichAddressesArePublic(t *testing.T) {
 }
 func TestAHostHasOneSpelling(t *testing.T) {
 	for given, want := range map[string]string{
-		"Registry.NPMJS.org.": "registry.npmjs.org", "go.dev:0443": "go.dev:443", "Bücher.example": "xn--bcher-kva.example",
+		"Registry.EXAMPLE.com.": "registry.example.com", "go.dev:0443": "go.dev:443", "Bücher.example": "xn--bcher-kva.example",
 		"my_host": "my_host", "a。example": "a.example", "１２７.0.0.2": "127.0.0.2", "127.0.0.2.": "127.0.0.2", "3com.example": "3com.example",
 		"[0:0::1]:80": "[::1]:80", "[::1]": "::1", "FD00::1": "fd00::1", "::ffff:10.0.0.1": "10.0.0.1",
 	} {

@@ -24,7 +24,7 @@ func (s *shell) domains(g *policy.Guard, given []string, unsandboxed bool) (poli
 	for _, name := range given {
 		host, err := policy.ParseHost(strings.TrimSpace(name))
 		if err != nil {
-			const format = "domains holds %q, which is not a host (%w): give each as HOST or HOST:PORT, such as registry.npmjs.org"
+			const format = "domains holds %q, which is not a host (%w): give each as HOST or HOST:PORT, such as registry.example.com"
 			return "", fmt.Errorf(format, text.Shorten(name, 100), err)
 		}
 		proxied := !unsandboxed && !s.Network && g.Sandboxed != nil && g.Sandboxed()

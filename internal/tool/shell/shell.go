@@ -56,7 +56,7 @@ type input struct {
 	Description string   `json:"description,omitempty" jsonschema:"What it does, in a few words."`
 	Timeout     float64  `json:"timeout,omitempty" jsonschema:"Milliseconds until it is killed: 120000 by default, at most 600000."`
 	Background  bool     `json:"run_in_background,omitempty" jsonschema:"Return at once, and let it run with no timeout."`
-	Domains     []string `json:"domains,omitempty" jsonschema:"Hosts that it must reach, as HOST or HOST:PORT, such as registry.npmjs.org. Those not yet allowed need approval."`
+	Domains     []string `json:"domains,omitempty" jsonschema:"Hosts that it must reach, as HOST or HOST:PORT, such as registry.example.com. Those not yet allowed need approval."`
 	Unsandboxed bool     `json:"unsandboxed,omitempty" alias:"dangerouslyDisableSandbox" jsonschema:"Run outside the sandbox, which needs approval. Only after the sandbox has refused something that the task needs."`
 }
 
