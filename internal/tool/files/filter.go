@@ -53,24 +53,39 @@ func splitGlobs(list string) []string {
 	switch {
 	case len(globs) < 2:
 		return globs
-	case !strings.Contains(list, ",") && slices.ContainsFunc(globs, isPlainWord):
+	case !strings.Contains(list, ",") && !strings.Contains(list, " !") && slices.ContainsFunc(globs, isPlainWord):
 		return []string{list}
 	}
 	return append(globs, list)
 }
 
-// admits reports whether to search a file, given its paths from the searched folder and from the worker's. A glob with no
-// slash applies to the name alone.
-func (f *fileFilter) admits(relative, fromWorker string) bool {
-	matches := func(glob string) bool {
-		if !strings.Contains(glob, "/") {
-			return matchGlob(glob, path.Base(relative))
-		}
-		glob = strings.TrimPrefix(glob, "./")
-		return matchGlob(glob, relative) || matchGlob(glob, fromWorker)
+// filterPaths are the ways in which a glob may name a file or folder, with slashes.
+type filterPaths struct{ fromRoot, fromWorker, absolute string }
+
+// match reports whether a glob names the entry. A glob with no slash applies to the name alone. One that starts with a slash is
+// an absolute path, or is anchored as in ripgrep.
+func (p filterPaths) match(glob string) bool {
+	if !strings.Contains(glob, "/") {
+		return matchGlob(glob, path.Base(p.fromRoot))
 	}
-	included, excluded := slices.ContainsFunc(f.included, matches), slices.ContainsFunc(f.excluded, matches)
-	ofType := f.fileType == "" || slices.ContainsFunc(f.typeGlobs, matches)
+	if filepath.IsAbs(glob) && matchGlob(glob, p.absolute) {
+		return true
+	}
+	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+	return matchGlob(glob, p.fromRoot) || matchGlob(glob, p.fromWorker)
+}
+
+// admitsFolder reports whether to search below a folder, which only an excluding glob prevents.
+func (f *fileFilter) admitsFolder(folder filterPaths) bool {
+	excluded := slices.ContainsFunc(f.excluded, func(glob string) bool { return folder.match(strings.TrimSuffix(glob, "/")) })
+	f.globMatched = f.globMatched || excluded
+	return !excluded
+}
+
+// admits reports whether to search a file.
+func (f *fileFilter) admits(file filterPaths) bool {
+	included, excluded := slices.ContainsFunc(f.included, file.match), slices.ContainsFunc(f.excluded, file.match)
+	ofType := f.fileType == "" || slices.ContainsFunc(f.typeGlobs, file.match)
 	f.globMatched = f.globMatched || included || excluded
 	f.typeMatched = f.typeMatched || ofType
 	return ofType && !excluded && (included || len(f.included) == 0)

@@ -38,6 +38,12 @@ func TestGrepTakesRipgrepsFlags(t *testing.T) {
 		{"a list of globs", with{"pattern": "hook|end", "glob": "*.rs,*.{pyi,py}"}, "b.pyi:4:end\nd.rs:1:hook\n"},
 		{"a list with an exception", with{"glob": "*.* !*.go"}, "b.pyi:1:pin(\n"},
 		{"a space in a glob", with{"pattern": "hook", "glob": "!my docs/*"}, "d.rs:1:hook\n"},
+		{"an excluded folder", with{"pattern": "hook", "glob": "!my?docs"}, "d.rs:1:hook\n"},
+		{"an excluded folder with a slash", with{"pattern": "hook", "glob": "*.{rs,tsx},!**/my?docs/"}, "d.rs:1:hook\n"},
+		{"two excluded names", with{"pattern": "hook", "glob": "!vendor !*.rs"}, "my docs/c.tsx:1:hook\n"},
+		{"a slash excludes no file", with{"pattern": "hook", "glob": "!*.rs/"}, "d.rs:1:hook\nmy docs/c.tsx:1:hook\n"},
+		{"a glob from the top", with{"pattern": "hook", "glob": "/*.{rs,tsx}"}, "d.rs:1:hook\n"},
+		{"an absolute glob", with{"pattern": "hook", "glob": w.dir + "/*.{rs,tsx}"}, "d.rs:1:hook\n"},
 		{"one line at a time", with{"pattern": `pin\(.*\)`}, noMatches},
 		{
 			"across lines", with{"pattern": `^pin\(.*\)$`, "multiline": true, "-A": 1},

@@ -38,7 +38,11 @@ func (s *search) run(ctx context.Context) error {
 	}
 	walk := walker{guard: s.guard, root: s.root, omitted: &s.list.omitted}
 	walk.wants = func(found entry) bool {
-		return found.isFolder || s.filter.admits(found.relative, shortPath(s.guard, found.path))
+		paths := filterPaths{fromRoot: found.relative, fromWorker: shortPath(s.guard, found.path), absolute: filepath.ToSlash(found.path)}
+		if found.isFolder {
+			return s.filter.admitsFolder(paths)
+		}
+		return s.filter.admits(paths)
 	}
 	walk.enters = func(entry) bool { return true }
 	walk.visit = func(found entry) error {
