@@ -63,14 +63,14 @@ func (s *Service) CatchUp(ctx context.Context, trees *worktree.Manager, a *db.Ag
 		})
 	}
 	if !hasOwnWorktree(a) || shared { // Rewriting a checkout could undo what others are writing in it.
-		unseen, err := unseenWork(trees, a, upstream)
+		unseen, err := unseenWork(ctx, trees, a, upstream)
 		if err != nil {
 			return "", err
 		}
 		if unseen == "" {
 			return "", send("")
 		}
-		subject := "The newer changes of " + unseen + " are unmerged, and not in "
+		subject := "The newer changes of " + unseen + " are unmerged or only on a branch, and not in "
 		note = subject + "its files. Merge them first, or create a new dependant, which gets a worktree with them."
 		return note, send(subject + "your files. Say so in your answer if that matters.")
 	}
@@ -103,19 +103,33 @@ func upstreamOf(tx *db.Tx, sp spec.Spec) ([]*db.Agent, error) {
 	return upstream, err
 }
 
-// unseenWork names the dependencies whose unmerged changes are not in an agent's files.
-func unseenWork(trees *worktree.Manager, a *db.Agent, dependencies []*db.Agent) (string, error) {
+// unseenWork names the dependencies whose changes are not in an agent's files.
+func unseenWork(ctx context.Context, trees *worktree.Manager, a *db.Agent, dependencies []*db.Agent) (string, error) {
 	var names []string
 	for _, dependency := range dependencies {
 		work, err := trees.Delegated(a.Worktree, dependency.ID)
 		if err != nil {
 			return "", err
 		}
-		if work.Outstanding {
+		unseen := work.Outstanding
+		if !unseen && a.Worktree == "" && dependency.Workspace == a.Workspace {
+			if unseen, err = isOnlyOnBranch(ctx, trees, dependency.ID); err != nil {
+				return "", err
+			}
+		}
+		if unseen {
 			names = append(names, addressOf(dependency))
 		}
 	}
 	return listing(names), nil
+}
+
+// isOnlyOnBranch reports whether an agent's work has been committed on a branch, and the workspace lacks some of it.
+func isOnlyOnBranch(ctx context.Context, trees *worktree.Manager, id string) (bool, error) {
+	if branch, err := trees.Branch(id); err != nil || branch == "" {
+		return false, err
+	}
+	return trees.OutsideWorkspace(ctx, id)
 }
 
 // describeUpdate tells a worker what has happened to its files. Only one that can read files is shown their content.

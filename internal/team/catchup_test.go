@@ -1,6 +1,7 @@
 package team
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -83,8 +84,33 @@ func TestAWokenDependantCatchesUp(t *testing.T) {
 			f.must(errOf(f.Worktrees.Changed(f.Context(), coder)))
 			f.finish(coder, "second")
 			mail, note := wake(f, review)
-			f.contains(mail, "second", "changes of coder are unmerged, and not in your files")
+			f.contains(mail, "second", "changes of coder are unmerged or only on a branch, and not in your files")
 			f.contains(note, "not in its files")
+		}},
+		{"without a worktree, it is told of changes that are only on a branch, until HEAD has them", func(f *fixture) {
+			coder := f.finish(f.startCoder("coder", "code"), "first")
+			git := func(args ...string) {
+				f.must(exec.CommandContext(f.Context(), "git", append([]string{"-C", f.leader.Workspace}, args...)...).Run())
+			}
+			commit := func() {
+				f.must(errOf(f.Merge(f.Context(), f.leader, MergeRequest{Agents: []string{coder}, Branch: "work"})))
+			}
+			git("config", "user.name", "a")
+			git("config", "user.email", "a@example.com")
+			commit()
+			git("merge", "--ff-only", "work")
+			review := f.finishDependant("review", "reviewer", coder)
+			f.mend(coder)
+			f.finish(coder, "second")
+			commit()
+			mail, note := wake(f, review)
+			f.contains(mail, "second", "only on a branch, and not in your files")
+			f.contains(note, "not in its files")
+
+			f.finish(review, "looked")
+			git("merge", "--ff-only", "work")
+			mail, _ = wake(f, review)
+			f.equal("mail once it has them", mail, "Look again.")
 		}},
 		{"a checkout that a child is at work in is not rewritten", func(f *fixture) {
 			coder := f.finish(f.startCoder("coder", "code"), "first")
