@@ -21,7 +21,8 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 	window := t.Models.Window(ctx, model)
 	if fixed := llm.Estimate(t.request(nil)); window > 0 && fixed > window/2 {
 		why := fmt.Sprintf("Its system prompt and tools take about %d tokens, over half of the %d that %s has. "+
-			"Raise %s, or use a template with fewer tools.", fixed, window, model, t.Models.WindowSetting(ctx, model))
+			"Raise %s, shorten the project's instruction files, or use a template with fewer tools or with project_instructions: false.",
+			fixed, window, model, t.Models.WindowSetting(ctx, model))
 		return t.fail(ctx, journal.ProviderError, why)
 	}
 	request := t.request(t.state.Messages)

@@ -71,7 +71,7 @@ func TestRequests(t *testing.T) {
 		f.worker.Setup.System = strings.Repeat("word", 600)
 		f.model.window = 1000
 		f.script(say("ok"))
-		f.contains(f.ends(journal.ProviderError).Problem.Cause, "1000", "the_window_setting")
+		f.contains(f.ends(journal.ProviderError).Problem.Cause, "1000", "the_window_setting", "project_instructions")
 		f.modelCalls(0)
 		f.model.window = 2000
 		f.send(journal.Instruction, "there is room now")
