@@ -16,7 +16,7 @@ func skillsPrompt(ws *workspace.Workspace, s spec.Spec, tools *toolset) string {
 		return ""
 	}
 	var loaded string
-	list := ws.Catalog.Skills(s.Template)
+	list := skills.Readable(ws.Catalog.Skills(s.Template), tools.guard)
 	if preloads {
 		loaded, list = skills.Preload(list, tools.guard)
 	}

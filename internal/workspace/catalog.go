@@ -4,10 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/instructions"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/plugins"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
 )
@@ -44,7 +51,15 @@ func (w *Workspace) readCatalog() (err error) {
 	}
 	inline := catalog.Found{Entries: cfg.Templates.WorkspaceAgents, Restrict: restrict}
 	inFolders := cfg.Trust.Templates()
-	inFolders.Restrict = restrict
+	notes := slices.Clone(cfg.Notes)
+	inFolders.Restrict = func(entry *catalog.Entry) bool {
+		if w.linksToHiddenFile(entry.Source) {
+			notes = append(notes, text.Line(cfg.Trust.Fence.Relative(entry.Source), 200)+
+				" is left out: it is a link to a secret file, or to one that a rule keeps workers from reading.")
+			return false
+		}
+		return restrict(entry)
+	}
 	var above, inPlugins catalog.Found
 	if !cfg.MultiUser() { // Neither the folders above a user's workspace nor the server account's plugins are that user's.
 		above = catalog.DiscoverAbove(cfg.Files, w.Dir, cfg.Home)
@@ -70,10 +85,21 @@ func (w *Workspace) readCatalog() (err error) {
 		WebSearch: cfg.WebSearch.Engine != "", CheckModel: w.checkModel,
 	})
 	w.Ignored = cfg.Trust.Notes(withheld)
-	for _, note := range cfg.Notes {
+	for _, note := range notes {
 		w.Ignored = append(w.Ignored, remedy.Problem{Cause: note})
 	}
 	return err
+}
+
+// linksToHiddenFile reports whether a link leads from path to a file of the repository that workers must not read.
+// A link to another kind of file does not count, because it is followed only once a person has approved it.
+func (w *Workspace) linksToHiddenFile(path string) bool {
+	target := fsx.RealPath(path)
+	if target == path || !strings.EqualFold(filepath.Ext(path), filepath.Ext(target)) {
+		return false
+	}
+	guard := w.Guard(spec.Spec{Permissions: []policy.Context{w.Config.Permissions}}, "")
+	return instructions.NewReader(guard, instructions.Trust{}).Hides(target)
 }
 
 // readPlugins returns what the enabled Claude Code plugins supply, and the settings that enable one in vain, for lack of trust.

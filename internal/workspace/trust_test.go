@@ -184,3 +184,15 @@ bearer_token_env_var = "WIKI"
 	w.holds(instructionsOf(ws), "Linked.")
 	equal(t, ws.Ignored, nil)
 }
+
+func TestALinkMakesNoTemplateOfAFileThatMayNotBeRead(t *testing.T) {
+	w := newWorld(t)
+	w.write(localFile, "permissions: {deny: ['Read(private/**)']}")
+	w.write("work/private/plan.md", "The plan.")
+	w.link("work/.claude/agents/plan-reader.md", "work/private/plan.md")
+	ws := w.read()
+	if entry, err := ws.Catalog.Find("plan-reader"); err == nil {
+		t.Errorf("the file became the template %+v", entry.Template)
+	}
+	w.holds(ws.Ignored, ".claude/agents/plan-reader.md is left out")
+}

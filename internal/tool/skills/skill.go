@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -25,6 +26,11 @@ const (
 
 // injectedCommand matches a command whose output Claude Code would put in its place.
 var injectedCommand = text.Regexp("(?m)(^|\\s)!`[^`]+`|^\\s*```!")
+
+// Readable returns list without the skills that are links to files of the repository which the worker must not read.
+func Readable(list []catalog.Skill, guard *policy.Guard) []catalog.Skill {
+	return slices.DeleteFunc(slices.Clone(list), func(skill catalog.Skill) bool { return skill.HiddenBy(guard) })
+}
 
 // Prompt returns the part of a system prompt that lists the skills, or "" if there are none.
 func Prompt(list []catalog.Skill) string {
@@ -75,7 +81,7 @@ type skillArgs struct {
 func Tool(list []catalog.Skill) tool.Tool {
 	const description = "Load the instructions of a skill from the list in your system prompt."
 	return tool.New("Skill", description, tool.ReadOnly, func(call tool.Call, in skillArgs) (policy.Action, tool.Run, error) {
-		skill, err := find(list, strings.TrimPrefix(strings.TrimSpace(in.Skill), "/"))
+		skill, err := find(Readable(list, call.Guard), strings.TrimPrefix(strings.TrimSpace(in.Skill), "/"))
 		if err != nil {
 			return policy.Action{}, nil, err
 		}

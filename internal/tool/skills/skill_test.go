@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
@@ -72,5 +73,22 @@ func TestPreloadingKeepsToTheRulesAndTheSize(t *testing.T) {
 		if !strings.Contains(prompt, want) {
 			t.Errorf("%q is missing from %.500q", want, prompt)
 		}
+	}
+}
+
+func TestALinkedSkillKeepsToTheReadRules(t *testing.T) {
+	work := fsx.RealPath(t.TempDir())
+	scope := policy.Context{Directories: []string{work}, Deny: []policy.Rule{{Tool: "Read", Content: "private/**"}}}
+	guard := &policy.Guard{Workspace: work, Chain: []policy.Context{scope}}
+	list := []catalog.Skill{
+		{Name: "denied", LinkTarget: filepath.Join(work, "private", "plan.md")},
+		{Name: "shared", LinkTarget: filepath.Join(work, "docs", "SKILL.md")},
+		{Name: "plain"},
+	}
+	if got := names(Readable(list, guard)); got != "shared, plain" {
+		t.Errorf("the skills are %s", got)
+	}
+	if _, _, err := Tool(list).Prepare(t.Context(), tool.Call{Arguments: []byte(`{"skill": "denied"}`), Guard: guard}); err == nil {
+		t.Error("the denied one loads")
 	}
 }

@@ -39,7 +39,8 @@ func under(root string, paths ...string) []string {
 func SkillsBeside(folder string) string { return filepath.Join(filepath.Dir(folder), "skills") }
 
 // DiscoverAbove finds the skills of the folders above a workspace, up to its repository's top, the nearest first.
-// A link is followed only within the repository, to a folder or to Markdown.
+// A link is followed only within the repository, to a folder or to Markdown. A worker may read its skills' folders, so no
+// link may make a skill of a folder that holds the workspace.
 func DiscoverAbove(files *watch.Files, workspace, home string) Found {
 	top := fsx.RepositoryTop(workspace, home)
 	var folders []string
@@ -50,7 +51,11 @@ func DiscoverAbove(files *watch.Files, workspace, home string) Found {
 	follow := func(path string) (string, bool) {
 		target, _ := FollowAll(path)
 		sameKind := !isSkill(filepath.Base(path)) || strings.EqualFold(filepath.Ext(target), ".md")
-		return target, fsx.Within(top, target) && sameKind
+		folder := target
+		if isSkill(filepath.Base(target)) {
+			folder = filepath.Dir(target)
+		}
+		return target, fsx.Within(top, target) && sameKind && !fsx.Within(folder, workspace)
 	}
 	return Discover(files, follow, nil, folders)
 }

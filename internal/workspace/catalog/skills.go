@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/instructions"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
@@ -22,6 +24,13 @@ type Skill struct {
 	Dir string
 	// Folders are the real folders that its worker may read: its own, or its plugin's.
 	Folders []string
+	// LinkTarget is the real path of its text, if a link leads to that.
+	LinkTarget string
+}
+
+// HiddenBy reports whether the skill is a link to a file of the repository that the guard's worker must not read.
+func (s Skill) HiddenBy(guard *policy.Guard) bool {
+	return s.LinkTarget != "" && instructions.NewReader(guard, instructions.Trust{}).Hides(s.LinkTarget)
 }
 
 type skillSet struct {
@@ -110,6 +119,9 @@ func loadSkill(read readFunc, source file) (skill Skill, err error) {
 	skill.Name = filepath.Base(folder)
 	if source.real == "" {
 		return skill, nil
+	}
+	if source.real != source.path {
+		skill.LinkTarget = source.real
 	}
 	skill.Dir = filepath.Dir(source.real)
 	if !isSkill(filepath.Base(source.real)) { // It is a link to a page among other things, which are not the skill's.

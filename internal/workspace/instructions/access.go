@@ -65,6 +65,9 @@ func (r *Reader) checkAccess(path, link, target string, above bool) error {
 	return errBeyond
 }
 
+// Hides reports whether a real path lies in the repository, and is a secret file or one that a deny or ask rule names.
+func (r *Reader) Hides(path string) bool { return fsx.Within(r.top, path) && r.isHidden(path) }
+
 func (r *Reader) isHidden(path string) bool {
 	if r.strict.Withholds(path) {
 		return true
