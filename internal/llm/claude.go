@@ -2,8 +2,6 @@ package llm
 
 import (
 	"cmp"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -45,25 +43,4 @@ func (r *Registry) Qualify(name, creator string) string {
 		return claudeProvider + "/" + claudeFamily(name)
 	}
 	return name
-}
-
-// newestClaude returns the model of a family that has the highest version, by its dated name if it has one.
-func (c catalogue) newestClaude(family string) string {
-	var newest string
-	var highest []int
-	for id := range c.models {
-		numbers, ok := strings.CutPrefix(undated(id), claudeProvider+"/claude-"+family+"-")
-		if !ok {
-			continue
-		}
-		var version []int
-		for number := range strings.SplitSeq(numbers, "-") {
-			n, _ := strconv.Atoi(number) // A word counts as 0.
-			version = append(version, n)
-		}
-		if cmp.Or(slices.Compare(version, highest), strings.Compare(id, newest)) > 0 {
-			newest, highest = id, version
-		}
-	}
-	return strings.TrimPrefix(newest, claudeProvider+"/")
 }

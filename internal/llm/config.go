@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
 )
 
 // Config is the part of the configuration file that concerns models.
@@ -45,6 +47,8 @@ type Provider struct {
 	Headers        map[string]string `json:"headers,omitempty"         yaml:"headers,omitempty"`
 	MaxConcurrent  int               `json:"max_concurrent,omitempty"  yaml:"max_concurrent,omitempty"`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" yaml:"timeout_seconds,omitempty"`
+	// Stream is nil for true.
+	Stream *bool `json:"stream,omitempty" yaml:"stream,omitempty"`
 }
 
 // ModelInfo is an entry under models. What it sets overrides the catalogue.
@@ -55,6 +59,29 @@ type ModelInfo struct {
 	CacheWriteUSDPerMTok *float64 `json:"cache_write_usd_per_mtok,omitempty" yaml:"cache_write_usd_per_mtok,omitempty"`
 	OutputUSDPerMTok     *float64 `json:"output_usd_per_mtok,omitempty"      yaml:"output_usd_per_mtok,omitempty"`
 	Images               *bool    `json:"images,omitempty"                   yaml:"images,omitempty"`
+}
+
+func (m ModelInfo) hasPrice() bool {
+	return cmp.Or(m.InputUSDPerMTok, m.OutputUSDPerMTok, m.CachedUSDPerMTok, m.CacheWriteUSDPerMTok) != nil
+}
+
+// override returns what the catalogue says of a model, with this entry's values in place of its own.
+func (m ModelInfo) override(listed catalogue.Model) catalogue.Model {
+	listed.Window = cmp.Or(m.ContextWindow, listed.Window)
+	if m.Images != nil {
+		listed.NoImages = !*m.Images
+	}
+	if !m.hasPrice() || (listed.Price == nil && (m.InputUSDPerMTok == nil || m.OutputUSDPerMTok == nil)) {
+		return listed // A model that the catalogue lacks needs both prices.
+	}
+	price := cmp.Or(listed.Price, &catalogue.Price{})
+	listed.Price = &catalogue.Price{
+		Input:      *cmp.Or(m.InputUSDPerMTok, &price.Input),
+		Output:     *cmp.Or(m.OutputUSDPerMTok, &price.Output),
+		Cached:     *cmp.Or(m.CachedUSDPerMTok, m.InputUSDPerMTok, &price.Cached),
+		CacheWrite: *cmp.Or(m.CacheWriteUSDPerMTok, m.InputUSDPerMTok, &price.CacheWrite),
+	}
+	return listed
 }
 
 // Validate reports every wrong value, by its key. It quotes no URL or header, since they may hold a secret.
@@ -83,7 +110,7 @@ func (c Config) Validate() error {
 
 func (p Provider) validate(name string) error {
 	builtIn := slices.Contains(Providers(), normalizeName(name))
-	_, knownAPI := formats()[cmp.Or(api(normalizeName(p.API)), chatAPI)]
+	knownAPI := slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI}, api(normalizeName(p.API)))
 	switch {
 	case normalizeName(name) == "" || strings.Contains(name, "/"):
 		return errors.New("a provider's name cannot be empty or hold a /")

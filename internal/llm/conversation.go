@@ -1,149 +1,165 @@
 package llm
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// rawReply is the first part of an assistant message that has a Raw. The embedded type makes it an llms.ContentPart.
-// Only apiModel is given one.
-type rawReply struct {
-	llms.TextContent
-	raw gjson.Result
-	// replay says to send raw in place of the other parts. It is false if the provider would reject the thinking in raw.
-	replay bool
-}
+// conversation puts a request's messages in langchaingo's form, for one model. What a message becomes never depends on a
+// later step, so that a request is the previous one plus new messages, and only those need converting.
+type conversation struct {
+	model  string
+	api    api
+	quirks fault.Quirks
 
-// failedCall follows the llms.ToolCallResponse of a tool that failed. Only apiModel is given one.
-type failedCall struct{ llms.TextContent }
+	system   string
+	source   []Message
+	starts   []int // for each of source, the length of messages before it
+	messages []llms.MessageContent
 
-func callOptions(name string, request Request, active quirks) []llms.CallOption {
-	var options []llms.CallOption
-	if name != "" {
-		options = append(options, llms.WithModel(name))
-	}
-	if len(request.Tools) > 0 {
-		tools := make([]llms.Tool, len(request.Tools))
-		for i, tool := range request.Tools {
-			tools[i] = llms.Tool{Type: "function", Function: &llms.FunctionDefinition{
-				Name: tool.Name, Description: tool.Description, Parameters: active.parameters(tool.Schema),
-			}}
-		}
-		options = append(options, llms.WithTools(tools))
-	}
-	if request.Temperature != nil {
-		options = append(options, llms.WithTemperature(*request.Temperature))
-	}
-	if request.MaxOutputTokens > 0 {
-		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
-	}
-	if effort := normalizeName(request.ReasoningEffort); effort != "" {
-		options = append(options, llms.WithThinkingEffort(llms.ThinkingEffort(effort)))
-	}
-	return options
-}
-
-// conversation puts a request's messages in langchaingo's form. What a message becomes never depends on a later
-// step, so that a request is the previous one plus new messages.
-func (m *model) conversation(request Request, active quirks) []llms.MessageContent {
-	w := conversationWriter{model: m, quirks: active, messages: make([]llms.MessageContent, 0, len(request.Messages)+1)}
-	if request.System != "" {
-		w.add(llms.ChatMessageTypeSystem, llms.TextPart(request.System))
-	}
-	for i := range request.Messages {
-		switch message := &request.Messages[i]; message.Role {
-		case ToolResult:
-			w.addResult(message)
-		case Assistant:
-			w.flushImages()
-			w.addAssistant(message)
-		case User:
-			w.flushImages()
-			w.addUser(llms.TextPart(message.Text))
-		}
-	}
-	w.flushImages()
-	return w.messages
-}
-
-type conversationWriter struct {
-	model      *model
-	quirks     quirks
-	messages   []llms.MessageContent
 	otherModel bool               // another model wrote the last assistant message
 	images     []llms.ContentPart // from tool results; few APIs take them there, so they follow as a user message
 }
 
-func (w *conversationWriter) add(role llms.ChatMessageType, parts ...llms.ContentPart) {
-	w.messages = append(w.messages, llms.MessageContent{Role: role, Parts: parts})
-}
-
-func (w *conversationWriter) addUser(parts ...llms.ContentPart) {
-	if n := len(w.messages); n > 0 && w.quirks.has(strictTurns) {
-		if role := w.messages[n-1].Role; role == llms.ChatMessageTypeTool || role == llms.ChatMessageTypeHuman {
-			w.add(llms.ChatMessageTypeAI, llms.TextPart("Noted."))
+// convert returns the messages of a request. They are valid until the next call.
+func (c *conversation) convert(request Request) []llms.MessageContent {
+	kept := c.unchanged(request)
+	switch {
+	case kept == 0:
+		c.system = request.System
+		c.messages = nil
+		if request.System != "" {
+			c.add(llms.ChatMessageTypeSystem, llms.TextPart(request.System))
+		}
+	case kept < len(c.source):
+		c.messages = slices.Clip(c.messages[:c.starts[kept]])
+	}
+	c.source = append(c.source[:kept], request.Messages[kept:]...)
+	c.starts = c.starts[:kept]
+	for i := kept; i < len(c.source); i++ {
+		message := &c.source[i]
+		if message.Role != ToolResult {
+			c.flushImages()
+		}
+		c.starts = append(c.starts, len(c.messages))
+		switch message.Role {
+		case ToolResult:
+			c.addResult(message)
+		case Assistant:
+			c.addAssistant(message)
+		case User:
+			c.addUser(llms.TextPart(message.Text))
 		}
 	}
-	w.add(llms.ChatMessageTypeHuman, parts...)
+	c.flushImages()
+	return slices.Clip(c.messages)
 }
 
-func (w *conversationWriter) addAssistant(message *Message) {
-	w.otherModel = message.Model != w.model.id
-	parts := make([]llms.ContentPart, 0, len(message.Calls)+2)
-	if raw := gjson.GetBytes(message.Raw, string(w.model.provider.api)); raw.Exists() && !w.otherModel {
-		replay := !message.HistoryChanged && !w.quirks.has(noThinking)
-		if w.model.provider.custom == nil {
-			parts = append(parts, rawReply{raw: raw, replay: replay})
-		} else if replay {
-			parts = append(parts, thinkingParts(raw)...)
+// unchanged returns how many of a request's first messages the last one had too. It never parts a reply from its results.
+func (c *conversation) unchanged(request Request) (count int) {
+	if request.System != c.system {
+		return 0
+	}
+	for count < min(len(request.Messages), len(c.source)) && request.Messages[count].equal(&c.source[count]) {
+		count++
+	}
+	isResultAt := func(messages []Message) bool { return count < len(messages) && messages[count].Role == ToolResult }
+	for count > 0 && (isResultAt(request.Messages) || isResultAt(c.source)) {
+		count--
+	}
+	return count
+}
+
+// equal is quick for the same message of the same conversation, since its texts are then at the same addresses.
+func (m *Message) equal(other *Message) bool {
+	sameImage := func(a, b Image) bool { return a.MediaType == b.MediaType && bytes.Equal(a.Data, b.Data) }
+	return m.Role == other.Role && m.Text == other.Text && m.Model == other.Model && m.HistoryChanged == other.HistoryChanged &&
+		m.CallID == other.CallID && m.ToolName == other.ToolName && m.Failed == other.Failed && bytes.Equal(m.Raw, other.Raw) &&
+		slices.Equal(m.Calls, other.Calls) && slices.EqualFunc(m.Images, other.Images, sameImage)
+}
+
+func (c *conversation) add(role llms.ChatMessageType, parts ...llms.ContentPart) {
+	c.messages = append(c.messages, llms.MessageContent{Role: role, Parts: parts})
+}
+
+func (c *conversation) addUser(parts ...llms.ContentPart) {
+	if n := len(c.messages); n > 0 && c.quirks.Has(fault.StrictTurns) {
+		if role := c.messages[n-1].Role; role == llms.ChatMessageTypeTool || role == llms.ChatMessageTypeHuman {
+			c.add(llms.ChatMessageTypeAI, llms.TextPart("Noted."))
 		}
 	}
+	c.add(llms.ChatMessageTypeHuman, parts...)
+}
+
+func (c *conversation) addAssistant(message *Message) {
+	c.otherModel = message.Model != c.model
+	parts := c.nativeParts(message)
 	if strings.TrimSpace(message.Text) != "" || len(message.Calls) == 0 { // Anthropic refuses a blank text
 		parts = append(parts, llms.TextPart(message.Text))
 	}
 	for _, call := range message.Calls {
-		parts = append(parts, toolCall(w.callID(call.ID), call.Name, objectOrEmpty(call.Arguments)))
+		parts = append(parts, wire.ToolCall(c.callID(call.ID), call.Name, wire.ObjectOrEmpty(call.Arguments)))
 	}
-	w.add(llms.ChatMessageTypeAI, parts...)
+	c.add(llms.ChatMessageTypeAI, parts...)
 }
 
-func (w *conversationWriter) addResult(message *Message) {
+// nativeParts returns the parts that carry what this model needs back of a reply that it wrote.
+func (c *conversation) nativeParts(message *Message) []llms.ContentPart {
+	var byAPI map[api]json.RawMessage
+	if c.otherModel || len(message.Raw) == 0 || json.Unmarshal(message.Raw, &byAPI) != nil || byAPI[c.api] == nil {
+		return nil
+	}
+	stale := message.HistoryChanged || c.quirks.Has(fault.NoThinking)
+	switch {
+	case c.api != standardAPI:
+		return []llms.ContentPart{wire.Native{JSON: byAPI[c.api], Stale: stale}}
+	case stale:
+		return nil
+	}
+	return thinkingParts(byAPI[c.api])
+}
+
+func (c *conversation) addResult(message *Message) {
 	content := message.Text
-	if len(message.Images) > 0 && w.quirks.has(noImages) {
+	if len(message.Images) > 0 && c.quirks.Has(fault.NoImages) {
 		content += "\n[The image is left out: this model cannot take it.]"
 	} else if len(message.Images) > 0 {
-		w.images = append(w.images, llms.TextPart("From the "+message.ToolName+" call "+w.callID(message.CallID)+":"))
+		c.images = append(c.images, llms.TextPart("From the "+message.ToolName+" call "+c.callID(message.CallID)+":"))
 		for _, image := range message.Images {
-			w.images = append(w.images, llms.BinaryPart(image.MediaType, image.Data))
+			c.images = append(c.images, llms.BinaryPart(image.MediaType, image.Data))
 		}
 	}
-	result := llms.ToolCallResponse{ToolCallID: w.callID(message.CallID), Name: message.ToolName, Content: content}
-	parts := []llms.ContentPart{result}
-	if message.Failed && w.model.provider.custom == nil {
-		parts = append(parts, failedCall{})
+	parts := []llms.ContentPart{llms.ToolCallResponse{ToolCallID: c.callID(message.CallID), Name: message.ToolName, Content: content}}
+	if message.Failed && c.api != standardAPI {
+		parts = append(parts, wire.Failed{})
 	}
-	w.add(llms.ChatMessageTypeTool, parts...)
+	c.add(llms.ChatMessageTypeTool, parts...)
 }
 
-func (w *conversationWriter) flushImages() {
-	if len(w.images) > 0 {
-		w.addUser(w.images...)
-		w.images = nil
+func (c *conversation) flushImages() {
+	if len(c.images) > 0 {
+		c.addUser(c.images...)
+		c.images = nil
 	}
 }
 
 // callID returns an id that this model accepts. Another model's may be too long for OpenAI, or invalid for Anthropic.
-func (w *conversationWriter) callID(id string) string {
+func (c *conversation) callID(id string) string {
 	const longest = 40
-	if !w.otherModel || (len(id) <= longest && !w.quirks.has(strictTurns) && !strings.ContainsFunc(id, notInID)) {
+	if !c.otherModel || (len(id) <= longest && !c.quirks.Has(fault.StrictTurns) && !strings.ContainsFunc(id, notInID)) {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))
-	return hex.EncodeToString(sum[:])[:portableIDLength]
+	return hex.EncodeToString(sum[:])[:wire.PortableIDLength]
 }
 
 func notInID(r rune) bool {

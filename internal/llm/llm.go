@@ -2,15 +2,15 @@
 // long-running worker needs around it: replies that can be sent back unchanged, typed errors, retries, fallbacks,
 // context windows and prices.
 //
-// A call goes from Registry.Complete (retry.go) to one model (model.go), which converts the messages (conversation.go)
-// and reads the result (reply.go). Between them, apiModel (api.go) has chat.go, responses.go, anthropic.go or gemini.go
-// write the request, sends it (http.go), and classifies a failure (classify.go). spend.go counts what a call used, and
-// says which models a limit in dollars cannot hold for.
+// A call goes from Registry.Complete (retry.go) to one model (model.go), which adjusts the settings (sampling.go),
+// converts the messages (conversation.go) and reads the result (reply.go). The llms.Model in between (apis.go) comes from
+// a package below this one, or from a Go program. spend.go counts what a call used.
 package llm
 
 import (
 	"encoding/json"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -24,6 +24,10 @@ type Request struct {
 	MaxOutputTokens int
 	// NoRetry turns retries off: each model is asked one time, to see whether an outage is over.
 	NoRetry bool
+	// Session is that of the conversation's earlier calls, whose work it saves. It may be nil.
+	Session *Session
+	// Observer is told how the call goes. It may be nil.
+	Observer Observer
 }
 
 // Role says who wrote a message.
@@ -59,50 +63,51 @@ type Message struct {
 // Call is a model's call of a tool. Its ID is never empty, and is unique in its conversation. Arguments are exactly
 // what the model wrote, so they need not be JSON.
 type Call struct {
-	ID        string `json:"id,omitempty"`
-	Name      string `json:"name,omitempty"`
-	Arguments string `json:"arguments,omitempty"`
+	ID        string
+	Name      string
+	Arguments string
 }
 
 // Image is a picture that a tool returned.
 type Image struct {
-	MediaType string `json:"media_type,omitempty"`
-	Data      []byte `json:"data,omitempty"`
+	MediaType string
+	Data      []byte
 }
 
 // Stop says why a reply ended.
-type Stop int
+type Stop = wire.Stop
 
-// The values are stored, so they never change.
+// The reasons.
 const (
-	// Finished is a whole reply. It may be empty.
-	Finished Stop = iota
-	// Truncated is a reply that the output limit ended. It has no calls.
-	Truncated
-	// Filtered is a reply that the provider withheld or the model refused. It has no calls.
-	Filtered
+	Finished  = wire.Finished
+	Truncated = wire.Truncated
+	Filtered  = wire.Filtered
 )
 
 // Reply is a model's answer.
 type Reply struct {
 	// Model is the PROVIDER/NAME that answered, which may be a fallback.
-	Model string `json:"model,omitempty"`
-	Text  string `json:"text,omitempty"`
-	Calls []Call `json:"calls,omitempty"`
+	Model string
+	Text  string
+	Calls []Call
 	// Raw is the provider's own form of the reply, keyed by the API's name, to send back. It is nil if Text and Calls suffice.
-	Raw   json.RawMessage `json:"raw,omitempty"`
-	Stop  Stop            `json:"stop,omitempty"`
-	Usage Usage           `json:"usage,omitzero"`
+	Raw   json.RawMessage
+	Stop  Stop
+	Usage Usage
+	// DroppedThinking says that the provider refused the thinking of earlier replies. They must have HistoryChanged from now on.
+	DroppedThinking bool
+	// Notes tell a person of what was changed in the request, such as a temperature that the model does not take.
+	Notes []string
 }
 
 // Usage is the provider's own count for one call. A count that is missing or zero is estimated.
 type Usage struct {
 	// InputTokens includes CachedTokens, and OutputTokens includes thinking.
-	InputTokens  int64 `json:"input_tokens,omitempty"`
-	CachedTokens int64 `json:"cached_tokens,omitempty"`
-	OutputTokens int64 `json:"output_tokens,omitempty"`
+	InputTokens  int64
+	CachedTokens int64
+	OutputTokens int64
 	// CostUSD is nil if the price is unknown.
-	CostUSD *float64 `json:"cost_usd,omitempty"`
+	CostUSD *float64
 
 	inputEstimated bool
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 // serverKind is the software behind a provider's address. Ollama and llama-server need special handling.
@@ -27,6 +28,13 @@ const (
 	serverTTL = time.Hour
 )
 
+// llamaProps is llama-server's answer at /props.
+type llamaProps struct {
+	Settings struct {
+		Window int `json:"n_ctx"`
+	} `json:"default_generation_settings"`
+}
+
 // Window returns a model's context window in tokens, or 0 if it is unknown. It may have Ollama load the model.
 func (r *Registry) Window(ctx context.Context, name string) int {
 	m, err := r.model(name)
@@ -43,7 +51,7 @@ func (r *Registry) WindowSetting(ctx context.Context, name string) string {
 		return "context_window under models"
 	}
 	kind := m.provider.identify(ctx)
-	if window := m.windowOn(ctx, kind); kind == otherServer || window == m.window {
+	if window := m.windowOn(ctx, kind); kind == otherServer || window == m.Window {
 		return "context_window of " + m.id + " under models"
 	}
 	if kind == ollamaServer {
@@ -55,38 +63,41 @@ func (r *Registry) WindowSetting(ctx context.Context, name string) string {
 // windowOn returns the smaller of the configured window and the one that a local server has loaded.
 func (m *model) windowOn(ctx context.Context, kind serverKind) int {
 	if kind == otherServer {
-		return m.window
+		return m.Window
 	}
 	loaded, _ := m.loadedWindow.get(ctx, func() (int, time.Duration, error) {
 		if kind == ollamaServer {
 			window, err := m.loadInOllama(ctx)
 			return window, windowTTL, err
 		}
-		props, err := m.provider.probe(ctx, "../props")
-		return int(props.Get("default_generation_settings.n_ctx").Int()), windowTTL, err
+		var props llamaProps
+		err := m.provider.probe(ctx, "../props", &props)
+		return props.Settings.Window, windowTTL, err
 	})
-	return min(cmp.Or(loaded, m.window), cmp.Or(m.window, loaded))
+	return min(cmp.Or(loaded, m.Window), cmp.Or(m.Window, loaded))
 }
 
 // identify finds out what a self-hosted server is. Hosted services, which use https, are not asked.
 func (p *provider) identify(ctx context.Context) serverKind {
 	switch {
-	case p.custom != nil:
+	case p.custom != nil || p.cloud != nil:
 		return otherServer
 	case p.name == ollama:
 		return ollamaServer
-	case p.base.Scheme != "http":
+	case p.endpoint.Base.Scheme != "http":
 		return otherServer
 	}
 	kind, _ := p.server.get(ctx, func() (serverKind, time.Duration, error) {
-		props, err := p.probe(ctx, "../props")
-		if props.Get("default_generation_settings").Exists() {
+		var props llamaProps
+		err := p.probe(ctx, "../props", &props)
+		if props.Settings.Window > 0 {
 			return llamaServer, serverTTL, nil
 		}
-		if failed, ok := errors.AsType[*Error](err); ok && (failed.Status == 0 || failed.Status == http.StatusServiceUnavailable) {
+		if failed, ok := errors.AsType[*fault.Error](err); ok && (failed.Status == 0 || failed.Status == http.StatusServiceUnavailable) {
 			return otherServer, windowTTL, nil // down, or still loading
 		}
-		if running, _ := p.probe(ctx, "../api/ps"); running.Get("models").IsArray() {
+		var running ollamaProcesses
+		if p.probe(ctx, "../api/ps", &running) == nil && running.Models != nil {
 			return ollamaServer, serverTTL, nil
 		}
 		return otherServer, serverTTL, nil
@@ -94,14 +105,14 @@ func (p *provider) identify(ctx context.Context) serverKind {
 	return kind
 }
 
-// probe makes a GET request with a short timeout.
-func (p *provider) probe(ctx context.Context, path string) (gjson.Result, error) {
-	if _, err := p.key(ctx); err != nil { // loaded first, since its command may take longer than probeTimeout
-		return gjson.Result{}, err
+// probe makes a GET request with a short timeout, and decodes the answer into value.
+func (p *provider) probe(ctx context.Context, path string, value any) error {
+	if _, err := p.key.get(ctx); err != nil { // loaded first, since its command may take longer than probeTimeout
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return p.send(ctx, apiRequest{path: path})
+	return p.endpoint.JSON(ctx, wire.Request{Path: path}, value)
 }
 
 // wireName returns the name to send. For a provider that was named alone, that is the first model that its server lists.
@@ -111,14 +122,15 @@ func (m *model) wireName(ctx context.Context) (string, error) {
 		return m.name, nil
 	case m.provider.custom != nil:
 		return "", nil
-	case m.provider.base.Scheme != "http":
+	case m.provider.cloud != nil || m.provider.endpoint.Base.Scheme != "http":
 		return defaultName, nil // a hosted service lists many models, and a guess could be a costly one
 	}
 	return m.servedName.get(ctx, func() (string, time.Duration, error) {
-		list, _ := m.provider.probe(ctx, "models")
-		for id := range list.Get("data.#.id").Values() {
-			if !strings.Contains(id.Str, "embed") {
-				return id.Str, serverTTL, nil
+		var list struct{ Data []struct{ ID string } }
+		_ = m.provider.probe(ctx, "models", &list) // The call that follows reports a server that is down.
+		for _, served := range list.Data {
+			if !strings.Contains(served.ID, "embed") {
+				return served.ID, serverTTL, nil
 			}
 		}
 		return defaultName, 0, nil
@@ -128,10 +140,10 @@ func (m *model) wireName(ctx context.Context) (string, error) {
 // askLlama retries an overflow of a short request. It means that llama-server's other slots had filled the shared window.
 func (m *model) askLlama(ctx context.Context, request Request) (Reply, error) {
 	reply, err := m.ask(ctx, request)
-	failed, ok := errors.AsType[*Error](err)
-	if ok && failed.Kind == Overflow && failed.Status == http.StatusInternalServerError &&
+	failed, ok := errors.AsType[*fault.Error](err)
+	if ok && failed.Kind == fault.Overflow && failed.Status == http.StatusInternalServerError &&
 		Estimate(request) < m.windowOn(ctx, llamaServer)/4 {
-		failed.Kind = Unreachable
+		failed.Kind = fault.Unreachable
 	}
 	return reply, err
 }

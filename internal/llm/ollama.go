@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -18,11 +18,38 @@ const (
 	minSampleBytes = 800 // a shorter request is mostly the chat template
 )
 
+// ollamaRequest is a request to /api/generate or /api/show.
+type ollamaRequest struct {
+	Model   string        `json:"model"`
+	Stream  bool          `json:"stream"`
+	Raw     bool          `json:"raw,omitempty"`
+	Prompt  string        `json:"prompt,omitempty"`
+	Options ollamaOptions `json:"options,omitzero"`
+}
+
+type ollamaOptions struct {
+	NumPredict int `json:"num_predict"`
+}
+
+// ollamaAnswer is the answer to either.
+type ollamaAnswer struct {
+	PromptTokens int64    `json:"prompt_eval_count"`
+	Capabilities []string `json:"capabilities"`
+}
+
+// ollamaProcesses is the answer at /api/ps.
+type ollamaProcesses struct {
+	Models []struct {
+		Name   string `json:"name"`
+		Window int    `json:"context_length"`
+	} `json:"models"`
+}
+
 // askOllama keeps a request within the window, since Ollama would silently drop its oldest messages.
 func (m *model) askOllama(ctx context.Context, request Request) (Reply, error) {
 	window := int64(m.windowOn(ctx, ollamaServer))
 	tooLong := func(tokens int64) error {
-		return newError(Overflow, "the request takes about %d tokens, and leaves no room in a window of %d; "+
+		return fault.New(fault.Overflow, "the request takes about %d tokens, and leaves no room in a window of %d; "+
 			"raise OLLAMA_CONTEXT_LENGTH where Ollama is started", tokens, window)
 	}
 	size, images := measure(request)
@@ -60,19 +87,19 @@ func (m *model) learnDensity(tokens int64, size int) {
 func (m *model) sampleDensity(ctx context.Context, messages []Message) {
 	longest := slices.MaxFunc(messages, func(a, b Message) int { return len(a.Text) - len(b.Text) })
 	if sample := text.Head(longest.Text, 2*minSampleBytes); len(sample) >= minSampleBytes {
-		counted, _ := m.callOllama(ctx, "generate", `"raw":true`, `"options":{"num_predict":1}`, `"prompt":`+jsonString(sample))
-		m.learnDensity(counted.Get("prompt_eval_count").Int(), len(sample))
+		counted, _ := m.callOllama(ctx, "generate", ollamaRequest{Raw: true, Prompt: sample, Options: ollamaOptions{NumPredict: 1}})
+		m.learnDensity(counted.PromptTokens, len(sample))
 	}
 }
 
 // takesImagesInOllama reports whether the model takes images. Ollama would silently ignore them.
 func (m *model) takesImagesInOllama(ctx context.Context) bool {
-	if quirks(m.learned.Load()).has(noImages) {
+	if m.quirks().Has(fault.NoImages) {
 		return false
 	}
-	shown, _ := m.callOllama(ctx, "show")
-	if able := shown.Get("capabilities"); able.IsArray() && !able.Get(`#(=="vision")`).Exists() {
-		m.learned.Or(uint32(noImages))
+	shown, _ := m.callOllama(ctx, "show", ollamaRequest{})
+	if shown.Capabilities != nil && !slices.Contains(shown.Capabilities, "vision") {
+		m.learn(fault.NoImages)
 		return false
 	}
 	return true
@@ -84,7 +111,7 @@ func (m *model) loadInOllama(ctx context.Context) (int, error) {
 	if window, loaded, err := m.runningInOllama(ctx); loaded || err != nil {
 		return window, err
 	}
-	if _, err := m.callOllama(ctx, "generate"); err != nil {
+	if _, err := m.callOllama(ctx, "generate", ollamaRequest{}); err != nil {
 		return 0, err
 	}
 	window, _, err := m.runningInOllama(ctx)
@@ -96,23 +123,25 @@ func (m *model) runningInOllama(ctx context.Context) (window int, loaded bool, e
 	if err != nil {
 		return 0, false, err
 	}
-	running, err := m.provider.probe(ctx, "../api/ps")
-	for model := range running.Get("models").Values() {
-		if listed := model.Get("name").Str; strings.EqualFold(listed, name) || strings.EqualFold(listed, name+":latest") {
-			return int(model.Get("context_length").Int()), true, nil
+	var running ollamaProcesses
+	err = m.provider.probe(ctx, "../api/ps", &running)
+	for _, model := range running.Models {
+		if strings.EqualFold(model.Name, name) || strings.EqualFold(model.Name, name+":latest") {
+			return model.Window, true, nil
 		}
 	}
 	return 0, false, err
 }
 
 // callOllama posts a request about this model to Ollama's own API.
-func (m *model) callOllama(ctx context.Context, method string, members ...string) (gjson.Result, error) {
-	name, err := m.wireName(ctx)
-	if err != nil {
-		return gjson.Result{}, err
+func (m *model) callOllama(ctx context.Context, method string, request ollamaRequest) (answer ollamaAnswer, err error) {
+	if request.Model, err = m.wireName(ctx); err != nil {
+		return answer, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, m.provider.timeout)
-	defer cancel()
-	request := jsonObject(append(members, `"stream":false`, `"model":`+jsonString(name)))
-	return m.provider.send(ctx, apiRequest{path: "../api/" + method, body: []byte(request)})
+	body, err := text.JSON(request)
+	if err != nil {
+		return answer, err
+	}
+	err = m.provider.endpoint.JSON(ctx, wire.Request{Path: "../api/" + method, Body: wire.Body{body}}, &answer)
+	return answer, err
 }

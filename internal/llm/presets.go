@@ -1,9 +1,14 @@
 package llm
 
 import (
-	"net"
-	"net/url"
+	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/bedrock"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/vertex"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 const (
@@ -21,36 +26,45 @@ type preset struct {
 	keyVariables []string
 	urlVariables []string
 	headers      map[string]string
-	catalogueID  string // its name in the catalogue
-	defaultModel string // where the catalogue has none
-	quirks       quirks
+	listed       bool // the catalogue has its models
+	quirks       fault.Quirks
+	newCloud     func(wire.Endpoint, *Options) cloud // nil unless it is a cloud
 }
 
 func presets() []preset {
 	standard := func(name string, a api, baseURL string) preset { // with NAME_API_KEY and NAME_BASE_URL
 		prefix := strings.ToUpper(name)
 		return preset{
-			name: name, api: a, baseURL: baseURL, catalogueID: name,
+			name: name, api: a, baseURL: baseURL, listed: true,
 			keyVariables: []string{prefix + "_API_KEY"}, urlVariables: []string{prefix + "_BASE_URL"},
 		}
 	}
 	gpt := standard(openAI, responsesAPI, "https://api.openai.com/v1")
 	gpt.headers = map[string]string{"OpenAI-Organization": "${OPENAI_ORG_ID}", "OpenAI-Project": "${OPENAI_PROJECT_ID}"}
+	claude := standard("anthropic", anthropicAPI, "https://api.anthropic.com/v1")
+	claude.headers = map[string]string{"Anthropic-Workspace-Id": "${ANTHROPIC_WORKSPACE_ID}"}
 	mistral := standard("mistral", chatAPI, "https://api.mistral.ai/v1")
-	mistral.defaultModel = "mistral-large-latest"
-	mistral.quirks = strictTurns
+	mistral.quirks = fault.StrictTurns
 	deepSeek := standard("deepseek", chatAPI, "https://api.deepseek.com/v1")
-	deepSeek.quirks = needsReasoning
+	deepSeek.quirks = fault.NeedsReasoning
 	return []preset{
 		gpt,
 		{
-			name: azure, api: responsesAPI, catalogueID: azure,
+			name: azure, api: responsesAPI, listed: true,
 			keyVariables: []string{"AZURE_OPENAI_API_KEY", "AZURE_API_KEY"},
 			urlVariables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_ENDPOINT", "AZURE_OPENAI_BASE_URL"},
 		},
-		standard("anthropic", anthropicAPI, "https://api.anthropic.com/v1"),
+		claude,
 		{
-			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", catalogueID: "gemini",
+			name: "bedrock", listed: true,
+			newCloud: func(endpoint wire.Endpoint, o *Options) cloud { return bedrock.New(endpoint, o.Getenv, o.Secrets) },
+		},
+		{
+			name: "vertex", listed: true,
+			newCloud: func(endpoint wire.Endpoint, o *Options) cloud { return vertex.New(endpoint, o.Getenv, o.Secrets) },
+		},
+		{
+			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", listed: true,
 			keyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 			urlVariables: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
 		},
@@ -74,53 +88,20 @@ func Providers() (names []string) {
 	return names
 }
 
-// parseBaseURL reads a base URL as people paste it: with or without the API's version, or with the whole path of a call.
-// It returns nil for one that is no http or https URL.
-func (p preset) parseBaseURL(address string) *url.URL {
-	address = strings.TrimSpace(address)
-	if p.name == ollama && !strings.Contains(address, "://") {
-		address = ollamaURL(address)
+// vendorUnless returns the vendor behind a built-in provider at an address that is not the vendor's own. That is a proxy
+// for the vendor, except on openai, where it is any server that is compatible with OpenAI's.
+func (p preset) vendorUnless(address string) string {
+	if !slices.Contains(Providers(), p.name) || (p.name == openAI && address != "") {
+		return ""
 	}
-	base, err := url.Parse(address)
-	if err != nil || !isHTTP(address) {
-		return nil
-	}
-	base.Path = p.basePath(strings.TrimRight(base.Path, "/"))
-	base.RawPath = ""
-	return base
+	return p.name
 }
 
-func (p preset) basePath(path string) string {
-	for _, call := range []string{"/chat/completions", "/responses", "/messages"} {
-		if root, whole := strings.CutSuffix(path, call); whole {
-			return root
-		}
+// apiAt returns the API to speak unless the user names one. OpenAI's newer models refuse tools on Chat Completions, which is
+// all that most compatible servers have.
+func (p preset) apiAt(vendor string) api {
+	if p.name == openAI && vendor != openAI && vendor != azure {
+		return chatAPI
 	}
-	usual, err := url.Parse(p.baseURL)
-	switch {
-	case p.api == anthropicAPI:
-		return strings.TrimSuffix(path, "/v1") + "/v1"
-	case p.name == azure && (path == "" || path == "/openai"):
-		return "/openai/v1"
-	case path != "":
-		return path
-	case err == nil && usual.Path != "":
-		return usual.Path
-	case p.api == geminiAPI:
-		return "/v1beta"
-	}
-	return "/v1"
-}
-
-// ollamaURL reads OLLAMA_HOST, which is also the server's listening address: it may lack the host or the port.
-func ollamaURL(address string) string {
-	address, path, _ := strings.Cut(address, "/")
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host, port = strings.Trim(address, "[]"), "11434"
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return "http://" + net.JoinHostPort(host, port) + "/" + path
+	return cmp.Or(p.api, chatAPI)
 }

@@ -5,82 +5,91 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-const (
-	defaultTimeout = 10 * time.Minute
-	// A key from a command is often a short-lived token.
-	commandKeyTTL = 5 * time.Minute
-	// Long enough for a person to unlock a password manager.
-	commandTimeout = 2 * time.Minute
-)
+const defaultTimeout = 10 * time.Minute
 
 // provider is one place that serves models: a built-in one, an entry under providers, or a model from Go code.
 type provider struct {
 	preset
 	settings Provider
 	options  *Options
-	client   *http.Client
-	custom   llms.Model
+	vendor   string // as in wire.Options
 
-	base     *url.URL // nil if it is not set, or wrong
-	header   http.Header
+	endpoint *wire.Endpoint // its Base is nil if that is not set, or wrong
+	key      *apiKey
 	needsKey bool
-	timeout  time.Duration
-	slots    *semaphore.Weighted // max_concurrent of them, or Ollama's one
+	cloud    cloud      // nil unless it is one
+	custom   llms.Model // nil unless it is from Go code
 
-	commandKey *ttlCache[string]
-	server     *ttlCache[serverKind]
+	calls  *semaphore.Weighted // max_concurrent of them, or Ollama's one
+	server *ttlCache[serverKind]
 }
 
 func newProvider(defaults preset, settings Provider, options *Options, client *http.Client) *provider {
 	p := &provider{
-		preset: defaults, settings: settings, options: options, client: client, header: http.Header{},
-		timeout:    cmp.Or(seconds(settings.TimeoutSeconds), defaultTimeout),
-		slots:      semaphore.NewWeighted(int64(max(settings.MaxConcurrent, 1))),
-		commandKey: newTTLCache[string](),
-		server:     newTTLCache[serverKind](),
+		preset: defaults, settings: settings, options: options,
+		calls:  semaphore.NewWeighted(int64(max(settings.MaxConcurrent, 1))),
+		server: newTTLCache[serverKind](),
 	}
-	address := cmp.Or(settings.BaseURL, p.firstSet(defaults.urlVariables))
-	keyless := defaults.name == ollama || settings.BaseURL != ""
-	if defaults.name == openAI && address != "" { // another server that is compatible with OpenAI's
-		p.api = chatAPI
-		keyless = true
+	address := cmp.Or(settings.BaseURL, options.firstSet(defaults.urlVariables))
+	p.vendor = cmp.Or(vendorAt(address), defaults.vendorUnless(address))
+	p.api = cmp.Or(api(normalizeName(settings.API)), defaults.apiAt(p.vendor))
+	p.endpoint = &wire.Endpoint{
+		Client: client, Base: p.parseBaseURL(cmp.Or(address, defaults.baseURL), p.vendor), Header: http.Header{},
+		Timeout: cmp.Or(seconds(settings.TimeoutSeconds), p.api.timeout()),
 	}
-	p.api = cmp.Or(api(normalizeName(settings.API)), p.api, chatAPI)
-	p.base = p.parseBaseURL(cmp.Or(address, defaults.baseURL))
-
-	if variable := strings.TrimSpace(settings.APIKeyEnv); variable != "" {
-		options.Secrets.Add(p.firstSet(defaults.keyVariables))
-		p.keyVariables = []string{variable}
-		keyless = false
-	}
-	p.needsKey = !keyless && settings.APIKeyCommand == ""
 	p.addHeaders(defaults.headers)
 	p.addHeaders(settings.Headers)
+	if defaults.newCloud != nil && settings.API == "" {
+		p.cloud = defaults.newCloud(*p.endpoint, options)
+	}
+	p.setKey()
 	p.rememberSecrets()
 	return p
+}
+
+func (p *provider) setKey() {
+	p.key = &apiKey{
+		provider: p.name, options: p.options, variables: p.keyVariables, command: p.settings.APIKeyCommand, printed: newTTLCache[string](),
+	}
+	p.endpoint.Credentials = p.key
+	switch {
+	case p.api == anthropicAPI:
+		p.key.header = "X-Api-Key"
+	case p.api == geminiAPI:
+		p.key.header = "X-Goog-Api-Key"
+	case p.name == azure && p.key.command == "": // A command gives an Entra token.
+		p.key.header = "Api-Key"
+	}
+	keyless := p.name == ollama || p.settings.BaseURL != "" || (p.name == openAI && p.vendor == "")
+	if variable := strings.TrimSpace(p.settings.APIKeyEnv); variable != "" {
+		p.key.variables = []string{variable}
+		keyless = false
+	}
+	p.needsKey = !keyless && p.key.command == ""
+}
+
+// timeout returns how long a provider may be silent unless the user says otherwise.
+func (a api) timeout() time.Duration {
+	if a == geminiAPI { // Gemini can think for twenty minutes before its first byte.
+		return 3 * defaultTimeout
+	}
+	return defaultTimeout
 }
 
 func seconds(count float64) time.Duration {
 	const century = 100 * 365 * 24 * 3600
 	return time.Duration(min(count, century) * float64(time.Second))
-}
-
-func (p *provider) firstSet(variables []string) string {
-	for _, variable := range variables {
-		if value := strings.TrimSpace(p.options.Getenv(variable)); value != "" {
-			return value
-		}
-	}
-	return ""
 }
 
 // addHeaders fills in each ${VARIABLE}, and leaves out a header whose value is then empty.
@@ -93,29 +102,31 @@ func (p *provider) addHeaders(headers map[string]string) {
 			})
 		}
 		if value = strings.TrimSpace(value); value != "" {
-			p.header.Set(name, value)
+			p.endpoint.Header.Set(name, value)
 			p.rememberIfSecret(name, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
 		}
 	}
 }
 
 func (p *provider) rememberSecrets() {
-	for _, variable := range p.keyVariables {
+	for _, variable := range slices.Concat(p.keyVariables, p.key.variables) {
 		p.options.Secrets.Add(strings.TrimSpace(p.options.Getenv(variable)))
 	}
-	if p.base == nil {
+	base := p.endpoint.Base
+	if base == nil {
 		return
 	}
-	password, _ := p.base.User.Password()
+	password, _ := base.User.Password()
 	p.options.Secrets.Add(password)
-	for name, values := range p.base.Query() {
+	for name, values := range base.Query() {
 		p.rememberIfSecret(name, values[0])
 	}
 }
 
 // rememberIfSecret marks a value for redaction only if its name suggests a secret, or ordinary words would be redacted.
 func (p *provider) rememberIfSecret(name, value string) {
-	if containsAny(strings.ToLower(name), "key", "token", "auth", "secret", "password", "cookie") {
+	inName := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+	if slices.ContainsFunc([]string{"key", "token", "auth", "secret", "password", "cookie"}, inName) {
 		p.options.Secrets.Add(strings.TrimSpace(value))
 	}
 }
@@ -125,48 +136,33 @@ func (p *provider) setupProblem() string {
 	switch {
 	case p.custom != nil:
 		return ""
-	case p.base == nil && len(p.urlVariables) > 0:
+	case p.cloud != nil:
+		return p.cloud.SetupProblem()
+	case p.endpoint.Base == nil && len(p.urlVariables) > 0:
 		return "set " + strings.Join(p.urlVariables, " or ") + " to an http or https URL"
-	case p.base == nil:
+	case p.endpoint.Base == nil:
 		return "set its base_url to an http or https URL"
-	case p.needsKey && p.plainKey() == "":
-		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.keyVariables[0], p.name)
+	case p.needsKey && p.key.plain() == "":
+		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.key.variables[0], p.name)
 	}
 	return ""
 }
 
-// plainKey returns the key from the environment or from login. It is not cached, so that a login takes effect at once.
-func (p *provider) plainKey() string {
-	if key := p.firstSet(p.keyVariables); key != "" {
-		return key
+// admit waits until the provider takes another call, and returns a function to call at that call's end.
+func (p *provider) admit(ctx context.Context, model string, observer Observer) (release func(), err error) {
+	if p.settings.MaxConcurrent == 0 && p.identify(ctx) != ollamaServer { // Ollama takes one unless that is set.
+		return func() {}, nil
 	}
-	key := strings.TrimSpace(p.options.StoredKey(p.name))
-	p.options.Secrets.Add(key)
-	return key
-}
-
-func (p *provider) key(ctx context.Context) (string, error) {
-	if p.settings.APIKeyCommand == "" {
-		return p.plainKey(), nil
+	admitted := p.calls.TryAcquire(1)
+	if !admitted {
+		err = observer.Wait(ctx, Delay{Model: model}, func() error {
+			err := p.calls.Acquire(ctx, 1)
+			admitted = err == nil
+			return err
+		})
 	}
-	return p.commandKey.get(ctx, func() (string, time.Duration, error) {
-		ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-		defer cancel()
-		output, err := p.options.RunCommand(ctx, p.settings.APIKeyCommand)
-		key, _, _ := strings.Cut(strings.TrimSpace(output), "\n") // password managers put notes on further lines
-		key = strings.TrimSpace(key)
-		p.options.Secrets.Add(key)
-		switch {
-		case err != nil:
-			return "", 0, newError(Rejected, "the api_key_command of %s failed: %v", p.name, err)
-		case key == "":
-			return "", 0, newError(Rejected, "the api_key_command of %s printed no key", p.name)
-		}
-		return key, commandKeyTTL, nil
-	})
-}
-
-// is reports whether this is the built-in provider of that name, or another at its host.
-func (p *provider) is(name, host string) bool {
-	return p.name == name || p.base.Hostname() == host
+	if err != nil && admitted {
+		p.calls.Release(1)
+	}
+	return func() { p.calls.Release(1) }, err
 }

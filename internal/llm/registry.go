@@ -14,6 +14,8 @@ import (
 
 	"github.com/tmc/langchaingo/llms"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
@@ -45,7 +47,7 @@ type Registry struct {
 	aliases     map[string]string
 	overrides   map[string]ModelInfo
 	retryFor    time.Duration
-	catalogue   func() catalogue
+	catalogue   func() *catalogue.Catalogue
 	dollarLimit string
 
 	mu     sync.Mutex
@@ -56,12 +58,12 @@ type Registry struct {
 func New(config Config, options Options) *Registry {
 	r := &Registry{
 		options:     options.withDefaults(),
-		client:      newClient(),
+		client:      wire.NewClient(),
 		aliases:     config.normalAliases(),
 		dollarLimit: config.DollarLimit,
 		overrides:   map[string]ModelInfo{},
 		retryFor:    cmp.Or(seconds(config.RetrySeconds), defaultRetry),
-		catalogue:   sync.OnceValue(loadCatalogue),
+		catalogue:   sync.OnceValue(catalogue.Load),
 		models:      map[string]*model{},
 	}
 	for id, info := range config.Models {
@@ -87,6 +89,16 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+// firstSet returns the value of the first of the variables that has one.
+func (o *Options) firstSet(variables []string) string {
+	for _, variable := range variables {
+		if value := strings.TrimSpace(o.Getenv(variable)); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 func (r *Registry) addProviders(configured map[string]Provider) {
 	settings, custom := map[string]Provider{}, map[string]llms.Model{}
 	for name, model := range r.options.Custom {
@@ -104,9 +116,7 @@ func (r *Registry) addProviders(configured map[string]Provider) {
 	}
 	for _, defaults := range all {
 		p := newProvider(defaults, settings[defaults.name], &r.options, r.client)
-		if p.custom = custom[defaults.name]; p.custom != nil {
-			p.api = goAPI
-		}
+		p.custom = custom[defaults.name]
 		r.providers = append(r.providers, p)
 	}
 }
@@ -124,8 +134,11 @@ func (r *Registry) Resolve(name string) (string, error) {
 	if model == "" {
 		model = r.defaultModel(p)
 	}
+	if model == "" {
+		return "", fmt.Errorf("%s has no default model: name yours, as in %[1]s/DEPLOYMENT", p.name)
+	}
 	if family := claudeFamily(model); family != "" && p.name == claudeProvider && p.custom == nil {
-		model = cmp.Or(r.catalogue().newestClaude(family), model)
+		model = cmp.Or(r.catalogue().NewestClaude(family), model)
 	}
 	return p.name + "/" + model, nil
 }
@@ -167,8 +180,8 @@ func (r *Registry) defaultModel(p *provider) string {
 	if p.custom != nil {
 		return defaultName
 	}
-	if p.catalogueID != "" {
-		return cmp.Or(p.defaultModel, r.catalogue().defaults[p.catalogueID], defaultName)
+	if p.listed {
+		return r.catalogue().Default(p.name)
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.overrides)) {
 		if provider, name := splitModel(id); provider == p.name {
@@ -197,7 +210,7 @@ func (r *Registry) Usable() (providers, aliases []string) {
 func (r *Registry) KeysFound() []string {
 	var found []string
 	for _, p := range r.providers {
-		for _, variable := range p.keyVariables {
+		for _, variable := range p.key.variables {
 			if r.options.Getenv(variable) != "" && !slices.Contains(found, variable) {
 				found = append(found, variable)
 			}
@@ -217,11 +230,13 @@ func (r *Registry) model(given string) (*model, error) {
 	if r.models[id] == nil {
 		providerName, name := splitModel(id)
 		p := r.providers[slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })]
-		var listed metadata
-		if p.catalogueID != "" {
-			listed = r.catalogue().find(p.catalogueID, name)
+		var listed catalogue.Model
+		if p.listed {
+			listed = r.catalogue().Find(p.name, name)
+		} else if p.vendor != "" && p.vendor != ollama {
+			listed = r.catalogue().Find(p.vendor, name)
 		}
-		r.models[id] = newModel(p, name, listed.with(r.overrides[id]))
+		r.models[id] = newModel(p, name, listed, r.overrides[id])
 	}
 	return r.models[id], nil
 }

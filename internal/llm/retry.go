@@ -1,11 +1,13 @@
 package llm
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
 const (
@@ -16,29 +18,29 @@ const (
 
 // candidate is a model that may answer one request, with its failures so far.
 type candidate struct {
-	model     *model
-	failures  int
-	last      *Error
-	notBefore time.Time
+	model    *model
+	failures int
+	delay    Delay // until its next attempt; it has no Fault before the first
 }
 
 // Complete asks models[0]. Temporary faults are retried, and after three the next model takes over, in rotation,
 // until retry_seconds have gone by since the first. A fallback that is not set up, or fails CheckPrice, is skipped.
-// The error is an *Error, or that of ctx.
+// The error is a *fault.Error, that of ctx, or the Observer's.
 func (r *Registry) Complete(ctx context.Context, models []string, request Request) (Reply, error) {
 	candidates, err := r.candidates(models)
 	if err != nil {
 		return Reply{}, err
 	}
+	request.Session = cmp.Or(request.Session, &Session{})
+	if request.Observer == nil {
+		request.Observer = noObserver{}
+	}
 	var deadline time.Time
 	for turn := 0; ; {
 		c := candidates[turn%len(candidates)]
-		if err := sleep(ctx, time.Until(c.notBefore)); err != nil {
-			return Reply{}, err
-		}
-		reply, err := c.model.complete(ctx, request)
-		failed, ok := errors.AsType[*Error](err)
-		if !ok || failed.Kind != Unreachable {
+		failures := c.failures
+		reply, answered, err := c.try(ctx, request)
+		if answered || err != nil {
 			return reply, err
 		}
 		if deadline.IsZero() {
@@ -47,15 +49,10 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 				deadline = deadline.Add(r.retryFor)
 			}
 		}
-		c.fail(failed)
-		if c.failures%failuresBeforeFallback == 0 {
+		if c.failures > failures && c.failures%failuresBeforeFallback == 0 {
 			turn++
 		}
-		// A model that was never asked has no time to wait for, so each gets its chance even past the deadline.
-		inTime := func(c *candidate) bool {
-			return c.notBefore.Before(deadline) && (c.last == nil || time.Now().Before(deadline))
-		}
-		for passed := 0; !inTime(candidates[turn%len(candidates)]); passed++ {
+		for passed := 0; !candidates[turn%len(candidates)].isDueBy(deadline); passed++ {
 			if passed == len(candidates) {
 				return Reply{}, outage(candidates)
 			}
@@ -66,13 +63,13 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 
 func (r *Registry) candidates(names []string) ([]*candidate, error) {
 	if len(names) == 0 {
-		return nil, newError(Rejected, "no model is set. %s", r.choices())
+		return nil, fault.New(fault.Rejected, "no model is set. %s", r.choices())
 	}
 	var candidates []*candidate
 	for i, name := range names {
 		m, err := r.model(name)
 		if err != nil && i == 0 {
-			return nil, newError(Rejected, "%v", err)
+			return nil, fault.New(fault.Rejected, "%v", err)
 		}
 		if err == nil {
 			err = r.CheckPrice(name)
@@ -87,31 +84,87 @@ func (r *Registry) candidates(names []string) ([]*candidate, error) {
 	return candidates, nil
 }
 
-// fail sets the time of the next attempt. The jitter comes on top of Retry-After, so that workers which were refused
-// together do not come back together.
-func (c *candidate) fail(failed *Error) {
-	half := min(firstBackOff<<min(c.failures, 16), maxBackOff) / 2
+// try waits for the candidate's time and for a place among the provider's calls, and then asks it, unless another worker
+// has been told to wait longer. If there is neither an answer nor an error, c.delay says when to try again.
+func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answered bool, err error) {
+	m := c.model
+	if wait := time.Until(c.delay.Until); wait > 0 {
+		if err := request.Observer.Wait(ctx, c.delay, func() error { return sleep(ctx, wait) }); err != nil {
+			return Reply{}, false, err
+		}
+	}
+	release, err := m.provider.admit(ctx, m.id, request.Observer)
+	if err != nil {
+		return Reply{}, false, err
+	}
+	if hold := m.currentHold(); time.Now().Before(hold.Until) {
+		release()
+		c.backOff(hold.Fault, time.Until(hold.Until))
+		return Reply{}, false, nil
+	}
+	reply, failed := m.attempt(ctx, request)
+	if failed != nil && failed.Kind == fault.Unreachable {
+		m.holdFor(failed) // before the next in line is admitted
+	}
+	release()
+	if failed == nil {
+		return reply, true, nil
+	}
+	if failed.BrokeOff {
+		err = request.Observer.BrokeOff(ctx, m.id, m.usageOfBroken(request, failed))
+	}
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return Reply{}, false, err
+	}
+	if failed.Kind != fault.Unreachable {
+		return Reply{}, false, failed
+	}
+	c.backOff(failed, failed.RetryAfter)
 	c.failures++
-	c.last = failed
-	c.notBefore = time.Now().Add(max(failed.RetryAfter, half)).Add(rand.N(half))
+	return Reply{}, false, nil
+}
+
+// backOff sets the time of the next attempt. The jitter comes on top of what the provider asked for, so that workers which
+// were refused together do not come back together.
+func (c *candidate) backOff(failed *fault.Error, asked time.Duration) {
+	half := min(firstBackOff<<min(c.failures, 16), maxBackOff) / 2
+	c.delay = Delay{Model: c.model.id, Fault: failed, Until: time.Now().Add(max(asked, half)).Add(rand.N(half))}
+}
+
+// isDueBy reports whether the candidate gets another attempt. One that was never asked gets its chance even past the deadline.
+func (c *candidate) isDueBy(deadline time.Time) bool {
+	return c.delay.Fault == nil || (c.delay.Until.Before(deadline) && time.Now().Before(deadline))
+}
+
+// holdFor has every worker in the process heed the Retry-After of a failure.
+func (m *model) holdFor(failed *fault.Error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if until := time.Now().Add(failed.RetryAfter); failed.RetryAfter > 0 && until.After(m.hold.Until) {
+		m.hold = Delay{Model: m.id, Fault: failed, Until: until}
+	}
+}
+
+func (m *model) currentHold() Delay {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.hold
 }
 
 // outage returns one error with the last fault of every model.
-func outage(candidates []*candidate) *Error {
-	first := *candidates[0].last
+func outage(candidates []*candidate) *fault.Error {
+	first := *candidates[0].delay.Fault
 	for _, c := range candidates[1:] {
-		first.Message += "; " + c.last.Error()
-		first.RetryAfter = min(first.RetryAfter, c.last.RetryAfter)
+		first.Message += "; " + c.delay.Fault.Error()
+		first.RetryAfter = min(first.RetryAfter, c.delay.Fault.RetryAfter)
 	}
 	return &first
 }
 
 func sleep(ctx context.Context, wait time.Duration) error {
-	if wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
 	}
 	return ctx.Err()
 }

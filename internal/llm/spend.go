@@ -1,28 +1,51 @@
 package llm
 
-import "cmp"
+import (
+	"cmp"
 
-// estimatedUsage prices a call, and estimates the counts that its provider left out or gave as zero, so that the
-// limits on spending hold on every provider.
-func (m *model) estimatedUsage(request Request, reply Reply, parsed parsedReply) Usage {
-	count := parsed.tokens.clamped()
-	uncounted := parsed.tokens.input <= 0
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
+)
+
+// usageOf prices a call, and estimates the counts that its provider left out or gave as zero, so that the limits on
+// spending hold on every provider.
+func (m *model) usageOf(request Request, reply wire.Reply) Usage {
+	count := reply.Tokens.Clamped()
+	uncounted := reply.Tokens.Input <= 0
 	if uncounted {
-		count.input = max(count.input, int64(Estimate(request)))
+		count.Input = max(count.Input, int64(Estimate(request)))
 	}
 	written := len(reply.Text)
 	for _, call := range reply.Calls {
-		written += len(call.Name) + len(call.Arguments)
+		written += len(call.FunctionCall.Name) + len(call.FunctionCall.Arguments)
 	}
-	written = max(written, len(parsed.raw)) // The raw form also holds the thinking.
-	count.output = cmp.Or(count.output, int64(written+bytesPerToken-1)/bytesPerToken)
+	written = max(written, len(reply.Native)) // The native form also holds the thinking.
+	count.Output = cmp.Or(count.Output, tokensIn(written))
 
-	cost := parsed.cost
+	cost := reply.CostUSD
 	if uncounted && cost != nil && *cost == 0 { // It is as empty as the counts, and does not mean "free".
 		cost = nil
 	}
-	usage := m.usage(count, cost)
+	usage := m.priced(count, cost)
 	usage.inputEstimated = uncounted
+	return usage
+}
+
+// usageOfBroken estimates what a call cost that gave no reply. Nothing of it is taken to have been cached.
+func (m *model) usageOfBroken(request Request, failed *fault.Error) Usage {
+	return m.usageOf(request, wire.Reply{Tokens: wire.Tokens{Output: tokensIn(failed.Written)}})
+}
+
+func tokensIn(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }
+
+// priced returns counts with their cost. reported is the cost that the provider gave, if any.
+func (m *model) priced(count wire.Tokens, reported *float64) Usage {
+	usage := Usage{InputTokens: count.Input, CachedTokens: count.Cached, OutputTokens: count.Output, CostUSD: reported}
+	if p := m.Price; p != nil && (reported == nil || m.configuredPrice) {
+		plain := max(count.Input-count.Cached-count.CacheWrite, 0)
+		usage.CostUSD = new((float64(plain)*p.Input + float64(count.Cached)*p.Cached +
+			float64(count.CacheWrite)*p.CacheWrite + float64(count.Output)*p.Output) / 1e6)
+	}
 	return usage
 }
 
@@ -30,7 +53,7 @@ func (m *model) estimatedUsage(request Request, reply Reply, parsed parsedReply)
 // Ollama charges nothing. OpenRouter gives the cost with each reply, and is believed to until one comes without.
 func (m *model) escapesDollarLimits() bool {
 	reportsCost := m.provider.name == openRouter && !m.omitsCost.Load()
-	return m.price == nil && m.provider.name != ollama && !reportsCost
+	return m.Price == nil && m.provider.name != ollama && !reportsCost
 }
 
 // Unpriced reports whether limits in dollars cannot hold for a model, because its price is unknown.
@@ -39,13 +62,13 @@ func (r *Registry) Unpriced(name string) bool {
 	return err == nil && m.escapesDollarLimits()
 }
 
-// CheckPrice returns an *Error if a model may not be called, because Config.DollarLimit could not hold for it.
+// CheckPrice returns a *fault.Error if a model may not be called, because Config.DollarLimit could not hold for it.
 func (r *Registry) CheckPrice(name string) error {
 	if r.dollarLimit == "" || !r.Unpriced(name) {
 		return nil
 	}
 	id, _ := r.Resolve(name) // Unpriced has resolved it.
-	return newError(Unpriced, "the price of %s is unknown, so %s could not hold. Give both its input and its output price "+
+	return fault.New(fault.Unpriced, "the price of %s is unknown, so %s could not hold. Give both its input and its output price "+
 		"(0 if it is free) in the user's config.yaml, as in models: {%q: {input_usd_per_mtok: 3, output_usd_per_mtok: 15}}",
 		id, r.dollarLimit, id)
 }

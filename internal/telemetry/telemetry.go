@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
@@ -176,13 +177,13 @@ func modelOutcome(err error) string {
 	if err == nil {
 		return outcomeOK
 	}
-	fault, isFault := errors.AsType[*llm.Error](err)
+	failed, isFault := errors.AsType[*fault.Error](err)
 	if !isFault {
 		return "cancelled"
 	}
-	return map[llm.Kind]string{
-		llm.Rejected: "rejected", llm.Overflow: "overflow", llm.Quota: "quota", llm.Unreachable: "unreachable",
-	}[fault.Kind]
+	return map[fault.Kind]string{
+		fault.Rejected: "rejected", fault.Overflow: "overflow", fault.Quota: "quota", fault.Unreachable: "unreachable",
+	}[failed.Kind]
 }
 
 func endSpan(span trace.Span, outcome string) {

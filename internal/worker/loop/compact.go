@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -100,8 +101,8 @@ func (t *turn) compact(ctx context.Context, cut, room int) (*Suspension, error) 
 }
 
 func isOverflow(err error) bool {
-	fault, ok := errors.AsType[*llm.Error](err)
-	return ok && fault.Kind == llm.Overflow
+	failed, ok := errors.AsType[*fault.Error](err)
+	return ok && failed.Kind == fault.Overflow
 }
 
 // halveResults cuts the tool results to half their length and drops their images. It reports whether any got shorter.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -31,7 +32,7 @@ func (job longJob) start(f *fixture) (summaries *[]int) {
 		size := llm.Estimate(request)
 		switch {
 		case job.overflowAt > 0 && size > job.overflowAt:
-			return fails(llm.Overflow)(request)
+			return fails(fault.Overflow)(request)
 		case f.lastHeard(-1) == compressionPrompt:
 			*summaries = append(*summaries, len(f.model.requests)-1)
 			return job.summary, nil
@@ -155,19 +156,19 @@ func TestOverflow(t *testing.T) {
 	}
 	rule(t, "a request for a summary that overflows is tried with fewer steps", func(f *fixture) {
 		f.script(calls("Read a"), calls("Read b"), calls("Read c"), calls("Read d"), calls("Read e"),
-			fails(llm.Overflow), fails(llm.Overflow), say("the gist"), say("ok"))
+			fails(fault.Overflow), fails(fault.Overflow), say("the gist"), say("ok"))
 		f.completes("ok")
 		f.equal("the second try", f.heard(7)[:len(f.heard(7))-1], []string{task, "", "did a", "", "did b"})
 		f.equal("what follows the summary", f.heard(8)[2:], []string{"", "did c", "", "did d", "", "did e"})
 	})
 	rule(t, "mail after the only step is not summarised", func(f *fixture) {
-		f.script(meanwhile(func() { f.send(journal.Chat, "news") }, calls("Read a")), fails(llm.Overflow), say("the gist"), say("ok"))
+		f.script(meanwhile(func() { f.send(journal.Chat, "news") }, calls("Read a")), fails(fault.Overflow), say("the gist"), say("ok"))
 		f.completes("ok")
 		f.equal("it is in the request for a summary", slices.Contains(f.heard(2), "news"), false)
 		f.equal("the last message", f.lastHeard(3), "news")
 	})
 	rule(t, "the run fails if no summary fits", func(f *fixture) {
-		f.script(calls("Read a"), fails(llm.Overflow))
+		f.script(calls("Read a"), fails(fault.Overflow))
 		f.contains(f.ends(journal.ProviderError).Problem.Cause, "Nothing is left to summarise")
 	})
 }

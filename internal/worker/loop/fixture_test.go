@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -326,9 +327,9 @@ func calls(lines ...string) response {
 	}
 }
 
-func fails(kind llm.Kind) response {
+func fails(kind fault.Kind) response {
 	return func(llm.Request) (llm.Reply, error) {
-		return llm.Reply{}, &llm.Error{Kind: kind, Model: "main", Message: "the provider's words"}
+		return llm.Reply{}, &fault.Error{Kind: kind, Model: "main", Message: "the provider's words"}
 	}
 }
 

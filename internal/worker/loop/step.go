@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -67,19 +68,19 @@ func (t *turn) modelOrder() []string {
 
 // modelFailed pauses the agent after a provider's error that can pass, and fails it after any other.
 func (t *turn) modelFailed(ctx context.Context, err error) (*Suspension, error) {
-	fault, ok := errors.AsType[*llm.Error](err)
+	failed, ok := errors.AsType[*fault.Error](err)
 	if !ok {
 		return nil, err
 	}
-	cause := fault.Error() + "\n"
-	switch fault.Kind {
-	case llm.Quota:
+	cause := failed.Error() + "\n"
+	switch failed.Kind {
+	case fault.Quota:
 		return pause(journal.Quota, remedy.Problem{Cause: cause, Remedy: remedy.AddCredit}), nil
-	case llm.Unreachable:
+	case fault.Unreachable:
 		return pause(journal.Unreachable, remedy.Problem{Cause: cause, Remedy: remedy.AwaitOutageEnd}), nil
-	case llm.Unpriced:
+	case fault.Unpriced:
 		return pause(journal.Budget, remedy.Problem{Cause: cause, Remedy: remedy.Resume}), nil
-	case llm.Overflow:
+	case fault.Overflow:
 		cause += "Nothing is left to summarise. Give it a shorter prompt, or a model with a larger window."
 	default:
 		cause += "Once the key, model or setting is put right, a message lets it go on."

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -81,12 +82,12 @@ func TestRequests(t *testing.T) {
 
 func TestAProvidersError(t *testing.T) {
 	for _, test := range []struct {
-		kind   llm.Kind
+		kind   fault.Kind
 		reason journal.Reason
 		remedy remedy.Remedy
 	}{
-		{llm.Quota, journal.Quota, remedy.AddCredit},
-		{llm.Unreachable, journal.Unreachable, remedy.AwaitOutageEnd},
+		{fault.Quota, journal.Quota, remedy.AddCredit},
+		{fault.Unreachable, journal.Unreachable, remedy.AwaitOutageEnd},
 	} {
 		rule(t, "pauses as "+string(test.reason)+", and loses nothing", func(f *fixture) {
 			f.script(calls("Bash a"), fails(test.kind), say("ok"))
@@ -96,7 +97,7 @@ func TestAProvidersError(t *testing.T) {
 			f.equal("the request that is made again", f.heard(2), f.heard(1))
 		})
 	}
-	for advice, kind := range map[string]llm.Kind{"put right": llm.Rejected, "Nothing is left to summarise": llm.Overflow} {
+	for advice, kind := range map[string]fault.Kind{"put right": fault.Rejected, "Nothing is left to summarise": fault.Overflow} {
 		rule(t, "fails at once: "+advice, func(f *fixture) {
 			f.script(fails(kind))
 			f.contains(f.ends(journal.ProviderError).Problem.Cause, "main: the provider's words\n", advice)

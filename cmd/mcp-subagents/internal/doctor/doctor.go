@@ -15,6 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -280,13 +281,13 @@ func (d *doctor) checkModel(ctx context.Context) console.Finding {
 }
 
 func modelRemedy(provider string, err error) string {
-	failed, ok := errors.AsType[*llm.Error](err)
+	failed, ok := errors.AsType[*fault.Error](err)
 	switch {
-	case ok && failed.Kind == llm.Unpriced:
+	case ok && failed.Kind == fault.Unpriced:
 		return "Give the model's price under models: in your config.yaml, or choose another model."
-	case ok && failed.Kind == llm.Quota:
+	case ok && failed.Kind == fault.Quota:
 		return "Add credit at " + provider + ", or set MODEL to another provider."
-	case !ok || failed.Kind == llm.Unreachable:
+	case !ok || failed.Kind == fault.Unreachable:
 		return "Check the network, the provider's base URL and that its server is up, then try again."
 	case failed.Status == http.StatusUnauthorized || failed.Status == http.StatusForbidden:
 		return "Give it a valid key with `mcp-subagents login " + provider + "`. A key in the environment beats that one: correct or unset it."

@@ -1,0 +1,85 @@
+package llm
+
+import (
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// vendorAt returns the built-in provider whose own host an address names, or "".
+func vendorAt(address string) string {
+	host := hostOf(address)
+	within := func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
+	if slices.ContainsFunc([]string{"openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us"}, within) {
+		return azure
+	}
+	if host == "" {
+		return ""
+	}
+	for _, builtIn := range presets() {
+		if builtIn.name != ollama && builtIn.baseURL != "" && within(hostOf(builtIn.baseURL)) {
+			return builtIn.name
+		}
+	}
+	return ""
+}
+
+func hostOf(address string) string {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(parsed.Hostname())
+}
+
+// parseBaseURL reads a base URL as people paste it: with or without the API's version, or with the whole path of a call.
+// It returns nil for one that is no http or https URL.
+func (p preset) parseBaseURL(address, vendor string) *url.URL {
+	address = strings.TrimSpace(address)
+	if p.name == ollama && !strings.Contains(address, "://") {
+		address = ollamaURL(address)
+	}
+	base, err := url.Parse(address)
+	if err != nil || !isHTTP(address) {
+		return nil
+	}
+	base.Path = p.basePath(strings.TrimRight(base.Path, "/"), vendor)
+	base.RawPath = ""
+	return base
+}
+
+func (p preset) basePath(path, vendor string) string {
+	for _, call := range []string{"/chat/completions", "/responses", "/messages"} {
+		if root, whole := strings.CutSuffix(path, call); whole {
+			return root
+		}
+	}
+	usual, err := url.Parse(p.baseURL)
+	switch {
+	case p.api == anthropicAPI:
+		return strings.TrimSuffix(path, "/v1") + "/v1"
+	case vendor == azure && (path == "" || path == "/openai"):
+		return "/openai/v1"
+	case path != "":
+		return path
+	case err == nil && usual.Path != "":
+		return usual.Path
+	case p.api == geminiAPI:
+		return "/v1beta"
+	}
+	return "/v1"
+}
+
+// ollamaURL reads OLLAMA_HOST, which is also the server's listening address: it may lack the host or the port.
+func ollamaURL(address string) string {
+	address, path, _ := strings.Cut(address, "/")
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = strings.Trim(address, "[]"), "11434"
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port) + "/" + path
+}

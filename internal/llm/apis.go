@@ -1,0 +1,61 @@
+package llm
+
+import (
+	"context"
+
+	"github.com/tmc/langchaingo/llms"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/anthropic"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/chat"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/gemini"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/responses"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/stock"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
+)
+
+// api names a wire format. It is stored, as the key of a Reply's Raw.
+type api string
+
+const (
+	chatAPI      api = "chat"
+	responsesAPI api = "responses"
+	anthropicAPI api = "anthropic"
+	geminiAPI    api = "gemini"
+	// standardAPI is that of langchaingo's stock adapters and of models from Go code. They get its standard parts only.
+	standardAPI api = "go"
+)
+
+// cloud is a provider whose address and credentials come from its own library.
+type cloud interface {
+	SetupProblem() string
+	Model(ctx context.Context, name string, options wire.Options) (model llms.Model, api string, err error)
+}
+
+// newClient returns the llms.Model through which one conversation reaches the model.
+func (m *model) newClient(ctx context.Context, name string, quirks fault.Quirks) (client, error) {
+	p := m.provider
+	options := wire.Options{Vendor: p.vendor, Quirks: quirks, MaxOutput: m.MaxOutput}
+	streams := p.settings.Stream == nil || *p.settings.Stream
+	if !streams {
+		options.Quirks |= fault.NoStream
+	}
+	switch {
+	case p.custom != nil:
+		return client{guardedModel{p.custom, p.endpoint.Timeout}, standardAPI}, nil
+	case p.cloud != nil:
+		model, spoken, err := p.cloud.Model(ctx, name, options)
+		return client{model, api(spoken)}, err
+	case p.api == responsesAPI:
+		return client{responses.New(p.endpoint, options), p.api}, nil
+	case p.api == geminiAPI:
+		return client{gemini.New(p.endpoint, options), p.api}, nil
+	case p.api == anthropicAPI && streams:
+		return client{anthropic.New(p.endpoint, options), p.api}, nil
+	case p.api == anthropicAPI:
+		return client{guardedModel{stock.Anthropic(p.endpoint, options, p.key.get), p.endpoint.Timeout}, standardAPI}, nil
+	case streams:
+		return client{chat.New(p.endpoint, options), p.api}, nil
+	}
+	return client{guardedModel{stock.Chat(p.endpoint, options, p.key.get), p.endpoint.Timeout}, standardAPI}, nil
+}

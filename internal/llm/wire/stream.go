@@ -1,0 +1,163 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/tmaxmax/go-sse"
+	"github.com/tmc/langchaingo/llms"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+)
+
+// maxStreamBytes allows for the longest reply with a few hundred bytes of JSON around each token.
+const maxStreamBytes = 256 << 20
+
+// Event is one piece of a provider's answer.
+type Event struct {
+	// Name is the name of a server-sent event, or "".
+	Name string
+	// Data is valid UTF-8, and not empty.
+	Data string
+	// Whole says that the answer is no stream, and that Data is all of it. Some gateways answer so whatever they are asked.
+	Whole bool
+}
+
+// Decode reads the event's JSON into a struct.
+func (e Event) Decode(value any) error {
+	if err := json.Unmarshal([]byte(e.Data), value); err != nil {
+		return WrongFormat(e)
+	}
+	return nil
+}
+
+// WrongFormat returns the error for an event in another shape than the API's, such as a gateway's status page.
+func WrongFormat(event Event) error {
+	return fault.New(fault.Unreachable, "the reply is not in this API's format: %s", event.Data)
+}
+
+// Incomplete returns the error for a stream that ended before its reply did.
+func Incomplete() error {
+	return fault.New(fault.Unreachable, "the reply broke off: its stream ended early")
+}
+
+// Reader builds the reply to one call from the events of its answer.
+type Reader interface {
+	// Read takes the next event, and reports whether it was the API's last. An event whose JSON has a member "error" at
+	// the top has been turned into an error before.
+	Read(ctx context.Context, event Event) (last bool, err error)
+	// Reply is called after the last event, or when the answer has ended cleanly without one. It must fail, with
+	// Incomplete, unless the provider has said that the reply is whole.
+	Reply() (Reply, error)
+}
+
+// Send makes the call, and returns its whole reply. Its error is a *fault.Error, also if ctx is done.
+func (c *Call) Send(ctx context.Context, endpoint *Endpoint, request Request, reader Reader) (*llms.ContentResponse, error) {
+	ctx, watch := newWatchdog(ctx, endpoint.Timeout)
+	defer watch.stop()
+	var reply Reply
+	var began bool
+	response, err := endpoint.open(ctx, request)
+	if err == nil {
+		defer response.Body.Close()
+		body := watch.guard(io.LimitReader(response.Body, maxStreamBytes))
+		frames := endpoint.Frames
+		if frames == nil {
+			frames = serverSentEvents
+		}
+		if began, err = c.read(ctx, frames(body), response.Header, reader, watch); err == nil {
+			reply, err = reader.Reply()
+		}
+		if err == nil {
+			watch.drain(response.Body)
+			return reply.Response(), nil
+		}
+	}
+	failed := AsFault(err)
+	if silence, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok {
+		failed = silence
+	}
+	failed.BrokeOff = began || ctx.Err() != nil
+	failed.Written = c.written
+	return nil, failed
+}
+
+// read gives the events to the reader, up to the last. It reports whether the reader has taken any.
+func (c *Call) read(
+	ctx context.Context, events iter.Seq2[Event, error], header http.Header, reader Reader, watch *watchdog,
+) (began bool, err error) {
+	for event, err := range events {
+		if _, classified := errors.AsType[*fault.Error](err); classified {
+			return began, err
+		} else if err != nil {
+			return true, fault.New(fault.Unreachable, "the reply broke off: %v", err)
+		}
+		if event.Data == "" || event.Name == "ping" || event.Name == "keepalive" {
+			continue
+		}
+		event.Data = strings.ToValidUTF8(event.Data, "\uFFFD")
+		if event.Name == "error" || fault.InBody(event.Data) {
+			return began, fault.FromResponse(http.StatusOK, header, event.Data)
+		}
+		watch.progress()
+		last, err := reader.Read(ctx, event)
+		if err != nil {
+			return began, err
+		}
+		if last {
+			return true, nil
+		}
+		began = true
+		if c.written > maxReplyBytes {
+			return true, fault.New(fault.Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+		}
+	}
+	return began, nil
+}
+
+// serverSentEvents returns the events of a stream, or one for an answer that is a document. It goes by the first
+// character, because gateways label both wrongly.
+func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		buffered := bufio.NewReader(body)
+		first, err := firstCharacter(buffered)
+		if err != nil {
+			yield(Event{}, err)
+			return
+		}
+		if first == '{' || first == '[' || first == '<' {
+			document, err := io.ReadAll(io.LimitReader(buffered, maxReplyBytes+1))
+			if len(document) > maxReplyBytes {
+				err = fault.New(fault.Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+			}
+			yield(Event{Data: string(document), Whole: true}, err)
+			return
+		}
+		// Some servers end their last event without a blank line.
+		terminated := io.MultiReader(buffered, strings.NewReader("\n\n"))
+		for event, err := range sse.Read(terminated, &sse.ReadConfig{MaxEventSize: maxReplyBytes}) {
+			if !yield(Event{Name: event.Type, Data: event.Data}, err) {
+				return
+			}
+		}
+	}
+}
+
+// firstCharacter skips the white space that keeps a connection alive, and returns the next byte without reading it.
+func firstCharacter(reader *bufio.Reader) (byte, error) {
+	for {
+		next, err := reader.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		if !strings.ContainsRune(" \t\r\n", rune(next)) {
+			return next, reader.UnreadByte()
+		}
+	}
+}
