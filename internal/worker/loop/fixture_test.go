@@ -252,6 +252,8 @@ func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (journal.I
 	return l.inbox(), waiting, nil
 }
 
+func (l *memoryLog) Yield(_ context.Context, wait func() error) error { return wait() }
+
 // A response is how the model answers one request.
 type response func(llm.Request) (llm.Reply, error)
 

@@ -55,6 +55,8 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 
 func (t *turn) complete(ctx context.Context, request llm.Request) (llm.Reply, error) {
 	request.NoRetry = t.AfterOutage
+	request.Session = &t.Session
+	request.Observer = &observer{turn: t}
 	reply, err := t.Models.Complete(ctx, t.modelOrder(), request)
 	t.AfterOutage = t.AfterOutage && err != nil
 	return reply, err

@@ -27,6 +27,8 @@ type Log interface {
 	// Settle ends the run, unless there is unread mail, or the ending is journal.Completed and a child is unfinished.
 	// With a nil ending it ends nothing, and only reports the mail and children that would keep an answer from being final.
 	Settle(ctx context.Context, ending *journal.Ending) (inbox journal.Inbox, childrenUnfinished bool, err error)
+	// Yield calls wait, which blocks while the worker can only wait for its provider. Others may take turns meanwhile.
+	Yield(ctx context.Context, wait func() error) error
 }
 
 // Models is the part of llm.Registry that the loop uses.
@@ -49,8 +51,10 @@ type Worker struct {
 	Template   templates.Template // with its defaults
 	Models     Models
 	ModelNames []string // its model, then the fallbacks
-	Gate       *gate.Gate
-	Shell      tool.Tool // runs the check
+	// Session saves each model call the work of the one before. The zero value is ready for use.
+	Session llm.Session
+	Gate    *gate.Gate
+	Shell   tool.Tool // runs the check
 	// CheckApproved says that a person typed the check, which approves it.
 	CheckApproved bool
 	// Setup is what the conversation began with, or is to begin with.
