@@ -1,14 +1,14 @@
 package scripted
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 )
 
-// anthropic is Anthropic's Messages, without streaming.
+// anthropic is Anthropic's Messages.
 type anthropic struct{}
 
 func (anthropic) decode(r *Request) error {
@@ -34,10 +34,9 @@ func (anthropic) decode(r *Request) error {
 		return errors.New("the anthropic-version header is required")
 	case body.MaxTokens < 1:
 		return errors.New("max_tokens is required")
-	case body.Stream:
-		return errors.New("the scripted model streams only Chat Completions")
 	}
-	r.Model, r.System = body.Model, body.System.text()
+	r.Model, r.Stream = body.Model, body.Stream
+	r.System = body.System.text()
 	for _, tool := range body.Tools {
 		r.Tools = append(r.Tools, Tool{tool.Name, tool.Description, tool.Schema})
 	}
@@ -78,7 +77,7 @@ func anthropicTurns(role Role, blocks content) ([]Turn, error) {
 	return turns, nil
 }
 
-func (anthropic) encode(w http.ResponseWriter, r *Request, reply Reply) {
+func (anthropic) whole(r *Request, reply Reply) object {
 	blocks := content{}
 	if reply.Text != "" {
 		blocks = append(blocks, block{Type: "text", Text: reply.Text})
@@ -86,9 +85,56 @@ func (anthropic) encode(w http.ResponseWriter, r *Request, reply Reply) {
 	for _, call := range reply.Calls {
 		blocks = append(blocks, block{Type: "tool_use", ID: call.ID, Name: call.Name, Input: json.RawMessage(call.Arguments)})
 	}
-	writeJSON(w, http.StatusOK, object{
-		"id": "msg_scripted", "type": "message", "role": Assistant, "model": r.Model, "content": blocks,
-		"stop_reason": reply.ending("end_turn", "tool_use", "max_tokens", "refusal"),
-		"usage":       object{"input_tokens": InputTokens, "output_tokens": OutputTokens},
-	})
+	return anthropicMessage(r, blocks, anthropicEnding(reply), OutputTokens)
+}
+
+func anthropicMessage(r *Request, blocks content, stopReason any, outputTokens int) object {
+	return object{
+		"id": "msg_scripted", "type": "message", "role": Assistant, "model": r.Model, "content": blocks, "stop_reason": stopReason,
+		"usage": object{"input_tokens": InputTokens, "output_tokens": outputTokens},
+	}
+}
+
+func (anthropic) stream(ctx context.Context, s *stream, reply Reply) {
+	event := func(name string, fields object) {
+		fields["type"] = name
+		s.send(name, fields)
+	}
+	index := 0
+	open := func(start object) { event("content_block_start", object{"index": index, "content_block": start}) }
+	delta := func(kind, field, piece string) {
+		event("content_block_delta", object{"index": index, "delta": object{"type": kind, field: piece}})
+	}
+	stop := func() {
+		event("content_block_stop", object{"index": index})
+		index++
+	}
+
+	event("message_start", object{"message": anthropicMessage(s.request, content{}, nil, 1)})
+	event("ping", object{})
+	if reply.Thinking != "" {
+		open(object{"type": "thinking", "thinking": "", "signature": ""})
+		delta("thinking_delta", "thinking", reply.Thinking)
+		delta("signature_delta", "signature", "scripted")
+		stop()
+	}
+	if reply.Text != "" {
+		open(object{"type": "text", "text": ""})
+		s.pieces(ctx, reply.Text, func(piece string) { delta("text_delta", "text", piece) })
+		stop()
+	}
+	for _, call := range reply.Calls {
+		open(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}})
+		s.pieces(ctx, call.Arguments, func(piece string) { delta("input_json_delta", "partial_json", piece) })
+		stop()
+	}
+	s.interrupt(ctx)
+	event("message_delta", object{"delta": object{"stop_reason": anthropicEnding(reply)}, "usage": object{"output_tokens": OutputTokens}})
+	event("message_stop", object{})
+}
+
+func (anthropic) errorEvent() string { return "error" }
+
+func anthropicEnding(reply Reply) string {
+	return reply.ending("end_turn", "tool_use", "max_tokens", "refusal")
 }

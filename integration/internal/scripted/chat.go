@@ -1,22 +1,23 @@
 package scripted
 
 import (
+	"context"
 	"encoding/json"
-	"fmt"
-	"net/http"
 )
 
 // chat is OpenAI's Chat Completions.
 type chat struct{}
 
 type chatCall struct {
-	Index    int    `json:"index"`
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
+	Index    int          `json:"index"`
+	ID       string       `json:"id,omitempty"`
+	Type     string       `json:"type,omitempty"`
+	Function chatFunction `json:"function"`
+}
+
+type chatFunction struct {
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments"`
 }
 
 func (chat) decode(r *Request) error {
@@ -34,7 +35,7 @@ func (chat) decode(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.stream = body.Model, body.Stream
+	r.Model, r.Stream = body.Model, body.Stream
 	for _, tool := range body.Tools {
 		r.Tools = append(r.Tools, tool.Function)
 	}
@@ -52,35 +53,70 @@ func (chat) decode(r *Request) error {
 	return nil
 }
 
-func (chat) encode(w http.ResponseWriter, r *Request, reply Reply) {
+func (chat) whole(r *Request, reply Reply) object {
 	message := object{"role": Assistant, "content": reply.Text}
 	if len(reply.Calls) > 0 {
 		calls := make([]chatCall, len(reply.Calls))
 		for i, call := range reply.Calls {
-			calls[i] = chatCall{Index: i, ID: call.ID, Type: "function"}
-			calls[i].Function.Name, calls[i].Function.Arguments = call.Name, call.Arguments
+			calls[i] = chatCall{Index: i, ID: call.ID, Type: "function", Function: chatFunction{call.Name, call.Arguments}}
 		}
 		message["tool_calls"] = calls
 	}
-	finish := reply.ending("stop", "tool_calls", "length", "content_filter")
-	usage := object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}
-	envelope := func(kind string, usage object, choices ...object) object {
-		return object{"id": "chatcmpl-scripted", "object": kind, "model": r.Model, "usage": usage, "choices": append([]object{}, choices...)}
+	return object{
+		"id": "chatcmpl-scripted", "object": "chat.completion", "model": r.Model, "usage": chatUsage(),
+		"choices": []object{{"index": 0, "message": message, "finish_reason": chatEnding(reply)}},
 	}
-	if !r.stream {
-		writeJSON(w, http.StatusOK, envelope("chat.completion", usage, object{"index": 0, "message": message, "finish_reason": finish}))
-		return
+}
+
+type chatChunk struct {
+	ID      string       `json:"id"`
+	Object  string       `json:"object"`
+	Model   string       `json:"model"`
+	Choices []chatChoice `json:"choices"`
+	Usage   object       `json:"usage"`
+}
+
+type chatChoice struct {
+	Index  int       `json:"index"`
+	Delta  chatDelta `json:"delta"`
+	Finish string    `json:"finish_reason,omitempty"`
+}
+
+type chatDelta struct {
+	Role      Role       `json:"role,omitempty"`
+	Reasoning string     `json:"reasoning_content,omitempty"`
+	Content   string     `json:"content,omitempty"`
+	Calls     []chatCall `json:"tool_calls,omitempty"`
+}
+
+func (chat) stream(ctx context.Context, s *stream, reply Reply) {
+	chunk := func(usage object, choices []chatChoice) {
+		s.send("", chatChunk{"chatcmpl-scripted", "chat.completion.chunk", s.request.Model, choices, usage})
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, chunk := range []object{
-		envelope("chat.completion.chunk", nil, object{"index": 0, "delta": message}),
-		envelope("chat.completion.chunk", nil, object{"index": 0, "delta": object{}, "finish_reason": finish}),
-		envelope("chat.completion.chunk", usage),
-	} {
-		data, _ := json.Marshal(chunk) // only strings and numbers
-		fmt.Fprintf(w, "data: %s\n\n", data)
+	delta := func(d chatDelta) { chunk(nil, []chatChoice{{Delta: d}}) }
+
+	delta(chatDelta{Role: Assistant, Reasoning: reply.Thinking})
+	s.pieces(ctx, reply.Text, func(piece string) { delta(chatDelta{Content: piece}) })
+	for i, call := range reply.Calls {
+		delta(chatDelta{Calls: []chatCall{{Index: i, ID: call.ID, Type: "function", Function: chatFunction{Name: call.Name}}}})
+		s.pieces(ctx, call.Arguments, func(piece string) {
+			delta(chatDelta{Calls: []chatCall{{Index: i, Function: chatFunction{Arguments: piece}}}})
+		})
 	}
-	fmt.Fprint(w, "data: [DONE]\n\n")
+	s.interrupt(ctx)
+	chunk(nil, []chatChoice{{Finish: chatEnding(reply)}})
+	chunk(chatUsage(), []chatChoice{})
+	s.write("", []byte("[DONE]"))
+}
+
+func (chat) errorEvent() string { return "" }
+
+func chatUsage() object {
+	return object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}
+}
+
+func chatEnding(reply Reply) string {
+	return reply.ending("stop", "tool_calls", "length", "content_filter")
 }
 
 // ending picks an API's word for how the reply ends.

@@ -1,5 +1,5 @@
 // Package scripted is a stand-in for a model provider. It answers Chat Completions and Anthropic Messages on loopback
-// from scripts, and rejects the conversations that those APIs reject.
+// from scripts, streamed or whole, and rejects the conversations that those APIs reject.
 //
 // A conversation finds its script through a cue in a user message, and its place in it by counting the replies since
 // that cue. The model keeps no place of its own, so a request that is made again after a crash gets the same step.
@@ -73,7 +73,11 @@ func (m *Model) Rejections() []error {
 type api interface {
 	// decode fills in the request from its body.
 	decode(*Request) error
-	encode(http.ResponseWriter, *Request, Reply)
+	// whole returns the body of a reply that is not streamed.
+	whole(*Request, Reply) object
+	stream(context.Context, *stream, Reply)
+	// errorEvent names the event that carries an error in a stream.
+	errorEvent() string
 }
 
 func (m *Model) handler(format api) http.HandlerFunc {
@@ -90,11 +94,15 @@ func (m *Model) handler(format api) http.HandlerFunc {
 			m.mu.Unlock()
 			reply = Fail(http.StatusBadRequest, "invalid_request_error", err.Error())
 		}
-		if failure := reply.Failure; failure != nil {
-			writeJSON(w, failure.Status, object{"type": "error", "error": object{"type": failure.Code, "code": failure.Code, "message": failure.Message}})
-			return
+		switch {
+		case reply.Failure != nil:
+			writeJSON(w, reply.Failure.Status, reply.Failure.body())
+		case request.Stream:
+			w.Header().Set("Content-Type", "text/event-stream")
+			format.stream(r.Context(), &stream{w: w, request: request, format: format, midway: reply.midway}, reply)
+		default:
+			writeJSON(w, http.StatusOK, format.whole(request, reply))
 		}
-		format.encode(w, request, reply)
 	}
 }
 

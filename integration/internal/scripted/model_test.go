@@ -99,3 +99,29 @@ func TestAHeldStepOutlastsAClientThatHangsUp(t *testing.T) {
 		t.Errorf("got %s after %d requests", got, script.Count())
 	}
 }
+
+func TestMidway(t *testing.T) {
+	for path, end := range map[string]string{chatPath: "[DONE]", messagesPath: "message_stop"} {
+		for _, c := range []struct {
+			name   string
+			step   scripted.Step
+			failed bool
+			whole  bool
+		}{
+			{"go on", scripted.GoOn, false, true},
+			{"break off", scripted.BreakOff, false, false},
+			{"fail", scripted.Fail(0, "overloaded_error", "busy"), true, false},
+		} {
+			t.Run(c.name+path, func(t *testing.T) {
+				m := start(t)
+				m.Script(scripted.Say("AABBCCDD").Midway(c.step))
+				got := post(t.Context(), m, path, `"stream":true,`, cue)
+				for part, want := range map[string]bool{`"BB"`: true, `"CC"`: c.whole, end: c.whole, "busy": c.failed} {
+					if strings.Contains(got, part) != want {
+						t.Errorf("%s is in the stream: %t, want %t:\n%s", part, !want, want, got)
+					}
+				}
+			})
+		}
+	}
+}

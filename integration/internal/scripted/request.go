@@ -44,9 +44,8 @@ type Request struct {
 	System string
 	Tools  []Tool
 	Turns  []Turn
-	Step   int // the script's step that answers it
-
-	stream bool
+	Step   int  // the script's step that answers it
+	Stream bool // whether it asks for a stream
 }
 
 // Last returns the turn that the model is asked to answer.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,11 +21,15 @@ type Step interface {
 
 // A Reply is what the model answers, and the step that always answers so.
 type Reply struct {
+	Thinking string // sent only in a stream
 	Text     string
 	Calls    []ToolCall
 	Cut      bool     // ended by the output limit
 	Filtered bool     // ended by the provider's content filter
 	Failure  *Failure // an HTTP error in place of all the rest
+
+	midway    Step
+	brokenOff bool
 }
 
 // A ToolCall is one call in a reply. The model assigns the ID.
@@ -34,6 +39,10 @@ type ToolCall struct{ ID, Name, Arguments string }
 type Failure struct {
 	Status        int
 	Code, Message string
+}
+
+func (f *Failure) body() object {
+	return object{"type": "error", "error": object{"type": f.Code, "code": f.Code, "message": f.Message}}
 }
 
 // Reply returns r.
@@ -73,6 +82,18 @@ type Func func(*Request) Reply
 
 // Reply calls f.
 func (f Func) Reply(_ context.Context, request *Request) Reply { return f(request) }
+
+// Tries is a step that answers each try with the next of steps, and all further tries with the last.
+func Tries(steps ...Step) Step { return &tries{steps: steps} }
+
+type tries struct {
+	steps []Step
+	count atomic.Int64
+}
+
+func (t *tries) Reply(ctx context.Context, request *Request) Reply {
+	return t.steps[min(int(t.count.Add(1)), len(t.steps))-1].Reply(ctx, request)
+}
 
 // Slow is a step that takes its time, as a real model does.
 type Slow struct {
