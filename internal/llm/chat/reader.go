@@ -1,0 +1,164 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/think"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
+)
+
+// chunk is one event of a stream, or a whole answer.
+type chunk struct {
+	Choices []struct {
+		Delta        members `json:"delta"`
+		Message      members `json:"message"`
+		FinishReason string  `json:"finish_reason"`
+	} `json:"choices"`
+	Usage json.RawMessage `json:"usage"`
+	Groq  struct {
+		Usage json.RawMessage `json:"usage"`
+		Error string          `json:"error"`
+	} `json:"x_groq"`
+}
+
+// reader builds a reply from chunks.
+type reader struct {
+	call *wire.Call
+
+	text    strings.Builder
+	refusal strings.Builder
+	calls   calls
+	native  native
+	usage   usage
+
+	began  bool   // a choice has arrived
+	reason string // its finish_reason
+	done   bool   // the answer has reached its end
+}
+
+// Read implements wire.Reader. The finish_reason is not the end, since the usage may follow it.
+func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err error) {
+	if strings.TrimSpace(event.Data) == "[DONE]" {
+		r.done = true
+		return true, nil
+	}
+	var next chunk
+	if err := event.Decode(&next); err != nil {
+		return false, err
+	}
+	if event.Whole && (len(next.Choices) == 0 || next.Choices[0].Message == nil) {
+		return false, wire.WrongFormat(event)
+	}
+	if next.Groq.Error != "" {
+		return false, gaveUp(next.Groq.Error)
+	}
+	r.usage.update(next.Groq.Usage)
+	r.usage.update(next.Usage)
+	if len(next.Choices) == 0 {
+		return false, nil
+	}
+	choice := next.Choices[0]
+	if choice.FinishReason == "error" || choice.FinishReason == "insufficient_system_resource" || choice.FinishReason == "abort" {
+		return false, gaveUp(choice.FinishReason)
+	}
+	if wire.StopOf(r.reason) == wire.Finished { // A later "stop" must not hide that the reply was cut.
+		r.reason = cmp.Or(choice.FinishReason, r.reason)
+	}
+	delta := choice.Delta
+	whole := event.Whole || (delta == nil && !r.began)
+	if whole {
+		delta = choice.Message
+	}
+	r.began = true
+	r.done = event.Whole
+	added, err := r.add(delta, whole)
+	if err != nil {
+		return false, wire.WrongFormat(event)
+	}
+	if err := r.call.GotThinking(ctx, added.thinking); err != nil {
+		return false, err
+	}
+	return event.Whole, r.call.GotText(ctx, added.text)
+}
+
+func gaveUp(reason string) error {
+	return fault.New(fault.Unreachable, "the provider gave up on the reply: %s", reason)
+}
+
+// writing is what a delta adds for a person to read.
+type writing struct{ thinking, text string }
+
+// add takes a delta, or a whole message.
+func (r *reader) add(delta members, whole bool) (writing, error) {
+	added, err := r.native.addContent(delta["content"])
+	if err != nil {
+		return writing{}, err
+	}
+	r.text.WriteString(added.text)
+	refusal := delta.text("refusal")
+	r.refusal.WriteString(refusal)
+	added.text += refusal
+	added.thinking += r.native.addExtras(delta)
+	if list := delta["tool_calls"]; isArray(list) {
+		var fragments []members
+		if err := json.Unmarshal(list, &fragments); err != nil {
+			return writing{}, err
+		}
+		for _, fields := range fragments {
+			piece, err := readFragment(fields)
+			if err != nil {
+				return writing{}, err
+			}
+			r.call.GotArguments(piece.arguments)
+			r.calls.add(piece, whole)
+		}
+	}
+	return added, nil
+}
+
+// Reply implements wire.Reader. Some servers send no [DONE] and others no finish_reason, so either one will do.
+func (r *reader) Reply() (wire.Reply, error) {
+	if r.reason == "" && (!r.done || !r.began || r.calls.broken()) {
+		return wire.Reply{}, wire.Incomplete()
+	}
+	reply := wire.Reply{
+		Text: cmp.Or(r.text.String(), r.refusal.String()), Stop: wire.StopOf(r.reason), Tokens: r.usage.tokens(), CostUSD: r.usage.cost(),
+	}
+	if r.refusal.Len() > 0 {
+		reply.Stop = wire.Filtered
+	}
+	if reply.Stop != wire.Finished {
+		r.calls = nil
+	}
+	for _, call := range r.calls {
+		call.id = r.call.IDs.Unique(call.id)
+		reply.Calls = append(reply.Calls, wire.ToolCall(call.id, call.name, call.arguments.String()))
+	}
+	if r.native.isEmpty() && !r.calls.haveExtras() && think.Answer(reply.Text) == reply.Text {
+		return reply, nil
+	}
+	var err error
+	reply.Native, err = r.native.message(reply.Text, r.calls)
+	return reply, err
+}
+
+// members is a JSON object whose members are not all known.
+type members map[string]json.RawMessage
+
+// text returns a member if it is a string, and else "".
+func (m members) text(name string) string { return stringIn(m[name]) }
+
+func stringIn(value json.RawMessage) (decoded string) {
+	if len(value) > len(`""`) && value[0] == '"' {
+		_ = json.Unmarshal(value, &decoded) // It is part of a document that has been decoded.
+	}
+	return decoded
+}
+
+func isArray(value json.RawMessage) bool { return len(value) > 0 && value[0] == '[' }
+
+func isNull(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
