@@ -6,8 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 )
 
 const (
@@ -24,9 +27,10 @@ const (
 type dispatcher struct {
 	*Runner
 	Scope
-	node      *node         // nil on SQLite
-	turnEnded chan struct{} // holds a value if a turn has ended since the dispatcher last woke
-	failing   atomic.Bool   // its last round met an error, most likely because the store is away
+	node      *node               // nil on SQLite
+	pool      *semaphore.Weighted // of Slots
+	slotFreed chan struct{}       // holds a value if a turn has ended or yielded since the dispatcher last woke
+	failing   atomic.Bool         // its last round met an error, most likely because the store is away
 }
 
 // run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
@@ -58,7 +62,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-changes:
-		case <-d.turnEnded:
+		case <-d.slotFreed:
 		case <-time.After(time.Until(next)):
 		}
 	}
@@ -68,7 +72,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 func (d *dispatcher) stayedIdle() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(d.active) == 0 && len(d.turnEnded) == 0
+	return len(d.active) == 0 && len(d.slotFreed) == 0
 }
 
 // dispatch scans for the turns that are due, the earliest first, and no more than there are free slots. On SQLite it starts
@@ -77,8 +81,8 @@ func (d *dispatcher) stayedIdle() bool {
 func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
 	active := d.activeTurns()
-	free := d.Slots - len(active)
-	if free <= 0 {
+	room := capacityOf(d.Slots, active)
+	if room.free <= 0 {
 		return due, next, nil
 	}
 	hasSuspect := d.suspect.Load() != nil
@@ -89,11 +93,11 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 		}
 		if d.leavesToHolder(c) {
 			next = time.Now().Add(upkeepInterval)
-		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
+		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) && room.take(llm.ProviderOf(c.Model)) {
 			due = append(due, c)
 			hasSuspect = hasSuspect || c.isSuspect()
 		}
-		return len(due) < free
+		return room.free > 0
 	})
 	if err != nil {
 		return due, next, err
@@ -117,11 +121,14 @@ func (d *dispatcher) leavesToHolder(c candidate) bool {
 func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if ctx.Err() != nil || len(d.active) >= d.Slots || d.active[c.Agent] != nil || (c.isSuspect() && d.suspect.Load() != nil) {
+	if ctx.Err() != nil || d.active[c.Agent] != nil || (c.isSuspect() && d.suspect.Load() != nil) || !d.pool.TryAcquire(1) {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	turn := &activeTurn{Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{})}
+	turn := &activeTurn{
+		Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{}),
+		provider: llm.ProviderOf(c.Model), slot: slot{pool: d.pool, freed: d.wake, held: true},
+	}
 	if c.isSuspect() {
 		d.suspect.Store(turn)
 	}
@@ -133,13 +140,17 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 		defer d.mu.Unlock()
 		delete(d.active, c.Agent)
 		d.suspect.CompareAndSwap(turn, nil)
+		turn.slot.release()
 		close(turn.done)
-		select {
-		case d.turnEnded <- struct{}{}:
-		default:
-		}
 	}()
 	return turn.done
+}
+
+func (d *dispatcher) wake() {
+	select {
+	case d.slotFreed <- struct{}{}:
+	default:
+	}
 }
 
 // A candidate is a turn for which this process has the key, the Go tools and the workspace.

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -30,6 +31,7 @@ func runDispatcherTests(t *testing.T, newLocation func(*testing.T) string) {
 	for name, test := range map[string]func(*fixture){
 		"each turn is taken once":                      eachTurnOnce,
 		"turns wait for a slot":                        turnsWaitForASlot,
+		"a wait for a provider holds no slot":          waitsForAProviderHoldNoSlot,
 		"a turn is left to one that can take it":       turnsAreLeftToOthers,
 		"all providers share the slots":                providersShareTheSlots,
 		"a turn is left to one that has its Go tools":  goToolsAreLeftToOthers,
@@ -86,6 +88,32 @@ func turnsWaitForASlot(f *fixture) {
 	f.finish(first)
 	f.finish(f.nextOf("c"))
 	f.finish(second)
+}
+
+func waitsForAProviderHoldNoSlot(f *fixture) {
+	f.create("delayed", nil)
+	f.create("same provider", nil)
+	f.create("other provider", func(a *db.Agent) { a.Model = "well/m" })
+	f.start(Scope{Slots: 1})
+	delayed := f.nextOf("delayed")
+	over, wentOn := make(chan struct{}), make(chan error, 1)
+	go func() {
+		wentOn <- delayed.observer.Wait(f.Context(), llm.Delay{Model: "scripted/m"}, func() error {
+			<-over
+			return nil
+		})
+	}()
+	other := f.nextOf("other provider")
+	close(over)
+	f.is("same provider", db.Queued)
+	if len(wentOn) > 0 {
+		f.Error("a turn went on without a slot")
+	}
+	f.finish(other)
+	must(f.T, receive(f.T, wentOn, "the delayed turn has a slot again"))
+	f.is("same provider", db.Queued)
+	f.finish(delayed)
+	f.finish(f.nextOf("same provider"))
 }
 
 func turnsAreLeftToOthers(f *fixture) {

@@ -180,10 +180,11 @@ type modelCall struct {
 	model
 	answer    chan struct{}
 	cancelled <-chan struct{}
+	observer  llm.Observer
 }
 
-func (m model) Complete(ctx context.Context, models []string, _ llm.Request) (llm.Reply, error) {
-	call := &modelCall{m, make(chan struct{}), ctx.Done()}
+func (m model) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
+	call := &modelCall{m, make(chan struct{}), ctx.Done(), request.Observer}
 	m.process.fixture.calls <- call
 	select {
 	case <-call.answer:

@@ -1,8 +1,8 @@
 // Package runner runs agents in this process, one turn at a time: it claims an agent, runs its loop, and parks or finishes it.
 //
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
-// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). turn.go takes one turn,
-// and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
+// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
+// run at once, turn.go takes one, and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
 // that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers
 // a dead process had written.
 package runner
@@ -76,7 +76,7 @@ func New(store *db.DB, life *lifecycle.Machine, builder Builder, log *slog.Logge
 // Scope says which turns a Runner takes, and for how long.
 type Scope struct {
 	Workspace string // "" for anyone's turns
-	Slots     int    // the most turns at once
+	Slots     int    // the most turns that work at once
 	UntilIdle bool   // end once no agent can go on
 	StateDir  string // where the processes of one machine see each other
 	// Prune is called soon after the start and then every hour.
@@ -94,7 +94,7 @@ func (r *Runner) Run(ctx context.Context, scope Scope) error {
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dispatcher{Runner: r, Scope: scope, turnEnded: make(chan struct{}, 1)}
+	d := &dispatcher{Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1)}
 	if cluster := r.db.Cluster(); cluster != nil {
 		d.node = &node{dispatcher: d, cluster: cluster, queues: map[string]bool{}}
 	}

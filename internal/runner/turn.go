@@ -24,6 +24,10 @@ type activeTurn struct {
 	done   chan struct{} // closed at the end of the turn
 	epoch  atomic.Int64  // of its claim; 0 until the agent is claimed
 
+	provider string
+	slot     slot
+	yielding atomic.Bool // it only waits for its provider
+
 	agent *db.Agent // as it was claimed, except that Entries and Status are kept up to date
 }
 
