@@ -91,6 +91,9 @@ const backToFormatOne = `
 	ALTER TABLE agents DROP COLUMN remedy;
 	ALTER TABLE agents DROP COLUMN web_only;
 	ALTER TABLE agents DROP COLUMN unpriced_steps;
+	ALTER TABLE agents DROP COLUMN resumes_at;
+	ALTER TABLE agents DROP COLUMN draft;
+	ALTER TABLE agents DROP COLUMN draft_start;
 	ALTER TABLE teams DROP COLUMN unpriced;
 	ALTER TABLE approvals DROP COLUMN preview;
 	ALTER TABLE approvals DROP COLUMN needs_person;

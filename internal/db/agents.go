@@ -58,6 +58,7 @@ type Agent struct {
 	Epoch             int64          // rises with each claim and release; a runner can write only under the epoch of its claim
 	Owner             string         // the process that has claimed it
 	RunAt             int64          // when its next turn is due; 0 while it is claimed, or waits to be woken
+	ResumesAt         int64          // when it goes on by itself after a pause; 0 if that is not known
 	Signals           int64          // counts the events that it may be waiting for, so that it misses none while it parks
 	Crashes           int            // how many processes in a row died while running it, with no step finished
 	TouchedAt         int64
@@ -72,7 +73,7 @@ const (
 		request, go_tools, worktree, created_at, expires_at, web_only`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
 		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd,
-		unpriced_steps`
+		unpriced_steps, resumes_at`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
@@ -89,6 +90,7 @@ func (a *Agent) changing() []any {
 		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
 		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.Usage.UnpricedSteps,
+		&a.ResumesAt,
 	}
 }
 
@@ -109,11 +111,12 @@ func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
 	return tx.exec(`INSERT INTO recipes (agent_id, recipe) VALUES (?, ?)`, a.ID, string(spec))
 }
 
-// SaveAgent writes back a record that was read in this transaction.
+// SaveAgent writes back a record that was read in this transaction. A new epoch drops the agent's draft.
 func (tx *Tx) SaveAgent(a *Agent) error {
 	row := a.changing()
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+` WHERE id = ?`, append(row, a.ID)...)
+	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+`,
+		draft = CASE WHEN epoch = ? THEN draft ELSE '' END WHERE id = ?`, append(row, a.Epoch, a.ID)...)
 }
 
 // EndWebOnly records that an agent has been given text from one that is not WebOnly.

@@ -18,23 +18,31 @@ type Step struct {
 	Usage    journal.Usage
 }
 
-// Advance applies a step, and returns the agent's count of signals. It returns ErrNotFound unless the epoch and the
-// journal's length are the ones given.
+// Advance applies a step, drops the agent's draft, and returns its count of signals. It returns ErrNotFound unless the epoch
+// and the journal's length are the ones given.
 func (tx *Tx) Advance(s Step) (signals int64, err error) {
 	if s.Model == "" {
-		return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, touched_at = ?
+		return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?
 			WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`, s.To, s.Activity, tx.Now, s.Agent, s.Epoch, s.From)
 	}
 	u := s.Usage
 	if u.CostUSD == nil {
 		u.UnpricedSteps = u.Steps
 	}
-	return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, touched_at = ?, model = ?, crashes = 0, steps = steps + ?,
-		input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?,
+	return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?, model = ?, crashes = 0,
+		steps = steps + ?, input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?,
 		cost_usd = coalesce(cost_usd + ?, cost_usd, ?), unpriced_steps = unpriced_steps + ?
 		WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`,
 		s.To, s.Activity, tx.Now, s.Model, u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD,
 		u.UnpricedSteps, s.Agent, s.Epoch, s.From)
+}
+
+// AddUsage adds the tokens and the cost of a model call that is no step to an agent's. It returns ErrNotFound if that is gone.
+func (tx *Tx) AddUsage(agent string, u journal.Usage) error {
+	_, err := scalar[string](tx, `UPDATE agents SET input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?,
+		output_tokens = output_tokens + ?, cost_usd = coalesce(cost_usd + ?, cost_usd, ?) WHERE id = ? RETURNING id`,
+		u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD, agent)
+	return err
 }
 
 // AppendEntries stores encoded entries after the first from of an agent's journal.

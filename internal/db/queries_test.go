@@ -141,6 +141,7 @@ func recordQueries(f fixture, tx *Tx) {
 	a.Epoch = 4
 	a.Owner = "o"
 	a.RunAt = 5
+	a.ResumesAt = 1 << 43
 	a.Signals = 6
 	a.Crashes = 7
 	a.TouchedAt = 8
@@ -253,6 +254,31 @@ func stepQueries(f fixture, tx *Tx) {
 	a.Crashes = 0
 	a.Usage = journal.Usage{Steps: 4, InputTokens: 40, CachedTokens: 8, OutputTokens: 12, CostUSD: new(0.75), UnpricedSteps: 2}
 	f.gives(a)(tx.Agent("a"))
+
+	f.ok(tx.AddUsage("a", journal.Usage{InputTokens: 1, CachedTokens: 1, OutputTokens: 1}))
+	f.ok(tx.AddUsage("a", journal.Usage{CostUSD: new(0.25)}))
+	a.Usage = journal.Usage{Steps: 4, InputTokens: 41, CachedTokens: 9, OutputTokens: 13, CostUSD: new(1.0), UnpricedSteps: 2}
+	f.gives(a)(tx.Agent("a"))
+	f.missing(nil, tx.AddUsage("nobody", journal.Usage{}))
+
+	live := journal.Live{Activity: "Writing: b", Draft: journal.Draft{Text: "b", Start: 1}}
+	f.ok(tx.SaveLive("a", 1, 5, live))
+	f.ok(tx.SaveLive("a", 2, 4, live))
+	f.gives(journal.Draft{})(tx.Draft("a"))
+	f.ok(tx.SaveLive("a", 2, 5, live))
+	a.Activity = live.Activity
+	f.gives(a)(tx.Agent("a"))
+	f.ok(tx.SaveAgent(a))
+	f.gives(live.Draft)(tx.Draft("a"))
+	for i, model := range []string{"", "p/m"} {
+		f.ok(tx.SaveLive("a", 2, 5+i, live))
+		f.gives(int64(5))(tx.Advance(step(5+i, model, nil)))
+		f.gives(journal.Draft{})(tx.Draft("a"))
+	}
+	f.ok(tx.SaveLive("a", 2, 7, live))
+	a.Epoch++
+	f.ok(tx.SaveAgent(a))
+	f.gives(journal.Draft{})(tx.Draft("a"))
 
 	f.add(tx, "fork", nil)
 	f.ok(tx.AppendEntries("a", 0, []string{`{"reply":{"text":"1"}}`, `{"reply":{"text":"2"}}`}))

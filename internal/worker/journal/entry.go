@@ -1,7 +1,7 @@
 // Package journal defines a worker's append-only log (entry.go), and the [State] that its entries fold into (state.go).
 // A running worker and one that recovers from a crash apply the same entries, so they reach the same state. summary.go
-// says what outlives a summary, outcome.go has what the loop and the store tell each other, and wrap.go the tags around
-// what other agents wrote.
+// says what outlives a summary, outcome.go has what the loop and the store tell each other, live.go what shows of a reply
+// before it is stored, and wrap.go the tags around what other agents wrote.
 //
 // The JSON form of these types is the stored format: fields may be added, but never renamed or given a new meaning.
 package journal

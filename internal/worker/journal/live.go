@@ -1,0 +1,16 @@
+package journal
+
+// Live is what those who watch an agent see of its model call under way. It is no part of the journal, and nothing acts on it.
+type Live struct {
+	Activity string
+	Draft    Draft
+}
+
+// Draft is the text of a reply so far, or the end of that if it is long.
+type Draft struct {
+	Text  string
+	Start int // how many bytes of the reply come before Text
+}
+
+// End returns how many bytes of the reply have been written.
+func (d Draft) End() int { return d.Start + len(d.Text) }
