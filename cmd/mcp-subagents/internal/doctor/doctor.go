@@ -1,4 +1,5 @@
-// Package doctor checks that workers can run here, and says how to mend what is wrong.
+// Package doctor checks that workers can run here, and says how to mend what is wrong. The check of the model is in
+// model.go, and all others are in doctor.go.
 package doctor
 
 import (
@@ -6,16 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -246,52 +243,4 @@ func (d *doctor) checkToolchains(ctx context.Context) console.Finding {
 	}
 	return passed("commands run in one, with %s; sandbox_readable and env_pass give them more",
 		cmp.Or(strings.Join(diagnosis.Working, ", "), "the system's programs"))
-}
-
-func (d *doctor) checkModel(ctx context.Context) console.Finding {
-	const timeout = 90 * time.Second // a local model may have to be loaded
-	models := d.workspaces.ModelsFor(d.config)
-	defer models.Close()
-	if d.config.Model == "" {
-		found := cmp.Or(strings.Join(models.KeysFound(), ", "), "none")
-		return failure("none is set, and a key alone never starts spending. Keys found: "+found,
-			"Run `mcp-subagents login PROVIDER`, or set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME, such as ollama/qwen3.")
-	}
-	model, err := models.Resolve(d.config.Model)
-	if err != nil {
-		return failure(err.Error(), "Correct MODEL, or give its provider a key with `mcp-subagents login PROVIDER`.")
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	began := time.Now()
-	reply, err := models.Complete(ctx, []string{model}, llm.Request{
-		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, MaxOutputTokens: 32, NoRetry: true,
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%s gave no answer in %s", model, timeout)
-	}
-	if err != nil {
-		return failure(err.Error(), modelRemedy(llm.ProviderOf(model), err))
-	}
-	finding := passed("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
-	if reply.Usage.CostUSD == nil {
-		finding.Detail += "; its price is unknown, so only the limits on tokens hold"
-	}
-	return finding
-}
-
-func modelRemedy(provider string, err error) string {
-	failed, ok := errors.AsType[*fault.Error](err)
-	switch {
-	case ok && failed.Kind == fault.Unpriced:
-		return "Give the model's price under models: in your config.yaml, or choose another model."
-	case ok && failed.Kind == fault.Quota:
-		return "Add credit at " + provider + ", or set MODEL to another provider."
-	case !ok || failed.Kind == fault.Unreachable:
-		return "Check the network, the provider's base URL and that its server is up, then try again."
-	case failed.Status == http.StatusUnauthorized || failed.Status == http.StatusForbidden:
-		return "Give it a valid key with `mcp-subagents login " + provider + "`. A key in the environment beats that one: correct or unset it."
-	default:
-		return "Check the model's name in MODEL, and the provider's key and base URL."
-	}
 }
