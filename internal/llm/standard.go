@@ -10,9 +10,25 @@ import (
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/stock"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
+
+// stockAdapter returns langchaingo's adapter for the provider's API, or nil if there is none that can serve it. No adapter
+// can be built without a key, so a server that needs none is left to the built-in API, which then asks for no stream.
+func (p *provider) stockAdapter(ctx context.Context, options wire.Options) (llms.Model, error) {
+	if p.cloud != nil || (p.api != chatAPI && p.api != anthropicAPI) {
+		return nil, nil
+	}
+	if key, err := p.key.get(ctx); key == "" {
+		return nil, err
+	}
+	if p.api == anthropicAPI {
+		return stock.Anthropic(p.endpoint, options, p.key.get), nil
+	}
+	return stock.Chat(p.endpoint, options, p.key.get), nil
+}
 
 // guardedModel is one of langchaingo's stock adapters or a model from Go code, made to answer as the built-in ones do:
 // within a timeout, with a wire.Reply or a *fault.Error.
@@ -53,11 +69,13 @@ func standardReply(response *llms.ContentResponse, history []llms.MessageContent
 		return reply
 	}
 	ids := wire.CallIDs{History: history}
+	var parts []llms.ContentPart
 	for _, choice := range response.Choices {
 		if choice == nil {
 			continue
 		}
 		reply.Text += choice.Content
+		parts = append(parts, choice.Parts...)
 		reply.Stop = max(reply.Stop, wire.StopOf(choice.StopReason))
 		for _, call := range choice.ToolCalls {
 			if function := call.FunctionCall; function != nil {
@@ -71,7 +89,7 @@ func standardReply(response *llms.ContentResponse, history []llms.MessageContent
 	if reply.Stop != wire.Finished {
 		reply.Calls = nil
 	}
-	reply.Native = storedThinking(response.AssistantMessage().Parts)
+	reply.Native = storedThinking(parts)
 	return reply
 }
 
@@ -94,7 +112,9 @@ func standardTokens(info map[string]any) wire.Tokens {
 		CacheWrite: first("CacheCreationInputTokens"),
 		Output:     first("CompletionTokens", "OutputTokens", "output_tokens"),
 	}
-	if plain := first("InputTokens"); count.Input == 0 && plain > 0 { // Anthropic's InputTokens leaves the cache out
+	if count.Input > 0 { // Gemini and xAI count thinking in the total alone.
+		count.Output = max(count.Output, first("TotalTokens")-count.Input)
+	} else if plain := first("InputTokens"); plain > 0 { // Anthropic's InputTokens leaves the cache out.
 		count.Input = plain + count.Cached + count.CacheWrite
 	}
 	return count
