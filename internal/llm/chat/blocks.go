@@ -62,7 +62,7 @@ func (b *blocks) addText(piece string) {
 		return
 	}
 	if !b.continuedBy("text", nil) {
-		*b = append(*b, &block{kind: "text"})
+		*b = append(*b, &block{kind: "text", fields: members{}})
 	}
 	(*b)[len(*b)-1].pieces.WriteString(piece)
 }
@@ -82,9 +82,6 @@ func (b *blocks) continuedBy(kind string, piece members) bool {
 
 // add takes a piece, and returns its text.
 func (b *block) add(piece members) (string, error) {
-	if b.fields == nil {
-		b.fields = members{}
-	}
 	for name, value := range piece {
 		if b.fields[name] == nil || spelling(value) != "" {
 			b.fields[name] = value
@@ -99,6 +96,9 @@ func (b *block) add(piece members) (string, error) {
 		return added.text, err
 	}
 	written := piece.text(field)
+	if written == b.pieces.String() && piece.text("signature") != "" {
+		return "", nil // LiteLLM repeats the whole text beside its signature.
+	}
 	b.pieces.WriteString(written)
 	return written, nil
 }

@@ -56,43 +56,61 @@ type calls []*partialCall
 
 // add takes the next fragment. If whole, that is a call by itself.
 func (c *calls) add(piece fragment, whole bool) {
-	call := c.continuedBy(piece)
-	if whole || call == nil {
+	call := c.closestTo(piece)
+	if whole || call == nil || call.endsBefore(piece) {
 		call = &partialCall{index: piece.index, extras: members{}}
 		*c = append(*c, call)
 	}
-	call.id = cmp.Or(call.id, piece.id)
-	if piece.name != call.name && call.arguments.Len() == 0 {
-		call.name += piece.name
-	}
-	call.name = cmp.Or(call.name, piece.name)
-	call.arguments.WriteString(piece.arguments)
-	maps.Copy(call.extras, piece.extras)
+	call.add(piece)
 }
 
-// continuedBy returns the call that a fragment belongs to, or nil if it starts one.
-func (c calls) continuedBy(piece fragment) *partialCall {
-	var latest *partialCall
+// closestTo returns the latest call with a fragment's index, if it has one, and prefers a call with its id.
+func (c calls) closestTo(piece fragment) (closest *partialCall) {
 	for _, call := range slices.Backward(c) {
 		if piece.index != "" && piece.index != call.index {
 			continue
 		}
 		if piece.id == "" || piece.id == call.id {
-			latest = call
-			break
+			return call
 		}
-		latest = cmp.Or(latest, call)
+		closest = cmp.Or(closest, call)
 	}
-	if latest == nil || piece.name == "" {
-		return latest
-	}
-	otherID := piece.id != "" && latest.id != "" && piece.id != latest.id
-	startsAnew := piece.name != latest.name || strings.HasPrefix(piece.arguments, "{")
-	if otherID || (startsAnew && latest.isComplete()) {
-		return nil
-	}
-	return latest
+	return closest
 }
+
+// endsBefore reports whether a fragment starts another call, although its index does not say so.
+func (c *partialCall) endsBefore(piece fragment) bool {
+	switch {
+	case piece.id != "" && c.id != "" && piece.id != c.id:
+		return piece.name != "" || c.isComplete()
+	case piece.name == "" || c.isRepeatedBy(piece):
+		return false
+	}
+	return (piece.name != c.name || strings.HasPrefix(piece.arguments, "{")) && c.isComplete()
+}
+
+// isRepeatedBy reports whether a fragment is the whole call once more, which must not run twice.
+func (c *partialCall) isRepeatedBy(piece fragment) bool {
+	return piece.id != "" && piece.id == c.id && piece.name == c.name && piece.arguments == c.arguments.String() && c.isComplete()
+}
+
+func (c *partialCall) add(piece fragment) {
+	maps.Copy(c.extras, piece.extras)
+	if c.isRepeatedBy(piece) {
+		return
+	}
+	c.id = cmp.Or(c.id, piece.id)
+	if c.name == "" || (piece.name != c.name && c.arguments.Len() == 0) {
+		c.name += piece.name
+	}
+	if c.arguments.String() == "{}" && strings.HasPrefix(piece.arguments, "{") {
+		c.arguments.Reset() // A gateway has passed on the empty input with which Claude opens a call.
+	}
+	c.arguments.WriteString(piece.arguments)
+}
+
+// isBlank reports whether the call is only the padding that some servers put in every delta.
+func (c *partialCall) isBlank() bool { return c.name == "" && c.arguments.Len() == 0 }
 
 func (c *partialCall) isComplete() bool {
 	arguments := strings.TrimSpace(c.arguments.String())

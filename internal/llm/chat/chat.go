@@ -1,7 +1,7 @@
 // Package chat speaks OpenAI's Chat Completions API, in the dialects of the many servers that offer it.
 //
-// request.go writes a request. reader.go reads the answer, with calls.go for its tool calls, native.go for what must be
-// sent back with it, and usage.go for its counts and cost.
+// request.go writes a request. reader.go reads the answer, with calls.go for its tool calls, native.go and blocks.go for what
+// must be sent back with it, and usage.go for its counts and cost.
 package chat
 
 import (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -35,9 +36,9 @@ type reader struct {
 	native  native
 	usage   usage
 
-	began  bool   // a choice has arrived
+	began  bool   // some of the message has arrived
 	reason string // its finish_reason
-	done   bool   // the answer has reached its end
+	done   bool   // [DONE] has arrived
 }
 
 // Read implements wire.Reader. The finish_reason is not the end, since the usage may follow it.
@@ -62,19 +63,23 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		return false, nil
 	}
 	choice := next.Choices[0]
-	if choice.FinishReason == "error" || choice.FinishReason == "insufficient_system_resource" || choice.FinishReason == "abort" {
+	switch choice.FinishReason {
+	case "error", "network_error", "abort", "aborted", "insufficient_system_resource":
 		return false, gaveUp(choice.FinishReason)
 	}
 	if wire.StopOf(r.reason) == wire.Finished { // A later "stop" must not hide that the reply was cut.
 		r.reason = cmp.Or(choice.FinishReason, r.reason)
 	}
 	delta := choice.Delta
+	// A gateway that only pretends to stream puts the whole message in one event.
 	whole := event.Whole || (delta == nil && !r.began)
 	if whole {
 		delta = choice.Message
 	}
-	r.began = true
-	r.done = event.Whole
+	if event.Whole {
+		r.reason = cmp.Or(r.reason, "stop")
+	}
+	r.began = r.began || delta != nil
 	added, err := r.add(delta, whole)
 	if err != nil {
 		return false, wire.WrongFormat(event)
@@ -122,6 +127,7 @@ func (r *reader) add(delta members, whole bool) (writing, error) {
 
 // Reply implements wire.Reader. Some servers send no [DONE] and others no finish_reason, so either one will do.
 func (r *reader) Reply() (wire.Reply, error) {
+	r.calls = slices.DeleteFunc(r.calls, (*partialCall).isBlank)
 	if r.reason == "" && (!r.done || !r.began || r.calls.broken()) {
 		return wire.Reply{}, wire.Incomplete()
 	}
