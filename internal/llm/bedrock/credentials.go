@@ -58,10 +58,10 @@ func (s signer) Renew(ctx context.Context, refusal *fault.Error) bool {
 	if !refusesCredentials(refusal) {
 		return false
 	}
+	if keyed, _ := s.HasKey(ctx); keyed { // Its error would come again.
+		return s.Endpoint.Credentials.Renew(ctx, &fault.Error{Status: http.StatusUnauthorized})
+	}
 	s.credentials.Invalidate(ctx)
-	unauthorized := *refusal
-	unauthorized.Status = http.StatusUnauthorized
-	s.Endpoint.Credentials.Renew(ctx, &unauthorized)
 	return true
 }
 

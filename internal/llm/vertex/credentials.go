@@ -56,8 +56,10 @@ func (p *provider) Renew(ctx context.Context, refusal *fault.Error) bool {
 	if refusal.Status != http.StatusUnauthorized {
 		return false
 	}
+	if keyed, _ := p.HasKey(ctx); keyed { // Its error would come again.
+		return p.Endpoint.Credentials.Renew(ctx, refusal)
+	}
 	p.identity.Invalidate(ctx)
-	p.Endpoint.Credentials.Renew(ctx, refusal)
 	return true
 }
 
