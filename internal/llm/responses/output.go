@@ -98,18 +98,9 @@ func readOutput(output []json.RawMessage, stop wire.Stop, ids *wire.CallIDs) (wi
 		reply.Stop = wire.Filtered
 	}
 	var native []json.RawMessage
-	var end int       // of native, without the reasoning that nothing follows, which the provider would refuse
-	var answered bool // a message is more than commentary
+	var end int // of native, without the reasoning that nothing follows, which the provider would refuse
 	for _, item := range items {
 		switch item.Type {
-		case "message":
-			answered = answered || item.Phase != "commentary"
-			if reply.Text != "" {
-				reply.Text += messageSeparator
-			}
-			for _, part := range item.Content {
-				reply.Text += cmp.Or(part.Text, part.Refusal)
-			}
 		case "function_call":
 			if reply.Stop != wire.Finished {
 				continue
@@ -126,14 +117,28 @@ func readOutput(output []json.RawMessage, stop wire.Stop, ids *wire.CallIDs) (wi
 		native = append(native, item.raw)
 		end = len(native)
 	}
-	if reply.Stop == wire.Finished && !answered && len(reply.Calls) == 0 {
-		// Commentary announces work, and must not pass for a final answer. An empty reply is asked for again.
-		return wire.Reply{}, nil
-	}
+	reply.Text = textOf(items, reply.Stop == wire.Finished && len(reply.Calls) == 0)
 	if end > 0 {
 		reply.Native, err = text.JSON(native[:end])
 	}
 	return reply, err
+}
+
+// textOf joins the messages among a reply's items. Commentary announces work, so it is no part of a final answer, and a
+// reply with nothing else is empty and gets asked for again.
+func textOf(items []outputItem, final bool) (joined string) {
+	for _, item := range items {
+		if item.Type != "message" || (final && item.Phase == "commentary") {
+			continue
+		}
+		if joined != "" {
+			joined += messageSeparator
+		}
+		for _, part := range item.Content {
+			joined += cmp.Or(part.Text, part.Refusal)
+		}
+	}
+	return joined
 }
 
 // addCall adds a function call to a reply. It returns the item to send back, which has the call's unique id, and
