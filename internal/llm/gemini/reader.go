@@ -25,17 +25,18 @@ type chunk struct {
 	Usage *usage `json:"usageMetadata"`
 }
 
-// usage counts the whole call so far. Cached is a part of Prompt, and all others are apart.
+// usage counts the whole call so far. Cached is a part of Prompt, and all others are apart. It has floats, because
+// some gateways write a count with a decimal point.
 type usage struct {
-	Prompt        int64 `json:"promptTokenCount"`
-	ToolUsePrompt int64 `json:"toolUsePromptTokenCount"`
-	Cached        int64 `json:"cachedContentTokenCount"`
-	Candidates    int64 `json:"candidatesTokenCount"`
-	Thoughts      int64 `json:"thoughtsTokenCount"`
+	Prompt        float64 `json:"promptTokenCount"`
+	ToolUsePrompt float64 `json:"toolUsePromptTokenCount"`
+	Cached        float64 `json:"cachedContentTokenCount"`
+	Candidates    float64 `json:"candidatesTokenCount"`
+	Thoughts      float64 `json:"thoughtsTokenCount"`
 }
 
 func (u usage) tokens() wire.Tokens {
-	return wire.Tokens{Input: u.Prompt + u.ToolUsePrompt, Cached: u.Cached, Output: u.Candidates + u.Thoughts}
+	return wire.Tokens{Input: int64(u.Prompt + u.ToolUsePrompt), Cached: int64(u.Cached), Output: int64(u.Candidates + u.Thoughts)}
 }
 
 // reader reads a stream to its end, because no event is marked as the last, and usage may follow the finish reason.

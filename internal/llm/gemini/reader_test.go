@@ -74,7 +74,7 @@ func TestReplies(t *testing.T) {
 		"a stream as an array":     {array(chunkOf("", textA), chunkOf("STOP", textB)), wire.Reply{Text: "ab"}, `[{"text":"ab"}]`},
 		"usage after the finish reason": {
 			streamOf("STOP", textA) + wiretest.Stream(`{"usageMetadata":{"promptTokenCount":100,"toolUsePromptTokenCount":1,
-			"cachedContentTokenCount":60,"candidatesTokenCount":10,"thoughtsTokenCount":20}}`, `{"usageMetadata":{}}`, "[DONE]"),
+			"cachedContentTokenCount":60,"candidatesTokenCount":10,"thoughtsTokenCount":20.0}}`, `{"usageMetadata":{}}`, "[DONE]"),
 			wire.Reply{Text: "a", Tokens: wire.Tokens{Input: 101, Cached: 60, Output: 30}}, array(textA),
 		},
 	} {

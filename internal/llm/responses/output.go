@@ -21,17 +21,21 @@ type response struct {
 	} `json:"incomplete_details"`
 }
 
+// usage has floats, because some servers write a count with a decimal point.
 type usage struct {
-	Input        int64 `json:"input_tokens"`
-	Output       int64 `json:"output_tokens"`
+	Input        float64 `json:"input_tokens"`
+	Output       float64 `json:"output_tokens"`
 	InputDetails struct {
-		Cached     int64 `json:"cached_tokens"`
-		CacheWrite int64 `json:"cache_write_tokens"`
+		Cached     float64 `json:"cached_tokens"`
+		CacheWrite float64 `json:"cache_write_tokens"`
 	} `json:"input_tokens_details"`
 }
 
 func (u usage) tokens() wire.Tokens {
-	return wire.Tokens{Input: u.Input, Cached: u.InputDetails.Cached, CacheWrite: u.InputDetails.CacheWrite, Output: u.Output}
+	return wire.Tokens{
+		Input: int64(u.Input), Output: int64(u.Output),
+		Cached: int64(u.InputDetails.Cached), CacheWrite: int64(u.InputDetails.CacheWrite),
+	}
 }
 
 // stop says why the response ended, or returns its failure.

@@ -64,7 +64,7 @@ func TestReplies(t *testing.T) {
 		"items in both":                    {wiretest.Stream(added, done(answer), completed(answer)), wire.Reply{Text: "Done."}, array(answer)},
 		"text only in deltas":              {wiretest.Stream(textDelta, completed()), wire.Reply{Text: "Looking."}, ""},
 		"a whole answer with usage": {
-			`{"output":[ ` + answer + `],"usage":{"input_tokens":100,"output_tokens":30,
+			`{"output":[ ` + answer + `],"usage":{"input_tokens":100,"output_tokens":30.0,
 			"input_tokens_details":{"cached_tokens":60,"cache_write_tokens":5}}}`,
 			wire.Reply{Text: "Done.", Tokens: wire.Tokens{Input: 100, Cached: 60, CacheWrite: 5, Output: 30}}, array(answer),
 		},
