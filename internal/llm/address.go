@@ -50,6 +50,9 @@ func (p preset) parseBaseURL(address, vendor string) *url.URL {
 }
 
 func (p preset) basePath(path, vendor string) string {
+	if p.newCloud != nil {
+		return path
+	}
 	for _, call := range []string{"/chat/completions", "/responses", "/messages"} {
 		if root, whole := strings.CutSuffix(path, call); whole {
 			return root

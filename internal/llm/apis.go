@@ -3,8 +3,6 @@ package llm
 import (
 	"context"
 
-	"github.com/tmc/langchaingo/llms"
-
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/anthropic"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/chat"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -26,23 +24,20 @@ const (
 	standardAPI api = "go"
 )
 
-// cloud is a provider whose address and credentials come from its own library.
-type cloud interface {
-	SetupProblem() string
-	Model(ctx context.Context, name string, options wire.Options) (model llms.Model, api string, err error)
-}
-
 // newClient returns the llms.Model through which one conversation reaches the model.
 func (m *model) newClient(ctx context.Context, name string, quirks fault.Quirks) (client, error) {
 	p := m.provider
 	options := wire.Options{Vendor: p.vendor, Quirks: quirks, MaxOutput: m.MaxOutput}
-	streams := p.settings.Stream == nil || *p.settings.Stream
-	if !streams {
+	if p.custom != nil {
+		return client{guardedModel{stock.Fit(p.custom, options), p.endpoint.Timeout}, standardAPI}, nil
+	}
+	if p.settings.Stream != nil && !*p.settings.Stream {
 		options.Quirks |= fault.NoStream
+		if adapter, err := p.stockAdapter(ctx, options); adapter != nil || err != nil {
+			return client{guardedModel{adapter, p.endpoint.Timeout}, standardAPI}, err
+		}
 	}
 	switch {
-	case p.custom != nil:
-		return client{guardedModel{p.custom, p.endpoint.Timeout}, standardAPI}, nil
 	case p.cloud != nil:
 		model, spoken, err := p.cloud.Model(ctx, name, options)
 		return client{model, api(spoken)}, err
@@ -50,12 +45,8 @@ func (m *model) newClient(ctx context.Context, name string, quirks fault.Quirks)
 		return client{responses.New(p.endpoint, options), p.api}, nil
 	case p.api == geminiAPI:
 		return client{gemini.New(p.endpoint, options), p.api}, nil
-	case p.api == anthropicAPI && streams:
-		return client{anthropic.New(p.endpoint, options), p.api}, nil
 	case p.api == anthropicAPI:
-		return client{guardedModel{stock.Anthropic(p.endpoint, options, p.key.get), p.endpoint.Timeout}, standardAPI}, nil
-	case streams:
-		return client{chat.New(p.endpoint, options), p.api}, nil
+		return client{anthropic.New(p.endpoint, options), p.api}, nil
 	}
-	return client{guardedModel{stock.Chat(p.endpoint, options, p.key.get), p.endpoint.Timeout}, standardAPI}, nil
+	return client{chat.New(p.endpoint, options), p.api}, nil
 }

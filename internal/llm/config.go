@@ -22,6 +22,8 @@ type Config struct {
 	RetrySeconds float64              `json:"retry_seconds,omitempty" yaml:"retry_seconds,omitempty"`
 	// DollarLimit names a limit in dollars that the user has set, or is "". With one, no model of unknown price is called.
 	DollarLimit string `json:"dollar_limit,omitempty" yaml:"-"`
+	// Cloud is the cloud provider that the user's MODEL names, or "". It may use the machine's own role, which cannot be seen offline.
+	Cloud string `json:"cloud,omitempty" yaml:"-"`
 }
 
 // ProviderFor returns the PROVIDER that an alias, a provider alone or PROVIDER/NAME leads to. It need not exist.

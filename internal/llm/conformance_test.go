@@ -310,7 +310,7 @@ func cutStreamIsNoReply(l *lab) {
 			request := task()
 			request.NoRetry = true
 			reply, err := r.Complete(l.Context(), []string{"lab/m"}, request)
-			if failed, ok := errors.AsType[*fault.Error](err); ok && failed.Kind == fault.Unreachable && size < len(whole) {
+			if failed, ok := errors.AsType[*fault.Error](err); ok && failed.Kind == fault.Unreachable && (size < len(whole) || !errors.Is(end, io.EOF)) {
 				continue
 			}
 			if err != nil || reply.Text != want.text || !slices.Equal(reply.Calls, want.calls) || reply.Stop != Finished {

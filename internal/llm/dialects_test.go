@@ -170,7 +170,11 @@ func responsesItems(s fakeReply) (items []string) {
 		items = append(items, `{"id":"rs_1","type":"reasoning","summary":[],"encrypted_content":`+quote(s.thinking)+`}`)
 	}
 	if s.text != "" {
-		items = append(items, `{"id":"msg_1", "type":"message", "role":"assistant", "phase":"commentary",
+		phase := "final_answer"
+		if len(s.calls) > 0 {
+			phase = "commentary"
+		}
+		items = append(items, `{"id":"msg_1", "type":"message", "role":"assistant", "phase":"`+phase+`",
 			"content":[{"type":"output_text","annotations":[],"text":`+quote(s.text)+`}]}`)
 	}
 	for _, call := range s.calls {

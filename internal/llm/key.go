@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/ttl"
 )
 
 const (
@@ -25,7 +26,7 @@ type apiKey struct {
 	variables []string
 	command   string
 	header    string // the one that carries it; "" for a bearer token
-	printed   *ttlCache[string]
+	printed   *ttl.Cache[string]
 }
 
 // plain returns the key from the environment or from login. It is not cached, so that a login takes effect at once.
@@ -43,7 +44,7 @@ func (k *apiKey) get(ctx context.Context) (string, error) {
 	if k.command == "" {
 		return k.plain(), nil
 	}
-	return k.printed.get(ctx, func() (string, time.Duration, error) {
+	return k.printed.Get(ctx, func() (string, time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 		defer cancel()
 		output, err := k.options.RunCommand(ctx, k.command)
@@ -81,6 +82,6 @@ func (k *apiKey) Renew(ctx context.Context, refusal *fault.Error) bool {
 	if k.command == "" || refusal.Status != http.StatusUnauthorized {
 		return false
 	}
-	k.printed.invalidate(ctx)
+	k.printed.Invalidate(ctx)
 	return true
 }

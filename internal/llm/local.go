@@ -65,7 +65,7 @@ func (m *model) windowOn(ctx context.Context, kind serverKind) int {
 	if kind == otherServer {
 		return m.Window
 	}
-	loaded, _ := m.loadedWindow.get(ctx, func() (int, time.Duration, error) {
+	loaded, _ := m.loadedWindow.Get(ctx, func() (int, time.Duration, error) {
 		if kind == ollamaServer {
 			window, err := m.loadInOllama(ctx)
 			return window, windowTTL, err
@@ -87,7 +87,7 @@ func (p *provider) identify(ctx context.Context) serverKind {
 	case p.endpoint.Base.Scheme != "http":
 		return otherServer
 	}
-	kind, _ := p.server.get(ctx, func() (serverKind, time.Duration, error) {
+	kind, _ := p.server.Get(ctx, func() (serverKind, time.Duration, error) {
 		var props llamaProps
 		err := p.probe(ctx, "../props", &props)
 		if props.Settings.Window > 0 {
@@ -125,7 +125,7 @@ func (m *model) wireName(ctx context.Context) (string, error) {
 	case m.provider.cloud != nil || m.provider.endpoint.Base.Scheme != "http":
 		return defaultName, nil // a hosted service lists many models, and a guess could be a costly one
 	}
-	return m.servedName.get(ctx, func() (string, time.Duration, error) {
+	return m.servedName.Get(ctx, func() (string, time.Duration, error) {
 		var list struct{ Data []struct{ ID string } }
 		_ = m.provider.probe(ctx, "models", &list) // The call that follows reports a server that is down.
 		for _, served := range list.Data {

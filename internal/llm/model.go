@@ -10,6 +10,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/think"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/ttl"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -26,8 +27,8 @@ type model struct {
 	learned      atomic.Uint32 // its quirks, both listed and learned from errors
 	density      atomic.Int64  // Ollama's tokens for a thousand bytes, or 0 before it has counted any
 	omitsCost    atomic.Bool   // one of its replies had no cost
-	servedName   *ttlCache[string]
-	loadedWindow *ttlCache[int]
+	servedName   *ttl.Cache[string]
+	loadedWindow *ttl.Cache[int]
 
 	mu       sync.Mutex
 	accepted map[sampling]sampling // by the wanted settings, those to send, if a refusal has shown that they differ
@@ -37,7 +38,7 @@ type model struct {
 func newModel(p *provider, name string, listed catalogue.Model, info ModelInfo) *model {
 	m := &model{
 		Model: info.override(listed), configuredPrice: info.hasPrice(), provider: p, id: p.name + "/" + name, name: name,
-		servedName: newTTLCache[string](), loadedWindow: newTTLCache[int](), accepted: map[sampling]sampling{},
+		servedName: ttl.New[string](), loadedWindow: ttl.New[int](), accepted: map[sampling]sampling{},
 	}
 	m.learn(p.quirks)
 	if m.NoImages {

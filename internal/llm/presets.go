@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/bedrock"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/vertex"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 const (
@@ -28,7 +28,7 @@ type preset struct {
 	headers      map[string]string
 	listed       bool // the catalogue has its models
 	quirks       fault.Quirks
-	newCloud     func(wire.Endpoint, *Options) cloud // nil unless it is a cloud
+	newCloud     func(cloud.Setup) cloud.Provider // nil unless it is a cloud
 }
 
 func presets() []preset {
@@ -55,14 +55,8 @@ func presets() []preset {
 			urlVariables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_ENDPOINT", "AZURE_OPENAI_BASE_URL"},
 		},
 		claude,
-		{
-			name: "bedrock", listed: true,
-			newCloud: func(endpoint wire.Endpoint, o *Options) cloud { return bedrock.New(endpoint, o.Getenv, o.Secrets) },
-		},
-		{
-			name: "vertex", listed: true,
-			newCloud: func(endpoint wire.Endpoint, o *Options) cloud { return vertex.New(endpoint, o.Getenv, o.Secrets) },
-		},
+		{name: "bedrock", listed: true, keyVariables: []string{"AWS_BEARER_TOKEN_BEDROCK"}, newCloud: bedrock.NewProvider},
+		{name: "vertex", listed: true, newCloud: vertex.NewProvider},
 		{
 			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", listed: true,
 			keyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
@@ -86,6 +80,11 @@ func Providers() (names []string) {
 		names = append(names, provider.name)
 	}
 	return names
+}
+
+// IsCloud reports whether a provider is a built-in one that finds credentials of its own.
+func IsCloud(provider string) bool {
+	return slices.ContainsFunc(presets(), func(p preset) bool { return p.name == provider && p.newCloud != nil })
 }
 
 // vendorUnless returns the vendor behind a built-in provider at an address that is not the vendor's own. That is a proxy

@@ -13,6 +13,8 @@ import (
 	"github.com/tmc/langchaingo/llms"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/ttl"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
@@ -28,18 +30,22 @@ type provider struct {
 	endpoint *wire.Endpoint // its Base is nil if that is not set, or wrong
 	key      *apiKey
 	needsKey bool
-	cloud    cloud      // nil unless it is one
-	custom   llms.Model // nil unless it is from Go code
+	chosen   bool           // the user has named it, as the model or under providers
+	cloud    cloud.Provider // nil unless it is one
+	custom   llms.Model     // nil unless it is from Go code
 
 	calls  *semaphore.Weighted // max_concurrent of them, or Ollama's one
-	server *ttlCache[serverKind]
+	server *ttl.Cache[serverKind]
 }
 
 func newProvider(defaults preset, settings Provider, options *Options, client *http.Client) *provider {
+	if settings.API != "" { // It is a gateway with a cloud's name.
+		defaults.newCloud = nil
+	}
 	p := &provider{
 		preset: defaults, settings: settings, options: options,
 		calls:  semaphore.NewWeighted(int64(max(settings.MaxConcurrent, 1))),
-		server: newTTLCache[serverKind](),
+		server: ttl.New[serverKind](),
 	}
 	address := cmp.Or(settings.BaseURL, options.firstSet(defaults.urlVariables))
 	p.vendor = cmp.Or(vendorAt(address), defaults.vendorUnless(address))
@@ -50,17 +56,17 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 	}
 	p.addHeaders(defaults.headers)
 	p.addHeaders(settings.Headers)
-	if defaults.newCloud != nil && settings.API == "" {
-		p.cloud = defaults.newCloud(*p.endpoint, options)
-	}
 	p.setKey()
+	if p.newCloud != nil {
+		p.cloud = p.newCloud(cloud.Setup{Endpoint: *p.endpoint, Getenv: options.Getenv, Secrets: options.Secrets, RunCommand: options.RunCommand})
+	}
 	p.rememberSecrets()
 	return p
 }
 
 func (p *provider) setKey() {
 	p.key = &apiKey{
-		provider: p.name, options: p.options, variables: p.keyVariables, command: p.settings.APIKeyCommand, printed: newTTLCache[string](),
+		provider: p.name, options: p.options, variables: p.keyVariables, command: p.settings.APIKeyCommand, printed: ttl.New[string](),
 	}
 	p.endpoint.Credentials = p.key
 	switch {
@@ -71,7 +77,7 @@ func (p *provider) setKey() {
 	case p.name == azure && p.key.command == "": // A command gives an Entra token.
 		p.key.header = "Api-Key"
 	}
-	keyless := p.name == ollama || p.settings.BaseURL != "" || (p.name == openAI && p.vendor == "")
+	keyless := p.name == ollama || p.newCloud != nil || p.settings.BaseURL != "" || (p.name == openAI && p.vendor == "")
 	if variable := strings.TrimSpace(p.settings.APIKeyEnv); variable != "" {
 		p.key.variables = []string{variable}
 		keyless = false
@@ -136,14 +142,16 @@ func (p *provider) setupProblem() string {
 	switch {
 	case p.custom != nil:
 		return ""
+	case p.needsKey && p.key.plain() == "" && (p.cloud != nil || p.endpoint.Base != nil):
+		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.key.variables[0], p.name)
+	case p.cloud != nil && (p.chosen || p.key.plain() != ""): // A machine's own role cannot be seen without the network.
+		return ""
 	case p.cloud != nil:
 		return p.cloud.SetupProblem()
 	case p.endpoint.Base == nil && len(p.urlVariables) > 0:
 		return "set " + strings.Join(p.urlVariables, " or ") + " to an http or https URL"
 	case p.endpoint.Base == nil:
 		return "set its base_url to an http or https URL"
-	case p.needsKey && p.key.plain() == "":
-		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.key.variables[0], p.name)
 	}
 	return ""
 }

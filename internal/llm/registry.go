@@ -70,7 +70,7 @@ func New(config Config, options Options) *Registry {
 		provider, name := splitModel(id)
 		r.overrides[provider+"/"+name] = info
 	}
-	r.addProviders(config.Providers)
+	r.addProviders(config)
 	return r
 }
 
@@ -99,13 +99,13 @@ func (o *Options) firstSet(variables []string) string {
 	return ""
 }
 
-func (r *Registry) addProviders(configured map[string]Provider) {
+func (r *Registry) addProviders(config Config) {
 	settings, custom := map[string]Provider{}, map[string]llms.Model{}
 	for name, model := range r.options.Custom {
 		settings[normalizeName(name)] = Provider{}
 		custom[normalizeName(name)] = model
 	}
-	for name, entry := range configured {
+	for name, entry := range config.Providers {
 		settings[normalizeName(name)] = entry
 	}
 	all := presets()
@@ -117,6 +117,8 @@ func (r *Registry) addProviders(configured map[string]Provider) {
 	for _, defaults := range all {
 		p := newProvider(defaults, settings[defaults.name], &r.options, r.client)
 		p.custom = custom[defaults.name]
+		_, hasEntry := settings[defaults.name]
+		p.chosen = hasEntry || defaults.name == config.Cloud
 		r.providers = append(r.providers, p)
 	}
 }

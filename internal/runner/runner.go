@@ -4,7 +4,7 @@
 // With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
 // run at once, turn.go takes one, and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
 // that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers
-// a dead process had written.
+// a dead process had written. board.go stores what model calls show while they are under way.
 package runner
 
 import (
@@ -55,6 +55,7 @@ type Runner struct {
 	// firstPrune is how long after the start Scope.Prune is first called, so that it does not slow the first calls.
 	firstPrune time.Duration
 
+	board      board // what the model calls under way show
 	presence   presence
 	heartbeat  heartbeat           // only on PostgreSQL
 	recovering *semaphore.Weighted // held by the call of RecoverDead that is under way

@@ -33,7 +33,7 @@ func StopOf(reason string) Stop {
 	case has("length", "maxtokens", "maxoutputtokens", "contextwindow", "pauseturn", "continuation"):
 		return Truncated
 	case has("filter", "refusal", "safety", "recitation", "blocklist", "prohibited", "spii", "guardrail", "sensitive",
-		"escalation", "puplimited", "language"):
+		"escalation", "puplimited", "language", "armor"):
 		return Filtered
 	}
 	return Finished

@@ -37,6 +37,10 @@ func (e Event) Decode(value any) error {
 	return nil
 }
 
+func (e Event) isKeepAlive() bool {
+	return e.Data == "" || e.Name == "ping" || e.Name == "keepalive" || e.Data == `{"type":"ping"}`
+}
+
 // WrongFormat returns the error for an event in another shape than the API's, such as a gateway's status page.
 func WrongFormat(event Event) error {
 	return fault.New(fault.Unreachable, "the reply is not in this API's format: %s", event.Data)
@@ -98,7 +102,7 @@ func (c *Call) read(
 		} else if err != nil {
 			return true, fault.New(fault.Unreachable, "the reply broke off: %v", err)
 		}
-		if event.Data == "" || event.Name == "ping" || event.Name == "keepalive" {
+		if event.isKeepAlive() {
 			continue
 		}
 		event.Data = strings.ToValidUTF8(event.Data, "\uFFFD")
