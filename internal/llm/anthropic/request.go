@@ -6,8 +6,12 @@ import (
 
 	"github.com/tmc/langchaingo/llms"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
+
+// emptyText stands in where the API refuses a blank text that cannot be left out.
+const emptyText = "[empty]"
 
 // head is all of a request but its messages.
 type head struct {
@@ -65,7 +69,12 @@ type imageSource struct {
 }
 
 func (m *model) head(call *wire.Call) any {
-	h := head{Model: call.Model, MaxTokens: m.maxTokens(call.Settings), Stream: m.streams(), Temperature: call.OptionalTemperature()}
+	h := head{
+		Model:       call.Model,
+		MaxTokens:   m.maxTokens(call.Settings),
+		Stream:      !m.options.Quirks.Has(fault.NoStream),
+		Temperature: call.OptionalTemperature(),
+	}
 	h.Thinking, h.OutputConfig = m.thinking(call.Settings)
 	if m.cloud != nil {
 		h.Model = ""
@@ -116,17 +125,22 @@ func assistantContent(exchange wire.Exchange) (blocks []content) {
 
 func userContent(exchange wire.Exchange) (blocks []content) {
 	for _, result := range exchange.Results {
-		blocks = append(blocks, content{Type: "tool_result", ToolUseID: result.ToolCallID, Result: result.Content, IsError: result.Failed})
+		block := content{Type: "tool_result", ToolUseID: result.ToolCallID, Result: result.Content, IsError: result.Failed}
+		if result.Failed && isBlank(result.Content) { // The API refuses an error without content.
+			block.Result = emptyText
+		}
+		blocks = append(blocks, block)
 	}
 	for _, part := range exchange.User {
 		switch part := part.(type) {
 		case llms.TextContent:
 			if isBlank(part.Text) { // Without the message, the request could end with the assistant's.
-				part.Text = "[empty]"
+				part.Text = emptyText
 			}
 			blocks = append(blocks, content{Type: "text", Text: part.Text})
 		case llms.BinaryContent:
-			blocks = append(blocks, content{Type: "image", Source: &imageSource{Type: "base64", MediaType: part.MIMEType, Data: part.Data}})
+			source := &imageSource{Type: "base64", MediaType: part.MIMEType, Data: part.Data}
+			blocks = append(blocks, content{Type: "image", Source: source})
 		}
 	}
 	return blocks

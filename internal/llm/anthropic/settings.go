@@ -1,7 +1,6 @@
 package anthropic
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,13 +10,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// The API requires max_tokens.
 const (
 	highestMaxTokens = 64000
-	// unstreamedMaxTokens keeps a reply that is not streamed within about ten minutes, as Anthropic asks.
-	unstreamedMaxTokens = 20000
-	claudeMaxTokens     = 32000
-	otherMaxTokens      = 8192
+	claudeMaxTokens  = 32000
+	otherMaxTokens   = 8192
 
 	minThinkingBudget = 1024
 )
@@ -94,23 +90,22 @@ func effortsOf(name string, v version) []string {
 	return efforts
 }
 
-func (m *model) maxTokens(settings wire.Settings) int {
-	if settings.MaxTokens > 0 {
-		return settings.MaxTokens
-	}
-	unlisted := claudeMaxTokens
-	if m.versionOf(settings.Model) == notClaude {
-		unlisted = otherMaxTokens
-	}
-	highest := highestMaxTokens
-	if !m.streams() {
-		highest = unstreamedMaxTokens
-	}
-	return min(cmp.Or(m.options.MaxOutput, unlisted), highest)
+// MaxTokens returns the max_tokens of a call, which the API requires.
+func MaxTokens(call *wire.Call, options wire.Options) int {
+	return (&model{options: options}).maxTokens(call.Settings)
 }
 
-// streams reports whether to ask for a stream. A Cloud has a path only for that.
-func (m *model) streams() bool { return m.cloud != nil || !m.options.Quirks.Has(fault.NoStream) }
+func (m *model) maxTokens(settings wire.Settings) int {
+	switch {
+	case settings.MaxTokens > 0:
+		return settings.MaxTokens
+	case m.options.MaxOutput > 0:
+		return min(m.options.MaxOutput, highestMaxTokens)
+	case m.versionOf(settings.Model) == notClaude:
+		return otherMaxTokens
+	}
+	return claudeMaxTokens
+}
 
 type thinkingConfig struct {
 	Type         string `json:"type"`
