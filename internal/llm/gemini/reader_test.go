@@ -64,14 +64,18 @@ func TestReplies(t *testing.T) {
 		"a signature on an empty last part": {
 			wiretest.Stream(chunkOf("", textA), chunkOf("STOP", signedEmpty)), wire.Reply{Text: "a"}, array(textA, signedEmpty),
 		},
-		"a new kind of part":       {streamOf("STOP", textA, `{"novel":1}`, textB), wire.Reply{Text: "ab"}, array(textA, `{"novel":1}`, textB)},
+		"a new kind of part": {
+			streamOf("STOP", textA, `{"novel":1}`, textB), wire.Reply{Text: "ab"}, array(textA, `{"novel":1}`, textB),
+		},
 		"a call":                   {streamOf("STOP", readCall), called(`{"n":9007199254740993,"a":"<"}`), array(readCall)},
 		"a call without arguments": {streamOf("STOP", withArgs("")), called("{}"), array(withArgs(""))},
-		"arguments as a string":    {streamOf("STOP", withArgs(`,"args":"{\"a\":1}"`)), called(`{"a":1}`), array(withArgs(`,"args":{"a":1}`))},
-		"arguments as a list":      {streamOf("STOP", withArgs(`,"args":[ 1 ]`)), called("[1]"), array(withArgs(`,"args":{}`))},
-		"a blocked prompt":         {wiretest.Stream(`{"promptFeedback":{"blockReason":"OTHER"}}`), wire.Reply{Stop: wire.Filtered}, ""},
-		"a whole answer":           {chunkOf("", textA), wire.Reply{Text: "a"}, array(textA)},
-		"a stream as an array":     {array(chunkOf("", textA), chunkOf("STOP", textB)), wire.Reply{Text: "ab"}, `[{"text":"ab"}]`},
+		"arguments as a string": {
+			streamOf("STOP", withArgs(`,"args":"{\"a\":1}"`)), called(`{"a":1}`), array(withArgs(`,"args":{"a":1}`)),
+		},
+		"arguments as a list":  {streamOf("STOP", withArgs(`,"args":[ 1 ]`)), called("[1]"), array(withArgs(`,"args":{}`))},
+		"a blocked prompt":     {wiretest.Stream(`{"promptFeedback":{"blockReason":"OTHER"}}`), wire.Reply{Stop: wire.Filtered}, ""},
+		"a whole answer":       {chunkOf("", textA), wire.Reply{Text: "a"}, array(textA)},
+		"a stream as an array": {array(chunkOf("", textA), chunkOf("STOP", textB)), wire.Reply{Text: "ab"}, `[{"text":"ab"}]`},
 		"usage after the finish reason": {
 			streamOf("STOP", textA) + wiretest.Stream(`{"usageMetadata":{"promptTokenCount":100,"toolUsePromptTokenCount":1,
 			"cachedContentTokenCount":60,"candidatesTokenCount":10,"thoughtsTokenCount":20.0}}`, `{"usageMetadata":{}}`, "[DONE]"),

@@ -60,9 +60,13 @@ func TestReplies(t *testing.T) {
 			wiretest.Stream(completed(thought, commentary, readCall)),
 			wire.Reply{Text: "Looking.", Calls: calls}, array(thought, commentary, readCall),
 		},
-		"items only before the last event": {itemByItem(), wire.Reply{Text: "Looking.", Calls: calls}, array(thought, commentary, readCall)},
-		"items in both":                    {wiretest.Stream(added, done(answer), completed(answer)), wire.Reply{Text: "Done."}, array(answer)},
-		"text only in deltas":              {wiretest.Stream(textDelta, completed()), wire.Reply{Text: "Looking."}, ""},
+		"items only before the last event": {
+			itemByItem(), wire.Reply{Text: "Looking.", Calls: calls}, array(thought, commentary, readCall),
+		},
+		"items in both": {
+			wiretest.Stream(added, done(answer), completed(answer)), wire.Reply{Text: "Done."}, array(answer),
+		},
+		"text only in deltas": {wiretest.Stream(textDelta, completed()), wire.Reply{Text: "Looking."}, ""},
 		"a whole answer with usage": {
 			`{"output":[ ` + answer + `],"usage":{"input_tokens":100,"output_tokens":30.0,
 			"input_tokens_details":{"cached_tokens":60,"cache_write_tokens":5}}}`,
@@ -72,11 +76,17 @@ func TestReplies(t *testing.T) {
 			wiretest.Stream(`{"type":"keepalive"}`, `{"type":"response.novel.delta","delta":{}}`, completed(answer)),
 			wire.Reply{Text: "Done."}, array(answer),
 		},
-		"commentary alone":            {wiretest.Stream(textDelta, completed(commentary)), wire.Reply{}, array(commentary)},
-		"commentary before an answer": {wiretest.Stream(completed(commentary, answer)), wire.Reply{Text: "Done."}, array(commentary, answer)},
-		"two messages":                {wiretest.Stream(completed(answer, answer)), wire.Reply{Text: "Done.\n\nDone."}, array(answer, answer)},
-		"a new kind of item":          {wiretest.Stream(completed(novel, answer)), wire.Reply{Text: "Done."}, array(novel, answer)},
-		"reasoning as text":           {wiretest.Stream(completed(openThought, answer)), wire.Reply{Text: "Done."}, array(openThought, answer)},
+		"commentary alone": {wiretest.Stream(textDelta, completed(commentary)), wire.Reply{}, array(commentary)},
+		"commentary before an answer": {
+			wiretest.Stream(completed(commentary, answer)), wire.Reply{Text: "Done."}, array(commentary, answer),
+		},
+		"two messages": {
+			wiretest.Stream(completed(answer, answer)), wire.Reply{Text: "Done.\n\nDone."}, array(answer, answer),
+		},
+		"a new kind of item": {wiretest.Stream(completed(novel, answer)), wire.Reply{Text: "Done."}, array(novel, answer)},
+		"reasoning as text": {
+			wiretest.Stream(completed(openThought, answer)), wire.Reply{Text: "Done."}, array(openThought, answer),
+		},
 		"reasoning that is only an id": {
 			wiretest.Stream(completed(`{"type":"reasoning","id":"rs_1"}`, answer)), wire.Reply{Text: "Done."}, array(answer),
 		},

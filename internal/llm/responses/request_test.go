@@ -15,7 +15,8 @@ import (
 func sent(t *testing.T, options wire.Options, messages []llms.MessageContent, settings ...llms.CallOption) string {
 	t.Helper()
 	provider := &wiretest.Provider{Answer: wiretest.Stream(completed(answer))}
-	if _, err := New(provider.Endpoint(), options).GenerateContent(t.Context(), messages, append(settings, llms.WithModel("m"))...); err != nil {
+	settings = append(settings, llms.WithModel("m"))
+	if _, err := New(provider.Endpoint(), options).GenerateContent(t.Context(), messages, settings...); err != nil {
 		t.Fatal(err)
 	}
 	if path := provider.Request.URL.Path; path != "/v1/responses" {
