@@ -43,7 +43,7 @@ func TestFlagsBeatVariablesBeatTheWorkspaceBeatsTheUser(t *testing.T) {
 func TestValuesAsPeoplePasteThem(t *testing.T) {
 	w := newWorld(t)
 	w.write(userFile, "\ufeffFallback-Models: a/b, c/d\r\nforbid: \"Edit({a,b}/**), Bash(rm:*)\"\r\nsandbox_network: Yes\r\nmax_depth: ${DEPTH}\r\n"+
-		"retry_seconds: '5'\r\nworktree_copy: []\r\nhooks:\r\nstrict_agent_validation: on\r\nproviders: {lab: {base_url: 'http://h/v1', api_key_env: '${X}'}}\r\n")
+		"retry_seconds: '5'\r\nworktree_copy: []\r\nhooks:\r\nstrict_agent_validation: on\r\nproviders: {lab: {base_url: 'http://h/v1', api_key_env: '${X}', stream: No}}\r\n")
 	w.set("MODEL= OpenAI/GPT-5/ ", `MODE="Accept-Edits"`, "DETACH=No", "BUDGET_TOKENS=2,500,000", "BUDGET_USD=$2.50", "SANDBOX= OFF\n",
 		"LOG_LEVEL=Warning", "WORKSPACE=${workspaceFolder}/x", "STATE_DIR=~/state/", "TOKENS= ada : a:b ,", "APPROVALS=", "PUBLIC_URL=https://h/")
 	w.Environ = append(w.Environ, "OPENAI_API_KEY=${OPENAI_API_KEY}", "GROQ_API_KEY= k\n")
@@ -58,6 +58,7 @@ func TestValuesAsPeoplePasteThem(t *testing.T) {
 	equal(t, spelled(c.Forbid), []string{"Edit({a,b}/**)", "Bash(rm:*)"})
 	equal(t, c.WorktreeCopy, []string{})
 	equal(t, c.Models.Providers["lab"].APIKeyEnv+c.Getenv("OPENAI_API_KEY")+c.Getenv("GROQ_API_KEY"), "k")
+	equal(t, c.Models.Providers["lab"].Stream, new(false))
 }
 
 func TestAWrongVariableIsNamedWithItsChoicesAndNoSecret(t *testing.T) {
@@ -100,6 +101,7 @@ func TestAWrongFileIsNamedWithItsLineAndNoSecret(t *testing.T) {
 		"hooks: {Sometime: [{command: x}]}":        {"Sometime", "PreToolUse"},
 		"web_search: {engine: bing}":               {"bing", "searxng or brave"},
 		"web_search: {engine: searxng}":            {"web_search.url"},
+		"providers: {groq: {stream: maybe}}":       {"providers.groq.stream", "true or false"},
 		"providers: {lab: {api: soap}}":            {"soap", "responses"},
 		"agents:\n  t:\n    name: other":           {":3:", "other", "match its key"},
 		"agents:\n  t:\n\n    persona: ''":         {"config.yaml:4:", "persona", "prompt"},
