@@ -86,6 +86,8 @@ func modelRemedy(provider string, err error) string {
 		return "Add credit at " + provider + ", or set MODEL to another provider."
 	case !ok || failed.Kind == fault.Unreachable:
 		return "Check the network, the provider's base URL and that its server is up, then try again."
+	case llm.IsCloud(provider):
+		return "Check the cloud's credentials and region, and the model's name in MODEL."
 	case failed.Status == http.StatusUnauthorized || failed.Status == http.StatusForbidden:
 		return "Give it a valid key with `mcp-subagents login " + provider + "`. A key in the environment beats that one: correct or unset it."
 	default:

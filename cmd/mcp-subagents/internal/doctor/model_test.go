@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
 func TestTheModelIsTriedWithATool(t *testing.T) {
@@ -56,5 +57,11 @@ func TestTheModelIsTriedWithATool(t *testing.T) {
 				t.Errorf("the provider's words are not in %q", got.Detail)
 			}
 		})
+	}
+}
+
+func TestACloudsRefusalIsNotAnsweredWithLogin(t *testing.T) {
+	if got := modelRemedy("bedrock", &fault.Error{Status: http.StatusForbidden}); !strings.Contains(got, "credentials and region") {
+		t.Errorf("got %q", got)
 	}
 }
