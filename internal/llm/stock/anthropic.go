@@ -1,16 +1,15 @@
 package stock
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
 	"github.com/tmc/langchaingo/llms/anthropic"
 
+	builtin "github.com/mcpsubagents/mcp-subagents/internal/llm/anthropic"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
@@ -29,7 +28,7 @@ func newAnthropic(key string, through *client) (llms.Model, error) {
 func fitAnthropic(adapter *anthropic.LLM, options wire.Options) modelFunc {
 	return func(ctx context.Context, messages []llms.MessageContent, settings []llms.CallOption) (*llms.ContentResponse, error) {
 		call := wire.NewCall(messages, settings)
-		limit := maxTokens(call, options) // The adapter's own default, 2,048, cuts off the writing of a modest file.
+		limit := builtin.MaxTokens(call, options) // The adapter's own default, 2,048, cuts off the writing of a modest file.
 		settings = slices.Concat([]llms.CallOption{llms.WithTemperature(defaultTemperature)}, settings,
 			[]llms.CallOption{llms.WithMaxTokens(limit), llms.WithThinking(thinking(call.Effort, limit))})
 		response, err := adapter.GenerateContent(ctx, anthropicMessages(messages), settings...)
@@ -38,14 +37,6 @@ func fitAnthropic(adapter *anthropic.LLM, options wire.Options) modelFunc {
 		}
 		return response, err
 	}
-}
-
-func maxTokens(call *wire.Call, options wire.Options) int {
-	unlisted := 8192
-	if strings.Contains(call.Model, "claude") {
-		unlisted = 32000
-	}
-	return cmp.Or(call.MaxTokens, min(options.MaxOutput, 64000), unlisted)
 }
 
 // thinking gives both a mode and an effort, of which the adapter sends the one that the model takes.
