@@ -24,7 +24,7 @@ func (c *cli) logsCommand() *cobra.Command {
   mcp-subagents logs scout | less`,
 		Args: takes(1, 1), ValidArgsFunction: firstOnly(c.completing(agentNames)),
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the agent finishes")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the agent finishes, and show replies as they are written")
 	cmd.Flags().BoolVar(&full, "full", false, "Leave nothing out on a terminal either")
 	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
 		return tc.logs(ctx, arguments[0], follow, full || !tc.out.IsTerminal())
@@ -32,7 +32,7 @@ func (c *cli) logsCommand() *cobra.Command {
 }
 
 func (tc *teamClient) logs(ctx context.Context, name string, follow, full bool) error {
-	var cursor team.Cursor
+	cursor := team.Cursor{Drafts: follow}
 	for before := (&db.Agent{}); ; time.Sleep(refreshInterval) {
 		a, lines, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, name, &cursor)
 		if err == nil {
@@ -40,6 +40,10 @@ func (tc *teamClient) logs(ctx context.Context, name string, follow, full bool) 
 		}
 		if err != nil {
 			return err
+		}
+		name = a.ID                                           // because its name may pass to another agent
+		if follow && a.Status == db.Paused && a.Owner != "" { // it is trying its provider again, and may be in the middle of a draft
+			continue
 		}
 		last := a.Finished || !follow
 		halted := a.Status == db.NeedsApproval || a.Status == db.Paused
@@ -49,7 +53,6 @@ func (tc *teamClient) logs(ctx context.Context, name string, follow, full bool) 
 				return err
 			}
 		}
-		name = a.ID // because its name may pass to another agent
 		before = a
 	}
 }

@@ -30,6 +30,9 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 			j.commit = team.MergeRequest{} // Any work that is left is ignored files, which can go only into the workspace.
 		}
 	}
+	if worker.Note != "" && !j.asJSON { // the report has it already
+		advice = append(advice, worker.Note)
+	}
 	advice = append(advice, tc.nextSteps(ctx, outcome, j.commit)...)
 	if j.asJSON {
 		outcome.Report.Notes = append(outcome.Report.Notes, advice...)
@@ -70,10 +73,14 @@ func isTampered(entry team.Entry) bool {
 	return entry.Evidence.Check != nil && len(entry.Evidence.Check.Tampered) > 0
 }
 
-// printResult sets the result off from the progress where they share a screen.
+// printResult sets the result off from the progress where they share a screen. If it is already on that screen,
+// because it was shown as it was written, it is not printed again.
 func (tc *teamClient) printResult(result string) error {
 	if result != "" && tc.out.IsTerminal() && tc.err.IsTerminal() {
 		tc.err.Printf("")
+		if tc.progress.HasShown(result) {
+			return nil
+		}
 		defer tc.err.Printf("")
 	}
 	return tc.out.Result(result)
@@ -89,9 +96,6 @@ func (tc *teamClient) nextSteps(ctx context.Context, outcome direct.Outcome, com
 	}
 	if commit.Message != "" {
 		merge = append(merge, "--message", commit.Message)
-	}
-	if worker.Note != "" {
-		advice = append(advice, worker.Note)
 	}
 	if worker.Status != db.Done {
 		advice = append(advice, "To have it go on: "+tc.err.Command("say", name, "Go on."))

@@ -23,7 +23,6 @@ type terminalRun struct {
 	ticking sync.WaitGroup
 
 	screen   sync.Mutex // held for as long as a question is open
-	progress console.Progress
 	worker   string
 	cursors  map[string]*team.Cursor
 	keyboard *bufio.Reader // nil if nobody can answer
@@ -40,9 +39,10 @@ func (tc *teamClient) callbacks(ctx context.Context, stdinTaken bool) (_ direct.
 	if !tc.err.IsTerminal() {
 		return direct.Callbacks{Started: showNotes}, func() {}
 	}
+	tc.progress.Console = tc.err
 	r := &terminalRun{
 		teamClient: tc, began: time.Now(), keyboard: tc.cli.keyboard(stdinTaken),
-		progress: console.Progress{Console: tc.err}, cursors: map[string]*team.Cursor{},
+		cursors: map[string]*team.Cursor{},
 	}
 	ctx = context.WithoutCancel(ctx)
 	over := make(chan struct{})
@@ -105,7 +105,7 @@ func (r *terminalRun) refresh(ctx context.Context) {
 	}
 	for _, a := range family {
 		if r.cursors[a.ID] == nil {
-			r.cursors[a.ID] = &team.Cursor{}
+			r.cursors[a.ID] = &team.Cursor{Drafts: a.ID == r.worker} // several drafts at once would run into each other
 		}
 		_, lines, _ := r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID])
 		r.progress.Steps(a, lines)

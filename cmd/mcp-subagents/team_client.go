@@ -24,6 +24,7 @@ type teamClient struct {
 	caller   team.Caller
 	teamName string
 	out, err *console.Console
+	progress console.Progress // of run, on a terminal
 }
 
 // withTeam gives a command the flags that choose a team, and has it run fn on that team.

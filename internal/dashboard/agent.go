@@ -100,7 +100,7 @@ func (p *page) overview() g.Node {
 	a := p.agent
 	return h.Div(h.Class("columns"),
 		h.Div(
-			g.If(a.Activity != "", card("now", "Now", h.P(h.Class("activity"), plain(a.Activity)))),
+			p.underWay(),
 			g.If(a.Response != "", card("response", "Response", clipped("prose", a.Response, proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Output != nil, card("output", "Output", clipped("code", indented(a.Output), proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Assignment != "", card("assignment", "Assignment", clipped("prose", a.Assignment, proseSize, p.at.inView(team.TranscriptView)))),
@@ -112,6 +112,19 @@ func (p *page) overview() g.Node {
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
 	)
+}
+
+// underWay shows the reply that the agent is writing, or else its activity.
+func (p *page) underWay() g.Node {
+	a := p.agent
+	if a.Draft.Text == "" {
+		return g.If(a.Activity != "", card("now", "Now", h.P(h.Class("activity"), plain(a.Activity))))
+	}
+	draft := a.Draft.Text
+	if a.Draft.Start > 0 {
+		draft = "…" + draft
+	}
+	return card("now", "Writing", h.Div(h.Class("prose"), plain(draft)))
 }
 
 func indented(value json.RawMessage) string {

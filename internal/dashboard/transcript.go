@@ -34,6 +34,7 @@ func (p *page) transcript(ctx context.Context) (g.Node, error) {
 	return g.Group{
 		h.Div(h.Class("toolbar"), h.A(h.Href(p.at.textURL()), plain("Whole transcript as plain text")), p.pager(n, count)),
 		h.Ol(h.ID("log"), g.Map(passages, func(passage team.ExcerptLine) g.Node { return h.Li(h.ID("at-"+passage.Key), p.passage(passage)) })),
+		g.If(n == count && p.agent.Draft.Text != "", p.underWay()),
 		h.Div(h.ID("end")),
 	}, err
 }

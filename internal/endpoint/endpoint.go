@@ -3,7 +3,7 @@
 // Each user has an mcp-go server of their own (service.go). A message is checked against the limits (message.go) and
 // given to its client (client.go). Each request becomes an exchange (exchange.go), which offers mcp-go the backend's
 // tools (tools.go), and confirms or undoes the answer. On the way it may ask the client for its roots
-// (roots.go), or a person for an approval (elicit.go, roundtrip.go).
+// (roots.go), or a person for an approval (elicit.go, roundtrip.go). progress.go tells it how a long call goes.
 //
 // Streamable HTTP (streamable.go) is mcp-go's server behind a response writer of ours (response.go). stdio.go and
 // sse.go share connection.go, which says why they are not mcp-go's. handler.go holds the HTTP routes.
@@ -34,6 +34,8 @@ type Backend interface {
 type Request struct {
 	User, Tool string
 	Arguments  json.RawMessage // byte for byte what the client sent
+	// OnWait is set if the client asked for progress. A call that waits gives it a function that says how the work is going.
+	OnWait func(activity func(context.Context) string)
 }
 
 // Answer is the outcome of a call that succeeded.

@@ -4,15 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 )
-
-const progressInterval = 5 * time.Second
 
 var errInvalidAnswer = errors.New("the answer is not valid JSON")
 
@@ -76,15 +72,17 @@ func (x *exchange) withTools(ctx context.Context) (context.Context, error) {
 
 // handleCall is the mcp-go handler of every tool.
 func (x *exchange) handleCall(ctx context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	request := Request{User: x.name, Tool: call.Params.Name, Arguments: call.Params.RawArguments}
 	if meta := call.Params.Meta; meta != nil && meta.ProgressToken != nil {
-		defer x.reportProgress(ctx, meta.ProgressToken)()
+		p := &progress{exchange: x, token: meta.ProgressToken}
+		request.OnWait = p.follow
+		defer every(ctx, activityInterval, p.tick)()
 	}
 	if x.needsRootsRoundTrip(call.Params.InputResponses) {
 		return server.NewInputRequestBuilder("").Roots(rootsInput).ToolResult(), nil
 	}
 	x.deliverRoots(call.Params.InputResponses)
 
-	request := Request{User: x.name, Tool: call.Params.Name, Arguments: call.Params.RawArguments}
 	if x.request.modern() {
 		return x.callModern(ctx, request, call.Params.MultiRoundTripParams)
 	}
@@ -121,14 +119,4 @@ func toolResult(answer Answer, err error) (*mcp.CallToolResult, error) {
 	result := mcp.NewToolResultText(answer.Text)
 	result.RawStructuredContent = answer.Structured
 	return result, nil
-}
-
-func (x *exchange) reportProgress(ctx context.Context, token mcp.ProgressToken) (stop func()) {
-	var waited time.Duration
-	return every(ctx, progressInterval, func(ctx context.Context) {
-		waited += progressInterval
-		_ = x.out.send(ctx, notification(mcp.MethodNotificationProgress, mcp.ProgressNotificationParams{
-			ProgressToken: token, Progress: waited.Seconds(), Message: fmt.Sprintf("Waiting for %s", waited),
-		}))
-	})
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -55,6 +56,23 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 		return err
 	}
 	return tx.AddSpend(dayAccount(tx, a.User), spend)
+}
+
+// ChargeLostCall counts a model call whose reply was not stored, and which is therefore no step. It needs no claim, since
+// a stop cuts a call off by taking that away. It returns the limit on spending that is then reached, or the zero Problem.
+func ChargeLostCall(tx *db.Tx, a *db.Agent, usage journal.Usage, limits Limits) (remedy.Problem, error) {
+	err := tx.AddUsage(a.ID, usage)
+	removed := errors.Is(err, db.ErrNotFound) // its call was paid for all the same
+	if err != nil && !removed {
+		return remedy.Problem{}, err
+	}
+	if err := charge(tx, a, usage); err != nil {
+		return remedy.Problem{}, err
+	}
+	if removed && a.Root == a.ID { // its tree's account went with it
+		return remedy.Problem{}, tx.ResetSpend(a.Root)
+	}
+	return limits.checkSpend(tx, a)
 }
 
 // checkSpend returns the limit on spending that keeps an agent from its next model call, or the zero Problem.

@@ -42,6 +42,7 @@ func requeue(tx *db.Tx, a *db.Agent) error {
 	if a.Status == db.Running { // one that was trying its provider again stays paused
 		a.Status = db.Queued
 	}
+	a.Activity = ""
 	return saveUnclaimed(tx, a, tx.Now)
 }
 

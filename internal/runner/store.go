@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -45,7 +48,11 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 		inbox, err = lifecycle.ReadInbox(tx, a, signals, t.limits)
 		return err
 	}
-	if err := db.Retry(ctx, t.log, func() error { return t.db.Append(context.WithoutCancel(ctx), a.User, store) }); err != nil {
+	if err := t.append(ctx, store); err != nil {
+		if step.Model != "" && errors.Is(err, lifecycle.ErrClaimLost) { // the reply came just too late, and was paid for
+			_, chargeErr := t.Charge(ctx, step.Usage)
+			err = cmp.Or(chargeErr, err)
+		}
 		return inbox, err
 	}
 	a.Entries = step.To
@@ -76,4 +83,44 @@ func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (inbox 
 		return t.life.Finish(tx, a, *ending)
 	})
 	return inbox, childrenUnfinished, err
+}
+
+// Show implements loop.Log.
+func (t *activeTurn) Show(live func() journal.Live) {
+	if live == nil {
+		t.board.remove(t)
+	} else {
+		t.board.show(t, live)
+	}
+}
+
+// Charge implements loop.Log.
+func (t *activeTurn) Charge(ctx context.Context, usage journal.Usage) (spent remedy.Problem, err error) {
+	err = t.append(ctx, func(tx *db.Tx) (err error) {
+		spent, err = lifecycle.ChargeLostCall(tx, t.agent, usage, t.limits)
+		return err
+	})
+	return spent, err
+}
+
+// SaveNote implements loop.Log.
+func (t *activeTurn) SaveNote(ctx context.Context, note string) error {
+	if note == t.agent.Note {
+		return nil
+	}
+	err := t.write(ctx, t.agent.User, func(tx *db.Tx) error {
+		a, err := lifecycle.CheckClaim(tx, t.agent.ID, t.agent.Epoch)
+		if err != nil {
+			return err
+		}
+		a.Note = note
+		return tx.SaveAgent(a)
+	})
+	t.agent.Note = note
+	return err
+}
+
+// append is write for a change that may overlap those of other agents.
+func (t *activeTurn) append(ctx context.Context, fn func(*db.Tx) error) error {
+	return db.Retry(ctx, t.log, func() error { return t.db.Append(context.WithoutCancel(ctx), t.agent.User, fn) })
 }

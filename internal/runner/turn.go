@@ -28,7 +28,7 @@ type activeTurn struct {
 	slot     slot
 	yielding atomic.Bool // it only waits for its provider
 
-	agent *db.Agent // as it was claimed, except that Entries and Status are kept up to date
+	agent *db.Agent // as it was claimed, except that Entries, Status and Note are kept up to date
 }
 
 // take runs the turn to its end. If that fails with the agent still claimed, Runner.reconcile releases it.
@@ -90,21 +90,7 @@ func (t *activeTurn) run(ctx context.Context, storedSpec []byte, inbox journal.I
 	if err != nil {
 		return loop.Suspension{}, err
 	}
-	if worker.Note != t.agent.Note {
-		if err := t.write(ctx, t.agent.User, func(tx *db.Tx) error { return t.saveNote(tx, worker.Note) }); err != nil {
-			return loop.Suspension{}, err
-		}
-	}
 	return worker.Turn(ctx, t, &state, inbox)
-}
-
-func (t *activeTurn) saveNote(tx *db.Tx, note string) error {
-	a, err := lifecycle.CheckClaim(tx, t.agent.ID, t.agent.Epoch)
-	if err != nil {
-		return err
-	}
-	a.Note = note
-	return tx.SaveAgent(a)
 }
 
 // pauseAfter returns the pause that follows a failed turn, which is then tried again every minute. Only an outage of

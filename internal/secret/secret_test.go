@@ -13,6 +13,25 @@ func TestSecretsAreRedactedWholeAndPlaceholdersAreNot(t *testing.T) {
 	}
 }
 
+func TestAnUnfinishedTextShowsNoStartOfASecret(t *testing.T) {
+	var set Set
+	set.Add("sk-made-up-key", "pass-word-pass")
+	for text, want := range map[string]string{
+		"It is sk-made-up-ke":      "It is ",
+		"It is sk-made-up-key":     "It is [redacted]",
+		"sk-made-up-key, sk-m":     "[redacted], ",
+		"It is sk-made-of glass":   "It is sk-made-of glass",
+		"a word that ends like as": "a word that ends like as",
+		"It is pass-word-pass":     "It is ",
+	} {
+		t.Run(text, func(t *testing.T) {
+			if got := set.RedactUnfinished(text); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
 func TestIsName(t *testing.T) {
 	for name, want := range map[string]bool{
 		"OPENAI_API_KEY": true, "key": true, "X-Gate-Token": true, "Authorization": true, "PGPASSWORD": true, "DATABASE_URL": true,

@@ -66,7 +66,8 @@ type Profile struct {
 	*db.Agent
 	journal.Work
 	Assignment   string
-	Creator      *db.Agent // nil for the leader
+	Draft        journal.Draft // the reply that it is writing
+	Creator      *db.Agent     // nil for the leader
 	Children     []*db.Agent
 	Dependencies []*db.Agent // the dependencies that it still waits for
 }
@@ -75,16 +76,17 @@ type Profile struct {
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
 		work, workErr := tx.Work(a.ID)
+		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
 		children, childrenErr := tx.Children(a.ID)
 		ids, idsErr := tx.Targets(a.ID, db.Needs)
 		dependencies, dependenciesErr := loadAgents(tx, ids...)
-		profile := Profile{Agent: a, Work: work, Assignment: assignment, Children: children, Dependencies: dependencies}
+		profile := Profile{Agent: a, Work: work, Assignment: assignment, Draft: draft, Children: children, Dependencies: dependencies}
 		if len(creator) > 0 {
 			profile.Creator = creator[0]
 		}
-		return profile, cmp.Or(workErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
+		return profile, cmp.Or(workErr, draftErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
 	}))
 }
 

@@ -141,7 +141,7 @@ func (e Entry) Text() string {
 	line("Changes", string(e.Changes))
 	line("Activity", e.Activity)
 	line("Error", e.Error)
-	if u := e.Usage; u.Steps > 0 {
+	if u := e.Usage; u.Steps > 0 || u.InputTokens > 0 {
 		steps := fmt.Sprintf("%d steps", u.Steps)
 		if u.Steps == 1 {
 			steps = "1 step"

@@ -5,8 +5,8 @@
 // worker, to [Service.Poll]. Most answer with a [Report]: answer.go chooses what goes in it, fit.go cuts that to size,
 // and delivery.go records what the caller has received, which for the leader takes the two steps in reservation.go.
 // waitstate.go decides when a wait is over, and webonly.go when a researcher's web calls start to need approval.
-// catchup.go brings a dependant up to date, and listing.go makes the entries of reports. The other files are named
-// after the use case that they hold.
+// catchup.go brings a dependant up to date, and listing.go makes the entries of reports. draft.go follows a reply as it
+// is written, and activity.go tells how a wait goes. The other files are named after the use case that they hold.
 //
 // A request, such as [CreateRequest], is also its tool's arguments: the tags and order of its fields are the tool's
 // schema. Its WaitSeconds is how long the caller means to wait afterwards.
@@ -73,6 +73,8 @@ type Caller struct {
 	// Person has the leader's powers, but what a person sees does not count as delivered to the leader.
 	Person bool
 	Worker *Worker
+	// OnWait, if set, is called when Await begins, with a function that says what the awaited agents are doing.
+	OnWait func(activities func(context.Context) string)
 }
 
 // Worker is a calling worker, in one of its tool calls.

@@ -18,6 +18,8 @@ type Line struct {
 	Text    string
 	Failed  bool
 	At      int64 // epoch milliseconds, for a model's reply or call
+	// Seen is how many bytes at the start of Text the line before has given. That one is then a DraftLine.
+	Seen int
 }
 
 // LineKind says what kind of event a Line is.
@@ -33,6 +35,10 @@ const (
 	ResultLine  LineKind = "result"
 	CheckLine   LineKind = "check"
 	SummaryLine LineKind = "summary"
+
+	// Only a Cursor with Drafts gives these two, which are no part of the transcript.
+	DraftLine   LineKind = "draft"   // a reply so far
+	DroppedLine LineKind = "dropped" // says why the draft before it does not go on
 )
 
 func (l Line) String() string {
@@ -45,15 +51,27 @@ func (l Line) String() string {
 
 // Cursor is how far a transcript has been read. The zero value is its start.
 type Cursor struct {
+	// Drafts asks for each reply as it is written, too.
+	Drafts bool
+
 	entries int
 	calls   []journal.Call // of the last reply
+	draft   journal.Draft  // as far as it has been read
 }
 
 // Follow returns an agent's record, and the lines of its transcript that come after the cursor, which it advances.
 func (s *Service) Follow(ctx context.Context, c Caller, teamName, name string, cursor *Cursor) (a *db.Agent, lines []Line, err error) {
 	lines, err = view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, found *db.Agent) ([]Line, error) {
 		a = found
-		return cursor.readRest(tx, a)
+		lines, err := cursor.readRest(tx, a)
+		for i := range lines {
+			lines[i].Text = s.Secrets.Redact(lines[i].Text)
+		}
+		if err != nil || !cursor.Drafts {
+			return lines, err
+		}
+		draft, err := tx.Draft(a.ID)
+		return cursor.withDraft(lines, draft), err
 	}))
 	return a, lines, err
 }

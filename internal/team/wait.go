@@ -79,6 +79,9 @@ func (s *Service) Wait(ctx context.Context, c Caller, request WaitRequest) (Wait
 func (s *Service) Await(ctx context.Context, c Caller, wait Wait, timeout time.Duration) (*Answer, error) {
 	changes, unsubscribe := s.DB.Subscribe(wait.topics...)
 	defer unsubscribe()
+	if c.OnWait != nil {
+		c.OnWait(func(ctx context.Context) string { return s.activities(ctx, c, wait) })
+	}
 	timer := time.After(timeout)
 	look := waitLook{Service: s, caller: c, wait: wait, blocking: timeout > 0, timedOut: timeout <= 0}
 	recovered := false

@@ -118,6 +118,10 @@ func (w Models) Complete(ctx context.Context, models []string, request llm.Reque
 	provider, model := splitModel(models[0])
 	ctx, span := w.telemetry.tracer.Start(ctx, "chat "+model, trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(operation("chat"), provider, attribute.String("gen_ai.request.model", model)))
+	m := w.telemetry.metrics.Load()
+	if m != nil && request.Observer != nil {
+		request.Observer = countingObserver{request.Observer, m}
+	}
 	reply, err := w.Registry.Complete(ctx, models, request)
 	if err == nil {
 		provider, model = splitModel(reply.Model)
@@ -128,19 +132,35 @@ func (w Models) Complete(ctx context.Context, models []string, request llm.Reque
 	}
 	outcome := modelOutcome(err)
 	endSpan(span, outcome)
-	if m := w.telemetry.metrics.Load(); m != nil {
+	if m != nil {
 		m.modelCalls.WithLabelValues(llm.ProviderOf(models[0]), outcome).Inc()
 		m.modelSeconds.WithLabelValues(llm.ProviderOf(models[0])).Observe(time.Since(start).Seconds())
 		if err == nil {
-			m.tokens.WithLabelValues(reply.Model, "input").Add(float64(reply.Usage.InputTokens))
-			m.tokens.WithLabelValues(reply.Model, "cached").Add(float64(reply.Usage.CachedTokens))
-			m.tokens.WithLabelValues(reply.Model, "output").Add(float64(reply.Usage.OutputTokens))
-		}
-		if cost := reply.Usage.CostUSD; cost != nil {
-			m.cost.WithLabelValues(reply.Model).Add(max(*cost, 0))
+			m.countUsage(reply.Model, reply.Usage)
 		}
 	}
 	return reply, err
+}
+
+// countingObserver also counts the tokens and the cost of the attempts that break off.
+type countingObserver struct {
+	llm.Observer
+	metrics *metrics
+}
+
+// BrokeOff implements llm.Observer.
+func (o countingObserver) BrokeOff(ctx context.Context, model string, spent llm.Usage) error {
+	o.metrics.countUsage(model, spent)
+	return o.Observer.BrokeOff(ctx, model, spent)
+}
+
+func (m *metrics) countUsage(model string, usage llm.Usage) {
+	m.tokens.WithLabelValues(model, "input").Add(float64(usage.InputTokens))
+	m.tokens.WithLabelValues(model, "cached").Add(float64(usage.CachedTokens))
+	m.tokens.WithLabelValues(model, "output").Add(float64(usage.OutputTokens))
+	if usage.CostUSD != nil {
+		m.cost.WithLabelValues(model).Add(max(*usage.CostUSD, 0))
+	}
 }
 
 // Tool wraps a tool, so that each call that the gate lets run is traced and counted.

@@ -119,7 +119,7 @@ func (f *worktreeFiles) Changed(ctx context.Context, journaled []string) ([]stri
 		return journaled, nil
 	}
 	note, err := f.trees.GitNote(ctx, f.agent.ID)
-	if err == nil && note != f.gitNote {
+	if err == nil && (note != "" || f.gitNote != "") { // even the same one again, as a new note of the loop's replaces it
 		f.gitNote = note
 		err = f.builder.Team.RecordGitNote(ctx, f.agent, f.worker.Note, note)
 	}

@@ -90,6 +90,7 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 	if _, listed := b.watched.Load(request.User); listed { // a client's roots can come after its first tools/list
 		b.watch(ctx, request.User, ws)
 	}
+	caller.OnWait = request.OnWait
 	reply, err := b.toolsOf(ws).CallAsLeader(ctx, caller, request.Tool, request.Arguments)
 	if err != nil {
 		return endpoint.Answer{}, b.toolError(err)
@@ -115,7 +116,7 @@ func (b *Backend) Call(ctx context.Context, request endpoint.Request) (endpoint.
 	}
 	answer.Resume = func(timeout time.Duration) endpoint.Request {
 		name, arguments := reply.Resume(timeout)
-		return endpoint.Request{User: request.User, Tool: name, Arguments: arguments}
+		return endpoint.Request{User: request.User, Tool: name, Arguments: arguments, OnWait: request.OnWait}
 	}
 	return answer, nil
 }

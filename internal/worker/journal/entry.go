@@ -115,6 +115,10 @@ type Reply struct {
 	Raw    json.RawMessage `json:"raw,omitempty"` // what the provider needs back, such as signed thinking
 	Defect Defect          `json:"flaw,omitempty"`
 	Usage  Usage           `json:"usage"`
+	// DroppedThinking says that the provider refused the thinking of the earlier replies, so it is never sent again.
+	DroppedThinking bool `json:"dropped_thinking,omitempty"`
+	// Notes tell a person what had to be changed in the request. One that is in State.Notes is not stored again.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Call is a tool call, with its arguments exactly as the model wrote them.

@@ -29,6 +29,7 @@ type State struct {
 	Tasks           []tasklist.Task
 	Shell           tool.ShellState // as the last command left it
 	Evidence        Evidence
+	Notes           []string // those of its replies and summaries
 
 	Counters
 	Answer      string // the final text, until the worker is made to go on
@@ -48,7 +49,7 @@ type Counters struct {
 	Steps            int
 	WrappingUp       bool // it was told that it has no steps left
 	WrappedUp        bool // it has replied since then
-	UnusableReplies  int  // replies in a row that were empty, or a call written as text
+	UnusableReplies  int  // replies in a row that were empty, cut before any text, or a call written as text
 	Repeats          int  // steps in a row with the same calls and results
 	Warned           bool // it was told of those repeats
 	FailedChecks     int
@@ -67,7 +68,7 @@ type Message struct {
 	// or the project's instructions.
 	Instructions []string
 	Reply        *Reply
-	Rebased      bool // a summary has replaced messages before this one, so its thinking cannot be sent back
+	Rebased      bool // its thinking cannot be sent back: a summary has replaced earlier messages, or it was refused
 	Call         *Call
 	Result       *Result
 }
@@ -156,6 +157,7 @@ func (s *State) begin(begin Begin) {
 	if forked {
 		s.Evidence = Evidence{}
 		s.Model = ""
+		s.Notes = nil
 	}
 	s.Begin = begin
 	s.Counters = Counters{Steps: s.Steps}
@@ -228,7 +230,14 @@ func (s *State) notice(notice Notice) {
 func (s *State) reply(reply *Reply) {
 	s.closeCalls()
 	s.keepAnswer()
-	if strings.TrimSpace(reply.Text) != "" || len(reply.Calls) > 0 {
+	if reply.DroppedThinking {
+		for i := range s.Messages {
+			s.Messages[i].Rebased = true
+		}
+	}
+	s.Notes = append(s.Notes, reply.Notes...)
+	hasText := strings.TrimSpace(reply.Text) != ""
+	if hasText || len(reply.Calls) > 0 {
 		s.Messages = append(s.Messages, Message{Reply: reply})
 	}
 	s.JustUsed = nil
@@ -239,7 +248,7 @@ func (s *State) reply(reply *Reply) {
 	s.CountedMessages = len(s.Messages)
 	s.Steps++
 	s.WrappedUp = s.WrappingUp
-	if reply.Defect == Empty || reply.Defect == CallAsText {
+	if reply.Defect == Empty || reply.Defect == CallAsText || (reply.Defect == Cut && !hasText) {
 		s.UnusableReplies++
 		return
 	}

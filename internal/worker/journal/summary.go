@@ -4,11 +4,12 @@ import "slices"
 
 // Summary replaces the older messages of the conversation in all later requests. Their entries stay in the journal.
 type Summary struct {
-	Text  string `json:"text"`
-	Keep  int    `json:"keep"`           // how many of the latest messages stay
-	Room  int    `json:"room,omitempty"` // the bytes that earlier orders and skills may take, word for word
-	Model string `json:"model"`
-	Usage Usage  `json:"usage"`
+	Text  string   `json:"text"`
+	Keep  int      `json:"keep"`           // how many of the latest messages stay
+	Room  int      `json:"room,omitempty"` // the bytes that earlier orders and skills may take, word for word
+	Model string   `json:"model"`
+	Usage Usage    `json:"usage"`
+	Notes []string `json:"notes,omitempty"` // as in Reply
 }
 
 // summary replaces the older messages with those of them that it keeps and their summary. It never keeps a result
@@ -27,6 +28,7 @@ func (s *State) summary(summary Summary) {
 	}
 	s.Messages = kept
 	s.Model = summary.Model
+	s.Notes = append(s.Notes, summary.Notes...)
 	s.Tokens, s.CountedMessages = 0, 0
 }
 

@@ -81,13 +81,13 @@ func (t *turn) compact(ctx context.Context, cut, room int) (*Suspension, error) 
 	for {
 		request := t.request(nil)
 		request.Messages = append(slices.Clip(messages), prompt)
-		reply, err := t.complete(ctx, request)
+		reply, err := t.complete(ctx, request, t.newObserver(true))
 		if err == nil {
 			keep := len(t.state.Messages) - len(messages)
 			summary := &journal.Summary{
-				Text: summaryOf(reply, messages), Keep: keep, Room: room, Model: reply.Model, Usage: usage(reply.Usage),
+				Text: summaryOf(reply, messages), Keep: keep, Room: room, Model: reply.Model, Usage: usage(reply.Usage), Notes: reply.Notes,
 			}
-			return nil, t.commit(ctx, journal.Entry{Summary: summary})
+			return nil, t.commitCall(ctx, journal.Entry{Summary: summary})
 		}
 		if !isOverflow(err) {
 			return t.modelFailed(ctx, err)

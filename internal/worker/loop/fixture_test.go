@@ -17,6 +17,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -218,6 +219,9 @@ type memoryLog struct {
 	children bool          // whether a child is unfinished
 	progress []journal.Progress
 	ending   *journal.Ending
+	live     func() journal.Live // nil unless a model call shows
+	charged  []journal.Usage
+	note     string
 	// crash, if set, is asked before each commit. If it says so, the commit fails and stores nothing.
 	crash func() bool
 }
@@ -253,6 +257,18 @@ func (l *memoryLog) Settle(_ context.Context, ending *journal.Ending) (journal.I
 }
 
 func (l *memoryLog) Yield(_ context.Context, wait func() error) error { return wait() }
+
+func (l *memoryLog) Show(live func() journal.Live) { l.live = live }
+
+func (l *memoryLog) Charge(_ context.Context, usage journal.Usage) (remedy.Problem, error) {
+	l.charged = append(l.charged, usage)
+	return l.outside.Spent, nil
+}
+
+func (l *memoryLog) SaveNote(_ context.Context, note string) error {
+	l.note = note
+	return nil
+}
 
 // A response is how the model answers one request.
 type response func(llm.Request) (llm.Reply, error)

@@ -34,6 +34,10 @@ func (t *turn) failure() (journal.Reason, string) {
 	case s.UnusableReplies >= maxUnusableReplies && s.Defect == journal.Empty:
 		return journal.ProviderError, "The model's reply was empty three times in a row. " +
 			"Send a message to try again, or fork it onto another model."
+	case s.UnusableReplies >= maxUnusableReplies && s.Defect == journal.Cut:
+		return journal.ProviderError, "The output limit cut the model's reply before any text, three times in a row. " +
+			"Raise max_output_tokens or lower reasoning_effort in its template, send a message that asks for smaller steps, " +
+			"or fork it onto another model."
 	case s.UnusableReplies >= maxUnusableReplies:
 		return journal.ProviderError, "The model wrote a tool call as text three times in a row. " +
 			"Use a model, and a server, that support tool calls."

@@ -112,6 +112,17 @@ func TestRepliesThatAreNoAnswer(t *testing.T) {
 		f.completes("It was the best of times.")
 		f.contains(f.lastHeard(1), "cut off")
 	})
+	cutBlank := reply(llm.Reply{Text: "\n", Stop: llm.Truncated})
+	rule(t, "three replies in a row that are cut with no text fail", func(f *fixture) {
+		cutCall := reply(llm.Reply{Calls: []llm.Call{{Name: "Send", Arguments: `{"comm`}}, Stop: llm.Truncated})
+		f.script(cutBlank, cutCall, cutBlank)
+		f.contains(f.ends(journal.ProviderError).Problem.Cause, "output limit", "max_output_tokens")
+		f.modelCalls(3)
+	})
+	rule(t, "a cut reply with text starts that count again, and is kept", func(f *fixture) {
+		f.script(cutBlank, cutBlank, reply(llm.Reply{Text: "one ", Stop: llm.Truncated}), cutBlank, cutBlank, say("two"))
+		f.completes("one two")
+	})
 	rule(t, "a filtered reply fails at once, and a message lets it go on", func(f *fixture) {
 		f.script(reply(llm.Reply{Text: "The first", Stop: llm.Filtered}), say("reworded"))
 		f.equal("response", f.ends(journal.ProviderError).Work.Response, "The first")

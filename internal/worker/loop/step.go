@@ -34,7 +34,7 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 			return t.compact(ctx, cut, t.instructionRoom(request, size, window))
 		}
 	}
-	reply, err := t.complete(ctx, request)
+	reply, err := t.complete(ctx, request, t.newObserver(false))
 	if isOverflow(err) {
 		if window == 0 || window > size { // the refusal shows that the real window is smaller than the request
 			window = size
@@ -50,15 +50,26 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 	if len(entry.Calls) > 0 {
 		t.activity = describe(entry.Calls[0])
 	}
-	return nil, t.commit(ctx, journal.Entry{Reply: entry})
+	return nil, t.commitCall(ctx, journal.Entry{Reply: entry})
 }
 
-func (t *turn) complete(ctx context.Context, request llm.Request) (llm.Reply, error) {
+// commitCall stores the reply or the summary that a model call gave, and tells the leader of its notes.
+func (t *turn) commitCall(ctx context.Context, entry journal.Entry) error {
+	if err := t.commit(ctx, entry); err != nil {
+		return err
+	}
+	return t.saveNote(ctx)
+}
+
+// complete calls the model. The reply has only those notes that are new.
+func (t *turn) complete(ctx context.Context, request llm.Request, observer *observer) (llm.Reply, error) {
+	defer t.log.Show(nil)
 	request.NoRetry = t.AfterOutage
 	request.Session = &t.Session
-	request.Observer = &observer{turn: t}
+	request.Observer = observer
 	reply, err := t.Models.Complete(ctx, t.modelOrder(), request)
 	t.AfterOutage = t.AfterOutage && err != nil
+	reply.Notes = slices.DeleteFunc(slices.Clone(reply.Notes), func(note string) bool { return slices.Contains(t.state.Notes, note) })
 	return reply, err
 }
 
@@ -70,6 +81,9 @@ func (t *turn) modelOrder() []string {
 
 // modelFailed pauses the agent after a provider's error that can pass, and fails it after any other.
 func (t *turn) modelFailed(ctx context.Context, err error) (*Suspension, error) {
+	if errors.Is(err, errSpent) {
+		return pause(journal.Budget, t.inbox.Spent), nil
+	}
 	failed, ok := errors.AsType[*fault.Error](err)
 	if !ok {
 		return nil, err
@@ -145,6 +159,7 @@ func resultMessage(m journal.Message, skipImages int) llm.Message {
 func (t *turn) replyEntry(reply llm.Reply) *journal.Reply {
 	entry := &journal.Reply{
 		At: time.Now().UnixMilli(), Model: reply.Model, Text: text.Storable(reply.Text), Raw: reply.Raw, Usage: usage(reply.Usage),
+		DroppedThinking: reply.DroppedThinking, Notes: reply.Notes,
 	}
 	for _, call := range reply.Calls {
 		entry.Calls = append(entry.Calls, journal.Call(call))

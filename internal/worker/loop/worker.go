@@ -1,15 +1,16 @@
 // Package loop is one worker's loop: call the model, run its calls, repeat. It is the journal's only writer, and
 // keeps no state but what the journal folds into, so it can stop anywhere and go on in another process.
 //
-// Start at turn.next, which picks the next thing to do. step.go calls the model, compact.go shortens a long
-// conversation, calls.go runs tool calls, answer.go tests a final answer, limits.go says when to warn or fail,
-// files.go is what the loop knows of the worker's files, and instructions.go gives it those of a subfolder.
+// Start at turn.next, which picks the next thing to do. step.go calls the model, observer.go shows how that goes,
+// compact.go shortens a long conversation, calls.go runs tool calls, answer.go tests a final answer, limits.go says when
+// to warn or fail, files.go is what the loop knows of the worker's files, and instructions.go gives it those of a subfolder.
 package loop
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -29,6 +30,14 @@ type Log interface {
 	Settle(ctx context.Context, ending *journal.Ending) (inbox journal.Inbox, childrenUnfinished bool, err error)
 	// Yield calls wait, which blocks while the worker can only wait for its provider. Others may take turns meanwhile.
 	Yield(ctx context.Context, wait func() error) error
+	// Show says that the model call under way has changed, and does not block. If the call lasts, live is soon called from
+	// another goroutine, and its result shows until the next commit or the end of the claim. nil says that the call is over.
+	Show(live func() journal.Live)
+	// Charge counts a model call that gave no reply, even if the claim is lost or ctx is done. It is no step. Charge returns the
+	// limit on spending that is then reached, if one is.
+	Charge(ctx context.Context, usage journal.Usage) (spent remedy.Problem, err error)
+	// SaveNote stores what the leader should know of how the worker runs. It costs nothing if that is unchanged.
+	SaveNote(ctx context.Context, note string) error
 }
 
 // Models is the part of llm.Registry that the loop uses.
@@ -64,6 +73,7 @@ type Worker struct {
 	// Instructions gives it more of the project's instructions as it uses files. Nil means none.
 	Instructions Instructions
 	// Note is what the leader should know of how the worker runs, such as an MCP server that cannot be reached.
+	// The turn adds the notes of its model calls.
 	Note string
 	// Files is where its files are. Nil means PlainFiles.
 	Files Files
@@ -155,10 +165,22 @@ func (t *turn) begin(ctx context.Context) (err error) {
 			entries = append(entries, journal.Entry{Notice: &journal.Notice{Kind: journal.NoticeInstructions, Text: added}})
 		}
 	}
-	if len(entries) == 0 {
-		return nil
+	if len(entries) > 0 {
+		if err := t.commit(ctx, entries...); err != nil {
+			return err
+		}
 	}
-	return t.commit(ctx, entries...)
+	return t.saveNote(ctx)
+}
+
+// saveNote adds the journal's notes to Note, and stores that.
+func (t *turn) saveNote(ctx context.Context) error {
+	for _, note := range t.state.Notes {
+		if !strings.Contains(t.Note, note) {
+			t.Note = strings.TrimSpace(t.Note + " " + note)
+		}
+	}
+	return t.log.SaveNote(ctx, t.Note)
 }
 
 // next does the one thing that the state calls for. The order of the tests is their priority.

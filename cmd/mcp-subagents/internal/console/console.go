@@ -95,12 +95,14 @@ func (c *Console) JSON(value any) error {
 	return err
 }
 
+const blockIndent = "    "
+
 // block returns a text as indented lines.
 func (c *Console) block(as style, s string) string {
 	if s = strings.Trim(s, "\r\n"); s == "" {
 		return ""
 	}
-	return "    " + c.paint(as, hangingIndent(s, "    ")) + "\n"
+	return blockIndent + c.paint(as, hangingIndent(s, blockIndent)) + "\n"
 }
 
 // hangingIndent indents every line but the first.

@@ -14,7 +14,9 @@ import (
 // That takes only carriage returns, which every terminal knows.
 type Progress struct {
 	*Console
-	drawn int // the columns of the status line
+	drawn    int    // the columns of the status line
+	drafting bool   // the cursor is at the end of a draft, where no status line can be drawn
+	streamed string // the last reply, if it was shown as it was written
 }
 
 // Started writes the heading of a run.
@@ -22,7 +24,7 @@ func (p *Progress) Started(a *db.Agent) {
 	fmt.Fprintln(p.Out, p.paint(bold, a.Name), p.paint(dim, a.Type+" · "+a.Model))
 }
 
-// Steps writes what an agent has done since the last time. Its answer is left for standard output.
+// Steps writes what an agent has done since the last time. An answer that came without a draft is left for standard output.
 func (p *Progress) Steps(a *db.Agent, lines []team.Line) {
 	lead := "  "
 	if a.Parent != "" {
@@ -35,6 +37,14 @@ func (p *Progress) Steps(a *db.Agent, lines []team.Line) {
 	}
 	for i, line := range lines {
 		switch {
+		case line.Kind == team.DraftLine:
+			p.draft(line)
+		case line.Kind == team.DroppedLine:
+			write(red, "✗", line.Text)
+		case line.Kind == team.ReplyLine && line.Seen > 0:
+			p.draft(line)
+			p.Clear()
+			p.streamed = line.Text
 		case line.Kind == team.CallLine:
 			write(cyan, line.Subject, mainArgument(line.Text))
 		case line.Kind == team.ReplyLine && i+1 < len(lines) && lines[i+1].Kind == team.CallLine:
@@ -51,6 +61,22 @@ func (p *Progress) Steps(a *db.Agent, lines []team.Line) {
 	}
 }
 
+// draft writes what a line adds to the reply that is being written.
+func (p *Progress) draft(line team.Line) {
+	if line.Seen == len(line.Text) {
+		return
+	}
+	if !p.drafting {
+		p.Clear()
+		fmt.Fprint(p.Out, blockIndent)
+	}
+	p.drafting = true
+	fmt.Fprint(p.Out, p.unseen(line))
+}
+
+// HasShown reports whether a result is the reply that was last written out in full.
+func (p *Progress) HasShown(result string) bool { return p.streamed == strings.TrimSpace(result) }
+
 func firstLine(s string) string {
 	line, _, _ := strings.Cut(s, "\n")
 	return line
@@ -58,6 +84,9 @@ func firstLine(s string) string {
 
 // Status draws the status line of a worker, which comes first, and its descendants.
 func (p *Progress) Status(family []*db.Agent, elapsed time.Duration) {
+	if p.drafting {
+		return
+	}
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	frame := frames[int(elapsed/(100*time.Millisecond))%len(frames)]
 	a := family[0]
@@ -67,8 +96,12 @@ func (p *Progress) Status(family []*db.Agent, elapsed time.Duration) {
 	p.drawn = columns(line)
 }
 
-// Clear removes the status line.
+// Clear removes the status line, or ends the row of a draft.
 func (p *Progress) Clear() {
+	if p.drafting {
+		fmt.Fprintln(p.Out)
+		p.drafting = false
+	}
 	if p.drawn > 0 {
 		fmt.Fprint(p.Out, "\r", strings.Repeat(" ", p.Columns()-1), "\r")
 		p.drawn = 0

@@ -16,7 +16,7 @@ import (
 )
 
 // Transcript writes lines of a conversation. Unless it is to be full, the system prompt is left out, a call takes one
-// line, and what a tool gave is cut.
+// line, and what a tool gave is cut. A draft's last row stays open, for the next line to go on with.
 func (c *Console) Transcript(lines []team.Line, full bool) error {
 	var out strings.Builder
 	for _, line := range lines {
@@ -32,6 +32,18 @@ func (c *Console) Transcript(lines []team.Line, full bool) error {
 		switch {
 		case line.Kind == team.MessageLine:
 			out.WriteString(c.paint(yellow, heading) + "\n" + c.block(normal, unwrap(line)))
+		case line.Kind == team.DraftLine && line.Seen == 0:
+			heading = strings.TrimSpace(time.Now().Format(time.TimeOnly) + " reply " + line.Subject)
+			out.WriteString(c.paint(green, heading) + "\n" + blockIndent + c.unseen(line))
+		case line.Kind == team.DraftLine:
+			out.WriteString(c.unseen(line))
+		case line.Kind == team.DroppedLine:
+			out.WriteString("\n" + c.paint(red, line.Text) + "\n")
+		case line.Kind == team.ReplyLine && line.Seen > 0:
+			out.WriteString(c.unseen(line) + "\n")
+			if line.Subject != "" { // its heading was written before its defect was known
+				out.WriteString(c.paint(dim, "("+line.Subject+")") + "\n")
+			}
 		case line.Kind == team.ReplyLine:
 			out.WriteString(c.paint(green, heading) + "\n" + c.block(normal, line.Text))
 		case line.Kind == team.CallLine && full:
@@ -46,6 +58,11 @@ func (c *Console) Transcript(lines []team.Line, full bool) error {
 	}
 	_, err := io.WriteString(c.Out, out.String())
 	return err
+}
+
+// unseen returns what a line adds to the draft before it, as the rest of a block.
+func (c *Console) unseen(line team.Line) string {
+	return c.paint(normal, hangingIndent(line.Text[line.Seen:], blockIndent))
 }
 
 // unwrap returns a message without its <team-message> tag. The heading already names the sender.
@@ -86,7 +103,7 @@ func mainArgument(arguments string) string {
 // State writes an agent's status, the usage of it and the given descendants, and its error if it has one.
 func (c *Console) State(a *db.Agent, descendants ...*db.Agent) {
 	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.StatusText(a))
-	if a.Usage.Steps > 0 {
+	if a.Usage.Steps > 0 || a.Usage.InputTokens > 0 {
 		line += c.paint(dim, " · "+usageSummary(append([]*db.Agent{a}, descendants...)...))
 	}
 	fmt.Fprint(c.Out, line, "\n", c.block(normal, Explain(a.Problem)))
