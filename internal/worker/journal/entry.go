@@ -102,7 +102,7 @@ type Defect string
 const (
 	Cut        Defect = "cut"          // the output limit ended it
 	Empty      Defect = "empty"        // it has no text and no calls
-	CallAsText Defect = "call_as_text" // it is only a tool call, written out as text
+	CallAsText Defect = "call_as_text" // it ends in a tool call, written out as text
 	Filtered   Defect = "filtered"     // the provider withheld it, or the model refused
 )
 

@@ -60,8 +60,8 @@ func (t *turn) dueNotice() (journal.NoticeKind, string) {
 	case s.Defect == journal.Empty:
 		return journal.NoticeRetry, "Your reply was empty. Call a tool, or give your final answer."
 	case s.Defect == journal.CallAsText:
-		return journal.NoticeRetry, "You wrote a tool call as text, so it was not run. " +
-			"Make it as a real tool call, or give your final answer."
+		return journal.NoticeRetry, "Your reply ends in a tool call as text, so it was not run. Make it as a real tool call. " +
+			"If it is a quotation in your final answer, give the whole answer again, with a sentence after the quotation."
 	case s.Steps >= t.Template.ReactConfig.MaxIters && !s.WrappingUp && !s.AfterAnswer:
 		return journal.NoticeWrapUp, "You have used all of your steps, and no more tool calls will run. " +
 			"Report what you have so far: what is done, what you found, and what remains."
