@@ -114,8 +114,7 @@ func TestRepliesThatAreNoAnswer(t *testing.T) {
 	})
 	cutBlank := reply(llm.Reply{Text: "\n", Stop: llm.Truncated})
 	rule(t, "three replies in a row that are cut with no text fail", func(f *fixture) {
-		cutCall := reply(llm.Reply{Calls: []llm.Call{{Name: "Send", Arguments: `{"comm`}}, Stop: llm.Truncated})
-		f.script(cutBlank, cutCall, cutBlank)
+		f.script(cutBlank, reply(llm.Reply{Stop: llm.Truncated}), cutBlank)
 		f.contains(f.ends(journal.ProviderError).Problem.Cause, "output limit", "max_output_tokens")
 		f.modelCalls(3)
 	})

@@ -23,6 +23,7 @@ func TestRequests(t *testing.T) {
 		f.equal("request", f.request(0), llm.Request{
 			System: "You work.", Tools: f.worker.Setup.Tools, Messages: []llm.Message{{Role: llm.User, Text: task}},
 			Temperature: new(0.5), ReasoningEffort: "low", MaxOutputTokens: 99,
+			Session: &llm.Session{}, Observer: f.request(0).Observer,
 		})
 	})
 	rule(t, "what the provider needs back returns unchanged from the store", func(f *fixture) {
