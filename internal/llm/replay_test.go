@@ -69,11 +69,17 @@ func replayRecording(t *testing.T, files fs.FS, name string, counts map[string]i
 			counts[format.api+" streamed"]++
 		}
 		reply, sentBack := replayAnswer(t, format.api, body)
-		format.compareWithAnswer(t, reply, eventsIn(body))
+		events := eventsIn(body)
+		format.compareWithAnswer(t, reply, events)
+		for _, signature := range valuesAt(events, format.signatures) {
+			counts[format.api+" signatures"]++
+			if !strings.Contains(sentBack.Raw, signature) {
+				t.Errorf("the signature %.40s… is not sent back", signature)
+			}
+		}
 		if i+1 < len(recorded.Interactions) && len(reply.Calls) > 0 {
 			counts["next requests"]++
-			next := gjson.Parse(recorded.Interactions[i+1].Request.Body)
-			counts["signatures"] += format.compareWithNextRequest(t, sentBack, next)
+			format.compareWithNextRequest(t, sentBack, gjson.Parse(recorded.Interactions[i+1].Request.Body))
 		}
 	}
 }
@@ -137,62 +143,62 @@ type recordedFormat struct {
 	// These are in the array of an answer's events.
 	text, names, arguments string
 	input, output          []string // The last count at each is added up.
-	cached                 string
+	cached, signatures     string
 
-	// These are in a request.
-	sentArguments, sentSignatures string
+	// sentArguments is in a request.
+	sentArguments string
 }
 
 func formatAt(address string) recordedFormat {
 	switch {
 	case strings.HasSuffix(address, "/chat/completions"):
 		return recordedFormat{
-			api:            "chat",
-			text:           "#.choices.0.message.content #.choices.0.delta.content",
-			names:          "#.choices.0.message.tool_calls.#.function.name #.choices.0.delta.tool_calls.#.function.name",
-			arguments:      "#.choices.0.message.tool_calls.#.function.arguments #.choices.0.delta.tool_calls.#.function.arguments",
-			input:          []string{"#.usage.prompt_tokens"},
-			output:         []string{"#.usage.completion_tokens"},
-			cached:         "#.usage.prompt_tokens_details.cached_tokens",
-			sentArguments:  "messages.#.tool_calls.#.function.arguments",
-			sentSignatures: "messages.#.reasoning_details.#.signature messages.#.reasoning_details.#.data",
+			api:           "chat",
+			text:          "#.choices.0.message.content #.choices.0.delta.content",
+			names:         "#.choices.0.message.tool_calls.#.function.name #.choices.0.delta.tool_calls.#.function.name",
+			arguments:     "#.choices.0.message.tool_calls.#.function.arguments #.choices.0.delta.tool_calls.#.function.arguments",
+			input:         []string{"#.usage.prompt_tokens"},
+			output:        []string{"#.usage.completion_tokens"},
+			cached:        "#.usage.prompt_tokens_details.cached_tokens",
+			signatures:    "#.choices.0.*.reasoning_details.#.signature #.choices.0.*.reasoning_details.#.data",
+			sentArguments: "messages.#.tool_calls.#.function.arguments",
 		}
 	case strings.HasSuffix(address, "/responses"):
 		return recordedFormat{
-			api:            "responses",
-			text:           `#.output.#(type=="message")#.content.#.text #(type=="response.output_text.delta")#.delta`,
-			names:          `#.output.#.name #(type=="response.output_item.added")#.item.name`,
-			arguments:      `#.output.#.arguments #(type=="response.function_call_arguments.delta")#.delta`,
-			input:          []string{"#.usage.input_tokens #.response.usage.input_tokens"},
-			output:         []string{"#.usage.output_tokens #.response.usage.output_tokens"},
-			cached:         "#.usage.input_tokens_details.cached_tokens #.response.usage.input_tokens_details.cached_tokens",
-			sentArguments:  "input.#.arguments",
-			sentSignatures: "input.#.encrypted_content",
+			api:           "responses",
+			text:          `#.output.#(type=="message")#.content.#.text #(type=="response.output_text.delta")#.delta`,
+			names:         `#.output.#.name #(type=="response.output_item.added")#.item.name`,
+			arguments:     `#.output.#.arguments #(type=="response.function_call_arguments.delta")#.delta`,
+			input:         []string{"#.usage.input_tokens #.response.usage.input_tokens"},
+			output:        []string{"#.usage.output_tokens #.response.usage.output_tokens"},
+			cached:        "#.usage.input_tokens_details.cached_tokens #.response.usage.input_tokens_details.cached_tokens",
+			signatures:    "#.output.#.encrypted_content #.response.output.#.encrypted_content",
+			sentArguments: "input.#.arguments",
 		}
 	case strings.Contains(address, "models/gemini"):
 		return recordedFormat{
-			api:            "gemini",
-			text:           "#.candidates.0.content.parts.#(thought==~false)#.text",
-			names:          "#.candidates.0.content.parts.#.functionCall.name",
-			arguments:      "#.candidates.0.content.parts.#.functionCall.args",
-			input:          []string{"#.usageMetadata.promptTokenCount"},
-			output:         []string{"#.usageMetadata.candidatesTokenCount", "#.usageMetadata.thoughtsTokenCount"},
-			cached:         "#.usageMetadata.cachedContentTokenCount",
-			sentArguments:  "contents.#.parts.#.functionCall.args",
-			sentSignatures: "contents.#.parts.#.thoughtSignature",
+			api:           "gemini",
+			text:          "#.candidates.0.content.parts.#(thought==~false)#.text",
+			names:         "#.candidates.0.content.parts.#.functionCall.name",
+			arguments:     "#.candidates.0.content.parts.#.functionCall.args",
+			input:         []string{"#.usageMetadata.promptTokenCount"},
+			output:        []string{"#.usageMetadata.candidatesTokenCount", "#.usageMetadata.thoughtsTokenCount"},
+			cached:        "#.usageMetadata.cachedContentTokenCount",
+			signatures:    "#.candidates.0.content.parts.#.thoughtSignature",
+			sentArguments: "contents.#.parts.#.functionCall.args",
 		}
 	}
 	count := func(name string) string { return "#.message.usage." + name + " #.usage." + name }
 	format := recordedFormat{
-		api:            "anthropic",
-		text:           "#.content.#.text #.delta.text",
-		names:          `#.content.#(type=="tool_use")#.name #(content_block.type=="tool_use")#.content_block.name`,
-		arguments:      `#.content.#(type=="tool_use")#.input #.delta.partial_json`,
-		input:          []string{count("input_tokens"), count("cache_read_input_tokens"), count("cache_creation_input_tokens")},
-		output:         []string{count("output_tokens")},
-		cached:         count("cache_read_input_tokens"),
-		sentArguments:  `messages.#.content.#(type=="tool_use")#.input`,
-		sentSignatures: "messages.#.content.#.signature",
+		api:           "anthropic",
+		text:          "#.content.#.text #.delta.text",
+		names:         `#.content.#(type=="tool_use")#.name #(content_block.type=="tool_use")#.content_block.name`,
+		arguments:     `#.content.#(type=="tool_use")#.input #.delta.partial_json`,
+		input:         []string{count("input_tokens"), count("cache_read_input_tokens"), count("cache_creation_input_tokens")},
+		output:        []string{count("output_tokens")},
+		cached:        count("cache_read_input_tokens"),
+		signatures:    "#.content.#.signature #.delta.signature",
+		sentArguments: `messages.#.content.#(type=="tool_use")#.input`,
 	}
 	if strings.HasSuffix(address, "/invoke-with-response-stream") {
 		format.api = "bedrock"
@@ -233,8 +239,8 @@ func (f recordedFormat) compareWithAnswer(t *testing.T, reply llm.Reply, events 
 }
 
 // compareWithNextRequest checks the request that sends a reply back against the recorded one, which may hold earlier
-// replies too. It returns the number of signatures that both have.
-func (f recordedFormat) compareWithNextRequest(t *testing.T, ours, theirs gjson.Result) (signatures int) {
+// replies too.
+func (f recordedFormat) compareWithNextRequest(t *testing.T, ours, theirs gjson.Result) {
 	t.Helper()
 	argumentsIn := func(request gjson.Result) []any {
 		return documentsIn(strings.Join(valuesAt(request, f.sentArguments), ""))
@@ -244,16 +250,6 @@ func (f recordedFormat) compareWithNextRequest(t *testing.T, ours, theirs gjson.
 		t.Errorf("no call is sent back: %s", ours.Raw)
 	}
 	agree(t, "the calls that are sent back", got, want[max(len(want)-len(got), 0):])
-	if len(want) > len(got) {
-		return 0
-	}
-	for _, signature := range valuesAt(theirs, f.sentSignatures) {
-		if !strings.Contains(ours.Raw, signature) {
-			t.Errorf("the signature %.40s… is not sent back", signature)
-		}
-		signatures++
-	}
-	return signatures
 }
 
 // valuesAt returns the values at some paths, however deep in arrays they are, without the empty ones.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
@@ -50,8 +48,6 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 	}
 	var data streamEvent
 	switch kind {
-	case "error":
-		return true, fault.FromResponse(http.StatusOK, nil, event.Data)
 	case "response.output_item.added":
 		r.added++
 	case "response.output_text.delta", "response.refusal.delta":
