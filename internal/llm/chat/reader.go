@@ -132,7 +132,8 @@ func (r *reader) Reply() (wire.Reply, error) {
 		return wire.Reply{}, wire.Incomplete()
 	}
 	reply := wire.Reply{
-		Text: cmp.Or(r.text.String(), r.refusal.String()), Stop: wire.StopOf(r.reason), Tokens: r.usage.tokens(), CostUSD: r.usage.cost(),
+		Text: cmp.Or(r.text.String(), r.refusal.String()), Stop: wire.StopOf(r.reason),
+		Tokens: r.usage.tokens(), CostUSD: r.usage.cost(),
 	}
 	if r.refusal.Len() > 0 {
 		reply.Stop = wire.Filtered
