@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -69,6 +70,12 @@ func providerNamed(cfg *config.Config, arguments []string) (string, error) {
 }
 
 func (c *cli) login(cmd *cobra.Command, cfg *config.Config, provider string) error {
+	if provider == "vertex" && cfg.Models.Providers[provider].BaseURL == "" { // A gateway in front of it may take a key.
+		return errors.New("vertex takes no key: run `gcloud auth application-default login`, and set MODEL to vertex")
+	}
+	if provider == "bedrock" {
+		fmt.Fprintln(c.stderr, "This keeps a Bedrock API key. An AWS profile or role needs no login: set MODEL to bedrock.")
+	}
 	key, err := c.readKey(cmd.Context(), provider)
 	if err != nil {
 		return err

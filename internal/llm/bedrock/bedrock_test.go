@@ -77,7 +77,9 @@ func (f *fakeAWS) calledBy(t *testing.T, want ...string) {
 	}
 }
 
-func configure(t *testing.T, content string) { cloudtest.Write(t, os.Getenv("AWS_CONFIG_FILE"), content) }
+func configure(t *testing.T, content string) {
+	cloudtest.Write(t, os.Getenv("AWS_CONFIG_FILE"), content)
+}
 
 func TestACallIsSignedForTheAddressThatTheSettingsGive(t *testing.T) {
 	const usual = "/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0/invoke-with-response-stream"
@@ -221,7 +223,7 @@ func TestARoleIsAssumedWithWhatACredentialProcessPrints(t *testing.T) {
 	f := start(t)
 	configure(t, roleByProcess)
 	f.RunCommand = printsCredentials
-	f.HandleFunc("/sts/", func(w http.ResponseWriter, r *http.Request) {
+	f.HandleFunc("/sts", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if signer := cloudtest.Signer(r, body); signer != "VAULT/us-east-1/sts" || !strings.Contains(string(body), "ExternalId=e1") {
 			t.Errorf("%q asked for %s", signer, body)
@@ -252,7 +254,7 @@ func TestAFaultWhileFetchingCredentialsIsTemporaryUnlessItIsARefusal(t *testing.
 			f := start(t)
 			configure(t, roleByProcess)
 			f.RunCommand = printsCredentials
-			f.HandleFunc("/sts/", func(w http.ResponseWriter, _ *http.Request) {
+			f.HandleFunc("/sts", func(w http.ResponseWriter, _ *http.Request) {
 				if status == 0 {
 					panic(http.ErrAbortHandler)
 				}

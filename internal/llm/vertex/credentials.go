@@ -116,7 +116,7 @@ func notFetched(err error) error {
 }
 
 func unusable(err error) error {
-	return fault.New(fault.Rejected, "there are no valid Google Cloud credentials: %s (%v)", signIn, err)
+	return fault.New(fault.Rejected, "there are no valid Google Cloud credentials: %s (%v)", howToSignIn, err)
 }
 
 // isMetadataOutage reports whether the metadata server, which has an HTTP client of its own, failed for the moment.

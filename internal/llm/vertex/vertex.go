@@ -21,7 +21,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-const signIn = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS"
+const howToSignIn = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS"
 
 type provider struct {
 	cloud.Setup
@@ -51,7 +51,7 @@ func (p *provider) SetupProblem() string {
 	if filepath.IsAbs(settings) && cloud.AnyFile(filepath.Join(settings, "gcloud", "application_default_credentials.json")) {
 		return ""
 	}
-	return signIn + "; for this machine's own service account, set MODEL to vertex"
+	return howToSignIn + "; for this machine's own service account, set MODEL to vertex"
 }
 
 func (p *provider) Model(ctx context.Context, name string, options wire.Options) (llms.Model, string, error) {
@@ -82,7 +82,7 @@ func claudePath(model string) string { return "models/" + url.PathEscape(model) 
 func remedy(failed *fault.Error) string {
 	switch failed.Status {
 	case http.StatusUnauthorized:
-		return "To renew the credentials, " + signIn + "."
+		return "To renew the credentials, " + howToSignIn + "."
 	case http.StatusForbidden:
 		return "The project needs the Vertex AI API, and the account the role Vertex AI User."
 	case http.StatusNotFound:

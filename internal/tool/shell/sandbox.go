@@ -145,7 +145,10 @@ func outermostFolders(paths []string) []string {
 // a working directory or sandbox_readable shows the folder around them.
 func (s *shell) credentials(home string) []string {
 	paths := []string{"/etc/shadow", "/etc/shadow-", "/etc/ssl/private"}
-	variables := []string{"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"}
+	variables := []string{
+		"SSH_AUTH_SOCK", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG",
+		"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+	}
 	for _, name := range variables {
 		paths = append(paths, filepath.SplitList(s.Host.Getenv(name))...)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/trust"
@@ -63,6 +64,9 @@ func (p *process) read(workspace string, started *Config) (*Config, error) {
 	c.setKeys(all.keys, project.ideRules)
 	c.addIDEServers(project)
 	c.Models.DollarLimit = c.dollarLimitIn(all)
+	if provider := c.UsersProvider(); llm.IsCloud(provider) {
+		c.Models.Cloud = provider
+	}
 	c.Templates.WorkspaceAgents = project.agents
 	// A workspace's list of folders replaces the one in the user's file, and is among c.Trust.Templates.
 	if allowed.values["TEMPLATES"] != "" && p.overrides["TEMPLATES"] == "" {

@@ -38,6 +38,10 @@ func modelSteps(c Client, cfg *config.Config) []string {
 	if err != nil {
 		return []string{fmt.Sprintf("Workers cannot use %s yet: %v", cfg.Model, err)}
 	}
+	if llm.IsCloud(llm.ProviderOf(model)) {
+		return []string{fmt.Sprintf("Keep the credentials for %s in the cloud's own files: %s may not start with this terminal's variables.",
+			llm.ProviderOf(model), c.Title)}
+	}
 	if _, err := resolve(nil); err != nil {
 		return []string{fmt.Sprintf("Run `mcp-subagents login %s`: %s may not start with this terminal's variables.",
 			llm.ProviderOf(model), c.Title)}
