@@ -2,6 +2,7 @@ package llm
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -82,52 +83,64 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	quirks := request.Session.quirksFor(m)
 	wanted := samplingOf(request)
-	sent := m.samplingFor(wanted)
-	var refusedEfforts []string
-	for {
-		reply, err := m.generate(ctx, name, request, quirks, sent)
-		if err == nil {
-			reply.Notes = sent.notes(m.id, wanted)
-			if reply.DroppedThinking = quirks.Has(fault.NoThinking); reply.DroppedThinking {
-				reply.Notes = append(reply.Notes, m.id+" refused the thinking of its earlier replies, so that is left out.")
+	sent := form{quirks: request.Session.quirksFor(m), sampling: m.samplingFor(wanted)}
+	for changed := false; ; changed = true {
+		reply, err := m.generate(ctx, name, request, sent)
+		if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Kind == fault.Rejected {
+			if refusal.Written == 0 && sent.amend(refusal) {
+				continue
 			}
-			return reply, nil
+			return Reply{}, err // The changes did not help, so they say nothing of the model.
 		}
-		refusal := wire.AsFault(err)
-		if refusal.Kind != fault.Rejected || refusal.Written > 0 {
-			return Reply{}, err
+		if changed {
+			m.learn(sent.quirks.OfModel())
+			m.rememberSampling(wanted, sent.sampling)
 		}
-		switch next := sent.after(refusal, refusedEfforts); {
-		case refusal.Quirk&^quirks != 0:
-			quirks |= refusal.Quirk
-			m.learn(refusal.Quirk.OfModel())
-		case next != sent:
-			if next.effort != sent.effort {
-				refusedEfforts = append(refusedEfforts, sent.effort)
-			}
-			sent = next
-			m.rememberSampling(wanted, sent)
-		default:
-			return Reply{}, err
+		reply.Notes = sent.sampling.notes(m.id, wanted)
+		if reply.DroppedThinking = sent.quirks.Has(fault.NoThinking); reply.DroppedThinking {
+			reply.Notes = append(reply.Notes, m.id+" refused the thinking of its earlier replies, so that is left out.")
 		}
+		return reply, err
 	}
 }
 
+// form is the way in which a request is written for a model.
+type form struct {
+	quirks         fault.Quirks
+	sampling       sampling
+	refusedEfforts []string
+}
+
+// amend makes the change that a refusal calls for, and reports false if there is none left to make.
+func (f *form) amend(refusal *fault.Error) bool {
+	switch {
+	case refusal.Quirk&^f.quirks != 0:
+		f.quirks |= refusal.Quirk
+	case refusal.Setting == fault.Temperature && f.sampling.hasTemperature:
+		f.sampling.hasTemperature = false
+	case refusal.Setting == fault.Effort && f.sampling.effort != "":
+		f.refusedEfforts = append(f.refusedEfforts, f.sampling.effort)
+		f.sampling.effort = nearestEffort(f.sampling.effort, effortsToTry(refusal.Message, f.refusedEfforts))
+	default:
+		return false
+	}
+	return true
+}
+
 // generate makes one call of the conversation's llms.Model.
-func (m *model) generate(ctx context.Context, name string, request Request, quirks fault.Quirks, sent sampling) (Reply, error) {
+func (m *model) generate(ctx context.Context, name string, request Request, sent form) (Reply, error) {
 	session := request.Session
-	if err := session.prepare(ctx, m, name, quirks); err != nil {
+	if err := session.prepare(ctx, m, name, sent.quirks); err != nil {
 		return Reply{}, err
 	}
 	spoken := session.client.api
-	options := sent.options()
+	options := sent.sampling.options()
 	if name != "" {
 		options = append(options, llms.WithModel(name))
 	}
 	if len(request.Tools) > 0 {
-		options = append(options, llms.WithTools(session.tools.convert(request.Tools, spoken, quirks)))
+		options = append(options, llms.WithTools(session.tools.convert(request.Tools, spoken, sent.quirks)))
 	}
 	if request.MaxOutputTokens > 0 {
 		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))

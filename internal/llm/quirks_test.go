@@ -3,6 +3,7 @@ package llm
 import (
 	"encoding/json"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -94,9 +95,9 @@ func TestAWorkaroundIsTriedOnce(t *testing.T) {
 func TestAListedTextModelGetsNoImage(t *testing.T) {
 	provider := scripted(ok(streamChat(twoCalls())))
 	r, request := hosted(provider), task()
-	step(t, r, "deepseek", &request)
+	step(t, r, "groq/openai/gpt-oss-120b", &request)
 	request.Messages[2].Images = []Image{{MediaType: "image/png", Data: []byte("PNG")}}
-	step(t, r, "deepseek", &request)
+	step(t, r, "groq/openai/gpt-oss-120b", &request)
 	lacks(t, provider.last().body.Raw, "image_url")
 	contains(t, provider.last().body.Get("messages.3.content").Str, "cannot take it")
 }
@@ -108,4 +109,28 @@ func dialectOf(a api) dialect {
 		}
 	}
 	panic(a)
+}
+
+func TestAnErrorIsShortPlainAndWithoutTheKey(t *testing.T) {
+	body := "\x1b[2J" + strings.Repeat("x", maxErrorBytes-30) + testKey + strings.Repeat("y", 100000)
+	message := fails(t, onLoopback(t, scripted(status(400, body)), Provider{}), fault.Rejected, task(), "lab/m").Message
+	lacks(t, message, testKey[:7], "\x1b", strings.Repeat("y", 30))
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	provider := scripted(status(307, "", "Location", "/elsewhere"))
+	contains(t, fails(t, onLoopback(t, provider, Provider{}), fault.Rejected, task(), "lab/m").Message, "/elsewhere", "base URL")
+	equal(t, "requests", provider.count(), 1)
+}
+
+func TestACallThatTheProviderCannotReadIsAnEmptyReply(t *testing.T) {
+	for name, answer := range map[string]http.HandlerFunc{
+		"Groq":   status(400, `{"error":{"type":"invalid_request_error","code":"tool_use_failed","message":"Failed to call a function."}}`),
+		"Ollama": status(500, `{"error":{"message":"error parsing tool call: raw='{'"}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			reply := step(t, inProcess(scripted(answer), labAt(chatAPI), Options{}), "lab/m", new(task()))
+			equal(t, "reply", reply, Reply{Model: "lab/m", Usage: uncounted(0)})
+		})
+	}
 }

@@ -7,8 +7,6 @@ import (
 	"unicode"
 
 	"github.com/tmc/langchaingo/llms"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
 // sampling holds the settings of a request that some models refuse. They go together, because a model may take a
@@ -62,18 +60,6 @@ func (m *model) rememberSampling(wanted, sent sampling) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.accepted[wanted] = sent
-}
-
-// after returns the settings to try after a refusal. They are the same if it was about none that was sent. refused holds
-// the efforts that were refused before.
-func (s sampling) after(refusal *fault.Error, refused []string) sampling {
-	switch {
-	case refusal.Setting == fault.Temperature:
-		s.hasTemperature = false
-	case refusal.Setting == fault.Effort && s.effort != "":
-		s.effort = nearestEffort(s.effort, effortsToTry(refusal.Message, append(slices.Clip(refused), s.effort)))
-	}
-	return s
 }
 
 // efforts returns the levels of reasoning, from the lowest.

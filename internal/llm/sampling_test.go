@@ -60,6 +60,16 @@ func TestARefusalOfASettingThatWasNotSentIsFinal(t *testing.T) {
 	equal(t, "requests", provider.count(), 1)
 }
 
+func TestAChangeThatDoesNotHelpIsForgotten(t *testing.T) {
+	refused := refusal("Unsupported parameter: 'temperature' is not supported with this model.")
+	provider, request := scripted(refused, refused, fine()), task()
+	r := inProcess(provider, labAt(chatAPI), Options{})
+	request.Temperature = new(0.5)
+	_ = fails(t, r, fault.Rejected, request, "lab/m")
+	step(t, r, "lab/m", &request)
+	holds(t, provider.last().body, "temperature", "0.5")
+}
+
 func TestTheCatalogueSavesARefusal(t *testing.T) {
 	wanted := sampling{temperature: 0.5, hasTemperature: true, effort: "xhigh"}
 	for name, test := range map[string]struct {

@@ -2,6 +2,7 @@ package llm
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
@@ -42,9 +43,7 @@ func tokensIn(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerTok
 func (m *model) priced(count wire.Tokens, reported *float64) Usage {
 	usage := Usage{InputTokens: count.Input, CachedTokens: count.Cached, OutputTokens: count.Output, CostUSD: reported}
 	if p := m.Price; p != nil && (reported == nil || m.configuredPrice) {
-		plain := max(count.Input-count.Cached-count.CacheWrite, 0)
-		usage.CostUSD = new((float64(plain)*p.Input + float64(count.Cached)*p.Cached +
-			float64(count.CacheWrite)*p.CacheWrite + float64(count.Output)*p.Output) / 1e6)
+		usage.CostUSD = new(p.Cost(count, time.Now()))
 	}
 	return usage
 }
