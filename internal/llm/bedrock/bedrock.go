@@ -60,6 +60,9 @@ func (p *provider) SetupProblem() string {
 	return "run `aws configure`, or set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK; for this machine's own role, set MODEL to bedrock"
 }
 
+// Regional is false, because the name of an inference profile says whether it is global.
+func (p *provider) Regional(string) bool { return false }
+
 func (p *provider) Model(ctx context.Context, name string, options wire.Options) (llms.Model, string, error) {
 	settings, err := p.settings.Get(ctx, func() (settings, time.Duration, error) { return p.loadSettings(ctx) })
 	if err != nil {

@@ -26,6 +26,8 @@ type Provider interface {
 	// SetupProblem says how to give the cloud credentials, or returns "" if a variable or file shows that it has some.
 	// It uses no network, so it cannot see the machine's own role.
 	SetupProblem() string
+	// Regional reports whether the settings, and not the model's name, tie a model to a region, where it costs more.
+	Regional(name string) bool
 	// Model returns the named model for one conversation, and the name of the API that it speaks.
 	Model(ctx context.Context, name string, options wire.Options) (model llms.Model, api string, err error)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
+const global = "global"
+
 // publisher is a maker of models. The variables of its own SDK beat those of the other's.
 type publisher struct {
 	name              string
@@ -19,16 +21,15 @@ type publisher struct {
 	locationVariables []string
 }
 
-func anthropicPublisher() publisher {
-	return publisher{
-		name:              "anthropic",
-		urlVariable:       "ANTHROPIC_VERTEX_BASE_URL",
-		projectVariables:  []string{"ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT"},
-		locationVariables: []string{"CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION", "GOOGLE_CLOUD_REGION"},
+func publisherOf(model string) publisher {
+	if strings.HasPrefix(model, "claude") {
+		return publisher{
+			name:              "anthropic",
+			urlVariable:       "ANTHROPIC_VERTEX_BASE_URL",
+			projectVariables:  []string{"ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT"},
+			locationVariables: []string{"CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION", "GOOGLE_CLOUD_REGION"},
+		}
 	}
-}
-
-func googlePublisher() publisher {
 	return publisher{
 		name:              "google",
 		urlVariable:       "GOOGLE_VERTEX_BASE_URL",
@@ -40,7 +41,7 @@ func googlePublisher() publisher {
 // baseOf returns the URL under which a publisher's models lie: HOST/v1/projects/PROJECT/locations/LOCATION/publishers/NAME.
 // The user's base URL may end after the host, the version or the location.
 func (p *provider) baseOf(ctx context.Context, from publisher) (*url.URL, error) {
-	location := cmp.Or(p.env.First(from.locationVariables...), "global")
+	location := p.location(from)
 	if !cloud.IsRegion(location) {
 		return nil, fault.New(fault.Rejected, "%q is no location: set %s to one such as global or us-east5",
 			location, from.locationVariables[0])
@@ -65,9 +66,20 @@ func (p *provider) baseOf(ctx context.Context, from publisher) (*url.URL, error)
 	return base.JoinPath("projects", url.PathEscape(project), "locations", location, "publishers", from.name), nil
 }
 
+// location returns the one in the user's base URL, or else in a variable.
+func (p *provider) location(from publisher) string {
+	address := p.env[from.urlVariable]
+	if p.Endpoint.Base != nil {
+		address = p.Endpoint.Base.Path
+	}
+	_, rest, _ := strings.Cut(address, "/locations/")
+	inURL, _, _ := strings.Cut(rest, "/")
+	return cmp.Or(inURL, p.env.First(from.locationVariables...), global)
+}
+
 func hostIn(location string) string {
 	switch location {
-	case "global":
+	case global:
 		return "aiplatform.googleapis.com"
 	case "us", "eu":
 		return "aiplatform." + location + ".rep.googleapis.com"

@@ -54,15 +54,13 @@ func (p *provider) SetupProblem() string {
 	return howToSignIn + "; for this machine's own service account, set MODEL to vertex"
 }
 
+func (p *provider) Regional(name string) bool { return p.location(publisherOf(name)) != global }
+
 func (p *provider) Model(ctx context.Context, name string, options wire.Options) (llms.Model, string, error) {
 	if strings.Contains(name, "/") {
 		return nil, "", fault.New(fault.Rejected, "name a model of Claude or Gemini alone, as in vertex/%s", path.Base(name))
 	}
-	isClaude := strings.HasPrefix(name, "claude")
-	from := googlePublisher()
-	if isClaude {
-		from = anthropicPublisher()
-	}
+	from := publisherOf(name)
 	base, err := p.baseOf(ctx, from)
 	if err != nil {
 		return nil, "", err
@@ -70,7 +68,7 @@ func (p *provider) Model(ctx context.Context, name string, options wire.Options)
 	endpoint := p.Endpoint
 	endpoint.Base = base
 	endpoint.Credentials = p
-	if !isClaude {
+	if from.name == "google" {
 		return cloud.WithRemedy(gemini.New(&endpoint, options), remedy), "gemini", nil
 	}
 	model := anthropic.NewOnCloud(&endpoint, options, anthropic.Cloud{Version: "vertex-2023-10-16", Path: claudePath})

@@ -120,7 +120,7 @@ func TestACallGoesWhereTheSettingsSay(t *testing.T) {
 		"several regions":       {flash, "CLOUD_ML_REGION=eu", "", "aiplatform.eu.rep.googleapis.com/v1/projects/mine/locations/eu" + ofFlash},
 		"a URL with a version":  {claude, "ANTHROPIC_VERTEX_BASE_URL=https://gate.test/v1/", "", "gate.test/v1/projects/mine/locations/global" + ofClaude},
 		"a URL with no version": {flash, "GOOGLE_VERTEX_BASE_URL=https://gate.test", "", "gate.test/v1/projects/mine/locations/global" + ofFlash},
-		"a base_url":            {claude, both, "https://gate.test/v1/projects/b/locations/us", "gate.test/v1/projects/b/locations/us" + ofClaude},
+		"a base_url":            {claude, "GOOGLE_CLOUD_PROJECT=g", "https://gate.test/v1/projects/b/locations/us", "gate.test/v1/projects/b/locations/us" + ofClaude},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, strings.Fields(test.variables)...)
@@ -129,6 +129,9 @@ func TestACallGoesWhereTheSettingsSay(t *testing.T) {
 				f.Endpoint.Base, _ = url.Parse(test.baseURL)
 			}
 			cloudtest.Answers(t, NewProvider(f.Setup), test.model)
+			if regional := NewProvider(f.Setup).Regional(test.model); regional == strings.Contains(test.address, "/global/") {
+				t.Errorf("Regional is %t", regional)
+			}
 			if f.address != test.address {
 				t.Errorf("the call went to %s, want %s", f.address, test.address)
 			}
