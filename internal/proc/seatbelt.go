@@ -13,9 +13,15 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 // seatbeltBase refuses whatever an ordinary build does not need. Later rules beat earlier ones. Its last rule is for
 // mktemp and Apple's developer tools, which write to the user's folders in /var/folders whatever TMPDIR says. It names
 // their files, because the rest of those folders holds other programs' data and sockets.
+//
+// Two things would show the environment of the user's other processes, keys included: process-info, which the default
+// rule does not cover, and the sysctl kern.procargs2. A command may open only the terminals that it has made.
 const seatbeltBase = `(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty iokit-get-properties)
+(deny sysctl-read (sysctl-name-regex #"procargs"))
+(deny process-info*)
+(allow process-info* (target self))
 (allow signal process-info* mach-priv-task-port (target same-sandbox))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
   "com.apple.system.logger" "com.apple.logd" "com.apple.system.notification_center" "com.apple.bsd.dirhelper"))
@@ -23,7 +29,8 @@ const seatbeltBase = `(version 1)
 (allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx" "/dev/dtracehelper" "/dev/tty")
   (subpath "/dev/fd"))
 (allow file-ioctl (literal "/dev/random" "/dev/urandom"))
-(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(deny file-read* (regex #"^/dev/ttys[0-9]+$"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 (allow system-socket (socket-domain AF_UNIX))
 (allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))
 (allow network-bind network-inbound (local ip "localhost:*"))
@@ -32,6 +39,8 @@ const seatbeltBase = `(version 1)
   #"^/private/var/folders/[^/]+/[^/]+/C/(clang|org\.llvm\.clang|com\.apple\.DeveloperTools)"))
 `
 
+// seatbeltNetwork is only for a command with the whole network. The services for TLS stay closed to one behind the proxy,
+// because trustd fetches any address that a certificate names, and the others serve the keychain.
 const seatbeltNetwork = `(allow network-bind network-inbound (local ip))
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
