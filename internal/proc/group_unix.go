@@ -46,10 +46,3 @@ func (g *group) kill() {
 	_ = syscall.Kill(-g.id, syscall.SIGKILL) // the group may be empty already
 	_ = g.parentPipe.Close()
 }
-
-func (h *Host) findShell() string {
-	if bash, err := findProgram("bash", "", h.environ); err == nil {
-		return bash
-	}
-	return "/bin/sh"
-}

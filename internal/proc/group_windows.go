@@ -3,7 +3,6 @@ package proc
 import (
 	"errors"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"unsafe"
 
@@ -67,15 +66,4 @@ func (g *group) assignAndResume(pid int) error {
 func (g *group) kill() {
 	_ = windows.TerminateJobObject(g.job, 1)
 	_ = windows.CloseHandle(g.job)
-}
-
-// findShell prefers the bash of Git for Windows, since the one on PATH is often WSL's. It never picks cmd or
-// PowerShell: commands are judged as bash reads them.
-func (h *Host) findShell() string {
-	if git, err := findProgram("git", "", h.environ); err == nil {
-		if bash, err := exec.LookPath(filepath.Join(filepath.Dir(git), "..", "bin", "bash.exe")); err == nil {
-			return bash
-		}
-	}
-	return "bash"
 }

@@ -4,10 +4,13 @@ package worktree
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 )
 
 // everything prints a checkout's files, and all that its git shows or has objects of its own for.
@@ -148,6 +151,9 @@ func TestARepositoryOfTheHomeDirectoryIsNoProjects(t *testing.T) {
 	project := filepath.Join(w.home, "project")
 	_, err := w.Base(t.Context(), project, "")
 	w.has(fmt.Sprint(err), "holds the whole home directory: run git init in "+project)
+	onWindows := New(proc.NewHost([]string{"PATH=" + os.Getenv("PATH"), "USERPROFILE=" + w.home}, nil), t.TempDir())
+	_, err = onWindows.Base(t.Context(), project, "")
+	w.has(fmt.Sprint(err), "holds the whole home directory")
 	w.sh(project, "git init -q")
 	w.base(project, "")
 }

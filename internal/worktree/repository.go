@@ -127,7 +127,7 @@ func (s *store) userExcludes(ctx context.Context) []byte {
 
 // globalFile returns the file that one of the user's settings names, or else the one of a name in git's configuration folder.
 func (s *store) globalFile(ctx context.Context, setting, name string) []byte {
-	configHome := cmp.Or(s.m.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(s.m.host.Getenv("HOME"), ".config"))
+	configHome := cmp.Or(s.m.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(s.m.host.Home(), ".config"))
 	file := cmp.Or(s.userSetting(ctx, "path", setting), filepath.Join(configHome, "git", name))
 	return s.repository.readFile(fsx.Abs(s.repository.Top, file))
 }

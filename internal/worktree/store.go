@@ -39,7 +39,9 @@ func (m *Manager) openStore(ctx context.Context, workspace string) (*store, erro
 			"unset core.worktree", r.Top)
 	}
 	// A worktree has the tracked files around its workspace, which here would be the user's own settings and keys.
-	if home := m.host.Getenv("HOME"); home != "" && r.Prefix != "" && fsx.Within(r.Top, fsx.RealPath(home)) {
+	// On Windows, git's home directory may be another than the user's profile.
+	holds := func(home string) bool { return home != "" && fsx.Within(r.Top, fsx.RealPath(home)) }
+	if r.Prefix != "" && (holds(m.host.Home()) || holds(m.host.Getenv("USERPROFILE"))) {
 		return nil, fmt.Errorf("the git repository at %s holds the whole home directory: run git init in %s", r.Top, workspace)
 	}
 	r.Confined = m.confined

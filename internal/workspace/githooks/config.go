@@ -124,9 +124,10 @@ func (g Git) directories(ctx context.Context, top string) (own, common string) {
 // userFiles returns the configuration files that git reads in every repository.
 func (g Git) userFiles() []string {
 	env := g.Host.Getenv
+	home := g.Host.Home()
 	files := []string{
-		cmp.Or(env("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), env("GIT_CONFIG_GLOBAL"), filepath.Join(env("HOME"), ".gitconfig"),
-		filepath.Join(cmp.Or(env("XDG_CONFIG_HOME"), filepath.Join(env("HOME"), ".config")), "git", "config"),
+		cmp.Or(env("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), env("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig"),
+		filepath.Join(cmp.Or(env("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config"),
 	}
 	return slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })
 }
@@ -162,7 +163,7 @@ func (g Git) expand(dir, value string) string {
 	if rest, ok := strings.CutPrefix(value, "~"); ok {
 		name, below, _ := strings.Cut(rest, "/")
 		if name == "" {
-			return filepath.Join(g.Host.Getenv("HOME"), below)
+			return filepath.Join(g.Host.Home(), below)
 		}
 		if account, err := user.Lookup(name); err == nil {
 			return filepath.Join(account.HomeDir, below)

@@ -98,3 +98,14 @@ func TestGitIsAskedOnlyAfterAChange(t *testing.T) {
 		t.Error("a mistake in the configuration lifted the protection")
 	}
 }
+
+func TestTheUsersFilesAreFoundWithoutHOME(t *testing.T) {
+	profile := t.TempDir()
+	git := Git{Host: proc.NewHost([]string{"USERPROFILE=" + profile}, nil)}
+	if files := git.userFiles(); !slices.Contains(files, filepath.Join(profile, ".gitconfig")) {
+		t.Errorf("got %v", files)
+	}
+	if got := git.expand("/work", "~/hooks"); got != filepath.Join(profile, "hooks") {
+		t.Errorf("got %s", got)
+	}
+}
