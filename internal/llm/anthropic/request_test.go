@@ -66,6 +66,8 @@ func TestSettingsByModel(t *testing.T) {
 
 		{model: "claude-sonnet-5", effort: "none", want: disabled},
 		{model: "claude-opus-5", effort: "none", want: disabled},
+		{model: "claude-haiku-5-5", effort: "none", want: disabled},
+		{model: "claude-sonnet-5-5", effort: "none", want: `{"thinking":{"type":"between_tools"},"output_config":null}`},
 		{model: "claude-haiku-4-5", effort: "none", temperature: true, want: `{"thinking":{"type":"disabled"},"temperature":0}`},
 		{model: "claude-3-5-haiku-latest", effort: "none", want: `{"thinking":null}`},
 

@@ -30,8 +30,8 @@ const (
 	// withoutSampling is the first version that takes no temperature. It also has the effort xhigh, and shows its
 	// thinking only if it is asked to.
 	withoutSampling version = 407
-	// withoutOff is the first version of Opus whose thinking cannot be turned off.
-	withoutOff version = 505
+	// withoutDisabled is the first version in which Opus always thinks, and Sonnet at least between tool calls.
+	withoutDisabled version = 505
 	// newest stands for a Claude whose name has no version.
 	newest version = 9999
 )
@@ -52,6 +52,10 @@ func (m *model) versionOf(name string) version {
 		return newest
 	}
 	return notClaude
+}
+
+func inFamily(name, family string) bool {
+	return strings.Contains(strings.ToLower(name), "claude-"+family)
 }
 
 // check refuses a setting that the model is known to refuse, as the provider would. The caller then clamps it or leaves
@@ -83,14 +87,14 @@ func effortsOf(name string, v version) []string {
 	if v < withEffort || v >= withoutSampling {
 		efforts = append(efforts, "xhigh")
 	}
-	is := func(family string) bool { return strings.Contains(strings.ToLower(name), "claude-"+family) }
-	if alwaysThinks := is("fable") || is("mythos") || (is("opus") && v >= withoutOff); !alwaysThinks {
+	alwaysThinks := inFamily(name, "fable") || inFamily(name, "mythos") || (inFamily(name, "opus") && v >= withoutDisabled)
+	if !alwaysThinks {
 		efforts = append(efforts, "none")
 	}
 	return efforts
 }
 
-// MaxTokens returns the max_tokens of a call, which the API requires.
+// MaxTokens returns the max_tokens of a call. The API requires one.
 func MaxTokens(call *wire.Call, options wire.Options) int {
 	return (&model{options: options}).maxTokens(call.Settings)
 }
@@ -123,6 +127,8 @@ func (m *model) thinking(settings wire.Settings) (*thinkingConfig, *outputConfig
 	switch {
 	case settings.Effort == "", v != notClaude && v < withThinking:
 		return nil, nil
+	case settings.Effort == "none" && inFamily(settings.Model, "sonnet") && v >= withoutDisabled:
+		return &thinkingConfig{Type: "between_tools"}, nil
 	case settings.Effort == "none": // From Claude 5 on, a request that says nothing gets thinking.
 		return &thinkingConfig{Type: "disabled"}, nil
 	case v >= withoutSampling:
