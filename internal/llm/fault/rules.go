@@ -55,13 +55,13 @@ var rules = []rule{
 		`reduce the length of the messages|(greater|longer) than the (model's )?context length|exceed the configured limit`)},
 
 	// The account.
-	{says: text.Regexp(`anthropic-workspace-id`), advice: "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that the key may use."},
+	{says: text.Regexp(`anthropic-workspace-id`), advice: "Set ANTHROPIC_WORKSPACE_ID to the id of the key's workspace."},
 	{statuses: []int{http.StatusUnauthorized}},
 	{says: text.Regexp(`invalid[_ ](x-)?api[_ -]key|api_key_invalid|incorrect api key|(authentication|permission)_error`)},
 
 	// The API, and tools.
 	{
-		says:   text.Regexp(`(use|only)[^.]{0,40}(v1/responses|responses api)|function tools.{0,80}not supported.{0,80}chat/completions`),
+		says:   text.Regexp(`\b(use|only)\b[^.]{0,40}(v1/responses|responses api)|function tools.{0,80}not supported.{0,80}chat/completions`),
 		advice: "To use the Responses API, set api: responses for this provider under providers.",
 	},
 	{
@@ -84,7 +84,8 @@ var rules = []rule{
 		`thinking\W* blocks.{0,60}cannot be modified|invalid.{0,30}thinking\W* block|thinking block must contain|` +
 		`item (with id )?'rs_`)},
 	{quirk: NoThinking, says: refusalOf(`reasoning_(content|details)`)},
-	{quirk: NoStreamUsage, says: text.Regexp(`stream_options|include_usage`), unless: aboutContent},
+	{quirk: NoStreamUsage, says: refusalOf(`stream_options|include_usage`)},
+	{quirk: NoStreamUsage, says: text.Regexp(`stream_options`), statuses: []int{http.StatusBadRequest, http.StatusUnprocessableEntity}},
 	{quirk: NoStream, advice: turnOffStreaming, unless: needsStream, says: text.Regexp(`verified to stream|param=stream$|` +
 		`(not|n't) support (tool use in )?stream(ing)?\b|(unsupported|unknown|unrecognized)[a-z ]{0,30}: \W?stream\b|` +
 		`\bstream(ing|ed)?\b[^.]{0,20}(not (yet |currently )?(supported?|allowed|implemented)|unsupported|is disabled|must be false)`)},
