@@ -178,7 +178,7 @@ func parseLogLevel(s string) (logLevel, error) {
 func parseModel(s string) (model, error) {
 	provider, name, _ := strings.Cut(s, "/")
 	if provider = strings.ToLower(strings.TrimSpace(provider)); provider == "" {
-		return "", notValid(s, "PROVIDER/NAME, such as anthropic/claude-sonnet-4-5")
+		return "", notValid(s, "PROVIDER/NAME, such as anthropic/claude-sonnet-5-5")
 	}
 	return model(strings.TrimRight(provider+"/"+strings.TrimSpace(name), "/")), nil
 }
