@@ -16,6 +16,7 @@ const (
 	azure      = "azure"
 	ollama     = "ollama"
 	openRouter = "openrouter"
+	vertexAI   = "vertex"
 )
 
 // preset holds the defaults of a built-in provider.
@@ -56,7 +57,7 @@ func presets() []preset {
 		},
 		claude,
 		{name: "bedrock", listed: true, keyVariables: []string{"AWS_BEARER_TOKEN_BEDROCK"}, newCloud: bedrock.NewProvider},
-		{name: "vertex", listed: true, newCloud: vertex.NewProvider},
+		{name: vertexAI, listed: true, newCloud: vertex.NewProvider},
 		{
 			name: "google", api: geminiAPI, baseURL: "https://generativelanguage.googleapis.com/v1beta", listed: true,
 			keyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},

@@ -18,8 +18,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-const defaultTimeout = 10 * time.Minute
-
 // provider is one place that serves models: a built-in one, an entry under providers, or a model from Go code.
 type provider struct {
 	preset
@@ -52,7 +50,7 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 	p.api = cmp.Or(api(normalizeName(settings.API)), defaults.apiAt(p.vendor))
 	p.endpoint = &wire.Endpoint{
 		Client: client, Base: p.parseBaseURL(cmp.Or(address, defaults.baseURL), p.vendor), Header: http.Header{},
-		Timeout: cmp.Or(seconds(settings.TimeoutSeconds), p.api.timeout()),
+		Timeout: cmp.Or(seconds(settings.TimeoutSeconds), p.defaultTimeout()),
 	}
 	p.addHeaders(defaults.headers)
 	p.addHeaders(settings.Headers)
@@ -85,12 +83,12 @@ func (p *provider) setKey() {
 	p.needsKey = !keyless && p.key.command == ""
 }
 
-// timeout returns how long a provider may be silent unless the user says otherwise.
-func (a api) timeout() time.Duration {
-	if a == geminiAPI { // Gemini can think for twenty minutes before its first byte.
-		return 3 * defaultTimeout
+// defaultTimeout returns how long the provider may be silent unless the user says otherwise.
+func (p *provider) defaultTimeout() time.Duration {
+	if p.api == geminiAPI || p.name == vertexAI { // Gemini can think for twenty minutes before its first byte.
+		return 30 * time.Minute
 	}
-	return defaultTimeout
+	return 10 * time.Minute
 }
 
 func seconds(count float64) time.Duration {

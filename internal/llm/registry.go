@@ -238,6 +238,9 @@ func (r *Registry) model(given string) (*model, error) {
 		} else if p.vendor != "" && p.vendor != ollama {
 			listed = r.catalogue().Find(p.vendor, name)
 		}
+		if p.cloud != nil && p.cloud.Regional(name) {
+			listed = listed.InRegion()
+		}
 		r.models[id] = newModel(p, name, listed, r.overrides[id])
 	}
 	return r.models[id], nil
