@@ -39,10 +39,10 @@ type connection struct {
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	client     *client.Client
-	name       string            // what the server calls itself
-	tools      []tool.Definition // by the server's own names
-	incomplete bool              // some tools were past a limit
-	progress   sync.Map          // maps each call's progress token to a func() that resets its idle timer
+	name       string // what the server calls itself
+	tools      []listedTool
+	incomplete bool     // some tools were past a limit
+	progress   sync.Map // maps each call's progress token to a func() that resets its idle timer
 }
 
 // connect makes one try, which begins with initialize, as older protocol versions do, if legacy is set. A URL with no type is
@@ -167,13 +167,14 @@ func (c *connection) listTools(ctx context.Context) error {
 			c.incomplete = true
 			break
 		}
-		schema, err := json.Marshal(plainObject(listed.InputSchema))
-		if err != nil || len(schema) > maxSchema {
+		input := newInputSchema(listed.InputSchema)
+		schema := input.portable()
+		if schema == nil {
 			c.incomplete = true
 			continue
 		}
 		description := text.Shorten(strings.TrimSpace(cmp.Or(listed.Description, listed.Title, listed.Name)), maxDescription)
-		c.tools = append(c.tools, tool.Definition{Name: listed.Name, Description: description, Schema: schema})
+		c.tools = append(c.tools, listedTool{tool.Definition{Name: listed.Name, Description: description, Schema: schema}, input})
 	}
 	return nil
 }

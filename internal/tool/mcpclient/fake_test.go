@@ -72,7 +72,8 @@ func (r fakeRequest) answer(behaviour string) string {
 	case r.Method == "tools/list" && behaviour == "endless":
 		return fmt.Sprintf(`"result":{"tools":[{"name":"t%d"}],"nextCursor":"%[2]sx"}`, len(r.Params.Cursor), r.Params.Cursor)
 	case r.Method == "tools/list" && r.Params.Cursor == "":
-		return `"result":{"tools":[{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"env"},{"name":"raw"},{"name":"echo"}],"nextCursor":"2"}`
+		return `"result":{"tools":[{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"env"},{"name":"raw"},` +
+			`{"name":"echo","inputSchema":{"properties":{"odd key":{}}}}],"nextCursor":"2"}`
 	case r.Method == "tools/list":
 		return `"result":{"tools":[{"name":"pid"},{"name":"die"},{"name":"last"},{"name":"freeze"},{"name":"ignore"},{"name":"flood"},{"name":"unknown"}]}`
 	}

@@ -1,6 +1,7 @@
 // Package mcpclient gives workers the tools of other MCP servers. A Pool shares servers among workers. A server
 // reconnects when it must, and a connection is one session with it, over HTTP or to a program (stdio.go). tool.go
-// and result.go turn a server's tools into a worker's.
+// and result.go turn a server's tools into a worker's. schema.go puts a tool's schema, as shape.go reads it, in a form that
+// every provider takes, and arguments.go turns a call's arguments back.
 package mcpclient
 
 import (
@@ -78,8 +79,8 @@ func (p *Pool) Connect(ctx context.Context, holder, dir string, servers map[stri
 			continue
 		}
 		tools[s.alias] = []tool.Tool{}
-		for _, definition := range conn.tools {
-			all = append(all, serverTool{s, definition})
+		for _, listed := range conn.tools {
+			all = append(all, serverTool{s, listed})
 		}
 		if conn.incomplete {
 			notes = append(notes, fmt.Sprintf("MCP server %q passes the limit of %d tools, or of %d bytes for a tool's schema, "+

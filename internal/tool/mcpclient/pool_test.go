@@ -302,9 +302,9 @@ func TestNames(t *testing.T) {
 	var tools []serverTool
 	for _, name := range []string{"plain", "files.read", "x_y", "x.y", "x/y", "b__c", "読", "書", strings.Repeat("n", 70),
 		strings.Repeat("n", 71)} {
-		tools = append(tools, serverTool{a, tool.Definition{Name: name}})
+		tools = append(tools, serverTool{a, listedTool{Definition: tool.Definition{Name: name}}})
 	}
-	tools = append(tools, serverTool{ab, tool.Definition{Name: "c"}})
+	tools = append(tools, serverTool{ab, listedTool{Definition: tool.Definition{Name: "c"}}})
 	got := uniqueNames(tools)
 	if !slices.Equal(got[:3], []string{"a__plain", "a__files_read", "a__x_y"}) {
 		t.Errorf("got %q", got)

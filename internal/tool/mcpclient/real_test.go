@@ -35,7 +35,11 @@ func TestTheRealFilesystemServer(t *testing.T) {
 		t.Fatal(notes)
 	}
 	f.has(string(f.tools["fs__write_file"].Schema), `"required":["path","content"]`)
-	f.call("fs__write_file", `{"path": "a.txt", "content": "héllo"}`)
+	for _, offered := range f.tools {
+		readPortable(t, offered.Schema)
+	}
+	f.call("fs__write_file", `{"path": "a.txt", "content": "hullo"}`)
+	f.call("fs__edit_file", `{"path": "a.txt", "edits": [{"oldText": "u", "newText": "é"}]}`)
 	saved, err := os.ReadFile(filepath.Join(f.dir, "a.txt"))
 	if got := f.call("fs__read_text_file", `{"path": "a.txt"}`); got.Text != "héllo" || string(saved) != "héllo" {
 		t.Errorf("read %q, saved %q, %v", got.Text, saved, err)
@@ -79,6 +83,9 @@ func TestTheRealEverythingServer(t *testing.T) {
 			}
 			if notes := f.connect("x", servers{"all": server}); notes != "" {
 				t.Fatal(notes)
+			}
+			for _, offered := range f.tools {
+				readPortable(t, offered.Schema)
 			}
 			f.has(f.call("all__echo", `{"message": "ünï"}`).Text, "ünï")
 			f.has(f.call("all__get-resource-links", `{"count": 1}`).Text, "[Resource ")

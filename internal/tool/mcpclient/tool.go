@@ -1,7 +1,6 @@
 package mcpclient
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,7 +12,6 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/args"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -22,10 +20,16 @@ import (
 
 const maxName = 64
 
+// listedTool is a tool as a server lists it, by its own name and with the portable form of its schema.
+type listedTool struct {
+	tool.Definition
+	input inputSchema
+}
+
 // serverTool is a tool of one server.
 type serverTool struct {
 	server *server
-	tool.Definition
+	listedTool
 }
 
 func (t serverTool) fullName() string { return t.server.alias + "__" + t.Name }
@@ -63,7 +67,7 @@ func uniqueNames(tools []serverTool) []string {
 // tool returns t as a worker's tool with the given name. It is never ReadOnly, whatever the server's annotations claim.
 func (t serverTool) tool(name string) tool.Tool {
 	prepare := func(_ context.Context, call tool.Call) (policy.Action, tool.Run, error) {
-		arguments, err := compactObject(call.Arguments)
+		arguments, err := t.input.arguments(call.Arguments)
 		return policy.Action{Kind: policy.MCP, Target: string(arguments)}, func(ctx context.Context) (tool.Result, error) {
 			answer, err := t.call(ctx, arguments)
 			switch {
@@ -81,19 +85,6 @@ func (t serverTool) tool(name string) tool.Tool {
 		converted.FullName = t.validName()
 	}
 	return converted
-}
-
-// compactObject returns the arguments on one line. They are otherwise untouched: only the server knows what they mean.
-func compactObject(given json.RawMessage) (json.RawMessage, error) {
-	if given = bytes.TrimSpace(given); len(given) == 0 || string(given) == "null" {
-		return json.RawMessage("{}"), nil
-	}
-	var compact bytes.Buffer
-	if given[0] != '{' || args.TooDeep(given) || json.Compact(&compact, given) != nil {
-		return nil, fmt.Errorf("the arguments must be one JSON object of at most %d levels, not %s",
-			args.MaxDepth, text.Line(string(given), 80))
-	}
-	return compact.Bytes(), nil
 }
 
 // call makes one call, on a new connection if the last has ended. It never repeats a call, since a failed one may have run.
