@@ -150,6 +150,9 @@ func (g *Guard) challenge(w http.ResponseWriter, r *http.Request, cause error) (
 	challenge := `Bearer realm="mcp-subagents"`
 	if g.issuer != nil {
 		challenge += fmt.Sprintf(", resource_metadata=%q", g.site.origin(r)+metadataPath+g.resourcePath(r.URL.Path))
+		if len(g.issuer.scopes) > 0 {
+			challenge += fmt.Sprintf(", scope=%q", strings.Join(g.issuer.scopes, " "))
+		}
 	}
 	w.Header().Set("WWW-Authenticate", challenge)
 	return http.StatusUnauthorized

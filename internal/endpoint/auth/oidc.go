@@ -38,12 +38,14 @@ type OIDC struct {
 	Issuer    string
 	Audience  string // by default the public URL, alone or with /mcp or /sse
 	UserClaim string // by default sub. It must be one that the issuer never gives to two people
+	Scopes    string // what clients ask the issuer for, separated by spaces or commas. Entra refuses a request with none
 }
 
 // An issuer verifies the tokens of one OIDC provider.
 type issuer struct {
 	url, userClaim string
 	audiences      []string
+	scopes         []string
 	tokenUsers     map[string]bool // the users of the server's own tokens, in lower case
 
 	mu       sync.Mutex
@@ -60,6 +62,7 @@ type discovery struct {
 
 func newIssuer(config OIDC, site site, tokens map[string]string) *issuer {
 	i := &issuer{url: config.Issuer, userClaim: cmp.Or(config.UserClaim, "sub"), tokenUsers: map[string]bool{}}
+	i.scopes = strings.Fields(strings.ReplaceAll(config.Scopes, ",", " "))
 	if config.Audience != "" {
 		i.audiences = []string{withoutSlash(config.Audience)}
 	} else if site.public != nil {
@@ -170,6 +173,7 @@ func (g *Guard) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(server.ProtectedResourceMetadataConfig{
 		Resource:               g.site.origin(r) + g.resourcePath(r.URL.Path),
 		AuthorizationServers:   []string{issuer},
+		ScopesSupported:        g.issuer.scopes,
 		BearerMethodsSupported: []string{"header"},
 	})
 }

@@ -99,6 +99,18 @@ func TestClientsFindTheIssuer(t *testing.T) {
 	equal(t, "with no audience set", post(t, noAudience+"/mcp", ping, asHolder(issuer.token(claims{"aud": ""}))).status, http.StatusUnauthorized)
 }
 
+func TestClientsAreToldWhichScopesToAskFor(t *testing.T) {
+	issuer := startIssuer(t)
+	for _, scopes := range []string{"api://agents/use openid", " api://agents/use, openid,"} {
+		url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents", Scopes: scopes}})
+		contains(t, send(t, "GET", url+"/mcp", "").header.Get("WWW-Authenticate"), `, scope="api://agents/use openid"`)
+		contains(t, send(t, "GET", url+metadataPath, "").body, `"scopes_supported":["api://agents/use","openid"]`)
+	}
+	url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})
+	told := send(t, "GET", url+"/mcp", "").header.Get("WWW-Authenticate") + send(t, "GET", url+metadataPath, "").body
+	equal(t, "scopes are named although none is set", strings.Contains(told, "scope"), false)
+}
+
 func TestAnIssuerThatIsAwayIsTriedAgain(t *testing.T) {
 	issuer := startIssuer(t)
 	guard := New(Options{OIDC: OIDC{Issuer: issuer.url, Audience: "agents"}})

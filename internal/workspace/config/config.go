@@ -102,7 +102,7 @@ type TemplateSources struct {
 }
 
 // OIDC names an issuer whose tokens serve accepts.
-type OIDC = struct{ Issuer, Audience, UserClaim string }
+type OIDC = struct{ Issuer, Audience, UserClaim, Scopes string }
 
 // WebSearch is the engine behind the WebSearch tool. Engine is searxng, brave, or "" for none.
 type WebSearch = struct{ Engine, URL, Key string }
