@@ -44,13 +44,14 @@ const (
 
 // postgresEngine is a store that several machines may share.
 type postgresEngine struct {
-	name       string // for messages: it holds no password
-	id         string // tells this process's notifications from those of others
-	config     *pgxpool.Config
-	pool       *sql.DB       // for calls and steps, which may all be waiting for one lock
-	background *sql.DB       // for heartbeats, which must never wait behind those
-	riverPool  *pgxpool.Pool // the connections of background, as River takes them
-	hub        *hub
+	name        string // for messages: it holds no password
+	id          string // tells this process's notifications from those of others
+	makesSchema bool   // the tables go in ownSchema, as the URL names no other
+	config      *pgxpool.Config
+	pool        *sql.DB       // for calls and steps, which may all be waiting for one lock
+	background  *sql.DB       // for heartbeats, which must never wait behind those
+	riverPool   *pgxpool.Pool // the connections of background, as River takes them
+	hub         *hub
 
 	lifetime context.Context // done once the store is closed
 	end      context.CancelFunc
@@ -64,12 +65,15 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 		return nil, err
 	}
 	conn := config.ConnConfig
+	searchPath := conn.RuntimeParams["search_path"]
+	setUpSessions(&conn.Config, cmp.Or(searchPath, ownSchema))
 	e := &postgresEngine{
-		name:   net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
-		id:     NewID("process"),
-		config: config,
-		pool:   newPool(config),
-		hub:    newHub(),
+		name:        net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))) + "/" + cmp.Or(conn.Database, conn.User),
+		id:          NewID("process"),
+		config:      config,
+		makesSchema: searchPath == "",
+		pool:        newPool(config),
+		hub:         newHub(),
 	}
 	config.MaxConns = backgroundConnections
 	config.MaxConnIdleTime = maxConnectionIdle
@@ -99,12 +103,6 @@ func parsePostgres(location string) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "mcp-subagents")
-	// The settings are sent as statements, because a pooler would refuse them as start-up parameters.
-	settings := dropSilentClients
-	if conn.RuntimeParams["search_path"] == "" {
-		settings += "SET search_path = " + ownSchema
-	}
-	conn.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, settings).Close() }
 	return config, nil
 }
 
@@ -163,7 +161,7 @@ func (e *postgresEngine) version(ctx context.Context, conn connection) (int, err
 	case err != nil:
 	case hasTables:
 		return checkVersion(conn, e.name)
-	case !hasSchema && e.config.ConnConfig.RuntimeParams["search_path"] == "":
+	case !hasSchema && e.makesSchema:
 		_, err = e.background.ExecContext(ctx, `CREATE SCHEMA `+ownSchema)
 	}
 	return 0, err
@@ -182,6 +180,12 @@ func (e *postgresEngine) explain(err error) error {
 	_, explained := errors.AsType[*UnavailableError](err)
 	switch {
 	case explained:
+	case errors.Is(err, errSharedSessions):
+		return unavailable("Set PgBouncer's pool_mode to session for this database, " +
+			"or name PostgreSQL's own address in MCP_SUBAGENTS_DATABASE_URL")
+	case unreachable && hasState(err, "08P01"): // PgBouncer gives this code to all of its refusals.
+		return unavailable("Check the user, the password, the database and the options in MCP_SUBAGENTS_DATABASE_URL, " +
+			"and that the pooler reaches PostgreSQL")
 	case hasState(err, "28", "3D"):
 		return unavailable("Check the user, the password and the database in MCP_SUBAGENTS_DATABASE_URL")
 	case hasState(err, "42501", "3F"):
