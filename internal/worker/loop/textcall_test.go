@@ -131,8 +131,8 @@ func FuzzOnlyTheEndOfAReplyMakesItACall(f *testing.F) {
 		if isCallAsText(reply+"\nThat is all.", writtenTools) {
 			t.Error("it counts before prose")
 		}
-		if !isCallAsText(reply+"\n"+writtenCalls["Qwen"], writtenTools) {
-			t.Error("it hides a call that follows")
+		if !isCallAsText(reply+"\nI will look:\n"+writtenCalls["Qwen"], writtenTools) {
+			t.Error("it hides a call that follows prose")
 		}
 	})
 }
