@@ -43,6 +43,7 @@ type variables struct {
 	OIDCIssuer    webURL      `env:"OIDC_ISSUER" unset:"none" help:"An OpenID Connect issuer whose tokens serve accepts"`
 	OIDCAudience  string      `env:"OIDC_AUDIENCE" unset:"none" help:"The audience that those tokens must name"`
 	OIDCUserClaim string      `env:"OIDC_USER_CLAIM" envDefault:"sub" help:"The claim that names the user"`
+	OIDCScopes    string      `env:"OIDC_SCOPES" unset:"none" help:"The scopes that clients ask the issuer for: scope,scope"`
 	PublicURL     webURL      `env:"PUBLIC_URL" unset:"none" help:"The address at which clients reach serve, behind a proxy"`
 }
 
