@@ -61,7 +61,8 @@ var rules = []rule{
 
 	// The API, and tools.
 	{
-		says:   text.Regexp(`\b(use|only)\b[^.]{0,40}(v1/responses|responses api)|function tools.{0,80}not supported.{0,80}chat/completions`),
+		says: text.Regexp(`\b(use|only)\b[^.]{0,40}(v1/responses|responses api)|` +
+			`function tools.{0,80}not supported.{0,80}chat/completions`),
 		advice: "To use the Responses API, set api: responses for this provider under providers.",
 	},
 	{
