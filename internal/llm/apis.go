@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/anthropic"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/chat"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/gemini"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/responses"
@@ -20,16 +21,23 @@ const (
 	responsesAPI api = "responses"
 	anthropicAPI api = "anthropic"
 	geminiAPI    api = "gemini"
+	// cliAPI is that of every agent CLI. acpAPI is the name under which a user adds one.
+	cliAPI api = "cli"
+	acpAPI api = "acp"
 	// standardAPI is that of langchaingo's stock adapters and of models from Go code. They get its standard parts only.
 	standardAPI api = "go"
 )
 
 // newClient returns the llms.Model through which one conversation reaches the model.
-func (m *model) newClient(ctx context.Context, name string, quirks fault.Quirks) (client, error) {
+func (m *model) newClient(ctx context.Context, session *Session, name string, quirks fault.Quirks) (client, error) {
 	p := m.provider
 	options := wire.Options{Vendor: p.vendor, Quirks: quirks, MaxOutput: m.MaxOutput}
 	if p.custom != nil {
 		return client{guardedModel{stock.Fit(p.custom, options), p.endpoint.Timeout}, standardAPI}, nil
+	}
+	if p.program != nil {
+		model := &cli.Model{Program: *p.program, Launcher: p.options.Launcher, Seat: &session.seat, Owner: session.Owner, Hidden: session.Hidden}
+		return client{model, cliAPI}, nil
 	}
 	if p.settings.Stream != nil && !*p.settings.Stream {
 		options.Quirks |= fault.NoStream

@@ -30,17 +30,18 @@ func unalias(aliases map[string]string, name string) string {
 }
 
 // Qualify returns what a model's name means to a creator that runs on the model creator. That is the name itself, unless
-// it is no alias and is inherit, or is one of Claude Code's short names and the creator is on Anthropic.
+// it is no alias and is inherit, or is one of Claude Code's short names and the creator is on Anthropic or Claude Code.
 func (r *Registry) Qualify(name, creator string) string {
 	if _, _, err := r.find(name); err == nil || unalias(r.aliases, name) != name {
 		return name
 	}
-	onAnthropic := ProviderOf(unalias(r.aliases, creator)) == claudeProvider
+	provider := ProviderOf(unalias(r.aliases, creator))
+	onAnthropic := provider == claudeProvider || provider == claudeCode
 	switch normal := normalizeName(name); {
 	case creator != "" && (normal == "inherit" || (onAnthropic && normal == "default")):
 		return creator
 	case onAnthropic && claudeFamily(name) != "":
-		return claudeProvider + "/" + claudeFamily(name)
+		return provider + "/" + claudeFamily(name)
 	}
 	return name
 }

@@ -51,6 +51,11 @@ type Provider struct {
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" yaml:"timeout_seconds,omitempty"`
 	// Stream is nil for true.
 	Stream *bool `json:"stream,omitempty" yaml:"stream,omitempty"`
+
+	// Command, Args and Env are those of an agent CLI. In Env, ${VARIABLE} is filled in.
+	Command string            `json:"command,omitempty" yaml:"command,omitempty"`
+	Args    []string          `json:"args,omitempty" yaml:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
 }
 
 // ModelInfo is an entry under models. What it sets overrides the catalogue.
@@ -112,13 +117,21 @@ func (c Config) Validate() error {
 
 func (p Provider) validate(name string) error {
 	builtIn := slices.Contains(Providers(), normalizeName(name))
-	knownAPI := slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI}, api(normalizeName(p.API)))
+	knownAPI := slices.Contains([]api{"", chatAPI, responsesAPI, anthropicAPI, geminiAPI, acpAPI}, api(normalizeName(p.API)))
+	builtInCLI := slices.ContainsFunc(cliPresets(), func(c preset) bool { return c.name == normalizeName(name) })
+	onCLI := api(normalizeName(p.API)) == acpAPI || (builtInCLI && p.API == "" && p.BaseURL == "")
 	switch {
 	case normalizeName(name) == "" || strings.Contains(name, "/"):
 		return errors.New("a provider's name cannot be empty or hold a /")
 	case !knownAPI:
-		return fmt.Errorf("api is %q: use chat, responses, anthropic or gemini", p.API)
-	case (p.BaseURL != "" || !builtIn) && !isHTTP(p.BaseURL):
+		return fmt.Errorf("api is %q: use chat, responses, anthropic, gemini or acp", p.API)
+	case onCLI && !builtInCLI && p.Command == "":
+		return errors.New("api: acp needs the command that starts the agent")
+	case onCLI && (p.BaseURL != "" || p.APIKeyEnv != "" || p.APIKeyCommand != "" || len(p.Headers) > 0):
+		return errors.New("an agent CLI takes command, args and env, and no base_url, key or headers")
+	case !onCLI && (p.Command != "" || len(p.Args) > 0 || len(p.Env) > 0):
+		return errors.New("command, args and env are for an agent CLI: add api: acp")
+	case !onCLI && (p.BaseURL != "" || !builtIn || builtInCLI) && !isHTTP(p.BaseURL):
 		return errors.New("base_url must be an http or https URL, such as http://127.0.0.1:8080/v1")
 	case p.APIKeyEnv != "" && p.APIKeyCommand != "":
 		return errors.New("set api_key_env or api_key_command, not both")

@@ -80,7 +80,7 @@ func (m *model) windowOn(ctx context.Context, kind serverKind) int {
 // identify finds out what a self-hosted server is. Hosted services, which use https, are not asked.
 func (p *provider) identify(ctx context.Context) serverKind {
 	switch {
-	case p.custom != nil || p.cloud != nil:
+	case p.custom != nil || p.cloud != nil || p.plan:
 		return otherServer
 	case p.name == ollama:
 		return ollamaServer
@@ -120,7 +120,7 @@ func (m *model) wireName(ctx context.Context) (string, error) {
 	switch {
 	case m.name != defaultName:
 		return m.name, nil
-	case m.provider.custom != nil:
+	case m.provider.custom != nil || m.provider.program != nil:
 		return "", nil
 	case m.provider.cloud != nil || m.provider.endpoint.Base.Scheme != "http":
 		return defaultName, nil // a hosted service lists many models, and a guess could be a costly one

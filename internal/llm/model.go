@@ -30,16 +30,19 @@ type model struct {
 	omitsCost    atomic.Bool   // one of its replies had no cost
 	servedName   *ttl.Cache[string]
 	loadedWindow *ttl.Cache[int]
+	hold         hold
 
 	mu       sync.Mutex
 	accepted map[sampling]sampling // by the wanted settings, those to send, if a refusal has shown that they differ
-	hold     Delay                 // the Retry-After that ends last
 }
 
 func newModel(p *provider, name string, listed catalogue.Model, info ModelInfo) *model {
 	m := &model{
 		Model: info.override(listed), configuredPrice: info.hasPrice(), provider: p, id: p.name + "/" + name, name: name,
 		servedName: ttl.New[string](), loadedWindow: ttl.New[int](), accepted: map[sampling]sampling{},
+	}
+	if p.plan {
+		m.Price = nil
 	}
 	m.learn(p.quirks)
 	if m.NoImages {
@@ -130,17 +133,17 @@ func (f *form) amend(refusal *fault.Error) bool {
 
 // generate makes one call of the conversation's llms.Model.
 func (m *model) generate(ctx context.Context, name string, request Request, sent form) (Reply, error) {
-	session := request.Session
-	if err := session.prepare(ctx, m, name, sent.quirks); err != nil {
+	link, err := request.Session.linkTo(ctx, m, name, sent.quirks)
+	if err != nil {
 		return Reply{}, err
 	}
-	spoken := session.client.api
+	spoken := link.client.api
 	options := sent.sampling.options()
 	if name != "" {
 		options = append(options, llms.WithModel(name))
 	}
 	if len(request.Tools) > 0 {
-		options = append(options, llms.WithTools(session.tools.convert(request.Tools, spoken, sent.quirks)))
+		options = append(options, llms.WithTools(link.tools.convert(request.Tools, spoken, sent.quirks)))
 	}
 	if request.MaxOutputTokens > 0 {
 		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
@@ -148,7 +151,7 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 	if spoken != standardAPI { // In a stream, the stock adapters lose tool calls or join them wrongly.
 		options = append(options, streamingTo(request.Observer)...)
 	}
-	response, err := session.client.GenerateContent(ctx, session.conversation.convert(request), options...)
+	response, err := link.client.GenerateContent(ctx, link.conversation.convert(request), options...)
 	if err != nil {
 		return Reply{}, err
 	}

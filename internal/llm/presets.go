@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/bedrock"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/vertex"
@@ -27,7 +28,10 @@ type preset struct {
 	keyVariables []string
 	urlVariables []string
 	headers      map[string]string
-	listed       bool // the catalogue has its models
+	listed       bool   // the catalogue has its models
+	plan         bool   // it runs on a person's subscription, so its calls have no price
+	command      string // that of its agent CLI, with driver
+	driver       cli.Driver
 	quirks       fault.Quirks
 	newCloud     func(cloud.Setup) cloud.Provider // nil unless it is a cloud
 }
@@ -48,7 +52,7 @@ func presets() []preset {
 	mistral.quirks = fault.StrictTurns
 	deepSeek := standard("deepseek", chatAPI, "https://api.deepseek.com/v1")
 	deepSeek.quirks = fault.NeedsReasoning
-	return []preset{
+	return append([]preset{
 		gpt,
 		{
 			name: azure, api: responsesAPI, listed: true,
@@ -72,7 +76,7 @@ func presets() []preset {
 		mistral,
 		deepSeek,
 		standard("xai", chatAPI, "https://api.x.ai/v1"),
-	}
+	}, cliPresets()...)
 }
 
 // Providers returns the names of the built-in providers.

@@ -13,6 +13,7 @@ import (
 	"github.com/tmc/langchaingo/llms"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/ttl"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
@@ -32,6 +33,9 @@ type provider struct {
 	cloud    cloud.Provider // nil unless it is one
 	custom   llms.Model     // nil unless it is from Go code
 
+	program *cli.Program // nil unless it runs on an agent CLI
+	clis    *cli.Pool
+
 	calls  *semaphore.Weighted // max_concurrent of them, or Ollama's one
 	server *ttl.Cache[serverKind]
 }
@@ -39,6 +43,9 @@ type provider struct {
 func newProvider(defaults preset, settings Provider, options *Options, client *http.Client) *provider {
 	if settings.API != "" { // It is a gateway with a cloud's name.
 		defaults.newCloud = nil
+	}
+	if defaults.driver != nil && settings.BaseURL != "" { // It is a server with a CLI's name.
+		defaults = preset{name: defaults.name}
 	}
 	p := &provider{
 		preset: defaults, settings: settings, options: options,
@@ -58,6 +65,7 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 	if p.newCloud != nil {
 		p.cloud = p.newCloud(cloud.Setup{Endpoint: *p.endpoint, Getenv: options.Getenv, Secrets: options.Secrets, RunCommand: options.RunCommand})
 	}
+	p.setProgram()
 	p.rememberSecrets()
 	return p
 }
@@ -140,6 +148,8 @@ func (p *provider) setupProblem() string {
 	switch {
 	case p.custom != nil:
 		return ""
+	case p.plan:
+		return p.planProblem()
 	case p.needsKey && p.key.plain() == "" && (p.cloud != nil || p.endpoint.Base != nil):
 		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.key.variables[0], p.name)
 	case p.cloud != nil && (p.chosen || p.key.plain() != ""): // A machine's own role cannot be seen without the network.
@@ -155,13 +165,18 @@ func (p *provider) setupProblem() string {
 }
 
 // admit waits until the provider takes another call, and returns a function to call at that call's end.
-func (p *provider) admit(ctx context.Context, model string, observer Observer) (release func(), err error) {
+func (p *provider) admit(ctx context.Context, model string, request Request) (release func(), err error) {
+	yield := func(wait func() error) error { return request.Observer.Wait(ctx, Delay{Model: model}, wait) }
+	if p.program != nil && p.custom == nil { // The session keeps its place for as long as it has the CLI.
+		return func() {}, p.clis.Admit(ctx, &request.Session.seat, yield)
+	}
+	request.Session.Close()
 	if p.settings.MaxConcurrent == 0 && p.identify(ctx) != ollamaServer { // Ollama takes one unless that is set.
 		return func() {}, nil
 	}
 	admitted := p.calls.TryAcquire(1)
 	if !admitted {
-		err = observer.Wait(ctx, Delay{Model: model}, func() error {
+		err = yield(func() error {
 			err := p.calls.Acquire(ctx, 1)
 			admitted = err == nil
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
@@ -34,6 +35,10 @@ type Options struct {
 	RunCommand func(ctx context.Context, line string) (string, error)
 	// Secrets is given every key that New can see, and later ones as they come.
 	Secrets *secret.Set
+	// Launcher starts agent CLIs.
+	Launcher *cli.Launcher
+	// SeveralUsers says that the process serves more than one person, so that no plan is offered.
+	SeveralUsers bool
 	// Custom holds the models from Go code, by provider name. They beat any other provider of that name.
 	Custom map[string]llms.Model
 }
@@ -179,7 +184,7 @@ func (r *Registry) choices() string {
 }
 
 func (r *Registry) defaultModel(p *provider) string {
-	if p.custom != nil {
+	if p.custom != nil || p.program != nil {
 		return defaultName
 	}
 	if p.listed {
@@ -235,7 +240,7 @@ func (r *Registry) model(given string) (*model, error) {
 		var listed catalogue.Model
 		if p.listed {
 			listed = r.catalogue().Find(p.name, name)
-		} else if p.vendor != "" && p.vendor != ollama {
+		} else if p.vendor != "" && p.vendor != ollama && !p.plan {
 			listed = r.catalogue().Find(p.vendor, name)
 		}
 		if p.cloud != nil && p.cloud.Regional(name) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"time"
 
@@ -31,7 +32,10 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 	if err != nil {
 		return Reply{}, err
 	}
-	request.Session = cmp.Or(request.Session, &Session{})
+	if request.Session == nil {
+		request.Session = &Session{}
+		defer request.Session.Close()
+	}
 	if request.Observer == nil {
 		request.Observer = noObserver{}
 	}
@@ -54,7 +58,7 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 		}
 		for passed := 0; !candidates[turn%len(candidates)].isDueBy(deadline); passed++ {
 			if passed == len(candidates) {
-				return Reply{}, outage(candidates)
+				return Reply{}, r.outage(candidates, request.Session.Owner)
 			}
 			turn++
 		}
@@ -93,18 +97,19 @@ func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answ
 			return Reply{}, false, err
 		}
 	}
-	release, err := m.provider.admit(ctx, m.id, request.Observer)
+	release, err := m.provider.admit(ctx, m.id, request)
 	if err != nil {
 		return Reply{}, false, err
 	}
-	if hold := m.currentHold(); time.Now().Before(hold.Until) {
+	if held := m.hold.remaining(request.Session.Owner); held != nil {
 		release()
-		c.backOff(hold.Fault, time.Until(hold.Until))
+		request.Session.Close()
+		c.backOff(held)
 		return Reply{}, false, nil
 	}
 	reply, failed := m.attempt(ctx, request)
-	if failed != nil && failed.Kind == fault.Unreachable {
-		m.holdFor(failed) // before the next in line is admitted
+	if failed != nil && failed.Passes() {
+		m.hold.extend(failed) // before the next in line is admitted
 	}
 	release()
 	if failed == nil {
@@ -116,49 +121,55 @@ func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answ
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return Reply{}, false, err
 	}
-	if failed.Kind != fault.Unreachable {
+	if !failed.Passes() {
 		return Reply{}, false, failed
 	}
-	c.backOff(failed, failed.RetryAfter)
+	c.backOff(failed)
 	c.failures++
 	return Reply{}, false, nil
 }
 
 // backOff sets the time of the next attempt. The jitter comes on top of what the provider asked for, so that workers which
 // were refused together do not come back together.
-func (c *candidate) backOff(failed *fault.Error, asked time.Duration) {
+func (c *candidate) backOff(failed *fault.Error) {
 	half := min(firstBackOff<<min(c.failures, 16), maxBackOff) / 2
-	c.delay = Delay{Model: c.model.id, Fault: failed, Until: time.Now().Add(max(asked, half)).Add(rand.N(half))}
+	c.delay = Delay{Model: c.model.id, Fault: failed, Until: time.Now().Add(max(failed.RetryAfter, half)).Add(rand.N(half))}
 }
 
 // isDueBy reports whether the candidate gets another attempt. One that was never asked gets its chance even past the deadline.
 func (c *candidate) isDueBy(deadline time.Time) bool {
-	return c.delay.Fault == nil || (c.delay.Until.Before(deadline) && time.Now().Before(deadline))
-}
-
-// holdFor has every worker in the process heed the Retry-After of a failure.
-func (m *model) holdFor(failed *fault.Error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if until := time.Now().Add(failed.RetryAfter); failed.RetryAfter > 0 && until.After(m.hold.Until) {
-		m.hold = Delay{Model: m.id, Fault: failed, Until: until}
+	failed := c.delay.Fault
+	if failed == nil {
+		return true
 	}
+	resetUnknown := failed.Kind == fault.Limit && failed.RetryAfter == 0
+	return !resetUnknown && c.delay.Until.Before(deadline) && time.Now().Before(deadline)
 }
 
-func (m *model) currentHold() Delay {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.hold
-}
-
-// outage returns one error with the last fault of every model.
-func outage(candidates []*candidate) *fault.Error {
-	first := *candidates[0].delay.Fault
-	for _, c := range candidates[1:] {
-		first.Message += "; " + c.delay.Fault.Error()
-		first.RetryAfter = min(first.RetryAfter, c.delay.Fault.RetryAfter)
+// outage returns one error with the last fault of every model. It is a fault.Limit if each is at a limit that outlasts the
+// retries, and its RetryAfter is then the time until the first that is known to reset.
+func (r *Registry) outage(candidates []*candidate, owner string) *fault.Error {
+	all := *candidates[0].delay.Fault
+	all.Kind = fault.Limit
+	all.RetryAfter = 0
+	for i, c := range candidates {
+		failed := c.delay.Fault
+		if i > 0 {
+			all.Message += "; " + failed.Error()
+		}
+		if failed.Kind != fault.Limit && (failed.Status != http.StatusTooManyRequests || failed.RetryAfter <= r.retryFor) {
+			all.Kind = fault.Unreachable
+		}
+		if left := max(time.Until(c.delay.Until), time.Second); failed.RetryAfter > 0 {
+			all.RetryAfter = min(cmp.Or(all.RetryAfter, left), left)
+		}
 	}
-	return &first
+	for _, c := range candidates {
+		if all.Kind == fault.Limit {
+			c.model.hold.pause(owner)
+		}
+	}
+	return &all
 }
 
 func sleep(ctx context.Context, wait time.Duration) error {

@@ -12,6 +12,9 @@ import (
 // spending hold on every provider.
 func (m *model) usageOf(request Request, reply wire.Reply) Usage {
 	count := reply.Tokens.Clamped()
+	if reply.TokensFinal {
+		return m.priced(count, reply.CostUSD)
+	}
 	uncounted := reply.Tokens.Input <= 0
 	if uncounted {
 		count.Input = max(count.Input, int64(Estimate(request)))
@@ -49,10 +52,10 @@ func (m *model) priced(count wire.Tokens, reported *float64) Usage {
 }
 
 // escapesDollarLimits reports whether calls of the model would cost money that no limit in dollars sees.
-// Ollama charges nothing. OpenRouter gives the cost with each reply, and is believed to until one comes without.
+// Ollama and plans charge nothing for a call. OpenRouter gives the cost with each reply, and is believed to until one comes without.
 func (m *model) escapesDollarLimits() bool {
 	reportsCost := m.provider.name == openRouter && !m.omitsCost.Load()
-	return m.Price == nil && m.provider.name != ollama && !reportsCost
+	return m.Price == nil && m.provider.name != ollama && !m.provider.plan && !reportsCost
 }
 
 // Unpriced reports whether limits in dollars cannot hold for a model, because its price is unknown.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -28,6 +29,7 @@ func (r *Registry) ModelsFor(cfg *config.Config) *llm.Registry {
 	if r.models[key] == nil {
 		r.models[key] = llm.New(cfg.Models, llm.Options{
 			Getenv: cfg.Getenv, StoredKey: cfg.StoredKey, RunCommand: keyFetcher(r.Host, cfg), Secrets: r.Secrets, Custom: r.Models,
+			Launcher: &cli.Launcher{Host: r.Host},
 		})
 	}
 	return r.models[key]

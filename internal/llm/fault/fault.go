@@ -21,6 +21,8 @@ const (
 	Unreachable
 	// Unpriced is a model that was not called, because a limit in dollars needs its price and that is unknown.
 	Unpriced
+	// Limit is a limit on usage that resets, such as a plan's. RetryAfter says when, or is 0 if that is not known.
+	Limit
 )
 
 // Error is a failed model call.
@@ -52,6 +54,9 @@ type Error struct {
 func New(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
+
+// Passes reports whether the fault ends by itself.
+func (e *Error) Passes() bool { return e.Kind == Unreachable || e.Kind == Limit }
 
 func (e *Error) Error() string {
 	if e.Model == "" {

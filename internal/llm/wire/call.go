@@ -82,3 +82,16 @@ func (c *Call) GotThinking(ctx context.Context, piece string) error {
 
 // GotArguments counts a piece of a tool call's arguments, which is paid for even if the reply breaks off.
 func (c *Call) GotArguments(piece string) { c.written += len(piece) }
+
+// Written returns how many bytes of the reply have arrived.
+func (c *Call) Written() int { return c.written }
+
+// Exchanges returns the whole conversation, without the system prompt.
+func (c *Call) Exchanges() (exchanges []Exchange) {
+	for start := 0; start < len(c.messages); {
+		end := exchangeEnd(c.messages, start)
+		exchanges = append(exchanges, readExchange(c.messages[start:end]))
+		start = end
+	}
+	return exchanges
+}

@@ -46,6 +46,8 @@ type Reply struct {
 	Calls  []llms.ToolCall
 	Stop   Stop
 	Tokens Tokens
+	// TokensFinal says that a count of zero is meant, and needs no estimate.
+	TokensFinal bool
 	// Native is the reply in the API's own form, ready to be sent back. It is nil if Text and Calls suffice. It is stored,
 	// so every form that an API's package has ever written must stay readable.
 	Native json.RawMessage

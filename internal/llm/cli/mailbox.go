@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
+)
+
+// maxRefusals is how often in a row a CLI may ask for a tool of its own. Those requests are no steps, so no other limit holds.
+const maxRefusals = 8
+
+// mailbox gathers what a CLI does, on any goroutine, for the call that waits for its reply. It implements Events and toolHandler.
+type mailbox struct {
+	changed chan struct{} // holds a value if there is news
+	abort   func()        // ends the CLI
+
+	mu       sync.Mutex
+	news     news
+	session  string
+	counted  wire.Tokens // all that the CLI has reported
+	refusals int
+}
+
+// news is what has happened since the mailbox was last emptied.
+type news struct {
+	pieces  []piece
+	calls   []*toolCall
+	counted bool // the CLI has reported tokens
+	worked  bool // its model has done something
+	ended   bool // its turn is over, with stop or err
+	stop    wire.Stop
+	err     error
+}
+
+// piece is a part of the model's text or thinking, or the start of a new message.
+type piece struct {
+	text       string
+	thinking   bool
+	newMessage bool
+}
+
+func (m *mailbox) update(change func()) {
+	m.mu.Lock()
+	change()
+	m.mu.Unlock()
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (m *mailbox) take() news {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	taken := m.news
+	m.news = news{}
+	return taken
+}
+
+// dropText forgets the text that has come since the last reply. It belongs to that reply, whose call outran it.
+// It reports whether the CLI's turn has ended meanwhile.
+func (m *mailbox) dropText() (ended bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.news.pieces = nil
+	return m.news.ended
+}
+
+func (m *mailbox) totals() (session string, counted wire.Tokens) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.session, m.counted
+}
+
+func (m *mailbox) add(p piece) {
+	m.update(func() {
+		m.news.pieces = append(m.news.pieces, p)
+		m.news.worked = true
+	})
+}
+
+func (m *mailbox) Text(text string)     { m.add(piece{text: text}) }
+func (m *mailbox) Thinking(text string) { m.add(piece{text: text, thinking: true}) }
+func (m *mailbox) NewMessage()          { m.add(piece{newMessage: true}) }
+func (m *mailbox) Alive()               { m.update(func() { m.news.worked = true }) }
+func (m *mailbox) Session(id string)    { m.update(func() { m.session = id }) }
+
+func (m *mailbox) Used(tokens wire.Tokens) {
+	m.update(func() {
+		m.counted = sum(m.counted, tokens.Clamped())
+		m.news.counted = true
+	})
+}
+
+func (m *mailbox) Refused(tool string) {
+	m.NewMessage()
+	m.update(func() {
+		if m.refusals++; m.refusals >= maxRefusals {
+			m.endLocked(0, fault.New(fault.Rejected, "the CLI kept asking for its own tool %s, which workers may not use. "+
+				"Fork the worker onto another model", tool))
+		}
+	})
+}
+
+func (m *mailbox) called(call *toolCall) {
+	m.update(func() {
+		m.news.calls = append(m.news.calls, call)
+		m.news.worked = true
+		m.refusals = 0
+	})
+}
+
+// gaveUp ends a CLI that has given up on a call which the loop has taken, or else its model would make the call again.
+func (m *mailbox) gaveUp(call *toolCall) {
+	m.update(func() {
+		if at := slices.Index(m.news.calls, call); at >= 0 {
+			m.news.calls = slices.Delete(m.news.calls, at, at+1)
+			return
+		}
+		m.endLocked(0, fault.New(fault.Unreachable, "the CLI stopped waiting for its call of %s", call.name))
+		m.abort()
+	})
+}
+
+// end records the end of the CLI's turn.
+func (m *mailbox) end(stop wire.Stop, err error) { m.update(func() { m.endLocked(stop, err) }) }
+
+func (m *mailbox) endLocked(stop wire.Stop, err error) {
+	if !m.news.ended {
+		m.news.ended = true
+		m.news.stop = stop
+		m.news.err = err
+	}
+}

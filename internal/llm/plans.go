@@ -1,0 +1,104 @@
+package llm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/acp"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/claudecode"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/codex"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+)
+
+const (
+	claudeCode = "claude-code"
+	// defaultCLIs is max_concurrent for a CLI, each of which takes hundreds of MiB.
+	defaultCLIs = 4
+)
+
+// cliPresets returns the built-in providers that run on an agent CLI.
+func cliPresets() []preset {
+	on := func(name, command string, driver cli.Driver) preset {
+		return preset{name: name, api: cliAPI, plan: true, command: command, driver: driver}
+	}
+	return []preset{
+		on(claudeCode, "claude", claudecode.Driver{}),
+		on("codex", "codex", codex.Driver{}),
+		on("copilot", "copilot", acp.Copilot()),
+		on("opencode", "opencode", acp.Opencode()),
+	}
+}
+
+// setProgram makes the provider one that runs on a CLI, if its preset or its settings say so.
+func (p *provider) setProgram() {
+	if p.api != cliAPI && p.api != acpAPI {
+		return
+	}
+	if p.driver == nil || (p.api == acpAPI && (p.name == claudeCode || p.name == "codex")) { // such as through an adapter
+		p.driver = acp.Driver{}
+	}
+	p.plan = true
+	p.program = &cli.Program{
+		Provider: p.name, Driver: p.driver, Command: cmp.Or(p.settings.Command, p.command), Args: p.settings.Args,
+		Timeout: p.endpoint.Timeout,
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.settings.Env)) {
+		value := os.Expand(p.settings.Env[name], p.options.Getenv)
+		p.rememberIfSecret(name, value)
+		p.program.Env = append(p.program.Env, name+"="+value)
+	}
+	p.clis = cli.NewPool(cmp.Or(p.settings.MaxConcurrent, defaultCLIs))
+}
+
+// planProblem is setupProblem for a provider that runs on a person's plan.
+func (p *provider) planProblem() string {
+	switch {
+	case p.options.SeveralUsers:
+		return "a plan is one person's, so a server with several users does not offer it"
+	case p.program == nil:
+		return ""
+	case p.options.Launcher == nil:
+		return "this program starts no agent CLIs"
+	}
+	if _, err := p.options.Launcher.Find(*p.program); err != nil {
+		return fmt.Sprintf("%s was not found: install it, or give its path as command under providers.%s", p.program.Command, p.name)
+	}
+	return ""
+}
+
+// InstalledCLIs returns the providers that run on an agent CLI which is installed.
+func (r *Registry) InstalledCLIs() (providers []string) {
+	for _, p := range r.providers {
+		if p.program != nil && p.custom == nil && p.setupProblem() == "" {
+			providers = append(providers, p.name)
+		}
+	}
+	return providers
+}
+
+// RunsOnCLI reports whether a provider runs on an agent CLI, installed or not.
+func (r *Registry) RunsOnCLI(name string) bool {
+	return slices.ContainsFunc(r.providers, func(p *provider) bool { return p.name == normalizeName(name) && p.program != nil })
+}
+
+// CheckSignIn returns an error, with the remedy, unless a provider's CLI is installed and signed in. It calls no model.
+func (r *Registry) CheckSignIn(ctx context.Context, name string) error {
+	p, _, err := r.find(name)
+	if err != nil {
+		return err
+	}
+	if p.program == nil {
+		return fault.New(fault.Rejected, "%s runs on no agent CLI", p.name)
+	}
+	environment, err := r.options.Launcher.Prepare(*p.program, nil)
+	if err != nil {
+		return err
+	}
+	defer environment.Close(0)
+	return p.program.Driver.CheckSignIn(ctx, environment)
+}
