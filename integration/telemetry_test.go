@@ -26,6 +26,9 @@ func TestMetricsCountTheWorkAndNameNobody(t *testing.T) {
 	c.run("lookout", w.model.Script(scripted.Call("Read", args{"file_path": "absent"}), scripted.Say("ok")))
 	c.run("asker", w.model.Script(scripted.Call("Write", args{"file_path": "x", "content": "y"})))
 
+	broken := scripted.Say("half way").Midway(scripted.BreakOff)
+	c.run("retrier", w.model.Script(scripted.Tries(broken, scripted.Fail(http.StatusBadRequest, "invalid", "No."))), args{"model": "anthropic/scripted"})
+
 	scrape := func(token string) (int, string) {
 		request, err := http.NewRequestWithContext(w.patiently(), http.MethodGet, s.url+"/metrics", nil)
 		must(t, err)
@@ -45,6 +48,7 @@ func TestMetricsCountTheWorkAndNameNobody(t *testing.T) {
 		`agents{status="needs_approval"} 1`, `agents{status="running"} 0`, `agent_changes_total{reason="completed",status="done"} 1`,
 		`model_calls_total{outcome="ok",provider="openai"} 3`, `tokens_total{kind="input",model="openai/scripted"} 360`,
 		`cost_usd_total{model="openai/scripted"} 0.36`, `tool_calls_total{outcome="failed",tool="Read"} 1`,
+		`tokens_total{kind="output",model="anthropic/scripted"} 1`,
 	} {
 		if !strings.Contains(page, "\nmcp_subagents_"+want) {
 			t.Errorf("no %s", want)
