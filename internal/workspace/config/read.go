@@ -130,7 +130,7 @@ func (c *Config) setVariables(all *layer, started *Config) error {
 	c.StateDir = cmp.Or(v.StateDir, c.userStateDir)
 	c.DatabaseURL = string(v.DatabaseURL)
 	c.Tokens = v.Tokens
-	c.OIDC = OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim}
+	c.OIDC = OIDC{Issuer: string(v.OIDCIssuer), Audience: v.OIDCAudience, UserClaim: v.OIDCUserClaim, Scopes: v.OIDCScopes}
 	c.PublicURL = strings.TrimRight(string(v.PublicURL), "/")
 	if started != nil {
 		c.StateDir, c.DatabaseURL = started.StateDir, started.DatabaseURL
