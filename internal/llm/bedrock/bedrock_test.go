@@ -85,19 +85,33 @@ func TestACallIsSignedForTheAddressThatTheSettingsGive(t *testing.T) {
 	const usual = "/model/us.anthropic.claude-sonnet-4-5-20250929-v1%3A0/invoke-with-response-stream"
 	const services = "[default]\nendpoint_url=https://all.test\nservices=s\n[services s]\nbedrock_runtime =\n  endpoint_url = https://one.test\n"
 	for name, test := range map[string]struct{ variables, config, baseURL, model, address, region string }{
-		"by region":            {address: "bedrock-runtime.us-east-1.amazonaws.com" + usual},
-		"the profile's region": {variables: "AWS_REGION=", config: "[default]\nregion=eu-west-3", address: "bedrock-runtime.eu-west-3.amazonaws.com" + usual, region: "eu-west-3"},
-		"FIPS":                 {variables: "AWS_USE_FIPS_ENDPOINT=true", address: "bedrock-runtime-fips.us-east-1.amazonaws.com" + usual},
+		"by region": {address: "bedrock-runtime.us-east-1.amazonaws.com" + usual},
+		"the profile's region": {
+			variables: "AWS_REGION=", config: "[default]\nregion=eu-west-3",
+			address: "bedrock-runtime.eu-west-3.amazonaws.com" + usual, region: "eu-west-3",
+		},
+		"FIPS": {
+			variables: "AWS_USE_FIPS_ENDPOINT=true", address: "bedrock-runtime-fips.us-east-1.amazonaws.com" + usual,
+		},
 		"an ARN": {
 			model: "arn:aws:bedrock:eu-west-1:1:application-inference-profile/a1", region: "eu-west-1",
 			address: "bedrock-runtime.eu-west-1.amazonaws.com/model/arn%3Aaws%3Abedrock%3Aeu-west-1%3A1%3Aapplication-inference-profile%2Fa1" +
 				"/invoke-with-response-stream",
 		},
-		"every service's URL":   {variables: "AWS_ENDPOINT_URL=https://env.test", config: services, address: "env.test" + usual},
-		"the service's URL":     {variables: "AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_BEDROCK_RUNTIME=https://env.test/", address: "env.test" + usual},
+		"every service's URL": {variables: "AWS_ENDPOINT_URL=https://env.test", config: services, address: "env.test" + usual},
+		"the service's URL": {
+			variables: "AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_BEDROCK_RUNTIME=https://env.test/",
+			address:   "env.test" + usual,
+		},
 		"the profile's service": {config: services, address: "one.test" + usual},
-		"ignored URLs":          {variables: "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true", config: services, address: "bedrock-runtime.us-east-1.amazonaws.com" + usual},
-		"Anthropic's variable":  {variables: "AWS_ENDPOINT_URL=https://all.test ANTHROPIC_BEDROCK_BASE_URL=https://gate.test/aws", address: "gate.test/aws" + usual},
+		"ignored URLs": {
+			variables: "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true", config: services,
+			address: "bedrock-runtime.us-east-1.amazonaws.com" + usual,
+		},
+		"Anthropic's variable": {
+			variables: "AWS_ENDPOINT_URL=https://all.test ANTHROPIC_BEDROCK_BASE_URL=https://gate.test/aws",
+			address:   "gate.test/aws" + usual,
+		},
 		"base_url with a region": {
 			variables: "ANTHROPIC_BEDROCK_BASE_URL=https://gate.test", baseURL: "https://vpce-1.bedrock-runtime.eu-north-1.vpce.amazonaws.com",
 			address: "vpce-1.bedrock-runtime.eu-north-1.vpce.amazonaws.com" + usual, region: "eu-north-1",
@@ -243,7 +257,8 @@ func TestTheOutputOfACredentialProcessIsNeverQuoted(t *testing.T) {
 	f := start(t)
 	configure(t, "[default]\ncredential_process=vault export")
 	f.RunCommand = func(context.Context, string) (string, error) { return "export KEY=hunter2", nil }
-	if message := cloudtest.Fails(t, NewProvider(f.Setup), claude, fault.Rejected, "must print JSON"); strings.Contains(message, "hunter2") {
+	message := cloudtest.Fails(t, NewProvider(f.Setup), claude, fault.Rejected, "must print JSON")
+	if strings.Contains(message, "hunter2") {
 		t.Errorf("the error is %q", message)
 	}
 }
@@ -291,9 +306,11 @@ func TestFaultsInTheStream(t *testing.T) {
 		"validation":    {exception("validationException"), "400: So it is.", fault.Rejected},
 		"a model fault": {begun + exception("modelStreamErrorException"), "So it is.", fault.Unreachable},
 		"an error":      {cloudtest.Frame("", ":message-type", "error", ":error-message", "Gone."), "Gone.", fault.Unreachable},
-		"overloaded":    {cloudtest.Chunks(`{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`), "Busy", fault.Unreachable},
-		"a wrong byte":  {strings.Replace(begun, "abcd", "abce", 1), "checksum", fault.Unreachable},
-		"a web page":    {"<html>Sign in</html>", "Sign in", fault.Unreachable},
+		"overloaded": {
+			cloudtest.Chunks(`{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`), "Busy", fault.Unreachable,
+		},
+		"a wrong byte": {strings.Replace(begun, "abcd", "abce", 1), "checksum", fault.Unreachable},
+		"a web page":   {"<html>Sign in</html>", "Sign in", fault.Unreachable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, keys("ENV")...)

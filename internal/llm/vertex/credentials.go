@@ -108,7 +108,8 @@ func (p *provider) fetch(ctx context.Context) (identity, error) {
 		return identity{}, unusable(err)
 	}
 	p.Secrets.Add(token.AccessToken)
-	return identity{token: token, project: credentials.ProjectID, quotaProject: gjson.GetBytes(credentials.JSON, "quota_project_id").Str}, nil
+	quotaProject := gjson.GetBytes(credentials.JSON, "quota_project_id").Str
+	return identity{token: token, project: credentials.ProjectID, quotaProject: quotaProject}, nil
 }
 
 func notFetched(err error) error {

@@ -114,13 +114,21 @@ func TestACallGoesWhereTheSettingsSay(t *testing.T) {
 		both     = "GOOGLE_CLOUD_PROJECT=g GOOGLE_CLOUD_LOCATION=us-central1 ANTHROPIC_VERTEX_PROJECT_ID=a CLOUD_ML_REGION=us-east5"
 	)
 	for name, test := range map[string]struct{ model, variables, baseURL, address string }{
-		"by default":            {claude, "", "", "aiplatform.googleapis.com/v1/projects/mine/locations/global" + ofClaude},
-		"Claude's variables":    {claude, both, "", "us-east5-aiplatform.googleapis.com/v1/projects/a/locations/us-east5" + ofClaude},
-		"Gemini's variables":    {flash, both, "", "us-central1-aiplatform.googleapis.com/v1/projects/g/locations/us-central1" + ofFlash},
-		"several regions":       {flash, "CLOUD_ML_REGION=eu", "", "aiplatform.eu.rep.googleapis.com/v1/projects/mine/locations/eu" + ofFlash},
-		"a URL with a version":  {claude, "ANTHROPIC_VERTEX_BASE_URL=https://gate.test/v1/", "", "gate.test/v1/projects/mine/locations/global" + ofClaude},
-		"a URL with no version": {flash, "GOOGLE_VERTEX_BASE_URL=https://gate.test", "", "gate.test/v1/projects/mine/locations/global" + ofFlash},
-		"a base_url":            {claude, "GOOGLE_CLOUD_PROJECT=g", "https://gate.test/v1/projects/b/locations/us", "gate.test/v1/projects/b/locations/us" + ofClaude},
+		"by default":         {claude, "", "", "aiplatform.googleapis.com/v1/projects/mine/locations/global" + ofClaude},
+		"Claude's variables": {claude, both, "", "us-east5-aiplatform.googleapis.com/v1/projects/a/locations/us-east5" + ofClaude},
+		"Gemini's variables": {flash, both, "", "us-central1-aiplatform.googleapis.com/v1/projects/g/locations/us-central1" + ofFlash},
+		"several regions": {
+			flash, "CLOUD_ML_REGION=eu", "", "aiplatform.eu.rep.googleapis.com/v1/projects/mine/locations/eu" + ofFlash,
+		},
+		"a URL with a version": {
+			claude, "ANTHROPIC_VERTEX_BASE_URL=https://gate.test/v1/", "", "gate.test/v1/projects/mine/locations/global" + ofClaude,
+		},
+		"a URL with no version": {
+			flash, "GOOGLE_VERTEX_BASE_URL=https://gate.test", "", "gate.test/v1/projects/mine/locations/global" + ofFlash,
+		},
+		"a base_url": {
+			claude, "GOOGLE_CLOUD_PROJECT=g", "https://gate.test/v1/projects/b/locations/us", "gate.test/v1/projects/b/locations/us" + ofClaude,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, strings.Fields(test.variables)...)
