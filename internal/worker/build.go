@@ -1,6 +1,6 @@
 // Package worker turns an agent's stored record into a worker that can take a turn. [Builder.Build] is the one place
 // where that happens. [Observer] does what follows outside the store when an agent finishes, pauses or is removed.
-// [Holdings] keeps its background commands from one turn to the next.
+// [Holdings] keeps its background commands and its agent CLI from one turn to the next.
 //
 // The packages below hold a worker's parts: spec is what it was created with, journal what it has done, loop its
 // steps, and gate the path of each tool call, with hooks for the user's own commands. check.go runs a worker's check in
@@ -131,10 +131,10 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 	if err := b.attachFiles(ctx, w, worktrees, a, approvals); err != nil {
 		return nil, err
 	}
-	b.Holdings.attach(ctx, w, a)
 	if b.Telemetry.On() {
 		b.instrument(w, ws, a)
 	}
+	b.Holdings.attach(ctx, w, a)
 	return w, nil
 }
 

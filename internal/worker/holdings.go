@@ -15,6 +15,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
@@ -24,9 +26,9 @@ import (
 // reviewInterval is the least time between two looks at the waiting agents that this process holds something for.
 const reviewInterval = 250 * time.Millisecond
 
-// Holdings owns what this process holds for agents between their turns: the session of their commands. It keeps that through
-// waits and approvals, and closes it when the agent finishes, pauses, is removed or is claimed by another process.
-// It is safe for concurrent use.
+// Holdings owns what this process holds for agents between their turns: the session of their commands, and their agent CLI.
+// It keeps those through waits and approvals, and closes them when the agent finishes, pauses, is removed or is claimed by
+// another process. It is safe for concurrent use.
 type Holdings struct {
 	team   *team.Service
 	host   *proc.Host
@@ -39,6 +41,7 @@ type Holdings struct {
 // holding is what is held for one run of one agent.
 type holding struct {
 	session *shell.Session
+	cli     *llm.Session // during a turn, and after one if it has a CLI; guarded by Holdings.mu
 	lock    *flock.Flock // held from the end of its first turn, to show the machine's other processes that this one has it
 	claim   db.Agent     // as this process last claimed it; guarded by Holdings.mu
 	inTurn  atomic.Bool
@@ -60,8 +63,29 @@ func (h *Holdings) attach(ctx context.Context, w *loop.Worker, a *db.Agent) {
 		h.byAgent[a.ID] = held
 	}
 	held.claim = *a
+	if held.cli == nil {
+		held.cli = &llm.Session{Owner: a.ID, Hidden: hiddenFromCLI(w.Gate.Guard)}
+	}
+	cli := held.cli
+	w.Models = heldModels{Models: w.Models, session: cli}
 	w.Background = held.session
-	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held) }}
+	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held, cli) }}
+}
+
+// hiddenFromCLI returns what a worker's agent CLI must not see.
+func hiddenFromCLI(g *policy.Guard) []string {
+	return slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees}, g.Private)
+}
+
+// heldModels makes a turn's model calls in its agent's session.
+type heldModels struct {
+	loop.Models
+	session *llm.Session
+}
+
+func (m heldModels) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
+	request.Session = m.session
+	return m.Models.Complete(ctx, models, request)
 }
 
 // heldFiles runs a turn's commands in its agent's session.
@@ -85,18 +109,33 @@ func (f heldFiles) Open(ctx context.Context) (context.Context, func(), error) {
 }
 
 // endTurn keeps a holding for the agent's next turn, unless it is empty or this turn was cut short.
-func (h *Holdings) endTurn(ctx context.Context, agent string, held *holding) {
-	if ctx.Err() != nil || !held.session.Used() {
-		h.releaseIf(ctx, agent, func(other *holding) bool { return other == held })
-		return
+func (h *Holdings) endTurn(ctx context.Context, agent string, held *holding, cli *llm.Session) {
+	if ctx.Err() == nil {
+		cli.Rest()
+		if (held.session.Used() || cli.HasCLI()) && h.keep(agent, held, cli.HasCLI()) {
+			return
+		}
 	}
+	cli.Close() // The turn may have started a CLI after its holding was released.
+	h.releaseIf(ctx, agent, func(other *holding) bool { return other == held })
+}
+
+// keep has a holding wait for the agent's next turn. It reports false if the holding has been released.
+func (h *Holdings) keep(agent string, held *holding, hasCLI bool) bool {
 	held.session.Rest()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.byAgent[agent] != held {
+		return false
+	}
+	if !hasCLI {
+		held.cli = nil // Its copy of the conversation is not worth the memory.
+	}
 	held.inTurn.Store(false)
-	if h.byAgent[agent] == held && os.MkdirAll(filepath.Dir(held.lock.Path()), 0o700) == nil {
+	if os.MkdirAll(filepath.Dir(held.lock.Path()), 0o700) == nil {
 		_, _ = held.lock.TryLock() // without it, another process only takes the agent sooner
 	}
+	return true
 }
 
 func (h *Holdings) lockFile(agent string) string {
@@ -151,7 +190,11 @@ func (h *Holdings) releaseIf(ctx context.Context, agent string, over func(*holdi
 		_ = held.lock.Unlock()
 		_ = os.Remove(held.lock.Path())
 	}
+	cli := held.cli
 	h.mu.Unlock()
+	if cli != nil {
+		cli.Close()
+	}
 	held.session.Close()
 	if !held.session.Used() {
 		return
