@@ -1,0 +1,107 @@
+package acp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"sync/atomic"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+// maxLine is the size of the largest message that the library reads.
+const maxLine = 10 << 20
+
+// connection is an agent that has been started and greeted.
+type connection struct {
+	program      cli.Program
+	process      *cli.Process
+	rpc          *sdk.Connection
+	client       *client
+	capabilities sdk.AgentCapabilities
+	signIn       string // how to sign in
+
+	exited atomic.Bool            // its output has ended
+	stray  atomic.Pointer[string] // the first line of its output that was no message
+}
+
+// connect starts the CLI, and checks that it can be a worker's.
+func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup cli.Setup) (*connection, error) {
+	var args, env []string
+	var err error
+	if d.launch != nil {
+		if args, env, err = d.launch(environment, setup); err != nil {
+			return nil, err
+		}
+	}
+	c := &connection{program: environment.Program, client: &client{tools: setup.Tools, events: setup.Events}, signIn: d.signInAdvice(nil)}
+	if c.process, err = environment.Start(ctx, args, env); err != nil {
+		return nil, err
+	}
+	messages, forward := io.Pipe()
+	c.rpc = sdk.NewConnection(c.client.answer, c.process.Stdin, messages)
+	c.rpc.SetLogger(slog.New(slog.DiscardHandler))
+	go c.read(forward)
+	go func() {
+		<-c.rpc.Done()
+		_ = messages.Close() // Closing a pipe cannot fail.
+	}()
+
+	// No file system and no terminal are offered. With notices, an agent keeps its warnings out of the model's text.
+	hello, err := call[sdk.InitializeResponse](ctx, c, sdk.AgentMethodInitialize, sdk.InitializeRequest{
+		ProtocolVersion:    sdk.ProtocolVersionNumber,
+		ClientInfo:         &sdk.Implementation{Name: "mcp-subagents", Version: "1"},
+		ClientCapabilities: sdk.ClientCapabilities{Session: &sdk.ClientSessionCapabilities{Notices: &sdk.NoticeCapabilities{}}},
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
+		return nil, fault.New(fault.Rejected, "%s speaks version %d of the Agent Client Protocol, and workers need version %d. Update it",
+			c.program.Command, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	case !hello.AgentCapabilities.McpCapabilities.Http:
+		return nil, fault.New(fault.Rejected, "%s cannot use MCP servers over HTTP, which is how a worker's tools reach it. "+
+			"Update it, or name another model", c.program.Command)
+	}
+	c.capabilities = hello.AgentCapabilities
+	c.signIn = d.signInAdvice(hello.AuthMethods)
+	return c, nil
+}
+
+// read gives the agent's notifications to the client, and forwards its other messages to the library. The library would
+// queue them, and hang up when 1,024 wait, as they may in a replay or a fast stream.
+func (c *connection) read(forward *io.PipeWriter) {
+	lines := bufio.NewScanner(c.process.Stdout)
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
+		line := bytes.TrimSpace(lines.Bytes())
+		switch {
+		case len(line) == 0:
+		case line[0] != '{' || !json.Valid(line):
+			c.stray.CompareAndSwap(nil, new(text.Line(string(line), maxQuote)))
+		case gjson.GetBytes(line, "method").Str == sdk.ClientMethodSessionUpdate:
+			c.client.update(gjson.GetBytes(line, "params.update").Raw)
+		default:
+			_, _ = forward.Write(append(bytes.Clone(line), '\n')) // It fails only when nothing waits for a message.
+		}
+	}
+	c.exited.Store(lines.Err() == nil)
+	_ = forward.Close()
+}
+
+// call sends a request, and returns its result or what its failure means.
+func call[Result any](ctx context.Context, c *connection, method string, params any) (Result, error) {
+	result, err := sdk.SendRequest[Result](c.rpc, ctx, method, params)
+	if err != nil {
+		return result, c.explain(ctx, err)
+	}
+	return result, nil
+}

@@ -1,0 +1,136 @@
+package acp
+
+import (
+	"context"
+	"encoding/base64"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/tmc/langchaingo/llms"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
+)
+
+// usageScope is what the usage in a prompt's result covers.
+type usageScope int
+
+const (
+	wholeTurn usageScope = iota
+	lastModelCall
+	wholeProcess
+)
+
+// conversation implements cli.Conversation.
+type conversation struct {
+	agent   *connection
+	session sdk.SessionId
+	events  cli.Events
+	// preamble is a system prompt that has yet to be sent, to an agent that has no place for one.
+	preamble string
+	scope    usageScope
+	reported wire.Tokens // the usage of the last prompt's result
+}
+
+func (c *conversation) Prompt(ctx context.Context, parts []llms.ContentPart) (wire.Stop, error) {
+	blocks := c.blocks(parts)
+	for {
+		c.agent.client.beginTurn()
+		result, err := call[sdk.PromptResponse](ctx, c.agent, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
+		ending := c.agent.client.endTurn()
+		if err != nil {
+			return 0, err
+		}
+		if ending.failure != "" && result.Usage == nil {
+			return 0, c.agent.classify(0, ending.failure)
+		}
+		if ending.failure != "" { // The model has spent tokens on these words, so they are its own.
+			c.events.Text(ending.failure)
+		}
+		c.count(result.Usage, ending)
+		if !ending.refused && result.StopReason != sdk.StopReasonMaxTurnRequests {
+			return c.stopOf(result.StopReason)
+		}
+		// The turn was cut short, so its text is no answer. The worker's limits on steps and refusals end this loop.
+		if !ending.refused && !ending.usedTools {
+			return c.stopOf(result.StopReason)
+		}
+		c.events.NewMessage()
+		blocks = []sdk.ContentBlock{sdk.TextBlock("Go on with the task. Use only the tools of the MCP server \"" +
+			c.agent.client.tools.Name + "\": any other tool is refused.")}
+	}
+}
+
+func (c *conversation) stopOf(reason sdk.StopReason) (wire.Stop, error) {
+	switch reason {
+	case sdk.StopReasonEndTurn:
+		return wire.Finished, nil
+	case sdk.StopReasonMaxTokens:
+		return wire.Truncated, nil
+	case sdk.StopReasonRefusal:
+		return wire.Filtered, nil
+	}
+	return 0, fault.New(fault.Unreachable, "%s ended its turn without an answer (stop reason %q)", c.agent.program.Command, reason)
+}
+
+// blocks returns a prompt's content.
+func (c *conversation) blocks(parts []llms.ContentPart) (blocks []sdk.ContentBlock) {
+	if c.preamble != "" {
+		blocks = append(blocks, sdk.TextBlock("<instructions>\n"+c.preamble+"\n</instructions>\n\n"))
+		c.preamble = ""
+	}
+	for _, part := range parts {
+		switch part := part.(type) {
+		case llms.TextContent:
+			if strings.HasPrefix(strings.TrimSpace(part.Text), "/") { // The agent would run it as a command of its own.
+				part.Text = "Message: " + part.Text
+			}
+			blocks = append(blocks, sdk.TextBlock(part.Text))
+		case llms.BinaryContent:
+			if c.agent.capabilities.PromptCapabilities.Image {
+				blocks = append(blocks, sdk.ImageBlock(base64.StdEncoding.EncodeToString(part.Data), part.MIMEType))
+			} else {
+				blocks = append(blocks, sdk.TextBlock("\n[An image was left out, since this agent takes none.]"))
+			}
+		}
+	}
+	return blocks
+}
+
+// count reports a turn's tokens. The count of only the last of several model calls is further off than an estimate.
+func (c *conversation) count(usage *sdk.Usage, ending turn) {
+	if usage == nil || (c.scope == lastModelCall && ending.usedTools) {
+		return
+	}
+	tokens := tokensOf(usage)
+	var before wire.Tokens
+	if c.scope == wholeProcess {
+		before, c.reported = c.reported, tokens
+	}
+	c.events.Used(wire.Tokens{
+		Input: tokens.Input - before.Input, Cached: tokens.Cached - before.Cached,
+		CacheWrite: tokens.CacheWrite - before.CacheWrite, Output: tokens.Output - before.Output,
+	})
+}
+
+// tokensOf reads a usage. Only its total shows whether an agent counts the cache and the thinking apart, or as a part.
+func tokensOf(usage *sdk.Usage) wire.Tokens {
+	optional := func(count *int64) int64 {
+		if count == nil {
+			return 0
+		}
+		return *count
+	}
+	tokens := wire.Tokens{
+		Input: usage.InputTokens, Output: usage.OutputTokens,
+		Cached: optional(usage.CachedReadTokens), CacheWrite: optional(usage.CachedWriteTokens),
+	}
+	if cache := tokens.Cached + tokens.CacheWrite; tokens.Input+cache+tokens.Output <= usage.TotalTokens {
+		tokens.Input += cache
+	}
+	if thought := optional(usage.ThoughtTokens); tokens.Input+tokens.Output+thought <= usage.TotalTokens {
+		tokens.Output += thought
+	}
+	return tokens
+}
