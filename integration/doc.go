@@ -5,6 +5,7 @@
 // events and never asserts on speed. Flags for the package:
 //
 //	-binary PATH   test this binary, and build none
+//	-clis DIR      also run workers on the agent CLIs that npm installed into DIR, with only loopback for a network
 //	-kills N       how often each crash test kills a server
 //	-seed N        the seed of the crash tests
 package integration

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/outside"
 )
 
 var binary = flag.String("binary", "", "the absolute `path` of a binary to test, in place of building one")
@@ -43,7 +44,11 @@ func TestMain(m *testing.M) {
 			log.Panic(err)
 		}
 	}
-	m.Run()
+	if *clisDir == "" {
+		m.Run()
+	} else if err := outside.Isolate(m, "-binary", *binary, "-test.parallel", "1"); err != nil { // Each CLI takes hundreds of MiB.
+		log.Panic(err)
+	}
 }
 
 // buildFlags gives the server the race detector when the tests have it.

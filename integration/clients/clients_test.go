@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/outside"
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
@@ -102,7 +101,7 @@ func TestGeminiCLI(t *testing.T) {
 
 func TestOpencode(t *testing.T) {
 	t.Parallel()
-	platform := forThisMachine("opencode")
+	platform := outside.ForThisMachine("opencode")
 	client{"opencode", platform, func(w *world, j job) []string {
 		w.write(filepath.Join(w.home, ".config", "opencode", "opencode.jsonc"), fmt.Sprintf(`{
   "model": "scripted/leader", // Mine.
@@ -115,16 +114,11 @@ func TestOpencode(t *testing.T) {
 
 func TestClaudeCode(t *testing.T) {
 	t.Parallel()
-	platform := forThisMachine("@anthropic-ai/claude-code")
+	platform := outside.ForThisMachine("@anthropic-ai/claude-code")
 	client{"claude-code", platform, func(w *world, j job) []string {
 		w.write(filepath.Join(w.home, ".claude.json"), `{"hasCompletedOnboarding": true}`)
 		w.environ = append(w.environ, "ANTHROPIC_BASE_URL="+w.messagesLeader(j), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 		program := filepath.Join(*npmDir, "node_modules", platform, "claude")
 		return []string{program, "--print", "Delegate.", "--model", "scripted", "--allowedTools", "mcp__mcp-subagents"}
 	}}.drive(t)
-}
-
-// forThisMachine names the package that holds a client's program. Its main package only copies that, in an install script.
-func forThisMachine(name string) string {
-	return name + "-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 }

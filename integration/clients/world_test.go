@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/outside"
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
@@ -45,13 +46,7 @@ func clientWorld(t *testing.T, name string) *world {
 	if *npmDir == "" {
 		t.Skip("it runs on request: -clients DIR")
 	}
-	dir := filepath.Join(*npmDir, "node_modules", name)
-	var manifest struct{ Version string }
-	data, err := os.ReadFile(filepath.Join(dir, "package.json"))
-	if err != nil || json.Unmarshal(data, &manifest) != nil {
-		t.Fatalf("run `npm install --prefix %s %s`: %v", *npmDir, name, err)
-	}
-	t.Log(name, manifest.Version)
+	outside.Package(t, *npmDir, name)
 	return newWorld(t, *binary)
 }
 

@@ -2,6 +2,7 @@ package scripted
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (anthropic) decode(r *Request) error {
 
 // anthropicTurns reads an assistant message as one turn, and a user message as a turn for each block.
 func anthropicTurns(role Role, blocks content) ([]Turn, error) {
-	if role != User && role != Assistant {
+	if role == Result {
 		return nil, fmt.Errorf("unknown role %q", role)
 	}
 	var turns []Turn
@@ -90,7 +91,7 @@ func (anthropic) whole(r *Request, reply Reply) object {
 
 func anthropicMessage(r *Request, blocks content, stopReason any, outputTokens int) object {
 	return object{
-		"id": "msg_scripted", "type": "message", "role": Assistant, "model": r.Model, "content": blocks, "stop_reason": stopReason,
+		"id": "msg_" + rand.Text(), "type": "message", "role": Assistant, "model": r.Model, "content": blocks, "stop_reason": stopReason,
 		"usage": object{"input_tokens": InputTokens, "output_tokens": outputTokens},
 	}
 }

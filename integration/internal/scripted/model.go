@@ -1,5 +1,6 @@
-// Package scripted is a stand-in for a model provider. It answers Chat Completions and Anthropic Messages on loopback
-// from scripts, streamed or whole, and rejects the conversations that those APIs reject.
+// Package scripted is a stand-in for a model provider. It answers Chat Completions, Anthropic Messages and, for
+// agent CLIs, the Responses API. It does so on loopback from scripts, streamed or whole, and rejects the conversations that
+// those APIs reject.
 //
 // A conversation finds its script through a cue in a user message, and its place in it by counting the replies since
 // that cue. The model keeps no place of its own, so a request that is made again after a crash gets the same step.
@@ -38,8 +39,14 @@ type Model struct {
 func Start() *Model {
 	m := &Model{}
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/chat/completions", m.handler(chat{}))
-	mux.Handle("POST /v1/messages", m.handler(anthropic{}))
+	mux.Handle("POST /v1/chat/completions", m.handler(chat{}, m.answerServer))
+	mux.Handle("POST /v1/messages", m.handler(anthropic{}, m.answerServer))
+	mux.Handle("POST /cli/v1/chat/completions", m.handler(chat{}, m.answerCLI))
+	mux.Handle("POST /cli/v1/messages", m.handler(anthropic{}, m.answerCLI))
+	mux.Handle("POST /cli/v1/responses", m.handler(responses{}, m.answerCLI))
+	mux.HandleFunc("POST /cli/v1/messages/count_tokens", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, object{"input_tokens": InputTokens})
+	})
 	m.server = httptest.NewServer(mux)
 	return m
 }
@@ -53,6 +60,9 @@ func (m *Model) Close() {
 
 // URL is the model's address, without /v1.
 func (m *Model) URL() string { return m.server.URL }
+
+// CLIURL is the address for an agent CLI, without /v1. It has the same scripts.
+func (m *Model) CLIURL() string { return m.server.URL + "/cli" }
 
 // Environ returns the variables that make openai/scripted and anthropic/scripted this model.
 func (m *Model) Environ() []string {
@@ -80,14 +90,17 @@ type api interface {
 	errorEvent() string
 }
 
-func (m *Model) handler(format api) http.HandlerFunc {
+func (m *Model) handler(format api, answer func(context.Context, *Request) (Reply, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return // the client died while it sent this
 		}
 		request := &Request{Header: r.Header, Body: body, Ended: r.Context().Done()}
-		reply, err := m.answer(r.Context(), format, request)
+		var reply Reply
+		if err = format.decode(request); err == nil {
+			reply, err = answer(r.Context(), request)
+		}
 		if err != nil {
 			m.mu.Lock()
 			m.rejections = append(m.rejections, err)
@@ -96,6 +109,9 @@ func (m *Model) handler(format api) http.HandlerFunc {
 		}
 		switch {
 		case reply.Failure != nil:
+			for name, value := range reply.Failure.Header {
+				w.Header().Set(name, value)
+			}
 			writeJSON(w, reply.Failure.Status, reply.Failure.body())
 		case request.Stream:
 			w.Header().Set("Content-Type", "text/event-stream")
@@ -106,13 +122,23 @@ func (m *Model) handler(format api) http.HandlerFunc {
 	}
 }
 
-func (m *Model) answer(ctx context.Context, format api, request *Request) (Reply, error) {
-	if err := format.decode(request); err != nil {
-		return Reply{}, err
-	}
+func (m *Model) answerServer(ctx context.Context, request *Request) (Reply, error) {
 	if err := request.validate(); err != nil {
 		return Reply{}, err
 	}
+	return m.answer(ctx, request)
+}
+
+// answerCLI leaves the form of a conversation to the CLI. A request with no tools is one that the CLI makes on the side, such
+// as for a title, and takes no step of a script.
+func (m *Model) answerCLI(ctx context.Context, request *Request) (Reply, error) {
+	if len(request.Tools) == 0 {
+		return Say("A title"), nil
+	}
+	return m.answer(ctx, request)
+}
+
+func (m *Model) answer(ctx context.Context, request *Request) (Reply, error) {
 	number, replies := request.place()
 	script := m.script(number)
 	if script == nil {

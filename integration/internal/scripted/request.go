@@ -34,7 +34,7 @@ type Tool struct {
 	Parameters  json.RawMessage `json:"parameters"`
 }
 
-// A Request is one model call, read into the same form from either API.
+// A Request is one model call, read into the same form from any API.
 type Request struct {
 	Header http.Header
 	Body   []byte
@@ -149,7 +149,7 @@ func validateTurns(turns []Turn) error {
 	return nil
 }
 
-// content is a message's body. Both APIs take a string or a list of blocks.
+// content is a message's body. Each API takes a string or a list of blocks.
 type content []block
 
 type block struct {
@@ -175,9 +175,9 @@ func (c content) text() string {
 	var parts []string
 	for _, b := range c {
 		switch b.Type {
-		case "text":
+		case "text", "input_text", "output_text":
 			parts = append(parts, b.Text)
-		case "image", "image_url":
+		case "image", "image_url", "input_image":
 			parts = append(parts, "[image]")
 		}
 	}

@@ -3,6 +3,7 @@ package scripted
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,10 +40,14 @@ type ToolCall struct{ ID, Name, Arguments string }
 type Failure struct {
 	Status        int
 	Code, Message string
+	Header        map[string]string
+	Details       map[string]any // more fields of the error object
 }
 
 func (f *Failure) body() object {
-	return object{"type": "error", "error": object{"type": f.Code, "code": f.Code, "message": f.Message}}
+	fields := object{"type": f.Code, "code": f.Code, "message": f.Message}
+	maps.Copy(fields, f.Details)
+	return object{"type": "error", "error": fields}
 }
 
 // Reply returns r.
