@@ -21,6 +21,8 @@ const maxStderr = 1000
 // Launcher starts CLIs. It is safe for concurrent use.
 type Launcher struct {
 	Host *proc.Host
+	// Home is the home directory, and DataDir the folder that has the files of CLIs.
+	Home, DataDir string
 }
 
 // Find returns the path of a program's command.
