@@ -16,6 +16,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/acpagent"
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/outside"
 )
@@ -23,6 +24,9 @@ import (
 var binary = flag.String("binary", "", "the absolute `path` of a binary to test, in place of building one")
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == asAgent {
+		os.Exit(acpagent.Main())
+	}
 	// These tests mostly wait on other processes, so more of them can run at once than there are cores.
 	if err := flag.Set("test.parallel", fmt.Sprint(max(8, runtime.NumCPU()))); err != nil {
 		log.Fatal(err)
