@@ -37,7 +37,7 @@ func TestPlanOnTheScriptedAgent(t *testing.T) { scriptedAgent().prove(t) }
 func TestAMissingCLIIsAnErrorOfAgentCreate(t *testing.T) {
 	w := newPlanWorld(t, scriptedAgent())
 	w.settings.Command = "no-such-agent"
-	contains(t, w.stdio().refused("AgentCreate", args{"prompt": "Work."}), "no-such-agent", "install", "providers.mine")
+	contains(t, w.stdio().refused("AgentCreate", args{"name": "a", "prompt": "Work."}), "no-such-agent", "install", "providers.mine")
 }
 
 func TestABrokenCLIHasItsOwnErrorAndGivesNoAnswer(t *testing.T) {
