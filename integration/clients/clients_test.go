@@ -79,8 +79,8 @@ default_tools_approval_mode = "approve"
 [model_providers.scripted] # on loopback
 name = "scripted"
 base_url = %q
-`, w.responsesLeader(j)))
-		return []string{npmProgram("codex"), "exec", "--skip-git-repo-check", "Delegate."}
+`, w.model.CLIURL()+"/v1"))
+		return []string{npmProgram("codex"), "exec", "--skip-git-repo-check", w.leaderPrompt(j)}
 	}}.drive(t)
 }
 
@@ -108,7 +108,7 @@ func TestOpencode(t *testing.T) {
   "provider": {"scripted": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": %q}, "models": {"leader": {}}}},
 }`, w.model.URL()+"/v1"))
 		w.environ = append(w.environ, "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1")
-		return []string{filepath.Join(*npmDir, "node_modules", platform, "bin", "opencode"), "run", "--title", "Test", w.chatLeader(j)}
+		return []string{filepath.Join(*npmDir, "node_modules", platform, "bin", "opencode"), "run", "--title", "Test", w.leaderPrompt(j)}
 	}}.drive(t)
 }
 
@@ -117,8 +117,8 @@ func TestClaudeCode(t *testing.T) {
 	platform := outside.ForThisMachine("@anthropic-ai/claude-code")
 	client{"claude-code", platform, func(w *world, j job) []string {
 		w.write(filepath.Join(w.home, ".claude.json"), `{"hasCompletedOnboarding": true}`)
-		w.environ = append(w.environ, "ANTHROPIC_BASE_URL="+w.messagesLeader(j), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		w.environ = append(w.environ, "ANTHROPIC_BASE_URL="+w.model.CLIURL(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 		program := filepath.Join(*npmDir, "node_modules", platform, "claude")
-		return []string{program, "--print", "Delegate.", "--model", "scripted", "--allowedTools", "mcp__mcp-subagents"}
+		return []string{program, "--print", w.leaderPrompt(j), "--model", "scripted", "--allowedTools", "mcp__mcp-subagents"}
 	}}.drive(t)
 }
