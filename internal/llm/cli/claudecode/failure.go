@@ -1,0 +1,64 @@
+package claudecode
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+const (
+	maxMessageBytes = 1000
+	maxQuoteBytes   = 200
+)
+
+// atLimit matches the words for a plan's limit, which Claude Code tells apart from a busy server's 429.
+var atLimit = text.Regexp(`(?i)(hit|reached) your .{0,40}limit|limit reached`)
+
+// failure returns the error of a turn that ended without an answer. problem is the kind of error of its last message.
+func failure(program cli.Program, result line, problem string, limit rateLimit) *fault.Error {
+	said := cmp.Or(result.Result, strings.Join(result.Errors, "; "), result.Subtype)
+	said = strings.TrimRight(text.Line(said, maxMessageBytes), ". ")
+	failed := fault.New(fault.Rejected, "%s: %s", program.Command, said)
+	limited := problem == "rate_limit" && limit.Status == "rejected"
+	switch {
+	case problem == "authentication_failed":
+		return signedOut(program, said)
+	case problem == "billing_error", limited && limit.ErrorCode == "credits_required":
+		failed.Kind = fault.Quota
+	case limited && limit.ResetsAt > 0:
+		failed.Kind = fault.Limit
+		failed.RetryAfter = max(time.Until(time.Unix(limit.ResetsAt, 0)), time.Second)
+	case problem == "rate_limit" && atLimit().MatchString(said):
+		failed.Kind = fault.Limit
+	case result.TerminalReason == "prompt_too_long", result.TerminalReason == "blocking_limit",
+		result.Status == http.StatusRequestEntityTooLarge:
+		failed.Kind = fault.Overflow
+	case problem == "rate_limit", problem == "overloaded", problem == "server_error", problem == "unknown" && result.Status == 0:
+		failed.Kind = fault.Unreachable
+	case problem == "model_not_found":
+		failed.Message += ". Name another, such as " + program.Provider + "/sonnet"
+	}
+	return failed
+}
+
+func signedOut(program cli.Program, said string) *fault.Error {
+	return fault.New(fault.Rejected, "%s is not signed in (%s). Run `claude auth login`", program.Command, said)
+}
+
+func strayOutput(program cli.Program, output string) *fault.Error {
+	return fault.New(fault.Rejected, "%s printed something else than Claude Code's output: %q. Check that command under "+
+		"providers.%s is Claude Code itself", program.Command, text.Line(output, maxQuoteBytes), program.Provider)
+}
+
+// endedEarly returns the error for a process that exited, which an old one does at an option that it lacks.
+func endedEarly(program cli.Program, exit *cli.ExitError) error {
+	if len(program.Args) == 0 && strings.Contains(exit.Fault.Message, "unknown option") {
+		return tooOld(program, exit.Fault.Message)
+	}
+	return exit
+}
