@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/bedrock"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -14,6 +15,7 @@ import (
 
 const (
 	openAI     = "openai"
+	chatGPT    = "chatgpt"
 	azure      = "azure"
 	ollama     = "ollama"
 	openRouter = "openrouter"
@@ -76,6 +78,8 @@ func presets() []preset {
 		mistral,
 		deepSeek,
 		standard("xai", chatAPI, "https://api.x.ai/v1"),
+		// Its variable names a mock of both the API and the issuer. Only tokens that the mock has issued go there.
+		{name: chatGPT, api: responsesAPI, baseURL: chatgpt.API, urlVariables: []string{"CHATGPT_MOCK_URL"}, plan: true},
 	}, cliPresets()...)
 }
 
@@ -93,9 +97,9 @@ func IsCloud(provider string) bool {
 }
 
 // vendorUnless returns the vendor behind a built-in provider at an address that is not the vendor's own. That is a proxy
-// for the vendor, except on openai, where it is any server that is compatible with OpenAI's.
+// for the vendor, except on openai and on a plan's name, where it is any server that is compatible with OpenAI's.
 func (p preset) vendorUnless(address string) string {
-	if !slices.Contains(Providers(), p.name) || (p.name == openAI && address != "") {
+	if !slices.Contains(Providers(), p.name) || (p.name == openAI && address != "") || (p.name == chatGPT && !p.plan) {
 		return ""
 	}
 	return p.name

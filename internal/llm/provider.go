@@ -13,6 +13,7 @@ import (
 	"github.com/tmc/langchaingo/llms"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/ttl"
@@ -33,7 +34,8 @@ type provider struct {
 	cloud    cloud.Provider // nil unless it is one
 	custom   llms.Model     // nil unless it is from Go code
 
-	program *cli.Program // nil unless it runs on an agent CLI
+	account *chatgpt.Account // nil unless it runs on a ChatGPT plan
+	program *cli.Program     // nil unless it runs on an agent CLI
 	clis    *cli.Pool
 
 	calls  *semaphore.Weighted // max_concurrent of them, or Ollama's one
@@ -44,8 +46,9 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 	if settings.API != "" { // It is a gateway with a cloud's name.
 		defaults.newCloud = nil
 	}
-	if defaults.driver != nil && settings.BaseURL != "" { // It is a server with a CLI's name.
-		defaults = preset{name: defaults.name}
+	ownWay := cmp.Or(settings.API, settings.APIKeyEnv, settings.APIKeyCommand) != ""
+	if (defaults.plan && settings.BaseURL != "") || (defaults.name == chatGPT && ownWay) {
+		defaults = preset{name: defaults.name} // It only has a plan's name, and so never gets the plan's tokens.
 	}
 	p := &provider{
 		preset: defaults, settings: settings, options: options,
@@ -64,6 +67,9 @@ func newProvider(defaults preset, settings Provider, options *Options, client *h
 	p.setKey()
 	if p.newCloud != nil {
 		p.cloud = p.newCloud(cloud.Setup{Endpoint: *p.endpoint, Getenv: options.Getenv, Secrets: options.Secrets, RunCommand: options.RunCommand})
+	}
+	if p.name == chatGPT && p.plan {
+		p.setAccount(address != "")
 	}
 	p.setProgram()
 	p.rememberSecrets()
@@ -89,6 +95,18 @@ func (p *provider) setKey() {
 		keyless = false
 	}
 	p.needsKey = !keyless && p.key.command == ""
+}
+
+// setAccount has the provider call the API with the user's sign-in to ChatGPT.
+func (p *provider) setAccount(mock bool) {
+	issuer := chatgpt.Issuer
+	if base := p.endpoint.Base; mock && base != nil {
+		issuer = base.Scheme + "://" + base.Host
+	}
+	p.vendor = chatGPT
+	p.settings.Stream = nil // A plan only streams.
+	p.account = chatgpt.NewAccount(p.options.SignInFile, issuer, p.endpoint.Client, p.options.Secrets)
+	p.endpoint.Credentials = p.account
 }
 
 // defaultTimeout returns how long the provider may be silent unless the user says otherwise.
@@ -148,8 +166,10 @@ func (p *provider) setupProblem() string {
 	switch {
 	case p.custom != nil:
 		return ""
-	case p.plan:
+	case p.program != nil || (p.plan && p.options.SeveralUsers):
 		return p.planProblem()
+	case p.account != nil && !p.options.HasLogin(p.name):
+		return "run `mcp-subagents login chatgpt`"
 	case p.needsKey && p.key.plain() == "" && (p.cloud != nil || p.endpoint.Base != nil):
 		return fmt.Sprintf("set %s, or run `mcp-subagents login %s`", p.key.variables[0], p.name)
 	case p.cloud != nil && (p.chosen || p.key.plain() != ""): // A machine's own role cannot be seen without the network.

@@ -15,6 +15,7 @@ import (
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -31,6 +32,10 @@ type Options struct {
 	Getenv func(string) string
 	// StoredKey returns the key that login keeps for a provider, or "".
 	StoredKey func(provider string) string
+	// HasLogin reports whether login has set a provider up.
+	HasLogin func(provider string) bool
+	// SignInFile is where the sign-in to ChatGPT is kept.
+	SignInFile string
 	// RunCommand runs an api_key_command and returns its standard output.
 	RunCommand func(ctx context.Context, line string) (string, error)
 	// Secrets is given every key that New can see, and later ones as they come.
@@ -87,6 +92,9 @@ func (o Options) withDefaults() Options {
 	if o.StoredKey == nil {
 		o.StoredKey = nothing
 	}
+	if o.HasLogin == nil {
+		o.HasLogin = func(string) bool { return false }
+	}
 	if o.RunCommand == nil {
 		o.RunCommand = func(context.Context, string) (string, error) { return "", errors.ErrUnsupported }
 	}
@@ -128,8 +136,13 @@ func (r *Registry) addProviders(config Config) {
 	}
 }
 
-// Close closes the idle connections. The Registry stays usable.
-func (r *Registry) Close() { r.client.CloseIdleConnections() }
+// Close waits until tokens that are being refreshed are saved, and closes the idle connections. The Registry stays usable.
+func (r *Registry) Close() {
+	if account := r.Account(chatGPT); account != nil {
+		account.Wait()
+	}
+	r.client.CloseIdleConnections()
+}
 
 // Resolve turns an alias, a provider alone or PROVIDER/NAME into the PROVIDER/NAME of a provider that is set up.
 // Its error lists the usable providers and aliases.
@@ -160,17 +173,26 @@ func (r *Registry) Check(name string) error {
 func (r *Registry) find(given string) (*provider, string, error) {
 	given = unalias(r.aliases, given)
 	providerName, name := splitModel(given)
-	at := slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })
-	if at < 0 && name == "" {
+	p := r.named(providerName)
+	if p == nil && name == "" {
 		return nil, "", fmt.Errorf("%q is no provider and not in model_aliases: name a model as PROVIDER/NAME", given)
 	}
-	if at < 0 {
+	if p == nil {
 		return nil, "", fmt.Errorf("unknown provider %q in %q: add it under providers, or use another", providerName, given)
 	}
-	if problem := r.providers[at].setupProblem(); problem != "" {
+	if problem := p.setupProblem(); problem != "" {
 		return nil, "", fmt.Errorf("provider %s is not set up: %s", providerName, problem)
 	}
-	return r.providers[at], name, nil
+	return p, name, nil
+}
+
+// named returns the provider of that name, or nil.
+func (r *Registry) named(name string) *provider {
+	name = normalizeName(name)
+	if at := slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == name }); at >= 0 {
+		return r.providers[at]
+	}
+	return nil
 }
 
 // choices lists the usable providers and aliases, for an error message.
@@ -186,6 +208,9 @@ func (r *Registry) choices() string {
 func (r *Registry) defaultModel(p *provider) string {
 	if p.custom != nil || p.program != nil {
 		return defaultName
+	}
+	if p.account != nil {
+		return r.catalogue().Default(openAI)
 	}
 	if p.listed {
 		return r.catalogue().Default(p.name)
@@ -236,10 +261,12 @@ func (r *Registry) model(given string) (*model, error) {
 	defer r.mu.Unlock()
 	if r.models[id] == nil {
 		providerName, name := splitModel(id)
-		p := r.providers[slices.IndexFunc(r.providers, func(p *provider) bool { return p.name == providerName })]
+		p := r.named(providerName)
 		var listed catalogue.Model
 		if p.listed {
 			listed = r.catalogue().Find(p.name, name)
+		} else if p.account != nil {
+			listed = chatgpt.OnPlan(r.catalogue().Find(openAI, name))
 		} else if p.vendor != "" && p.vendor != ollama && !p.plan {
 			listed = r.catalogue().Find(p.vendor, name)
 		}

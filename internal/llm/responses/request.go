@@ -12,11 +12,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
+// planVendor is the vendor of calls on a ChatGPT plan, for which the API takes a narrower form of request.
+const planVendor = "chatgpt"
+
 // request is all of a request but its input.
 type request struct {
 	Model           string    `json:"model"`
 	Instructions    string    `json:"instructions,omitempty"`
-	Tools           []tool    `json:"tools,omitempty"`
+	Tools           []any     `json:"tools,omitempty"`
 	Store           bool      `json:"store"`
 	Stream          bool      `json:"stream,omitempty"`
 	Include         []string  `json:"include,omitempty"`
@@ -39,6 +42,22 @@ type tool struct {
 	Strict      bool   `json:"strict"` // Unless it is false, every optional argument becomes required.
 }
 
+// namespace is a group of tools.
+type namespace struct {
+	Type        string `json:"type"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Tools       []any  `json:"tools"`
+}
+
+// namespaceFor returns the name of the group that the tools must be in, or "" if they need none.
+func namespaceFor(options wire.Options) string {
+	if options.Vendor == planVendor {
+		return "worker"
+	}
+	return ""
+}
+
 type inputItem struct {
 	Type  string `json:"type"`
 	Role  string `json:"role,omitempty"`
@@ -47,6 +66,7 @@ type inputItem struct {
 	Content   any     `json:"content,omitempty"`
 	CallID    string  `json:"call_id,omitempty"`
 	Name      string  `json:"name,omitempty"`
+	Namespace string  `json:"namespace,omitempty"`
 	Arguments string  `json:"arguments,omitempty"`
 	Output    *string `json:"output,omitempty"`
 }
@@ -70,7 +90,7 @@ func newRequest(call *wire.Call, options wire.Options) request {
 	if !options.Quirks.Has(fault.NoEncryption) { // With nothing stored, this is the only way to keep reasoning between steps.
 		r.Include = []string{"reasoning.encrypted_content"}
 	}
-	if options.Vendor == "openai" || options.Vendor == "azure" {
+	if options.Vendor == "openai" || options.Vendor == "azure" || options.Vendor == planVendor {
 		// Requests with the same key go to the same cache: those of one worker, and of its forks.
 		r.PromptCacheKey = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(call.System))), 16)
 	}
@@ -78,18 +98,26 @@ func newRequest(call *wire.Call, options wire.Options) request {
 		f := offered.Function
 		r.Tools = append(r.Tools, tool{Type: "function", Name: f.Name, Description: f.Description, Parameters: f.Parameters})
 	}
+	if name := namespaceFor(options); name != "" && len(r.Tools) > 0 {
+		r.Tools = []any{namespace{Type: "namespace", Name: name, Description: "The tools for this task.", Tools: r.Tools}}
+	}
+	if options.Vendor == planVendor {
+		r.Stream = true
+		r.Temperature = nil
+		r.MaxOutputTokens = 0
+	}
 	return r
 }
 
-func inputItems(_ *wire.Call, exchange wire.Exchange) ([]any, error) {
+func inputItems(exchange wire.Exchange, namespace string) []any {
 	if exchange.User != nil {
-		return []any{userItem(exchange.User)}, nil
+		return []any{userItem(exchange.User)}
 	}
-	items := assistantItems(exchange)
+	items := assistantItems(exchange, namespace)
 	for _, result := range exchange.Results {
 		items = append(items, inputItem{Type: "function_call_output", CallID: result.ToolCallID, Output: &result.Content})
 	}
-	return items, nil
+	return items
 }
 
 func userItem(parts []llms.ContentPart) inputItem {
@@ -106,7 +134,7 @@ func userItem(parts []llms.ContentPart) inputItem {
 }
 
 // assistantItems returns the stored items of a reply, or else items without reasoning and without the ids that refer to it.
-func assistantItems(exchange wire.Exchange) (items []any) {
+func assistantItems(exchange wire.Exchange, namespace string) (items []any) {
 	var stored []json.RawMessage
 	if json.Unmarshal(exchange.Native.JSON, &stored) == nil && exchange.Replay() {
 		for _, item := range stored {
@@ -119,7 +147,9 @@ func assistantItems(exchange wire.Exchange) (items []any) {
 	}
 	for _, call := range exchange.Calls {
 		function := call.FunctionCall
-		items = append(items, inputItem{Type: "function_call", CallID: call.ID, Name: function.Name, Arguments: function.Arguments})
+		items = append(items, inputItem{
+			Type: "function_call", CallID: call.ID, Name: function.Name, Namespace: namespace, Arguments: function.Arguments,
+		})
 	}
 	return items
 }

@@ -20,7 +20,10 @@ type model struct {
 // New returns a model for one conversation. It is not safe for concurrent use.
 func New(endpoint *wire.Endpoint, options wire.Options) llms.Model {
 	head := func(call *wire.Call) any { return newRequest(call, options) }
-	return &model{endpoint: endpoint, encoder: wire.Encoder{Head: head, Field: "input", Exchange: inputItems}}
+	items := func(_ *wire.Call, exchange wire.Exchange) ([]any, error) {
+		return inputItems(exchange, namespaceFor(options)), nil
+	}
+	return &model{endpoint: endpoint, encoder: wire.Encoder{Head: head, Field: "input", Exchange: items}}
 }
 
 // GenerateContent implements llms.Model.

@@ -16,12 +16,17 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/watch"
 )
 
-const keysFile = "keys.json"
+const (
+	keysFile = "keys.json"
+	// signInFile has the tokens for chatgpt. They change every hour, so they are no part of a Config.
+	signInFile = "chatgpt.json"
+)
 
-// A Login is a key that the login command has stored. keysFile keeps them in the order in which they were made.
+// A Login is a provider that the login command has set up, with its key unless it runs on a plan. keysFile keeps them in
+// the order in which they were made.
 type Login struct {
 	Provider string `json:"provider"`
-	Key      string `json:"key"`
+	Key      string `json:"key,omitempty"`
 }
 
 func readLogins(files *watch.Files, stateDir string) (keys []Login, err error) {
@@ -49,6 +54,26 @@ func (c *Config) StoredKey(provider string) string {
 	return ""
 }
 
+// HasLogin reports whether login had set a provider up when c was read.
+func (c *Config) HasLogin(provider string) bool { return hasLogin(c.Logins, provider) }
+
+func hasLogin(logins []Login, provider string) bool {
+	return slices.ContainsFunc(logins, func(stored Login) bool { return strings.EqualFold(stored.Provider, provider) })
+}
+
+// SignInFile returns where the sign-in to ChatGPT is kept.
+func (c *Config) SignInFile() string { return filepath.Join(c.userStateDir, signInFile) }
+
+// SavePlan records a login that has no key.
+func (c *Config) SavePlan(provider string) error {
+	return c.updateLogins(func(logins []Login) []Login {
+		if hasLogin(logins, provider) {
+			return logins
+		}
+		return append(logins, Login{Provider: strings.ToLower(provider)})
+	})
+}
+
 // SaveKey keeps a provider's key, as it was pasted, where only the user can read it.
 func (c *Config) SaveKey(provider, key string) error {
 	if key = cleanValue(key); key == "" {
@@ -66,7 +91,7 @@ func (c *Config) SaveKey(provider, key string) error {
 	})
 }
 
-// RemoveKey forgets a provider's key.
+// RemoveKey forgets a provider's login, and its key if it has one.
 func (c *Config) RemoveKey(provider string) error {
 	return c.updateLogins(func(keys []Login) []Login {
 		return slices.DeleteFunc(keys, func(stored Login) bool { return strings.EqualFold(stored.Provider, provider) })
