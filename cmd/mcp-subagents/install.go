@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/install"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
@@ -50,7 +51,9 @@ Clients: ` + strings.Join(install.Names(), ", "),
 			if err != nil {
 				return err
 			}
-			c.reportInstall(client, path, result, install.NextSteps(client, server, cfg))
+			models := modelsOf(cfg, &secret.Set{})
+			defer models.Close()
+			c.reportInstall(client, path, result, install.NextSteps(client, server, cfg, models))
 			return nil
 		},
 	}

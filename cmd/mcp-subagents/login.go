@@ -15,18 +15,26 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 func (c *cli) loginCommand() *cobra.Command {
-	var remove bool
+	var remove, newAccount bool
 	cmd := &cobra.Command{
 		Use:   "login PROVIDER",
-		Short: "Keep a provider's key where every client's server finds it",
+		Short: "Give workers a provider's key, or a plan that you have",
 		Long: `Reads a key from the terminal or standard input, and keeps it in the state directory, readable only by you.
-A key in the environment beats it. Where no model is set, the first login's provider becomes the model.`,
+A key in the environment beats it. With chatgpt, it signs in to your ChatGPT plan in a browser. With an agent CLI, such as
+codex, it checks that the CLI is signed in, and keeps no credential.
+
+Where no model is set, the first login's provider becomes the model.`,
 		Example: `  mcp-subagents login anthropic
   printenv OPENAI_API_KEY | mcp-subagents login openai
+  mcp-subagents login chatgpt
+  mcp-subagents login codex
   mcp-subagents login --remove openai`,
 		ValidArgs: llm.Providers(),
 		RunE: func(cmd *cobra.Command, arguments []string) error {
@@ -34,27 +42,40 @@ A key in the environment beats it. Where no model is set, the first login's prov
 			if err != nil {
 				return err
 			}
-			provider, err := providerNamed(cfg, arguments)
+			secrets := &secret.Set{}
+			models := modelsOf(cfg, secrets)
+			defer models.Close()
+			provider, err := providerNamed(cfg, models, arguments)
+			switch {
+			case err != nil:
+				return err
+			case remove:
+				return c.logout(cmd.Context(), cfg, models, provider)
+			case models.OnPlan(provider):
+				err = c.usePlan(cmd.Context(), cfg, models, provider, newAccount)
+			default:
+				err = c.keepKey(cmd.Context(), cfg, provider)
+			}
 			if err != nil {
-				return err
+				return redacted(err, secrets)
 			}
-			if !remove {
-				return c.login(cmd, cfg, provider)
-			}
-			if err := cfg.RemoveKey(provider); err != nil {
-				return err
-			}
-			c.printf("No key is kept for %s now.\n", provider)
-			return nil
+			return c.sayModel(cmd, provider)
 		},
 	}
-	cmd.Flags().BoolVar(&remove, "remove", false, "Forget the provider's key")
+	cmd.Flags().BoolVar(&remove, "remove", false, "Forget the provider's key or sign-in")
+	cmd.Flags().BoolVar(&newAccount, "new-account", false, "With chatgpt, sign in to another account or workspace than before")
 	return cmd
+}
+
+// modelsOf returns the providers that settings give, for a command that runs no workers.
+func modelsOf(cfg *config.Config, secrets *secret.Set) *llm.Registry {
+	host := proc.NewHost(cfg.Environ(), secrets)
+	return workspace.NewRegistry(workspace.Options{Config: cfg, Secrets: secrets, Host: host}).ModelsFor(cfg)
 }
 
 // providerNamed returns the provider that the one argument names. Its error does not repeat a wrong argument, because
 // that is often the key itself.
-func providerNamed(cfg *config.Config, arguments []string) (string, error) {
+func providerNamed(cfg *config.Config, models *llm.Registry, arguments []string) (string, error) {
 	known := llm.Providers()
 	for _, name := range slices.Sorted(maps.Keys(cfg.Models.Providers)) {
 		if name = llm.ProviderOf(name); !slices.Contains(known, name) {
@@ -62,36 +83,76 @@ func providerNamed(cfg *config.Config, arguments []string) (string, error) {
 		}
 	}
 	if len(arguments) == 1 {
-		if provider := llm.ProviderOf(arguments[0]); slices.Contains(known, provider) || cfg.StoredKey(provider) != "" {
+		if provider := llm.ProviderOf(arguments[0]); slices.Contains(known, provider) || cfg.HasLogin(provider) {
 			return provider, nil
 		}
 	}
-	return "", fmt.Errorf("name one provider: %s. The key is read from the terminal or standard input", strings.Join(known, ", "))
+	return "", fmt.Errorf("name one provider: %s. A key is read from the terminal or standard input. %s",
+		strings.Join(known, ", "), models.PlanAdvice())
 }
 
-func (c *cli) login(cmd *cobra.Command, cfg *config.Config, provider string) error {
+// usePlan signs in to ChatGPT, or checks that an agent CLI is signed in.
+func (c *cli) usePlan(ctx context.Context, cfg *config.Config, models *llm.Registry, provider string, newAccount bool) error {
+	if cfg.MultiUser() {
+		return errors.New("a plan is one person's, so a server with several users does not offer it: use a provider's key")
+	}
+	if account := models.Account(provider); account != nil {
+		if err := c.signIn(ctx, cfg, account, newAccount); err != nil {
+			return err
+		}
+		return cfg.SavePlan(provider)
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	if err := models.CheckSignIn(ctx, provider); err != nil {
+		return err
+	}
+	c.printf("%s is ready, on its own sign-in. No credential is kept here.\n", provider)
+	return cfg.SavePlan(provider)
+}
+
+func (c *cli) keepKey(ctx context.Context, cfg *config.Config, provider string) error {
 	if provider == "vertex" && cfg.Models.Providers[provider].BaseURL == "" { // A gateway in front of it may take a key.
 		return errors.New("vertex takes no key: run `gcloud auth application-default login`, and set MODEL to vertex")
 	}
 	if provider == "bedrock" {
 		fmt.Fprintln(c.stderr, "This keeps a Bedrock API key. An AWS profile or role needs no login: set MODEL to bedrock.")
 	}
-	key, err := c.readKey(cmd.Context(), provider)
+	key, err := c.readKey(ctx, provider)
 	if err != nil {
 		return err
 	}
 	if err := cfg.SaveKey(provider, key); err != nil {
 		return err
 	}
-	if cfg, err = c.config(cmd); err != nil {
+	c.printf("The key for %s is saved.\n", provider)
+	return nil
+}
+
+// sayModel says whether a login has made its provider the model.
+func (c *cli) sayModel(cmd *cobra.Command, provider string) error {
+	cfg, err := c.config(cmd)
+	if err != nil {
 		return err
 	}
-	c.printf("The key for %s is saved.\n", provider)
-	if llm.ProviderOf(cfg.Model) != provider {
-		c.printf("Workers still run on %s: set MODEL to %s, or name it in a template, to use this key.\n", cfg.Model, provider)
+	if cfg.Models.ProviderFor(cfg.Model) != provider {
+		c.printf("Workers still run on %s: set MODEL to %s, or name it in a template, to use it.\n", cfg.Model, provider)
 	} else {
 		c.printf("Workers run on %s. `mcp-subagents doctor` tries it with one small call.\n", cfg.Model)
 	}
+	return nil
+}
+
+func (c *cli) logout(ctx context.Context, cfg *config.Config, models *llm.Registry, provider string) error {
+	if account := models.Account(provider); account != nil {
+		if err := c.signOut(ctx, account); err != nil {
+			return err
+		}
+	}
+	if err := cfg.RemoveKey(provider); err != nil {
+		return err
+	}
+	c.printf("No key is kept for %s now, and no login.\n", provider)
 	return nil
 }
 

@@ -34,6 +34,11 @@ func (c *cli) withApp(cmd *cobra.Command, grace time.Duration, fn func(*app.App)
 			err = closeErr
 		}
 	}
+	return redacted(err, secrets)
+}
+
+// redacted returns an error that holds none of the secrets.
+func redacted(err error, secrets *secret.Set) error {
 	if err != nil && secrets.In(err.Error()) {
 		return errors.New(secrets.Redact(err.Error()))
 	}

@@ -100,5 +100,8 @@ func noModelError(ws *workspace.Workspace) error {
 		}
 	}
 	unset := remedy.Errorf(remedy.SetModel, "no model is set for workers.")
-	return fmt.Errorf("%w %s Workers call a provider's API themselves: an IDE's subscription cannot pay for them", unset, found)
+	if plans := ws.Models.PlanAdvice(); plans != "" {
+		found += " " + plans + " The choice is the user's."
+	}
+	return fmt.Errorf("%w %s", unset, found)
 }

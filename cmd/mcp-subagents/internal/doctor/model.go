@@ -22,11 +22,12 @@ func (d *doctor) checkModel(ctx context.Context) console.Finding {
 	if d.config.Model == "" {
 		found := cmp.Or(strings.Join(models.KeysFound(), ", "), "none")
 		return failure("none is set, and a key alone never starts spending. Keys found: "+found,
-			"Run `mcp-subagents login PROVIDER`, or set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME, such as ollama/qwen3.")
+			"Run `mcp-subagents login PROVIDER`, or set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME, such as ollama/qwen3. "+
+				models.PlanAdvice())
 	}
 	model, err := models.Resolve(d.config.Model)
 	if err != nil {
-		return failure(err.Error(), "Correct MODEL, or give its provider a key with `mcp-subagents login PROVIDER`.")
+		return failure(err.Error(), "Correct MODEL, or set its provider up with `mcp-subagents login PROVIDER`.")
 	}
 	return tryModel(ctx, models, model)
 }
@@ -38,6 +39,10 @@ func tryModel(ctx context.Context, models *llm.Registry, model string) console.F
 		Name: "Read", Description: "Reads a file.",
 		Schema: json.RawMessage(`{"type":"object","properties":{"file_path":{"type":"string"}},"required":["file_path"]}`),
 	})
+	provider := llm.ProviderOf(model)
+	if err != nil && models.OnPlan(provider) {
+		return failure(err.Error(), planRemedy(provider, err))
+	}
 	if refusesRequest(err) {
 		// Each server has its own words for this, so only the same call without the tool can tell.
 		if _, again := ask(ctx, models, model); again == nil {
@@ -46,10 +51,12 @@ func tryModel(ctx context.Context, models *llm.Registry, model string) console.F
 		}
 	}
 	if err != nil {
-		return failure(err.Error(), modelRemedy(llm.ProviderOf(model), err))
+		return failure(err.Error(), modelRemedy(provider, err))
 	}
 	finding := passed("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
-	if reply.Usage.CostUSD == nil {
+	if models.OnPlan(provider) {
+		finding.Detail += "; it runs on your plan, so only the limits on tokens hold"
+	} else if reply.Usage.CostUSD == nil {
 		finding.Detail += "; its price is unknown, so only the limits on tokens hold"
 	}
 	for _, note := range reply.Notes {
@@ -62,9 +69,11 @@ func ask(ctx context.Context, models *llm.Registry, model string, tools ...tool.
 	const timeout = 90 * time.Second // a local model may have to be loaded
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := models.Complete(ctx, []string{model}, llm.Request{
-		Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, Tools: tools, MaxOutputTokens: 32, NoRetry: true,
-	})
+	request := llm.Request{Messages: []llm.Message{{Role: llm.User, Text: "Answer with the one word: ok"}}, Tools: tools, NoRetry: true}
+	if !models.OnPlan(llm.ProviderOf(model)) { // A plan takes no such limit.
+		request.MaxOutputTokens = 32
+	}
+	reply, err := models.Complete(ctx, []string{model}, request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%s gave no answer in %s", model, timeout)
 	}
@@ -77,11 +86,25 @@ func refusesRequest(err error) bool {
 	return ok && failed.Kind == fault.Rejected && failed.Status != 0 && failed.Status != http.StatusUnauthorized
 }
 
+func planRemedy(provider string, err error) string {
+	failed, ok := errors.AsType[*fault.Error](err)
+	switch {
+	case ok && (failed.Kind == fault.Limit || failed.Kind == fault.Quota):
+		return "Wait until the plan's limit resets, or set MODEL to another provider."
+	case !ok || failed.Kind == fault.Unreachable:
+		return "Check the network, then try again."
+	default:
+		return "Check the model's name in MODEL, and the sign-in with `mcp-subagents login " + provider + "`."
+	}
+}
+
 func modelRemedy(provider string, err error) string {
 	failed, ok := errors.AsType[*fault.Error](err)
 	switch {
 	case ok && failed.Kind == fault.Unpriced:
 		return "Give the model's price under models: in your config.yaml, or choose another model."
+	case ok && failed.Kind == fault.Limit:
+		return "Wait until the limit resets, or set MODEL to another provider."
 	case ok && failed.Kind == fault.Quota:
 		return "Add credit at " + provider + ", or set MODEL to another provider."
 	case !ok || failed.Kind == fault.Unreachable:

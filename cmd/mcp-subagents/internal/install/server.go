@@ -56,7 +56,10 @@ func Local(self string, sources config.Sources, cfg *config.Config) (Server, err
 		return Server{}, err
 	}
 	s := Server{program: program, env: map[string]string{}, pass: providerVariables(cfg)}
-	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"} {
+	for _, name := range []string{
+		"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME",
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", // where agent CLIs keep their sign-in
+	} {
 		if value := cfg.Getenv(name); value != "" {
 			s.env[name] = value
 		}
@@ -77,7 +80,7 @@ func Local(self string, sources config.Sources, cfg *config.Config) (Server, err
 	}
 	s.pass = append(s.pass, "BRAVE_API_KEY", "SSL_CERT_FILE", "SSL_CERT_DIR",
 		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
-	s.pass = slices.DeleteFunc(s.pass, func(name string) bool { return cfg.Getenv(name) == "" })
+	s.pass = slices.DeleteFunc(s.pass, func(name string) bool { return cfg.Getenv(name) == "" || s.env[name] != "" })
 	return s, nil
 }
 
@@ -100,7 +103,8 @@ func absolutePaths(v config.Variable, value, dir string) string {
 	return strings.Join(paths, ",")
 }
 
-// providerVariables returns the variables that the providers read: keys, addresses and headers.
+// providerVariables returns the variables that the providers read: keys, addresses and headers, and the sign-in of each
+// agent CLI that the user has chosen.
 func providerVariables(cfg *config.Config) (names []string) {
 	registry := llm.New(cfg.Models, llm.Options{Getenv: func(name string) string {
 		names = append(names, name)
@@ -108,6 +112,12 @@ func providerVariables(cfg *config.Config) (names []string) {
 	}})
 	defer registry.Close()
 	names = append(names, registry.KeysFound()...)
+	for _, model := range append([]string{cfg.Model}, cfg.FallbackModels...) {
+		names = append(names, registry.SignInVariables(cfg.Models.ProviderFor(model))...)
+	}
+	for _, login := range cfg.Logins {
+		names = append(names, registry.SignInVariables(login.Provider)...)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
