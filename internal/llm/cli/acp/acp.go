@@ -1,8 +1,9 @@
 // Package acp drives agent CLIs that speak the Agent Client Protocol (https://agentclientprotocol.com).
 //
-// Driver opens a session on a connection (connection.go), and gives it its model and effort (options.go). conversation.go
-// runs its turns, and client.go follows what the agent reports and answers what it asks. errors.go says what a failure
-// means. What is particular to one CLI is in its Driver value: copilot.go and opencode.go.
+// A Driver starts the agent (connection.go) and opens a session with the worker's model and effort (session.go).
+// conversation.go runs the turns. client.go follows what the agent reports, permission.go answers what it asks, and errors.go
+// says what a failure means. copilot.go and opencode.go hold what is particular to those CLIs, and personal.go asks them for
+// the user's own settings.
 package acp
 
 import (
@@ -11,17 +12,31 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
 // Driver implements cli.Driver. The zero value is for any agent, and the fields hold what differs for a known one.
 type Driver struct {
-	// launch returns the arguments and variables that start the CLI with its own tools off, and with the system prompt.
-	launch func(environment *cli.Environment, setup cli.Setup) (args, env []string, err error)
+	// prepare says how to start the CLI with its own tools off, and with the system prompt.
+	prepare func(ctx context.Context, environment *cli.Environment, setup cli.Setup) (launch, error)
+	// oldest is the first version that obeys what prepare says.
+	oldest string
 	// signIn is the command that signs the user in.
 	signIn    string
 	variables []string
 	usage     usageScope
+	// extensions is the _meta of the client's capabilities.
+	extensions sdk.Meta
+}
+
+// launch is one start of a CLI. Any field may be empty.
+type launch struct {
+	args, env []string
+	// mode is the session mode in which its own tools are off.
+	mode sdk.SessionModeId
+	// defaultModel returns the user's own default, given the model that the CLI has selected.
+	defaultModel func(ctx context.Context, selected string) (string, error)
+	// watch runs during a prompt. It returns a failure that the CLI does not report, or nil once ctx is done.
+	watch func(ctx context.Context) error
 }
 
 // Variables implements cli.Driver.
@@ -39,22 +54,21 @@ func (d Driver) Open(ctx context.Context, environment *cli.Environment, setup cl
 		Headers: []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + setup.Tools.Token}},
 	}}}}
 	switch offered := agent.capabilities.SessionCapabilities.SystemPrompt; {
-	case d.launch != nil:
+	case d.prepare != nil: // The CLI was started with the system prompt.
 	case offered == nil:
 		c.preamble = setup.System
 	default:
-		request.SystemPrompt = &sdk.SystemPrompt{Mode: sdk.SystemPromptModeAppend, Content: []sdk.ContentBlock{sdk.TextBlock(setup.System)}}
+		content := []sdk.ContentBlock{sdk.TextBlock(setup.System)}
+		request.SystemPrompt = &sdk.SystemPrompt{Mode: sdk.SystemPromptModeAppend, Content: content}
 		if offered.Mode != nil && offered.Mode.Override != nil { // The agent's own prompt is about its own tools.
 			request.SystemPrompt.Mode = sdk.SystemPromptModeOverride
 		}
 	}
-	session, err := agent.openSession(ctx, request, sdk.SessionId(setup.Resume))
-	if err != nil {
+	if c.session, err = agent.openSession(ctx, request, setup); err != nil {
 		return nil, err
 	}
-	c.session = session.SessionId
 	setup.Events.Session(string(c.session))
-	return c, agent.configure(ctx, session, setup)
+	return c, nil
 }
 
 // CheckSignIn implements cli.Driver. An agent that does not tell its state is signed in if it opens a session.
@@ -66,43 +80,9 @@ func (d Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) e
 	if agent.capabilities.Auth.Status != nil {
 		status, err := call[sdk.UnstableAuthStatusResponse](ctx, agent, sdk.AgentMethodAuthStatus, sdk.UnstableAuthStatusRequest{})
 		if err == nil && status.State == sdk.UnstableAuthStateUnauthenticated {
-			return agent.signedOut("")
+			return agent.signedOut(string(status.State))
 		}
 	}
-	_, err = agent.openSession(ctx, sdk.NewSessionRequest{Cwd: environment.Dir, McpServers: []sdk.McpServer{}}, "")
+	_, err = agent.openSession(ctx, sdk.NewSessionRequest{Cwd: environment.Dir, McpServers: []sdk.McpServer{}}, cli.Setup{})
 	return err
 }
-
-// openSession opens a new session, or the one named by resume.
-func (c *connection) openSession(ctx context.Context, request sdk.NewSessionRequest, resume sdk.SessionId) (sdk.NewSessionResponse, error) {
-	if resume == "" {
-		session, err := call[sdk.NewSessionResponse](ctx, c, sdk.AgentMethodSessionNew, request)
-		if err == nil && session.SessionId == "" {
-			err = c.notACP("it opened a session without an id")
-		}
-		return session, err
-	}
-	var method string
-	switch {
-	case c.capabilities.SessionCapabilities.Resume != nil:
-		method = sdk.AgentMethodSessionResume
-	case c.capabilities.LoadSession:
-		method = sdk.AgentMethodSessionLoad // The client drops its replay, which comes outside a turn.
-	default:
-		return sdk.NewSessionResponse{}, fault.New(fault.Rejected, "%s keeps no sessions", c.program.Command)
-	}
-	// The two methods have the same parameters and the same result.
-	loaded, err := call[sdk.LoadSessionResponse](ctx, c, method, sdk.LoadSessionRequest{
-		SessionId: resume, Cwd: request.Cwd, McpServers: request.McpServers, SystemPrompt: request.SystemPrompt,
-	})
-	if err != nil { // Whatever the cause, a new session is worth a try.
-		return sdk.NewSessionResponse{}, fault.New(fault.Rejected, "%v", err)
-	}
-	return sdk.NewSessionResponse{SessionId: resume, ConfigOptions: loaded.ConfigOptions}, nil
-}
-
-// Copilot returns the driver for GitHub's Copilot CLI.
-func Copilot() cli.Driver { return Driver{} }
-
-// Opencode returns the driver for opencode.
-func Opencode() cli.Driver { return Driver{} }

@@ -1,20 +1,19 @@
 package acp
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const maxToolName = 80
+// remarkPrefix is how CLIs begin their own remarks, which they send as if they were the model's text.
+var remarkPrefix = text.Regexp(`^\s*(Error|Warning|Info): `)
 
 // client is our side of the protocol: it passes on what the agent reports during a turn, and answers what it asks.
 type client struct {
@@ -27,35 +26,60 @@ type client struct {
 
 // turn is what has happened since a prompt.
 type turn struct {
-	message   sdk.MessageId
-	toolNames map[sdk.ToolCallId]string
+	ours      map[string]bool // by the id of a call, whether it is for a tool of ours
 	usedTools bool
-	// refused says that the model has neither written nor called anything since it was refused a tool.
+	// refused says that the model has written nothing since it was refused a tool.
 	refused bool
-	// failure is the last piece of text if that reads like an error of the CLI. It is held back until more follows.
-	failure string
+	// failure is an error that the model has written nothing after.
+	failure *failure
+
+	message sdk.MessageId
+	wrote   bool // the message has text
+	// held is the last piece of text if that reads like a remark of the CLI. It counts as the model's once more text follows.
+	held string
+	// remark is what the CLI has last announced as a remark of its own.
+	remark string
 }
 
 func (c *client) beginTurn() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.turn = &turn{toolNames: map[sdk.ToolCallId]string{}}
+	c.turn = &turn{ours: map[string]bool{}}
 }
 
-func (c *client) endTurn() turn {
+// endTurn settles whose words a turn ends with. If the agent has counted no tokens, its model is taken not to have answered.
+func (c *client) endTurn(counted bool) turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ended := *c.turn
+	t := c.turn
+	switch {
+	case t.held == "":
+	case counted:
+		c.release()
+	case t.refused: // It tells of the refusal.
+	case !t.wrote || strings.HasPrefix(strings.TrimSpace(t.held), "Error: "):
+		t.failure = &failure{message: t.held}
+	}
 	c.turn = nil
-	return ended
+	return *t
 }
 
-// update takes the JSON of a session's update. Outside a turn that is a replay or a greeting, and is dropped.
-func (c *client) update(raw string) {
+// notified takes a notification. Outside a turn that is a replay or a greeting, and is dropped.
+func (c *client) notified(method string, params gjson.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	switch {
+	case c.turn == nil:
+	case method == sdk.ClientMethodSessionUpdate:
+		c.gotUpdate(params.Get("update"))
+	case method == copilotEvent:
+		c.gotCopilotEvent(params)
+	}
+}
+
+func (c *client) gotUpdate(raw gjson.Result) {
 	var update sdk.SessionUpdate
-	if c.turn == nil || json.Unmarshal([]byte(raw), &update) != nil {
+	if json.Unmarshal([]byte(raw.Raw), &update) != nil {
 		return
 	}
 	switch {
@@ -64,85 +88,50 @@ func (c *client) update(raw string) {
 	case update.AgentThoughtChunk != nil && update.AgentThoughtChunk.Content.Text != nil:
 		c.events.Thinking(update.AgentThoughtChunk.Content.Text.Text)
 	case update.ToolCall != nil:
-		if name := update.ToolCall.Name; name != nil {
-			c.turn.toolNames[update.ToolCall.ToolCallId] = *name
-		}
+		c.turn.ours[string(update.ToolCall.ToolCallId)] = c.isOurs(raw)
 		c.turn.usedTools = true
-		c.turn.failure = ""
-		c.events.NewMessage()
+		c.newMessage()
+	case update.Notice != nil && update.Notice.Severity == sdk.NoticeSeverityError:
+		c.turn.failure = &failure{message: update.Notice.Title + " " + raw.Get("description").Str}
 	case update.ToolCallUpdate != nil, update.Plan != nil, update.CompactionUpdate != nil, update.CompactionSummaryChunk != nil:
 		c.events.Alive()
 	}
 }
 
 func (c *client) gotText(message *sdk.MessageId, piece string) {
-	if piece == "" {
+	t := c.turn
+	prefix := remarkPrefix().FindString(piece)
+	if piece == "" || (prefix != "" && t.remark != "" && strings.HasPrefix(piece[len(prefix):], t.remark)) {
 		return
 	}
-	if c.turn.failure != "" {
-		c.events.Text(c.turn.failure)
-		c.turn.failure = ""
+	if message != nil && *message != t.message {
+		t.message = *message
+		c.newMessage()
 	}
-	if message != nil && *message != c.turn.message {
-		c.turn.message = *message
-		c.events.NewMessage()
+	c.release()
+	t.held = piece
+	if prefix == "" {
+		c.release()
 	}
-	if strings.HasPrefix(piece, "Error: ") {
-		c.turn.failure = piece
+}
+
+// release passes on the text that is held as the model's.
+func (c *client) release() {
+	t := c.turn
+	if t.held == "" {
 		return
 	}
-	c.turn.refused = false
-	c.events.Text(piece)
+	c.events.Text(t.held)
+	if strings.TrimSpace(t.held) != "" {
+		t.wrote = true
+		t.refused = false
+		t.failure = nil
+	}
+	t.held = ""
 }
 
-// answer takes the agent's requests. Only those for a permission are known.
-func (c *client) answer(_ context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
-	if method != sdk.ClientMethodSessionRequestPermission {
-		return nil, sdk.NewMethodNotFound(method)
-	}
-	var request sdk.RequestPermissionRequest
-	if err := json.Unmarshal(params, &request); err != nil {
-		return nil, sdk.NewInvalidParams(err.Error())
-	}
-	wanted := sdk.PermissionOptionKindRejectOnce
-	if c.permits(request.ToolCall) {
-		wanted = sdk.PermissionOptionKindAllowOnce
-	}
-	// The options that hold always are never chosen, since the agent would store them in the user's settings.
-	outcome := sdk.NewRequestPermissionOutcomeCancelled()
-	if at := slices.IndexFunc(request.Options, func(option sdk.PermissionOption) bool { return option.Kind == wanted }); at >= 0 {
-		outcome = sdk.NewRequestPermissionOutcomeSelected(request.Options[at].OptionId)
-	}
-	return sdk.RequestPermissionResponse{Outcome: outcome}, nil
-}
-
-// permits reports whether a call is for a tool of ours, and records the refusal of any other. Only the name counts, since
-// the model may have written the title and the input.
-func (c *client) permits(call sdk.ToolCallUpdate) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.turn == nil {
-		return false
-	}
-	name, _ := call.Name.Value()
-	name = cmp.Or(name, c.turn.toolNames[call.ToolCallId])
-	if c.isOurs(name) {
-		return true
-	}
-	title, _ := call.Title.Value()
-	c.turn.refused = true
-	c.events.Refused(text.Line(cmp.Or(name, title, "without a name"), maxToolName))
-	return false
-}
-
-// isOurs reports whether a name is that of our server and one of its tools, in any of the ways that agents join the two.
-// A tool's name alone is not enough, since agents have their own Read and Bash.
-func (c *client) isOurs(name string) bool {
-	for _, joint := range []string{"__", "_", "-", ".", "/"} {
-		tool, found := strings.CutPrefix(strings.TrimPrefix(name, "mcp"+joint), c.tools.Name+joint)
-		if found && slices.Contains(c.tools.Tools, tool) {
-			return true
-		}
-	}
-	return false
+func (c *client) newMessage() {
+	c.turn.held = ""
+	c.turn.wrote = false
+	c.events.NewMessage()
 }

@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -23,6 +25,7 @@ const maxLine = 10 << 20
 // connection is an agent that has been started and greeted.
 type connection struct {
 	program      cli.Program
+	launch       launch
 	process      *cli.Process
 	rpc          *sdk.Connection
 	client       *client
@@ -35,15 +38,16 @@ type connection struct {
 
 // connect starts the CLI, and checks that it can be a worker's.
 func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup cli.Setup) (*connection, error) {
-	var args, env []string
+	c := &connection{
+		program: environment.Program, client: &client{tools: setup.Tools, events: setup.Events}, signIn: d.signInAdvice(nil),
+	}
 	var err error
-	if d.launch != nil {
-		if args, env, err = d.launch(environment, setup); err != nil {
+	if d.prepare != nil {
+		if c.launch, err = d.prepare(ctx, environment, setup); err != nil {
 			return nil, err
 		}
 	}
-	c := &connection{program: environment.Program, client: &client{tools: setup.Tools, events: setup.Events}, signIn: d.signInAdvice(nil)}
-	if c.process, err = environment.Start(ctx, args, env); err != nil {
+	if c.process, err = environment.Start(ctx, c.launch.args, c.launch.env); err != nil {
 		return nil, err
 	}
 	messages, forward := io.Pipe()
@@ -57,9 +61,11 @@ func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup
 
 	// No file system and no terminal are offered. With notices, an agent keeps its warnings out of the model's text.
 	hello, err := call[sdk.InitializeResponse](ctx, c, sdk.AgentMethodInitialize, sdk.InitializeRequest{
-		ProtocolVersion:    sdk.ProtocolVersionNumber,
-		ClientInfo:         &sdk.Implementation{Name: "mcp-subagents", Version: "1"},
-		ClientCapabilities: sdk.ClientCapabilities{Session: &sdk.ClientSessionCapabilities{Notices: &sdk.NoticeCapabilities{}}},
+		ProtocolVersion: sdk.ProtocolVersionNumber,
+		ClientInfo:      &sdk.Implementation{Name: "mcp-subagents", Version: "1"},
+		ClientCapabilities: sdk.ClientCapabilities{
+			Meta: d.extensions, Session: &sdk.ClientSessionCapabilities{Notices: &sdk.NoticeCapabilities{}},
+		},
 	})
 	switch {
 	case err != nil:
@@ -67,6 +73,8 @@ func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup
 	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
 		return nil, fault.New(fault.Rejected, "%s speaks version %d of the Agent Client Protocol, and workers need version %d. Update it",
 			c.program.Command, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	case d.oldest != "" && (hello.AgentInfo == nil || isOlder(hello.AgentInfo.Version, d.oldest)):
+		return nil, fault.New(fault.Rejected, "%s is too old: workers need version %s or later. Update it", c.program.Command, d.oldest)
 	case !hello.AgentCapabilities.McpCapabilities.Http:
 		return nil, fault.New(fault.Rejected, "%s cannot use MCP servers over HTTP, which is how a worker's tools reach it. "+
 			"Update it, or name another model", c.program.Command)
@@ -74,6 +82,16 @@ func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup
 	c.capabilities = hello.AgentCapabilities
 	c.signIn = d.signInAdvice(hello.AuthMethods)
 	return c, nil
+}
+
+// isOlder compares versions such as 1.0.81. One that cannot be read counts as old.
+func isOlder(version, than string) bool {
+	numbers := func(version string) []int {
+		n := make([]int, 3)
+		_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2])
+		return n
+	}
+	return slices.Compare(numbers(version), numbers(than)) < 0
 }
 
 // read gives the agent's notifications to the client, and forwards its other messages to the library. The library would
@@ -87,8 +105,8 @@ func (c *connection) read(forward *io.PipeWriter) {
 		case len(line) == 0:
 		case line[0] != '{' || !json.Valid(line):
 			c.stray.CompareAndSwap(nil, new(text.Line(string(line), maxQuote)))
-		case gjson.GetBytes(line, "method").Str == sdk.ClientMethodSessionUpdate:
-			c.client.update(gjson.GetBytes(line, "params.update").Raw)
+		case !gjson.GetBytes(line, "id").Exists():
+			c.client.notified(gjson.GetBytes(line, "method").Str, gjson.GetBytes(line, "params"))
 		default:
 			_, _ = forward.Write(append(bytes.Clone(line), '\n')) // It fails only when nothing waits for a message.
 		}

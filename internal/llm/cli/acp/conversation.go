@@ -33,33 +33,44 @@ type conversation struct {
 	reported wire.Tokens // the usage of the last prompt's result
 }
 
+// Prompt implements cli.Conversation.
 func (c *conversation) Prompt(ctx context.Context, parts []llms.ContentPart) (wire.Stop, error) {
 	blocks := c.blocks(parts)
 	for {
-		c.agent.client.beginTurn()
-		result, err := call[sdk.PromptResponse](ctx, c.agent, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
-		ending := c.agent.client.endTurn()
+		result, ended, err := c.runTurn(ctx, blocks)
 		if err != nil {
 			return 0, err
 		}
-		if ending.failure != "" && result.Usage == nil {
-			return 0, c.agent.classify(0, ending.failure)
-		}
-		if ending.failure != "" { // The model has spent tokens on these words, so they are its own.
-			c.events.Text(ending.failure)
-		}
-		c.count(result.Usage, ending)
-		if !ending.refused && result.StopReason != sdk.StopReasonMaxTurnRequests {
-			return c.stopOf(result.StopReason)
-		}
-		// The turn was cut short, so its text is no answer. The worker's limits on steps and refusals end this loop.
-		if !ending.refused && !ending.usedTools {
+		// A refusal may end the turn, and so may the agent's own limit on steps. The worker's limits bound this loop.
+		cutShort := ended.refused || (ended.usedTools && result.StopReason == sdk.StopReasonMaxTurnRequests)
+		if !cutShort {
 			return c.stopOf(result.StopReason)
 		}
 		c.events.NewMessage()
 		blocks = []sdk.ContentBlock{sdk.TextBlock("Go on with the task. Use only the tools of the MCP server \"" +
 			c.agent.client.tools.Name + "\": any other tool is refused.")}
 	}
+}
+
+// runTurn sends one prompt, and returns at the end of the agent's turn.
+func (c *conversation) runTurn(ctx context.Context, blocks []sdk.ContentBlock) (sdk.PromptResponse, turn, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if watch := c.agent.launch.watch; watch != nil {
+		go func() { cancel(watch(ctx)) }()
+	}
+	c.agent.client.beginTurn()
+	request := sdk.PromptRequest{SessionId: c.session, Prompt: blocks}
+	result, err := call[sdk.PromptResponse](ctx, c.agent, sdk.AgentMethodSessionPrompt, request)
+	ended := c.agent.client.endTurn(result.Usage != nil)
+	if err != nil {
+		return result, ended, err
+	}
+	c.count(result.Usage, ended)
+	if ended.failure != nil {
+		return result, ended, c.agent.classify(*ended.failure)
+	}
+	return result, ended, nil
 }
 
 func (c *conversation) stopOf(reason sdk.StopReason) (wire.Stop, error) {
@@ -99,8 +110,8 @@ func (c *conversation) blocks(parts []llms.ContentPart) (blocks []sdk.ContentBlo
 }
 
 // count reports a turn's tokens. The count of only the last of several model calls is further off than an estimate.
-func (c *conversation) count(usage *sdk.Usage, ending turn) {
-	if usage == nil || (c.scope == lastModelCall && ending.usedTools) {
+func (c *conversation) count(usage *sdk.Usage, ended turn) {
+	if usage == nil || (c.scope == lastModelCall && ended.usedTools) {
 		return
 	}
 	tokens := tokensOf(usage)

@@ -1,15 +1,16 @@
 package acp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -24,10 +25,21 @@ const (
 var (
 	statusInText = text.Regexp(`(?i)\b(?:error:?|status:?|http)\s+([45]\d\d)\b`)
 	limitWords   = text.Regexp(`(?i)usage.?limit|rate.?limit|quota|too many requests|(hit|reached) your .{0,30}limit`)
+	signInWords  = text.Regexp(`(?i)unauthorized|(invalid|incorrect) (x-)?api.key|token refresh failed|authentication (failed|required)`)
+	troubleWords = text.Regexp(`(?i)(cannot|could not|unable to) connect|service unavailable|bad gateway|internal server error`)
 )
+
+// failure is an error as an agent reports it.
+type failure struct {
+	code    int // that of JSON-RPC, an HTTP status, or 0
+	message string
+}
 
 // explain returns the error for a request that has failed.
 func (c *connection) explain(ctx context.Context, err error) error {
+	if noticed, ok := errors.AsType[*fault.Error](context.Cause(ctx)); ok {
+		return noticed
+	}
 	if ctx.Err() != nil {
 		return fault.New(fault.Unreachable, "%s was ended before it answered", c.program.Command)
 	}
@@ -39,7 +51,7 @@ func (c *connection) explain(ctx context.Context, err error) error {
 	if data := string(failed.Data); strings.Contains(data, "peer disconnected") || strings.Contains(data, "closed pipe") {
 		return c.hungUp()
 	}
-	return c.classify(failed.Code, strings.TrimSpace(failed.Message+" "+string(failed.Data)))
+	return c.classify(failure{code: failed.Code, message: failed.Message + " " + string(failed.Data)})
 }
 
 // hungUp returns the error for a connection that has broken.
@@ -56,35 +68,42 @@ func (c *connection) hungUp() error {
 }
 
 func (c *connection) notACP(what string) error {
-	return fault.New(fault.Rejected, "%s does not follow the Agent Client Protocol: %s. Update it, and check command and args under providers.%s",
-		c.program.Command, what, c.program.Provider)
+	return fault.New(fault.Rejected, "%s does not follow the Agent Client Protocol: %s. "+
+		"Update it, and check command and args under providers.%s", c.program.Command, what, c.program.Provider)
 }
 
-// classify returns the error that an agent has reported. code is that of JSON-RPC, an HTTP status, or 0.
-func (c *connection) classify(code int, message string) error {
-	message = text.Line(message, maxQuote)
-	status := code
+// classify returns what a failure means.
+func (c *connection) classify(reported failure) error {
+	message := text.Line(reported.message, maxQuote)
+	status := reported.code
 	if found := statusInText().FindStringSubmatch(message); found != nil {
 		status, _ = strconv.Atoi(found[1])
 	}
-	if code == codeSignedOut || status == http.StatusUnauthorized {
+	if reported.code == codeSignedOut || status == http.StatusUnauthorized || signInWords().MatchString(message) {
 		return c.signedOut(message)
 	}
-	failed := fault.FromModel(errors.New(message))
+	kind := fault.FromModel(errors.New(message)).Kind
 	if status >= http.StatusBadRequest && status < 600 {
-		failed = fault.FromResponse(status, nil, message)
+		kind = fault.FromResponse(status, nil, message).Kind
 	}
-	atLimit := code == codeLimit || status == http.StatusTooManyRequests || failed.Kind == fault.Quota || limitWords().MatchString(message)
-	if atLimit && failed.Kind != fault.Overflow {
-		limit := fault.New(fault.Limit, "%s is at its usage limit: %s", c.program.Command, message)
-		limit.RetryAfter = failed.RetryAfter
-		return limit
+	switch {
+	case kind == fault.Overflow:
+	case kind == fault.Quota, reported.code == codeLimit, status == http.StatusTooManyRequests, limitWords().MatchString(message):
+		return atLimit(c.program, message, fault.FromResponse(http.StatusTooManyRequests, nil, message).RetryAfter)
+	case troubleWords().MatchString(message):
+		kind = fault.Unreachable
 	}
-	return fault.New(failed.Kind, "%s failed: %s", c.program.Command, message)
+	return fault.New(kind, "%s failed: %s", c.program.Command, message)
+}
+
+func atLimit(program cli.Program, message string, untilReset time.Duration) error {
+	limit := fault.New(fault.Limit, "%s is at its usage limit: %s", program.Command, message)
+	limit.RetryAfter = untilReset
+	return limit
 }
 
 func (c *connection) signedOut(message string) error {
-	return fault.New(fault.Rejected, "%s is not signed in (%s). %s", c.program.Command, cmp.Or(message, "it says so"), c.signIn)
+	return fault.New(fault.Rejected, "%s is not signed in (%s). %s", c.program.Command, message, c.signIn)
 }
 
 // signInAdvice says how to sign in: by the command that the driver knows, or else in the agent's own words.

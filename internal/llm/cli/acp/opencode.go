@@ -1,0 +1,195 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+const (
+	opencodeSignIn = "opencode auth login"
+	// opencodeAgent is the agent that workers run as. A built-in one would have the user's permissions mixed in.
+	opencodeAgent = "mcp-subagents"
+	// maxRetryWait is the longest that opencode may wait to ask its provider again. A longer wait is a usage limit.
+	maxRetryWait = time.Minute
+)
+
+// Opencode returns the driver for opencode.
+func Opencode() cli.Driver {
+	servers := &personalServers{args: []string{"debug", "config"}, env: opencodeIsolation(), field: "mcp"}
+	return Driver{
+		prepare: func(ctx context.Context, environment *cli.Environment, setup cli.Setup) (launch, error) {
+			return prepareOpencode(environment, setup, servers.list(ctx, environment, setup.Tools.Name))
+		},
+		oldest:    "1.18.0",
+		signIn:    opencodeSignIn,
+		variables: []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"},
+		usage:     lastModelCall,
+	}
+}
+
+// opencodeIsolation returns the variables that keep out plugins, skills, and the settings of the folders above its own.
+func opencodeIsolation() []string {
+	return []string{
+		"OPENCODE_PURE=1", "OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_DISABLE_CLAUDE_CODE=1",
+		"OPENCODE_DISABLE_EXTERNAL_SKILLS=1", "OPENCODE_DISABLE_AUTOUPDATE=1",
+	}
+}
+
+func prepareOpencode(environment *cli.Environment, setup cli.Setup, servers []string) (launch, error) {
+	config, err := opencodeConfig(environment, setup, servers)
+	if err != nil {
+		return launch{}, err
+	}
+	api, err := newOpencodeAPI(environment.Program)
+	if err != nil {
+		return launch{}, err
+	}
+	env := append(opencodeIsolation(), config, "OPENCODE_SERVER_USERNAME=opencode", "OPENCODE_SERVER_PASSWORD="+api.password)
+	if variable(environment, "OPENCODE_CONFIG_DIR") == "" {
+		env = append(env, "OPENCODE_CONFIG_DIR=") // Set and empty, it keeps out the user's AGENTS.md, but not the providers.
+	}
+	return launch{
+		args: []string{"acp", "--hostname=127.0.0.1", "--port=" + api.port, "--no-mdns"}, env: env,
+		mode: opencodeAgent, watch: api.awaitLimit,
+		defaultModel: func(ctx context.Context, selected string) (string, error) {
+			return opencodeModel(ctx, environment, selected)
+		},
+	}, nil
+}
+
+// opencodeConfig returns the variable with the settings that go on top of the user's.
+func opencodeConfig(environment *cli.Environment, setup cli.Setup, servers []string) (string, error) {
+	// In the settings themselves, opencode would expand any {env:NAME} and {file:PATH} in the system prompt.
+	system, err := environment.WriteFile("system.md", setup.System)
+	if err != nil {
+		return "", err
+	}
+	type object = map[string]any
+	off := object{}
+	for _, name := range servers {
+		off[name] = object{"enabled": false}
+	}
+	config, err := text.JSON(object{
+		"default_agent": opencodeAgent,
+		"agent": object{
+			"title": object{"disable": true}, // It would send the task to a second model.
+			opencodeAgent: object{
+				"mode": "primary", "prompt": "{file:" + filepath.ToSlash(system) + "}",
+				// The last rule that fits holds, and * sorts first. The worker detects loops itself, and "invalid" only tells the
+				// model what was wrong with a call.
+				"permission": object{"*": "deny", "doom_loop": "allow", "invalid": "allow", setup.Tools.Name + "_*": "allow"},
+			},
+		},
+		"mcp": off, "share": "disabled", "snapshot": false,
+		"experimental": object{"mcp_timeout": 1<<31 - 1},
+		// The rest of a longer result goes to a file that only its own tools could read.
+		"tool_output": object{"max_lines": maxLine, "max_bytes": maxLine},
+	})
+	if err != nil {
+		return "", err
+	}
+	if variable(environment, "OPENCODE_CONFIG_CONTENT") == "" {
+		return "OPENCODE_CONFIG_CONTENT=" + string(config), nil
+	}
+	path, err := environment.WriteFile("opencode.json", string(config))
+	return "OPENCODE_CONFIG=" + path, err
+}
+
+// opencodeModel returns the model in the user's settings, or else the one that they last picked in opencode. Without one that
+// it can use, opencode selects a hosted model of its own provider, which needs no sign-in and which nobody has chosen.
+func opencodeModel(ctx context.Context, environment *cli.Environment, selected string) (string, error) {
+	if selected != "" && !strings.HasPrefix(selected, "opencode/") {
+		return selected, nil
+	}
+	if model := query(ctx, environment, []string{"debug", "config"}, opencodeIsolation()).Get("model").Str; model != "" {
+		return model, nil
+	}
+	home := cmp.Or(variable(environment, "HOME"), variable(environment, "USERPROFILE"))
+	state := cmp.Or(variable(environment, "XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
+	picks, _ := os.ReadFile(filepath.Join(state, "opencode", "model.json")) // Without the file, none was picked.
+	if last := gjson.GetBytes(picks, "recent.0"); last.Exists() {
+		return last.Get("providerID").Str + "/" + last.Get("modelID").Str, nil
+	}
+	return "", fault.New(fault.Rejected, "%s has no model of your choosing. Sign in with: %s. Then pick a model in opencode, "+
+		"or name one as %s/PROVIDER/NAME", environment.Program.Command, opencodeSignIn, environment.Program.Provider)
+}
+
+// variable returns the value that the user has given a variable of the CLI.
+func variable(environment *cli.Environment, name string) string {
+	for _, entry := range slices.Backward(environment.Program.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return os.Getenv(name)
+}
+
+// opencodeAPI is the HTTP server that opencode always runs beside the protocol. Without a password, any local program could
+// run commands through it.
+type opencodeAPI struct {
+	program        cli.Program
+	port, password string
+}
+
+func newOpencodeAPI(program cli.Program) (opencodeAPI, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return opencodeAPI{}, err
+	}
+	_, port, _ := net.SplitHostPort(free.Addr().String())
+	return opencodeAPI{program: program, port: port, password: rand.Text()}, free.Close()
+}
+
+// awaitLimit is a launch's watch. At a usage limit opencode waits for the reset in silence, and only this server tells.
+func (a opencodeAPI) awaitLimit(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+		for _, status := range a.statuses(ctx) {
+			if wait := time.Until(time.UnixMilli(status.Next)); status.Type == "retry" && wait > maxRetryWait {
+				return atLimit(a.program, text.Line(status.Message, maxQuote), wait)
+			}
+		}
+	}
+}
+
+type opencodeStatus struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+	// Next is the time of the next attempt, in Unix milliseconds.
+	Next int64 `json:"next"`
+}
+
+// statuses returns those of the sessions at work, or none if the server does not tell. Then silence ends as a time-out.
+func (a opencodeAPI) statuses(ctx context.Context) (bySession map[string]opencodeStatus) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+a.port+"/session/status", nil)
+	if err != nil {
+		return nil
+	}
+	request.SetBasicAuth("opencode", a.password)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	_ = json.NewDecoder(response.Body).Decode(&bySession)
+	return bySession
+}

@@ -1,0 +1,54 @@
+package acp
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
+)
+
+// query runs a command of the CLI that prints JSON. The result does not exist if the command fails.
+func query(ctx context.Context, environment *cli.Environment, args, env []string) gjson.Result {
+	process, err := environment.Start(ctx, args, env)
+	if err != nil {
+		return gjson.Result{}
+	}
+	_ = process.Stdin.Close() // Closing a pipe cannot fail.
+	output, err := io.ReadAll(io.LimitReader(process.Stdout, maxLine))
+	if err != nil || !gjson.ValidBytes(output) {
+		return gjson.Result{}
+	}
+	return gjson.ParseBytes(output)
+}
+
+// personalServers lists the MCP servers in the user's settings of a CLI, which can be switched off only by name. Asking takes
+// as long as a start, so it asks once. A server that is added later is started, but the model never gets its tools.
+type personalServers struct {
+	args, env []string // of the command that prints the settings
+	field     string   // where the servers are in those
+
+	mu    sync.Mutex
+	known bool
+	names []string
+}
+
+// list returns the names other than ours. If the CLI fails there are none, and its real start tells why.
+func (p *personalServers) list(ctx context.Context, environment *cli.Environment, ours string) []string {
+	p.mu.Lock()
+	names, known := p.names, p.known
+	p.mu.Unlock()
+	if !known {
+		settings := query(ctx, environment, p.args, p.env)
+		for name := range settings.Get(p.field).Map() {
+			names = append(names, name)
+		}
+		p.mu.Lock()
+		p.names, p.known = names, settings.Exists()
+		p.mu.Unlock()
+	}
+	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return name == ours })
+}
