@@ -125,3 +125,33 @@ func TestMidway(t *testing.T) {
 		}
 	}
 }
+
+func TestRequestsOfCLIs(t *testing.T) {
+	const (
+		tools  = `"stream":true,"tools":[{"type":"namespace","name":"ours","tools":[{"name":"Read"}]}],`
+		called = `{"type":"function_call","call_id":"a","namespace":"ours","name":"Read","arguments":"{}"}`
+		result = `{"type":"function_call_output","call_id":"a","output":[{"type":"input_text","text":"text"}]}`
+	)
+	for _, c := range []struct{ name, path, fields, want string }{
+		{"a side request", messagesPath + "?beta=true", "", "A title"},
+		{"a count", messagesPath + "/count_tokens", "", "input_tokens"},
+		{"a call in a namespace", "/v1/responses", tools + `"input":[` + cue + `],`, `"name":"Read","namespace":"ours"`},
+		{
+			"a call of a custom tool", "/v1/responses", tools + `"input":[` + strings.Join([]string{cue, answer, called, result}, ",") + `],`,
+			`"input":"show(text)","name":"exec","type":"custom_tool_call"`,
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := start(t)
+			m.Script(
+				scripted.Func(func(r *scripted.Request) scripted.Reply { return scripted.Call(r.Tools[0].Name, nil) }),
+				scripted.Func(func(r *scripted.Request) scripted.Reply {
+					return scripted.Reply{}.AndRaw("exec", "show("+r.Last().Text+")")
+				}),
+			)
+			if got := post(t.Context(), m, "/cli"+c.path, c.fields, cue); !strings.Contains(got, c.want) {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+		})
+	}
+}
