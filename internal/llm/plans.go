@@ -7,12 +7,14 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/acp"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/claudecode"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli/codex"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 )
 
 const (
@@ -48,8 +50,13 @@ func (p *provider) setProgram() {
 		Timeout: p.endpoint.Timeout,
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.settings.Env)) {
-		value := os.Expand(p.settings.Env[name], p.options.Getenv)
-		p.rememberIfSecret(name, value)
+		value := p.settings.Env[name]
+		if strings.Contains(value, "${") {
+			value = os.Expand(value, p.options.Getenv)
+		}
+		if secret.IsName(name) {
+			p.options.Secrets.Add(strings.TrimSpace(value))
+		}
 		p.program.Env = append(p.program.Env, name+"="+value)
 	}
 	p.clis = cli.NewPool(cmp.Or(p.settings.MaxConcurrent, defaultCLIs))
@@ -79,11 +86,6 @@ func (r *Registry) InstalledCLIs() (providers []string) {
 		}
 	}
 	return providers
-}
-
-// RunsOnCLI reports whether a provider runs on an agent CLI, installed or not.
-func (r *Registry) RunsOnCLI(name string) bool {
-	return slices.ContainsFunc(r.providers, func(p *provider) bool { return p.name == normalizeName(name) && p.program != nil })
 }
 
 // CheckSignIn returns an error, with the remedy, unless a provider's CLI is installed and signed in. It calls no model.

@@ -31,20 +31,24 @@ type bubblewrap struct {
 // wrap is the sandboxer for Linux.
 func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	s := c.Sandbox
-	mounts, err := mountArguments(buildLayout(s, linuxRegions(s)), s, b.temporaryMount)
+	mounts, err := mountArguments(linuxLayout(s), s, b.temporaryMount)
 	if err != nil {
 		return c, nil, err
 	}
 	// There is no --new-session, because the group has no terminal anyway, and the sandbox's first process must stay in the
 	// process group to be killed with it.
 	argv := append([]string{b.program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}, mounts...)
-	if s.Network {
+	if s.Network || s.Open {
 		argv = append(argv, "--share-net")
 	}
 	if c.Dir != "" {
 		argv = append(argv, "--chdir", c.Dir) // else it would start in the home directory when it cannot go there
 	}
 	argv = append(argv, "--")
+	if s.Open {
+		c.Argv = append(argv, c.Argv...)
+		return c, func() {}, nil
+	}
 	if landlock.RestrictsSocketFiles() {
 		argv = append(argv, landlock.Self, landlock.Name)
 		c.files = []*os.File{b.self}
@@ -75,6 +79,13 @@ func linuxSystem(s *Sandbox) []string {
 		paths = append(paths, "/etc/resolv.conf") // often a link into /run
 	}
 	return paths
+}
+
+func linuxLayout(s *Sandbox) layout {
+	if s.Open {
+		return openLayout(s, linuxSystem(s))
+	}
+	return buildLayout(s, linuxRegions(s))
 }
 
 // linuxRegions returns the regions of the system, on top of which the Sandbox's own are laid.
@@ -109,7 +120,7 @@ func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []str
 			mounts = append(mounts, "--bind-try", r.path, r.path)
 		case r.access == readable || r.access == protected:
 			mounts = append(mounts, "--ro-bind-try", r.path, r.path)
-		case r.access == temporary:
+		case r.access == temporary, s.Open && r.folder: // An absent folder may be where an open sandbox's programs write.
 			mounts = append(mounts, temporaryMount(r.path)...)
 		case r.folder: // hidden or absent; made read-only last, since deeper regions need their mount points made in it
 			mounts = append(mounts, "--tmpfs", r.path)

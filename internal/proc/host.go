@@ -50,7 +50,7 @@ func (h *Host) Shell(line string) []string {
 
 // Getenv returns a variable as a child sees it.
 func (h *Host) Getenv(name string) string {
-	if value := lookup(h.environ, name); !h.withholds(name+"="+value, nil) {
+	if value := Lookup(h.environ, name); !h.withholds(name+"="+value, nil) {
 		return value
 	}
 	return ""
@@ -84,8 +84,8 @@ func (n Names) Match(name string) bool {
 	})
 }
 
-// lookup returns the last value of name in env.
-func lookup(env []string, name string) string {
+// Lookup returns the last value of name in env.
+func Lookup(env []string, name string) string {
 	for _, variable := range slices.Backward(env) {
 		key, value, _ := strings.Cut(variable, "=")
 		if key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name)) {
@@ -93,6 +93,11 @@ func lookup(env []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// Find returns the path of a program as a child finds it, whose environment has env added.
+func (h *Host) Find(name string, env []string) (string, error) {
+	return findProgram(name, "", slices.Concat(h.environ, env))
 }
 
 // findProgram looks for name as a child in dir with env would. It skips relative entries of PATH, through which a
@@ -108,7 +113,7 @@ func findProgram(name, dir string, env []string) (string, error) {
 		}
 		return exec.LookPath(path)
 	}
-	for _, folder := range filepath.SplitList(lookup(env, "PATH")) {
+	for _, folder := range filepath.SplitList(Lookup(env, "PATH")) {
 		if !filepath.IsAbs(folder) {
 			continue
 		}

@@ -68,6 +68,21 @@ func buildLayout(s *Sandbox, base []region) layout {
 	return l
 }
 
+// openLayout turns an Open sandbox into regions. The system's paths stay, even where they are named as absent.
+func openLayout(s *Sandbox, system []string) layout {
+	wanted := slices.Concat(regions(absent, s.Absent...), regions(readable, system...), regions(readable, s.Readable...),
+		regions(writable, s.Writable...))
+	sortRegions(wanted)
+	l := layout{{path: "/", access: writable, folder: true}}
+	for i, r := range wanted {
+		overridden := r.path == "/" || (i+1 < len(wanted) && wanted[i+1].path == r.path)
+		if outer := l.at(r.path); !overridden && r.access != outer.access && r.takesEffectIn(outer) {
+			l = append(l, r)
+		}
+	}
+	return l
+}
+
 // arrange sorts wanted, and returns the regions that change what a command may do.
 func arrange(wanted []region) layout {
 	sortRegions(wanted)

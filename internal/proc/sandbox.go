@@ -16,6 +16,9 @@ import (
 // temporary folder in TMPDIR, which is its own or its Session's. All else is absent. Paths are absolute, and those that do not exist are
 // skipped. Links in them are followed and work inside too, so the caller must name no path that a command can redirect.
 type Sandbox struct {
+	// Open is for a program of the user's own, which a Session cannot run. It has the whole machine with its network, but for
+	// other processes and the Absent paths. Writable and Readable show paths within those, and no other field counts.
+	Open bool
 	// Writable is all that the command may change.
 	Writable []string
 	// Readable can be read and run.
@@ -86,7 +89,7 @@ func (h *Host) findSandbox() (sandboxer, error) {
 		if err != nil {
 			return nil, errors.New("bubblewrap (bwrap) is not on PATH: install the package bubblewrap, with apt, dnf, pacman or conda")
 		}
-		nsenter, err := findProgram("nsenter", "", []string{"PATH=/usr/bin:/bin:" + lookup(h.environ, "PATH")})
+		nsenter, err := findProgram("nsenter", "", []string{"PATH=/usr/bin:/bin:" + Lookup(h.environ, "PATH")})
 		if err != nil {
 			return nil, errors.New("nsenter is not on PATH: install the package util-linux")
 		}

@@ -84,7 +84,7 @@ func TestSeatbeltProfile(t *testing.T) {
 		last = position
 	}
 	cleanUp()
-	if _, err := os.Stat(lookup(c.Env, "TMPDIR")); !os.IsNotExist(err) {
+	if _, err := os.Stat(Lookup(c.Env, "TMPDIR")); !os.IsNotExist(err) {
 		t.Errorf("the temporary folder is left: %v", err)
 	}
 }

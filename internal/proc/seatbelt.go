@@ -49,6 +49,14 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip))
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))
 `
 
+// seatbeltOpen starts the profile of an Open sandbox. Like seatbeltBase, it hides the environment of other processes.
+const seatbeltOpen = `(version 1)
+(allow default)
+(deny sysctl-read (sysctl-name-regex #"procargs"))
+(deny process-info*)
+(allow process-info* (target self) (target same-sandbox))
+`
+
 // seatbeltRules has the rule for each access that occurs on macOS. An absent folder refuses metadata too, since programs
 // skip a file of settings that they cannot find, and fail on one that they cannot read.
 var seatbeltRules = [...]string{
@@ -69,6 +77,11 @@ func darwinSystem(*Sandbox) []string {
 type seatbelt struct{}
 
 func (seatbelt) wrap(c Command) (Command, func(), error) {
+	if s := c.Sandbox; s.Open {
+		l := openLayout(s, darwinSystem(s))
+		c.Argv = append(seatbeltArguments(seatbeltOpen, l, l.approaches(slices.Concat(s.Writable, s.Readable)), false), c.Argv...)
+		return c, func() {}, nil
+	}
 	temp, err := makeTemporaryFolder()
 	if err != nil {
 		return c, nil, err
@@ -87,10 +100,10 @@ func underSeatbelt(c Command, temp string) (Command, layout) {
 			l = append(l, region{path: filepath.Clean(path), access: protected})
 		}
 	}
-	c.Argv = append(seatbeltArguments(l, l.approaches(slices.Concat(s.Writable, s.Readable)), s.Network), c.Argv...)
+	c.Argv = append(seatbeltArguments(seatbeltBase, l, l.approaches(slices.Concat(s.Writable, s.Readable)), s.Network), c.Argv...)
 	c.Env = slices.Concat(c.Env, temporaryVariables(temp, s))
 	// Java reaches the loopback as ::ffff:127.0.0.1, which Seatbelt does not take for localhost, and it ignores TMPDIR.
-	java := "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=" + temp + " " + lookup(c.Env, "JAVA_TOOL_OPTIONS")
+	java := "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=" + temp + " " + Lookup(c.Env, "JAVA_TOOL_OPTIONS")
 	c.Env = append(c.Env, "JAVA_TOOL_OPTIONS="+strings.TrimSpace(java))
 	return c, l
 }
@@ -114,10 +127,10 @@ func (l layout) approaches(paths []string) []string {
 }
 
 // seatbeltArguments passes paths as parameters, so that no name can be read as a part of the profile.
-func seatbeltArguments(l layout, approaches []string, network bool) []string {
+func seatbeltArguments(base string, l layout, approaches []string, network bool) []string {
 	argv := []string{sandboxExec}
 	var profile strings.Builder
-	profile.WriteString(seatbeltBase)
+	profile.WriteString(base)
 	add := func(rule, path string) {
 		name := fmt.Sprint("P", len(argv)/2)
 		argv = append(argv, "-D", name+"="+path)

@@ -61,7 +61,7 @@ func TestSeatbeltOpensTheServicesForTLSOnlyWithTheNetwork(t *testing.T) {
 func TestJavaUnderSeatbeltReachesTheLoopback(t *testing.T) {
 	temp := t.TempDir()
 	c, _ := underSeatbelt(Command{Env: []string{"JAVA_TOOL_OPTIONS=-Xmx1g"}, Sandbox: &Sandbox{}}, temp)
-	if got, want := lookup(c.Env, "JAVA_TOOL_OPTIONS"), "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir="+temp+" -Xmx1g"; got != want {
+	if got, want := Lookup(c.Env, "JAVA_TOOL_OPTIONS"), "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir="+temp+" -Xmx1g"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -29,7 +29,8 @@ func (r *Registry) ModelsFor(cfg *config.Config) *llm.Registry {
 	if r.models[key] == nil {
 		r.models[key] = llm.New(cfg.Models, llm.Options{
 			Getenv: cfg.Getenv, StoredKey: cfg.StoredKey, RunCommand: keyFetcher(r.Host, cfg), Secrets: r.Secrets, Custom: r.Models,
-			Launcher: &cli.Launcher{Host: r.Host},
+			HasLogin: cfg.HasLogin, SignInFile: cfg.SignInFile(), SeveralUsers: cfg.MultiUser(),
+			Launcher: &cli.Launcher{Host: r.Host, Getenv: cfg.Getenv, Home: cfg.Home, DataDir: cfg.DataDir},
 		})
 	}
 	return r.models[key]

@@ -5,12 +5,15 @@
 // tools are served to it over MCP (toolserver.go). When it calls one, that is the reply's tool call, and the MCP request
 // stays open until the next call brings the result. The end of its turn is the final text.
 //
-// A Driver from a package below this one speaks to one kind of CLI, which a Launcher (launcher.go) starts. run.go follows a
-// CLI that is running, and pool.go bounds how many do.
+// A Driver from a package below this one speaks to one kind of CLI, which a Launcher (launcher.go) starts as a Process
+// (process.go). command.go finds its program, variables.go says what it inherits, sandbox.go what it sees, and folders.go
+// where it runs. run.go follows a CLI that is running, through mailbox.go. history.go tells whether it can go on from its own
+// session, meter.go counts its tokens, and pool.go bounds how many run.
 package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
@@ -37,9 +40,12 @@ type Driver interface {
 	Open(ctx context.Context, environment *Environment, setup Setup) (Conversation, error)
 	// CheckSignIn returns an error unless the CLI is new enough and signed in. It calls no model.
 	CheckSignIn(ctx context.Context, environment *Environment) error
-	// Variables lists those that carry the CLI's own sign-in, which it gets although they look like credentials.
+	// Variables names those that carry the CLI's own sign-in, which it gets although they look like credentials.
 	Variables() []string
 }
+
+// ErrAPIKey is what CheckSignIn returns for a CLI that works, but not on a plan.
+var ErrAPIKey = errors.New("it is signed in with an API key, which is billed by use, and not with a plan")
 
 // Setup is what a conversation begins with.
 type Setup struct {

@@ -22,6 +22,8 @@ type Model struct {
 	Owner string
 	// Hidden lists the folders that the CLI must not see, besides those that the Launcher hides.
 	Hidden []string
+	// Sandbox is nil if the user has turned that off.
+	Sandbox *Sandbox
 }
 
 var _ llms.Model = (*Model)(nil)
@@ -108,7 +110,7 @@ func (m *Model) generate(ctx context.Context, call *wire.Call, h history) (wire.
 // start starts the CLI on the session resume, or on a new one, and gives it its first prompt.
 func (m *Model) start(ctx context.Context, call *wire.Call, h history, resume string) (*run, error) {
 	m.Seat.replace(nil) // Two CLIs must not have one session.
-	environment, err := m.Launcher.Prepare(m.Program, m.Hidden)
+	environment, err := m.Launcher.Prepare(m.Program, m.Sandbox)
 	if err != nil {
 		return nil, err
 	}

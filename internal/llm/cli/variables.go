@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+)
+
+// notInherited returns the variables that a CLI does not get, besides the keys and tokens that no child gets.
+func notInherited() proc.Names {
+	return proc.Names{
+		// With these, a CLI would bill an account with a provider in place of the plan.
+		"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
+		"CLAUDE_CODE_USE_ANTHROPIC_*", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_*",
+		"COPILOT_PROVIDER_*", "AWS_*", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GENAI_USE_VERTEXAI",
+		// These lead to the project.
+		"OLDPWD", "INIT_CWD", "CLAUDE_PROJECT_DIR", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE",
+	}
+}
+
+// given returns the variables that the program inherits, then the Driver's, then the user's. Of two values the last counts.
+func (e *Environment) given(drivers []string) []string {
+	l := e.launcher
+	withheld := notInherited()
+	env := slices.DeleteFunc(l.Host.Environ(nil), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return withheld.Match(name)
+	})
+	for _, name := range e.Program.Driver.Variables() {
+		if l.Getenv != nil && l.Getenv(name) != "" {
+			env = append(env, name+"="+l.Getenv(name))
+		}
+	}
+	return slices.Concat(env, drivers, e.Program.Env)
+}
+
+// variables returns the whole environment of the program at path.
+func (e *Environment) variables(path string, drivers []string) []string {
+	env := e.given(drivers)
+	// A proxy must not get the tool server's token.
+	direct := joinList(",", cmp.Or(proc.Lookup(env, "no_proxy"), proc.Lookup(env, "NO_PROXY")), "127.0.0.1")
+	if strings.HasPrefix(direct, "*,") { // It means all hosts only if it stands alone.
+		direct = "*"
+	}
+	return append(env, "NO_PROXY="+direct, "no_proxy="+direct,
+		// A program from npm needs node, which lies beside it, and a desktop app gives the server a bare PATH.
+		"PATH="+joinList(string(os.PathListSeparator), proc.Lookup(env, "PATH"), filepath.Dir(path)),
+		"GIT_CEILING_DIRECTORIES="+filepath.Dir(e.Dir), // The home directory may be a repository.
+		"PWD="+e.Dir, insideVariable+"=1")
+}
+
+func joinList(separator, list, item string) string {
+	return strings.TrimPrefix(list+separator+item, separator)
+}
