@@ -79,7 +79,7 @@ func (c *conversation) unchanged(request Request) (count int) {
 	return count
 }
 
-// equal is quick for the same message of the same conversation, since its texts are then at the same addresses.
+// equal reports whether two messages convert alike. It is quick for copies of one message, which share their strings.
 func (m *Message) equal(other *Message) bool {
 	sameImage := func(a, b Image) bool { return a.MediaType == b.MediaType && bytes.Equal(a.Data, b.Data) }
 	return m.Role == other.Role && m.Text == other.Text && m.Model == other.Model && m.HistoryChanged == other.HistoryChanged &&

@@ -94,7 +94,7 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 			if refusal.Written == 0 && sent.amend(refusal) {
 				continue
 			}
-			return Reply{}, err // The changes did not help, so they say nothing of the model.
+			return Reply{}, err // The changes did not help, so they are not remembered.
 		}
 		if changed {
 			m.learn(sent.quirks.OfModel())

@@ -5,7 +5,6 @@
 package anthropic
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/tmc/langchaingo/llms"
@@ -27,48 +26,27 @@ type Cloud struct {
 }
 
 type model struct {
-	endpoint *wire.Endpoint
-	options  wire.Options
-	cloud    *Cloud // nil for the API's own form
-	encoder  wire.Encoder
+	options wire.Options
+	cloud   *Cloud // nil for the API's own form
 }
 
-// New returns a model for one conversation.
+// New returns a model for one conversation. It is not safe for concurrent use.
 func New(endpoint *wire.Endpoint, options wire.Options) llms.Model {
-	return newModel(endpoint, options, nil)
+	return (&model{options: options}).at(endpoint)
 }
 
 // NewOnCloud is New for Claude on a cloud.
 func NewOnCloud(endpoint *wire.Endpoint, options wire.Options, cloud Cloud) llms.Model {
-	return newModel(endpoint, options, &cloud)
+	return (&model{options: options, cloud: &cloud}).at(endpoint)
 }
 
-func newModel(endpoint *wire.Endpoint, options wire.Options, cloud *Cloud) *model {
-	m := &model{endpoint: endpoint, options: options, cloud: cloud}
-	m.encoder = wire.Encoder{Head: m.head, Field: "messages", Exchange: messagesOf, CacheMarks: true}
-	return m
-}
-
-// Call implements llms.Model.
-func (m *model) Call(ctx context.Context, prompt string, options ...llms.CallOption) (string, error) {
-	return llms.GenerateFromSinglePrompt(ctx, m, prompt, options...)
-}
-
-// GenerateContent implements llms.Model.
-func (m *model) GenerateContent(
-	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
-) (*llms.ContentResponse, error) {
-	call := wire.NewCall(messages, options)
-	if err := m.check(call.Settings); err != nil {
-		return nil, err
-	}
-	body, err := m.encoder.Encode(call)
-	if err != nil {
-		return nil, wire.AsFault(err)
-	}
-	request := wire.Request{Path: "messages", Header: http.Header{"Anthropic-Version": {apiVersion}}, Body: body}
-	if m.cloud != nil {
-		request = wire.Request{Path: m.cloud.Path(call.Model), Body: body}
-	}
-	return call.Send(ctx, m.endpoint, request, &reader{call: call})
+func (m *model) at(endpoint *wire.Endpoint) llms.Model {
+	encoder := &wire.Encoder{Head: m.head, Field: "messages", Exchange: messagesOf, CacheMarks: true}
+	return wire.NewModel(endpoint, encoder, func(call *wire.Call) (wire.Request, wire.Reader, error) {
+		request := wire.Request{Path: "messages", Header: http.Header{"Anthropic-Version": {apiVersion}}}
+		if m.cloud != nil {
+			request = wire.Request{Path: m.cloud.Path(call.Model)}
+		}
+		return request, &reader{call: call}, m.check(call.Settings)
+	})
 }

@@ -34,7 +34,6 @@ type delta struct {
 	StopReason  string          `json:"stop_reason"`
 }
 
-// usage has floats, so that a gateway's odd count does not cost the reply.
 type usage struct {
 	Input      float64 `json:"input_tokens"` // without the two below
 	CacheRead  float64 `json:"cache_read_input_tokens"`
@@ -51,9 +50,8 @@ func (u *usage) update(later usage) {
 }
 
 func (u *usage) tokens() wire.Tokens {
-	count := func(reported float64) int64 { return int64(min(max(reported, 0), wire.MaxTokenCount)) }
-	tokens := wire.Tokens{Cached: count(u.CacheRead), CacheWrite: count(u.CacheWrite), Output: count(u.Output)}
-	tokens.Input = count(u.Input) + tokens.Cached + tokens.CacheWrite
+	tokens := wire.Tokens{Cached: wire.Count(u.CacheRead), CacheWrite: wire.Count(u.CacheWrite), Output: wire.Count(u.Output)}
+	tokens.Input = wire.Count(u.Input) + tokens.Cached + tokens.CacheWrite
 	return tokens
 }
 

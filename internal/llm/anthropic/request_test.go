@@ -117,7 +117,8 @@ func TestFormsOfTheAPI(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			provider := &wiretest.Provider{Answer: plainAnswer}
-			if _, err := wiretest.Ask(t.Context(), newModel(provider.Endpoint(), wire.Options{Quirks: test.quirks}, test.cloud), nil); err != nil {
+			m := &model{options: wire.Options{Quirks: test.quirks}, cloud: test.cloud}
+			if _, err := wiretest.Ask(t.Context(), m.at(provider.Endpoint()), nil); err != nil {
 				t.Fatal(err)
 			}
 			hasMembers(t, provider.Body, test.want)

@@ -105,7 +105,6 @@ func gptModels() map[string]Model {
 
 func geminiModels() map[string]Model {
 	usual := []string{"low", "medium", "high"}
-	withXHigh := []string{"low", "medium", "high", "xhigh"}
 	withMinimal := []string{"minimal", "low", "medium", "high"}
 	gemini := func(price *Price, efforts []string) Model {
 		return Model{Window: 1_048_576, MaxOutput: 65_536, Price: price, Efforts: efforts}
@@ -114,8 +113,8 @@ func geminiModels() map[string]Model {
 	flash := usd(0.75, 0.075, 0.75, 3.75).doubledWhen(func(at time.Time) bool { return at.UTC().Year() >= 2027 })
 	pro := usd(2, 0.2, 2, 12).over(200_000, 2, 1.5)
 	return map[string]Model{
-		"gemini-4-neon":                      gemini(usd(3, 0.15, 3, 15), withXHigh),
-		"gemini-4-hydrogen":                  gemini(usd(1.5, 0.075, 1.5, 7.5), withXHigh),
+		"gemini-4-neon":                      gemini(usd(3, 0.15, 3, 15), usual),
+		"gemini-4-hydrogen":                  gemini(usd(1.5, 0.075, 1.5, 7.5), usual),
 		"gemini-4-carbon":                    gemini(usd(4, 0.2, 4, 20), usual),
 		"gemini-4-argon":                     gemini(usd(4, 0.2, 4, 20), usual),
 		"gemini-3.8-flash":                   gemini(flash, usual),

@@ -78,7 +78,7 @@ func (c calls) closestTo(piece fragment) (closest *partialCall) {
 	return closest
 }
 
-// endsBefore reports whether a fragment starts another call, although its index does not say so.
+// endsBefore reports whether a fragment with this call's index starts a new call.
 func (c *partialCall) endsBefore(piece fragment) bool {
 	switch {
 	case piece.id != "" && c.id != "" && piece.id != c.id:

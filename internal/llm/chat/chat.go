@@ -5,7 +5,8 @@
 package chat
 
 import (
-	"context"
+	"net/http"
+	"strings"
 
 	"github.com/tmc/langchaingo/llms"
 
@@ -13,32 +14,24 @@ import (
 )
 
 type model struct {
-	endpoint *wire.Endpoint
-	options  wire.Options
-	encoder  wire.Encoder
+	options wire.Options
+	encoder wire.Encoder
+	endings endings
 }
 
 // New returns a model for one conversation. It is not safe for concurrent use.
 func New(endpoint *wire.Endpoint, options wire.Options) llms.Model {
-	m := &model{endpoint: endpoint, options: options}
+	m := &model{options: options}
 	m.encoder = wire.Encoder{Head: m.head, Field: "messages", System: m.system, Exchange: m.exchange}
-	return m
+	return wire.NewModel(endpoint, &m.encoder, m.begin)
 }
 
-// GenerateContent implements llms.Model.
-func (m *model) GenerateContent(
-	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
-) (*llms.ContentResponse, error) {
-	call := wire.NewCall(messages, options)
-	m.encoder.CacheMarks = m.needsCacheMarks(call)
-	body, err := m.encoder.Encode(call)
-	if err != nil {
-		return nil, wire.AsFault(err)
+func (m *model) begin(call *wire.Call) (wire.Request, wire.Reader, error) {
+	// Claude behind OpenRouter caches only where it is told to.
+	m.encoder.CacheMarks = m.options.Vendor == "openrouter" && strings.Contains(call.Model, "claude")
+	request := wire.Request{Path: "chat/completions"}
+	if m.options.Vendor == "xai" { // Each of its servers has a cache of its own.
+		request.Header = http.Header{"X-Grok-Conv-Id": {call.CacheKey()}}
 	}
-	return call.Send(ctx, m.endpoint, wire.Request{Path: "chat/completions", Body: body}, &reader{call: call})
-}
-
-// Call implements llms.Model.
-func (m *model) Call(ctx context.Context, prompt string, options ...llms.CallOption) (string, error) {
-	return llms.GenerateFromSinglePrompt(ctx, m, prompt, options...)
+	return request, &reader{call: call, endings: &m.endings}, nil
 }

@@ -36,10 +36,10 @@ func (n *native) addContent(content json.RawMessage) (added writing, err error) 
 	return n.content.add(content)
 }
 
-// addExtras takes the unusual members of a delta, and returns the thinking in them.
+// addExtras takes the extra members of a delta, and returns the thinking in them.
 func (n *native) addExtras(delta members) (thinking string) {
 	for name, value := range delta {
-		if isNull(value) || isUsual(name) {
+		if isNull(value) || isNoExtra(name) {
 			continue
 		}
 		if n.extras == nil {
@@ -54,11 +54,11 @@ func (n *native) addExtras(delta members) (thinking string) {
 	return thinking
 }
 
-// isUsual reports whether a member is read elsewhere, or is one that a server sends but does not take back.
-func isUsual(name string) bool {
+// isNoExtra reports whether a member is read elsewhere, or is one that a server sends but does not take back.
+func isNoExtra(name string) bool {
 	switch name {
 	case "role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "prefix", "name",
-		"index", "channel", "token_id":
+		"index", "channel", "token_id", "tool_call_id", "metadata":
 		return true
 	}
 	return false

@@ -26,9 +26,13 @@ type chunk struct {
 	} `json:"x_groq"`
 }
 
+// endings is how a conversation's streams have ended so far.
+type endings struct{ withReason, withoutReason bool }
+
 // reader builds a reply from chunks.
 type reader struct {
-	call *wire.Call
+	call    *wire.Call
+	endings *endings
 
 	text    strings.Builder
 	refusal strings.Builder
@@ -55,7 +59,7 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		return false, wire.WrongFormat(event)
 	}
 	if next.Groq.Error != "" {
-		return false, gaveUp(next.Groq.Error)
+		return false, wire.GaveUp(next.Groq.Error)
 	}
 	r.usage.update(next.Groq.Usage)
 	r.usage.update(next.Usage)
@@ -63,9 +67,8 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		return false, nil
 	}
 	choice := next.Choices[0]
-	switch choice.FinishReason {
-	case "error", "network_error", "abort", "aborted", "insufficient_system_resource":
-		return false, gaveUp(choice.FinishReason)
+	if wire.IsFailure(choice.FinishReason) {
+		return false, wire.GaveUp(choice.FinishReason)
 	}
 	if wire.StopOf(r.reason) == wire.Finished { // A later "stop" must not hide that the reply was cut.
 		r.reason = cmp.Or(choice.FinishReason, r.reason)
@@ -76,7 +79,7 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 	if whole {
 		delta = choice.Message
 	}
-	if event.Whole {
+	if whole && delta != nil {
 		r.reason = cmp.Or(r.reason, "stop")
 	}
 	r.began = r.began || delta != nil
@@ -88,10 +91,6 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		return false, err
 	}
 	return event.Whole, r.call.GotText(ctx, added.text)
-}
-
-func gaveUp(reason string) error {
-	return fault.New(fault.Unreachable, "the provider gave up on the reply: %s", reason)
 }
 
 // writing is what a delta adds for a person to read.
@@ -125,11 +124,30 @@ func (r *reader) add(delta members, whole bool) (writing, error) {
 	return added, nil
 }
 
-// Reply implements wire.Reader. Some servers send no [DONE] and others no finish_reason, so either one will do.
+// checkEnd fails unless the reply is whole. A finish_reason proves that, but [DONE] alone does not: some servers send no
+// finish_reason, and gateways also add [DONE] to a stream that has broken off. It is believed after complete calls, and
+// after text if an earlier stream has ended so too and none has had a finish_reason.
+func (r *reader) checkEnd() error {
+	switch {
+	case r.reason != "":
+		r.endings.withReason = true
+		return nil
+	case !r.done || !r.began || r.calls.broken():
+		return wire.Incomplete()
+	}
+	isUsual := r.endings.withoutReason && !r.endings.withReason
+	r.endings.withoutReason = true
+	if len(r.calls) > 0 || isUsual {
+		return nil
+	}
+	return fault.New(fault.Unreachable, "the reply broke off: its stream has no finish_reason. If that lasts, set stream: false")
+}
+
+// Reply implements wire.Reader.
 func (r *reader) Reply() (wire.Reply, error) {
 	r.calls = slices.DeleteFunc(r.calls, (*partialCall).isBlank)
-	if r.reason == "" && (!r.done || !r.began || r.calls.broken()) {
-		return wire.Reply{}, wire.Incomplete()
+	if err := r.checkEnd(); err != nil {
+		return wire.Reply{}, err
 	}
 	reply := wire.Reply{
 		Text: cmp.Or(r.text.String(), r.refusal.String()), Stop: wire.StopOf(r.reason),

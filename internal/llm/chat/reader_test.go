@@ -125,13 +125,13 @@ func TestHowAnAnswerEnds(t *testing.T) {
 		stop   wire.Stop
 		calls  int
 	}{
-		"no [DONE]":           {answer: wiretest.Stream(hi, finish("stop"))},
-		"no finish_reason":    {answer: wiretest.Stream(hi, done)},
-		"empty choices":       {answer: wiretest.Stream(`{"choices":[]}`, hi, `{"choices":null}`, finish("stop"), `{"choices":[{}]}`)},
-		"a message as events": {answer: wiretest.Stream(documentOf(`"content":"Hi"`), done)},
-		"length, then stop":   {answer: wiretest.Stream(hi, delta(halfCall), finish("length"), finish("stop")), stop: wire.Truncated},
-		"Mistral's window":    {answer: wiretest.Stream(hi, finish("model_length")), stop: wire.Truncated},
-		"refusal":             {answer: streamOf(`"refusal":"H"`, `"refusal":"i"`, halfCall), stop: wire.Filtered},
+		"no [DONE]":               {answer: wiretest.Stream(hi, finish("stop"))},
+		"calls, no finish_reason": {answer: wiretest.Stream(hi, delta(`"tool_calls":[{"function":{"name":"A","arguments":"{}"}}]`), done), calls: 1},
+		"empty choices":           {answer: wiretest.Stream(`{"choices":[]}`, hi, `{"choices":null}`, finish("stop"), `{"choices":[{}]}`)},
+		"a message as events":     {answer: wiretest.Stream(documentOf(`"content":"Hi"`), done)},
+		"length, then stop":       {answer: wiretest.Stream(hi, delta(halfCall), finish("length"), finish("stop")), stop: wire.Truncated},
+		"Mistral's window":        {answer: wiretest.Stream(hi, finish("model_length")), stop: wire.Truncated},
+		"refusal":                 {answer: streamOf(`"refusal":"H"`, `"refusal":"i"`, halfCall), stop: wire.Filtered},
 		"a document": {
 			answer: documentOf(`"content":"Hi","tool_calls":[{"function":{"name":"A","arguments":"{"}},{"function":{"name":"A"}}]`), calls: 2,
 		},
@@ -141,6 +141,21 @@ func TestHowAnAnswerEnds(t *testing.T) {
 				t.Errorf("got %+v", reply)
 			}
 		})
+	}
+}
+
+func TestTextWithoutAFinishReasonIsWholeOnlyFromAServerThatGivesNone(t *testing.T) {
+	provider := &wiretest.Provider{}
+	model := New(provider.Endpoint(), wire.Options{})
+	bare := wiretest.Stream(delta(`"content":"Hi"`), done)
+	for i, step := range []struct {
+		answer string
+		whole  bool
+	}{{bare, false}, {bare, true}, {streamOf(`"content":"Hi"`), true}, {bare, false}, {bare, false}} {
+		provider.Answer = step.answer
+		if _, err := wiretest.Ask(t.Context(), model, nil); (err == nil) != step.whole {
+			t.Errorf("answer %d gave %v", i, err)
+		}
 	}
 }
 

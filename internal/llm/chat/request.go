@@ -2,7 +2,6 @@ package chat
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/tmc/langchaingo/llms"
 
@@ -21,6 +20,7 @@ type request struct {
 	ReasoningEffort     string         `json:"reasoning_effort,omitempty"`
 	Reasoning           reasoningLevel `json:"reasoning,omitzero"` // OpenRouter's form of ReasoningEffort
 	Store               *bool          `json:"store,omitempty"`
+	PromptCacheKey      string         `json:"prompt_cache_key,omitempty"`
 	Tools               []llms.Tool    `json:"tools,omitempty"`
 }
 
@@ -79,12 +79,10 @@ func (m *model) head(call *wire.Call) any {
 	if m.options.Vendor == "openai" { // Others store nothing unasked, and some refuse the field.
 		head.Store = new(false)
 	}
+	if m.options.Vendor == "mistral" { // It caches nothing without a key.
+		head.PromptCacheKey = call.CacheKey()
+	}
 	return head
-}
-
-// needsCacheMarks reports whether the model is Claude behind OpenRouter, which caches only where it is told to.
-func (m *model) needsCacheMarks(call *wire.Call) bool {
-	return m.options.Vendor == "openrouter" && strings.Contains(call.Model, "claude")
 }
 
 func (m *model) system(call *wire.Call) []any {

@@ -42,7 +42,7 @@ func TestSettingsInEachDialect(t *testing.T) {
 		"a gateway":       {wire.Options{}, counted + usual},
 		"OpenAI":          {wire.Options{Vendor: "openai"}, counted + usual + `,"store":false`},
 		"OpenRouter":      {wire.Options{Vendor: "openrouter"}, counted + `"max_tokens":50,"reasoning":{"effort":"low"}`},
-		"Mistral":         {wire.Options{Vendor: "mistral"}, `"stream":true,` + usual},
+		"Mistral":         {wire.Options{Vendor: "mistral"}, `"stream":true,"prompt_cache_key":"0",` + usual},
 		"the newer limit": {wire.Options{Quirks: fault.NewTokenLimit}, counted + `"max_completion_tokens":50,"reasoning_effort":"low"`},
 		"no stream usage": {wire.Options{Quirks: fault.NoStreamUsage}, `"stream":true,` + usual},
 		"no stream":       {wire.Options{Quirks: fault.NoStream}, usual},
@@ -51,6 +51,14 @@ func TestSettingsInEachDialect(t *testing.T) {
 			head, _ := send(t, test.options, nil, llms.WithModel("m"), llms.WithMaxTokens(50), llms.WithTemperature(0), effort)
 			sameJSON(t, head, `{"model":"m","temperature":0,`+test.members+`}`)
 		})
+	}
+}
+
+func TestXAIIsToldWhichCacheToUse(t *testing.T) {
+	provider := &wiretest.Provider{Answer: streamOf(`"content":"Hi"`)}
+	_, err := wiretest.Ask(t.Context(), New(provider.Endpoint(), wire.Options{Vendor: "xai"}), nil)
+	if err != nil || provider.Request.Header.Get("X-Grok-Conv-Id") == "" {
+		t.Errorf("got %v, and the headers %v", err, provider.Request.Header)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// usage has the counts under all the names that servers give them. Some write them with a decimal point.
+// usage has the counts under all the names that servers give them.
 type usage struct {
 	Prompt     float64 `json:"prompt_tokens"`
 	Completion float64 `json:"completion_tokens"`
@@ -19,7 +19,7 @@ type usage struct {
 	DeepSeekCached float64 `json:"prompt_cache_hit_tokens"`
 	MistralCached  float64 `json:"num_cached_tokens"`
 
-	// The rest is OpenRouter's.
+	// These are OpenRouter's.
 	Cost        any  `json:"cost"` // Perplexity has an object here.
 	OwnKey      bool `json:"is_byok"`
 	CostDetails struct {
@@ -35,13 +35,13 @@ func (u *usage) update(reported json.RawMessage) {
 }
 
 func (u *usage) tokens() wire.Tokens {
-	count := func(value float64) int64 { return int64(min(max(value, 0), wire.MaxTokenCount)) }
-	output, total := count(u.Completion), count(u.Total)
-	input := cmp.Or(count(u.Prompt), max(total-output, 0))
+	output := wire.Count(u.Completion)
+	total := wire.Count(u.Total)
+	input := cmp.Or(wire.Count(u.Prompt), max(total-output, 0))
 	return wire.Tokens{
 		Input:      input,
-		Cached:     count(cmp.Or(u.Details.Cached, u.DeepSeekCached, u.MistralCached)),
-		CacheWrite: count(u.Details.CacheWrite),
+		Cached:     wire.Count(cmp.Or(u.Details.Cached, u.DeepSeekCached, u.MistralCached)),
+		CacheWrite: wire.Count(u.Details.CacheWrite),
 		Output:     max(output, total-input), // xAI leaves reasoning out of completion_tokens, but not out of the total.
 	}
 }

@@ -121,23 +121,12 @@ func Lifetime(expires time.Time) time.Duration {
 }
 
 // WithRemedy returns a model that adds what remedy says of a failure, if anything, to the failure's message.
-func WithRemedy(model llms.Model, remedy func(*fault.Error) string) llms.Model {
-	return remedied{model, remedy}
-}
-
-type remedied struct {
-	llms.Model
-	remedy func(*fault.Error) string
-}
-
-func (r remedied) GenerateContent(
-	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
-) (*llms.ContentResponse, error) {
-	response, err := r.Model.GenerateContent(ctx, messages, options...)
-	if failed, ok := errors.AsType[*fault.Error](err); ok {
-		if remedy := r.remedy(failed); remedy != "" {
-			failed.Message = strings.TrimRight(failed.Message, ". ") + ". " + remedy
+func WithRemedy(model llms.Model, remedy func(*fault.Error) string) wire.ModelFunc {
+	return func(ctx context.Context, messages []llms.MessageContent, options []llms.CallOption) (*llms.ContentResponse, error) {
+		response, err := model.GenerateContent(ctx, messages, options...)
+		if failed, ok := errors.AsType[*fault.Error](err); ok && remedy(failed) != "" {
+			failed.Message = strings.TrimRight(failed.Message, ". ") + ". " + remedy(failed)
 		}
+		return response, err
 	}
-	return response, err
 }

@@ -6,7 +6,6 @@
 package gemini
 
 import (
-	"context"
 	"net/url"
 	"strings"
 
@@ -16,40 +15,15 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-type model struct {
-	endpoint *wire.Endpoint
-	streams  bool
-	encoder  wire.Encoder
-}
-
 // New returns a model for one conversation. It is not safe for concurrent use.
 func New(endpoint *wire.Endpoint, options wire.Options) llms.Model {
-	return &model{
-		endpoint: endpoint,
-		streams:  !options.Quirks.Has(fault.NoStream),
-		encoder:  wire.Encoder{Head: newRequest, Field: "contents", Exchange: contents},
-	}
-}
-
-// GenerateContent implements llms.Model.
-func (m *model) GenerateContent(
-	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
-) (*llms.ContentResponse, error) {
-	call := wire.NewCall(messages, options)
-	body, err := m.encoder.Encode(call)
-	if err != nil {
-		return nil, wire.AsFault(err)
-	}
-	resource := "models/" + url.PathEscape(strings.TrimPrefix(call.Model, "models/"))
-	request := wire.Request{Path: resource + ":generateContent", Body: body}
-	if m.streams {
-		request.Path = resource + ":streamGenerateContent"
-		request.Query = url.Values{"alt": {"sse"}}
-	}
-	return call.Send(ctx, m.endpoint, request, &reader{call: call})
-}
-
-// Call implements llms.Model.
-func (m *model) Call(ctx context.Context, prompt string, options ...llms.CallOption) (string, error) {
-	return llms.GenerateFromSinglePrompt(ctx, m, prompt, options...)
+	encoder := &wire.Encoder{Head: newRequest, Field: "contents", Exchange: contents}
+	return wire.NewModel(endpoint, encoder, func(call *wire.Call) (wire.Request, wire.Reader, error) {
+		resource := "models/" + url.PathEscape(strings.TrimPrefix(call.Model, "models/"))
+		request := wire.Request{Path: resource + ":streamGenerateContent", Query: url.Values{"alt": {"sse"}}}
+		if options.Quirks.Has(fault.NoStream) {
+			request = wire.Request{Path: resource + ":generateContent"}
+		}
+		return request, &reader{call: call}, nil
+	})
 }

@@ -25,8 +25,7 @@ type chunk struct {
 	Usage *usage `json:"usageMetadata"`
 }
 
-// usage counts the whole call so far. Cached is a part of Prompt, and all others are apart. It has floats, because
-// some gateways write a count with a decimal point.
+// usage counts the whole call so far. Prompt includes Cached, and no other count includes another.
 type usage struct {
 	Prompt        float64 `json:"promptTokenCount"`
 	ToolUsePrompt float64 `json:"toolUsePromptTokenCount"`
@@ -36,7 +35,8 @@ type usage struct {
 }
 
 func (u usage) tokens() wire.Tokens {
-	return wire.Tokens{Input: int64(u.Prompt + u.ToolUsePrompt), Cached: int64(u.Cached), Output: int64(u.Candidates + u.Thoughts)}
+	input := wire.Count(u.Prompt + u.ToolUsePrompt)
+	return wire.Tokens{Input: input, Cached: wire.Count(u.Cached), Output: wire.Count(u.Candidates + u.Thoughts)}
 }
 
 // reader reads a stream to its end, because no event is marked as the last, and usage may follow the finish reason.
@@ -127,8 +127,8 @@ func (r *reader) passOn(ctx context.Context, piece part) error {
 	return nil
 }
 
-// Reply implements wire.Reader. CONTINUATION comes with a token that would resume the reply, but it is a truncated reply
-// like any other here, so that budgets and messages are seen to before the model goes on.
+// Reply implements wire.Reader. It reads CONTINUATION as a truncated reply, and does not use its token to resume, so
+// that the worker checks its budget and its messages before the next call.
 func (r *reader) Reply() (wire.Reply, error) {
 	stop := wire.StopOf(r.finishReason)
 	switch {

@@ -133,6 +133,7 @@ func TestFailures(t *testing.T) {
 		"an array that ends early":     {array(chunkOf("", textA)), fault.Unreachable, "broke off"},
 		"an error in an array":         {array(chunkOf("", textA), invalid), fault.Rejected, "Bad."},
 		"an error in a stream":         {wiretest.Stream(chunkOf("", textA), invalid), fault.Rejected, "Bad."},
+		"an error after a stream":      {wiretest.Stream(chunkOf("", textA)) + "{\n  " + invalid[1:] + "\n", fault.Rejected, "Bad."},
 		"another API's answer":         {`{"choices":[]}`, fault.Unreachable, "format"},
 		"a part that is no object":     {streamOf("STOP", "1"), fault.Unreachable, "format"},
 	} {

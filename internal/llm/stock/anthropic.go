@@ -25,7 +25,7 @@ func newAnthropic(key string, through *client) (llms.Model, error) {
 	return anthropic.New(anthropic.WithToken(key), anthropic.WithBaseURL(through.baseURL()), anthropic.WithHTTPClient(through))
 }
 
-func fitAnthropic(adapter *anthropic.LLM, options wire.Options) modelFunc {
+func fitAnthropic(adapter *anthropic.LLM, options wire.Options) wire.ModelFunc {
 	return func(ctx context.Context, messages []llms.MessageContent, settings []llms.CallOption) (*llms.ContentResponse, error) {
 		call := wire.NewCall(messages, settings)
 		limit := builtin.MaxTokens(call, options) // The adapter's own default, 2,048, cuts off the writing of a modest file.

@@ -30,7 +30,7 @@ type api struct {
 }
 
 // at returns a model that builds an adapter for each call, since the key may change between two.
-func (a api) at(endpoint *wire.Endpoint, options wire.Options, key Key) modelFunc {
+func (a api) at(endpoint *wire.Endpoint, options wire.Options, key Key) wire.ModelFunc {
 	return func(ctx context.Context, messages []llms.MessageContent, settings []llms.CallOption) (*llms.ContentResponse, error) {
 		current, err := key(ctx)
 		if err != nil {

@@ -22,7 +22,7 @@ func newOpenAI(key string, through *client) (llms.Model, error) {
 		openai.WithModel(""), openai.WithOrganization(""))
 }
 
-func fitOpenAI(adapter *openai.LLM, options wire.Options) modelFunc {
+func fitOpenAI(adapter *openai.LLM, options wire.Options) wire.ModelFunc {
 	defaults := []llms.CallOption{llms.WithTemperature(defaultTemperature)}
 	if !options.Quirks.Has(fault.NewTokenLimit) { // Many servers ignore max_completion_tokens in silence.
 		defaults = append(defaults, openai.WithLegacyMaxTokensField())
@@ -51,8 +51,8 @@ func withImagesAsURLs(messages []llms.MessageContent) []llms.MessageContent {
 // restoreOpenAI keeps a refusal, and a reply that the provider gave up on, from passing for a whole answer.
 func restoreOpenAI(response *llms.ContentResponse, answer gjson.Result) error {
 	choice := response.Choices[0]
-	if slices.Contains([]string{"error", "insufficient_system_resource", "abort"}, choice.StopReason) {
-		return &fault.Error{Kind: fault.Unreachable, Message: "the provider gave up on the reply: " + choice.StopReason, BrokeOff: true}
+	if wire.IsFailure(choice.StopReason) {
+		return wire.GaveUp(choice.StopReason)
 	}
 	if refusal := answer.Get("choices.0.message.refusal").Str; refusal != "" {
 		choice.Content += refusal

@@ -32,18 +32,3 @@ func Fit(model llms.Model, options wire.Options) llms.Model {
 	}
 	return model
 }
-
-// modelFunc makes a function an llms.Model.
-type modelFunc func(context.Context, []llms.MessageContent, []llms.CallOption) (*llms.ContentResponse, error)
-
-// GenerateContent implements llms.Model.
-func (f modelFunc) GenerateContent(
-	ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption,
-) (*llms.ContentResponse, error) {
-	return f(ctx, messages, options)
-}
-
-// Call implements llms.Model.
-func (f modelFunc) Call(ctx context.Context, prompt string, options ...llms.CallOption) (string, error) {
-	return llms.GenerateFromSinglePrompt(ctx, f, prompt, options...)
-}

@@ -144,6 +144,7 @@ func TestA200ThatIsNoReply(t *testing.T) {
 		{"another document", stock.Anthropic, `{"status":"starting"}`, "starting", fault.Unreachable},
 		{"half a reply", stock.Chat, `{"choices":[{"message":{"content":"o"}}`, "format", fault.Unreachable},
 		{"given up", stock.Chat, `{"choices":[{"message":{"content":"o"},"finish_reason":"error"}]}`, "gave up", fault.Unreachable},
+		{"aborted", stock.Chat, `{"choices":[{"message":{"content":"o"},"finish_reason":"aborted"}]}`, "gave up", fault.Unreachable},
 		{"too long", stock.Chat, strings.Repeat(" ", 16<<20) + okInBoth, "too large", fault.Unreachable},
 		{"beyond the adapter", stock.Anthropic, `{"content":[{"type":"novel"}]}`, "Remove stream: false", fault.Rejected},
 	} {

@@ -12,11 +12,9 @@ const space = " \t\r\n"
 // A block is one way to mark thinking. One without a closing tag is a marker that holds nothing.
 type block struct{ opening, closing string }
 
+// blocks has only models' own markers. A task may ask for an answer that opens with a plain tag such as <reasoning>.
 var blocks = []block{
 	{"<think>", "</think>"},
-	{"<thinking>", "</thinking>"},
-	{"<thought>", "</thought>"},
-	{"<reasoning>", "</reasoning>"},
 	{"<seed:think>", "</seed:think>"},
 	{"<mm:think>", "</mm:think>"},
 	{"[THINK]", "[/THINK]"},

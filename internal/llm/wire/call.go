@@ -2,7 +2,9 @@ package wire
 
 import (
 	"context"
+	"hash/crc32"
 	"math"
+	"strconv"
 
 	"github.com/tmc/langchaingo/llms"
 )
@@ -60,6 +62,11 @@ func (s Settings) OptionalTemperature() *float64 {
 		return nil
 	}
 	return &s.Temperature
+}
+
+// CacheKey returns a key that leads a worker's requests, and those of its forks, to the same prompt cache.
+func (s Settings) CacheKey() string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(s.System))), 16)
 }
 
 // GotText passes a piece of the reply's text to the caller's streaming function, and returns that function's error.

@@ -9,8 +9,8 @@ import (
 )
 
 // Encoder writes the request bodies of one conversation. It keeps the bytes of the last one, so the cost of a call
-// hardly grows with its history. It knows a message or a list of tools again by its address, so neither may be changed
-// once it has been passed. It is not safe for concurrent use.
+// hardly grows with its history. It recognizes a message or a list of tools by its address in memory, so neither may be
+// changed once it has been passed. It is not safe for concurrent use.
 type Encoder struct {
 	// Head returns a struct with all of a request but its messages. It must have at least one JSON member.
 	Head func(*Call) any

@@ -39,6 +39,11 @@ func StopOf(reason string) Stop {
 	return Finished
 }
 
+// IsFailure reports whether a finish_reason of Chat Completions says that the provider gave up.
+func IsFailure(reason string) bool {
+	return slices.Contains([]string{"error", "network_error", "abort", "aborted", "insufficient_system_resource"}, reason)
+}
+
 // Reply is a provider's whole reply.
 type Reply struct {
 	Text string
@@ -85,6 +90,9 @@ type Tokens struct{ Input, Cached, CacheWrite, Output int64 }
 
 // MaxTokenCount is low enough that no sum of counts overflows.
 const MaxTokenCount = 1 << 40
+
+// Count returns a reported count of tokens, within range. It takes a float, since some servers write a decimal point.
+func Count(reported float64) int64 { return int64(min(max(reported, 0), MaxTokenCount)) }
 
 // Clamped returns counts that are within range and agree with each other, whatever a provider reported.
 func (t Tokens) Clamped() Tokens {

@@ -2,12 +2,14 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tmaxmax/go-sse"
@@ -49,6 +51,11 @@ func WrongFormat(event Event) error {
 // Incomplete returns the error for a stream that ended before its reply did.
 func Incomplete() error {
 	return fault.New(fault.Unreachable, "the reply broke off: its stream ended early")
+}
+
+// GaveUp returns the error for a reply that the provider began and could not finish.
+func GaveUp(reason string) error {
+	return &fault.Error{Kind: fault.Unreachable, Message: "the provider gave up on the reply: " + reason, BrokeOff: true}
 }
 
 // Reader builds the reply to one call from the events of its answer.
@@ -144,13 +151,29 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 			return
 		}
 		// Some servers end their last event without a blank line.
-		terminated := io.MultiReader(buffered, strings.NewReader("\n\n"))
+		var end tail
+		terminated := io.MultiReader(io.TeeReader(buffered, &end), strings.NewReader("\n\n"))
 		for event, err := range sse.Read(terminated, &sse.ReadConfig{MaxEventSize: maxReplyBytes}) {
 			if !yield(Event{Name: event.Type, Data: event.Data}, err) {
 				return
 			}
 		}
+		// Gemini ends a stream that fails with an error in plain JSON, which is no event.
+		if start := bytes.LastIndex(end, []byte("\n{")); start >= 0 && fault.InBody(string(end[start:])) {
+			yield(Event{Data: string(end[start+1:])}, nil)
+		}
 	}
+}
+
+// tail is a writer that keeps only enough of its last bytes to hold an error.
+type tail []byte
+
+func (t *tail) Write(data []byte) (int, error) {
+	if len(*t) > 2*maxErrorBytes {
+		*t = slices.Delete(*t, 0, len(*t)-maxErrorBytes)
+	}
+	*t = append(*t, data...)
+	return len(data), nil
 }
 
 // firstCharacter skips the white space that keeps a connection alive, and returns the next byte without reading it.

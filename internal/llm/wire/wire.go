@@ -1,5 +1,5 @@
 // Package wire holds what the packages for the providers' APIs share. Each of those is an llms.Model for one
-// conversation, and makes a call in three steps:
+// conversation (model.go), and makes a call in three steps:
 //
 //  1. NewCall (call.go) reads langchaingo's messages and options.
 //  2. An Encoder (encoder.go) turns the call into a Body, and encodes only what the last call did not have.
