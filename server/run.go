@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/team/direct"
@@ -33,6 +34,9 @@ type Result struct {
 	Status string
 	// StopReason is "completed", or what else ended it, such as "max_iters".
 	StopReason string
+	// ResumesAt is when the limit resets, if that is known of one that has paused it. Unless auto_resume is off, the worker
+	// then goes on in the Server, or in the next one on its store.
+	ResumesAt time.Time
 	// Error says why it is not done, and what to do.
 	Error    string
 	Response string
@@ -74,6 +78,6 @@ func (s *Server) Run(ctx context.Context, task Task) (Result, error) {
 	e := outcome.Report.Agents[0]
 	return Result{
 		ID: e.ID, Status: string(e.Status), StopReason: string(e.StopReason), Error: e.Error, Response: e.Response, Output: e.Output,
-		FilesChanged: e.Evidence.FilesChanged, Refused: e.Evidence.Refused, Usage: Usage(e.Usage),
+		FilesChanged: e.Evidence.FilesChanged, Refused: e.Evidence.Refused, Usage: Usage(e.Usage), ResumesAt: e.ResumesAt,
 	}, err
 }

@@ -58,7 +58,7 @@ type Agent struct {
 	Epoch             int64          // rises with each claim and release; a runner can write only under the epoch of its claim
 	Owner             string         // the process that has claimed it
 	RunAt             int64          // when its next turn is due; 0 while it is claimed, or waits to be woken
-	ResumesAt         int64          // when it goes on by itself after a pause; 0 if that is not known
+	ResumesAt         int64          // when the limit that it is paused at resets; 0 if there is none, or that is not known
 	Signals           int64          // counts the events that it may be waiting for, so that it misses none while it parks
 	Crashes           int            // how many processes in a row died while running it, with no step finished
 	TouchedAt         int64

@@ -78,18 +78,26 @@ func sendResultToDependants(tx *db.Tx, a *db.Agent) error {
 // WaitsFor reports whether waiter is target, or cannot finish before target does. If so, making target wait for waiter
 // would close a cycle.
 func WaitsFor(tx *db.Tx, waiter, target string) (bool, error) {
+	return waitsForAny(tx, waiter, func(id string) (bool, error) { return id == target, nil })
+}
+
+// waitsForAny reports whether waiter, or any agent that it cannot finish before, matches.
+func waitsForAny(tx *db.Tx, waiter string, matches func(id string) (bool, error)) (bool, error) {
 	seen := map[string]bool{}
-	for queue := []string{waiter}; len(queue) > 0 && !seen[target]; queue = queue[1:] {
+	for queue := []string{waiter}; len(queue) > 0; queue = queue[1:] {
 		id := queue[0]
 		if seen[id] {
 			continue
 		}
 		seen[id] = true
+		if found, err := matches(id); found || err != nil {
+			return found, err
+		}
 		blockers, err := tx.Blockers(id)
 		if err != nil {
 			return false, err
 		}
 		queue = append(queue, blockers...)
 	}
-	return seen[target], nil
+	return false, nil
 }

@@ -6,8 +6,8 @@
 //
 // This file creates and ends agents. turn.go has the changes that a claim's holder makes, recovery.go those that take
 // claims back, wake.go what a message does, and approvals.go what an answer does. dependencies.go and limits.go hold those
-// rules, and results.go words what an agent is told of others. delivery.go marks what the leader is sent, and takes that back
-// if it never arrives.
+// rules, reset.go those for a provider's limit that resets, and results.go words what an agent is told of others. delivery.go
+// marks what the leader is sent, and takes that back if it never arrives.
 package lifecycle
 
 import (
@@ -129,6 +129,7 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 	a.DeliveredToLeader = false
 	a.DeliveredToParent = ""
 	a.TouchedAt = tx.Now
+	a.ResumesAt = 0
 	setProblem(a, reason, remedy.Problem{Cause: why})
 	if err := saveUnclaimed(tx, a, 0); err != nil {
 		return err
@@ -142,18 +143,24 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 	return errors.Join(tx.WithdrawApprovals(a.ID), tx.SetLinks(a.ID, db.Awaits, nil))
 }
 
-// pause pauses an agent and revokes any claim on it. Only one whose provider is unreachable is due again by itself.
-// Nobody is told of a pause that only repeats the last, as each failed retry does.
+// pause pauses an agent and revokes any claim on it. One whose provider is unreachable is due again by itself.
 func (m *Machine) pause(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem) error {
-	repeated := a.Status == db.Paused && a.Reason == reason
-	a.Status = db.Paused
-	a.DeliveredToLeader = a.DeliveredToLeader && repeated
-	setProblem(a, reason, why)
 	var retryAt int64
 	if reason == journal.Unreachable {
 		retryAt = tx.Now + retryInterval.Milliseconds()
 	}
-	if err := saveUnclaimed(tx, a, retryAt); err != nil || repeated {
+	a.ResumesAt = 0
+	return m.pauseUntil(tx, a, reason, why, retryAt)
+}
+
+// pauseUntil is pause for an agent that is due again at runAt, unless that is 0.
+// Nobody is told of a pause that only repeats the last, as each failed retry does.
+func (m *Machine) pauseUntil(tx *db.Tx, a *db.Agent, reason journal.Reason, why remedy.Problem, runAt int64) error {
+	repeated := a.Status == db.Paused && a.Reason == reason
+	a.Status = db.Paused
+	a.DeliveredToLeader = a.DeliveredToLeader && repeated
+	setProblem(a, reason, why)
+	if err := saveUnclaimed(tx, a, runAt); err != nil || repeated {
 		return err
 	}
 	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
@@ -173,6 +180,7 @@ func setStatus(a *db.Agent, status db.Status) {
 	a.Status = status
 	a.Reason = ""
 	a.Problem = remedy.Problem{}
+	a.ResumesAt = 0
 }
 
 // saveUnclaimed revokes any claim on an agent, sets when its next turn is due (0: when it is woken), and saves it.

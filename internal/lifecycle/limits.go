@@ -16,6 +16,8 @@ type Limits struct {
 	MaxAgents int
 	Tree      db.Spend // shared by one of the leader's workers and all of its descendants
 	Day       db.Spend // shared by all of a user's agents, for each UTC day
+	// ManualResume says that an agent which is paused at its provider's limit waits for a message, and not for the reset.
+	ManualResume bool
 }
 
 // LimitsOf returns the limits that the settings give.
@@ -24,6 +26,8 @@ func LimitsOf(cfg *config.Config) Limits {
 		MaxAgents: cfg.MaxAgents,
 		Tree:      db.Spend{Tokens: cfg.BudgetTokens, USD: cfg.BudgetUSD},
 		Day:       db.Spend{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD},
+
+		ManualResume: !cfg.AutoResume,
 	}
 }
 

@@ -30,12 +30,18 @@ func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 		return nil, err
 	case IsExpired(a, tx.Now):
 		return nil, m.expire(tx, a)
-	case tx.Now-a.TouchedAt > staleAfter.Milliseconds():
+	}
+	a.TouchedAt = max(a.TouchedAt, a.ResumesAt)
+	stale, err := IsIdleSince(tx, a, tx.Now-staleAfter.Milliseconds())
+	if err != nil {
+		return nil, err
+	}
+	if stale {
 		const cause = "Nothing has touched it for over 24 hours, so it was not resumed unasked."
 		return nil, m.pause(tx, a, journal.Stale, remedy.Problem{Cause: cause, Remedy: remedy.Resume})
 	}
-	if a.Status != db.Paused { // one that tries its provider again stays paused until it gets an answer
-		a.Status = db.Running
+	if a.Reason != journal.Unreachable { // one that tries its provider again stays paused until it gets an answer
+		setStatus(a, db.Running)
 	}
 	a.Epoch++
 	a.Owner = owner

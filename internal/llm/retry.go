@@ -25,7 +25,8 @@ type candidate struct {
 }
 
 // Complete asks models[0]. Temporary faults are retried, and after three the next model takes over, in rotation,
-// until retry_seconds have gone by since the first. A fallback that is not set up, or fails CheckPrice, is skipped.
+// until retry_seconds have gone by since the first. A model that is at a limit hands over at once. A fallback that is not
+// set up, or fails CheckPrice, is skipped.
 // The error is a *fault.Error, that of ctx, or the Observer's.
 func (r *Registry) Complete(ctx context.Context, models []string, request Request) (Reply, error) {
 	candidates, err := r.candidates(models)
@@ -43,9 +44,14 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 	for turn := 0; ; {
 		c := candidates[turn%len(candidates)]
 		failures := c.failures
-		reply, answered, err := c.try(ctx, request)
+		reply, answered, err := r.try(ctx, c, request)
 		if answered || err != nil {
 			return reply, err
+		}
+		// A fallback without credit must not keep the worker from going on when the limit of another model resets.
+		failed := c.delay.Fault
+		if !failed.Passes() && (failed.Kind != fault.Quota || !slices.ContainsFunc(candidates, (*candidate).awaitsReset)) {
+			return Reply{}, failed
 		}
 		if deadline.IsZero() {
 			deadline = time.Now()
@@ -53,12 +59,12 @@ func (r *Registry) Complete(ctx context.Context, models []string, request Reques
 				deadline = deadline.Add(r.retryFor)
 			}
 		}
-		if c.failures > failures && c.failures%failuresBeforeFallback == 0 {
+		if failed.Kind == fault.Limit || (c.failures > failures && c.failures%failuresBeforeFallback == 0) {
 			turn++
 		}
 		for passed := 0; !candidates[turn%len(candidates)].isDueBy(deadline); passed++ {
 			if passed == len(candidates) {
-				return Reply{}, r.outage(candidates, request.Session.Owner)
+				return Reply{}, outage(candidates, request.Session.Owner)
 			}
 			turn++
 		}
@@ -89,8 +95,8 @@ func (r *Registry) candidates(names []string) ([]*candidate, error) {
 }
 
 // try waits for the candidate's time and for a place among the provider's calls, and then asks it, unless another worker
-// has been told to wait longer. If there is neither an answer nor an error, c.delay says when to try again.
-func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answered bool, err error) {
+// has been told to wait longer. If there is neither an answer nor an error, c.delay has the fault.
+func (r *Registry) try(ctx context.Context, c *candidate, request Request) (reply Reply, answered bool, err error) {
 	m := c.model
 	if wait := time.Until(c.delay.Until); wait > 0 {
 		if err := request.Observer.Wait(ctx, c.delay, func() error { return sleep(ctx, wait) }); err != nil {
@@ -101,7 +107,7 @@ func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answ
 	if err != nil {
 		return Reply{}, false, err
 	}
-	if held := m.hold.remaining(request.Session.Owner); held != nil {
+	if held := m.hold.remaining(request); held != nil {
 		release()
 		request.Session.Close()
 		c.backOff(held)
@@ -109,20 +115,22 @@ func (c *candidate) try(ctx context.Context, request Request) (reply Reply, answ
 	}
 	reply, failed := m.attempt(ctx, request)
 	if failed != nil && failed.Passes() {
+		if failed.Status == http.StatusTooManyRequests && failed.RetryAfter > r.retryFor {
+			failed.Kind = fault.Limit
+		}
 		m.hold.extend(failed) // before the next in line is admitted
 	}
 	release()
 	if failed == nil {
+		m.hold.answered()
 		return reply, true, nil
 	}
-	if failed.BrokeOff {
+	turnedAway := failed.Written == 0 && (failed.Kind == fault.Limit || failed.Kind == fault.Quota) // also if a stream had opened
+	if failed.BrokeOff && !turnedAway {
 		err = request.Observer.BrokeOff(ctx, m.id, m.usageOfBroken(request, failed))
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return Reply{}, false, err
-	}
-	if !failed.Passes() {
-		return Reply{}, false, failed
 	}
 	c.backOff(failed)
 	c.failures++
@@ -142,13 +150,18 @@ func (c *candidate) isDueBy(deadline time.Time) bool {
 	if failed == nil {
 		return true
 	}
-	resetUnknown := failed.Kind == fault.Limit && failed.RetryAfter == 0
-	return !resetUnknown && c.delay.Until.Before(deadline) && time.Now().Before(deadline)
+	passes := failed.Kind == fault.Unreachable || c.awaitsReset()
+	return passes && c.delay.Until.Before(deadline) && time.Now().Before(deadline)
 }
 
-// outage returns one error with the last fault of every model. It is a fault.Limit if each is at a limit that outlasts the
-// retries, and its RetryAfter is then the time until the first that is known to reset.
-func (r *Registry) outage(candidates []*candidate, owner string) *fault.Error {
+// awaitsReset reports whether the candidate is at a limit that resets at a known time.
+func (c *candidate) awaitsReset() bool {
+	return c.delay.Fault != nil && c.delay.Fault.Kind == fault.Limit && c.delay.Fault.RetryAfter > 0
+}
+
+// outage returns one error with the last fault of every model. Unless one of them is unreachable, it is a fault.Limit, whose
+// RetryAfter is the time until the first that is known to reset.
+func outage(candidates []*candidate, owner string) *fault.Error {
 	all := *candidates[0].delay.Fault
 	all.Kind = fault.Limit
 	all.RetryAfter = 0
@@ -157,17 +170,16 @@ func (r *Registry) outage(candidates []*candidate, owner string) *fault.Error {
 		if i > 0 {
 			all.Message += "; " + failed.Error()
 		}
-		if failed.Kind != fault.Limit && (failed.Status != http.StatusTooManyRequests || failed.RetryAfter <= r.retryFor) {
+		if failed.Kind == fault.Unreachable {
 			all.Kind = fault.Unreachable
 		}
-		if left := max(time.Until(c.delay.Until), time.Second); failed.RetryAfter > 0 {
+		if failed.Passes() && failed.RetryAfter > 0 {
+			left := max(time.Until(c.delay.Until), c.model.hold.leastPause())
 			all.RetryAfter = min(cmp.Or(all.RetryAfter, left), left)
 		}
 	}
 	for _, c := range candidates {
-		if all.Kind == fault.Limit {
-			c.model.hold.pause(owner)
-		}
+		c.model.hold.pause(owner, all.RetryAfter)
 	}
 	return &all
 }

@@ -71,7 +71,9 @@ func TestAWaitPastTheDeadlineEndsAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		r := inProcess(scripted(status(429, "", "Retry-After", "3600")), labAt(chatAPI), Options{})
-		equal(t, "RetryAfter", fails(t, r, fault.Unreachable, task(), "lab/m").RetryAfter, time.Hour)
+		equal(t, "RetryAfter", fails(t, r, fault.Limit, task(), "lab/m").RetryAfter.Truncate(time.Second), time.Hour)
+		r = inProcess(scripted(status(503, "", "Retry-After", "3600")), labAt(chatAPI), Options{})
+		_ = fails(t, r, fault.Unreachable, task(), "lab/m")
 		equal(t, "time", time.Since(start), 0)
 	})
 }

@@ -30,13 +30,15 @@ type dispatcher struct {
 	node      *node               // nil on SQLite
 	pool      *semaphore.Weighted // of Slots
 	slotFreed chan struct{}       // holds a value if a turn has ended or yielded since the dispatcher last woke
-	failing   atomic.Bool         // its last round met an error, most likely because the store is away
+	standby   standby
+	failing   atomic.Bool // its last round met an error, most likely because the store is away
 }
 
 // run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
 func (d *dispatcher) run(ctx context.Context) error {
 	changes, unsubscribe := d.db.Subscribe(db.Anything)
 	defer unsubscribe()
+	defer d.standby.release()
 	var upkeepAt time.Time
 	for {
 		var upkeepErr error
@@ -49,7 +51,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 		if newer, ok := errors.AsType[*db.NewerError](err); ok {
 			return newer
 		}
-		if err == nil && d.UntilIdle && len(due) == 0 && next.IsZero() && d.stayedIdle() {
+		if err == nil && d.UntilIdle && len(due) == 0 && d.stayedIdle() && (next.IsZero() || !d.isNeededLater(ctx)) {
 			return nil
 		}
 		if wasFailing := d.failing.Swap(err != nil); err != nil && !wasFailing && ctx.Err() == nil {
@@ -76,8 +78,8 @@ func (d *dispatcher) stayedIdle() bool {
 }
 
 // dispatch scans for the turns that are due, the earliest first, and no more than there are free slots. On SQLite it starts
-// them, and on PostgreSQL it has River do so. next is when the first turn after those is due. It is zero if there is none,
-// or if the slots ran out first.
+// them, and on PostgreSQL it has River do so. next is when to look for the first turn after those. It is zero if there is
+// none, or if the slots ran out first.
 func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
 	active := d.activeTurns()
@@ -88,7 +90,7 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 	hasSuspect := d.suspect.Load() != nil
 	err = d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
 		if c.RunAt > c.seenAt {
-			next = time.Now().Add(time.Duration(c.RunAt-c.seenAt) * time.Millisecond)
+			next = time.Now().Add(time.Duration(min(c.RunAt-c.seenAt, upkeepInterval.Milliseconds())) * time.Millisecond)
 			return false
 		}
 		if d.leavesToHolder(c) {

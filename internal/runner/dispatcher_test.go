@@ -46,6 +46,7 @@ func runDispatcherTests(t *testing.T, newLocation func(*testing.T) string) {
 		"a finished step starts the crash count again": stepClearsCrashes,
 		"an ending process releases its agents":        releases,
 		"it ends when idle, if asked to":               untilIdle,
+		"one idle process stays for a limit's reset":   oneStaysForAReset,
 		"it ends when another upgrades the store":      newerStore,
 		"old agents are pruned without being asked":    prunes,
 	} {
@@ -327,6 +328,36 @@ func untilIdle(f *fixture) {
 	f.finish(call)
 	f.finish(f.nextOf("later"))
 	must(f.T, receive(f.T, p.ended, "the dispatcher ends"))
+}
+
+func oneStaysForAReset(f *fixture) {
+	f.write(func(tx *db.Tx) error {
+		a, err := f.insertClaimed(tx, "a", "earlier", nil)
+		if err != nil {
+			return err
+		}
+		return f.life.AwaitReset(tx, "a", a.Epoch, "", tx.Now+time.Hour.Milliseconds(), lifecycle.Limits{})
+	})
+	first := f.start(Scope{Slots: 1, UntilIdle: true})
+	second := f.start(Scope{Slots: 1, UntilIdle: true})
+	stays := first
+	select {
+	case <-first.ended:
+		stays = second
+	case <-second.ended:
+	case <-time.After(waitTimeout):
+		f.Fatal("both stay")
+	}
+	f.write(func(tx *db.Tx) error { // as when the machine wakes after that time
+		a, err := tx.Agent("a")
+		if err != nil {
+			return err
+		}
+		a.RunAt, a.ResumesAt = tx.Now, tx.Now
+		return tx.SaveAgent(a)
+	})
+	f.finish(f.nextOf("a"))
+	must(f.T, receive(f.T, stays.ended, "the other ends"))
 }
 
 func newerStore(f *fixture) {

@@ -54,8 +54,8 @@ func (turnJob) Kind() string { return "turn" }
 
 // queueName returns the name of the provider's queue for a turn. Nodes share a queue only if they can run the same jobs, so
 // the name also depends on the turn's Go tools and on the workspace that this node keeps to. River's names are short and plain.
-func (n *node) queueName(turn *db.Turn) string {
-	needs := fmt.Appendf(nil, "%q %q %q", llm.ProviderOf(turn.Model), turn.GoTools, n.Workspace)
+func (d *dispatcher) queueName(turn *db.Turn) string {
+	needs := fmt.Appendf(nil, "%q %q %q", llm.ProviderOf(turn.Model), turn.GoTools, d.Workspace)
 	return fmt.Sprintf("turns-%.12x", sha256.Sum256(needs))
 }
 

@@ -2,9 +2,10 @@
 //
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
 // With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
-// run at once, turn.go takes one, and store.go is the worker's way to the store during it. presence.go shows that this process is alive and recovers from those
-// that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers
-// a dead process had written. board.go stores what model calls show while they are under way.
+// run at once, turn.go takes one, and store.go is the worker's way to the store during it. presence.go shows that this process
+// is alive and recovers from those that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go).
+// receipt.go tells which answers a dead process had written. board.go stores what model calls show while they are under way.
+// standby.go picks the one detached worker that stays for a limit's reset.
 package runner
 
 import (

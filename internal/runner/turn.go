@@ -48,6 +48,11 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 	var inbox journal.Inbox
 	var storedSpec []byte
 	err := t.write(ctx, turn.User, func(tx *db.Tx) (err error) {
+		if turn.ResumesAt != 0 && t.limits.ManualResume { // auto_resume was turned off during the pause
+			if err := lifecycle.CancelAutoResume(tx, turn.Agent); err != nil {
+				return err
+			}
+		}
 		if t.agent, err = t.life.Claim(tx, turn.Agent, t.owner); err != nil || t.agent == nil {
 			return err
 		}
@@ -111,6 +116,8 @@ func (t *activeTurn) suspend(tx *db.Tx, suspension loop.Suspension) error {
 		return t.life.Park(tx, a.ID, a.Epoch, suspension.Park.Signals, tx.StoreTime(suspension.Park.Until), t.limits)
 	case suspension.Ask != nil:
 		return t.ask(tx, suspension.Ask)
+	case suspension.Pause.ResetsAt != 0:
+		return t.life.AwaitReset(tx, a.ID, a.Epoch, suspension.Pause.Problem.Cause, tx.StoreTime(suspension.Pause.ResetsAt), t.limits)
 	default:
 		return t.life.Pause(tx, a.ID, a.Epoch, suspension.Pause.Reason, suspension.Pause.Problem)
 	}

@@ -13,12 +13,13 @@ import (
 const retention = 30 * 24 * time.Hour
 
 // Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
-// that hold unmerged changes. An agent with an unfinished descendant stays until that has finished.
+// that hold unmerged changes. An agent with an unfinished descendant stays until that has finished, and a wait for a limit's
+// reset does not count toward the 30 days.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
 	var began int64
 	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) {
 		began = tx.Now
-		return tx.Obsolete(tx.Now - retention.Milliseconds())
+		return findObsolete(tx)
 	})
 	if err != nil {
 		return 0, nil, err
@@ -49,6 +50,25 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		}
 	}
 	return removed, kept, nil
+}
+
+// findObsolete returns the agents that have expired, or have been idle for longer than they are kept.
+func findObsolete(tx *db.Tx) (obsolete []*db.Agent, err error) {
+	since := tx.Now - retention.Milliseconds()
+	old, err := tx.Obsolete(since)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range old {
+		idle, err := lifecycle.IsIdleSince(tx, a, since)
+		if err != nil {
+			return nil, err
+		}
+		if idle || lifecycle.IsExpired(a, tx.Now) {
+			obsolete = append(obsolete, a)
+		}
+	}
+	return obsolete, nil
 }
 
 // mayHoldWork reports whether an agent's worktree has unmerged changes, cannot be read, or is still being written.

@@ -32,6 +32,15 @@ func TestPrune(t *testing.T) {
 			f.equal("removed", removed, 2)
 			f.equal("members", names(f.list(f.leader, "")), "recent")
 		}},
+		{"a wait for a limit's reset does not count, for the agent or its dependants", func(f *fixture) {
+			limited := f.start("limited")
+			next := f.create(f.leader, CreateRequest{Name: "next", DependsOn: []string{"limited"}})
+			f.edit(limited, func(a *db.Agent) { a.ResumesAt = a.TouchedAt })
+			f.age(limited, 31*day)
+			f.age(next, 31*day)
+			removed, _ := f.prune()
+			f.equal("removed", removed, 0)
+		}},
 		{"an agent stays while a descendant is unfinished", func(f *fixture) {
 			parent := f.start("parent")
 			child := f.startChild(parent, "child")

@@ -34,6 +34,7 @@ type Entry struct {
 	Model      string           `json:"model,omitempty"`
 	Status     db.Status        `json:"status"`
 	StopReason journal.Reason   `json:"stop_reason,omitempty"`
+	ResumesAt  time.Time        `json:"resumes_at,omitzero"`
 	Activity   string           `json:"activity,omitempty"`
 	Task       string           `json:"task,omitempty"` // only in a list, like UpdatedAt
 	UpdatedAt  time.Time        `json:"updated_at,omitzero"`
@@ -67,10 +68,14 @@ func NewEntry(a *db.Agent) Entry {
 	if usage.CostUSD == nil {
 		usage.UnpricedSteps = 0 // no cost is shown that could mislead
 	}
-	return Entry{
+	entry := Entry{
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
 		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
 	}
+	if a.ResumesAt != 0 {
+		entry.ResumesAt = time.UnixMilli(a.ResumesAt).UTC()
+	}
+	return entry
 }
 
 // roundCost removes the noise that adding floats leaves in a cost.
@@ -137,6 +142,9 @@ func (e Entry) Text() string {
 	line("Task", strings.Join(strings.Fields(e.Task), " "))
 	if !e.UpdatedAt.IsZero() {
 		line("Updated", e.UpdatedAt.Format(time.RFC3339))
+	}
+	if !e.ResumesAt.IsZero() {
+		line("Resumes at", e.ResumesAt.Format(time.RFC3339))
 	}
 	line("Changes", string(e.Changes))
 	line("Activity", e.Activity)

@@ -203,6 +203,7 @@ func modelOutcome(err error) string {
 	}
 	return map[fault.Kind]string{
 		fault.Rejected: "rejected", fault.Overflow: "overflow", fault.Quota: "quota", fault.Unreachable: "unreachable",
+		fault.Limit: "quota", fault.Unpriced: "rejected",
 	}[failed.Kind]
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // commandTimeout is how long the Observer waits for an ended agent's command to be cleared up after.
@@ -39,7 +40,7 @@ func NewObserver(ctx context.Context, services Services) *Observer {
 // Observe starts what follows from an event, and does not block. After Close it starts nothing.
 func (o *Observer) Observe(event lifecycle.Event) {
 	a := &event.Agent
-	if a.Finished {
+	if a.Finished || a.Reason == journal.Quota { // such a pause can last for days
 		o.MCPServers.Release(a.ID)
 	}
 	followUp := func() { o.removed(a) }

@@ -26,6 +26,7 @@ type Agent struct {
 	Model      string          `json:"model"`
 	Status     string          `json:"status"`
 	StopReason string          `json:"stop_reason"`
+	ResumesAt  string          `json:"resumes_at"`
 	Activity   string          `json:"activity"`
 	Task       string          `json:"task"`
 	UpdatedAt  string          `json:"updated_at"`

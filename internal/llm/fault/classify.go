@@ -26,7 +26,6 @@ const maxReadBytes = 4096
 var (
 	// echo is where a message begins to quote the request, as those of servers in Python do.
 	echo      = text.Regexp(`(?s)(['"](input|content)\\?['"]:|input_value=|request body: *\{).*`)
-	tryAgain  = text.Regexp(`try again in ([0-9.hm]+s)`)
 	transient = text.Regexp(`network error|timeout|timed out|connection re|overloaded|rate limit`)
 )
 
@@ -51,7 +50,10 @@ func FromResponse(status int, header http.Header, body string) *Error {
 	if parameter := detail.Get("param").Str; parameter != "" {
 		labels += " param=" + parameter
 	}
-	failed := response{status, message, labels, readRetryAfter(header, detail, message)}.classify()
+	if status == http.StatusTooManyRequests && header.Get(unifiedStatus) == "rejected" {
+		labels += " usage_limit_reached" // Anthropic says so only in that header.
+	}
+	failed := response{status, message, labels, readWait(status, header, detail, message)}.classify()
 	if status != http.StatusOK {
 		failed.Message = fmt.Sprintf("HTTP %d: %s", status, cmp.Or(failed.Message, http.StatusText(status)))
 	}
@@ -84,24 +86,6 @@ func errorIn(body string) (detail gjson.Result, message string) {
 		message += ": " + upstream
 	}
 	return detail, message
-}
-
-// readRetryAfter reads the wait that a provider asks for, in any of its forms.
-func readRetryAfter(header http.Header, detail gjson.Result, message string) time.Duration {
-	value := header.Get("Retry-After")
-	if date, err := http.ParseTime(value); err == nil {
-		return max(time.Until(date), 0)
-	}
-	forms := []string{header.Get("Retry-After-Ms") + "ms", value + "s", detail.Get("details.#(retryDelay).retryDelay").Str}
-	if inWords := tryAgain().FindStringSubmatch(message); inWords != nil { // An error in a stream has no headers of its own.
-		forms = append(forms, inWords[1])
-	}
-	for _, form := range forms {
-		if wait, err := time.ParseDuration(form); err == nil {
-			return max(wait, 0)
-		}
-	}
-	return 0
 }
 
 // FromModel classifies the error of a model from Go code, which has usually been flattened to text.
@@ -145,6 +129,9 @@ func (r response) classify() *Error {
 	failed := &Error{
 		Kind: found.kind, Message: r.message, Status: r.status, RetryAfter: r.retryAfter,
 		Quirk: found.quirk, Setting: found.setting, MalformedCall: found.malformedCall,
+	}
+	if found.resetsAtPacificMidnight && failed.RetryAfter <= time.Minute { // Google's wait is often the one for a minute's limit.
+		failed.RetryAfter = untilPacificMidnight()
 	}
 	if found.advice != "" {
 		failed.Message = strings.TrimRight(failed.Message, ". \n") + ". " + found.advice

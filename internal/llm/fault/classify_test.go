@@ -49,7 +49,7 @@ func TestProvidersErrors(t *testing.T) {
 		},
 
 		"Gemini by the day": {
-			answer(429, `[{"error":{`+quotaWords+`,"details":[{"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel"}]},{"retryDelay":"9s"}]}}]`), Quota, "quota",
+			answer(429, `[{"error":{`+quotaWords+`,"details":[{"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel"}]},{"retryDelay":"9s"}]}}]`), Limit, "quota",
 		},
 		"Anthropic credit 400": {answer(400, `{"error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`), Quota, "too low"},
 		"Anthropic credit 402": {answer(402, `{"error":{"type":"billing_error","message":"pay"}}`), Quota, "pay"},
@@ -88,7 +88,7 @@ func TestProvidersErrors(t *testing.T) {
 		"echoed overflow":        {answer(422, `{"detail":[{"msg":"Field required","input":"my prompt is too long"}]}`), Rejected, "Field required"},
 
 		"Bedrock throttles":      {bedrock(429, "ThrottlingException", "Too many tokens, please wait before trying again."), Unreachable, "Too many"},
-		"Bedrock by the day":     {bedrock(429, "ThrottlingException", "Too many tokens per day, please wait before trying again."), Quota, "per day"},
+		"Bedrock by the day":     {bedrock(429, "ThrottlingException", "Too many tokens per day, please wait before trying again."), Limit, "per day"},
 		"Bedrock service quota":  {bedrock(400, "ServiceQuotaExceededException", "Resubmit later."), Unreachable, "later"},
 		"Bedrock model error":    {bedrock(424, "ModelErrorException", "Try again."), Unreachable, "again"},
 		"Bedrock window":         {bedrock(400, "ValidationException", "Input is too long for requested model."), Overflow, "too long"},
@@ -96,6 +96,12 @@ func TestProvidersErrors(t *testing.T) {
 		"Bedrock access":         {answer(403, `{"Message":"not authorized"}`), Rejected, "HTTP 403: not authorized"},
 		"Vertex by the minute": {
 			answer(429, `[{"error":{"code":429,"status":"RESOURCE_EXHAUSTED","message":"Quota exceeded for requests_per_minute_per_project"}}]`), Unreachable, "Quota",
+		},
+
+		"ChatGPT signed out":     {answer(401, `{"error":{"code":"subscription_sharing_invalid_user","message":"no"}}`), Rejected, "login chatgpt"},
+		"ChatGPT without a plan": {answer(200, `{"error":{"code":"subscription_sharing_user_not_eligible","message":"no"}}`), Rejected, "eligible"},
+		"ChatGPT cannot tell": {
+			answer(200, `{"error":{"type":"invalid_request_error","code":"subscription_sharing_usage_unavailable","message":"later"}}`), Unreachable, "later",
 		},
 
 		"no workspace":      {answer(400, `{"error":{"message":"anthropic-workspace-id is required with this key"}}`), Rejected, "key. Set ANTHROPIC_WORKSPACE_ID"},

@@ -1,5 +1,6 @@
 // Package fault says what a failed model call means. Error is the one type for such a failure, classify.go reads it from
-// a provider's response by the table in rules.go, and quirks.go names the changes to a request that some failures call for.
+// a provider's response by the table in rules.go, wait.go reads when to ask again, and quirks.go names the changes to a
+// request that some failures call for.
 package fault
 
 import (

@@ -22,6 +22,8 @@ type rule struct {
 	setting       Setting
 	malformedCall bool
 	advice        string
+
+	resetsAtPacificMidnight bool
 }
 
 func (r rule) fits(to response, words string) bool {
@@ -37,14 +39,22 @@ func (r rule) fits(to response, words string) bool {
 var rules = []rule{
 	{malformedCall: true, says: text.Regexp(`tool_use_failed|error parsing tool call`)},
 
-	// Credit. OpenRouter asks for a wait while calls in flight hold it. Google speaks of quota and billing for a limit by
-	// the minute too.
+	// Credit, and limits that reset. OpenRouter asks for a wait while calls in flight hold its credit. Google speaks of quota
+	// and billing for a limit by the minute too, and a limit of 0 means that the account's tier lacks the model.
 	{kind: Unreachable, statuses: []int{http.StatusPaymentRequired}, asksToWait: true},
 	{kind: Quota, statuses: []int{http.StatusPaymentRequired}},
-	{kind: Quota, says: resourceExhausted, also: text.Regexp(`per_?day|limit: 0,|credits are depleted|spending cap`)},
+	{kind: Quota, says: resourceExhausted, also: text.Regexp(`limit: 0,|credits are depleted|spending cap`)},
+	{kind: Limit, says: resourceExhausted, also: text.Regexp(`per_?day`), resetsAtPacificMidnight: true},
+	{kind: Limit, says: text.Regexp(`subscription_sharing_usage_limit_exceeded`), advice: "See https://chatgpt.com/settings/usage."},
+	{kind: Limit, says: text.Regexp(`usage_limit_reached|too many tokens per day`)},
+	{kind: Limit, asksToWait: true, says: text.Regexp(`regain access on`)},
 	{kind: Quota, unless: resourceExhausted, says: text.Regexp(`insufficient[_ ](quota|balance|credits)|credit[_ ]balance|` +
 		`spend(ing)?[_ ]limit|usage_limit|api usage limits|billing_(error|hard_limit|not_active)|key limit exceeded|` +
-		`exceeded your current quota|too many tokens per day`)},
+		`exceeded your current quota`)},
+	{
+		kind: Limit, statuses: []int{http.StatusOK, http.StatusTooManyRequests}, asksToWait: true,
+		says: text.Regexp(`per[ -]day`), unless: text.Regexp(`request too large`),
+	},
 
 	// Size. No wait helps a request that is larger than a whole minute's allowance.
 	{kind: Overflow, statuses: []int{http.StatusRequestEntityTooLarge}},
@@ -56,6 +66,9 @@ var rules = []rule{
 
 	// The account.
 	{says: text.Regexp(`anthropic-workspace-id`), advice: "Set ANTHROPIC_WORKSPACE_ID to the id of the key's workspace."},
+	{says: text.Regexp(`subscription_sharing_invalid_user|chatpass_v2_`), advice: "Run `mcp-subagents login chatgpt`."},
+	{says: text.Regexp(`subscription_sharing_(user_not_eligible|route_not_supported)`), advice: "It needs an eligible ChatGPT Plus or Pro plan."},
+	{kind: Unreachable, says: text.Regexp(`subscription_sharing_(usage|user)_unavailable`)},
 	{statuses: []int{http.StatusUnauthorized}},
 	{says: text.Regexp(`invalid[_ ](x-)?api[_ -]key|api_key_invalid|incorrect api key|(authentication|permission)_error`)},
 

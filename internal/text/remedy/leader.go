@@ -27,13 +27,15 @@ func (Leader) Advice() map[Remedy]string {
 		PersonApproves:    "Ask the user to run `mcp-subagents approve %s`, or to answer in the dashboard (`mcp-subagents ui`).",
 		SetModel: "Ask the user to set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3) " +
 			"in this server's settings, or to run `mcp-subagents login PROVIDER`.",
-		SetWorkspace:    "Ask the user to set MCP_SUBAGENTS_WORKSPACE to the project's folder in this server's settings.",
-		TrustWorkspace:  "The user can read those files and then run `mcp-subagents trust` in %s.",
-		Resume:          "Nothing is lost: a direct message from the leader resumes it.",
-		RenewBudget:     "Nothing is lost: a direct message from the leader grants it afresh.",
-		RaiseDailyLimit: "Nothing is lost: after that, or after midnight UTC, a direct message from the leader resumes it.",
-		AddCredit:       "Nothing is lost: add credit, and a direct message from the leader resumes it.",
-		AwaitOutageEnd:  "Nothing is lost: it tries again every minute, or at once on a direct message from the leader.",
-		AwaitRetry:      "It tries again every minute, or at once on a direct message from the leader.",
+		SetWorkspace:     "Ask the user to set MCP_SUBAGENTS_WORKSPACE to the project's folder in this server's settings.",
+		TrustWorkspace:   "The user can read those files and then run `mcp-subagents trust` in %s.",
+		Resume:           "Nothing is lost: a direct message from the leader resumes it.",
+		RenewBudget:      "Nothing is lost: a direct message from the leader grants it afresh.",
+		RaiseDailyLimit:  "Nothing is lost: after that, or after midnight UTC, a direct message from the leader resumes it.",
+		AddCredit:        "Nothing is lost: add credit, and a direct message from the leader resumes it.",
+		AwaitReset:       "Nothing is lost: it goes on by itself at that time, or sooner on a direct message from the leader.",
+		ResumeAfterReset: "Nothing is lost: once the limit has reset, a direct message from the leader resumes it.",
+		AwaitOutageEnd:   "Nothing is lost: it tries again every minute, or at once on a direct message from the leader.",
+		AwaitRetry:       "It tries again every minute, or at once on a direct message from the leader.",
 	}
 }

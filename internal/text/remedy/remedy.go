@@ -37,12 +37,14 @@ const (
 
 // The remedies for a paused agent.
 const (
-	Resume          Remedy = "resume"
-	RenewBudget     Remedy = "renew_budget"
-	RaiseDailyLimit Remedy = "raise_daily_limit"
-	AddCredit       Remedy = "add_credit"
-	AwaitOutageEnd  Remedy = "await_outage_end" // of the provider or the store, which costs no work
-	AwaitRetry      Remedy = "await_retry"
+	Resume           Remedy = "resume"
+	RenewBudget      Remedy = "renew_budget"
+	RaiseDailyLimit  Remedy = "raise_daily_limit"
+	AddCredit        Remedy = "add_credit"
+	AwaitReset       Remedy = "await_reset" // of a limit on usage
+	ResumeAfterReset Remedy = "resume_after_reset"
+	AwaitOutageEnd   Remedy = "await_outage_end" // of the provider or the store, which costs no work
+	AwaitRetry       Remedy = "await_retry"
 )
 
 // A Problem is an error, or a note that stops nothing. The zero value is no problem, and reads as "".

@@ -65,4 +65,6 @@ type Ending struct {
 	Reason  Reason
 	Problem remedy.Problem
 	Work    Work
+	// ResetsAt is when the limit that pauses it resets, in epoch milliseconds. It is 0 if there is none, or that is not known.
+	ResetsAt int64
 }

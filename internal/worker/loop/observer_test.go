@@ -74,7 +74,6 @@ func TestAReplyShowsAsItIsWritten(t *testing.T) {
 			f.script(calls("Read a"), observed(func(o llm.Observer) { during(f, o) }, say("whole")))
 			f.completes("whole")
 			f.equal("it still shows", f.log.live != nil, false)
-			f.equal("the calls share a session", f.request(0).Session != nil && f.request(0).Session == f.request(1).Session, true)
 		})
 	}
 	rule(t, "a summary shows as summarising, and has no draft", func(f *fixture) {

@@ -65,7 +65,6 @@ func (t *turn) commitCall(ctx context.Context, entry journal.Entry) error {
 func (t *turn) complete(ctx context.Context, request llm.Request, observer *observer) (llm.Reply, error) {
 	defer t.log.Show(nil)
 	request.NoRetry = t.AfterOutage
-	request.Session = &t.Session
 	request.Observer = observer
 	reply, err := t.Models.Complete(ctx, t.modelOrder(), request)
 	t.AfterOutage = t.AfterOutage && err != nil
@@ -92,6 +91,12 @@ func (t *turn) modelFailed(ctx context.Context, err error) (*Suspension, error) 
 	switch failed.Kind {
 	case fault.Quota:
 		return pause(journal.Quota, remedy.Problem{Cause: cause, Remedy: remedy.AddCredit}), nil
+	case fault.Limit:
+		suspension := pause(journal.Quota, remedy.Problem{Cause: cause, Remedy: remedy.ResumeAfterReset})
+		if failed.RetryAfter > 0 {
+			suspension.Pause.ResetsAt = time.Now().Add(failed.RetryAfter).UnixMilli()
+		}
+		return suspension, nil
 	case fault.Unreachable:
 		return pause(journal.Unreachable, remedy.Problem{Cause: cause, Remedy: remedy.AwaitOutageEnd}), nil
 	case fault.Unpriced:

@@ -23,7 +23,7 @@ func TestRequests(t *testing.T) {
 		f.equal("request", f.request(0), llm.Request{
 			System: "You work.", Tools: f.worker.Setup.Tools, Messages: []llm.Message{{Role: llm.User, Text: task}},
 			Temperature: new(0.5), ReasoningEffort: "low", MaxOutputTokens: 99,
-			Session: &llm.Session{}, Observer: f.request(0).Observer,
+			Observer: f.request(0).Observer,
 		})
 	})
 	rule(t, "what the provider needs back returns unchanged from the store", func(f *fixture) {
@@ -88,9 +88,10 @@ func TestAProvidersError(t *testing.T) {
 		remedy remedy.Remedy
 	}{
 		{fault.Quota, journal.Quota, remedy.AddCredit},
+		{fault.Limit, journal.Quota, remedy.ResumeAfterReset},
 		{fault.Unreachable, journal.Unreachable, remedy.AwaitOutageEnd},
 	} {
-		rule(t, "pauses as "+string(test.reason)+", and loses nothing", func(f *fixture) {
+		rule(t, "pauses with "+string(test.remedy)+", and loses nothing", func(f *fixture) {
 			f.script(calls("Bash a"), fails(test.kind), say("ok"))
 			problem := remedy.Problem{Cause: "main: the provider's words\n", Remedy: test.remedy}
 			f.equal("pause", f.turn().Pause, &journal.Ending{Reason: test.reason, Problem: problem})

@@ -68,6 +68,7 @@ type Config struct {
 	Models          llm.Config
 	Logins          []Login
 	FallbackModels  []string
+	AutoResume      bool
 	Tools           []string
 	MCPServers      map[string]templates.MCPServer
 	Hooks           hooks.Config

@@ -39,6 +39,7 @@ type fileKeys struct {
 	Providers       map[string]llm.Provider        `json:"providers,omitempty"`
 	Models          map[string]llm.ModelInfo       `json:"models,omitempty"`
 	RetrySeconds    *float64                       `json:"retry_seconds,omitempty"`
+	AutoResume      *bool                          `json:"auto_resume,omitempty"`
 	Permissions     permissionKeys                 `json:"permissions,omitzero"`
 	Forbid          []policy.Rule                  `json:"forbid,omitempty"`
 	Tools           []string                       `json:"tools,omitzero"`
@@ -164,6 +165,7 @@ func (k *fileKeys) apply(o fileKeys) {
 		k.Hooks[event] = slices.Concat(k.Hooks[event], list)
 	}
 	k.RetrySeconds = cmp.Or(o.RetrySeconds, k.RetrySeconds)
+	k.AutoResume = cmp.Or(o.AutoResume, k.AutoResume)
 	k.SandboxMemoryMB = cmp.Or(o.SandboxMemoryMB, k.SandboxMemoryMB)
 	k.SandboxNetwork = cmp.Or(o.SandboxNetwork, k.SandboxNetwork)
 	replace(&k.FallbackModels, o.FallbackModels, o.FallbackModels != nil)

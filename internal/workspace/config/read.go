@@ -146,6 +146,7 @@ func (c *Config) setVariables(all *layer, started *Config) error {
 func (c *Config) setKeys(k fileKeys, ideRules []policy.Rule) {
 	c.Models = k.models()
 	c.FallbackModels = k.FallbackModels
+	c.AutoResume = k.AutoResume == nil || *k.AutoResume
 	c.Tools = k.Tools
 	c.MCPServers = k.MCPServers
 	c.Hooks = k.Hooks

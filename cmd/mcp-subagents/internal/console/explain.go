@@ -46,13 +46,15 @@ func (terminal) Advice() map[remedy.Remedy]string {
 		remedy.PersonApproves:    "Run `mcp-subagents approve %s`.",
 		remedy.SetModel: "Set MCP_SUBAGENTS_MODEL to PROVIDER or PROVIDER/NAME (such as anthropic or ollama/qwen3), " +
 			"or run `mcp-subagents login PROVIDER`.",
-		remedy.SetWorkspace:    "Set MCP_SUBAGENTS_WORKSPACE to the project's folder.",
-		remedy.TrustWorkspace:  "You can read those files and then run `mcp-subagents trust` in %s.",
-		remedy.Resume:          "Nothing is lost: a message (`mcp-subagents say`) resumes it.",
-		remedy.RenewBudget:     "Nothing is lost: a message (`mcp-subagents say`) grants it afresh.",
-		remedy.RaiseDailyLimit: "Nothing is lost: after that, or after midnight UTC, a message (`mcp-subagents say`) resumes it.",
-		remedy.AddCredit:       "Nothing is lost: add credit, and a message (`mcp-subagents say`) resumes it.",
-		remedy.AwaitOutageEnd:  "Nothing is lost: it tries again every minute, or at once on a message (`mcp-subagents say`).",
-		remedy.AwaitRetry:      "It tries again every minute, or at once on a message (`mcp-subagents say`).",
+		remedy.SetWorkspace:     "Set MCP_SUBAGENTS_WORKSPACE to the project's folder.",
+		remedy.TrustWorkspace:   "You can read those files and then run `mcp-subagents trust` in %s.",
+		remedy.Resume:           "Nothing is lost: a message (`mcp-subagents say`) resumes it.",
+		remedy.RenewBudget:      "Nothing is lost: a message (`mcp-subagents say`) grants it afresh.",
+		remedy.RaiseDailyLimit:  "Nothing is lost: after that, or after midnight UTC, a message (`mcp-subagents say`) resumes it.",
+		remedy.AddCredit:        "Nothing is lost: add credit, and a message (`mcp-subagents say`) resumes it.",
+		remedy.AwaitReset:       "Nothing is lost: it goes on by itself at that time, or sooner on a message (`mcp-subagents say`).",
+		remedy.ResumeAfterReset: "Nothing is lost: once the limit has reset, a message (`mcp-subagents say`) resumes it.",
+		remedy.AwaitOutageEnd:   "Nothing is lost: it tries again every minute, or at once on a message (`mcp-subagents say`).",
+		remedy.AwaitRetry:       "It tries again every minute, or at once on a message (`mcp-subagents say`).",
 	}
 }
