@@ -15,6 +15,7 @@ const (
 	NoThinking            // the stored thinking was refused, as after a change of account
 	NoStreamUsage         // the server refuses stream_options
 	NoStream              // the server, or the account, may not stream
+	LetterFirst           // Gemini and Moonshot refuse a tool whose name starts with a digit or a hyphen
 )
 
 // Has reports whether the set holds a quirk.

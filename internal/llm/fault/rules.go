@@ -85,6 +85,7 @@ var rules = []rule{
 	},
 
 	// Requests that get accepted when they are written another way.
+	{quirk: LetterFirst, says: text.Regexp(`function name.{0,40}must start with a letter`)},
 	{quirk: NoImages, says: text.Regexp(`image|multimodal`), also: text.Regexp(`not support|only supported|unsupported|` +
 		`no endpoints found|unknown variant|not a multimodal|could not process|image exceeds|` +
 		`(invalid|base64|empty)_image|image_(file_)?too_|image_parse`)},
