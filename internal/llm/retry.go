@@ -164,7 +164,7 @@ func (c *candidate) awaitsReset() bool {
 func outage(candidates []*candidate, owner string) *fault.Error {
 	all := *candidates[0].delay.Fault
 	all.Kind = fault.Limit
-	all.RetryAfter = 0
+	var wait time.Duration
 	for i, c := range candidates {
 		failed := c.delay.Fault
 		if i > 0 {
@@ -175,11 +175,14 @@ func outage(candidates []*candidate, owner string) *fault.Error {
 		}
 		if failed.Passes() && failed.RetryAfter > 0 {
 			left := max(time.Until(c.delay.Until), c.model.hold.leastPause())
-			all.RetryAfter = min(cmp.Or(all.RetryAfter, left), left)
+			wait = min(cmp.Or(wait, left), left)
 		}
 	}
 	for _, c := range candidates {
-		c.model.hold.pause(owner, all.RetryAfter)
+		c.model.hold.pause(owner, wait)
+	}
+	if all.Kind == fault.Limit {
+		all.RetryAfter = wait
 	}
 	return &all
 }

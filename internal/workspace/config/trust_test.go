@@ -25,7 +25,7 @@ func TestEveryOtherKeyWaitsForTrust(t *testing.T) {
 		"public_url: https://h", "providers: {openai: {base_url: 'https://h'}}", "models: {a/b: {context_window: 9}}", "retry_seconds: 1",
 		"permissions: {allow: [Bash]}", "permissions: {working_directories: [..]}", "hooks: {SubagentStart: [{command: x}]}",
 		"web_search: {engine: searxng, url: 'https://h'}", "sandbox_writable: [..]", "sandbox_network: true", "worktree_copy: [.env]",
-		"sandbox_readable: [..]", "env_pass: [NPM_TOKEN]", "sandbox_memory_mb: 512", "auto_resume: true",
+		"sandbox_readable: [..]", "env_pass: [NPM_TOKEN]", "sandbox_memory_mb: 512", "auto_resume: false",
 		"mcp_servers: {a: {command: x}}", "model: lab/x", "fallback_models: [lab/x]", "model_aliases: {sonnet: lab/x}",
 	} {
 		w := newWorld(t)
