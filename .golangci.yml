@@ -109,7 +109,9 @@ linters:
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/llm
+            - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/policy
+            - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
             - github.com/mcpsubagents/mcp-subagents/internal/tool$
