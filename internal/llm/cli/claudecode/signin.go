@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -15,6 +16,7 @@ const (
 	// minVersion is the oldest that has every option and variable that Open relies on.
 	minVersion     = "2.1.280"
 	maxStatusBytes = 64 << 10
+	askTimeout     = 30 * time.Second
 )
 
 // CheckSignIn implements cli.Driver. A sign-in that bills an API key in place of a plan is an error too, unless the
@@ -51,7 +53,7 @@ func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) err
 // ask returns what a command prints. Its exit code is no error, since that of auth status is 1 when signed out.
 func ask(ctx context.Context, environment *cli.Environment, args ...string) (string, error) {
 	program := environment.Program
-	ctx, cancel := context.WithTimeout(ctx, program.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, min(program.Timeout, askTimeout))
 	defer cancel()
 	process, err := environment.Start(ctx, args, variables(""))
 	if err != nil {
