@@ -33,8 +33,11 @@ func Isolate(m *testing.M, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	bwrap := []string{"--unshare-net", "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/", "--proc", "/proc", self}
-	cmd := exec.Command("bwrap", slices.Concat(bwrap, flags, os.Args[1:])...)
+	// Bubblewrap's own process space would cover parts of /proc, and the server's sandbox could then mount none inside it.
+	network := []string{"--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"}
+	processes := []string{"unshare", "--map-current-user", "--pid", "--kill-child", "--mount-proc"}
+	reaper := []string{"sh", "-c", `"$0" "$@"; exit`, self}
+	cmd := exec.Command("bwrap", slices.Concat(network, processes, reaper, flags, os.Args[1:])...)
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
 	cmd.Stdout = os.Stdout
 	cmd.Stderr = os.Stderr
