@@ -104,6 +104,7 @@ func (p *provider) setAccount(mock bool) {
 		issuer = base.Scheme + "://" + base.Host
 	}
 	p.vendor = chatGPT
+	p.needsKey = false
 	p.settings.Stream = nil // A plan only streams.
 	p.account = chatgpt.NewAccount(p.options.SignInFile, issuer, p.endpoint.Client, p.options.Secrets)
 	p.endpoint.Credentials = p.account

@@ -97,3 +97,18 @@ func TestARepeatedCallIDIsReplacedInTheCallAndItsResult(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanGetsItsNarrowerForm(t *testing.T) {
+	read := llms.Tool{Function: &llms.FunctionDefinition{Name: "Read", Parameters: struct{}{}}}
+	history := wiretest.History(wire.Reply{Calls: []llms.ToolCall{wire.ToolCall("c1", "Read", "{}")}}, false)
+	got := sent(t, wire.Options{Vendor: planVendor, Quirks: fault.NoStream}, history,
+		llms.WithTools([]llms.Tool{read}), llms.WithTemperature(0), llms.WithMaxTokens(50))
+	for part, wanted := range map[string]bool{
+		`"tools":[{"type":"namespace","name":"worker",`: true, `"tools":[{"type":"function","name":"Read",`: true,
+		`"name":"Read","namespace":"worker"`: true, `"stream":true`: true, "temperature": false, "max_output_tokens": false,
+	} {
+		if strings.Contains(got, part) != wanted {
+			t.Errorf("%s is in %s: %t", part, got, !wanted)
+		}
+	}
+}
