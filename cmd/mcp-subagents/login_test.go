@@ -1,8 +1,12 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/install"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 func TestLoginKeepsAKeyAndNeverShowsIt(t *testing.T) {
@@ -25,4 +29,26 @@ func TestLoginKeepsAKeyAndNeverShowsIt(t *testing.T) {
 	s.expect("login groq", 0, "still run on openai")
 	s.expect("login --remove openai", 0)
 	stored("")
+}
+
+func TestInstallCarriesWhatLeadsToTheSignInOfAChosenCLI(t *testing.T) {
+	cfg, err := config.Load(config.Sources{Dir: t.TempDir(), Environ: []string{
+		"HOME=" + t.TempDir(), "MCP_SUBAGENTS_MODEL=claude-code", "CLAUDE_CONFIG_DIR=/opt/claude",
+		"CLAUDE_CODE_OAUTH_TOKEN=hunter2-token", "GH_TOKEN=hunter2-other",
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	self, _ := os.Executable()
+	server, err := install.Local(self, config.Sources{}, cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, _ := install.Find("codex")
+	printed, err := client.Print(server)
+	for part, wanted := range map[string]bool{"/opt/claude": true, "CLAUDE_CODE_OAUTH_TOKEN": true, "GH_TOKEN": false, "hunter2": false} {
+		if err != nil || strings.Contains(string(printed), part) != wanted {
+			t.Errorf("%s is in %s: %t, %v", part, printed, !wanted, err)
+		}
+	}
 }

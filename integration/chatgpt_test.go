@@ -1,0 +1,84 @@
+package integration
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt/chatgpttest"
+)
+
+// chatGPT puts a mock of ChatGPT's sign-in in front of the scripted model.
+func (w *world) chatGPT() *chatgpttest.Server {
+	model, err := url.Parse(w.model.URL())
+	must(w.t, err)
+	openAI := chatgpttest.Start(w.t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(model)
+		r.Out.Header.Set("Authorization", "Bearer "+scripted.Key)
+	}})
+	w.env = append(w.env, "CHATGPT_MOCK_URL="+openAI.URL)
+	return openAI
+}
+
+// signIn runs `login chatgpt` with a browser's part played, and returns what it printed after the address.
+func (w *world) signIn(openAI *chatgpttest.Server) string {
+	w.t.Helper()
+	login := w.spawn(w.command("login", "chatgpt"))
+	must(w.t, login.In.Close())
+	output := bufio.NewReader(login.Out)
+	var line string
+	for !strings.HasPrefix(line, "http") {
+		read, err := output.ReadString('\n')
+		must(w.t, err)
+		line = strings.TrimSpace(read)
+	}
+	response, err := http.Get(openAI.Approve(line))
+	must(w.t, err)
+	response.Body.Close()
+	equal(w.t, "exit code", w.exitCode(login), 0)
+	rest, err := io.ReadAll(output)
+	must(w.t, err)
+	return string(rest)
+}
+
+func TestWorkersRunOnAChatGPTPlan(t *testing.T) {
+	w := newWorld(t, "MODEL=", "BUDGET_USD=1")
+	openAI := w.chatGPT()
+	w.write("note.txt", "a word from the note")
+	w.template("cool", "temperature: 0", "max_output_tokens: 500")
+	ide, other := w.stdio(), w.stdio("WORKSPACE="+t.TempDir())
+	contains(t, ide.refused("AgentCreate", args{"name": "a", "prompt": w.script()}), "login chatgpt")
+
+	// The first token is as good as expired, so both servers want to refresh it.
+	openAI.With(func(s *chatgpttest.State) { s.Lifetime = time.Minute })
+	contains(t, w.signIn(openAI), chatgpttest.Email, "Workers run on chatgpt")
+	openAI.With(func(s *chatgpttest.State) { s.Lifetime = time.Hour })
+	job := w.script(call("worker.Read", args{"file_path": "note.txt"}), echo())
+	ide.start("a", job, as("cool"))
+	is(t, other.run("b", w.script(say("ok"))), done)
+	a := is(t, ide.wait("a"), done)
+	contains(t, a.Response, "a word from the note")
+	equal(t, "cost and refreshes", []any{a.Usage.CostUSD, openAI.With(nil).Refreshes}, []any{(*float64)(nil), 1})
+	contains(t, ide.read("a", "transcript", 0), "does not take temperature", "does not take max_output_tokens")
+	contains(t, w.cli("install", "cursor"), "The server is set up")
+
+	openAI.With(func(s *chatgpttest.State) { s.Access, s.Refresh = "", "" })
+	revoked := ide.run("c", w.script(say("ok")))
+	contains(t, canonical(t, revoked), "provider_error", "login chatgpt")
+	report, _, code := w.exec("doctor")
+	equal(t, "doctor's exit code", code, 1)
+	contains(t, report, "login chatgpt")
+	omits(t, canonical(t, revoked)+report+w.cli("export")+w.log.String()+w.read(w.state+"/keys.json"), chatgpttest.TokenPrefix)
+
+	w.signIn(openAI)
+	is(t, ide.run("d", w.script(say("ok"))), done)
+	w.cli("login", "--remove", "chatgpt")
+	omits(t, w.read(w.state+"/chatgpt.json"), chatgpttest.TokenPrefix)
+	contains(t, ide.refused("AgentCreate", args{"name": "e", "prompt": w.script()}), "no model is set")
+}
