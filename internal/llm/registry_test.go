@@ -163,7 +163,7 @@ func TestValidate(t *testing.T) {
 	const url = "https://lab.test"
 	for want, config := range map[string]Config{
 		"retry_seconds":                        {RetrySeconds: math.NaN()},
-		"chat, responses, anthropic or gemini": lab(Provider{API: "grpc", BaseURL: url}),
+		"chat, responses, anthropic, gemini or acp": lab(Provider{API: "grpc", BaseURL: url}),
 		"providers.lab: base_url":              lab(Provider{}),
 		"base_url must be":                     lab(Provider{BaseURL: testKey + "@localhost:8080"}),
 		"not both":                             lab(Provider{BaseURL: url, APIKeyEnv: "A", APIKeyCommand: "b"}),

@@ -2,9 +2,7 @@ package responses
 
 import (
 	"encoding/json"
-	"hash/crc32"
 	"slices"
-	"strconv"
 
 	"github.com/tmc/langchaingo/llms"
 
@@ -91,8 +89,7 @@ func newRequest(call *wire.Call, options wire.Options) request {
 		r.Include = []string{"reasoning.encrypted_content"}
 	}
 	if options.Vendor == "openai" || options.Vendor == "azure" || options.Vendor == planVendor {
-		// Requests with the same key go to the same cache: those of one worker, and of its forks.
-		r.PromptCacheKey = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(call.System))), 16)
+		r.PromptCacheKey = call.CacheKey()
 	}
 	for _, offered := range call.Tools {
 		f := offered.Function
