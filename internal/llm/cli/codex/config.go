@@ -73,6 +73,7 @@ func newThreadRequest(ctx context.Context, server *connection, dir string, setup
 	}, nil
 }
 
+// toolServerConfig leaves parallel calls off, since they would reach the worker in any order.
 func toolServerConfig(tools cli.ToolServer) object {
 	return object{
 		"url":                          tools.URL,
@@ -80,7 +81,6 @@ func toolServerConfig(tools cli.ToolServer) object {
 		"required":                     true,
 		"default_tools_approval_mode":  "approve",
 		"tool_timeout_sec":             toolTimeoutSeconds,
-		"supports_parallel_tool_calls": true,
 		// The model then calls the tools itself. Otherwise it has to search for them and call them from a script, which
 		// stops waiting after 30 seconds and shows it only what it prints, so that a message in a result could be lost.
 		"omit_tools_from": []string{"deferred", "code_mode"},

@@ -90,12 +90,7 @@ func (c *conversation) observe(method string, params gjson.Result) error {
 	case "item/started":
 		return c.itemStarted(params.Get("item"))
 	case "item/completed":
-		if item := params.Get("item"); item.Get("type").Str == "agentMessage" {
-			if whole := item.Get("text").Str; len(whole) > c.turn.streamed {
-				events.Text(whole[c.turn.streamed:])
-			}
-			c.turn.streamed = 0
-		}
+		c.itemCompleted(params.Get("item"))
 	case "item/agentMessage/delta":
 		piece := params.Get("delta").Str
 		c.turn.streamed += len(piece)
@@ -137,6 +132,18 @@ func (c *conversation) itemStarted(item gjson.Result) error {
 	c.wentOn()
 	events.Alive()
 	return nil
+}
+
+func (c *conversation) itemCompleted(item gjson.Result) {
+	switch item.Get("type").Str {
+	case "agentMessage":
+		if whole := item.Get("text").Str; len(whole) > c.turn.streamed {
+			c.setup.Events.Text(whole[c.turn.streamed:])
+		}
+		c.turn.streamed = 0
+	case "mcpToolCall": // The text before it may have arrived after the call did.
+		c.setup.Events.NewMessage()
+	}
 }
 
 // counted takes a count of tokens. A new one marks the end of a model call, and comes after the results of its tools.
