@@ -14,9 +14,14 @@ import (
 
 const unifiedStatus = "Anthropic-Ratelimit-Unified-Status"
 
+// amounts matches a duration in words, such as "1h7m12.5s" or "2 hours and 5 minutes".
+const amounts = `((?:[0-9.]+ ?(?:(?:day|hour|minute|second)s?|ms|[hms]),? ?(?:and )?)+)\b`
+
 var (
-	tryAgain     = text.Regexp(`try again in ((?:[0-9.]+(?:ms|[hms]) ?)+)\b`)
+	waitInWords  = text.Regexp(`(?i)(?:try again in|resets? in) ` + amounts + `|wait ` + amounts + ` ?before`)
+	amount       = text.Regexp(`([0-9.]+) ?(ms|[dhms])`)
 	regainAccess = text.Regexp(`regain access on (\d{4}-\d\d-\d\d)(?: at (\d\d:\d\d) UTC)?`)
+	resetOn      = text.Regexp(`reset on (\w+ \d+, \d{4} at \d+:\d\d)\W([AP]M)`)
 )
 
 // readWait returns how long a provider asks its client to wait, or 0. If it names both a wait and the time at which a limit
@@ -35,21 +40,31 @@ func readRetryAfter(header http.Header, detail gjson.Result, message string) tim
 		detail.Get("resets_in_seconds").String() + "s", header.Get("Retry-After-Ms") + "ms", value + "s",
 		detail.Get("details.#(retryDelay).retryDelay").Str,
 	}
-	if inWords := tryAgain().FindStringSubmatch(message); inWords != nil { // An error in a stream has no headers of its own.
-		forms = append(forms, strings.ReplaceAll(inWords[1], " ", ""))
-	}
 	for _, form := range forms {
 		if wait, err := time.ParseDuration(form); err == nil {
 			return max(wait, 0)
 		}
 	}
-	return 0
+	return readWaitInWords(message) // An error in a stream, or from an agent CLI, has no headers of its own.
+}
+
+func readWaitInWords(message string) (wait time.Duration) {
+	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+	for _, part := range amount().FindAllStringSubmatch(strings.ToLower(waitInWords().FindString(message)), -1) {
+		count, _ := strconv.ParseFloat(part[1], 64)
+		wait += time.Duration(count * float64(units[part[2]]))
+	}
+	return max(wait, 0)
 }
 
 // readReset returns the time at which the limit that refused a call resets, or the zero time.
 func readReset(status int, header http.Header, detail gjson.Result, message string) time.Time {
 	if date := regainAccess().FindStringSubmatch(message); date != nil {
 		reset, _ := time.Parse("2006-01-02 15:04", date[1]+" "+cmp.Or(date[2], "00:00"))
+		return reset
+	}
+	if date := resetOn().FindStringSubmatch(message); date != nil { // Copilot's CLI writes it, in this machine's zone.
+		reset, _ := time.ParseInLocation("January 2, 2006 at 3:04PM", date[1]+date[2], time.Local)
 		return reset
 	}
 	switch {

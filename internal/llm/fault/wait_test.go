@@ -77,3 +77,22 @@ func TestGeminiIsAskedAgainIfItIsLateAtMidnight(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaitInWords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for words, want := range map[string]time.Duration{
+			"Please try again in 20ms.":                               20 * time.Millisecond,
+			"Please try again in 51 hours.":                           51 * time.Hour,
+			"Try again in 2 days, 1 hour and 1 minute.":               49*time.Hour + time.Minute,
+			"Please wait 587 hours 33 minutes before trying again":    587*time.Hour + 33*time.Minute,
+			"Wait for your limit to reset in 1 minute or switch":      time.Minute,
+			"Your limit will reset on April 20, 2000 at 2:00\u202fPM": time.Until(time.Date(2000, time.April, 20, 14, 0, 0, 0, time.Local)),
+			"Add credit, and wait 5 minutes.":                         0,
+			"Please try again in 2 months.":                           0,
+		} {
+			if got := answer(429, words).RetryAfter; got != want {
+				t.Errorf("%s: got %v, want %v", words, got, want)
+			}
+		}
+	})
+}
