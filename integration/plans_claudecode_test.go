@@ -69,7 +69,8 @@ func claudeKeepsOnlyTheUsersSignInAndModel(t *testing.T, w *planWorld) {
 	w.write("note.txt", "a word from the note")
 	w.template("clerk", "tools: [Read]", "reasoning_effort: high")
 	delete(w.settings.Env, "CLAUDE_CODE_OAUTH_TOKEN")
-	ide := w.stdio("SANDBOX=off", "MODEL=claude-code", "CLAUDE_CODE_OAUTH_TOKEN="+planKey, "CLAUDE_CODE_ENTRYPOINT=claude-vscode")
+	w.env = append(w.env, "CLAUDE_CODE_OAUTH_TOKEN="+planKey, "CLAUDE_CODE_ENTRYPOINT=claude-vscode")
+	ide := w.stdio("SANDBOX=off", "MODEL=claude-code")
 
 	job := w.job(w.readFile("note.txt"), say("ok"))
 	is(t, ide.finish("a", job, as("clerk")), done)
@@ -123,5 +124,5 @@ func claudeLeavesTheSummaryToTheWorker(t *testing.T, w *planWorld) {
 	tooLong := reply{Failure: &scripted.Failure{Status: 400, Code: "invalid_request_error", Message: "prompt is too long: 9 tokens > 8 maximum"}}
 	ide, job := w.stdio(), w.job(w.look(0), w.look(1), w.look(2), w.look(3), tooLong, say("It fits."))
 	equal(t, "the response", is(t, ide.finish("a", job), done).Response, "It fits.")
-	t.Log(w.last(job).Heard())
+	contains(t, w.last(job).Heard(), "replaced by this summary")
 }

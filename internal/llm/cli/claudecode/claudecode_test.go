@@ -154,6 +154,11 @@ func TestAnswers(t *testing.T) {
 			turns: []string{lines(streamed("a", "o", "max_tokens"), nudge, streamed("b", "k", "end_turn"), succeeded)},
 			want:  report{text: "ok", thinking: "hmhm", tokens: two},
 		},
+		"continued after a broken stream": {
+			turns: []string{lines(streamed("a", "o", ""), event(`{"type":"content_block_delta","delta":{"text":"lost"}}`), nudge,
+				streamed("b", "k", "end_turn"), succeeded)},
+			want: report{text: "ok", thinking: "hmhm", tokens: two},
+		},
 		"begun again after a refusal": {
 			turns: []string{lines(streamed("a", "No", "refusal"), nudge, streamed("b", "ok", "end_turn"), succeeded)},
 			want:  report{text: "ok", thinking: "hmhm", tokens: two},
@@ -198,6 +203,7 @@ func TestFailures(t *testing.T) {
 		"signed out":      {output: apology("authentication_failed", "Not logged in", ""), words: "claude auth login"},
 		"limit":           {output: lines(resets, apology("rate_limit", "Full", "")), kind: fault.Limit, words: "Full", wait: 2 * time.Hour},
 		"limit, no time":  {output: apology("rate_limit", "You've hit your weekly limit", ""), kind: fault.Limit, words: "weekly"},
+		"limit, in words": {output: apology("rate_limit", "Limit reached, resets in 3 hours", ""), kind: fault.Limit, wait: 3 * time.Hour},
 		"busy":            {output: lines(limitEvent(""), apology("rate_limit", "not your usage limit", "")), kind: fault.Unreachable},
 		"down on overage": {output: lines(resets, apology("server_error", "529", "")), kind: fault.Unreachable, words: "529"},
 		"no connection":   {output: apology("unknown", "Connection refused", ""), kind: fault.Unreachable},
@@ -241,16 +247,15 @@ func TestCheckSignIn(t *testing.T) {
 		fake  fake
 		words string // "" for no error
 	}{
-		"a plan":             {fake: fake{Version: version, Status: `{"loggedIn":true,"authMethod":"claude.ai"}`}},
-		"a later version":    {fake: fake{Version: "3.0.0", Status: `{"loggedIn":true}`}},
-		"the provider's key": {fake: fake{Version: version, Status: `{"loggedIn":true,"apiKeySource":"ANTHROPIC_API_KEY"}`}},
-		"a stored key":       {fake{Version: version, Status: `{"loggedIn":true,"apiKeySource":"/login managed key"}`}, "billed"},
-		"signed out":         {fake{Version: version, Status: `{"loggedIn":false}`}, "claude auth login"},
-		"too old":            {fake{Version: "2.1.99 (Claude Code)"}, "claude update"},
-		"another program":    {fake{Version: "GNU hello"}, "something else"},
-		"another status":     {fake{Version: version, Status: `{}`}, "something else"},
-		"crash":              {fake{Stderr: "boom"}, "boom"},
-		"silent":             {fake{Silent: true}, "did not answer"},
+		"a plan":          {fake: fake{Version: version, Status: `{"loggedIn":true,"authMethod":"claude.ai"}`}},
+		"a later version": {fake: fake{Version: "3.0.0", Status: `{"loggedIn":true}`}},
+		"an API key":      {fake{Version: version, Status: `{"loggedIn":true,"apiKeySource":"/login managed key"}`}, "billed"},
+		"signed out":      {fake{Version: version, Status: `{"loggedIn":false}`}, "claude auth login"},
+		"too old":         {fake{Version: "2.1.99 (Claude Code)"}, "claude update"},
+		"another program": {fake{Version: "GNU hello"}, "something else"},
+		"another status":  {fake{Version: version, Status: `{}`}, "something else"},
+		"crash":           {fake{Stderr: "boom"}, "boom"},
+		"silent":          {fake{Silent: true}, "did not answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			environment := prepare(t, &test.fake, "")

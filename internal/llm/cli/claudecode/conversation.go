@@ -36,6 +36,8 @@ type modelMessage struct {
 	streamed bool // its text comes in deltas, which its whole blocks repeat
 	usage    usage
 	stop     string
+	// kept is the text of its whole blocks, and of the messages that it continues. A block that broke off is dropped.
+	kept string
 	// continued says that the message was cut off, and that Claude Code has asked the model for the rest.
 	continued bool
 	// replaced says that Claude Code has followed it with a message of its own, and problem is that one's kind of error.
@@ -147,6 +149,7 @@ func (c *conversation) takeBlocks(next line) {
 	}
 	c.count(next.Message.Usage)
 	for _, part := range next.Message.Content {
+		c.current.kept += part.Text
 		switch {
 		case part.Type == "tool_use" && !c.isOurs(part.Name):
 			c.events.Refused(part.Name)
@@ -157,10 +160,13 @@ func (c *conversation) takeBlocks(next line) {
 }
 
 func (c *conversation) begin(id string, streamed bool) {
-	if !c.current.continued {
-		c.events.NewMessage()
-	}
+	previous := c.current
 	c.current = modelMessage{id: id, streamed: streamed}
+	c.events.NewMessage()
+	if previous.continued && previous.kept != "" {
+		c.current.kept = previous.kept
+		c.events.Text(previous.kept)
+	}
 }
 
 func (c *conversation) write(part block) {

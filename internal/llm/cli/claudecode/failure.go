@@ -14,6 +14,7 @@ import (
 const (
 	maxMessageBytes = 1000
 	maxQuoteBytes   = 200
+	signInRemedy    = "Sign in with `claude auth login`"
 )
 
 // atLimit matches the words for a plan's limit, which Claude Code tells apart from a busy server's 429.
@@ -23,11 +24,11 @@ var atLimit = text.Regexp(`(?i)(hit|reached) your .{0,40}limit|limit reached`)
 func failure(program cli.Program, result line, problem string, limit rateLimit) *fault.Error {
 	said := cmp.Or(result.Result, strings.Join(result.Errors, "; "), result.Subtype)
 	said = strings.TrimRight(text.Line(said, maxMessageBytes), ". ")
-	failed := fault.New(fault.Rejected, "%s: %s", program.Command, said)
+	failed := fault.New(fault.Rejected, "%s", said)
 	limited := problem == "rate_limit" && limit.Status == "rejected"
 	switch {
 	case problem == "authentication_failed":
-		return signedOut(program, said)
+		failed.Message += ". " + signInRemedy
 	case problem == "billing_error", limited && limit.ErrorCode == "credits_required":
 		failed.Kind = fault.Quota
 	case limited && limit.ResetsAt > 0:
@@ -35,6 +36,7 @@ func failure(program cli.Program, result line, problem string, limit rateLimit) 
 		failed.RetryAfter = max(time.Until(time.Unix(limit.ResetsAt, 0)), time.Second)
 	case problem == "rate_limit" && atLimit().MatchString(said):
 		failed.Kind = fault.Limit
+		failed.RetryAfter = fault.FromResponse(http.StatusTooManyRequests, nil, said).RetryAfter
 	case result.TerminalReason == "prompt_too_long", result.TerminalReason == "blocking_limit",
 		result.Status == http.StatusRequestEntityTooLarge:
 		failed.Kind = fault.Overflow
@@ -44,10 +46,6 @@ func failure(program cli.Program, result line, problem string, limit rateLimit) 
 		failed.Message += ". Name another, such as " + program.Provider + "/sonnet"
 	}
 	return failed
-}
-
-func signedOut(program cli.Program, said string) *fault.Error {
-	return fault.New(fault.Rejected, "%s is not signed in (%s). Run `claude auth login`", program.Command, said)
 }
 
 func strayOutput(program cli.Program, output string) *fault.Error {

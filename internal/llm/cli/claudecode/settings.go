@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
@@ -36,22 +35,16 @@ type workerSettings struct {
 
 // readUserSettings ignores a file that is missing or invalid, as claude -p does.
 func readUserSettings(environment *cli.Environment) (user userSettings) {
-	home, _ := os.UserHomeDir() // Without one there is no such file.
-	usual := filepath.Join(cmp.Or(getenv(environment, "HOME"), home), ".claude")
-	content, err := os.ReadFile(filepath.Join(cmp.Or(getenv(environment, "CLAUDE_CONFIG_DIR"), usual), "settings.json"))
+	home := cmp.Or(environment.Getenv("HOME"), environment.Getenv("USERPROFILE"))
+	folder := cmp.Or(environment.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+	if !filepath.IsAbs(folder) { // It would be one in the project.
+		return userSettings{}
+	}
+	content, err := os.ReadFile(filepath.Join(folder, "settings.json"))
 	if err != nil || json.Unmarshal(content, &user) != nil {
 		return userSettings{}
 	}
 	return user
-}
-
-func getenv(environment *cli.Environment, name string) string {
-	for _, variable := range environment.Program.Env {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-	}
-	return os.Getenv(name)
 }
 
 func (u userSettings) forWorker() workerSettings {

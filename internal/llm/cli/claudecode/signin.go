@@ -19,8 +19,7 @@ const (
 	askTimeout     = 30 * time.Second
 )
 
-// CheckSignIn implements cli.Driver. A sign-in that bills an API key in place of a plan is an error too, unless the
-// provider's env gives that key.
+// CheckSignIn implements cli.Driver.
 func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) error {
 	program := environment.Program
 	version, err := ask(ctx, environment, "--version")
@@ -42,10 +41,9 @@ func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) err
 	case json.Unmarshal([]byte(answer), &status) != nil || status.LoggedIn == nil:
 		return strayOutput(program, answer)
 	case !*status.LoggedIn:
-		return signedOut(program, "says claude auth status")
-	case !slices.Contains([]string{"", "none", "ANTHROPIC_API_KEY"}, status.KeySource):
-		return fault.New(fault.Rejected, "%s is signed in with an API key (%s), which would be billed in place of a plan. "+
-			"Run `claude auth login` with the plan's account, or use a key with the provider anthropic", program.Command, status.KeySource)
+		return fault.New(fault.Rejected, "Claude Code is not signed in. %s", signInRemedy)
+	case status.KeySource != "" && status.KeySource != "none":
+		return cli.ErrAPIKey
 	}
 	return nil
 }
