@@ -107,7 +107,7 @@ func (c *conversation) addAssistant(message *Message) {
 		parts = append(parts, llms.TextPart(message.Text))
 	}
 	for _, call := range message.Calls {
-		parts = append(parts, wire.ToolCall(c.callID(call.ID), call.Name, wire.ObjectOrEmpty(call.Arguments)))
+		parts = append(parts, wire.ToolCall(c.callID(call.ID), offeredName(call.Name, c.quirks), wire.ObjectOrEmpty(call.Arguments)))
 	}
 	c.add(llms.ChatMessageTypeAI, parts...)
 }
@@ -138,7 +138,8 @@ func (c *conversation) addResult(message *Message) {
 			c.images = append(c.images, llms.BinaryPart(image.MediaType, image.Data))
 		}
 	}
-	parts := []llms.ContentPart{llms.ToolCallResponse{ToolCallID: c.callID(message.CallID), Name: message.ToolName, Content: content}}
+	name := offeredName(message.ToolName, c.quirks)
+	parts := []llms.ContentPart{llms.ToolCallResponse{ToolCallID: c.callID(message.CallID), Name: name, Content: content}}
 	if message.Failed && c.api != standardAPI {
 		parts = append(parts, wire.Failed{})
 	}

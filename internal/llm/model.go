@@ -101,6 +101,9 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 			m.rememberSampling(wanted, sent.sampling)
 		}
 		reply.Notes = sent.sampling.notes(m.id, wanted)
+		if m.provider.plan && request.MaxOutputTokens > 0 {
+			reply.Notes = append(reply.Notes, m.id+" does not take max_output_tokens, so it is left out.")
+		}
 		if reply.DroppedThinking = sent.quirks.Has(fault.NoThinking); reply.DroppedThinking {
 			reply.Notes = append(reply.Notes, m.id+" refused the thinking of its earlier replies, so that is left out.")
 		}
@@ -143,7 +146,8 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 		options = append(options, llms.WithModel(name))
 	}
 	if len(request.Tools) > 0 {
-		options = append(options, llms.WithTools(link.tools.convert(request.Tools, spoken, sent.quirks)))
+		tools := link.tools.convert(withOfferedNames(request.Tools, sent.quirks), spoken, sent.quirks)
+		options = append(options, llms.WithTools(tools))
 	}
 	if request.MaxOutputTokens > 0 {
 		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
@@ -157,6 +161,7 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 	}
 	answered, _ := wire.ReplyIn(response) // Every client answers with one.
 	reply := m.reply(request, answered, spoken)
+	restoreNames(reply.Calls, request.Tools, sent.quirks)
 	if reply.Usage.CostUSD == nil {
 		m.omitsCost.Store(true)
 	}

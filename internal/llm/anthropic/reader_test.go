@@ -161,17 +161,12 @@ func TestARepeatedCallIDIsReplacedInTheStoredBlocksToo(t *testing.T) {
 }
 
 func TestPiecesAreShownAsTheyArrive(t *testing.T) {
-	var pieces []string
-	show := func(kind string, piece []byte) error {
-		pieces = append(pieces, kind+" "+string(piece))
-		return nil
-	}
+	var thinking, text string
 	_, err := read(t.Context(), stream("end_turn", start(0, thinkingStart), add(0, "thinking", "a"), add(0, "signature", "s"),
 		start(1, `{"type":"text","text":"b"}`), add(1, "text", "c"), start(2, callStart), add(2, "partial_json", "{}")),
-		llms.WithStreamingFunc(func(_ context.Context, piece []byte) error { return show("text", piece) }),
-		llms.WithStreamingReasoningFunc(func(_ context.Context, piece, _ []byte) error { return show("thinking", piece) }))
-	if err != nil || !slices.Equal(pieces, []string{"thinking a", "text b", "text c"}) {
-		t.Errorf("got %q and %v", pieces, err)
+		wiretest.Show(&thinking, &text)...)
+	if err != nil || thinking != "a" || text != "bc" {
+		t.Errorf("got the thinking %q, the text %q, and %v", thinking, text, err)
 	}
 }
 

@@ -70,17 +70,12 @@ func nextEvent(decoder *eventstream.Decoder, body *bufio.Reader) (wire.Event, er
 
 // statusOf returns the HTTP status that says what an exception in a stream means.
 func statusOf(exception string) int {
-	switch strings.ToLower(exception) {
-	case "validationexception":
-		return http.StatusBadRequest
-	case "accessdeniedexception":
-		return http.StatusForbidden
-	case "modeltimeoutexception":
-		return http.StatusRequestTimeout
-	case "throttlingexception":
-		return http.StatusTooManyRequests
-	case "serviceunavailableexception":
-		return http.StatusServiceUnavailable
+	statuses := map[string]int{
+		"validationexception":         http.StatusBadRequest,
+		"accessdeniedexception":       http.StatusForbidden,
+		"modeltimeoutexception":       http.StatusRequestTimeout,
+		"throttlingexception":         http.StatusTooManyRequests,
+		"serviceunavailableexception": http.StatusServiceUnavailable,
 	}
-	return http.StatusInternalServerError
+	return cmp.Or(statuses[strings.ToLower(exception)], http.StatusInternalServerError)
 }

@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -186,7 +185,7 @@ type nativeCase struct{ answer, thinking, text, members string }
 
 func nativeCases() map[string]nativeCase {
 	return map[string]nativeCase{
-		"nothing unusual": {answer: streamOf(`"role":"assistant","content":"Hi","reasoning":null,"annotations":[],"index":0`), text: "Hi"},
+		"nothing unusual": {answer: streamOf(`"role":"assistant","content":"Hi","reasoning":null,"annotations":[],"metadata":{},"index":0`), text: "Hi"},
 		"DeepSeek": {
 			streamOf(`"reasoning_content":"a"`, `"reasoning_content":"b"`, `"content":"Hi","reasoning_content":null`),
 			"ab", "Hi", `"content":"Hi","reasoning_content":"ab"`,
@@ -240,15 +239,7 @@ func TestWhatIsShownAndWhatGoesBack(t *testing.T) {
 	for name, test := range nativeCases() {
 		t.Run(name, func(t *testing.T) {
 			var thinking, text string
-			reply := read(t, test.answer,
-				llms.WithStreamingFunc(func(_ context.Context, piece []byte) error {
-					text += string(piece)
-					return nil
-				}),
-				llms.WithStreamingReasoningFunc(func(_ context.Context, piece, _ []byte) error {
-					thinking += string(piece)
-					return nil
-				}))
+			reply := read(t, test.answer, wiretest.Show(&thinking, &text)...)
 			if thinking != test.thinking || text != test.text || reply.Text != test.text {
 				t.Errorf("showed the thinking %q and the text %q, and returned %q", thinking, text, reply.Text)
 			}

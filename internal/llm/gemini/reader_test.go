@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"context"
 	"errors"
 	"reflect"
 	"strings"
@@ -148,15 +147,7 @@ func TestFailures(t *testing.T) {
 
 func TestPiecesArePassedOn(t *testing.T) {
 	var written, thinking string
-	_, err := ask(t, streamOf("STOP", thought, textA, signedText),
-		llms.WithStreamingFunc(func(_ context.Context, piece []byte) error {
-			written += string(piece)
-			return nil
-		}),
-		llms.WithStreamingReasoningFunc(func(_ context.Context, piece, _ []byte) error {
-			thinking += string(piece)
-			return nil
-		}))
+	_, err := ask(t, streamOf("STOP", thought, textA, signedText), wiretest.Show(&thinking, &written)...)
 	if err != nil || written != "ac" || thinking != "hmm" {
 		t.Errorf("got the text %q, the thinking %q, and %v", written, thinking, err)
 	}

@@ -51,9 +51,8 @@ func (e *Encoder) Encode(call *Call) (Body, error) {
 	body := append(make(Body, 0, 2*len(e.exchanges)+3), e.head)
 	add := func(elements []byte) {
 		if len(elements) > 0 && len(body) > 1 {
-			body = append(body, comma)
-		}
-		if len(elements) > 0 {
+			body = append(body, comma, elements)
+		} else if len(elements) > 0 {
 			body = append(body, elements)
 		}
 	}

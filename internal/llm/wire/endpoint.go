@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,9 @@ type Request struct {
 	Body   Body
 }
 
+// Body is a request's JSON, in pieces that are never changed, so that it is sent without being copied into one.
+type Body [][]byte
+
 // JSON sends a request, and decodes the whole answer into value. Its error is a *fault.Error.
 func (e *Endpoint) JSON(ctx context.Context, request Request, value any) error {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
@@ -100,8 +104,10 @@ func (e *Endpoint) open(ctx context.Context, out Request) (*http.Response, error
 	maps.Copy(request.Header, out.Header)
 	if out.Body != nil {
 		request.Method = http.MethodPost
-		request.ContentLength = out.Body.Len()
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(out.Body.Reader()), nil }
+		for _, piece := range out.Body {
+			request.ContentLength += int64(len(piece))
+		}
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(out.Body)))), nil }
 		request.Header.Set("Content-Type", "application/json")
 	}
 	return e.Do(request)

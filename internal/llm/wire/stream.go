@@ -77,7 +77,7 @@ func (c *Call) Send(ctx context.Context, endpoint *Endpoint, request Request, re
 	response, err := endpoint.open(ctx, request)
 	if err == nil {
 		defer response.Body.Close()
-		body := watch.guard(io.LimitReader(response.Body, maxStreamBytes))
+		body := guardedReader{io.LimitReader(response.Body, maxStreamBytes), watch}
 		frames := endpoint.Frames
 		if frames == nil {
 			frames = serverSentEvents

@@ -44,15 +44,13 @@ func (w *watchdog) progress() {
 	w.timer.Reset(w.timeout)
 }
 
-// guard returns a reader of body, whose bytes count as signs of life.
-func (w *watchdog) guard(body io.Reader) io.Reader { return guardedReader{body, w} }
-
 // drain reads what follows the last event, for a moment.
 func (w *watchdog) drain(body io.Reader) {
 	w.timer.Reset(drainTime)
 	_, _ = io.Copy(io.Discard, body) // A failure costs only the connection.
 }
 
+// guardedReader counts the bytes of a body as signs of life.
 type guardedReader struct {
 	body  io.Reader
 	watch *watchdog

@@ -64,6 +64,18 @@ func Ask(ctx context.Context, model llms.Model, more []llms.MessageContent, opti
 	return reply, err
 }
 
+// Show returns the options that add a reply's thinking and text to two strings as they arrive.
+func Show(thinking, text *string) []llms.CallOption {
+	add := func(to *string, piece []byte) error {
+		*to += string(piece)
+		return nil
+	}
+	return []llms.CallOption{
+		llms.WithStreamingFunc(func(_ context.Context, piece []byte) error { return add(text, piece) }),
+		llms.WithStreamingReasoningFunc(func(_ context.Context, piece, _ []byte) error { return add(thinking, piece) }),
+	}
+}
+
 // History returns a reply, and the result "done" for each of its calls, as the next request holds them.
 func History(reply wire.Reply, stale bool) []llms.MessageContent {
 	messages := []llms.MessageContent{llms.TextParts(llms.ChatMessageTypeAI, reply.Text)}
