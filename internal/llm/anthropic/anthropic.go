@@ -12,8 +12,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-const apiVersion = "2023-06-01"
-
 // Cloud says how a cloud's form of the API differs from Anthropic's own. There the model is named in the path, and the
 // API's version in the body.
 type Cloud struct {
@@ -43,7 +41,7 @@ func NewOnCloud(endpoint *wire.Endpoint, options wire.Options, cloud Cloud) llms
 func (m *model) at(endpoint *wire.Endpoint) llms.Model {
 	encoder := &wire.Encoder{Head: m.head, Field: "messages", Exchange: messagesOf, CacheMarks: true}
 	return wire.NewModel(endpoint, encoder, func(call *wire.Call) (wire.Request, wire.Reader, error) {
-		request := wire.Request{Path: "messages", Header: http.Header{"Anthropic-Version": {apiVersion}}}
+		request := wire.Request{Path: "messages", Header: http.Header{"Anthropic-Version": {"2023-06-01"}}}
 		if m.cloud != nil {
 			request = wire.Request{Path: m.cloud.Path(call.Model)}
 		}

@@ -3,6 +3,8 @@ package anthropic
 import (
 	"encoding/json"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -73,13 +75,9 @@ func (b *block) native() (json.RawMessage, error) {
 	if len(changed) == 0 {
 		return b.raw, nil
 	}
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(b.raw, &members); err != nil {
-		return nil, err
-	}
-	for name, value := range members {
-		if _, isChanged := changed[name]; !isChanged {
-			changed[name] = value
+	for name, value := range gjson.ParseBytes(b.raw).Map() {
+		if changed[name] == nil {
+			changed[name] = json.RawMessage(value.Raw)
 		}
 	}
 	return text.JSON(changed)

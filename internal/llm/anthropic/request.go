@@ -27,18 +27,11 @@ type head struct {
 }
 
 type tool struct {
-	Name         string       `json:"name"`
-	Description  string       `json:"description,omitempty"`
-	InputSchema  any          `json:"input_schema"`
-	CacheControl cacheControl `json:"cache_control,omitzero"`
+	Name         string            `json:"name"`
+	Description  string            `json:"description,omitempty"`
+	InputSchema  any               `json:"input_schema"`
+	CacheControl wire.CacheControl `json:"cache_control,omitzero"`
 }
-
-type cacheControl struct {
-	Type string `json:"type"`
-}
-
-// cacheMark asks for everything up to it to be cached. A request may have four, and ours have at most three.
-func cacheMark() cacheControl { return cacheControl{Type: "ephemeral"} }
 
 type message struct {
 	Role    string `json:"role"`
@@ -59,7 +52,7 @@ type content struct {
 	Result    string `json:"content,omitempty"`
 	IsError   bool   `json:"is_error,omitempty"`
 
-	CacheControl cacheControl `json:"cache_control,omitzero"`
+	CacheControl wire.CacheControl `json:"cache_control,omitzero"`
 }
 
 type imageSource struct {
@@ -87,9 +80,9 @@ func (m *model) head(call *wire.Call) any {
 	}
 	// The tools and the system prompt are cached first, and the workers of one template share them.
 	if !isBlank(call.System) {
-		h.System = []content{{Type: "text", Text: call.System, CacheControl: cacheMark()}}
+		h.System = []content{{Type: "text", Text: call.System, CacheControl: wire.CacheControl{Type: "ephemeral"}}}
 	} else if len(h.Tools) > 0 {
-		h.Tools[len(h.Tools)-1].CacheControl = cacheMark()
+		h.Tools[len(h.Tools)-1].CacheControl.Type = "ephemeral"
 	}
 	return h
 }
@@ -105,7 +98,7 @@ func messagesOf(_ *wire.Call, exchange wire.Exchange) ([]any, error) {
 	}
 	if blocks := userContent(exchange); len(blocks) > 0 {
 		if exchange.CacheMark {
-			blocks[len(blocks)-1].CacheControl = cacheMark()
+			blocks[len(blocks)-1].CacheControl.Type = "ephemeral"
 		}
 		messages = append(messages, message{Role: "user", Content: blocks})
 	}

@@ -41,18 +41,14 @@ type message struct {
 }
 
 type part struct {
-	Type         string       `json:"type"`
-	Text         *string      `json:"text,omitempty"`
-	ImageURL     imageURL     `json:"image_url,omitzero"`
-	CacheControl cacheControl `json:"cache_control,omitzero"`
+	Type         string            `json:"type"`
+	Text         *string           `json:"text,omitempty"`
+	ImageURL     imageURL          `json:"image_url,omitzero"`
+	CacheControl wire.CacheControl `json:"cache_control,omitzero"`
 }
 
 type imageURL struct {
 	URL string `json:"url"`
-}
-
-type cacheControl struct {
-	Type string `json:"type"`
 }
 
 type toolCall struct {
@@ -108,10 +104,12 @@ func (m *model) exchange(_ *wire.Call, exchange wire.Exchange) ([]any, error) {
 
 func (m *model) assistant(exchange wire.Exchange) (any, error) {
 	needsReasoning := m.options.Quirks.Has(fault.NeedsReasoning)
+	if exchange.Replay() && needsReasoning {
+		stored := members{"reasoning_content": json.RawMessage(`""`)} // The message's own replaces it.
+		err := json.Unmarshal(exchange.Native.JSON, &stored)
+		return stored, err
+	}
 	if exchange.Replay() {
-		if needsReasoning {
-			return withReasoningContent(exchange.Native.JSON)
-		}
 		return exchange.Native.JSON, nil
 	}
 	assistant := message{Role: "assistant", Content: exchange.Text}
@@ -122,13 +120,6 @@ func (m *model) assistant(exchange wire.Exchange) (any, error) {
 		assistant.ToolCalls = append(assistant.ToolCalls, toolCall{ID: call.ID, Type: "function", Function: *call.FunctionCall})
 	}
 	return assistant, nil
-}
-
-// withReasoningContent returns a stored message, with an empty reasoning_content if it has none.
-func withReasoningContent(stored json.RawMessage) (members, error) {
-	assistant := members{"reasoning_content": json.RawMessage(`""`)}
-	err := json.Unmarshal(stored, &assistant)
-	return assistant, err
 }
 
 // content returns a message's content. One text is a string, which is all that some servers take. In a conversation with

@@ -9,7 +9,6 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/tmaxmax/go-sse"
@@ -151,29 +150,19 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 			return
 		}
 		// Some servers end their last event without a blank line.
-		var end tail
-		terminated := io.MultiReader(io.TeeReader(buffered, &end), strings.NewReader("\n\n"))
+		var tail bytes.Buffer
+		terminated := io.MultiReader(io.TeeReader(buffered, &tail), strings.NewReader("\n\n"))
 		for event, err := range sse.Read(terminated, &sse.ReadConfig{MaxEventSize: maxReplyBytes}) {
+			tail.Next(max(0, tail.Len()-maxErrorBytes))
 			if !yield(Event{Name: event.Type, Data: event.Data}, err) {
 				return
 			}
 		}
 		// Gemini ends a stream that fails with an error in plain JSON, which is no event.
-		if start := bytes.LastIndex(end, []byte("\n{")); start >= 0 && fault.InBody(string(end[start:])) {
-			yield(Event{Data: string(end[start+1:])}, nil)
+		if start := bytes.LastIndex(tail.Bytes(), []byte("\n{")); start >= 0 && fault.InBody(tail.String()[start:]) {
+			yield(Event{Data: tail.String()[start+1:]}, nil)
 		}
 	}
-}
-
-// tail is a writer that keeps only enough of its last bytes to hold an error.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	if len(*t) > 2*maxErrorBytes {
-		*t = slices.Delete(*t, 0, len(*t)-maxErrorBytes)
-	}
-	*t = append(*t, data...)
-	return len(data), nil
 }
 
 // firstCharacter skips the white space that keeps a connection alive, and returns the next byte without reading it.

@@ -39,6 +39,11 @@ type Native struct {
 // Failed is a part that follows the llms.ToolCallResponse of a tool that failed.
 type Failed struct{ llms.TextContent }
 
+// CacheControl is the mark that asks Claude to cache everything up to it. A request may have four, and ours have three.
+type CacheControl struct {
+	Type string `json:"type"`
+}
+
 // ObjectOrEmpty returns a call's arguments if they are a JSON object, and else {}. Providers reject anything else in
 // the history, some of them with a 500 on every later request.
 func ObjectOrEmpty(arguments string) string {
