@@ -36,7 +36,9 @@ func (m *model) newClient(ctx context.Context, session *Session, name string, qu
 		return client{guardedModel{stock.Fit(p.custom, options), p.endpoint.Timeout}, standardAPI}, nil
 	}
 	if p.program != nil {
-		model := &cli.Model{Program: *p.program, Launcher: p.options.Launcher, Seat: &session.seat, Owner: session.Owner, Hidden: session.Hidden}
+		model := &cli.Model{
+			Program: *p.program, Launcher: p.options.Launcher, Seat: &session.seat, Owner: session.Owner, Sandbox: session.Sandbox,
+		}
 		return client{model, cliAPI}, nil
 	}
 	if p.settings.Stream != nil && !*p.settings.Stream {

@@ -4,7 +4,8 @@
 //
 // A call goes from Registry.Complete (retry.go) to one model (model.go), which adjusts the settings (sampling.go),
 // converts the messages (conversation.go) and reads the result (reply.go). The llms.Model in between (apis.go) comes from
-// a package below this one, or from a Go program. spend.go counts what a call used.
+// a package below this one, or from a Go program. spend.go counts what a call used. plans.go has the providers that
+// run on an agent CLI, and login.go what the command login needs.
 package llm
 
 import (
@@ -22,6 +23,8 @@ type Request struct {
 	Temperature     *float64
 	ReasoningEffort string
 	MaxOutputTokens int
+	// Summary says that Messages are only the first part of the Session's conversation, and a request to summarise them.
+	Summary bool
 	// NoRetry turns retries off: each model is asked one time, to see whether an outage is over.
 	NoRetry bool
 	// Session is that of the conversation's earlier calls, whose work it saves. It may be nil.

@@ -67,8 +67,6 @@ func (p *provider) planProblem() string {
 	switch {
 	case p.options.SeveralUsers:
 		return "a plan is one person's, so a server with several users does not offer it"
-	case p.program == nil:
-		return ""
 	case p.options.Launcher == nil:
 		return "this program starts no agent CLIs"
 	}

@@ -15,8 +15,8 @@ import (
 type Session struct {
 	// Owner tells the conversation from its forks. It is the agent's id.
 	Owner string
-	// Hidden lists the folders that an agent CLI must not see.
-	Hidden []string
+	// Sandbox says what an agent CLI must not see. With nil it has none.
+	Sandbox *cli.Sandbox
 
 	seat cli.Seat
 	link link
@@ -42,8 +42,15 @@ type client struct {
 // HasCLI reports whether the session has an agent CLI, which is worth keeping through a wait.
 func (s *Session) HasCLI() bool { return s.seat.Taken() }
 
-// Rest says that the worker has begun to wait. Its CLI is then ended if that lasts, or if another worker needs the place.
-func (s *Session) Rest() { s.seat.Rest() }
+// Rest says that the worker has begun to wait, and frees the messages. Its CLI is ended if the wait lasts, or if another worker
+// needs the place.
+func (s *Session) Rest() {
+	s.link = link{}
+	s.seat.Rest()
+}
+
+// StartOver has the next reply come from a new session of the CLI's, as that to a Request with Summary must.
+func (s *Session) StartOver() { s.seat.StartOver() }
 
 // Close ends the session's CLI. The session can be used again.
 func (s *Session) Close() { s.seat.Close() }

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 )
 
 // CreateRequest is the arguments of AgentCreate.
@@ -105,6 +106,9 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return Wait{}, err
+	}
+	if ws.Config.InsideWorker() {
+		return Wait{}, config.ErrInsideWorker
 	}
 	if err := s.awaitReservations(ctx, c, request.Team, request.Name); err != nil {
 		return Wait{}, err

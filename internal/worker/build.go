@@ -31,6 +31,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
+	"github.com/mcpsubagents/mcp-subagents/internal/workspace/config"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -69,6 +70,9 @@ func (b *Builder) Limits(turn *db.Turn) (lifecycle.Limits, error) {
 	ws, err := b.Team.Workspaces.Get(turn.Workspace)
 	if err != nil {
 		return lifecycle.Limits{}, err
+	}
+	if ws.Config.InsideWorker() {
+		return lifecycle.Limits{}, config.ErrInsideWorker
 	}
 	model := cmp.Or(turn.Model, ws.Config.Model)
 	if model == "" {

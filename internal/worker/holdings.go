@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
@@ -41,7 +42,7 @@ type Holdings struct {
 // holding is what is held for one run of one agent.
 type holding struct {
 	session *shell.Session
-	cli     *llm.Session // during a turn, and after one if it has a CLI; guarded by Holdings.mu
+	models  *llm.Session
 	lock    *flock.Flock // held from the end of its first turn, to show the machine's other processes that this one has it
 	claim   db.Agent     // as this process last claimed it; guarded by Holdings.mu
 	inTurn  atomic.Bool
@@ -59,22 +60,22 @@ func (h *Holdings) attach(ctx context.Context, w *loop.Worker, a *db.Agent) {
 	defer h.mu.Unlock()
 	held := h.byAgent[a.ID]
 	if held == nil {
-		held = &holding{session: shell.NewSession(h.host, h.server), lock: flock.New(h.lockFile(a.ID))}
+		held = &holding{session: shell.NewSession(h.host, h.server), models: &llm.Session{Owner: a.ID}, lock: flock.New(h.lockFile(a.ID))}
 		h.byAgent[a.ID] = held
 	}
 	held.claim = *a
-	if held.cli == nil {
-		held.cli = &llm.Session{Owner: a.ID, Hidden: hiddenFromCLI(w.Gate.Guard)}
-	}
-	cli := held.cli
-	w.Models = heldModels{Models: w.Models, session: cli}
+	held.models.Sandbox = sandboxForCLI(w.Gate.Guard)
+	w.Models = heldModels{Models: w.Models, session: held.models}
 	w.Background = held.session
-	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held, cli) }}
+	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held) }}
 }
 
-// hiddenFromCLI returns what a worker's agent CLI must not see.
-func hiddenFromCLI(g *policy.Guard) []string {
-	return slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees}, g.Private)
+// sandboxForCLI returns the sandbox of a worker's agent CLI, or nil if the user has turned that off.
+func sandboxForCLI(g *policy.Guard) *cli.Sandbox {
+	if !g.SandboxWanted {
+		return nil
+	}
+	return &cli.Sandbox{Hidden: slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees}, g.Private), Required: g.SandboxRequired}
 }
 
 // heldModels makes a turn's model calls in its agent's session.
@@ -84,6 +85,9 @@ type heldModels struct {
 }
 
 func (m heldModels) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
+	if request.Summary {
+		m.session.StartOver()
+	}
 	request.Session = m.session
 	return m.Models.Complete(ctx, models, request)
 }
@@ -109,27 +113,24 @@ func (f heldFiles) Open(ctx context.Context) (context.Context, func(), error) {
 }
 
 // endTurn keeps a holding for the agent's next turn, unless it is empty or this turn was cut short.
-func (h *Holdings) endTurn(ctx context.Context, agent string, held *holding, cli *llm.Session) {
+func (h *Holdings) endTurn(ctx context.Context, agent string, held *holding) {
 	if ctx.Err() == nil {
-		cli.Rest()
-		if (held.session.Used() || cli.HasCLI()) && h.keep(agent, held, cli.HasCLI()) {
+		held.models.Rest()
+		if (held.session.Used() || held.models.HasCLI()) && h.keep(agent, held) {
 			return
 		}
 	}
-	cli.Close() // The turn may have started a CLI after its holding was released.
+	held.models.Close() // The turn may have started a CLI after its holding was released.
 	h.releaseIf(ctx, agent, func(other *holding) bool { return other == held })
 }
 
 // keep has a holding wait for the agent's next turn. It reports false if the holding has been released.
-func (h *Holdings) keep(agent string, held *holding, hasCLI bool) bool {
+func (h *Holdings) keep(agent string, held *holding) bool {
 	held.session.Rest()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byAgent[agent] != held {
 		return false
-	}
-	if !hasCLI {
-		held.cli = nil // Its copy of the conversation is not worth the memory.
 	}
 	held.inTurn.Store(false)
 	if os.MkdirAll(filepath.Dir(held.lock.Path()), 0o700) == nil {
@@ -190,11 +191,8 @@ func (h *Holdings) releaseIf(ctx context.Context, agent string, over func(*holdi
 		_ = held.lock.Unlock()
 		_ = os.Remove(held.lock.Path())
 	}
-	cli := held.cli
 	h.mu.Unlock()
-	if cli != nil {
-		cli.Close()
-	}
+	held.models.Close()
 	held.session.Close()
 	if !held.session.Used() {
 		return

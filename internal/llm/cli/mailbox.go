@@ -3,13 +3,18 @@ package cli
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// maxRefusals is how often in a row a CLI may ask for a tool of its own. Those requests are no steps, so no other limit holds.
-const maxRefusals = 8
+const (
+	// maxRefusals is how often in a row a CLI may ask for a tool of its own. Those requests are no steps, so no other limit holds.
+	maxRefusals = 8
+	// parallelTime is the time within which two calls that are alike count as those of one message.
+	parallelTime = 5 * time.Second
+)
 
 // mailbox gathers what a CLI does, on any goroutine, for the call that waits for its reply. It implements Events and toolHandler.
 type mailbox struct {
@@ -18,6 +23,7 @@ type mailbox struct {
 
 	mu       sync.Mutex
 	news     news
+	open     []*toolCall // those that were taken, and have no answer yet
 	session  string
 	counted  wire.Tokens // all that the CLI has reported
 	refusals int
@@ -56,16 +62,19 @@ func (m *mailbox) take() news {
 	defer m.mu.Unlock()
 	taken := m.news
 	m.news = news{}
+	m.open = append(m.open, taken.calls...)
 	return taken
 }
 
-// dropText forgets the text that has come since the last reply. It belongs to that reply, whose call outran it.
-// It reports whether the CLI's turn has ended meanwhile.
-func (m *mailbox) dropText() (ended bool) {
+// closeReply returns the calls of the last reply, which are about to be answered, and reports whether the CLI's turn has ended
+// meanwhile. It forgets the text that has come since: that belongs to the reply, whose call outran it.
+func (m *mailbox) closeReply() (open []*toolCall, ended bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	open = m.open
+	m.open = nil
 	m.news.pieces = nil
-	return m.news.ended
+	return open, m.news.ended
 }
 
 func (m *mailbox) totals() (session string, counted wire.Tokens) {
@@ -98,30 +107,42 @@ func (m *mailbox) Refused(tool string) {
 	m.NewMessage()
 	m.update(func() {
 		if m.refusals++; m.refusals >= maxRefusals {
-			m.endLocked(0, fault.New(fault.Rejected, "the CLI kept asking for its own tool %s, which workers may not use. "+
+			m.endLocked(0, fault.New(fault.Rejected, "the CLI kept asking for %s, which is none of the worker's tools. "+
 				"Fork the worker onto another model", tool))
 		}
 	})
 }
 
+// called takes a call for the next reply. One that repeats a call which is under way shows that the CLI has given up on that.
 func (m *mailbox) called(call *toolCall) {
+	isRepeated := func(open *toolCall) bool {
+		return open.name == call.name && open.arguments == call.arguments && call.at.Sub(open.at) > parallelTime
+	}
 	m.update(func() {
+		if slices.ContainsFunc(m.open, isRepeated) {
+			m.abortLocked(call)
+			return
+		}
 		m.news.calls = append(m.news.calls, call)
 		m.news.worked = true
 		m.refusals = 0
 	})
 }
 
-// gaveUp ends a CLI that has given up on a call which the loop has taken, or else its model would make the call again.
 func (m *mailbox) gaveUp(call *toolCall) {
 	m.update(func() {
 		if at := slices.Index(m.news.calls, call); at >= 0 {
 			m.news.calls = slices.Delete(m.news.calls, at, at+1)
 			return
 		}
-		m.endLocked(0, fault.New(fault.Unreachable, "the CLI stopped waiting for its call of %s", call.name))
-		m.abort()
+		m.abortLocked(call)
 	})
+}
+
+// abortLocked ends a CLI that has given up on a call which the loop has taken, or else its model would make the call again.
+func (m *mailbox) abortLocked(call *toolCall) {
+	m.endLocked(0, fault.New(fault.Unreachable, "the CLI stopped waiting for its call of %s", call.name))
+	m.abort()
 }
 
 // end records the end of the CLI's turn.

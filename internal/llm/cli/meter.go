@@ -10,12 +10,17 @@ import (
 
 // meter gives each step its tokens. Most CLIs count only at the end of their turn, and a budget must hold before that. So a
 // step without a count is charged an estimate, which is set off against the next count.
-type meter struct{ charged wire.Tokens }
+type meter struct {
+	charged wire.Tokens
+	// running says that the CLI counts in mid-turn. A step without a count is then one more call of a message that was counted.
+	running bool
+}
 
 // charge returns a step's tokens. counted is all that the CLI has reported so far, and fresh says that some of it is new.
-func (m *meter) charge(counted wire.Tokens, fresh bool, estimate wire.Tokens) wire.Tokens {
+func (m *meter) charge(counted wire.Tokens, fresh, midTurn bool, estimate wire.Tokens) wire.Tokens {
+	m.running = m.running || (fresh && midTurn)
 	due := estimate
-	if fresh {
+	if fresh || m.running {
 		due = wire.Tokens{Input: max(counted.Input-m.charged.Input, 0), Output: max(counted.Output-m.charged.Output, 0)}
 		due.Cached = min(counted.Cached-m.charged.Cached, due.Input)
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -20,52 +19,11 @@ type Model struct {
 	Seat     *Seat
 	// Owner tells the conversation from its forks, which have its history but must not write to its session.
 	Owner string
-	// Hidden lists the folders that the CLI must not see, besides those that the Launcher hides.
-	Hidden []string
 	// Sandbox is nil if the user has turned that off.
 	Sandbox *Sandbox
 }
 
 var _ llms.Model = (*Model)(nil)
-
-// bookmark is the wire.Reply.Native of a CLI's reply: where to resume from.
-type bookmark struct {
-	Session string `json:"session"`
-	Owner   string `json:"owner"`
-	// Reply is the reply's number in the conversation, from 1. It is wrong once a summary has replaced earlier ones.
-	Reply int `json:"reply"`
-}
-
-// history is the conversation of one call.
-type history struct {
-	exchanges []wire.Exchange
-	replies   int // how many of them are the model's
-	last      int // the index of the last of those, or -1
-}
-
-func historyOf(call *wire.Call) history {
-	h := history{exchanges: call.Exchanges(), last: -1}
-	for i, exchange := range h.exchanges {
-		if exchange.User == nil {
-			h.replies++
-			h.last = i
-		}
-	}
-	return h
-}
-
-func (h history) lastReply() wire.Exchange { return h.exchanges[h.last] }
-
-func (h history) afterLastReply() []wire.Exchange { return h.exchanges[h.last+1:] }
-
-// session returns the CLI's session that has this conversation up to its last reply, or "".
-func (h history) session(owner string) string {
-	var mark bookmark
-	if h.last < 0 || json.Unmarshal(h.lastReply().Native.JSON, &mark) != nil || mark.Owner != owner || mark.Reply != h.replies {
-		return ""
-	}
-	return mark.Session
-}
 
 // Call implements llms.Model.
 func (m *Model) Call(ctx context.Context, prompt string, options ...llms.CallOption) (string, error) {
@@ -82,6 +40,7 @@ func (m *Model) GenerateContent(
 		m.Seat.Close()
 		return nil, err
 	}
+	m.Seat.startsOver.Store(false)
 	return reply.Response(), nil
 }
 
@@ -90,7 +49,7 @@ func (m *Model) generate(ctx context.Context, call *wire.Call, h history) (wire.
 	if r := m.Seat.current(); r != nil && r.goOn(call, h) {
 		return m.reply(ctx, r, call, h)
 	}
-	if session := h.session(m.Owner); session != "" {
+	if session := h.session(m.Owner); session != "" && !m.Seat.startsOver.Load() {
 		r, err := m.start(ctx, call, h, session)
 		if err != nil {
 			return wire.Reply{}, err
@@ -121,9 +80,9 @@ func (m *Model) start(ctx context.Context, call *wire.Call, h history, resume st
 	}
 	if !m.Seat.replace(r) {
 		r.close()
-		return nil, fault.New(fault.Unreachable, "the CLI was ended")
+		return nil, errEnded()
 	}
-	r.replies = h.replies
+	r.place = h.place()
 	r.told = len(h.afterLastReply())
 	if resume == "" {
 		r.prompt(r.script.opening(h.exchanges))
@@ -147,12 +106,13 @@ func (m *Model) reply(ctx context.Context, r *run, call *wire.Call, h history) (
 		return wire.Reply{}, failed
 	}
 	session, counted := r.mailbox.totals()
-	reply.Tokens = r.meter.charge(counted, fresh, estimate(call, h, reply))
+	place := digest(h.exchanges)
+	reply.Tokens = r.meter.charge(counted, fresh, len(reply.Calls) > 0, estimate(call, h, reply))
 	reply.TokensFinal = true
 	if strings.TrimSpace(reply.Text) != "" || len(reply.Calls) > 0 { // An empty reply does not enter the conversation.
-		r.replies++
+		r.place = place
 		r.told = 0
 	}
-	reply.Native, err = text.JSON(bookmark{Session: session, Owner: m.Owner, Reply: h.replies + 1})
+	reply.Native, err = text.JSON(bookmark{Session: session, Owner: m.Owner, Place: place})
 	return reply, err
 }

@@ -5,12 +5,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 )
 
-// maxRest is how long a CLI is kept while its worker waits. Some give up on an MCP request after five minutes.
+// maxRest is how long a CLI is kept while its worker waits. It takes hundreds of MiB, and some give up on a call after minutes.
 const maxRest = 4 * time.Minute
 
 // Pool bounds how many of one provider's CLIs run at once. One whose worker waits, for an approval or for a child, is
@@ -35,6 +36,8 @@ type Seat struct {
 	pool    *Pool
 	run     *run
 	resting *time.Timer // nil while its worker works
+
+	startsOver atomic.Bool
 }
 
 // Admit gives a seat a place, unless it has one here. If it has to wait for one, it does so through yield.
@@ -98,6 +101,13 @@ func (s *Seat) Taken() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.pool != nil
+}
+
+// StartOver ends the seat's CLI, and has the next reply come from a new session. It is for a call that has only the first part of
+// the conversation, which the CLI's own session is ahead of.
+func (s *Seat) StartOver() {
+	s.startsOver.Store(true)
+	s.replace(nil)
 }
 
 // Rest says that the seat's worker has begun to wait.

@@ -16,8 +16,12 @@ import (
 const toolsNote = "\n\nYour only tools are those of the MCP server \"" + serverName + "\", whose names may have a prefix here. " +
 	"Any other tool is refused. Your own working directory is empty: the one that you are told of is where those tools work."
 
+// maxError is the longest result that is marked as an error. Claude Code cuts the middle out of a longer one.
+const maxError = 9000
+
 // script words a conversation for a CLI, which takes only a user's messages and tools' results. It marks who wrote what with
-// tags that end in a random word, so that no file or page that a tool returns can pose as the user.
+// tags that end in a random word, so that no file or page that a tool returns can pose as the user. The tags also keep the
+// CLI from taking a message that starts with / for one of its commands.
 type script struct{ word string }
 
 func (s script) wrap(tag, content string) string {
@@ -26,8 +30,8 @@ func (s script) wrap(tag, content string) string {
 
 // opening returns the first prompt of a new session: the whole conversation.
 func (s script) opening(exchanges []wire.Exchange) []llms.ContentPart {
-	if len(exchanges) == 1 && exchanges[0].User != nil {
-		return s.withNote(exchanges[0].User)
+	if !slices.ContainsFunc(exchanges, func(exchange wire.Exchange) bool { return exchange.User == nil }) {
+		return s.withNote(s.transcript(exchanges))
 	}
 	parts := []llms.ContentPart{llms.TextPart("This is our conversation so far. Its calls have been made, so do not repeat them.\n")}
 	parts = append(parts, s.transcript(exchanges)...)
@@ -37,7 +41,7 @@ func (s script) opening(exchanges []wire.Exchange) []llms.ContentPart {
 // resumption returns the first prompt of a session that is resumed: its last reply, and what has followed that.
 func (s script) resumption(exchanges []wire.Exchange) []llms.ContentPart {
 	if len(exchanges[0].Calls) == 0 {
-		return s.withNote(userParts(exchanges[1:]))
+		return s.withNote(s.transcript(exchanges[1:]))
 	}
 	parts := []llms.ContentPart{llms.TextPart("You were interrupted. Whatever you saw of these calls, they have been made, " +
 		"and these are their results. Any call after them was not made.\n")}
@@ -75,7 +79,11 @@ func (s script) results(results []wire.Result, later []wire.Exchange) []*mcp.Cal
 	answers := make([]*mcp.CallToolResult, len(results))
 	for i, result := range results {
 		answers[i] = mcp.NewToolResultText(result.Content)
-		answers[i].IsError = result.Failed
+		if result.Failed && (len(result.Content) > maxError || len(later) > 0) {
+			answers[i] = mcp.NewToolResultText("The call failed.\n" + result.Content)
+		} else {
+			answers[i].IsError = result.Failed
+		}
 	}
 	last := answers[len(answers)-1]
 	for _, part := range s.transcript(later) {
@@ -87,13 +95,6 @@ func (s script) results(results []wire.Result, later []wire.Exchange) []*mcp.Cal
 		}
 	}
 	return answers
-}
-
-func userParts(exchanges []wire.Exchange) (parts []llms.ContentPart) {
-	for _, exchange := range exchanges {
-		parts = append(parts, exchange.User...)
-	}
-	return joinTexts(parts)
 }
 
 func images(parts []llms.ContentPart) []llms.ContentPart {

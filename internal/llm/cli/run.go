@@ -14,23 +14,26 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// closeGrace is how long a CLI whose turn has ended may take to save its session and exit.
-const closeGrace = 500 * time.Millisecond
+const (
+	// closeGrace is how long a CLI whose turn has ended may take to save its session and exit.
+	closeGrace = 500 * time.Millisecond
+	// gatherTime is how long a reply waits after its first call. The CLI's text and its other calls take other ways to get here.
+	gatherTime = time.Millisecond
+)
 
 // run is a CLI from its start to its end. Only close may be called from another goroutine than the worker's.
 type run struct {
 	environment *Environment
 	mailbox     *mailbox
 	script      script
-	stopServer  func()
+	tools       *toolServer
 	cancel      context.CancelFunc
 	prompts     chan []llms.ContentPart
 	idle        atomic.Bool // its turn has ended
 
 	settings wire.Settings
-	replies  int         // how many replies the conversation had when the CLI last heard of it, or added to it
-	told     int         // how many user messages after the last of those it has been sent
-	open     []*toolCall // the calls of its last reply, until they are answered
+	place    string // that of the conversation's last reply when the CLI last heard of it, or added to it
+	told     int    // how many user messages after that reply it has been sent
 	worked   bool        // its model has done something
 	meter    meter
 }
@@ -43,13 +46,14 @@ func startRun(ctx context.Context, environment *Environment, call *wire.Call, re
 		script: script{word: strings.ToLower(rand.Text()[:8])}, cancel: cancel, prompts: make(chan []llms.ContentPart, 1),
 		settings: call.Settings,
 	}
-	tools, stopServer, err := serveTools(call.Tools, r.mailbox)
-	if err != nil {
+	var err error
+	if r.tools, err = serveTools(call.Tools, r.mailbox, keepAliveInterval); err != nil {
 		cancel()
 		return nil, err
 	}
-	r.stopServer = stopServer
-	setup := Setup{Model: call.Model, System: call.System + toolsNote, Effort: call.Effort, Tools: tools, Resume: resume, Events: r.mailbox}
+	setup := Setup{
+		Model: call.Model, System: call.System + toolsNote, Effort: call.Effort, Tools: r.tools.address, Resume: resume, Events: r.mailbox,
+	}
 	go r.converse(ctx, setup)
 	return r, nil
 }
@@ -60,7 +64,7 @@ func (r *run) converse(ctx context.Context, setup Setup) {
 	for err == nil {
 		select {
 		case <-ctx.Done():
-			err = fault.New(fault.Unreachable, "the CLI was ended")
+			err = errEnded()
 		case parts := <-r.prompts:
 			var stop wire.Stop
 			if stop, err = conversation.Prompt(ctx, parts); err == nil {
@@ -78,7 +82,7 @@ func (r *run) close() {
 	}
 	r.environment.Close(grace)
 	r.cancel()
-	r.stopServer()
+	r.tools.close()
 }
 
 func (r *run) prompt(parts []llms.ContentPart) {
@@ -89,18 +93,18 @@ func (r *run) prompt(parts []llms.ContentPart) {
 // goOn tells the CLI what is new in a conversation. It reports false if the CLI cannot go on from there.
 func (r *run) goOn(call *wire.Call, h history) bool {
 	later := h.afterLastReply()
-	if ended := r.mailbox.dropText(); ended || call.Settings != r.settings || h.replies != r.replies || len(later) < r.told {
+	open, ended := r.mailbox.closeReply()
+	if ended || call.Settings != r.settings || h.place() != r.place || len(later) < r.told {
 		return false
 	}
 	later = later[r.told:]
 	switch {
-	case len(r.open) > 0 && len(h.lastReply().Results) == len(r.open):
+	case len(open) > 0 && h.last >= 0 && len(h.lastReply().Results) == len(open):
 		for i, result := range r.script.results(h.lastReply().Results, later) {
-			r.open[i].result <- result
+			open[i].result <- result
 		}
-		r.open = nil
-	case len(r.open) == 0 && len(later) > 0:
-		r.prompt(userParts(later))
+	case len(open) == 0 && len(later) > 0:
+		r.prompt(joinTexts(r.script.transcript(later)))
 	default:
 		return false
 	}
@@ -113,42 +117,29 @@ func (r *run) await(ctx context.Context, call *wire.Call) (reply wire.Reply, cou
 	program := r.environment.Program
 	silence := time.NewTimer(program.Timeout)
 	defer silence.Stop()
-	var text strings.Builder
-	var closed bool // text is that of a message which has ended
+	var written draft
 	for {
 		taken := r.mailbox.take()
 		r.worked = r.worked || taken.worked
 		counted = counted || taken.counted
-		for _, p := range taken.pieces {
-			switch {
-			case p.newMessage:
-				closed = true
-			case p.thinking:
-				err = errors.Join(err, call.GotThinking(ctx, p.text))
-			default:
-				if closed {
-					text.Reset()
-					closed = false
-				}
-				text.WriteString(p.text)
-				err = errors.Join(err, call.GotText(ctx, p.text))
-			}
+		if err := errors.Join(written.add(ctx, call, taken.pieces), taken.err); err != nil {
+			return wire.Reply{}, false, err
+		}
+		for _, open := range taken.calls {
+			reply.Calls = append(reply.Calls, wire.ToolCall(call.IDs.Unique(""), open.name, open.arguments))
 		}
 		switch {
-		case err != nil || taken.err != nil:
-			return wire.Reply{}, false, errors.Join(err, taken.err)
+		case taken.ended && len(call.Tools) > 0 && !r.tools.reached.Load(): // Its model could only say that it has no tools.
+			return wire.Reply{}, false, fault.New(fault.Rejected,
+				"%s did not connect to the worker's tools. Check that its policy allows MCP servers on 127.0.0.1", program.Command)
 		case taken.ended:
 			r.idle.Store(true)
-			if closed {
-				text.Reset()
-			}
-			return wire.Reply{Text: text.String(), Stop: taken.stop}, counted, nil
-		case len(taken.calls) > 0:
-			r.open = taken.calls
-			reply.Text = text.String()
-			for _, open := range r.open {
-				reply.Calls = append(reply.Calls, wire.ToolCall(call.IDs.Unique(""), open.name, open.arguments))
-			}
+			return wire.Reply{Text: written.answer(), Stop: taken.stop}, counted, nil
+		case len(taken.calls) > 0 && len(taken.calls) == len(reply.Calls): // They are its first.
+			time.Sleep(gatherTime)
+			continue
+		case len(reply.Calls) > 0:
+			reply.Text = written.text.String()
 			return reply, counted, nil
 		}
 		select {
@@ -161,4 +152,37 @@ func (r *run) await(ctx context.Context, call *wire.Call) (reply wire.Reply, cou
 			return wire.Reply{}, false, ctx.Err()
 		}
 	}
+}
+
+// draft is the text of the model's latest message.
+type draft struct {
+	text strings.Builder
+	over bool // another message has begun, and has no text yet
+}
+
+// add takes pieces, and passes them on to the caller.
+func (d *draft) add(ctx context.Context, call *wire.Call, pieces []piece) (err error) {
+	for _, p := range pieces {
+		switch {
+		case p.newMessage:
+			d.over = true
+		case p.thinking:
+			err = errors.Join(err, call.GotThinking(ctx, p.text))
+		default:
+			if d.over {
+				*d = draft{}
+			}
+			d.text.WriteString(p.text)
+			err = errors.Join(err, call.GotText(ctx, p.text))
+		}
+	}
+	return err
+}
+
+// answer returns the text as that of a turn which has ended.
+func (d *draft) answer() string {
+	if d.over {
+		return ""
+	}
+	return d.text.String()
 }

@@ -60,10 +60,8 @@ type Worker struct {
 	Template   templates.Template // with its defaults
 	Models     Models
 	ModelNames []string // its model, then the fallbacks
-	// Session saves each model call the work of the one before. The zero value is ready for use.
-	Session llm.Session
-	Gate    *gate.Gate
-	Shell   tool.Tool // runs the check
+	Gate       *gate.Gate
+	Shell      tool.Tool // runs the check
 	// CheckApproved says that a person typed the check, which approves it.
 	CheckApproved bool
 	// Setup is what the conversation began with, or is to begin with.

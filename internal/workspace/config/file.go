@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,7 +38,24 @@ func (l *layer) read(p *process, files *watch.Files, base string) error {
 	if err := l.keys.validate(); err != nil {
 		return fmt.Errorf("%s: %w", l.path, err)
 	}
+	l.resolveCommands(p, base)
 	return l.resolveVariables(p, base)
+}
+
+// resolveCommands makes the paths in agent CLIs' command lines absolute, since those run in an empty folder. Links stay,
+// because a program may act on the name that it is started by.
+func (l *layer) resolveCommands(p *process, base string) {
+	for name, provider := range l.keys.Providers {
+		if provider.Command = strings.TrimSpace(provider.Command); strings.Contains(filepath.ToSlash(provider.Command), "/") {
+			provider.Command = p.absolute(base, provider.Command)
+		}
+		for i, argument := range provider.Args {
+			if first, _, more := strings.Cut(filepath.ToSlash(argument), "/"); more && slices.Contains([]string{"~", ".", ".."}, first) {
+				provider.Args[i] = p.absolute(base, argument)
+			}
+		}
+		l.keys.Providers[name] = provider
+	}
 }
 
 func (l *layer) parse(source string) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
 
 const appName = "mcp-subagents"
@@ -66,6 +67,14 @@ func (p *process) getenv(name string) string {
 	return ""
 }
 
+// ErrInsideWorker is why a server that a worker's agent CLI has started neither makes nor runs workers. They would be outside
+// that worker's rules and budget.
+var ErrInsideWorker = errors.New("this server was started by a worker's agent CLI, so it makes and runs no workers: " +
+	"use the worker's own tools")
+
+// InsideWorker reports whether a worker's agent CLI has started this process.
+func (c *Config) InsideWorker() bool { return cli.IsInside(c.process.getenv, c.process.dir) }
+
 func (p *process) findHome() (string, error) {
 	home := cmp.Or(p.getenv("HOME"), p.getenv("USERPROFILE"))
 	if runtime.GOOS == "windows" {
@@ -82,7 +91,10 @@ func (p *process) findHome() (string, error) {
 }
 
 // path returns the real path that a person means by given, which may start with ~ or be relative to base.
-func (p *process) path(base, given string) string {
+func (p *process) path(base, given string) string { return fsx.RealPath(p.absolute(base, given)) }
+
+// absolute is path, without following links.
+func (p *process) absolute(base, given string) string {
 	given = filepath.FromSlash(given)
 	if given == "~" || strings.HasPrefix(given, "~"+string(filepath.Separator)) {
 		given = filepath.Join(p.home, given[1:])
@@ -90,7 +102,7 @@ func (p *process) path(base, given string) string {
 	if !filepath.IsAbs(given) {
 		given = filepath.Join(base, given)
 	}
-	return fsx.RealPath(filepath.Clean(given))
+	return filepath.Clean(given)
 }
 
 func (p *process) paths(base string, given []string) (paths []string) {
