@@ -80,6 +80,7 @@ func (t *turn) compact(ctx context.Context, cut, room int) (*Suspension, error) 
 	prompt := llm.Message{Role: llm.User, Text: t.Template.ContextConfig.CompressionPrompt}
 	for {
 		request := t.request(nil)
+		request.Summary = true
 		request.Messages = append(slices.Clip(messages), prompt)
 		reply, err := t.complete(ctx, request, t.newObserver(true))
 		if err == nil {
