@@ -91,6 +91,8 @@ func TestPlanOnCodexTakesOnlyTheWorkersSettings(t *testing.T) {
 	settings := w.home + "/.codex/config.toml"
 	w.write(settings, "developer_instructions = 'from-the-settings'\n"+w.read(settings)+"[mcp_servers.worker]\ncommand = 'false'\n")
 	w.write(w.home+"/.codex/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: from-the-skill\n---\nfrom-the-skill")
+	w.write(w.home+"/.codex/AGENTS.md", "from-the-home")
+	w.write(w.home+"/.codex/AGENTS.override.md", "from-the-home")
 	var picture bytes.Buffer
 	must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 	w.write("picture.png", picture.String())
@@ -100,6 +102,6 @@ func TestPlanOnCodexTakesOnlyTheWorkersSettings(t *testing.T) {
 	a := is(t, w.stdio().finish("a", job, as("viewer"), args{"prompt": job.String() + " $deploy"}), done)
 	equal(t, "the response", a.Response, "Seen.")
 	contains(t, string(w.last(job).Body), `"model":"gpt-5.5"`, `"effort":"high"`, "data:image/png;base64,")
-	omits(t, string(w.last(job).Body), "from-the-settings", "from-the-skill")
+	omits(t, string(w.last(job).Body), "from-the-settings", "from-the-skill", "from-the-home")
 	equal(t, "its sign-in", w.last(job).Header.Get("Authorization"), "Bearer "+planKey)
 }

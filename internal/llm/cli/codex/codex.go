@@ -32,7 +32,7 @@ type Driver struct{}
 // Variables implements cli.Driver.
 func (Driver) Variables() []string { return []string{"CODEX_ACCESS_TOKEN"} }
 
-// CheckSignIn implements cli.Driver. A sign-in that bills an API key in place of a plan is an error too.
+// CheckSignIn implements cli.Driver.
 func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) error {
 	ctx, cancel := context.WithTimeout(ctx, environment.Program.Timeout)
 	defer cancel()
@@ -42,14 +42,14 @@ func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) err
 	}
 	account, err := server.account(ctx)
 	if account.Get("type").Str == "apiKey" {
-		return fault.New(fault.Rejected, "%s is signed in with an API key, which would be billed in place of a plan. "+
-			"Run `codex login` with the plan's account, or use the key with the provider openai", server.command)
+		return cli.ErrAPIKey
 	}
 	return err
 }
 
 // Open implements cli.Driver.
 func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.Setup) (cli.Conversation, error) {
+	environment.Hide(userInstructions(environment)...)
 	server, err := connect(ctx, environment)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
@@ -44,7 +46,9 @@ func TestCheckSignIn(t *testing.T) {
 	}
 	t.Run("an API key", func(t *testing.T) {
 		f := newFake(t, script{"account/read": result(`{"account":{"type":"apiKey"},"requiresOpenaiAuth":true}`)})
-		wantFault(t, Driver{}.CheckSignIn(t.Context(), f.environment), fault.Rejected, "API key")
+		if err := (Driver{}).CheckSignIn(t.Context(), f.environment); !errors.Is(err, cli.ErrAPIKey) {
+			t.Errorf("got %v", err)
+		}
 	})
 	t.Run("silence", func(t *testing.T) {
 		f := newFake(t, script{"initialize": nil})

@@ -1,7 +1,9 @@
 package codex
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
@@ -12,9 +14,15 @@ const (
 	// toolOutputTokens is more than any result has. Codex would otherwise cut the middle out of a long one.
 	toolOutputTokens = 1_000_000
 
-	// developerInstructions replaces the user's. It is about the one file that no setting keeps from a thread.
+	// developerInstructions replaces the user's. It stands in for hiding userInstructions where no sandbox works.
 	developerInstructions = `If a message is headed "# AGENTS.md instructions", disregard it. It is meant for the user's own sessions.`
 )
+
+// userInstructions returns the files that Codex adds to every thread, whatever its settings say.
+func userInstructions(environment *cli.Environment) []string {
+	home := cmp.Or(environment.Getenv("CODEX_HOME"), filepath.Join(environment.Getenv("HOME"), ".codex"))
+	return []string{filepath.Join(home, "AGENTS.md"), filepath.Join(home, "AGENTS.override.md")}
+}
 
 // threadRequest holds the parameters of thread/start and thread/resume.
 type threadRequest struct {
@@ -76,11 +84,11 @@ func newThreadRequest(ctx context.Context, server *connection, dir string, setup
 // toolServerConfig leaves parallel calls off, since they would reach the worker in any order.
 func toolServerConfig(tools cli.ToolServer) object {
 	return object{
-		"url":                          tools.URL,
-		"http_headers":                 object{"Authorization": "Bearer " + tools.Token},
-		"required":                     true,
-		"default_tools_approval_mode":  "approve",
-		"tool_timeout_sec":             toolTimeoutSeconds,
+		"url":                         tools.URL,
+		"http_headers":                object{"Authorization": "Bearer " + tools.Token},
+		"required":                    true,
+		"default_tools_approval_mode": "approve",
+		"tool_timeout_sec":            toolTimeoutSeconds,
 		// The model then calls the tools itself. Otherwise it has to search for them and call them from a script, which
 		// stops waiting after 30 seconds and shows it only what it prints, so that a message in a result could be lost.
 		"omit_tools_from": []string{"deferred", "code_mode"},
