@@ -40,11 +40,14 @@ func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) err
 	if err != nil {
 		return err
 	}
-	account, err := server.account(ctx)
-	if account.Get("type").Str == "apiKey" {
+	state, err := server.call(ctx, "account/read", object{})
+	if err != nil {
+		return err
+	}
+	if state.Get("account.type").Str == "apiKey" {
 		return cli.ErrAPIKey
 	}
-	return err
+	return server.checkAccount(state)
 }
 
 // Open implements cli.Driver.
@@ -54,7 +57,9 @@ func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.
 	if err != nil {
 		return nil, err
 	}
-	if _, err := server.account(ctx); err != nil {
+	// On a plan this needs the network. If it fails, the turn says better why, and whether that will pass.
+	state, _ := server.call(ctx, "account/read", object{})
+	if err := server.checkAccount(state); err != nil {
 		return nil, err
 	}
 	request, err := newThreadRequest(ctx, server, environment.Dir, setup)
@@ -136,11 +141,10 @@ func (c *connection) checkVersion(greeting string) error {
 		"Update it, for example with `npm install -g @openai/codex`", c.command, found[2], oldestMinor)
 }
 
-// account returns the account that Codex is signed in to. There is none if its model provider needs none.
-func (c *connection) account(ctx context.Context) (gjson.Result, error) {
-	state, err := c.call(ctx, "account/read", object{})
-	if err == nil && !state.Get("account").IsObject() && state.Get("requiresOpenaiAuth").Bool() {
-		err = fault.New(fault.Rejected, "%s is not signed in. %s", c.command, signInRemedy)
+// checkAccount returns an error if the result of account/read says that a sign-in is needed and missing.
+func (c *connection) checkAccount(state gjson.Result) error {
+	if state.Get("requiresOpenaiAuth").Bool() && !state.Get("account").IsObject() {
+		return fault.New(fault.Rejected, "%s is not signed in. %s", c.command, signInRemedy)
 	}
-	return state.Get("account"), err
+	return nil
 }

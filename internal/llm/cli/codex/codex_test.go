@@ -121,3 +121,9 @@ func TestALostThreadIsRejected(t *testing.T) {
 	_, err := Driver{}.Open(t.Context(), f.environment, setup)
 	wantFault(t, err, fault.Rejected, "no rollout found")
 }
+
+func TestAnAccountThatCannotBeReadStopsNoWorker(t *testing.T) {
+	f := newFake(t, script{"account/read": {`{"id":$ID,"error":{"code":-32603,"message":"workspace routing discovery failed"}}`}})
+	must(t, f.prompt(t))
+	wantFault(t, Driver{}.CheckSignIn(t.Context(), f.environment), fault.Rejected, "discovery failed")
+}
