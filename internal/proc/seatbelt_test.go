@@ -49,7 +49,7 @@ func TestSeatbeltKeepsACommandToWhatIsItsOwn(t *testing.T) {
 
 func TestSeatbeltOpensTheServicesForTLSOnlyWithTheNetwork(t *testing.T) {
 	for _, network := range []bool{false, true} {
-		profile := strings.Join(seatbeltArguments(nil, nil, network), " ")
+		profile := strings.Join(seatbeltArguments(seatbeltBase, nil, nil, network), " ")
 		for _, service := range []string{"com.apple.trustd.agent", "com.apple.SecurityServer", "com.apple.securityd.xpc"} {
 			if strings.Contains(profile, service) != network {
 				t.Errorf("%s should be allowed: %v", service, network)
@@ -63,5 +63,27 @@ func TestJavaUnderSeatbeltReachesTheLoopback(t *testing.T) {
 	c, _ := underSeatbelt(Command{Env: []string{"JAVA_TOOL_OPTIONS=-Xmx1g"}, Sandbox: &Sandbox{}}, temp)
 	if got, want := Lookup(c.Env, "JAVA_TOOL_OPTIONS"), "-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir="+temp+" -Xmx1g"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnOpenSeatbeltDeniesOnlyWhatIsAbsent(t *testing.T) {
+	at := folders(t, "work/tool", "data/own", "home")
+	c, _, err := seatbelt{}.wrap(Command{Argv: []string{"true"}, Sandbox: &Sandbox{
+		Open: true, Absent: []string{at("work"), at("data")}, Readable: []string{at("work/tool"), at("home")}, Writable: []string{at("data/own")},
+	}})
+	check(t, err)
+	profile := c.Argv[slices.Index(c.Argv, "-p")+1]
+	if !strings.HasPrefix(profile, "(version 1)\n(allow default)") || strings.Contains(strings.Join(c.Argv, " "), at("home")) {
+		t.Errorf("the rest of the machine is not left as it is: %q", c.Argv)
+	}
+	for _, want := range []region{
+		{path: "data", access: absent}, {path: "data/own", access: writable}, {path: "work", access: absent}, {path: "work/tool", access: readable},
+	} {
+		i := slices.IndexFunc(c.Argv, func(argument string) bool { return strings.HasSuffix(argument, "="+at(want.path)) })
+		name, _, _ := strings.Cut(c.Argv[max(i, 0)], "=")
+		var found bool
+		if _, profile, found = strings.Cut(profile, strings.ReplaceAll(seatbeltRules[want.access], "PATH", `(param "`+name+`")`)); !found {
+			t.Fatalf("the rule for %s is missing, or comes too early", want.path)
+		}
 	}
 }

@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 }
 
 // newProcess returns a process that has the given template as "t", the Go tool Lookup, and an AGENTS.md.
-func newProcess(t *testing.T, template templates.Template) process {
+func newProcess(t *testing.T, template templates.Template, variables ...string) process {
 	home := t.TempDir()
 	dir := fsx.RealPath(t.TempDir())
 	if err := os.WriteFile(filepath.Join(dir, "AGENTS.md"), []byte("Use tabs. "+providerKey), 0o600); err != nil {
@@ -54,7 +54,7 @@ func newProcess(t *testing.T, template templates.Template) process {
 	}
 	cfg := must(config.Load(config.Sources{
 		Dir: dir, Flags: map[string]string{"model": "openai/m", "sandbox": "off"},
-		Environ: []string{"HOME=" + home, "USERPROFILE=" + home, "OPENAI_API_KEY=" + providerKey},
+		Environ: append([]string{"HOME=" + home, "USERPROFILE=" + home, "OPENAI_API_KEY=" + providerKey}, variables...),
 	}))
 	goTools, names, err := ConvertGoTools([]tools.Tool{goTool("Lookup")})
 	if err != nil {

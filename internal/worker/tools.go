@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -96,7 +97,7 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 func (b *Builder) guardFor(ws *workspace.Workspace, s spec.Spec, worktree string) *policy.Guard {
 	guard := ws.Guard(s, worktree)
 	guard.Worktrees = b.Team.Worktrees.Checkouts()
-	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records())
+	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records(), []string{cli.Folder(ws.Config.DataDir)})
 	guard.Skills = skillFolders(ws, s)
 	return guard
 }

@@ -12,9 +12,13 @@ import (
 // These lie in the data directory. CLIs read settings from the folders above their working directory, so that cannot be in the
 // system's temporary folder, where anyone may write.
 const (
-	workingFolder  = "agent-cli/empty"
-	privateFolders = "agent-cli/files"
+	rootFolder     = "agent-cli"
+	workingFolder  = rootFolder + "/empty"
+	privateFolders = rootFolder + "/files"
 )
+
+// Folder returns the folder of all CLIs. No worker may touch it, since it has the tokens for other workers' tools.
+func Folder(dataDir string) string { return filepath.Join(dataDir, rootFolder) }
 
 // insideVariable is set for a CLI, and so for what it starts.
 const insideVariable = "INSIDE_MCP_SUBAGENTS_WORKER"
