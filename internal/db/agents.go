@@ -44,6 +44,10 @@ type Agent struct {
 	// WebOnly says that it has no file, shell or MCP tool, and holds no text from an agent that is not WebOnly.
 	// It then has nothing of the user's to give away, so its web calls need no approval. Only EndWebOnly changes it.
 	WebOnly bool
+	// Batch is zero unless the agent is a batch. Only the methods in items.go change it.
+	Batch Batch
+	// Position is 0 unless the agent is a member of a batch, which is then its Parent. It is that of its item, from 1.
+	Position int
 
 	Named             bool // it still holds its name, which a later agent can take over
 	Finished          bool
@@ -65,12 +69,19 @@ type Agent struct {
 	Entries           int    // the length of its journal
 	Activity          string // what it is doing, in a few words
 	Model             string
-	Usage             journal.Usage
+	Usage             journal.Usage // for a batch, the sum of its members'
 }
+
+// IsBatch reports whether the agent is a batch, which calls no model.
+func (a *Agent) IsBatch() bool { return a.Batch.Kind != "" }
+
+// IsMember reports whether the agent is a member of a batch.
+func (a *Agent) IsMember() bool { return a.Position > 0 }
 
 const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
-		request, go_tools, worktree, created_at, expires_at, web_only`
+		request, go_tools, worktree, created_at, expires_at, web_only,
+		batch_kind, items_total, items_done, items_failed, winner, position`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
 		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd,
 		unpriced_steps, resumes_at`
@@ -81,6 +92,7 @@ func (a *Agent) fields() []any {
 	return append([]any{
 		&a.Seq, &a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
 		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt, &a.WebOnly,
+		&a.Batch.Kind, &a.Batch.Total, &a.Batch.Done, &a.Batch.Failed, &a.Batch.Winner, &a.Position,
 	}, a.changing()...)
 }
 
@@ -156,6 +168,11 @@ func (tx *Tx) Spec(id string) ([]byte, error) {
 // Members returns a page of a team's agents, newest first.
 func (tx *Tx) Members(team string, offset, limit int) ([]*Agent, error) {
 	return tx.agents(`team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
+}
+
+// Listed is Members without the members of batches.
+func (tx *Tx) Listed(team string, offset, limit int) ([]*Agent, error) {
+	return tx.agents(`position = 0 AND team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
 }
 
 // AgentAfter returns the agent, of any user, that was created next after the one with this Seq.

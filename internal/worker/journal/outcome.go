@@ -17,6 +17,7 @@ const (
 	Quota       Reason = "quota"
 	Unreachable Reason = "unreachable"
 	Stale       Reason = "stale"
+	Failing     Reason = "failing"
 
 	MaxIters         Reason = "max_iters" // failed
 	LoopDetected     Reason = "loop_detected"
@@ -26,6 +27,7 @@ const (
 	InvalidOutput    Reason = "invalid_output"
 	DependencyFailed Reason = "dependency_failed"
 	CrashLoop        Reason = "crash_loop"
+	ItemsFailed      Reason = "items_failed"
 
 	Stopped Reason = "stopped" // stopped
 	Expired Reason = "expired"

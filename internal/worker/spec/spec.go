@@ -35,6 +35,20 @@ type Spec struct {
 	Untrusted bool `json:"untrusted,omitempty"`
 	// CheckApproved says that a person gave Template.Check, which approves it.
 	CheckApproved bool `json:"check_approved,omitempty"`
+	// Batch is set for a batch, whose members each get the rest of its spec.
+	Batch Batch `json:"batch,omitzero"`
+	// BatchCheck is, for a member, its batch's check. Template.Check is that with the member's item filled in.
+	BatchCheck string `json:"batch_check,omitempty"`
+}
+
+// Batch is what a batch needs to make its members.
+type Batch struct {
+	ItemsFrom string `json:"items_from,omitempty"` // as it was asked for
+	Source    string `json:"source,omitempty"`     // the id of the agent that ItemsFrom names, if it names one
+	// OnlySource says that the batch depends on Source only for its items, so its members are not sent that result.
+	OnlySource bool `json:"only_source,omitempty"`
+	// Models are dealt to attempts in turn. Each is a model followed by its fallbacks.
+	Models [][]string `json:"models,omitempty"`
 }
 
 // SandboxAccess is what the settings let a command have besides its working directories and the usual variables.
