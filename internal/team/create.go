@@ -35,6 +35,9 @@ type CreateRequest struct {
 	Ref          string   `json:"ref,omitempty" jsonschema:"A branch or commit to work on, in a worktree"`
 	Check        string   `json:"check,omitempty" jsonschema:"A shell command, such as the tests, that the server runs at the end. It is done only if that passes"`
 	OutputSchema string   `json:"output_schema,omitempty" jsonschema:"A JSON Schema, as JSON text, that its answer must fit"`
+	Items        []string `json:"items,omitempty" jsonschema:"Run it once for each, as one batch. {item} in prompt and check is the item"`
+	ItemsFrom    string   `json:"items_from,omitempty" jsonschema:"Items from files:GLOB, rows:PATH (csv, tsv, json, jsonl; use {FIELD}) or agent:NAME (its output)"`
+	Attempts     int      `json:"attempts,omitempty" jsonschema:"2 to 8 tries, of which check picks one. model may list several, with commas"`
 	TTLSeconds   float64  `json:"ttl_seconds,omitempty" jsonschema:"Stop it after this long"`
 	WaitSeconds  float64  `json:"wait_seconds,omitempty" jsonschema:"Wait this long for its result. Default 0; 45 suits every client"`
 	Team         string   `json:"team,omitempty" jsonschema:"Default: default"`
@@ -72,7 +75,13 @@ func (r CreateRequest) fingerprint(c Caller) string {
 		Check        string   `json:"Check"`
 		OutputSchema string   `json:"OutputSchema"`
 		TTLSeconds   float64  `json:"TTLSeconds"`
-	}{r.Prompt, r.Description, r.Type, r.Model, r.DependsOn, r.ForkFrom, r.Isolation, r.Ref, r.Check, r.OutputSchema, r.TTLSeconds})
+		Items        []string `json:"Items,omitempty"`
+		ItemsFrom    string   `json:"ItemsFrom,omitempty"`
+		Attempts     int      `json:"Attempts,omitempty"`
+	}{
+		r.Prompt, r.Description, r.Type, r.Model, r.DependsOn, r.ForkFrom, r.Isolation, r.Ref, r.Check, r.OutputSchema, r.TTLSeconds,
+		r.Items, r.ItemsFrom, r.Attempts,
+	})
 	return fmt.Sprintf("%.16x", sha256.Sum256(append(data, c.id()...)))
 }
 
