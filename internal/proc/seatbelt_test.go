@@ -69,7 +69,8 @@ func TestJavaUnderSeatbeltReachesTheLoopback(t *testing.T) {
 func TestAnOpenSeatbeltDeniesOnlyWhatIsAbsent(t *testing.T) {
 	at := folders(t, "work/tool", "data/own", "home")
 	c, _, err := seatbelt{}.wrap(Command{Argv: []string{"true"}, Sandbox: &Sandbox{
-		Open: true, Absent: []string{at("work"), at("data")}, Readable: []string{at("work/tool"), at("home")}, Writable: []string{at("data/own")},
+		Open: true, Absent: []string{at("work"), at("data")},
+		Readable: []string{at("work/tool"), at("home")}, Writable: []string{at("data/own")},
 	}})
 	check(t, err)
 	profile := c.Argv[slices.Index(c.Argv, "-p")+1]
@@ -77,7 +78,8 @@ func TestAnOpenSeatbeltDeniesOnlyWhatIsAbsent(t *testing.T) {
 		t.Errorf("the rest of the machine is not left as it is: %q", c.Argv)
 	}
 	for _, want := range []region{
-		{path: "data", access: absent}, {path: "data/own", access: writable}, {path: "work", access: absent}, {path: "work/tool", access: readable},
+		{path: "data", access: absent}, {path: "data/own", access: writable},
+		{path: "work", access: absent}, {path: "work/tool", access: readable},
 	} {
 		i := slices.IndexFunc(c.Argv, func(argument string) bool { return strings.HasSuffix(argument, "="+at(want.path)) })
 		name, _, _ := strings.Cut(c.Argv[max(i, 0)], "=")

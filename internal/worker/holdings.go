@@ -75,7 +75,8 @@ func sandboxForCLI(g *policy.Guard) *cli.Sandbox {
 	if !g.SandboxWanted {
 		return nil
 	}
-	return &cli.Sandbox{Hidden: slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees}, g.Private), Required: g.SandboxRequired}
+	hidden := slices.Concat(g.Directories(), []string{g.Workspace, g.Worktrees}, g.Private)
+	return &cli.Sandbox{Hidden: hidden, Required: g.SandboxRequired}
 }
 
 // heldModels makes a turn's model calls in its agent's session.

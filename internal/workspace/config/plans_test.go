@@ -4,7 +4,8 @@ import "testing"
 
 func TestACLIsPathsStartAtItsFile(t *testing.T) {
 	w := newWorld(t)
-	w.write(userFile, "providers: {a: {api: acp, command: ~/bin/a, args: [./a.js, a/b, .]}, b: {api: acp, command: bin/b}, codex: {command: c}}")
+	w.write(userFile, "providers: {a: {api: acp, command: ~/bin/a, args: [./a.js, a/b, .]}, "+
+		"b: {api: acp, command: bin/b}, codex: {command: c}}")
 	providers := w.load().Models.Providers
 	equal(t, providers["a"].Command, w.path("home/bin/a"))
 	equal(t, providers["a"].Args, []string{w.path("home/.config/mcp-subagents/a.js"), "a/b", "."})
