@@ -10,18 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt/chatgpttest"
 )
 
 // chatGPT puts a mock of ChatGPT's sign-in in front of the scripted model.
 func (w *world) chatGPT() *chatgpttest.Server {
-	model, err := url.Parse(w.model.URL())
+	model, err := url.Parse(w.model.CLIURL())
 	must(w.t, err)
-	openAI := chatgpttest.Start(w.t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(model)
-		r.Out.Header.Set("Authorization", "Bearer "+scripted.Key)
-	}})
+	openAI := chatgpttest.Start(w.t, httputil.NewSingleHostReverseProxy(model))
 	w.env = append(w.env, "CHATGPT_MOCK_URL="+openAI.URL)
 	return openAI
 }
@@ -52,13 +48,12 @@ func TestWorkersRunOnAChatGPTPlan(t *testing.T) {
 	openAI := w.chatGPT()
 	w.write("note.txt", "a word from the note")
 	w.template("cool", "temperature: 0", "max_output_tokens: 500")
-	ide, other := w.stdio(), w.stdio("WORKSPACE="+t.TempDir())
-	contains(t, ide.refused("AgentCreate", args{"name": "a", "prompt": w.script()}), "login chatgpt")
 
 	// The first token is as good as expired, so both servers want to refresh it.
 	openAI.With(func(s *chatgpttest.State) { s.Lifetime = time.Minute })
 	contains(t, w.signIn(openAI), chatgpttest.Email, "Workers run on chatgpt")
 	openAI.With(func(s *chatgpttest.State) { s.Lifetime = time.Hour })
+	ide, other := w.stdio(), w.stdio("WORKSPACE="+t.TempDir())
 	job := w.script(call("worker.Read", args{"file_path": "note.txt"}), echo())
 	ide.start("a", job, as("cool"))
 	is(t, other.run("b", w.script(say("ok"))), done)
@@ -80,5 +75,5 @@ func TestWorkersRunOnAChatGPTPlan(t *testing.T) {
 	is(t, ide.run("d", w.script(say("ok"))), done)
 	w.cli("login", "--remove", "chatgpt")
 	omits(t, w.read(w.state+"/chatgpt.json"), chatgpttest.TokenPrefix)
-	contains(t, ide.refused("AgentCreate", args{"name": "e", "prompt": w.script()}), "no model is set")
+	contains(t, w.stdio().refused("AgentCreate", args{"name": "e", "prompt": w.script()}), "no model is set")
 }

@@ -1,8 +1,13 @@
 package integration
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/acpagent"
 )
 
 func TestAnInstalledCLIIsNamedAndNeverChosenUnasked(t *testing.T) {
@@ -21,6 +26,23 @@ func TestAnInstalledCLIIsNamedAndNeverChosenUnasked(t *testing.T) {
 		t.Error("the CLI was started")
 	}
 	contains(t, w.cliFails("login", "copilot"), "copilot was not found")
+}
+
+func TestDoctorTriesACLI(t *testing.T) {
+	w := newPlanWorld(t, scriptedAgent())
+	provider := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(out, `{"choices":[{"message":{"role":"assistant","content":"ok"},"finish_reason":"stop"}]}`)
+	}))
+	defer provider.Close()
+	w.settings.Env[acpagent.ModelURL] = provider.URL
+	w.configure(canonical(t, args{"providers": args{"mine": w.settings}}))
+	contains(t, w.cli("doctor"), "mine/default answered", "no cost")
+
+	w.agentCLI.signOut(w.world, &w.settings)
+	w.configure(canonical(t, args{"providers": args{"mine": w.settings}}))
+	report, _, code := w.exec("doctor")
+	equal(t, "exit code", code, 1)
+	contains(t, report, w.agentCLI.signIn)
 }
 
 func TestLoginPicksACLIThatIsSignedIn(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	agentcli "github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
@@ -104,7 +105,9 @@ func (c *cli) usePlan(ctx context.Context, cfg *config.Config, models *llm.Regis
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	if err := models.CheckSignIn(ctx, provider); err != nil {
+	if err := models.CheckSignIn(ctx, provider); errors.Is(err, agentcli.ErrAPIKey) {
+		c.printf("Limits in dollars will not hold for %s, although %v.\n", provider, agentcli.ErrAPIKey)
+	} else if err != nil {
 		return err
 	}
 	c.printf("%s is ready, on its own sign-in. No credential is kept here.\n", provider)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
@@ -29,7 +30,11 @@ func (d *doctor) checkModel(ctx context.Context) console.Finding {
 	if err != nil {
 		return failure(err.Error(), "Correct MODEL, or set its provider up with `mcp-subagents login PROVIDER`.")
 	}
-	return tryModel(ctx, models, model)
+	finding := tryModel(ctx, models, model)
+	if finding.Health == console.OK && errors.Is(models.CheckSignIn(ctx, model), cli.ErrAPIKey) {
+		return warning(finding.Detail+", although "+cli.ErrAPIKey.Error(), "Sign the CLI in to a plan, or give the key to its provider's API.")
+	}
+	return finding
 }
 
 // tryModel makes one small call that offers a tool, as each of a worker's calls does.
@@ -55,7 +60,7 @@ func tryModel(ctx context.Context, models *llm.Registry, model string) console.F
 	}
 	finding := passed("%s answered in %s", model, time.Since(began).Round(time.Millisecond))
 	if models.OnPlan(provider) {
-		finding.Detail += "; it runs on your plan, so only the limits on tokens hold"
+		finding.Detail += "; it shows no cost, so only the limits on tokens hold"
 	} else if reply.Usage.CostUSD == nil {
 		finding.Detail += "; its price is unknown, so only the limits on tokens hold"
 	}
