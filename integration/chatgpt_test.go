@@ -60,7 +60,7 @@ func TestWorkersRunOnAChatGPTPlan(t *testing.T) {
 	a := is(t, ide.wait("a"), done)
 	contains(t, a.Response, "a word from the note")
 	equal(t, "cost and refreshes", []any{a.Usage.CostUSD, openAI.With(nil).Refreshes}, []any{(*float64)(nil), 1})
-	contains(t, ide.read("a", "transcript", 0), "does not take temperature", "does not take max_output_tokens")
+	contains(t, notes(ide.call("AgentWait", args{"agents": []string{"a"}})), "does not take temperature", "does not take max_output_tokens")
 	contains(t, w.cli("install", "cursor"), "The server is set up")
 
 	openAI.With(func(s *chatgpttest.State) { s.Access, s.Refresh = "", "" })
