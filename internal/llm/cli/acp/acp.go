@@ -2,8 +2,8 @@
 //
 // A Driver starts the agent (connection.go) and opens a session with the worker's model and effort (session.go).
 // conversation.go runs the turns. client.go follows what the agent reports, permission.go answers what it asks, and errors.go
-// says what a failure means. copilot.go and opencode.go hold what is particular to those CLIs, and personal.go asks them for
-// the user's own settings.
+// says what a failure means. copilot.go, opencode.go and opencodeapi.go hold what is particular to those CLIs, and
+// personal.go asks them for the user's own settings.
 package acp
 
 import (

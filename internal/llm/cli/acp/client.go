@@ -54,9 +54,9 @@ func (c *client) endTurn(counted bool) turn {
 	t := c.turn
 	switch {
 	case t.held == "":
+	case t.refused: // It may tell of the refusal, and the model is asked again.
 	case counted:
 		c.release()
-	case t.refused: // It tells of the refusal.
 	case !t.wrote || strings.HasPrefix(strings.TrimSpace(t.held), "Error: "):
 		t.failure = &failure{message: t.held}
 	}

@@ -9,7 +9,9 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
@@ -19,8 +21,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// maxLine is the size of the largest message that the library reads.
-const maxLine = 10 << 20
+const (
+	// maxLine is the size of the largest message that the library reads.
+	maxLine = 10 << 20
+	// maxGreeting is longer than an agent takes to start on a busy machine.
+	maxGreeting = 30 * time.Second
+)
 
 // connection is an agent that has been started and greeted.
 type connection struct {
@@ -32,14 +38,15 @@ type connection struct {
 	capabilities sdk.AgentCapabilities
 	signIn       string // how to sign in
 
-	exited atomic.Bool            // its output has ended
-	stray  atomic.Pointer[string] // the first line of its output that was no message
+	exited atomic.Bool // its output has ended
+	stray  chan string // holds the first line of its output that was no message
 }
 
-// connect starts the CLI, and checks that it can be a worker's.
+// connect starts the CLI, and greets it.
 func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup cli.Setup) (*connection, error) {
 	c := &connection{
 		program: environment.Program, client: &client{tools: setup.Tools, events: setup.Events}, signIn: d.signInAdvice(nil),
+		stray: make(chan string, 1),
 	}
 	var err error
 	if d.prepare != nil {
@@ -58,6 +65,22 @@ func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup
 		<-c.rpc.Done()
 		_ = messages.Close() // Closing a pipe cannot fail.
 	}()
+	return c, c.greet(ctx, d)
+}
+
+// greet learns what the agent can do, and returns an error unless it can be a worker's.
+func (c *connection) greet(ctx context.Context, d Driver) error {
+	// An agent may print a banner before it answers. A program that only prints something else is not waited for long.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := time.AfterFunc(min(maxGreeting, c.program.Timeout/2), func() {
+		select {
+		case line := <-c.stray:
+			cancel(c.notACP("it printed " + strconv.Quote(line)))
+		case <-ctx.Done():
+		}
+	})
+	defer patience.Stop()
 
 	// No file system and no terminal are offered. With notices, an agent keeps its warnings out of the model's text.
 	hello, err := call[sdk.InitializeResponse](ctx, c, sdk.AgentMethodInitialize, sdk.InitializeRequest{
@@ -69,19 +92,19 @@ func (d Driver) connect(ctx context.Context, environment *cli.Environment, setup
 	})
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
-		return nil, fault.New(fault.Rejected, "%s speaks version %d of the Agent Client Protocol, and workers need version %d. Update it",
+		return fault.New(fault.Rejected, "%s speaks version %d of the Agent Client Protocol, and workers need version %d. Update it",
 			c.program.Command, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	case d.oldest != "" && (hello.AgentInfo == nil || isOlder(hello.AgentInfo.Version, d.oldest)):
-		return nil, fault.New(fault.Rejected, "%s is too old: workers need version %s or later. Update it", c.program.Command, d.oldest)
+		return fault.New(fault.Rejected, "%s is too old: workers need version %s or later. Update it", c.program.Command, d.oldest)
 	case !hello.AgentCapabilities.McpCapabilities.Http:
-		return nil, fault.New(fault.Rejected, "%s cannot use MCP servers over HTTP, which is how a worker's tools reach it. "+
+		return fault.New(fault.Rejected, "%s cannot use MCP servers over HTTP, which is how a worker's tools reach it. "+
 			"Update it, or name another model", c.program.Command)
 	}
 	c.capabilities = hello.AgentCapabilities
 	c.signIn = d.signInAdvice(hello.AuthMethods)
-	return c, nil
+	return nil
 }
 
 // isOlder compares versions such as 1.0.81. One that cannot be read counts as old.
@@ -104,7 +127,9 @@ func (c *connection) read(forward *io.PipeWriter) {
 		switch {
 		case len(line) == 0:
 		case line[0] != '{' || !json.Valid(line):
-			c.stray.CompareAndSwap(nil, new(text.Line(string(line), maxQuote)))
+			if len(c.stray) == 0 {
+				c.stray <- text.Line(string(line), maxQuote)
+			}
 		case !gjson.GetBytes(line, "id").Exists():
 			c.client.notified(gjson.GetBytes(line, "method").Str, gjson.GetBytes(line, "params"))
 		default:

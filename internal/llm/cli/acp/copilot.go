@@ -10,6 +10,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
 
@@ -22,6 +23,7 @@ func Copilot() cli.Driver {
 	servers := &personalServers{args: []string{"--no-auto-update", "mcp", "list", "--json"}, field: "mcpServers"}
 	return Driver{
 		prepare: func(ctx context.Context, environment *cli.Environment, setup cli.Setup) (launch, error) {
+			hideCopilotCustomizations(environment)
 			return prepareCopilot(environment, setup, servers.list(ctx, environment, setup.Tools.Name))
 		},
 		oldest:     "1.0.81", // the first with events
@@ -32,7 +34,14 @@ func Copilot() cli.Driver {
 	}
 }
 
-// prepareCopilot turns off all that can be. Nothing does so for the user's personal hooks and instructions.
+// hideCopilotCustomizations has the sandbox keep out the user's hooks and instructions, which no option turns off.
+func hideCopilotCustomizations(environment *cli.Environment) {
+	folder := cmp.Or(environment.Getenv("COPILOT_HOME"), filepath.Join(homeOf(environment), ".copilot"))
+	for _, name := range []string{"hooks", "extensions", "instructions", "copilot-instructions.md"} {
+		environment.Hide(fsx.RealPath(filepath.Join(folder, name)))
+	}
+}
+
 func prepareCopilot(environment *cli.Environment, setup cli.Setup, servers []string) (launch, error) {
 	instructions := filepath.Join(".github", "instructions", "worker.instructions.md")
 	path, err := environment.WriteFile(instructions, "# Your role\n\n"+setup.System) // The heading rules out front matter.

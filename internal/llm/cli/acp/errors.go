@@ -61,8 +61,10 @@ func (c *connection) hungUp() error {
 		return c.notACP("it printed a line of more than 10 MiB")
 	}
 	crash := c.process.Crashed()
-	if stray := c.stray.Load(); stray != nil {
-		crash.Fault.Message += " (it printed " + strconv.Quote(*stray) + ", which is no message of the Agent Client Protocol)"
+	select {
+	case line := <-c.stray:
+		crash.Fault.Message += " (it printed " + strconv.Quote(line) + ", which is no message of the Agent Client Protocol)"
+	default:
 	}
 	return crash
 }

@@ -3,15 +3,9 @@ package acp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -24,8 +18,6 @@ const (
 	opencodeSignIn = "opencode auth login"
 	// opencodeAgent is the agent that workers run as. A built-in one would have the user's permissions mixed in.
 	opencodeAgent = "mcp-subagents"
-	// maxRetryWait is the longest that opencode may wait to ask its provider again. A longer wait is a usage limit.
-	maxRetryWait = time.Minute
 )
 
 // Opencode returns the driver for opencode.
@@ -60,7 +52,7 @@ func prepareOpencode(environment *cli.Environment, setup cli.Setup, servers []st
 		return launch{}, err
 	}
 	env := append(opencodeIsolation(), config, "OPENCODE_SERVER_USERNAME=opencode", "OPENCODE_SERVER_PASSWORD="+api.password)
-	if variable(environment, "OPENCODE_CONFIG_DIR") == "" {
+	if environment.Getenv("OPENCODE_CONFIG_DIR") == "" {
 		env = append(env, "OPENCODE_CONFIG_DIR=") // Set and empty, it keeps out the user's AGENTS.md, but not the providers.
 	}
 	return launch{
@@ -103,7 +95,7 @@ func opencodeConfig(environment *cli.Environment, setup cli.Setup, servers []str
 	if err != nil {
 		return "", err
 	}
-	if variable(environment, "OPENCODE_CONFIG_CONTENT") == "" {
+	if environment.Getenv("OPENCODE_CONFIG_CONTENT") == "" {
 		return "OPENCODE_CONFIG_CONTENT=" + string(config), nil
 	}
 	path, err := environment.WriteFile("opencode.json", string(config))
@@ -119,77 +111,11 @@ func opencodeModel(ctx context.Context, environment *cli.Environment, selected s
 	if model := query(ctx, environment, []string{"debug", "config"}, opencodeIsolation()).Get("model").Str; model != "" {
 		return model, nil
 	}
-	home := cmp.Or(variable(environment, "HOME"), variable(environment, "USERPROFILE"))
-	state := cmp.Or(variable(environment, "XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
+	state := cmp.Or(environment.Getenv("XDG_STATE_HOME"), filepath.Join(homeOf(environment), ".local", "state"))
 	picks, _ := os.ReadFile(filepath.Join(state, "opencode", "model.json")) // Without the file, none was picked.
 	if last := gjson.GetBytes(picks, "recent.0"); last.Exists() {
 		return last.Get("providerID").Str + "/" + last.Get("modelID").Str, nil
 	}
 	return "", fault.New(fault.Rejected, "%s has no model of your choosing. Sign in with: %s. Then pick a model in opencode, "+
 		"or name one as %s/PROVIDER/NAME", environment.Program.Command, opencodeSignIn, environment.Program.Provider)
-}
-
-// variable returns the value that the user has given a variable of the CLI.
-func variable(environment *cli.Environment, name string) string {
-	for _, entry := range slices.Backward(environment.Program.Env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return os.Getenv(name)
-}
-
-// opencodeAPI is the HTTP server that opencode always runs beside the protocol. Without a password, any local program could
-// run commands through it.
-type opencodeAPI struct {
-	program        cli.Program
-	port, password string
-}
-
-func newOpencodeAPI(program cli.Program) (opencodeAPI, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return opencodeAPI{}, err
-	}
-	_, port, _ := net.SplitHostPort(free.Addr().String())
-	return opencodeAPI{program: program, port: port, password: rand.Text()}, free.Close()
-}
-
-// awaitLimit is a launch's watch. At a usage limit opencode waits for the reset in silence, and only this server tells.
-func (a opencodeAPI) awaitLimit(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Second):
-		}
-		for _, status := range a.statuses(ctx) {
-			if wait := time.Until(time.UnixMilli(status.Next)); status.Type == "retry" && wait > maxRetryWait {
-				return atLimit(a.program, text.Line(status.Message, maxQuote), wait)
-			}
-		}
-	}
-}
-
-type opencodeStatus struct {
-	Type    string `json:"type"`
-	Message string `json:"message"`
-	// Next is the time of the next attempt, in Unix milliseconds.
-	Next int64 `json:"next"`
-}
-
-// statuses returns those of the sessions at work, or none if the server does not tell. Then silence ends as a time-out.
-func (a opencodeAPI) statuses(ctx context.Context) (bySession map[string]opencodeStatus) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:"+a.port+"/session/status", nil)
-	if err != nil {
-		return nil
-	}
-	request.SetBasicAuth("opencode", a.password)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil
-	}
-	defer response.Body.Close()
-	_ = json.NewDecoder(response.Body).Decode(&bySession)
-	return bySession
 }

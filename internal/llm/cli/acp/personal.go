@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -10,6 +11,10 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
+
+func homeOf(environment *cli.Environment) string {
+	return cmp.Or(environment.Getenv("HOME"), environment.Getenv("USERPROFILE"))
+}
 
 // query runs a command of the CLI that prints JSON. The result does not exist if the command fails.
 func query(ctx context.Context, environment *cli.Environment, args, env []string) gjson.Result {
