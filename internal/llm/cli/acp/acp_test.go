@@ -46,7 +46,8 @@ func TestNoFilesOrTerminalsAreServed(t *testing.T) {
 	f := newFake(t, Driver{}, script{"session/prompt": {read, used(1, 1)}})
 	must(t, f.run(cli.Setup{}))
 	equal(t, "the error", f.sent("", "error.code"), "-32601")
-	equal(t, "what is offered", f.sent("initialize", "params.clientCapabilities.[terminal,fs.readTextFile,fs.writeTextFile].#(==true)#"), "[]")
+	const offered = "params.clientCapabilities.[terminal,fs.readTextFile,fs.writeTextFile].#(==true)#"
+	equal(t, "what is offered", f.sent("initialize", offered), "[]")
 }
 
 func TestTheAnswerIsTheModelsLastMessage(t *testing.T) {
@@ -154,15 +155,14 @@ func TestTheSystemPromptGoesWhereTheAgentTakesIt(t *testing.T) {
 	}
 }
 
-func TestAPromptIsNoCommandAndHasOnlyWhatTheAgentTakes(t *testing.T) {
+func TestImagesGoOnlyToAnAgentThatTakesThem(t *testing.T) {
 	for capability, types := range map[string]string{"true": `["text","image"]`, "false": `["text","text"]`} {
 		t.Run("images "+capability, func(t *testing.T) {
 			f := newFake(t, Driver{}, script{"initialize": {hello(`"promptCapabilities":{"image":` + capability + `}`)}})
 			conversation, err := f.open(cli.Setup{})
 			must(t, err)
-			_, err = conversation.Prompt(t.Context(), []llms.ContentPart{llms.TextPart("/usr is full"), llms.BinaryPart("image/png", []byte{1})})
+			_, err = conversation.Prompt(t.Context(), []llms.ContentPart{llms.TextPart("See."), llms.BinaryPart("image/png", []byte{1})})
 			must(t, err)
-			equal(t, "the text", f.sent("session/prompt", "params.prompt.0.text"), "Message: /usr is full")
 			equal(t, "the types", f.sent("session/prompt", "params.prompt.#.type"), types)
 		})
 	}

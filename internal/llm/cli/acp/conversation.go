@@ -3,7 +3,6 @@ package acp
 import (
 	"context"
 	"encoding/base64"
-	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tmc/langchaingo/llms"
@@ -94,9 +93,6 @@ func (c *conversation) blocks(parts []llms.ContentPart) (blocks []sdk.ContentBlo
 	for _, part := range parts {
 		switch part := part.(type) {
 		case llms.TextContent:
-			if strings.HasPrefix(strings.TrimSpace(part.Text), "/") { // The agent would run it as a command of its own.
-				part.Text = "Message: " + part.Text
-			}
 			blocks = append(blocks, sdk.TextBlock(part.Text))
 		case llms.BinaryContent:
 			if c.agent.capabilities.PromptCapabilities.Image {
