@@ -19,13 +19,19 @@ func TestACodexThatCannotWork(t *testing.T) {
 		kind   fault.Kind
 		words  string
 	}{
-		"too old":             {script{"initialize": result(`{"userAgent":"mcp-subagents/0.99.0 (Linux 6.1.0)"}`)}, fault.Rejected, "version 0.99,"},
-		"too old to serve":    {script{"initialize": {crash}, "--version": {"codex-cli 0.20.0"}}, fault.Rejected, "too old"},
-		"crashes":             {script{"initialize": {crash}, "--version": {"codex-cli 0.177.3"}}, fault.Unreachable, "code 3: it panicked"},
+		"too old": {
+			script{"initialize": result(`{"userAgent":"mcp-subagents/0.99.0 (Linux 6.1.0)"}`)}, fault.Rejected, "version 0.99,",
+		},
+		"too old to serve": {script{"initialize": {crash}, "--version": {"codex-cli 0.20.0"}}, fault.Rejected, "too old"},
+		"crashes": {
+			script{"initialize": {crash}, "--version": {"codex-cli 0.177.3"}}, fault.Unreachable, "code 3: it panicked",
+		},
 		"prints text":         {script{"initialize": {"Welcome!"}, "--version": {"other 0.1.0"}}, fault.Rejected, `protocol: "Welcome!"`},
 		"prints other JSON":   {script{"initialize": {`{"hello":1}`}}, fault.Rejected, "something other"},
 		"is another's server": {script{"initialize": result(`{}`)}, fault.Rejected, "something other"},
-		"signed out":          {script{"account/read": result(`{"account":null,"requiresOpenaiAuth":true}`)}, fault.Rejected, "`codex login`"},
+		"signed out": {
+			script{"account/read": result(`{"account":null,"requiresOpenaiAuth":true}`)}, fault.Rejected, "`codex login`",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t, test.script)

@@ -29,7 +29,8 @@ func delta(piece string) string {
 
 func count(turn string, total int) string {
 	return notice("thread/tokenUsage/updated", fmt.Sprintf(
-		`"turnId":%q,"tokenUsage":{"total":{"totalTokens":%d},"last":{"inputTokens":9,"cachedInputTokens":4,"outputTokens":1}}`, turn, total))
+		`"turnId":%q,"tokenUsage":{"total":{"totalTokens":%d},"last":{"inputTokens":9,"cachedInputTokens":4,"outputTokens":1}}`,
+		turn, total))
 }
 
 // prompt opens a conversation, and runs one turn.

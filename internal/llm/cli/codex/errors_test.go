@@ -25,8 +25,12 @@ func TestWhatAFailedTurnMeans(t *testing.T) {
 		words         string
 		wait          time.Duration
 	}{
-		"limit today":        {limit, "You’ve hit your usage limit. Upgrade or try again at 9:57 PM.", fault.Limit, "limit", 118 * time.Minute},
-		"limit next year":    {limit, "You've hit your usage limit. Try again at Jan 1st, 2027 12:59 AM.", fault.Limit, "limit", 53 * time.Hour},
+		"limit today": {
+			limit, "You’ve hit your usage limit. Upgrade or try again at 9:57 PM.", fault.Limit, "limit", 118 * time.Minute,
+		},
+		"limit next year": {
+			limit, "You've hit your usage limit. Try again at Jan 1st, 2027 12:59 AM.", fault.Limit, "limit", 53 * time.Hour,
+		},
 		"limit with no time": {limit, "You've hit your usage limit. Try again later.", fault.Limit, "limit", 0},
 		"credit":             {limit, "Quota exceeded. Check your plan and billing details.", fault.Quota, "billing", 0},
 		"spend limit":        {`"projectSpendLimitExceeded"`, "Spent.", fault.Quota, "Spent", 0},
@@ -35,13 +39,17 @@ func TestWhatAFailedTurnMeans(t *testing.T) {
 		"expired sign-in":    {`"unauthorized"`, "Your access token could not be refreshed.", fault.Rejected, "`codex login`", 0},
 		"401":                {other, "unexpected status 401 Unauthorized: bad", fault.Rejected, "`codex login`", 0},
 		"404":                {`{"httpConnectionFailed":{"httpStatusCode":404}}`, "no model", fault.Rejected, "no model", 0},
-		"429":                {`{"responseTooManyFailedAttempts":{"httpStatusCode":429}}`, "exceeded retry limit", fault.Unreachable, "429", 0},
-		"503":                {other, "unexpected status 503 Service Unavailable: use only later, url: /v1/responses", fault.Unreachable, "later", 0},
-		"overloaded":         {`"serverOverloaded"`, "At capacity.", fault.Unreachable, "capacity", 0},
-		"no connection":      {`{"httpConnectionFailed":{"httpStatusCode":null}}`, "No route.", fault.Unreachable, "route", 0},
-		"broken stream":      {other, "stream disconnected before completion", fault.Unreachable, "stream", 0},
-		"policy":             {`"cyberPolicy"`, "Flagged.", fault.Rejected, "Flagged", 0},
-		"no words":           {"null", "", fault.Rejected, "terminal", 0},
+		"429": {
+			`{"responseTooManyFailedAttempts":{"httpStatusCode":429}}`, "exceeded retry limit", fault.Unreachable, "429", 0,
+		},
+		"503": {
+			other, "unexpected status 503 Service Unavailable: use only later, url: /v1/responses", fault.Unreachable, "later", 0,
+		},
+		"overloaded":    {`"serverOverloaded"`, "At capacity.", fault.Unreachable, "capacity", 0},
+		"no connection": {`{"httpConnectionFailed":{"httpStatusCode":null}}`, "No route.", fault.Unreachable, "route", 0},
+		"broken stream": {other, "stream disconnected before completion", fault.Unreachable, "stream", 0},
+		"policy":        {`"cyberPolicy"`, "Flagged.", fault.Rejected, "Flagged", 0},
+		"no words":      {"null", "", fault.Rejected, "terminal", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := failedWith(test.info, test.message)

@@ -104,7 +104,9 @@ func newFake(t *testing.T, changes script) *fake {
 	self, err := os.Executable()
 	must(t, err)
 	launcher := &cli.Launcher{Host: proc.NewHost(os.Environ(), nil), Home: t.TempDir(), DataDir: t.TempDir()}
-	program := cli.Program{Provider: "codex", Driver: Driver{}, Command: self, Env: []string{fakeVariable + "=" + f.dir}, Timeout: time.Minute}
+	program := cli.Program{
+		Provider: "codex", Driver: Driver{}, Command: self, Env: []string{fakeVariable + "=" + f.dir}, Timeout: time.Minute,
+	}
 	f.environment, err = launcher.Prepare(program, nil)
 	must(t, err)
 	t.Cleanup(func() { f.environment.Close(0) })
