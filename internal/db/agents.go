@@ -131,9 +131,20 @@ func (tx *Tx) SaveAgent(a *Agent) error {
 		draft = CASE WHEN epoch = ? THEN draft ELSE '' END WHERE id = ?`, append(row, a.Epoch, a.ID)...)
 }
 
-// EndWebOnly records that an agent has been given text from one that is not WebOnly.
+// EndWebOnly records that an agent has been given text from one that is not WebOnly. A member takes its batch along, whose
+// response holds its own.
 func (tx *Tx) EndWebOnly(id string) error {
-	return tx.exec(`UPDATE agents SET web_only = FALSE WHERE id = ? AND web_only`, id)
+	return tx.exec(`UPDATE agents SET web_only = FALSE
+		WHERE id IN (?, (SELECT parent_id FROM agents WHERE id = ? AND position > 0)) AND web_only`, id, id)
+}
+
+// ReleaseName frees an agent's name for another, and if it is a batch, those of its members.
+func (tx *Tx) ReleaseName(a *Agent) error {
+	tx.topics = append(tx.topics, a.Team, a.Root)
+	if err := tx.exec(`UPDATE agents SET named = FALSE WHERE id = ?`, a.ID); err != nil || !a.IsBatch() {
+		return err
+	}
+	return tx.exec(`UPDATE agents SET named = FALSE WHERE parent_id <> '' AND parent_id = ?`, a.ID)
 }
 
 // DeleteAgent removes an agent with its data. What it sent to other workers is theirs, and stays.

@@ -70,11 +70,6 @@ func (tx *Tx) InsertItems(batch string, items []*Item) error {
 			return err
 		}
 	}
-	return tx.countItems(batch)
-}
-
-// countItems sets a batch's counts from all of its items.
-func (tx *Tx) countItems(batch string) error {
 	return tx.exec(`UPDATE agents SET (items_total, items_done, items_failed) = (SELECT count(*),
 		count(*) FILTER (WHERE state = 'done'), count(*) FILTER (WHERE state = 'failed') FROM items WHERE batch_id = ?)
 		WHERE id = ?`, batch, batch)
@@ -120,14 +115,28 @@ func (tx *Tx) SaveItem(batch string, i *Item, was ItemState) error {
 	return tx.exec(`UPDATE agents SET items_done = items_done + ?, items_failed = items_failed + ? WHERE id = ?`, done, failed, batch)
 }
 
-// MoveItems puts all of a batch's items that are in one of the states from in the state to, and updates its counts.
-func (tx *Tx) MoveItems(batch string, to ItemState, from ...ItemState) error {
-	for _, state := range from {
-		if err := tx.exec(`UPDATE items SET state = ? WHERE batch_id = ? AND state = ?`, to, batch, state); err != nil {
-			return err
-		}
+// SkipItems marks a batch's waiting items as skipped.
+func (tx *Tx) SkipItems(batch string) error {
+	return tx.exec(`UPDATE items SET state = 'skipped' WHERE batch_id = ? AND state = 'waiting'`, batch)
+}
+
+// RetryItems has a batch's failed and skipped items wait again.
+func (tx *Tx) RetryItems(batch string) error {
+	if err := tx.exec(`UPDATE items SET state = 'waiting' WHERE batch_id = ? AND state IN ('failed', 'skipped')`, batch); err != nil {
+		return err
 	}
-	return tx.countItems(batch)
+	return tx.exec(`UPDATE agents SET items_failed = 0 WHERE id = ?`, batch)
+}
+
+// CountStarted counts a batch's unfinished members.
+func (tx *Tx) CountStarted(batch string) (int, error) {
+	return scalar[int](tx, `SELECT count(*) FROM items WHERE batch_id = ? AND state = 'started'`, batch)
+}
+
+// AnyGoesOn reports whether a batch has a member that is neither finished nor paused.
+func (tx *Tx) AnyGoesOn(batch string) (bool, error) {
+	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM items JOIN agents ON agents.id = member_id
+		WHERE batch_id = ? AND state = 'started' AND status <> 'paused')`, batch)
 }
 
 // SetWinner records which of a batch's attempts has won.

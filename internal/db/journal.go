@@ -37,11 +37,16 @@ func (tx *Tx) Advance(s Step) (signals int64, err error) {
 		u.UnpricedSteps, s.Agent, s.Epoch, s.From)
 }
 
-// AddUsage adds the tokens and the cost of a model call that is no step to an agent's. It returns ErrNotFound if that is gone.
+// AddUsage adds to an agent's usage what is not a step of its own: a model call whose reply was lost, or a member's step.
+// It returns ErrNotFound if the agent is gone.
 func (tx *Tx) AddUsage(agent string, u journal.Usage) error {
-	_, err := scalar[string](tx, `UPDATE agents SET input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?,
-		output_tokens = output_tokens + ?, cost_usd = coalesce(cost_usd + ?, cost_usd, ?) WHERE id = ? RETURNING id`,
-		u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD, agent)
+	if u.CostUSD == nil {
+		u.UnpricedSteps = u.Steps
+	}
+	_, err := scalar[string](tx, `UPDATE agents SET steps = steps + ?, input_tokens = input_tokens + ?,
+		cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?, cost_usd = coalesce(cost_usd + ?, cost_usd, ?),
+		unpriced_steps = unpriced_steps + ? WHERE id = ? RETURNING id`,
+		u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD, u.UnpricedSteps, agent)
 	return err
 }
 

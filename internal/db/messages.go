@@ -57,6 +57,16 @@ func (tx *Tx) Unread(agent string) ([]*Message, error) {
 	return tx.messages(`recipient_id = ? AND taken = FALSE ORDER BY id`, agent)
 }
 
+// Assignment returns the message with the prompt that an agent was created with.
+func (tx *Tx) Assignment(agent string) (*Message, error) {
+	return first(tx.messages(`recipient_id = ? AND kind = ? ORDER BY +id DESC LIMIT 1`, agent, journal.Assignment))
+}
+
+// MessagesAfter returns the messages to a worker that are newer than the one with this id, oldest first, without its assignment.
+func (tx *Tx) MessagesAfter(agent string, id int64) ([]*Message, error) {
+	return tx.messages(`recipient_id = ? AND id > ? AND kind <> ? ORDER BY +id`, agent, id, journal.Assignment)
+}
+
 // CountUnread counts the messages that a worker, or a team's leader, has not taken.
 func (tx *Tx) CountUnread(team, recipient string) (int, error) {
 	return scalar[int](tx, `SELECT count(*) FROM messages WHERE recipient_id = ? AND taken = FALSE AND team_id = ?`, recipient, team)

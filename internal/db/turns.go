@@ -3,6 +3,7 @@ package db
 // Turn is an agent's next stretch of work, which is due at RunAt. It has what a process needs to decide whether to take it.
 type Turn struct {
 	Agent     string
+	Root      string
 	User      string
 	Workspace string
 	Model     string
@@ -16,9 +17,9 @@ type Turn struct {
 // Turns returns a page of the turns that follow after, the earliest first. An empty workspace stands for all.
 func (tx *Tx) Turns(workspace string, after *Turn, limit int) ([]*Turn, error) {
 	fields := func(t *Turn) []any {
-		return []any{&t.Agent, &t.User, &t.Workspace, &t.Model, &t.GoTools, &t.RunAt, &t.ResumesAt, &t.Seq, &t.Crashes}
+		return []any{&t.Agent, &t.Root, &t.User, &t.Workspace, &t.Model, &t.GoTools, &t.RunAt, &t.ResumesAt, &t.Seq, &t.Crashes}
 	}
-	return list(tx, fields, `SELECT id, user_id, workspace, model, go_tools, run_at, resumes_at, seq, crashes FROM agents
+	return list(tx, fields, `SELECT id, root_id, user_id, workspace, model, go_tools, run_at, resumes_at, seq, crashes FROM agents
 		WHERE run_at > 0 AND (run_at, seq) > (?, ?) AND ? IN ('', workspace) ORDER BY run_at, seq LIMIT ?`,
 		after.RunAt, after.Seq, workspace, limit)
 }

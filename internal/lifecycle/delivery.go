@@ -54,7 +54,7 @@ func takeBackAll(ctx context.Context, store *db.DB, owner string) error {
 // takeBackUnheard makes the results of a stopped agent's children undelivered again, if they went to a call of its that
 // has no result in its journal. Such a call does not run again, so the agent would never hear of them once it is woken.
 func takeBackUnheard(tx *db.Tx, a *db.Agent) error {
-	if a.Status == db.Done {
+	if a.Status == db.Done || a.IsBatch() {
 		return nil
 	}
 	children, err := tx.Children(a.ID)

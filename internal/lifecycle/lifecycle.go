@@ -7,7 +7,8 @@
 // This file creates and ends agents. turn.go has the changes that a claim's holder makes, recovery.go those that take
 // claims back, wake.go what a message does, and approvals.go what an answer does. dependencies.go and limits.go hold those
 // rules, reset.go those for a provider's limit that resets, and results.go words what an agent is told of others. delivery.go
-// marks what the leader is sent, and takes that back if it never arrives.
+// marks what the leader is sent, and takes that back if it never arrives. batch.go has what a batch's turn does, member.go
+// what its members and its mail do to it, and table.go its response.
 package lifecycle
 
 import (
@@ -135,7 +136,8 @@ func (m *Machine) end(tx *db.Tx, a *db.Agent, reason journal.Reason, why string)
 		return err
 	}
 	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	for _, consequence := range []func(*db.Tx, *db.Agent) error{m.stopChildren, takeBackUnheard, signalWaiters, m.checkDependants} {
+	consequences := []func(*db.Tx, *db.Agent) error{m.stopChildren, takeBackUnheard, m.countEnd, signalWaiters, m.checkDependants}
+	for _, consequence := range consequences {
 		if err := consequence(tx, a); err != nil {
 			return err
 		}
@@ -201,6 +203,9 @@ func enqueue(tx *db.Tx, a *db.Agent) error {
 
 // stopChildren stops the youngest first: a child may depend on an older one, and must end as stopped, not as failed.
 func (m *Machine) stopChildren(tx *db.Tx, a *db.Agent) error {
+	if a.IsBatch() {
+		return m.stopMembers(tx, a)
+	}
 	children, err := tx.Children(a.ID)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 // Limits bound the number of a user's unfinished agents, and what they spend. A zero value is no limit.
 type Limits struct {
 	MaxAgents int
+	Window    int      // how many of a batch's members can be unfinished
 	Tree      db.Spend // shared by one of the leader's workers and all of its descendants
 	Day       db.Spend // shared by all of a user's agents, for each UTC day
 	// ManualResume says that an agent which is paused at its provider's limit waits for a message, and not for the reset.
@@ -24,6 +25,7 @@ type Limits struct {
 func LimitsOf(cfg *config.Config) Limits {
 	return Limits{
 		MaxAgents: cfg.MaxAgents,
+		Window:    cfg.MaxRunning,
 		Tree:      db.Spend{Tokens: cfg.BudgetTokens, USD: cfg.BudgetUSD},
 		Day:       db.Spend{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD},
 
@@ -33,8 +35,11 @@ func LimitsOf(cfg *config.Config) Limits {
 
 // checkMaxAgents returns an error if the user may not have one more unfinished agent.
 func (limits Limits) checkMaxAgents(tx *db.Tx, user string) error {
+	if limits.MaxAgents == 0 {
+		return nil
+	}
 	count, err := tx.CountUnfinished(user)
-	if err == nil && limits.MaxAgents > 0 && count >= limits.MaxAgents {
+	if err == nil && count >= limits.MaxAgents {
 		err = remedy.Errorf(remedy.WaitOrStopSome, "%d agents are unfinished, which is the limit (MCP_SUBAGENTS_MAX_AGENTS):", count)
 	}
 	return err
@@ -44,9 +49,14 @@ func dayAccount(tx *db.Tx, user string) string {
 	return time.UnixMilli(tx.Now).UTC().Format(time.DateOnly) + " " + user
 }
 
-// charge adds a model call's usage to the accounts of the team, the tree and the day. Every step locks their rows in
-// that order, so two steps cannot deadlock.
+// charge adds a model call's usage to the accounts of the team, the tree and the day, and before those to a member's batch.
+// Every step locks their rows in that order, so two steps cannot deadlock.
 func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
+	if a.IsMember() {
+		if err := tx.AddUsage(a.Parent, usage); err != nil && !errors.Is(err, db.ErrNotFound) {
+			return err
+		}
+	}
 	spend := db.Spend{Tokens: usage.InputTokens + usage.OutputTokens}
 	if usage.CostUSD != nil {
 		spend.USD = *usage.CostUSD
@@ -65,6 +75,7 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 // ChargeLostCall counts a model call whose reply was not stored, and which is therefore no step. It needs no claim, since
 // a stop cuts a call off by taking that away. It returns the limit on spending that is then reached, or the zero Problem.
 func ChargeLostCall(tx *db.Tx, a *db.Agent, usage journal.Usage, limits Limits) (remedy.Problem, error) {
+	usage.Steps = 0
 	err := tx.AddUsage(a.ID, usage)
 	removed := errors.Is(err, db.ErrNotFound) // its call was paid for all the same
 	if err != nil && !removed {

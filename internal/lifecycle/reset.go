@@ -45,7 +45,10 @@ func CancelAutoResume(tx *db.Tx, id string) error {
 		return err
 	}
 	a.Problem.Remedy = remedy.ResumeAfterReset
-	return saveUnclaimed(tx, a, 0)
+	if err := saveUnclaimed(tx, a, 0); err != nil || !a.IsMember() {
+		return err
+	}
+	return CancelAutoResume(tx, a.Parent)
 }
 
 // IsIdleSince reports whether nothing has touched an agent since the given time. Waiting for a limit to reset, its own or that

@@ -21,6 +21,10 @@ const (
 
 // sendDependencyResults sends an agent that has not started the task, evidence and result of each of its dependencies.
 func sendDependencyResults(tx *db.Tx, to *db.Agent, dependencies ...*db.Agent) error {
+	dependencies, err := withoutSource(tx, to, dependencies)
+	if err != nil || len(dependencies) == 0 {
+		return err
+	}
 	parts := []string{"The agents that your work depends on answered:"}
 	for _, a := range dependencies {
 		size := factSize(len(dependencies))
@@ -43,6 +47,10 @@ func sendDependencyResults(tx *db.Tx, to *db.Agent, dependencies ...*db.Agent) e
 // SendNews sends an agent one message with those results of its dependencies that it has not had, followed by what has
 // changed in its files, which may be "". It sends nothing if there is neither.
 func SendNews(tx *db.Tx, to *db.Agent, dependencies []*db.Agent, files string) error {
+	dependencies, err := withoutSource(tx, to, dependencies)
+	if err != nil {
+		return err
+	}
 	var fresh []*db.Agent
 	for _, a := range dependencies {
 		if _, err := tx.Effect(to.ID, resultKey(a)); errors.Is(err, db.ErrNotFound) {
@@ -114,7 +122,8 @@ func dependencyResult(tx *db.Tx, to, a *db.Agent, count int) (string, error) {
 	if !a.Finished {
 		facts = append(facts, a.Name+" has not finished, so what you see of its work may be half done.")
 	}
-	return strings.Join(append(facts, wrapResult(a, work.Response, count)), "\n"), nil
+	result, err := wrapResult(tx, a, count)
+	return strings.Join(append(facts, result), "\n"), err
 }
 
 // describeEvidence returns a line for each thing that the server saw of the named agent's work.
@@ -165,7 +174,7 @@ func quote(s string) string { return strconv.Quote(journal.EscapeTags(s)) }
 func sendChildResults(tx *db.Tx, to *db.Agent, children []*db.Agent) error {
 	parts := []string{"The agents that you created have finished. Take in their results, then give your final answer."}
 	for _, a := range children {
-		work, err := tx.Work(a.ID)
+		result, err := wrapResult(tx, a, len(children))
 		if err != nil {
 			return err
 		}
@@ -174,18 +183,18 @@ func sendChildResults(tx *db.Tx, to *db.Agent, children []*db.Agent) error {
 				return err
 			}
 		}
-		parts = append(parts, wrapResult(a, work.Response, len(children)))
+		parts = append(parts, result)
 	}
 	return send(tx, to, parts)
 }
 
 // wrapResult returns the status, problem and response of an agent that is one of count in a message.
-func wrapResult(a *db.Agent, whole string, count int) string {
-	response := text.Head(whole, min(maxResultBytes, maxAllResultsBytes/count))
-	if len(response) < len(whole) {
-		response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, len(response))
+func wrapResult(tx *db.Tx, a *db.Agent, count int) (string, error) {
+	response, next, err := ResponseHead(tx, a, min(maxResultBytes, maxAllResultsBytes/count))
+	if next > 0 {
+		response += fmt.Sprintf("\n[Cut. The rest is in AgentRead with agent %s and offset %d.]", a.ID, next)
 	}
-	return journal.WrapResult(a.Name, StatusText(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response))
+	return journal.WrapResult(a.Name, StatusText(a), strings.TrimSpace(a.Problem.Error()+"\n\n"+response)), err
 }
 
 // send stores a message from the server.

@@ -46,7 +46,7 @@ func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 	a.Epoch++
 	a.Owner = owner
 	a.RunAt = 0
-	return a, tx.SaveAgent(a)
+	return a, errors.Join(tx.SaveAgent(a), followMember(tx, a))
 }
 
 // CheckClaim returns the agent if the claim with this epoch still stands, and otherwise ErrClaimLost.
@@ -86,7 +86,7 @@ func (m *Machine) MarkHealthy(tx *db.Tx, id string, epoch int64) error {
 		return err
 	}
 	setStatus(a, db.Running)
-	return tx.SaveAgent(a)
+	return errors.Join(tx.SaveAgent(a), followMember(tx, a))
 }
 
 // ReadInbox returns what a claimed agent must know before its next model call: its unread mail, and any spent budget.

@@ -13,7 +13,11 @@ const MaxWakes = 20
 
 // Signal follows a broadcast. It signals the agent, but neither wakes a finished one nor resumes a paused one.
 func (m *Machine) Signal(tx *db.Tx, id string) error {
-	return signal(tx, id, tx.Now)
+	a, err := tx.Agent(id)
+	if err != nil {
+		return err
+	}
+	return errors.Join(passOnMail(tx, a), signal(tx, id, tx.Now))
 }
 
 // WakeByLeader follows a direct message from the leader. It wakes the agent if it is finished, resumes it and its descendants
@@ -33,6 +37,9 @@ func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 	}
 	renew := unit != ""
 	for _, member := range append(descendants, a) {
+		if member.Finished {
+			continue
+		}
 		renew = renew || member.Reason == journal.Budget
 		if err := m.resume(tx, member.ID); err != nil {
 			return err
@@ -43,22 +50,40 @@ func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 			return err
 		}
 	}
-	if a.Finished {
-		return startNextRun(tx, a, limits)
+	return wake(tx, a, limits)
+}
+
+// wake has an agent act on a direct message. A batch also runs again what is not done.
+func wake(tx *db.Tx, a *db.Agent, limits Limits) error {
+	if err := errors.Join(passOnMail(tx, a), retryItems(tx, a)); err != nil {
+		return err
 	}
-	return signal(tx, id, tx.Now)
+	if !a.Finished {
+		return signal(tx, a.ID, tx.Now)
+	}
+	if err := reopenItem(tx, a, limits); err != nil {
+		return err
+	}
+	return startNextRun(tx, a, limits)
 }
 
 // WakeByWorker follows a direct message from a worker. It signals an unfinished agent, and wakes a finished one. If a worker
 // may not wake the agent, whyNot gives the reason for the sender.
 func (m *Machine) WakeByWorker(tx *db.Tx, id string, limits Limits) (whyNot string, err error) {
 	a, err := tx.Agent(id)
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case !a.Finished:
-		return "", signal(tx, id, tx.Now)
-	case a.Status == db.Stopped:
+	}
+	if !a.Finished && a.Batch.Failed == 0 { // nothing that is finished would run again
+		return "", m.Signal(tx, id)
+	}
+	stopped := a.Status == db.Stopped
+	if b, err := batchOf(tx, a); err != nil {
+		return "", err
+	} else if b != nil && b.Status == db.Stopped {
+		stopped = true
+	}
+	if stopped {
 		return "it is stopped, and only the leader can wake it", nil
 	}
 	team, err := tx.Team(a.Team)
@@ -72,7 +97,12 @@ func (m *Machine) WakeByWorker(tx *db.Tx, id string, limits Limits) (whyNot stri
 	if err := tx.SaveTeam(team); err != nil {
 		return "", err
 	}
-	return "", startNextRun(tx, a, limits)
+	if a.Reason == journal.Failing {
+		if err := m.resume(tx, id); err != nil {
+			return "", err
+		}
+	}
+	return "", wake(tx, a, limits)
 }
 
 // resume ends an agent's pause. It touches any unfinished agent, so that its next claim does not find it stale.

@@ -31,7 +31,8 @@ type dispatcher struct {
 	pool      *semaphore.Weighted // of Slots
 	slotFreed chan struct{}       // holds a value if a turn has ended or yielded since the dispatcher last woke
 	standby   standby
-	failing   atomic.Bool // its last round met an error, most likely because the store is away
+	ended     map[string]time.Time // by root, when the last turn of a tree of several agents ended; guarded by mu
+	failing   atomic.Bool          // its last round met an error, most likely because the store is away
 }
 
 // run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
@@ -77,8 +78,8 @@ func (d *dispatcher) stayedIdle() bool {
 	return len(d.active) == 0 && len(d.slotFreed) == 0
 }
 
-// dispatch scans for the turns that are due, the earliest first, and no more than there are free slots. On SQLite it starts
-// them, and on PostgreSQL it has River do so. next is when to look for the first turn after those. It is zero if there is
+// dispatch scans for the turns that are due, and picks no more than there are free slots, as share.go orders them. On SQLite it
+// starts them, and on PostgreSQL it has River do so. next is when to look for the first turn after those. It is zero if there is
 // none, or if the slots ran out first.
 func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
@@ -87,6 +88,8 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 	if room.free <= 0 {
 		return due, next, nil
 	}
+	queue := newQueue(active, d.lastEnds())
+	unserved := capacityOf(d.Slots, active) // the room that is left by the turns which no later one can pass
 	hasSuspect := d.suspect.Load() != nil
 	err = d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
 		if c.RunAt > c.seenAt {
@@ -95,15 +98,21 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 		}
 		if d.leavesToHolder(c) {
 			next = time.Now().Add(upkeepInterval)
-		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) && room.take(llm.ProviderOf(c.Model)) {
-			due = append(due, c)
+		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
 			hasSuspect = hasSuspect || c.isSuspect()
+			if first := queue.add(c, began); first {
+				unserved.take(llm.ProviderOf(c.Model))
+			}
 		}
-		return room.free > 0
+		return unserved.free > 0
 	})
 	if err != nil {
 		return due, next, err
 	}
+	if unserved.free > 0 {
+		d.forgetEnds(queue, began)
+	}
+	due = queue.pick(&room)
 	if d.node != nil {
 		return due, next, d.node.launch(ctx, due, time.Since(began))
 	}
@@ -129,7 +138,7 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 	ctx, cancel := context.WithCancel(ctx)
 	turn := &activeTurn{
 		Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{}),
-		provider: llm.ProviderOf(c.Model), slot: slot{pool: d.pool, freed: d.wake, held: true},
+		root: c.Root, provider: llm.ProviderOf(c.Model), slot: slot{pool: d.pool, freed: d.wake, held: true},
 	}
 	if c.isSuspect() {
 		d.suspect.Store(turn)
@@ -141,6 +150,7 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.active, c.Agent)
+		d.noteEnd(c)
 		d.suspect.CompareAndSwap(turn, nil)
 		turn.slot.release()
 		close(turn.done)

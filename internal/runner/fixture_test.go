@@ -171,6 +171,8 @@ func (p *process) Build(_ context.Context, a *db.Agent, s spec.Spec, _ *journal.
 	}, nil
 }
 
+func (p *process) RunBatch(context.Context, *db.Agent, spec.Spec) error { return errors.ErrUnsupported }
+
 type model struct {
 	process *process
 	agent   string

@@ -2,10 +2,10 @@
 //
 // The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
 // With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
-// run at once, turn.go takes one, and store.go is the worker's way to the store during it. presence.go shows that this process
-// is alive and recovers from those that are not, by file locks (processlock.go) and on PostgreSQL by heartbeats (heartbeat.go).
-// receipt.go tells which answers a dead process had written. board.go stores what model calls show while they are under way.
-// standby.go picks the one detached worker that stays for a limit's reset.
+// run at once, share.go whose go first, turn.go takes one, and store.go is the worker's way to the store during it.
+// presence.go shows that this process is alive and recovers from those that are not, by file locks (processlock.go) and on
+// PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers a dead process had written. board.go stores what model
+// calls show while they are under way. standby.go picks the one detached worker that stays for a limit's reset.
 package runner
 
 import (
@@ -43,6 +43,8 @@ type Builder interface {
 	HeldElsewhere(agent string) bool
 	// Build returns the worker for one turn of a claimed agent. setup is nil if its conversation has not begun.
 	Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *journal.Setup, approvals gate.Approvals) (*loop.Worker, error)
+	// RunBatch takes the turn of a claimed batch, which needs no worker. Unless it fails, it gives up the claim.
+	RunBatch(ctx context.Context, a *db.Agent, s spec.Spec) error
 }
 
 // Runner takes turns in this process's name.
@@ -96,7 +98,10 @@ func (r *Runner) Run(ctx context.Context, scope Scope) error {
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dispatcher{Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1)}
+	d := &dispatcher{
+		Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1),
+		ended: map[string]time.Time{},
+	}
 	if cluster := r.db.Cluster(); cluster != nil {
 		d.node = &node{dispatcher: d, cluster: cluster, queues: map[string]bool{}}
 	}

@@ -59,12 +59,15 @@ func capacityOf(slots int, active map[string]*activeTurn) capacity {
 	return c
 }
 
-// take reports whether a turn on the provider can start, and then counts it.
-func (c *capacity) take(provider string) bool {
-	if c.free <= 0 || c.byProvider[provider] >= c.slots {
-		return false
+// fits reports whether a turn on the provider can start.
+func (c *capacity) fits(provider string) bool {
+	return c.free > 0 && c.byProvider[provider] < c.slots
+}
+
+// take counts a turn on the provider, if it fits.
+func (c *capacity) take(provider string) {
+	if c.fits(provider) {
+		c.free--
+		c.byProvider[provider]++
 	}
-	c.free--
-	c.byProvider[provider]++
-	return true
 }

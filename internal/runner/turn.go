@@ -24,6 +24,7 @@ type activeTurn struct {
 	done   chan struct{} // closed at the end of the turn
 	epoch  atomic.Int64  // of its claim; 0 until the agent is claimed
 
+	root     string // of its agent's tree
 	provider string
 	slot     slot
 	yielding atomic.Bool // it only waits for its provider
@@ -59,7 +60,9 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 		if storedSpec, err = tx.Spec(turn.Agent); err != nil {
 			return err
 		}
-		inbox, err = lifecycle.ReadInbox(tx, t.agent, t.agent.Signals, t.limits)
+		if !t.agent.IsBatch() {
+			inbox, err = lifecycle.ReadInbox(tx, t.agent, t.agent.Signals, t.limits)
+		}
 		return err
 	})
 	if err != nil || t.agent == nil {
@@ -80,6 +83,9 @@ func (t *activeTurn) run(ctx context.Context, storedSpec []byte, inbox journal.I
 	s, err := spec.Decode(storedSpec)
 	if err != nil {
 		return loop.Suspension{}, err
+	}
+	if t.agent.IsBatch() {
+		return loop.Suspension{}, db.Retry(ctx, t.log, func() error { return t.builder.RunBatch(ctx, t.agent, s) })
 	}
 	var state journal.State
 	if t.agent.Entries > 0 {

@@ -79,7 +79,7 @@ func (r *Runner) CheckRunnable(a *db.Agent) error {
 
 func turnOf(a *db.Agent) *db.Turn {
 	return &db.Turn{
-		Agent: a.ID, User: a.User, Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools,
+		Agent: a.ID, Root: a.Root, User: a.User, Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools,
 		RunAt: a.RunAt, ResumesAt: a.ResumesAt, Seq: a.Seq, Crashes: a.Crashes,
 	}
 }

@@ -54,6 +54,9 @@ func (r CreateRequest) validate() error {
 		return errors.New(`arguments "fork_from" and "subagent_type" exclude each other, ` +
 			"as a fork keeps its parent's template: leave one out")
 	}
+	if err := r.validateBatch(); err != nil {
+		return err
+	}
 	return errors.Join(checkName("name", r.Name), checkText("prompt", r.Prompt, true), checkText("description", r.Description, false),
 		checkText("check", r.Check, false), checkText("output_schema", r.OutputSchema, false))
 }
@@ -85,7 +88,7 @@ func (r CreateRequest) fingerprint(c Caller) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(append(data, c.id()...)))
 }
 
-// creation holds the state of one Create call. Its steps are resolve, buildRecord, buildSpec, isolate and insert.
+// creation holds the state of one Create call. Its steps are resolve, buildRecord, buildSpec, prepare and insert.
 type creation struct {
 	*Service
 	caller      Caller
@@ -95,6 +98,8 @@ type creation struct {
 
 	team         *db.Team
 	dependencies []*db.Agent
+	source       *db.Agent // the dependency whose output has a batch's items, if one has
+	onlySource   bool      // depends_on does not name it
 	forkOf       *db.Agent // nil unless the new agent is a fork
 	forkEntries  int       // how many of forkOf's journal entries the fork starts with
 	forkSpec     spec.Spec // forkOf's
@@ -103,6 +108,7 @@ type creation struct {
 	spec       spec.Spec
 	storedSpec []byte
 	notes      []string // for the caller
+	items      itemSet  // of a batch, unless they are read when it starts
 }
 
 // Create stores and queues a worker, and returns the wait for it. If the request repeats one whose agent is unfinished
@@ -138,10 +144,7 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 		return Wait{}, err
 	}
 	cr.spec.CheckApproved = c.Person && strings.TrimSpace(request.Check) != ""
-	if cr.storedSpec, err = applySpec(cr.agent, ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
-		return Wait{}, err
-	}
-	if err := cr.isolate(ctx); err != nil {
+	if err := cr.prepare(ctx); err != nil {
 		return Wait{}, err
 	}
 	wait, err := change(ctx, s, c, withTeam(c, request.Team, cr.insert))
@@ -156,6 +159,21 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	return wait, err
 }
 
+// prepare does what must be done outside the store: it reads a batch's items, and registers a worktree.
+func (cr *creation) prepare(ctx context.Context) (err error) {
+	isolate := cr.isolate
+	if cr.agent.IsBatch() {
+		isolate = cr.isolateBatch
+		if err := cr.prepareBatch(ctx); err != nil {
+			return err
+		}
+	}
+	if cr.storedSpec, err = applySpec(cr.agent, cr.ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
+		return err
+	}
+	return isolate(ctx)
+}
+
 // resolve looks up the agents that the request names. If the request is a repeat, it returns the first one's wait instead.
 func (cr *creation) resolve(tx *db.Tx, team *db.Team) (earlier *Wait, err error) {
 	cr.team = team
@@ -168,11 +186,18 @@ func (cr *creation) resolve(tx *db.Tx, team *db.Team) (earlier *Wait, err error)
 		return new(waitFor(team, holder)), nil
 	}
 	cr.dependencies, err = findAgents(tx, cr.caller, team, "depends_on", cr.request.DependsOn)
-	if err != nil || cr.request.ForkFrom == "" {
+	if err != nil {
+		return nil, err
+	}
+	if err := cr.resolveSource(tx); err != nil || cr.request.ForkFrom == "" {
 		return nil, err
 	}
 	if cr.forkOf, err = findAgent(tx, cr.caller, team, "fork_from", cr.request.ForkFrom); err != nil {
 		return nil, err
+	}
+	if cr.forkOf.IsBatch() {
+		return nil, remedy.BlameArgument("fork_from", fmt.Errorf(
+			"%s is a batch, which has no conversation: name one of its members, such as %[1]s.1", cr.caller.nameOf(cr.forkOf)))
 	}
 	if cr.forkSpec, err = loadSpec(tx, cr.forkOf.ID); err != nil {
 		return nil, err
@@ -211,7 +236,7 @@ func (cr *creation) buildRecord() error {
 	a := &db.Agent{
 		ID: id, Session: db.NewID("ses"), Team: cr.team.ID, User: cr.caller.User, Workspace: cr.team.Workspace, Root: id, Depth: 1,
 		Name: cr.request.Name, NameKey: nameKey(cr.request.Name), Named: true, Fingerprint: cr.fingerprint, Entries: cr.forkEntries,
-		Description: text.Storable(text.Line(cr.request.Description, maxDescription)),
+		Description: text.Storable(text.Line(cr.request.Description, maxDescription)), Batch: db.Batch{Kind: cr.request.batchKind()},
 	}
 	if parent := cr.caller.Worker; parent != nil {
 		setParent(a, parent.Agent)
@@ -252,10 +277,12 @@ func (cr *creation) insert(tx *db.Tx, team *db.Team) (Wait, error) {
 	case repeat:
 		return waitFor(team, holder), nil
 	case holder != nil: // it is finished, so its name passes on
-		holder.Named = false
-		if err := tx.SaveAgent(holder); err != nil {
+		if err := tx.ReleaseName(holder); err != nil {
 			return Wait{}, err
 		}
+	}
+	if err := cr.refuseMemberName(tx); err != nil {
+		return Wait{}, err
 	}
 	if c.Worker == nil {
 		team.Wakes = 0
@@ -286,14 +313,17 @@ func (cr *creation) enqueue(tx *db.Tx) error {
 		return err
 	}
 	// The worker reads the two as one message. The prompt is stored by itself, to be shown as the agent's task.
-	if briefing := cr.briefing(); briefing != "" {
+	if briefing := briefingOf(a, cr.spec, len(dependencies) > 0); briefing != "" && !a.IsBatch() {
 		if err := tx.InsertMessage(newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(briefing)), a.Root); err != nil {
 			return err
 		}
 	}
 	message := newMessage(tx, cr.caller, a, journal.Assignment, text.Storable(cr.request.Prompt))
 	err = cr.Lifecycle.Create(tx, a, cr.storedSpec, message, idsOf(dependencies), lifecycle.LimitsOf(cr.ws.Config))
-	if err != nil || cr.forkOf == nil {
+	if err != nil {
+		return err
+	}
+	if err := insertItems(tx, a.ID, cr.items.items); err != nil || cr.forkOf == nil {
 		return err
 	}
 	if _, err := tx.Agent(cr.forkOf.ID); err != nil {

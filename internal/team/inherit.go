@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/output"
@@ -118,25 +119,28 @@ func (cr *creation) buildSpec() (err error) {
 	if parent := cr.caller.Worker; parent != nil {
 		sp.ParentSession = parent.Agent.Session
 	}
+	if request.Attempts > 0 {
+		return cr.setModelsOfAttempts(request.Model)
+	}
 	return cr.setModels(request.Model)
 }
 
-// briefing returns what the new agent is told just before its prompt, which ends its first message: what its spec requires
-// of it. It returns "" if the prompt can stand alone.
-func (cr *creation) briefing() string {
+// briefingOf returns what a new agent is told just before its prompt, which ends its first message: what its spec requires
+// of it. It returns "" if the prompt can stand alone. afterResults says that its dependencies' results come before.
+func briefingOf(a *db.Agent, sp spec.Spec, afterResults bool) string {
 	var parts []string
-	if cr.forkOf != nil {
-		parts = append(parts, "You are now a fork of that conversation, and your name is "+cr.request.Name+".")
-	} else if tasks := cr.spec.Tasks(); len(tasks) > 0 {
+	if sp.ForkOf != "" {
+		parts = append(parts, "You are now a fork of that conversation, and your name is "+a.Name+".")
+	} else if tasks := sp.Tasks(); len(tasks) > 0 {
 		parts = append(parts, "Your task list, to keep up to date with TaskUpdate:\n"+tasklist.Format(tasks))
 	}
-	if check := cr.spec.Template.Check; check != "" {
+	if check := sp.Template.Check; check != "" {
 		parts = append(parts, "When you give your final answer, the server runs `"+check+"`. Your work is accepted only if that passes.")
 	}
-	if schema := cr.spec.Template.OutputSchema; schema != nil {
+	if schema := sp.Template.OutputSchema; schema != nil {
 		parts = append(parts, "Your final answer must be only JSON that fits this schema:\n"+string(schema))
 	}
-	if len(parts) == 0 && len(cr.dependencies) == 0 {
+	if len(parts) == 0 && !afterResults {
 		return ""
 	}
 	return strings.Join(append(parts, "Your task:"), "\n\n")

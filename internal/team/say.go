@@ -85,7 +85,7 @@ func findRecipients(tx *db.Tx, c Caller, team *db.Team, to string) ([]*db.Agent,
 	}
 	if to == "" {
 		agents, err := tx.Unfinished(c.User, team.ID)
-		return append(slices.DeleteFunc(agents, func(a *db.Agent) bool { return a.ID == c.id() }), leader...), err
+		return append(audienceOf(c, agents), leader...), err
 	}
 	a, err := findAgent(tx, c, team, "to", to)
 	switch {
@@ -96,7 +96,35 @@ func findRecipients(tx *db.Tx, c Caller, team *db.Team, to string) ([]*db.Agent,
 	case lifecycle.IsExpired(a, tx.Now):
 		return nil, remedy.BlameArgument("to", remedy.Errorf(remedy.Fork, "%s has expired, and takes no message;", c.nameOf(a)))
 	}
-	return []*db.Agent{a}, nil
+	return []*db.Agent{a}, refuseWithinBatch(tx, c, a)
+}
+
+// audienceOf returns those of the unfinished agents that a broadcast goes to. That of the leader or of a batch's creator goes to
+// the batch, which passes it on even to members that start later. Any other goes only to the members that are at work.
+func audienceOf(c Caller, unfinished []*db.Agent) []*db.Agent {
+	commands := map[string]bool{}
+	for _, a := range unfinished {
+		commands[a.ID] = a.IsBatch() && (c.Worker == nil || a.Parent == c.id())
+	}
+	return slices.DeleteFunc(unfinished, func(a *db.Agent) bool {
+		return a.ID == c.id() || commands[a.Parent] || (a.IsBatch() && !commands[a.ID])
+	})
+}
+
+// refuseWithinBatch refuses a member's message to its own batch, and any to an attempt that has lost.
+func refuseWithinBatch(tx *db.Tx, c Caller, to *db.Agent) error {
+	if c.Worker != nil && to.IsBatch() && c.Worker.Agent.Parent == to.ID {
+		return remedy.BlameArgument("to", fmt.Errorf("%s is your batch, which cannot answer; name another member, or leader", c.nameOf(to)))
+	}
+	if !to.IsMember() {
+		return nil
+	}
+	found, err := loadAgents(tx, to.Parent)
+	if len(found) == 0 || found[0].Batch.Winner == 0 || found[0].Batch.Winner == to.Position {
+		return err
+	}
+	return remedy.BlameArgument("to", fmt.Errorf("%s has lost, and its files are discarded; a message to %s reaches the attempt that won",
+		c.nameOf(to), c.nameOf(found[0])))
 }
 
 // send stores the message for one recipient and notifies it. Only a direct message can wake or resume a worker.
@@ -112,6 +140,10 @@ func (sn *sending) send(to *db.Agent) error {
 		if err := resetWakes(sn.tx, to.Team); err != nil {
 			return err
 		}
+	}
+	if to.Batch.Kind == db.OverItems && to.Status == db.Done && to.Batch.Total > 0 {
+		note := fmt.Sprintf("Every member of %s is done, so none runs again. To wake one, name it, as in %[1]s.1.", sn.caller.nameOf(to))
+		sn.wait.Notes = append(sn.wait.Notes, note)
 	}
 	switch {
 	case repeat:

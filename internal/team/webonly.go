@@ -24,7 +24,7 @@ func (cr *creation) startsWebOnly(tx *db.Tx) (bool, error) {
 	sharesMemory := slices.Contains(cr.spec.Tools.Names, "Memory") && !HasWebOnlyMemory(cr.spec)
 	// A check is a command whose output the agent and its creator see, so a worker could read files with it.
 	hasWorkersCheck := cr.caller.Worker != nil && strings.TrimSpace(cr.request.Check) != ""
-	if !cr.spec.WebOnly() || sharesMemory || hasWorkersCheck {
+	if !cr.spec.WebOnly() || sharesMemory || hasWorkersCheck || cr.items.endsWebOnly {
 		return false, nil
 	}
 	return allWebOnly(tx, cr.agent.Parent, cr.spec.ForkOf)
