@@ -32,7 +32,7 @@ func (tx *Tx) Targets(waiter string, link Link) ([]string, error) {
 // Unmet returns an agent that the waiter needs and that is not done: a finished one, if there is any.
 func (tx *Tx) Unmet(waiter string) (*Agent, error) {
 	return first(tx.agents(`id = (SELECT target_id FROM links JOIN agents AS need ON need.id = target_id
-		WHERE waiter_id = ? AND needs AND need.status <> 'done' ORDER BY need.finished DESC, position LIMIT 1)`, waiter))
+		WHERE waiter_id = ? AND needs AND need.status <> 'done' ORDER BY need.finished DESC, links.position LIMIT 1)`, waiter))
 }
 
 // Waiters returns the agents that are linked to a target in this way.
