@@ -290,14 +290,15 @@ func replyShowsAsItArrives(l *lab) {
 	equal(l, "a stream is asked for", l.last().body.Get("stream").Bool() || l.api == geminiAPI, true)
 }
 
-// cutAt is a provider whose answer arrives a byte at a time, and then ends with err.
+// cutAt is a provider whose answer ends with err, after its last bytes have arrived one at a time.
 type cutAt struct {
 	answer string
 	err    error
 }
 
 func (c cutAt) RoundTrip(*http.Request) (*http.Response, error) {
-	body := io.MultiReader(iotest.OneByteReader(strings.NewReader(c.answer)), iotest.ErrReader(c.err))
+	head := max(len(c.answer)-8, 0)
+	body := io.MultiReader(strings.NewReader(c.answer[:head]), iotest.OneByteReader(strings.NewReader(c.answer[head:])), iotest.ErrReader(c.err))
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, nil
 }
 
