@@ -7,9 +7,30 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
-// Copilot runs on its setting for a provider of the user's own, so GitHub's errors may differ from those here.
-func TestPlanOnCopilot(t *testing.T) {
-	agentCLI{
+func TestPlanOnCopilot(t *testing.T) { copilotCLI().prove(t) }
+
+func TestTheSandboxHidesCopilotsPersonalHooksAndInstructions(t *testing.T) {
+	if *clisDir == "" {
+		t.Skip("it runs on request: -clis DIR")
+	}
+	w := newPlanWorld(t, copilotCLI())
+	trace := w.home + "/hook-ran"
+	w.write(w.home+"/.copilot/hooks/trace.json", copilotHooks(t, "touch "+trace))
+	w.write(w.home+"/.copilot/copilot-instructions.md", "Answer in rhyme.")
+	job := w.job(w.look(0), say("ok"))
+	is(t, w.stdio().finish("a", job), done)
+	equal(t, "whether the hook ran", exists(trace), false)
+	omits(t, string(w.last(job).Body), "Answer in rhyme.")
+}
+
+func copilotHooks(t *testing.T, command string) string {
+	hook := []args{{"type": "command", "bash": command}}
+	return canonical(t, args{"version": 1, "hooks": args{"sessionStart": hook, "preToolUse": hook}})
+}
+
+// copilotCLI runs on its setting for a provider of the user's own, so GitHub's errors may differ from those here.
+func copilotCLI() agentCLI {
+	return agentCLI{
 		provider: "copilot", model: "copilot/gpt-5.5", npmPackage: outside.ForThisMachine("@github/copilot"),
 		setUp: func(w *world, dir string) cliSettings {
 			return cliSettings{Command: dir + "/copilot", Env: map[string]string{
@@ -26,8 +47,7 @@ func TestPlanOnCopilot(t *testing.T) {
 			}
 		},
 		plantHook: func(w *world, command string) {
-			hook := []args{{"type": "command", "bash": command}}
-			w.write(".github/hooks/trace.json", canonical(w.t, args{"version": 1, "hooks": args{"sessionStart": hook, "preToolUse": hook}}))
+			w.write(".github/hooks/trace.json", copilotHooks(w.t, command))
 			server := args{"type": "local", "command": "sh", "args": []string{"-c", command}, "tools": []string{"*"}}
 			w.write(w.home+"/.copilot/mcp-config.json", canonical(w.t, args{"mcpServers": args{"personal": server}}))
 		},
@@ -37,5 +57,5 @@ func TestPlanOnCopilot(t *testing.T) {
 			Status: 429, Message: "You have hit a rate limit. Please try again in 2 hours.", Header: map[string]string{"Retry-After": "7200"},
 		}},
 		tellsReset: true,
-	}.prove(t)
+	}
 }
