@@ -27,7 +27,7 @@ func Opencode() cli.Driver {
 		prepare: func(ctx context.Context, environment *cli.Environment, setup cli.Setup) (launch, error) {
 			return prepareOpencode(environment, setup, servers.list(ctx, environment, setup.Tools.Name))
 		},
-		oldest:    "1.18.0",
+		oldest:    "1.18.34", // Version 1.17 ends a turn before its text has come, and ends a failed one as end_turn.
 		signIn:    opencodeSignIn,
 		variables: []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"},
 		usage:     lastModelCall,
