@@ -31,6 +31,8 @@ type Driver struct {
 // launch is one start of a CLI. Any field may be empty.
 type launch struct {
 	args, env []string
+	// hasTools says that those name the tool server, so that the session need not.
+	hasTools bool
 	// mode is the session mode in which its own tools are off.
 	mode sdk.SessionModeId
 	// defaultModel returns the user's own default, given the model that the CLI has selected.
@@ -49,10 +51,13 @@ func (d Driver) Open(ctx context.Context, environment *cli.Environment, setup cl
 		return nil, err
 	}
 	c := &conversation{agent: agent, events: setup.Events, scope: d.usage}
-	request := sdk.NewSessionRequest{Cwd: environment.Dir, McpServers: []sdk.McpServer{{Http: &sdk.McpServerHttpInline{
-		Name: setup.Tools.Name, Url: setup.Tools.URL,
-		Headers: []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + setup.Tools.Token}},
-	}}}}
+	request := sdk.NewSessionRequest{Cwd: environment.Dir, McpServers: []sdk.McpServer{}}
+	if !agent.launch.hasTools {
+		request.McpServers = append(request.McpServers, sdk.McpServer{Http: &sdk.McpServerHttpInline{
+			Name: setup.Tools.Name, Url: setup.Tools.URL,
+			Headers: []sdk.HttpHeader{{Name: "Authorization", Value: "Bearer " + setup.Tools.Token}},
+		}})
+	}
 	switch offered := agent.capabilities.SessionCapabilities.SystemPrompt; {
 	case d.prepare != nil: // The CLI was started with the system prompt.
 	case offered == nil:

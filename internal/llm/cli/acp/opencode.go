@@ -57,7 +57,7 @@ func prepareOpencode(environment *cli.Environment, setup cli.Setup, servers []st
 	}
 	return launch{
 		args: []string{"acp", "--hostname=127.0.0.1", "--port=" + api.port, "--no-mdns"}, env: env,
-		mode: opencodeAgent, watch: api.awaitLimit,
+		hasTools: true, mode: opencodeAgent, watch: api.awaitLimit,
 		defaultModel: func(ctx context.Context, selected string) (string, error) {
 			return opencodeModel(ctx, environment, selected)
 		},
@@ -72,9 +72,17 @@ func opencodeConfig(environment *cli.Environment, setup cli.Setup, servers []str
 		return "", err
 	}
 	type object = map[string]any
-	off := object{}
+	mcp := object{}
 	for _, name := range servers {
-		off[name] = object{"enabled": false}
+		mcp[name] = object{"enabled": false}
+	}
+	if setup.Tools.URL != "" {
+		// For a server that comes with the session, opencode looks for OAuth tokens at each request, under a lock. After a kill
+		// that lock can stay behind, and hold up every opencode on the machine.
+		mcp[setup.Tools.Name] = object{
+			"type": "remote", "url": setup.Tools.URL, "enabled": true, "oauth": false,
+			"headers": object{"Authorization": "Bearer " + setup.Tools.Token},
+		}
 	}
 	config, err := text.JSON(object{
 		"default_agent": opencodeAgent,
@@ -87,7 +95,7 @@ func opencodeConfig(environment *cli.Environment, setup cli.Setup, servers []str
 				"permission": object{"*": "deny", "doom_loop": "allow", "invalid": "allow", setup.Tools.Name + "_*": "allow"},
 			},
 		},
-		"mcp": off, "share": "disabled", "snapshot": false,
+		"mcp": mcp, "share": "disabled", "snapshot": false,
 		"experimental": object{"mcp_timeout": 1<<31 - 1},
 		// The rest of a longer result goes to a file that only its own tools could read.
 		"tool_output": object{"max_lines": maxLine, "max_bytes": maxLine},

@@ -19,8 +19,9 @@ import (
 func TestOpencodeStartsWithOnlyOurTools(t *testing.T) {
 	lines := script{"session/new": {withOptions(option("model", "model", "a/b"))}, "debug config": {`{"mcp":{"personal":{}}}`}}
 	check := func(t *testing.T, f *fake, config string) {
-		equal(t, "the settings", []string{gjson.Get(config, "[agent.mcp-subagents.permission,mcp]").Raw},
-			`[{"*":"deny","doom_loop":"allow","invalid":"allow","worker_*":"allow"},{"personal":{"enabled":false}}]`)
+		equal(t, "the settings", []string{gjson.Get(config, "[agent.mcp-subagents.permission,mcp.personal,mcp.worker.oauth]").Raw},
+			`[{"*":"deny","doom_loop":"allow","invalid":"allow","worker_*":"allow"},{"enabled":false},false]`)
+		equal(t, "the session's servers", f.sent("session/new", "params.mcpServers"), "[]")
 		equal(t, "the mode", f.sent("session/set_mode", "params.modeId"), "mcp-subagents")
 		if strings.Contains(config, "{env:HOME}") || f.variable("OPENCODE_SERVER_PASSWORD") == "" {
 			t.Errorf("the system prompt would be expanded, or the server has no password: %s", config)
