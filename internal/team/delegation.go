@@ -102,12 +102,17 @@ func (s *Service) outstanding(ctx context.Context, a *db.Agent, children []*db.A
 		return "", err
 	}
 	var names []string
+	named := map[string]bool{}
 	for _, other := range slices.Backward(all) {
+		if other.IsMember() && other.Status == db.Done && named[other.Parent] { // Its batch stands for it.
+			continue
+		}
 		work, err := s.Worktrees.ForWorkspace(a.Workspace).Delegated(a.Worktree, other.ID)
 		if err != nil {
 			return "", err
 		}
 		if work.Outstanding {
+			named[other.ID] = true
 			names = append(names, fmt.Sprintf("%s (%s)", addressOf(other), other.Status))
 		}
 	}
@@ -119,7 +124,11 @@ func (s *Service) workLeftBehind(ctx context.Context, agents []*db.Agent) (notes
 	for _, a := range agents {
 		children, _ := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Children(a.ID) })
 		if left, _ := s.outstanding(ctx, a, children); left != "" { // A failure must not hide that the merge was made.
-			notes = append(notes, fmt.Sprintf("%s delegated work that is still unmerged, to %s.", a.Name, left))
+			format := "%s delegated work that is still unmerged, to %s."
+			if a.IsBatch() {
+				format = "Of the members of %s, these still have unmerged work: %s."
+			}
+			notes = append(notes, fmt.Sprintf(format, a.Name, left))
 		}
 	}
 	return notes

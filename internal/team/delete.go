@@ -58,7 +58,7 @@ func (d *deletion) remove(tx *db.Tx, team *db.Team) (*Answer, error) {
 	if d.doomed, err = withDescendants(tx, agents); err != nil {
 		return nil, err
 	}
-	if !d.force && slices.ContainsFunc(d.doomed, d.needsClearing) {
+	if !d.force && d.needsClearing() {
 		return nil, errNotCleared
 	}
 	if err := d.stopAll(tx, d.doomed); err != nil {
@@ -82,9 +82,15 @@ func (d *deletion) remove(tx *db.Tx, team *db.Team) (*Answer, error) {
 }
 
 // needsClearing reports whether an agent may have written, unseen, in a worktree that is to go.
-func (d *deletion) needsClearing(a *db.Agent) bool {
-	epoch, cleared := d.cleared[a.ID]
-	return indexOf(d.doomed, a.Worktree) >= 0 && (!cleared || !a.Finished || a.Epoch != epoch)
+func (d *deletion) needsClearing() bool {
+	going := map[string]bool{}
+	for _, a := range d.doomed {
+		going[a.ID] = true
+	}
+	return slices.ContainsFunc(d.doomed, func(a *db.Agent) bool {
+		epoch, cleared := d.cleared[a.ID]
+		return going[a.Worktree] && (!cleared || !a.Finished || a.Epoch != epoch)
+	})
 }
 
 // clear makes sure that the doomed agents hold no unmerged work, and can write no more.

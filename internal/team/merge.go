@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,11 +82,12 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 			merge = s.mergeOntoBranch
 		}
 		notes, err := merge(ctx, c, m)
+		s.collectAfter(ctx, m)
 		pending, unchecked := errors.AsType[*worktree.PendingChecks](err)
 		switch {
 		case err == nil:
 			s.removeMergedWorktrees(ctx, c, m)
-			return s.answerMerge(ctx, c, m, slices.Concat(notes, warnings, s.workLeftBehind(ctx, m.agents))...)
+			return s.answerMerge(ctx, c, m, slices.Concat(notes, m.notes, warnings, s.workLeftBehind(ctx, m.agents))...)
 		case !unchecked:
 			return nil, m.explain(err)
 		case failure != nil: // Another call that waited for the same checks has acted on their verdict.
@@ -108,7 +110,10 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 type merge struct {
 	MergeRequest
 	team    *db.Team
-	agents  []*db.Agent
+	agents  []*db.Agent       // as named
+	sources []*db.Agent       // those whose worktrees are merged, with members in place of their batch
+	batches map[string]string // the id of such a member's batch, by its own
+	notes   []string
 	authors map[string]author // by agent id
 	checks  []worktree.Check
 }
@@ -120,11 +125,18 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 	}
 	return db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*merge, error) {
 		agents, err := findAgents(tx, c, team, "agents", request.Agents)
-		m := &merge{MergeRequest: request, team: team, agents: agents, authors: map[string]author{}}
+		m := &merge{MergeRequest: request, team: team, agents: agents, authors: map[string]author{}, batches: map[string]string{}}
 		for _, a := range agents {
 			if err := checkMergeable(tx, c, a, request); err != nil {
 				return nil, err
 			}
+			sources, err := s.sourcesOf(tx, a, m)
+			if err != nil {
+				return nil, err
+			}
+			m.sources = append(m.sources, sources...)
+		}
+		for _, a := range m.sources {
 			if err := s.loadAuthors(tx, ws, a, m.authors); err != nil {
 				return nil, err
 			}
@@ -137,11 +149,15 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 func (m *merge) allow(id, path string) error { return m.authors[id].checkWrite(path) }
 
 // guards returns the guard of each author. A checkout of the result shows only what all of them may read.
-func (m *merge) guards() (guards []worktree.Guard) {
-	for _, a := range m.authors {
-		guards = append(guards, a.guard)
+func (m *merge) guards() []worktree.Guard {
+	byID := map[string]worktree.Guard{}
+	for id, a := range m.authors {
+		if a.record.IsMember() { // The members of a batch have the same rules.
+			id = a.record.Parent
+		}
+		byID[id] = a.guard
 	}
-	return guards
+	return slices.Collect(maps.Values(byID))
 }
 
 // explain words the reason why a merge was not made.
@@ -168,7 +184,7 @@ func listFiles(files []string) string { return text.Shorten(strings.Join(files, 
 
 // gitNotes returns the notes on worktrees whose own git suggests that their files are not what their workers mean.
 func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err error) {
-	for _, a := range m.agents {
+	for _, a := range m.sources {
 		note, err := s.Worktrees.GitNote(ctx, a.ID)
 		if err != nil {
 			return nil, err
@@ -183,7 +199,7 @@ func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err e
 // mergeIntoWorkspace applies the work to the user's files, and returns the notes on that.
 func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (notes []string, err error) {
 	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
-		return s.Worktrees.Guarded(m.guards()...).Merge(ctx, c.Workspace, idsOf(m.agents), m.allow, m.checks...)
+		return s.Worktrees.Guarded(m.guards()...).ForBatches(m.batches).Merge(ctx, c.Workspace, idsOf(m.sources), m.allow, m.checks...)
 	})
 	if err != nil {
 		return nil, err
@@ -241,6 +257,9 @@ func checkMergeable(tx *db.Tx, c Caller, a *db.Agent, request MergeRequest) erro
 		err = remedy.Errorf(remedy.WaitOrForceMerge, "%s is %s, and only a finished worker can be merged:", a.Name, a.Status)
 	case inUse:
 		err = fmt.Errorf("an agent that %s created is still at work in its worktree: wait for it, or stop it", a.Name)
+	case a.Status != db.Done && !request.Force && !request.Undo && a.Batch.Kind == db.OverItems:
+		err = remedy.Errorf(remedy.ForceMerge, "%s is %s, not done. A merge can take only the %d of its %d members that are done.",
+			a.Name, lifecycle.StatusText(a), a.Batch.Done, a.Batch.Total)
 	case a.Status != db.Done && !request.Force && !request.Undo:
 		err = remedy.Errorf(remedy.ForceMerge, "%s is %s, not done.", a.Name, lifecycle.StatusText(a))
 	default:
@@ -261,6 +280,9 @@ type author struct {
 // loadAuthors adds a to authors, and each agent whose changes a's worktree holds. One that has been deleted is judged as a.
 func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, authors map[string]author) error {
 	for _, id := range append([]string{a.ID}, s.Worktrees.ForWorkspace(a.Workspace).IncludedAgents(a.ID)...) {
+		if known, ok := authors[id]; ok && known.record.ID == id {
+			continue
+		}
 		record, err := tx.Agent(id)
 		if errors.Is(err, db.ErrNotFound) {
 			authors[id] = authors[a.ID]

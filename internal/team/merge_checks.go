@@ -26,7 +26,7 @@ const (
 // that has failed them in a merge before.
 func (s *Service) chooseChecks(ctx context.Context, m *merge) error {
 	force := m.Force
-	for _, a := range m.agents {
+	for _, a := range m.sources {
 		status, err := s.Worktrees.CheckStatus(ctx, a.ID, m.Branch)
 		switch {
 		case err != nil:
@@ -107,7 +107,7 @@ func (m *merge) explainFailedCheck(failure *worktree.CheckError) error {
 		holds = "that branch, which has no uncommitted work"
 	}
 	if failure.Moved {
-		if len(m.agents) > 1 {
+		if len(m.sources) > 1 {
 			holds += ", with all the work of this merge"
 		}
 		state += fmt.Sprintf(" The worktree of %s has moved onto %s, so that worker can see the failure.", m.authors[failure.Source].name, holds)

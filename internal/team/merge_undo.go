@@ -23,6 +23,7 @@ func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest)
 	} else if err != nil {
 		return nil, fmt.Errorf("nothing was undone: %w", err)
 	}
+	s.collectAfter(ctx, m)
 	note := "The merge is undone. The workspace had none of its changes left."
 	if len(files) > 0 {
 		note = fmt.Sprintf("The merge is undone, and the work can be merged again. Changed in the workspace (%d): %s", len(files), listFiles(files))

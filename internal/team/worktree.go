@@ -117,6 +117,9 @@ func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, e
 		return "", remedy.BlameArgument("view", fmt.Errorf("%s has no worktree, and so no diff: "+
 			"it works on the workspace's own files, and its evidence lists those that it changed", a.Name))
 	}
+	if err := s.CollectChanges(ctx, a); err != nil {
+		return "", err
+	}
 	if exact {
 		return s.Worktrees.ForWorkspace(a.Workspace).Patch(ctx, a.Worktree)
 	}
@@ -166,21 +169,25 @@ func (s *Service) RecordGitNote(ctx context.Context, a *db.Agent, otherNotes, gi
 	})
 }
 
-// RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged.
-// It returns no error, as a failure costs only disk space until the agent is pruned.
+// RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged. A member of a batch
+// loses its checkout in any case, and keeps its work. It returns no error, as a failure costs only disk space.
 func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
 	trees := s.Worktrees.ForWorkspace(workspace)
+	remove := trees.RemoveIfMerged
 	finished := func() bool {
 		inUse, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
 			a, err := tx.Agent(id)
 			if err != nil {
 				return false, err
 			}
+			if a.IsMember() {
+				remove = trees.Shelve
+			}
 			return tx.WorktreeInUse(a.User, id)
 		})
 		return err == nil && !inUse
 	}
 	if finished() && trees.AwaitIdle(ctx, id, stopPatience) {
-		_ = trees.RemoveIfMerged(ctx, id, finished)
+		_ = remove(ctx, id, finished)
 	}
 }

@@ -72,10 +72,7 @@ func (o *Observer) removed(a *db.Agent) {
 	o.settleAbandonedCommands(ctx)
 	o.Team.Commands().Await(ctx, a.ID)
 	o.Team.Commands().Forget(a.ID)
-	if a.Worktree != a.ID {
-		return
-	}
-	if err := o.Team.Worktrees.ForWorkspace(a.Workspace).Remove(o.ctx, a.ID); err != nil {
+	if err := o.Team.RemoveWorktree(o.ctx, a); err != nil {
 		o.Log.Warn("could not remove a worktree", "agent", a.ID, "error", err)
 	}
 }
@@ -85,6 +82,9 @@ func (o *Observer) statusChanged(a *db.Agent, message string) {
 	o.Holdings.review(o.ctx, a)
 	if a.Finished {
 		o.recordCommands(a)
+	}
+	if err := o.Team.CollectChanges(o.ctx, a); err != nil { // A batch that is stopped or paused has not concluded.
+		o.Log.Warn("could not collect the changes of a batch", "agent", a.ID, "error", err)
 	}
 	if err := o.Team.RecordChangedFiles(o.ctx, a); err != nil {
 		o.Log.Warn("could not list the files that an agent changed", "agent", a.ID, "error", err)
@@ -115,14 +115,20 @@ func (o *Observer) settleAbandonedCommands(ctx context.Context) {
 // runHooks runs the SubagentStop hooks for a finished agent, and the Notification hooks for any other.
 func (o *Observer) runHooks(a *db.Agent, message string) {
 	ws, err := o.Team.Workspaces.Get(a.Workspace)
-	if err != nil || len(ws.Config.Hooks) == 0 {
+	if err != nil || len(ws.Config.Hooks) == 0 || (a.IsMember() && a.Status == db.Paused) { // its batch pauses for it
 		return
 	}
 	// An agent that was deleted as it stopped has no spec left. The hooks are then told its type.
 	_, s, _, err := o.Team.Inspect(o.ctx, team.Caller{User: a.User, Workspace: a.Workspace, Person: true}, "", a.ID)
 	dir := a.Workspace
-	if err == nil && a.Worktree != "" && a.Entries > 0 { // one that never started has no worktree on disk
-		if checkout, err := o.Team.WorktreesOf(ws, s).Ensure(o.ctx, a.Worktree); err == nil {
+	if err == nil && a.Worktree != "" && a.Entries > 0 && !a.IsBatch() { // a batch has no checkout, nor has one that never started
+		trees := o.Team.WorktreesOf(ws, s)
+		if a.IsMember() { // the next member to start would take its checkout from under the hooks
+			if release, err := trees.Use(o.ctx, a.Worktree); err == nil {
+				defer release()
+			}
+		}
+		if checkout, err := trees.Ensure(o.ctx, a.Worktree); err == nil {
 			dir = checkout.Dir
 		}
 	}

@@ -42,8 +42,11 @@ func (m *Manager) Changes(id string) (Changes, error) {
 
 // isMarked reports whether the checkout still shows a conflict, or will once it is written.
 func (t *worktree) isMarked(c conflict) bool {
-	if !t.onDisk() || t.Behind {
+	if !t.Filled || t.Behind {
 		return true
+	}
+	if !t.onDisk() {
+		return slices.Contains(t.Conflicts, c.Path)
 	}
 	if len(c.Aids) > 0 {
 		return slices.ContainsFunc(c.Aids, func(path string) bool { return exists(filepath.Join(t.top(), path)) })

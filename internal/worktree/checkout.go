@@ -27,12 +27,15 @@ func (t *worktree) onDisk() bool {
 }
 
 // removeCheckout first saves that there is no checkout, because half of one, left by a crash, would read as deletions.
-func (t *worktree) removeCheckout() error {
+func (t *worktree) removeCheckout(ctx context.Context) error {
 	if t.Present {
 		t.Present = false
 		if err := t.save(); err != nil {
 			return err
 		}
+	}
+	if err := t.salvage(ctx); err != nil {
+		return err
 	}
 	return errors.Join(t.m.discard(t.support(), t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
 }
@@ -61,13 +64,13 @@ func (t *worktree) settleFiles(ctx context.Context) error {
 }
 
 func (t *worktree) createCheckout(ctx context.Context) error {
-	if err := t.removeCheckout(); err != nil {
+	if err := t.removeCheckout(ctx); err != nil {
 		return err
 	}
 	if err := t.buildStack(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(os.MkdirAll(t.m.checkoutOf(t.ID), 0o700), os.MkdirAll(t.top(), 0o777)); err != nil {
+	if err := cmp.Or(os.MkdirAll(t.m.checkoutOf(t.ID), 0o700), os.MkdirAll(t.top(), 0o777), t.unshelveSupport()); err != nil {
 		return err
 	}
 	return t.writeCheckout(ctx)
@@ -91,7 +94,8 @@ func (t *worktree) buildStack(ctx context.Context) error {
 		dependencies = append(dependencies, other)
 		files = append(files, other.knownFiles()...)
 	}
-	if t.Stack.Base == "" || (t.Filled && !t.Origin.Pinned && own.empty()) {
+	keepsBase := t.Origin.Pinned || (t.Member && len(t.Own) == 0)
+	if t.Stack.Base == "" || (t.Filled && !keepsBase && own.empty()) {
 		base, mergedCount, err := t.store.snapshot(ctx, files...)
 		if err != nil {
 			return err

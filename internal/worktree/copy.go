@@ -41,6 +41,7 @@ func (t *worktree) copyIgnored(ctx context.Context) error {
 		return err
 	}
 	err = t.copyInstalled(ctx)
+	_ = t.copyOver(ctx, t) // It brings back what was shelved. As in copyInstalled, a failure must not block the work.
 	t.CopiedAt = time.Now()
 	return err
 }
@@ -57,11 +58,18 @@ func (m *Manager) Withheld(id string) []string {
 // copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
 // It adds them to t.Copied.
 func (t *worktree) copyPaths(ctx context.Context, from string, paths []string) error {
-	return t.copyReplacing(ctx, from, paths, time.Time{})
+	return t.copyFrom(ctx, copySource{dir: from, madeAt: from}, paths)
 }
 
-// copyReplacing is copyPaths, but a file that was written in from after since replaces the checkout's, unless since is zero.
-func (t *worktree) copyReplacing(ctx context.Context, from string, paths []string, since time.Time) error {
+// copySource is a folder that ignored paths are copied from.
+type copySource struct {
+	dir    string
+	madeAt string    // where its files were when they were written, which is the path that they may mention
+	since  time.Time // unless this is zero, a file that was written later replaces the checkout's
+}
+
+// copyFrom is copyPaths for any source.
+func (t *worktree) copyFrom(ctx context.Context, from copySource, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -71,20 +79,20 @@ func (t *worktree) copyReplacing(ctx context.Context, from string, paths []strin
 		return err
 	}
 	defer target.Close()
-	source, err := os.OpenRoot(from)
+	source, err := os.OpenRoot(from.dir)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
 	group, copying := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	mention := regexp.MustCompile(regexp.QuoteMeta(from) + `([/\\'":;\s]|$)`)
+	mention := regexp.MustCompile(regexp.QuoteMeta(from.madeAt) + `([/\\'":;\s]|$)`)
 	changed := setOf(filesOf(t.Stack.Parts))
 	skips := func(name string) bool { return changed[name] || t.store.hides(name) }
-	c := copier{source: source, from: from, to: t.top(), skips: skips, masks: t.store.masks, mention: mention, group: group}
+	c := copier{source: source, from: from.madeAt, to: t.top(), skips: skips, masks: t.store.masks, mention: mention, group: group}
 	c.target = target
 	c.replaces = func(name string, written time.Time) bool {
-		return !since.IsZero() && written.After(since) && !t.Written[name]
+		return !from.since.IsZero() && written.After(from.since) && !t.Written[name]
 	}
 	c.links = &links{targets: map[string]string{}}
 	for _, name := range paths {
@@ -93,7 +101,8 @@ func (t *worktree) copyReplacing(ctx context.Context, from string, paths []strin
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("%w (worktree_copy says what is copied)", err)
 	}
-	return t.copyPaths(ctx, from, t.linkedFolders(ctx, from, c.links.targets))
+	from.since = time.Time{}
+	return t.copyFrom(ctx, from, t.linkedFolders(ctx, from.dir, c.links.targets))
 }
 
 // linkedFolders returns the ignored folders that the checkout lacks, and that copied links lead to, as to a package
@@ -176,7 +185,7 @@ func (t *worktree) copiedPatterns() (patterns []string) {
 // copier copies from the repository's folder to the checkout, so that the copy refers to the checkout wherever the
 // original refers to the repository. It makes no hard links, through which a worker could alter the originals.
 type copier struct {
-	source   *os.Root // is opened at from, so no link that is swapped in meanwhile can lead out of it
+	source   *os.Root // has the files of from, and no link that is swapped in meanwhile can lead out of it
 	target   *os.Root // is opened at to, for the same reason
 	from, to string
 	replaces func(name string, written time.Time) bool // reports the files that take the place of those in the checkout

@@ -59,6 +59,17 @@ func listDir(dir string) (names []string) {
 	return names
 }
 
+// hasEntries reports whether a folder, which may be missing, has anything in it. It reads no more than it must.
+func hasEntries(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(1)
+	return len(names) > 0
+}
+
 // removeAll is os.RemoveAll that also removes read-only folders, such as those of Go's module cache.
 func removeAll(path string) error {
 	if os.RemoveAll(path) == nil {

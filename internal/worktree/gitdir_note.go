@@ -46,7 +46,7 @@ func (m *Manager) GitNote(ctx context.Context, id string) (string, error) {
 // worker that has left their branch.
 func (t *worktree) hasStash() bool {
 	return slices.ContainsFunc(t.gitStates(), func(s gitState) bool {
-		return s.read("logs/refs/stash") != "" || (len(t.Own) == 0 && s.hasOtherCommits(t))
+		return s.hasStash() || (len(t.Own) == 0 && s.hasOtherCommits(t))
 	})
 }
 
@@ -118,6 +118,8 @@ func (s gitState) read(name string) string {
 	line, _, _ := strings.Cut(string(start[:n]), "\n")
 	return line
 }
+
+func (s gitState) hasStash() bool { return s.read("logs/refs/stash") != "" }
 
 // head returns the commit that is checked out. A branch with no file of its own is in packed-refs, and so the user's.
 func (s gitState) head() string {

@@ -6,7 +6,7 @@ import (
 )
 
 // copyInstalled brings into the checkout the packages that other agents have installed for work that it holds. No changeset
-// has those, so they come from the checkout of each agent whose work changes a manifest, on top of what is there.
+// has those, so they come from the checkout or shelf of each agent whose work changes a manifest, on top of what is there.
 func (t *worktree) copyInstalled(ctx context.Context) error {
 	if len(t.Copy) == 0 {
 		return nil
@@ -30,36 +30,44 @@ func (t *worktree) copyInstalled(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// contributors returns the other worktrees with a checkout whose work this one may hold, the latest last.
+// contributors returns the other worktrees with packages whose work this one may hold, the latest last.
 func (t *worktree) contributors() (sources []*worktree) {
 	var ids []string
 	if len(t.Origin.Holds) > 0 { // It starts from another worktree, and has no record of whose work that held.
-		ids = listDir(t.store.path("members"))
+		ids = t.m.CheckedOut()
 	}
 	for _, c := range t.Stack.Parts {
 		ids = append(slices.DeleteFunc(ids, func(id string) bool { return id == c.Author }), c.Author)
 	}
 	for _, id := range ids {
-		if source, err := t.m.load(id); err == nil && id != t.ID && source.onDisk() {
+		source, err := t.m.load(id)
+		if err != nil || id == t.ID || source.store.key != t.store.key {
+			continue
+		}
+		if _, ok := source.packages(); ok {
 			sources = append(sources, source)
 		}
 	}
 	return sources
 }
 
-// copyOver copies the ignored paths that t.Copy names from another checkout. What has been written there since it got its own
-// copies replaces what is here.
+// copyOver copies the ignored paths that t.Copy names from the packages of source. What has been written there since it got its
+// own copies replaces what is here.
 func (t *worktree) copyOver(ctx context.Context, source *worktree) error {
-	paths, err := t.findIgnored(ctx, source.top())
+	from, ok := source.packages()
+	if !ok {
+		return nil
+	}
+	paths, err := t.findIgnored(ctx, from.dir)
 	if err != nil {
 		return err
 	}
 	ours := newDirTree(t.top())
-	theirs := newDirTree(source.top())
+	theirs := newDirTree(from.dir)
 	for _, name := range t.Copied {
 		if theirs.isDir(name) && (ours.isDir(name) || ours.isFree(name)) {
 			paths = append(paths, name)
 		}
 	}
-	return t.copyReplacing(ctx, source.top(), paths, source.CopiedAt)
+	return t.copyFrom(ctx, from, paths)
 }

@@ -8,7 +8,8 @@
 // uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
 // dependencies (copy.go, installed.go), and records what the worker changes (index.go), also in ignored files that it wrote
 // (written.go). children.go brings in the work of its children, and dependencies.go the newer work of its dependencies.
-// diff.go shows the work, and use.go tells whether a worker may still be writing.
+// diff.go shows the work, and use.go tells whether a worker may still be writing. batch.go starts the members of a batch and
+// sums their work, and shelve.go keeps that of a finished one without its checkout.
 //
 // merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the user's files.
 // recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. audit.go
@@ -18,7 +19,7 @@
 // history.go remembers what has been merged, changes.go tells where work stands, and undo.go takes a merge back. branch.go and
 // commit.go merge onto a branch instead, and checkin.go treats the files as git add would.
 //
-// Locks are taken in this order: an agent, the agents that it depends on, the store.
+// Locks are taken in this order: an agent, its members or the agents that it depends on, the store.
 package worktree
 
 import (
@@ -39,10 +40,11 @@ import (
 type Manager struct {
 	host      *proc.Host
 	root      string
-	workspace string  // set by ForWorkspace
-	confined  bool    // set by Confined
-	guards    []Guard // set by Guarded
-	journal   Journal // set by WithJournal
+	workspace string            // set by ForWorkspace
+	confined  bool              // set by Confined
+	guards    []Guard           // set by Guarded
+	journal   Journal           // set by WithJournal
+	batches   map[string]string // set by ForBatches
 }
 
 // New returns a manager for root, a real path that is made when first needed.
@@ -271,14 +273,14 @@ func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func()
 		if work, err := t.unmerged(ctx); err != nil || !work.empty() {
 			return err
 		}
-		return t.removeCheckout()
+		return t.removeCheckout(ctx)
 	}))
 }
 
 // Remove removes all of an agent's worktree, merged or not. Other worktrees that hold its changes keep them.
 func (m *Manager) Remove(ctx context.Context, id string) error {
 	err := m.withLock(ctx, id, func(t *worktree) error {
-		if err := t.removeCheckout(); err != nil {
+		if err := t.removeCheckout(ctx); err != nil {
 			return err
 		}
 		return errors.Join(removeAll(t.shownRef()), removeAll(t.store.path("members", id)), removeAll(t.path()))

@@ -115,7 +115,13 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 			return nil, err
 		}
 		maps.Copy(has, setOf(nil, work.changesets...))
-		steps = append(steps, mergeStep{Source: t.ID, Before: before, After: j.result.tip(), Parts: work.changesets, At: time.Now()})
+		source := cmp.Or(j.m.batches[t.ID], t.ID)
+		if len(steps) == 0 || steps[len(steps)-1].Source != source {
+			steps = append(steps, mergeStep{Source: source, Before: before, At: time.Now()})
+		}
+		step := &steps[len(steps)-1]
+		step.After = j.result.tip()
+		step.Parts = append(step.Parts, work.changesets...)
 	}
 	if len(steps) == 0 {
 		return nil, nil
@@ -212,13 +218,21 @@ func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Check
 		}
 		parts[len(parts)-1].Upto = whole
 		t.resetTo(j.base, j.mergedCount, parts...)
-		t.Behind = true
-		if err := t.save(); err != nil {
-			return err
-		}
-		err = t.syncCheckout(ctx)
+		err = t.follow(ctx)
 		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
 		return err
 	})
 	return checkout, err
+}
+
+// follow saves a stack that has been replaced, and writes it to the checkout. A shelved member gets none until it is woken.
+func (t *worktree) follow(ctx context.Context) error {
+	if t.Member && !t.onDisk() {
+		return t.saveWithoutCheckout(ctx)
+	}
+	t.Behind = true
+	if err := t.save(); err != nil {
+		return err
+	}
+	return t.syncCheckout(ctx)
 }

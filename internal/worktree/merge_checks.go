@@ -217,15 +217,19 @@ func (j *mergeJob) dependencyCopier(ctx context.Context) func(scratch *worktree)
 
 // copyDependencies gives a scratch checkout of the result the ignored paths that the sources got. A worker that changed a
 // manifest has installed what it added, so its copies come first. The workspace's fill in what they lack.
-// Another worker's copy of a path is taken only if there is no other.
+// Another worker's copy of a path is taken only if there is no other. Shelved packages go on top of all.
 func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) error {
 	merging := setOf(nil, j.result.Parts...)
 	changesManifest := func(c changeset) bool { return merging[c.ID] && slices.ContainsFunc(c.Files, IsManifest) }
 	origins := []string{j.repository.Top}
 	var lastResorts []string
+	var shelved []*worktree
 	for _, t := range j.sources {
 		scratch.Copy = append(scratch.Copy, t.Copy...)
 		if !t.onDisk() {
+			if slices.ContainsFunc(t.Stack.Parts, changesManifest) {
+				shelved = append(shelved, t)
+			}
 			continue
 		}
 		if slices.ContainsFunc(t.Stack.Parts, changesManifest) {
@@ -234,6 +238,8 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 			lastResorts = append(lastResorts, t.top())
 		}
 	}
+	slices.Sort(scratch.Copy)
+	scratch.Copy = slices.Compact(scratch.Copy)
 	for _, from := range slices.Concat(origins, lastResorts) {
 		if slices.Contains(origins, from) {
 			scratch.Copied = nil // This lets it add to a folder that is there already.
@@ -243,6 +249,11 @@ func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) erro
 			return err
 		}
 		if err := scratch.copyPaths(ctx, from, paths); err != nil {
+			return err
+		}
+	}
+	for _, t := range shelved {
+		if err := scratch.copyOver(ctx, t); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,8 @@ type record struct {
 	Builds      bool     // as in Plan
 
 	Origin    baseline
-	Since     int // the length of the mergeLog when Origin was taken
+	Since     int       // the length of the mergeLog when Origin was taken
+	ResetAt   time.Time // when Origin was set, unless it is still that of the agent's batch
 	Stack     stack
 	Own       map[string]entry  // each file that the agent itself has changed, with the version that it found
 	Conflicts []string          // as in Checkout
@@ -39,6 +40,19 @@ type record struct {
 	Undo      []edit    // takes back a child's work that is being written into the checkout, and is not in Stack yet
 
 	TracksWrites bool // Written is complete, which it is not in a record of an earlier release
+
+	Member   bool // the agent is a member of a batch
+	Shelving bool // a complete checkout is being removed, and has yet to be salvaged
+
+	Start     *start            // of a batch that has had a member
+	Collected map[string]string // for a batch, the tip of each member whose work Stack holds, by its id
+}
+
+// start is what all members of a batch start from. Its fields are as in a record.
+type start struct {
+	Origin baseline
+	Since  int
+	Stack  stack
 }
 
 // taking is what a worktree has taken of a child's work.
@@ -109,7 +123,7 @@ func (p mergePlan) isRollback() bool { return len(p.Parts) == 0 }
 
 // mergeStep is what a merge into the workspace took from one worktree.
 type mergeStep struct {
-	Source        string // the id of that worktree
+	Source        string // the id of that worktree, or of the batch whose members were merged by its name
 	Before, After string // the workspace's tree without and with the work
 	Parts         []changeset
 	At            time.Time

@@ -128,14 +128,14 @@ func (m *Manager) collectGarbage(ctx context.Context) (err error) {
 	for _, key := range listDir(filepath.Join(m.root, "stores")) {
 		s := &store{m: m, key: key}
 		err = errors.Join(err, withFileLock(ctx, s.lockOf(lifetimeLock), func() error {
-			members := listDir(s.path("members"))
+			isNeeded := hasEntries(s.path("members"))
 			switch {
 			case exists(s.planPath()): // An unfinished merge needs the store's blobs.
 				return nil
-			case len(members) == 0 && olderThan(s.path("used"), unusedGrace):
+			case !isNeeded && olderThan(s.path("used"), unusedGrace):
 				return errors.Join(removeAll(s.path("used")), m.discard(s.path()))
-			case len(members) > 0 && olderThan(s.path("HEAD"), pruneAge) && olderThan(s.path("pruned"), pruneAge):
-				return s.prune(ctx, members)
+			case isNeeded && olderThan(s.path("HEAD"), pruneAge) && olderThan(s.path("pruned"), pruneAge):
+				return s.prune(ctx, listDir(s.path("members")))
 			}
 			return nil
 		}))
@@ -164,6 +164,10 @@ func (s *store) prune(ctx context.Context, members []string) error {
 		}
 		trees = append(trees, t.Stack.Base)
 		changesets = append(changesets, t.Stack.Parts...)
+		if t.Start != nil {
+			trees = append(trees, t.Start.Stack.Base)
+			changesets = append(changesets, t.Start.Stack.Parts...)
+		}
 	}
 	for _, c := range changesets {
 		trees = append(trees, c.From, c.To, c.Upto)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // validID reports whether an agent's id is safe as a file name.
@@ -51,6 +52,7 @@ func (t *worktree) save() error { return saveState(t.path("record"), t.record) }
 func (t *worktree) resetTo(base baseline, mergedCount int, changesets ...changeset) {
 	t.Origin = base
 	t.Since = mergedCount
+	t.ResetAt = time.Now()
 	t.Stack = stack{Base: base.Tree, Parts: changesets}
 }
 
