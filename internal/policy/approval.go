@@ -24,6 +24,8 @@ type Grant struct {
 	Dir string `json:"dir,omitempty"`
 	// Hosts may be reached by any sandboxed command. They are all that a grant of the kind Network allows.
 	Hosts Hosts `json:"hosts,omitempty"`
+	// AnyItem marks a grant whose Target is a batch's check, with any items in its placeholders. It covers no other call.
+	AnyItem bool `json:"any_item,omitempty"`
 }
 
 // Reach says what the grant allows, in words that follow "may". They refer to Target, and do not repeat it.
@@ -37,6 +39,8 @@ func (g Grant) Reach() string {
 		what = "read that path"
 	case g.Kind == Write:
 		what = "write anything to that file"
+	case g.AnyItem:
+		what = "run that command as a batch's check, with any items"
 	case g.Kind == Command && g.Unsandboxed:
 		what = "run that exact command outside the sandbox"
 	case g.Kind == Command:

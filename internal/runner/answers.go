@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -18,12 +19,20 @@ type storedAnswers struct {
 }
 
 // Answers implements gate.Approvals. It returns the answer to the call with this key, and what earlier answers always allow.
+// The answer about a member's check is its batch's.
 func (s storedAnswers) Answers(ctx context.Context, key string) (answers gate.Answers, err error) {
 	var approvals []*db.Approval
 	var grants []string
 	read := func(tx *db.Tx) (err error) {
 		if approvals, err = tx.ApprovalsOf(s.agent.ID); err != nil {
 			return err
+		}
+		if s.agent.IsMember() && strings.HasPrefix(key, gate.CheckKey(s.agent.Parent)) {
+			shared, err := tx.ApprovalsOf(s.agent.Parent)
+			if err != nil {
+				return err
+			}
+			approvals = append(approvals, shared...)
 		}
 		current, err := tx.Agent(s.agent.ID)
 		if errors.Is(err, db.ErrNotFound) {

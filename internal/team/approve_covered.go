@@ -53,7 +53,8 @@ func (s *Service) settleIfOpen(tx *db.Tx, id string) error {
 	return s.Lifecycle.Settle(tx, approval)
 }
 
-// loadWaitingCommands returns the commands that wait in the team of an answered request, but for those that a hook asks about.
+// loadWaitingCommands returns the commands that wait in the team of an answered request, but for those that a hook asks about
+// and those with placeholders.
 func loadWaitingCommands(tx *db.Tx, c Caller, answeredID string) (commands []waitingCommand, err error) {
 	answered, answeredErr := findApproval(tx, c, answeredID)
 	open, openErr := tx.OpenApprovals(c.User)
@@ -62,7 +63,7 @@ func loadWaitingCommands(tx *db.Tx, c Caller, answeredID string) (commands []wai
 	}
 	for _, approval := range open {
 		asked := permitOf(approval)
-		if approval.Team != answered.Team || (asked.Kind != policy.Command && asked.Kind != policy.Network) || asked.Hook {
+		if approval.Team != answered.Team || (asked.Kind != policy.Command && asked.Kind != policy.Network) || asked.Hook || asked.AnyItem {
 			continue
 		}
 		a, err := tx.Agent(approval.Agent)

@@ -50,25 +50,36 @@ type Request struct {
 
 // question is one thing that a call needs an answer to: policy's, or a hook's. Each has its own request and grant.
 type question struct {
-	key    string
+	subject
 	grant  policy.Grant
 	decide func(Answers) policy.Decision
 }
 
 // policyQuestion is for a call that policy does not allow by itself.
 func (g *Gate) policyQuestion(call tool.Call, action policy.Action) question {
+	about := g.subjectOf(call, action)
+	grant := g.grantFor(about)
 	decide := func(answers Answers) policy.Decision {
-		return g.Guard.WithGrants(answers.Grants, answers.AcceptEdits, answers.WebOnly).Decide(action)
+		grants := answers.Grants
+		if about.shared && slices.Contains(grants, grant) {
+			grants = append(slices.Clip(grants), g.Guard.Grant(action))
+		}
+		return g.Guard.WithGrants(grants, answers.AcceptEdits, answers.WebOnly).Decide(action)
 	}
-	return question{key: approvalKey(call, action), grant: g.Guard.Grant(action), decide: decide}
+	return question{subject: about, grant: grant, decide: decide}
 }
 
 // hookQuestion is for a call that a hook asks about. No answer to policy's question settles it, because whoever gave
-// that had not seen the hook's reason.
+// that had not seen the hook's reason. So too, members share an answer only if the hook gives them the same reason.
 func (g *Gate) hookQuestion(call tool.Call, action policy.Action, reason string) question {
-	whole := action
-	whole.Domains = "" // the grant is for this call, and never for any other that names the same hosts
-	grant := g.Guard.Grant(whole)
+	about := g.subjectOf(call, action)
+	about.key += "/hook"
+	if about.hasItems {
+		about.key += fmt.Sprintf("/%.12x", sha256.Sum256([]byte(reason)))
+	}
+	whole := about
+	whole.action.Domains = "" // the grant is for this call, and never for any other that names the same hosts
+	grant := g.grantFor(whole)
 	grant.Hook = true
 	decide := func(answers Answers) policy.Decision {
 		if slices.Contains(answers.Grants, grant) {
@@ -76,7 +87,7 @@ func (g *Gate) hookQuestion(call tool.Call, action policy.Action, reason string)
 		}
 		return g.Guard.AskFor(reason)
 	}
-	return question{key: approvalKey(call, action) + "/hook", grant: grant, decide: decide}
+	return question{subject: about, grant: grant, decide: decide}
 }
 
 // settle reports whether the stored answers let a call go on. If they do not, outcome is its refusal or its request for
@@ -88,7 +99,7 @@ func (g *Gate) settle(
 	if err != nil {
 		return Outcome{}, false, err
 	}
-	if call.Approved {
+	if q.approved {
 		answers.Grants = append(slices.Clip(answers.Grants), q.grant)
 	}
 	decision := q.decide(answers)
@@ -103,7 +114,10 @@ func (g *Gate) settle(
 		return Outcome{}, true, nil
 	}
 	request := &Request{
-		Key: q.key, Tool: action.Tool, Summary: g.summary(action), Reason: g.reason(action, decision.Reason), Grant: q.grant,
+		Key: q.key, Tool: action.Tool, Summary: g.summary(q.action), Reason: g.reason(q.action, decision.Reason), Grant: q.grant,
+	}
+	if q.shared {
+		request.Reason = "It is the batch's check, so the answer holds for every member. For the first to reach it, " + request.Reason
 	}
 	if action.Kind == policy.Write {
 		request.Path = g.Guard.Relative(action.Target)

@@ -1,6 +1,7 @@
 // Package gate is the one path of a worker's tool call. [Gate.Call] takes each call through the same stages: the tool
 // prepares it, policy and approvals decide on it (approval.go), the PreToolUse hooks may block it or ask, its start is
-// stored, it runs, and its result is redacted, cut to size and shown to the PostToolUse hooks.
+// stored, it runs, and its result is redacted, cut to size and shown to the PostToolUse hooks. batch.go has the members of a
+// batch share the approval of their checks.
 package gate
 
 import (
@@ -25,6 +26,8 @@ type Gate struct {
 	Hooks     *hooks.Runner
 	Worker    hooks.Event // the fields that tell every hook which agent is calling
 	Secrets   *secret.Set
+
+	BatchCheck BatchCheck // set for a member of a batch
 }
 
 // Outcome is what became of a call.

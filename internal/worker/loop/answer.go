@@ -92,7 +92,7 @@ func (c CheckCall) Run(ctx context.Context, start func() error) (journal.Check, 
 		Command string `json:"command"`
 		Timeout int    `json:"timeout"`
 	}{c.Command, checkTimeoutMs})
-	call := tool.Call{Key: c.Agent + ":check", Arguments: arguments, Limit: maxCheckOutput, Approved: c.Approved}
+	call := tool.Call{Key: gate.CheckKey(c.Agent), Arguments: arguments, Limit: maxCheckOutput, Approved: c.Approved}
 	outcome, err := c.Gate.Call(ctx, c.Shell, call, start)
 	if err != nil || outcome.Ask != nil {
 		return journal.Check{}, outcome.Ask, err
