@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -30,16 +31,25 @@ func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string
 }
 
 func (s *Service) fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
-	return withWork(tx, s.entries(nil)(a))
+	return withWork(tx, a, s.entries(nil)(a))
 }
 
 // withWork adds an agent's response, output and evidence to its entry.
-func withWork(tx *db.Tx, entry Entry) (Entry, error) {
-	work, err := tx.Work(entry.ID)
+func withWork(tx *db.Tx, a *db.Agent, entry Entry) (Entry, error) {
+	work, err := loadWork(tx, a, math.MaxInt)
 	entry.Response = work.Response
 	entry.Output = work.Output
 	entry.Evidence = work.Evidence
 	return entry, err
+}
+
+// loadWork returns an agent's response, output and evidence. A table ends with the line that takes it past size bytes.
+func loadWork(tx *db.Tx, a *db.Agent, size int) (journal.Work, error) {
+	work, err := tx.Work(a.ID)
+	if err == nil && lifecycle.HasTable(a) {
+		work.Response, err = lifecycle.ResponseUpTo(tx, a, size)
+	}
+	return work, err
 }
 
 // Inspect returns an agent's record and spec, and the setup of its conversation, which is nil until it has started.
@@ -68,18 +78,18 @@ type Profile struct {
 	Assignment   string
 	Draft        journal.Draft // the reply that it is writing
 	Creator      *db.Agent     // nil for the leader
-	Children     []*db.Agent
-	Dependencies []*db.Agent // the dependencies that it still waits for
+	Children     []*db.Agent   // of a batch, only some
+	Dependencies []*db.Agent   // the dependencies that it still waits for
 }
 
-// Profile returns an agent's profile, with its assignment cut to size characters.
+// Profile returns an agent's profile, with its assignment cut to size characters, and a table to little more.
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
-		work, workErr := tx.Work(a.ID)
+		work, workErr := loadWork(tx, a, size)
 		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
-		children, childrenErr := tx.Children(a.ID)
+		children, childrenErr := childrenToShow(tx, a)
 		ids, idsErr := tx.Targets(a.ID, db.Needs)
 		dependencies, dependenciesErr := loadAgents(tx, ids...)
 		profile := Profile{Agent: a, Work: work, Assignment: assignment, Draft: draft, Children: children, Dependencies: dependencies}
@@ -88,6 +98,25 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 		}
 		return profile, cmp.Or(workErr, draftErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
 	}))
+}
+
+// childrenToShow returns an agent's children. Of a batch it returns the first members that are at work, that failed, and that are done.
+func childrenToShow(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
+	if !a.IsBatch() {
+		return tx.Children(a.ID)
+	}
+	const mostOfEach = 50
+	var ids []string
+	for _, state := range []db.ItemState{db.ItemStarted, db.ItemFailed, db.ItemDone} {
+		items, err := tx.ItemsIn(a.ID, state, mostOfEach)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			ids = append(ids, item.Member)
+		}
+	}
+	return loadAgents(tx, ids...)
 }
 
 // Tasks returns an agent's task list.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -139,12 +140,15 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, ent
 	loaded := map[string]journal.Work{} // filled on demand, as few of many agents may fit
 	answer.Agents, _ = fit(agents, room, func(a *db.Agent, share int) Entry {
 		if _, ok := loaded[a.ID]; !ok {
-			work, err := tx.Work(a.ID)
+			work, err := loadWork(tx, a, MaxAnswer)
 			firstErr = cmp.Or(firstErr, err)
 			if !a.Finished {
 				work.Response = ""
 			}
 			loaded[a.ID] = work
+		}
+		if lifecycle.HasTable(a) {
+			return fitTable(entryOf(a), loaded[a.ID], share)
 		}
 		return fitEntry(entryOf(a), loaded[a.ID], share)
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sort"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -97,6 +98,27 @@ func fitEntry(e Entry, work journal.Work, share int) Entry {
 		e.NextOffset = len(e.Response)
 	}
 	return e
+}
+
+// fitTable is fitEntry for a batch whose response is a table, or a start of one that exceeds MaxAnswer. Some clients show both
+// forms of an answer, so the two together stay within that size, however many items there are.
+func fitTable(e Entry, work journal.Work, share int) Entry {
+	entryAt := func(share int) Entry {
+		entry := fitEntry(e, work, share)
+		if entry.NextOffset > 0 {
+			entry.Response = lifecycle.TableHead(work.Response, entry.NextOffset)
+			entry.NextOffset = len(entry.Response)
+		}
+		return entry
+	}
+	tooLarge := func(share int) bool {
+		entry := entryAt(share)
+		return len(JSON(entry))+len(entry.Text()) > MaxAnswer
+	}
+	if tooLarge(share) {
+		share = max(sort.Search(share, tooLarge)-1, minShare)
+	}
+	return entryAt(share)
 }
 
 // cut shortens s to size bytes, followed by the name of the view that has it whole.

@@ -88,9 +88,13 @@ func withAgent[T any](c Caller, teamName, name string, fn func(*db.Tx, *db.Agent
 type UnknownAgentError struct {
 	Name, Team string
 	Members    []string
+	Why        string // if the name is that of a batch's member
 }
 
 func (e *UnknownAgentError) Error() string {
+	if e.Why != "" {
+		return fmt.Sprintf("there is no agent %q in team %q: %s", text.Shorten(e.Name, 100), e.Team, e.Why)
+	}
 	members := "which has no members"
 	if len(e.Members) > 0 {
 		members = "whose members are " + text.Shorten(strings.Join(e.Members, ", "), 2000)
@@ -109,11 +113,14 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 		return a, err
 	}
 	const maxListed = 100
-	members, err := tx.Members(team.ID, 0, maxListed)
+	members, err := tx.Listed(team.ID, 0, maxListed)
 	if err != nil {
 		return nil, err
 	}
 	unknown := &UnknownAgentError{Name: name, Team: team.Name}
+	if unknown.Why, err = whyNoMember(tx, team, nameKey(name)); err != nil {
+		return nil, err
+	}
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
@@ -123,6 +130,30 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 		}
 	}
 	return nil, remedy.BlameArgument(argument, unknown)
+}
+
+// whyNoMember says why no agent has a name like those of a batch's members. It returns "" for any other name.
+func whyNoMember(tx *db.Tx, team *db.Team, key string) (string, error) {
+	batchKey, position, ok := splitMemberName(key)
+	if !ok {
+		return "", nil
+	}
+	b, err := tx.AgentNamed(team.ID, batchKey)
+	if errors.Is(err, db.ErrNotFound) || (err == nil && !b.IsBatch()) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	item, err := tx.Item(b.ID, position)
+	switch {
+	case errors.Is(err, db.ErrNotFound):
+		return fmt.Sprintf("the batch %s has %d items so far", b.Name, b.Batch.Total), nil
+	case err != nil:
+		return "", err
+	case item.Member == "":
+		return fmt.Sprintf("the batch %s has not started that member; name the batch in its place", b.Name), nil
+	}
+	return fmt.Sprintf("that member of the batch %s has been deleted, or has lost its name", b.Name), nil
 }
 
 // findAgents is findAgent for a list. An agent that is named twice is returned once.

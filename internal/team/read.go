@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sort"
 	"strings"
 
@@ -60,22 +61,32 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		return Page{}, nil, errOffset
 	}
 	request.View = cmp.Or(request.View, ResultView)
-	a, whole, err := s.View(ctx, c, request)
+	a, part, err := s.viewExcerpt(ctx, c, request, c.answerLimit())
 	if err != nil {
 		return Page{}, nil, err
 	}
-	if request.Offset > len(whole) {
-		return Page{}, nil, remedy.InvalidArgument("offset", "is past the end of this view, which has %d bytes", len(whole))
+	if end := part.offset + len(part.text); request.Offset > end {
+		return Page{}, nil, remedy.InvalidArgument("offset", "is past the end of this view, which has %d bytes", end)
 	}
-	start := len(text.Head(whole, request.Offset)) // an offset inside a character moves back to its start
+	before := text.Head(part.text, request.Offset-part.offset) // an offset inside a character moves back to its start
+	start := part.offset + len(before)
+	rest := part.text[len(before):]
+	head := text.Head
+	isTable := request.View == ResultView && lifecycle.HasTable(a)
+	if isTable {
+		head = lifecycle.TableHead
+	}
 	pageOf := func(size int) Page {
-		page := Page{Agent: a.Name, View: request.View, Content: text.Head(whole[start:], size), status: lifecycle.StatusText(a)}
-		if end := start + len(page.Content); end < len(whole) {
-			page.NextOffset = end
+		page := Page{Agent: a.Name, View: request.View, Content: head(rest, size), status: lifecycle.StatusText(a)}
+		if len(page.Content) < len(rest) {
+			page.NextOffset = start + len(page.Content)
 		}
 		return page
 	}
 	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
+	if isTable && page.NextOffset > 0 {
+		s.bookmarks.add(a, part, page.NextOffset)
+	}
 	answer := &Answer{EndsWebOnly: !a.WebOnly || request.View == DiffView}
 	if request.View != ResultView || start > 0 || !a.Finished || !c.takesDelivery(a) {
 		return page, answer, nil
@@ -96,27 +107,51 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 
 // View returns an agent, and the whole text of one of its views with secrets redacted.
 func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *db.Agent, whole string, err error) {
-	whole, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (string, error) {
+	request.Offset = 0
+	a, part, err := s.viewExcerpt(ctx, c, request, math.MaxInt)
+	return a, part.text, err
+}
+
+// viewExcerpt is View for a reader who needs only size bytes from the request's offset. All but a table come whole.
+func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest, size int) (a *db.Agent, part excerpt, err error) {
+	part, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (excerpt, error) {
 		a = found
-		switch request.View {
-		case TranscriptView:
-			return transcriptText(tx, a)
-		case TasksView:
-			tasks, err := loadTasks(tx, a)
-			return tasklist.Format(tasks), err
-		case MessagesView:
-			return messagesText(tx, a)
-		case DiffView:
-			return "", nil // git is not run inside a transaction
-		default:
-			work, err := tx.Work(a.ID)
-			return work.Response, err
+		if cmp.Or(request.View, ResultView) == ResultView && lifecycle.HasTable(a) {
+			return s.tableExcerpt(tx, a, request.Offset, size)
 		}
+		whole, err := storedView(tx, a, request.View)
+		return excerpt{text: s.Secrets.Redact(whole)}, err
 	}))
 	if err == nil && request.View == DiffView {
-		whole, err = s.Patch(ctx, a, false)
+		part.text, err = s.Patch(ctx, a, false)
+		part.text = s.Secrets.Redact(part.text)
 	}
-	return a, s.Secrets.Redact(whole), err
+	return a, part, err
+}
+
+// storedView returns the text of a view that the store holds.
+func storedView(tx *db.Tx, a *db.Agent, name string) (string, error) {
+	switch name {
+	case TranscriptView:
+		return transcriptText(tx, a)
+	case TasksView:
+		if a.IsBatch() {
+			return membersHaveIt(a, name), nil
+		}
+		tasks, err := loadTasks(tx, a)
+		return tasklist.Format(tasks), err
+	case MessagesView:
+		messages, err := messagesText(tx, a)
+		if a.IsBatch() {
+			messages = strings.TrimSpace(membersHaveIt(a, name) + "\n\n" + messages)
+		}
+		return messages, err
+	case DiffView:
+		return "", nil // git is not run inside a transaction
+	default:
+		work, err := tx.Work(a.ID)
+		return work.Response, err
+	}
 }
 
 func messagesText(tx *db.Tx, a *db.Agent) (string, error) {

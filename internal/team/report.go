@@ -38,6 +38,7 @@ type Entry struct {
 	Activity   string           `json:"activity,omitempty"`
 	Task       string           `json:"task,omitempty"` // only in a list, like UpdatedAt
 	UpdatedAt  time.Time        `json:"updated_at,omitzero"`
+	Batch      *BatchCounts     `json:"batch,omitempty"`
 	Changes    worktree.Changes `json:"changes,omitempty"`
 	Response   string           `json:"response,omitempty"`
 	NextOffset int              `json:"next_offset,omitempty"`
@@ -45,6 +46,37 @@ type Entry struct {
 	Error      string           `json:"error,omitempty"`
 	Usage      journal.Usage    `json:"usage,omitzero"`
 	Evidence   journal.Evidence `json:"evidence,omitzero"`
+}
+
+// BatchCounts counts a batch's items. A stopped member's counts as failed, and one that never started as unfinished.
+type BatchCounts struct {
+	Total      int `json:"total"`
+	Done       int `json:"done"`
+	Failed     int `json:"failed"`
+	Unfinished int `json:"unfinished"`
+}
+
+// CountsOf returns the counts of a batch, and nil for any other agent.
+func CountsOf(a *db.Agent) *BatchCounts {
+	if !a.IsBatch() {
+		return nil
+	}
+	return &BatchCounts{Total: a.Batch.Total, Done: a.Batch.Done, Failed: a.Batch.Failed, Unfinished: a.Batch.Unfinished()}
+}
+
+// Text returns the counts in words.
+func (c BatchCounts) Text() string {
+	if c.Total == 0 {
+		return "no items"
+	}
+	words := fmt.Sprintf("%d of %d done", c.Done, c.Total)
+	if c.Failed > 0 {
+		words += fmt.Sprintf(", %d failed", c.Failed)
+	}
+	if c.Unfinished > 0 {
+		words += fmt.Sprintf(", %d unfinished", c.Unfinished)
+	}
+	return words
 }
 
 // Message is a worker's message to the leader.
@@ -70,7 +102,7 @@ func NewEntry(a *db.Agent) Entry {
 	}
 	entry := Entry{
 		ID: a.ID, Name: a.Name, Type: text.Line(a.Type, maxLabel), Model: text.Line(a.Model, maxLabel),
-		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage,
+		Status: a.Status, StopReason: a.Reason, Activity: a.Activity, Error: a.Problem.Error(), Usage: usage, Batch: CountsOf(a),
 	}
 	if a.ResumesAt != 0 {
 		entry.ResumesAt = time.UnixMilli(a.ResumesAt).UTC()
@@ -145,6 +177,9 @@ func (e Entry) Text() string {
 	}
 	if !e.ResumesAt.IsZero() {
 		line("Resumes at", e.ResumesAt.Format(time.RFC3339))
+	}
+	if e.Batch != nil {
+		line("Batch", e.Batch.Text())
 	}
 	line("Changes", string(e.Changes))
 	line("Activity", e.Activity)

@@ -54,6 +54,8 @@ type Service struct {
 	Background func(job func(context.Context))
 
 	reservations sync.Map // those of this process, from an answer's id to its *reservation
+
+	bookmarks bookmarks
 }
 
 // Process is this process, among those that share the store.

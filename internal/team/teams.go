@@ -40,7 +40,7 @@ func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force b
 			return nil, remedy.BlameArgument("name",
 				fmt.Errorf("there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam)))
 		}
-		return tx.Members(team.ID, 0, math.MaxInt32)
+		return tx.Listed(team.ID, 0, math.MaxInt32)
 	}
 	return (&deletion{Service: s, caller: c, team: name, force: force, find: members, removesTeam: true}).run(ctx)
 }
@@ -98,7 +98,7 @@ func (s *Service) List(ctx context.Context, c Caller, teamName string, offset in
 		return nil, errOffset
 	}
 	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (*Answer, error) {
-		agents, agentsErr := tx.Members(team.ID, offset, maxEntries)
+		agents, agentsErr := tx.Listed(team.ID, offset, maxEntries)
 		others, othersErr := otherTeamNames(tx, team)
 		prompts, promptsErr := tx.Prompts(team.ID, offset, maxEntries, promptExcerpt)
 		if err := cmp.Or(agentsErr, othersErr, promptsErr); err != nil {
@@ -116,10 +116,10 @@ func (s *Service) List(ctx context.Context, c Caller, teamName string, offset in
 	}))
 }
 
-// Members returns the records of all of a team's agents, newest first.
+// Members returns the records of a team's agents, newest first. Like every list, it has a batch in place of its members and theirs.
 func (s *Service) Members(ctx context.Context, c Caller, teamName string) ([]*db.Agent, error) {
 	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) {
-		return tx.Members(team.ID, 0, math.MaxInt32)
+		return tx.Listed(team.ID, 0, math.MaxInt32)
 	}))
 }
 
@@ -136,7 +136,7 @@ type Roster struct {
 // Roster lists a team. Its entries have responses and evidence only if withResults is set.
 func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withResults bool) (Roster, error) {
 	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (roster Roster, err error) {
-		members, membersErr := tx.Members(team.ID, 0, math.MaxInt32)
+		members, membersErr := tx.Listed(team.ID, 0, math.MaxInt32)
 		teams, teamsErr := tx.Teams(c.User, "")
 		approvals, approvalsErr := tx.OpenApprovals(c.User)
 		inbox, inboxErr := tx.Inbox(c.User, MaxText)
@@ -147,7 +147,7 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 		for _, a := range members {
 			entry := entryOf(a)
 			if withResults {
-				if entry, err = withWork(tx, entry); err != nil {
+				if entry, err = withWork(tx, a, entry); err != nil {
 					return Roster{}, err
 				}
 			}

@@ -110,9 +110,18 @@ func (c *Cursor) next(e journal.Entry) (lines []Line) {
 	return lines
 }
 
+// transcriptLines returns all the lines of a transcript. A batch has no conversation, and shows its task with the placeholders unfilled.
+func transcriptLines(tx *db.Tx, a *db.Agent) ([]Line, error) {
+	if !a.IsBatch() {
+		return new(Cursor).readRest(tx, a)
+	}
+	task, err := tx.Prompt(a.ID, MaxText)
+	return []Line{{Kind: NoticeLine, Text: membersHaveIt(a, TranscriptView)}, {Kind: MessageLine, Subject: "for each member", Text: task}}, err
+}
+
 // transcriptText returns a whole transcript. It ends with the agent's error and evidence uncut, as reports point here for them.
 func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
-	lines, err := new(Cursor).readRest(tx, a)
+	lines, err := transcriptLines(tx, a)
 	if err != nil {
 		return "", err
 	}
@@ -126,7 +135,7 @@ func transcriptText(tx *db.Tx, a *db.Agent) (string, error) {
 	if check := entry.Evidence.Check; check != nil {
 		check.Output = "" // the transcript has it above
 	}
-	if e := entry.Evidence; a.Finished || a.Problem.Error() != "" || len(e.FilesChanged)+len(e.Refused)+len(e.MovedAside) > 0 {
+	if e := entry.Evidence; a.Finished || a.IsBatch() || a.Problem.Error() != "" || len(e.FilesChanged)+len(e.Refused)+len(e.MovedAside) > 0 {
 		out.WriteString("[state]\n" + entry.Text() + "\n")
 	}
 	return text.Storable(out.String()), err

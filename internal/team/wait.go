@@ -38,6 +38,12 @@ func (w Wait) AllNotes(explain func(error) string) []string {
 	return notes
 }
 
+// hearsOfBatchInstead reports whether a is a member that the wait does not name. Its pause is then no news: the batch pauses once
+// none of its members can go on.
+func (w Wait) hearsOfBatchInstead(a *db.Agent) bool {
+	return a.IsMember() && !slices.Contains(w.Agents, a.ID)
+}
+
 func waitFor(team *db.Team, agents ...*db.Agent) Wait {
 	wait := Wait{Team: team.Name}
 	for _, a := range agents {

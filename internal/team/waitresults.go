@@ -79,7 +79,7 @@ func (s *Service) loadResults(tx *db.Tx, team *db.Team, wait Wait) (results Resu
 		}
 	}
 	finished := len(results.Shown)
-	if err := results.addObstacles(tx, team.User); err != nil {
+	if err := results.addObstacles(tx, team.User, wait); err != nil {
 		return results, err
 	}
 	heldUp := len(results.Shown) > finished || len(results.Approvals) > 0 || len(results.Messages) > 0
@@ -105,7 +105,7 @@ func (s *Service) loadResults(tx *db.Tx, team *db.Team, wait Wait) (results Resu
 }
 
 // addObstacles adds the pauses, approvals and questions of the unfinished agents, and of all that they wait for.
-func (r *Results) addObstacles(tx *db.Tx, user string) error {
+func (r *Results) addObstacles(tx *db.Tx, user string, wait Wait) error {
 	blocking, err := withBlockers(tx, r.Unfinished)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (r *Results) addObstacles(tx *db.Tx, user string) error {
 	}
 	for _, a := range blocking {
 		switch {
-		case a.Status == db.Paused:
+		case a.Status == db.Paused && !wait.hearsOfBatchInstead(a):
 			r.Shown = append(r.Shown, a)
 		case a.Owner != "" || (a.RunAt > 0 && a.RunAt <= tx.Now):
 			r.Due = append(r.Due, a)

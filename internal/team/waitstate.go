@@ -104,7 +104,9 @@ func (state *waitState) loadEvents(tx *db.Tx, c Caller, wait Wait) error {
 		return covered
 	}
 	state.messages = slices.DeleteFunc(messages, func(m *db.Message) bool { return !covers(m.Sender, m.Team) })
-	state.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool { return a.DeliveredToLeader || !covers(a.ID, a.Team) })
+	state.paused = slices.DeleteFunc(paused, func(a *db.Agent) bool {
+		return a.DeliveredToLeader || wait.hearsOfBatchInstead(a) || !covers(a.ID, a.Team)
+	})
 	state.approvals = slices.DeleteFunc(approvals, func(a *db.Approval) bool { return !covers(a.Agent, a.Team) })
 	newApproval := slices.ContainsFunc(state.approvals, func(a *db.Approval) bool { return !a.Announced })
 	state.over = state.over || newApproval || len(state.messages) > 0 || len(state.paused) > 0
