@@ -20,6 +20,7 @@ type lab struct {
 	root    string
 	model   *scripted.Model
 	servers []*server
+	slots   int // MAX_RUNNING
 }
 
 // inLab runs fn in a new lab, which has a template named reader.
@@ -29,7 +30,7 @@ func inLab(fn func(*lab) error) error {
 		return err
 	}
 	defer os.RemoveAll(root)
-	l := &lab{root: root, model: scripted.Start()}
+	l := &lab{root: root, model: scripted.Start(), slots: 1000}
 	l.model.Forget = true
 	defer l.model.Close()
 	defer func() {
@@ -62,8 +63,8 @@ func (l *lab) start(ctx context.Context, binary string, arguments ...string) (*s
 	cmd := exec.Command(binary, arguments...)
 	cmd.Dir = filepath.Join(l.root, "work")
 	cmd.Env = append(l.model.Environ(), "PATH="+os.Getenv("PATH"), "HOME="+filepath.Join(l.root, "home"),
-		"MCP_SUBAGENTS_MODEL=openai/scripted", "MCP_SUBAGENTS_MAX_RUNNING=1000", "MCP_SUBAGENTS_DETACH=false", "MCP_SUBAGENTS_SANDBOX=off",
-		"TELEMETRY_ENABLED=false", "DOCKER_AGENT_AUTO_INSTALL=false")
+		"MCP_SUBAGENTS_MODEL=openai/scripted", fmt.Sprint("MCP_SUBAGENTS_MAX_RUNNING=", l.slots), "MCP_SUBAGENTS_DETACH=false",
+		"MCP_SUBAGENTS_SANDBOX=off", "TELEMETRY_ENABLED=false", "DOCKER_AGENT_AUTO_INSTALL=false")
 	began := time.Now()
 	process, err := leader.Start(cmd)
 	if err != nil {

@@ -31,6 +31,7 @@ func runDispatcherTests(t *testing.T, newLocation func(*testing.T) string) {
 	for name, test := range map[string]func(*fixture){
 		"each turn is taken once":                      eachTurnOnce,
 		"turns wait for a slot":                        turnsWaitForASlot,
+		"a tree of agents does not hold up another":    treesShareTheSlots,
 		"a wait for a provider holds no slot":          waitsForAProviderHoldNoSlot,
 		"a turn is left to one that can take it":       turnsAreLeftToOthers,
 		"all providers share the slots":                providersShareTheSlots,
@@ -89,6 +90,30 @@ func turnsWaitForASlot(f *fixture) {
 	f.finish(first)
 	f.finish(f.nextOf("c"))
 	f.finish(second)
+}
+
+func treesShareTheSlots(f *fixture) {
+	inTree := func(a *db.Agent) { a.Root = "batch" }
+	f.create("long", nil)
+	for _, id := range []string{"first", "second", "third"} {
+		f.create(id, inTree)
+	}
+	f.start(Scope{Slots: 2})
+	long, first := f.next(), f.next()
+	if long.agent != "long" {
+		long, first = first, long
+	}
+	f.create("single", nil)
+	f.finish(first)
+	single := f.nextOf("single") // although the tree has nothing under way, and its turns are older
+	f.create("later", nil)
+	f.finish(single)
+	second := f.nextOf("second")
+	f.finish(long)
+	later := f.nextOf("later")
+	f.finish(second)
+	f.finish(f.nextOf("third"))
+	f.finish(later)
 }
 
 func waitsForAProviderHoldNoSlot(f *fixture) {

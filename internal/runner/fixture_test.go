@@ -112,7 +112,7 @@ func (f *fixture) is(id string, status db.Status) *db.Agent {
 
 func (f *fixture) await(id string, status db.Status) *db.Agent {
 	f.Helper()
-	changes, unsubscribe := f.store.Subscribe(id)
+	changes, unsubscribe := f.store.Subscribe(f.agent(id).Root)
 	defer unsubscribe()
 	for {
 		if a := f.agent(id); a.Status == status {
