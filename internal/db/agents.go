@@ -46,7 +46,7 @@ type Agent struct {
 	WebOnly bool
 	// Batch is zero unless the agent is a batch. Only the methods in items.go change it.
 	Batch Batch
-	// Position is 0 unless the agent is a member of a batch, which is then its Parent. It is that of its item, from 1.
+	// Position is that of a member's item, from 1, in the batch that is its Parent. Any other agent's is BelowMember or 0.
 	Position int
 
 	Named             bool // it still holds its name, which a later agent can take over
@@ -71,6 +71,12 @@ type Agent struct {
 	Model             string
 	Usage             journal.Usage // for a batch, the sum of its members'
 }
+
+// BelowMember is the Position of an agent that descends from a member, and is none itself.
+const BelowMember = -1
+
+// InBatch reports whether the agent is a member of a batch, or descends from one. Lists leave it out.
+func (a *Agent) InBatch() bool { return a.Position != 0 }
 
 // IsBatch reports whether the agent is a batch, which calls no model.
 func (a *Agent) IsBatch() bool { return a.Batch.Kind != "" }
@@ -181,7 +187,7 @@ func (tx *Tx) Members(team string, offset, limit int) ([]*Agent, error) {
 	return tx.agents(`team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
 }
 
-// Listed is Members without the members of batches.
+// Listed is Members without the agents that are InBatch.
 func (tx *Tx) Listed(team string, offset, limit int) ([]*Agent, error) {
 	return tx.agents(`position = 0 AND team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
 }

@@ -41,8 +41,11 @@ func (tx *Tx) Waiters(target string, link Link) ([]string, error) {
 }
 
 // Blockers returns an unfinished agent's children, and the agents that it is linked to in either way. A finished one has none.
+// Of a batch's members, it returns only the unfinished.
 func (tx *Tx) Blockers(id string) ([]string, error) {
 	return column[string](tx, `SELECT target_id FROM (SELECT target_id FROM links WHERE waiter_id = ?
-		UNION ALL SELECT id FROM agents WHERE parent_id <> '' AND parent_id = ?) AS blockers
-		WHERE NOT (SELECT finished FROM agents WHERE id = ?)`, id, id, id)
+		UNION ALL SELECT member_id FROM items WHERE batch_id = ? AND state = 'started'
+		UNION ALL SELECT id FROM agents WHERE parent_id <> ''
+			AND parent_id = (SELECT id FROM agents WHERE id = ? AND batch_kind = '')) AS blockers
+		WHERE NOT (SELECT finished FROM agents WHERE id = ?)`, id, id, id, id)
 }

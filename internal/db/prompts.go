@@ -17,9 +17,10 @@ func (tx *Tx) Prompt(agent string, size int) (string, error) {
 	return prompts[agent], err
 }
 
-// Prompts is Prompt for a page of Members, by their ids.
+// Prompts is Prompt for a page of Listed, by their ids.
 func (tx *Tx) Prompts(team string, offset, limit, size int) (map[string]string, error) {
-	return tx.prompts(size, `IN (SELECT id FROM agents WHERE team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?)`, team, limit, offset)
+	return tx.prompts(size, `IN (SELECT id FROM agents WHERE position = 0 AND team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?)`,
+		team, limit, offset)
 }
 
 func (tx *Tx) prompts(size int, recipient string, args ...any) (map[string]string, error) {

@@ -13,7 +13,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
 		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
-		"reservations": reservationQueries,
+		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
 	}
 }
 
@@ -221,7 +221,7 @@ func deletionQueries(f fixture, tx *Tx) {
 func turnQueries(f fixture, tx *Tx) {
 	due := func(id, workspace string, at int64) *Turn {
 		a := f.add(tx, id, func(a *Agent) { a.Workspace, a.RunAt, a.Model, a.GoTools, a.Crashes = workspace, at, "p/m", "x", 1 })
-		return &Turn{Agent: id, User: "ada", Workspace: workspace, Model: "p/m", GoTools: "x", RunAt: at, Seq: a.Seq, Crashes: 1}
+		return &Turn{Agent: id, Root: id, User: "ada", Workspace: workspace, Model: "p/m", GoTools: "x", RunAt: at, Seq: a.Seq, Crashes: 1}
 	}
 	late, first, second := due("late", "/w", tx.Now+1), due("first", "/w", tx.Now), due("second", "/x", tx.Now)
 	f.add(tx, "held", func(a *Agent) { a.Owner, a.Epoch, a.Crashes = "node", 7, 2 })
@@ -416,4 +416,76 @@ func approvalQueries(f fixture, tx *Tx) {
 	first.Decision = Allow
 	f.ok(tx.DeleteApprovalOf("a", second.CallKey))
 	f.gives([]*Approval{first})(tx.ApprovalsOf("a"))
+}
+
+func itemQueries(f fixture, tx *Tx) {
+	f.add(tx, "b", func(a *Agent) { a.Batch.Kind = OverItems })
+	counts := func(want Batch) {
+		f.Helper()
+		b, err := tx.Agent("b")
+		f.ok(err)
+		want.Kind = OverItems
+		f.gives(want)(b.Batch, nil)
+	}
+	var items []*Item
+	for i := range 120 { // more than one statement takes
+		items = append(items, &Item{Position: i + 1, JSON: `"x"`, State: ItemWaiting})
+	}
+	items[0].State = ItemDone
+	items[1].State = ItemFailed
+	f.ok(tx.InsertItems("b", items))
+	counts(Batch{Total: 120, Done: 1, Failed: 1})
+	f.gives(items[118:])(tx.Items("b", 118, 5))
+	f.gives(items[2:4])(tx.ItemsIn("b", ItemWaiting, 2))
+	f.missing(tx.Item("b", 121))
+
+	member := f.add(tx, "m", func(a *Agent) { a.Parent, a.Position, a.Status = "b", 2, Paused })
+	*items[1] = Item{Position: 2, JSON: `"x"`, Member: "m", State: ItemStarted, Heard: 1 << 40}
+	f.ok(tx.SaveItem("b", items[1], ItemFailed))
+	counts(Batch{Total: 120, Done: 1})
+	f.gives(items[1])(tx.Item("b", 2))
+	f.add(tx, "finished", func(a *Agent) { a.Parent, a.Position = "b", 1 })
+	f.gives([]string{"m"})(tx.Blockers("b"))
+	f.gives(1)(tx.CountStarted("b"))
+	f.lists("m")(tx.MembersIn("b", ItemStarted))
+	f.gives(false)(tx.AnyGoesOn("b"))
+	member.Status = Running
+	f.ok(tx.SaveAgent(member))
+	f.gives(true)(tx.AnyGoesOn("b"))
+	f.ok(tx.SaveWork("m", journal.Work{Response: "so far"}))
+	f.gives([]*Row{{Item: *items[1], Name: "m", Named: true, Status: Running, Response: "so far"}, {Item: *items[2]}})(tx.Rows("b", 1, 2))
+
+	items[1].State = ItemFailed
+	f.ok(tx.SaveItem("b", items[1], ItemStarted))
+	f.ok(tx.SkipItems("b"))
+	counts(Batch{Total: 120, Done: 1, Failed: 1})
+	f.gives([]*Item(nil))(tx.ItemsIn("b", ItemWaiting, 1))
+	f.ok(tx.RetryItems("b"))
+	f.ok(tx.SetWinner("b", 2))
+	counts(Batch{Total: 120, Done: 1, Winner: 2})
+	waiting, err := tx.ItemsIn("b", ItemWaiting, 200)
+	f.gives(119)(len(waiting), err)
+}
+
+func memberQueries(f fixture, tx *Tx) {
+	b := f.add(tx, "b", func(a *Agent) { a.Batch.Kind, a.WebOnly = OverItems, true })
+	f.add(tx, "m", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "b", 1, true })
+	f.add(tx, "child", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "m", BelowMember, true })
+	f.lists("b")(tx.Listed("t1", 0, 10))
+
+	f.ok(tx.EndWebOnly("child"))
+	f.lists("b m")(tx.agents(`web_only ORDER BY seq`))
+	f.ok(tx.EndWebOnly("m"))
+	f.lists("")(tx.agents(`web_only`))
+	f.ok(tx.ReleaseName(b))
+	f.lists("child")(tx.agents(`named`))
+
+	var mail []*Message
+	for _, kind := range []journal.MailKind{journal.Assignment, journal.Assignment, journal.Results, journal.Instruction} {
+		mail = append(mail, &Message{Recipient: "b", Kind: kind})
+		f.ok(tx.InsertMessage(mail[len(mail)-1], "b"))
+	}
+	f.gives(mail[1])(tx.Assignment("b"))
+	f.gives(mail[2:])(tx.MessagesAfter("b", 0))
+	f.gives(mail[3:])(tx.MessagesAfter("b", mail[2].ID))
 }

@@ -87,7 +87,7 @@ func (tx *Tx) ResetSpend(account string) error {
 	return tx.exec(`DELETE FROM spend WHERE account = ?`, account)
 }
 
-// Headcount is how many agents a team has.
+// Headcount is how many agents a team has, without those that are InBatch.
 type Headcount struct {
 	Agents, Unfinished int
 	Latest             int64 // the Seq of the newest
@@ -96,8 +96,8 @@ type Headcount struct {
 // Headcounts returns the headcount of each of a user's teams, by its id.
 func (tx *Tx) Headcounts(user string) (map[string]Headcount, error) {
 	return keyed(tx, func(c *Headcount) []any { return []any{&c.Agents, &c.Unfinished, &c.Latest} }, `SELECT id,
-		(SELECT count(*) FROM agents WHERE team_id = teams.id),
-		(SELECT count(*) FROM agents WHERE NOT finished AND user_id = teams.user_id AND team_id = teams.id),
-		(SELECT coalesce(max(seq), 0) FROM agents WHERE team_id = teams.id)
+		(SELECT count(*) FROM agents WHERE position = 0 AND team_id = teams.id),
+		(SELECT count(*) FROM agents WHERE position = 0 AND NOT finished AND user_id = teams.user_id AND team_id = teams.id),
+		(SELECT coalesce(max(seq), 0) FROM agents WHERE position = 0 AND team_id = teams.id)
 		FROM teams WHERE user_id = ?`, user)
 }

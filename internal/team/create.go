@@ -254,6 +254,9 @@ func setParent(a, parent *db.Agent) {
 	a.Parent = parent.ID
 	a.Root = parent.Root
 	a.Depth = parent.Depth + 1
+	if parent.InBatch() && !a.IsMember() {
+		a.Position = db.BelowMember
+	}
 }
 
 // applySpec sets the fields of a record that come from its spec, and returns the spec as it is stored.

@@ -107,6 +107,7 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 		s.Models = []string{model}
 	}
 	worktrees := b.Team.WorktreesOf(ws, s)
+	b.Team.MakeRoomFor(ctx, a)
 	checkout, err := checkOut(ctx, worktrees, ws, a, s)
 	if err != nil {
 		return nil, fmt.Errorf("its worktree cannot be made: %w", err)
