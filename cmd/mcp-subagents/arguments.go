@@ -31,9 +31,12 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// isStdin reports whether a command's last arguments stand for standard input.
+func isStdin(words []string) bool { return len(words) == 1 && words[0] == "-" }
+
 // textOf returns the text that a command's last arguments give: those words, or for - standard input.
 func (c *cli) textOf(words []string) (string, error) {
-	if len(words) != 1 || words[0] != "-" {
+	if !isStdin(words) {
 		return strings.Join(words, " "), nil
 	}
 	if _, typed := terminal(c.stdin); typed {

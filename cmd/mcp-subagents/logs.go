@@ -18,7 +18,8 @@ func (c *cli) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs AGENT",
 		Short: "Show an agent's conversation",
-		Long:  "AGENT is a name or an id. On a terminal, the system prompt is left out and long tool results are cut; a pipe gets everything.",
+		Long: "AGENT is a name or an id. On a terminal, the system prompt is left out and long tool results are cut; a pipe gets everything.\n" +
+			"A batch has no conversation, and shows its task and its counts. Its members are AGENT.1, AGENT.2 and so on.",
 		Example: `  mcp-subagents logs scout
   mcp-subagents logs -f scout
   mcp-subagents logs scout | less`,
@@ -27,21 +28,27 @@ func (c *cli) logsCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the agent finishes, and show replies as they are written")
 	cmd.Flags().BoolVar(&full, "full", false, "Leave nothing out on a terminal either")
 	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, arguments []string) error {
-		return tc.logs(ctx, arguments[0], follow, full || !tc.out.IsTerminal())
+		a, err := tc.agent(ctx, arguments[0])
+		if err != nil {
+			return err
+		}
+		if a.IsBatch() {
+			return tc.batchLogs(ctx, a, follow)
+		}
+		return tc.logs(ctx, a.ID, follow, full || !tc.out.IsTerminal())
 	})
 }
 
-func (tc *teamClient) logs(ctx context.Context, name string, follow, full bool) error {
+func (tc *teamClient) logs(ctx context.Context, id string, follow, full bool) error {
 	cursor := team.Cursor{Drafts: follow}
 	for before := (&db.Agent{}); ; time.Sleep(refreshInterval) {
-		a, lines, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, name, &cursor)
+		a, lines, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, id, &cursor)
 		if err == nil {
 			err = tc.out.Transcript(lines, full)
 		}
 		if err != nil {
 			return err
 		}
-		name = a.ID                                           // because its name may pass to another agent
 		if follow && a.Status == db.Paused && a.Owner != "" { // it is trying its provider again, and may be in the middle of a draft
 			continue
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,14 @@ func (c *cli) runCommand() *cobra.Command {
 	var j job
 	cmd := &cobra.Command{
 		Use:   "run PROMPT",
-		Short: "Give one worker a task, and print its answer",
+		Short: "Give a worker or a batch a task, and print its answer",
 		Long: `The answer goes to standard output, and on a terminal progress goes to standard error. Piped input is added to the
 prompt; after 3 s of silence the worker starts, and gets the rest as messages. A PROMPT of - is all of standard input.
 A call that needs approval is put to you on a terminal, and is refused otherwise. Ctrl-C and --timeout stop the worker.
 --check is approved by being typed. It still runs in the sandbox, and deny rules hold.
+
+--items-from runs the task once for each item, and prints a table as JSON Lines. {item} or {FIELD} in PROMPT and --check
+stands for the item. --attempts tries the task several times, and prints the answer of the first try that passes --check.
 
 Exit codes:
     0  done
@@ -45,7 +49,10 @@ Exit codes:
   mcp-subagents run --type coder --check "go test ./..." --merge "Fix the flaky test in ./cache"
   mcp-subagents run --type coder --ref release/1.2 --branch release/1.2 "Backport the cache fix"
   git diff | mcp-subagents run --type reviewer --timeout 5m "Review this change"
-  mcp-subagents run --output-schema todos.schema.json "List the TODO comments" | jq .`,
+  mcp-subagents run --output-schema todos.schema.json "List the TODO comments" | jq .
+  mcp-subagents run --type coder --items-from "files:src/**/*.js" --check "node --check {item}" --merge "Use const in {item}"
+  git diff --name-only | mcp-subagents run --type explorer --items-from - "Which tests cover {item}?"
+  mcp-subagents run --type coder --attempts 4 --model anthropic,openai --check "go test ./..." --merge "Fix the race"`,
 		Args: takes(1, many), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := cmd.Flags()
@@ -53,6 +60,8 @@ Exit codes:
 	flags.StringVar(&j.Name, "name", "", "The worker's name, for the other commands")
 	flags.StringVar(&j.Check, "check", "", "A `command` that must pass before the worker is done")
 	flags.StringVar(&j.OutputSchema, "output-schema", "", "The JSON `schema` that the answer must fit, as text or a file")
+	flags.StringVar(&j.ItemsFrom, "items-from", "", "Run it for each item of a `source`: files:GLOB, rows:PATH, agent:NAME, or - for piped lines")
+	flags.IntVar(&j.Attempts, "attempts", 0, "Try it this `number` of times, from 2 to 8; --model can then be a list with commas")
 	flags.StringVar(&j.Isolation, "isolation", "", "worktree or none, in place of the template's")
 	flags.BoolVar(&j.merge, "merge", false, "Work in a worktree, and merge it if the worker is done")
 	flags.StringVar(&j.Ref, "ref", "", "Start the worktree from this branch, tag or `commit`, in place of your files")
@@ -61,6 +70,10 @@ Exit codes:
 	flags.BoolVar(&j.asJSON, "json", false, "Print the report, with status, usage and evidence")
 	completeFlag(cmd, "type", c.completing(templateTypes))
 	completeFlag(cmd, "isolation", cobra.FixedCompletions([]string{"worktree", "none"}, cobra.ShellCompDirectiveNoFileComp))
+	checkCommitFlags := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, words []string) error {
+		return errors.Join(checkCommitFlags(cmd, words), j.readBatchFlags(cmd, words))
+	}
 	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, words []string) error {
 		if err := j.complete(tc, words); err != nil {
 			return err
@@ -70,7 +83,7 @@ Exit codes:
 				return err
 			}
 		}
-		outcome, err := tc.run(ctx, j, len(words) == 1 && words[0] == "-")
+		outcome, err := tc.run(ctx, j, isStdin(words) || j.Items != nil)
 		if len(outcome.Agents) == 0 {
 			return err
 		}
@@ -118,11 +131,14 @@ func (j *job) complete(tc *teamClient, words []string) (err error) {
 	if j.OutputSchema, err = tc.cli.schema(j.OutputSchema); err != nil {
 		return err
 	}
+	if err := j.readPipedItems(tc.cli); err != nil {
+		return err
+	}
 	j.Prompt, err = tc.cli.textOf(words)
 	j.Team = tc.teamName
 	j.Description = j.Prompt
 	if flag := tc.cmd.Flag("model"); flag.Changed { // it beats the template's model, as AgentCreate's does
-		j.Model = tc.Config.Model
+		j.Model = cmp.Or(j.Model, tc.Config.Model)
 	}
 	return err
 }
@@ -145,7 +161,7 @@ func (c *cli) schema(given string) (string, error) {
 
 // run runs the workspace's agents until the job's worker finishes or pauses. If a signal or the time-out stops the
 // worker first, the error says which, and the outcome holds what it had.
-func (tc *teamClient) run(ctx context.Context, j job, promptIsInput bool) (outcome direct.Outcome, err error) {
+func (tc *teamClient) run(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
 	defer tc.cli.detachIfNeeded(tc.cmd, tc.App, tc.caller.Workspace)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -154,7 +170,7 @@ func (tc *teamClient) run(ctx context.Context, j job, promptIsInput bool) (outco
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(j.timeout))
 		defer cancel()
 	}
-	outcome, err = tc.runWithInput(ctx, j, promptIsInput)
+	outcome, err = tc.runWithInput(ctx, j, stdinTaken)
 	switch cause := context.Cause(ctx); {
 	case cause == nil || !errors.Is(err, ctx.Err()):
 		return outcome, err
@@ -167,10 +183,10 @@ func (tc *teamClient) run(ctx context.Context, j job, promptIsInput bool) (outco
 	}
 }
 
-// runWithInput runs the job with what is piped in, unless the prompt has taken that.
-func (tc *teamClient) runWithInput(ctx context.Context, j job, promptIsInput bool) (outcome direct.Outcome, err error) {
+// runWithInput runs the job with what is piped in, unless the prompt or the items have taken that.
+func (tc *teamClient) runWithInput(ctx context.Context, j job, stdinTaken bool) (outcome direct.Outcome, err error) {
 	stdin := tc.cli.stdin
-	if promptIsInput {
+	if stdinTaken {
 		stdin = nil
 	}
 	input := readPiped(stdin)
@@ -178,11 +194,14 @@ func (tc *teamClient) runWithInput(ctx context.Context, j job, promptIsInput boo
 	if err != nil {
 		return outcome, err
 	}
-	callbacks, done := tc.callbacks(ctx, promptIsInput || open || prompt != j.Prompt)
+	callbacks, done := tc.callbacks(ctx, stdinTaken || open || prompt != j.Prompt)
 	j.Prompt = prompt
 	if open {
 		tc.err.Note("Standard input has been silent for 3 s, so the worker starts now, and gets what comes later as messages. " +
 			"To wait for all of it, pipe the prompt in too, and give `-` as PROMPT. To give none, add < " + os.DevNull + ".")
+		if j.ItemsFrom != "" {
+			tc.err.Note("A member of the batch that is done by then does not get it.")
+		}
 		callbacks.Input = input.next
 	}
 	err = tc.WorkWhile(ctx, app.Scope{Workspace: tc.caller.Workspace}, func(ctx context.Context) (err error) {

@@ -43,13 +43,12 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 	} else {
 		printErr = tc.printResult(cmp.Or(string(entry.Output), entry.Response))
 	}
-	check := entry.Evidence.Check
-	unproven := done && outcome.Unattended && (check == nil || check.ExitCode != 0 || isTampered(entry))
+	unproven := done && outcome.Unattended && !tc.isProven(ctx, worker, entry)
 	if !done || unproven || isTampered(entry) || tc.err.IsTerminal() {
 		tc.err.State(worker, outcome.Agents[1:]...)
 		tc.err.Evidence(entry.Evidence)
 		for _, a := range outcome.Agents[1:] {
-			if a.Status == db.Paused {
+			if direct.HoldsUp(a) {
 				tc.err.State(a)
 			}
 		}
@@ -67,6 +66,18 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 			"Run it in a terminal, allow the call by a rule or with --mode, or prove the work with --check")}
 	}
 	return nil
+}
+
+// isProven reports whether a check has passed, with the tests as they were, on the work of an agent that is done.
+func (tc *teamClient) isProven(ctx context.Context, a *db.Agent, entry team.Entry) bool {
+	if isTampered(entry) {
+		return false
+	}
+	if a.Batch.Kind == db.OverItems { // Each member has passed its own check, if there is one.
+		_, batch, _, err := tc.Team.Inspect(ctx, tc.caller, "", a.ID)
+		return err == nil && batch.Template.Check != ""
+	}
+	return entry.Evidence.Check != nil && entry.Evidence.Check.ExitCode == 0
 }
 
 func isTampered(entry team.Entry) bool {

@@ -37,7 +37,7 @@ func (tc *teamClient) callbacks(ctx context.Context, stdinTaken bool) (_ direct.
 		}
 	}
 	if !tc.err.IsTerminal() {
-		return direct.Callbacks{Started: showNotes}, func() {}
+		return direct.Callbacks{Started: showNotes, Progress: tc.quietProgress()}, func() {}
 	}
 	tc.progress.Console = tc.err
 	r := &terminalRun{
@@ -99,11 +99,16 @@ func (r *terminalRun) tick(ctx context.Context, over <-chan struct{}) {
 
 // refresh brings the screen up to date. It ignores an error of the store, which the run itself reports.
 func (r *terminalRun) refresh(ctx context.Context) {
-	family, err := r.Team.Subtree(ctx, r.caller, r.worker)
+	family, err := r.Team.Overview(ctx, r.caller, r.worker)
 	if err != nil {
 		return
 	}
+	counted := map[string]bool{} // The steps of all the members of a batch over items would flood the screen.
 	for _, a := range family {
+		counted[a.ID] = a.Batch.Kind == db.OverItems || counted[a.Parent]
+		if counted[a.ID] || a.IsBatch() {
+			continue
+		}
 		if r.cursors[a.ID] == nil {
 			r.cursors[a.ID] = &team.Cursor{Drafts: a.ID == r.worker} // several drafts at once would run into each other
 		}

@@ -16,7 +16,8 @@ func (c *cli) sayCommand() *cobra.Command {
 		Use:   "say AGENT TEXT",
 		Short: "Send an agent a message",
 		Long: `It reads the message before its next step, as one from its leader. A message wakes a finished agent and resumes a
-paused one. If no process would run it, a worker is started in the background. A TEXT of - is standard input.`,
+paused one. A batch passes it to the members that are not done.
+If no process would run the agent, a worker is started in the background. A TEXT of - is standard input.`,
 		Example: `  mcp-subagents say scout "Leave out the vendor folder."
   go test ./... 2>&1 | mcp-subagents say fixer -`,
 		Args: takes(2, many), ValidArgsFunction: firstOnly(c.completing(agentNames)),
@@ -30,8 +31,12 @@ paused one. If no process would run it, a worker is started in the background. A
 		if err != nil {
 			return err
 		}
-		if _, err := tc.Team.Say(ctx, tc.caller, team.SayRequest{Team: tc.teamName, To: a.ID, Content: content}); err != nil {
+		sent, err := tc.Team.Say(ctx, tc.caller, team.SayRequest{Team: tc.teamName, To: a.ID, Content: content})
+		if err != nil {
 			return err
+		}
+		for _, note := range sent.Notes {
+			tc.err.Note(note)
 		}
 		tc.out.Printf("Sent to %s. Follow it with: %s", a.Name, tc.out.Command("logs", "-f", tc.address(ctx, a)))
 		if a.Status == db.NeedsApproval {

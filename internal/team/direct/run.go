@@ -1,4 +1,4 @@
-// Package direct runs one worker to its end without an MCP client, for the run command and for Go programs.
+// Package direct runs one worker or batch to its end without an MCP client, for the run command and for Go programs.
 // [Callbacks] stand in for the leader.
 package direct
 
@@ -27,13 +27,15 @@ type Callbacks struct {
 	// Message is given each message to the leader. If its sender waits, it returns the reply, or "" if there is nobody to give one.
 	Message func(context.Context, team.Message) string
 	// Input is polled for a message to the worker, and returns "" if there is none. One that is there when the worker is
-	// done has it go on.
+	// done has it go on, unless it is a batch over items.
 	Input func() string
+	// Progress is given the worker's record about twice a second.
+	Progress func(*db.Agent)
 }
 
 // Outcome is how a direct run ended.
 type Outcome struct {
-	// Report has the worker's entry first, with nothing cut, and then those of its descendants that have paused.
+	// Report has the worker's entry first, with nothing cut, and then those of its descendants that hold it up.
 	Report team.Report
 	// Agents has the worker's record, and then those of all its descendants.
 	Agents []*db.Agent
@@ -106,18 +108,22 @@ func (r *directRun) loop(ctx context.Context) error {
 
 // handle acts on one answer, and reports whether the run is over. Only then does it leave the answer unconfirmed.
 func (r *directRun) handle(ctx context.Context, answer *team.Answer) (over bool, err error) {
-	tree, err := r.Subtree(ctx, r.Person(r.user), r.wait.Agents[0])
+	tree, err := r.Overview(ctx, r.Person(r.user), r.wait.Agents[0])
 	if err != nil {
 		return false, err
 	}
 	worker := tree[0]
+	if r.Progress != nil {
+		r.Progress(worker)
+	}
 	// The run goes on until an answer has delivered the result, or the IDE's leader would be handed it too.
 	over = worker.Finished && (worker.DeliveredToLeader || answer.Unrecorded())
-	over = over || slices.ContainsFunc(tree, func(a *db.Agent) bool { return a.Status == db.Paused })
+	over = over || slices.ContainsFunc(tree, HoldsUp)
 	if answer.Unrecorded() && !over {
 		return false, nil // its messages and approvals come again once a reply can be stored
 	}
-	if r.Input != nil && !answer.Unrecorded() && (worker.Status == db.Done || (!over && !worker.Finished)) {
+	wakes := worker.Status == db.Done && worker.Batch.Kind != db.OverItems // no message reaches a member that is done
+	if r.Input != nil && !answer.Unrecorded() && (wakes || (!over && !worker.Finished)) {
 		if input := r.Input(); input != "" {
 			// Nobody has seen this answer. So its news comes again, and a response in it is kept beside the next.
 			_ = r.Undo(ctx, answer) // it goes on trying by itself
@@ -141,6 +147,9 @@ func (r *directRun) handle(ctx context.Context, answer *team.Answer) (over bool,
 	}
 	return over, nil
 }
+
+// HoldsUp reports whether an agent's pause ends a run. A member's does not: its batch pauses once no member can go on.
+func HoldsUp(a *db.Agent) bool { return a.Status == db.Paused && !a.IsMember() }
 
 // answerMessage passes a message to the Callbacks, and replies if its sender still waits: it has taken no step since.
 func (r *directRun) answerMessage(ctx context.Context, message team.Message) error {
@@ -223,10 +232,10 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 	report.Approvals = answer.CoveredApprovals
 	report.Notes = r.wait.AllNotes(error.Error)
 	for i, a := range tree {
-		if a.Note != "" {
+		if a.Note != "" && !a.IsMember() { // a batch passes on its members' notes
 			report.Notes = append(report.Notes, a.Name+": "+a.Note)
 		}
-		if i == 0 || a.Status == db.Paused {
+		if i == 0 || HoldsUp(a) {
 			entry, err := r.FullEntry(ctx, c, "", a.ID)
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package teamtools
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -21,13 +22,13 @@ func (s *Set) addAgentCreate() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Start a worker", OpenWorld: true, Destructive: true}}
 	t.Name = "AgentCreate"
 	t.Description = "Starts a worker with its own context window and tools, in the background. " +
-		"Use it for work that can be told in one prompt: searching a codebase, a review, research, a self-contained change. " +
-		"For independent tasks start several, then call AgentWait once. " +
-		"Only the status done means success. "
+		"Use it for work that can be told in one prompt: a search, a review, research, a self-contained change. " +
+		"For different tasks start several, then call AgentWait once. " +
+		"For one task over many files or rows, make one batch with items or items_from. Only the status done is success. "
 	if s.ForWorker {
 		t.Description += "If you have a worktree, the changes of a worker that is done come into it. Otherwise only the leader can merge them."
 	} else {
-		t.Description += "Repeating a call that timed out is safe: it returns the same worker."
+		t.Description += "Repeating a call that timed out returns the same worker."
 	}
 	type input struct {
 		team.CreateRequest
@@ -46,6 +47,10 @@ func (s *Set) addAgentCreate() {
 			if in.Type, err = s.templateType(in.Type); err != nil {
 				return Reply{}, err
 			}
+		}
+		var models []string
+		if json.Unmarshal([]byte(in.Model), &models) == nil { // The models of attempts often come as an array.
+			in.Model = strings.Join(models, ",")
 		}
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Create(ctx, c, in.CreateRequest) })
 	})
@@ -77,8 +82,7 @@ func (s *Set) addAgentWait() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Wait for workers", ReadOnly: true}}
 	t.Name = "AgentWait"
 	t.Description = "Waits for workers, and returns their results with evidence. " +
-		"It ends early when one sends you a message, needs an approval or pauses. " +
-		"If the time runs out they go on: call it again. Waiting costs no tokens, so use this and do not poll."
+		"A message, an approval or a pause ends it early. If the time runs out, call it again. It costs no tokens, so do not poll."
 	if s.ForWorker {
 		t.Description = "Waits for agents, and returns their results. It ends early on a message to you. " +
 			"If the time runs out they go on: call it again."
@@ -91,13 +95,12 @@ func (s *Set) addAgentWait() {
 
 func (s *Set) addAgentList() {
 	type input struct {
-		Offset int    `json:"offset,omitempty" jsonschema:"The last page's next_offset"`
+		Offset int    `json:"offset,omitempty" jsonschema:"The last next_offset"`
 		Team   string `json:"team,omitempty" jsonschema:"Default: default"`
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "List workers", ReadOnly: true, Idempotent: true}}
 	t.Name = "AgentList"
-	t.Description = "Lists the team's agents, newest first, with task, status, cost and unmerged changes, but no responses. " +
-		"Also finds the work of earlier chats."
+	t.Description = "Lists the team's agents, also of earlier chats, newest first: task, status, cost, unmerged changes."
 	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.List(ctx, c, in.Team, in.Offset))
 	})
@@ -106,7 +109,7 @@ func (s *Set) addAgentList() {
 func (s *Set) addAgentRead() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Read a worker's work", ReadOnly: true, Idempotent: true}}
 	t.Name = "AgentRead"
-	t.Description = "Reads one page of an agent's result, transcript, diff, tasks or messages."
+	t.Description = "Reads one page of an agent's work."
 	add(s, t, args.For[team.ReadRequest](), nil, func(ctx context.Context, c team.Caller, in team.ReadRequest) (Reply, error) {
 		page, answer, err := s.Team.Read(ctx, c, in)
 		return Reply{Structured: team.JSON(page), Text: page.Text(), Answer: answer}, err
@@ -116,7 +119,7 @@ func (s *Set) addAgentRead() {
 func (s *Set) addAgentStop() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Stop workers", Destructive: true, Idempotent: true}}
 	t.Name = "AgentStop"
-	t.Description = "Stops agents at once, with the agents and processes that they started. Without delete, their work is kept."
+	t.Description = "Stops agents at once, with their children and processes. Without delete, their work is kept."
 	arguments := args.For[team.StopRequest]()
 	if s.ForWorker { // Only the leader can discard unmerged work.
 		arguments = arguments.Without("force")
@@ -129,8 +132,8 @@ func (s *Set) addAgentStop() {
 func (s *Set) addAgentApprove() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Answer an approval", Destructive: true, Idempotent: true, OpenWorld: true}}
 	t.Name = "AgentApprove"
-	t.Description = "Answers a worker's request to make a call that its permissions do not cover. " +
-		"Allow only what the user would let you do yourself; if in doubt, ask the user. One with needs_person you can only deny."
+	t.Description = "Answers a worker's request for a call beyond its permissions. " +
+		"Allow only what the user would let you do; if in doubt, ask them. One with needs_person you can only deny."
 	add(s, t, args.For[team.ApproveRequest](), nil, func(ctx context.Context, c team.Caller, in team.ApproveRequest) (Reply, error) {
 		return waiting(in.WaitSeconds, func() (team.Wait, error) { return s.Team.Approve(ctx, c, in) })
 	})
@@ -139,9 +142,8 @@ func (s *Set) addAgentApprove() {
 func (s *Set) addAgentMerge() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Merge workers' changes", Destructive: true, Idempotent: true}}
 	t.Name = "AgentMerge"
-	t.Description = "Applies the changes in finished workers' worktrees to the workspace's files, all or nothing, and leaves them uncommitted. " +
-		"With branch it makes them one commit on that branch instead. With undo it takes a merge into the workspace back. " +
-		"It first runs their checks on the result. On a conflict or a failed check nothing is changed: " +
+	t.Description = "Applies the worktrees of finished workers or batches to the user's files, uncommitted. " +
+		"It first runs their checks on the result. A conflict or a failed check changes nothing: " +
 		"ask that worker with TeamSay to fix it, then merge again."
 	add(s, t, args.For[team.MergeRequest](), nil, func(ctx context.Context, c team.Caller, in team.MergeRequest) (Reply, error) {
 		return reported(s.Team.Merge(ctx, c, in))

@@ -18,6 +18,10 @@ func TestArgumentsAreReadAsModelsSendThem(t *testing.T) {
 			`"model":"","depends_on":null,"fork_from":"","ttl_seconds":"","team":null,"check":"","ref":null}`, "default, openai/usual"},
 		{"an object for output_schema", "AgentCreate", `{"name":"c","prompt":"Work.","output_schema":{"type":"object"}}`, "queued"},
 		{"run_in_background", "AgentCreate", `{"name":"d","prompt":"Work.","run_in_background":false}`, "queued"},
+		{"no batch", "AgentCreate", `{"name":"e","prompt":"Work.","items":null,"items_from":"","attempts":0}`, "queued"},
+		{"numbers for items", "AgentCreate", `{"name":"f","prompt":"Work.","items":[1,2,3]}`, "0 of 3 done"},
+		{"JSON text for items", "AgentCreate", `{"name":"g","prompt":"Work.","items":"[\"x\",\"y\"]"}`, "0 of 2 done"},
+		{"an array for a model", "AgentCreate", `{"name":"h","prompt":"Work.","model":["openai/listed"]}`, "default, openai/listed"},
 		{"false in a string", "AgentStop", `{"agents":"a","delete":"false"}`, "first"},
 		{"true in a string", "AgentStop", `{"agents":"a","delete":"true"}`, "Deleted 1"},
 	} {

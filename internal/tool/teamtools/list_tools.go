@@ -61,7 +61,7 @@ func (s *Set) addListTools() {
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Show a worker's tools", ReadOnly: true, Idempotent: true}}
 	t.Name = "ListTools"
-	t.Description = "Shows the tools and permissions of an agent, or of a template's workers, exactly as their model gets them."
+	t.Description = "Shows the tools and permissions of an agent or a template."
 	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		if in.Agent != "" && in.SubagentType != "" {
 			return Reply{}, errors.New(`arguments "agent" and "subagent_type" exclude each other: leave one out`)

@@ -60,8 +60,8 @@ func TestTheToolsWithTheirArgumentsAndAnnotations(t *testing.T) {
 		name, arguments string
 		hints           hints
 	}{
-		{"AgentCreate", "check depends_on description fork_from isolation model name* output_schema prompt* ref subagent_type " +
-			"team ttl_seconds wait_seconds", hints{Destructive: true, OpenWorld: true}},
+		{"AgentCreate", "attempts check depends_on description fork_from isolation items items_from model name* output_schema prompt* ref " +
+			"subagent_type team ttl_seconds wait_seconds", hints{Destructive: true, OpenWorld: true}},
 		{"TeamSay", "content* team to wait_seconds", hints{Destructive: true, OpenWorld: true}},
 		{"ListTools", "agent subagent_type team", hints{ReadOnly: true, Idempotent: true}},
 		{"AgentWait", "agents mode team wait_seconds", hints{ReadOnly: true}},
@@ -102,6 +102,8 @@ func TestTheTypesOfArguments(t *testing.T) {
 		want           property
 	}{
 		{"AgentCreate", "depends_on", property{Type: "array", Items: &property{Type: "string"}}},
+		{"AgentCreate", "items", property{Type: "array", Items: &property{Type: "string"}}},
+		{"AgentCreate", "attempts", property{Type: "integer"}},
 		{"AgentCreate", "output_schema", property{Type: "string"}},
 		{"AgentWait", "agents", property{Type: "array", Items: &property{Type: "string"}}},
 		{"AgentWait", "wait_seconds", property{Type: "number"}},

@@ -11,8 +11,8 @@ import (
 func (s *Set) addTeamSay() {
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Message a worker", OpenWorld: true, Destructive: true}}
 	t.Name = "TeamSay"
-	t.Description = "Sends a message. A running worker reads it before its next step. A finished or paused one that is named in to goes on, " +
-		"with its conversation intact, so a follow-up costs less than a new worker. Also answers a worker's question."
+	t.Description = "Sends a message or an answer. A running worker reads it before its next step. A finished or paused one named in to " +
+		"goes on with its conversation, which costs less than a new worker. A batch reruns only what is not done."
 	if s.ForWorker {
 		t.Description = "Sends a message to a member of your team, or to leader. With wait_seconds it waits for the next message to you, " +
 			"so use that to ask what you cannot find out yourself. Do not send your result this way: your final answer is delivered for you."
@@ -29,8 +29,7 @@ func (s *Set) addTeamCreate() {
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Make a team", Idempotent: true}}
 	t.Name = "TeamCreate"
-	t.Description = "Makes a team, or updates its description. A team keeps its names and messages apart from others. " +
-		"You need none to start a worker."
+	t.Description = "Makes a team, which keeps names and messages apart, or updates its description. Workers need none."
 	add(s, t, args.For[input](), nil, func(ctx context.Context, c team.Caller, in input) (Reply, error) {
 		return reported(s.Team.CreateTeam(ctx, c, in.Name, in.Description))
 	})

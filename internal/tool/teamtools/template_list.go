@@ -28,7 +28,7 @@ type templateEntry struct {
 func (s *Set) addTemplateList() {
 	type input struct {
 		Query  string `json:"query,omitempty" jsonschema:"Words for the job. Without them, all"`
-		Offset int    `json:"offset,omitempty" jsonschema:"The last page's next_offset"`
+		Offset int    `json:"offset,omitempty" jsonschema:"The last next_offset"`
 	}
 	t := tool.Tool{Annotations: tool.Annotations{Title: "Find a template", ReadOnly: true, Idempotent: true}}
 	t.Name = "TemplateList"

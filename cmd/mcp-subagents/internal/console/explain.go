@@ -21,7 +21,9 @@ func (terminal) Argument(name string) string {
 		return "--type"
 	case "output_schema":
 		return "--output-schema"
-	case "check", "isolation", "name", "team", "model", "ref", "branch", "message", "undo", "force":
+	case "items", "items_from":
+		return "--items-from"
+	case "check", "isolation", "name", "team", "model", "ref", "branch", "message", "undo", "force", "attempts":
 		return "--" + name
 	}
 	return remedy.Leader{}.Argument(name)

@@ -90,10 +90,25 @@ func (p *Progress) Status(family []*db.Agent, elapsed time.Duration) {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	frame := frames[int(elapsed/(100*time.Millisecond))%len(frames)]
 	a := family[0]
-	line := fmt.Sprintf("%c %s · %s · %s", frame, elapsed.Truncate(time.Second), usageSummary(family...), cmp.Or(a.Activity, string(a.Status)))
+	parts := []string{elapsed.Truncate(time.Second).String(), usageSummary(family...), cmp.Or(a.Activity, string(a.Status))}
+	if a.Batch.Total > 0 {
+		parts = []string{bar(a.Batch), parts[0], parts[1]}
+	}
+	line := fmt.Sprintf("%c %s", frame, strings.Join(parts, " · "))
 	line = clip(p.fit(line, 0), p.Columns()-1) // a line that wraps cannot be drawn over
 	fmt.Fprint(p.Out, "\r", p.paint(dim, line), strings.Repeat(" ", max(min(p.drawn, p.Columns()-1)-columns(line), 0)))
 	p.drawn = columns(line)
+}
+
+// bar draws how many of a batch's items are finished. It is full only when all are.
+func bar(b db.Batch) string {
+	const width = 20
+	filled := width * (b.Done + b.Failed) / b.Total
+	line := fmt.Sprintf("%s%s %d/%d", strings.Repeat("█", filled), strings.Repeat("░", width-filled), b.Done+b.Failed, b.Total)
+	if b.Failed > 0 {
+		line += fmt.Sprintf(", %d failed", b.Failed)
+	}
+	return line
 }
 
 // Clear removes the status line, or ends the row of a draft.

@@ -102,7 +102,11 @@ func rowOf(branch string, a *db.Agent, entry team.Entry, now time.Time) row {
 	if !entry.IsUnmerged() {
 		changes.style = dim
 	}
-	return row{detail: cmp.Or(Explain(a.Problem), a.Activity), cells: [...]cell{
+	detail := cmp.Or(Explain(a.Problem), a.Activity)
+	if a.Batch.Total > 0 {
+		detail = strings.TrimSpace(team.CountsOf(a).Text() + ". " + Explain(a.Problem))
+	}
+	return row{detail: detail, cells: [...]cell{
 		{branch + Address(a), bold}, {lifecycle.StatusText(a), statusStyle(a.Status)}, changes, {text.Line(a.Type, 40), normal},
 		{dashboard.Compact(a.Usage.InputTokens + a.Usage.OutputTokens), normal}, {cost, normal},
 		{age(now.Sub(time.UnixMilli(a.TouchedAt))) + " ago", normal}, {task, normal},

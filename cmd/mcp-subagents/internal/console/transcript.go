@@ -103,6 +103,9 @@ func mainArgument(arguments string) string {
 // State writes an agent's status, the usage of it and the given descendants, and its error if it has one.
 func (c *Console) State(a *db.Agent, descendants ...*db.Agent) {
 	line := c.paint(bold, a.Name) + " " + c.paint(statusStyle(a.Status), lifecycle.StatusText(a))
+	if a.Batch.Total > 0 {
+		line += " · " + team.CountsOf(a).Text()
+	}
 	if a.Usage.Steps > 0 || a.Usage.InputTokens > 0 {
 		line += c.paint(dim, " · "+usageSummary(append([]*db.Agent{a}, descendants...)...))
 	}
@@ -128,12 +131,15 @@ func (c *Console) Evidence(e journal.Evidence) {
 	}
 }
 
-// usageSummary sums what agents have used. It shows no cost where no price is known.
+// usageSummary sums what an agent and its descendants, which follow it, have used. It shows no cost where no price is known.
 func usageSummary(agents ...*db.Agent) string {
 	var steps, unpriced, tokens int64
 	var usd float64
 	cost := ""
-	for _, a := range agents {
+	for i, a := range agents {
+		if i > 0 && a.IsMember() { // its batch has the sum
+			continue
+		}
 		steps += a.Usage.Steps
 		unpriced += a.Usage.UnpricedSteps
 		tokens += a.Usage.InputTokens + a.Usage.OutputTokens
