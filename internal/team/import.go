@@ -81,7 +81,7 @@ func (l *importLine) decode(encoded string, workspaces *workspace.Registry, keep
 		if l.state, err = archive.Decode(l.record.State); err != nil {
 			return err
 		}
-		if err := checkName("name", l.state.Name); err != nil {
+		if err := checkImportedName(l.state.Name); err != nil {
 			return err
 		}
 		if keepOwners {
@@ -106,6 +106,9 @@ func (l *importLine) decode(encoded string, workspaces *workspace.Registry, keep
 
 func (s *Service) insertImported(tx *db.Tx, line importLine) error {
 	record, state := line.record, line.state
+	if err := line.checkItems(tx); err != nil {
+		return err
+	}
 	a, err := line.newRecord(tx)
 	if err != nil {
 		return err
@@ -120,6 +123,9 @@ func (s *Service) insertImported(tx *db.Tx, line importLine) error {
 		return err
 	}
 	restrictImported(&sp, creator, line.ws)
+	if err := dropForeignSources(tx, &sp, a.User); err != nil {
+		return err
+	}
 	fields := legacy.Fields{Persona: record.Persona, ToolFilter: (*legacy.ToolFilter)(record.ToolFilter)}
 	fields.ApplyToSpec(&sp)
 	for _, entry := range state.Journal {
@@ -177,15 +183,24 @@ func (l *importLine) newRecord(tx *db.Tx) (*db.Agent, error) {
 }
 
 // attachToParent puts an imported agent under its parent, if that is in its team. It returns the caller whose
-// permissions the agent inherits: that parent, or else its owner.
+// permissions the agent inherits: that parent, or else its owner. A member inherits from the creator of its batch.
 func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
 	creator := l.owner
 	found, err := loadAgents(tx, l.state.Parent)
 	if len(found) == 0 || found[0].Team != a.Team {
 		return creator, err
 	}
-	setParent(a, found[0])
-	parentSpec, err := loadSpec(tx, a.Parent)
+	if b := found[0]; b.IsBatch() {
+		if err := l.makeMember(a, b); err != nil {
+			return creator, err
+		}
+		if found, err = loadAgents(tx, b.Parent); len(found) == 0 {
+			return creator, err
+		}
+	} else {
+		setParent(a, found[0])
+	}
+	parentSpec, err := loadSpec(tx, found[0].ID)
 	creator.Worker = &Worker{Agent: found[0], Spec: parentSpec}
 	return creator, err
 }

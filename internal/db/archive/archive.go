@@ -12,8 +12,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-// version is the format that Read gives. Later programs read every earlier one.
-const version = 1
+// The formats of a State. Later programs read every earlier one. Read gives the earliest that holds the agent, so that a
+// program without batches refuses those, and takes all else.
+const (
+	firstVersion = 1
+	version      = 2 // adds batches and their members
+)
 
 // State is all of an agent that the other fields of a store.Record do not hold.
 // Its JSON form is the "state" of an export's line.
@@ -28,6 +32,8 @@ type State struct {
 	Parent          string `json:"parent,omitempty"`
 	Worktree        string `json:"worktree,omitempty"`
 	GoTools         string `json:"go_tools,omitempty"`
+	Batch           *Batch `json:"batch,omitempty"`
+	Position        int    `json:"position,omitempty"` // of a member's item, from 1
 
 	Status            db.Status      `json:"status"`
 	Reason            journal.Reason `json:"stop_reason,omitempty"`
@@ -73,20 +79,34 @@ func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 		return nil, fmt.Errorf("reading %s: %s", a.ID, err.Error()) // a missing part is damage, not a missing agent
 	}
 	s := &State{
-		Version: version, Workspace: a.Workspace, Team: team.Name, TeamDescription: team.Description,
+		Version: firstVersion, Workspace: a.Workspace, Team: team.Name, TeamDescription: team.Description,
 		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
 		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(),
 		Run: a.Run, Seen: a.Seen, DeliveredToLeader: a.DeliveredToLeader, DeliveredToParent: a.DeliveredToParent,
 		Model: a.Model, Usage: a.Usage, Response: work.Response, Output: work.Output, Evidence: work.Evidence,
 		Needs: needs, Effects: effects,
 	}
+	var messageIDs []int64
 	for _, m := range messages {
 		if m.Recipient == a.ID || m.Recipient == db.Leader {
+			messageIDs = append(messageIDs, m.ID)
 			s.Messages = append(s.Messages, Message{
 				Sender: m.Sender, SenderName: m.SenderName, ToLeader: m.Recipient == db.Leader,
 				Kind: m.Kind, CreatedAt: m.CreatedAt, Taken: m.Taken, Content: m.Content,
 			})
 		}
+	}
+	if a.IsMember() {
+		s.Version = version
+		s.Position = a.Position
+	}
+	if a.IsBatch() {
+		batch, err := readBatch(tx, a, messageIDs)
+		if err != nil {
+			return nil, err
+		}
+		s.Version = version
+		s.Batch = batch
 	}
 	if err := json.Unmarshal(stored, &s.Spec); err != nil {
 		return nil, err
@@ -99,12 +119,15 @@ func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 func Decode(data []byte) (*State, error) {
 	var s State
 	err := json.Unmarshal(data, &s)
+	if err == nil && s.Batch != nil {
+		err = s.Batch.validate(len(s.Messages))
+	}
 	switch {
 	case s.Version > version:
 		return nil, fmt.Errorf("its state has format %d, which is newer than this program's %d: upgrade mcp-subagents", s.Version, version)
 	case err != nil:
 		return nil, fmt.Errorf("its state is damaged: %w", err)
-	case s.Version < 1:
+	case s.Version < firstVersion:
 		return nil, errors.New("its state is not one that mcp-subagents wrote: remove that field to import the rest")
 	}
 	return &s, s.Spec.Template.Validate()
@@ -116,15 +139,19 @@ func (s *State) Agent() *db.Agent {
 	if usage.CostUSD == nil {
 		usage.UnpricedSteps = usage.Steps
 	}
-	return &db.Agent{
+	a := &db.Agent{
 		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
 		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
 		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent,
 		Usage: usage, Entries: len(s.Journal),
 	}
+	if s.Batch != nil {
+		a.Batch = db.Batch{Kind: s.Batch.Kind, Winner: s.Batch.Winner}
+	}
+	return a
 }
 
-// Write stores the journal, work, effects and messages of an agent whose record has been inserted. leader is the leader's name.
+// Write stores the journal, work, effects, messages and items of an agent whose record has been inserted. leader is the leader's name.
 func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	entries := make([]string, len(s.Journal))
 	for i, entry := range s.Journal {
@@ -137,6 +164,7 @@ func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 	for key, outcome := range s.Effects {
 		errs = append(errs, tx.SaveEffect(a.ID, key, outcome))
 	}
+	var messageIDs []int64
 	for _, m := range s.Messages {
 		message := &db.Message{
 			User: a.User, Team: a.Team, Sender: m.Sender, SenderName: m.SenderName, Recipient: a.ID, RecipientName: a.Name,
@@ -147,6 +175,13 @@ func (s *State) Write(tx *db.Tx, a *db.Agent, leader string) (err error) {
 			message.RecipientName = leader
 		}
 		errs = append(errs, tx.InsertMessage(message, a.Root))
+		messageIDs = append(messageIDs, message.ID)
+	}
+	if s.Batch != nil { // its usage is its members', who add it to the team's cost themselves
+		return errors.Join(append(errs, s.Batch.write(tx, a.ID, messageIDs))...)
+	}
+	if a.IsMember() {
+		errs = append(errs, joinBatch(tx, a))
 	}
 	if cost := s.Usage.CostUSD; cost != nil {
 		errs = append(errs, tx.AddTeamCost(a.Team, *cost))
