@@ -12,6 +12,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
@@ -98,20 +99,39 @@ func (p *page) controls(ctx context.Context) g.Node {
 
 func (p *page) overview() g.Node {
 	a := p.agent
+	responseClass := "prose"
+	if lifecycle.HasTable(a.Agent) {
+		responseClass = "code"
+	}
 	return h.Div(h.Class("columns"),
 		h.Div(
 			p.underWay(),
-			g.If(a.Response != "", card("response", "Response", clipped("prose", a.Response, proseSize, p.at.inView(team.ResultView)))),
+			g.If(a.Response != "", card("response", "Response", clipped(responseClass, a.Response, proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Output != nil, card("output", "Output", clipped("code", indented(a.Output), proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Assignment != "", card("assignment", "Assignment", clipped("prose", a.Assignment, proseSize, p.at.inView(team.TranscriptView)))),
 		),
 		h.Div(
 			p.evidence(),
 			g.If(len(a.Dependencies) > 0, card("needs", "Depends on", list(a.Dependencies, linkWithStatus))),
-			g.If(len(a.Children) > 0, card("children", "Delegated to", list(a.Children, linkWithStatus))),
+			p.children(),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
 	)
+}
+
+// children links to the agents that it created. A batch has its counts, and links to some of its members.
+func (p *page) children() g.Node {
+	a := p.agent
+	links := list(a.Children, linkWithStatus)
+	counts := team.CountsOf(a.Agent)
+	if counts == nil {
+		return g.If(len(a.Children) > 0, card("children", "Delegated to", links))
+	}
+	others := counts.Total - len(a.Children)
+	return card("children", "Members", g.Group{
+		h.P(plain(counts.Text())), links,
+		g.If(others > 0, h.P(h.A(h.Href(p.at.inView(team.ResultView).textURL()), plain("and "+number(others)+" more in the table")))),
+	})
 }
 
 // underWay shows the reply that the agent is writing, or else its activity.

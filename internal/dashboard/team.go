@@ -146,6 +146,9 @@ func row(node TreeNode, axis timeline, life period) g.Node {
 // statusLine returns one line with an agent's activity, or else its error, or else its description.
 func statusLine(a *db.Agent) g.Node {
 	const size = 200
+	if counts := team.CountsOf(a); counts != nil {
+		return h.P(plain(text.Line(counts.Text()+" · "+cmp.Or(explain(a.Problem), a.Description), size)))
+	}
 	if a.Activity != "" {
 		return h.P(h.Class("activity"), plain(a.Activity))
 	}

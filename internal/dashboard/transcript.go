@@ -20,6 +20,9 @@ const entriesPerPage = 100
 // before it is split, so that it never turns nearly empty while someone reads it.
 func (p *page) transcript(ctx context.Context) (g.Node, error) {
 	entries := p.agent.Entries
+	if p.agent.IsBatch() {
+		return empty(p.agent.Name + " is a batch. Each of its members has a transcript, and its overview links to them."), nil
+	}
 	if entries == 0 {
 		return empty(p.agent.Name + " has not started yet."), nil
 	}
