@@ -15,7 +15,7 @@ func (s *Service) activities(ctx context.Context, c Caller, wait Wait) string {
 	agents, _ := view(ctx, s, withTeam(c, wait.Team, func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) {
 		if wait.Own {
 			unfinished, err := tx.Unfinished(c.User, team.ID)
-			return slices.DeleteFunc(unfinished, (*db.Agent).IsMember), err
+			return slices.DeleteFunc(unfinished, (*db.Agent).InBatch), err
 		}
 		return loadAgents(tx, wait.Agents...)
 	})) // The wait itself reports a fault of the store.

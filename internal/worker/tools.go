@@ -196,8 +196,12 @@ func (b *Builder) ListTools(ctx context.Context, c team.Caller, teamName, agentN
 	if err != nil {
 		return teamtools.Listing{}, err
 	}
+	var notes []string
+	if a.IsBatch() {
+		notes = []string{a.Name + " is a batch, and calls no tool itself. These are the tools of each of its members."}
+	}
 	if setup != nil {
-		return teamtools.Listing{Tools: setup.Tools, Guard: ws.Guard(s, "")}, nil
+		return teamtools.Listing{Tools: setup.Tools, Guard: ws.Guard(s, ""), Notes: notes}, nil
 	}
 	if agentName == "" {
 		if s, err = team.TemplateSpec(c, ws, templateType); err != nil {
@@ -207,5 +211,5 @@ func (b *Builder) ListTools(ctx context.Context, c team.Caller, teamName, agentN
 	a.ID = db.NewID(listingPrefix)
 	defer b.MCPServers.Release(a.ID)
 	tools := b.selectTools(ctx, ws, a, s, "")
-	return teamtools.Listing{Tools: tools.definitions, Guard: tools.guard, Notes: tools.unreachable}, nil
+	return teamtools.Listing{Tools: tools.definitions, Guard: tools.guard, Notes: append(notes, tools.unreachable...)}, nil
 }
