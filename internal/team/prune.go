@@ -14,7 +14,7 @@ const retention = 30 * 24 * time.Hour
 
 // Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
 // that hold unmerged changes. An agent with an unfinished descendant stays until that has finished, and a wait for a limit's
-// reset does not count toward the 30 days.
+// reset does not count toward the 30 days. A batch stays or goes as one, with its members and theirs.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
 	var began int64
 	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) {
@@ -25,31 +25,59 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		return 0, nil, err
 	}
 	for _, a := range obsolete {
-		if s.mayHoldWork(ctx, a) {
+		doomed, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return prunedWith(tx, a) })
+		if err != nil {
+			return removed, kept, err
+		}
+		if slices.ContainsFunc(doomed, func(d *db.Agent) bool { return (d == a || hasOwnWorktree(d)) && s.mayHoldWork(ctx, d) }) {
 			kept = append(kept, a.Name+" ("+a.ID+")")
 			continue
 		}
+		var rest []*db.Agent
 		gone, err := write(ctx, s, a.User, func(tx *db.Tx) (bool, error) {
-			current, err := loadAgents(tx, a.ID)
-			if len(current) == 0 || current[0].TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
+			rest = nil
+			if inUse, err := isInUse(tx, a, began); inUse || err != nil {
 				return false, err
 			}
-			descendants, err := lifecycle.Descendants(tx, a.ID)
-			// One that has ended since the look at the worktree may have written there.
-			busy := func(d *db.Agent) bool { return !d.Finished || (d.Worktree == a.ID && d.TouchedAt > began) }
-			if err != nil || slices.ContainsFunc(descendants, busy) {
-				return false, err
-			}
-			return true, s.Lifecycle.Remove(tx, a.ID)
+			rest, err = s.removeFirst(tx, doomed)
+			return true, err
 		})
+		if err == nil {
+			err = s.removeRest(ctx, rest)
+		}
 		if err != nil {
 			return removed, kept, err
 		}
 		if gone {
-			removed++
+			removed += len(doomed)
 		}
 	}
 	return removed, kept, nil
+}
+
+// prunedWith returns an obsolete agent with those that go when it does. What is within a batch goes with that, and never alone.
+func prunedWith(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
+	if a.IsBatch() || a.InBatch() {
+		return withDescendants(tx, []*db.Agent{a})
+	}
+	return []*db.Agent{a}, nil
+}
+
+// isInUse reports whether an agent that was obsolete at the time began must stay after all, or is gone already.
+func isInUse(tx *db.Tx, a *db.Agent, began int64) (bool, error) {
+	current, err := loadAgents(tx, a.ID)
+	if len(current) == 0 || current[0].TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
+		return true, err
+	}
+	descendants, err := lifecycle.Descendants(tx, a.ID)
+	return slices.ContainsFunc(descendants, func(d *db.Agent) bool {
+		goesWithIt := a.IsBatch() || a.InBatch()
+		if goesWithIt && !lifecycle.IsExpired(a, tx.Now) && d.TouchedAt >= tx.Now-retention.Milliseconds() {
+			return true
+		}
+		// One that has ended since the look at the worktree may have written there.
+		return !d.Finished || ((goesWithIt || d.Worktree == a.ID) && d.TouchedAt > began)
+	}), err
 }
 
 // findObsolete returns the agents that have expired, or have been idle for longer than they are kept.
@@ -60,6 +88,13 @@ func findObsolete(tx *db.Tx) (obsolete []*db.Agent, err error) {
 		return nil, err
 	}
 	for _, a := range old {
+		if a.InBatch() {
+			if parents, err := loadAgents(tx, a.Parent); err != nil {
+				return nil, err
+			} else if len(parents) > 0 {
+				continue
+			}
+		}
 		idle, err := lifecycle.IsIdleSince(tx, a, since)
 		if err != nil {
 			return nil, err
