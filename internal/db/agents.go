@@ -207,6 +207,13 @@ func (tx *Tx) Children(id string) ([]*Agent, error) {
 	return tx.agents(`parent_id <> '' AND parent_id = ? ORDER BY seq`, id)
 }
 
+// Descendants returns an agent's children, theirs and so on, oldest first.
+func (tx *Tx) Descendants(id string) ([]*Agent, error) {
+	return tx.agents(`id IN (WITH RECURSIVE below (id) AS (SELECT id FROM agents WHERE parent_id <> '' AND parent_id = ?
+		UNION SELECT agents.id FROM below JOIN agents ON parent_id <> '' AND parent_id = below.id) SELECT id FROM below)
+		ORDER BY +seq`, id)
+}
+
 // Unfinished returns a team's unfinished agents, oldest first.
 func (tx *Tx) Unfinished(user, team string) ([]*Agent, error) {
 	return tx.agents(`NOT finished AND user_id = ? AND team_id = ? ORDER BY +seq`, user, team)

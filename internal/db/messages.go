@@ -108,8 +108,10 @@ func (tx *Tx) excerpts(count, size int, where string, args ...any) ([]*Message, 
 }
 
 // TeamMessages returns the last count messages that a team's members wrote, oldest first, each cut to size characters.
+// It leaves out those to the members of a batch, who each get a copy of the batch's.
 func (tx *Tx) TeamMessages(team string, count, size int) ([]*Message, error) {
-	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?)`, team, journal.Instruction, journal.Chat)
+	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?) AND NOT EXISTS (
+		SELECT 1 FROM agents WHERE agents.id = recipient_id AND position > 0)`, team, journal.Instruction, journal.Chat)
 }
 
 // AgentMessages is TeamMessages for the messages to and from one worker.

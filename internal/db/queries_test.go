@@ -472,6 +472,7 @@ func memberQueries(f fixture, tx *Tx) {
 	f.add(tx, "m", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "b", 1, true })
 	f.add(tx, "child", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "m", BelowMember, true })
 	f.lists("b")(tx.Listed("t1", 0, 10))
+	f.lists("m child")(tx.Descendants("b"))
 
 	f.ok(tx.EndWebOnly("child"))
 	f.lists("b m")(tx.agents(`web_only ORDER BY seq`))
@@ -482,9 +483,11 @@ func memberQueries(f fixture, tx *Tx) {
 
 	var mail []*Message
 	for _, kind := range []journal.MailKind{journal.Assignment, journal.Assignment, journal.Results, journal.Instruction} {
-		mail = append(mail, &Message{Recipient: "b", Kind: kind})
+		mail = append(mail, &Message{Team: "t1", Recipient: "b", Kind: kind})
 		f.ok(tx.InsertMessage(mail[len(mail)-1], "b"))
 	}
+	f.ok(tx.InsertMessage(&Message{Team: "t1", Recipient: "m", Kind: journal.Instruction}, "b"))
+	f.gives(mail[3:])(tx.TeamMessages("t1", 10, 10))
 	f.gives(mail[1])(tx.Assignment("b"))
 	f.gives(mail[2:])(tx.MessagesAfter("b", 0))
 	f.gives(mail[3:])(tx.MessagesAfter("b", mail[2].ID))

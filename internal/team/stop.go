@@ -99,9 +99,13 @@ func withDescendants(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) {
 	return slices.CompactFunc(all, func(a, b *db.Agent) bool { return a.ID == b.ID }), nil
 }
 
-// stopAll stops agents. The newest must come first, so that one is stopped before its dependency is, and does not fail with it.
+// stopAll stops agents, among which are all of their descendants. The newest must come first, so that one is stopped before its
+// dependency is, and does not fail with it.
 func (s *Service) stopAll(tx *db.Tx, agents []*db.Agent) error {
 	for _, a := range agents {
+		if a.Finished {
+			continue
+		}
 		if err := s.Lifecycle.Stop(tx, a.ID); err != nil {
 			return err
 		}
