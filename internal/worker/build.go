@@ -145,7 +145,10 @@ func (b *Builder) Build(ctx context.Context, a *db.Agent, s spec.Spec, setup *jo
 
 // newGate returns the gate for an agent's calls, with no tools yet.
 func (b *Builder) newGate(ws *workspace.Workspace, a *db.Agent, s spec.Spec, guard *policy.Guard, approvals gate.Approvals) *gate.Gate {
-	return &gate.Gate{Guard: guard, Approvals: approvals, Secrets: b.Team.Secrets, Hooks: ws.Hooks, Worker: hookEvent(a, s, guard.Dir())}
+	return &gate.Gate{
+		Guard: guard, Approvals: approvals, Secrets: b.Team.Secrets, Hooks: ws.Hooks, Worker: hookEvent(a, s, guard.Dir()),
+		BatchCheck: gate.BatchCheck{Batch: a.Parent, Pattern: s.BatchCheck, Command: s.Template.Check},
+	}
 }
 
 // checkOut makes sure that the worktree which an agent works in is on disk. It returns the zero Checkout if it has none.
