@@ -292,6 +292,14 @@ func TestABatchAndItsMembersPauses(t *testing.T) {
 		f.write(func(tx *db.Tx) error { return f.machine.MarkHealthy(tx, a.ID, a.Epoch) })
 		f.is("b", "queued, due")
 	})
+	rule(t, "it takes on a member's new reason", func(f *fixture) {
+		f.batch(db.OverItems, 5, 1)
+		for _, reason := range []journal.Reason{journal.Unreachable, journal.Quota} {
+			f.pause("b.1", reason)
+			f.turn()
+			f.is("b", "paused/"+string(reason))
+		}
+	})
 	rule(t, "members share its budget, and it sums their usage", func(f *fixture) {
 		f.limits.Tree.Tokens = 100
 		f.batch(db.OverItems, 3, 2)

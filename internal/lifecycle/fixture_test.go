@@ -186,7 +186,7 @@ func (f *fixture) ask(id, command string) string {
 	f.Helper()
 	approvalID := id + ": " + command
 	f.asHolder(id, func(tx *db.Tx, a *db.Agent) error {
-		return f.machine.RequestApproval(tx, a.Epoch, &db.Approval{
+		return f.machine.Ask(tx, a.Epoch, &db.Approval{
 			ID: approvalID, User: user, Team: a.Team, Agent: id,
 			CallKey: "call " + command, Tool: "Bash", Summary: command, Permit: command,
 		})

@@ -166,7 +166,7 @@ func (m *Machine) pauseUntil(tx *db.Tx, a *db.Agent, reason journal.Reason, why 
 		return err
 	}
 	m.emit(tx, Event{Agent: *a, Message: a.Problem.Error()})
-	return signalWaiters(tx, a)
+	return errors.Join(followMember(tx, a), signalWaiters(tx, a))
 }
 
 // setProblem records why an agent has stopped working.
@@ -252,22 +252,8 @@ func signal(tx *db.Tx, id string, touchedAt int64) error {
 
 func isDue(a *db.Agent, now int64) bool { return a.RunAt != 0 && a.RunAt <= now }
 
-// Descendants returns an agent's children, each followed by its own descendants.
-func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) {
-	children, err := tx.Children(id)
-	if err != nil {
-		return nil, err
-	}
-	var all []*db.Agent
-	for _, child := range children {
-		below, err := Descendants(tx, child.ID)
-		if err != nil {
-			return nil, err
-		}
-		all = append(append(all, child), below...)
-	}
-	return all, nil
-}
+// Descendants returns all the agents below one, oldest first.
+func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) { return tx.Descendants(id) }
 
 // StatusText returns an agent's status for a reader, with its reason where that adds something: "done", "failed (max_iters)".
 func StatusText(a *db.Agent) string {

@@ -104,10 +104,10 @@ func failureOf(a *db.Agent) string {
 	return fmt.Sprintf("%s ended as %s: %s", a.Name, StatusText(a), a.Problem.Error())
 }
 
-// followMember resumes the batch of a member that runs.
+// followMember resumes the batch of a member that goes on, or is paused for a new reason. Its turn decides whether it pauses again.
 func followMember(tx *db.Tx, a *db.Agent) error {
 	b, err := batchOf(tx, a)
-	if err != nil || b == nil || a.Status != db.Running {
+	if err != nil || b == nil {
 		return err
 	}
 	return resumeBatch(tx, b)

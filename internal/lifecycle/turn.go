@@ -40,12 +40,13 @@ func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 		const cause = "Nothing has touched it for over 24 hours, so it was not resumed unasked."
 		return nil, m.pause(tx, a, journal.Stale, remedy.Problem{Cause: cause, Remedy: remedy.Resume})
 	}
-	if a.Reason != journal.Unreachable { // one that tries its provider again stays paused until it gets an answer
-		setStatus(a, db.Running)
-	}
 	a.Epoch++
 	a.Owner = owner
 	a.RunAt = 0
+	if a.Reason == journal.Unreachable { // one that tries its provider again stays paused until it gets an answer
+		return a, tx.SaveAgent(a)
+	}
+	setStatus(a, db.Running)
 	return a, errors.Join(tx.SaveAgent(a), followMember(tx, a))
 }
 

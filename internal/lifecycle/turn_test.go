@@ -59,11 +59,11 @@ func TestALostClaimCanChangeNothing(t *testing.T) {
 					_, err := m.CommitStep(tx, a, stepOf(a, journal.Usage{}), []string{"{}"})
 					return err
 				},
-				"MarkHealthy":     func(tx *db.Tx) error { return m.MarkHealthy(tx, "a", a.Epoch) },
-				"Park":            func(tx *db.Tx) error { return m.Park(tx, "a", a.Epoch, 0, 0, Limits{}) },
-				"RequestApproval": func(tx *db.Tx) error { return m.RequestApproval(tx, a.Epoch, &db.Approval{Agent: "a"}) },
-				"Pause":           func(tx *db.Tx) error { return m.Pause(tx, "a", a.Epoch, journal.Quota, remedy.Problem{}) },
-				"Release":         func(tx *db.Tx) error { return m.Release(tx, "a", a.Epoch) },
+				"MarkHealthy": func(tx *db.Tx) error { return m.MarkHealthy(tx, "a", a.Epoch) },
+				"Park":        func(tx *db.Tx) error { return m.Park(tx, "a", a.Epoch, 0, 0, Limits{}) },
+				"Ask":         func(tx *db.Tx) error { return m.Ask(tx, a.Epoch, &db.Approval{Agent: "a"}) },
+				"Pause":       func(tx *db.Tx) error { return m.Pause(tx, "a", a.Epoch, journal.Quota, remedy.Problem{}) },
+				"Release":     func(tx *db.Tx) error { return m.Release(tx, "a", a.Epoch) },
 			} {
 				f.equal(name, f.try(change), ErrClaimLost)
 			}

@@ -31,6 +31,18 @@ func memberOf(tx *db.Tx, item *db.Item) (*db.Agent, error) {
 	return found[0], nil
 }
 
+// creatorOf returns the id of whoever created an agent, which for a member is whoever created its batch.
+func creatorOf(tx *db.Tx, a *db.Agent) (string, error) {
+	if !a.IsMember() {
+		return a.Parent, nil
+	}
+	batches, err := loadAgents(tx, a.Parent)
+	if len(batches) == 0 {
+		return a.Parent, err
+	}
+	return batches[0].Parent, nil
+}
+
 // startMember stores and queues the member for an item of the batch b, whose own assignment is task.
 func (t *batchTurn) startMember(tx *db.Tx, b *db.Agent, item *db.Item, task db.Message) error {
 	a := memberRecord(b, item.Position)

@@ -25,19 +25,19 @@ import (
 // CreateRequest is the arguments of AgentCreate.
 type CreateRequest struct {
 	Name         string   `json:"name" jsonschema:"A short name to address it by"`
-	Prompt       string   `json:"prompt" jsonschema:"The whole task: goal, context, constraints and what to report. It sees nothing of your conversation"`
+	Prompt       string   `json:"prompt" jsonschema:"The whole task: goal, context, constraints, what to report. It sees none of your conversation"`
 	Description  string   `json:"description,omitempty" jsonschema:"Its role, in a few words"`
 	Type         string   `json:"subagent_type,omitempty"`
 	Model        string   `json:"model,omitempty"`
-	DependsOn    []string `json:"depends_on,omitempty" jsonschema:"Agents that must be done first. It gets their results and unmerged changes, and newer ones when a message wakes it"`
-	ForkFrom     string   `json:"fork_from,omitempty" jsonschema:"An agent whose conversation and template it starts from, in place of subagent_type"`
-	Isolation    string   `json:"isolation,omitempty" enum:"none,worktree" jsonschema:"worktree: it edits its own copy of the repository, to be merged. Default: the template's"`
+	DependsOn    []string `json:"depends_on,omitempty" jsonschema:"Agents that must be done first. It gets their results and unmerged changes"`
+	ForkFrom     string   `json:"fork_from,omitempty" jsonschema:"An agent whose conversation and template it starts from"`
+	Isolation    string   `json:"isolation,omitempty" enum:"none,worktree" jsonschema:"worktree: it edits its own copy, to be merged. Default: the template's"`
 	Ref          string   `json:"ref,omitempty" jsonschema:"A branch or commit to work on, in a worktree"`
-	Check        string   `json:"check,omitempty" jsonschema:"A shell command, such as the tests, that the server runs at the end. It is done only if that passes"`
+	Check        string   `json:"check,omitempty" jsonschema:"A shell command, such as the tests, that must pass for it to be done"`
 	OutputSchema string   `json:"output_schema,omitempty" jsonschema:"A JSON Schema, as JSON text, that its answer must fit"`
-	Items        []string `json:"items,omitempty" jsonschema:"Run it once for each, as one batch. {item} in prompt and check is the item"`
-	ItemsFrom    string   `json:"items_from,omitempty" jsonschema:"Items from files:GLOB, rows:PATH (csv, tsv, json, jsonl; use {FIELD}) or agent:NAME (its output)"`
-	Attempts     int      `json:"attempts,omitempty" jsonschema:"2 to 8 tries, of which check picks one. model may list several, with commas"`
+	Items        []string `json:"items,omitempty" jsonschema:"Makes a batch, with a worker for each. {item} in prompt and check is the item"`
+	ItemsFrom    string   `json:"items_from,omitempty" jsonschema:"A batch over files:GLOB, rows:PATH (csv, tsv, json, jsonl; {FIELD} is a column) or agent:NAME (its output)"`
+	Attempts     int      `json:"attempts,omitempty" jsonschema:"2 to 8 tries in worktrees; the first to pass check wins. model may be a list with commas"`
 	TTLSeconds   float64  `json:"ttl_seconds,omitempty" jsonschema:"Stop it after this long"`
 	WaitSeconds  float64  `json:"wait_seconds,omitempty" jsonschema:"Wait this long for its result. Default 0; 45 suits every client"`
 	Team         string   `json:"team,omitempty" jsonschema:"Default: default"`

@@ -389,7 +389,7 @@ func (f *fixture) askFor(id string, approval db.Approval) string {
 	approval.Agent = id
 	approval.AgentName = a.Name
 	approval.Permit = string(JSON(map[string]string{"target": approval.Summary}))
-	f.transact(func(tx *db.Tx) error { return f.Lifecycle.RequestApproval(tx, a.Epoch, &approval) })
+	f.transact(func(tx *db.Tx) error { return f.Lifecycle.Ask(tx, a.Epoch, &approval) })
 	return approval.ID
 }
 

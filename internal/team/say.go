@@ -173,7 +173,9 @@ func newMessage(tx *db.Tx, from Caller, to *db.Agent, kind journal.MailKind, con
 func (sn *sending) store(to *db.Agent) (message *db.Message, repeat bool, err error) {
 	c := sn.caller
 	message = newMessage(sn.tx, c, to, journal.Chat, sn.request.Content)
-	if c.Worker == nil || to.Parent == c.id() {
+	if creator, err := creatorOf(sn.tx, to); err != nil {
+		return nil, false, err
+	} else if c.Worker == nil || creator == c.id() {
 		message.Kind = journal.Instruction
 	}
 	message.Awaited = sn.request.WaitSeconds > 0 && (c.Worker == nil || to.ID == db.Leader)

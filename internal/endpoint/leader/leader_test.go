@@ -76,7 +76,7 @@ func (f fixture) askApproval() {
 		if err != nil {
 			return err
 		}
-		return f.team.Lifecycle.RequestApproval(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
+		return f.team.Lifecycle.Ask(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
 	}))
 }
 
