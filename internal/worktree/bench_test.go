@@ -3,6 +3,7 @@
 package worktree
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -106,4 +107,31 @@ func BenchmarkEnsureAgain(b *testing.B) {
 	for b.Loop() {
 		w.ensure("a")
 	}
+}
+
+// BenchmarkBatch takes 100 members through their lives, one after the other, and merges them. late/early compares the cost of
+// the last twenty with that of twenty near the start, and so shows whether a member costs more for those before it.
+func BenchmarkBatch(b *testing.B) {
+	w := largeWorld(b)
+	var early, late, collect, merge cost
+	for n := 0; b.Loop(); n++ {
+		w.Manager = New(w.host, filepath.Join(w.home, fmt.Sprint("data", n)))
+		w.batch(Plan{Base: w.base(w.work, "")})
+		var ids []string
+		for i := range 100 {
+			ids = append(ids, fmt.Sprint("m", i))
+			sum := map[int]*cost{1: &early, 4: &late}[i/20]
+			cmp.Or(sum, &cost{}).add(func() {
+				w.member(ids[i], fmt.Sprintf("echo more >> d%d/f0", i))
+				w.EmptyTrash()
+			})
+		}
+		collect.add(func() { w.collect(ids...) })
+		merge.add(func() { w.merge(ids...) })
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(late.cpu/float64(20*b.N), "member-cpu-s")
+	b.ReportMetric(late.cpu/early.cpu, "late/early")
+	b.ReportMetric(collect.cpu/float64(b.N), "collect-cpu-s")
+	b.ReportMetric(merge.cpu/float64(b.N), "merge-cpu-s")
 }
