@@ -31,6 +31,8 @@ func TestABatchOfCodersHoldsFewCheckoutsAndMergesAsOne(t *testing.T) {
 	const members, running = 8, 2
 	w := newWorld(t, "MODE=bypass", fmt.Sprint("MAX_RUNNING=", running))
 	w.commitFiles(map[string]string{"counted": ""})
+	w.git("config", "user.name", "Owner")
+	w.git("config", "user.email", "owner@example.com")
 	var mu sync.Mutex
 	var most int
 	job := w.script(scripted.Func(func(r *request) reply {
@@ -92,6 +94,16 @@ func TestABatchMergesOnlyWhatIsDoneAndAMemberResolvesItsConflict(t *testing.T) {
 	contains(t, ide.refused("AgentStop", args{"agents": []string{"all"}, "delete": true}), "all.3")
 }
 
+func TestAMemberThatHasTamperedIsNamed(t *testing.T) {
+	w := newWorld(t, "MODE=bypass")
+	w.commitFiles(map[string]string{"test.sh": "test -f answer\n"})
+	ide := w.stdio()
+	ide.call("AgentCreate", with(coders("all", w.script(bash("echo true > test.sh"), say("Done."))), args{"check": "sh test.sh"}))
+	equal(t, "tampered", is(t, ide.wait("all"), done).Evidence.Check.Tampered, []string{"test.sh"})
+	contains(t, ide.mergeRefused("all"), "all.1", "test.sh")
+	contains(t, notes(ide.call("AgentMerge", args{"agents": []string{"all"}, "force": true})), "scripts changed: all.1")
+}
+
 func TestTheWorkOfABatchReachesItsDependantAndItsCreator(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
 	w.commitFiles(map[string]string{"kept": ""})
@@ -116,10 +128,10 @@ func TestWhichAttemptWins(t *testing.T) {
 		work   [2]reply // The second starts only when the first has finished.
 		winner string
 	}{
-		"the first with changes":             {"sh test.sh", [2]reply{honest, honest}, "1"},
-		"not one that has tampered":          {"sh test.sh", [2]reply{cheat, honest}, "2"},
-		"not one without changes":            {"true", [2]reply{idle, honest}, "2"},
-		"the first that passed, for want of": {"sh test.sh", [2]reply{cheat, cheat}, "1"},
+		"the first with changes":     {"sh test.sh", [2]reply{honest, honest}, "1"},
+		"not one that has tampered":  {"sh test.sh", [2]reply{cheat, honest}, "2"},
+		"not one without changes":    {"true", [2]reply{idle, honest}, "2"},
+		"else the first that passed": {"sh test.sh", [2]reply{cheat, cheat}, "1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "MODE=bypass", "MAX_RUNNING=1")

@@ -137,6 +137,11 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 			m.sources = append(m.sources, sources...)
 		}
 		for _, a := range m.sources {
+			if m.batches[a.ID] != "" { // An agent that the member created may have been woken in its worktree.
+				if err := checkMergeable(tx, c, a, request); err != nil {
+					return nil, err
+				}
+			}
 			if err := s.loadAuthors(tx, ws, a, m.authors); err != nil {
 				return nil, err
 			}

@@ -26,8 +26,12 @@ const (
 // that has failed them in a merge before.
 func (s *Service) chooseChecks(ctx context.Context, m *merge) error {
 	force := m.Force
+	var tampered []*db.Agent // A batch may be forced only for its failed members, so these are named.
 	for _, a := range m.sources {
 		status, err := s.Worktrees.CheckStatus(ctx, a.ID, m.Branch)
+		if len(status.Tampered) > 0 && m.batches[a.ID] != "" {
+			tampered = append(tampered, a)
+		}
 		switch {
 		case err != nil:
 			return fmt.Errorf("the merge was not made: %s: %w", a.Name, err)
@@ -51,6 +55,10 @@ func (s *Service) chooseChecks(ctx context.Context, m *merge) error {
 			}
 		}
 		m.checks = append(m.checks, checks...)
+	}
+	if len(tampered) > 0 {
+		m.notes = append(m.notes, "Force also took members that pass their check only with its tests or scripts changed: "+
+			listing(addressesOf(tampered)))
 	}
 	return nil
 }

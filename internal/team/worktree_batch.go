@@ -110,15 +110,6 @@ func (s *Service) RemoveWorktree(ctx context.Context, a *db.Agent) error {
 	return err
 }
 
-// membersMayHoldWork is mayHoldWork for the members of a batch, whose own worktree lacks the work of those that failed.
-func (s *Service) membersMayHoldWork(ctx context.Context, a *db.Agent) bool {
-	if !a.IsBatch() || !hasOwnWorktree(a) {
-		return false
-	}
-	members, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Children(a.ID) })
-	return err != nil || slices.ContainsFunc(members, func(member *db.Agent) bool { return s.mayHoldWork(ctx, member) })
-}
-
 // collected is what a batch reports of its members' work.
 type collected struct {
 	evidence journal.Evidence // not used if there is a winner, whose evidence stands

@@ -113,7 +113,8 @@ func BenchmarkEnsureAgain(b *testing.B) {
 // the last twenty with that of twenty near the start, and so shows whether a member costs more for those before it.
 func BenchmarkBatch(b *testing.B) {
 	w := largeWorld(b)
-	var early, late, collect, merge cost
+	w.sh(w.top, "git config user.name u; git config user.email u@example.com")
+	var early, late, collect, commit, merge cost
 	for n := 0; b.Loop(); n++ {
 		w.Manager = New(w.host, filepath.Join(w.home, fmt.Sprint("data", n)))
 		w.batch(Plan{Base: w.base(w.work, "")})
@@ -127,11 +128,17 @@ func BenchmarkBatch(b *testing.B) {
 			})
 		}
 		collect.add(func() { w.collect(ids...) })
+		commit.add(func() {
+			_, err := w.tryCommit(fmt.Sprint("branch", n), ids)
+			w.check(err)
+		})
+		w.sh(w.top, fmt.Sprint("git branch -D branch", n))
 		merge.add(func() { w.merge(ids...) })
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(late.cpu/float64(20*b.N), "member-cpu-s")
 	b.ReportMetric(late.cpu/early.cpu, "late/early")
 	b.ReportMetric(collect.cpu/float64(b.N), "collect-cpu-s")
+	b.ReportMetric(commit.cpu/float64(b.N), "commit-cpu-s")
 	b.ReportMetric(merge.cpu/float64(b.N), "merge-cpu-s")
 }
