@@ -2,7 +2,7 @@
 // Glob and Grep share walk.go, ignore.go, pattern.go for globs, listing.go and omissions.go, which tells what a search left
 // out. Grep picks its files by filter.go and filetypes.go, and goes through them in search.go, with longline.go for a line of
 // any length and multiline.go for matches that span lines. printer.go shows matches with their context. credentials.go shows
-// .npmrc and its kin without their credentials, and keeps those in a write.
+// .npmrc and its kin without their credentials, and keeps those in a write. items.go is Glob and Read for the items of a batch.
 //
 // The gate decides on each tool's path with all links resolved, and the tool then opens that real path through package
 // nofollow. Text is UTF-8, or UTF-16 with a byte-order mark, and has no NUL near its start. What is invalid is shown as

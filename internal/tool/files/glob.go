@@ -63,36 +63,50 @@ func leadsToWork(guard *policy.Guard, folder string) bool {
 }
 
 func glob(ctx context.Context, call tool.Call, root policy.Action, pattern string) (tool.Result, error) {
-	deep := strings.Contains(pattern, "**")
-	pattern, onlyFolders := strings.CutSuffix(pattern, "/")
 	list := newListing(globLines, call.Limit)
-	matches := func(found entry) bool {
-		rightKind := found.isFolder == onlyFolders || (found.isFolder && !deep)
-		return rightKind && matchGlob(pattern, found.relative)
-	}
-	enters := func(found entry) bool {
-		return deep || strings.Count(found.relative, "/") < strings.Count(pattern, "/")
-	}
-	walk := walker{guard: call.Guard, root: root, enters: enters, omitted: &list.omitted}
-	walk.wants = func(found entry) bool { return matches(found) || (found.isFolder && enters(found)) }
-	walk.visit = func(found entry) error {
-		switch {
-		case !matches(found):
-			return nil
-		case found.isFolder:
-			return list.add(listedPath(call.Guard, found.path) + "/")
-		}
-		return list.add(listedPath(call.Guard, found.path))
-	}
-	none := "No files match."
-	if !deep && !strings.Contains(pattern, "/") {
-		none += ` To look in every subfolder, start the pattern with "**/".`
-	}
 	whenFull := func() string { return "[More files match: give a narrower pattern or path.]" }
-	return list.collect(ctx, none, whenFull, func(ctx context.Context) error {
-		if err := walk.walk(ctx); err != nil || list.count > 0 {
+	return list.collect(ctx, noMatch(pattern), whenFull, func(ctx context.Context) error {
+		walk := walker{guard: call.Guard, root: root, omitted: &list.omitted}
+		err := walk.match(ctx, pattern, func(found entry) error { return list.add(listedPath(call.Guard, found.path) + found.slash()) })
+		if err != nil || list.count > 0 {
 			return err
 		}
 		return checkGlobSyntax("pattern", pattern)
 	})
+}
+
+func noMatch(pattern string) string {
+	if strings.Contains(pattern, "**") || strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		return "No files match."
+	}
+	return `No files match. To look in every subfolder, start the pattern with "**/".`
+}
+
+// match walks, and gives add each entry that a glob matches.
+func (w walker) match(ctx context.Context, pattern string, add func(entry) error) error {
+	deep := strings.Contains(pattern, "**")
+	pattern, onlyFolders := strings.CutSuffix(pattern, "/")
+	matches := func(found entry) bool {
+		rightKind := found.isFolder == onlyFolders || (found.isFolder && !deep)
+		return rightKind && matchGlob(pattern, found.relative)
+	}
+	w.enters = func(found entry) bool {
+		return deep || strings.Count(found.relative, "/") < strings.Count(pattern, "/")
+	}
+	w.wants = func(found entry) bool { return matches(found) || (found.isFolder && w.enters(found)) }
+	w.visit = func(found entry) error {
+		if !matches(found) {
+			return nil
+		}
+		return add(found)
+	}
+	return w.walk(ctx)
+}
+
+// slash returns what follows an entry's path in a list.
+func (e entry) slash() string {
+	if e.isFolder {
+		return "/"
+	}
+	return ""
 }
