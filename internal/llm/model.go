@@ -100,7 +100,7 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 			m.learn(sent.quirks.OfModel())
 			m.rememberSampling(wanted, sent.sampling)
 		}
-		reply.Notes = sent.sampling.notes(m.id, wanted)
+		reply.Notes = append(reply.Notes, sent.sampling.notes(m.id, wanted)...)
 		if m.provider.plan && request.MaxOutputTokens > 0 {
 			reply.Notes = append(reply.Notes, m.id+" does not take max_output_tokens, so it is left out.")
 		}

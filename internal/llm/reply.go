@@ -11,6 +11,7 @@ import (
 // reply converts what a model answered in the format spoken.
 func (m *model) reply(request Request, answered wire.Reply, spoken api) Reply {
 	reply := Reply{Model: m.id, Text: think.Answer(answered.Text), Stop: answered.Stop, Usage: m.usageOf(request, answered)}
+	reply.Notes = answered.Notes
 	for _, call := range answered.Calls {
 		reply.Calls = append(reply.Calls, Call{ID: call.ID, Name: call.FunctionCall.Name, Arguments: call.FunctionCall.Arguments})
 	}

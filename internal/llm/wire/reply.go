@@ -58,6 +58,8 @@ type Reply struct {
 	Native json.RawMessage
 	// CostUSD is the cost as the provider reports it, or nil.
 	CostUSD *float64
+	// Notes tell a person of something about the call.
+	Notes []string
 }
 
 // replyKey is where a Reply travels in GenerationInfo, because langchaingo has no fields for Tokens, Native and CostUSD.
