@@ -96,7 +96,7 @@ func (f *fixture) finish(response string) {
 func (f *fixture) askApproval() {
 	a := f.worker
 	f.act(func(tx *db.Tx) error {
-		return f.Lifecycle.RequestApproval(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
+		return f.Lifecycle.Ask(tx, a.Epoch, &db.Approval{ID: "apr-1", User: a.User, Team: a.Team, Agent: a.ID, Summary: "make"})
 	})
 }
 
