@@ -27,8 +27,10 @@ func hidden(name, value string) g.Node {
 func (p *page) approvals() g.Node {
 	const limit = 5
 	waiting := slices.DeleteFunc(slices.Clone(p.team.Approvals), func(a *db.Approval) bool {
-		isAsker := func(member *db.Agent) bool { return member.IsMember() && member.ID == a.Agent }
-		return p.at.agent != "" && a.Agent != p.at.agent && !slices.ContainsFunc(p.agent.Children, isAsker)
+		if p.agent.Agent == nil || team.HoldsUp(a, p.agent.Agent) {
+			return false
+		}
+		return !p.agent.IsBatch() || !team.HoldsUp(a, p.agent.Children...)
 	})
 	return h.Section(h.ID("approvals"), h.Aria("label", "Approvals"), g.Map(waiting[:min(len(waiting), limit)], p.approval),
 		g.If(len(waiting) > limit, h.P(h.Class("muted"), plain(number(len(waiting)-limit)+" more after these."))))

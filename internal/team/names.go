@@ -124,6 +124,13 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
+	if c.Worker != nil && c.Worker.Agent.InBatch() { // its own children are not listed
+		children, err := tx.Children(c.id())
+		if err != nil {
+			return nil, err
+		}
+		members = append(children, members...)
+	}
 	for _, member := range members {
 		if member.Named {
 			unknown.Members = append(unknown.Members, c.nameOf(member))

@@ -119,6 +119,7 @@ func TestMembersShowOnlyWhenNamed(t *testing.T) {
 			f.equal("the wait", names(f.timesOut()), "all")
 			f.equal("the progress", f.activities(f.Context(), f.leader, f.newWait(f.leader)), "all: 0 of 100 done, 100 unfinished")
 			f.omits(errOf(f.Agent(f.Context(), f.leader, "", "nobody")), "all.1", "helper")
+			f.contains(errOf(f.Agent(f.Context(), f.as(memberID(id, 1)), "", "nobody")), "helper")
 			f.contains(errOf(f.Agent(f.Context(), f.leader, "", "all.100")), "has not started that member")
 			f.equal("those named", names(f.timesOut("all.1", "helper")), "all.1 helper")
 			deleted, err := f.DeleteTeam(f.Context(), f.leader, DefaultTeam, false)
@@ -132,6 +133,19 @@ func TestMembersShowOnlyWhenNamed(t *testing.T) {
 			f.must(err)
 			f.equal("a person's wait is over", results.Over, false)
 			f.equal("the wait for it", names(f.ends("all.1")), "all.1")
+		}},
+		{"a batch's approval ends the wait for a member that needs it", func(f *fixture) {
+			id := f.numberedBatch("all", 2)
+			f.edit(memberID(id, 1), func(a *db.Agent) { a.Status = db.NeedsApproval })
+			b := f.get(id)
+			f.transact(func(tx *db.Tx) error {
+				return tx.SaveApproval(&db.Approval{ID: "apr-1", User: b.User, Team: b.Team, Agent: id, AgentName: b.Name, Tool: "Bash"})
+			})
+			f.timesOut("all.2")
+			results, err := f.AwaitResults(f.Context(), f.person, f.newWait(f.person, "all.1"), time.Second)
+			f.must(err)
+			f.equal("a person's approvals", len(results.Approvals), 1)
+			f.equal("the leader's", len(f.ends("all.1").CoveredApprovals), 1)
 		}},
 		{"a member's approval ends the wait for its batch", func(f *fixture) {
 			f.ask(memberID(f.numberedBatch("all", 2), 2), "make")

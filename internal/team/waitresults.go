@@ -115,7 +115,7 @@ func (r *Results) addObstacles(tx *db.Tx, user string, wait Wait) error {
 		return err
 	}
 	for _, approval := range approvals {
-		if indexOf(blocking, approval.Agent) >= 0 {
+		if HoldsUp(approval, blocking...) {
 			r.Approvals = append(r.Approvals, NewApproval(approval))
 		}
 	}
