@@ -265,6 +265,28 @@ func TestMessagesToABatch(t *testing.T) {
 	})
 }
 
+func TestWhatAWokenMemberKeepsOfItsResponse(t *testing.T) {
+	for _, test := range []struct {
+		name      string
+		reason    journal.Reason
+		delivered bool // its batch's
+		want      string
+	}{
+		{"one that nobody has had", journal.Completed, false, "old"},
+		{"none that its batch has delivered", journal.Completed, true, ""},
+		{"none of a run that failed", journal.CheckFailed, false, ""},
+	} {
+		rule(t, test.name, func(f *fixture) {
+			f.batch(db.OverItems, 1, 1)
+			f.finishWith("b.1", journal.Ending{Reason: test.reason, Work: journal.Work{Response: "old"}})
+			f.turn()
+			f.edit("b", func(b *db.Agent) { b.DeliveredToLeader = test.delivered })
+			f.leaderMessage("b.1")
+			f.equal("response", f.work("b.1").Response, test.want)
+		})
+	}
+}
+
 func TestABatchAndItsMembersPauses(t *testing.T) {
 	rule(t, "it pauses once none can go on, and goes on when one does", func(f *fixture) {
 		f.batch(db.OverItems, 5, 2)

@@ -187,7 +187,7 @@ func (f *fixture) ask(id, command string) string {
 	approvalID := id + ": " + command
 	f.asHolder(id, func(tx *db.Tx, a *db.Agent) error {
 		return f.machine.Ask(tx, a.Epoch, &db.Approval{
-			ID: approvalID, User: user, Team: a.Team, Agent: id,
+			ID: approvalID, User: user, Team: a.Team, Agent: id, AgentName: a.Name,
 			CallKey: "call " + command, Tool: "Bash", Summary: command, Permit: command,
 		})
 	})

@@ -136,8 +136,15 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	if err != nil {
 		return err
 	}
+	b, err := batchOf(tx, a)
+	if err != nil {
+		return err
+	}
 	a.Run++
 	a.Seen = (a.DeliveredToLeader && !reserved) || a.DeliveredToParent != ""
+	if b != nil { // its response is delivered as its batch's, which has no place for that of a run that failed
+		a.Seen = a.Seen || b.Seen || a.Status != db.Done
+	}
 	a.Crashes = 0
 	work, err := tx.Work(a.ID)
 	if err != nil {
