@@ -313,10 +313,10 @@ linters:
         mcp:
           files:
             - "$all"
-            - "!${base-path}/{internal/endpoint,internal/tool/mcpclient,integration}/**"
+            - "!${base-path}/{internal/endpoint,internal/tool/mcpclient,internal/llm/cli,integration}/**"
             - "!$test"
           deny:
-            - {pkg: github.com/mark3labs/mcp-go, desc: only the endpoint and the MCP client speak MCP}
+            - {pkg: github.com/mark3labs/mcp-go, desc: "only the endpoint, the MCP client and the server for agent CLIs speak MCP"}
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: it is the tests' independent client}
         black-box:
           files: ["${base-path}/integration/**"]
