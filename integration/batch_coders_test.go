@@ -68,7 +68,7 @@ func TestABatchOfCodersHoldsFewCheckoutsAndMergesAsOne(t *testing.T) {
 	equal(t, "the workspace after the undo", w.git("status", "--short"), "?? f0\n")
 
 	w.write("veto-f3", "")
-	contains(t, ide.mergeRefused("all"), "the check of all.4", "veto-f3")
+	contains(t, ide.mergeRefused("all"), "the check of all.4", "f3")
 }
 
 func TestABatchMergesOnlyWhatIsDoneAndAMemberResolvesItsConflict(t *testing.T) {

@@ -23,7 +23,8 @@ func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (note
 			return nil, err
 		}
 	}
-	commit, err := s.Worktrees.Guarded(m.guards()...).Commit(ctx, c.Workspace, idsOf(m.sources), request, m.allow, m.checks...)
+	commit, err := s.Worktrees.Guarded(m.guards()...).ForBatches(m.batches).
+		Commit(ctx, c.Workspace, idsOf(m.sources), request, m.allow, m.checks...)
 	if err != nil {
 		return nil, err
 	}

@@ -158,6 +158,34 @@ func TestAMemberResolvesItsConflict(t *testing.T) {
 	}
 }
 
+func TestABatchOnABranch(t *testing.T) {
+	for name, test := range map[string]struct{ first, user, conflicted string }{
+		"is one commit":                          {"touch a", "true", ""},
+		"names the member that another opposes":  {"change code 'line 9' other", "true", "b"},
+		"names the member that the user opposes": {"touch a", "change code 'line 9' other; " + commit, "b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "git config user.name u; git config user.email u@example.com")
+			w.batch(Plan{})
+			w.member("a", test.first)
+			w.member("b", "change code 'line 9' mine")
+			w.member("c", "touch c")
+			w.sh(w.work, test.user)
+			w.Manager = w.ForBatches(map[string]string{"a": "all", "b": "all", "c": "all"})
+			if test.conflicted != "" {
+				conflict, ok := errors.AsType[*ConflictError](w.commitRefused("new", "a", "b", "c"))
+				if !ok || conflict.ID != test.conflicted {
+					t.Fatalf("got %v, want a conflict of %s", conflict, test.conflicted)
+				}
+				w.member("b", "seq -f 'line %g' 20 > code; change code 'line 9' mine")
+			}
+			w.commitOn("new", "a", "b", "c")
+			w.equal(w.sh(w.work, "git show new:code new:c"), code(map[int]string{9: "mine"}))
+			w.equal(w.commitOn("new", "a", "b", "c").Hash, "")
+		})
+	}
+}
+
 func TestABatchIsUndoneAsOne(t *testing.T) {
 	w := newWorld(t)
 	w.batch(Plan{})

@@ -127,6 +127,11 @@ func BenchmarkBatch(b *testing.B) {
 				w.EmptyTrash()
 			})
 		}
+		batches := map[string]string{}
+		for _, id := range ids {
+			batches[id] = "all"
+		}
+		w.Manager = w.ForBatches(batches)
 		collect.add(func() { w.collect(ids...) })
 		commit.add(func() {
 			_, err := w.tryCommit(fmt.Sprint("branch", n), ids)

@@ -70,13 +70,14 @@ func (j *commitJob) ontoBranch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, t := range j.sources {
-		work, err := j.deltaOf(ctx, t.Stack, setOf(committed, j.result.Parts...))
-		if err != nil {
-			return err
+	for _, group := range j.groups() {
+		if len(group) > 1 && j.addAtOnce(ctx, group, committed) {
+			continue
 		}
-		if err := j.addCommittable(ctx, t, work); err != nil || j.conflicted != nil {
-			return err
+		for _, t := range group {
+			if err := j.addCommittable(ctx, t, committed); err != nil || j.conflicted != nil {
+				return err
+			}
 		}
 	}
 	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))
@@ -116,10 +117,46 @@ func (s *store) importOrEmpty(ctx context.Context, commit string) (baseline, err
 	return baseline{Tree: empty, Pinned: true}, err
 }
 
-// addCommittable adds the work of one source to j.result, but for its ignored files, which it adds to j.ignored.
-func (j *commitJob) addCommittable(ctx context.Context, t *worktree, work delta) error {
-	if len(work.changesets) == 0 {
-		return nil
+// groups splits the sources into runs of members of one batch that have one base. Any other source is a group by itself.
+func (j *commitJob) groups() (groups [][]*worktree) {
+	for i, t := range j.sources {
+		batch := j.m.batches[t.ID]
+		if i == 0 || batch == "" || batch != j.m.batches[j.sources[i-1].ID] || t.Stack.Base != j.sources[i-1].Stack.Base {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], t)
+	}
+	return groups
+}
+
+// addAtOnce is addCommittable for the sum of a group, which costs little more than for one of it. If anything goes wrong it
+// adds nothing and reports false, so that adding them one by one can tell whose fault that is.
+func (j *commitJob) addAtOnce(ctx context.Context, group []*worktree, committed []string) bool {
+	sum := *group[0]
+	sum.Stack = stack{Base: sum.Stack.Base}
+	for _, t := range group {
+		work, err := j.deltaOf(ctx, t.Stack, setOf(nil, sum.Stack.Parts...))
+		if err != nil {
+			return false
+		}
+		if conflicts, err := j.push(ctx, &sum.Stack, work); err != nil || len(conflicts) > 0 {
+			return false
+		}
+	}
+	before := *j.mergeJob
+	if j.addCommittable(ctx, &sum, committed) != nil || j.conflicted != nil {
+		*j.mergeJob = before
+		return false
+	}
+	return true
+}
+
+// addCommittable adds what the branch lacks of a source's work to j.result, but for its ignored files, which it adds to
+// j.ignored. committed has the ids of the branch's changesets.
+func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed []string) error {
+	work, err := j.deltaOf(ctx, t.Stack, setOf(committed, j.result.Parts...))
+	if err != nil || len(work.changesets) == 0 {
+		return err
 	}
 	work, ignored, err := j.committable(ctx, work)
 	if err != nil {
