@@ -29,6 +29,7 @@ type deletion struct {
 	removesTeam bool
 
 	doomed  []*db.Agent      // those agents and their descendants, as last read
+	rest    []*db.Agent      // those of them that are removed after the commit
 	cleared map[string]int64 // the epoch of each of them when their worktrees were found to hold nothing unmerged
 }
 
@@ -40,6 +41,9 @@ func (d *deletion) run(ctx context.Context) (*Answer, error) {
 	const attempts = 3
 	for attempt := 0; ; attempt++ {
 		answer, err := change(ctx, d.Service, d.caller, withTeam(d.caller, d.team, d.remove))
+		if err == nil {
+			return answer, d.finish(ctx)
+		}
 		if !errors.Is(err, errNotCleared) || attempt == attempts {
 			return answer, err
 		}
@@ -47,6 +51,15 @@ func (d *deletion) run(ctx context.Context) (*Answer, error) {
 			return nil, err
 		}
 	}
+}
+
+// finish removes what the first transaction has left of large batches, and then the team if that is to go.
+func (d *deletion) finish(ctx context.Context) error {
+	if err := d.removeRest(ctx, d.rest); err != nil || len(d.rest) == 0 || !d.removesTeam {
+		return err
+	}
+	_, err := d.run(context.WithoutCancel(ctx))
+	return err
 }
 
 // remove stops and removes the agents, if that is forced or has been cleared.
@@ -68,14 +81,12 @@ func (d *deletion) remove(tx *db.Tx, team *db.Team) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, a := range d.doomed {
-		if err := d.Lifecycle.Remove(tx, a.ID); err != nil {
-			return nil, err
-		}
+	if d.rest, err = d.removeFirst(tx, d.doomed); err != nil {
+		return nil, err
 	}
 	note := fmt.Sprintf("Deleted %d with their data.", len(d.doomed))
 	answer, err := d.buildAnswer(tx, d.caller, reportContent{team: team, agents: stopped, notes: []string{note}})
-	if err != nil || !d.removesTeam {
+	if err != nil || !d.removesTeam || len(d.rest) > 0 {
 		return answer, err
 	}
 	return answer, tx.DeleteTeam(team.ID)
