@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -95,9 +94,7 @@ func (b *Builder) selectTools(ctx context.Context, ws *workspace.Workspace, a *d
 
 // guardFor returns an agent's permissions. worktree is "", or the folder that takes the workspace's place.
 func (b *Builder) guardFor(ws *workspace.Workspace, s spec.Spec, worktree string) *policy.Guard {
-	guard := ws.Guard(s, worktree)
-	guard.Worktrees = b.Team.Worktrees.Checkouts()
-	guard.Private = slices.Concat(guard.Private, b.Team.Worktrees.Records(), []string{cli.Folder(ws.Config.DataDir)})
+	guard := b.Team.GuardOf(ws, s, worktree)
 	guard.Skills = skillFolders(ws, s)
 	return guard
 }
