@@ -68,6 +68,8 @@ func TestRows(t *testing.T) {
 		"a column with no name":     {data: "a,,c\n1,2,3\n", problem: "column 2"},
 		"a long row":                {data: "a,b\n1,2\n1,2,3\n", problem: "line 3 has a value in column 3"},
 		"a short row":               {data: "a,b\n1,2\nTotal\n", problem: "line 3 has 1 of the 2"},
+		"a total":                   {data: "a,b,c\nx,y,2\nTotal,,2\n", problem: "line 3 looks like a total"},
+		"one below a comment":       {data: "# Made today\nname\na\n", problem: "line 1 looks like a title"},
 		"a repeated header":         {data: "a,b\n1,2\na,b\n", problem: "line 3 repeats"},
 		"an open quote":             {data: "a,b\n1,\"2\n3,4\n", problem: "line 2"},
 		"not UTF-8":                 {data: "a,b\nZw\xf6lf,2\n", problem: "line 2 is not UTF-8"},

@@ -23,6 +23,9 @@ var (
 	separatorLine = text.Regexp(`^(?i)"?sep=([^"\n])"?[,;\t]*\n`)
 	// likelyValue matches what is no name for a first column: a number, a date, an address or a file's path.
 	likelyValue = text.Regexp(`^[-+]?\d[\d.,:/-]*$|^\S+(://|@)\S+$|^\S+/\S+\.\w+$`)
+	// likelyTitle matches a comment, a fence of Markdown or a label with its value.
+	likelyTitle = text.Regexp("^(# |```)|: ")
+	totalLabel  = text.Regexp(`(?i)^(grand )?(totals?|sum|summe|gesamt|totale):?$`)
 )
 
 // row is a record that has a value.
@@ -227,6 +230,8 @@ func oneColumn(readings []reading, names map[string]int, fault error) (chosen re
 		return chosen, header, chosen.checkColumns(header)
 	case fault != nil || len(chosen.rows) == 0:
 		return chosen, 0, fault
+	case likelyTitle().MatchString(chosen.rows[0].cells[len(chosen.rows[0].cells)-1]):
+		return reading{}, 0, fmt.Errorf("line %d looks like a title: delete what stands above the header", chosen.rows[0].line)
 	case len(chosen.rows) > 2 && chosen.rows[1].line-chosen.rows[0].line > chosen.rows[2].line-chosen.rows[1].line:
 		return reading{}, 0, fmt.Errorf("line %d could be a title or the header: delete a title, or else the empty line below it",
 			chosen.rows[0].line)
@@ -266,6 +271,9 @@ func (r reading) checkColumns(header int) error {
 					"delete what stands above the header, or put a value with %q in quotes", row.line, i+1, head.line, r.separator)
 			}
 		}
+	}
+	if last := r.rows[len(r.rows)-1]; last.filled < head.filled && totalLabel().MatchString(last.cells[0]) {
+		return fmt.Errorf("line %d looks like a total, which is no item: delete it", last.line)
 	}
 	return r.err
 }
