@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -134,21 +133,6 @@ func (m *Machine) Park(tx *db.Tx, id string, epoch, signals, until int64, limits
 	}
 	setStatus(a, db.Running)
 	return saveUnclaimed(tx, a, until)
-}
-
-// RequestApproval ends a turn with a request for approval. The agent is due again once that is answered.
-func (m *Machine) RequestApproval(tx *db.Tx, epoch int64, approval *db.Approval) error {
-	a, err := CheckClaim(tx, approval.Agent, epoch)
-	if err != nil {
-		return err
-	}
-	setStatus(a, db.NeedsApproval)
-	if err := errors.Join(tx.SaveApproval(approval), saveUnclaimed(tx, a, 0)); err != nil {
-		return err
-	}
-	message := fmt.Sprintf("%s needs approval %s for %s: %s", a.Name, approval.ID, approval.Tool, approval.Summary)
-	m.emit(tx, Event{Agent: *a, Message: message})
-	return nil
 }
 
 // Pause ends a turn by pausing the agent.

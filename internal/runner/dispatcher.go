@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -84,12 +85,11 @@ func (d *dispatcher) stayedIdle() bool {
 func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
 	active := d.activeTurns()
-	room := capacityOf(d.Slots, active)
-	if room.free <= 0 {
+	unserved := capacityOf(d.Slots, active) // the room that is left by the turns which no later one can pass
+	if unserved.free <= 0 {
 		return due, next, nil
 	}
 	queue := newQueue(active, d.lastEnds())
-	unserved := capacityOf(d.Slots, active) // the room that is left by the turns which no later one can pass
 	hasSuspect := d.suspect.Load() != nil
 	err = d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
 		if c.RunAt > c.seenAt {
@@ -112,7 +112,9 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 	if unserved.free > 0 {
 		d.forgetEnds(queue, began)
 	}
-	due = queue.pick(&room)
+	// River may have started turns during the scan. A job that is offered for their slots would be first at the next free one.
+	maps.Copy(active, d.activeTurns())
+	due = queue.pick(d.Slots, active)
 	if d.node != nil {
 		return due, next, d.node.launch(ctx, due, time.Since(began))
 	}

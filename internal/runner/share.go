@@ -27,11 +27,15 @@ type waitingTree struct {
 }
 
 func newQueue(active map[string]*activeTurn, ended map[string]time.Time) *queue {
-	q := &queue{ended: ended, running: map[string]int{}, trees: map[string]*waitingTree{}}
+	return &queue{ended: ended, running: countByRoot(active), trees: map[string]*waitingTree{}}
+}
+
+func countByRoot(active map[string]*activeTurn) map[string]int {
+	counts := map[string]int{}
 	for _, turn := range active {
-		q.running[turn.root]++
+		counts[turn.root]++
 	}
-	return q
+	return counts
 }
 
 // add queues a turn that was read at the time now, and is no earlier than those before it. It reports whether no later turn
@@ -51,11 +55,14 @@ func (q *queue) add(c candidate, now time.Time) (first bool) {
 	return q.running[c.Root] == 0
 }
 
-// pick takes turns off the queue for as long as there is room.
-func (q *queue) pick(room *capacity) (picked []candidate) {
+// pick takes as many turns off the queue as there is room for beside the active ones.
+func (q *queue) pick(slots int, active map[string]*activeTurn) (picked []candidate) {
+	room := capacityOf(slots, active)
+	q.running = countByRoot(active)
+	cannotStart := func(c candidate) bool { return active[c.Agent] != nil || !room.fits(llm.ProviderOf(c.Model)) }
 	for {
 		q.order = slices.DeleteFunc(q.order, func(tree *waitingTree) bool {
-			tree.turns = slices.DeleteFunc(tree.turns, func(c candidate) bool { return !room.fits(llm.ProviderOf(c.Model)) })
+			tree.turns = slices.DeleteFunc(tree.turns, cannotStart)
 			return len(tree.turns) == 0
 		})
 		if len(q.order) == 0 {
