@@ -40,8 +40,8 @@ type workload interface {
 
 // crashStats shows that the kills hit what they are meant to hit.
 type crashStats struct {
-	agents, messages, commands, backgroundCommands, merges, commits int
-	unknownOutcomes, repeatedCalls, lostShells                      int
+	agents, messages, commands, backgroundCommands, merges, commits, rows int
+	unknownOutcomes, repeatedCalls, lostShells                            int
 }
 
 func TestKillsLoseNothing(t *testing.T) {
@@ -49,9 +49,6 @@ func TestKillsLoseNothing(t *testing.T) {
 	for name, servers := range map[string]int{"one server": 1, "two servers on one store": 2} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "MODE=bypass")
-			w.write(".gitignore", "*.ledger\n*.pipe\n")
-			w.identify()
-			w.commit()
 			crashTest(w, servers, planMerge, planBranch, planBackground)
 			var verdict string
 			must(t, w.store().QueryRow("PRAGMA integrity_check").Scan(&verdict))
@@ -60,9 +57,13 @@ func TestKillsLoseNothing(t *testing.T) {
 	}
 }
 
-// crashTest runs rounds of fresh teams on one store. The seed fixes the teams and the kill points; what a kill then
+// crashTest runs rounds of fresh teams and batches on one store. The seed fixes the teams and the kill points; what a kill then
 // interrupts is up to the scheduler. Each of extras makes one more workload for a round, from its first team.
 func crashTest(w *world, servers int, extras ...func(*teamPlan) workload) {
+	w.write(".gitignore", "*.ledger\n*.pipe\n")
+	w.identify()
+	w.commit()
+	extras = append(extras, planItems, planBatchOfCoders, planAttempts)
 	random := rand.New(rand.NewPCG(*seed, uint64(servers)))
 	c := &cluster{w: w, nodes: make([]*node, servers)}
 	for i := range c.nodes {

@@ -25,7 +25,8 @@ func demo(t *testing.T, environ ...string) (string, error) {
 func TestTheDemoRunsOnAScriptedModelAndSaysSo(t *testing.T) {
 	out, err := demo(t, "MCP_SUBAGENTS_MODEL=")
 	must(t, err)
-	onceInOrder(t, out, "The model is scripted", "kill -9", "This repository has", "All 4 workers are done", "only the 3 calls")
+	onceInOrder(t, out, "The model is scripted", "kill -9", "This repository has", "All 4 workers are done", "only the 3 calls",
+		"as one batch", "CHANGELOG.md Its title is Changelog.", "README.md Its title is mcp-subagents.", "rows came back in one answer")
 
 	goMod, err := os.ReadFile("../go.mod")
 	must(t, err)

@@ -2,11 +2,13 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
@@ -43,7 +45,7 @@ func (c *ide) tools() (map[string]leaderTool, string) {
 
 func TestTheToolListSuitsEveryClient(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ templates, limit int }{{0, 12_000}, {200, 20_000}} {
+	for _, c := range []struct{ templates, limit int }{{0, 11_000}, {200, 20_000}} {
 		t.Run(label("templates", c.templates), func(t *testing.T) {
 			w := newWorld(t)
 			for n := range c.templates {
@@ -56,6 +58,32 @@ func TestTheToolListSuitsEveryClient(t *testing.T) {
 			}
 			omits(t, sent, `"$ref"`, `"anyOf"`, `"oneOf"`, `"type":[`)
 			contains(t, ide.client.InitializeResult().Instructions, "AgentCreate")
+		})
+	}
+}
+
+func TestTheToolListStaysSmallWithManyProviders(t *testing.T) {
+	t.Parallel()
+	for _, protocol := range []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"} {
+		t.Run(protocol, func(t *testing.T) {
+			w := newWorld(t)
+			config := "model_aliases: {thrifty: openai/small, thorough: anthropic/large, quick: openai/quick}\nproviders:\n"
+			for _, cli := range []string{"codex", "copilot", "opencode", "claude-code"} {
+				config += fmt.Sprintf("  %s: {command: %q}\n", cli, *binary) // It is only looked for.
+			}
+			for n := range 30 { // more than the description has room for
+				config += fmt.Sprintf("  %s: {base_url: 'http://127.0.0.1:1/v1'}\n", label("gateway", n))
+			}
+			w.configure(config)
+			ide := w.connect(w.spawn(w.command()).Stdio(), leader.Options{Protocol: protocol})
+			tools, _ := ide.tools()
+			contains(t, tools["AgentCreate"].InputSchema.Properties["model"].Description, "codex", "gateway-0001", "thrifty")
+			contains(t, tools["AgentCreate"].Description, "one batch")
+			result, err := ide.client.ListTools(w.patiently(), nil)
+			must(t, err)
+			if size := len(canonical(t, result)); size > 11_000 {
+				t.Errorf("tools/list takes %d bytes", size)
+			}
 		})
 	}
 }

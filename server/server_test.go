@@ -264,3 +264,21 @@ func TestMemoryStaysFlatAcrossCompactions(t *testing.T) {
 		t.Errorf("the heap grew from %d to %d bytes", early, late)
 	}
 }
+
+func TestRunTakesABatch(t *testing.T) {
+	s := open(t, options(t, toolOf(func(context.Context) (string, error) { return "acted", nil })))
+	result, err := s.Run(t.Context(), server.Task{Name: "all", Prompt: "Act on {item}.", Items: []string{"a", "b"}})
+	if err != nil || result.Status != "done" || result.Batch == nil || *result.Batch != (server.BatchCounts{Total: 2, Done: 2}) {
+		t.Fatalf("the result is %+v, with error %v", result, err)
+	}
+	const row = `{"item":%q,"agent":"all.%d","status":"done","response":"The tool says: acted"}` + "\n"
+	if want := fmt.Sprintf(row+row, "a", 1, "b", 2); result.Response != want {
+		t.Errorf("the table is %s, want %s", result.Response, want)
+	}
+	for want, task := range map[string]server.Task{"*.nothing": {ItemsFrom: "files:*.nothing"}, "needs a check": {Attempts: 2}} {
+		task.Prompt = "Act."
+		if _, err := s.Run(t.Context(), task); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the error of %+v is %v", task, err)
+		}
+	}
+}

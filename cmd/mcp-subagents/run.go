@@ -136,7 +136,9 @@ func (j *job) complete(tc *teamClient, words []string) (err error) {
 	}
 	j.Prompt, err = tc.cli.textOf(words)
 	j.Team = tc.teamName
-	j.Description = j.Prompt
+	if j.ItemsFrom == "" && j.Items == nil { // A member is told its description, in which no placeholder is filled.
+		j.Description = j.Prompt
+	}
 	if flag := tc.cmd.Flag("model"); flag.Changed { // it beats the template's model, as AgentCreate's does
 		j.Model = cmp.Or(j.Model, tc.Config.Model)
 	}

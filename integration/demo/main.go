@@ -1,4 +1,5 @@
 // Demo shows the main job from end to end: several workers read this repository, their server is killed, and they finish.
+// Then one call runs a batch over several files.
 //
 //	go run ./integration/demo
 //
@@ -62,7 +63,7 @@ func run(ctx context.Context, out *screen) (err error) {
 	}
 	defer d.close()
 
-	for _, scene := range []func(context.Context) error{d.build, d.delegate, d.crash, d.restart, d.collect} {
+	for _, scene := range []func(context.Context) error{d.build, d.delegate, d.crash, d.restart, d.collect, d.batch} {
 		if err := scene(ctx); err != nil {
 			return err
 		}

@@ -1,0 +1,153 @@
+package integration
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
+)
+
+// A printedRow is a line of the table of a batch whose items are strings.
+type printedRow struct{ Item, Agent, Status, Response, Error string }
+
+func printedRows(t *testing.T, table string) (rows []printedRow) {
+	t.Helper()
+	for line := range strings.Lines(table) {
+		var row printedRow
+		must(t, json.Unmarshal([]byte(line), &row))
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// withMarkedItem returns a batch's prompt, in which markedItem finds the item.
+func withMarkedItem(s *script) string { return s.String() + " «{item}»" }
+
+func markedItem(r *request) string {
+	_, rest, _ := strings.Cut(r.Heard(), "«")
+	item, _, _ := strings.Cut(rest, "»")
+	return item
+}
+
+func TestRunPrintsTheWholeTableOfABatch(t *testing.T) {
+	w := newWorld(t)
+	long := strings.Repeat(" and more", 2000) // the table takes several of AgentRead's pages
+	job := w.script(scripted.Func(func(r *request) reply { return say(markedItem(r) + long) }))
+	w.write("a.txt", "")
+	w.write("b c.txt", "")
+	want := []printedRow{{"a.txt", "all.1", "done", "a.txt" + long, ""}, {"b c.txt", "all.2", "done", "b c.txt" + long, ""}}
+	equal(t, "the table of files", printedRows(t, w.cli("run", "--name", "all", "--items-from", "files:*.txt", withMarkedItem(job))), want)
+	piped := w.piped("a.txt\r\n\r\nb c.txt\r\n", "run", "--name", "all", "--items-from", "-", withMarkedItem(job))
+	equal(t, "the table of piped lines", printedRows(t, piped), want)
+
+	w.piped("the guidelines", "run", "--items-from", "files:a.txt", withMarkedItem(job))
+	contains(t, w.last(job).Heard(), "the guidelines")
+	contains(t, w.cli("logs", "all"), "«{item}»", "logs all.1", "2 of 2 done", "2 steps")
+}
+
+func TestRunSaysWhatOfABatchFailedAndSayRunsThatAgain(t *testing.T) {
+	w := newRepository(t, "MODE=bypass", "DETACH=true")
+	w.write("items.json", `["good", "bad"]`)
+	job := w.model.Endless(scripted.Func(func(r *request) reply {
+		if told := strings.Contains(r.Last().Text, "once more"); told || (r.Step == 0 && markedItem(r) == "good") {
+			return bash("echo new > " + markedItem(r))
+		}
+		return say("ok")
+	}))
+	out, errs, code := w.exec("run", "--name", "all", "--items-from", "rows:items.json", "--check", "test -s {item}", "--merge", withMarkedItem(job))
+	equal(t, "the exit code", code, 1)
+	rows := printedRows(t, out)
+	equal(t, "the statuses, and the file that is not merged", []string{rows[0].Status, rows[1].Status, w.read("good")}, []string{"done", "failed", ""})
+	contains(t, errs, "items_failed", "1 of 2 done, 1 failed", "say all", "merge --force all")
+
+	w.cli("say", "all", "once more")
+	contains(t, w.cli("logs", "-f", "all"), "2 of 2 done")
+	equal(t, "new files in the diff", strings.Count(w.cli("diff", "all"), "+new"), 2)
+	w.cli("merge", "all")
+	equal(t, "the files", w.read("good")+w.read("bad"), "new\nnew\n")
+}
+
+func TestRunCommitsTheAttemptThatWins(t *testing.T) {
+	w := newRepository(t, "MODE=bypass")
+	w.identify()
+	job := w.model.Endless(scripted.Func(func(r *request) reply {
+		if r.Step == 0 {
+			return bash("echo " + r.Model + " > base")
+		}
+		return say("by " + r.Model)
+	}))
+	out := w.cli("run", "--attempts", "2", "--model", "openai/wrong, openai/right", "--check", "grep -q right base", "--branch", "best", job.String())
+	equal(t, "the answer, the branch and the file", []string{out, w.git("show", "best:base"), w.read("base")}, []string{"by right\n", "right\n", "committed\n"})
+}
+
+func TestTheExitCodeOfABatch(t *testing.T) {
+	for name, c := range map[string]struct {
+		held   bool
+		flags  []string
+		code   int
+		status string
+	}{
+		"a call had nobody to approve it": {code: 3, status: "done"},
+		"its check passed all the same":   {flags: []string{"--check", "test -f {item}"}, status: "done"},
+		"the time ran out":                {held: true, flags: []string{"--timeout", "3s"}, code: 124, status: "stopped"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.write("a.txt", "")
+			var first step = bash("touch refused")
+			if c.held {
+				first = w.hold(first)
+			}
+			out, errs, code := w.exec(append([]string{"run", "--json", "--items-from", "files:*.txt", w.script(first, say("ok")).String()}, c.flags...)...)
+			equal(t, "the exit code after "+errs, code, c.code)
+			equal(t, "the row's status", printedRows(t, w.reportOf(out).Agents[0].Response)[0].Status, c.status)
+		})
+	}
+}
+
+func TestRunRefusesAWrongBatch(t *testing.T) {
+	w := newWorld(t)
+	for _, c := range []struct{ arguments, want string }{
+		{"--items-from= Work", "--items-from is empty"},
+		{"--items-from - -", "both the items and the prompt"},
+		{"--items-from - Work", "has no items"},
+		{"--items-from files:*.nothing Work", "--items-from"},
+		{"--attempts 0 Work", "--attempts must be from 2 to 8"},
+		{"--attempts 2 Work", "--attempts needs a check"},
+		{"--model openai/a,openai/b Work", "--model can be a list only with attempts"},
+	} {
+		contains(t, w.cliFails(strings.Fields("run "+c.arguments)...), c.want)
+	}
+	equal(t, "agents", len(w.reportOf(w.cli("agents", "--json")).Agents), 0)
+}
+
+// The first call on the page is made as it stands there, but for the name of the script and the build cache.
+func TestTheMigrationInTheDocsWorks(t *testing.T) {
+	page, err := os.ReadFile("../docs/batches.md")
+	must(t, err)
+	_, example, _ := strings.Cut(string(page), "AgentCreate {")
+	var arguments args
+	must(t, json.NewDecoder(strings.NewReader("{"+example)).Decode(&arguments))
+
+	source := func(name, from string) string {
+		return "package " + name + "\n\nimport \"" + from + "\"\n\nvar Read = " + strings.TrimPrefix(from, "io/") + ".ReadFile\n"
+	}
+	w, test := newGoModule(t, map[string]string{"internal/a/a.go": source("a", "io/ioutil"), "internal/b/b.go": source("b", "io/ioutil")})
+	w.set("MODE=bypass")
+	cache, _, _ := strings.Cut(test, " go test")
+	arguments["check"] = "export " + cache + "; " + arguments["check"].(string)
+	file := func(r *request) string {
+		_, rest, _ := strings.Cut(r.Heard(), "In internal/")
+		return "internal/" + rest[:len("a/a.go")]
+	}
+	job := w.script(scripted.Func(func(r *request) reply { return read(file(r)) }),
+		scripted.Func(func(r *request) reply { return write(file(r), source(file(r)[len("internal/"):][:1], "os")) }), say("Migrated."))
+	arguments["prompt"] = arguments["prompt"].(string) + " " + job.String()
+	ide := w.stdio()
+	ide.call("AgentCreate", arguments)
+	is(t, ide.wait("migrate"), done)
+	ide.merge("migrate")
+	equal(t, "the files", w.read("internal/a/a.go")+w.read("internal/b/b.go"), source("a", "os")+source("b", "os"))
+}
