@@ -33,6 +33,10 @@ type fixture struct {
 }
 
 func start(t *testing.T, callbacks Callbacks) *fixture {
+	return startWith(t, team.CreateRequest{Prompt: "Work."}, callbacks)
+}
+
+func startWith(t *testing.T, request team.CreateRequest, callbacks Callbacks) *fixture {
 	f := &fixture{T: t, done: make(chan struct{})}
 	home := t.TempDir()
 	cfg, err := config.Load(config.Sources{Dir: t.TempDir(), Environ: []string{
@@ -55,7 +59,7 @@ func start(t *testing.T, callbacks Callbacks) *fixture {
 	go func() {
 		defer close(f.done)
 		defer close(created)
-		f.outcome, f.err = Run(ctx, f.Service, team.LocalUser, team.CreateRequest{Prompt: "Work."}, callbacks)
+		f.outcome, f.err = Run(ctx, f.Service, team.LocalUser, request, callbacks)
 	}()
 	id := <-created
 	f.act(func(tx *db.Tx) (err error) {
@@ -252,4 +256,28 @@ func TestMessages(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAMembersPauseDoesNotEndTheRunOfItsBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startWith(t, team.CreateRequest{Name: "all", Prompt: "Work.", Items: []string{"a", "b"}}, Callbacks{})
+		person := f.Person(team.LocalUser)
+		_, batchSpec, _, err := f.Inspect(f.Context(), person, "", "all")
+		f.must(err)
+		f.must(f.RunBatch(f.Context(), f.worker, batchSpec))
+		member, err := f.Agent(f.Context(), person, "", "all.1")
+		f.must(err)
+		member.Status, member.Reason = db.Paused, journal.Quota
+		f.act(func(tx *db.Tx) error { return tx.SaveAgent(member) })
+		select {
+		case <-f.done:
+			t.Fatal("the run has ended while a member could go on")
+		default:
+		}
+		f.cancel(nil)
+		<-f.done
+		if got := f.outcome.Report.Agents; len(got) != 1 || strings.Count(got[0].Response, `"status":"stopped"`) != 2 {
+			t.Errorf("the report has %+v, want only the batch, with two stopped rows", got)
+		}
+	})
 }
