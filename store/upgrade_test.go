@@ -94,6 +94,14 @@ const backToFormatOne = `
 	ALTER TABLE agents DROP COLUMN resumes_at;
 	ALTER TABLE agents DROP COLUMN draft;
 	ALTER TABLE agents DROP COLUMN draft_start;
+	DROP TABLE items;
+	DROP INDEX agents_listed;
+	ALTER TABLE agents DROP COLUMN batch_kind;
+	ALTER TABLE agents DROP COLUMN items_total;
+	ALTER TABLE agents DROP COLUMN items_done;
+	ALTER TABLE agents DROP COLUMN items_failed;
+	ALTER TABLE agents DROP COLUMN winner;
+	ALTER TABLE agents DROP COLUMN position;
 	ALTER TABLE teams DROP COLUMN unpriced;
 	ALTER TABLE approvals DROP COLUMN preview;
 	ALTER TABLE approvals DROP COLUMN needs_person;

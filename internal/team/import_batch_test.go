@@ -77,7 +77,7 @@ func TestImportOfABatch(t *testing.T) {
 			}
 		}},
 		{"it takes nothing from another user's agent", func(f *fixture) {
-			source := f.start("find")
+			source := f.create(f.leader, CreateRequest{Name: "find", OutputSchema: `{"type":"array"}`})
 			id := f.create(f.leader, CreateRequest{Name: "all", ItemsFrom: "agent:find"})
 			lines := strings.Split(f.export(unchanged), "\n")
 			target := f.imported("", lines[0])
