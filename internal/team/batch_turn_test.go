@@ -35,6 +35,12 @@ func (f *fixture) finishBatch(id string) string {
 	return f.batchTurn(id)
 }
 
+// startFinder creates a worker that a batch can take its items from.
+func (f *fixture) startFinder(name string) string {
+	f.Helper()
+	return f.create(f.leader, CreateRequest{Name: name, OutputSchema: `{"type":"array"}`})
+}
+
 func (f *fixture) mailText(id string) string { return strings.Join(f.takeMail(id), "\n") }
 
 func (f *fixture) refusesToCreate(request CreateRequest, parts ...string) {
@@ -133,7 +139,7 @@ func TestWhatAMemberStartsWith(t *testing.T) {
 			f.refusesToCreate(CreateRequest{Name: "fork", ForkFrom: "all"}, "is a batch", "all.1")
 		}},
 		{"the results of the batch's dependencies, but not the list of all items", func(f *fixture) {
-			source, other := f.start("find"), f.start("other")
+			source, other := f.startFinder("find"), f.start("other")
 			b := f.create(f.leader, CreateRequest{Name: "all", ItemsFrom: "agent:find", DependsOn: []string{"other"}})
 			f.end(source, journal.Completed, journal.Work{Response: `["red","green"]`, Output: json.RawMessage(`["red","green"]`)})
 			f.finish(other, "the plan")
@@ -159,15 +165,15 @@ func TestABatchAmongOtherAgents(t *testing.T) {
 			f.refusesToCreate(CreateRequest{Name: "all", Items: []string{"b"}}, "unfinished agent")
 		}},
 		{"a source with no items makes it done, and one with no list fails it", func(f *fixture) {
-			f.end(f.start("none"), journal.Completed, journal.Work{Output: json.RawMessage(`[]`)})
+			f.end(f.startFinder("none"), journal.Completed, journal.Work{Output: json.RawMessage(`[]`)})
 			f.is(f.beginBatch(f.leader, CreateRequest{Name: "empty", ItemsFrom: "agent:none"}), "done")
-			prose := f.start("prose")
+			prose := f.startFinder("prose")
 			b := f.create(f.leader, CreateRequest{Name: "lost", ItemsFrom: "agent:prose"})
 			f.finish(prose, "Some words.")
 			f.is(f.batchTurn(b), "failed (dependency_failed)")
 		}},
 		{"it waits for a source that was woken before its turn", func(f *fixture) {
-			source := f.start("find")
+			source := f.startFinder("find")
 			b := f.create(f.leader, CreateRequest{Name: "all", ItemsFrom: "agent:find"})
 			f.end(source, journal.Completed, journal.Work{Output: json.RawMessage(`["a"]`)})
 			f.say(f.leader, "find", "Look again.")
