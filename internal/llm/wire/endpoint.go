@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -25,12 +26,20 @@ const (
 
 // NewClient returns an HTTP client for providers.
 func NewClient() *http.Client {
+	buffers := &sync.Pool{New: func() any { return new(sendBuffer) }}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return pooledConn{conn, buffers}, nil
+	}
 	return &http.Client{
 		// A redirect would take the key along to wherever it points.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+			DialContext:         dial,
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,
 			// A model can think for minutes, so only a ping tells a silent connection from a dead one.
@@ -39,6 +48,20 @@ func NewClient() *http.Client {
 			IdleConnTimeout:     90 * time.Second,
 		},
 	}
+}
+
+type sendBuffer [64 << 10]byte
+
+// pooledConn sends bodies through shared buffers. Package net would allocate one for each, which is half of a call's garbage.
+type pooledConn struct {
+	net.Conn
+	buffers *sync.Pool
+}
+
+func (c pooledConn) ReadFrom(body io.Reader) (int64, error) {
+	buffer, _ := c.buffers.Get().(*sendBuffer)
+	defer c.buffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, buffer[:]) // The struct hides the connection's own ReadFrom.
 }
 
 // Credentials prove to a provider who is calling.
@@ -157,10 +180,11 @@ func (e *Endpoint) doOnce(original *http.Request) (*http.Response, *fault.Error)
 	return nil, fault.FromResponse(status, response.Header, strings.ToValidUTF8(string(body), "\uFFFD"))
 }
 
-// AsFault returns the *fault.Error in an error, or else one that rejects the call with the error's text.
+// AsFault returns the *fault.Error in an error, or else one that rejects the call with the error's text. It is a copy that
+// the caller may change, since several calls can share one error.
 func AsFault(err error) *fault.Error {
 	if failed, ok := errors.AsType[*fault.Error](err); ok {
-		return failed
+		return new(*failed)
 	}
 	return fault.New(fault.Rejected, "%v", err)
 }
