@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -49,11 +48,7 @@ func TestReplies(t *testing.T) {
 	withArgs := func(args string) string {
 		return `{"functionCall":{"id":"c1","name":"Read"` + args + `},"thoughtSignature":"c2ln"}`
 	}
-	for name, test := range map[string]struct {
-		body   string
-		want   wire.Reply
-		native string
-	}{
+	wiretest.Replies{
 		"text and thoughts are joined apart": {
 			streamOf("STOP", thought, thought, textA, textB), wire.Reply{Text: "ab"}, `[{"text":"hmmhmm","thought":true},{"text":"ab"}]`,
 		},
@@ -80,18 +75,7 @@ func TestReplies(t *testing.T) {
 			"cachedContentTokenCount":60,"candidatesTokenCount":10,"thoughtsTokenCount":20.0}}`, `{"usageMetadata":{}}`, "[DONE]"),
 			wire.Reply{Text: "a", Tokens: wire.Tokens{Input: 101, Cached: 60, Output: 30}}, array(textA),
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			got, err := ask(t, test.body)
-			if string(got.Native) != test.native {
-				t.Errorf("the native form is %s, want %s", got.Native, test.native)
-			}
-			got.Native = nil
-			if err != nil || !reflect.DeepEqual(got, test.want) {
-				t.Errorf("got %+v and %v, want %+v", got, err, test.want)
-			}
-		})
-	}
+	}.Check(t, newModel)
 }
 
 func TestOnlyStopFinishesAReply(t *testing.T) {
@@ -123,11 +107,7 @@ func TestOnlyStopFinishesAReply(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	const invalid = `{"error":{"code":400,"status":"INVALID_ARGUMENT","message":"Bad."}}`
-	for name, test := range map[string]struct {
-		body  string
-		kind  fault.Kind
-		words string
-	}{
+	wiretest.Failures{
 		"an unspecified finish reason": {streamOf("FINISH_REASON_UNSPECIFIED", textA), fault.Unreachable, "broke off"},
 		"an array that ends early":     {array(chunkOf("", textA)), fault.Unreachable, "broke off"},
 		"an error in an array":         {array(chunkOf("", textA), invalid), fault.Rejected, "Bad."},
@@ -135,14 +115,7 @@ func TestFailures(t *testing.T) {
 		"an error after a stream":      {wiretest.Stream(chunkOf("", textA)) + "{\n  " + invalid[1:] + "\n", fault.Rejected, "Bad."},
 		"another API's answer":         {`{"choices":[]}`, fault.Unreachable, "format"},
 		"a part that is no object":     {streamOf("STOP", "1"), fault.Unreachable, "format"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			_, err := ask(t, test.body)
-			if got, ok := errors.AsType[*fault.Error](err); !ok || got.Kind != test.kind || !strings.Contains(got.Message, test.words) {
-				t.Errorf("got %#v, want kind %d and %q", err, test.kind, test.words)
-			}
-		})
-	}
+	}.Check(t, newModel)
 }
 
 func TestPiecesArePassedOn(t *testing.T) {

@@ -1,8 +1,6 @@
 package responses
 
 import (
-	"context"
-	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -51,11 +49,7 @@ func TestReplies(t *testing.T) {
 	calls := []llms.ToolCall{wire.ToolCall("c1", "Read", `{"n": 9007199254740993}`)}
 	const novel = `{"type":"novel","content":"a","name":1}`
 	const openThought = `{"type":"reasoning","content":[{"type":"reasoning_text","text":"Hmm."}]}`
-	for name, test := range map[string]struct {
-		body   string
-		want   wire.Reply
-		native string
-	}{
+	wiretest.Replies{
 		"items only in the last event": {
 			wiretest.Stream(completed(thought, commentary, readCall)),
 			wire.Reply{Text: "Looking.", Calls: calls}, array(thought, commentary, readCall),
@@ -109,29 +103,14 @@ func TestReplies(t *testing.T) {
 			wire.Reply{Calls: []llms.ToolCall{wire.ToolCall("c", "Read", `{"a":1}`)}},
 			`[{"arguments":"{\"a\":1}","call_id":"c","name":"Read","type":"function_call"}]`,
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			got, err := ask(t, test.body)
-			if string(got.Native) != test.native {
-				t.Errorf("the native form is %s, want %s", got.Native, test.native)
-			}
-			got.Native = nil
-			if err != nil || !reflect.DeepEqual(got, test.want) {
-				t.Errorf("got %+v and %v, want %+v", got, err, test.want)
-			}
-		})
-	}
+	}.Check(t, newModel)
 }
 
 func TestFailures(t *testing.T) {
 	failed := func(detail string) string {
 		return wiretest.Stream(done(answer), `{"type":"response.failed","response":{"output":[],"error":`+detail+`}}`)
 	}
-	for name, test := range map[string]struct {
-		body  string
-		kind  fault.Kind
-		words string
-	}{
+	wiretest.Failures{
 		"a server's fault":       {failed(`{"code":"server_error","message":"Oops."}`), fault.Unreachable, "Oops."},
 		"an overflow":            {failed(`{"code":"context_length_exceeded","message":"Long."}`), fault.Overflow, "Long."},
 		"a refused prompt":       {failed(`{"code":"invalid_prompt","message":"Bad."}`), fault.Rejected, "Bad."},
@@ -142,14 +121,7 @@ func TestFailures(t *testing.T) {
 		"an item without a type": {wiretest.Stream(completed("1")), fault.Unreachable, "format"},
 		"a gateway's early end":  {wiretest.Stream(done(answer), "[DONE]"), fault.Unreachable, "broke off"},
 		"an unfinished item":     {wiretest.Stream(added, done(commentary), added, completed()), fault.Unreachable, "broke off"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			_, err := ask(t, test.body)
-			if got, ok := errors.AsType[*fault.Error](err); !ok || got.Kind != test.kind || !strings.Contains(got.Message, test.words) {
-				t.Errorf("got %#v, want kind %d and %q", err, test.kind, test.words)
-			}
-		})
-	}
+	}.Check(t, newModel)
 }
 
 func TestDeltasArePassedOn(t *testing.T) {
@@ -157,15 +129,7 @@ func TestDeltasArePassedOn(t *testing.T) {
 	body := wiretest.Stream(`{"type":"response.reasoning_summary_text.delta","delta":"a"}`) +
 		"event: response.reasoning_text.delta\n" + wiretest.Stream(`{"delta":"b"}`, textDelta,
 		`{"type":"response.output_text.delta","output_index":2,"delta":"Done."}`, completed(commentary, answer))
-	_, err := ask(t, body,
-		llms.WithStreamingFunc(func(_ context.Context, piece []byte) error {
-			written += string(piece)
-			return nil
-		}),
-		llms.WithStreamingReasoningFunc(func(_ context.Context, piece, _ []byte) error {
-			thinking += string(piece)
-			return nil
-		}))
+	_, err := ask(t, body, wiretest.Show(&thinking, &written)...)
 	if err != nil || written != "Looking.\n\nDone." || thinking != "ab" {
 		t.Errorf("got the text %q, the thinking %q, and %v", written, thinking, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +90,48 @@ func History(reply wire.Reply, stale bool) []llms.MessageContent {
 		messages = append(messages, llms.MessageContent{Role: llms.ChatMessageTypeTool, Parts: []llms.ContentPart{result}})
 	}
 	return messages
+}
+
+// Replies holds, by name, answers with the reply that each must give. The reply's native form is given apart, as text.
+type Replies map[string]struct {
+	Answer string
+	Want   wire.Reply
+	Native string
+}
+
+// Check runs a subtest for each answer.
+func (r Replies) Check(t *testing.T, newModel func(*wire.Endpoint) llms.Model) {
+	for name, test := range r {
+		t.Run(name, func(t *testing.T) {
+			got, err := Ask(t.Context(), newModel((&Provider{Answer: test.Answer}).Endpoint()), nil)
+			if string(got.Native) != test.Native {
+				t.Errorf("the native form is %s, want %s", got.Native, test.Native)
+			}
+			got.Native = nil
+			if err != nil || !reflect.DeepEqual(got, test.Want) {
+				t.Errorf("got %+v and %v, want %+v", got, err, test.Want)
+			}
+		})
+	}
+}
+
+// Failures holds, by name, answers with the kind of fault that each must give, and words of its message.
+type Failures map[string]struct {
+	Answer string
+	Kind   fault.Kind
+	Words  string
+}
+
+// Check runs a subtest for each answer.
+func (f Failures) Check(t *testing.T, newModel func(*wire.Endpoint) llms.Model) {
+	for name, test := range f {
+		t.Run(name, func(t *testing.T) {
+			_, err := Ask(t.Context(), newModel((&Provider{Answer: test.Answer}).Endpoint()), nil)
+			if got, ok := errors.AsType[*fault.Error](err); !ok || got.Kind != test.Kind || !strings.Contains(got.Message, test.Words) {
+				t.Errorf("got %#v, want kind %d and %q", err, test.Kind, test.Words)
+			}
+		})
+	}
 }
 
 // Fuzz holds an API's reader to this: any answer gives either a *fault.Error, or a sound reply that can be sent back.
