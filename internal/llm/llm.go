@@ -3,7 +3,7 @@
 // context windows and prices.
 //
 // A call goes from Registry.Complete (retry.go) to one model (model.go), which adjusts the settings (sampling.go),
-// converts the messages (conversation.go) and reads the result (reply.go). The llms.Model in between (apis.go) comes from
+// converts the messages (conversation.go) and reads the result. The llms.Model in between (apis.go) comes from
 // a package below this one, or from a Go program. spend.go counts what a call used. plans.go has the providers that
 // run on an agent CLI, and login.go has what the first run needs to know of plans.
 package llm

@@ -2,7 +2,9 @@ package llm
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -146,8 +148,7 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 		options = append(options, llms.WithModel(name))
 	}
 	if len(request.Tools) > 0 {
-		tools := link.tools.convert(withOfferedNames(request.Tools, sent.quirks), spoken, sent.quirks)
-		options = append(options, llms.WithTools(tools))
+		options = append(options, llms.WithTools(link.tools.convert(request.Tools, spoken, sent.quirks)))
 	}
 	if request.MaxOutputTokens > 0 {
 		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
@@ -166,6 +167,19 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 		m.omitsCost.Store(true)
 	}
 	return reply, nil
+}
+
+// reply converts what a model answered in the format spoken.
+func (m *model) reply(request Request, answered wire.Reply, spoken api) Reply {
+	reply := Reply{Model: m.id, Text: think.Answer(answered.Text), Stop: answered.Stop, Usage: m.usageOf(request, answered)}
+	reply.Notes = answered.Notes
+	for _, call := range answered.Calls {
+		reply.Calls = append(reply.Calls, Call{ID: call.ID, Name: call.FunctionCall.Name, Arguments: call.FunctionCall.Arguments})
+	}
+	if answered.Native != nil && (strings.TrimSpace(reply.Text) != "" || len(reply.Calls) > 0) {
+		reply.Raw = json.RawMessage(`{"` + string(spoken) + `":` + string(answered.Native) + `}`)
+	}
+	return reply
 }
 
 // streamingTo returns the options that pass a reply's pieces on as they arrive.

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
 
@@ -32,10 +34,29 @@ func (c *toolCache) convert(definitions []tool.Definition, spoken api, quirks fa
 	c.tools = make([]llms.Tool, len(definitions))
 	for i, definition := range definitions {
 		c.tools[i] = llms.Tool{Type: "function", Function: &llms.FunctionDefinition{
-			Name: definition.Name, Description: definition.Description, Parameters: parameters(definition.Schema, spoken, quirks),
+			Name: offeredName(definition.Name, quirks), Description: definition.Description,
+			Parameters: parameters(definition.Schema, spoken, quirks),
 		}}
 	}
 	return c.tools
+}
+
+// offeredName returns the name by which a model knows a tool. Rules, hooks and the transcript keep the tool's own.
+func offeredName(name string, quirks fault.Quirks) string {
+	const longest = 64
+	if !quirks.Has(fault.LetterFirst) || name == "" || unicode.IsLetter(rune(name[0])) {
+		return name
+	}
+	return "t" + text.Tail(name, longest-1)
+}
+
+// restoreNames gives each call the own name of its tool.
+func restoreNames(calls []Call, tools []tool.Definition, quirks fault.Quirks) {
+	for i, call := range calls {
+		if at := slices.IndexFunc(tools, func(t tool.Definition) bool { return offeredName(t.Name, quirks) == call.Name }); at >= 0 {
+			calls[i].Name = tools[at].Name
+		}
+	}
 }
 
 // parameters returns a tool's schema in a form that the model takes. That is a map for langchaingo's adapters, some of

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
@@ -18,21 +19,24 @@ type fragment struct {
 	extras                     members // such as Gemini's extra_content, which holds a signature
 }
 
-func readFragment(fields members) (fragment, error) {
-	var function struct{ Name, Arguments json.RawMessage }
-	if !isNull(fields["function"]) {
-		if err := json.Unmarshal(fields["function"], &function); err != nil {
-			return fragment{}, err
+// readFragment takes a part of a document that has been decoded. It reports false for one of the wrong shape.
+func readFragment(element gjson.Result) (piece fragment, ok bool) {
+	function := element.Get("function")
+	piece.extras = members{}
+	for name, value := range element.ForEach {
+		switch {
+		case name.Str == "index":
+			piece.index = spelling([]byte(value.Raw))
+		case name.Str == "id":
+			piece.id = spelling([]byte(value.Raw))
+		case name.Str != "type" && name.Str != "function" && value.Type != gjson.Null:
+			piece.extras[name.Str] = []byte(value.Raw)
 		}
 	}
-	piece := fragment{
-		index: spelling(fields["index"]), id: spelling(fields["id"]), name: stringIn(function.Name),
-		arguments: spelling(function.Arguments), extras: fields,
-	}
-	maps.DeleteFunc(piece.extras, func(name string, value json.RawMessage) bool {
-		return name == "index" || name == "id" || name == "type" || name == "function" || isNull(value)
-	})
-	return piece, nil
+	piece.name = function.Get("name").Str
+	piece.arguments = spelling([]byte(function.Get("arguments").Raw))
+	isObjectOrNull := func(value gjson.Result) bool { return value.IsObject() || value.Type == gjson.Null }
+	return piece, isObjectOrNull(element) && isObjectOrNull(function)
 }
 
 // spelling returns a string's value, or the JSON of anything else. Some servers send a call's arguments as an object.

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/think"
@@ -108,14 +111,10 @@ func (r *reader) add(delta members, whole bool) (writing, error) {
 	added.text += refusal
 	added.thinking += r.native.addExtras(delta)
 	if list := delta["tool_calls"]; isArray(list) {
-		var fragments []members
-		if err := json.Unmarshal(list, &fragments); err != nil {
-			return writing{}, err
-		}
-		for _, fields := range fragments {
-			piece, err := readFragment(fields)
-			if err != nil {
-				return writing{}, err
+		for _, element := range gjson.ParseBytes(list).ForEach {
+			piece, ok := readFragment(element)
+			if !ok {
+				return writing{}, errors.New("a tool call is no object")
 			}
 			r.call.GotArguments(piece.arguments)
 			r.calls.add(piece, whole)
@@ -178,9 +177,13 @@ type members map[string]json.RawMessage
 func (m members) text(name string) string { return stringIn(m[name]) }
 
 func stringIn(value json.RawMessage) (decoded string) {
-	if len(value) > len(`""`) && value[0] == '"' {
-		_ = json.Unmarshal(value, &decoded) // It is part of a document that has been decoded.
+	if len(value) == 0 || value[0] != '"' {
+		return ""
 	}
+	if !slices.Contains(value, '\\') {
+		return string(value[1 : len(value)-1])
+	}
+	_ = json.Unmarshal(value, &decoded) // It is part of a document that has been decoded.
 	return decoded
 }
 

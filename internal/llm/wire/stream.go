@@ -17,8 +17,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
-// maxStreamBytes allows for the longest reply with a few hundred bytes of JSON around each token.
-const maxStreamBytes = 256 << 20
+const (
+	// maxStreamBytes allows for the longest reply with a few hundred bytes of JSON around each token.
+	maxStreamBytes = 256 << 20
+	// tailBytes is how much of a stream is kept at each event, since that may hold the start of an error that follows it.
+	tailBytes = 4 << 10
+)
 
 // Event is one piece of a provider's answer.
 type Event struct {
@@ -135,7 +139,7 @@ func (c *Call) read(
 // character, because gateways label both wrongly.
 func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		buffered := bufio.NewReader(body)
+		buffered := bufio.NewReaderSize(body, 16) // Longer reads pass it by.
 		first, err := firstCharacter(buffered)
 		if err != nil {
 			yield(Event{}, err)
@@ -153,7 +157,7 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 		var tail bytes.Buffer
 		terminated := io.MultiReader(io.TeeReader(buffered, &tail), strings.NewReader("\n\n"))
 		for event, err := range sse.Read(terminated, &sse.ReadConfig{MaxEventSize: maxReplyBytes}) {
-			tail.Next(max(0, tail.Len()-maxErrorBytes))
+			tail.Next(max(0, tail.Len()-tailBytes))
 			if !yield(Event{Name: event.Type, Data: event.Data}, err) {
 				return
 			}
