@@ -210,15 +210,18 @@ linters:
           files: ["${base-path}/internal/team/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/batch
             - github.com/mcpsubagents/mcp-subagents/internal/db
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
             - github.com/mcpsubagents/mcp-subagents/internal/llm$
+            - github.com/mcpsubagents/mcp-subagents/internal/llm/cli$
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/team
             - github.com/mcpsubagents/mcp-subagents/internal/text
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/files$
             - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
             - github.com/mcpsubagents/mcp-subagents/internal/worker/output
             - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
