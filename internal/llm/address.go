@@ -5,32 +5,27 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 // vendorAt returns the built-in provider whose own host an address names, or "".
 func vendorAt(address string) string {
-	host := hostOf(address)
+	given := wire.ParseURL(address)
+	if given == nil {
+		return ""
+	}
+	host := strings.ToLower(given.Hostname())
 	within := func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
 	if slices.ContainsFunc([]string{"openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us"}, within) {
 		return azure
 	}
-	if host == "" {
-		return ""
-	}
 	for _, builtIn := range presets() {
-		if builtIn.name != ollama && builtIn.baseURL != "" && within(hostOf(builtIn.baseURL)) {
+		if own := wire.ParseURL(builtIn.baseURL); own != nil && builtIn.name != ollama && within(own.Hostname()) {
 			return builtIn.name
 		}
 	}
 	return ""
-}
-
-func hostOf(address string) string {
-	parsed, err := url.Parse(strings.TrimSpace(address))
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(parsed.Hostname())
 }
 
 // parseBaseURL reads a base URL as people paste it: with or without the API's version, or with the whole path of a call.
@@ -40,8 +35,8 @@ func (p preset) parseBaseURL(address, vendor string) *url.URL {
 	if p.name == ollama && !strings.Contains(address, "://") {
 		address = ollamaURL(address)
 	}
-	base, err := url.Parse(address)
-	if err != nil || !isHTTP(address) {
+	base := wire.ParseURL(address)
+	if base == nil {
 		return nil
 	}
 	base.Path = p.basePath(strings.TrimRight(base.Path, "/"), vendor)

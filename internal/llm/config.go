@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 // Config is the part of the configuration file that concerns models.
@@ -131,7 +131,7 @@ func (p Provider) validate(name string) error {
 		return errors.New("an agent CLI takes command, args and env, and no base_url, key or headers")
 	case !onCLI && (p.Command != "" || len(p.Args) > 0 || len(p.Env) > 0):
 		return errors.New("command, args and env are for an agent CLI: add api: acp")
-	case !onCLI && (p.BaseURL != "" || !builtIn || builtInCLI) && !isHTTP(p.BaseURL):
+	case !onCLI && (p.BaseURL != "" || !builtIn || builtInCLI) && wire.ParseURL(p.BaseURL) == nil:
 		return errors.New("base_url must be an http or https URL, such as http://127.0.0.1:8080/v1")
 	case p.APIKeyEnv != "" && p.APIKeyCommand != "":
 		return errors.New("set api_key_env or api_key_command, not both")
@@ -163,11 +163,6 @@ func (m ModelInfo) validate(name string) error {
 		}
 	}
 	return nil
-}
-
-func isHTTP(address string) bool {
-	parsed, err := url.Parse(strings.TrimSpace(address))
-	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
 
 // ProviderOf returns the PROVIDER of PROVIDER/NAME.

@@ -30,15 +30,12 @@ type model struct {
 
 // New returns a model for one conversation. It is not safe for concurrent use.
 func New(endpoint *wire.Endpoint, options wire.Options) llms.Model {
-	return (&model{options: options}).at(endpoint)
+	return NewOnCloud(endpoint, options, nil)
 }
 
 // NewOnCloud is New for Claude on a cloud.
-func NewOnCloud(endpoint *wire.Endpoint, options wire.Options, cloud Cloud) llms.Model {
-	return (&model{options: options, cloud: &cloud}).at(endpoint)
-}
-
-func (m *model) at(endpoint *wire.Endpoint) llms.Model {
+func NewOnCloud(endpoint *wire.Endpoint, options wire.Options, cloud *Cloud) llms.Model {
+	m := &model{options: options, cloud: cloud}
 	encoder := &wire.Encoder{Head: m.head, Field: "messages", Exchange: messagesOf, CacheMarks: true}
 	return wire.NewModel(endpoint, encoder, func(call *wire.Call) (wire.Request, wire.Reader, error) {
 		request := wire.Request{Path: "messages", Header: http.Header{"Anthropic-Version": {"2023-06-01"}}}

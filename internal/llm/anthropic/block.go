@@ -75,9 +75,9 @@ func (b *block) native() (json.RawMessage, error) {
 	if len(changed) == 0 {
 		return b.raw, nil
 	}
-	for name, value := range gjson.ParseBytes(b.raw).Map() {
-		if changed[name] == nil {
-			changed[name] = json.RawMessage(value.Raw)
+	for name, value := range gjson.ParseBytes(b.raw).ForEach {
+		if changed[name.Str] == nil {
+			changed[name.Str] = json.RawMessage(value.Raw)
 		}
 	}
 	return text.JSON(changed)

@@ -38,6 +38,8 @@ func stream(reason string, events ...string) string {
 	return wiretest.Stream(slices.Concat([]string{messageStart}, events, []string{end, messageStop})...)
 }
 
+func newModel(endpoint *wire.Endpoint) llms.Model { return New(endpoint, wire.Options{}) }
+
 func read(ctx context.Context, answer string, options ...llms.CallOption) (wire.Reply, error) {
 	return wiretest.Ask(ctx, New((&wiretest.Provider{Answer: answer}).Endpoint(), wire.Options{}), nil, options...)
 }
@@ -132,21 +134,16 @@ func TestAnAnswerIsReadWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestBrokenAnswersAreWorthAnotherAttempt(t *testing.T) {
-	for name, answer := range map[string]string{
-		"an end inside a block": wiretest.Stream(messageStart, start(0, callStart), add(0, "partial_json", "{}"), messageStop),
-		"an end with nothing":   wiretest.Stream(messageStart, messageStop),
-		"a second start":        stream("end_turn", start(0, textStart), add(0, "text", "a"), messageStart, start(0, textStart)),
-		"a delta of no block":   stream("end_turn", start(0, textStart), add(1, "text", "a")),
-		"a block of no type":    stream("end_turn", start(0, "null")),
-		"an error":              stream("end_turn", `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`),
-		"a status page":         `{"status":"ok"}`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			if reply, err := read(t.Context(), answer); err == nil || wire.AsFault(err).Kind != fault.Unreachable {
-				t.Errorf("got %+v and %v", reply, err)
-			}
-		})
-	}
+	const again = fault.Unreachable
+	wiretest.Failures{
+		"an end inside a block": {wiretest.Stream(messageStart, start(0, callStart), add(0, "partial_json", "{}"), messageStop), again, "broke"},
+		"an end with nothing":   {wiretest.Stream(messageStart, messageStop), again, "broke"},
+		"a second start":        {stream("end_turn", start(0, textStart), add(0, "text", "a"), messageStart, start(0, textStart)), again, "broke"},
+		"a delta of no block":   {stream("end_turn", start(0, textStart), add(1, "text", "a")), again, "format"},
+		"a block of no type":    {stream("end_turn", start(0, "null")), again, "format"},
+		"an error":              {stream("end_turn", `{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`), again, "Busy"},
+		"a status page":         {`{"status":"ok"}`, again, "format"},
+	}.Check(t, newModel)
 }
 
 func TestARepeatedCallIDIsReplacedInTheStoredBlocksToo(t *testing.T) {
@@ -175,5 +172,5 @@ func FuzzReader(f *testing.F) {
 	for _, test := range answers() {
 		seeds = append(seeds, test.answer)
 	}
-	wiretest.Fuzz(f, func(endpoint *wire.Endpoint) llms.Model { return New(endpoint, wire.Options{}) }, seeds...)
+	wiretest.Fuzz(f, newModel, seeds...)
 }

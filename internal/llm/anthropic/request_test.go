@@ -117,8 +117,8 @@ func TestFormsOfTheAPI(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			provider := &wiretest.Provider{Answer: plainAnswer}
-			m := &model{options: wire.Options{Quirks: test.quirks}, cloud: test.cloud}
-			if _, err := wiretest.Ask(t.Context(), m.at(provider.Endpoint()), nil); err != nil {
+			m := NewOnCloud(provider.Endpoint(), wire.Options{Quirks: test.quirks}, test.cloud)
+			if _, err := wiretest.Ask(t.Context(), m, nil); err != nil {
 				t.Fatal(err)
 			}
 			hasMembers(t, provider.Body, test.want)

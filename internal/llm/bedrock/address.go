@@ -86,8 +86,8 @@ func (p *provider) loadSettings(ctx context.Context) (settings, time.Duration, e
 	}
 	loaded := settings{sdkConfig: cfg, base: p.Endpoint.Base, client: p.Endpoint.Client}
 	if address := cmp.Or(p.env["ANTHROPIC_BEDROCK_BASE_URL"], cfg.endpointURL(ctx)); loaded.base == nil && address != "" {
-		if loaded.base, err = cloud.ParseURL(address, "ANTHROPIC_BEDROCK_BASE_URL or the AWS endpoint URL"); err != nil {
-			return settings{}, 0, err
+		if loaded.base = wire.ParseURL(address); loaded.base == nil {
+			return settings{}, 0, fault.New(fault.Rejected, "set ANTHROPIC_BEDROCK_BASE_URL or the AWS endpoint URL to an http or https URL")
 		}
 	}
 	if own, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok && cmp.Or(cfg.env.CustomCABundle, cfg.profile.CustomCABundle) != "" {

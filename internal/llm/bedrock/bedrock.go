@@ -6,7 +6,6 @@ package bedrock
 import (
 	"context"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -53,8 +52,7 @@ func (p *provider) SetupProblem() string {
 		"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI") != "" {
 		return ""
 	}
-	home := p.Home()
-	if home != "" && cloud.AnyFile(filepath.Join(home, ".aws", "config"), filepath.Join(home, ".aws", "credentials")) {
+	if home := p.Home(); home != "" && (cloud.HasFile(home, ".aws", "config") || cloud.HasFile(home, ".aws", "credentials")) {
 		return ""
 	}
 	return "run `aws configure`, or set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK; for this machine's own role, set MODEL to bedrock"
@@ -81,7 +79,7 @@ func (p *provider) Model(ctx context.Context, name string, options wire.Options)
 	endpoint.Base = settings.baseIn(region)
 	endpoint.Credentials = signer{provider: p, region: region, v4: v4.NewSigner()}
 	endpoint.Frames = frames
-	model := anthropic.NewOnCloud(&endpoint, options, anthropic.Cloud{Version: "bedrock-2023-05-31", Path: path, StreamInPath: true})
+	model := anthropic.NewOnCloud(&endpoint, options, &anthropic.Cloud{Version: "bedrock-2023-05-31", Path: path, StreamInPath: true})
 	return cloud.WithRemedy(model, remedy), "anthropic", nil
 }
 

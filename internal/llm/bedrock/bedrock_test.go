@@ -322,7 +322,7 @@ func TestFaultsInTheStream(t *testing.T) {
 
 func onEventStream(endpoint *wire.Endpoint) llms.Model {
 	endpoint.Frames = frames
-	return anthropic.NewOnCloud(endpoint, wire.Options{}, anthropic.Cloud{Version: "v", Path: path})
+	return anthropic.NewOnCloud(endpoint, wire.Options{}, &anthropic.Cloud{Version: "v", Path: path})
 }
 
 func TestAStreamThatIsCutAtAnyByteIsTemporary(t *testing.T) {

@@ -17,17 +17,14 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// frames returns the events of Anthropic's API that an AWS event stream carries.
+// frames returns the events of Anthropic's API that an AWS event stream carries. Their reader notices an early end.
 func frames(body io.Reader) iter.Seq2[wire.Event, error] {
 	return func(yield func(wire.Event, error) bool) {
 		buffered := bufio.NewReader(body)
 		decoder := eventstream.NewDecoder()
 		for {
-			if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
-				return
-			}
 			event, err := nextEvent(decoder, buffered)
-			if !yield(event, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(event, err) || err != nil {
 				return
 			}
 		}

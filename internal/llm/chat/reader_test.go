@@ -5,7 +5,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tmc/langchaingo/llms"
@@ -36,10 +35,10 @@ func streamOf(deltas ...string) string {
 
 func documentOf(members string) string { return `{"choices":[{"message":{` + members + `}}]}` }
 
+func newModel(endpoint *wire.Endpoint) llms.Model { return New(endpoint, wire.Options{}) }
+
 func ask(t *testing.T, answer string, options ...llms.CallOption) (wire.Reply, error) {
-	t.Helper()
-	provider := &wiretest.Provider{Answer: answer}
-	return wiretest.Ask(t.Context(), New(provider.Endpoint(), wire.Options{}), nil, options...)
+	return wiretest.Ask(t.Context(), newModel((&wiretest.Provider{Answer: answer}).Endpoint()), nil, options...)
 }
 
 func read(t *testing.T, answer string, options ...llms.CallOption) wire.Reply {
@@ -160,24 +159,18 @@ func TestTextWithoutAFinishReasonIsWholeOnlyFromAServerThatGivesNone(t *testing.
 
 func TestAnswersThatAreTriedAgain(t *testing.T) {
 	hi := delta(`"content":"Hi"`)
-	for name, test := range map[string]struct{ answer, words string }{
-		"no end":             {wiretest.Stream(hi), "ended early"},
-		"only [DONE]":        {wiretest.Stream(`{"choices":[]}`, done), "ended early"},
-		"[DONE] in a call":   {wiretest.Stream(delta(`"tool_calls":[{"function":{"name":"A","arguments":"{"}}]`), done), "ended early"},
-		"error as a reason":  {wiretest.Stream(hi, finish("error"), done), "gave up"},
-		"DeepSeek is busy":   {wiretest.Stream(hi, finish("insufficient_system_resource"), done), "insufficient"},
-		"DeepSeek aborts":    {wiretest.Stream(hi, finish("aborted"), done), "aborted"},
-		"Groq stops early":   {wiretest.Stream(hi, `{"x_groq":{"error":"over capacity"}}`, done), "over capacity"},
-		"another document":   {`{"status":"ok"}`, "format"},
-		"calls in bad shape": {streamOf(`"tool_calls":[{"function":"A"}]`), "format"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			_, err := ask(t, test.answer)
-			if failed, ok := errors.AsType[*fault.Error](err); !ok || failed.Kind != fault.Unreachable || !strings.Contains(failed.Message, test.words) {
-				t.Errorf("got %v", err)
-			}
-		})
-	}
+	const again = fault.Unreachable
+	wiretest.Failures{
+		"no end":             {wiretest.Stream(hi), again, "ended early"},
+		"only [DONE]":        {wiretest.Stream(`{"choices":[]}`, done), again, "ended early"},
+		"[DONE] in a call":   {wiretest.Stream(delta(`"tool_calls":[{"function":{"name":"A","arguments":"{"}}]`), done), again, "ended early"},
+		"error as a reason":  {wiretest.Stream(hi, finish("error"), done), again, "gave up"},
+		"DeepSeek is busy":   {wiretest.Stream(hi, finish("insufficient_system_resource"), done), again, "insufficient"},
+		"DeepSeek aborts":    {wiretest.Stream(hi, finish("aborted"), done), again, "aborted"},
+		"Groq stops early":   {wiretest.Stream(hi, `{"x_groq":{"error":"over capacity"}}`, done), again, "over capacity"},
+		"another document":   {`{"status":"ok"}`, again, "format"},
+		"calls in bad shape": {streamOf(`"tool_calls":[{"function":"A"}]`), again, "format"},
+	}.Check(t, newModel)
 }
 
 // nativeCase is an answer, what a person sees of it, and the members of the message that goes back.
@@ -254,14 +247,7 @@ func TestWhatIsShownAndWhatGoesBack(t *testing.T) {
 
 func TestAnAnswerCutAtAnyByteIsWholeOrAnError(t *testing.T) {
 	for name, test := range nativeCases() {
-		t.Run(name, func(t *testing.T) {
-			whole := read(t, test.answer)
-			for size := range len(test.answer) {
-				if reply, err := ask(t, test.answer[:size]); err == nil && !reflect.DeepEqual(reply, whole) {
-					t.Fatalf("%q gave %+v", test.answer[:size], reply)
-				}
-			}
-		})
+		t.Run(name, func(t *testing.T) { wiretest.CheckCuts(t, ask, test.answer) })
 	}
 }
 

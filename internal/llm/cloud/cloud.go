@@ -6,10 +6,9 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
+	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -89,21 +88,10 @@ func (s Setup) HasKey(ctx context.Context) (bool, error) {
 	return s.UseKey(request)
 }
 
-// AnyFile reports whether one of the paths exists.
-func AnyFile(paths ...string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool {
-		_, err := os.Stat(path)
-		return err == nil
-	})
-}
-
-// ParseURL reads a base URL. Its error names the setting and not the value, which may hold a secret.
-func ParseURL(address, setting string) (*url.URL, error) {
-	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, fault.New(fault.Rejected, "set %s to an http or https URL", setting)
-	}
-	return base, nil
+// HasFile reports whether the path with these elements exists.
+func HasFile(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
 }
 
 var regionName = text.Regexp(`^[a-z][a-z0-9-]*$`)

@@ -127,13 +127,7 @@ func TestPiecesArePassedOn(t *testing.T) {
 }
 
 func TestACutStreamGivesAnErrorOrTheWholeReply(t *testing.T) {
-	stream := streamOf("STOP", thought, textA, readCall, signedEmpty)
-	whole, _ := ask(t, stream)
-	for end := range stream {
-		if got, err := ask(t, stream[:end]); err == nil && !reflect.DeepEqual(got, whole) {
-			t.Fatalf("the first %d bytes give %+v", end, got)
-		}
-	}
+	wiretest.CheckCuts(t, ask, streamOf("STOP", thought, textA, readCall, signedEmpty))
 }
 
 func FuzzReader(f *testing.F) {

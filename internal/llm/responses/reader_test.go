@@ -1,7 +1,6 @@
 package responses
 
 import (
-	"reflect"
 	"strings"
 	"testing"
 
@@ -136,13 +135,7 @@ func TestDeltasArePassedOn(t *testing.T) {
 }
 
 func TestACutStreamGivesAnErrorOrTheWholeReply(t *testing.T) {
-	stream := itemByItem()
-	whole, _ := ask(t, stream)
-	for end := range stream {
-		if got, err := ask(t, stream[:end]); err == nil && !reflect.DeepEqual(got, whole) {
-			t.Fatalf("the first %d bytes give %+v", end, got)
-		}
-	}
+	wiretest.CheckCuts(t, ask, itemByItem())
 }
 
 func FuzzReader(f *testing.F) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cloud"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
 const global = "global"
@@ -46,12 +47,9 @@ func (p *provider) baseOf(ctx context.Context, from publisher) (*url.URL, error)
 		return nil, fault.New(fault.Rejected, "%q is no location: set %s to one such as global or us-east5",
 			location, from.locationVariables[0])
 	}
-	base := p.Endpoint.Base
+	base := cmp.Or(p.Endpoint.Base, wire.ParseURL(cmp.Or(p.env[from.urlVariable], "https://"+hostIn(location)+"/")))
 	if base == nil {
-		var err error
-		if base, err = cloud.ParseURL(cmp.Or(p.env[from.urlVariable], "https://"+hostIn(location)+"/"), from.urlVariable); err != nil {
-			return nil, err
-		}
+		return nil, fault.New(fault.Rejected, "set %s to an http or https URL", from.urlVariable)
 	}
 	if strings.Contains(base.Path, "/locations/") {
 		return base.JoinPath("publishers", from.name), nil

@@ -48,7 +48,7 @@ func (p *provider) SetupProblem() string {
 	if runtime.GOOS == "windows" {
 		settings = p.Getenv("APPDATA")
 	}
-	if filepath.IsAbs(settings) && cloud.AnyFile(filepath.Join(settings, "gcloud", "application_default_credentials.json")) {
+	if filepath.IsAbs(settings) && cloud.HasFile(settings, "gcloud", "application_default_credentials.json") {
 		return ""
 	}
 	return howToSignIn + "; for this machine's own service account, set MODEL to vertex"
@@ -71,7 +71,7 @@ func (p *provider) Model(ctx context.Context, name string, options wire.Options)
 	if from.name == "google" {
 		return cloud.WithRemedy(gemini.New(&endpoint, options), remedy), "gemini", nil
 	}
-	model := anthropic.NewOnCloud(&endpoint, options, anthropic.Cloud{Version: "vertex-2023-10-16", Path: claudePath})
+	model := anthropic.NewOnCloud(&endpoint, options, &anthropic.Cloud{Version: "vertex-2023-10-16", Path: claudePath})
 	return cloud.WithRemedy(model, remedy), "anthropic", nil
 }
 

@@ -49,17 +49,15 @@ func (e *Encoder) Encode(call *Call) (Body, error) {
 	}
 	comma := []byte(",")
 	body := append(make(Body, 0, 2*len(e.exchanges)+3), e.head)
-	add := func(elements []byte) {
-		if len(elements) > 0 && len(body) > 1 {
-			body = append(body, comma, elements)
-		} else if len(elements) > 0 {
-			body = append(body, elements)
+	if len(e.system) > 0 {
+		body = append(body, e.system, comma)
+	}
+	for _, exchange := range e.exchanges {
+		if len(exchange.elements) > 0 {
+			body = append(body, exchange.elements, comma)
 		}
 	}
-	add(e.system)
-	for _, exchange := range e.exchanges {
-		add(exchange.elements)
-	}
+	body = body[:max(len(body)-1, 1)] // without the last comma
 	return append(body, []byte("]}")), nil
 }
 

@@ -29,10 +29,7 @@ func NewClient() *http.Client {
 	buffers := &sync.Pool{New: func() any { return new(sendBuffer) }}
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return pooledConn{conn, buffers}, nil
+		return pooledConn{conn, buffers}, err
 	}
 	return &http.Client{
 		// A redirect would take the key along to wherever it points.
@@ -84,6 +81,15 @@ type Endpoint struct {
 	Timeout time.Duration
 	// Frames splits a streamed answer into events. Nil means server-sent events.
 	Frames func(io.Reader) iter.Seq2[Event, error]
+}
+
+// ParseURL returns an http or https URL, or nil for any other text.
+func ParseURL(address string) *url.URL {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil
+	}
+	return parsed
 }
 
 // Request is a POST to an Endpoint or, without a body, a GET.

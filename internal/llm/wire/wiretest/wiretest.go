@@ -134,6 +134,16 @@ func (f Failures) Check(t *testing.T, newModel func(*wire.Endpoint) llms.Model) 
 	}
 }
 
+// CheckCuts fails unless an answer that is cut at any byte gives an error or the whole reply.
+func CheckCuts(t *testing.T, ask func(*testing.T, string, ...llms.CallOption) (wire.Reply, error), answer string) {
+	whole, err := ask(t, answer)
+	for size := range len(answer) {
+		if got, cutErr := ask(t, answer[:size]); err != nil || (cutErr == nil && !reflect.DeepEqual(got, whole)) {
+			t.Fatalf("%q gave %+v, and all of it %+v and %v", answer[:size], got, whole, err)
+		}
+	}
+}
+
 // Fuzz holds an API's reader to this: any answer gives either a *fault.Error, or a sound reply that can be sent back.
 func Fuzz(f *testing.F, newModel func(*wire.Endpoint) llms.Model, answers ...string) {
 	for _, answer := range answers {
