@@ -28,7 +28,8 @@ func jobs() []job {
 	return []job{
 		{
 			name: "surveyor", question: "How is the Go code laid out?",
-			call: scripted.Call("Glob", map[string]any{"pattern": "**/*.go"}), answer: layout,
+			call:   scripted.Call("Grep", map[string]any{"pattern": "^package ", "glob": "*.go", "output_mode": "files_with_matches", "head_limit": 5000}),
+			answer: layout,
 		},
 		{
 			name: "librarian", question: "Which libraries does go.mod ask for?",
@@ -112,7 +113,7 @@ func (t team) modelCalls() (n int) {
 // found starts the sentence of each answer that the editor repeats.
 const found = "I found "
 
-// layout reads Glob's list of files.
+// layout reads Grep's list of files. Glob's would end at 1,000.
 func layout(heard string) string {
 	packages := tally{}
 	for line := range strings.SplitSeq(heard, "\n") {
