@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -76,4 +77,47 @@ func TestWorkersRunOnAChatGPTPlan(t *testing.T) {
 	w.cli("login", "--remove", "chatgpt")
 	omits(t, w.read(w.state+"/chatgpt.json"), chatgpttest.TokenPrefix)
 	contains(t, w.stdio().refused("AgentCreate", args{"name": "e", "prompt": w.script()}), "no model is set")
+}
+
+func TestEndingInMidRefresh(t *testing.T) {
+	t.Parallel()
+	// Each world's next call refreshes the sign-in, and the issuer holds its answer back until it is released.
+	prepare := func(t *testing.T) (w *world, openAI *chatgpttest.Server, rotated, release chan struct{}) {
+		w = newWorld(t, "MODEL=", "DETACH=false")
+		openAI = w.chatGPT()
+		openAI.With(func(s *chatgpttest.State) { s.Lifetime = time.Minute })
+		w.signIn(openAI)
+		rotated, release = make(chan struct{}), make(chan struct{})
+		openAI.With(func(s *chatgpttest.State) {
+			s.Rotated = func() {
+				close(rotated)
+				select {
+				case <-release:
+				case <-t.Context().Done():
+				}
+			}
+		})
+		return w, openAI, rotated, release
+	}
+	t.Run("doctor keeps the sign-in", func(t *testing.T) {
+		w, openAI, rotated, release := prepare(t)
+		doctor := w.spawn(w.command("doctor"))
+		receive(t, rotated, "the refresh begins")
+		must(t, doctor.Signal(os.Interrupt))
+		close(release)
+		w.exitCode(doctor)
+		contains(t, w.read(w.state+"/chatgpt.json"), openAI.With(nil).Refresh)
+	})
+	t.Run("a server does not wait for an issuer that hangs", func(t *testing.T) {
+		w, _, rotated, _ := prepare(t)
+		ide := w.stdio()
+		ide.start("a", w.script(say("ok")))
+		receive(t, rotated, "the refresh begins")
+		must(t, ide.process.In.Close())
+		select {
+		case <-ide.process.Exited():
+		case <-time.After(patience / 2): // All of it would outlast the refresh's own time-out.
+			t.Error("the server goes on")
+		}
+	})
 }

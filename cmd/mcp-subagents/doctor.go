@@ -18,7 +18,14 @@ It exits with 1 if a check fails. A warning is no failure.`,
 		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := c.console(cmd, c.stdout)
-			if failed := doctor.Run(cmd.Context(), c.sources(cmd), out); failed > 0 {
+			// A signal must not end the process at once, since the ChatGPT sign-in may be in mid-refresh.
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			failed := doctor.Run(ctx, c.sources(cmd), out)
+			if ctx.Err() != nil {
+				return exitError{code: 130}
+			}
+			if failed > 0 {
 				out.Printf("\n%s failed.", console.Count(failed, "check"))
 				return exitError{code: 1}
 			}
