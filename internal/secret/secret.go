@@ -75,7 +75,7 @@ func IsName(name string) bool {
 	name = "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 	endings := []string{
 		"_KEY", "_KEYS", "APIKEY", "TOKEN", "_PAT", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "_AUTH", "_AUTHORIZATION",
-		"_COOKIE", "DATABASE_URL", "OTLP_HEADERS", "TRACES_HEADERS",
+		"_AUTH_CONTENT", "_COOKIE", "DATABASE_URL", "OTLP_HEADERS", "TRACES_HEADERS",
 	}
 	return strings.Contains(name, "API_KEY") || strings.Contains(name, "BEARER_TOKEN") ||
 		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })

@@ -35,6 +35,8 @@ func TestAnUnfinishedTextShowsNoStartOfASecret(t *testing.T) {
 func TestIsName(t *testing.T) {
 	for name, want := range map[string]bool{
 		"OPENAI_API_KEY": true, "key": true, "X-Gate-Token": true, "Authorization": true, "PGPASSWORD": true, "DATABASE_URL": true,
+		"OPENCODE_AUTH_CONTENT": true,
+
 		"HOME": false, "KEYMAP": false, "MONKEY": false, "GIT_CONFIG_KEY_0": false, "TOKENIZERS_PARALLELISM": false,
 	} {
 		t.Run(name, func(t *testing.T) {
