@@ -1,7 +1,11 @@
 package integration
 
 import (
+	"fmt"
+	"net/http"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -151,4 +155,38 @@ func TestAParentOnACLIGivesItsOnlyPlaceToItsChild(t *testing.T) {
 	ide := w.stdio()
 	equal(t, "the response", is(t, ide.finish("parent", job), done).Response, "the parent's result")
 	equal(t, "members", names(ide.list()), []string{"child", "parent"})
+}
+
+// The agent is behind a script that records what it can read, and the input in which it gets its token.
+func TestACLIAndItsWorkerAreKeptApart(t *testing.T) {
+	w := newPlanWorld(t, scriptedAgent())
+	w.commitFiles(map[string]string{"code": "project-text"})
+	w.settings.Env["CODEX_HOME"] = w.home + "/codex"
+	signIn := w.write(w.home+"/codex/auth.json", "sign-in-text")
+	spy := fmt.Sprintf(`cat '%s' '%s' >"$HOME/seen"; find '%s' '%s' -name code -o -name state.db >>"$HOME/seen"
+		tee "$HOME/input" | "$@"`, signIn, w.path("code"), w.home, w.state)
+	w.settings.Args = append([]string{"-c", spy, "sh", w.settings.Command}, w.settings.Args...)
+	w.settings.Command = "sh"
+	w.config["sandbox_readable"] = []string{w.home + "/codex"}
+	thinking := w.hold(say("ok"))
+	ide, job := w.stdio("MODE=bypass"), w.job(w.readFile(signIn), w.bash("cat "+signIn), thinking)
+	ide.start("a", job, as("coder"))
+	thinking.reached()
+	equal(t, "what the CLI could read", w.read(w.home+"/seen"), "sign-in-text")
+	omits(t, w.last(job).Heard(), "sign-in-text")
+
+	given := regexp.MustCompile(`http://127[^"]+|Bearer \w+`).FindAllString(w.read(w.home+"/input"), -1)
+	slices.Sort(given)
+	isServed := func() bool {
+		request, err := http.NewRequest(http.MethodPost, given[1], strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`))
+		must(t, err)
+		request.Header = http.Header{"Authorization": {given[0]}, "Content-Type": {"application/json"}}
+		response, err := http.DefaultClient.Do(request)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	}
+	equal(t, "whether the token works", isServed(), true)
+	thinking.Release()
+	is(t, ide.wait("a"), done)
+	eventually(t, "the token ends", func() bool { return !isServed() })
+	omits(t, w.cli("export")+w.log.String(), strings.TrimPrefix(given[0], "Bearer "))
 }

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -95,10 +96,27 @@ func (r *Registry) CheckSignIn(ctx context.Context, name string) error {
 	if p.program == nil {
 		return fault.New(fault.Rejected, "%s runs on no agent CLI", p.name)
 	}
-	environment, err := r.options.Launcher.Prepare(*p.program, nil)
-	if err != nil {
-		return err
+	return r.options.Launcher.CheckSignIn(ctx, *p.program)
+}
+
+// SignInFiles returns the files that hold an agent CLI's sign-in.
+func (r *Registry) SignInFiles() (files []string) {
+	for _, p := range r.providers {
+		if p.program != nil && r.options.Launcher != nil {
+			files = append(files, r.options.Launcher.SignInFiles(*p.program)...)
+		}
 	}
-	defer environment.Close(0)
-	return p.program.Driver.CheckSignIn(ctx, environment)
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// CountsByTurn reports whether the last reply in a conversation is an agent CLI's. Its tokens may be those of many model calls, and
+// so do not tell the conversation's size.
+func CountsByTurn(messages []Message) bool {
+	for _, message := range slices.Backward(messages) {
+		if message.Role == Assistant {
+			return bytes.HasPrefix(message.Raw, []byte(`{"`+cliAPI+`":`))
+		}
+	}
+	return false
 }

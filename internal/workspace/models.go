@@ -30,7 +30,10 @@ func (r *Registry) ModelsFor(cfg *config.Config) *llm.Registry {
 		r.models[key] = llm.New(cfg.Models, llm.Options{
 			Getenv: cfg.Getenv, StoredKey: cfg.StoredKey, RunCommand: keyFetcher(r.Host, cfg), Secrets: r.Secrets, Custom: r.Models,
 			HasLogin: cfg.HasLogin, SignInFile: cfg.SignInFile(), SeveralUsers: cfg.MultiUser(),
-			Launcher: &cli.Launcher{Host: r.Host, Getenv: cfg.Getenv, Home: cfg.Home, DataDir: cfg.DataDir},
+			Launcher: &cli.Launcher{
+				Host: r.Host, Getenv: cfg.Getenv, Home: cfg.Home, DataDir: cfg.DataDir, Workspace: cfg.Workspace,
+				DollarLimit: cfg.Models.DollarLimit,
+			},
 		})
 	}
 	return r.models[key]

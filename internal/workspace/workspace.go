@@ -53,7 +53,8 @@ func (w *Workspace) Guard(s spec.Spec, worktree string) *policy.Guard {
 	return &policy.Guard{
 		Chain: chain, Forbid: union(s.Forbid, w.Config.Forbid),
 		Workspace: w.Dir, Worktree: worktree, Home: w.Config.Home,
-		Private: w.Config.Private, Protect: w.Config.Protect, Confined: s.Confined || w.Config.MultiUser(),
+		Private: slices.Concat(w.Config.Private, w.Models.SignInFiles()), Protect: w.Config.Protect,
+		Confined:        s.Confined || w.Config.MultiUser(),
 		Sandboxed:       func() bool { return wanted && w.registry.Host.SandboxError() == nil },
 		SandboxRequired: required,
 		SandboxWanted:   wanted,

@@ -6,33 +6,19 @@
 // stays open until the next call brings the result. The end of its turn is the final text.
 //
 // A Driver from a package below this one speaks to one kind of CLI, which a Launcher (launcher.go) starts as a Process
-// (process.go). command.go finds its program, variables.go says what it inherits, sandbox.go what it sees, and folders.go
-// where it runs. run.go follows a CLI that is running, through mailbox.go. history.go tells whether it can go on from its own
+// (process.go) from a Program (program.go). variables.go says what it inherits, sandbox.go what it sees, and folders.go where
+// it runs. run.go follows a CLI that is running, through mailbox.go. history.go tells whether it can go on from its own
 // session, meter.go counts its tokens, and pool.go bounds how many run.
 package cli
 
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
-
-// Program is one provider's CLI.
-type Program struct {
-	// Provider is its name under providers.
-	Provider string
-	Driver   Driver
-	// Command is a program on PATH, or a path. Args come before the Driver's own, and Env is added to its environment.
-	Command string
-	Args    []string
-	Env     []string
-	// Timeout is the longest that it may be silent.
-	Timeout time.Duration
-}
 
 // Driver speaks to one kind of CLI. Its errors are *fault.Error, with the remedy in the message.
 type Driver interface {
@@ -84,10 +70,14 @@ type Events interface {
 	Thinking(piece string)
 	// NewMessage says that the text so far is not the final answer.
 	NewMessage()
+	// Calling announces a tool call. It comes after the text that precedes the call, which the call itself may outrun.
+	Calling()
 	// Used adds tokens that the CLI has counted, and that were not reported before.
 	Used(tokens wire.Tokens)
 	// Refused says that the CLI was refused a tool of its own.
 	Refused(tool string)
+	// Note tells the person of something, once.
+	Note(note string)
 	// Alive says that the model is at work, when there is nothing else to report.
 	Alive()
 }

@@ -51,8 +51,12 @@ type fakeDriver struct {
 	noConnect bool
 }
 
-func (*fakeDriver) CheckSignIn(context.Context, *Environment) error { return nil }
-func (*fakeDriver) Variables() []string                             { return []string{"PLAN_TOKEN"} }
+func (*fakeDriver) CheckSignIn(ctx context.Context, e *Environment) error {
+	_, err := e.Output(ctx, nil, nil)
+	return err
+}
+
+func (*fakeDriver) Variables() []string { return []string{"PLAN_TOKEN"} }
 
 func (d *fakeDriver) Open(ctx context.Context, _ *Environment, setup Setup) (Conversation, error) {
 	if setup.Resume != "" && d.noResume {

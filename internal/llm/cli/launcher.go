@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,11 +23,35 @@ type Launcher struct {
 	Getenv func(string) string
 	// Home is the user's home directory, and DataDir this program's folder for data. Both are real paths.
 	Home, DataDir string
+	// Workspace is the project's folder, or "". No program is taken from there unless the user gives its path.
+	Workspace string
+	// DollarLimit names a limit in dollars that the user has set, or is "". With one, no CLI may bill an API key.
+	DollarLimit string
+
+	findPath sync.Once
+	path     string
 }
 
 // Find returns the path of a program's command.
 func (l *Launcher) Find(program Program) (string, error) {
-	return l.Host.Find(program.Command, program.Env)
+	return l.Host.Find(program.Command, append([]string{"PATH=" + l.searchPath()}, program.Env...))
+}
+
+// CheckSignIn asks a program's Driver, and gives up on a CLI that is silent.
+func (l *Launcher) CheckSignIn(ctx context.Context, program Program) error {
+	environment, err := l.Prepare(program, nil)
+	if err != nil {
+		return err
+	}
+	defer environment.Close(0)
+	patience := min(program.Timeout, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = program.Driver.CheckSignIn(ctx, environment)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fault.New(fault.Unreachable, "%s did not answer in %s. Run it in a terminal to see why", program.Command, patience)
+	}
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Environment is where one conversation's CLI runs. Any goroutine may close it.
@@ -85,6 +111,36 @@ func (e *Environment) Hide(paths ...string) { e.hidden = append(e.hidden, paths.
 
 // Getenv returns a variable as the program gets it, unless the Driver gives it to Start.
 func (e *Environment) Getenv(name string) string { return proc.Lookup(e.given(nil), name) }
+
+// AllowAPIKey is for a CLI that turns out to bill an API key. It has the person told, or refuses if they have set a limit in dollars.
+func (e *Environment) AllowAPIKey(events Events) error {
+	billed := e.Program.Command + " is signed in with an API key, which is billed by use, and it reports no cost"
+	if limit := e.launcher.DollarLimit; limit != "" {
+		return fault.New(fault.Unpriced, "%s, so %s could not hold. Sign it in to a plan, or give the key to its provider's API", billed, limit)
+	}
+	events.Note(billed + ", so only the limits on tokens hold.")
+	return nil
+}
+
+// Folder returns the folder that a variable of the program's names, or else the one of this name in its home directory.
+func (e *Environment) Folder(variable, name string) string {
+	return cmp.Or(e.Getenv(variable), filepath.Join(cmp.Or(e.Getenv("HOME"), e.launcher.Home), name))
+}
+
+// Output runs the program with no input, and returns what it prints. Its exit code matters only if it prints nothing.
+func (e *Environment) Output(ctx context.Context, args, env []string) (string, error) {
+	const maxOutput = 10 << 20
+	process, err := e.Start(ctx, args, env)
+	if err != nil {
+		return "", err
+	}
+	_ = process.Stdin.Close() // Closing a pipe cannot fail.
+	output, err := io.ReadAll(io.LimitReader(process.Stdout, maxOutput))
+	if len(output) == 0 {
+		return "", process.Crashed()
+	}
+	return string(output), err
+}
 
 // Start runs the program with more arguments and variables, until ctx is done or the Environment is closed. Those variables
 // beat the inherited ones, and the Program's own beat both.

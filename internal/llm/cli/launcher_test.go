@@ -4,12 +4,14 @@ package cli
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
@@ -40,8 +42,8 @@ func prepare(t testing.TB, l *Launcher, program Program, sandbox *Sandbox) *Envi
 func output(t testing.TB, e *Environment, args ...string) string {
 	p := must(e.Start(t.Context(), args, []string{"DRIVERS_TOKEN=driver", "BOTH=driver"}))
 	printed := must(io.ReadAll(p.Stdout))
-	_, stderr := p.Wait()
-	return string(printed) + stderr
+	_, _ = p.process.Wait()
+	return string(printed) + p.stderr.Text(maxStderr)
 }
 
 func TestVariables(t *testing.T) {
@@ -54,6 +56,37 @@ func TestVariables(t *testing.T) {
 	if strings.Contains(printed, "billed") {
 		t.Errorf("it has a way to be billed:\n%s", printed)
 	}
+}
+
+func TestNoProgramIsTakenFromTheProject(t *testing.T) {
+	for name, test := range map[string]struct {
+		folder, workspace string
+		taken             bool
+	}{
+		"in the workspace":         {"project/bin", "project", false},
+		"from npx, above it":       {"project/node_modules/.bin", "project/web", false},
+		"from npm, elsewhere":      {"tools/node_modules/.bin", "project", true},
+		"home is the workspace":    {".local/bin", ".", true},
+		"from npm, in home itself": {"node_modules/.bin", "project", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := fsx.RealPath(t.TempDir())
+			folder := filepath.Dir(write(t, filepath.Join(home, test.folder, "agent"), "#!/bin/sh\n"))
+			l := newLauncher(t, "PATH="+folder+":"+os.Getenv("PATH"))
+			l.Home = home
+			l.Workspace = filepath.Join(home, test.workspace)
+			_, err := l.Find(Program{Command: "agent"})
+			onPath := strings.Contains(output(t, prepare(t, l, Program{Command: "env"}, nil)), folder)
+			if (err == nil) != test.taken || onPath != test.taken {
+				t.Errorf("finding it gives %v, and a CLI has it on PATH: %v", err, onPath)
+			}
+		})
+	}
+}
+
+func TestACheckOfASilentCLIEnds(t *testing.T) {
+	silent := Program{Driver: &fakeDriver{}, Command: "sleep", Args: []string{"600"}, Timeout: time.Millisecond}
+	wantAll(t, fmt.Sprint(newLauncher(t).CheckSignIn(t.Context(), silent)), "did not answer")
 }
 
 func TestAServerKnowsThatACLIHasStartedIt(t *testing.T) {
@@ -93,7 +126,7 @@ func TestCloseEndsAllThatACLIHasStarted(t *testing.T) {
 			p := must(e.Start(t.Context(), []string{"-c", `trap '' TERM; echo up; yes & sleep 1000`}, nil))
 			must(bufio.NewReader(p.Stdout).ReadString('\n'))
 			e.Close(0)
-			if code, _ := p.Wait(); code == 0 {
+			if code, _ := p.process.Wait(); code == 0 {
 				t.Error("it was not killed")
 			}
 			if _, err := e.Start(t.Context(), nil, nil); err == nil {

@@ -27,12 +27,17 @@ type mailbox struct {
 	session  string
 	counted  wire.Tokens // all that the CLI has reported
 	refusals int
+	// awaited is how many calls have come before their announcements. It is negative if the announcements are ahead.
+	awaited int
+	// overdue says that an announcement has not come in time. None is waited for until the CLI has caught up.
+	overdue bool
 }
 
 // news is what has happened since the mailbox was last emptied.
 type news struct {
 	pieces  []piece
 	calls   []*toolCall
+	notes   []string
 	counted bool // the CLI has reported tokens
 	worked  bool // its model has done something
 	ended   bool // its turn is over, with stop or err
@@ -96,6 +101,23 @@ func (m *mailbox) NewMessage()          { m.add(piece{newMessage: true}) }
 func (m *mailbox) Alive()               { m.update(func() { m.news.worked = true }) }
 func (m *mailbox) Session(id string)    { m.update(func() { m.session = id }) }
 
+func (m *mailbox) Note(note string) { m.update(func() { m.news.notes = append(m.news.notes, note) }) }
+
+func (m *mailbox) Calling() {
+	m.update(func() {
+		m.awaited--
+		m.overdue = m.overdue && m.awaited > 0
+	})
+}
+
+// awaitsAnnouncement reports whether text may yet come for the calls so far. With late set, it gives up on that.
+func (m *mailbox) awaitsAnnouncement(late bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.overdue = m.awaited > 0 && (m.overdue || late)
+	return m.awaited > 0 && !m.overdue
+}
+
 func (m *mailbox) Used(tokens wire.Tokens) {
 	m.update(func() {
 		m.counted = sum(m.counted, tokens.Clamped())
@@ -106,9 +128,12 @@ func (m *mailbox) Used(tokens wire.Tokens) {
 func (m *mailbox) Refused(tool string) {
 	m.NewMessage()
 	m.update(func() {
+		if m.awaited < 0 { // It was announced, and will not come.
+			m.awaited++
+		}
 		if m.refusals++; m.refusals >= maxRefusals {
-			m.endLocked(0, fault.New(fault.Rejected, "the CLI kept asking for %s, which is none of the worker's tools. "+
-				"Fork the worker onto another model", tool))
+			m.endLocked(0, fault.New(fault.Rejected, "the CLI kept asking for %s, and was refused. "+
+				"Switch its own tools off in its settings and allow the MCP server "+serverName+" there, or fork the worker onto another model", tool))
 		}
 	})
 }
@@ -126,6 +151,7 @@ func (m *mailbox) called(call *toolCall) {
 		m.news.calls = append(m.news.calls, call)
 		m.news.worked = true
 		m.refusals = 0
+		m.awaited++
 	})
 }
 
@@ -139,7 +165,7 @@ func (m *mailbox) gaveUp(call *toolCall) {
 	})
 }
 
-// abortLocked ends a CLI that has given up on a call which the loop has taken, or else its model would make the call again.
+// abortLocked ends a CLI that has given up on a call which the loop is running. Its model would otherwise make the call again.
 func (m *mailbox) abortLocked(call *toolCall) {
 	m.endLocked(0, fault.New(fault.Unreachable, "the CLI stopped waiting for its call of %s", call.name))
 	m.abort()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
@@ -57,6 +58,44 @@ func TestACallIsAnsweredByTheNextRequest(t *testing.T) {
 				t.Errorf("the answer is %q", got)
 			}
 		})
+	}
+}
+
+func TestTextThatItsCallHasOutrunIsInTheReply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &run{environment: &Environment{Program: Program{Timeout: time.Minute}}, mailbox: &mailbox{changed: make(chan struct{}, 1)}}
+		step := func(announce func()) (text string, took time.Duration) {
+			began := time.Now()
+			r.mailbox.closeReply()
+			r.mailbox.called(&toolCall{name: "Read"})
+			go announce()
+			reply, _, _ := r.await(t.Context(), wire.NewCall(nil, nil))
+			return reply.Text, time.Since(began)
+		}
+		text, _ := step(func() {
+			time.Sleep(20 * time.Millisecond)
+			r.mailbox.Text("Let me look.")
+			r.mailbox.Calling()
+		})
+		step(func() {})
+		if _, took := step(func() {}); text != "Let me look." || took != gatherTime {
+			t.Errorf("the text is %q, and a CLI that announces no calls is waited for %s", text, took)
+		}
+	})
+}
+
+func TestAnAPIKeyIsNotedOrRefused(t *testing.T) {
+	w := newWorker(t)
+	cli := w.prompted()
+	environment := w.Seat.current().environment
+	if err := environment.AllowAPIKey(cli.Events); err != nil {
+		t.Fatal(err)
+	}
+	cli.say("Done.")
+	wantAll(t, strings.Join(w.reply().Notes, ""), "billed by use")
+	w.Launcher.DollarLimit = "BUDGET_USD"
+	if err := environment.AllowAPIKey(cli.Events); err == nil || wire.AsFault(err).Kind != fault.Unpriced {
+		t.Errorf("with a limit in dollars: %v", err)
 	}
 }
 

@@ -17,11 +17,11 @@ const maxRest = 4 * time.Minute
 // Pool bounds how many of one provider's CLIs run at once. One whose worker waits, for an approval or for a child, is
 // ended as soon as another needs its place. It is safe for concurrent use.
 type Pool struct {
-	places *semaphore.Weighted
+	places  *semaphore.Weighted
+	waiting atomic.Int32 // how many seats wait for a place
 
-	mu      sync.Mutex
-	seats   map[*Seat]bool // those with a place
-	waiting int
+	mu    sync.Mutex
+	seats map[*Seat]bool // those with a place
 }
 
 // NewPool returns a Pool with a number of places.
@@ -50,9 +50,9 @@ func (p *Pool) Admit(ctx context.Context, seat *Seat, yield func(wait func() err
 		p.place(seat)
 		return nil
 	}
-	seats := p.addWaiting(1)
-	defer p.addWaiting(-1)
-	_ = slices.ContainsFunc(seats, (*Seat).closeIfResting) // One is enough.
+	p.waiting.Add(1)
+	defer p.waiting.Add(-1)
+	_ = slices.ContainsFunc(p.seated(), (*Seat).closeIfResting) // One is enough.
 	err := yield(func() error {
 		err := p.places.Acquire(ctx, 1)
 		if err == nil {
@@ -66,18 +66,10 @@ func (p *Pool) Admit(ctx context.Context, seat *Seat, yield func(wait func() err
 	return err
 }
 
-// addWaiting changes the count of seats that wait for a place, and returns those that have one.
-func (p *Pool) addWaiting(count int) []*Seat {
+func (p *Pool) seated() []*Seat {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waiting += count
 	return slices.Collect(maps.Keys(p.seats))
-}
-
-func (p *Pool) isWanted() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.waiting > 0
 }
 
 func (p *Pool) place(seat *Seat) {
@@ -103,8 +95,8 @@ func (s *Seat) Taken() bool {
 	return s.pool != nil
 }
 
-// StartOver ends the seat's CLI, and has the next reply come from a new session. It is for a call that has only the first part of
-// the conversation, which the CLI's own session is ahead of.
+// StartOver ends the seat's CLI, and has the next reply come from a new session. A request for a summary needs that, since it has
+// only the first part of the conversation, and the CLI's own session has all of it.
 func (s *Seat) StartOver() {
 	s.startsOver.Store(true)
 	s.replace(nil)
@@ -116,7 +108,7 @@ func (s *Seat) Rest() {
 	defer s.mu.Unlock()
 	switch {
 	case s.pool == nil || s.resting != nil:
-	case s.pool.isWanted():
+	case s.pool.waiting.Load() > 0:
 		s.close()
 	default:
 		s.resting = time.AfterFunc(maxRest, func() { s.closeIfResting() })

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -11,24 +14,30 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const maxStderr = 1000
+const (
+	maxStderr = 1000
+	// maxLine has room for a prompt with many images, which a CLI may repeat in one line.
+	maxLine = 256 << 20
+)
 
 // Process is a CLI that has been started.
 type Process struct {
 	Stdin io.WriteCloser
 	// Stdout ends when the process does.
-	Stdout io.Reader
+	Stdout io.ReadCloser
 
 	command string
 	process *proc.Process
-	stdout  io.Closer
+	lines   *bufio.Scanner
 	stderr  *proc.Output
 }
 
 func startProcess(ctx context.Context, host *proc.Host, name string, c proc.Command) (_ *Process, err error) {
 	input, stdin := io.Pipe()
 	stdout, output := io.Pipe()
-	p := &Process{Stdin: stdin, Stdout: stdout, command: name, stdout: stdout, stderr: proc.NewOutput(maxStderr)}
+	p := &Process{Stdin: stdin, Stdout: stdout, command: name, stderr: proc.NewOutput(maxStderr)}
+	p.lines = bufio.NewScanner(stdout)
+	p.lines.Buffer(nil, maxLine)
 	c.Stdin = input
 	c.Stdout = output
 	c.Stderr = p.stderr
@@ -42,28 +51,39 @@ func startProcess(ctx context.Context, host *proc.Host, name string, c proc.Comm
 	return p, nil
 }
 
+// ReadLine returns the next line of Stdout that is not blank. At the end of that, its error is that of Crashed.
+func (p *Process) ReadLine() (string, error) {
+	for p.lines.Scan() {
+		if line := strings.TrimSpace(p.lines.Text()); line != "" {
+			return line, nil
+		}
+	}
+	if err := p.lines.Err(); err != nil {
+		return "", fault.New(fault.Unreachable, "the output of %s broke off: %v", p.command, err)
+	}
+	return "", p.Crashed()
+}
+
 // end closes the process's input, kills it once the grace has gone by, and waits until it has ended.
 func (p *Process) end(grace time.Duration) {
 	_ = p.Stdin.Close()
+	if grace > 0 { // Nobody reads between turns, and unread output would hold up its end.
+		go func() { _, _ = io.Copy(io.Discard, p.Stdout) }()
+	}
 	select {
 	case <-p.process.Done():
 	case <-time.After(grace):
 	}
 	p.process.Kill()
-	_ = p.stdout.Close() // Output that nobody reads would hold up its end.
+	_ = p.Stdout.Close()
 	<-p.process.Done()
 }
 
-// Wait returns the exit code and the standard error of a process whose output has been read to its end.
-func (p *Process) Wait() (code int, stderr string) {
-	code, _ = p.process.Wait() // The code tells of a kill too.
-	return code, p.stderr.Text(maxStderr)
-}
-
-// Crashed returns the error for a process whose output has ended too soon.
+// Crashed returns the error for a process whose output has ended too soon. That must have been read to its end.
 func (p *Process) Crashed() *ExitError {
-	code, stderr := p.Wait()
-	return &ExitError{fault.New(fault.Unreachable, "%s ended with exit code %d: %s", p.command, code, text.Line(stderr, maxStderr))}
+	code, _ := p.process.Wait() // The code tells of a kill too.
+	said := cmp.Or(text.Line(p.stderr.Text(maxStderr), maxStderr), "it gave no reason")
+	return &ExitError{fault.New(fault.Unreachable, "%s ended with exit code %d: %s", p.command, code, said)}
 }
 
 // ExitError is a CLI that ended before its turn did. It is started again only if it had been at work.
@@ -71,4 +91,3 @@ type ExitError struct{ Fault *fault.Error }
 
 func (e *ExitError) Error() string { return e.Fault.Error() }
 func (e *ExitError) Unwrap() error { return e.Fault }
-

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,7 @@ import (
 const (
 	// closeGrace is how long a CLI whose turn has ended may take to save its session and exit.
 	closeGrace = 500 * time.Millisecond
-	// gatherTime is how long a reply waits after its first call. The CLI's text and its other calls take other ways to get here.
+	// gatherTime is how long a reply waits after its first call for the calls that were made with it.
 	gatherTime = time.Millisecond
 )
 
@@ -32,9 +33,9 @@ type run struct {
 	idle        atomic.Bool // its turn has ended
 
 	settings wire.Settings
-	place    string // that of the conversation's last reply when the CLI last heard of it, or added to it
+	place    string // the digest of what came before the last reply that it knows
 	told     int    // how many user messages after that reply it has been sent
-	worked   bool        // its model has done something
+	worked   bool   // its model has done something
 	meter    meter
 }
 
@@ -125,6 +126,7 @@ func (r *run) await(ctx context.Context, call *wire.Call) (reply wire.Reply, cou
 		if err := errors.Join(written.add(ctx, call, taken.pieces), taken.err); err != nil {
 			return wire.Reply{}, false, err
 		}
+		reply.Notes = slices.Compact(append(reply.Notes, taken.notes...))
 		for _, open := range taken.calls {
 			reply.Calls = append(reply.Calls, wire.ToolCall(call.IDs.Unique(""), open.name, open.arguments))
 		}
@@ -134,9 +136,12 @@ func (r *run) await(ctx context.Context, call *wire.Call) (reply wire.Reply, cou
 				"%s did not connect to the worker's tools. Check that its policy allows MCP servers on 127.0.0.1", program.Command)
 		case taken.ended:
 			r.idle.Store(true)
-			return wire.Reply{Text: written.answer(), Stop: taken.stop}, counted, nil
+			if written.over { // Its last message has no text.
+				written.text.Reset()
+			}
+			return wire.Reply{Text: written.text.String(), Stop: taken.stop, Notes: reply.Notes}, counted, nil
 		case len(taken.calls) > 0 && len(taken.calls) == len(reply.Calls): // They are its first.
-			time.Sleep(gatherTime)
+			r.gather()
 			continue
 		case len(reply.Calls) > 0:
 			reply.Text = written.text.String()
@@ -151,6 +156,17 @@ func (r *run) await(ctx context.Context, call *wire.Call) (reply wire.Reply, cou
 		case <-ctx.Done():
 			return wire.Reply{}, false, ctx.Err()
 		}
+	}
+}
+
+// gather waits for the rest of a reply. Its calls come over HTTP and its text on the CLI's output, so that the text is whole only
+// once the calls are announced there. A CLI that announces none is waited for once.
+func (r *run) gather() {
+	const patience = 50 * time.Millisecond
+	began := time.Now()
+	time.Sleep(gatherTime)
+	for r.mailbox.awaitsAnnouncement(time.Since(began) > patience) {
+		time.Sleep(gatherTime)
 	}
 }
 
@@ -177,12 +193,4 @@ func (d *draft) add(ctx context.Context, call *wire.Call, pieces []piece) (err e
 		}
 	}
 	return err
-}
-
-// answer returns the text as that of a turn which has ended.
-func (d *draft) answer() string {
-	if d.over {
-		return ""
-	}
-	return d.text.String()
 }

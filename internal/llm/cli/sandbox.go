@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 )
 
 // Sandbox keeps a CLI from some files, where a sandbox works. The rest of the machine is as in the user's terminal.
@@ -25,6 +24,8 @@ type Sandbox struct {
 func (e *Environment) sandboxFor(path string, env []string) *proc.Sandbox {
 	l := e.launcher
 	hidden := slices.Concat(e.sandbox.Hidden, e.hidden, []string{l.DataDir})
+	signIn := l.SignInFiles(e.Program)
+	hidden = slices.DeleteFunc(hidden, func(path string) bool { return slices.Contains(signIn, path) })
 	readable := []string{e.Dir}
 	for _, program := range []string{path, l.interpreterOf(path, env)} {
 		readable = append(readable, installationOf(program), installationOf(fsx.RealPath(program)))
@@ -48,13 +49,8 @@ func (e *Environment) sandboxFor(path string, env []string) *proc.Sandbox {
 
 // interpreterOf returns the program that the #! line of a script names, or "".
 func (l *Launcher) interpreterOf(path string, env []string) string {
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
 	const longest = 512
-	line, _ := bufio.NewReader(io.LimitReader(file, longest)).ReadString('\n')
+	line, _, _ := strings.Cut(toolchain.ReadStart(path, longest), "\n")
 	line, isScript := strings.CutPrefix(line, "#!")
 	for word := range strings.FieldsSeq(line) {
 		if isScript && filepath.Base(word) != "env" && !strings.HasPrefix(word, "-") {
@@ -87,7 +83,26 @@ func ownFolders(home string, env []string) (folders []string) {
 		filepath.Join(cmp.Or(proc.Lookup(env, "XDG_DATA_HOME"), filepath.Join(home, ".local/share")), "opencode"))
 }
 
-// settingsIn returns what a CLI keeps of a home directory that is a working directory: the places of programs' settings.
+// SignInFiles returns those files that exist in which the known CLIs keep a sign-in, where a program's variables put them.
+// No worker may read them, and the program does even if its Sandbox lists them.
+func (l *Launcher) SignInFiles(program Program) (files []string) {
+	getenv := func(name string) string { return cmp.Or(proc.Lookup(program.Env, name), l.Host.Getenv(name)) }
+	for _, place := range []struct{ variable, inHome, file string }{
+		{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
+		{"CLAUDE_CONFIG_DIR", "", ".claude.json"},
+		{"CODEX_HOME", ".codex", "auth.json"},
+		{"COPILOT_HOME", ".copilot", "config.json"},
+		{"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+	} {
+		path := filepath.Join(cmp.Or(getenv(place.variable), filepath.Join(cmp.Or(getenv("HOME"), l.Home), place.inHome)), place.file)
+		if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
+			files = append(files, path)
+		}
+	}
+	return files
+}
+
+// settingsIn returns the places of programs' settings, which a CLI needs even where the home directory is hidden as the workspace.
 func settingsIn(home string) []string {
 	paths := []string{filepath.Join(home, "Library"), filepath.Join(home, ".claude.json")}
 	entries, _ := os.ReadDir(home) // Without a home, there is nothing to keep.

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 )
 
 // notInherited returns the variables that a CLI does not get, besides the keys and tokens that no child gets.
@@ -24,6 +26,25 @@ func notInherited() proc.Names {
 	}
 }
 
+// searchPath returns PATH without the folders that a cloned repository or a worker fills, since a CLI has the user's home and the
+// network. npx adds node_modules/.bin of the workspace and of each folder above it.
+func (l *Launcher) searchPath() string {
+	l.findPath.Do(func() {
+		workspace := fsx.RealPath(l.Workspace)
+		folders := slices.DeleteFunc(filepath.SplitList(l.Host.Getenv("PATH")), func(folder string) bool {
+			project := workspace
+			if above, found := strings.CutSuffix(filepath.ToSlash(folder), "/node_modules/.bin"); found {
+				if above = fsx.RealPath(filepath.FromSlash(above)); fsx.Within(above, workspace) {
+					project = above
+				}
+			}
+			return l.Workspace != "" && !fsx.Within(project, l.Home) && toolchain.Untrusted{project}.Touches(folder)
+		})
+		l.path = strings.Join(folders, string(os.PathListSeparator))
+	})
+	return l.path
+}
+
 // given returns the variables that the program inherits, then the Driver's, then the user's. Of two values the last counts.
 func (e *Environment) given(drivers []string) []string {
 	l := e.launcher
@@ -32,6 +53,7 @@ func (e *Environment) given(drivers []string) []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return withheld.Match(name)
 	})
+	env = append(env, "PATH="+l.searchPath())
 	for _, name := range e.Program.Driver.Variables() {
 		if l.Getenv != nil && l.Getenv(name) != "" {
 			env = append(env, name+"="+l.Getenv(name))

@@ -18,6 +18,9 @@ const minResult = 256
 // countTokens returns a request's size: the provider's last count plus an estimate of what has followed it, or an
 // estimate of the whole if that is more, since a provider that cuts a prompt in silence counts only the rest.
 func (t *turn) countTokens(request llm.Request) int {
+	if llm.CountsByTurn(request.Messages) {
+		return llm.Estimate(request)
+	}
 	since := llm.Estimate(llm.Request{Messages: request.Messages[t.state.CountedMessages:]})
 	return max(int(t.state.Tokens)+since, llm.Estimate(request))
 }

@@ -20,6 +20,7 @@ type longJob struct {
 	parts, partTokens int
 	overflowAt        int       // if not 0, the provider refuses a request of more tokens
 	countFactor       int64     // the provider's count of a request is this many times the estimate
+	raw               string    // each reply's
 	summary           llm.Reply // the answer to compressionPrompt
 }
 
@@ -41,6 +42,9 @@ func (job longJob) start(f *fixture) (summaries *[]int) {
 		}
 		next, err := calls(fmt.Sprint("Read part-", len(f.ran)))(request)
 		next.Usage.InputTokens = job.countFactor * int64(size)
+		if job.raw != "" {
+			next.Raw = []byte(job.raw)
+		}
 		return next, err
 	})
 	return summaries
@@ -81,6 +85,7 @@ func TestCompaction(t *testing.T) {
 	}{
 		{"there is none below the ratio", 10_000, longJob{parts: 7, partTokens: 1000, countFactor: 1}, false},
 		{"the provider's own count brings one sooner", 10_000, longJob{parts: 7, partTokens: 1000, countFactor: 2}, true},
+		{"an agent CLI's count does not", 10_000, longJob{parts: 7, partTokens: 1000, countFactor: 2, raw: `{"cli":{}}`}, false},
 		{"there is none where no window is known", 0, longJob{parts: 20, partTokens: 10_000}, false},
 		{"there is none of a single step", 10_000, longJob{parts: 1, partTokens: 1000, countFactor: 1000}, false},
 	} {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
@@ -110,6 +111,7 @@ func TestEachFailureHasItsError(t *testing.T) {
 		"a limit by status":   {prompt(failed(429, "Later")), fault.Limit, "usage limit"},
 		"a limit in words":    {prompt(failed(-32603, "You've hit your weekly limit")), fault.Limit, "weekly"},
 		"a limit as text":     {prompt(chunk("I look."), chunk("Error: 402 Pay"), stopped("end_turn")), fault.Limit, "402 Pay"},
+		"a limit in pieces":   {prompt(chunk("Error"), chunk(": 429 "), chunk("Later"), stopped("end_turn")), fault.Limit, "429 Later"},
 		"a warning as text":   {prompt(chunk("Warning: no model"), stopped("end_turn")), fault.Rejected, "no model"},
 		"an error as notice":  {prompt(chunk("I look."), notice, used(1, 1)), fault.Rejected, "The model is gone"},
 		"too long":            {prompt(failed(-32603, "prompt is too long")), fault.Overflow, "too long"},
@@ -264,4 +266,12 @@ func TestCheckSignIn(t *testing.T) {
 			equal(t, "the prompts", f.sent("session/prompt", "id"))
 		})
 	}
+}
+
+func TestARefusalForWantOfANameIsNoted(t *testing.T) {
+	f := &fake{}
+	c := &client{tools: cli.ToolServer{Name: "worker", Tools: []string{"Read"}}, events: f}
+	c.beginTurn()
+	c.choose(gjson.Parse(`{"title":"worker__Read"}`), nil)
+	contains(t, errors.New(f.notes), "Allow the MCP server worker")
 }

@@ -34,7 +34,8 @@ type turn struct {
 	failure *failure
 
 	message sdk.MessageId
-	wrote   bool // the message has text
+	// said is the start of the message's text, without leading space.
+	said string
 	// held is the last piece of text if that reads like a remark of the CLI. It counts as the model's once more text follows.
 	held string
 	// remark is what the CLI has last announced as a remark of its own.
@@ -53,11 +54,13 @@ func (c *client) endTurn(counted bool) turn {
 	defer c.mu.Unlock()
 	t := c.turn
 	switch {
+	case !counted && len(t.said) < maxQuote && providerError().MatchString(t.said): // It has come in pieces.
+		t.failure = &failure{message: t.said + t.held}
 	case t.held == "":
 	case t.refused: // It may tell of the refusal, and the model is asked again.
 	case counted:
 		c.release()
-	case !t.wrote || strings.HasPrefix(strings.TrimSpace(t.held), "Error: "):
+	case t.said == "" || strings.HasPrefix(strings.TrimSpace(t.held), "Error: "):
 		t.failure = &failure{message: t.held}
 	}
 	c.turn = nil
@@ -91,6 +94,7 @@ func (c *client) gotUpdate(raw gjson.Result) {
 		c.turn.ours[string(update.ToolCall.ToolCallId)] = c.isOurs(raw)
 		c.turn.usedTools = true
 		c.newMessage()
+		c.events.Calling()
 	case update.Notice != nil && update.Notice.Severity == sdk.NoticeSeverityError:
 		c.turn.failure = &failure{message: update.Notice.Title + " " + raw.Get("description").Str}
 	case update.ToolCallUpdate != nil, update.Plan != nil, update.CompactionUpdate != nil, update.CompactionSummaryChunk != nil:
@@ -122,8 +126,10 @@ func (c *client) release() {
 		return
 	}
 	c.events.Text(t.held)
+	if len(t.said) < maxQuote {
+		t.said = strings.TrimLeft(t.said+t.held, " \t\r\n")
+	}
 	if strings.TrimSpace(t.held) != "" {
-		t.wrote = true
 		t.refused = false
 		t.failure = nil
 	}
@@ -132,6 +138,6 @@ func (c *client) release() {
 
 func (c *client) newMessage() {
 	c.turn.held = ""
-	c.turn.wrote = false
+	c.turn.said = ""
 	c.events.NewMessage()
 }

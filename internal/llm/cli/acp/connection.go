@@ -3,12 +3,11 @@ package acp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -90,14 +89,15 @@ func (c *connection) greet(ctx context.Context, d Driver) error {
 			Meta: d.extensions, Session: &sdk.ClientSessionCapabilities{Notices: &sdk.NoticeCapabilities{}},
 		},
 	})
+	if err == nil {
+		err = c.program.CheckVersion(cmp.Or(hello.AgentInfo, &sdk.Implementation{}).Version, d.oldest, "Update it")
+	}
 	switch {
 	case err != nil:
 		return err
 	case hello.ProtocolVersion != sdk.ProtocolVersionNumber:
 		return fault.New(fault.Rejected, "%s speaks version %d of the Agent Client Protocol, and workers need version %d. Update it",
 			c.program.Command, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
-	case d.oldest != "" && (hello.AgentInfo == nil || isOlder(hello.AgentInfo.Version, d.oldest)):
-		return fault.New(fault.Rejected, "%s is too old: workers need version %s or later. Update it", c.program.Command, d.oldest)
 	case !hello.AgentCapabilities.McpCapabilities.Http:
 		return fault.New(fault.Rejected, "%s cannot use MCP servers over HTTP, which is how a worker's tools reach it. "+
 			"Update it, or name another model", c.program.Command)
@@ -105,16 +105,6 @@ func (c *connection) greet(ctx context.Context, d Driver) error {
 	c.capabilities = hello.AgentCapabilities
 	c.signIn = d.signInAdvice(hello.AuthMethods)
 	return nil
-}
-
-// isOlder compares versions such as 1.0.81. One that cannot be read counts as old.
-func isOlder(version, than string) bool {
-	numbers := func(version string) []int {
-		n := make([]int, 3)
-		_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2])
-		return n
-	}
-	return slices.Compare(numbers(version), numbers(than)) < 0
 }
 
 // read gives the agent's notifications to the client, and forwards its other messages to the library. The library would

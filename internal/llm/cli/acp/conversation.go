@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 
@@ -123,12 +124,7 @@ func (c *conversation) count(usage *sdk.Usage, ended turn) {
 
 // tokensOf reads a usage. Only its total shows whether an agent counts the cache and the thinking apart, or as a part.
 func tokensOf(usage *sdk.Usage) wire.Tokens {
-	optional := func(count *int64) int64 {
-		if count == nil {
-			return 0
-		}
-		return *count
-	}
+	optional := func(count *int64) int64 { return *cmp.Or(count, new(int64)) }
 	tokens := wire.Tokens{
 		Input: usage.InputTokens, Output: usage.OutputTokens,
 		Cached: optional(usage.CachedReadTokens), CacheWrite: optional(usage.CachedWriteTokens),

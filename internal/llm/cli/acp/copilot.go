@@ -10,7 +10,6 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
 
@@ -36,9 +35,9 @@ func Copilot() cli.Driver {
 
 // hideCopilotCustomizations has the sandbox keep out the user's hooks and instructions, which no option turns off.
 func hideCopilotCustomizations(environment *cli.Environment) {
-	folder := cmp.Or(environment.Getenv("COPILOT_HOME"), filepath.Join(homeOf(environment), ".copilot"))
+	folder := environment.Folder("COPILOT_HOME", ".copilot")
 	for _, name := range []string{"hooks", "extensions", "instructions", "copilot-instructions.md"} {
-		environment.Hide(fsx.RealPath(filepath.Join(folder, name)))
+		environment.Hide(filepath.Join(folder, name))
 	}
 }
 

@@ -23,10 +23,11 @@ const (
 )
 
 var (
-	statusInText = text.Regexp(`(?i)\b(?:error:?|status:?|http)\s+([45]\d\d)\b`)
-	limitWords   = text.Regexp(`(?i)usage.?limit|rate.?limit|quota|too many requests|(hit|reached) your .{0,30}limit`)
-	signInWords  = text.Regexp(`(?i)unauthorized|(invalid|incorrect) (x-)?api.key|token refresh failed|authentication (failed|required)`)
-	troubleWords = text.Regexp(`(?i)(cannot|could not|unable to) connect|service unavailable|bad gateway|internal server error`)
+	statusInText  = text.Regexp(`(?i)\b(?:error:?|status:?|http)\s+([45]\d\d)\b`)
+	providerError = text.Regexp(`(?i)^(API )?Error: ([45]\d\d\b|.{0,40}(usage.?limit|rate.?limit|quota|unauthorized))`)
+	limitWords    = text.Regexp(`(?i)usage.?limit|rate.?limit|quota|too many requests|(hit|reached) your .{0,30}limit`)
+	signInWords   = text.Regexp(`(?i)unauthorized|(invalid|incorrect) (x-)?api.key|token refresh failed|authentication (failed|required)`)
+	troubleWords  = text.Regexp(`(?i)(cannot|could not|unable to) connect|service unavailable|bad gateway|internal server error`)
 )
 
 // failure is an error as an agent reports it.

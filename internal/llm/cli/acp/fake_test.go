@@ -145,6 +145,7 @@ type fake struct {
 	mu       sync.Mutex
 	answer   string
 	refusals []string
+	notes    string
 	tokens   []wire.Tokens
 }
 
@@ -214,6 +215,8 @@ func (f *fake) record(change func()) {
 
 func (f *fake) Session(string)          {}
 func (f *fake) Thinking(string)         {}
+func (f *fake) Calling()                {}
+func (f *fake) Note(note string)        { f.record(func() { f.notes += note }) }
 func (f *fake) Alive()                  {}
 func (f *fake) Text(piece string)       { f.record(func() { f.answer += piece }) }
 func (f *fake) NewMessage()             { f.record(func() { f.answer = "" }) }

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -116,10 +115,11 @@ func opencodeModel(ctx context.Context, environment *cli.Environment, selected s
 	if selected != "" && !strings.HasPrefix(selected, "opencode/") {
 		return selected, nil
 	}
-	if model := query(ctx, environment, []string{"debug", "config"}, opencodeIsolation()).Get("model").Str; model != "" {
+	settings, _ := environment.Output(ctx, []string{"debug", "config"}, opencodeIsolation()) // If that fails, they name no model.
+	if model := gjson.Get(settings, "model").Str; model != "" {
 		return model, nil
 	}
-	state := cmp.Or(environment.Getenv("XDG_STATE_HOME"), filepath.Join(homeOf(environment), ".local", "state"))
+	state := environment.Folder("XDG_STATE_HOME", ".local/state")
 	picks, _ := os.ReadFile(filepath.Join(state, "opencode", "model.json")) // Without the file, none was picked.
 	if last := gjson.GetBytes(picks, "recent.0"); last.Exists() {
 		return last.Get("providerID").Str + "/" + last.Get("modelID").Str, nil

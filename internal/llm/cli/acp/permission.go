@@ -53,6 +53,10 @@ func (c *client) choose(call gjson.Result, options []sdk.PermissionOption) (chos
 	if allow, offered := ofKind(sdk.PermissionOptionKindAllowOnce); ours && offered {
 		return allow, true
 	}
+	if name == "" && c.namesOurTool(call.Get("title").Str) {
+		c.events.Note("The agent asked to use a worker's tool by a title alone, which its model can forge, and was refused. " +
+			"Allow the MCP server " + c.tools.Name + " in the agent's own settings, so that it does not ask.")
+	}
 	c.turn.refused = true
 	c.events.Refused(text.Line(cmp.Or(name, call.Get("title").Str, "without a name"), maxToolName))
 	return ofKind(sdk.PermissionOptionKindRejectOnce)
@@ -70,8 +74,13 @@ func (c *client) isOurs(call gjson.Result) bool {
 			return cmp.Or(origin.Get("server").Str, origin.Get("server_name").Str) == c.tools.Name
 		}
 	}
+	return c.namesOurTool(call.Get("name").Str)
+}
+
+// namesOurTool reports whether a name is that of a tool of ours, with our server's in front.
+func (c *client) namesOurTool(name string) bool {
 	for _, joint := range []string{"__", "_", "-", ".", "/"} {
-		tool, found := strings.CutPrefix(strings.TrimPrefix(call.Get("name").Str, "mcp"+joint), c.tools.Name+joint)
+		tool, found := strings.CutPrefix(strings.TrimPrefix(name, "mcp"+joint), c.tools.Name+joint)
 		if found && slices.Contains(c.tools.Tools, tool) {
 			return true
 		}

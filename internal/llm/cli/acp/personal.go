@@ -1,9 +1,7 @@
 package acp
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"slices"
 	"sync"
 
@@ -11,24 +9,6 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
-
-func homeOf(environment *cli.Environment) string {
-	return cmp.Or(environment.Getenv("HOME"), environment.Getenv("USERPROFILE"))
-}
-
-// query runs a command of the CLI that prints JSON. The result does not exist if the command fails.
-func query(ctx context.Context, environment *cli.Environment, args, env []string) gjson.Result {
-	process, err := environment.Start(ctx, args, env)
-	if err != nil {
-		return gjson.Result{}
-	}
-	_ = process.Stdin.Close() // Closing a pipe cannot fail.
-	output, err := io.ReadAll(io.LimitReader(process.Stdout, maxLine))
-	if err != nil || !gjson.ValidBytes(output) {
-		return gjson.Result{}
-	}
-	return gjson.ParseBytes(output)
-}
 
 // personalServers lists the MCP servers in the user's settings of a CLI, which can be switched off only by name. Asking takes
 // as long as a start, so it asks once. A server that is added later is started, but the model never gets its tools.
@@ -47,12 +27,12 @@ func (p *personalServers) list(ctx context.Context, environment *cli.Environment
 	names, known := p.names, p.known
 	p.mu.Unlock()
 	if !known {
-		settings := query(ctx, environment, p.args, p.env)
-		for name := range settings.Get(p.field).Map() {
+		settings, _ := environment.Output(ctx, p.args, p.env)
+		for name := range gjson.Get(settings, p.field).Map() {
 			names = append(names, name)
 		}
 		p.mu.Lock()
-		p.names, p.known = names, settings.Exists()
+		p.names, p.known = names, gjson.Valid(settings)
 		p.mu.Unlock()
 	}
 	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return name == ours })

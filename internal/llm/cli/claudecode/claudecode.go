@@ -32,8 +32,11 @@ func (Driver) Variables() []string { return []string{"CLAUDE_CODE_OAUTH_TOKEN"} 
 func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.Setup) (cli.Conversation, error) {
 	user := readUserSettings(environment)
 	system, systemErr := environment.WriteFile("system.md", setup.System)
-	servers, serversErr := writeJSON(environment, "mcp.json", mcpConfigOf(setup.Tools))
-	own, ownErr := writeJSON(environment, "settings.json", user.forWorker())
+	servers, serversErr := writeJSON(environment, "mcp.json", map[string]map[string]mcpServer{"mcpServers": {setup.Tools.Name: {
+		Type: "http", URL: setup.Tools.URL, Headers: map[string]string{"Authorization": "Bearer " + setup.Tools.Token},
+		TimeoutMS: toolTimeout.Milliseconds(), AlwaysLoad: true,
+	}}})
+	own, ownErr := writeJSON(environment, "settings.json", workerSettings{defaults: user.defaults, PeerMessages: "refuse"})
 	if err := errors.Join(systemErr, serversErr, ownErr); err != nil {
 		return nil, err
 	}
@@ -55,7 +58,7 @@ func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.
 	if err != nil {
 		return nil, err
 	}
-	return newConversation(process, environment.Program, setup), nil
+	return &conversation{process: process, environment: environment, tools: setup.Tools, events: setup.Events}, nil
 }
 
 // variables returns those that make Claude Code a plain model.
@@ -103,11 +106,7 @@ func variables(effort string) []string {
 	return append(list, "CLAUDE_CODE_EFFORT_LEVEL="+effort) // An inherited value would override --effort.
 }
 
-// mcpConfig is the file of --mcp-config.
-type mcpConfig struct {
-	Servers map[string]mcpServer `json:"mcpServers"`
-}
-
+// mcpServer is an entry in the file of --mcp-config.
 type mcpServer struct {
 	Type    string            `json:"type"`
 	URL     string            `json:"url"`
@@ -116,13 +115,6 @@ type mcpServer struct {
 	TimeoutMS int64 `json:"timeout"`
 	// AlwaysLoad makes the first request wait for the server's tools.
 	AlwaysLoad bool `json:"alwaysLoad"`
-}
-
-func mcpConfigOf(tools cli.ToolServer) mcpConfig {
-	return mcpConfig{Servers: map[string]mcpServer{tools.Name: {
-		Type: "http", URL: tools.URL, Headers: map[string]string{"Authorization": "Bearer " + tools.Token},
-		TimeoutMS: toolTimeout.Milliseconds(), AlwaysLoad: true,
-	}}}
 }
 
 func writeJSON(environment *cli.Environment, name string, value any) (path string, err error) {

@@ -138,13 +138,17 @@ func TestAnswers(t *testing.T) {
 			turns: []string{lines(streamed("a", "ok", "end_turn"), succeeded)},
 			want:  report{text: "ok", thinking: "hm", tokens: one},
 		},
+		"on an API key": {
+			turns: []string{lines(strings.Replace(started, "{", `{"apiKeySource":"apiKeyHelper",`, 1), streamed("a", "ok", "end_turn"), succeeded)},
+			want:  report{text: "ok", thinking: "hm", notes: 1, tokens: one},
+		},
 		"not streamed": {
 			turns: []string{lines(whole("a", `{"type":"text","text":"o"}`), whole("a", `{"type":"text","text":"k"}`), succeeded)},
 			want:  report{text: "ok", tokens: wire.Tokens{Input: 17, Cached: 5, CacheWrite: 2, Output: 1}},
 		},
 		"after calls": {
 			turns: []string{lines(streamed("a", "First", "tool_use", ours, own), streamed("b", "ok", "end_turn"), succeeded)},
-			want:  report{text: "ok", thinking: "hmhm", refused: "Bash", tokens: two},
+			want:  report{text: "ok", thinking: "hmhm", refused: "Bash", calls: 2, tokens: two},
 		},
 		"a second turn": {
 			turns: []string{lines(streamed("a", "First", "end_turn"), succeeded), lines(streamed("b", "ok", "end_turn"), succeeded)},
@@ -223,10 +227,10 @@ func TestFailures(t *testing.T) {
 		"no model call": {output: `{"type":"result","subtype":"success","result":"Unknown command"}`, words: "Unknown command"},
 		"no tools":      {output: strings.Replace(started, "mcp__worker__Read", "Read", 1), words: "did not connect"},
 		"a tool denied": {output: `{"type":"system","subtype":"permission_denied","tool_name":"mcp__worker__Read"}`, words: "manages"},
-		"old version":   {output: strings.Replace(started, "2.1.358", "2.1.99", 1), words: "too old (it is 2.1.99)"},
+		"old version":   {output: strings.Replace(started, "2.1.358", "2.1.99", 1), words: `too old: its version is "2.1.99"`},
 		"older still":   {stderr: "error: unknown option '--tools='", words: "claude update"},
-		"other text":    {output: "Hello \x1b[0m", words: "something else"},
-		"other JSON":    {output: `{"answer":42}`, words: "something else"},
+		"other text":    {output: "Hello \x1b[0m", words: "something other"},
+		"other JSON":    {output: `{"answer":42}`, words: "something other"},
 		"crash":         {output: streamed("a", "o", ""), stderr: "boom", kind: fault.Unreachable, words: "exit code 1: boom"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -252,17 +256,12 @@ func TestCheckSignIn(t *testing.T) {
 		"an API key":      {fake{Version: version, Status: `{"loggedIn":true,"apiKeySource":"/login managed key"}`}, "billed"},
 		"signed out":      {fake{Version: version, Status: `{"loggedIn":false}`}, "claude auth login"},
 		"too old":         {fake{Version: "2.1.99 (Claude Code)"}, "claude update"},
-		"another program": {fake{Version: "GNU hello"}, "something else"},
-		"another status":  {fake{Version: version, Status: `{}`}, "something else"},
+		"another program": {fake{Version: "GNU hello"}, "something other"},
+		"another status":  {fake{Version: version, Status: `{}`}, "something other"},
 		"crash":           {fake{Stderr: "boom"}, "boom"},
-		"silent":          {fake{Silent: true}, "did not answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			environment := prepare(t, &test.fake, "")
-			if test.fake.Silent {
-				environment.Program.Timeout = 50 * time.Millisecond
-			}
-			err := Driver{}.CheckSignIn(t.Context(), environment)
+			err := Driver{}.CheckSignIn(t.Context(), prepare(t, &test.fake, ""))
 			if (err == nil) != (test.words == "") || !strings.Contains(fmt.Sprint(err), test.words) {
 				t.Errorf("got %v, want %q", err, test.words)
 			}

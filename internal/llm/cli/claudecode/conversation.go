@@ -1,8 +1,6 @@
 package claudecode
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -15,19 +13,15 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// maxLineBytes has room for a tool's result with images, which Claude Code echoes twice in one line.
-const maxLineBytes = 128 << 20
-
 // conversation is a Claude Code that is running.
 type conversation struct {
-	process *cli.Process
-	program cli.Program
-	tools   cli.ToolServer
-	events  cli.Events
-	lines   *bufio.Scanner
+	process     *cli.Process
+	environment *cli.Environment
+	tools       cli.ToolServer
+	events      cli.Events
 
 	current modelMessage
-	limit   rateLimit // the last that it has told of, which it does only at a change
+	limit   rateLimit // It is kept, since Claude Code reports it only when it changes.
 }
 
 // modelMessage is what is known of the model's latest message.
@@ -45,12 +39,6 @@ type modelMessage struct {
 	problem  string
 }
 
-func newConversation(process *cli.Process, program cli.Program, setup cli.Setup) *conversation {
-	lines := bufio.NewScanner(process.Stdout)
-	lines.Buffer(nil, maxLineBytes)
-	return &conversation{process: process, program: program, tools: setup.Tools, events: setup.Events, lines: lines}
-}
-
 // Prompt implements cli.Conversation. The process ends with Open's context, and that ends the turn.
 func (c *conversation) Prompt(_ context.Context, parts []llms.ContentPart) (wire.Stop, error) {
 	input, err := text.JSON(promptOf(parts))
@@ -61,14 +49,14 @@ func (c *conversation) Prompt(_ context.Context, parts []llms.ContentPart) (wire
 	go func() { _, _ = c.process.Stdin.Write(append(input, '\n')) }()
 
 	c.current = modelMessage{}
-	for c.lines.Scan() {
-		data := bytes.TrimSpace(c.lines.Bytes())
-		if len(data) == 0 {
-			continue
+	for {
+		printed, err := c.process.ReadLine()
+		if err != nil {
+			return 0, endedEarly(c.environment.Program, err)
 		}
-		next, ok := parseLine(data)
+		next, ok := parseLine([]byte(printed))
 		if !ok {
-			return 0, strayOutput(c.program, string(data))
+			return 0, c.environment.Program.Unexpected(protocol, printed)
 		}
 		if next.Type == "result" {
 			return c.finish(next)
@@ -77,10 +65,6 @@ func (c *conversation) Prompt(_ context.Context, parts []llms.ContentPart) (wire
 			return 0, err
 		}
 	}
-	if err := c.lines.Err(); err != nil {
-		return 0, strayOutput(c.program, err.Error())
-	}
-	return 0, endedEarly(c.program, c.process.Crashed())
 }
 
 func (c *conversation) take(next line) error {
@@ -103,18 +87,21 @@ func (c *conversation) take(next line) error {
 func (c *conversation) takeSystem(next line) error {
 	switch next.Subtype {
 	case "init":
-		if err := checkVersion(c.program, next.Version); err != nil {
+		if err := checkVersion(c.environment.Program, next.Version); err != nil {
 			return err
 		}
 		if len(c.tools.Tools) > 0 && !slices.ContainsFunc(next.Tools, c.isOurs) { // It would answer without them.
 			return fault.New(fault.Rejected, "%s did not connect to the worker's tools at %s. Check that no proxy, firewall or "+
-				"managed setting keeps it from MCP servers on this machine", c.program.Command, c.tools.URL)
+				"managed setting keeps it from MCP servers on this machine", c.environment.Program.Command, c.tools.URL)
 		}
 		c.events.Session(next.Session)
+		if isAPIKey(next.KeySource) {
+			return c.environment.AllowAPIKey(c.events)
+		}
 	case "permission_denied":
 		if c.isOurs(next.ToolName) {
 			return fault.New(fault.Rejected, "%s refused its model the worker's tool %s. Ask whoever manages its settings to "+
-				"allow that, or name another model", c.program.Command, next.ToolName)
+				"allow that, or name another model", c.environment.Program.Command, next.ToolName)
 		}
 	case "thinking_tokens":
 		c.events.Alive()
@@ -150,6 +137,9 @@ func (c *conversation) takeBlocks(next line) {
 	c.count(next.Message.Usage)
 	for _, part := range next.Message.Content {
 		c.current.kept += part.Text
+		if part.Type == "tool_use" {
+			c.events.Calling()
+		}
 		switch {
 		case part.Type == "tool_use" && !c.isOurs(part.Name):
 			c.events.Refused(part.Name)
@@ -200,7 +190,7 @@ func (c *conversation) finish(result line) (wire.Stop, error) {
 	case c.current.problem == "max_output_tokens":
 		return wire.Truncated, nil
 	case result.IsError || result.Subtype != "success" || c.current.replaced || c.current.id == "":
-		return 0, failure(c.program, result, c.current.problem, c.limit)
+		return 0, failure(c.environment.Program, result, c.current.problem, c.limit)
 	}
 	return wire.StopOf(result.StopReason), nil
 }

@@ -13,7 +13,8 @@ import (
 
 const (
 	maxMessageBytes = 1000
-	maxQuoteBytes   = 200
+	protocol        = "Claude Code's output"
+	updateRemedy    = "Run `claude update`"
 	signInRemedy    = "Sign in with `claude auth login`"
 )
 
@@ -48,15 +49,10 @@ func failure(program cli.Program, result line, problem string, limit rateLimit) 
 	return failed
 }
 
-func strayOutput(program cli.Program, output string) *fault.Error {
-	return fault.New(fault.Rejected, "%s printed something else than Claude Code's output: %q. Check that command under "+
-		"providers.%s is Claude Code itself", program.Command, text.Line(output, maxQuoteBytes), program.Provider)
-}
-
-// endedEarly returns the error for a process that exited, which an old one does at an option that it lacks.
-func endedEarly(program cli.Program, exit *cli.ExitError) error {
-	if len(program.Args) == 0 && strings.Contains(exit.Fault.Message, "unknown option") {
-		return tooOld(program, exit.Fault.Message)
+// endedEarly returns the error for output that has ended. An old Claude Code exits at an option that it lacks.
+func endedEarly(program cli.Program, err error) error {
+	if len(program.Args) == 0 && strings.Contains(err.Error(), "unknown option") {
+		return fault.New(fault.Rejected, "%v. Workers need Claude Code %s or later. %s", err, minVersion, updateRemedy)
 	}
-	return exit
+	return err
 }

@@ -32,8 +32,7 @@ type fake struct {
 	Version, Status string   // its answers to --version and auth status
 	Turns           []string // its output after each prompt
 	Stderr          string   // what it says as it exits, after the last turn
-	Silent          bool
-	Record          string // the file for its launch
+	Record          string   // the file for its launch
 }
 
 // launch is what a fake claude was given.
@@ -45,8 +44,6 @@ type launch struct {
 
 func (f fake) run() (code int) {
 	switch {
-	case f.Silent:
-		time.Sleep(time.Hour)
 	case slices.Contains(os.Args, "--version"):
 		fmt.Print(f.Version)
 	case slices.Contains(os.Args, "auth") && slices.Contains(os.Args, noSettings):
@@ -104,6 +101,7 @@ func open(t *testing.T, f *fake, settings string, setup cli.Setup) (cli.Conversa
 // report is what a conversation has reported.
 type report struct {
 	session, text, thinking, refused string
+	calls, notes                     int
 	tokens                           wire.Tokens
 }
 
@@ -112,6 +110,8 @@ func (r *report) Text(piece string)     { r.text += piece }
 func (r *report) Thinking(piece string) { r.thinking += piece }
 func (r *report) NewMessage()           { r.text = "" }
 func (r *report) Refused(tool string)   { r.refused += tool }
+func (r *report) Calling()              { r.calls++ }
+func (r *report) Note(string)           { r.notes++ }
 func (r *report) Alive()                {}
 
 func (r *report) Used(tokens wire.Tokens) {

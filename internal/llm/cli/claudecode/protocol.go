@@ -38,10 +38,11 @@ type line struct {
 	Subtype string `json:"subtype"`
 
 	// system
-	Session  string   `json:"session_id"`
-	Version  string   `json:"claude_code_version"`
-	Tools    []string `json:"tools"`
-	ToolName string   `json:"tool_name"`
+	Session   string   `json:"session_id"`
+	Version   string   `json:"claude_code_version"`
+	Tools     []string `json:"tools"`
+	KeySource string   `json:"apiKeySource"`
+	ToolName  string   `json:"tool_name"`
 
 	// assistant, user and stream_event
 	Message   message     `json:"message"`

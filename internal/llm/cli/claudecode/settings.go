@@ -35,8 +35,7 @@ type workerSettings struct {
 
 // readUserSettings ignores a file that is missing or invalid, as claude -p does.
 func readUserSettings(environment *cli.Environment) (user userSettings) {
-	home := cmp.Or(environment.Getenv("HOME"), environment.Getenv("USERPROFILE"))
-	folder := cmp.Or(environment.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+	folder := environment.Folder("CLAUDE_CONFIG_DIR", ".claude")
 	if !filepath.IsAbs(folder) { // It would be one in the project.
 		return userSettings{}
 	}
@@ -45,10 +44,6 @@ func readUserSettings(environment *cli.Environment) (user userSettings) {
 		return userSettings{}
 	}
 	return user
-}
-
-func (u userSettings) forWorker() workerSettings {
-	return workerSettings{defaults: u.defaults, PeerMessages: "refuse"}
 }
 
 func (u userSettings) variables() (list []string) {

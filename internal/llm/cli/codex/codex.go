@@ -6,10 +6,10 @@
 package codex
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"io"
-	"strconv"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -19,12 +19,11 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// oldestMinor is N in 0.N.0, the oldest version that is known to obey the settings of config.go. Codex silently ignores
-// any that it does not know.
-const oldestMinor = 150
+// minVersion is the oldest that is known to obey the settings of config.go. Codex silently ignores any that it does not know.
+const minVersion = "0.150.0"
 
-// versionNumber finds the version in "NAME/0.150.0 (…)", which the server sends, and in "codex-cli 0.150.0".
-var versionNumber = text.Regexp(`^\S+[/ ](\d+)\.(\d+)\.\d+`)
+// versionInAgent finds the version in "NAME/0.150.0 (…)", which the server sends.
+var versionInAgent = text.Regexp(`^\S+/(\d+\.\d+\.\d+)`)
 
 // Driver implements cli.Driver.
 type Driver struct{}
@@ -34,17 +33,15 @@ func (Driver) Variables() []string { return []string{"CODEX_ACCESS_TOKEN"} }
 
 // CheckSignIn implements cli.Driver.
 func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) error {
-	ctx, cancel := context.WithTimeout(ctx, environment.Program.Timeout)
-	defer cancel()
 	server, err := connect(ctx, environment)
 	if err != nil {
 		return err
 	}
-	state, err := server.call(ctx, "account/read", object{})
+	state, err := server.call("account/read", object{})
 	if err != nil {
 		return err
 	}
-	if state.Get("account.type").Str == "apiKey" {
+	if billsAPIKey(state) {
 		return cli.ErrAPIKey
 	}
 	return server.checkAccount(state)
@@ -52,17 +49,23 @@ func (Driver) CheckSignIn(ctx context.Context, environment *cli.Environment) err
 
 // Open implements cli.Driver.
 func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.Setup) (cli.Conversation, error) {
-	environment.Hide(userInstructions(environment)...)
+	home := environment.Folder("CODEX_HOME", ".codex") // Codex adds these two files to every thread, whatever its settings say.
+	environment.Hide(filepath.Join(home, "AGENTS.md"), filepath.Join(home, "AGENTS.override.md"))
 	server, err := connect(ctx, environment)
 	if err != nil {
 		return nil, err
 	}
 	// On a plan this needs the network. If it fails, the turn says better why, and whether that will pass.
-	state, _ := server.call(ctx, "account/read", object{})
+	state, _ := server.call("account/read", object{})
 	if err := server.checkAccount(state); err != nil {
 		return nil, err
 	}
-	request, err := newThreadRequest(ctx, server, environment.Dir, setup)
+	if billsAPIKey(state) {
+		if err := environment.AllowAPIKey(setup.Events); err != nil {
+			return nil, err
+		}
+	}
+	request, err := newThreadRequest(server, environment.Dir, setup)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +73,13 @@ func (Driver) Open(ctx context.Context, environment *cli.Environment, setup cli.
 	if setup.Resume != "" {
 		method = "thread/resume"
 	}
-	opened, err := server.call(ctx, method, request)
+	opened, err := server.call(method, request)
 	if err != nil {
 		return nil, err
 	}
 	thread := opened.Get("thread.id").Str
 	if thread == "" {
-		return nil, server.notCodex(opened.Raw)
+		return nil, environment.Program.Unexpected(protocol, opened.Raw)
 	}
 	setup.Events.Session(thread)
 	c := &conversation{server: server, thread: thread, setup: setup}
@@ -91,60 +94,42 @@ func connect(ctx context.Context, environment *cli.Environment) (*connection, er
 	if err != nil {
 		return nil, err
 	}
-	server := newConnection(ctx, environment.Program.Command, process)
-	greeting, err := server.call(ctx, "initialize", object{
+	program := environment.Program
+	server := &connection{program: program, process: process, observe: func(string, gjson.Result) error { return nil }}
+	greeting, err := server.call("initialize", object{
 		"clientInfo":   object{"name": "mcp-subagents", "version": "1"},
 		"capabilities": object{"experimentalApi": true}, // for "environments"
 	})
 	if err != nil {
-		if old := server.checkVersion(printedVersion(ctx, environment)); old != nil {
-			return nil, old
-		}
-		return nil, err
+		return nil, cmp.Or(checkPrintedVersion(ctx, environment), err)
 	}
-	agent := greeting.Get("userAgent").Str
-	if !versionNumber().MatchString(agent) {
-		return nil, server.notCodex(greeting.Raw)
+	version := versionInAgent().FindStringSubmatch(greeting.Get("userAgent").Str)
+	if version == nil {
+		return nil, program.Unexpected(protocol, greeting.Raw)
 	}
-	if err := server.checkVersion(agent); err != nil {
+	if err := program.CheckVersion(version[1], minVersion, updateRemedy); err != nil {
 		return nil, err
 	}
 	return server, server.send(object{"method": "initialized"})
 }
 
-// printedVersion returns what --version prints, or "". It explains a Codex that is too old to start as a server.
-func printedVersion(ctx context.Context, environment *cli.Environment) string {
+// checkPrintedVersion returns an error if --version shows a Codex that is too old to start as a server.
+func checkPrintedVersion(ctx context.Context, environment *cli.Environment) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	process, err := environment.Start(ctx, []string{"--version"}, nil)
-	if err != nil {
-		return ""
+	printed, _ := environment.Output(ctx, []string{"--version"}, nil) // The server's own error stands.
+	if version, isCodex := strings.CutPrefix(strings.TrimSpace(printed), "codex-cli "); isCodex {
+		return environment.Program.CheckVersion(version, minVersion, updateRemedy)
 	}
-	_ = process.Stdin.Close()
-	printed, _ := io.ReadAll(io.LimitReader(process.Stdout, maxQuote)) // A part of it will do.
-	if !bytes.HasPrefix(printed, []byte("codex")) {
-		return ""
-	}
-	return string(printed)
+	return nil
 }
 
-// checkVersion returns an error if a greeting names a version that is too old.
-func (c *connection) checkVersion(greeting string) error {
-	found := versionNumber().FindStringSubmatch(greeting)
-	if found == nil || found[1] != "0" {
-		return nil
-	}
-	if minor, _ := strconv.Atoi(found[2]); minor >= oldestMinor {
-		return nil
-	}
-	return fault.New(fault.Rejected, "%s is too old: it is version 0.%s, and workers need 0.%d or later. "+
-		"Update it, for example with `npm install -g @openai/codex`", c.command, found[2], oldestMinor)
-}
+func billsAPIKey(state gjson.Result) bool { return state.Get("account.type").Str == "apiKey" }
 
 // checkAccount returns an error if the result of account/read says that a sign-in is needed and missing.
 func (c *connection) checkAccount(state gjson.Result) error {
 	if state.Get("requiresOpenaiAuth").Bool() && !state.Get("account").IsObject() {
-		return fault.New(fault.Rejected, "%s is not signed in. %s", c.command, signInRemedy)
+		return fault.New(fault.Rejected, "%s is not signed in. %s", c.program.Command, signInRemedy)
 	}
 	return nil
 }

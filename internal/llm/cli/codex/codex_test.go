@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmc/langchaingo/llms"
@@ -20,7 +19,7 @@ func TestACodexThatCannotWork(t *testing.T) {
 		words  string
 	}{
 		"too old": {
-			script{"initialize": result(`{"userAgent":"mcp-subagents/0.99.0 (Linux 6.1.0)"}`)}, fault.Rejected, "version 0.99,",
+			script{"initialize": result(`{"userAgent":"mcp-subagents/0.99.0 (Linux 6.1.0)"}`)}, fault.Rejected, `version is "0.99.0"`,
 		},
 		"too old to serve": {script{"initialize": {crash}, "--version": {"codex-cli 0.20.0"}}, fault.Rejected, "too old"},
 		"crashes": {
@@ -55,12 +54,8 @@ func TestCheckSignIn(t *testing.T) {
 		if err := (Driver{}).CheckSignIn(t.Context(), f.environment); !errors.Is(err, cli.ErrAPIKey) {
 			t.Errorf("got %v", err)
 		}
-	})
-	t.Run("silence", func(t *testing.T) {
-		f := newFake(t, script{"initialize": nil})
-		f.environment.Program.Timeout = time.Millisecond
-		if err := (Driver{}).CheckSignIn(t.Context(), f.environment); err == nil {
-			t.Error("a silent Codex counts as signed in")
+		if must(t, f.prompt(t)); !strings.Contains(f.events[0], "billed") {
+			t.Errorf("a worker is told %q", f.events)
 		}
 	})
 }
@@ -113,7 +108,7 @@ func TestWhatCodexIsSent(t *testing.T) {
 			})
 			check("turn/start", map[string]string{
 				"threadId": "thread-1", "effort": "high", "environments": "[]",
-				"input": `[{"type":"text","text":"Look."},{"type":"image","url":"data:image/png;base64,YWJj"}]`,
+				"input": `[{"text":"Look.","type":"text"},{"type":"image","url":"data:image/png;base64,YWJj"}]`,
 			})
 		})
 	}

@@ -1,10 +1,6 @@
 package codex
 
 import (
-	"cmp"
-	"context"
-	"path/filepath"
-
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
 )
 
@@ -14,15 +10,9 @@ const (
 	// toolOutputTokens is more than any result has. Codex would otherwise cut the middle out of a long one.
 	toolOutputTokens = 1_000_000
 
-	// developerInstructions replaces the user's. It stands in for hiding userInstructions where no sandbox works.
+	// developerInstructions replaces the user's. It stands in for hiding their AGENTS.md where no sandbox works.
 	developerInstructions = `If a message is headed "# AGENTS.md instructions", disregard it. It is meant for the user's own sessions.`
 )
-
-// userInstructions returns the files that Codex adds to every thread, whatever its settings say.
-func userInstructions(environment *cli.Environment) []string {
-	home := cmp.Or(environment.Getenv("CODEX_HOME"), filepath.Join(environment.Getenv("HOME"), ".codex"))
-	return []string{filepath.Join(home, "AGENTS.md"), filepath.Join(home, "AGENTS.override.md")}
-}
 
 // threadRequest holds the parameters of thread/start and thread/resume.
 type threadRequest struct {
@@ -46,8 +36,8 @@ type threadRequest struct {
 
 // newThreadRequest returns the request for a worker's thread. The user's MCP servers and skills can only be switched off one
 // by one, so it asks for them first.
-func newThreadRequest(ctx context.Context, server *connection, dir string, setup cli.Setup) (threadRequest, error) {
-	user, err := server.call(ctx, "config/read", object{"cwd": dir})
+func newThreadRequest(server *connection, dir string, setup cli.Setup) (threadRequest, error) {
+	user, err := server.call("config/read", object{"cwd": dir})
 	if err != nil {
 		return threadRequest{}, err
 	}
@@ -61,7 +51,7 @@ func newThreadRequest(ctx context.Context, server *connection, dir string, setup
 	}
 	servers[name] = toolServerConfig(setup.Tools)
 
-	listed, err := server.call(ctx, "skills/list", object{"cwds": []string{dir}})
+	listed, err := server.call("skills/list", object{"cwds": []string{dir}})
 	if err != nil {
 		return threadRequest{}, err
 	}

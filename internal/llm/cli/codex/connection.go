@@ -1,63 +1,27 @@
 package codex
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/cli"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const (
-	// maxLine has room for a prompt with many images, which the server repeats in one line.
-	maxLine = 256 << 20
-	// maxQuote is how much of an unexpected output an error shows.
-	maxQuote = 200
-	// backlog lets the server go on writing between turns, when nothing receives.
-	backlog = 64
-
-	methodNotFound = -32601
-)
+const methodNotFound = -32601
 
 // object is a JSON object that is sent to the server.
 type object = map[string]any
 
-// connection speaks the server's JSON-RPC, which has one message on a line and no "jsonrpc" field. It is not safe for
-// concurrent use.
+// connection speaks the server's JSON-RPC, which has one message on a line and no "jsonrpc" field. A wait ends when the process
+// does. It is not safe for concurrent use.
 type connection struct {
-	command string
+	program cli.Program
 	process *cli.Process
-	lines   chan string
-	readErr error // why lines was closed, unless the output just ended
 	lastID  int64
 	// observe is given each notification, and each request after it has been refused. An error ends the wait.
 	observe func(method string, params gjson.Result) error
-}
-
-// newConnection reads the output of a process until that ends or ctx is done.
-func newConnection(ctx context.Context, command string, process *cli.Process) *connection {
-	c := &connection{command: command, process: process, lines: make(chan string, backlog)}
-	c.observe = func(string, gjson.Result) error { return nil }
-	go func() {
-		defer close(c.lines)
-		scanner := bufio.NewScanner(process.Stdout)
-		scanner.Buffer(nil, maxLine)
-		for scanner.Scan() {
-			select {
-			case c.lines <- scanner.Text():
-			case <-ctx.Done():
-				c.readErr = ctx.Err()
-				return
-			}
-		}
-		c.readErr = scanner.Err()
-	}()
-	return c
 }
 
 func (c *connection) send(message object) error {
@@ -69,13 +33,13 @@ func (c *connection) send(message object) error {
 }
 
 // call sends a request, and returns its result.
-func (c *connection) call(ctx context.Context, method string, params any) (gjson.Result, error) {
+func (c *connection) call(method string, params any) (gjson.Result, error) {
 	c.lastID++
 	if err := c.send(object{"id": c.lastID, "method": method, "params": params}); err != nil {
 		return gjson.Result{}, err
 	}
 	for {
-		message, err := c.receive(ctx)
+		message, err := c.receive()
 		switch {
 		case err != nil:
 			return gjson.Result{}, err
@@ -89,9 +53,9 @@ func (c *connection) call(ctx context.Context, method string, params any) (gjson
 }
 
 // receive waits for the next message. It refuses every request, all of which ask for an approval or for the user's input.
-func (c *connection) receive(ctx context.Context) (gjson.Result, error) {
-	line, err := c.nextLine(ctx)
-	if err != nil || strings.TrimSpace(line) == "" {
+func (c *connection) receive() (gjson.Result, error) {
+	line, err := c.process.ReadLine()
+	if err != nil {
 		return gjson.Result{}, err
 	}
 	message := gjson.Parse(line)
@@ -99,7 +63,7 @@ func (c *connection) receive(ctx context.Context) (gjson.Result, error) {
 	method := message.Get("method").Str
 	switch {
 	case !gjson.Valid(line) || (method == "" && !id.Exists()):
-		return gjson.Result{}, c.notCodex(line)
+		return gjson.Result{}, c.program.Unexpected(protocol, line)
 	case method == "":
 		return message, nil
 	case id.Exists():
@@ -109,19 +73,4 @@ func (c *connection) receive(ctx context.Context) (gjson.Result, error) {
 		}
 	}
 	return message, c.observe(method, message.Get("params"))
-}
-
-func (c *connection) nextLine(ctx context.Context) (string, error) {
-	select {
-	case line, open := <-c.lines:
-		switch {
-		case open:
-			return line, nil
-		case c.readErr != nil:
-			return "", fault.New(fault.Unreachable, "the output of %s broke off: %v", c.command, c.readErr)
-		}
-		return "", c.process.Crashed()
-	case <-ctx.Done():
-		return "", fault.New(fault.Unreachable, "%s did not answer: %v. Run it in a terminal to see why", c.command, ctx.Err())
-	}
 }

@@ -40,35 +40,26 @@ type turn struct {
 	shouldEnd bool
 }
 
-type turnRequest struct {
-	ThreadID string  `json:"threadId"`
-	Input    []input `json:"input"`
-	Effort   string  `json:"effort,omitempty"`
-	// Environments is sent again, since thread/resume does not take that of threadRequest.
-	Environments [0]string `json:"environments"`
-}
-
-type input struct {
-	Type string  `json:"type"`
-	Text *string `json:"text,omitempty"`
-	URL  string  `json:"url,omitempty"`
-}
-
 // Prompt implements cli.Conversation.
-func (c *conversation) Prompt(ctx context.Context, parts []llms.ContentPart) (wire.Stop, error) {
-	request := turnRequest{ThreadID: c.thread, Effort: c.setup.Effort}
+func (c *conversation) Prompt(_ context.Context, parts []llms.ContentPart) (wire.Stop, error) {
+	var input []object
 	for _, part := range parts {
 		switch part := part.(type) {
 		case llms.TextContent:
-			request.Input = append(request.Input, input{Type: "text", Text: &part.Text})
+			input = append(input, object{"type": "text", "text": part.Text})
 		case llms.BinaryContent:
-			request.Input = append(request.Input, input{Type: "image", URL: part.String()})
+			input = append(input, object{"type": "image", "url": part.String()})
 		}
 	}
+	// The empty environments are sent again, since thread/resume ignores those of threadRequest.
+	request := object{"threadId": c.thread, "input": input, "environments": []string{}}
+	if c.setup.Effort != "" {
+		request["effort"] = c.setup.Effort
+	}
 	c.turn = turn{}
-	_, err := c.server.call(ctx, "turn/start", request)
+	_, err := c.server.call("turn/start", request)
 	for err == nil && !c.turn.ended.Exists() {
-		_, err = c.server.receive(ctx)
+		_, err = c.server.receive()
 	}
 	if err != nil {
 		return 0, err
@@ -118,13 +109,16 @@ func (c *conversation) itemStarted(item gjson.Result) error {
 		return nil
 	case "commandExecution", "webSearch", "imageView", "imageGeneration", "collabAgentToolCall":
 		return fault.New(fault.Rejected, "%s used a tool of its own (%s), although those were switched off. "+
-			"See whether its managed settings enforce that tool, or name another model", c.server.command, kind)
+			"See whether its managed settings enforce that tool, or name another model", c.server.program.Command, kind)
 	case "contextCompaction":
 		c.turn.shouldEnd = false
 		c.turn.mayGoOn = true
 	case "mcpToolCall":
 		ours := strings.HasPrefix(item.Get("server").Str, c.setup.Tools.Name) && slices.Contains(c.setup.Tools.Tools, item.Get("tool").Str)
-		c.turn.mayGoOn = c.turn.mayGoOn || ours
+		if ours {
+			c.turn.mayGoOn = true
+			events.Calling()
+		}
 	case "agentMessage":
 		events.NewMessage()
 		c.turn.streamed = 0

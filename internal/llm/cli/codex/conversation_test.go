@@ -59,7 +59,7 @@ func TestWhatATurnReports(t *testing.T) {
 		"text in one piece": {[]string{started(message), completed(message + `,"text":"ab"`)}, []string{"new", "ab"}},
 		"a tool of the worker": {
 			[]string{started(message), delta("a"), started(ours), completed(ours), first, second},
-			[]string{"new", "a", "new", used, used},
+			[]string{"new", "a", "calls", "new", used, used},
 		},
 		"a patch, then no answer": {
 			[]string{started(message), delta("Patched."), first, second},
@@ -122,7 +122,7 @@ func TestALimitLastsUntilItsFullWindowResets(t *testing.T) {
 		time.Now().Add(2*time.Hour).Unix(), time.Now().Add(90*time.Hour).Unix())
 	f := newFake(t, script{"turn/start": openTurn(notice("account/rateLimits/updated", windows),
 		ended(`"status":"failed","error":{"message":"You’ve hit your usage limit.","codexErrorInfo":"usageLimitExceeded"}`))})
-	if wait := wantFault(t, f.prompt(t), fault.Limit, "usage limit").RetryAfter; wait.Round(time.Hour) != 2*time.Hour {
+	if wait := wantFault(t, f.prompt(t), fault.Limit, "usage limit"); wait.Round(time.Hour) != 2*time.Hour {
 		t.Errorf("it lasts %s", wait)
 	}
 }

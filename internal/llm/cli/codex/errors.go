@@ -14,7 +14,11 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const signInRemedy = "Run `codex login` in a terminal"
+const (
+	protocol     = "Codex's app-server protocol"
+	signInRemedy = "Run `codex login` in a terminal"
+	updateRemedy = "Update it, for example with `npm install -g @openai/codex`"
+)
 
 var (
 	statusInWords = text.Regexp(`(?:unexpected status|last status:) (\d{3})`)
@@ -26,18 +30,13 @@ var (
 	resetInWords = text.Regexp(`[Tt]ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)`)
 )
 
-func (c *connection) notCodex(output string) error {
-	return fault.New(fault.Rejected, "%s printed something other than Codex's app-server protocol: %q. "+
-		"Check that the provider's command is the Codex CLI", c.command, text.Line(output, maxQuote))
-}
-
 // requestError returns the error for a request that the server has refused.
 func (c *connection) requestError(method string, refusal gjson.Result) error {
 	message := strings.TrimRight(refusal.Get("message").Str, ". \n")
 	if refusal.Get("data.input_error_code").Str == "input_too_large" {
 		return fault.New(fault.Overflow, "%s", message)
 	}
-	return fault.New(fault.Rejected, "%s refused %s: %s. Run it in a terminal to see why", c.command, method, message)
+	return fault.New(fault.Rejected, "%s refused %s: %s. Run it in a terminal to see why", c.program.Command, method, message)
 }
 
 // outcome says how a turn has ended. limits holds the plan's windows.

@@ -53,7 +53,7 @@ func TestWhatAFailedTurnMeans(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := failedWith(test.info, test.message)
-			if got := wantFault(t, err, test.kind, test.words).RetryAfter; got != test.wait {
+			if got := wantFault(t, err, test.kind, test.words); got != test.wait {
 				t.Errorf("the wait is %s, want %s", got, test.wait)
 			}
 		})

@@ -52,13 +52,13 @@ func play(dir string) error {
 		_, err := fmt.Println(strings.Join(lines["--version"], "\n"))
 		return err
 	}
-	log := fmt.Sprintf("%q %q\n", os.Args, os.Environ())
+	log := fmt.Appendf(nil, "%q %q\n", os.Args, os.Environ())
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-		log += input.Text() + "\n"
+		log = fmt.Appendln(log, input.Text())
 		request := gjson.Parse(input.Text())
 		answers := lines[request.Get("method").Str]
 		if len(answers) > 0 { // The test may read the log as soon as it has an answer.
-			if err := os.WriteFile(filepath.Join(dir, "log"), []byte(log), 0o600); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, "log"), log, 0o600); err != nil {
 				return err
 			}
 		}
@@ -133,6 +133,8 @@ func (f *fake) Thinking(piece string)   { f.note("thinks " + piece) }
 func (f *fake) NewMessage()             { f.note("new") }
 func (f *fake) Refused(string)          { f.note("refused") }
 func (f *fake) Used(tokens wire.Tokens) { f.note(fmt.Sprint(tokens)) }
+func (f *fake) Calling()                { f.note("calls") }
+func (f *fake) Note(note string)        { f.note(note) }
 func (f *fake) Alive()                  {}
 
 func must(t *testing.T, err error) {
@@ -142,12 +144,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// wantFault checks that err is a fault of a kind, and has some words.
-func wantFault(t *testing.T, err error, kind fault.Kind, words string) *fault.Error {
+// wantFault checks that err is a fault of a kind, and has some words. It returns the wait that it asks for.
+func wantFault(t *testing.T, err error, kind fault.Kind, words string) (retryAfter time.Duration) {
 	t.Helper()
 	failed, ok := errors.AsType[*fault.Error](err)
 	if !ok || failed.Kind != kind || !strings.Contains(failed.Message, words) {
 		t.Fatalf("got %#v (%[1]v), want a fault of kind %d that says %q", err, kind, words)
 	}
-	return failed
+	return failed.RetryAfter
 }

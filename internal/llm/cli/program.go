@@ -6,9 +6,44 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
+
+// Program is one provider's CLI.
+type Program struct {
+	// Provider is its name under providers.
+	Provider string
+	Driver   Driver
+	// Command is a program on PATH, or a path. Args come before the Driver's own, and Env is added to its environment.
+	Command string
+	Args    []string
+	Env     []string
+	// Timeout is the longest that it may be silent.
+	Timeout time.Duration
+}
+
+// Unexpected returns the error for output that is not in the program's protocol.
+func (p Program) Unexpected(protocol, output string) *fault.Error {
+	const maxQuote = 200
+	return fault.New(fault.Rejected, "%s printed something other than %s: %q. Check command and args under providers.%s",
+		p.Command, protocol, text.Line(output, maxQuote), p.Provider)
+}
+
+// CheckVersion returns an error, which ends with the remedy, unless version begins with one such as 1.0.81 that is at least oldest.
+func (p Program) CheckVersion(version, oldest, remedy string) error {
+	numbers := func(version string) []int {
+		n := make([]int, 3)
+		_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2]) // One that cannot be read counts as old.
+		return n
+	}
+	if slices.Compare(numbers(version), numbers(oldest)) >= 0 {
+		return nil
+	}
+	return fault.New(fault.Rejected, "%s is too old: its version is %q, and workers need %s or later. %s", p.Command, version, oldest, remedy)
+}
 
 // shimTarget finds the program in the last line of a batch file that npm, pnpm or Yarn has written.
 var shimTarget = text.Regexp(`"%(?:dp0%|~dp0)\\([^"%]+)"\s+%\*`)
