@@ -162,20 +162,20 @@ func TestValidate(t *testing.T) {
 	lab := func(p Provider) Config { return Config{Providers: map[string]Provider{"lab": p}} }
 	const url = "https://lab.test"
 	for want, config := range map[string]Config{
-		"retry_seconds":                        {RetrySeconds: math.NaN()},
+		"retry_seconds": {RetrySeconds: math.NaN()},
 		"chat, responses, anthropic, gemini or acp": lab(Provider{API: "grpc", BaseURL: url}),
-		"providers.lab: base_url":              lab(Provider{}),
-		"base_url must be":                     lab(Provider{BaseURL: testKey + "@localhost:8080"}),
-		"not both":                             lab(Provider{BaseURL: url, APIKeyEnv: "A", APIKeyCommand: "b"}),
-		"name of a variable":                   lab(Provider{BaseURL: url, APIKeyEnv: testKey}),
-		"max_concurrent":                       lab(Provider{BaseURL: url, MaxConcurrent: -1}),
-		"timeout_seconds":                      lab(Provider{BaseURL: url, TimeoutSeconds: -1}),
-		`"X-Key"`:                              lab(Provider{BaseURL: url, Headers: map[string]string{"X-Key": testKey + "\nx"}}),
-		"hold a /":                             {Providers: map[string]Provider{"a/b": {BaseURL: url}}},
-		"models.qwen: name the model":          {Models: map[string]ModelInfo{"qwen": {}}},
-		"context_window":                       {Models: map[string]ModelInfo{"a/b": {ContextWindow: -1}}},
-		"a price":                              {Models: map[string]ModelInfo{"a/b": {OutputUSDPerMTok: new(-1.0)}}},
-		"model_aliases.fast":                   {Aliases: map[string]string{"fast": " "}},
+		"providers.lab: base_url":                   lab(Provider{}),
+		"base_url must be":                          lab(Provider{BaseURL: testKey + "@localhost:8080"}),
+		"not both":                                  lab(Provider{BaseURL: url, APIKeyEnv: "A", APIKeyCommand: "b"}),
+		"name of a variable":                        lab(Provider{BaseURL: url, APIKeyEnv: testKey}),
+		"max_concurrent":                            lab(Provider{BaseURL: url, MaxConcurrent: -1}),
+		"timeout_seconds":                           lab(Provider{BaseURL: url, TimeoutSeconds: -1}),
+		`"X-Key"`:                                   lab(Provider{BaseURL: url, Headers: map[string]string{"X-Key": testKey + "\nx"}}),
+		"hold a /":                                  {Providers: map[string]Provider{"a/b": {BaseURL: url}}},
+		"models.qwen: name the model":               {Models: map[string]ModelInfo{"qwen": {}}},
+		"context_window":                            {Models: map[string]ModelInfo{"a/b": {ContextWindow: -1}}},
+		"a price":                                   {Models: map[string]ModelInfo{"a/b": {OutputUSDPerMTok: new(-1.0)}}},
+		"model_aliases.fast":                        {Aliases: map[string]string{"fast": " "}},
 	} {
 		message := fmt.Sprint(config.Validate())
 		contains(t, message, want)

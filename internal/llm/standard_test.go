@@ -109,7 +109,7 @@ func TestAStockAdaptersErrorIsClassified(t *testing.T) {
 			r := unstreamed(t, d, scripted(status(429, `{"error":{"message":"later"}}`, "Retry-After", "7")))
 			equal(t, "wait", fails(t, r, fault.Unreachable, request, "lab/m").RetryAfter, 7*time.Second)
 			r = unstreamed(t, d, scripted(status(429, `{"error":{"message":"no","code":"insufficient_quota"}}`)))
-			fails(t, r, fault.Quota, request, "lab/m")
+			_ = fails(t, r, fault.Quota, request, "lab/m")
 		})
 	}
 }

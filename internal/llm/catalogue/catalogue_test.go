@@ -130,7 +130,7 @@ func TestEveryDefaultIsCurrentAndHasAPriceAndAWindow(t *testing.T) {
 		t.Error("catwalk is read")
 		return nil
 	}}
-	for _, provider := range strings.Fields("anthropic bedrock deepseek google groq mistral openai openrouter vertex xai") {
+	for provider := range strings.FieldsSeq("anthropic bedrock deepseek google groq mistral openai openrouter vertex xai") {
 		name := c.Default(provider)
 		if model := c.Find(provider, name); model.Window == 0 || model.Price == nil || strings.Contains(name, "preview") {
 			t.Errorf("%s/%s is %s", provider, name, summary(model))

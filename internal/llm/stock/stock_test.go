@@ -120,11 +120,11 @@ func TestWhatAnAdapterLosesOfAReplyIsRestored(t *testing.T) {
 				t.Fatal(err)
 			}
 			choice := response.Choices[0]
-			got := fmt.Sprintf("%q %s %v", choice.Content, choice.StopReason, choice.GenerationInfo)
+			got := fmt.Appendf(nil, "%q %s %v", choice.Content, choice.StopReason, choice.GenerationInfo)
 			for _, call := range choice.ToolCalls {
-				got += call.FunctionCall.Arguments
+				got = append(got, call.FunctionCall.Arguments...)
 			}
-			if !strings.Contains(got, test.want) {
+			if !strings.Contains(string(got), test.want) {
 				t.Errorf("no %s in %s", test.want, got)
 			}
 		})

@@ -73,13 +73,13 @@ func TestASplitterHoldsBackOnlyWhatMayBeATag(t *testing.T) {
 func TestASplitterAgreesWithAnswerHoweverTheTextIsCut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {
-		var reply string
+		var picked []string
 		for range random.IntN(8) {
 			b := blocks[random.IntN(1+random.IntN(len(blocks)))]
 			parts := []string{b.opening, b.opening, b.closing, b.closing, b.opening[:3], " ", "\n", "é."}
-			reply += parts[random.IntN(len(parts))]
+			picked = append(picked, parts[random.IntN(len(parts))])
 		}
-		reply += "!" // No tag starts this way, so nothing is held back at the end.
+		reply := strings.Join(picked, "") + "!" // No tag starts this way, so nothing is held back at the end.
 		var splitter Splitter
 		var thinking, answer string
 		for rest := reply; rest != ""; {

@@ -78,7 +78,7 @@ func (e *Encoder) encodeHead(call *Call) error {
 	if call.Model != e.settings.Model {
 		e.exchanges = nil
 	}
-	e.head = append(head[:len(head)-1], `,"`+e.Field+`":[`...)
+	e.head = slices.Concat(head[:len(head)-1], []byte(`,"`+e.Field+`":[`))
 	e.system = system
 	e.settings = call.Settings
 	e.tools = call.Tools
