@@ -76,7 +76,7 @@ func (p place) guardCall(file *syntax.File, args []*syntax.Word) {
 		case isCommand && program == "eval":
 			p.nested(rest)
 			return
-		case isCommand && (isShell || listed("source .", program)) && readsInput(flags, operands):
+		case isCommand && (isShell || (listed("source .", program) && len(operands) > 0)) && readsInput(flags, operands):
 			p.require(file, onlyPlain) // any part of the line may be what feeds it
 		case isCommand && listed(rereaders, program):
 			for _, word := range rest {

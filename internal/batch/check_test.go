@@ -122,6 +122,7 @@ func TestCheck(t *testing.T) {
 		"no placeholder, no parse":  {pattern: `if (`, want: `if (`},
 		"an interpreter's argument": {pattern: `python3 -c 'print({id})' {path}`, want: `python3 -c 'print(7)' 'a b'`},
 		"a script's own flag":       {pattern: `sh lint.sh -c {path}`, want: `sh lint.sh -c 'a b'`},
+		"a dot as a folder":         {pattern: `timeout 9 ruff check {path} .`, want: `timeout 9 ruff check 'a b' .`},
 		"an interpreter's code":     {pattern: `uv run python3 -c 'open("{path}")'`, problem: "as an argument"},
 		"a remote command":          {pattern: `ssh host ls {path}`, problem: "plain name"},
 		"an unset variable":         {pattern: `test -f ${path}`, problem: "write $path or {path}"},

@@ -41,6 +41,7 @@ type reading struct {
 	separator rune
 	rows      []row
 	err       error // why the rest of the file could not be read
+	lazy      bool  // it has a quote within a value that is not in quotes
 }
 
 // readTable returns the rows of a CSV or TSV file as objects. names are what stands in braces in the task, which settles what
@@ -54,23 +55,34 @@ func readTable(content string, names map[string]int) (items []Item, note string,
 	}
 	var readings []reading
 	for _, separator := range candidates {
-		readings = append(readings, split(content, separator))
+		r := split(content, separator, false)
+		if errors.Is(r.err, csv.ErrBareQuote) { // as in 5" disk, which writers of TSV and people leave as it is
+			r = split(content, separator, true)
+		}
+		readings = append(readings, r)
 	}
-	chosen, header, err := choose(readings, names)
+	chosen, err := choose(readings, names)
 	if err != nil || len(chosen.rows) == 0 {
 		return nil, "", err
 	}
-	if items, err = chosen.items(header); err != nil {
+	if items, err = chosen.items(); err != nil {
 		return nil, "", err
 	}
-	head := chosen.rows[header]
+	head := chosen.rows[0]
 	fields := slices.DeleteFunc(head.names(), func(name string) bool { return name == "" })
-	return items, fmt.Sprintf("Line %d is the header, with the fields %s.", head.line, text.Line(strings.Join(fields, ", "), 400)), nil
+	note = fmt.Sprintf("Line %d is the header, with the fields %s.", head.line, text.Line(strings.Join(fields, ", "), 400))
+	if line := chosen.firstShort(); line > 0 {
+		note += fmt.Sprintf(" Line %d is the first with fewer values, and the missing ones are empty.", line)
+	}
+	if last := chosen.rows[len(chosen.rows)-1]; len(fields) > 1 && totalLabel().MatchString(last.cells[0]) {
+		note += fmt.Sprintf(" Line %d may be a total, and is an item like any other.", last.line)
+	}
+	return items, note, nil
 }
 
 // split reads the rows of a file. It trims the cells that are not in quotes.
-func split(content string, separator rune) reading {
-	result := reading{separator: separator}
+func split(content string, separator rune, lazy bool) reading {
+	result := reading{separator: separator, lazy: lazy}
 	if strings.Count(content, string(separator)) > maxCells {
 		result.err = errors.New("it has too many cells: delete the columns and rows that are not needed")
 		return result
@@ -78,10 +90,15 @@ func split(content string, separator rune) reading {
 	reader := csv.NewReader(strings.NewReader(content))
 	reader.Comma = separator
 	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = lazy
 	reader.TrimLeadingSpace = separator != '\t' && separator != ' '
 	line, rest := 1, content // rest starts at that line
 	for len(result.rows) <= MaxItems+maxTitle+1 {
 		cells, err := reader.Read()
+		if lazy && strings.Contains(strings.Join(cells, ""), "\n") { // a quote that was never closed may have taken in other rows
+			start, _ := reader.FieldPos(0)
+			err = fmt.Errorf("line %d: %w", start, csv.ErrQuote)
+		}
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -107,6 +124,11 @@ func split(content string, separator rune) reading {
 			result.rows = append(result.rows, r)
 		}
 	}
+	if rows := result.rows; len(rows) > 1 && rows[0].cells[0] == "" && rows[0].filled+1 == rows[1].width &&
+		wholeNumber().MatchString(rows[1].cells[0]) { // pandas and R leave the column of row numbers without a name
+		rows[0].cells[0] = "index"
+		rows[0].filled++
+	}
 	return result
 }
 
@@ -129,11 +151,11 @@ func (r row) isWide() bool { return r.filled > 1 }
 // top returns the rows among which the header is.
 func (r reading) top() []row { return r.rows[:min(len(r.rows), maxTitle+1)] }
 
-// choose returns the right one of the readings, and the index of its header.
-func choose(readings []reading, names map[string]int) (chosen reading, header int, err error) {
+// choose returns the right one of the readings, from its header on. One that needs no allowances goes before one that does.
+func choose(readings []reading, names map[string]int) (reading, error) {
 	// A table's own separator splits the most rows, so its fault is the one to tell.
 	slices.SortStableFunc(readings, func(a, b reading) int { return cmp.Compare(b.wideRows(), a.wideRows()) })
-	var sound []reading
+	var exact, loose []reading
 	var faults []error
 	for _, r := range readings {
 		if !r.isTable() {
@@ -141,25 +163,40 @@ func choose(readings []reading, names map[string]int) (chosen reading, header in
 		}
 		at, err := r.header(names)
 		if err == nil {
-			err = r.checkColumns(at)
+			r.rows = r.rows[at:]
+			err = r.checkColumns()
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			faults = append(faults, err)
-		} else if r.rows[at].isNamedBy(names) {
-			return r, at, nil
-		} else {
-			sound = append(sound, r)
-			header = at
+		case r.rows[0].isNamedBy(names):
+			return r, nil
+		case r.lazy || r.firstShort() > 0:
+			loose = append(loose, r)
+		default:
+			exact = append(exact, r)
 		}
 	}
-	switch {
-	case len(sound) == 1:
-		return sound[0], header, nil
-	case len(sound) > 1:
-		return reading{}, 0, fmt.Errorf(`both %q and %q could be its separator: say which in a first line such as sep=%[1]c`,
-			sound[0].separator, sound[1].separator)
+	sound := exact
+	if len(sound) == 0 {
+		sound = loose
 	}
-	return oneColumn(readings, names, cmp.Or(faults...))
+	switch len(sound) {
+	case 0:
+		return oneColumn(readings, names, cmp.Or(faults...))
+	case 1:
+		return sound[0], nil
+	}
+	return reading{}, fmt.Errorf(`both %q and %q could be its separator: say which in a first line such as sep=%[1]c`,
+		sound[0].separator, sound[1].separator)
+}
+
+// firstShort returns the line of the first row that has fewer cells than the header has names, or 0 if none has.
+func (r reading) firstShort() int {
+	if i := slices.IndexFunc(r.rows, func(row row) bool { return row.width < len(r.rows[0].cells) }); i > 0 {
+		return r.rows[i].line
+	}
+	return 0
 }
 
 func (r reading) wideRows() (n int) {
@@ -201,6 +238,13 @@ func (r reading) header(names map[string]int) (int, error) {
 				title.line, r.separator)
 		}
 	}
+	if below := r.rows[at+1:]; len(below) > 0 && below[0].width < len(head.cells) && !likelyValue().MatchString(below[0].cells[0]) {
+		isFull := func(row row) bool { return row.width >= len(head.cells) }
+		if below[0].width == 1 || !slices.ContainsFunc(below, isFull) {
+			return 0, fmt.Errorf("line %d could be a title, as line %d has fewer values: delete a title, or use a {FIELD} in the prompt",
+				head.line, below[0].line)
+		}
+	}
 	return at, head.checkIsHeader()
 }
 
@@ -213,7 +257,7 @@ func (r row) checkIsHeader() error {
 }
 
 // oneColumn returns the reading in which the file has a single column. fault is why it is no table of several, if it looks like one.
-func oneColumn(readings []reading, names map[string]int, fault error) (chosen reading, header int, err error) {
+func oneColumn(readings []reading, names map[string]int, fault error) (reading, error) {
 	// Padding shows which separator the file was saved with.
 	slices.SortStableFunc(readings, func(a, b reading) int { return cmp.Compare(b.firstWidth(), a.firstWidth()) })
 	i := slices.IndexFunc(readings, func(r reading) bool {
@@ -221,22 +265,23 @@ func oneColumn(readings []reading, names map[string]int, fault error) (chosen re
 	})
 	if i < 0 {
 		const uneven = "its rows have different numbers of values: name each column in the header, and put a value with a separator in quotes"
-		return reading{}, 0, cmp.Or(fault, readings[0].err, errors.New(uneven))
+		return reading{}, cmp.Or(fault, readings[0].err, errors.New(uneven))
 	}
-	chosen = readings[i]
-	header = slices.IndexFunc(chosen.top(), func(row row) bool { return row.isNamedBy(names) })
+	chosen := readings[i]
+	header := slices.IndexFunc(chosen.top(), func(row row) bool { return row.isNamedBy(names) })
 	switch {
 	case header == 0, header > 0 && names[wholeItem] == 0:
-		return chosen, header, chosen.checkColumns(header)
+		chosen.rows = chosen.rows[header:]
+		return chosen, chosen.checkColumns()
 	case fault != nil || len(chosen.rows) == 0:
-		return chosen, 0, fault
+		return chosen, fault
 	case likelyTitle().MatchString(chosen.rows[0].cells[len(chosen.rows[0].cells)-1]):
-		return reading{}, 0, fmt.Errorf("line %d looks like a title: delete what stands above the header", chosen.rows[0].line)
+		return reading{}, fmt.Errorf("line %d looks like a title: delete what stands above the header", chosen.rows[0].line)
 	case len(chosen.rows) > 2 && chosen.rows[1].line-chosen.rows[0].line > chosen.rows[2].line-chosen.rows[1].line:
-		return reading{}, 0, fmt.Errorf("line %d could be a title or the header: delete a title, or else the empty line below it",
+		return reading{}, fmt.Errorf("line %d could be a title or the header: delete a title, or else the empty line below it",
 			chosen.rows[0].line)
 	}
-	return chosen, 0, cmp.Or(chosen.rows[0].checkIsHeader(), chosen.checkColumns(0))
+	return chosen, cmp.Or(chosen.rows[0].checkIsHeader(), chosen.checkColumns())
 }
 
 func (r reading) firstWidth() int {
@@ -246,9 +291,9 @@ func (r reading) firstWidth() int {
 	return r.rows[0].width
 }
 
-// checkColumns makes sure that each value below the header has a name of its own, and that no row is cut short.
-func (r reading) checkColumns(header int) error {
-	head := r.rows[header]
+// checkColumns makes sure that each value below the header has a name of its own.
+func (r reading) checkColumns() error {
+	head := r.rows[0]
 	names := head.names()
 	seen := map[string]bool{}
 	for _, name := range names {
@@ -257,11 +302,7 @@ func (r reading) checkColumns(header int) error {
 		}
 		seen[name] = true
 	}
-	for _, row := range r.rows[header+1:] {
-		if row.width < len(names) {
-			return fmt.Errorf("line %d has %d of the %d values that the header in line %d names: complete or delete one of the two",
-				row.line, row.width, len(names), head.line)
-		}
+	for _, row := range r.rows[1:] {
 		if len(names) > 1 && slices.Equal(row.cells, head.cells) {
 			return fmt.Errorf("line %d repeats the header: delete it", row.line)
 		}
@@ -272,21 +313,19 @@ func (r reading) checkColumns(header int) error {
 			}
 		}
 	}
-	if last := r.rows[len(r.rows)-1]; last.filled < head.filled && totalLabel().MatchString(last.cells[0]) {
-		return fmt.Errorf("line %d looks like a total, which is no item: delete it", last.line)
-	}
 	return r.err
 }
 
 // items returns the rows below the header as objects, with their fields in the columns' order.
-func (r reading) items(header int) ([]Item, error) {
-	names := r.rows[header].names()
+func (r reading) items() ([]Item, error) {
+	names := r.rows[0].names()
 	var all list
-	for _, row := range r.rows[header+1:] {
+	for _, row := range r.rows[1:] {
 		var fields []string
+		cells := slices.Concat(row.cells, make([]string, len(names)-len(row.cells)))
 		for i, name := range names {
 			if name != "" {
-				fields = append(fields, string(Text(name)+":"+Text(row.cell(i))))
+				fields = append(fields, string(Text(name)+":"+Text(cells[i])))
 			}
 		}
 		if err := all.add(Item("{" + strings.Join(fields, ",") + "}")); err != nil {
@@ -294,11 +333,4 @@ func (r reading) items(header int) ([]Item, error) {
 		}
 	}
 	return all.items, nil
-}
-
-func (r row) cell(i int) string {
-	if i >= len(r.cells) {
-		return ""
-	}
-	return r.cells[i]
 }
