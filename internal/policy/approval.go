@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -89,6 +90,24 @@ func (g *Guard) grant(c *call) Grant {
 	grant := g.extent(c.Action)
 	grant.LastGuard = g.lastGuard(c) != ""
 	return grant
+}
+
+// LastGuards returns every reason why only a person may approve a command, where LastGuard returns the first.
+func (g *Guard) LastGuards(a Action) []string {
+	c := g.newCall(a)
+	reasons := []string{g.lastGuard(c)}
+	if a.Kind == Command {
+		files, possibleFiles := c.script.files, c.script.possibleFiles
+		for i := range files {
+			c.script.files, c.script.possibleFiles = files[i:i+1], nil
+			reasons = append(reasons, g.lastGuard(c))
+		}
+		for i := range possibleFiles {
+			c.script.files, c.script.possibleFiles = nil, possibleFiles[i:i+1]
+			reasons = append(reasons, g.lastGuard(c))
+		}
+	}
+	return slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" })
 }
 
 // extent returns the part of a grant that says which calls count as the same as a.

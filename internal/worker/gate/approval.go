@@ -96,6 +96,12 @@ func (g *Gate) settle(
 	ctx context.Context, t tool.Tool, call tool.Call, action policy.Action, q question,
 ) (outcome Outcome, allowed bool, err error) {
 	answers, err := g.Approvals.Answers(ctx, q.key)
+	if err == nil && !answers.Answered && q.batchKey != "" {
+		var shared Answers
+		if shared, err = g.Approvals.Answers(ctx, q.batchKey); shared.Answered && !shared.Allowed {
+			answers = shared
+		}
+	}
 	if err != nil {
 		return Outcome{}, false, err
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
@@ -21,13 +22,14 @@ type BatchCheck struct {
 type subject struct {
 	action   policy.Action
 	key      string // see approvalKey
+	batchKey string // for a member's check that is asked about by itself, the key of the batch's, whose denial holds for it
 	approved bool   // a person typed it
 	shared   bool   // it is the batch's check
 	hasItems bool   // it has placeholders
 }
 
 // subjectOf returns what must be approved for a call to run. A member's check is asked about by itself if its item makes it
-// lift the last guard, because whoever approved the batch's check has not seen that.
+// lift a further guard, because whoever approved the batch's check has not seen that.
 func (g *Gate) subjectOf(call tool.Call, action policy.Action) subject {
 	own := subject{action: action, key: approvalKey(call, action), approved: call.Approved}
 	check := g.BatchCheck
@@ -37,11 +39,11 @@ func (g *Gate) subjectOf(call tool.Call, action policy.Action) subject {
 	}
 	pattern := action
 	pattern.Target = check.Pattern
-	if lifted := g.Guard.LastGuard(action); lifted != "" && lifted != g.Guard.LastGuard(pattern) {
-		own.approved = false
-		return own
-	}
 	call.Key = CheckKey(check.Batch)
+	seen := g.Guard.LastGuards(pattern)
+	if slices.ContainsFunc(g.Guard.LastGuards(action), func(reason string) bool { return !slices.Contains(seen, reason) }) {
+		return subject{action: action, key: own.key, batchKey: approvalKey(call, pattern)}
+	}
 	return subject{
 		action: pattern, key: approvalKey(call, pattern), approved: call.Approved, shared: true, hasItems: check.Pattern != check.Command,
 	}
