@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/files"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/hooks"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
@@ -229,24 +231,40 @@ func (s itemSource) readRows(lookup files.Lookup, path string) (items []batch.It
 }
 
 // lookup returns the Glob or the Read that finds the items, if the creator could make that call without being asked.
-func (s itemSource) lookup(ctx context.Context) (none files.Lookup, err error) {
+// The hooks that guard such a call have their say too.
+func (s itemSource) lookup(ctx context.Context) (lookup files.Lookup, err error) {
 	kind, subject := splitItemsFrom(s.ItemsFrom)
-	toolName := map[string]string{fromFiles: "Glob", fromRows: "Read"}[kind]
-	if toolName == "" || subject == "" {
-		return none, errors.New("it must be files:GLOB, rows:PATH or agent:NAME")
+	toolName, argument, allow := "Read", "file_path", files.AllowRead
+	if kind == fromFiles {
+		toolName, argument, allow = "Glob", "pattern", files.AllowGlob
 	}
-	if worker := s.creator.Worker; worker != nil && !slices.Contains(worker.Spec.Tools.Names, toolName) {
-		return none, fmt.Errorf("that takes the tool %s, which you do not have: pass items", toolName)
+	if subject == "" || (kind != fromFiles && kind != fromRows) {
+		return lookup, errors.New("it must be files:GLOB, rows:PATH or agent:NAME")
+	}
+	event := hooks.Event{Name: hooks.PreToolUse, ToolName: toolName}
+	if worker := s.creator.Worker; worker != nil {
+		if !slices.Contains(worker.Spec.Tools.Names, toolName) {
+			return lookup, fmt.Errorf("that takes the tool %s, which you do not have: pass items", toolName)
+		}
+		event.AgentID, event.AgentName = worker.Agent.ID, worker.Agent.Name
+		event.AgentType = cmp.Or(worker.Spec.Template.AgentType, worker.Agent.Type)
 	}
 	guard, err := s.creatorGuard(ctx)
 	if err != nil {
-		return none, err
+		return lookup, err
 	}
-	if kind == fromFiles {
-		return files.AllowGlob(guard, subject)
+	if lookup, err = allow(guard, subject); err != nil {
+		return lookup, err
 	}
-	lookup, err := files.AllowRead(guard, subject)
-	return lookup, cmp.Or(err, batch.CheckFileName(subject))
+	event.Cwd = guard.Dir()
+	event.ToolInput, _ = json.Marshal(map[string]string{argument: subject}) // plain values cannot fail
+	if hooked := s.ws.Hooks.Run(ctx, event); hooked.Block+hooked.Ask != "" {
+		return lookup, fmt.Errorf("it may not be read unasked (%s): pass items", text.Line(s.Secrets.Redact(cmp.Or(hooked.Block, hooked.Ask)), 400))
+	}
+	if kind == fromRows {
+		err = batch.CheckFileName(subject)
+	}
+	return lookup, err
 }
 
 // creatorGuard returns the guard of the worker that makes the batch, or one with the leader's rules.

@@ -73,6 +73,13 @@ func TestItemSources(t *testing.T) {
 			}
 			f.contains(refusal(f, f.leader, "files:../*.csv"), "may not be read")
 		}},
+		{"a hook that would block the call blocks the batch", func(f *fixture) {
+			f.configure(`hooks: {PreToolUse: [{matcher: "Read|Glob", command: "if grep -q private; then echo not yours >&2; exit 2; fi"}]}`)
+			f.writeFile("work/private.csv", "a\nb\n")
+			f.contains(refusal(f, f.leader, "rows:private.csv"), "not yours")
+			f.contains(refusal(f, f.leader, "files:private*"), "not yours")
+			f.equal("items", itemsOf(f, "files:*.csv"), `"private.csv"`)
+		}},
 		{"a wrong source names its cause", func(f *fixture) {
 			f.writeFile("work/empty.csv", "a,b\n")
 			f.start("plain")
