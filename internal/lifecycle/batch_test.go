@@ -206,6 +206,15 @@ func TestMessagesToABatch(t *testing.T) {
 			f.heard(id, "again")
 		}
 	})
+	rule(t, "a member that is woken by name before its turn still gets it", func(f *fixture) {
+		f.batch(db.OverItems, 2, 1)
+		f.failInTurn(1, 2)
+		f.mail("again")
+		f.leaderMessage("b")
+		f.leaderMessage("b.2")
+		f.heard("b.2", "again")
+		f.counts(0, 0, 2)
+	})
 	rule(t, "a broadcast reaches later members, and wakes none", func(f *fixture) {
 		f.batch(db.OverItems, 3, 2)
 		f.fail("b.1")

@@ -135,7 +135,16 @@ func reopenItem(tx *db.Tx, a *db.Agent, limits Limits) error {
 			return err
 		}
 	}
-	return errors.Join(moveItem(tx, b.ID, a.Position, db.ItemStarted), signal(tx, b.ID, tx.Now))
+	item, err := tx.Item(b.ID, a.Position)
+	if err != nil {
+		return err
+	}
+	if item.State == db.ItemWaiting { // it passes the queue in which it waited with the batch's mail
+		err = passOn(tx, b, item, a)
+	} else {
+		err = moveItem(tx, b.ID, a.Position, db.ItemStarted)
+	}
+	return errors.Join(err, signal(tx, b.ID, tx.Now))
 }
 
 // retryItems has all of a batch's items wait again that are neither done nor under way. Of attempts, it is only the winner's
