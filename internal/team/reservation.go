@@ -212,5 +212,6 @@ func reservationsAbout(tx *db.Tx, c Caller, teamName, name string) ([]*db.Reserv
 	} else if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(all, func(r *db.Reservation) bool { return r.Agent != a.ID }), nil
+	holdsResponse := func(id string) bool { return id == a.ID || (a.IsMember() && id == a.Parent) }
+	return slices.DeleteFunc(all, func(r *db.Reservation) bool { return !holdsResponse(r.Agent) }), nil
 }

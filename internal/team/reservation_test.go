@@ -139,6 +139,13 @@ func TestReservations(t *testing.T) {
 			f.say(f.leader, "a", "more")
 			f.equal("the response", f.response(id), "")
 		}},
+		{"so does one to a member, whose response was its batch's", func(f *fixture) {
+			f.doneBatch("all", 1, "first")
+			answer := f.unwritten(f.newWait(f.leader))
+			time.AfterFunc(100*time.Millisecond, func() { f.must(f.Confirm(f.Context(), answer)) })
+			f.say(f.leader, "all.1", "more")
+			f.equal("the response", f.response("all.1"), "")
+		}},
 	})
 }
 
