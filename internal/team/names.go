@@ -104,8 +104,20 @@ func (e *UnknownAgentError) Error() string {
 
 // findAgent returns the agent with this id in any of the user's teams, or else the team's member with this name.
 // If there is none, it returns an *UnknownAgentError that blames argument.
-func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.Agent, error) {
-	a, err := tx.Agent(text.Storable(strings.TrimSpace(name)))
+// Within a batch the caller's own children come first, because members have one task, and so choose the same names.
+func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (a *db.Agent, err error) {
+	var children []*db.Agent
+	if c.Worker != nil && c.Worker.Agent.InBatch() {
+		if children, err = tx.Children(c.id()); err != nil {
+			return nil, err
+		}
+	}
+	for _, child := range slices.Backward(children) {
+		if child.NameKey == nameKey(name) {
+			return child, nil
+		}
+	}
+	a, err = tx.Agent(text.Storable(strings.TrimSpace(name)))
 	if errors.Is(err, db.ErrNotFound) || (err == nil && a.User != c.User) {
 		a, err = tx.AgentNamed(team.ID, nameKey(name))
 	}
@@ -124,14 +136,7 @@ func findAgent(tx *db.Tx, c Caller, team *db.Team, argument, name string) (*db.A
 	if c.Worker != nil {
 		unknown.Members = []string{leaderName}
 	}
-	if c.Worker != nil && c.Worker.Agent.InBatch() { // its own children are not listed
-		children, err := tx.Children(c.id())
-		if err != nil {
-			return nil, err
-		}
-		members = append(children, members...)
-	}
-	for _, member := range members {
+	for _, member := range append(children, members...) {
 		if member.Named {
 			unknown.Members = append(unknown.Members, c.nameOf(member))
 		}

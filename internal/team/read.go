@@ -69,13 +69,17 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 		return Page{}, nil, remedy.InvalidArgument("offset", "is past the end of this view, which has %d bytes", end)
 	}
 	before := text.Head(part.text, request.Offset-part.offset) // an offset inside a character moves back to its start
-	start := part.offset + len(before)
-	rest := part.text[len(before):]
 	head := text.Head
 	isTable := request.View == ResultView && lifecycle.HasTable(a)
 	if isTable {
 		head = lifecycle.TableHead
+		// No page ends within a short line, so the lines before it have changed since the offset was given.
+		if line, _, _ := strings.Cut(part.text, "\n"); !a.Finished && len(line) < c.answerLimit()/4 {
+			before = ""
+		}
 	}
+	start := part.offset + len(before)
+	rest := part.text[len(before):]
 	pageOf := func(size int) Page {
 		page := Page{Agent: a.Name, View: request.View, Content: head(rest, size), status: lifecycle.StatusText(a)}
 		if len(page.Content) < len(rest) {

@@ -98,6 +98,8 @@ func TestATable(t *testing.T) {
 			f.finish(memberID(id, 1), "a response")
 			want := fmt.Sprintf(`{"item":"%d",`, strings.Count(first.Content, "\n")+1)
 			f.equal("the start", f.page("all", first.NextOffset).Content[:len(want)], want)
+			other, _ := f.anotherProcess()
+			f.equal("the start, where no bookmark is", other.page("all", first.NextOffset).Content[:len(`{"item"`)], `{"item"`)
 		}},
 		{"the other views point to the members", func(f *fixture) {
 			f.numberedBatch("all", 2)
@@ -125,6 +127,16 @@ func TestMembersShowOnlyWhenNamed(t *testing.T) {
 			deleted, err := f.DeleteTeam(f.Context(), f.leader, DefaultTeam, false)
 			f.must(err)
 			f.equal("the deleted", names(deleted), "all")
+		}},
+		{"a name means a member's own child, although another member's has taken it", func(f *fixture) {
+			id := f.numberedBatch("all", 2)
+			own := f.finish(f.startChild(memberID(id, 1), "helper"), "for the first")
+			others := f.startChild(memberID(id, 2), "helper")
+			for c, want := range map[*Caller]string{new(f.as(memberID(id, 1))): own, &f.leader: others} {
+				found, err := f.Agent(f.Context(), *c, "", "helper")
+				f.must(err)
+				f.equal("the helper of "+c.name(), found.ID, want)
+			}
 		}},
 		{"a member's pause ends only a wait that names it", func(f *fixture) {
 			f.pause(memberID(f.numberedBatch("all", 2), 1))
