@@ -207,11 +207,17 @@ func (tx *Tx) Children(id string) ([]*Agent, error) {
 	return tx.agents(`parent_id <> '' AND parent_id = ? ORDER BY seq`, id)
 }
 
+const isDescendant = `id IN (WITH RECURSIVE below (id) AS (SELECT id FROM agents WHERE parent_id <> '' AND parent_id = ?
+	UNION SELECT agents.id FROM below JOIN agents ON parent_id <> '' AND parent_id = below.id) SELECT id FROM below)`
+
 // Descendants returns an agent's children, theirs and so on, oldest first.
 func (tx *Tx) Descendants(id string) ([]*Agent, error) {
-	return tx.agents(`id IN (WITH RECURSIVE below (id) AS (SELECT id FROM agents WHERE parent_id <> '' AND parent_id = ?
-		UNION SELECT agents.id FROM below JOIN agents ON parent_id <> '' AND parent_id = below.id) SELECT id FROM below)
-		ORDER BY +seq`, id)
+	return tx.agents(isDescendant+` ORDER BY +seq`, id)
+}
+
+// UnfinishedDescendants is Descendants without the finished ones, of which a batch can have thousands.
+func (tx *Tx) UnfinishedDescendants(id string) ([]*Agent, error) {
+	return tx.agents(isDescendant+` AND NOT finished ORDER BY +seq`, id)
 }
 
 // Unfinished returns a team's unfinished agents, oldest first.
@@ -245,9 +251,12 @@ func (tx *Tx) Expired() ([]*Agent, error) {
 	return tx.agents(`expires_at > 0 AND NOT finished AND expires_at < ?`, tx.Now)
 }
 
-// Obsolete returns the agents whose time to live is over, or that nothing has touched since the given time.
+// Obsolete returns the agents whose time to live is over, or that nothing has touched since the given time. Of those InBatch,
+// it returns only the ones whose parent is gone, as a kill during a deletion leaves them.
 func (tx *Tx) Obsolete(untouchedSince int64) ([]*Agent, error) {
-	return tx.agents(`(expires_at > 0 AND expires_at < ?) OR touched_at < ? ORDER BY seq DESC`, tx.Now, untouchedSince)
+	return tx.agents(`CASE WHEN position = 0 THEN (expires_at > 0 AND expires_at < ?) OR touched_at < ?
+		ELSE NOT EXISTS (SELECT 1 FROM agents AS parent WHERE parent.id = agents.parent_id) END
+		ORDER BY seq DESC`, tx.Now, untouchedSince)
 }
 
 // CountByStatus counts every user's unfinished agents by status.

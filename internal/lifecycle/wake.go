@@ -27,7 +27,7 @@ func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 	if err != nil {
 		return err
 	}
-	descendants, err := Descendants(tx, id)
+	descendants, err := tx.UnfinishedDescendants(id)
 	if err != nil {
 		return err
 	}
@@ -37,9 +37,6 @@ func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 	}
 	renew := unit != ""
 	for _, member := range append(descendants, a) {
-		if member.Finished {
-			continue
-		}
 		renew = renew || member.Reason == journal.Budget
 		if err := m.resume(tx, member.ID); err != nil {
 			return err

@@ -161,9 +161,7 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 
 // prepare does what must be done outside the store: it reads a batch's items, and registers a worktree.
 func (cr *creation) prepare(ctx context.Context) (err error) {
-	isolate := cr.isolate
 	if cr.agent.IsBatch() {
-		isolate = cr.isolateBatch
 		if err := cr.prepareBatch(ctx); err != nil {
 			return err
 		}
@@ -171,7 +169,7 @@ func (cr *creation) prepare(ctx context.Context) (err error) {
 	if cr.storedSpec, err = applySpec(cr.agent, cr.ws, legacy.StoredSpec{Spec: cr.spec}); err != nil {
 		return err
 	}
-	return isolate(ctx)
+	return cr.isolate(ctx)
 }
 
 // resolve looks up the agents that the request names. If the request is a repeat, it returns the first one's wait instead.

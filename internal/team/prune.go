@@ -29,7 +29,8 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		if err != nil {
 			return removed, kept, err
 		}
-		if slices.ContainsFunc(doomed, func(d *db.Agent) bool { return (d == a || hasOwnWorktree(d)) && s.mayHoldWork(ctx, d) }) {
+		holdsWork := func(d *db.Agent) bool { return (d == a || hasOwnWorktree(d)) && s.mayHoldWork(ctx, d) }
+		if !a.InBatch() && slices.ContainsFunc(doomed, holdsWork) { // the deletion of a batch has already given up its members' work
 			kept = append(kept, a.Name+" ("+a.ID+")")
 			continue
 		}
@@ -69,18 +70,17 @@ func isInUse(tx *db.Tx, a *db.Agent, began int64) (bool, error) {
 	if len(current) == 0 || current[0].TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
 		return true, err
 	}
-	descendants, err := lifecycle.Descendants(tx, a.ID)
+	descendants, err := tx.Descendants(a.ID)
 	return slices.ContainsFunc(descendants, func(d *db.Agent) bool {
-		goesWithIt := a.IsBatch() || a.InBatch()
-		if goesWithIt && !lifecycle.IsExpired(a, tx.Now) && d.TouchedAt >= tx.Now-retention.Milliseconds() {
+		if a.IsBatch() && !a.InBatch() && !lifecycle.IsExpired(a, tx.Now) && d.TouchedAt >= tx.Now-retention.Milliseconds() {
 			return true
 		}
 		// One that has ended since the look at the worktree may have written there.
-		return !d.Finished || ((goesWithIt || d.Worktree == a.ID) && d.TouchedAt > began)
+		return !d.Finished || ((a.IsBatch() || d.Worktree == a.ID) && d.TouchedAt > began)
 	}), err
 }
 
-// findObsolete returns the agents that have expired, or have been idle for longer than they are kept.
+// findObsolete returns the agents that have expired, have been idle for longer than they are kept, or are left of a deleted batch.
 func findObsolete(tx *db.Tx) (obsolete []*db.Agent, err error) {
 	since := tx.Now - retention.Milliseconds()
 	old, err := tx.Obsolete(since)
@@ -88,18 +88,11 @@ func findObsolete(tx *db.Tx) (obsolete []*db.Agent, err error) {
 		return nil, err
 	}
 	for _, a := range old {
-		if a.InBatch() {
-			if parents, err := loadAgents(tx, a.Parent); err != nil {
-				return nil, err
-			} else if len(parents) > 0 {
-				continue
-			}
-		}
 		idle, err := lifecycle.IsIdleSince(tx, a, since)
 		if err != nil {
 			return nil, err
 		}
-		if idle || lifecycle.IsExpired(a, tx.Now) {
+		if idle || a.InBatch() || lifecycle.IsExpired(a, tx.Now) {
 			obsolete = append(obsolete, a)
 		}
 	}

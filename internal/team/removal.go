@@ -26,7 +26,7 @@ func (s *Service) removeFirst(tx *db.Tx, agents []*db.Agent) (rest []*db.Agent, 
 	return rest[some:], s.removeExisting(tx, append(first, rest[:some]...))
 }
 
-// removeRest follows the commit of removeFirst, and goes on even if ctx ends. What a kill leaves is in no list, and is pruned.
+// removeRest follows the commit of removeFirst, and goes on even if ctx ends. What a kill leaves is in no list, and goes at the next prune.
 func (s *Service) removeRest(ctx context.Context, rest []*db.Agent) error {
 	ctx = context.WithoutCancel(ctx)
 	for some := range slices.Chunk(rest, removalsAtOnce) {

@@ -36,12 +36,12 @@ func TestRemovalOfABatch(t *testing.T) {
 			removed, _ := f.prune()
 			f.equal("removed", removed, 0)
 		}},
-		{"what a kill has left of one is pruned", func(f *fixture) {
-			id := f.doneBatch("all", 1, "ok")
+		{"what a kill has left of one is pruned, however new", func(f *fixture) {
+			id := f.numberedBatch("all", 1)
+			f.startChild(memberID(id, 1), "helper")
 			f.transact(func(tx *db.Tx) error { return f.Lifecycle.Remove(tx, id) })
-			f.age(memberID(id, 1), old)
 			removed, _ := f.prune()
-			f.equal("removed", removed, 1)
+			f.equal("removed", removed, 2)
 		}},
 		{"a dependant is sent the table of one that is deleted", func(f *fixture) {
 			f.doneBatch("all", 2, "a finding")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
@@ -40,7 +39,7 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 		if err != nil {
 			return nil, err
 		}
-		all, err := withDescendants(tx, agents)
+		all, err := withRelatives(agents, tx.UnfinishedDescendants)
 		if err != nil {
 			return nil, err
 		}
@@ -87,19 +86,23 @@ func findStoppable(tx *db.Tx, c Caller, team *db.Team, names []string) ([]*db.Ag
 
 // withDescendants returns agents and their descendants, each once and the newest first.
 func withDescendants(tx *db.Tx, agents []*db.Agent) ([]*db.Agent, error) {
+	return withRelatives(agents, tx.Descendants)
+}
+
+func withRelatives(agents []*db.Agent, relativesOf func(id string) ([]*db.Agent, error)) ([]*db.Agent, error) {
 	all := slices.Clone(agents)
 	for _, a := range agents {
-		descendants, err := lifecycle.Descendants(tx, a.ID)
+		relatives, err := relativesOf(a.ID)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, descendants...)
+		all = append(all, relatives...)
 	}
 	slices.SortFunc(all, func(a, b *db.Agent) int { return cmp.Compare(b.Seq, a.Seq) })
 	return slices.CompactFunc(all, func(a, b *db.Agent) bool { return a.ID == b.ID }), nil
 }
 
-// stopAll stops agents, among which are all of their descendants. The newest must come first, so that one is stopped before its
+// stopAll stops agents, among which are their unfinished descendants. The newest must come first, so that one is stopped before its
 // dependency is, and does not fail with it.
 func (s *Service) stopAll(tx *db.Tx, agents []*db.Agent) error {
 	for _, a := range agents {

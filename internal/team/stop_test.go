@@ -16,6 +16,14 @@ func TestStop(t *testing.T) {
 			f.is(child, "stopped")
 			f.is(bystander, "queued")
 		}},
+		{"it reaches an agent that is at work below a finished member", func(f *fixture) {
+			member := memberID(f.numberedBatch("all", 2), 1)
+			helper := f.finish(f.startChild(member, "helper"), "ok")
+			f.finish(member, "ok")
+			f.say(f.leader, "helper", "more")
+			f.stop(f.leader, "all")
+			f.is(helper, "stopped")
+		}},
 		{"it ends a wait", func(f *fixture) {
 			id := f.start("a")
 			time.AfterFunc(time.Millisecond, func() { f.stop(f.person, id) })
