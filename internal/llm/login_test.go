@@ -31,11 +31,11 @@ func TestThePlansTokenGoesOnlyToOpenAI(t *testing.T) {
 				Getenv: environment("CHATGPT_MOCK_URL", test.mock), SignInFile: file, HasLogin: func(string) bool { return true },
 			})
 			_, err := r.Complete(t.Context(), []string{chatGPT}, Request{Messages: []Message{{Role: User, Text: "Go."}}})
-			var got string
+			var got []byte
 			for _, request := range provider.requests {
-				got += request.URL.Host + request.URL.Path + " " + request.Header.Get("Authorization")
+				got = append(got, request.URL.Host+request.URL.Path+" "+request.Header.Get("Authorization")...)
 			}
-			if got != test.want {
+			if string(got) != test.want {
 				t.Errorf("got %q, want %q: %v", got, test.want, err)
 			}
 		})
