@@ -241,7 +241,7 @@ func (s itemSource) lookup(ctx context.Context) (lookup files.Lookup, err error)
 	if subject == "" || (kind != fromFiles && kind != fromRows) {
 		return lookup, errors.New("it must be files:GLOB, rows:PATH or agent:NAME")
 	}
-	event := hooks.Event{Name: hooks.PreToolUse, ToolName: toolName}
+	event := hooks.Event{Name: hooks.PreToolUse, AgentName: leaderName, ToolName: toolName}
 	if worker := s.creator.Worker; worker != nil {
 		if !slices.Contains(worker.Spec.Tools.Names, toolName) {
 			return lookup, fmt.Errorf("that takes the tool %s, which you do not have: pass items", toolName)

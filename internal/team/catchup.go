@@ -36,8 +36,8 @@ func (s *Service) CatchUp(ctx context.Context, trees *worktree.Manager, a *db.Ag
 		if upstream, err = upstreamOf(tx, sp); err != nil {
 			return err
 		}
-		descendants, err := lifecycle.Descendants(tx, a.ID)
-		shared = slices.ContainsFunc(descendants, func(d *db.Agent) bool { return !d.Finished && d.Worktree == a.ID })
+		descendants, err := tx.UnfinishedDescendants(a.ID)
+		shared = slices.ContainsFunc(descendants, func(d *db.Agent) bool { return d.Worktree == a.ID })
 		return err
 	})
 	if err != nil || len(sp.DependsOn) == 0 {

@@ -13,11 +13,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
-// isolateBatch is isolate for a new batch. Its members get worktrees of their own if, and only if, it gets one.
-func (cr *creation) isolateBatch(ctx context.Context) error {
-	return cr.isolate(ctx)
-}
-
 // isolateMember registers the worktree of a member that is about to be stored, for a claimed batch b that has its own.
 // After a crash it is called again with the same id.
 func (s *Service) isolateMember(ctx context.Context, ws *workspace.Workspace, b *db.Agent, sp spec.Spec, member string) error {
