@@ -32,10 +32,10 @@ func TakeMail(tx *db.Tx, b *db.Agent, dependencies []string) (*db.Agent, error) 
 	}
 	var existing []*db.Agent
 	for _, id := range dependencies {
-		if dependency, err := tx.Agent(id); err == nil {
-			existing = append(existing, dependency)
-		} else if !errors.Is(err, db.ErrNotFound) {
+		if dependency, err := agentIfAny(tx, id); err != nil {
 			return nil, err
+		} else if dependency != nil {
+			existing = append(existing, dependency)
 		}
 	}
 	if err := errors.Join(SendNews(tx, b, existing, ""), passOnMail(tx, b)); err != nil {
@@ -114,7 +114,8 @@ func (m *Machine) SuspendBatch(tx *db.Tx, b *db.Agent, limits Limits) (over bool
 		return false, err
 	}
 	if len(paused) > 0 {
-		first := slices.MinFunc(paused, comparePauses)
+		// The pause that says most of the batch is one that needs a message, and else the one that ends soonest.
+		first := slices.MinFunc(paused, func(a, b *db.Agent) int { return cmp.Compare(a.RunAt, b.RunAt) })
 		b.ResumesAt = first.ResumesAt
 		return false, m.pauseUntil(tx, b, first.Reason, first.Problem, 0)
 	}
@@ -128,10 +129,6 @@ func (m *Machine) SuspendBatch(tx *db.Tx, b *db.Agent, limits Limits) (over bool
 	}
 	return false, m.pause(tx, b, journal.Budget, spent)
 }
-
-// comparePauses orders paused members by how much their pause says of the batch: first one that needs a message, and then
-// the one that is due soonest.
-func comparePauses(a, b *db.Agent) int { return cmp.Compare(a.RunAt, b.RunAt) }
 
 // Conclude finishes a batch that has no work left, with the evidence of all its members. One that has a winner ends as that did.
 func (m *Machine) Conclude(tx *db.Tx, b *db.Agent, evidence journal.Evidence) error {
@@ -161,11 +158,9 @@ func endingOfWinner(tx *db.Tx, b *db.Agent) (journal.Ending, error) {
 	if err != nil {
 		return journal.Ending{}, err
 	}
-	winner, err := tx.Agent(item.Member)
-	if errors.Is(err, db.ErrNotFound) {
-		return journal.Ending{Reason: journal.ItemsFailed, Problem: remedy.Problem{Cause: "The attempt that won has been deleted."}}, nil
-	} else if err != nil {
-		return journal.Ending{}, err
+	winner, err := agentIfAny(tx, item.Member)
+	if err != nil || winner == nil {
+		return journal.Ending{Reason: journal.ItemsFailed, Problem: remedy.Problem{Cause: "The attempt that won has been deleted."}}, err
 	}
 	b.Model = winner.Model
 	work, err := tx.Work(winner.ID)
@@ -178,11 +173,9 @@ func withFirstFailure(tx *db.Tx, b *db.Agent, summary string) (remedy.Problem, e
 	if err != nil || len(failed) == 0 {
 		return remedy.Problem{Cause: summary}, err
 	}
-	member, err := tx.Agent(failed[0].Member)
-	if errors.Is(err, db.ErrNotFound) {
-		return remedy.Problem{Cause: summary}, nil
-	} else if err != nil {
-		return remedy.Problem{}, err
+	member, err := agentIfAny(tx, failed[0].Member)
+	if err != nil || member == nil {
+		return remedy.Problem{Cause: summary}, err
 	}
 	return remedy.Problem{Cause: summary + " " + failureOf(member)}, nil
 }

@@ -96,11 +96,8 @@ func markResult(tx *db.Tx, r *db.Reservation, delivered bool) error {
 	if r.Marks.Status == "" {
 		return nil
 	}
-	a, err := tx.Agent(r.Agent)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil
-	}
-	if err != nil || a.Run != r.Marks.Run || a.Status != r.Marks.Status {
+	a, err := agentIfAny(tx, r.Agent)
+	if err != nil || a == nil || a.Run != r.Marks.Run || a.Status != r.Marks.Status {
 		return err
 	}
 	a.DeliveredToLeader = delivered

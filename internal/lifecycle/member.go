@@ -21,11 +21,7 @@ func batchOf(tx *db.Tx, a *db.Agent) (*db.Agent, error) {
 	if !a.IsMember() {
 		return nil, nil
 	}
-	b, err := tx.Agent(a.Parent)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil, nil
-	}
-	return b, err
+	return agentIfAny(tx, a.Parent)
 }
 
 // moveItem puts the item at a position of a batch in a state.
@@ -79,10 +75,8 @@ func (m *Machine) pauseAsFailing(tx *db.Tx, b, member *db.Agent) error {
 	if err := m.pause(tx, b, journal.Failing, remedy.Problem{Cause: cause, Remedy: remedy.Resume}); err != nil {
 		return err
 	}
-	creator, err := tx.Agent(b.Parent)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	creator, err := agentIfAny(tx, b.Parent)
+	if err != nil || creator == nil {
 		return err
 	}
 	if !b.WebOnly {

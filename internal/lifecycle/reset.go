@@ -58,11 +58,8 @@ func IsIdleSince(tx *db.Tx, a *db.Agent, since int64) (bool, error) {
 		return false, nil
 	}
 	waits, err := waitsForAny(tx, a.ID, func(id string) (bool, error) {
-		blocker, err := tx.Agent(id)
-		if errors.Is(err, db.ErrNotFound) {
-			return false, nil
-		}
-		return err == nil && blocker.ResumesAt >= since, err
+		blocker, err := agentIfAny(tx, id)
+		return blocker != nil && blocker.ResumesAt >= since, err
 	})
 	return !waits, err
 }

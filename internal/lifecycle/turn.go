@@ -21,11 +21,9 @@ var ErrClaimLost = errors.New("this process no longer runs the agent")
 // Claim gives a due agent to the process owner, under a new epoch. It returns nil if the agent is gone or not due, and
 // also if it is expired or stale, in which case it is stopped or paused.
 func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
-	a, err := tx.Agent(id)
+	a, err := agentIfAny(tx, id)
 	switch {
-	case errors.Is(err, db.ErrNotFound):
-		return nil, nil
-	case err != nil || !isDue(a, tx.Now):
+	case err != nil || a == nil || !isDue(a, tx.Now):
 		return nil, err
 	case IsExpired(a, tx.Now):
 		return nil, m.expire(tx, a)

@@ -20,7 +20,7 @@ func (s *Service) Agent(ctx context.Context, c Caller, teamName, name string) (*
 // Subtree returns the agent with this id, followed by its descendants.
 func (s *Service) Subtree(ctx context.Context, c Caller, id string) ([]*db.Agent, error) {
 	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
-		descendants, err := lifecycle.Descendants(tx, a.ID)
+		descendants, err := tx.Descendants(a.ID)
 		return append([]*db.Agent{a}, descendants...), err
 	}))
 }

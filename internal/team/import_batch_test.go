@@ -27,7 +27,7 @@ func TestImportOfABatch(t *testing.T) {
 			member := target.get(memberID(id, 3))
 			target.equal("a member", []int{member.Position, member.Depth, len(target.specOf(member.ID).Permissions)}, []int{3, 1, 1})
 			target.say(target.leader, name, "second")
-			target.turnOf(id)
+			target.batchTurn(id)
 			target.is(memberID(id, 1), "done")
 			target.equal("the failed one's mail", target.takeMail(memberID(id, 2)), []string{"second"})
 			target.equal("the unfinished one's", target.takeMail(memberID(id, 3)), []string{"second"})
@@ -48,7 +48,7 @@ func TestImportOfABatch(t *testing.T) {
 			id := f.numberedBatch("all", 4)
 			early, _, _ := strings.Cut(f.export(unchanged), "\n")
 			f.finish(memberID(id, 1), "one")
-			f.turnOf(id)
+			f.batchTurn(id)
 			f.fail(memberID(id, 4))
 			_, members, _ := strings.Cut(f.export(unchanged), "\n")
 			target := f.imported("", early+"\n"+members)
@@ -59,7 +59,7 @@ func TestImportOfABatch(t *testing.T) {
 			batch, _, _ := strings.Cut(f.export(unchanged), "\n")
 			target := f.imported("", batch)
 			target.say(target.leader, "all", "go on")
-			target.turnOf(id)
+			target.batchTurn(id)
 			target.is(memberID(id, 1), "queued")
 		}},
 		{"a damaged one is refused", func(f *fixture) {

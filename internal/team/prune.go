@@ -25,9 +25,12 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		return 0, nil, err
 	}
 	for _, a := range obsolete {
-		doomed, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return prunedWith(tx, a) })
-		if err != nil {
-			return removed, kept, err
+		doomed := []*db.Agent{a}
+		if a.IsBatch() || a.InBatch() {
+			doomed, err = db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return withDescendants(tx, doomed) })
+			if err != nil {
+				return removed, kept, err
+			}
 		}
 		holdsWork := func(d *db.Agent) bool { return (d == a || hasOwnWorktree(d)) && s.mayHoldWork(ctx, d) }
 		if !a.InBatch() && slices.ContainsFunc(doomed, holdsWork) { // the deletion of a batch has already given up its members' work
@@ -54,14 +57,6 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 		}
 	}
 	return removed, kept, nil
-}
-
-// prunedWith returns an obsolete agent with those that go when it does. What is within a batch goes with that, and never alone.
-func prunedWith(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
-	if a.IsBatch() || a.InBatch() {
-		return withDescendants(tx, []*db.Agent{a})
-	}
-	return []*db.Agent{a}, nil
 }
 
 // isInUse reports whether an agent that was obsolete at the time began must stay after all, or is gone already.

@@ -19,15 +19,7 @@ func (f *fixture) numberedBatch(name string, items int) string {
 	for n := range items {
 		request.Items = append(request.Items, strconv.Itoa(n+1))
 	}
-	id := f.create(f.leader, request)
-	f.turnOf(id)
-	return id
-}
-
-// turnOf takes a batch's turn.
-func (f *fixture) turnOf(batch string) {
-	f.Helper()
-	f.must(f.RunBatch(f.Context(), f.claim(batch), f.specOf(batch)))
+	return f.beginBatch(f.leader, request)
 }
 
 // doneBatch returns a batch whose members have all given this response.
@@ -36,7 +28,7 @@ func (f *fixture) doneBatch(name string, items int, response string) string {
 	id := f.numberedBatch(name, items)
 	for position := 1; position <= items; position++ {
 		f.finish(memberID(id, position), response)
-		f.turnOf(id)
+		f.batchTurn(id)
 	}
 	return id
 }

@@ -67,7 +67,7 @@ func CountsOf(a *db.Agent) *BatchCounts {
 // Text returns the counts in words.
 func (c BatchCounts) Text() string {
 	if c.Total == 0 {
-		return "no items"
+		return "no items so far" // they may yet come from a dependency
 	}
 	words := fmt.Sprintf("%d of %d done", c.Done, c.Total)
 	if c.Failed > 0 {

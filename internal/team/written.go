@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
@@ -15,7 +14,7 @@ func WrittenFiles(store *db.DB) worktree.Journal {
 	return func(ctx context.Context, id string) ([]string, error) {
 		return db.Query(ctx, store, func(tx *db.Tx) (files []string, err error) {
 			owner, ownerErr := loadAgents(tx, id)
-			descendants, descendantsErr := lifecycle.Descendants(tx, id)
+			descendants, descendantsErr := tx.Descendants(id)
 			if err := cmp.Or(ownerErr, descendantsErr); err != nil {
 				return nil, err
 			}
