@@ -193,8 +193,10 @@ func ageQueries(f fixture, tx *Tx) {
 	f.add(tx, "expired", func(a *Agent) { a.ExpiresAt = tx.Now - 1 })
 	f.add(tx, "finished", func(a *Agent) { a.ExpiresAt, a.Finished = tx.Now-1, true })
 	f.add(tx, "old", func(a *Agent) { a.TouchedAt = tx.Now - 1 })
+	f.add(tx, "member", func(a *Agent) { a.Parent, a.Position, a.TouchedAt = "lasting", 1, tx.Now-1 })
+	f.add(tx, "orphan", func(a *Agent) { a.Parent, a.Position = "gone", 1 })
 	f.lists("expired")(tx.Expired())
-	f.lists("old finished expired")(tx.Obsolete(tx.Now))
+	f.lists("orphan old finished expired")(tx.Obsolete(tx.Now))
 }
 
 func deletionQueries(f fixture, tx *Tx) {
@@ -469,10 +471,11 @@ func itemQueries(f fixture, tx *Tx) {
 
 func memberQueries(f fixture, tx *Tx) {
 	b := f.add(tx, "b", func(a *Agent) { a.Batch.Kind, a.WebOnly = OverItems, true })
-	f.add(tx, "m", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "b", 1, true })
+	f.add(tx, "m", func(a *Agent) { a.Parent, a.Position, a.WebOnly, a.Finished = "b", 1, true, true })
 	f.add(tx, "child", func(a *Agent) { a.Parent, a.Position, a.WebOnly = "m", BelowMember, true })
 	f.lists("b")(tx.Listed("t1", 0, 10))
 	f.lists("m child")(tx.Descendants("b"))
+	f.lists("child")(tx.UnfinishedDescendants("b"))
 
 	f.ok(tx.EndWebOnly("child"))
 	f.lists("b m")(tx.agents(`web_only ORDER BY seq`))
