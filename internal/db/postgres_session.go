@@ -46,7 +46,7 @@ func checkOwnSession(ctx context.Context, conn *pgconn.PgConn, config *pgconn.Co
 	if err != nil {
 		return err
 	}
-	defer second.Close(ctx) //nolint:errcheck // It has changed nothing.
+	defer second.Close(ctx)
 	other, err := serverProcess(ctx, second)
 	if err == nil && (again != own || other == own) {
 		return errSharedSessions

@@ -261,9 +261,6 @@ func agentIfAny(tx *db.Tx, id string) (*db.Agent, error) {
 	return a, err
 }
 
-// Descendants returns all the agents below one, oldest first.
-func Descendants(tx *db.Tx, id string) ([]*db.Agent, error) { return tx.Descendants(id) }
-
 // StatusText returns an agent's status for a reader, with its reason where that adds something: "done", "failed (max_iters)".
 func StatusText(a *db.Agent) string {
 	if a.Reason == "" || a.Reason == journal.Completed || a.Reason == journal.Stopped {
