@@ -1,9 +1,13 @@
 package integration
 
 import (
+	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -13,8 +17,8 @@ var keepStore = flag.String("keep-store", "", "write a store of this version, an
 // storedScripts are what the agents of a kept store run on. A conversation names its script by number, so these are
 // made first, in this order, and never change.
 type storedScripts struct {
-	done, failed, stopped, paused, asking, child, parent, dependant, running *script
-	childHeld, stoppedHeld, runningHeld, pausedHeld                          hold
+	done, failed, stopped, paused, asking, child, parent, dependant, running, member *script
+	childHeld, stoppedHeld, runningHeld, pausedHeld                                  hold
 }
 
 func (w *world) storedScripts() (s storedScripts) {
@@ -31,6 +35,7 @@ func (w *world) storedScripts() (s storedScripts) {
 	s.parent = w.script(call("AgentCreate", args{"name": "child", "prompt": s.child}), say("early"), echo())
 	s.dependant = w.script(echo())
 	s.running = w.script(call("TeamSay", args{"to": "leader", "content": "a stored message"}), s.runningHeld)
+	s.member = w.script(say("a member's result"))
 	return s
 }
 
@@ -46,7 +51,8 @@ func TestKeepAStore(t *testing.T) {
 	s := w.storedScripts()
 	w.write("notes.txt", "stored notes\n")
 	w.template("brief", "react_config: {max_iters: 1}")
-	thrifty := w.stdio("BUDGET_TOKENS=200")
+	thrifty := w.stdio("BUDGET_TOKENS=200", "MAX_RUNNING=1")
+	is(t, thrifty.run("batch", s.member, args{"items": []string{"a", "b", "c", "d"}}), "paused/budget")
 	is(t, thrifty.run("paused", s.paused), "paused/budget")
 	thrifty.kill()
 
@@ -102,22 +108,34 @@ func TestEveryReleasedStoreOpensWholeAndGoesOn(t *testing.T) {
 			w.write(w.state+"/state.db", string(stored))
 			w.replacePath(storedWorkspace, w.work)
 			w.sql("UPDATE agents SET touched_at = ?", time.Now().UnixMilli())
-			resumeStored(w, s)
+			resumeStoredBatch(resumeStored(w, s), dir)
 		})
 		t.Run(filepath.Base(dir)+" exported", func(t *testing.T) {
 			w := newWorld(t)
 			w.storedScripts()
 			export, err := filepath.Abs(filepath.Join(dir, "export.jsonl"))
 			must(t, err)
-			contains(t, w.cli("import", export), "Imported 9")
+			records, err := os.ReadFile(export)
+			must(t, err)
+			contains(t, w.cli("import", export), fmt.Sprint("Imported ", bytes.Count(records, []byte("\n"))))
 			c := w.stdio()
 			is(t, c.peek("running"), "paused/stale")
 			equal(t, "the response", c.ask("done", "more").Response, "went on")
+			resumeStoredBatch(c, dir)
 		})
 	}
 }
 
-func resumeStored(w *world, s storedScripts) {
+// resumeStoredBatch finishes the batch of the store in dir, of whose members some were done, one paused and one not started.
+func resumeStoredBatch(c *ide, dir string) {
+	const firstWithBatches = 4
+	if version, _ := strconv.Atoi(filepath.Base(dir)); version >= firstWithBatches {
+		table := is(c.t, c.ask("batch", "go on"), done).Response
+		equal(c.t, "rows with a result", strings.Count(table, "a member's result"), 4)
+	}
+}
+
+func resumeStored(w *world, s storedScripts) *ide {
 	t := w.t
 	c := w.stdio()
 	states := map[string]string{
@@ -148,4 +166,5 @@ func resumeStored(w *world, s storedScripts) {
 		r = c.call("AgentApprove", args{"id": r.Approvals[0].ID, "decision": "allow", "summary": r.Approvals[0].Summary, "wait_seconds": longWait})
 	}
 	equal(t, "the approved write", w.read("approved.txt"), "yes")
+	return c
 }
