@@ -203,6 +203,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/db$
             - github.com/mcpsubagents/mcp-subagents/internal/text
             - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
             - github.com/mcpsubagents/mcp-subagents/internal/workspace/config
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "a change of status touches only the store"}
@@ -222,6 +223,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/team
             - github.com/mcpsubagents/mcp-subagents/internal/text
             - github.com/mcpsubagents/mcp-subagents/internal/tool/files$
+            - github.com/mcpsubagents/mcp-subagents/internal/worker/hooks
             - github.com/mcpsubagents/mcp-subagents/internal/worker/journal
             - github.com/mcpsubagents/mcp-subagents/internal/worker/output
             - github.com/mcpsubagents/mcp-subagents/internal/worker/spec
@@ -269,6 +271,8 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/ledger
             - github.com/mcpsubagents/mcp-subagents/internal/lifecycle
+            - github.com/mcpsubagents/mcp-subagents/internal/llm$
+            - github.com/mcpsubagents/mcp-subagents/internal/llm/cli$
             - github.com/mcpsubagents/mcp-subagents/internal/policy
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
@@ -323,6 +327,10 @@ linters:
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: it is the tests' independent client}
         black-box:
           files: ["${base-path}/integration/**"]
+          list-mode: lax
+          allow: # stand-ins for outside services
+            - github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt/chatgpttest
+            - github.com/mcpsubagents/mcp-subagents/internal/llm/cloud/cloudtest
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/internal/, desc: these tests see the binary from outside}
             - {pkg: github.com/mark3labs/mcp-go, desc: the client must be independent of the server}

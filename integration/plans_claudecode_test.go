@@ -116,7 +116,7 @@ func claudeCountsEachRequestOnce(t *testing.T, w *planWorld) {
 	looks := w.look(0)
 	looks.Calls = append(looks.Calls, append(w.look(1).Calls, w.look(2).Calls...)...)
 	used := is(t, w.stdio().finish("a", w.job(looks, say("ok"))), done).Usage
-	equal(t, "tokens in and out", []int{int(used.InputTokens), int(used.OutputTokens)},
+	equal(t, "tokens in and out", []int{used.InputTokens, used.OutputTokens},
 		[]int{2 * scripted.InputTokens, 2 * scripted.OutputTokens})
 }
 

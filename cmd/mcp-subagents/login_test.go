@@ -47,7 +47,7 @@ func TestInstallCarriesWhatLeadsToTheSignInOfAChosenCLI(t *testing.T) {
 	client, _ := install.Find("codex")
 	printed, err := client.Print(server)
 	for part, wanted := range map[string]bool{"/opt/claude": true, "CLAUDE_CODE_OAUTH_TOKEN": true, "GH_TOKEN": false, "hunter2": false} {
-		if err != nil || strings.Contains(string(printed), part) != wanted {
+		if err != nil || strings.Contains(printed, part) != wanted {
 			t.Errorf("%s is in %s: %t, %v", part, printed, !wanted, err)
 		}
 	}

@@ -35,7 +35,7 @@ type Request struct {
 	User, Tool string
 	Arguments  json.RawMessage // byte for byte what the client sent
 	// OnWait is set if the client asked for progress. A call that waits gives it a function that says how the work is going.
-	OnWait func(activity func(context.Context) string)
+	OnWait func(activity func(context.Context) string) `json:"-"`
 }
 
 // Answer is the outcome of a call that succeeded.

@@ -83,13 +83,13 @@ type converter struct {
 func (c *converter) convert(s shape, nesting int) *portable {
 	p := &portable{Type: s.soleType()}
 	notes := slices.Clone(s.notes)
-	switch {
-	case p.Type == "":
+	switch p.Type {
+	case "":
 		p.Type = "string"
 		notes = append(notes, c.describeMixed(s)...)
-	case p.Type == "object":
+	case "object":
 		notes = append(notes, c.addProperties(p, s, nesting)...)
-	case p.Type == "array":
+	case "array":
 		p.Items = c.items(s, nesting)
 	}
 	if p.Enum = s.enum(); p.Enum == nil && s.values != nil {

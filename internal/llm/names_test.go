@@ -1,4 +1,4 @@
-package integration
+package llm
 
 import (
 	"io/fs"
@@ -9,18 +9,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/catalogue"
 )
 
 // A person copies the first model that a page or a message names, so each must exist today.
 func TestEveryModelThatIsNamedIsCurrent(t *testing.T) {
 	// The names on azure and ollama are the user's own. A name without a version is a placeholder, an alias or a path.
-	hosted := slices.DeleteFunc(llm.Providers(), func(provider string) bool { return provider == "azure" || provider == "ollama" })
+	hosted := slices.DeleteFunc(Providers(), func(provider string) bool { return provider == "azure" || provider == "ollama" })
 	named := regexp.MustCompile(`(?:^|[^\w@/.-])(` + strings.Join(hosted, "|") + `)/([a-z][\w./:@-]*\w)`)
 	isModel := regexp.MustCompile(`-(\d|latest|flash)|\d-`)
 	retired := regexp.MustCompile(`gpt-5(-|$)|gemini-2\.|claude-(3|(opus|sonnet)-4([.-][015])?([-@]20|$))|qwen3-32b|kimi-k2`)
-	models, root, found := catalogue.Load(), os.DirFS(".."), 0
+	models, root, found := catalogue.Load(), os.DirFS("../.."), 0
 
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		isPage := name == "README.md" || (path.Dir(name) == "docs" && path.Ext(name) == ".md")
