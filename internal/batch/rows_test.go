@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 	"testing"
 )
 
@@ -17,10 +18,7 @@ func rowsOf(name, data, prompt string) ([]Item, error) {
 
 func TestATableReadsLikeACleanOne(t *testing.T) {
 	const want = `{"id":"07","cost":"1,5"}{"id":"8","cost":"2,5"}`
-	utf16 := "\xff\xfe"
-	for _, c := range "id\tcost\r\n07\t1,5\r\n8\t2,5\r\n" {
-		utf16 += string(c) + "\x00"
-	}
+	utf16 := "\xff\xfe" + strings.Join(strings.Split("id\tcost\r\n07\t1,5\r\n8\t2,5\r\n", ""), "\x00") + "\x00"
 	for name, data := range map[string]string{
 		"clean":                  "id,cost\n07,\"1,5\"\n8,\"2,5\"\n",
 		"a mark and CRLF":        "\uFEFFid,cost\r\n07,\"1,5\"\r\n8,\"2,5\"",

@@ -105,7 +105,9 @@ func TestUndo(t *testing.T) {
 			w.merge("a")
 			w.worker("b", "touch other", "a")
 			w.undo("a")
-			w.check(w.withLock(w.Context(), "b", func(t *worktree) error { return errors.Join(t.recordChanges(w.Context()), t.removeCheckout(w.Context())) }))
+			w.check(w.withLock(w.Context(), "b", func(t *worktree) error {
+				return errors.Join(t.recordChanges(w.Context()), t.removeCheckout(w.Context()))
+			}))
 			w.ensure("b")
 			w.merge("b")
 			w.merge("a")
