@@ -101,7 +101,7 @@ func noModelError(ws *workspace.Workspace) error {
 	}
 	unset := remedy.Errorf(remedy.SetModel, "no model is set for workers.")
 	if plans := ws.Models.PlanAdvice(); plans != "" {
-		found += " " + plans + " The choice is the user's."
+		found += " " + plans
 	}
 	return fmt.Errorf("%w %s", unset, found)
 }
