@@ -16,13 +16,18 @@ import (
 // isolateMember registers the worktree of a member that is about to be stored, for a claimed batch b that has its own.
 // After a crash it is called again with the same id.
 func (s *Service) isolateMember(ctx context.Context, ws *workspace.Workspace, b *db.Agent, sp spec.Spec, member string) error {
-	trees := s.WorktreesOf(ws, sp)
-	if sp.Imported { // An export holds no worktree.
-		if err := trees.Adopt(ctx, worktree.Plan{ID: b.ID, Workspace: b.Workspace, Copy: ws.Config.WorktreeCopy}); err != nil {
-			return err
-		}
+	if err := s.adoptBatch(ctx, ws, b, sp); err != nil {
+		return err
 	}
-	return trees.AddMember(ctx, b.ID, member)
+	return s.WorktreesOf(ws, sp).AddMember(ctx, b.ID, member)
+}
+
+// adoptBatch gives an imported batch its worktree, since an export holds none.
+func (s *Service) adoptBatch(ctx context.Context, ws *workspace.Workspace, b *db.Agent, sp spec.Spec) error {
+	if !sp.Imported || !hasOwnWorktree(b) {
+		return nil
+	}
+	return s.WorktreesOf(ws, sp).Adopt(ctx, worktree.Plan{ID: b.ID, Workspace: b.Workspace, Copy: ws.Config.WorktreeCopy})
 }
 
 // MakeRoomFor precedes the checkout of an agent. If it is a member of a batch, the checkouts of the finished members are
@@ -114,11 +119,11 @@ type collected struct {
 // collect brings the changes of a claimed batch's done members into its worktree, once none is unfinished. If an attempt
 // has won, it takes only that one's, and discards the others'. It is called for every batch, with a worktree or not, each
 // time that it concludes, and again after a crash.
-func (s *Service) collect(ctx context.Context, _ *workspace.Workspace, b *db.Agent, sp spec.Spec) (collected, error) {
+func (s *Service) collect(ctx context.Context, ws *workspace.Workspace, b *db.Agent, sp spec.Spec) (collected, error) {
 	if hasOwnWorktree(b) {
 		s.shelveMembers(ctx, b.ID)
 	}
-	if err := s.CollectChanges(ctx, b); err != nil {
+	if err := cmp.Or(s.adoptBatch(ctx, ws, b, sp), s.CollectChanges(ctx, b)); err != nil {
 		return collected{}, err
 	}
 	return db.Query(ctx, s.DB, func(tx *db.Tx) (work collected, err error) {

@@ -18,15 +18,8 @@ func (m *Manager) AddMember(ctx context.Context, batch, id string) error {
 		return nil
 	}
 	return m.withLock(ctx, batch, func(b *worktree) error {
-		if b.Start == nil {
-			if err := b.buildStack(ctx); err != nil {
-				return err
-			}
-			b.Start = &start{Origin: b.Origin, Since: b.Since, Stack: b.Stack}
-			b.Filled = true
-			if err := b.saveWithoutCheckout(ctx); err != nil {
-				return err
-			}
+		if err := b.fixStart(ctx); err != nil {
+			return err
 		}
 		t := &worktree{m: m, store: b.store, record: record{
 			ID: id, Repository: b.Repository, Copy: b.Copy, Builds: b.Builds, Written: b.Written, TracksWrites: true, Member: true,
@@ -39,12 +32,28 @@ func (m *Manager) AddMember(ctx context.Context, batch, id string) error {
 	})
 }
 
+// fixStart sets what the members of a batch start from, unless that is set.
+func (t *worktree) fixStart(ctx context.Context) error {
+	if t.Start != nil {
+		return nil
+	}
+	if err := t.buildStack(ctx); err != nil {
+		return err
+	}
+	t.Start = &start{Origin: t.Origin, Since: t.Since, Stack: t.Stack}
+	t.Filled = true
+	return t.saveWithoutCheckout(ctx)
+}
+
 // Collect makes a batch's worktree hold the work of exactly the members that choose returns. It calls choose under the
 // batch's lock, so that of two calls the later choice stands.
 func (m *Manager) Collect(ctx context.Context, batch string, choose func() ([]string, error)) error {
 	return ignoreMissing(m.withLock(ctx, batch, func(b *worktree) error {
 		ids, err := choose()
-		if err != nil || b.Start == nil {
+		if err != nil || (b.Start == nil && len(ids) == 0) {
+			return err
+		}
+		if err := b.fixStart(ctx); err != nil { // The members of an imported batch were not added to it.
 			return err
 		}
 		var members []*worktree

@@ -204,3 +204,11 @@ func TestABatchIsUndoneAsOne(t *testing.T) {
 	w.has(w.diff("all"), "+work of b", "+work of c", "!work of a")
 	w.list(w.merge("a", "b", "c"), "b,c")
 }
+
+func TestABatchHoldsTheWorkOfAnImportedMember(t *testing.T) {
+	w := newWorld(t)
+	w.worker("a", "echo one > a")
+	w.batch(Plan{})
+	w.collect("a")
+	w.has(w.diff("all"), "+one")
+}
