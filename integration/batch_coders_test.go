@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -92,6 +93,21 @@ func TestABatchMergesOnlyWhatIsDoneAndAMemberResolvesItsConflict(t *testing.T) {
 	contains(t, notes(ide.call("AgentMerge", forced)), "left out 1 of its 3", "all.3 (stopped)")
 	equal(t, "the workspace", []string{w.git("status", "--short"), w.read("shared")}, []string{" M shared\n", "both\n"})
 	contains(t, ide.refused("AgentStop", args{"agents": []string{"all"}, "delete": true}), "all.3")
+}
+
+func TestAnImportedBatchShowsTheWorkOfAWokenMember(t *testing.T) {
+	w := newWorld(t, "MODE=bypass")
+	w.commitFiles(map[string]string{"kept": ""})
+	ide := w.stdio()
+	ide.call("AgentCreate", coders("all", w.script(say("Done."))))
+	is(t, ide.wait("all"), done)
+	w.move()
+	w.commitFiles(map[string]string{"kept": ""})
+	must(t, os.RemoveAll(filepath.Join(w.home, ".local/share/mcp-subagents/worktrees")))
+	ide = w.stdio()
+	ide.steer("all.1", write("added", "new\n"))
+	equal(t, "changes", is(t, ide.wait("all"), done).Changes, "unmerged")
+	contains(t, ide.read("all", "diff", 0), "+new")
 }
 
 func TestAMemberThatHasTamperedIsNamed(t *testing.T) {
