@@ -96,7 +96,7 @@ func TestTheExitCodeOfABatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.write("a.txt", "")
-			var first step = bash("touch refused")
+			first := step(bash("touch refused"))
 			if c.held {
 				first = w.hold(first)
 			}

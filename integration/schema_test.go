@@ -67,14 +67,15 @@ func TestTheToolListStaysSmallWithManyProviders(t *testing.T) {
 	for _, protocol := range []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"} {
 		t.Run(protocol, func(t *testing.T) {
 			w := newWorld(t)
-			config := "model_aliases: {thrifty: openai/small, thorough: anthropic/large, quick: openai/quick}\nproviders:\n"
+			var config strings.Builder
+			config.WriteString("model_aliases: {thrifty: openai/small, thorough: anthropic/large, quick: openai/quick}\nproviders:\n")
 			for _, cli := range []string{"codex", "copilot", "opencode", "claude-code"} {
-				config += fmt.Sprintf("  %s: {command: %q}\n", cli, *binary) // It is only looked for.
+				fmt.Fprintf(&config, "  %s: {command: %q}\n", cli, *binary) // It is only looked for.
 			}
 			for n := range 30 { // more than the description has room for
-				config += fmt.Sprintf("  %s: {base_url: 'http://127.0.0.1:1/v1'}\n", label("gateway", n))
+				fmt.Fprintf(&config, "  %s: {base_url: 'http://127.0.0.1:1/v1'}\n", label("gateway", n))
 			}
-			w.configure(config)
+			w.configure(config.String())
 			ide := w.connect(w.spawn(w.command()).Stdio(), leader.Options{Protocol: protocol})
 			tools, _ := ide.tools()
 			contains(t, tools["AgentCreate"].InputSchema.Properties["model"].Description, "codex", "gateway-0001", "thrifty")

@@ -57,11 +57,11 @@ func chatReply(text string, calls ...toolCall) string {
 }
 
 func anthropicReply(text string, calls ...toolCall) string {
-	blocks := fmt.Sprintf(`{"type":"text","text":%q}`, text)
+	blocks := []string{fmt.Sprintf(`{"type":"text","text":%q}`, text)}
 	for _, c := range calls {
-		blocks += fmt.Sprintf(`,{"type":"tool_use","id":%q,"name":%q,"input":%s}`, c.id, c.name, c.arguments)
+		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":%s}`, c.id, c.name, c.arguments))
 	}
-	return `{"content":[` + blocks + `],"usage":{"input_tokens":100,"output_tokens":10}}`
+	return `{"content":[` + strings.Join(blocks, ",") + `],"usage":{"input_tokens":100,"output_tokens":10}}`
 }
 
 func TestAWorkerRunsOnLangchaingosOwnAdapters(t *testing.T) {

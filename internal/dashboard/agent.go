@@ -12,7 +12,6 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
@@ -100,7 +99,7 @@ func (p *page) controls(ctx context.Context) g.Node {
 func (p *page) overview() g.Node {
 	a := p.agent
 	responseClass := "prose"
-	if lifecycle.HasTable(a.Agent) {
+	if a.HasTable() {
 		responseClass = "code"
 	}
 	return h.Div(h.Class("columns"),

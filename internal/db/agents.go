@@ -81,6 +81,9 @@ func (a *Agent) InBatch() bool { return a.Position != 0 }
 // IsBatch reports whether the agent is a batch, which calls no model.
 func (a *Agent) IsBatch() bool { return a.Batch.Kind != "" }
 
+// HasTable reports whether the agent's response is a table, which is made from its members' results whenever it is read.
+func (a *Agent) HasTable() bool { return a.IsBatch() && a.Batch.Winner == 0 }
+
 // IsMember reports whether the agent is a member of a batch.
 func (a *Agent) IsMember() bool { return a.Position > 0 }
 

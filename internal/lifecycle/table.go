@@ -21,9 +21,6 @@ type tableRow struct {
 	Error    string          `json:"error,omitempty"`
 }
 
-// HasTable reports whether an agent's response is a table, which is made from its members' results whenever it is read.
-func HasTable(a *db.Agent) bool { return a.IsBatch() && a.Batch.Winner == 0 }
-
 // Table yields the lines of a batch's table that follow a position, each with its line break. It reads only a few rows ahead,
 // and ends after an error.
 func Table(tx *db.Tx, b *db.Agent, after int) iter.Seq2[string, error] {
@@ -81,7 +78,7 @@ func newTableRow(b *db.Agent, row *db.Row) tableRow {
 func ResponseHead(tx *db.Tx, a *db.Agent, size int) (head string, next int, err error) {
 	response, err := ResponseUpTo(tx, a, size)
 	head = text.Head(response, size)
-	if HasTable(a) {
+	if a.HasTable() {
 		head = TableHead(response, size)
 	}
 	if len(head) < len(response) {
@@ -92,7 +89,7 @@ func ResponseHead(tx *db.Tx, a *db.Agent, size int) (head string, next int, err 
 
 // ResponseUpTo returns an agent's response. Of a table it returns only as many lines as it takes to exceed size bytes.
 func ResponseUpTo(tx *db.Tx, a *db.Agent, size int) (string, error) {
-	if !HasTable(a) {
+	if !a.HasTable() {
 		work, err := tx.Work(a.ID)
 		return work.Response, err
 	}

@@ -46,7 +46,7 @@ func withWork(tx *db.Tx, a *db.Agent, entry Entry) (Entry, error) {
 // loadWork returns an agent's response, output and evidence. A table ends with the line that takes it past size bytes.
 func loadWork(tx *db.Tx, a *db.Agent, size int) (journal.Work, error) {
 	work, err := tx.Work(a.ID)
-	if err == nil && lifecycle.HasTable(a) {
+	if err == nil && a.HasTable() {
 		work.Response, err = lifecycle.ResponseUpTo(tx, a, size)
 	}
 	return work, err

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -147,7 +146,7 @@ func (answer *Answer) addResults(tx *db.Tx, c Caller, content reportContent, ent
 			}
 			loaded[a.ID] = work
 		}
-		if lifecycle.HasTable(a) {
+		if a.HasTable() {
 			return fitTable(entryOf(a), loaded[a.ID], share)
 		}
 		return fitEntry(entryOf(a), loaded[a.ID], share)

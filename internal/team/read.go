@@ -70,7 +70,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	}
 	before := text.Head(part.text, request.Offset-part.offset) // an offset inside a character moves back to its start
 	head := text.Head
-	isTable := request.View == ResultView && lifecycle.HasTable(a)
+	isTable := request.View == ResultView && a.HasTable()
 	if isTable {
 		head = lifecycle.TableHead
 		// No page ends within a short line, so the lines before it have changed since the offset was given.
@@ -120,7 +120,7 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest, size int) (a *db.Agent, part excerpt, err error) {
 	part, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (excerpt, error) {
 		a = found
-		if cmp.Or(request.View, ResultView) == ResultView && lifecycle.HasTable(a) {
+		if cmp.Or(request.View, ResultView) == ResultView && a.HasTable() {
 			return s.tableExcerpt(tx, a, request.Offset, size)
 		}
 		whole, err := storedView(tx, a, request.View)
