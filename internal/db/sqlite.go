@@ -35,6 +35,8 @@ type sqliteEngine struct {
 	requests chan *writeRequest
 	closing  chan struct{} // closed when Close is called
 	closed   chan struct{} // closed when the writer has ended
+	// turnstile is held by the process that is next to write.
+	turnstile *flock.Flock
 }
 
 // openSQLite opens state.db in dir, and makes both if need be. A store that is damaged or newer is refused untouched.
@@ -53,6 +55,8 @@ func openSQLite(ctx context.Context, dir string) (*DB, error) {
 		requests: make(chan *writeRequest, maxGroup),
 		closing:  make(chan struct{}),
 		closed:   make(chan struct{}),
+
+		turnstile: flock.New(filepath.Join(filepath.Dir(path), turnstileFile)),
 	}
 	if e.pool, err = sql.Open("sqlite", dataSource(path)); err != nil {
 		return nil, err

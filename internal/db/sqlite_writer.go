@@ -10,6 +10,9 @@ const (
 	maxGroup = 256
 	// pollInterval is how soon a write by another process is noticed.
 	pollInterval = 160 * time.Millisecond
+	// turnstileFile is the lock by which processes take turns to write, and turnPatience how long one waits for it.
+	turnstileFile = "write.lock"
+	turnPatience  = time.Second
 )
 
 // writeRequest is a write that waits for the writer.
@@ -74,7 +77,7 @@ func (e *sqliteEngine) runWriter(writer *sqliteConn) {
 
 // commit stores a group of writes in one transaction, and tells each its outcome.
 func (e *sqliteEngine) commit(writer *sqliteConn, group []*writeRequest) {
-	err := e.retryWhileBusy(context.Background(), func() error { return writer.exec("BEGIN IMMEDIATE") })
+	err := e.begin(writer)
 	if err == nil {
 		err = writer.end(e.applyAll(writer, group))
 	}
@@ -85,6 +88,28 @@ func (e *sqliteEngine) commit(writer *sqliteConn, group []*writeRequest) {
 			r.tx.committed(e.hub)
 		}
 		close(r.done)
+	}
+}
+
+// begin takes SQLite's write lock. SQLite keeps no queue for that, so a busy process would take it again before one that
+// waits had looked. A process therefore holds the turnstile while it waits, and the busy one has to pass that first.
+func (e *sqliteEngine) begin(writer *sqliteConn) error {
+	e.awaitTurn()
+	defer e.turnstile.Close()
+	return e.retryWhileBusy(context.Background(), func() error { return writer.exec("BEGIN IMMEDIATE") })
+}
+
+// awaitTurn takes the turnstile. It does without if the file cannot be locked, or if its holder seems to be suspended.
+func (e *sqliteEngine) awaitTurn() {
+	for deadline := time.Now().Add(turnPatience); time.Now().Before(deadline); {
+		if taken, err := e.turnstile.TryLock(); taken || err != nil {
+			return
+		}
+		select {
+		case <-e.closing:
+			return
+		case <-time.After(time.Millisecond):
+		}
 	}
 }
 
