@@ -93,8 +93,12 @@ func dataSource(path string) string {
 
 // prepare makes or upgrades the schema. First starts would race on the switch to WAL, so a file lock orders them.
 func (e *sqliteEngine) prepare(ctx context.Context, writer *sqliteConn) error {
-	if version, err := e.version(ctx, writer); err != nil || version == Version {
+	if version, err := e.version(ctx, writer); err != nil {
 		return err
+	} else if version == Version {
+		// A backup that VACUUM INTO has made is not in WAL mode. If it cannot be written, it can still be read.
+		_ = e.retryWhileBusy(ctx, func() error { return writer.exec("PRAGMA journal_mode = WAL") })
+		return nil
 	}
 	fileLock := flock.New(filepath.Join(filepath.Dir(e.path), "open.lock"))
 	if _, err := fileLock.TryLockContext(ctx, 5*time.Millisecond); err != nil {

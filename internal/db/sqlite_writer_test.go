@@ -61,3 +61,26 @@ func isLocked(path string) bool {
 	free, err := lock.TryLock()
 	return err == nil && !free
 }
+
+func TestARestoredBackupCanBeReadDuringAWrite(t *testing.T) {
+	original, restored := t.TempDir(), t.TempDir()
+	store, err := Open(t.Context(), original)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = store.engine.(*sqliteEngine).pool.ExecContext(t.Context(), "VACUUM INTO ?", filepath.Join(restored, "state.db"))
+	if err := errors.Join(err, store.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if store, err = Open(t.Context(), restored); err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	// Outside WAL mode, a reader keeps a write from being committed.
+	err = store.Read(t.Context(), func(*Tx) error {
+		return store.Write(t.Context(), "ada", func(tx *Tx) error { return tx.SaveTeam(&Team{ID: "team", User: "ada"}) })
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
