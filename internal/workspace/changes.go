@@ -21,10 +21,9 @@ func (w *Workspace) Watch(ctx context.Context, changed func()) {
 			return
 		case <-ticker.C:
 		}
-		if now, err := w.registry.Get(w.Dir); err == nil && now != last {
-			if !sameToolList(now, last) {
-				changed()
-			}
+		// A change that has been undone since the last tick counts too, as a client may have listed the tools in between.
+		if now, err := w.registry.Get(w.Dir); err == nil && now.toolLists != last.toolLists {
+			changed()
 			last = now
 		}
 	}

@@ -45,6 +45,12 @@ func (w *Workspace) Notes(tools catalog.Toolset) (notes []remedy.Problem) {
 func (e *entry) replace(w *Workspace, log *slog.Logger) {
 	const maxWarnings = 20
 	before := e.logged
+	if e.current != nil {
+		w.toolLists = e.current.toolLists
+		if !sameToolList(w, e.current) {
+			w.toolLists++
+		}
+	}
 	e.current = w
 	e.logged = map[string]bool{}
 	isNew := func(line string) bool {

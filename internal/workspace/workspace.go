@@ -38,6 +38,8 @@ type Workspace struct {
 	Err error
 
 	registry *Registry
+	// toolLists counts the changes to the leader's tool list since the folder was opened.
+	toolLists int
 }
 
 // Guard returns the permissions of a worker, whose worktree is "" if it has none. They are those that the worker was

@@ -40,6 +40,14 @@ func TestEveryChangeShowsWithinTwoSeconds(t *testing.T) {
 			t.Error("the workspace changed by itself")
 		}
 
+		time.Sleep(pollInterval - 2*time.Second%pollInterval) // to the next tick
+		synctest.Wait()
+		w.write("work/.claude/agents/brief.md", "---\ndescription: Brief.\n---\n")
+		time.Sleep(freshFor)
+		w.current(opened)
+		w.must(os.RemoveAll(filepath.Join(w.root, "work/.claude/agents")))
+		after("a template that came and went between two ticks", 1)
+
 		w.write("work/.claude/agents/deep/new.md", "---\ndescription: New.\ncheck: make\n---\n")
 		ws := after("a new folder", 1)
 		w.holds(ws.Notes(catalog.Toolset{}), "new.md: check", "mcp-subagents trust")
