@@ -8,26 +8,40 @@ import (
 
 // address names a page.
 type address struct {
+	section        string // see route
 	team, agent    string // ids. An agent's page needs no team
 	view           string // the tab; "" is the first
-	status, search string // narrow a team's agents
+	status, search string // narrow a list
 	page           int    // from 1; 0 is where the view opens
 }
 
-func parseAddress(query url.Values) address {
-	const lastPage = 1 << 20 // so that no offset overflows
-	page, _ := strconv.Atoi(query.Get("page"))
-	return address{
-		team: query.Get("team"), agent: query.Get("agent"), view: query.Get("view"),
-		status: query.Get("status"), search: strings.TrimSpace(query.Get("search")), page: min(max(page, 0), lastPage),
+// fields returns the address's texts by their names in a query.
+func (a *address) fields() map[string]*string {
+	return map[string]*string{
+		"section": &a.section,
+		"team":    &a.team,
+		"agent":   &a.agent,
+		"view":    &a.view,
+		"status":  &a.status,
+		"search":  &a.search,
 	}
+}
+
+func parseAddress(query url.Values) (a address) {
+	const lastPage = 1 << 20 // so that no offset overflows
+	for name, field := range a.fields() {
+		*field = strings.TrimSpace(query.Get(name))
+	}
+	page, _ := strconv.Atoi(query.Get("page"))
+	a.page = min(max(page, 0), lastPage)
+	return a
 }
 
 func (a address) url() string {
 	query := url.Values{}
-	for key, value := range map[string]string{"team": a.team, "agent": a.agent, "view": a.view, "status": a.status, "search": a.search} {
-		if value != "" {
-			query.Set(key, value)
+	for name, field := range a.fields() {
+		if *field != "" {
+			query.Set(name, *field)
 		}
 	}
 	if a.page > 0 {

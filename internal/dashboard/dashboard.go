@@ -9,11 +9,9 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	_ "embed"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -27,15 +25,6 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 const (
 	longPollTimeout = 20 * time.Second // well within the time-outs of proxies
 	minPollSleep    = 50 * time.Millisecond
-)
-
-var (
-	//go:embed assets/style.css
-	styleSheet string
-	//go:embed assets/live.js
-	script string
-	//go:embed assets/icon.svg
-	icon string
 )
 
 // Options is what a dashboard shows, and to whom.
@@ -64,13 +53,6 @@ func New(options Options) http.Handler {
 	mux.HandleFunc("GET /{$}", d.show)
 	mux.HandleFunc("POST /{$}", d.act)
 	mux.HandleFunc("GET /text", d.showText)
-	for name, content := range map[string]string{"style.css": styleSheet, "live.js": script, "icon.svg": icon} {
-		mux.HandleFunc("GET /assets/"+name, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Cache-Control", "private, no-cache")
-			w.Header().Set("ETag", etag([]byte(content)))
-			http.ServeContent(w, r, name, time.Time{}, strings.NewReader(content))
-		})
-	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Referrer-Policy", "same-origin")

@@ -27,7 +27,7 @@ type page struct {
 	now    int64       // epoch milliseconds, rounded to a second so that the page does not change more often for the time alone
 	person team.Caller // in the team's workspace
 	teams  []team.Summary
-	team   team.Summary // Team is nil if there is none
+	team   team.Summary // Team is nil if the address names no team or agent
 	agent  team.Profile // Agent is nil on a team's page
 
 	notice notice
@@ -63,17 +63,16 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 		}
 		wanted = p.agent.Team
 	}
-	i := slices.IndexFunc(p.teams, func(t team.Summary) bool { return t.ID == wanted || wanted == "" })
-	switch {
-	case i < 0 && wanted != "":
-		return p, errNotFound
-	case i < 0:
+	if wanted == "" {
 		return p, nil
-	case p.agent.Agent != nil:
+	}
+	i := slices.IndexFunc(p.teams, func(t team.Summary) bool { return t.ID == wanted })
+	if i < 0 {
+		return p, errNotFound
+	}
+	if p.agent.Agent != nil {
 		p.at.team = ""
 		p.at.agent = p.agent.ID
-	default:
-		p.at.team = p.teams[i].ID
 	}
 	p.team = p.teams[i]
 	p.person.Workspace = p.team.Workspace
@@ -85,16 +84,8 @@ func (d *dashboard) page(r *http.Request, outcome notice) *page {
 	p, err := d.locate(r)
 	p.notice = outcome
 	p.status = http.StatusOK
-	switch {
-	case err != nil:
-	case p.team.Team == nil:
-		p.main = welcome()
-	case p.agent.Agent != nil:
-		p.title = p.agent.Name
-		p.main, err = p.agentPage(r.Context())
-	default:
-		p.title = p.team.Name
-		p.main, err = p.teamPage(r.Context())
+	if err == nil {
+		p.main, err = p.route(r.Context())
 	}
 	if err != nil {
 		p.status = statusOf(err, http.StatusInternalServerError)

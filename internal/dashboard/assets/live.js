@@ -1,5 +1,7 @@
 // Keeps the page up to date, and sends its forms without leaving it. The page works without this, but stands still.
 
+import "./copy.js";
+
 const byId = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

@@ -1,0 +1,43 @@
+package dashboard
+
+import (
+	"context"
+
+	g "maragu.dev/gomponents"
+)
+
+// The sections are the pages that belong to no one team. The front page has no name.
+const (
+	newSection    = "new"
+	searchSection = "search"
+	spendSection  = "spend"
+)
+
+// route returns the content of the page that the address names, and sets its title.
+func (p *page) route(ctx context.Context) (g.Node, error) {
+	switch {
+	case p.at.section == newSection:
+		p.title = "New"
+		return nil, errNotFound
+	case p.at.section == searchSection:
+		p.title = "Search"
+		return nil, errNotFound
+	case p.at.section == spendSection:
+		p.title = "Spend"
+		return nil, errNotFound
+	case p.at.section != "":
+		return nil, errNotFound
+	case p.agent.Agent != nil:
+		p.title = p.agent.Name
+		return p.agentPage(ctx)
+	case p.team.Team != nil:
+		p.title = p.team.Name
+		return p.teamPage(ctx)
+	case len(p.teams) == 0:
+		return welcome(), nil
+	default:
+		p.team = p.teams[0]
+		p.at.team, p.person.Workspace = p.team.ID, p.team.Workspace
+		return p.route(ctx)
+	}
+}
