@@ -63,7 +63,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 		p.approvals(),
 		p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
 		h.Div(h.ID("view"), view),
-		p.composer(prompt),
+		p.composer(ctx, prompt),
 	}, err
 }
 

@@ -78,7 +78,7 @@ func (p *page) grants(ctx context.Context) (g.Node, error) {
 }
 
 // composer is the form for a message to the page's agent, or to its whole team.
-func (p *page) composer(prompt string) g.Node {
+func (p *page) composer(_ context.Context, prompt string) g.Node {
 	return p.form(h.ID("composer"),
 		h.Textarea(h.Name("content"), h.Rows("1"), h.Required(), h.Placeholder(prompt), h.Aria("label", prompt), plain(p.notice.draft)),
 		button("primary", sayAction, "Send", h.Title("Ctrl+Enter")),

@@ -48,7 +48,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		grants,
 		p.tabs("Agents", "", team.MessagesView),
 		h.Div(h.ID("view"), view),
-		g.If(p.at.view == team.MessagesView, p.composer("Message every unfinished agent")),
+		g.If(p.at.view == team.MessagesView, p.composer(ctx, "Message every unfinished agent")),
 	}, err
 }
 
