@@ -302,6 +302,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/mcpsubagents/mcp-subagents/internal/db$
+            - github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup
             - github.com/mcpsubagents/mcp-subagents/internal/endpoint$
             - github.com/mcpsubagents/mcp-subagents/internal/fsx
             - github.com/mcpsubagents/mcp-subagents/internal/team$
