@@ -106,13 +106,43 @@ const backToFormatOne = `
 	ALTER TABLE approvals DROP COLUMN preview;
 	ALTER TABLE approvals DROP COLUMN needs_person;
 	DROP TABLE deliveries;
+	DROP TABLE daily_spend;
+	DROP TABLE team_costs;
+	ALTER TABLE teams ADD COLUMN cost_usd DOUBLE PRECISION;
 	UPDATE schema_version SET version = 1`
+
+// formatOneSpend has the accounts of two days and a tree, and the costs of two teams.
+const formatOneSpend = `
+	INSERT INTO spend VALUES ('2026-07-01 ada', 7, 0.5), ('2026-07-02 ada lovelace', 1099511627776, 0), ('plain', 3, 0.25);
+	UPDATE teams SET cost_usd = 0.75 WHERE id = 'team'`
+
+func checkSpend(t *testing.T, tx *db.Tx) {
+	for user, want := range map[string]db.DailySpend{
+		"ada":          {Day: "2026-07-01", Spend: db.Spend{Tokens: 7, USD: 0.5}},
+		"ada lovelace": {Day: "2026-07-02", Spend: db.Spend{Tokens: 1 << 40}},
+	} {
+		if got, err := tx.SpendSince(user, ""); err != nil || len(got) != 1 || *got[0] != want {
+			t.Errorf("%s has spent %v (%v), want %v", user, got, err, want)
+		}
+	}
+	for account, want := range map[string]db.Spend{"plain": {Tokens: 3, USD: 0.25}, "2026-07-01 ada": {}} {
+		if got, err := tx.Spend(account); err != nil || got != want {
+			t.Errorf("the tree %s has spent %v (%v), want %v", account, got, err, want)
+		}
+	}
+	for id, want := range map[string]*float64{"team": new(0.75), "unused": nil} {
+		if got, err := tx.Team(id); err != nil || !reflect.DeepEqual(got.CostUSD, want) {
+			t.Errorf("the team %s is %+v (%v)", id, got, err)
+		}
+	}
+}
 
 func testUpgrade(t *testing.T, location string, execute func(script string)) {
 	d, err := db.Open(t.Context(), location)
 	must(t, err)
 	must(t, errors.Join(d.Write(t.Context(), "ada", insertFormatOneAgents), d.Close()))
 	execute(backToFormatOne)
+	execute(formatOneSpend)
 
 	s, err := store.Open(t.Context(), location)
 	must(t, err)
@@ -129,6 +159,7 @@ func testUpgrade(t *testing.T, location string, execute func(script string)) {
 	defer d.Close()
 	must(t, d.Read(t.Context(), func(tx *db.Tx) error {
 		checkErrors(t, tx)
+		checkSpend(t, tx)
 		for id, want := range formatOneAgents {
 			t.Run(id, func(t *testing.T) {
 				role := want.persona
@@ -147,7 +178,7 @@ func testUpgrade(t *testing.T, location string, execute func(script string)) {
 }
 
 func insertFormatOneAgents(tx *db.Tx) error {
-	errs := []error{tx.SaveTeam(&db.Team{ID: "team", User: "ada"})}
+	errs := []error{tx.SaveTeam(&db.Team{ID: "team", User: "ada"}), tx.SaveTeam(&db.Team{ID: "unused", User: "bob"})}
 	insert := func(a db.Agent, fields string, entries ...string) {
 		a.Team = "team"
 		a.Entries = len(entries)

@@ -15,7 +15,7 @@ import (
 
 // Version is the version of the schema that this program writes. schema/N.sql makes version N from the one
 // before, and migrateTo adds what SQL cannot do.
-const Version = 4
+const Version = 5
 
 //go:embed schema/*.sql
 var migrations embed.FS

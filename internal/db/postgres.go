@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -52,6 +54,7 @@ type postgresEngine struct {
 	background  *sql.DB       // for heartbeats, which must never wait behind those
 	riverPool   *pgxpool.Pool // the connections of background, as River takes them
 	hub         *hub
+	stripe      atomic.Uint32 // counts transactions, from a random start so that nodes differ
 
 	lifetime context.Context // done once the store is closed
 	end      context.CancelFunc
@@ -75,6 +78,7 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 		pool:        newPool(config),
 		hub:         newHub(),
 	}
+	e.stripe.Store(rand.Uint32())
 	config.MaxConns = backgroundConnections
 	config.MaxConnIdleTime = maxConnectionIdle
 	config.MaxConnLifetime = maxConnectionAge

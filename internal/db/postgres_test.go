@@ -31,6 +31,7 @@ func TestPostgres(t *testing.T) {
 		"keywords and a schema of one's own":     otherConnectionStrings,
 		"a wrong password is not shown":          wrongPassword,
 		"steps and other users overlap":          overlaps,
+		"a user's steps lock no common row":      stepsShareNoRow,
 		"a deadlock is retried":                  deadlock,
 		"a frozen node keeps no lock":            frozenNode,
 		"nodes are listed with their heartbeats": heartbeats,
@@ -60,6 +61,25 @@ func wrongPassword(f fixture) {
 	_, err := Open(f.Context(), strings.Replace(f.location, pgtest.Password, "mistyped", 1))
 	failsWith[*UnavailableError](f.T, err, "127.0.0.1", "Check the user, the password")
 	f.gives(false)(strings.Contains(err.Error(), "mistyped"), nil)
+}
+
+// The inner step commits while the outer holds its locks, so it would fail if it needed one of them.
+func stepsShareNoRow(f fixture) {
+	step := func(tx *Tx) error {
+		spend := DailySpend{Day: tx.Day(0), Model: "p/m", Spend: Spend{Tokens: 1}}
+		return errors.Join(tx.AddTeamCost("t1", 1), tx.AddDailySpend("ada", spend))
+	}
+	for range stripes { // so that the rows come to exist
+		must(f.T, f.Append(f.Context(), "ada", func(tx *Tx) error { return errors.Join(step(tx), f.Append(f.Context(), "ada", step)) }))
+	}
+	f.write(func(tx *Tx) {
+		rows, err := tx.SpendSince("ada", "")
+		var total int64
+		for _, row := range rows {
+			total += row.Tokens
+		}
+		f.gives(int64(2*stripes))(total, err)
+	})
 }
 
 func overlaps(f fixture) {

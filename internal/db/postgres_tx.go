@@ -123,7 +123,7 @@ type postgresConn struct {
 
 // run does all between begin and commit: the opening statement, fn, and the notification of other processes.
 func (c *postgresConn) run(mode txMode, fn func(*Tx) error) (*Tx, error) {
-	tx := &Tx{connection: c}
+	tx := &Tx{connection: c, stripe: int64(c.engine.stripe.Add(1) % stripes)}
 	var version int
 	if err := c.tx.QueryRowContext(c.ctx, mode.opening, storable(mode.args)...).Scan(&version, &tx.Now); err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
 		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
-		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
+		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries, "daily spend": dailySpendQueries,
 	}
 }
 
@@ -197,6 +197,27 @@ func ageQueries(f fixture, tx *Tx) {
 	f.add(tx, "orphan", func(a *Agent) { a.Parent, a.Position = "gone", 1 })
 	f.lists("expired")(tx.Expired())
 	f.lists("orphan old finished expired")(tx.Obsolete(tx.Now))
+}
+
+func dailySpendQueries(f fixture, tx *Tx) {
+	f.gives(Spend{})(tx.SpentToday("ada"))
+	today, yesterday, some := tx.Day(0), tx.Day(1), Spend{Tokens: 1 << 40, USD: 0.25}
+	for i, s := range []DailySpend{
+		{today, "p/b", some, false}, {today, "p/a", some, true}, {today, "p/a", some, false}, {today, "p/a", some, false},
+		{yesterday, "p/b", some, false}, {tx.Day(2), "p/a", some, false},
+	} {
+		tx.stripe = int64(i % 2)
+		f.ok(tx.AddDailySpend("ada", s))
+		f.ok(tx.AddTeamCost("t1", s.USD))
+	}
+	f.ok(tx.AddDailySpend("bob", DailySpend{Day: today, Spend: some}))
+	f.ok(tx.AddTeamCost("deleted", 1))
+	f.gives(Spend{Tokens: 4 << 40, USD: 1})(tx.SpentToday("ada"))
+	f.gives([]*DailySpend{
+		{yesterday, "p/b", some, false}, {today, "p/a", Spend{Tokens: 3 << 40, USD: 0.75}, true}, {today, "p/b", some, false},
+	})(tx.SpendSince("ada", yesterday))
+	team, err := tx.Team("t1")
+	f.gives(new(1.5))(team.CostUSD, err)
 }
 
 func deletionQueries(f fixture, tx *Tx) {

@@ -1,7 +1,5 @@
 package db
 
-import "database/sql"
-
 // Team is a team's record.
 type Team struct {
 	ID          string
@@ -10,19 +8,21 @@ type Team struct {
 	NameKey     string
 	Name        string
 	Description string
-	Wakes       int // how often a worker has woken a finished one since the leader last spoke
-	CostUSD     *float64
-	Unpriced    bool // CostUSD leaves out steps on a model of unknown price
+	Wakes       int      // how often a worker has woken a finished one since the leader last spoke
+	CostUSD     *float64 // only AddTeamCost changes it
+	Unpriced    bool     // CostUSD leaves out steps on a model of unknown price
 }
 
-const teamColumns = `id, user_id, workspace, name_key, name, description, wakes, cost_usd, unpriced`
+const teamColumns = `id, user_id, workspace, name_key, name, description, wakes, unpriced`
 
 func (t *Team) fields() []any {
-	return []any{&t.ID, &t.User, &t.Workspace, &t.NameKey, &t.Name, &t.Description, &t.Wakes, &t.CostUSD, &t.Unpriced}
+	return []any{&t.ID, &t.User, &t.Workspace, &t.NameKey, &t.Name, &t.Description, &t.Wakes, &t.Unpriced}
 }
 
 func (tx *Tx) teams(where string, args ...any) ([]*Team, error) {
-	return list(tx, (*Team).fields, `SELECT `+teamColumns+` FROM teams WHERE `+where, args...)
+	fields := func(t *Team) []any { return append(t.fields(), &t.CostUSD) }
+	return list(tx, fields, `SELECT `+teamColumns+`, (SELECT sum(usd) FROM team_costs WHERE team_id = teams.id)
+		FROM teams WHERE `+where, args...)
 }
 
 // Team returns the team with this id.
@@ -51,40 +51,6 @@ func (tx *Tx) SaveTeam(t *Team) error {
 func (tx *Tx) DeleteTeam(id string) error {
 	tx.topics = append(tx.topics, id)
 	return tx.exec(`DELETE FROM teams WHERE id = ?`, id)
-}
-
-// AddTeamCost adds to a team's total.
-func (tx *Tx) AddTeamCost(id string, usd float64) error {
-	return tx.exec(`UPDATE teams SET cost_usd = coalesce(cost_usd, 0) + ? WHERE id = ?`, usd, id)
-}
-
-// MarkTeamUnpriced records that a team's total leaves out a step on a model of unknown price.
-func (tx *Tx) MarkTeamUnpriced(id string) error {
-	return tx.exec(`UPDATE teams SET unpriced = TRUE WHERE id = ? AND NOT unpriced`, id)
-}
-
-// Spend is what an account has used. An account is a tree of agents since its budget was last granted, or one user's UTC day.
-type Spend struct {
-	Tokens int64
-	USD    float64
-}
-
-// Spend returns what an account has used, which is nothing for a new one.
-func (tx *Tx) Spend(account string) (s Spend, err error) {
-	scan := func(rows *sql.Rows) error { return rows.Scan(&s.Tokens, &s.USD) }
-	err = tx.each(scan, `SELECT tokens, usd FROM spend WHERE account = ?`, account)
-	return s, err
-}
-
-// AddSpend charges an account.
-func (tx *Tx) AddSpend(account string, s Spend) error {
-	return tx.exec(`INSERT INTO spend (account, tokens, usd) VALUES (?, ?, ?) ON CONFLICT (account)
-		DO UPDATE SET tokens = spend.tokens + excluded.tokens, usd = spend.usd + excluded.usd`, account, s.Tokens, s.USD)
-}
-
-// ResetSpend forgets what an account has used.
-func (tx *Tx) ResetSpend(account string) error {
-	return tx.exec(`DELETE FROM spend WHERE account = ?`, account)
 }
 
 // Headcount is how many agents a team has, without those that are InBatch.

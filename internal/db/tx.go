@@ -22,6 +22,7 @@ type Tx struct {
 
 	connection
 	skew   int64    // the store's clock minus this machine's, in milliseconds
+	stripe int64    // the row of a shared total that it adds to; always 0 on SQLite, which has one writer
 	topics []string // whose subscribers are woken after the commit
 	after  []func()
 }

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -45,13 +44,9 @@ func (limits Limits) checkMaxAgents(tx *db.Tx, user string) error {
 	return err
 }
 
-func dayAccount(tx *db.Tx, user string) string {
-	return time.UnixMilli(tx.Now).UTC().Format(time.DateOnly) + " " + user
-}
-
 // charge adds a model call's usage to the accounts of the team, the tree and the day, and before those to a member's batch.
 // Every step locks their rows in that order, so two steps cannot deadlock.
-func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
+func charge(tx *db.Tx, a *db.Agent, model string, usage journal.Usage) error {
 	if a.IsMember() {
 		if err := tx.AddUsage(a.Parent, usage); err != nil && !errors.Is(err, db.ErrNotFound) {
 			return err
@@ -69,19 +64,19 @@ func charge(tx *db.Tx, a *db.Agent, usage journal.Usage) error {
 	if err := tx.AddSpend(a.Root, spend); err != nil {
 		return err
 	}
-	return tx.AddSpend(dayAccount(tx, a.User), spend)
+	return tx.AddDailySpend(a.User, db.DailySpend{Day: tx.Day(0), Model: model, Spend: spend, Unpriced: usage.CostUSD == nil})
 }
 
 // ChargeLostCall counts a model call whose reply was not stored, and which is therefore no step. It needs no claim, since
 // a stop cuts a call off by taking that away. It returns the limit on spending that is then reached, or the zero Problem.
-func ChargeLostCall(tx *db.Tx, a *db.Agent, usage journal.Usage, limits Limits) (remedy.Problem, error) {
+func ChargeLostCall(tx *db.Tx, a *db.Agent, model string, usage journal.Usage, limits Limits) (remedy.Problem, error) {
 	usage.Steps = 0
 	err := tx.AddUsage(a.ID, usage)
 	removed := errors.Is(err, db.ErrNotFound) // its call was paid for all the same
 	if err != nil && !removed {
 		return remedy.Problem{}, err
 	}
-	if err := charge(tx, a, usage); err != nil {
+	if err := charge(tx, a, model, usage); err != nil {
 		return remedy.Problem{}, err
 	}
 	if removed && a.Root == a.ID { // its tree's account went with it
@@ -92,11 +87,11 @@ func ChargeLostCall(tx *db.Tx, a *db.Agent, usage journal.Usage, limits Limits) 
 
 // checkSpend returns the limit on spending that keeps an agent from its next model call, or the zero Problem.
 func (limits Limits) checkSpend(tx *db.Tx, a *db.Agent) (remedy.Problem, error) {
-	if unit, amount, err := limitReached(tx, dayAccount(tx, a.User), limits.Day); err != nil || unit != "" {
+	if unit, amount, err := limitReached(limits.Day, tx.SpentToday, a.User); err != nil || unit != "" {
 		cause := fmt.Sprintf("Today's limit of %s is spent (MCP_SUBAGENTS_DAILY_%s), and only a person can raise it.", amount, unit)
 		return remedy.Problem{Cause: cause, Remedy: remedy.RaiseDailyLimit}, err
 	}
-	if unit, amount, err := limitReached(tx, a.Root, limits.Tree); err != nil || unit != "" {
+	if unit, amount, err := limitReached(limits.Tree, tx.Spend, a.Root); err != nil || unit != "" {
 		cause := fmt.Sprintf("The budget of %s for this job is spent (MCP_SUBAGENTS_BUDGET_%s).", amount, unit)
 		return remedy.Problem{Cause: cause, Remedy: remedy.RenewBudget}, err
 	}
@@ -104,8 +99,11 @@ func (limits Limits) checkSpend(tx *db.Tx, a *db.Agent) (remedy.Problem, error) 
 }
 
 // limitReached returns the unit ("USD" or "TOKENS") and the amount of the limit that an account has reached, if any.
-func limitReached(tx *db.Tx, account string, limit db.Spend) (unit, amount string, err error) {
-	used, err := tx.Spend(account)
+func limitReached(limit db.Spend, spendOf func(string) (db.Spend, error), account string) (unit, amount string, err error) {
+	if limit == (db.Spend{}) {
+		return "", "", nil
+	}
+	used, err := spendOf(account)
 	switch {
 	case limit.USD > 0 && used.USD >= limit.USD:
 		return "USD", fmt.Sprintf("$%g", limit.USD), err

@@ -74,7 +74,7 @@ func (m *Machine) CommitStep(tx *db.Tx, claimed *db.Agent, step db.Step, entries
 	if err := tx.AppendEntries(step.Agent, step.From, entries); err != nil || step.Model == "" {
 		return signals, err
 	}
-	return signals, charge(tx, claimed, step.Usage)
+	return signals, charge(tx, claimed, step.Model, step.Usage)
 }
 
 // MarkHealthy follows the first model reply after crashes or an outage. It marks the agent as running.

@@ -31,7 +31,7 @@ func (m *Machine) WakeByLeader(tx *db.Tx, id string, limits Limits) error {
 	if err != nil {
 		return err
 	}
-	unit, _, err := limitReached(tx, a.Root, limits.Tree)
+	unit, _, err := limitReached(limits.Tree, tx.Spend, a.Root)
 	if err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ func TestACallThatGaveNoStepIsCharged(t *testing.T) {
 		ctx, cancel := context.WithCancel(f.Context())
 		cancel()
 		for _, want := range []remedy.Remedy{"", remedy.RenewBudget} {
-			if spent, err := w[0].Charge(ctx, usage); err != nil || spent.Remedy != want {
+			if spent, err := w[0].Charge(ctx, "scripted/m", usage); err != nil || spent.Remedy != want {
 				f.Errorf("got %v and %v, want %q", spent, err, want)
 			}
 		}

@@ -50,7 +50,7 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 	}
 	if err := t.append(ctx, store); err != nil {
 		if step.Model != "" && errors.Is(err, lifecycle.ErrClaimLost) { // the reply came just too late, and was paid for
-			_, chargeErr := t.Charge(ctx, step.Usage)
+			_, chargeErr := t.Charge(ctx, step.Model, step.Usage)
 			err = cmp.Or(chargeErr, err)
 		}
 		return inbox, err
@@ -95,9 +95,9 @@ func (t *activeTurn) Show(live func() journal.Live) {
 }
 
 // Charge implements loop.Log.
-func (t *activeTurn) Charge(ctx context.Context, usage journal.Usage) (spent remedy.Problem, err error) {
+func (t *activeTurn) Charge(ctx context.Context, model string, usage journal.Usage) (spent remedy.Problem, err error) {
 	err = t.append(ctx, func(tx *db.Tx) (err error) {
-		spent, err = lifecycle.ChargeLostCall(tx, t.agent, usage, t.limits)
+		spent, err = lifecycle.ChargeLostCall(tx, t.agent, model, usage, t.limits)
 		return err
 	})
 	return spent, err

@@ -260,7 +260,7 @@ func (l *memoryLog) Yield(_ context.Context, wait func() error) error { return w
 
 func (l *memoryLog) Show(live func() journal.Live) { l.live = live }
 
-func (l *memoryLog) Charge(_ context.Context, usage journal.Usage) (remedy.Problem, error) {
+func (l *memoryLog) Charge(_ context.Context, _ string, usage journal.Usage) (remedy.Problem, error) {
 	l.charged = append(l.charged, usage)
 	return l.outside.Spent, nil
 }

@@ -61,12 +61,12 @@ func (o *observer) add(to *strings.Builder, piece string) {
 }
 
 // BrokeOff implements llm.Observer.
-func (o *observer) BrokeOff(ctx context.Context, _ string, spent llm.Usage) error {
+func (o *observer) BrokeOff(ctx context.Context, model string, spent llm.Usage) error {
 	o.change(func() {
 		o.text.Reset()
 		o.thinking.Reset()
 	})
-	limit, err := o.turn.log.Charge(ctx, usage(spent))
+	limit, err := o.turn.log.Charge(ctx, model, usage(spent))
 	if err != nil || limit.Cause == "" {
 		return err
 	}

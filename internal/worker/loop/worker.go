@@ -35,7 +35,7 @@ type Log interface {
 	Show(live func() journal.Live)
 	// Charge counts a model call that gave no reply, even if the claim is lost or ctx is done. It is no step. Charge returns the
 	// limit on spending that is then reached, if one is.
-	Charge(ctx context.Context, usage journal.Usage) (spent remedy.Problem, err error)
+	Charge(ctx context.Context, model string, usage journal.Usage) (spent remedy.Problem, err error)
 	// SaveNote stores what the leader should know of how the worker runs. It costs nothing if that is unchanged.
 	SaveNote(ctx context.Context, note string) error
 }
