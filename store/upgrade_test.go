@@ -88,6 +88,15 @@ func TestAStoreOfFormatOneIsUpgraded(t *testing.T) {
 
 // backToFormatOne takes out of a new store what the later formats add.
 const backToFormatOne = `
+	DROP INDEX agents_failed;
+	DROP INDEX agents_woken;
+	DROP INDEX agents_unsettled;
+	DROP INDEX messages_asked;
+	ALTER TABLE agents DROP COLUMN dismissed_run;
+	ALTER TABLE agents DROP COLUMN worked_ms;
+	ALTER TABLE agents DROP COLUMN claimed_at;
+	ALTER TABLE agents DROP COLUMN stepped_at;
+	ALTER TABLE agents DROP COLUMN settled_run;
 	ALTER TABLE agents DROP COLUMN remedy;
 	ALTER TABLE agents DROP COLUMN web_only;
 	ALTER TABLE agents DROP COLUMN unpriced_steps;

@@ -28,3 +28,23 @@ CREATE TABLE team_costs (
 );
 INSERT INTO team_costs (team_id, stripe, usd) SELECT id, 0, cost_usd FROM teams WHERE cost_usd IS NOT NULL;
 ALTER TABLE teams DROP COLUMN cost_usd;
+
+-- The run whose failure a person has dismissed.
+ALTER TABLE agents ADD COLUMN dismissed_run INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX agents_failed ON agents (user_id, seq) WHERE status = 'failed' AND named AND parent_id = '' AND dismissed_run < run;
+CREATE INDEX agents_woken ON agents (team_id) WHERE run > 1 AND position = 0;
+CREATE INDEX messages_asked ON messages (user_id) WHERE awaited AND recipient_id = '';
+
+-- How long processes have run the agent in the turns that have ended, when the last turn began, and when it last stored a step.
+ALTER TABLE agents ADD COLUMN worked_ms BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN claimed_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN stepped_at BIGINT NOT NULL DEFAULT 0;
+-- Earlier formats kept no such time. The estimate is the time since creation, but at most a minute for each model call.
+UPDATE agents SET claimed_at = touched_at, stepped_at = touched_at, worked_ms = CASE
+    WHEN touched_at < created_at THEN 0
+    WHEN touched_at - created_at < steps * 60000 THEN touched_at - created_at
+    ELSE steps * 60000 END;
+
+-- The run after which the agent's worktree was found to hold no unmerged work of its own, or -1.
+ALTER TABLE agents ADD COLUMN settled_run INTEGER NOT NULL DEFAULT -1;
+CREATE INDEX agents_unsettled ON agents (user_id, seq) WHERE finished AND position = 0 AND worktree = id AND settled_run <> run;
