@@ -19,6 +19,11 @@ func (tx *Tx) Grants(team, template string) ([]string, error) {
 	return column[string](tx, `SELECT permit FROM grants WHERE team_id = ? AND type = ?`, team, template)
 }
 
+// TeamsWithGrants returns those of a user's teams that have a grant, by workspace and name.
+func (tx *Tx) TeamsWithGrants(user string) ([]*Team, error) {
+	return tx.teams(`id IN (SELECT team_id FROM grants) AND user_id = ? ORDER BY workspace, name_key`, user)
+}
+
 // GrantsIn returns all of a team's grants.
 func (tx *Tx) GrantsIn(team string) ([]*Grant, error) {
 	return list(tx, (*Grant).fields, `SELECT DISTINCT team_id, type, permit FROM grants WHERE team_id = ? ORDER BY type, permit`, team)

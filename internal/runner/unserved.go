@@ -29,7 +29,7 @@ func (r *Runner) Unserved(ctx context.Context, stateDir string, woken *db.Agent)
 		if err != nil || at < 0 || members[at].Epoch != woken.Epoch {
 			return false, err
 		}
-		alive := r.aliveProcesses(ctx, stateDir)
+		alive := r.Alive(ctx, stateDir)
 		// A process that runs a teammate on the same provider will come to this agent when it has a slot.
 		served := slices.ContainsFunc(members, func(m *db.Agent) bool {
 			return slices.Contains(alive, m.Owner) && llm.ProviderOf(m.Model) == llm.ProviderOf(woken.Model)
@@ -43,9 +43,9 @@ func (r *Runner) Unserved(ctx context.Context, stateDir string, woken *db.Agent)
 	}
 }
 
-// aliveProcesses returns the processes that hold their lock in the state directory, or on PostgreSQL have a fresh heartbeat.
+// Alive returns the processes that hold their lock in the state directory, or on PostgreSQL have a fresh heartbeat.
 // One that is missed costs only a detached worker that finds nothing to do.
-func (r *Runner) aliveProcesses(ctx context.Context, stateDir string) (alive []string) {
+func (r *Runner) Alive(ctx context.Context, stateDir string) (alive []string) {
 	cluster := r.db.Cluster()
 	if cluster == nil {
 		return lockHolders(stateDir)

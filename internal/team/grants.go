@@ -47,7 +47,7 @@ func (s *Service) WithdrawGrant(ctx context.Context, c Caller, id string) (Grant
 }
 
 func (s *Service) loadGrants(tx *db.Tx, c Caller) (grants []Grant, err error) {
-	teams, err := tx.Teams(c.User, "")
+	teams, err := tx.TeamsWithGrants(c.User)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +87,12 @@ func permitOf(a *db.Approval) (permit policy.Grant) {
 	return permit
 }
 
-// reach says what answering an approval with "always" allows.
-func reach(a *db.Approval) string {
-	words := fmt.Sprintf("With always, every worker of %s's template in this team may %s from now on.", a.AgentName, permitOf(a).Reach())
+// reach is Reach for a reader whose answer is the word "always".
+func reach(a *db.Approval) string { return "With always, " + Reach(a) }
+
+// Reach says what answering an approval with "always" allows.
+func Reach(a *db.Approval) string {
+	words := fmt.Sprintf("every worker of %s's template in this team may %s from now on.", a.AgentName, permitOf(a).Reach())
 	if a.Path != "" {
 		words += otherEdits(a.AgentName)
 	}

@@ -41,7 +41,7 @@ func (s *Service) Say(ctx context.Context, c Caller, request SayRequest) (Wait, 
 		return Wait{}, err
 	}
 	request.To = strings.TrimSpace(request.To)
-	request.Content = text.Storable(s.Secrets.Redact(request.Content))
+	request.Content = s.storedText(request.Content)
 	ws, err := s.Workspaces.Get(c.Workspace)
 	if err != nil {
 		return Wait{}, err

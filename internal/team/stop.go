@@ -67,6 +67,19 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 	}))
 }
 
+// StopTeam stops every unfinished agent of a team.
+func (s *Service) StopTeam(ctx context.Context, c Caller, teamName string) error {
+	_, err := change(ctx, s, c, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (struct{}, error) {
+		unfinished, err := tx.Unfinished(c.User, team.ID)
+		if err != nil {
+			return struct{}{}, err
+		}
+		slices.Reverse(unfinished)
+		return struct{}{}, s.stopAll(tx, unfinished)
+	}))
+	return err
+}
+
 // findStoppable returns the named agents. It refuses a worker any that is not its descendant.
 func findStoppable(tx *db.Tx, c Caller, team *db.Team, names []string) ([]*db.Agent, error) {
 	agents, err := findAgents(tx, c, team, "agents", names)

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -57,6 +58,7 @@ type Service struct {
 	reservations sync.Map // those of this process, from an answer's id to its *reservation
 
 	bookmarks bookmarks
+	lastBusy  atomic.Int64 // when Processes last saw a living process hold a claim
 }
 
 // Process is this process, among those that share the store.
@@ -67,6 +69,10 @@ type Process interface {
 	LeaveReceipt(stateDir, answer string) (remove func())
 	// RecoverDead takes back the claims and the reservations of the processes that have died.
 	RecoverDead(ctx context.Context, stateDir string) error
+	// Alive returns the ids of the processes that are alive.
+	Alive(ctx context.Context, stateDir string) []string
+	// CannotRun says why a process with this one's settings could not run an agent, if it could not.
+	CannotRun(*db.Agent) error
 }
 
 // Caller says who is calling. It is the leader, unless Worker or Person is set.
@@ -78,6 +84,8 @@ type Caller struct {
 	Worker *Worker
 	// OnWait, if set, is called when Await begins, with a function that says what the awaited agents are doing.
 	OnWait func(activities func(context.Context) string)
+
+	conditions []Condition // see If
 }
 
 // Worker is a calling worker, in one of its tool calls.
@@ -144,7 +152,7 @@ func change[T any](ctx context.Context, s *Service, c Caller, fn func(*db.Tx) (T
 		return none, err
 	}
 	if c.Worker == nil {
-		return write(ctx, s, c.User, fn)
+		return write(ctx, s, c.User, guarded(c, fn))
 	}
 	return write(ctx, s, c.User, func(tx *db.Tx) (outcome T, err error) {
 		if _, err := lifecycle.CheckClaim(tx, c.id(), c.Worker.Agent.Epoch); err != nil {
