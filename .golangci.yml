@@ -72,7 +72,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/proc
             - github.com/mcpsubagents/mcp-subagents/internal/secret
             - github.com/mcpsubagents/mcp-subagents/internal/text
-            - github.com/mcpsubagents/mcp-subagents/internal/worktree/tamper
+            - github.com/mcpsubagents/mcp-subagents/internal/worktree/
           deny:
             - {pkg: github.com/mcpsubagents/mcp-subagents/, desc: "these know nothing of agents, tools or settings"}
         proxy:

@@ -126,7 +126,7 @@ func unseenWork(ctx context.Context, trees *worktree.Manager, a *db.Agent, depen
 
 // isOnlyOnBranch reports whether an agent's work has been committed on a branch, and the workspace lacks some of it.
 func isOnlyOnBranch(ctx context.Context, trees *worktree.Manager, id string) (bool, error) {
-	if branch, err := trees.Branch(id); err != nil || branch == "" {
+	if standing, err := trees.Standing(id); err != nil || standing.Branch == "" {
 		return false, err
 	}
 	return trees.OutsideWorkspace(ctx, id)

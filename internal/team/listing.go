@@ -23,9 +23,7 @@ func (s *Service) entries(prompts map[string]string) func(*db.Agent) Entry {
 			return entry
 		}
 		entry = NewEntry(a)
-		if hasOwnWorktree(a) { // A record that cannot be read must not hide the agent's result. Its diff or merge names the fault.
-			entry.Changes, _ = s.Worktrees.ForWorkspace(a.Workspace).Changes(a.ID)
-		}
+		entry.Changes = s.Standing(a).Changes
 		if prompts != nil {
 			task := []rune(s.Secrets.Redact(prompts[a.ID]))
 			entry.Task = string(task[:min(len(task), maxTask)])

@@ -28,6 +28,8 @@ type MergeRequest struct {
 	Message string   `json:"message,omitempty" jsonschema:"The commit's message"`
 	Undo    bool     `json:"undo,omitempty" jsonschema:"Take their last merge into the workspace back (24 h)"`
 	Team    string   `json:"team,omitempty" jsonschema:"Default: default"`
+	// Version, if set, is that of the Standing that was shown of the one agent. Other work is refused with ErrChanged.
+	Version string `json:"-"`
 	// OnChecks, if set, is told the commands when the call starts to wait for checks.
 	OnChecks func(commands []string) `json:"-"`
 }
@@ -70,19 +72,23 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 		if err != nil {
 			return nil, err
 		}
-		if err := s.chooseChecks(ctx, m); err != nil {
-			return nil, err
-		}
-		warnings, err := s.gitNotes(ctx, m)
+		warnings, err := m.gitNotes(ctx)
 		if err != nil {
 			return nil, m.explain(err)
+		}
+		// That has fixed what m.trees will merge, so a change after this look is not merged unseen.
+		if err := s.checkVersion(ctx, request.Version, m.agents...); err != nil {
+			return nil, err
+		}
+		if err := m.chooseChecks(ctx); err != nil {
+			return nil, err
 		}
 		merge := s.mergeIntoWorkspace
 		if request.Branch != "" {
 			merge = s.mergeOntoBranch
 		}
 		notes, err := merge(ctx, c, m)
-		s.collectAfter(ctx, m)
+		s.followUp(ctx, c, m)
 		pending, unchecked := errors.AsType[*worktree.PendingChecks](err)
 		switch {
 		case err == nil:
@@ -109,6 +115,7 @@ func (s *Service) Merge(ctx context.Context, c Caller, request MergeRequest) (*A
 // merge is a MergeRequest that has been looked up and found in order.
 type merge struct {
 	MergeRequest
+	trees   *worktree.Manager // looks at the files of each worktree once
 	team    *db.Team
 	agents  []*db.Agent       // as named
 	sources []*db.Agent       // those whose worktrees are merged, with members in place of their batch
@@ -125,7 +132,10 @@ func (s *Service) prepareMerge(ctx context.Context, c Caller, request MergeReque
 	}
 	return db.Query(ctx, s.DB, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) (*merge, error) {
 		agents, err := findAgents(tx, c, team, "agents", request.Agents)
-		m := &merge{MergeRequest: request, team: team, agents: agents, authors: map[string]author{}, batches: map[string]string{}}
+		m := &merge{
+			MergeRequest: request, trees: s.Worktrees.Steady(), team: team, agents: agents,
+			authors: map[string]author{}, batches: map[string]string{},
+		}
 		for _, a := range agents {
 			if err := checkMergeable(tx, c, a, request); err != nil {
 				return nil, err
@@ -188,9 +198,9 @@ func (m *merge) explain(err error) error {
 func listFiles(files []string) string { return text.Shorten(strings.Join(files, ", "), 4000) }
 
 // gitNotes returns the notes on worktrees whose own git suggests that their files are not what their workers mean.
-func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err error) {
+func (m *merge) gitNotes(ctx context.Context) (notes []string, err error) {
 	for _, a := range m.sources {
-		note, err := s.Worktrees.GitNote(ctx, a.ID)
+		note, err := m.trees.GitNote(ctx, a.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -204,7 +214,7 @@ func (s *Service) gitNotes(ctx context.Context, m *merge) (notes []string, err e
 // mergeIntoWorkspace applies the work to the user's files, and returns the notes on that.
 func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (notes []string, err error) {
 	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
-		return s.Worktrees.Guarded(m.guards()...).ForBatches(m.batches).Merge(ctx, c.Workspace, idsOf(m.sources), m.allow, m.checks...)
+		return m.trees.Guarded(m.guards()...).ForBatches(m.batches).Merge(ctx, c.Workspace, idsOf(m.sources), m.allow, m.checks...)
 	})
 	if err != nil {
 		return nil, err
@@ -215,7 +225,7 @@ func (s *Service) mergeIntoWorkspace(ctx context.Context, c Caller, m *merge) (n
 	}
 	notes = []string{"Nothing was left to merge."}
 	for _, a := range m.agents {
-		if branch, _ := s.Worktrees.Branch(a.ID); branch != "" { // The merge has just read the same records.
+		if branch := s.Standing(a).Branch; branch != "" {
 			notes = append(notes, fmt.Sprintf("Work of %s was committed on the branch %s, which git can merge.", a.Name, branch))
 		}
 	}
@@ -229,6 +239,23 @@ func installNotes(place string, files []string) []string {
 		return nil
 	}
 	return []string{"Dependencies need installing " + place + ", as the merge installs none and changed " + listFiles(manifests)}
+}
+
+// followUp brings up to date what follows from the worktrees of a merge or an undo, whatever its outcome.
+func (s *Service) followUp(ctx context.Context, c Caller, m *merge) {
+	s.collectAfter(ctx, m)
+	s.reviewWork(ctx, c.User, s.involvedIn(m)...)
+}
+
+// involvedIn returns the agents that a merge names, and the others whose work they hold, but for those within a batch.
+func (s *Service) involvedIn(m *merge) []string {
+	ids := idsOf(m.agents)
+	for _, a := range m.agents {
+		if !a.IsBatch() {
+			ids = append(ids, s.Worktrees.IncludedAgents(a.ID)...)
+		}
+	}
+	return ids
 }
 
 // removeMergedWorktrees removes the checkouts that a merge has left with nothing unmerged.

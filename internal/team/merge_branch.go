@@ -23,7 +23,7 @@ func (s *Service) mergeOntoBranch(ctx context.Context, c Caller, m *merge) (note
 			return nil, err
 		}
 	}
-	commit, err := s.Worktrees.Guarded(m.guards()...).ForBatches(m.batches).
+	commit, err := m.trees.Guarded(m.guards()...).ForBatches(m.batches).
 		Commit(ctx, c.Workspace, idsOf(m.sources), request, m.allow, m.checks...)
 	if err != nil {
 		return nil, err

@@ -24,11 +24,11 @@ const (
 // chooseChecks sets the checks that the result of a merge must pass: those of its agents, and of the others whose unmerged
 // work they hold. It refuses tampered work without force. Force leaves out the checks only of work that is not done, or
 // that has failed them in a merge before.
-func (s *Service) chooseChecks(ctx context.Context, m *merge) error {
+func (m *merge) chooseChecks(ctx context.Context) error {
 	force := m.Force
 	var tampered []*db.Agent // A batch may be forced only for its failed members, so these are named.
 	for _, a := range m.sources {
-		status, err := s.Worktrees.CheckStatus(ctx, a.ID, m.Branch)
+		status, err := m.trees.CheckStatus(ctx, a.ID, m.Branch)
 		if len(status.Tampered) > 0 && m.batches[a.ID] != "" {
 			tampered = append(tampered, a)
 		}

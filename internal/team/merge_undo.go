@@ -15,15 +15,22 @@ func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkVersion(ctx, request.Version, m.agents...); err != nil {
+		return nil, err
+	}
+	// This comes first, so that a crash cannot keep the work out of UnmergedWork.
+	if err := s.noteWork(ctx, c.User, s.involvedIn(m), func(*db.Tx, *db.Agent) (bool, error) { return true, nil }); err != nil {
+		return nil, err
+	}
 	files, err := s.announcing(ctx, c.Workspace, func() ([]string, error) {
-		return s.Worktrees.Guarded(m.guards()...).Undo(ctx, c.Workspace, idsOf(m.agents))
+		return m.trees.Guarded(m.guards()...).Undo(ctx, c.Workspace, idsOf(m.agents))
 	})
 	if refusal, ok := errors.AsType[*worktree.UndoError](err); ok {
 		return nil, s.explainUndo(ctx, refusal)
 	} else if err != nil {
 		return nil, fmt.Errorf("nothing was undone: %w", err)
 	}
-	s.collectAfter(ctx, m)
+	s.followUp(ctx, c, m)
 	note := "The merge is undone. The workspace had none of its changes left."
 	if len(files) > 0 {
 		note = fmt.Sprintf("The merge is undone, and the work can be merged again. Changed in the workspace (%d): %s", len(files), listFiles(files))

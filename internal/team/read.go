@@ -127,8 +127,7 @@ func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest
 		return excerpt{text: s.Secrets.Redact(whole)}, err
 	}))
 	if err == nil && request.View == DiffView {
-		part.text, err = s.Patch(ctx, a, false)
-		part.text = s.Secrets.Redact(part.text)
+		part, err = s.diffExcerpt(ctx, a, request.Offset, size)
 	}
 	return a, part, err
 }

@@ -152,9 +152,7 @@ func (r Report) CostText() string {
 }
 
 // IsUnmerged reports whether the agent's worktree holds changes that are still to be merged.
-func (e Entry) IsUnmerged() bool {
-	return e.Changes == worktree.ChangesUnmerged || e.Changes == worktree.ChangesConflict
-}
+func (e Entry) IsUnmerged() bool { return e.Changes.IsUnmerged() }
 
 // Answer returns the entry's output if it has one, and otherwise its response.
 func (e Entry) Answer() string { return cmp.Or(string(e.Output), e.Response) }

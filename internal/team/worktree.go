@@ -2,7 +2,6 @@ package team
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -110,23 +109,6 @@ func (cr *creation) planWorktree(ctx context.Context) (plan worktree.Plan, requi
 	return plan, requiredBy, nil
 }
 
-// Patch returns what merging an agent's worktree would change. An exact patch has every byte, binary files included,
-// so that git can apply it. The other kind is for reading.
-func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, error) {
-	if a.Worktree == "" {
-		return "", remedy.BlameArgument("view", fmt.Errorf("%s has no worktree, and so no diff: "+
-			"it works on the workspace's own files, and its evidence lists those that it changed", a.Name))
-	}
-	if err := s.CollectChanges(ctx, a); err != nil {
-		return "", err
-	}
-	if exact {
-		return s.Worktrees.ForWorkspace(a.Workspace).Patch(ctx, a.Worktree)
-	}
-	diff, err := s.Worktrees.ForWorkspace(a.Workspace).Diff(ctx, a.Worktree)
-	return text.Storable(diff), err
-}
-
 // RecordChangedFiles stores the files that changed in an interrupted agent's worktree as its evidence, which until then
 // has only those that its Write and Edit calls named. An agent that ends by itself does this in its last step.
 func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
@@ -170,17 +152,19 @@ func (s *Service) RecordGitNote(ctx context.Context, a *db.Agent, otherNotes, gi
 }
 
 // RemoveIdleWorktree removes an agent's checkout if nobody works in it and it holds nothing unmerged. A member of a batch
-// loses its checkout in any case, and keeps its work. It returns no error, as a failure costs only disk space.
+// loses its checkout in any case, and keeps its work. It returns no error, as a failure costs only disk space. It follows
+// the end of each run, and so also notes whether work is left.
 func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) {
 	trees := s.Worktrees.ForWorkspace(workspace)
 	remove := trees.RemoveIfMerged
+	var owner *db.Agent
 	finished := func() bool {
 		inUse, err := db.Query(ctx, s.DB, func(tx *db.Tx) (bool, error) {
 			a, err := tx.Agent(id)
 			if err != nil {
 				return false, err
 			}
-			if a.IsMember() {
+			if owner = a; a.IsMember() {
 				remove = trees.Shelve
 			}
 			return tx.WorktreeInUse(a.User, id)
@@ -189,5 +173,8 @@ func (s *Service) RemoveIdleWorktree(ctx context.Context, workspace, id string) 
 	}
 	if finished() && trees.AwaitIdle(ctx, id, stopPatience) {
 		_ = remove(ctx, id, finished)
+		if !owner.InBatch() {
+			s.reviewWork(ctx, owner.User, id)
+		}
 	}
 }

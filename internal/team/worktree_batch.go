@@ -87,6 +87,7 @@ func (s *Service) collectBatchOf(ctx context.Context, member *db.Agent) error {
 	if len(batches) == 0 {
 		return err
 	}
+	defer s.reviewWork(ctx, member.User, member.Parent)
 	return s.CollectChanges(ctx, batches[0])
 }
 

@@ -37,7 +37,7 @@ func (t *worktree) removeCheckout(ctx context.Context) error {
 	if err := t.salvage(ctx); err != nil {
 		return err
 	}
-	return errors.Join(t.m.discard(t.support(), t.m.checkoutOf(t.ID)), removeAll(t.path("index")))
+	return errors.Join(t.m.discard(t.support(), t.m.checkoutOf(t.ID), t.path("diffs")), removeAll(t.path("index")))
 }
 
 // syncCheckout makes the checkout if there is none, and rewrites it if its stack has been replaced. The record says so

@@ -40,9 +40,9 @@ func (w *world) commitRefused(branch string, ids ...string) error {
 
 func (w *world) changes(id string, want Changes) {
 	w.Helper()
-	got, err := w.Changes(id)
+	got, err := w.Standing(id)
 	w.check(err)
-	w.equal(string(got), string(want))
+	w.equal(string(got.Changes), string(want))
 }
 
 func TestACommitHasTheWorkAsGitAddWouldAndNothingElse(t *testing.T) {

@@ -3,22 +3,30 @@ package worktree
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
-// maxPatchedFiles keeps the paths of an Update's patch within any system's limit for a command line.
-const maxPatchedFiles = 100
+const (
+	// maxPatchedFiles keeps the paths of an Update's patch within any system's limit for a command line.
+	maxPatchedFiles = 100
+	// maxUpdatePatch is far more than a worker is shown, so that what it is shown has no part of a credential that this has cut.
+	maxUpdatePatch = 1 << 20
+)
 
 // Update says how the server has changed a worktree since its worker was last told.
 type Update struct {
 	// Files lists what has changed, and Conflicts those of all the files that have markers. Both are relative to its Dir.
 	Files, Conflicts []string
-	// Patch has the changes to the first maxPatchedFiles of Files that the worker may read.
+	// Patch has the changes to the first maxPatchedFiles of Files that the worker may read, up to maxUpdatePatch.
 	Patch string
 	// Failure says why newer work could not be brought in, which leaves the worktree without any of it.
 	Failure error
@@ -229,7 +237,10 @@ func (t *worktree) sinceShown(ctx context.Context) (update Update, err error) {
 		return update, nil
 	}
 	args := []string{"diff-tree", "--patch", "--no-ext-diff", "--no-textconv", "--relative=" + t.Repository.Prefix, string(shown), t.tip(), "--"}
-	patch, err := t.store.git().run(ctx, append(args, readable[:min(len(readable), maxPatchedFiles)]...)...)
-	update.Patch = maskCredentials(patch)
+	var start strings.Builder
+	err = t.store.git().pipe(ctx, func(diff io.Reader) error {
+		return patch.Clean(&start, io.LimitReader(diff, maxUpdatePatch), &secret.Set{})
+	}, append(args, readable[:min(len(readable), maxPatchedFiles)]...)...)
+	update.Patch = start.String()
 	return update, err
 }

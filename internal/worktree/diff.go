@@ -2,23 +2,110 @@ package worktree
 
 import (
 	"context"
-	"strings"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
-// Diff returns what a merge would bring, for a reader: a binary file is only named, and credentials are masked.
-func (m *Manager) Diff(ctx context.Context, id string) (string, error) {
-	patch, err := m.diff(ctx, id, "--patch")
-	return maskCredentials(patch), err
+// keptDiffs is how many rendered diffs of an agent stay on disk. Processes that know different secrets each need their own.
+const keptDiffs = 2
+
+// DiffRequest says which diff to read.
+type DiffRequest struct {
+	ID      string
+	Secrets *secret.Set
+	// Continued says that the reader has begun earlier. The files are then not looked at again, which keeps the pages in step.
+	Continued bool
+}
+
+// ReadDiff calls read with what a merge would bring, for a reader, and with the Version of that work. The diff is rendered
+// when it is first asked for, and after that a part of it costs only that part.
+func (m *Manager) ReadDiff(ctx context.Context, request DiffRequest, read func(p *patch.Patch, version string) error) error {
+	t, err := m.load(request.ID)
+	if err == nil && !request.Continued {
+		t, err = m.current(ctx, request.ID)
+	}
+	if err != nil {
+		return err
+	}
+	past, err := t.store.history()
+	if err != nil {
+		return err
+	}
+	version := t.standing(past).Version
+	if len(t.Stack.except(past.merged)) == 0 {
+		return read(&patch.Patch{}, version)
+	}
+	file, err := t.openDiff(ctx, past.merged, request.Secrets)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	p, err := patch.Open(file, size)
+	if err != nil {
+		return err
+	}
+	return read(p, version)
+}
+
+// openDiff opens the rendered diff of the work that is not in merged, and first renders it if need be.
+func (t *worktree) openDiff(ctx context.Context, merged set, secrets *secret.Set) (file *os.File, err error) {
+	name := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, t.workKey(merged), secrets.Digest())))
+	if file, err = os.Open(t.path("diffs", name)); !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	work, err := t.store.deltaOf(ctx, t.Stack, merged)
+	if err != nil {
+		return nil, err
+	}
+	// The agent's own lock would hold up its worker's writes.
+	err = withFileLock(ctx, t.path("diffs.lock"), func() error {
+		if !exists(t.path("diffs", name)) {
+			if err := t.renderDiff(ctx, work, secrets, name); err != nil {
+				return err
+			}
+		}
+		file, err = os.Open(t.path("diffs", name))
+		return err
+	})
+	return file, err
+}
+
+// renderDiff writes the diff of work under a name, in place of the oldest.
+func (t *worktree) renderDiff(ctx context.Context, work delta, secrets *secret.Set, name string) error {
+	older := listDir(t.path("diffs"))
+	slices.SortFunc(older, func(a, b string) int { return modTime(t.path("diffs", b)).Compare(modTime(t.path("diffs", a))) })
+	for _, old := range older[min(keptDiffs-1, len(older)):] {
+		_ = os.Remove(t.path("diffs", old)) // Windows refuses while it is being read, and the next call tries again.
+	}
+	if err := os.MkdirAll(t.path("diffs"), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(t.path("diffs.new"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	err = t.store.git().pipe(ctx, func(diff io.Reader) error { return patch.Write(file, diff, secrets) }, t.diffArgs("--patch", work)...)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), t.path("diffs", name))
 }
 
 // Patch returns what a merge would bring, for git apply.
 func (m *Manager) Patch(ctx context.Context, id string) (string, error) {
-	return m.diff(ctx, id, "--binary")
-}
-
-func (m *Manager) diff(ctx context.Context, id, format string) (string, error) {
 	t, err := m.current(ctx, id)
 	if err != nil {
 		return "", err
@@ -27,17 +114,9 @@ func (m *Manager) diff(ctx context.Context, id, format string) (string, error) {
 	if err != nil || work.empty() {
 		return "", err
 	}
-	relative := "--relative=" + t.Repository.Prefix
-	return t.store.git().run(ctx, "diff-tree", format, "-M", "--no-ext-diff", "--no-textconv", relative, work.from, work.to)
+	return t.store.git().run(ctx, t.diffArgs("--binary", work)...)
 }
 
-// maskCredentials masks those in a patch's files such as .npmrc. A committed one is in a worktree as it is in the history.
-func maskCredentials(patch string) string {
-	const separator = "\ndiff --git "
-	files := strings.Split(patch, separator)
-	for i, file := range files {
-		header, _, _ := strings.Cut(file, "\n") // It ends in the file's path, which may be quoted.
-		files[i] = string(secret.FormatOf(strings.TrimSuffix(header, `"`)).Mask([]byte(file)))
-	}
-	return strings.Join(files, separator)
+func (t *worktree) diffArgs(format string, work delta) []string {
+	return []string{"diff-tree", format, "-M", "--no-ext-diff", "--no-textconv", "--relative=" + t.Repository.Prefix, work.from, work.to}
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -104,12 +106,31 @@ func exitedWith(err error, code int) bool {
 
 // run runs git and returns its output, also when it fails.
 func (g git) run(ctx context.Context, args ...string) (string, error) {
+	var stdout strings.Builder
+	err := g.runInto(ctx, &stdout, args)
+	return stdout.String(), err
+}
+
+// pipe is run for an output that may be too large to hold. If read returns before the output ends, git is ended.
+func (g git) pipe(ctx context.Context, read func(io.Reader) error, args ...string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	output, stdout := io.Pipe()
+	var running sync.WaitGroup
+	running.Go(func() { stdout.CloseWithError(g.runInto(ctx, stdout, args)) })
+	err := read(output)
+	cancel()
+	_ = output.Close() // It cannot fail.
+	running.Wait()
+	return err
+}
+
+func (g git) runInto(ctx context.Context, stdout io.Writer, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	var stdout, stderr strings.Builder
+	var stderr strings.Builder
 	code, err := g.host.Run(ctx, proc.Command{
 		Argv: slices.Concat([]string{"git"}, g.args, args), Dir: g.dir, Env: g.env, Sandbox: g.sandbox,
-		Stdin: strings.NewReader(g.input), Stdout: &stdout, Stderr: &stderr,
+		Stdin: strings.NewReader(g.input), Stdout: stdout, Stderr: &stderr,
 	})
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -121,7 +142,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	case code != 0:
 		err = &gitError{code, "git " + args[0] + ": " + text.Line(stderr.String(), 1000)}
 	}
-	return stdout.String(), err
+	return err
 }
 
 // do is run for a command whose output does not matter.

@@ -212,29 +212,15 @@ func (t *worktree) due(ctx context.Context, branch string) (delta, error) {
 // isLeftover reports whether a changeset stands only for the ignored files that a commit left out.
 func (c changeset) isLeftover() bool { return strings.HasSuffix(c.ID, leftoverMark) }
 
-// lastCommit returns the latest merge onto a branch that had work of the worktree, or nil.
-func (t *worktree) lastCommit() (*branchCommit, error) {
-	commits, err := t.store.commits()
+// lastCommit returns the latest of the merges onto branches that had work of the worktree, or nil.
+func (t *worktree) lastCommit(commits []branchCommit) *branchCommit {
 	held := setOf(nil, t.Stack.Parts...)
 	for _, commit := range slices.Backward(commits) {
 		if slices.ContainsFunc(commit.Parts, func(part committedPart) bool { return held[part.ID] || part.Author == t.ID }) {
-			return &commit, nil
+			return &commit
 		}
 	}
-	return nil, err
-}
-
-// Branch returns the branch that work of an agent's worktree was last merged onto, or "".
-func (m *Manager) Branch(id string) (string, error) {
-	t, err := m.load(id)
-	if err != nil {
-		return "", ignoreMissing(err)
-	}
-	commit, err := t.lastCommit()
-	if commit == nil {
-		return "", err
-	}
-	return commit.Branch, nil
+	return nil
 }
 
 // OutsideWorkspace reports whether an agent's worktree holds work that the workspace lacks, unmerged or on a branch.

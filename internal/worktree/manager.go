@@ -16,13 +16,14 @@
 // records what a check passed on, and runs it again with the changes that package tamper finds undone. merge_checks.go
 // runs checks on the result of a merge, in a scratch checkout (scratch.go). state.go has what is stored outside git.
 //
-// history.go remembers what has been merged, changes.go tells where work stands, and undo.go takes a merge back. branch.go and
+// history.go remembers what has been merged, standing.go tells where work stands, and undo.go takes a merge back. branch.go and
 // commit.go merge onto a branch instead, and checkin.go treats the files as git add would.
 //
 // Locks are taken in this order: an agent, its members or the agents that it depends on, the store.
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
@@ -45,10 +47,14 @@ type Manager struct {
 	guards    []Guard           // set by Guarded
 	journal   Journal           // set by WithJournal
 	batches   map[string]string // set by ForBatches
+	seen      *sync.Map         // set by Steady: the record of each agent, by its id
+	histories *sync.Map         // the last *history of each store, by its key
 }
 
 // New returns a manager for root, a real path that is made when first needed.
-func New(host *proc.Host, root string) *Manager { return &Manager{host: host, root: root} }
+func New(host *proc.Host, root string) *Manager {
+	return &Manager{host: host, root: root, histories: &sync.Map{}}
+}
 
 // ForWorkspace returns a manager that knows only the worktrees of one workspace. An id alone does not say whose a
 // worktree is: an imported agent has the id of its original, which may live on in another workspace.
@@ -56,6 +62,14 @@ func (m *Manager) ForWorkspace(workspace string) *Manager {
 	narrow := *m
 	narrow.workspace = workspace
 	return &narrow
+}
+
+// Steady returns a manager for one use case that asks several things of the same worktrees. It looks at the files of each
+// once, and then answers and merges by what it saw.
+func (m *Manager) Steady() *Manager {
+	steady := *m
+	steady.seen = &sync.Map{}
+	return &steady
 }
 
 // Checkouts returns the real path of the folder that holds every checkout.
@@ -271,6 +285,39 @@ func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func()
 			return err
 		}
 		if work, err := t.unmerged(ctx); err != nil || !work.empty() {
+			return err
+		}
+		return t.removeCheckout(ctx)
+	}))
+}
+
+// Discard removes an agent's checkout, and from its stack the unmerged work of the doomed authors and of the children that it
+// has taken. What it started from stays. It first calls confirm under the agent's lock, and fails if that does.
+func (m *Manager) Discard(ctx context.Context, id string, doomed map[string]bool, confirm func() error) error {
+	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
+		if err := t.recordChanges(ctx); err != nil {
+			return err
+		}
+		merged, err := t.store.merged()
+		if err := cmp.Or(err, confirm()); err != nil {
+			return err
+		}
+		kept := setOf(nil, slices.DeleteFunc(slices.Clone(t.Stack.Parts), func(c changeset) bool { return doomed[c.Author] })...)
+		for _, taken := range t.Taken {
+			for _, part := range taken.Parts {
+				delete(kept, part)
+			}
+		}
+		maps.Copy(kept, setOf(merged))
+		_, rest := t.Stack.knownBottom(kept)
+		t.Stack.Parts = t.Stack.Parts[:len(t.Stack.Parts)-len(rest)]
+		t.Discarded = t.tip()
+		t.Own, t.Undo = nil, nil
+		t.Present, t.Shelving = false, false
+		if err := t.saveWithoutCheckout(ctx); err != nil {
+			return err
+		}
+		if err := t.m.discard(t.support(), t.path(shelvedSupport), t.path(shelvedPackages)); err != nil {
 			return err
 		}
 		return t.removeCheckout(ctx)

@@ -29,6 +29,7 @@ type record struct {
 	Conflicts []string          // as in Checkout
 	Written   set               // the files that count although git may ignore them: those that a file tool or a child has written
 	Taken     map[string]taking // by the id of a child
+	Discarded string            // the tip of Stack when work was last discarded
 
 	Filled    bool      // a checkout has been made at least once
 	Present   bool      // a complete checkout is on disk

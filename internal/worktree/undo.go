@@ -154,8 +154,10 @@ func (s *store) rememberSteps(added []mergeStep) error {
 // authors returns the ids of the agents whose work a step brought, and first that of its source.
 func (step mergeStep) authors() []string {
 	ids := []string{step.Source}
+	listed := setOf(ids)
 	for _, c := range step.Parts {
-		if !slices.Contains(ids, c.Author) {
+		if !listed[c.Author] {
+			listed[c.Author] = true
 			ids = append(ids, c.Author)
 		}
 	}
@@ -200,11 +202,11 @@ func (j *mergeJob) stepsToUndo() (chosen []mergeStep, err error) {
 
 // whyNoUndo returns the error for a worktree that no step has work of.
 func (t *worktree) whyNoUndo() error {
-	commit, err := t.lastCommit()
+	commits, err := t.store.commits()
 	if err != nil {
 		return err
 	}
-	if commit != nil {
+	if commit := t.lastCommit(commits); commit != nil {
 		return &UndoError{ID: t.ID, Branch: commit.Branch}
 	}
 	return &UndoError{ID: t.ID}

@@ -98,12 +98,16 @@ func (m *Manager) load(id string) (*worktree, error) {
 		return nil, errNoWorktree
 	}
 	r, err := loadState[record](filepath.Join(m.root, "agents", id, "record"))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoWorktree
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	case m.workspace != "" && !r.Repository.isWorkspace(m.workspace):
+	}
+	return m.worktreeOf(r)
+}
+
+func (m *Manager) worktreeOf(r record) (*worktree, error) {
+	if m.workspace != "" && !r.Repository.isWorkspace(m.workspace) {
 		return nil, errNoWorktree
 	}
 	r.Repository.Confined = r.Repository.Confined || m.confined
@@ -126,9 +130,17 @@ func (m *Manager) withLock(ctx context.Context, id string, f func(*worktree) err
 
 // current returns an agent's worktree with all that its worker has changed so far. It is for reading only.
 func (m *Manager) current(ctx context.Context, id string) (current *worktree, err error) {
+	if m.seen != nil {
+		if r, ok := m.seen.Load(id); ok {
+			return m.worktreeOf(r.(record))
+		}
+	}
 	err = m.withLock(ctx, id, func(t *worktree) error {
 		current = t
 		return t.recordChanges(ctx)
 	})
+	if err == nil && m.seen != nil {
+		m.seen.Store(id, current.record)
+	}
 	return current, err
 }

@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
 // world is a user with a home, a repository and a manager.
@@ -131,10 +133,12 @@ func (w *world) conflict(files string, ids ...string) {
 	w.list(conflict.Files, files)
 }
 
-func (w *world) diff(id string) string {
+func (w *world) diff(id string) (diff string) {
 	w.Helper()
-	diff, err := w.Diff(w.Context(), id)
-	w.check(err)
+	w.check(w.ReadDiff(w.Context(), DiffRequest{ID: id, Secrets: &secret.Set{}}, func(p *patch.Patch, _ string) (err error) {
+		diff, err = p.Text(0, p.Size())
+		return err
+	}))
 	return diff
 }
 

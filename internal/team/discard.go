@@ -1,0 +1,97 @@
+package team
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+)
+
+// DiscardRequest names the work to throw away.
+type DiscardRequest struct {
+	Agent, Team string
+	// Version, if set, is that of the Standing that was shown. Other work is refused with ErrChanged.
+	Version string
+}
+
+// Discard throws away the unmerged work of a finished agent, or of all the members of a batch, and keeps the agent. Workers that
+// already hold its changes keep them.
+func (s *Service) Discard(ctx context.Context, c Caller, request DiscardRequest) (*Answer, error) {
+	var team *db.Team
+	var doomed []*db.Agent // the newest first, and so the named one last
+	a, err := db.Query(ctx, s.DB, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, a *db.Agent) (_ *db.Agent, err error) {
+		if team, err = tx.Team(a.Team); err != nil {
+			return nil, err
+		}
+		if doomed = []*db.Agent{a}; a.IsBatch() {
+			doomed, err = withDescendants(tx, doomed)
+		}
+		return a, err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	trees := s.Worktrees.ForWorkspace(a.Workspace)
+	if !hasOwnWorktree(a) || !trees.Has(a.ID) {
+		return nil, fmt.Errorf("%s has no worktree of its own on this machine, and so no work to discard", a.Name)
+	}
+	for _, d := range doomed {
+		if err := s.checkAtRest(ctx, d); err != nil {
+			return nil, err
+		}
+		if !trees.AwaitIdle(ctx, d.ID, stopPatience) {
+			return nil, fmt.Errorf("nothing was discarded, because a process of %s has not ended yet: try again", d.Name)
+		}
+	}
+	if _, err := trees.Changed(ctx, a.ID); err != nil { // This records what has been edited by hand since it was shown.
+		return nil, err
+	}
+	if err := s.checkVersion(ctx, request.Version, a); err != nil {
+		return nil, err
+	}
+	defer s.reviewWork(ctx, a.User, a.ID)
+	if err := s.discardAll(ctx, doomed); err != nil {
+		return nil, fmt.Errorf("the work of %s was not all discarded: %w", a.Name, err)
+	}
+	content := reportContent{team: team, agents: []*db.Agent{a}, notes: []string{"The unmerged work of " + a.Name + " is discarded."}}
+	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, content) })
+}
+
+// discardAll takes the work of all the agents out of the worktree of each. A batch must come after its members.
+func (s *Service) discardAll(ctx context.Context, agents []*db.Agent) error {
+	doomed := map[string]bool{}
+	for _, a := range agents {
+		doomed[a.ID] = true
+	}
+	for _, a := range agents {
+		if !hasOwnWorktree(a) {
+			continue
+		}
+		if err := s.CollectChanges(ctx, a); err != nil {
+			return err
+		}
+		if err := s.Worktrees.ForWorkspace(a.Workspace).Discard(ctx, a.ID, doomed, func() error { return s.checkAtRest(ctx, a) }); err != nil {
+			return err
+		}
+	}
+	return s.collectBatchOf(ctx, agents[len(agents)-1])
+}
+
+// checkAtRest fails if an agent has been woken since it was read, or if any agent is at work in its worktree.
+func (s *Service) checkAtRest(ctx context.Context, a *db.Agent) error {
+	return s.DB.Read(ctx, func(tx *db.Tx) error {
+		current, err := tx.Agent(a.ID)
+		if err != nil {
+			return err
+		}
+		if inUse, err := tx.WorktreeInUse(a.User, a.ID); err != nil {
+			return err
+		} else if inUse {
+			return fmt.Errorf("the worktree of %s is still being worked in: wait for that to finish, or stop it", a.Name)
+		}
+		if current.Run != a.Run {
+			return ErrChanged
+		}
+		return nil
+	})
+}
