@@ -301,6 +301,7 @@ linters:
           files: ["${base-path}/internal/endpoint/leader/**", "${base-path}/internal/dashboard/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mcpsubagents/mcp-subagents/internal/batch
             - github.com/mcpsubagents/mcp-subagents/internal/db$
             - github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup
             - github.com/mcpsubagents/mcp-subagents/internal/endpoint$

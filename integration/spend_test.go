@@ -95,5 +95,5 @@ func TestAnAgentOfUnknownPriceWaitsUnderALimitThatIsSetLater(t *testing.T) {
 	ide = w.stdio("DAILY_USD=5")
 	is(t, ide.ask("a", "it has a price"), done)
 	contains(t, ide.list().Text, "leaves out unpriced workers", "leaves out 1 unpriced")
-	contains(t, w.cli("agents"), "+ unpriced")
+	contains(t, w.cli("agents"), "  at least $", "It has cost at least $")
 }

@@ -37,6 +37,11 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 	default:
 		p.at.view = ""
 		view = p.overview()
+		if a.IsBatch() {
+			var members g.Node
+			members, err = p.batchView(ctx)
+			view = g.Group{members, view}
+		}
 	}
 	prompt := "Message " + a.Name
 	if a.Finished || a.Status == db.Paused {
@@ -56,7 +61,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
 			stat("Template", a.Type, a.Model),
-			h.Div(h.Dt(plain("Time")), h.Dd(h.B(plain(duration(lifeOf(a.Agent, p.now).length()))), h.Span(h.Class("muted"), plain("from "), timestamp(a.CreatedAt)))),
+			p.timeStat(ctx, a.Agent),
 			tokenStat(a.Usage),
 			costStat(a.Usage.CostUSD, a.Usage.Steps, a.Usage.UnpricedSteps > 0),
 		),
@@ -98,39 +103,20 @@ func (p *page) controls(ctx context.Context) g.Node {
 
 func (p *page) overview() g.Node {
 	a := p.agent
-	responseClass := "prose"
-	if a.HasTable() {
-		responseClass = "code"
-	}
 	return h.Div(h.Class("columns"),
 		h.Div(
 			p.underWay(),
-			g.If(a.Response != "", card("response", "Response", clipped(responseClass, a.Response, proseSize, p.at.inView(team.ResultView)))),
+			g.If(a.Response != "" && !a.IsBatch(), card("response", "Response", clipped("prose", a.Response, proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Output != nil, card("output", "Output", clipped("code", indented(a.Output), proseSize, p.at.inView(team.ResultView)))),
 			g.If(a.Assignment != "", card("assignment", "Assignment", clipped("prose", a.Assignment, proseSize, p.at.inView(team.TranscriptView)))),
 		),
 		h.Div(
 			p.evidence(),
 			g.If(len(a.Dependencies) > 0, card("needs", "Depends on", list(a.Dependencies, linkWithStatus))),
-			p.children(),
+			g.If(len(a.Children) > 0 && !a.IsBatch(), card("children", "Delegated to", list(a.Children, linkWithStatus))),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
 	)
-}
-
-// children links to the agents that it created. A batch has its counts, and links to some of its members.
-func (p *page) children() g.Node {
-	a := p.agent
-	links := list(a.Children, linkWithStatus)
-	counts := team.CountsOf(a.Agent)
-	if counts == nil {
-		return g.If(len(a.Children) > 0, card("children", "Delegated to", links))
-	}
-	others := counts.Total - len(a.Children)
-	return card("children", "Members", g.Group{
-		h.P(plain(counts.Text())), links,
-		g.If(others > 0, h.P(h.A(h.Href(p.at.inView(team.ResultView).textURL()), plain("and "+number(others)+" more in the table")))),
-	})
 }
 
 // underWay shows the reply that the agent is writing, or else its activity.

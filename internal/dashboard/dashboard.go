@@ -53,6 +53,7 @@ func New(options Options) http.Handler {
 	mux.HandleFunc("GET /{$}", d.show)
 	mux.HandleFunc("POST /{$}", d.act)
 	mux.HandleFunc("GET /text", d.showText)
+	mux.HandleFunc("GET /table.csv", d.sendCSV)
 	mux.HandleFunc("GET /assets/{name}", showAsset)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)

@@ -131,24 +131,8 @@ func TestTheTreeLosesNoAgentToACycle(t *testing.T) {
 	equal(t, len(Tree(agents, false, func(*db.Agent) bool { return true })), len(agents))
 }
 
-func TestTheTimelineLeavesOutIdleTime(t *testing.T) {
-	const week, now = 604_800_000, 604_800_500
-	agents := []*db.Agent{
-		{CreatedAt: 0, TouchedAt: 400, Finished: true},
-		{CreatedAt: 100, TouchedAt: 500, Status: db.Paused},
-		{CreatedAt: week, TouchedAt: week, Status: db.Running},
-		{CreatedAt: now, TouchedAt: now, Finished: true},
-	}
-	var bars [][2]float64
-	for _, a := range agents {
-		start, width := newTimeline(agents, now).bar(lifeOf(a, now))
-		bars = append(bars, [2]float64{start, width})
-	}
-	equal(t, bars, [][2]float64{{0, 40}, {10, 40}, {50, 50}, {98.5, 1.5}})
-}
-
 func TestFigures(t *testing.T) {
 	equal(t, []string{number(1_002_003), Compact(999), Compact(12_345), Compact(999_999), duration(999), duration(61_000), duration(3_720_000), duration(90_000_000)},
 		[]string{"1,002,003", "999", "12.3k", "1.0M", "<1s", "1m 01s", "1h 02m", "1d 1h"})
-	equal(t, []string{cost(nil), cost(new(0.0))}, []string{"–", "$0.00"})
+	equal(t, []string{cost(nil, true), cost(new(0.0), false), cost(new(0.5), true)}, []string{"–", "$0.00", "at least $0.50"})
 }

@@ -11,9 +11,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // These bound the bytes that a page shows of one text, so that no text can freeze the browser.
@@ -91,39 +89,6 @@ func pages(at address, items, size int) (n, count int) {
 
 func stat(name, value, detail string) g.Node {
 	return h.Div(h.Dt(plain(name)), h.Dd(h.B(plain(value)), span("muted", detail)))
-}
-
-func tokenStat(u journal.Usage) g.Node {
-	detail := Compact(u.InputTokens) + " in · " + Compact(u.OutputTokens) + " out"
-	if u.CachedTokens > 0 {
-		detail += " · " + Compact(u.CachedTokens) + " cached"
-	}
-	return stat("Tokens", Compact(u.InputTokens+u.OutputTokens), detail)
-}
-
-func costStat(usd *float64, steps int64, unpriced bool) g.Node {
-	switch {
-	case usd == nil && steps > 0:
-		return stat("Cost", cost(usd), "no price is known")
-	case unpriced:
-		return stat("Cost", cost(usd), "leaves out unpriced model calls")
-	}
-	return stat("Cost", cost(usd), counted(int(steps), "model call"))
-}
-
-// agentCost returns what an agent has cost, and says if that leaves out steps of unknown price.
-func agentCost(u journal.Usage) string {
-	if u.CostUSD != nil && u.UnpricedSteps > 0 {
-		return cost(u.CostUSD) + " + unpriced"
-	}
-	return cost(u.CostUSD)
-}
-
-func cost(usd *float64) string {
-	if usd == nil {
-		return "–"
-	}
-	return team.Dollars(*usd)
 }
 
 // number writes 12345 as 12,345.

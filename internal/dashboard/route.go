@@ -24,7 +24,7 @@ func (p *page) route(ctx context.Context) (g.Node, error) {
 		return nil, errNotFound
 	case p.at.section == spendSection:
 		p.title = "Spend"
-		return nil, errNotFound
+		return p.spendPage(ctx)
 	case p.at.section != "":
 		return nil, errNotFound
 	case p.agent.Agent != nil:

@@ -11,7 +11,7 @@ type TreeNode struct {
 	*db.Agent
 	Level        int
 	Last         bool // among its creator's agents
-	ancestorOnly bool // it does not match the filter, and is shown because a descendant does
+	ancestorOnly bool // it does not match, and is shown because a descendant does
 }
 
 // Tree lists the agents that match, each under its creator. The agents come newest first, and children are listed oldest

@@ -48,6 +48,8 @@ type Agent struct {
 	Batch Batch
 	// Position is that of a member's item, from 1, in the batch that is its Parent. Any other agent's is BelowMember or 0.
 	Position int
+	// Worked is its milliseconds at work in the turns that have ended, a batch's with its members'. Only AddWorked changes it.
+	Worked int64
 
 	Named             bool // it still holds its name, which a later agent can take over
 	Finished          bool
@@ -66,6 +68,8 @@ type Agent struct {
 	Signals           int64          // counts the events that it may be waiting for, so that it misses none while it parks
 	Crashes           int            // how many processes in a row died while running it, with no step finished
 	TouchedAt         int64
+	ClaimedAt         int64  // when its last turn began
+	SteppedAt         int64  // when it last added to its journal
 	Entries           int    // the length of its journal
 	Activity          string // what it is doing, in a few words
 	Model             string
@@ -90,10 +94,10 @@ func (a *Agent) IsMember() bool { return a.Position > 0 }
 const (
 	fixedColumns = `id, session_id, team_id, user_id, workspace, parent_id, root_id, depth, name, name_key, type, description,
 		request, go_tools, worktree, created_at, expires_at, web_only,
-		batch_kind, items_total, items_done, items_failed, winner, position`
+		batch_kind, items_total, items_done, items_failed, winner, position, worked_ms`
 	changingColumns = `named, finished, status, reason, error, remedy, note, run, seen, told_leader, told_parent, epoch, owner, run_at,
 		signals, crashes, touched_at, entries, activity, model, steps, input_tokens, cached_tokens, output_tokens, cost_usd,
-		unpriced_steps, resumes_at`
+		unpriced_steps, resumes_at, claimed_at, stepped_at`
 	selectAgents = `SELECT seq, ` + fixedColumns + `, ` + changingColumns + ` FROM agents WHERE `
 )
 
@@ -101,7 +105,7 @@ func (a *Agent) fields() []any {
 	return append([]any{
 		&a.Seq, &a.ID, &a.Session, &a.Team, &a.User, &a.Workspace, &a.Parent, &a.Root, &a.Depth, &a.Name, &a.NameKey,
 		&a.Type, &a.Description, &a.Fingerprint, &a.GoTools, &a.Worktree, &a.CreatedAt, &a.ExpiresAt, &a.WebOnly,
-		&a.Batch.Kind, &a.Batch.Total, &a.Batch.Done, &a.Batch.Failed, &a.Batch.Winner, &a.Position,
+		&a.Batch.Kind, &a.Batch.Total, &a.Batch.Done, &a.Batch.Failed, &a.Batch.Winner, &a.Position, &a.Worked,
 	}, a.changing()...)
 }
 
@@ -111,7 +115,7 @@ func (a *Agent) changing() []any {
 		&a.Run, &a.Seen, &a.DeliveredToLeader, &a.DeliveredToParent, &a.Epoch, &a.Owner, &a.RunAt,
 		&a.Signals, &a.Crashes, &a.TouchedAt, &a.Entries, &a.Activity, &a.Model,
 		&a.Usage.Steps, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.Usage.UnpricedSteps,
-		&a.ResumesAt,
+		&a.ResumesAt, &a.ClaimedAt, &a.SteppedAt,
 	}
 }
 
@@ -173,6 +177,20 @@ func (tx *Tx) DeleteAgent(a *Agent) error {
 // Agent returns the agent with this id.
 func (tx *Tx) Agent(id string) (*Agent, error) {
 	return first(tx.agents(`id = ?`, id))
+}
+
+// AgentsByID returns those of a few agents that exist.
+func (tx *Tx) AgentsByID(ids []string) (map[string]*Agent, error) {
+	args := []any{""} // so that the list is never empty
+	for _, id := range ids {
+		args = append(args, id)
+	}
+	agents, err := tx.agents(`id IN `+placeholders(len(args)), args...)
+	byID := make(map[string]*Agent, len(agents))
+	for _, a := range agents {
+		byID[a.ID] = a
+	}
+	return byID, err
 }
 
 // AgentNamed returns the agent that now has this name in the team.

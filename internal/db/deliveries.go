@@ -81,5 +81,5 @@ func (tx *Tx) ConfirmAnswer(answer string) error {
 
 // Envelope returns a message without its content.
 func (tx *Tx) Envelope(id int64) (*Message, error) {
-	return first(tx.excerpts(1, 0, `id = ?`, id))
+	return first(tx.excerpts(selecting(`messages WHERE id = ?`, id), 1, 0, 0))
 }

@@ -3,8 +3,6 @@ package db
 import (
 	"slices"
 	"strings"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 // BatchKind says what a batch's members differ in.
@@ -142,27 +140,4 @@ func (tx *Tx) AnyGoesOn(batch string) (bool, error) {
 // SetWinner records which of a batch's attempts has won.
 func (tx *Tx) SetWinner(batch string, position int) error {
 	return tx.exec(`UPDATE agents SET winner = ? WHERE id = ?`, position, batch)
-}
-
-// Row is an item with what its member has so far. Those fields are empty if it has no member, or that was deleted.
-type Row struct {
-	Item
-	Name     string
-	Named    bool
-	Status   Status
-	Problem  remedy.Problem
-	Response string
-	Output   string // JSON
-}
-
-// Rows returns up to limit of the rows of a batch's table that follow a position, in order.
-func (tx *Tx) Rows(batch string, after, limit int) ([]*Row, error) {
-	fields := func(r *Row) []any {
-		return append(r.fields(), &r.Name, &r.Named, &r.Status, &r.Problem.Cause, &r.Problem.Remedy, &r.Response, &r.Output)
-	}
-	return list(tx, fields, `SELECT items.position, item, member_id, state, heard,
-		coalesce(name, ''), coalesce(named, FALSE), coalesce(status, ''), coalesce(error, ''), coalesce(remedy, ''),
-		coalesce(response, ''), coalesce(output, '')
-		FROM items LEFT JOIN agents ON agents.id = member_id LEFT JOIN products ON agent_id = member_id
-		WHERE batch_id = ? AND items.position > ? ORDER BY items.position LIMIT ?`, batch, after, limit)
 }

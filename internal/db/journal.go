@@ -22,18 +22,19 @@ type Step struct {
 // and the journal's length are the ones given.
 func (tx *Tx) Advance(s Step) (signals int64, err error) {
 	if s.Model == "" {
-		return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?
-			WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`, s.To, s.Activity, tx.Now, s.Agent, s.Epoch, s.From)
+		return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?, stepped_at = ?
+			WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`, s.To, s.Activity, tx.Now, tx.Now, s.Agent, s.Epoch, s.From)
 	}
 	u := s.Usage
 	if u.CostUSD == nil {
 		u.UnpricedSteps = u.Steps
 	}
-	return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?, model = ?, crashes = 0,
+	return scalar[int64](tx, `UPDATE agents SET entries = ?, activity = ?, draft = '', touched_at = ?, stepped_at = ?,
+		model = ?, crashes = 0,
 		steps = steps + ?, input_tokens = input_tokens + ?, cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?,
 		cost_usd = coalesce(cost_usd + ?, cost_usd, ?), unpriced_steps = unpriced_steps + ?
 		WHERE id = ? AND epoch = ? AND entries = ? RETURNING signals`,
-		s.To, s.Activity, tx.Now, s.Model, u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD,
+		s.To, s.Activity, tx.Now, tx.Now, s.Model, u.Steps, u.InputTokens, u.CachedTokens, u.OutputTokens, u.CostUSD, u.CostUSD,
 		u.UnpricedSteps, s.Agent, s.Epoch, s.From)
 }
 

@@ -99,23 +99,37 @@ func (tx *Tx) SetAwaited(id int64, awaited bool) error {
 	return tx.exec(`UPDATE messages SET awaited = ? WHERE id = ?`, awaited, id)
 }
 
-// excerpts returns the last count messages that match, oldest first, each cut to size characters.
-func (tx *Tx) excerpts(count, size int, where string, args ...any) ([]*Message, error) {
-	args = slices.Concat([]any{size}, args, []any{count})
-	messages, err := list(tx, (*Message).fields, selectExcerpts+where+` ORDER BY id DESC LIMIT ?`, args...)
-	slices.Reverse(messages)
-	return messages, err
+// written selects the messages that members wrote, and not the server.
+func written(where string, args ...any) selection {
+	return selecting(`messages WHERE `+where, args...).and(`kind IN (?, ?)`, journal.Instruction, journal.Chat)
 }
 
-// TeamMessages returns the last count messages that a team's members wrote, oldest first, each cut to size characters.
-// It leaves out those to the members of a batch, who each get a copy of the batch's.
-func (tx *Tx) TeamMessages(team string, count, size int) ([]*Message, error) {
-	return tx.excerpts(count, size, `team_id = ? AND kind IN (?, ?) AND NOT EXISTS (
-		SELECT 1 FROM agents WHERE agents.id = recipient_id AND position > 0)`, team, journal.Instruction, journal.Chat)
+func writtenByOrTo(agent string) selection {
+	return written(`(recipient_id = ? OR (sender_id <> '' AND sender_id = ?))`, agent, agent)
 }
 
-// AgentMessages is TeamMessages for the messages to and from one worker.
+// excerpts returns count messages before the last skipped ones, oldest first, each cut to size characters.
+func (tx *Tx) excerpts(s selection, count, skipped, size int) ([]*Message, error) {
+	return list(tx, (*Message).fields, selectExcerpts+`id IN (SELECT id FROM `+s.from+` ORDER BY id DESC LIMIT ? OFFSET ?) ORDER BY id`,
+		slices.Concat([]any{size}, s.args, []any{count, skipped})...)
+}
+
+func (tx *Tx) excerptPage(s selection, p Paging, size int) (Page[Message], error) {
+	return pageOf(tx, s, p, func(limit, offset int) ([]*Message, error) { return tx.excerpts(s, limit, offset, size) })
+}
+
+// AgentMessages returns the last count messages to and from a worker, oldest first, each cut to size characters.
 func (tx *Tx) AgentMessages(agent string, count, size int) ([]*Message, error) {
-	return tx.excerpts(count, size, `(recipient_id = ? OR (sender_id <> '' AND sender_id = ?)) AND kind IN (?, ?)`,
-		agent, agent, journal.Instruction, journal.Chat)
+	return tx.excerpts(writtenByOrTo(agent), count, 0, size)
+}
+
+// MessagePage is AgentMessages for a page of them. The first page has the latest.
+func (tx *Tx) MessagePage(agent string, p Paging, size int) (Page[Message], error) {
+	return tx.excerptPage(writtenByOrTo(agent), p, size)
+}
+
+// TeamMessages is MessagePage for a team. It leaves out the messages to the members of a batch, who each get a copy of the batch's.
+func (tx *Tx) TeamMessages(team string, p Paging, size int) (Page[Message], error) {
+	s := written(`team_id = ?`, team).and(`NOT EXISTS (SELECT 1 FROM agents WHERE agents.id = recipient_id AND position > 0)`)
+	return tx.excerptPage(s, p, size)
 }

@@ -13,7 +13,8 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"teams": teamQueries, "spend": spendQueries, "records": recordQueries, "lists": listQueries, "ages": ageQueries,
 		"deletion": deletionQueries, "turns": turnQueries, "steps": stepQueries, "work": workQueries,
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
-		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries, "daily spend": dailySpendQueries,
+		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
+		"roster": rosterQueries, "rows": rowQueries, "worked": workedQueries, "daily spend": dailySpendQueries,
 	}
 }
 
@@ -344,7 +345,7 @@ func messageQueries(f fixture, tx *Tx) {
 	instruction, chat, report := send(Leader, "a", "go"), send("b", "a", "hello"), send("a", Leader, "äöü and more")
 	f.gives([]*Message{instruction, chat})(tx.Unread("a"))
 	f.gives([]*Message{instruction, chat, report})(tx.MessagesOf("a"))
-	f.gives([]*Message{chat, report})(tx.TeamMessages("t1", 2, 100))
+	f.gives([]*Message{chat, report})(rowsOf(tx.TeamMessages("t1", Paging{Size: 2}, 100)))
 	f.gives([]*Message{chat})(tx.AgentMessages("b", 2, 100))
 	f.ok(tx.InsertMessage(&Message{Recipient: "b", Kind: journal.Assignment, Content: "the task"}, "b"))
 	f.gives("the")(tx.Prompt("b", 3))
@@ -511,7 +512,7 @@ func memberQueries(f fixture, tx *Tx) {
 		f.ok(tx.InsertMessage(mail[len(mail)-1], "b"))
 	}
 	f.ok(tx.InsertMessage(&Message{Team: "t1", Recipient: "m", Kind: journal.Instruction}, "b"))
-	f.gives(mail[3:])(tx.TeamMessages("t1", 10, 10))
+	f.gives(mail[3:])(rowsOf(tx.TeamMessages("t1", Paging{Size: 10}, 10)))
 	f.gives(mail[1])(tx.Assignment("b"))
 	f.gives(mail[2:])(tx.MessagesAfter("b", 0))
 	f.gives(mail[3:])(tx.MessagesAfter("b", mail[2].ID))

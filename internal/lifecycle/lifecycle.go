@@ -8,7 +8,7 @@
 // claims back, wake.go what a message does, and approvals.go what an answer does. dependencies.go and limits.go hold those
 // rules, reset.go those for a provider's limit that resets, and results.go words what an agent is told of others. delivery.go
 // marks what the leader is sent, and takes that back if it never arrives. batch.go has what a batch's turn does, member.go
-// what its members and its mail do to it, and table.go its response.
+// what its members and its mail do to it, and table.go its response. worked.go counts the time at work.
 package lifecycle
 
 import (
@@ -187,8 +187,10 @@ func setStatus(a *db.Agent, status db.Status) {
 
 // saveUnclaimed revokes any claim on an agent, sets when its next turn is due (0: when it is woken), and saves it.
 func saveUnclaimed(tx *db.Tx, a *db.Agent, runAt int64) error {
+	if err := clockOut(tx, a, tx.Now); err != nil {
+		return err
+	}
 	a.Epoch++
-	a.Owner = ""
 	a.RunAt = runAt
 	return tx.SaveAgent(a)
 }

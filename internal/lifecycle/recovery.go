@@ -30,6 +30,9 @@ func (m *Machine) recoverClaim(tx *db.Tx, id string, epoch int64) error {
 	if err != nil {
 		return err
 	}
+	if err := clockOut(tx, a, a.SteppedAt); err != nil { // nothing says how long the process lived after that
+		return err
+	}
 	a.Crashes++
 	if a.Crashes < maxCrashes {
 		return requeue(tx, a)

@@ -11,8 +11,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// tableRow is a line of a batch's table. Its JSON form is public. A finished row has exactly one of the last three fields.
-type tableRow struct {
+// TableRow is a line of a batch's table. Its JSON form is public. A finished row has exactly one of the last three fields.
+type TableRow struct {
 	Item     json.RawMessage `json:"item"`
 	Agent    string          `json:"agent"`
 	Status   db.Status       `json:"status"`
@@ -33,7 +33,7 @@ func Table(tx *db.Tx, b *db.Agent, after int) iter.Seq2[string, error] {
 				return
 			}
 			for _, row := range rows {
-				line, err := text.JSON(newTableRow(b, row))
+				line, err := text.JSON(NewTableRow(b, row))
 				if !yield(string(line)+"\n", err) || err != nil {
 					return
 				}
@@ -42,8 +42,9 @@ func Table(tx *db.Tx, b *db.Agent, after int) iter.Seq2[string, error] {
 	}
 }
 
-func newTableRow(b *db.Agent, row *db.Row) tableRow {
-	line := tableRow{Item: json.RawMessage(row.JSON), Agent: cmp.Or(row.Name, fmt.Sprintf("%s.%d", b.Name, row.Position)), Status: row.Status}
+// NewTableRow returns the line for one of the rows of the batch b.
+func NewTableRow(b *db.Agent, row *db.Row) TableRow {
+	line := TableRow{Item: json.RawMessage(row.JSON), Agent: cmp.Or(row.Name, fmt.Sprintf("%s.%d", b.Name, row.Position)), Status: row.Status}
 	if row.Name != "" && !row.Named { // its name would reach another agent
 		line.Agent = row.Member
 	}

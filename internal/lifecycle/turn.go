@@ -38,7 +38,7 @@ func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
 		return nil, m.pause(tx, a, journal.Stale, remedy.Problem{Cause: cause, Remedy: remedy.Resume})
 	}
 	a.Epoch++
-	a.Owner = owner
+	a.Owner, a.ClaimedAt = owner, tx.Now
 	a.RunAt = 0
 	if a.Reason == journal.Unreachable { // one that tries its provider again stays paused until it gets an answer
 		return a, tx.SaveAgent(a)

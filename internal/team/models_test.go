@@ -69,7 +69,7 @@ func TestACostSaysWhatItLeavesOut(t *testing.T) {
 	}
 	f.omits(spend(new(0.5)).Text(), "unpriced")
 	answer := spend(nil)
-	f.contains(answer.Text(), "$0.50 so far, which leaves out unpriced workers", "$0.50 (leaves out 1 unpriced")
+	f.contains(answer.Text(), "at least $0.50 so far, which leaves out unpriced workers", "at least $0.50 (leaves out 1 unpriced")
 	f.contains(string(JSON(answer.Report)), `"team_cost_omits_unpriced":true`, `"unpriced_steps":1`)
 }
 

@@ -144,7 +144,7 @@ func (r Report) Text() string {
 
 // CostText returns the team's cost in words. The report must have one.
 func (r Report) CostText() string {
-	cost := Dollars(*r.TeamCostUSD) + " so far"
+	cost := Cost(*r.TeamCostUSD, r.TeamCostOmitsUnpriced) + " so far"
 	if r.TeamCostOmitsUnpriced {
 		cost += ", which leaves out unpriced workers"
 	}
@@ -189,7 +189,7 @@ func (e Entry) Text() string {
 		}
 		line("Usage", fmt.Sprintf("%s, %d tokens in (%d cached), %d out", steps, u.InputTokens, u.CachedTokens, u.OutputTokens))
 		if u.CostUSD != nil {
-			out.WriteString(", " + Dollars(*u.CostUSD))
+			out.WriteString(", " + Cost(*u.CostUSD, u.UnpricedSteps > 0))
 		}
 		if u.UnpricedSteps > 0 {
 			fmt.Fprintf(&out, " (leaves out %d unpriced steps)", u.UnpricedSteps)
@@ -220,6 +220,14 @@ func (e Entry) Text() string {
 // Text returns the text form of the message.
 func (m Message) Text() string {
 	return journal.WrapMessage(m.From, m.Content)
+}
+
+// Cost formats a sum of costs. If it leaves out model calls of unknown price, it is only a lower bound, and says so.
+func Cost(usd float64, omitsUnpriced bool) string {
+	if omitsUnpriced {
+		return "at least " + Dollars(usd)
+	}
+	return Dollars(usd)
 }
 
 // Dollars formats a cost, with enough digits that a small one does not look like nothing.

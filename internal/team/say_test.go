@@ -79,8 +79,9 @@ func TestSay(t *testing.T) {
 			f.say(f.leader, "child", "one")
 			f.say(f.as(parent), "child", "two")
 			f.say(f.as(f.start("peer")), "child", "three")
-			messages, err := f.RecentMessages(f.Context(), f.person, "", child, 3, 100)
+			page, err := f.Messages(f.Context(), f.person, "", child, db.Paging{Size: 3}, 100)
 			f.must(err)
+			messages := page.Rows
 			f.equal("kinds", []journal.MailKind{messages[0].Kind, messages[1].Kind, messages[2].Kind},
 				[]journal.MailKind{journal.Instruction, journal.Instruction, journal.Chat})
 		}},

@@ -122,13 +122,6 @@ func (s *Service) List(ctx context.Context, c Caller, teamName string, offset in
 	}))
 }
 
-// Members returns the records of a team's agents, newest first. Like every list, it has a batch in place of its members and theirs.
-func (s *Service) Members(ctx context.Context, c Caller, teamName string) ([]*db.Agent, error) {
-	return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) {
-		return tx.Listed(team.ID, 0, math.MaxInt32)
-	}))
-}
-
 // Roster is a listing of a whole team for a person. Nothing in it is cut, and reading it delivers nothing.
 type Roster struct {
 	// Report has every member, newest first, the open approvals, and the messages that the leader has not received.
@@ -173,17 +166,5 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 			}
 		}
 		return roster, cmp.Or(membersErr, teamsErr, approvalsErr, inboxErr, promptsErr)
-	}))
-}
-
-// RecentMessages returns the last count messages of the named member or, if name is "", of the team. Each is cut to size characters.
-func (s *Service) RecentMessages(ctx context.Context, c Caller, teamName, name string, count, size int) ([]*db.Message, error) {
-	if name == "" {
-		return view(ctx, s, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) ([]*db.Message, error) {
-			return tx.TeamMessages(team.ID, count, size)
-		}))
-	}
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) ([]*db.Message, error) {
-		return tx.AgentMessages(a.ID, count, size)
 	}))
 }

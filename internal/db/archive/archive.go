@@ -44,6 +44,7 @@ type State struct {
 	DeliveredToParent string         `json:"told_parent,omitempty"`
 	Model             string         `json:"model,omitempty"`
 	Usage             journal.Usage  `json:"usage,omitzero"`
+	Worked            int64          `json:"worked_ms,omitempty"`
 
 	Response string           `json:"response,omitempty"`
 	Output   json.RawMessage  `json:"output,omitempty"`
@@ -83,7 +84,7 @@ func Read(tx *db.Tx, a *db.Agent) (*State, error) {
 		Name: a.Name, Named: a.Named, Description: a.Description, Parent: a.Parent, Worktree: a.Worktree, GoTools: a.GoTools,
 		Status: a.Status, Reason: a.Reason, Error: a.Problem.Error(),
 		Run: a.Run, Seen: a.Seen, DeliveredToLeader: a.DeliveredToLeader, DeliveredToParent: a.DeliveredToParent,
-		Model: a.Model, Usage: a.Usage, Response: work.Response, Output: work.Output, Evidence: work.Evidence,
+		Model: a.Model, Usage: a.Usage, Worked: a.Worked, Response: work.Response, Output: work.Output, Evidence: work.Evidence,
 		Needs: needs, Effects: effects,
 	}
 	var messageIDs []int64
@@ -143,7 +144,7 @@ func (s *State) Agent() *db.Agent {
 		Name: s.Name, Named: s.Named, Description: s.Description, Parent: s.Parent, Worktree: s.Worktree,
 		GoTools: s.GoTools, Status: s.Status, Reason: s.Reason, Problem: remedy.Problem{Cause: s.Error},
 		Run: s.Run, Seen: s.Seen, DeliveredToLeader: s.DeliveredToLeader, DeliveredToParent: s.DeliveredToParent,
-		Usage: usage, Entries: len(s.Journal),
+		Usage: usage, Worked: max(s.Worked, 0), Entries: len(s.Journal),
 	}
 	if s.Batch != nil {
 		a.Batch = db.Batch{Kind: s.Batch.Kind, Winner: s.Batch.Winner}

@@ -248,10 +248,10 @@ func TestMessages(t *testing.T) {
 				f.must(err)
 				time.Sleep(time.Second)
 				f.finish("ok")
-				last, err := f.RecentMessages(t.Context(), f.Person(team.LocalUser), "", f.worker.ID, 1, 100)
+				last, err := f.Messages(t.Context(), f.Person(team.LocalUser), "", f.worker.ID, db.Paging{Size: 1}, 100)
 				f.must(err)
-				if !strings.HasPrefix(last[0].Content, tc.want) || len(f.outcome.Report.Messages) != 1 {
-					t.Errorf("the last message is %q, and the report has %v", last[0].Content, f.outcome.Report.Messages)
+				if !strings.HasPrefix(last.Rows[0].Content, tc.want) || len(f.outcome.Report.Messages) != 1 {
+					t.Errorf("the last message is %q, and the report has %v", last.Rows[0].Content, f.outcome.Report.Messages)
 				}
 			})
 		})

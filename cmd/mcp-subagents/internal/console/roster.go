@@ -89,10 +89,7 @@ func treeRows(r team.Roster, now time.Time) []row {
 func rowOf(branch string, a *db.Agent, entry team.Entry, now time.Time) row {
 	cost := "-"
 	if a.Usage.CostUSD != nil {
-		cost = team.Dollars(*a.Usage.CostUSD)
-		if a.Usage.UnpricedSteps > 0 {
-			cost += " + unpriced"
-		}
+		cost = team.Cost(*a.Usage.CostUSD, a.Usage.UnpricedSteps > 0)
 	}
 	task := cmp.Or(entry.Task, a.Description)
 	if Address(a) != a.Name {
@@ -187,7 +184,7 @@ func total(r team.Roster) string {
 		line += fmt.Sprintf(" %d with unmerged changes.", unmerged)
 	}
 	if r.TeamCostUSD != nil {
-		line += " " + r.CostText() + "."
+		line += " It has cost " + r.CostText() + "."
 	}
 	return line
 }

@@ -135,7 +135,7 @@ func (c *Console) Evidence(e journal.Evidence) {
 func usageSummary(agents ...*db.Agent) string {
 	var steps, unpriced, tokens int64
 	var usd float64
-	cost := ""
+	priced := false
 	for i, a := range agents {
 		if i > 0 && a.IsMember() { // its batch has the sum
 			continue
@@ -145,13 +145,14 @@ func usageSummary(agents ...*db.Agent) string {
 		tokens += a.Usage.InputTokens + a.Usage.OutputTokens
 		if a.Usage.CostUSD != nil {
 			usd += *a.Usage.CostUSD
-			cost = " · " + team.Dollars(usd)
+			priced = true
 		}
 	}
-	if cost != "" && unpriced > 0 {
-		cost += ", which leaves out " + Count(unpriced, "unpriced step")
+	summary := Count(steps, "step") + " · " + dashboard.Compact(tokens) + " tokens"
+	if priced {
+		summary += " · " + team.Cost(usd, unpriced > 0)
 	}
-	return Count(steps, "step") + " · " + dashboard.Compact(tokens) + " tokens" + cost
+	return summary
 }
 
 // Diff writes a patch: in colour and as text on a terminal, and for a program byte for byte.
