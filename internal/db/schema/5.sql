@@ -1,3 +1,12 @@
+-- The browsers that are signed in to the dashboard. The id is a hash of the cookie.
+CREATE TABLE sign_ins (
+    seq        SERIAL KEY,
+    id         TEXT NOT NULL UNIQUE,
+    user_id    TEXT NOT NULL,
+    proof      TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 -- A total that many agents add to is spread over rows called stripes, so that their steps do not wait for one row's lock.
 
 -- What a user has spent on one model in one UTC day, such as 2026-07-01. Earlier formats kept no model, so theirs is ''.

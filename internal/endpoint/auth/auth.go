@@ -1,8 +1,8 @@
 // Package auth decides who may connect over HTTP, and as which user.
 //
 // A Guard (auth.go) accepts the server's own tokens and those of an OIDC issuer (oidc.go). A browser trades its token
-// for a cookie (browser.go). Requests from other sites' pages are refused by their Origin and Host (site.go).
-// localtoken.go keeps the token of a server that has no users configured.
+// for a cookie (browser.go), which names a session (session.go). Requests from other sites' pages are refused by their
+// Origin and Host (site.go). localtoken.go keeps the token of a server that has no users configured.
 package auth
 
 import (
@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 )
 
 var errUnknownToken = errors.New("the token is missing or unknown")
@@ -26,6 +27,7 @@ type Options struct {
 	Tokens    map[string]string // user by token
 	Anonymous string            // if set, there is no authentication and everyone is this user
 	OIDC      OIDC
+	Sessions  Sessions     // nil keeps them in memory
 	PublicURL string       // where clients reach the server, if that is through a proxy
 	Log       *slog.Logger // nil logs nothing
 }
@@ -36,6 +38,7 @@ type Guard struct {
 	users     map[[sha256.Size]byte]string // by the token's hash, so that a lookup's time tells nothing about any token
 	anonymous *Identity                    // nil unless authentication is off
 	issuer    *issuer                      // nil without OIDC
+	sessions  Sessions
 	site      site
 	log       *slog.Logger
 }
@@ -43,10 +46,11 @@ type Guard struct {
 // New returns a Guard. It makes no request: an OIDC issuer is first contacted when it is needed.
 func New(options Options) *Guard {
 	g := &Guard{
-		tokens: options.Tokens,
-		users:  map[[sha256.Size]byte]string{},
-		site:   newSite(options.PublicURL, options.Anonymous != ""),
-		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		tokens:   options.Tokens,
+		users:    map[[sha256.Size]byte]string{},
+		sessions: cmp.Or[Sessions](options.Sessions, new(memorySessions)),
+		site:     newSite(options.PublicURL, options.Anonymous != ""),
+		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 	}
 	for token, user := range options.Tokens {
 		g.users[sha256.Sum256([]byte(token))] = user
@@ -66,6 +70,9 @@ type Identity struct {
 	// SigningKey signs the state that a client carries between calls. It is the bearer token, because every node
 	// sees that, and the state can do nothing that the token's holder cannot.
 	SigningKey []byte
+
+	expires time.Time // of an issuer's token, and zero for any other
+	cookie  string    // if that admitted the request
 }
 
 type identityKey struct{}
@@ -80,10 +87,11 @@ func withIdentity(r *http.Request, who Identity) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), identityKey{}, who))
 }
 
-// Protect adds the sign-in form's target and the OAuth metadata to mux, and returns the handler of the whole server.
+// Protect adds the targets for signing in and out, and the OAuth metadata to mux, and returns the handler of the whole server.
 // That handler refuses a foreign Origin or Host. Routes are open unless wrapped in RequireToken or RequireSignIn.
 func (g *Guard) Protect(mux *http.ServeMux) http.Handler {
 	mux.HandleFunc("POST "+signInPath, g.submitSignIn)
+	mux.HandleFunc("POST "+signOutPath, g.signOut)
 	if g.issuer != nil {
 		mux.HandleFunc("GET "+metadataPath, g.serveMetadata)
 		mux.HandleFunc("GET "+metadataPath+"/", g.serveMetadata)
@@ -128,8 +136,7 @@ func (g *Guard) identify(ctx context.Context, token string) (Identity, error) {
 	if g.issuer == nil || strings.Count(token, ".") != 2 { // a JWT has three parts
 		return Identity{}, errUnknownToken
 	}
-	user, err := g.issuer.verify(ctx, token)
-	return Identity{User: user, SigningKey: []byte(token)}, err
+	return g.issuer.verify(ctx, token)
 }
 
 func bearerToken(r *http.Request) string {
@@ -141,7 +148,7 @@ func bearerToken(r *http.Request) string {
 
 // challenge sets the headers of a refusal and returns its status. What was wrong with the token goes only to the log.
 func (g *Guard) challenge(w http.ResponseWriter, r *http.Request, cause error) (status int) {
-	if errors.Is(cause, errIssuerUnreachable) { // 401 would make clients throw a good token away
+	if errors.Is(cause, errIssuerUnreachable) || errors.Is(cause, errSessionsUnavailable) { // 401 would make clients throw a good token away
 		g.log.Error("a token could not be checked", "error", cause)
 		w.Header().Set("Retry-After", "5")
 		return http.StatusServiceUnavailable

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -75,27 +77,69 @@ func TestABrowserSignsInOnce(t *testing.T) {
 }
 
 func TestWhereTheCookieWorks(t *testing.T) {
-	cookie := cookieOf(send(t, "GET", startHTTP(t, twoUsers())+"/?token=ada-token", "").header)
+	options := twoUsers()
+	options.Sessions = new(memorySessions)
+	cookie := cookieOf(send(t, "GET", startHTTP(t, options)+"/?token=ada-token", "").header)
 	_, value, _ := strings.Cut(cookie, "=")
-	url := startHTTP(t, twoUsers()) // another node, or the same after a restart
-	withdrawn := startHTTP(t, Options{Tokens: map[string]string{"new-token": "ada"}})
+	url := startHTTP(t, options) // another node, or the same after a restart
+	withdrawn := startHTTP(t, Options{Tokens: map[string]string{"new-token": "ada"}, Sessions: options.Sessions})
+	handedOn := startHTTP(t, Options{Tokens: map[string]string{"ada-token": "bob"}, Sessions: options.Sessions})
 	for name, test := range map[string]struct {
 		method, url string
 		headers     []string
 		status      int
 	}{
-		"a page":            {"GET", url, []string{cookie}, 200},
-		"its own form":      {"POST", url, []string{cookie, "Origin: " + url}, 200},
-		"no origin":         {"POST", url, []string{cookie}, 403},
-		"another port":      {"DELETE", url, []string{cookie, "Origin: " + withdrawn}, 403},
-		"streamable HTTP":   {"POST", url + "/mcp", []string{cookie, "Origin: " + url}, 401},
-		"SSE":               {"GET", url + "/sse", []string{cookie}, 401},
-		"as a bearer token": {"POST", url + "/mcp", []string{"Authorization: Bearer " + value}, 401},
-		"a longer life":     {"GET", url, []string{strings.Replace(cookie, "=", "=9", 1)}, 401},
-		"a withdrawn token": {"GET", withdrawn, []string{cookie}, 401},
+		"a page":                        {"GET", url, []string{cookie}, 200},
+		"its own form":                  {"POST", url, []string{cookie, "Origin: " + url}, 200},
+		"no origin":                     {"POST", url, []string{cookie}, 403},
+		"another port":                  {"DELETE", url, []string{cookie, "Origin: " + withdrawn}, 403},
+		"streamable HTTP":               {"POST", url + "/mcp", []string{cookie, "Origin: " + url}, 401},
+		"SSE":                           {"GET", url + "/sse", []string{cookie}, 401},
+		"as a bearer token":             {"POST", url + "/mcp", []string{"Authorization: Bearer " + value}, 401},
+		"a token that is now another's": {"GET", handedOn, []string{cookie}, 401},
+		"a changed cookie":              {"GET", url, []string{strings.Replace(cookie, "=", "=9", 1)}, 401},
+		"a withdrawn token":             {"GET", withdrawn, []string{cookie}, 401},
 	} {
 		equal(t, name, send(t, test.method, test.url, ping, test.headers...).status, test.status)
 	}
+}
+
+func TestSigningInKeepsTheLink(t *testing.T) {
+	url := startHTTP(t, twoUsers())
+	contains(t, send(t, "GET", url+"/?agent=%22%3E&token=wrong&view=diff", "", "Accept: text/html").body, `action="/sign-in?agent=%22%3E&amp;view=diff"`)
+	byForm := post(t, url+"/sign-in?agent=a&view=diff", "token=ada-token", "Content-Type: application/x-www-form-urlencoded")
+	equal(t, "after the form", byForm.header.Get("Location"), "/?agent=a&view=diff")
+	equal(t, "after a link", send(t, "GET", url+"/?token=ada-token&team=//b/..", "").header.Get("Location"), "/?team=%2F%2Fb%2F..")
+}
+
+// unwritable is a store of sessions that can end none.
+type unwritable struct{ *memorySessions }
+
+func (unwritable) Delete(context.Context, Session) error { return errors.New("the disk is full") }
+
+func TestSigningOutEndsOneSession(t *testing.T) {
+	options, sessions := twoUsers(), new(memorySessions)
+	options.Sessions = sessions
+	url := startHTTP(t, options)
+	signIn := func(headers ...string) string {
+		return cookieOf(send(t, "GET", url+"/?token=ada-token", "", headers...).header)
+	}
+	status := func(cookie string) int { return send(t, "GET", url, "", cookie).status }
+	earlier, otherBrowser := signIn(), signIn()
+	cookie := signIn(earlier)
+	equal(t, "the cookie that a new one replaced", status(earlier), http.StatusUnauthorized)
+
+	equal(t, "with no origin", post(t, url+signOutPath, "", cookie).status, http.StatusForbidden)
+	options.Sessions = unwritable{sessions}
+	broken := startHTTP(t, options)
+	failed := post(t, broken+signOutPath, "", cookie, "Origin: "+broken)
+	equal(t, "when the store fails", fmt.Sprint(failed.status, failed.header.Get("Set-Cookie")), "503")
+	contains(t, failed.body, "still signed in")
+	equal(t, "before", status(cookie), http.StatusOK)
+
+	contains(t, post(t, url+signOutPath, "", cookie, "Origin: "+url).header.Get("Set-Cookie"), "Max-Age=0")
+	equal(t, "a copy of the cookie", status(cookie), http.StatusUnauthorized)
+	equal(t, "another browser", status(otherBrowser), http.StatusOK)
 }
 
 func TestTheCookieExpires(t *testing.T) {

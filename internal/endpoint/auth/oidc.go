@@ -106,35 +106,38 @@ func (i *issuer) discover(ctx context.Context) (*discovery, error) {
 
 func withoutSlash(url string) string { return strings.TrimSuffix(url, "/") }
 
-// verify checks a token and returns the name of its user.
-func (i *issuer) verify(ctx context.Context, rawToken string) (string, error) {
+// settings returns all that decides whom the issuer admits, and as which user.
+func (i *issuer) settings() string { return fmt.Sprintf("%q %q %q", i.url, i.userClaim, i.audiences) }
+
+// verify checks a token and returns its holder.
+func (i *issuer) verify(ctx context.Context, rawToken string) (Identity, error) {
 	found, err := i.discover(ctx)
 	if err != nil {
-		return "", err
+		return Identity{}, err
 	}
 	token, err := found.verifier.Verify(ctx, rawToken)
 	if err != nil && strings.HasPrefix(err.Error(), keyFetchFailure) {
-		return "", fmt.Errorf("%w: %w", errIssuerUnreachable, err)
+		return Identity{}, fmt.Errorf("%w: %w", errIssuerUnreachable, err)
 	} else if err != nil {
-		return "", err
+		return Identity{}, err
 	}
 	isOurs := func(audience string) bool { return slices.Contains(i.audiences, withoutSlash(audience)) }
 	if !slices.ContainsFunc(token.Audience, isOurs) {
-		return "", fmt.Errorf("the token is for %q, not for %q: see MCP_SUBAGENTS_OIDC_AUDIENCE", token.Audience, i.audiences)
+		return Identity{}, fmt.Errorf("the token is for %q, not for %q: see MCP_SUBAGENTS_OIDC_AUDIENCE", token.Audience, i.audiences)
 	}
 	var claims map[string]json.RawMessage // the settings choose the user's claim, so no struct can name it
 	if err := token.Claims(&claims); err != nil {
-		return "", err
+		return Identity{}, err
 	}
 	var name string
 	if json.Unmarshal(claims[i.userClaim], &name) != nil || name == "" {
-		return "", fmt.Errorf("the token has no text in its claim %q: see MCP_SUBAGENTS_OIDC_USER_CLAIM", i.userClaim)
+		return Identity{}, fmt.Errorf("the token has no text in its claim %q: see MCP_SUBAGENTS_OIDC_USER_CLAIM", i.userClaim)
 	}
 	verified := string(claims["email_verified"]) // some issuers leave it out, and some send it as a string
 	if i.userClaim == "email" && verified != "" && verified != `true` && verified != `"true"` {
-		return "", errors.New("the token's email address is not verified")
+		return Identity{}, errors.New("the token's email address is not verified")
 	}
-	return i.userName(name), nil
+	return Identity{User: i.userName(name), SigningKey: []byte(rawToken), expires: token.Expiry}, nil
 }
 
 // userName turns a claim into a user name that is unique and safe as a folder's name, also where letter case is ignored.

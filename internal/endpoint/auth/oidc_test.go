@@ -85,6 +85,27 @@ func TestOIDC(t *testing.T) {
 	}
 }
 
+func TestASessionLastsNoLongerThanWhatAdmittedIt(t *testing.T) {
+	issuer, sessions := startIssuer(t), new(memorySessions)
+	node := func(config OIDC, tokens map[string]string) string {
+		return startHTTP(t, Options{OIDC: config, Tokens: tokens, Sessions: sessions})
+	}
+	config, expiry := OIDC{Issuer: issuer.url, Audience: "agents"}, time.Now().Add(time.Hour).Unix()
+	cookie := cookieOf(send(t, "GET", node(config, nil)+"/?token="+issuer.token(claims{"exp": expiry}), "").header)
+	_, value, _ := strings.Cut(cookie, "=")
+	session, _, _ := sessions.Find(t.Context(), sessionID(value))
+	equal(t, "its end", session.ExpiresAt, expiry*1000)
+	equal(t, "on another node", send(t, "GET", node(config, nil), "", cookie).body, "page of carol")
+	equal(t, "as a bearer token", send(t, "GET", node(config, nil), "", asHolder(value)).status, http.StatusUnauthorized)
+	for name, url := range map[string]string{
+		"with no issuer":             node(OIDC{}, nil),
+		"with another audience":      node(OIDC{Issuer: issuer.url, Audience: "other"}, nil),
+		"when a token took the name": node(config, map[string]string{"a-token": "Carol"}),
+	} {
+		equal(t, name, send(t, "GET", url, "", cookie).status, http.StatusUnauthorized)
+	}
+}
+
 func TestClientsFindTheIssuer(t *testing.T) {
 	issuer := startIssuer(t)
 	url := startHTTP(t, Options{OIDC: OIDC{Issuer: issuer.url}, PublicURL: "https://agents.test/mcp"})
