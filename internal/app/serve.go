@@ -71,7 +71,7 @@ func (a *App) Access(open bool) (Access, error) {
 	if open {
 		return Access{guard: auth.New(auth.Options{Anonymous: team.LocalUser, PublicURL: cfg.PublicURL, Log: a.Log})}, nil
 	}
-	options := auth.Options{Tokens: cfg.Tokens, OIDC: auth.OIDC(cfg.OIDC), PublicURL: cfg.PublicURL, Log: a.Log}
+	options := auth.Options{Tokens: cfg.Tokens, OIDC: auth.OIDC(cfg.OIDC), Sessions: storedSessions{a.db}, PublicURL: cfg.PublicURL, Log: a.Log}
 	if len(cfg.Tokens) > 0 || cfg.OIDC.Issuer != "" {
 		return Access{guard: auth.New(options)}, nil
 	}
@@ -95,25 +95,25 @@ func (a *App) Handler(access Access) *endpoint.Handler {
 	countByStatus := func(ctx context.Context) (map[string]int, error) { return db.Query(ctx, a.db, (*db.Tx).CountByStatus) }
 	return endpoint.NewHandler(a.leaderBackend(), a.endpointOptions(leader.RemoteInstructions), endpoint.HTTP{
 		Auth: access.guard, Healthy: healthy,
-		Routes: map[string]http.Handler{"/": dashboard.New(a.dashboardOptions()), "/metrics": a.telemetry.Metrics(countByStatus)},
+		Routes: map[string]http.Handler{"/": dashboard.New(a.dashboardOptions(access.guard)), "/metrics": a.telemetry.Metrics(countByStatus)},
 	})
 }
 
 // dashboardOptions are those of a server, which shows the workspace whose agents it runs.
-func (a *App) dashboardOptions() dashboard.Options {
+func (a *App) dashboardOptions(guard *auth.Guard) dashboard.Options {
 	person := func(ctx context.Context) team.Caller { return a.Team.Person(auth.IdentityOf(ctx).User) }
-	return dashboard.Options{Team: a.Team, Person: person, Home: a.Config.Home}
+	return dashboard.Options{Team: a.Team, Person: person, Session: guard.Session, Home: a.Config.Home}
 }
 
 // LocalDashboard returns the dashboard of all the local user's workspaces, with no MCP, and a new token that signs in
 // to it. It runs no agent, and calls woken when an agent of a workspace may be able to go on.
 func (a *App) LocalDashboard(woken func(workspace string)) (handler http.Handler, token string) {
-	options := a.dashboardOptions()
-	options.Everywhere = true
-	options.Woken = woken
 	token = rand.Text()
 	a.Secrets.Add(token)
 	guard := auth.New(auth.Options{Tokens: map[string]string{token: team.LocalUser}, Log: a.Log})
+	options := a.dashboardOptions(guard)
+	options.Everywhere = true
+	options.Woken = woken
 
 	mux := http.NewServeMux()
 	mux.Handle("/", guard.RequireSignIn(dashboard.New(options)))

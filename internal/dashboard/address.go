@@ -12,6 +12,7 @@ type address struct {
 	team, agent    string // ids. An agent's page needs no team
 	view           string // the tab; "" is the first
 	status, search string // narrow a list
+	from           string // where a search goes on
 	page           int    // from 1; 0 is where the view opens
 }
 
@@ -24,6 +25,7 @@ func (a *address) fields() map[string]*string {
 		"view":    &a.view,
 		"status":  &a.status,
 		"search":  &a.search,
+		"from":    &a.from,
 	}
 }
 

@@ -23,8 +23,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 const (
-	longPollTimeout = 20 * time.Second // well within the time-outs of proxies
-	minPollSleep    = 50 * time.Millisecond
+	longPollTimeout = 20 * time.Second       // well within the time-outs of proxies
+	pollPace        = 100 * time.Millisecond // the least time from one rendering to the next, as in live.js
 )
 
 // Options is what a dashboard shows, and to whom.
@@ -33,6 +33,9 @@ type Options struct {
 	// Person returns who makes a request. The dashboard does no authentication, so it must be mounted behind a check
 	// of the user and of the origin.
 	Person func(context.Context) team.Caller
+	// Session, if set, reports whether a request was admitted by a cookie, which a POST to "sign-out" ends, and whether
+	// that has happened since.
+	Session func(context.Context) (has, ended bool)
 	// Everywhere shows the person's teams in all workspaces, and not only the current one.
 	Everywhere bool
 	// Woken, if set, is called after an action that may let an agent of this workspace go on.
@@ -77,14 +80,19 @@ func (d *dashboard) show(w http.ResponseWriter, r *http.Request) {
 	for poll.Err() == nil {
 		began := time.Now()
 		p := d.page(r, notice{text: confirmation(r.URL.Query().Get("did"))})
+		if p.frame.sessionEnded {
+			http.Error(w, "You are signed out.", http.StatusUnauthorized)
+			return
+		}
 		body := render(p)
 		if etag(body) != r.Header.Get("If-None-Match") {
 			send(w, p.status, body)
 			return
 		}
 		// However often the store changes, a long poll sleeps at least as long as it took to render.
-		wait(poll, max(minPollSleep, time.Since(began)), nil)
-		wait(poll, p.pollInterval, changes)
+		busy := time.Since(began)
+		wait(poll, max(pollPace-busy, busy), nil)
+		wait(poll, p.pollInterval-time.Since(began), changes)
 	}
 	w.WriteHeader(http.StatusNotModified)
 }

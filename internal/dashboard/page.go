@@ -2,9 +2,7 @@ package dashboard
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,11 +10,8 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
-
-const product = "mcp-subagents"
 
 var errNotFound = errors.New("there is no such team or agent. It may have been deleted, or pruned for its age")
 
@@ -34,6 +29,8 @@ type page struct {
 	status int
 	title  string
 	main   g.Node
+	frame  frame
+	still  bool // main is not kept up to date, because that would cost too much
 	// pollInterval is how often a long poll renders the page again. The store announces changes of status, but not steps or merges.
 	pollInterval time.Duration
 }
@@ -84,6 +81,9 @@ func (d *dashboard) page(r *http.Request, outcome notice) *page {
 	p, err := d.locate(r)
 	p.notice = outcome
 	p.status = http.StatusOK
+	if frameErr := p.readFrame(r.Context()); err == nil {
+		err = frameErr
+	}
 	if err == nil {
 		p.main, err = p.route(r.Context())
 	}
@@ -91,7 +91,7 @@ func (d *dashboard) page(r *http.Request, outcome notice) *page {
 		p.status = statusOf(err, http.StatusInternalServerError)
 		p.title = http.StatusText(p.status)
 		p.main = h.Div(h.Class("welcome"), h.H1(plain(p.title)), h.P(plain(errorSentence(err))),
-			h.P(h.A(h.Class("button"), h.Href("./"), plain("Back to your teams"))))
+			h.P(h.A(h.Class("button"), h.Href("./"), plain("Back to the front page"))))
 	}
 	return p
 }
@@ -113,73 +113,6 @@ func (p *page) pollFor(a *db.Agent) {
 	} else if !a.Finished && a.Status != db.Paused {
 		p.pollInterval = min(p.pollInterval, time.Second)
 	}
-}
-
-func (p *page) document() g.Node {
-	title := product
-	if p.title != "" {
-		title = p.title + " · " + product
-	}
-	waiting := 0
-	for _, t := range p.teams {
-		waiting += len(t.Approvals)
-	}
-	if waiting > 0 {
-		title = fmt.Sprintf("(%d) %s", waiting, title)
-	}
-	return h.Doctype(h.HTML(h.Lang("en"),
-		h.Head(
-			h.Meta(h.Charset("utf-8")),
-			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
-			h.TitleEl(plain(title)),
-			h.Link(h.Rel("icon"), h.Href("assets/icon.svg")),
-			h.Link(h.Rel("stylesheet"), h.Href("assets/style.css")),
-			h.Script(h.Type("module"), h.Src("assets/live.js")),
-		),
-		h.Body(
-			h.A(h.Class("skip button"), h.Href("#main"), plain("Skip to content")),
-			h.Aside(
-				h.Div(h.Class("masthead"),
-					h.A(h.Class("brand"), h.Href("./"), h.Img(h.Src("assets/icon.svg"), h.Alt("")), plain(product)),
-					h.Span(h.ID("connection"), h.Role("status")),
-				),
-				h.Nav(h.ID("teams"), h.Aria("label", "Teams"), p.teamLinks()),
-			),
-			h.Main(h.ID("main"), h.TabIndex("-1"), p.main),
-			h.Div(h.ID("notice"), g.If(p.notice.failed, h.Class("failed")),
-				h.P(h.Role("alert"), plain(p.notice.text)),
-				h.A(h.Href(p.at.url()), h.Aria("label", "Dismiss"), plain("×")),
-			),
-		),
-	))
-}
-
-// teamLinks lists the teams under their workspaces.
-func (p *page) teamLinks() (nodes g.Group) {
-	for i, t := range p.teams {
-		if i == 0 || t.Workspace != p.teams[i-1].Workspace {
-			nodes = append(nodes, h.H2(h.Title(p.displayPath(t.Workspace)), plain(filepath.Base(t.Workspace))))
-		}
-		state, meaning := "stopped", "at rest"
-		if len(t.Approvals) > 0 {
-			state, meaning = "needs_approval", "waits for approval"
-		} else if t.Unfinished > 0 {
-			state, meaning = "running", "at work"
-		}
-		nodes = append(nodes, h.A(h.ID(t.ID), h.Href(address{team: t.ID}.url()), current(t.Team == p.team.Team),
-			h.Span(h.Class("dot "+state), h.Role("img"), h.Aria("label", meaning)),
-			span("name", t.Name), span("count", number(t.Agents)),
-		))
-	}
-	return nodes
-}
-
-// displayPath returns a workspace's path with ~ for the home directory.
-func (p *page) displayPath(workspace string) string {
-	if rest, ok := fsx.Rel(p.Home, workspace); ok && rest != "" {
-		return filepath.Join("~", rest)
-	}
-	return workspace
 }
 
 func welcome() g.Node {

@@ -21,7 +21,7 @@ func (p *page) route(ctx context.Context) (g.Node, error) {
 		return nil, errNotFound
 	case p.at.section == searchSection:
 		p.title = "Search"
-		return nil, errNotFound
+		return p.searchPage(ctx)
 	case p.at.section == spendSection:
 		p.title = "Spend"
 		return p.spendPage(ctx)

@@ -1,4 +1,5 @@
 // A copy button copies its data-copy, or else the text of the element after it.
+import { tell } from "./notice.js";
 
 // The Clipboard API exists only on https and localhost, and a team's server may be neither.
 async function write(text) {
@@ -13,10 +14,9 @@ async function write(text) {
   if (!copied) throw new Error("not copied");
 }
 
-document.addEventListener("click", async (event) => {
+document.addEventListener("click", (event) => {
   const button = event.target.closest("button.copy");
   if (!button) return;
   const text = button.dataset.copy ?? button.nextElementSibling.textContent;
-  button.textContent = await write(text).then(() => "Copied", () => "Not copied");
-  setTimeout(() => (button.textContent = "Copy"), 2000);
+  write(text).then(() => tell("Copied."), () => tell("The browser did not allow copying. Select the text, and copy it yourself.", true));
 });

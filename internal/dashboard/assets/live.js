@@ -1,6 +1,15 @@
-// Keeps the page up to date, and sends its forms without leaving it. The page works without this, but stands still.
-
+// Keeps the page up to date, and loads the other scripts. The page works without them, but stands still.
+import "./confirm.js";
 import "./copy.js";
+import "./forms.js";
+import { restoreDrafts } from "./drafts.js";
+import { guarded, identify } from "./guard.js";
+import { morph } from "./morph.js";
+import { announce } from "./notify.js";
+import { keepingTheEnd, openAtPlace } from "./scroll.js";
+
+// The least time in milliseconds between two updates, however busy the team is.
+const PACE = 100;
 
 const byId = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -16,59 +25,36 @@ function localize(root) {
   }
 }
 
-// morph makes node like fresh with the fewest changes, so that focus, selection and scrolling stay where they are.
-// Whether a section is open, and what is in a text box, are the reader's, but a call opens when it needs approval.
-function morph(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
-  if (node.nodeType !== Node.ELEMENT_NODE) {
-    node.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if ("waits" in fresh.dataset && !("waits" in node.dataset)) node.open = true;
-  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || value === node.getAttribute(name)) continue;
-    if (value === null) node.removeAttribute(name);
-    else node.setAttribute(name, value);
-  }
-  if (node.nodeName !== "TEXTAREA") morphChildren(node, fresh);
-}
-
-// Children are matched by id, and those that have none by their kind and order.
-function morphChildren(parent, fresh) {
-  const keyOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
-  const spare = Map.groupBy(parent.childNodes, keyOf);
-  const wanted = [...fresh.childNodes].map((child) => {
-    const match = spare.get(keyOf(child))?.shift();
-    if (match) morph(match, child);
-    return match ?? child;
-  });
-  for (const node of [...spare.values()].flat()) node.remove();
-  let next = parent.firstChild;
-  for (const node of wanted) {
-    if (node === next) next = next.nextSibling;
-    else parent.insertBefore(node, next);
-  }
-}
+// Content that is too costly to compute again names a cheaper page, from which only the frame around it is taken.
+const { still } = byId("main").dataset;
+const liveParts = ["sections", "teams", "news", ...(still ? [] : ["main"])];
 
 function show(html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
-  const { scrollTop, scrollHeight, clientHeight } = document.documentElement;
-  const following = byId("log") && scrollTop > 0 && scrollHeight - scrollTop - clientHeight < 8;
-  const focused = document.activeElement;
+  // Another user has signed in, in another tab. Nothing of this one's may stay.
+  if (fresh.documentElement.dataset.user !== document.documentElement.dataset.user) return location.reload();
   localize(fresh);
+  identify(fresh);
   document.title = fresh.title;
-  for (const id of ["teams", "main"]) morph(byId(id), fresh.getElementById(id));
-  if (document.activeElement !== focused) (focused.isConnected ? focused : byId("main")).focus({ preventScroll: true });
-  if (following) scrollTo(0, document.documentElement.scrollHeight);
-  // The front page shows the latest team. Once it shows one, it stays with it.
-  const team = document.querySelector("#teams [aria-current]");
-  if (team && !location.search) history.replaceState(null, "", team.href);
+  const focused = document.activeElement;
+  guarded(() =>
+    keepingTheEnd(() => {
+      for (const id of liveParts) morph(byId(id), fresh.getElementById(id));
+      restoreDrafts();
+    }),
+  );
+  // If what had the focus is gone, nothing gets it, and the Tab key goes on from where it was.
+  if (focused.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
+  announce();
 }
 
 function report(state) {
-  byId("connection").className = state === "Live" ? "done" : "failed";
-  if (byId("connection").textContent !== state) byId("connection").textContent = state;
+  const connection = byId("connection");
+  if (connection.textContent === state) return;
+  guarded(() => {
+    connection.className = state === "Live" ? "done" : "failed";
+    connection.textContent = state;
+  });
 }
 
 let watch = new AbortController();
@@ -80,14 +66,17 @@ async function follow() {
   const { signal } = (watch = new AbortController());
   let version = "";
   while (!signal.aborted) {
-    const rest = document.hidden ? 5000 : 50;
+    let busy = 0;
     try {
       const headers = version && !document.hidden ? { "If-None-Match": version } : {};
-      const response = await fetch(location.href, { headers, signal, cache: "no-store" });
+      const response = await fetch(still ?? location.href, { headers, signal, cache: "no-store" });
       if (response.status !== 304) {
         // Only a page has a version. One that reports a fault of the server must not replace a half-typed message.
         version = response.status < 500 && response.headers.get("ETag");
-        if (version) show(await response.text());
+        const html = await response.text();
+        const began = performance.now();
+        if (version) show(html);
+        busy = performance.now() - began;
       }
       report(version ? "Live" : response.status === 401 ? "Signed out" : "Offline");
     } catch {
@@ -95,59 +84,14 @@ async function follow() {
       version = "";
       report("Offline");
     }
-    await sleep(version ? rest : Math.max(rest, 1000));
+    await sleep(document.hidden ? 5000 : version ? Math.max(PACE - busy, busy) : 1000);
   }
 }
-
-let fading;
-
-function tell(text, failed) {
-  clearTimeout(fading);
-  byId("notice").className = failed ? "failed" : "";
-  byId("notice").firstChild.textContent = text;
-  if (text && !failed) fading = setTimeout(tell, 4000, "");
-}
-
-const sending = new WeakSet();
-
-async function send(form, submitter) {
-  const body = new URLSearchParams(new FormData(form, submitter));
-  const box = form.elements.content;
-  const draft = box?.value;
-  sending.add(form);
-  try {
-    const response = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { Accept: "text/plain" } });
-    const text = response.status === 401 ? "You are signed out. Sign in again in another tab, and retry." : await response.text();
-    tell(text.trim(), !response.ok);
-    if (response.ok && box?.value.startsWith(draft)) box.value = box.value.slice(draft.length);
-  } catch {
-    tell("The server did not answer. Check that it is running, and retry.", true);
-  }
-  sending.delete(form);
-  follow();
-}
-
-document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
-  event.preventDefault();
-  if (!sending.has(event.target)) send(event.target, event.submitter);
-});
-
-document.addEventListener("click", (event) => {
-  // The second click of a double click would land on the next approval.
-  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
-  if (event.target.closest("#notice a")) {
-    event.preventDefault();
-    tell("");
-  }
-});
-
-document.addEventListener("keydown", (event) => {
-  const { form } = event.target;
-  if (event.key === "Escape") tell("");
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("textarea")) form.requestSubmit(form.querySelector("button"));
-});
 
 document.addEventListener("visibilitychange", follow);
+document.addEventListener("sent", follow);
 localize(document);
+restoreDrafts();
+openAtPlace();
+announce();
 follow();
