@@ -124,17 +124,18 @@ func replace(data []byte, in editArgs) (changed []byte, done replacements, err e
 	if done.count*len(added) > 2*nofollow.MaxWhole { // too large in any encoding, so spare the memory
 		return nil, done, errTooLarge
 	}
-	endings := lineEndings(rest)              // from the current line on
+	endings := lineEndings{data: rest}
 	take := func(shown string) (raw []byte) { // consumes the bytes that Read shows as this text
 		n := rawLength(rest, len(shown))
 		raw, rest = rest[:n], rest[n:]
-		endings = endings[min(strings.Count(shown, "\n"), len(endings)-1):]
 		return raw
 	}
-	changed = append(changed, data[:len(data)-len(rest)]...)
-	for _, between := range strings.Split(content, in.OldString)[:done.count] {
-		changed = append(changed, take(between+prefix)...)
-		changed = append(changed, strings.ReplaceAll(added, "\n", endings[0])...)
+	changed = append(make([]byte, 0, len(data)+done.count*len(added)), data[:len(data)-len(rest)]...)
+	for range done.count {
+		var between string
+		between, content, _ = strings.Cut(content, in.OldString)
+		changed = append(append(changed, take(between)...), take(prefix)...)
+		changed = append(changed, strings.ReplaceAll(added, "\n", endings.at(len(endings.data)-len(rest)))...)
 		start := len(data) - len(rest)
 		if end := start + len(take(removed)); !isUTF8 && (maySplit(data, start) || maySplit(data, end)) {
 			return nil, done, errMaySplit
@@ -174,22 +175,42 @@ func rawLength(data []byte, n int) (length int) {
 	return length
 }
 
-// lineEndings returns the ending of each line of data that has one, or a single LF if none has.
-func lineEndings(data []byte) (endings []string) {
-	for line := range bytes.Lines(data) {
-		if bytes.HasSuffix(line, []byte("\r\n")) {
-			endings = append(endings, "\r\n")
-		} else if bytes.HasSuffix(line, []byte("\n")) || endings == nil {
-			endings = append(endings, "\n")
-		}
+// lineEndings tells how the lines of a text end, for offsets that only grow.
+type lineEndings struct {
+	data   []byte
+	ending string
+	until  int // the offset up to which that holds
+}
+
+// at returns the ending of the line at an offset. For a last line without one it returns that of the line before, or else LF.
+func (e *lineEndings) at(offset int) string {
+	if offset < e.until {
+		return e.ending
 	}
-	return endings
+	lineFeed := offset + bytes.IndexByte(e.data[offset:], '\n')
+	if e.until = lineFeed + 1; lineFeed < offset {
+		lineFeed, e.until = bytes.LastIndexByte(e.data, '\n'), len(e.data)+1
+	}
+	if e.ending = "\n"; lineFeed > 0 && e.data[lineFeed-1] == '\r' {
+		e.ending = "\r\n"
+	}
+	return e.ending
+}
+
+// squeeze returns the words of s with one space between them.
+func squeeze(s string) string {
+	var words strings.Builder
+	words.Grow(len(s) + 1)
+	for word := range strings.FieldsSeq(s) {
+		words.WriteString(word)
+		words.WriteByte(' ')
+	}
+	return strings.TrimSuffix(words.String(), " ")
 }
 
 // checkMatch returns an error if old_string is not in content, or is there twice without replace_all.
 func checkMatch(content string, in editArgs) error {
 	first, last := strings.Index(content, in.OldString), strings.LastIndex(content, in.OldString)
-	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	switch {
 	case first < 0 && strings.Contains(squeeze(content), squeeze(in.OldString)):
 		return errors.New("old_string was not found, but the file has it with other white space; " +

@@ -1,7 +1,8 @@
 // Package files holds the tools that read, change and search files, one to a source file. Read and Grep share lines.go.
 // Glob and Grep share walk.go, ignore.go, pattern.go for globs, listing.go and omissions.go, which tells what a search left
 // out. Grep picks its files by filter.go and filetypes.go, and goes through them in search.go, with longline.go for a line of
-// any length and multiline.go for matches that span lines. printer.go shows matches with their context. credentials.go shows
+// any length and multiline.go for matches that span lines. matcher.go rules lines out by literals.go and automaton.go, and
+// printer.go shows matches with their context. credentials.go shows
 // .npmrc and its kin without their credentials, and keeps those in a write. items.go is Glob and Read for the items of a batch.
 //
 // The gate decides on each tool's path with all links resolved, and the tool then opens that real path through package

@@ -100,7 +100,6 @@ func (in grepArgs) matcher() (*matcher, error) {
 
 // result runs the search, and returns what it finds in at most limit bytes.
 func (s *search) result(ctx context.Context, limit int) (tool.Result, error) {
-	s.buffer = bufio.NewReaderSize(nil, bufferSize)
 	s.lines = lineReader{in: bufio.NewReaderSize(nil, bufferSize)}
 	maxLines := *cmp.Or(s.HeadLimit, new(grepLines))
 	s.list = newListing(cmp.Or(maxLines, math.MaxInt), limit)

@@ -17,6 +17,8 @@ type ignoreRule struct {
 	anchored bool // it matches the path below dir, not just the last name
 	folders  bool // it matches only folders
 	negated  bool
+	// Every match starts and ends with these, which rules out most names quickly.
+	prefix, suffix string
 }
 
 // parseIgnore reads the text of the .gitignore file in dir. Like git, it skips a line that is no pattern.
@@ -35,10 +37,21 @@ func parseIgnore(dir, content string) []ignoreRule {
 			rule.pattern += "/*" // what is inside, and not the folder itself
 		}
 		if rule.pattern != "" && doublestar.ValidatePattern(rule.pattern) {
+			rule.prefix, rule.suffix = literalEnds(rule.pattern)
 			rules = append(rules, rule)
 		}
 	}
 	return rules
+}
+
+// literalEnds returns the plain text at the start and the end of a pattern, without a slash that ** can stand in for.
+func literalEnds(pattern string) (prefix, suffix string) {
+	const special = `*?[]\`
+	first := strings.IndexAny(pattern, special)
+	if first < 0 {
+		return pattern, pattern
+	}
+	return strings.TrimSuffix(pattern[:first], "/"), strings.TrimPrefix(pattern[strings.LastIndexAny(pattern, special)+1:], "/")
 }
 
 // escapeBraces puts a backslash before each brace that has none, since braces mean nothing to git.
@@ -56,12 +69,14 @@ func trimSpaces(line string) string {
 // ignored reports whether the last rule that matches file excludes it.
 func ignored(rules []ignoreRule, file string, isFolder bool) bool {
 	base := filepath.Base(file)
-	for _, rule := range slices.Backward(rules) {
-		name := base
+	for i := range slices.Backward(rules) {
+		rule, name := &rules[i], base
 		if rule.anchored {
 			name, _ = fsx.Rel(rule.dir, file)
+			name = filepath.ToSlash(name)
 		}
-		if (isFolder || !rule.folders) && doublestar.MatchUnvalidated(rule.pattern, filepath.ToSlash(name)) {
+		if (isFolder || !rule.folders) && strings.HasPrefix(name, rule.prefix) && strings.HasSuffix(name, rule.suffix) &&
+			doublestar.MatchUnvalidated(rule.pattern, name) {
 			return !rule.negated
 		}
 	}

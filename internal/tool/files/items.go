@@ -49,7 +49,7 @@ func allow(guard *policy.Guard, toolName, path string) (Lookup, error) {
 
 // Read returns the whole file, without the credentials that the Read tool hides.
 func (l Lookup) Read() ([]byte, error) {
-	content, err := nofollow.Load(l.action.Target)
+	content, err := nofollow.LoadWhole(l.action.Target)
 	if err != nil {
 		return nil, withoutPath(err)
 	}

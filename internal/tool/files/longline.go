@@ -1,58 +1,68 @@
 package files
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"unicode/utf8"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
 
-// lineRest reads what is left of a line that lineReader.next has cut. It keeps the part that it read last.
-type lineRest struct {
-	readPart func() ([]byte, error)
-	lines    *lineReader
-	recent   []byte // the end of what has been read from the file
-	unread   int    // how much of recent has not been passed on
-	total    int
-	err      error // why the line could not be read to its end
-}
-
-func (r *lineRest) Read(p []byte) (int, error) {
-	for r.unread == 0 {
-		if !r.lines.midLine {
-			return 0, io.EOF
-		}
-		part, err := r.readPart()
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				r.err = err
-			}
-			return 0, err
-		}
-		r.recent = append(r.recent[max(len(r.recent)-bufferSize, 0):], part...)
-		r.unread = len(part)
-		r.total += len(part)
+// longestLine returns the bytes of a line that are held. -o lists every match in a line, and so needs all that it can get.
+func (s *search) longestLine() int {
+	if s.OnlyMatching && s.OutputMode == listLines {
+		return nofollow.MaxWhole
 	}
-	n := copy(p, r.recent[len(r.recent)-r.unread:])
-	r.unread -= n
-	return n, nil
+	return 4 * bufferSize
 }
 
 // matchLongLine searches a line that is too long to hold, of which head has been read. It returns what to show of the first
 // match, or "" if there is none.
-func (s *search) matchLongLine(ctx context.Context, head []byte) (string, error) {
-	rest := &lineRest{lines: &s.lines, readPart: func() ([]byte, error) { return s.lines.readPart(ctx) }}
-	match := s.pattern.FindReaderIndex(bufio.NewReader(io.MultiReader(bytes.NewReader(head), rest)))
-	recentStart := len(head) + rest.total - len(rest.recent)
-	switch {
-	case rest.err != nil || match == nil:
-		return "", rest.err
-	case match[0] < len(head):
-		return excerptAt(head, match[0]), nil
-	case match[0] >= recentStart:
-		return excerptAt(rest.recent, match[0]-recentStart), nil
+func (s *search) matchLongLine(ctx context.Context, head []byte, clean func([]byte) []byte) (string, error) {
+	window := head // the latest part of the line, after some of what came before
+	progress, searched := s.pattern.start(), 0
+	for {
+		end := len(window)
+		if s.lines.midLine { // leave what follows a match to show with it
+			end = max(startOfCharacter(window, end-excerptSize), searched)
+		}
+		var n int
+		progress, n = s.pattern.feed(progress, window[searched:end])
+		searched += n
+		if progress == matched || (!s.lines.midLine && s.pattern.accepts(progress)) {
+			return s.excerptBefore(window, searched), nil
+		}
+		if !s.lines.midLine {
+			return "", nil
+		}
+		dropped := max(searched-2*excerptSize, 0)
+		s.window = append(s.window[:0], window[dropped:]...)
+		part, err := s.lines.readPart(ctx)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return "", err
+		}
+		s.window = append(s.window, clean(part)...)
+		window, searched = s.window, searched-dropped
 	}
-	return fmt.Sprintf("[a match from byte %d of this line]", match[0]+1), nil
+}
+
+// startOfCharacter returns where the character at an offset starts.
+func startOfCharacter(text []byte, offset int) int {
+	for start := offset; start >= max(offset-utf8.UTFMax+1, 0) && start < len(text); start-- {
+		if utf8.RuneStart(text[start]) {
+			return start
+		}
+	}
+	return offset
+}
+
+// excerptBefore returns what to show of a match that ends at an offset: its start if that is near, and else its end.
+func (s *search) excerptBefore(line []byte, end int) string {
+	from := max(end-excerptSize, 0)
+	if match, ok := s.pattern.findFrom(line[:min(end+excerptSize, len(line))], startOfCharacter(line, from)); ok {
+		end = min(match.start, end)
+	}
+	return cmp.Or(excerptAt(line, end), "…")
 }

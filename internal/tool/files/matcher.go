@@ -6,21 +6,20 @@ import (
 	"iter"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// matcher is a regular expression with a prefilter. Package regexp is slow unless a pattern starts with a
-// literal, and most searches, such as (?i)todo or open|close, do not.
+// matcher is a regular expression with two quicker ways to rule a text out. Package regexp only says where a match lies.
+// It is not safe for concurrent use.
 type matcher struct {
-	*regexp.Regexp
+	*automaton
+	needles needles
+	exact   *regexp.Regexp
 	// resumed matches any one character and then, as its first group, the pattern. It lets a search go on from the middle
 	// of a text, where ^ and \b depend on the character before.
 	resumed     *regexp.Regexp
-	required    [][]byte // an ASCII line that matches holds one of these, in some letter case; nil if none are known
-	beyondASCII bool     // the pattern names a character that each encoding writes in its own way
-	lower       []byte   // a buffer for the line in lower case
+	beyondASCII bool // the pattern names a character that each encoding writes in its own way
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -28,14 +27,38 @@ func newMatcher(pattern string) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &matcher{Regexp: compiled}
-	m.beyondASCII = utf8.RuneCountInString(pattern) != len(pattern) || strings.Contains(pattern, `\x`) || strings.Contains(pattern, `\p`)
 	tree, _ := syntax.Parse(pattern, syntax.Perl) // it has just compiled
-	if prefix, _ := compiled.LiteralPrefix(); len(prefix) < 3 {
-		m.required = literals(tree)
+	m := &matcher{exact: compiled, needles: needlesOf(tree)}
+	m.beyondASCII = utf8.RuneCountInString(pattern) != len(pattern) || strings.Contains(pattern, `\x`) || strings.Contains(pattern, `\p`)
+	if m.resumed, err = regexp.Compile(`(?s:.)(` + tree.String() + `)`); err != nil {
+		return nil, err
 	}
-	m.resumed, err = regexp.Compile(`(?s:.)(` + tree.String() + `)`)
+	m.automaton, err = newAutomaton(tree)
 	return m, err
+}
+
+// matches reports whether text holds a match.
+func (m *matcher) matches(text []byte) bool {
+	return (m.needles == nil || m.needles.index(text) >= 0) && m.automaton.matches(text)
+}
+
+// misses returns those of some whole lines that come before the first that matches.
+func (m *matcher) misses(lines []byte) []byte {
+	for start := 0; start < len(lines); {
+		if m.needles != nil {
+			found := m.needles.index(lines[start:])
+			if found < 0 {
+				break
+			}
+			start += bytes.LastIndexByte(lines[start:start+found], '\n') + 1
+		}
+		end := start + bytes.IndexByte(lines[start:], '\n')
+		if m.automaton.matches(bytes.TrimSuffix(lines[start:end], []byte{'\r'})) {
+			return lines[:start]
+		}
+		start = end + 1
+	}
+	return lines
 }
 
 // mayMiss reports whether data is in an encoding in which the pattern cannot find all that it names.
@@ -68,7 +91,7 @@ func (m *matcher) all(ctx context.Context, data []byte) iter.Seq[span] {
 // findFrom returns the first match that starts at or after an offset.
 func (m *matcher) findFrom(data []byte, from int) (span, bool) {
 	if from == 0 {
-		if found := m.FindIndex(data); found != nil {
+		if found := m.exact.FindIndex(data); found != nil {
 			return span{found[0], found[1]}, true
 		}
 		return span{}, false
@@ -79,46 +102,4 @@ func (m *matcher) findFrom(data []byte, from int) (span, bool) {
 		return span{from + found[2], from + found[3]}, true
 	}
 	return span{}, false
-}
-
-// literals returns strings in lower case, one of which is in every match of tree, or nil if it knows of none.
-func literals(tree *syntax.Regexp) (required [][]byte) {
-	switch tree.Op {
-	case syntax.OpLiteral:
-		if slices.Max(tree.Rune) < utf8.RuneSelf {
-			return [][]byte{[]byte(strings.ToLower(string(tree.Rune)))}
-		}
-	case syntax.OpCapture, syntax.OpPlus:
-		return literals(tree.Sub[0])
-	case syntax.OpConcat:
-		for _, part := range tree.Sub {
-			if other := literals(part); required == nil || (other != nil && len(other[0]) > len(required[0])) {
-				required = other
-			}
-		}
-	case syntax.OpAlternate:
-		for _, choice := range tree.Sub {
-			other := literals(choice)
-			if other == nil {
-				return nil
-			}
-			required = append(required, other...)
-		}
-	}
-	return required
-}
-
-func (m *matcher) matches(line []byte) bool {
-	if m.required == nil {
-		return m.Match(line)
-	}
-	m.lower = append(m.lower[:0], line...)
-	for i, c := range m.lower {
-		if c >= utf8.RuneSelf {
-			return m.Match(line)
-		} else if 'A' <= c && c <= 'Z' {
-			m.lower[i] = c + 'a' - 'A'
-		}
-	}
-	return slices.ContainsFunc(m.required, func(need []byte) bool { return bytes.Contains(m.lower, need) }) && m.Match(line)
 }

@@ -67,7 +67,13 @@ func (s *search) searchAcrossLines(ctx context.Context, found entry) (count int,
 
 // loadLines returns the file's lines, each with an LF as its end, and whether all of them fit.
 func (s *search) loadLines(ctx context.Context) (content []byte, whole bool, err error) {
+	content = s.window[:0]
+	defer func() { s.window = content }()
 	for {
+		if lines := s.lines.ahead(); len(content)+len(lines) <= nofollow.MaxWhole && bytes.IndexByte(lines, '\r') < 0 {
+			content = append(content, lines...)
+			s.lines.skip(lines)
+		}
 		line, err := s.lines.next(ctx, nofollow.MaxWhole-len(content))
 		switch {
 		case errors.Is(err, io.EOF):

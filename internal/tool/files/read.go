@@ -44,46 +44,66 @@ func readTool() tool.Tool {
 	})
 }
 
+// read holds no more of a file than it shows, unless that must be shown without its credentials.
 func read(ctx context.Context, path string, mask secret.Format, in readArgs, limit int) (tool.Result, error) {
-	whole, err := nofollow.Load(path)
+	if mask != secret.None {
+		return readMasked(ctx, path, mask, in, limit)
+	}
+	file, err := nofollow.NewReader(path)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	content, err := masked(mask, whole)
+	defer file.Close()
+	result, err := show(ctx, file, file.Info.Size(), in, limit)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	source := io.Reader(bytes.NewReader(content.Data))
-	if content.Partial {
-		file, _, err := nofollow.Open(path)
-		if err != nil {
-			return tool.Result{}, err
-		}
-		defer file.Close()
-		source = file
+	version, err := file.Version()
+	result.Files = map[string]string{path: version}
+	return result, err
+}
+
+func readMasked(ctx context.Context, path string, mask secret.Format, in readArgs, limit int) (tool.Result, error) {
+	whole, err := nofollow.LoadWhole(path)
+	if err != nil {
+		return tool.Result{}, err
 	}
-	var result tool.Result
-	lines := lineReader{in: bufio.NewReaderSize(nil, min(len(content.Data), bufferSize))}
-	switch err = lines.reset(source); {
-	case errors.Is(err, errBinary):
-		result, err = describeBinary(content)
-	case err == nil:
-		result.Text, err = page(ctx, &lines, in, max(limit-footerSize, 32), len(content.Data))
+	shown, err := masked(mask, whole)
+	if err != nil {
+		return tool.Result{}, err
 	}
-	if mask != secret.None && !bytes.Equal(content.Data, whole.Data) {
+	result, err := show(ctx, bytes.NewReader(shown.Data), whole.Info.Size(), in, limit)
+	if !bytes.Equal(shown.Data, whole.Data) {
 		result.Text += maskNote
 	}
 	result.Files = map[string]string{path: whole.Version()}
 	return result, err
 }
 
+// show returns what the model sees of a file that has about size bytes.
+func show(ctx context.Context, file io.Reader, size int64, in readArgs, limit int) (result tool.Result, err error) {
+	const smallestBuffer = 512 // the kernel's files have the size 0
+	held := int(min(max(size+1, smallestBuffer), bufferSize))
+	lines := lineReader{in: bufio.NewReaderSize(nil, held)}
+	switch err = lines.reset(file); {
+	case errors.Is(err, errBinary):
+		return describeBinary(&lines, size)
+	case err == nil:
+		result.Text, err = page(ctx, &lines, in, max(limit-footerSize, 32), held)
+	}
+	return result, err
+}
+
 // describeBinary returns an image for the model to see, and of any other binary file only the size.
-func describeBinary(content nofollow.Content) (tool.Result, error) {
-	image, err := picture.From(content.Data)
-	if errors.Is(err, picture.ErrNotImage) {
-		size := content.Info.Size()
+func describeBinary(file *lineReader, size int64) (tool.Result, error) {
+	if _, err := picture.From(file.buffered()); errors.Is(err, picture.ErrNotImage) {
 		return tool.Result{Text: fmt.Sprintf("This is a binary file of %d bytes, which cannot be shown as text.", size)}, nil
 	}
+	data, err := io.ReadAll(io.LimitReader(file.in, picture.MaxBytes+1))
+	if err != nil {
+		return tool.Result{}, err
+	}
+	image, err := picture.From(data)
 	return tool.Result{Text: fmt.Sprintf("An image (%s, %d bytes).", image.MediaType, len(image.Data)), Images: []tool.Image{image}}, err
 }
 
@@ -93,7 +113,7 @@ func page(ctx context.Context, lines *lineReader, in readArgs, maxBytes, sizeHin
 	maxLines := min(cmp.Or(in.Limit, pageLines), pageLines)
 	var out strings.Builder
 	var digits [20]byte
-	out.Grow(min(sizeHint+sizeHint/4, maxBytes, bufferSize))
+	out.Grow(min(sizeHint+sizeHint/4, maxBytes, 100*maxLines))
 	for number := 1; ; number++ {
 		line, err := lines.next(ctx, maxBytes)
 		switch {

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -25,19 +25,27 @@ type search struct {
 	root    policy.Action
 	pattern *matcher
 	filter  *fileFilter
-	buffer  *bufio.Reader // saves system calls, as the decoder in lines reads only 4 KiB at a time
 	lines   lineReader
 	list    listing
 	printer printer
+	window  []byte // a buffer for a part of a long line, or for all lines with multiline
 }
 
 // run searches the root if that is a file, and else every file below it.
 func (s *search) run(ctx context.Context) error {
-	if err := s.searchFile(ctx, entry{path: s.root.Target, real: s.root.Target}); !errors.Is(err, nofollow.ErrFolder) {
+	file, info, err := nofollow.Open(s.root.Target)
+	if err == nil {
+		defer file.Close()
+		return s.searchFile(ctx, entry{path: s.root.Target, real: s.root.Target, named: s.root.GivenPath}, file, info.Size())
+	}
+	if !errors.Is(err, nofollow.ErrFolder) {
 		return err
 	}
 	walk := walker{guard: s.guard, root: s.root, omitted: &s.list.omitted}
 	walk.wants = func(found entry) bool {
+		if s.Glob == "" && s.Type == "" {
+			return true
+		}
 		paths := filterPaths{fromRoot: found.relative, fromWorker: shortPath(s.guard, found.path), absolute: filepath.ToSlash(found.path)}
 		if found.isFolder {
 			return s.filter.admitsFolder(paths)
@@ -49,7 +57,11 @@ func (s *search) run(ctx context.Context) error {
 		if found.isFolder {
 			return nil
 		}
-		err := s.searchFile(ctx, found)
+		file, size, err := nofollow.OpenListed(found.real)
+		if err == nil {
+			defer file.Close()
+			err = s.searchFile(ctx, found, file, size)
+		}
 		if err == nil || errors.Is(err, errFull) || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -66,28 +78,21 @@ func (s *search) omit(why reason, found entry) {
 	s.list.omitted[why].add(listedPath(s.guard, found.path))
 }
 
-func (s *search) searchFile(ctx context.Context, found entry) error {
-	file, info, err := nofollow.Open(found.real)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	s.buffer.Reset(file)
+func (s *search) searchFile(ctx context.Context, found entry, file io.Reader, size int64) error {
 	// The pattern sees only what Read shows, so that not even a count of its matches tells anything of a credential.
-	named := filepath.Join(s.root.GivenPath, found.relative)
-	if mask := s.guard.MaskOf(policy.Action{Target: found.real, GivenPath: named}); mask != secret.None {
+	if mask := s.guard.MaskOf(policy.Action{Target: found.real, GivenPath: found.named}); mask != secret.None {
 		shown, err := s.loadMasked(mask, found)
 		if err != nil {
 			return err
 		}
-		s.buffer.Reset(bytes.NewReader(shown))
+		file = bytes.NewReader(shown)
 	}
-	switch err := s.lines.reset(s.buffer); {
+	switch err := s.lines.reset(file); {
 	case err == nil:
 		return s.searchText(ctx, found)
 	case !errors.Is(err, errBinary):
 		return err
-	case info.Size() > maxBinarySize && found.relative != "":
+	case size > maxBinarySize && found.relative != "":
 		s.omit(largeBinary, found)
 		return nil
 	}
@@ -95,7 +100,7 @@ func (s *search) searchFile(ctx context.Context, found entry) error {
 }
 
 func (s *search) loadMasked(mask secret.Format, found entry) ([]byte, error) {
-	whole, err := nofollow.Load(found.real)
+	whole, err := nofollow.LoadWhole(found.real)
 	if err != nil {
 		return nil, err
 	}
@@ -127,19 +132,32 @@ func (s *search) searchText(ctx context.Context, found entry) error {
 // the first is enough.
 func (s *search) searchLines(ctx context.Context, found entry) (count int, err error) {
 	mayMiss := false
-	for number := 1; count == 0 || s.OutputMode != listFiles; number++ {
-		line, err := s.lines.next(ctx, nofollow.MaxWhole)
+	noteEncoding := func(text []byte) {
+		if !mayMiss && s.pattern.mayMiss(text) {
+			s.omit(notUTF8, found)
+			mayMiss = true
+		}
+	}
+	for number, nextSkip := 1, 1; count == 0 || s.OutputMode != listFiles; number++ {
+		if number >= nextSkip && s.printer.afterLeft == 0 {
+			unwanted := withoutLastLines(s.pattern.misses(s.lines.ahead()), s.printer.before)
+			noteEncoding(unwanted)
+			number += s.lines.skip(unwanted)
+			nextSkip = number + s.printer.before + 1 // the lines until then may be context
+		}
+		line, err := s.lines.next(ctx, s.longestLine())
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
 			return 0, err
 		}
-		if !mayMiss && !s.lines.midLine && s.pattern.mayMiss(line) {
-			s.omit(notUTF8, found)
-			mayMiss = true
+		if s.lines.midLine {
+			noteEncoding(line[:startOfCharacter(line, len(line)-1)])
+		} else {
+			noteEncoding(line)
 		}
-		excerpt, matched, err := s.match(ctx, line)
+		excerpt, matched, err := s.match(ctx, line, func(part []byte) []byte { return part })
 		if matched {
 			count++
 		}
@@ -157,6 +175,14 @@ func (s *search) searchLines(ctx context.Context, found entry) (count int, err e
 		}
 	}
 	return count, nil
+}
+
+// withoutLastLines returns some whole lines, but for the last count of them.
+func withoutLastLines(lines []byte, count int) []byte {
+	for ; count > 0 && len(lines) > 0; count-- {
+		lines = lines[:bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1]
+	}
+	return lines
 }
 
 // printMatches prints a line that matches, or with -o each match in it.
@@ -182,7 +208,7 @@ func (s *search) printMatch(number int, line []byte, match span) error {
 // searchBinary looks for the pattern in a binary file's bytes. It drops the NULs, which finds ASCII in wide encodings too.
 func (s *search) searchBinary(ctx context.Context, found entry) error {
 	for {
-		line, err := s.lines.next(ctx, nofollow.MaxWhole)
+		line, err := s.lines.next(ctx, s.longestLine())
 		if errors.Is(err, io.EOF) {
 			s.omit(onlyRawBytes, found)
 			return nil
@@ -190,7 +216,7 @@ func (s *search) searchBinary(ctx context.Context, found entry) error {
 		if err != nil {
 			return err
 		}
-		_, matched, err := s.match(ctx, bytes.ReplaceAll(line, []byte{0}, nil))
+		_, matched, err := s.match(ctx, withoutNULs(line), withoutNULs)
 		if matched {
 			s.list.binaryMatches.add(listedPath(s.guard, found.path))
 		}
@@ -200,11 +226,17 @@ func (s *search) searchBinary(ctx context.Context, found entry) error {
 	}
 }
 
-// match searches the line that was just read, to its end. Of a line that is too long to hold, it also returns what to show.
-func (s *search) match(ctx context.Context, line []byte) (excerpt string, matched bool, err error) {
+// withoutNULs overwrites data.
+func withoutNULs(data []byte) []byte {
+	return slices.DeleteFunc(data, func(c byte) bool { return c == 0 })
+}
+
+// match searches the line that was just read, to its end. Of a line that is too long to hold, it also returns what to show,
+// and passes each further part through clean.
+func (s *search) match(ctx context.Context, line []byte, clean func([]byte) []byte) (excerpt string, matched bool, err error) {
 	if !s.lines.midLine {
 		return "", s.pattern.matches(line), nil
 	}
-	excerpt, err = s.matchLongLine(ctx, line)
+	excerpt, err = s.matchLongLine(ctx, line, clean)
 	return excerpt, excerpt != "", err
 }

@@ -170,8 +170,9 @@ func FuzzIgnore(f *testing.F) {
 }
 
 func FuzzMatcher(f *testing.F) {
-	for _, pattern := range []string{`(?i)kelvin`, `open|close`, `\w+Error\(`, `(ab)*c`, `x|`, `(?i)é|b+`, `a?B{2}`, `(?i:ſ)o|^$`, `^B|\b.`, `B*`, `\QB`} {
-		for _, line := range []string{"\u212Aelvin", "KELVIN", "it closes", "newError(", "c", "", "É", "BB", "So"} {
+	for _, pattern := range []string{`(?i)kelvin`, `open|close`, `\w+Error\(`, `(ab)*c`, `x|`, `(?i)é|b+`, `a?B{2}`, `(?i:ſ)o|^$`, `^B|\b.`, `B*`, `\QB`,
+		`(?m)^c$`, `\x{FFFD}`, `[^\x00-\x{10FFFF}]`, `\pL{2}\B`, `s\nc`} {
+		for _, line := range []string{"\u212Aelvin", "KELVIN", "it closes", "newError(", "c", "", "É", "BB", "So", "ſo", "\xff", "it closes\r\nc\r\n"} {
 			f.Add(pattern, line)
 		}
 	}
@@ -180,32 +181,72 @@ func FuzzMatcher(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if m.matches([]byte(line)) != m.MatchString(line) {
-			t.Errorf("the quick test for %q changes the answer", m.required)
+		if m.matches([]byte(line)) != m.exact.MatchString(line) {
+			t.Errorf("the quick tests change the answer; the needles are %v", m.needles)
+		}
+		var missed string
+		for each := range strings.Lines(line + "\n") {
+			if m.exact.MatchString(strings.TrimSuffix(each[:len(each)-1], "\r")) {
+				break
+			}
+			missed += each
+		}
+		if got := m.misses([]byte(line + "\n")); string(got) != missed {
+			t.Errorf("it passes over %q, want %q", got, missed)
 		}
 		var got [][]int
 		for match := range m.all(t.Context(), []byte(line)) {
 			got = append(got, []int{match.start, match.end})
 		}
-		if want := m.FindAllStringIndex(line, -1); !slices.EqualFunc(got, want, slices.Equal) {
+		if want := m.exact.FindAllStringIndex(line, -1); !slices.EqualFunc(got, want, slices.Equal) {
 			t.Errorf("the matches are %v, want %v", got, want)
 		}
 	})
 }
 
-func BenchmarkGrep(b *testing.B) {
-	w := newWorker(b)
-	content := strings.Repeat("\tif err := server.Start(ctx, options); err != nil {\n", 200)
-	for n := range 500 {
-		w.put(fmt.Sprintf("%d/%d.go", n%20, n), content)
+func TestAPatternWithCountlessStatesStaysRightAndSmall(t *testing.T) {
+	m, err := newMatcher(`a[abé]{20}[cd]`)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, pattern := range []string{"needle", "(?i)needle", "needle|pin"} {
-		b.Run(pattern, func(b *testing.B) {
-			b.SetBytes(int64(500 * len(content)))
-			for b.Loop() {
-				w.gives("Grep", with{"pattern": pattern}, noMatches)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var line []byte
+		for range 60 {
+			line = append(line, []string{"a", "b", "é"}[random.IntN(3)]...)
+		}
+		if line = append(line, 'c'); m.matches(line) != m.exact.Match(line) {
+			t.Fatalf("wrong for %s", line)
+		}
+		if size := 4*len(m.table) + 64*len(m.threads); size > maxAutomatonSize+1000 {
+			t.Fatalf("it has grown to %d bytes", size)
+		}
+	}
+}
+
+// Lines that do not match are passed over a buffer at a time.
+func TestContextAndNumbersHoldAcrossBuffers(t *testing.T) {
+	w := newWorker(t)
+	const lines, gap = 30_000, 997
+	for _, context := range []int{0, 1, 40} {
+		var file, want strings.Builder
+		for n := 1; n <= lines; n++ {
+			line, mark := strings.Repeat("x", n%23), "-"
+			if n%gap == gap/2 {
+				line, mark = "needle", ":"
 			}
-		})
+			file.WriteString(line + "\r\n")
+			if distance := n%gap - gap/2; distance == -context && context > 0 && n > gap {
+				want.WriteString("--\n")
+			}
+			if distance := n%gap - gap/2; max(distance, -distance) <= context {
+				fmt.Fprintf(&want, "a%s%d%s%s\n", mark, n, mark, line)
+			}
+		}
+		w.put("a", file.String())
+		for _, pattern := range []string{"needle$", `^[d-n]+$`} {
+			w.gives("Grep", with{"pattern": pattern, "-C": context, "head_limit": 0}, want.String())
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 type entry struct {
 	path     string // the path by which the walk reached it
 	real     string // path with its links resolved
+	named    string // path as the worker would name it, from the root as that was given
 	relative string // below the folder that is searched, with slashes
 	isFolder bool
 }
@@ -121,7 +122,7 @@ func (w walker) walkFolder(ctx context.Context, dir string, entries []fs.DirEntr
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		found, ok := w.admit(filepath.Join(dir, item.Name()), item, rules)
+		found, ok := w.admit(child(dir, item.Name()), item, rules)
 		if !ok {
 			continue
 		}
@@ -133,6 +134,11 @@ func (w walker) walkFolder(ctx context.Context, dir string, entries []fs.DirEntr
 		}
 	}
 	return nil
+}
+
+// child is filepath.Join for a clean folder and a name in it, which need no cleaning.
+func child(dir, name string) string {
+	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + name
 }
 
 // enter walks through an entry if that is a folder to search.
@@ -156,7 +162,10 @@ func (w walker) enter(ctx context.Context, found entry, rules []ignoreRule) erro
 // admit returns the entry for a folder's item, and whether the search wants it and may show it.
 func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry, bool) {
 	relative, _ := fsx.Rel(w.root.Target, path)
-	found := entry{path: path, real: path, relative: filepath.ToSlash(relative)}
+	found := entry{path: path, real: path, named: path, relative: filepath.ToSlash(relative)}
+	if w.root.GivenPath != w.root.Target {
+		found.named = filepath.Join(w.root.GivenPath, relative)
+	}
 	mode := item.Type()
 	if mode&fs.ModeSymlink != 0 {
 		found.real = fsx.RealPath(path)
@@ -180,8 +189,7 @@ func (w walker) admit(path string, item fs.DirEntry, rules []ignoreRule) (entry,
 
 // mayRead reports whether Read may read an entry, given that the gate has allowed the root.
 func (w walker) mayRead(found entry) bool {
-	named := filepath.Join(w.root.GivenPath, found.relative)
-	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, GivenPath: named})
+	decision := w.guard.Decide(policy.Action{Kind: policy.Read, Target: found.real, GivenPath: found.named})
 	switch {
 	case w.guard.InOtherWorktree(found.real):
 		return false
@@ -194,5 +202,5 @@ func (w walker) mayRead(found entry) bool {
 	case decision.Verdict == policy.Refuse && !found.isFolder: // a tool list may keep Read to some files of a folder
 		return false
 	}
-	return !w.guard.Hides(found.real) && !w.guard.Hides(named)
+	return !w.guard.Hides(found.real) && !w.guard.Hides(found.named)
 }

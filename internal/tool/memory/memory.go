@@ -155,6 +155,8 @@ func (f File) write(ctx context.Context, in memoryArgs, seen string) (tool.Resul
 		switch {
 		case err != nil:
 			return nil, err
+		case old.Partial && in.Action != "replace":
+			return nil, fmt.Errorf("it is past the limit of %d bytes; read it, then replace it with a shorter version", maxSize)
 		case in.Action == "replace" && seen != "" && !upToDate:
 			return nil, errors.New("it has changed since you read it; read it again, so that no note is lost")
 		case in.Action == "replace":

@@ -45,6 +45,15 @@ func Open(path string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
+// openSized is OpenListed by way of Open.
+func openSized(path string) (io.ReadCloser, int64, error) {
+	file, info, err := Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	return file, info.Size(), nil
+}
+
 // requireRegular passes on the result of a stat, with an error for anything but a regular file.
 func requireRegular(info fs.FileInfo, err error) (fs.FileInfo, error) {
 	switch {
@@ -80,18 +89,26 @@ func ReadDir(path string) ([]fs.DirEntry, error) {
 
 // Content is what a file held when it was read.
 type Content struct {
-	Data    []byte // the whole file, or only its start if it is Partial
+	Data    []byte // the whole file, or at most its start if it is Partial
 	Partial bool
 	Info    fs.FileInfo
 }
 
 // Load reads a regular file, up to a little past MaxWhole.
-func Load(path string) (Content, error) {
+func Load(path string) (Content, error) { return load(path, true) }
+
+// LoadWhole is Load, but reads nothing of a file that is too large to hold whole.
+func LoadWhole(path string) (Content, error) { return load(path, false) }
+
+func load(path string, wantsStart bool) (Content, error) {
 	file, info, err := Open(path)
 	if err != nil {
 		return Content{}, err
 	}
 	defer file.Close()
+	if info.Size() > MaxWhole && !wantsStart {
+		return Content{Partial: true, Info: info}, nil
+	}
 	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxWhole)+bytes.MinRead+1))
 	_, err = data.ReadFrom(io.LimitReader(file, MaxWhole+1))
 	return Content{Data: data.Bytes(), Partial: data.Len() > MaxWhole, Info: info}, err
@@ -100,8 +117,14 @@ func Load(path string) (Content, error) {
 // Version is a hash of the content, or the size and modification time of a file that is too large to hash.
 func (c Content) Version() string {
 	if c.Partial {
-		return fmt.Sprintf("%d@%d", c.Info.Size(), c.Info.ModTime().UnixNano())
+		return stampVersion(c.Info)
 	}
 	sum := sha256.Sum256(c.Data)
-	return hex.EncodeToString(sum[:12])
+	return hashVersion(sum[:])
 }
+
+func stampVersion(info fs.FileInfo) string {
+	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
+}
+
+func hashVersion(sum []byte) string { return hex.EncodeToString(sum[:12]) }

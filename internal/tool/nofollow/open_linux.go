@@ -7,20 +7,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// open has the kernel refuse a link in any part of path.
+const openFlags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
 func open(path string) (*os.File, error) {
-	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	fd, err := openDescriptor(path)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return openChecked(path, openFlags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// openDescriptor has the kernel refuse a link in any part of path. It returns errors.ErrUnsupported if the kernel cannot.
+func openDescriptor(path string) (int, error) {
 	for {
-		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: openFlags, Resolve: unix.RESOLVE_NO_SYMLINKS})
 		switch {
 		case err == nil:
-			return os.NewFile(uintptr(fd), path), nil
+			return fd, nil
 		case errors.Is(err, unix.ELOOP):
-			return nil, ErrLink
+			return 0, ErrLink
 		case errors.Is(err, unix.ENOSYS), errors.Is(err, unix.EPERM): // before Linux 5.6, or under an old seccomp filter
-			return openChecked(path, flags)
+			return 0, errors.ErrUnsupported
 		case !errors.Is(err, unix.EINTR):
-			return nil, &os.PathError{Op: "open", Path: path, Err: err}
+			return 0, &os.PathError{Op: "open", Path: path, Err: err}
 		}
 	}
 }

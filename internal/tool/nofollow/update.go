@@ -34,7 +34,7 @@ func Update(ctx context.Context, path string, change func(Content) ([]byte, erro
 		return "", err
 	}
 	defer lock.Close()
-	old, err := Load(path)
+	old, err := LoadWhole(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}

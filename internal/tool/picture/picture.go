@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	maxBytes = 3_750_000 // 5 MB in base64
+	// MaxBytes is the size of the largest image, which is 5 MB in base64.
+	MaxBytes = 3_750_000
 	maxSide  = 8000
 )
 
@@ -30,8 +31,8 @@ func From(data []byte) (tool.Image, error) {
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
 		return tool.Image{}, ErrNotImage
 	}
-	if len(data) > maxBytes {
-		return tool.Image{}, fmt.Errorf("the image passes the limit of %d bytes; make a smaller copy", maxBytes)
+	if len(data) > MaxBytes {
+		return tool.Image{}, fmt.Errorf("the image passes the limit of %d bytes; make a smaller copy", MaxBytes)
 	}
 	size, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil && mediaType != "image/webp" { // the standard library has no WebP decoder
