@@ -43,6 +43,9 @@ func wildcard(pattern, text string) bool {
 
 // listed reports whether name is one of the space-separated words of list.
 func listed(list, name string) bool {
+	if !strings.Contains(list, name) { // a shortcut for the most common case
+		return false
+	}
 	for item := range strings.SplitSeq(list, " ") {
 		if item == name {
 			return name != ""

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
@@ -68,6 +69,9 @@ func normalize(path string) string {
 }
 
 func foldCase(text string) string {
+	if utf8.RuneCountInString(text) == len(text) { // a search decides on every file, and this is far quicker
+		return strings.ToLower(text)
+	}
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
 }
 

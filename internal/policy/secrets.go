@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -32,7 +31,8 @@ func (g *Guard) holdsSecret(p pathNames) bool {
 		name = secret.Original(g.trimWorkspace(name))
 		file := path.Base(name)
 		isEnvVariant := (strings.HasPrefix(file, ".env-") || strings.HasPrefix(file, ".env_")) && !isSample(file[len(".env-"):])
-		isListed := listed(secretFiles, file) || hasSegment(name, secretFolders) || hasSegment(name, secretPaths)
+		hasDotName := strings.HasPrefix(name, ".") || strings.Contains(name, "/.") // as each of the folders and paths has
+		isListed := listed(secretFiles, file) || (hasDotName && (hasSegment(name, secretFolders) || hasSegment(name, secretPaths)))
 		if isEnvFile(file) || isEnvVariant || isListed {
 			return true
 		}
@@ -77,7 +77,10 @@ func (g *Guard) Masks(target string) bool {
 // link counts as well as its target's. What lets a worker read a secret file unasked, mode bypass or an allow rule, also lets
 // it see credentials. An approval does not, since whoever gave it was not told of them.
 func (g *Guard) MaskOf(a Action) secret.Format {
-	format := cmp.Or(secret.FormatOf(a.Target), secret.FormatOf(a.GivenPath))
+	format := secret.FormatOf(a.Target)
+	if format == secret.None && a.GivenPath != a.Target {
+		format = secret.FormatOf(a.GivenPath)
+	}
 	if format == secret.None {
 		return secret.None
 	}

@@ -71,3 +71,12 @@ func TestAnotherUsersWorktreeIsRefusedLikeAnyOutsidePath(t *testing.T) {
 		t.Errorf("got %v, want the refusal %v", got, want)
 	}
 }
+
+// holdsSecret looks at these lists only for a path with such a name in it.
+func TestSecretFoldersAndPathsStartWithADot(t *testing.T) {
+	for name := range strings.FieldsSeq(secretFolders + " " + secretPaths) {
+		if !strings.HasPrefix(name, ".") {
+			t.Errorf("%s would not be found", name)
+		}
+	}
+}
