@@ -40,8 +40,17 @@ type DiffList struct {
 
 // DiffFiles returns up to limit of the files that merging an agent's worktree would change, after the first offset.
 // Only from the start does it look for new changes.
-func (s *Service) DiffFiles(ctx context.Context, a *db.Agent, offset, limit int) (list DiffList, err error) {
-	err = s.readDiff(ctx, a, offset > 0, func(p *patch.Patch, version string) error {
+func (s *Service) DiffFiles(ctx context.Context, a *db.Agent, offset, limit int) (DiffList, error) {
+	return s.diffFiles(ctx, a, offset > 0, offset, limit)
+}
+
+// RecordedFiles is DiffFiles from the start, for the work as it was last recorded. It does not look at the worktree's files.
+func (s *Service) RecordedFiles(ctx context.Context, a *db.Agent, limit int) (DiffList, error) {
+	return s.diffFiles(ctx, a, true, 0, limit)
+}
+
+func (s *Service) diffFiles(ctx context.Context, a *db.Agent, recorded bool, offset, limit int) (list DiffList, err error) {
+	err = s.readDiff(ctx, a, recorded, func(p *patch.Patch, version string) error {
 		list.Version = version
 		list.Total, list.Added, list.Removed = p.Totals()
 		for number := offset; number < list.Total && len(list.Files) < limit; number++ {
