@@ -101,6 +101,49 @@ func BenchmarkMerge(b *testing.B) {
 	b.ReportMetric(unseen.cpu/float64(b.N), "unseen-cpu-s")
 }
 
+// BenchmarkOneFile times what AgentMerge does for a change to one file, in a small and a large repository: a merge into a
+// workspace that has changed since, its undo, and a merge onto a branch.
+func BenchmarkOneFile(b *testing.B) {
+	for _, size := range []int{1000, 100_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			w := emptyWorld(b)
+			for n := range size {
+				w.check(writeFile(filepath.Join(w.top, fmt.Sprint("d", n/100), fmt.Sprint("f", n%100)), fmt.Appendln(nil, n%1000)))
+			}
+			w.sh(w.top, "git init -q; git config gc.auto 0; git config user.name u; git config user.email u@example.com; "+commit)
+			var merge, undo, branch cost
+			for n := 0; b.Loop(); n++ {
+				id := fmt.Sprint("a", n)
+				w.worker(id, "echo more >> d1/f0")
+				w.sh(w.work, "echo user >> d0/f0")
+				w.changed(id) // as the worker finishes
+				w.removeIfMerged(id)
+				merge.add(func() {
+					steady := *w
+					steady.Manager = w.Steady()
+					_, noteErr := steady.GitNote(b.Context(), id)
+					_, statusErr := steady.CheckStatus(b.Context(), id, "")
+					w.check(cmp.Or(noteErr, statusErr))
+					w.list(steady.merge(id), "d1/f0")
+					w.removeIfMerged(id)
+				})
+				undo.add(func() {
+					_, err := w.Undo(b.Context(), w.work, []string{id})
+					w.check(err)
+				})
+				branch.add(func() {
+					_, err := w.tryCommit(id, []string{id})
+					w.check(err)
+				})
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(merge.cpu/float64(b.N), "merge-cpu-s")
+			b.ReportMetric(undo.cpu/float64(b.N), "undo-cpu-s")
+			b.ReportMetric(branch.cpu/float64(b.N), "branch-cpu-s")
+		})
+	}
+}
+
 func BenchmarkEnsureAgain(b *testing.B) {
 	w := newWorld(b)
 	w.worker("a", "true")
