@@ -40,7 +40,7 @@ type workload interface {
 
 // crashStats shows that the kills hit what they are meant to hit.
 type crashStats struct {
-	agents, messages, commands, backgroundCommands, merges, commits, rows int
+	agents, messages, commands, backgroundCommands, merges, commits, rows, cliCommands int
 	unknownOutcomes, repeatedCalls, lostShells                            int
 }
 
@@ -49,7 +49,7 @@ func TestKillsLoseNothing(t *testing.T) {
 	for name, servers := range map[string]int{"one server": 1, "two servers on one store": 2} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "MODE=bypass")
-			crashTest(w, servers, planMerge, planBranch, planBackground)
+			crashTest(w, servers)
 			var verdict string
 			must(t, w.store().QueryRow("PRAGMA integrity_check").Scan(&verdict))
 			equal(t, "the store's integrity", verdict, "ok")
@@ -63,7 +63,8 @@ func crashTest(w *world, servers int, extras ...func(*teamPlan) workload) {
 	w.write(".gitignore", "*.ledger\n*.pipe\n")
 	w.identify()
 	w.commit()
-	extras = append(extras, planItems, planBatchOfCoders, planAttempts)
+	w.configure(canonical(w.t, args{"providers": args{"mine": scriptedAgent().setUp(w, "")}}))
+	extras = append(extras, planMerge, planBranch, planBackground, planItems, planBatchOfCoders, planAttempts, planAgentCLI)
 	random := rand.New(rand.NewPCG(*seed, uint64(servers)))
 	c := &cluster{w: w, nodes: make([]*node, servers)}
 	for i := range c.nodes {

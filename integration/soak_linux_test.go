@@ -23,8 +23,12 @@ type resources struct{ goroutines, files, processes, worktrees, heapMiB float64 
 func TestASoakLeaksNothing(t *testing.T) {
 	w := newWorld(t, "MODE=bypass", "DAILY_TOKENS=0")
 	w.model.Forget = true
-	w.configure("hooks: {SubagentStop: [{command: 'true'}]}")
+	w.configure(canonical(t, args{
+		"hooks":     args{"SubagentStop": []args{{"command": "true"}}},
+		"providers": args{"mine": scriptedAgent().setUp(w, "")},
+	}))
 	w.write("notes.txt", strings.Repeat("a line of notes\n", 200))
+	w.identify()
 	w.commit()
 	s := w.serve()
 
@@ -46,7 +50,8 @@ func TestASoakLeaksNothing(t *testing.T) {
 	})
 }
 
-// soakRound is a new connection whose team reads, runs commands, delegates, talks, merges and is stopped and deleted.
+// soakRound is a new connection whose team reads, runs commands, delegates, talks, runs a batch and an agent CLI, merges
+// into the workspace and onto a branch, and is stopped and deleted.
 func soakRound(w *world, s *server, round int) {
 	transport := leader.HTTP(s.url, token)
 	if round%2 == 1 {
@@ -62,10 +67,15 @@ func soakRound(w *world, s *server, round int) {
 	c.start("parent", parent)
 	c.start("sleeper", w.script(bash("sleep 60")))
 	c.start("coder", w.script(bash(fmt.Sprintf("echo %d > round.txt", round)), say("changed")), args{"isolation": "worktree", "check": "test -f round.txt"})
+	c.start("batch", w.script(inBackground("sleep 60"), bash("echo $$ > $(mktemp -p .)"), say("changed")), args{"isolation": "worktree", "items": []string{"a", "b"}})
+	c.start("cli", w.script(call("worker__Bash", args{"command": "true"}), say("ran")), args{"model": "mine"})
 	is(w.t, c.wait("parent"), done)
 	is(w.t, c.ask("parent", "more"), done)
 	is(w.t, c.wait("coder"), done)
 	c.call("AgentMerge", args{"agents": "coder"})
+	is(w.t, c.wait("cli"), done)
+	is(w.t, c.wait("batch"), done)
+	c.call("AgentMerge", args{"agents": "batch", "branch": label("soak", round)})
 	c.stop("sleeper")
 	c.call("TeamDelete", args{"name": "default"})
 }
