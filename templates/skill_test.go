@@ -2,6 +2,7 @@ package templates
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -35,4 +36,13 @@ func TestSkillsLoadAsPeopleSaveThem(t *testing.T) {
 			}
 		})
 	}
+}
+
+func FuzzASkillLoadsOrItsErrorNamesTheFile(f *testing.F) {
+	f.Add([]byte("---\ndescription: Use it: often\nwhen_to_use: [a, {b: c}]\narguments: x y\n---\nBody $x"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := ParseSkill("SKILL.md", data); err != nil && !strings.HasPrefix(err.Error(), "SKILL.md") {
+			t.Errorf("the error is %q", err)
+		}
+	})
 }

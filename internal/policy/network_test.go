@@ -137,3 +137,18 @@ func TestACommandIsJudgedWhereItStarts(t *testing.T) {
 		t.Errorf("the summary is %q", got)
 	}
 }
+
+func FuzzAHostReadsBackAsItself(f *testing.F) {
+	for _, given := range []string{"Example.COM.:443", "[::ffff:10.0.0.1]:80", "bücher.example", "127.1", "fd00::5"} {
+		f.Add(given)
+	}
+	f.Fuzz(func(t *testing.T, given string) {
+		host, err := ParseHost(given)
+		if err != nil {
+			return
+		}
+		if again, err := ParseHost(host.String()); err != nil || again != host {
+			t.Errorf("%q is %v, which reads back as %v (%v)", given, host, again, err)
+		}
+	})
+}

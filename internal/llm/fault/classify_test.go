@@ -203,3 +203,14 @@ func TestTheErrorsOfAModelFromGoCode(t *testing.T) {
 		})
 	}
 }
+
+func FuzzNoResponseAsksForAWaitInThePast(f *testing.F) {
+	f.Add(429, `{"error":{"message":"Rate limit. Try again in 1m2.5s.","resets_at":1790000000}}`, "1e3")
+	f.Add(503, `[{"error":{"details":[{"retryDelay":"7s"}]}}]`, "Wed, 21 Oct 2015 07:28:00 GMT")
+	f.Add(429, `{"error":{"type":"usage_limit_reached","resets_in_seconds":1e30}}`, "1e30")
+	f.Fuzz(func(t *testing.T, status int, body, retryAfter string) {
+		if got := answer(status, body, "Retry-After", retryAfter); got.RetryAfter < 0 || got.Error() == "" {
+			t.Errorf("got %+v", got)
+		}
+	})
+}

@@ -109,3 +109,20 @@ func BenchmarkSplitter(b *testing.B) {
 		}
 	}
 }
+
+func FuzzAnAnswerIsTheEndOfItsReply(f *testing.F) {
+	f.Add("<think>a</think>\n[THINK]b[/THINK] Even.", 9)
+	f.Add("Odd?\n</think>\n\nEven.", 7)
+	f.Fuzz(func(t *testing.T, reply string, cut int) {
+		if answer := Answer(reply); !strings.HasSuffix(reply, answer) {
+			t.Errorf("the answer %q is not the end of %q", answer, reply)
+		}
+		cut = min(max(cut, 0), len(reply))
+		var pieces Splitter
+		_, first := pieces.Add(reply[:cut])
+		_, second := pieces.Add(reply[cut:])
+		if _, whole := new(Splitter).Add(reply); first+second != whole {
+			t.Errorf("in two pieces the answer is %q, and in one %q", first+second, whole)
+		}
+	})
+}

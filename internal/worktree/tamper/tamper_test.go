@@ -196,3 +196,19 @@ func TestNewTestsAreLeftOutWhenOldOnesArePutBack(t *testing.T) {
 		})
 	}
 }
+
+func FuzzOnlyChangedFilesAreUndone(f *testing.F) {
+	f.Add("make test && npm test", "test: lint\n\tsh gate.sh $(A)\n")
+	f.Add("for s in *.sh; do sh $s; done | tail", `{"scripts": {"test": "python3 gate.py && npm run test"}}`)
+	f.Add("just; python3 gate.py", "import gate\n. ./gate.sh\n")
+	f.Fuzz(func(t *testing.T, command, content string) {
+		before := files{"Makefile": content, "justfile": content, "package.json": content, "gate.sh": content, "gate.py": content, "same.sh": "true"}
+		changes := files{"Makefile": "x", "justfile": "x", "package.json": "{}", "gate.sh": "x", "gate.py": ""}
+		undo := find(command, before, changes)
+		for _, path := range slices.AppendSeq(undo.Files, maps.Keys(undo.Contents)) {
+			if _, changed := changes[path]; !changed {
+				t.Errorf("%q is undone, but was not changed", path)
+			}
+		}
+	})
+}
