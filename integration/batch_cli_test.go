@@ -2,7 +2,6 @@ package integration
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -121,33 +120,4 @@ func TestRunRefusesAWrongBatch(t *testing.T) {
 		contains(t, w.cliFails(strings.Fields("run "+c.arguments)...), c.want)
 	}
 	equal(t, "agents", len(w.reportOf(w.cli("agents", "--json")).Agents), 0)
-}
-
-// The first call on the page is made as it stands there, but for the name of the script and the build cache.
-func TestTheMigrationInTheDocsWorks(t *testing.T) {
-	page, err := os.ReadFile("../docs/batches.md")
-	must(t, err)
-	_, example, _ := strings.Cut(string(page), "AgentCreate {")
-	var arguments args
-	must(t, json.NewDecoder(strings.NewReader("{"+example)).Decode(&arguments))
-
-	source := func(name, from string) string {
-		return "package " + name + "\n\nimport \"" + from + "\"\n\nvar Read = " + strings.TrimPrefix(from, "io/") + ".ReadFile\n"
-	}
-	w, test := newGoModule(t, map[string]string{"internal/a/a.go": source("a", "io/ioutil"), "internal/b/b.go": source("b", "io/ioutil")})
-	w.set("MODE=bypass")
-	cache, _, _ := strings.Cut(test, " go test")
-	arguments["check"] = "export " + cache + "; " + arguments["check"].(string)
-	file := func(r *request) string {
-		_, rest, _ := strings.Cut(r.Heard(), "In internal/")
-		return "internal/" + rest[:len("a/a.go")]
-	}
-	job := w.script(scripted.Func(func(r *request) reply { return read(file(r)) }),
-		scripted.Func(func(r *request) reply { return write(file(r), source(file(r)[len("internal/"):][:1], "os")) }), say("Migrated."))
-	arguments["prompt"] = arguments["prompt"].(string) + " " + job.String()
-	ide := w.stdio()
-	ide.call("AgentCreate", arguments)
-	is(t, ide.wait("migrate"), done)
-	ide.merge("migrate")
-	equal(t, "the files", w.read("internal/a/a.go")+w.read("internal/b/b.go"), source("a", "os")+source("b", "os"))
 }

@@ -216,6 +216,12 @@ func (w *world) serve(settings ...string) *server {
 	w.t.Helper()
 	cmd := w.command("serve", "--addr", "127.0.0.1:0")
 	cmd.Env = withSettings(w.env, append([]string{"TOKENS=kim:" + token}, settings...))
+	return w.listen(cmd)
+}
+
+// listen starts a command that runs serve, and waits for its address.
+func (w *world) listen(cmd *exec.Cmd) *server {
+	w.t.Helper()
 	before, listening := len(w.log.String()), regexp.MustCompile(`listening on (http://[\d.]+:\d+)\D`)
 	s := &server{Process: w.spawn(cmd)}
 	eventually(w.t, "serve logs its address", func() bool {

@@ -12,13 +12,17 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/templates"
 )
 
-func reference(t *testing.T) string {
+// reference returns the two pages on templates, joined.
+func reference(t *testing.T) (pages string) {
 	t.Helper()
-	data, err := os.ReadFile("../docs/templates.md")
-	if err != nil {
-		t.Fatal(err)
+	for _, path := range []string{"../docs/templates.md", "../docs/other-tools.md"} {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pages += strings.ReplaceAll(string(data), "\r\n", "\n")
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
+	return pages
 }
 
 func TestTheReferencesExamplesLoad(t *testing.T) {
@@ -49,7 +53,7 @@ func TestTheReferenceNamesEveryField(t *testing.T) {
 }
 
 func TestTheReferencesToolNames(t *testing.T) {
-	_, section, _ := strings.Cut(reference(t), "### Tool names")
+	_, section, _ := strings.Cut(reference(t), "## Tool names")
 	section, _, _ = strings.Cut(section, "\n#")
 	rows := regexp.MustCompile("(?m)^\\| `(.+)` \\| `(.+)` \\|$").FindAllStringSubmatch(section, -1)
 	if len(rows) == 0 {

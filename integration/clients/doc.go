@@ -3,7 +3,7 @@
 //
 // The tests run on request, on Linux with bubblewrap, in a network that has only loopback, since clients call home:
 //
-//	-clients DIR   drive the packages that npm installed into DIR (docs/clients.md lists them)
+//	-clients DIR   drive the packages that npm installed into DIR; a test names the one that it lacks
 //	-packages      build a release archive for this machine, and `go install` from a local git URL
 //	-binary PATH   with -clients: test this binary, and build none
 package clients

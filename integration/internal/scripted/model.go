@@ -32,6 +32,7 @@ type Model struct {
 
 	mu         sync.Mutex
 	scripts    []*Script
+	uncued     *Script
 	rejections []error
 }
 

@@ -29,6 +29,15 @@ func (m *Model) Script(steps ...Step) *Script { return m.add(steps, nil) }
 // Endless adds a script whose last step answers every request from there on.
 func (m *Model) Endless(steps ...Step) *Script { return m.add(steps, steps[len(steps)-1]) }
 
+// Uncued is Endless for the conversations that hold no cue, such as those of an example that is run as it is written.
+func (m *Model) Uncued(steps ...Step) *Script {
+	s := m.Endless(steps...)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.uncued = s
+	return s
+}
+
 func (m *Model) add(steps []Step, rest Step) *Script {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -40,7 +49,10 @@ func (m *Model) add(steps []Step, rest Step) *Script {
 func (m *Model) script(number int) *Script {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if number < 1 || number > len(m.scripts) {
+	if number == 0 {
+		return m.uncued
+	}
+	if number < 0 || number > len(m.scripts) {
 		return nil
 	}
 	return m.scripts[number-1]
