@@ -41,7 +41,7 @@ type workload interface {
 // crashStats shows that the kills hit what they are meant to hit.
 type crashStats struct {
 	agents, messages, commands, backgroundCommands, merges, commits, rows, cliCommands int
-	unknownOutcomes, repeatedCalls, lostShells                            int
+	unknownOutcomes, repeatedCalls, lostShells                                         int
 }
 
 func TestKillsLoseNothing(t *testing.T) {
