@@ -104,6 +104,7 @@ const backToFormatOne = `
 	ALTER TABLE agents DROP COLUMN draft;
 	ALTER TABLE agents DROP COLUMN draft_start;
 	DROP TABLE items;
+	DROP TABLE answers;
 	DROP INDEX agents_listed;
 	ALTER TABLE agents DROP COLUMN batch_kind;
 	ALTER TABLE agents DROP COLUMN items_total;

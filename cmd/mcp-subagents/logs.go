@@ -42,10 +42,7 @@ func (c *cli) logsCommand() *cobra.Command {
 func (tc *teamClient) logs(ctx context.Context, id string, follow, full bool) error {
 	cursor := team.Cursor{Drafts: follow}
 	for before := (&db.Agent{}); ; time.Sleep(refreshInterval) {
-		a, lines, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, id, &cursor)
-		if err == nil {
-			err = tc.out.Transcript(lines, full)
-		}
+		a, err := tc.Team.Follow(ctx, tc.caller, tc.teamName, id, &cursor, func(lines []team.Line) error { return tc.out.Transcript(lines, full) })
 		if err != nil {
 			return err
 		}

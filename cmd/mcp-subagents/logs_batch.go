@@ -15,7 +15,7 @@ func (tc *teamClient) batchLogs(ctx context.Context, b *db.Agent, follow bool) e
 	if err != nil {
 		return err
 	}
-	task := team.Line{Kind: team.MessageLine, Subject: "for each member", Text: tc.Team.Secrets.Redact(profile.Assignment)}
+	task := team.Line{Kind: team.MessageLine, Subject: "for each member", Text: profile.Assignment}
 	if err := tc.out.Transcript([]team.Line{task}, true); err != nil {
 		return err
 	}

@@ -112,8 +112,10 @@ func (r *terminalRun) refresh(ctx context.Context) {
 		if r.cursors[a.ID] == nil {
 			r.cursors[a.ID] = &team.Cursor{Drafts: a.ID == r.worker} // several drafts at once would run into each other
 		}
-		_, lines, _ := r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID])
-		r.progress.Steps(a, lines)
+		_, _ = r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID], func(lines []team.Line) error {
+			r.progress.Steps(a, lines)
+			return nil
+		})
 	}
 	r.progress.Status(family, time.Since(r.began))
 }

@@ -73,6 +73,12 @@ func (tx *Tx) ApprovalsOf(agent string) ([]*Approval, error) {
 	return tx.approvals(`agent_id = ?`, agent)
 }
 
+// Decisions returns an agent's answered approvals, oldest first, with only their CallKey and Decision.
+func (tx *Tx) Decisions(agent string) ([]*Approval, error) {
+	fields := func(a *Approval) []any { return []any{&a.CallKey, &a.Decision} }
+	return list(tx, fields, `SELECT call_key, decision FROM approvals WHERE agent_id = ? AND decision <> '' ORDER BY +seq`, agent)
+}
+
 // OpenApprovals returns a user's unanswered approvals, oldest first.
 func (tx *Tx) OpenApprovals(user string) ([]*Approval, error) {
 	return tx.approvals(`decision = '' AND user_id = ?`, user)

@@ -123,7 +123,8 @@ func (m *Machine) resume(tx *db.Tx, id string) error {
 	return m.checkDependencies(tx, id) // an imported agent may still wait for some
 }
 
-// startNextRun wakes a finished agent. It drops the last run's output and check, and its response if that was delivered.
+// startNextRun wakes a finished agent. It drops the last run's output and check, and its response if that was delivered,
+// which people can still read among its earlier answers.
 // An agent that failed for a dependency is sent what its dependencies have so far.
 func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	if err := limits.checkMaxAgents(tx, a.User); err != nil {
@@ -149,8 +150,9 @@ func startNextRun(tx *db.Tx, a *db.Agent, limits Limits) error {
 	}
 	work.Output = nil
 	work.Evidence.Check = nil
-	if a.Seen {
+	if a.Seen && work.Response != "" {
+		err = tx.KeepAnswer(a.ID, db.Answer{Run: a.Run - 1, At: a.TouchedAt, Text: work.Response})
 		work.Response = ""
 	}
-	return errors.Join(tx.SaveWork(a.ID, work), startWithDependencyResults(tx, a))
+	return errors.Join(err, tx.SaveWork(a.ID, work), startWithDependencyResults(tx, a))
 }

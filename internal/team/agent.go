@@ -9,7 +9,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
 
 // Agent returns the record of the agent with this name or id. Like the other lookups in this file, it delivers nothing.
@@ -92,6 +91,7 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 		children, childrenErr := childrenToShow(tx, a)
 		ids, idsErr := tx.Targets(a.ID, db.Needs)
 		dependencies, dependenciesErr := loadAgents(tx, ids...)
+		work.Response, assignment = s.Secrets.Redact(work.Response), s.Secrets.Redact(assignment)
 		profile := Profile{Agent: a, Work: work, Assignment: assignment, Draft: draft, Children: children, Dependencies: dependencies}
 		if len(creator) > 0 {
 			profile.Creator = creator[0]
@@ -117,19 +117,4 @@ func childrenToShow(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
 		}
 	}
 	return loadAgents(tx, ids...)
-}
-
-// Tasks returns an agent's task list.
-func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]tasklist.Task, error) {
-	return view(ctx, s, withAgent(c, teamName, name, loadTasks))
-}
-
-// loadTasks returns the task list in an agent's journal or, if it has not started, its template's.
-func loadTasks(tx *db.Tx, a *db.Agent) ([]tasklist.Task, error) {
-	var state journal.State
-	if err := tx.Replay(a.ID, 0, a.Entries, state.Apply); err != nil || state.Setup != nil {
-		return state.Tasks, err
-	}
-	sp, err := loadSpec(tx, a.ID)
-	return sp.Tasks(), err
 }

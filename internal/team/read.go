@@ -89,7 +89,7 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	}
 	page := pageOf(sort.Search(c.answerLimit(), func(size int) bool { return sizeOf(pageOf(size+1)) > c.answerLimit() }))
 	if isTable && page.NextOffset > 0 {
-		s.bookmarks.add(a, part, page.NextOffset)
+		s.markTable(a, part, page.NextOffset)
 	}
 	answer := &Answer{EndsWebOnly: !a.WebOnly || request.View == DiffView}
 	if request.View != ResultView || start > 0 || !a.Finished || !c.takesDelivery(a) {
@@ -116,14 +116,17 @@ func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *d
 	return a, part.text, err
 }
 
-// viewExcerpt is View for a reader who needs only size bytes from the request's offset. All but a table come whole.
+// viewExcerpt is View for a reader who needs only size bytes from the request's offset. Short views come whole.
 func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest, size int) (a *db.Agent, part excerpt, err error) {
 	part, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (excerpt, error) {
 		a = found
 		if cmp.Or(request.View, ResultView) == ResultView && a.HasTable() {
 			return s.tableExcerpt(tx, a, request.Offset, size)
 		}
-		whole, err := storedView(tx, a, request.View)
+		if request.View == TranscriptView {
+			return s.transcriptExcerpt(tx, a, request.Offset, size)
+		}
+		whole, err := s.storedView(tx, a, request.View)
 		return excerpt{text: s.Secrets.Redact(whole)}, err
 	}))
 	if err == nil && request.View == DiffView {
@@ -133,15 +136,13 @@ func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest
 }
 
 // storedView returns the text of a view that the store holds.
-func storedView(tx *db.Tx, a *db.Agent, name string) (string, error) {
+func (s *Service) storedView(tx *db.Tx, a *db.Agent, name string) (string, error) {
 	switch name {
-	case TranscriptView:
-		return transcriptText(tx, a)
 	case TasksView:
 		if a.IsBatch() {
 			return membersHaveIt(a, name), nil
 		}
-		tasks, err := loadTasks(tx, a)
+		tasks, err := s.loadTasks(tx, a)
 		return tasklist.Format(tasks), err
 	case MessagesView:
 		messages, err := messagesText(tx, a)

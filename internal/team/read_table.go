@@ -3,7 +3,6 @@ package team
 import (
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -21,42 +20,24 @@ type bookmark struct {
 	lines  int // how many come before it
 }
 
-// bookmarks remembers where the latest pages of tables ended. A table is not stored, so without a bookmark an offset is found
-// by making all the lines before it. With one, a reader also goes on at the right line when earlier ones have changed.
-type bookmarks struct {
-	mu     sync.Mutex
-	byPage map[tablePage]bookmark
-}
-
-// tablePage identifies the page at an offset of a batch's table.
+// tablePage identifies the page at an offset of a batch's table, for the bookmark of the line in which it starts. A table is
+// not stored, so without a bookmark an offset is found by making all the lines before it. With one, a reader also goes on at the
+// right line when earlier ones have changed.
 type tablePage struct {
 	batch       string
 	run, offset int
 }
 
-// find returns the line in which a page starts, or else the start of the table.
-func (m *bookmarks) find(b *db.Agent, offset int) bookmark {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.byPage[tablePage{b.ID, b.Run, offset}]
-}
-
-// add remembers the line of an excerpt in which the page at offset starts.
-func (m *bookmarks) add(b *db.Agent, from excerpt, offset int) {
-	const most = 1000
+// markTable remembers the line of an excerpt in which the page at offset starts.
+func (s *Service) markTable(b *db.Agent, from excerpt, offset int) {
 	before := from.text[:offset-from.offset]
 	mark := bookmark{offset: from.offset + strings.LastIndexByte(before, '\n') + 1, lines: from.lines + strings.Count(before, "\n")}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.byPage == nil || len(m.byPage) >= most {
-		m.byPage = map[tablePage]bookmark{}
-	}
-	m.byPage[tablePage{b.ID, b.Run, offset}] = mark
+	s.bookmarks.put(tablePage{b.ID, b.Run, offset}, mark)
 }
 
 // tableExcerpt returns whole lines of a batch's table, from the one that holds offset until they reach more than size bytes past it.
 func (s *Service) tableExcerpt(tx *db.Tx, b *db.Agent, offset, size int) (excerpt, error) {
-	start := s.bookmarks.find(b, offset)
+	start := s.bookmarks.get(tablePage{b.ID, b.Run, offset})
 	var lines strings.Builder
 	for line, err := range lifecycle.Table(tx, b, start.lines) {
 		if err != nil {

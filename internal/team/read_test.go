@@ -49,12 +49,9 @@ func TestRead(t *testing.T) {
 			id := f.start("a")
 			var cursor Cursor
 			f.step(id, conversation[:3]...)
-			_, _, err := f.Follow(f.Context(), f.person, "", "a", &cursor)
-			f.must(err)
+			f.follow("a", &cursor)
 			f.step(id, conversation[3])
-			_, lines, err := f.Follow(f.Context(), f.person, "", "a", &cursor)
-			f.must(err)
-			f.equal("the new lines", lines, []Line{{Kind: ResultLine, Subject: "Grep", Text: "a match"}})
+			f.equal("the new lines", f.follow("a", &cursor), [][]Line{{{Kind: ResultLine, Subject: "Grep", Text: "a match"}}})
 		}},
 		{"excerpts fit together wherever they are split, with each result on its call", func(f *fixture) {
 			f.step(f.start("a"), conversation...)

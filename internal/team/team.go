@@ -57,8 +57,10 @@ type Service struct {
 
 	reservations sync.Map // those of this process, from an answer's id to its *reservation
 
-	bookmarks bookmarks
-	lastBusy  atomic.Int64 // when Processes last saw a living process hold a claim
+	bookmarks   memo[tablePage, bookmark]
+	transcripts memo[string, *transcriptIndex] // by the agent's id
+	taskLists   memo[string, tasksSoFar]       // likewise
+	lastBusy    atomic.Int64                   // when Processes last saw a living process hold a claim
 }
 
 // Process is this process, among those that share the store.

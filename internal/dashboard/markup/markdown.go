@@ -61,6 +61,9 @@ func (d document) block(node ast.Node) g.Node {
 		return h.BlockQuote(content)
 	case *ast.CodeBlock:
 		language, _ := n.Language(d.source)
+		if n.Pos() > maxColoured {
+			language = ""
+		}
 		return Code(language, n.Value.Str(d.source))
 	case *ast.List:
 		if n.IsOrdered() {

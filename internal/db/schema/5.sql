@@ -57,3 +57,12 @@ UPDATE agents SET claimed_at = touched_at, stepped_at = touched_at, worked_ms = 
 -- The run after which the agent's worktree was found to hold no unmerged work of its own, or -1.
 ALTER TABLE agents ADD COLUMN settled_run INTEGER NOT NULL DEFAULT -1;
 CREATE INDEX agents_unsettled ON agents (user_id, seq) WHERE finished AND position = 0 AND worktree = id AND settled_run <> run;
+
+-- The response of a run, once a later run has replaced it in products.
+CREATE TABLE answers (
+    agent_id TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE,
+    run      INTEGER NOT NULL,
+    ended_at BIGINT NOT NULL,
+    response TEXT NOT NULL,
+    PRIMARY KEY (agent_id, run)
+);

@@ -6,6 +6,9 @@ type Live struct {
 	Draft    Draft
 }
 
+// Retrying opens the Activity of a model call that has failed, and waits to be made again.
+const Retrying = "Retrying "
+
 // Draft is the text of a reply so far, or the end of that if it is long.
 type Draft struct {
 	Text  string

@@ -82,8 +82,11 @@ type OpenCall struct {
 }
 
 // CallKey returns the key of the call with this index in Calls. It is the same after a crash, and no other call has it.
-func (s *State) CallKey(index int) string {
-	return fmt.Sprintf("%s:%d:%d", s.Begin.Agent, s.ReplyEntry, index)
+func (s *State) CallKey(index int) string { return CallKey(s.Begin.Agent, s.ReplyEntry, index) }
+
+// CallKey returns the key of a call of the reply that is an agent's entry with this number, from 1.
+func CallKey(agent string, entry, index int) string {
+	return fmt.Sprintf("%s:%d:%d", agent, entry, index)
 }
 
 // Apply folds in the next entry. It takes any sequence of entries, and ignores one about a call that is not open.
@@ -295,16 +298,22 @@ func (s *State) result(result *Result) {
 	if result.Stop != "" {
 		s.Stop = result.Stop
 	}
-	for _, task := range result.Tasks {
-		if i := slices.IndexFunc(s.Tasks, func(t tasklist.Task) bool { return t.ID == task.ID }); i >= 0 {
-			s.Tasks[i] = task
-		} else {
-			s.Tasks = append(s.Tasks, task)
-		}
-	}
+	s.Tasks = result.UpdateTasks(s.Tasks)
 	if !slices.ContainsFunc(s.Calls, func(call OpenCall) bool { return call.Result == nil }) {
 		s.endStep()
 	}
+}
+
+// UpdateTasks applies the result's changes to a task list, in place, and returns the list.
+func (r *Result) UpdateTasks(tasks []tasklist.Task) []tasklist.Task {
+	for _, task := range r.Tasks {
+		if i := slices.IndexFunc(tasks, func(t tasklist.Task) bool { return t.ID == task.ID }); i >= 0 {
+			tasks[i] = task
+		} else {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
 }
 
 // endStep adds the results to the conversation in the order of their calls, and counts a repeat. Waits do not count.

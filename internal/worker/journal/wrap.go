@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"regexp"
+	"strings"
 )
 
 // These tags tell a model which agent wrote a text.
@@ -18,6 +19,15 @@ var tagStart = regexp.MustCompile(`<([/ \t\r\n]*(?i:` + messageTag + `|` + resul
 // WrapMessage marks content as a message from the named member.
 func WrapMessage(from, content string) string {
 	return fmt.Sprintf(`<%s from="%s">%s</%[1]s>`, messageTag, html.EscapeString(from), EscapeTags(content))
+}
+
+// UnwrapMessage returns the content that WrapMessage marked, with its escapes. Any other text comes back as it is.
+func UnwrapMessage(from, text string) string {
+	opening, closing, _ := strings.Cut(WrapMessage(from, "\n"), "\n")
+	if content, wrapped := strings.CutPrefix(text, opening); wrapped {
+		return strings.TrimSuffix(content, closing)
+	}
+	return text
 }
 
 // WrapResult marks content as the named agent's response.

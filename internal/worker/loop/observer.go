@@ -88,7 +88,7 @@ func describeDelay(why llm.Delay) string {
 	if why.Fault == nil {
 		return fmt.Sprintf("Waiting for %s, whose provider is at its max_concurrent", why.Model)
 	}
-	return fmt.Sprintf("Retrying %s at %s UTC, after: %s", why.Model, why.Until.UTC().Format(time.TimeOnly), why.Fault.Message)
+	return journal.Retrying + fmt.Sprintf("%s at %s UTC, after: %s", why.Model, why.Until.UTC().Format(time.TimeOnly), why.Fault.Message)
 }
 
 // change runs fn under the lock, and has the outcome shown.
