@@ -321,7 +321,7 @@ func TestTheDashboardShowsHugeViewsInPagesThatLoseNothing(t *testing.T) {
 	contains(t, transcript, "Page 2 of")
 	onceInOrder(t, transcript, labelled(`"gist">%s<`, "nothing", calls)...)
 	omits(t, transcript, "no result")
-	onceInOrder(t, pages("diff"), labelled("<td>%s</td>", "line", lines)...)
+	onceInOrder(t, pages("diff&part=0"), labelled("<td>%s</td>", "line", lines)...)
 	contains(t, pages(""), "Cut here")
 	contains(t, v.get("/text?view=result&agent="+a.ID, http.StatusOK), "the end")
 }

@@ -71,7 +71,6 @@ func (p *page) perform(r *http.Request) (err error) {
 		_, err = p.Team.Stop(ctx, p.person, team.StopRequest{Team: p.team.Name, Agents: agents})
 	case mergeAction:
 		_, err = p.Team.Merge(ctx, p.person, team.MergeRequest{Team: p.team.Name, Agents: agents, Force: form.Has("force")})
-		p.lastDiff.Store(nil)
 		return err
 	default:
 		return errors.New("the form names no known action: reload the page")

@@ -13,6 +13,8 @@ type address struct {
 	view           string // the tab; "" is the first
 	status, search string // narrow a list
 	from           string // where a search goes on
+	part           string // one text or file of an agent's view, to show by itself
+	entry          int    // a position in a transcript, from 1, whose page is wanted
 	page           int    // from 1; 0 is where the view opens
 }
 
@@ -25,17 +27,25 @@ func (a *address) fields() map[string]*string {
 		"view":    &a.view,
 		"status":  &a.status,
 		"search":  &a.search,
+		"part":    &a.part,
 		"from":    &a.from,
 	}
 }
 
+// numbers is fields for the address's numbers.
+func (a *address) numbers() map[string]*int {
+	return map[string]*int{"page": &a.page, "entry": &a.entry}
+}
+
 func parseAddress(query url.Values) (a address) {
-	const lastPage = 1 << 20 // so that no offset overflows
+	const largest = 1 << 20 // so that no offset overflows
 	for name, field := range a.fields() {
 		*field = strings.TrimSpace(query.Get(name))
 	}
-	page, _ := strconv.Atoi(query.Get("page"))
-	a.page = min(max(page, 0), lastPage)
+	for name, field := range a.numbers() {
+		n, _ := strconv.Atoi(query.Get(name))
+		*field = min(max(n, 0), largest)
+	}
 	return a
 }
 
@@ -46,8 +56,10 @@ func (a address) url() string {
 			query.Set(name, *field)
 		}
 	}
-	if a.page > 0 {
-		query.Set("page", strconv.Itoa(a.page))
+	for name, field := range a.numbers() {
+		if *field > 0 {
+			query.Set(name, strconv.Itoa(*field))
+		}
 	}
 	return "?" + query.Encode()
 }
@@ -57,4 +69,8 @@ func (a address) textURL() string { return "text" + address{agent: a.agent, view
 
 func (a address) inView(view string) address {
 	return address{team: a.team, agent: a.agent, view: view}
+}
+
+func (a address) inPart(part string) address {
+	return address{agent: a.agent, view: a.view, part: part}
 }

@@ -1,12 +1,11 @@
 package dashboard
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -22,27 +21,7 @@ const listSize = 200
 
 func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 	a := p.agent
-	p.pollFor(a.Agent)
-	var view g.Node
-	var err error
-	switch p.at.view {
-	case team.TranscriptView:
-		view, err = p.transcript(ctx)
-	case team.DiffView:
-		view = p.diff(ctx)
-	case team.TasksView:
-		view, err = p.tasks(ctx)
-	case team.MessagesView:
-		view, err = p.messages(ctx)
-	default:
-		p.at.view = ""
-		view = p.overview()
-		if a.IsBatch() {
-			var members g.Node
-			members, err = p.batchView(ctx)
-			view = g.Group{members, view}
-		}
-	}
+	view, err := p.agentView(ctx)
 	prompt := "Message " + a.Name
 	if a.Finished || a.Status == db.Paused {
 		prompt += " to make it go on"
@@ -58,6 +37,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 		),
 		g.If(a.Problem.Cause != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)),
 			h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(explain(a.Problem))))),
+		p.retryNotice(),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
 			stat("Template", a.Type, a.Model),
@@ -70,6 +50,30 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 		h.Div(h.ID("view"), view),
 		p.composer(ctx, prompt),
 	}, err
+}
+
+// agentView returns the content of the tab that the address names.
+func (p *page) agentView(ctx context.Context) (g.Node, error) {
+	if p.at.view != team.DiffView && p.at.part == "" {
+		p.pollFor(p.agent.Agent)
+	} else if !p.agent.Finished { // these cost too much to follow each step
+		p.pollInterval = min(p.pollInterval, time.Second)
+	}
+	switch p.at.view {
+	case team.TranscriptView:
+		return p.transcript(ctx)
+	case team.DiffView:
+		return p.diff(ctx), nil
+	case team.TasksView:
+		return p.tasks(ctx)
+	case team.MessagesView:
+		return p.messages(ctx)
+	}
+	p.at.view = ""
+	if p.at.part != "" {
+		return p.wholeText(ctx)
+	}
+	return p.overview(ctx)
 }
 
 func (p *page) creatorLink() g.Node {
@@ -89,10 +93,10 @@ func (p *page) controls(ctx context.Context) g.Node {
 	if a.Worktree != a.ID {
 		return nil
 	}
-	if diff, err := p.readDiff(ctx); err == nil && diff.empty {
+	if diff, err := p.Team.DiffFiles(ctx, a.Agent, 0, 0); err == nil && diff.Total == 0 {
 		return nil
 	}
-	p.pollInterval = min(p.pollInterval, diffCacheTTL)
+	p.pollInterval = min(p.pollInterval, 3*time.Second)
 	force := p.form(h.ID("force"), hidden("force", "true"), button("", mergeAction, "Merge anyway", h.Title("Read its diff first")))
 	if a.Status != db.Done {
 		return force
@@ -101,43 +105,22 @@ func (p *page) controls(ctx context.Context) g.Node {
 	return h.Div(h.ID("merges"), h.Class("decisions"), merge, force)
 }
 
-func (p *page) overview() g.Node {
+func (p *page) overview(ctx context.Context) (g.Node, error) {
 	a := p.agent
-	return h.Div(h.Class("columns"),
-		h.Div(
-			p.underWay(),
-			g.If(a.Response != "" && !a.IsBatch(), card("response", "Response", clipped("prose", a.Response, proseSize, p.at.inView(team.ResultView)))),
-			g.If(a.Output != nil, card("output", "Output", clipped("code", indented(a.Output), proseSize, p.at.inView(team.ResultView)))),
-			g.If(a.Assignment != "", card("assignment", "Assignment", clipped("prose", a.Assignment, proseSize, p.at.inView(team.TranscriptView)))),
-		),
+	var members g.Node
+	conversation, err := p.conversation(ctx)
+	if err == nil && a.IsBatch() {
+		members, err = p.batchView(ctx)
+	}
+	return g.Group{members, h.Div(h.Class("columns"),
+		h.Div(conversation),
 		h.Div(
 			p.evidence(),
 			g.If(len(a.Dependencies) > 0, card("needs", "Depends on", list(a.Dependencies, linkWithStatus))),
 			g.If(len(a.Children) > 0 && !a.IsBatch(), card("children", "Delegated to", list(a.Children, linkWithStatus))),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
-	)
-}
-
-// underWay shows the reply that the agent is writing, or else its activity.
-func (p *page) underWay() g.Node {
-	a := p.agent
-	if a.Draft.Text == "" {
-		return g.If(a.Activity != "", card("now", "Now", h.P(h.Class("activity"), plain(a.Activity))))
-	}
-	draft := a.Draft.Text
-	if a.Draft.Start > 0 {
-		draft = "…" + draft
-	}
-	return card("now", "Writing", h.Div(h.Class("prose"), plain(draft)))
-}
-
-func indented(value json.RawMessage) string {
-	var out bytes.Buffer
-	if json.Indent(&out, value, "", "  ") != nil {
-		return string(value)
-	}
-	return out.String()
+	)}, err
 }
 
 func linkWithStatus(a *db.Agent) g.Node { return g.Group{agentLink(a.ID, a.Name), badge(a.Status)} }
@@ -190,7 +173,7 @@ func (p *page) tasks(ctx context.Context) (g.Node, error) {
 	return card("tasks", fmt.Sprintf("%d of %d completed", len(tasks)-len(open), len(tasks)), list(tasks, func(t tasklist.Task) g.Node {
 		var details []string
 		for _, detail := range [][2]string{
-			{"", t.Description}, {"Owner: ", t.Owner}, {"Blocked by: ", strings.Join(t.BlockedBy, ", ")}, {"Blocks: ", strings.Join(t.Blocks, ", ")},
+			{"Owner: ", t.Owner}, {"Blocked by: ", strings.Join(t.BlockedBy, ", ")}, {"Blocks: ", strings.Join(t.Blocks, ", ")},
 		} {
 			if detail[1] != "" {
 				details = append(details, detail[0]+detail[1])
@@ -198,7 +181,8 @@ func (p *page) tasks(ctx context.Context) (g.Node, error) {
 		}
 		return g.Group{
 			span("muted", "#"+text.Line(t.ID, 40)),
-			h.Div(h.P(plain(text.Line(t.Subject, 400))), clipped("prose muted", strings.Join(details, "\n"), passageSize, p.at)),
+			h.Div(h.P(plain(text.Line(t.Subject, 400))), formatted(t.Description, passageSize, p.at),
+				clipped("prose muted", strings.Join(details, "\n"), passageSize, p.at)),
 			badge(t.State),
 		}
 	})), err

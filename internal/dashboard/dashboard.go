@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -46,7 +45,6 @@ type Options struct {
 
 type dashboard struct {
 	Options
-	lastDiff atomic.Pointer[cachedDiff]
 }
 
 // New returns the handler for "/".

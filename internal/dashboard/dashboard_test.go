@@ -18,69 +18,6 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-const samplePatch = `diff --git a/two words.sql b/two words.sql
-index 1111111..2222222 100644
---- a/two words.sql
-+++ b/two words.sql
-@@ -7,2 +9,2 @@ SELECT 0,1 -1
- kept
---- a comment
-+++ b/not a header
-\ No newline at end of file
-diff --git a/old.txt b/much/longer.txt
-similarity index 100%
-rename from old.txt
-rename to much/longer.txt
-diff --git "a/caf\303\251.png" "b/caf\303\251.png"
-new file mode 100644
-Binary files /dev/null and "b/caf\303\251.png" differ
-diff --git a/run.sh b/run.sh
-old mode 100644
-new mode 100755
-diff --git a/gone b/gone
-deleted file mode 100644
-index 1111111..0000000
---- a/gone
-+++ /dev/null
-@@ -1 +0,0 @@
--crlf` + "\r\n"
-
-func TestAPatchIsReadByFile(t *testing.T) {
-	files, err := parsePatch(samplePatch)
-	equal(t, err, nil)
-	equal(t, files, []changedFile{
-		{name: "two words.sql", added: 1, removed: 1, lines: []patchLine{
-			{"remark", 0, 0, "@@ -7,2 +9,2 @@ SELECT 0,1 -1"}, {"kept", 7, 9, "kept"}, {"removed", 8, 0, "-- a comment"},
-			{"added", 0, 10, "++ b/not a header"}, {"remark", 0, 0, " No newline at end of file"},
-		}},
-		{name: "much/longer.txt", note: "was old.txt"},
-		{name: "café.png", note: "new, binary"},
-		{name: "run.sh", note: "new mode"},
-		{name: "gone", note: "deleted", removed: 1, lines: []patchLine{{"remark", 0, 0, "@@ -1 +0,0 @@"}, {"removed", 1, 0, "crlf"}}},
-	})
-}
-
-// However a patch is split into two pages, they hold the lines of the whole.
-func FuzzParsePatch(f *testing.F) {
-	for split := range uint8(14) {
-		f.Add(samplePatch, split)
-	}
-	f.Add("@@\n\n+", uint8(1))
-	f.Add("diff --git ", uint8(0))
-	f.Fuzz(func(t *testing.T, patch string, split uint8) {
-		files, _ := parsePatch(patch)
-		lines := func(files []changedFile) (all []patchLine) {
-			for _, file := range files {
-				all = append(all, file.lines...)
-			}
-			return all
-		}
-		first := rowsBetween(files, 0, int(split))
-		second := rowsBetween(files, int(split), int(split)+len(patch))
-		equal(t, append(lines(first), lines(second)...), lines(files))
-	})
-}
-
 func TestEveryRemedyIsWordedForTheDashboard(t *testing.T) {
 	advice := browser{}.Advice()
 	for code := range (remedy.Leader{}).Advice() {

@@ -8,10 +8,8 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // messages lists a page of the messages of the page's agent, or of its whole team. It opens at the latest.
@@ -41,8 +39,7 @@ func messageCard(m *db.Message) g.Node {
 	whole := address{agent: cmp.Or(m.Sender, m.Recipient), view: team.MessagesView}
 	return h.Li(h.ID(fmt.Sprint("message-", m.ID)), h.Class(class),
 		h.Header(agentLink(m.Sender, m.SenderName), plain(" to "), agentLink(m.Recipient, m.RecipientName),
-			g.If(!m.Taken, span("type", "unread")), timestamp(m.CreatedAt)),
-		markup.Markdown(text.Head(m.Content, passageSize)),
-		g.If(len(m.Content) > passageSize, h.P(h.Class("cut"), plain("Cut here. "), h.A(h.Href(whole.textURL()), plain("Read it all as plain text")))),
+			g.If(!m.Taken, span("type", "unread")), timestamp(m.CreatedAt), copyIfWhole(m.Content, passageSize)),
+		formatted(m.Content, passageSize, whole),
 	)
 }

@@ -10,6 +10,7 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
@@ -18,6 +19,7 @@ import (
 const (
 	proseSize   = 64 << 10 // a response or an assignment
 	passageSize = 8 << 10  // a message, an argument or a result
+	wholeSize   = 4 << 20  // any of them, on a page of its own
 )
 
 // plain is the one way that text gets into a page: escaped, and without characters that would hide or reorder others.
@@ -27,10 +29,26 @@ func span(class, s string) g.Node { return h.Span(h.Class(class), plain(s)) }
 
 // clipped shows at most size bytes of a text, and says so if there are more. whole is where the rest is, if anywhere.
 func clipped(class, s string, size int, whole address) g.Node {
-	return g.Group{
-		h.Div(h.Class(class), plain(strings.TrimRight(text.Head(s, size), "\n"))),
-		g.If(len(s) > size, h.P(h.Class("cut"), plain("Cut here. "), g.If(whole.agent != "", h.A(h.Href(whole.textURL()), plain("Read it all as plain text"))))),
+	return g.Group{h.Div(h.Class(class), plain(strings.TrimRight(text.Head(s, size), "\n"))), cutNote(len(s) > size, whole)}
+}
+
+// formatted is clipped for Markdown.
+func formatted(s string, size int, whole address) g.Node {
+	return g.Group{markup.Markdown(text.Head(s, size)), cutNote(len(s) > size, whole)}
+}
+
+// listing is clipped for code.
+func listing(language, s string, size int, whole address) g.Node {
+	return g.Group{markup.Code(language, text.Head(s, size)), cutNote(len(s) > size, whole)}
+}
+
+// cutNote leads from a text that is cut to a page that has only that part, or else to its view as plain text.
+func cutNote(isCut bool, whole address) g.Node {
+	link := h.A(h.Href(whole.textURL()), plain("Read it all as plain text"))
+	if whole.part != "" {
+		link = h.A(h.Href(whole.url()), plain("Read it all"))
 	}
+	return g.If(isCut, h.P(h.Class("cut"), plain("Cut here. "), g.If(whole.agent != "", link)))
 }
 
 func card(id, title string, content ...g.Node) g.Node {

@@ -60,7 +60,7 @@ func hit(found team.Hit) g.Node {
 	a := found.Agent
 	link := address{agent: a.ID}.url()
 	if found.Place == team.InTranscript {
-		link = address{agent: a.ID, view: team.TranscriptView}.url() + "#at-" + found.Key
+		link = address{agent: a.ID, view: team.TranscriptView, entry: found.Entry}.url() + "#at-" + found.Key
 	}
 	return h.Li(
 		h.Header(h.A(h.Href(link), h.B(plain(a.Name))), span("type", label(found.Place)), span("gist", text.Line(a.Description, 200)), timestamp(a.CreatedAt)),
