@@ -11,7 +11,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
@@ -71,6 +73,16 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	inBrowser(b, chromedp.Steps(steps...))
 }
 
+// devtools sends the tab a command of Chromium's own protocol.
+func devtools[P, R any](b *browser, command cdp.Command[P, R], params P) R {
+	b.t.Helper()
+	result, err := chromedp.Call(b.ctx, command, params)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return result
+}
+
 func (b *browser) open(url string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate(url))
@@ -102,11 +114,21 @@ func (b *browser) shows(selector, text string) {
 	b.until(fmt.Sprintf("%s?.textContent.includes(%q)", selected(selector), text))
 }
 
-// press gives an element the focus, and presses keys there.
+// press gives an element the focus, and presses keys there. If the last key sends a form, it does as a person would: it
+// waits until the form's button is armed, and presses again if that moved just then.
 func (b *browser) press(selector, keys string, modifiers ...chromedp.Modifier) {
 	b.t.Helper()
-	b.until(fmt.Sprintf("document.readyState === 'complete' && (%s?.focus(), document.activeElement === %[1]s)", selected(selector)))
-	b.do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+	_, size := utf8.DecodeLastRuneInString(keys)
+	typed, last := keys[:len(keys)-size], keys[len(keys)-size:]
+	focused := fmt.Sprintf("document.readyState === 'complete' && (%s?.focus(), document.activeElement === %[1]s)", selected(selector))
+	b.until(focused)
+	b.do(chromedp.KeyEvent(typed, chromedp.KeyModifiers(modifiers...)))
+	for refused := true; refused; {
+		b.until(focused + ` && !document.activeElement.form?.querySelector("[aria-disabled]")`)
+		b.eval(`window.refused = false, addEventListener("refused", () => refused = true, {once: true})`)
+		b.do(chromedp.KeyEvent(last, chromedp.KeyModifiers(modifiers...)))
+		refused, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool]("window.refused === true")) // fails if the page is being left
+	}
 }
 
 // use follows a link or presses a button, by keyboard.
@@ -117,17 +139,13 @@ func (b *browser) use(selector string) {
 
 func (b *browser) withoutScripts() {
 	b.t.Helper()
-	if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
-		b.t.Fatal(err)
-	}
+	devtools(b, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 }
 
 func (b *browser) prefer(scheme string) {
 	b.t.Helper()
 	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
-		b.t.Fatal(err)
-	}
+	devtools(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
 }
 
 // signInLink reads the link that `ui` prints, and returns it with its origin.

@@ -116,6 +116,7 @@ const backToFormatOne = `
 	ALTER TABLE approvals DROP COLUMN preview;
 	ALTER TABLE approvals DROP COLUMN needs_person;
 	DROP TABLE deliveries;
+	DROP TABLE sign_ins;
 	DROP TABLE daily_spend;
 	DROP TABLE team_costs;
 	ALTER TABLE teams ADD COLUMN cost_usd DOUBLE PRECISION;
