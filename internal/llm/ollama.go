@@ -142,6 +142,6 @@ func (m *model) callOllama(ctx context.Context, method string, request ollamaReq
 	if err != nil {
 		return answer, err
 	}
-	err = m.provider.endpoint.JSON(ctx, wire.Request{Path: "../api/" + method, Body: wire.Body{body}}, &answer)
+	err = m.provider.endpoint.JSON(ctx, wire.Request{Path: "../api/" + method, Body: wire.NewBody(body)}, &answer)
 	return answer, err
 }

@@ -2,14 +2,16 @@ package wire
 
 import (
 	"slices"
+	"strings"
+	"unique"
 
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// Encoder writes the request bodies of one conversation. It keeps the bytes of the last one, so the cost of a call
-// hardly grows with its history. It recognizes a message or a list of tools by its address in memory, so neither may be
+// Encoder writes the request bodies of one conversation. It keeps the pieces of the last one, so a call
+// encodes only what is new. It recognizes a message or a list of tools by its address in memory, so neither may be
 // changed once it has been passed. It is not safe for concurrent use.
 type Encoder struct {
 	// Head returns a struct with all of a request but its messages. It must have at least one JSON member.
@@ -26,8 +28,8 @@ type Encoder struct {
 
 	settings  Settings
 	tools     []llms.Tool
-	head      []byte // up to the list's opening bracket
-	system    []byte
+	head      unique.Handle[string] // up to the list's first exchange; the workers of a template share it
+	hasSystem bool                  // the list has an element before that
 	messages  []llms.MessageContent
 	exchanges []encodedExchange
 }
@@ -35,7 +37,7 @@ type Encoder struct {
 type encodedExchange struct {
 	end      int // the index after its last message
 	marked   bool
-	elements []byte // with commas between them
+	elements Body // with a comma before each
 }
 
 // Encode returns the body of a call's request.
@@ -47,22 +49,18 @@ func (e *Encoder) Encode(call *Call) (Body, error) {
 		e.exchanges = nil
 		return nil, err
 	}
-	comma := []byte(",")
-	body := append(make(Body, 0, 2*len(e.exchanges)+3), e.head)
-	if len(e.system) > 0 {
-		body = append(body, e.system, comma)
-	}
+	body := append(make(Body, 0, 2*len(e.exchanges)+2), piece{json: e.head.Value()})
 	for _, exchange := range e.exchanges {
-		if len(exchange.elements) > 0 {
-			body = append(body, exchange.elements, comma)
-		}
+		body = append(body, exchange.elements...)
 	}
-	body = body[:max(len(body)-1, 1)] // without the last comma
-	return append(body, []byte("]}")), nil
+	if !e.hasSystem && len(body) > 1 {
+		body[1].json = strings.TrimPrefix(body[1].json, ",")
+	}
+	return append(body, piece{json: "]}"}), nil
 }
 
 func (e *Encoder) encodeHead(call *Call) error {
-	if e.head != nil && call.Settings == e.settings && isSame(call.Tools, e.tools) {
+	if e.head != (unique.Handle[string]{}) && call.Settings == e.settings && isSame(call.Tools, e.tools) {
 		return nil
 	}
 	head, err := text.JSON(e.Head(call))
@@ -78,8 +76,8 @@ func (e *Encoder) encodeHead(call *Call) error {
 	if call.Model != e.settings.Model {
 		e.exchanges = nil
 	}
-	e.head = slices.Concat(head[:len(head)-1], []byte(`,"`+e.Field+`":[`))
-	e.system = system
+	e.head = unique.Make(string(head[:len(head)-1]) + `,"` + e.Field + `":[` + strings.TrimPrefix(string(system), ","))
+	e.hasSystem = len(system) > 0
 	e.settings = call.Settings
 	e.tools = call.Tools
 	return nil
@@ -107,8 +105,12 @@ func (e *Encoder) encodeExchanges(call *Call) error {
 			if err != nil {
 				return err
 			}
-			if encoded.elements, err = encodeElements(elements); err != nil {
+			list, err := encodeElements(elements)
+			if err != nil {
 				return err
+			}
+			if len(list) > 0 {
+				encoded.elements = NewBody(list, exchange.texts()...)
 			}
 		}
 		e.exchanges = append(e.exchanges, encoded)
@@ -118,7 +120,7 @@ func (e *Encoder) encodeExchanges(call *Call) error {
 	return nil
 }
 
-// encodeElements returns a JSON array without its brackets.
+// encodeElements returns the elements of a JSON array, with a comma before each.
 func encodeElements(elements []any) ([]byte, error) {
 	if len(elements) == 0 {
 		return nil, nil
@@ -127,7 +129,8 @@ func encodeElements(elements []any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return array[1 : len(array)-1], nil
+	array[0] = ','
+	return array[:len(array)-1], nil
 }
 
 // lastReplyIn returns the index of the last assistant message, or -1.

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,6 +41,7 @@ func NewClient() *http.Client {
 			// A model can think for minutes, so only a ping tells a silent connection from a dead one.
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 			MaxIdleConnsPerHost: 1024,
+			WriteBufferSize:     1 << 10, // for the headers; a body passes it by
 			IdleConnTimeout:     90 * time.Second,
 		},
 	}
@@ -101,9 +101,6 @@ type Request struct {
 	Body   Body
 }
 
-// Body is a request's JSON, in pieces that are never changed, so that it is sent without being copied into one.
-type Body [][]byte
-
 // JSON sends a request, and decodes the whole answer into value. Its error is a *fault.Error.
 func (e *Endpoint) JSON(ctx context.Context, request Request, value any) error {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout)
@@ -133,10 +130,8 @@ func (e *Endpoint) open(ctx context.Context, out Request) (*http.Response, error
 	maps.Copy(request.Header, out.Header)
 	if out.Body != nil {
 		request.Method = http.MethodPost
-		for _, piece := range out.Body {
-			request.ContentLength += int64(len(piece))
-		}
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(out.Body)))), nil }
+		request.ContentLength = out.Body.size()
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(out.Body.reader()), nil }
 		request.Header.Set("Content-Type", "application/json")
 	}
 	return e.Do(request)

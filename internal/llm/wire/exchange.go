@@ -29,6 +29,18 @@ type Result struct {
 // Replay reports whether Native.JSON is to be sent in place of Text and Calls.
 func (e Exchange) Replay() bool { return e.Native.JSON != nil && !e.Native.Stale }
 
+// texts returns the strings that may be long, in the order in which the APIs write them.
+func (e Exchange) texts() []string {
+	texts := append(make([]string, 0, 1+len(e.Calls)+len(e.Results)), e.Text)
+	for _, call := range e.Calls {
+		texts = append(texts, call.FunctionCall.Arguments)
+	}
+	for _, result := range e.Results {
+		texts = append(texts, result.Content)
+	}
+	return texts
+}
+
 // exchangeEnd returns the index after the exchange that starts at messages[start].
 func exchangeEnd(messages []llms.MessageContent, start int) int {
 	end := start + 1

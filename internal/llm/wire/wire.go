@@ -2,7 +2,7 @@
 // conversation (model.go), and makes a call in three steps:
 //
 //  1. NewCall (call.go) reads langchaingo's messages and options.
-//  2. An Encoder (encoder.go) turns the call into a Body, and encodes only what the last call did not have.
+//  2. An Encoder (encoder.go) turns the call into a Body (body.go), and encodes only what the last call did not have.
 //  3. Call.Send (stream.go) sends that to an Endpoint (endpoint.go), and gives the events of the answer to the API's
 //     Reader, which builds a Reply (reply.go).
 package wire
