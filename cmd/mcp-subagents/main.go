@@ -7,6 +7,8 @@ package main
 import (
 	"context"
 	"os"
+
+	_ "github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/collector"
 )
 
 func main() {
