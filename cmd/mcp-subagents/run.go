@@ -55,6 +55,12 @@ Exit codes:
   mcp-subagents run --type coder --attempts 4 --model anthropic,openai --check "go test ./..." --merge "Fix the race"`,
 		Args: takes(1, many), ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	c.addRunFlags(cmd, &j)
+	return c.withTeam(cmd, j.do)
+}
+
+// addRunFlags has the flags of cmd fill in the job.
+func (c *cli) addRunFlags(cmd *cobra.Command, j *job) {
 	flags := cmd.Flags()
 	flags.StringVar(&j.Type, "type", "", "The template, such as explorer, reviewer or coder")
 	flags.StringVar(&j.Name, "name", "", "The worker's name, for the other commands")
@@ -74,30 +80,32 @@ Exit codes:
 	cmd.PreRunE = func(cmd *cobra.Command, words []string) error {
 		return errors.Join(checkCommitFlags(cmd, words), j.readBatchFlags(cmd, words))
 	}
-	return c.withTeam(cmd, func(ctx context.Context, tc *teamClient, words []string) error {
-		if err := j.complete(tc, words); err != nil {
-			return err
-		}
-		if j.commit.Branch != "" { // A branch that is refused should cost no run.
-			if err := tc.Team.Worktrees.CheckBranch(ctx, tc.caller.Workspace, j.commit.Branch); err != nil {
-				return err
-			}
-		}
-		outcome, err := tc.run(ctx, j, isStdin(words) || j.Items != nil)
-		if len(outcome.Agents) == 0 {
-			return err
-		}
-		// The result counts as delivered only once it is printed. If this process dies first, a wait of the leader gets it.
-		stdout := &watchedWriter{Writer: tc.out.Out}
-		tc.out.Out = stdout
-		err = tc.finish(ctx, j, outcome, err)
-		if stdout.failed {
-			_ = tc.Team.Undo(ctx, outcome.Delivery) // or else it lapses when this process ends
-		} else {
-			_ = tc.Team.Confirm(ctx, outcome.Delivery) // or else it is delivered once more
-		}
+}
+
+// do runs the job, and prints its result.
+func (j *job) do(ctx context.Context, tc *teamClient, words []string) error {
+	if err := j.complete(tc, words); err != nil {
 		return err
-	})
+	}
+	if j.commit.Branch != "" { // A branch that is refused should cost no run.
+		if err := tc.Team.Worktrees.CheckBranch(ctx, tc.caller.Workspace, j.commit.Branch); err != nil {
+			return err
+		}
+	}
+	outcome, err := tc.run(ctx, *j, isStdin(words) || j.Items != nil)
+	if len(outcome.Agents) == 0 {
+		return err
+	}
+	// The result counts as delivered only once it is printed. If this process dies first, a wait of the leader gets it.
+	stdout := &watchedWriter{Writer: tc.out.Out}
+	tc.out.Out = stdout
+	err = tc.finish(ctx, *j, outcome, err)
+	if stdout.failed {
+		_ = tc.Team.Undo(ctx, outcome.Delivery) // or else it lapses when this process ends
+	} else {
+		_ = tc.Team.Confirm(ctx, outcome.Delivery) // or else it is delivered once more
+	}
+	return err
 }
 
 // watchedWriter notes whether a write has failed.
