@@ -64,7 +64,8 @@ func (l *lab) start(ctx context.Context, binary string, arguments ...string) (*s
 	cmd.Dir = filepath.Join(l.root, "work")
 	cmd.Env = append(l.model.Environ(), "PATH="+os.Getenv("PATH"), "HOME="+filepath.Join(l.root, "home"),
 		"MCP_SUBAGENTS_MODEL=openai/scripted", fmt.Sprint("MCP_SUBAGENTS_MAX_RUNNING=", l.slots), "MCP_SUBAGENTS_DETACH=false",
-		"MCP_SUBAGENTS_SANDBOX=off", "TELEMETRY_ENABLED=false", "DOCKER_AGENT_AUTO_INSTALL=false")
+		fmt.Sprint("MCP_SUBAGENTS_MAX_AGENTS=", max(l.slots, 1000)), "MCP_SUBAGENTS_SANDBOX=off",
+		"TELEMETRY_ENABLED=false", "DOCKER_AGENT_AUTO_INSTALL=false")
 	began := time.Now()
 	process, err := leader.Start(cmd)
 	if err != nil {

@@ -17,7 +17,10 @@ import (
 const modelDelay = 50 * time.Millisecond
 
 // load is workers that each read a file on every step, and then answer.
-type load struct{ workers, steps, fileSize, templates int }
+type load struct {
+	workers, steps, fileSize, templates int
+	together                            bool // the workers wait for each other at their last step
+}
 
 // figures are what one run of a load cost.
 type figures struct{ startMs, idleMiB, stepMs, peakMiB, seconds, sentMiB float64 }
@@ -32,6 +35,7 @@ type contender interface {
 
 func (load load) measure(ctx context.Context, c contender) (f figures, err error) {
 	err = inLab(func(l *lab) error {
+		l.slots = max(l.slots, load.workers)
 		var sent atomic.Int64
 		job, err := load.prepare(l, c, &sent)
 		if err != nil {
@@ -92,6 +96,9 @@ func (load load) prepare(l *lab, c contender, sent *atomic.Int64) (*scripted.Scr
 		}
 		return scripted.Say(fmt.Sprint("read ", read))
 	})
+	if load.together {
+		steps[load.steps] = meetAt(steps[load.steps], load.workers)
+	}
 	for n := range load.templates {
 		file := fmt.Sprintf("---\nname: expert-%d\ndescription: Knows field %[1]d.\ntools: Read, Grep\n---\n%s", n, strings.Repeat(line, 64))
 		if err := l.write(fmt.Sprintf("work/.claude/agents/%d.md", n), file); err != nil {
@@ -123,6 +130,7 @@ func (ours) work(ctx context.Context, s *server, job *scripted.Script, workers i
 		return err
 	}
 	var creating errgroup.Group
+	creating.SetLimit(1000)
 	for n := range workers {
 		creating.Go(func() error {
 			return count(s.Report(ctx, "AgentCreate", leader.Args{"name": fmt.Sprint("w", n), "prompt": job, "subagent_type": "reader"}))

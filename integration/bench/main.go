@@ -1,6 +1,6 @@
 // Command bench measures what the server itself costs, on a scripted model. It reads /proc, so it needs Linux.
 //
-//	go run ./integration/bench [-peer DOCKER_AGENT] [-only cost,scale,batch,restart,latency,idle]
+//	go run ./integration/bench [-peer DOCKER_AGENT] [-only cost,scale,crowd,batch,restart,latency,idle]
 package main
 
 import (
@@ -27,7 +27,7 @@ func main() {
 	flag.StringVar(&b.ours, "binary", "", "the `path` of a binary to measure, in place of building one")
 	flag.StringVar(&b.peer, "peer", "", "the `path` of a docker-agent binary to measure beside it")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many runs each figure of cost is the median of")
-	only := flag.String("only", "cost,scale,batch,restart,latency,idle", "the parts to run")
+	only := flag.String("only", "cost,scale,crowd,batch,restart,latency,idle", "the parts to run")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.run(context.Background(), strings.Split(*only, ",")); err != nil {
@@ -61,7 +61,10 @@ func (b bench) run(ctx context.Context, only []string) error {
 	parts := []struct {
 		name string
 		run  func(context.Context) error
-	}{{"cost", b.cost}, {"scale", b.scale}, {"batch", b.batch}, {"restart", b.restart}, {"latency", b.latency}, {"idle", b.idle}}
+	}{
+		{"cost", b.cost}, {"scale", b.scale}, {"crowd", b.crowd}, {"batch", b.batch},
+		{"restart", b.restart}, {"latency", b.latency}, {"idle", b.idle},
+	}
 	for _, part := range parts {
 		if slices.Contains(only, part.name) {
 			fmt.Printf("\n## %s\n\n", part.name)

@@ -47,7 +47,13 @@ func (b bench) cost(ctx context.Context) error {
 // scale measures ten times the agents, steps, file size and templates.
 func (b bench) scale(ctx context.Context) error {
 	heading("Workers", "Steps", "File, KiB", "Templates", "Sent to the model, MiB", "Start, ms", "CPU, s", "Time, s", "Peak, MiB")
-	for _, l := range []load{{100, 10, 2 << 10, 100}, {1000, 10, 2 << 10, 100}, {100, 100, 2 << 10, 100}, {100, 10, 20 << 10, 100}, {100, 10, 2 << 10, 1000}} {
+	for _, l := range []load{
+		{workers: 100, steps: 10, fileSize: 2 << 10, templates: 100},
+		{workers: 1000, steps: 10, fileSize: 2 << 10, templates: 100},
+		{workers: 100, steps: 100, fileSize: 2 << 10, templates: 100},
+		{workers: 100, steps: 10, fileSize: 20 << 10, templates: 100},
+		{workers: 100, steps: 10, fileSize: 2 << 10, templates: 1000},
+	} {
 		f, err := l.measure(ctx, ours(b.ours))
 		if err != nil {
 			return err
