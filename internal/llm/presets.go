@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/bedrock"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/chatgpt"
@@ -38,7 +39,10 @@ type preset struct {
 	newCloud     func(cloud.Setup) cloud.Provider // nil unless it is a cloud
 }
 
-func presets() []preset {
+// presets returns the built-in providers. The list is shared, and must not be changed.
+var presets = sync.OnceValue(listPresets)
+
+func listPresets() []preset {
 	standard := func(name string, a api, baseURL string) preset { // with NAME_API_KEY and NAME_BASE_URL
 		prefix := strings.ToUpper(name)
 		return preset{

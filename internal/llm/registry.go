@@ -121,7 +121,7 @@ func (r *Registry) addProviders(config Config) {
 	for name, entry := range config.Providers {
 		settings[normalizeName(name)] = entry
 	}
-	all := presets()
+	all := slices.Clone(presets())
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if !slices.Contains(Providers(), name) {
 			all = append(all, preset{name: name})

@@ -61,6 +61,9 @@ func fit[T any, P part](items []T, room int, render func(item T, share int) P) (
 	}
 	parts, _ := renderAll(items, fairShare)
 	items = items[:max(len(parts), 1)]
+	if parts, used := renderAll(items, room); len(parts) == len(items) { // many short texts need no search
+		return parts, used
+	}
 	tooLarge := sort.Search(room, func(share int) bool {
 		parts, _ := renderAll(items, max(share, minShare))
 		return len(parts) < len(items)

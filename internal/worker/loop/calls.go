@@ -27,15 +27,8 @@ func (t *turn) runCalls(ctx context.Context) (*Suspension, error) {
 	limit := t.resultLimit(ctx)
 	group := t.nextCalls()
 	t.activity = describe(t.state.Calls[group[0]].Call)
-	outcomes := make([]gate.Outcome, len(group))
-	var running errgroup.Group
-	for i, index := range group {
-		running.Go(func() (err error) {
-			outcomes[i], err = t.runCall(ctx, index, limit)
-			return err
-		})
-	}
-	if err := running.Wait(); err != nil {
+	outcomes, err := t.runTogether(ctx, group, limit)
+	if err != nil {
 		return nil, err
 	}
 	var suspension *Suspension
@@ -57,6 +50,20 @@ func (t *turn) runCalls(ctx context.Context) (*Suspension, error) {
 		return suspension, nil
 	}
 	return suspension, t.commit(ctx, entries...)
+}
+
+// runTogether runs calls at the same time. The first takes the turn's own goroutine, whose stack has already grown.
+func (t *turn) runTogether(ctx context.Context, group []int, limit int) ([]gate.Outcome, error) {
+	outcomes := make([]gate.Outcome, len(group))
+	run := func(i int) (err error) {
+		outcomes[i], err = t.runCall(ctx, group[i], limit)
+		return err
+	}
+	var others errgroup.Group
+	for i := 1; i < len(group); i++ {
+		others.Go(func() error { return run(i) })
+	}
+	return outcomes, cmp.Or(run(0), others.Wait())
 }
 
 // nextCalls returns the index of the first call with no result and, if it only reads, those of the reads straight after it.

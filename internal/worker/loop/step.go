@@ -2,12 +2,13 @@ package loop
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
@@ -74,7 +75,10 @@ func (t *turn) complete(ctx context.Context, request llm.Request, observer *obse
 
 // modelOrder returns the models to try, starting with the one that answered last: a fallback that has taken over stays.
 func (t *turn) modelOrder() []string {
-	i := max(slices.Index(t.ModelNames, t.state.Model), 0)
+	i := slices.Index(t.ModelNames, t.state.Model)
+	if i <= 0 {
+		return t.ModelNames
+	}
 	return slices.Concat(t.ModelNames[i:], t.ModelNames[:i])
 }
 
@@ -200,11 +204,12 @@ func usage(u llm.Usage) journal.Usage {
 
 // describe returns a call as an agent's activity shows it: its tool, and its first argument if that is a string.
 func describe(call journal.Call) string {
-	decoder := json.NewDecoder(strings.NewReader(call.Arguments))
-	var value json.Token
-	for range 3 { // the brace, the name and the value
-		value, _ = decoder.Token()
+	var subject string
+	if arguments := gjson.Parse(call.Arguments); arguments.IsObject() {
+		for _, first := range arguments.ForEach {
+			subject = first.Str
+			break
+		}
 	}
-	subject, _ := value.(string)
 	return text.Storable(text.Line(call.Name+" "+text.Head(subject, maxActivity), maxActivity))
 }
