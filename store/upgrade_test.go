@@ -88,6 +88,7 @@ func TestAStoreOfFormatOneIsUpgraded(t *testing.T) {
 
 // backToFormatOne takes out of a new store what the later formats add.
 const backToFormatOne = `
+	DROP INDEX agents_due_by_tree;
 	DROP INDEX agents_failed;
 	DROP INDEX agents_woken;
 	DROP INDEX agents_unsettled;

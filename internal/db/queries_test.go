@@ -15,6 +15,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
 		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
 		"roster": rosterQueries, "rows": rowQueries, "worked": workedQueries, "daily spend": dailySpendQueries,
+		"a backlog is not read": backlogQueries,
 	}
 }
 
@@ -249,9 +250,14 @@ func turnQueries(f fixture, tx *Tx) {
 	}
 	late, first, second := due("late", "/w", tx.Now+1), due("first", "/w", tx.Now), due("second", "/x", tx.Now)
 	f.add(tx, "held", func(a *Agent) { a.Owner, a.Epoch, a.Crashes = "node", 7, 2 })
-	f.gives([]*Turn{first, second, late})(tx.Turns("", &Turn{}, 10))
-	f.gives([]*Turn{second})(tx.Turns("", first, 1))
-	f.gives([]*Turn{late})(tx.Turns("/w", first, 10))
+	another := due("another", "/w", tx.Now)
+	f.gives([]*Turn{first, second})(tx.LaneHeads(""))
+	f.gives([]*Turn{first})(tx.LaneHeads("/w"))
+	f.gives([]*Turn(nil))(tx.LaneHeads("/v"))
+	f.gives([]*Turn{first, another})(tx.DueTurns(first.Lane(), &Turn{}, 10))
+	f.gives([]*Turn{another})(tx.DueTurns(first.Lane(), first, 1))
+	f.gives([]*Turn{another, first})(tx.TurnsByTree(first.Lane(), "", 2))
+	f.gives([]*Turn{late})(tx.TurnsByTree(first.Lane(), "first", 2))
 	f.gives([]*Claim{{Agent: "held", User: "ada", Epoch: 7}})(tx.Claims("node"))
 	f.gives([]*Claim(nil))(tx.Claims(""))
 	f.gives([]string{"node"})(tx.Owners())

@@ -173,7 +173,7 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		uses("agents_unfinished")(tx.CountByStatus())
 		uses("agents_untold")(tx.Undelivered("t1", 1))
 		uses("agents_paused")(tx.PausedAgents("ada"))
-		uses("agents_due")(tx.Turns("/w", &Turn{}, 64))
+		uses("agents_due")(tx.LaneHeads("/w"))
 		uses("agents_owned")(tx.Claims("node"))
 		uses("agents_owned")(tx.Owners())
 		uses("agents_expiring")(tx.Expired())

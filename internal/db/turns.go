@@ -1,5 +1,7 @@
 package db
 
+import "math"
+
 // Turn is an agent's next stretch of work, which is due at RunAt. It has what a process needs to decide whether to take it.
 type Turn struct {
 	Agent     string
@@ -11,17 +13,66 @@ type Turn struct {
 	RunAt     int64
 	ResumesAt int64 // not 0 if the agent waits for a limit to reset
 	Seq       int64
+	Depth     int
 	Crashes   int
 }
 
-// Turns returns a page of the turns that follow after, the earliest first. An empty workspace stands for all.
-func (tx *Tx) Turns(workspace string, after *Turn, limit int) ([]*Turn, error) {
-	fields := func(t *Turn) []any {
-		return []any{&t.Agent, &t.Root, &t.User, &t.Workspace, &t.Model, &t.GoTools, &t.RunAt, &t.ResumesAt, &t.Seq, &t.Crashes}
+// A Lane is the turns of one user that a process can take either all or none of, so it need look only at the first.
+// Depth keeps the leader's own workers, each of which is a tree, from standing behind the descendants of one.
+type Lane struct {
+	Workspace, User, Model, GoTools string
+	Depth, Crashes                  int
+}
+
+// Lane returns the lane that the turn waits in.
+func (t *Turn) Lane() Lane { return Lane{t.Workspace, t.User, t.Model, t.GoTools, t.Depth, t.Crashes} }
+
+const (
+	laneColumns = `workspace, user_id, model, go_tools, depth, crashes`
+	selectTurns = `SELECT ` + laneColumns + `, id, root_id, run_at, resumes_at, seq FROM agents WHERE run_at > 0 AND `
+	turnsInLane = selectTurns + `(` + laneColumns + `) = (?, ?, ?, ?, ?, ?) AND `
+)
+
+func (t *Turn) fields() []any {
+	return []any{&t.Workspace, &t.User, &t.Model, &t.GoTools, &t.Depth, &t.Crashes, &t.Agent, &t.Root, &t.RunAt, &t.ResumesAt, &t.Seq}
+}
+
+func (l Lane) args(more ...any) []any {
+	return append([]any{l.Workspace, l.User, l.Model, l.GoTools, l.Depth, l.Crashes}, more...)
+}
+
+// LaneHeads returns the earliest turn of each lane in a workspace, due or not. An empty workspace stands for all.
+// It reads a few turns, and leaps over the rest of the last one's lane, so its cost grows only with the number of lanes.
+func (tx *Tx) LaneHeads(workspace string) (heads []*Turn, err error) {
+	const pageSize = 8
+	for after := (Lane{Workspace: workspace, Depth: -1}); ; {
+		// Without the largest run_at in the bound, SQLite would seek to the start of that lane, and step through it.
+		page, err := list(tx, (*Turn).fields, selectTurns+`(`+laneColumns+`, run_at) > (?, ?, ?, ?, ?, ?, ?)
+			ORDER BY `+laneColumns+`, run_at, seq LIMIT ?`, after.args(int64(math.MaxInt64), pageSize)...)
+		for _, turn := range page {
+			if workspace != "" && turn.Workspace != workspace {
+				return heads, err
+			}
+			if turn.Lane() != after {
+				heads, after = append(heads, turn), turn.Lane()
+			}
+		}
+		if err != nil || len(page) < pageSize {
+			return heads, err
+		}
 	}
-	return list(tx, fields, `SELECT id, root_id, user_id, workspace, model, go_tools, run_at, resumes_at, seq, crashes FROM agents
-		WHERE run_at > 0 AND (run_at, seq) > (?, ?) AND ? IN ('', workspace) ORDER BY run_at, seq LIMIT ?`,
-		after.RunAt, after.Seq, workspace, limit)
+}
+
+// DueTurns returns a page of a lane's due turns that follow after, the earliest first.
+func (tx *Tx) DueTurns(lane Lane, after *Turn, limit int) ([]*Turn, error) {
+	return list(tx, (*Turn).fields, turnsInLane+`(run_at, seq) > (?, ?) AND run_at <= ? ORDER BY run_at, seq LIMIT ?`,
+		lane.args(after.RunAt, after.Seq, tx.Now, limit)...)
+}
+
+// TurnsByTree returns a page of a lane's turns, due or not, from the trees whose roots sort after the one given.
+// A tree's turns are together, the earliest first.
+func (tx *Tx) TurnsByTree(lane Lane, afterRoot string, limit int) ([]*Turn, error) {
+	return list(tx, (*Turn).fields, turnsInLane+`root_id > ? ORDER BY root_id, run_at, seq LIMIT ?`, lane.args(afterRoot, limit)...)
 }
 
 // Claim is an agent that a process runs, with the epoch that the process may write under.

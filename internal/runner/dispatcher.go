@@ -4,21 +4,19 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 )
 
 const (
 	// upkeepInterval is how soon a dead process's agents are taken over, and an expired agent is stopped.
 	// The dispatcher also looks for due turns at least this often, so that a missed notification loses no wake-up.
 	upkeepInterval = 500 * time.Millisecond
-	turnsPage      = 64
 	// holderPriority is how long a due turn is left to the process that has the agent's background commands.
 	holderPriority = 30 * time.Second
 )
@@ -32,8 +30,23 @@ type dispatcher struct {
 	pool      *semaphore.Weighted // of Slots
 	slotFreed chan struct{}       // holds a value if a turn has ended or yielded since the dispatcher last woke
 	standby   standby
-	ended     map[string]time.Time // by root, when the last turn of a tree of several agents ended; guarded by mu
-	failing   atomic.Bool          // its last round met an error, most likely because the store is away
+	failing   atomic.Bool // its last round met an error, most likely because the store is away
+
+	// Only its own goroutine uses these.
+	toured       map[db.Lane]string // the root after which the tour of a lane goes on
+	waitingSince time.Time          // when the oldest turn that it last found waiting became due
+
+	// These are guarded by mu.
+	byParty    tally[party]        // the turns under way
+	byProvider tally[string]       // the same
+	ended      map[party]time.Time // when a party's last turn ended
+}
+
+func newDispatcher(r *Runner, scope Scope) *dispatcher {
+	return &dispatcher{
+		Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1),
+		toured: map[db.Lane]string{}, byParty: tally[party]{}, byProvider: tally[string]{}, ended: map[party]time.Time{},
+	}
 }
 
 // run dispatches until ctx is done or, with UntilIdle, no agent can go on. It returns an error only if the store has become newer.
@@ -46,6 +59,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 		var upkeepErr error
 		if !time.Now().Before(upkeepAt) {
 			upkeepErr = errors.Join(d.RecoverDead(ctx, d.StateDir), d.life.ExpireAll(ctx, d.db))
+			d.forgetEnds()
 			upkeepAt = time.Now().Add(upkeepInterval)
 		}
 		due, next, err := d.dispatch(ctx)
@@ -79,54 +93,60 @@ func (d *dispatcher) stayedIdle() bool {
 	return len(d.active) == 0 && len(d.slotFreed) == 0
 }
 
-// dispatch scans for the turns that are due, and picks no more than there are free slots, as share.go orders them. On SQLite it
-// starts them, and on PostgreSQL it has River do so. next is when to look for the first turn after those. It is zero if there is
-// none, or if the slots ran out first.
+// dispatch picks no more of the due turns than there is room for, as share.go orders them. On SQLite it starts them, and on
+// PostgreSQL it has River do so. next is when to look again, and is zero if no turn waits or no slot is free.
 func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.Time, err error) {
 	began := time.Now()
-	active := d.activeTurns()
-	unserved := capacityOf(d.Slots, active) // the room that is left by the turns which no later one can pass
-	if unserved.free <= 0 {
+	room := d.capacity()
+	if room.free <= 0 {
+		return nil, next, nil
+	}
+	heads, err := d.heads(ctx, d.Workspace)
+	if err != nil {
+		return nil, next, err
+	}
+	heads, next = d.dueHeads(heads, began)
+	if due, err = d.pick(ctx, heads, room); err != nil {
+		return nil, next, err
+	}
+	if d.node == nil {
+		for _, c := range due {
+			d.start(ctx, c)
+		}
 		return due, next, nil
 	}
-	queue := newQueue(active, d.lastEnds())
-	hasSuspect := d.suspect.Load() != nil
-	err = d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
-		if c.RunAt > c.seenAt {
-			next = time.Now().Add(time.Duration(min(c.RunAt-c.seenAt, upkeepInterval.Milliseconds())) * time.Millisecond)
-			return false
-		}
-		if d.leavesToHolder(c) {
-			next = time.Now().Add(upkeepInterval)
-		} else if active[c.Agent] == nil && (!c.isSuspect() || !hasSuspect) {
-			hasSuspect = hasSuspect || c.isSuspect()
-			if first := queue.add(c, began); first {
-				unserved.take(llm.ProviderOf(c.Model))
-			}
-		}
-		return unserved.free > 0
-	})
-	if err != nil {
-		return due, next, err
-	}
-	if unserved.free > 0 {
-		d.forgetEnds(queue, began)
-	}
-	// River may have started turns during the scan. A job that is offered for their slots would be first at the next free one.
-	maps.Copy(active, d.activeTurns())
-	due = queue.pick(d.Slots, active)
-	if d.node != nil {
-		return due, next, d.node.launch(ctx, due, time.Since(began))
-	}
-	for _, c := range due {
-		d.start(ctx, c)
-	}
-	return due, next, nil
+	// River may have started turns meanwhile. A job that is offered for their slots would be first at the next free one.
+	room = d.capacity()
+	due = slices.DeleteFunc(due, func(c candidate) bool { return d.isActive(c.Agent) || !room.take(c) })
+	return due, next, d.node.launch(ctx, due, time.Since(began))
 }
 
-// leavesToHolder reports whether a due turn is left to another process for now. One that is stuck or has no slot loses it.
-func (d *dispatcher) leavesToHolder(c candidate) bool {
-	return c.seenAt-c.RunAt < holderPriority.Milliseconds() && d.builder.HeldElsewhere(c.Agent)
+// dueHeads returns the heads that are due, and when to look again, which is zero if there are no heads.
+// It also brings up to date what the dispatcher remembers of the lanes.
+func (d *dispatcher) dueHeads(heads []candidate, began time.Time) (due []candidate, next time.Time) {
+	soonest, longest := upkeepInterval.Milliseconds(), int64(0)
+	waiting := map[db.Lane]bool{}
+	for _, head := range heads {
+		if wait := head.RunAt - head.seen.store; wait > 0 {
+			soonest = min(soonest, wait)
+		} else {
+			longest = max(longest, -wait)
+			waiting[head.Lane()] = true
+			due = append(due, head)
+		}
+	}
+	maps.DeleteFunc(d.toured, func(lane db.Lane, _ string) bool { return !waiting[lane] })
+	d.waitingSince = began.Add(-time.Duration(longest+1) * time.Millisecond)
+	if len(heads) > 0 {
+		next = time.Now().Add(time.Duration(soonest) * time.Millisecond)
+	}
+	return due, next
+}
+
+func (d *dispatcher) isActive(agent string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.active[agent] != nil
 }
 
 // start begins a turn in the background, and returns a channel that is closed at its end. It starts nothing and returns nil if
@@ -140,18 +160,20 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 	ctx, cancel := context.WithCancel(ctx)
 	turn := &activeTurn{
 		Runner: d.Runner, limits: c.limits, cancel: cancel, done: make(chan struct{}),
-		root: c.Root, provider: llm.ProviderOf(c.Model), slot: slot{pool: d.pool, freed: d.wake, held: true},
+		slot: slot{pool: d.pool, freed: d.wake, held: true},
 	}
 	if c.isSuspect() {
 		d.suspect.Store(turn)
 	}
 	d.active[c.Agent] = turn
+	d.count(c, +1)
 	go func() {
 		turn.take(ctx, c.Turn)
 		cancel()
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		delete(d.active, c.Agent)
+		d.count(c, -1)
 		d.noteEnd(c)
 		d.suspect.CompareAndSwap(turn, nil)
 		turn.slot.release()
@@ -164,39 +186,5 @@ func (d *dispatcher) wake() {
 	select {
 	case d.slotFreed <- struct{}{}:
 	default:
-	}
-}
-
-// A candidate is a turn for which this process has the key, the Go tools and the workspace.
-type candidate struct {
-	*db.Turn
-	limits lifecycle.Limits
-	seenAt int64 // the store's time when the turn was read
-}
-
-// isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
-func (c candidate) isSuspect() bool { return c.Crashes >= lifecycle.SuspectCrashes }
-
-// eachCandidate yields a workspace's present and future turns that this process could take, the earliest first,
-// until yield returns false. An empty workspace stands for all.
-func (r *Runner) eachCandidate(ctx context.Context, workspace string, yield func(candidate) bool) error {
-	for after := (&db.Turn{}); ; {
-		var now int64
-		turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) {
-			now = tx.Now
-			return tx.Turns(workspace, after, turnsPage)
-		})
-		if err != nil {
-			return err
-		}
-		for _, turn := range turns {
-			if limits, err := r.builder.Limits(turn); err == nil && !yield(candidate{turn, limits, now}) {
-				return nil
-			}
-		}
-		if len(turns) < turnsPage {
-			return nil
-		}
-		after = turns[len(turns)-1]
 	}
 }

@@ -32,6 +32,8 @@ func runDispatcherTests(t *testing.T, newLocation func(*testing.T) string) {
 		"each turn is taken once":                      eachTurnOnce,
 		"turns wait for a slot":                        turnsWaitForASlot,
 		"a tree of agents does not hold up another":    treesShareTheSlots,
+		"a user's backlog does not hold up another":    usersShareTheSlots,
+		"a tree is found behind a long backlog":        treeBehindABacklog,
 		"a wait for a provider holds no slot":          waitsForAProviderHoldNoSlot,
 		"a turn is left to one that can take it":       turnsAreLeftToOthers,
 		"all providers share the slots":                providersShareTheSlots,
@@ -116,6 +118,32 @@ func treesShareTheSlots(f *fixture) {
 	f.finish(later)
 }
 
+// Each of ada's workers is a tree, and all are older than bob's.
+func usersShareTheSlots(f *fixture) {
+	f.backlog("ada", 3*lookAhead, nil)
+	f.start(Scope{Slots: 2})
+	long, short := f.next(), f.next()
+	f.backlog("bob", 2, func(a *db.Agent) { a.User = "bob" })
+	f.finish(short)
+	f.finish(f.nextOf("bob0"))
+	bobs := f.nextOf("bob1") // although he has just been served, as ada has a turn under way
+	f.create("cyd", func(a *db.Agent) { a.User = "cyd" })
+	f.finish(long)
+	f.finish(f.nextOf("cyd")) // although ada has none now, as she has just been served
+	f.nextOf("ada2")
+	f.finish(bobs)
+}
+
+func treeBehindABacklog(f *fixture) {
+	f.backlog("member", 3*lookAhead, func(a *db.Agent) { a.Root = "batch" })
+	f.start(Scope{Slots: 1})
+	first := f.nextOf("member0")
+	f.create("single", nil)
+	f.finish(first)
+	f.finish(f.nextOf("single"))
+	f.nextOf("member1")
+}
+
 func waitsForAProviderHoldNoSlot(f *fixture) {
 	f.create("delayed", nil)
 	f.create("same provider", nil)
@@ -144,12 +172,7 @@ func waitsForAProviderHoldNoSlot(f *fixture) {
 
 func turnsAreLeftToOthers(f *fixture) {
 	f.create("foreign", func(a *db.Agent) { a.Model = "other/m" })
-	f.write(func(tx *db.Tx) (err error) { // more than a scan reads at once, and none that this process ever takes
-		for range turnsPage {
-			err = errors.Join(err, f.insert(tx, db.NewID("sub"), func(a *db.Agent) { a.GoTools = "Deploy" }))
-		}
-		return err
-	})
+	f.backlog("deploy", 2*lookAhead, func(a *db.Agent) { a.GoTools = "Deploy" }) // which this process never takes
 	f.create("plain", nil)
 	p := f.start(Scope{Slots: 1})
 	f.finish(f.nextOf("plain"))

@@ -8,6 +8,8 @@ import (
 	"log"
 	"log/slog"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -80,6 +82,16 @@ func (f *fixture) create(id string, change func(*db.Agent)) {
 	f.write(func(tx *db.Tx) error { return f.insert(tx, id, change) })
 }
 
+// backlog creates agents whose ids are the prefix with a number, from 0.
+func (f *fixture) backlog(prefix string, count int, change func(*db.Agent)) {
+	f.write(func(tx *db.Tx) (err error) {
+		for i := range count {
+			err = errors.Join(err, f.insert(tx, prefix+strconv.Itoa(i), change))
+		}
+		return err
+	})
+}
+
 func (f *fixture) insert(tx *db.Tx, id string, change func(*db.Agent)) error {
 	a := &db.Agent{ID: id, Root: id, Team: "team", User: "ada", Workspace: "/near", Model: "scripted/m"}
 	if change != nil {
@@ -128,6 +140,7 @@ type process struct {
 	fixture     *fixture
 	hasOtherKey atomic.Bool
 	hasGoTools  atomic.Bool
+	asked       atomic.Int64 // counts the turns that the dispatcher has asked about
 	cancel      context.CancelFunc
 	ended       chan error // closed after its one value
 	pruned      chan struct{}
@@ -148,9 +161,13 @@ func (f *fixture) start(scope Scope) *process {
 	return p
 }
 
-func (p *process) HeldElsewhere(string) bool { return false }
+func (p *process) HeldElsewhere(agent string) bool {
+	p.asked.Add(1)
+	return strings.HasPrefix(agent, "held")
+}
 
 func (p *process) Limits(turn *db.Turn) (lifecycle.Limits, error) {
+	p.asked.Add(1)
 	if turn.Model == "other/m" && !p.hasOtherKey.Load() {
 		return lifecycle.Limits{}, errors.New("no key")
 	}

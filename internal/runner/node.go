@@ -60,7 +60,7 @@ func (d *dispatcher) queueName(turn *db.Turn) string {
 }
 
 // launch offers turns as jobs, and then pauses. Every node hears of every change and scans again, so the pause keeps scanning
-// to a fifth of a node's time, however busy the cluster is and however many turns the node has to pass over.
+// to a fifth of a node's time, however busy the cluster is.
 func (n *node) launch(ctx context.Context, due []candidate, scanTime time.Duration) error {
 	if err := n.ensureHeartbeat(ctx); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (n *node) offer(ctx context.Context, due []candidate) error {
 	offered := make(map[turnJob]bool, len(due))
 	var jobs []river.InsertManyParams
 	for _, c := range due {
-		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seenAt / offerInterval.Milliseconds()}
+		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seen.store / offerInterval.Milliseconds()}
 		offered[job] = true
 		if n.offered[job] {
 			continue
@@ -84,9 +84,10 @@ func (n *node) offer(ctx context.Context, due []candidate) error {
 		if err := n.addQueue(ctx, queue); err != nil {
 			return err
 		}
-		// Without ScheduledAt, River would take this machine's time, and compare it with the database's.
+		// Without ScheduledAt, River would take this machine's time, and compare it with the database's. It also fetches in
+		// that order, which must be that of the offers: by RunAt, a backlog would pass a turn that was picked before it.
 		jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{
-			Queue: queue, ScheduledAt: time.UnixMilli(c.RunAt), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
+			Queue: queue, ScheduledAt: time.UnixMilli(c.seen.store), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
 		}})
 	}
 	if len(jobs) > 0 {
@@ -151,9 +152,9 @@ func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueCon
 // work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
 // An error, such as for an agent that was removed, only discards the job.
 func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
-	var now int64
+	var seen moment
 	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) {
-		now = tx.Now
+		seen = momentOf(tx)
 		return tx.Agent(job.Args.Agent)
 	})
 	if err != nil || a.RunAt != job.Args.RunAt {
@@ -164,7 +165,7 @@ func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
 	if err != nil {
 		return err
 	}
-	c := candidate{Turn: turn, limits: limits, seenAt: now}
+	c := candidate{Turn: turn, limits: limits, seen: seen}
 	if n.leavesToHolder(c) { // the holder offers it again in the next round
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
@@ -72,7 +71,7 @@ func jobsKeepToTheSlots(f *fixture) {
 	f.create("b", nil)
 	p := &process{fixture: f}
 	p.Runner = New(f.store, f.life, p, slog.New(slog.DiscardHandler))
-	n := &node{dispatcher: &dispatcher{Runner: p.Runner, Scope: Scope{Slots: 2}, pool: semaphore.NewWeighted(2)}}
+	n := &node{dispatcher: newDispatcher(p.Runner, Scope{Slots: 2})}
 	work := func(id string) error {
 		ctx, cancel := context.WithTimeout(f.Context(), waitTimeout)
 		defer cancel()

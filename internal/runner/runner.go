@@ -1,7 +1,7 @@
 // Package runner runs agents in this process, one turn at a time: it claims an agent, runs its loop, and parks or finishes it.
 //
-// The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take.
-// With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
+// The agents table says whose turn is due. The dispatcher (dispatcher.go) reads it for the turns that this process can take
+// (lanes.go). With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
 // run at once, share.go whose go first, turn.go takes one, and store.go is the worker's way to the store during it.
 // presence.go shows that this process is alive and recovers from those that are not, by file locks (processlock.go) and on
 // PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers a dead process had written. board.go stores what model
@@ -37,7 +37,7 @@ const (
 
 // Builder builds the workers that this process runs.
 type Builder interface {
-	// Limits returns the limits for a turn, or else why this process cannot take it.
+	// Limits returns the limits for a turn, or else why this process cannot take it. Both must be the same for all turns of a db.Lane.
 	Limits(turn *db.Turn) (lifecycle.Limits, error)
 	// HeldElsewhere reports whether another process holds something for an agent, which is lost if this one takes its turn.
 	HeldElsewhere(agent string) bool
@@ -67,6 +67,8 @@ type Runner struct {
 	active map[string]*activeTurn // by agent
 	// suspect is the one active turn, if any, whose agent was in flight at several crashes and has finished no step since.
 	suspect atomic.Pointer[activeTurn]
+	// yielding counts the active turns that only wait for their provider.
+	yielding atomic.Int64
 }
 
 // New returns a Runner with an identity of its own.
@@ -98,10 +100,7 @@ func (r *Runner) Run(ctx context.Context, scope Scope) error {
 
 	var background sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dispatcher{
-		Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1),
-		ended: map[string]time.Time{},
-	}
+	d := newDispatcher(r, scope)
 	if cluster := r.db.Cluster(); cluster != nil {
 		d.node = &node{dispatcher: d, cluster: cluster, queues: map[string]bool{}}
 	}

@@ -2,99 +2,145 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 )
 
-// A queue shares slots out between trees of agents, each of which is one of the leader's workers with its descendants. The tree
-// with the fewest turns under way goes first, and of those the one that has waited longest since it was last served.
-// So a batch, whose members are always due, does not hold up a single worker.
-type queue struct {
-	ended   map[string]time.Time // by root, when the tree's last turn ended
-	running map[string]int       // by root
-	trees   map[string]*waitingTree
-	order   []*waitingTree // by their first turns
+// A party is one of those between whom slots are shared: a user, or with a root one of that user's trees of agents.
+// A tree is one of the leader's workers with its descendants.
+type party struct{ user, root string }
+
+// standing decides which of two parties gets the next slot: the one with fewer turns under way, and then the one that has waited
+// longer since it was last served. So a party whose turns are always due does not hold up one that has a single turn.
+type standing struct {
+	running int
+	since   int64 // by the store's clock
 }
 
-// waitingTree is a tree with its due turns, the earliest first.
+func (s standing) rank() standing { return s }
+
+type ranked interface{ rank() standing }
+
+func compareRanks[T ranked](a, b T) int {
+	return cmp.Or(cmp.Compare(a.rank().running, b.rank().running), cmp.Compare(a.rank().since, b.rank().since))
+}
+
+// insertRanked inserts a party into a sorted queue, after its equals.
+func insertRanked[T ranked](queue []T, party T) []T {
+	at, _ := slices.BinarySearchFunc(queue, party, func(a, b T) int { return cmp.Or(compareRanks(a, b), -1) })
+	return slices.Insert(queue, at, party)
+}
+
+// waitingUser is a user who has turns due.
+type waitingUser struct {
+	standing
+	unread []candidate    // the heads of the user's lanes, until it is the user's go and they are read
+	trees  []*waitingTree // in the order of their ranks
+}
+
+// waitingTree is a tree with those of its due turns that have been read, the earliest first.
 type waitingTree struct {
-	root  string
-	since int64 // by the store's clock
+	standing
 	turns []candidate
 }
 
-func newQueue(active map[string]*activeTurn, ended map[string]time.Time) *queue {
-	return &queue{ended: ended, running: countByRoot(active), trees: map[string]*waitingTree{}}
-}
-
-func countByRoot(active map[string]*activeTurn) map[string]int {
-	counts := map[string]int{}
-	for _, turn := range active {
-		counts[turn.root]++
+// pick chooses as many due turns as there is room for, from the lanes with these heads. Each slot goes to a user, and then to
+// one of that user's trees.
+func (d *dispatcher) pick(ctx context.Context, heads []candidate, room capacity) (picked []candidate, err error) {
+	var users []*waitingUser
+	for _, lanes := range groupTurns(heads, func(c candidate) string { return c.User }) {
+		users = insertRanked(users, &waitingUser{standing: d.standingOf(party{user: lanes[0].User}, lanes[0]), unread: lanes})
 	}
-	return counts
-}
-
-// add queues a turn that was read at the time now, and is no earlier than those before it. It reports whether no later turn
-// can go before this one.
-func (q *queue) add(c candidate, now time.Time) (first bool) {
-	if tree := q.trees[c.Root]; tree != nil {
-		tree.turns = append(tree.turns, c)
-		return false
-	}
-	tree := &waitingTree{root: c.Root, since: c.RunAt, turns: []candidate{c}}
-	q.trees[c.Root] = tree
-	q.order = append(q.order, tree)
-	if ended, found := q.ended[c.Root]; found {
-		tree.since = max(tree.since, c.seenAt-now.Sub(ended).Milliseconds()+1)
-		return false
-	}
-	return q.running[c.Root] == 0
-}
-
-// pick takes as many turns off the queue as there is room for beside the active ones.
-func (q *queue) pick(slots int, active map[string]*activeTurn) (picked []candidate) {
-	room := capacityOf(slots, active)
-	q.running = countByRoot(active)
-	cannotStart := func(c candidate) bool { return active[c.Agent] != nil || !room.fits(llm.ProviderOf(c.Model)) }
-	for {
-		q.order = slices.DeleteFunc(q.order, func(tree *waitingTree) bool {
-			tree.turns = slices.DeleteFunc(tree.turns, cannotStart)
-			return len(tree.turns) == 0
-		})
-		if len(q.order) == 0 {
-			return picked
+	for len(users) > 0 && room.free > 0 {
+		user := users[0]
+		users = users[1:]
+		if user.unread != nil {
+			if user.trees, err = d.readTrees(ctx, user.unread, room); err != nil {
+				return nil, err
+			}
+			user.unread = nil
 		}
-		tree := slices.MinFunc(q.order, func(a, b *waitingTree) int {
-			return cmp.Or(cmp.Compare(q.running[a.root], q.running[b.root]), cmp.Compare(a.since, b.since))
-		})
-		room.take(llm.ProviderOf(tree.turns[0].Model))
-		picked = append(picked, tree.turns[0])
-		tree.turns = tree.turns[1:]
-		q.running[tree.root]++
+		if c, found := user.takeTurn(&room); found {
+			picked = append(picked, c)
+			users = insertRanked(users, user)
+		}
 	}
+	return picked, nil
 }
 
-// noteEnd records that a turn has ended, if its agent is not alone in its tree. The caller holds d.mu.
+// readTrees returns the trees that could be next in a user's lanes, in the order of their ranks.
+func (d *dispatcher) readTrees(ctx context.Context, heads []candidate, room capacity) (trees []*waitingTree, err error) {
+	var turns []candidate
+	for _, head := range heads {
+		some, err := d.readLane(ctx, head, room.roomFor(head))
+		if err != nil {
+			return nil, err
+		}
+		turns = append(turns, some...)
+	}
+	for _, turns := range groupTurns(turns, func(c candidate) string { return c.Root }) {
+		trees = insertRanked(trees, &waitingTree{d.standingOf(turns[0].tree(), turns[0]), turns})
+	}
+	return trees, nil
+}
+
+// takeTurn removes the user's next turn for which there is room, and counts it as under way.
+func (u *waitingUser) takeTurn(room *capacity) (c candidate, found bool) {
+	for !found && len(u.trees) > 0 {
+		tree := u.trees[0]
+		c, tree.turns, u.trees = tree.turns[0], tree.turns[1:], u.trees[1:]
+		if found = room.take(c); found {
+			tree.running++
+			u.running++
+		}
+		if len(tree.turns) > 0 {
+			u.trees = insertRanked(u.trees, tree)
+		}
+	}
+	return c, found
+}
+
+// groupTurns groups turns by a key, and drops repeats. The turns of a group, and the groups, are in order with the earliest first.
+func groupTurns(turns []candidate, key func(candidate) string) (groups [][]candidate) {
+	slices.SortFunc(turns, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.RunAt, b.RunAt), cmp.Compare(a.Seq, b.Seq)) })
+	places := map[string]int{}
+	for _, c := range slices.CompactFunc(turns, func(a, b candidate) bool { return a.Agent == b.Agent }) {
+		place, found := places[key(c)]
+		if !found {
+			place = len(groups)
+			places[key(c)] = place
+			groups = append(groups, nil)
+		}
+		groups[place] = append(groups[place], c)
+	}
+	return groups
+}
+
+// standingOf returns the standing of a party whose earliest due turn is c.
+func (d *dispatcher) standingOf(p party, c candidate) standing {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := standing{running: d.byParty[p], since: c.RunAt}
+	if ended, found := d.ended[p]; found {
+		s.since = max(s.since, c.seen.storeTime(ended)+1)
+	}
+	return s
+}
+
+// noteEnd records that a turn's user has been served, and its tree unless the agent is that tree's root. The caller holds d.mu.
 func (d *dispatcher) noteEnd(c candidate) {
+	now := time.Now()
+	d.ended[party{user: c.User}] = now
 	if c.Agent != c.Root {
-		d.ended[c.Root] = time.Now()
+		d.ended[c.tree()] = now
 	}
 }
 
-// lastEnds returns a copy of what noteEnd has recorded.
-func (d *dispatcher) lastEnds() map[string]time.Time {
+// forgetEnds drops what noteEnd recorded before any turn that now waits became due, as that changes no standing.
+func (d *dispatcher) forgetEnds() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return maps.Clone(d.ended)
-}
-
-// forgetEnds drops the trees that had no turn waiting in q, which holds all that were due at the time now.
-func (d *dispatcher) forgetEnds(q *queue, now time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	maps.DeleteFunc(d.ended, func(root string, ended time.Time) bool { return q.trees[root] == nil && ended.Before(now) })
+	maps.DeleteFunc(d.ended, func(_ party, ended time.Time) bool { return ended.Before(d.waitingSince) })
 }

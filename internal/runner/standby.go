@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 )
@@ -39,10 +40,10 @@ func (s *standby) release() {
 }
 
 // isNeededLater reports whether a process that ends when it is idle has a later turn to stay for.
-func (d *dispatcher) isNeededLater(ctx context.Context) (needed bool) {
-	err := d.eachCandidate(ctx, d.Workspace, func(c candidate) bool {
-		needed = c.ResumesAt == 0 || d.standby.take(d.StateDir, d.queueName(c.Turn))
-		return !needed
+// It need not stay for those behind a head that another process stands by for, as that one runs them too.
+func (d *dispatcher) isNeededLater(ctx context.Context) bool {
+	heads, err := d.heads(ctx, d.Workspace)
+	return err != nil || slices.ContainsFunc(heads, func(c candidate) bool {
+		return c.ResumesAt == 0 || d.standby.take(d.StateDir, d.queueName(c.Turn))
 	})
-	return needed || err != nil
 }

@@ -24,10 +24,7 @@ type activeTurn struct {
 	done   chan struct{} // closed at the end of the turn
 	epoch  atomic.Int64  // of its claim; 0 until the agent is claimed
 
-	root     string // of its agent's tree
-	provider string
-	slot     slot
-	yielding atomic.Bool // it only waits for its provider
+	slot slot
 
 	agent *db.Agent // as it was claimed, except that Entries, Status and Note are kept up to date
 }

@@ -12,11 +12,8 @@ import (
 
 // HasWork reports whether an agent of the workspace that nobody runs could go on in this process, now or later.
 func (r *Runner) HasWork(ctx context.Context, workspace string) (found bool, err error) {
-	err = r.eachCandidate(ctx, workspace, func(candidate) bool {
-		found = true
-		return false
-	})
-	return found, err
+	heads, err := r.heads(ctx, workspace)
+	return len(heads) > 0, err
 }
 
 // Unserved reports whether an agent that has just been given something to do has no process to run it.
@@ -80,6 +77,6 @@ func (r *Runner) CheckRunnable(a *db.Agent) error {
 func turnOf(a *db.Agent) *db.Turn {
 	return &db.Turn{
 		Agent: a.ID, Root: a.Root, User: a.User, Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools,
-		RunAt: a.RunAt, ResumesAt: a.ResumesAt, Seq: a.Seq, Crashes: a.Crashes,
+		RunAt: a.RunAt, ResumesAt: a.ResumesAt, Seq: a.Seq, Depth: a.Depth, Crashes: a.Crashes,
 	}
 }

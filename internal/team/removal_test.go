@@ -1,11 +1,15 @@
 package team
 
 import (
+	"errors"
 	"math"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
 // stored counts the agents of a team, with those that no list shows.
@@ -57,4 +61,32 @@ func TestRemovalOfABatch(t *testing.T) {
 			f.equal("the team", errOf(db.Query(f.Context(), f.DB, func(tx *db.Tx) (*db.Team, error) { return tx.Team(team) })), db.ErrNotFound)
 		}},
 	})
+}
+
+func BenchmarkDeletingABatch(b *testing.B) {
+	for b.Loop() {
+		b.StopTimer()
+		f := newFixture(b)
+		f.largeBatch("all", 10_000)
+		b.StartTimer()
+		f.remove("all")
+	}
+}
+
+// largeBatch is doneBatch for many members, all but the first of which are copies.
+func (f *fixture) largeBatch(name string, members int) string {
+	id := f.doneBatch(name, 1, "ok")
+	first := f.get(memberID(id, 1))
+	entry := strings.Repeat("x", 3000)
+	f.transact(func(tx *db.Tx) error {
+		spec, err := tx.Spec(first.ID)
+		for position := 2; position <= members && err == nil; position++ {
+			a := *first
+			a.ID, a.NameKey, a.Position = memberID(id, position), strconv.Itoa(position), position
+			err = errors.Join(tx.InsertAgent(&a, spec), tx.AppendEntries(a.ID, 0, []string{entry, "{}", "{}"}),
+				tx.SaveWork(a.ID, journal.Work{Response: "ok"}), tx.InsertMessage(&db.Message{Recipient: a.ID}, id))
+		}
+		return err
+	})
+	return id
 }

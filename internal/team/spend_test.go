@@ -2,7 +2,6 @@ package team
 
 import (
 	"testing"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -12,7 +11,7 @@ import (
 func TestSpending(t *testing.T) {
 	checkRules(t, []rule{
 		{"it is kept by day and model, and outlasts the agents", func(f *fixture) {
-			f.configure("", "MCP_SUBAGENTS_DAILY_USD=5")
+			f.configure("", "MCP_SUBAGENTS_DAILY_TOKENS=500")
 			a := f.claim(f.start("a"))
 			spend := func(model string, usd *float64) {
 				usage := journal.Usage{InputTokens: 2, OutputTokens: 1, CostUSD: usd}
@@ -21,16 +20,15 @@ func TestSpending(t *testing.T) {
 			spend("p/b", new(0.5))
 			spend("p/a", nil)
 			f.remove("a")
-			time.Sleep(24 * time.Hour)
 			got, err := f.Spending(f.Context(), f.person, 3)
 			f.must(err)
-			f.equal("the spending", got, &Spending{Limit: db.Spend{USD: 5}, Days: []DaySpending{
+			f.equal("the spending", got, &Spending{Limit: db.Spend{Tokens: 500, USD: 100}, Days: []DaySpending{
+				{Day: "1999-12-30"},
 				{Day: "1999-12-31"},
 				{Day: "2000-01-01", Total: db.Spend{Tokens: 6, USD: 0.5}, Models: []*db.DailySpend{
 					{Day: "2000-01-01", Model: "p/a", Spend: db.Spend{Tokens: 3}, Unpriced: true},
 					{Day: "2000-01-01", Model: "p/b", Spend: db.Spend{Tokens: 3, USD: 0.5}},
 				}},
-				{Day: "2000-01-02"},
 			}})
 		}},
 		{"the period is bounded", func(f *fixture) {

@@ -66,3 +66,8 @@ CREATE TABLE answers (
     response TEXT NOT NULL,
     PRIMARY KEY (agent_id, run)
 );
+
+-- Turns are read by lane (see db.Lane): in the order in which they are due, and tree by tree.
+DROP INDEX agents_due;
+CREATE INDEX agents_due ON agents (workspace, user_id, model, go_tools, depth, crashes, run_at, seq) WHERE run_at > 0;
+CREATE INDEX agents_due_by_tree ON agents (workspace, user_id, model, go_tools, depth, crashes, root_id, run_at, seq) WHERE run_at > 0;

@@ -1,0 +1,124 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+)
+
+const (
+	// lookAhead is how many more turns are read from a lane at once than there is room for.
+	lookAhead = 16
+	// tourPages bounds the reads by which one dispatch looks for the other trees in a lane.
+	tourPages = 8
+)
+
+// A candidate is a turn for which this process has the key, the Go tools and the workspace.
+type candidate struct {
+	*db.Turn
+	limits lifecycle.Limits
+	seen   moment // when its lane was found
+}
+
+// isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
+func (c candidate) isSuspect() bool { return c.Crashes >= lifecycle.SuspectCrashes }
+
+func (c candidate) tree() party { return party{c.User, c.Root} }
+
+// behind returns the candidate for another turn of c's lane.
+func (c candidate) behind(turn *db.Turn) candidate {
+	c.Turn = turn
+	return c
+}
+
+// A moment is one time by the store's clock and by this machine's.
+type moment struct {
+	store int64
+	local time.Time
+}
+
+func momentOf(tx *db.Tx) moment { return moment{tx.Now, time.Now()} }
+
+func (m moment) storeTime(local time.Time) int64 { return m.store + local.Sub(m.local).Milliseconds() }
+
+// heads returns the earliest turn, present or future, of each lane of a workspace that this process can run. The turns behind a
+// head cost nothing, however many they are. An empty workspace stands for all.
+func (r *Runner) heads(ctx context.Context, workspace string) (heads []candidate, err error) {
+	var seen moment
+	turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) {
+		seen = momentOf(tx)
+		return tx.LaneHeads(workspace)
+	})
+	for _, turn := range turns {
+		if limits, err := r.builder.Limits(turn); err == nil {
+			heads = append(heads, candidate{turn, limits, seen})
+		}
+	}
+	return heads, err
+}
+
+// readLane returns those of a lane's due turns that have the best claim to so many slots. These are its earliest turns, unless
+// their trees have had slots already. It then adds some turns of the other trees, however far back those are.
+func (d *dispatcher) readLane(ctx context.Context, head candidate, slots int) (turns []candidate, err error) {
+	if slots <= 0 {
+		return nil, nil
+	}
+	size := slots + lookAhead
+	unserved := map[string]bool{} // the trees that no later turn can pass
+	for after, waiting := (&db.Turn{}), 0; waiting < size; {
+		page, err := db.Query(ctx, d.db, func(tx *db.Tx) ([]*db.Turn, error) { return tx.DueTurns(head.Lane(), after, size) })
+		if err != nil {
+			return nil, err
+		}
+		for _, after = range page {
+			if d.isActive(after.Agent) { // its claim is on the way
+				continue
+			}
+			waiting++
+			if c := head.behind(after); !d.leavesToHolder(c) {
+				turns = append(turns, c)
+				if d.standingOf(c.tree(), c) == (standing{since: c.RunAt}) {
+					unserved[c.Root] = true
+				}
+			}
+			if len(unserved) == slots {
+				return turns, nil
+			}
+		}
+		if len(page) < size {
+			return turns, nil
+		}
+	}
+	others, err := d.tourLane(ctx, head, size)
+	return append(turns, others...), err
+}
+
+// tourLane returns due turns from a lane tree by tree, and at most size of any one. If the lane has more trees than one call
+// may read, the next call goes on from there, so all of them come round.
+func (d *dispatcher) tourLane(ctx context.Context, head candidate, size int) (turns []candidate, err error) {
+	lane := head.Lane()
+	for range tourPages {
+		page, err := db.Query(ctx, d.db, func(tx *db.Tx) ([]*db.Turn, error) { return tx.TurnsByTree(lane, d.toured[lane], size) })
+		if err != nil {
+			return nil, err
+		}
+		for _, turn := range page {
+			if c := head.behind(turn); c.RunAt <= c.seen.store && !d.isActive(c.Agent) && !d.leavesToHolder(c) {
+				turns = append(turns, c)
+			}
+		}
+		if len(page) < size {
+			delete(d.toured, lane)
+			break
+		}
+		d.toured[lane] = page[size-1].Root
+	}
+	return turns, nil
+}
+
+// leavesToHolder reports whether a due turn is left to another process for now. One that is stuck or has no slot loses it.
+func (d *dispatcher) leavesToHolder(c candidate) bool {
+	return c.seen.store-c.RunAt < holderPriority.Milliseconds() && d.builder.HeldElsewhere(c.Agent)
+}
