@@ -111,6 +111,16 @@ func TestADraftLastsUntilItIsSent(t *testing.T) {
 	omits(t, second.eval("JSON.stringify(localStorage)"), "private")
 }
 
+func TestWhatWasBeingTypedShowsWhenItsFormIsGone(t *testing.T) {
+	w := newWorld(t)
+	ide := w.stdio()
+	is(t, ide.run("a", w.script(bash("touch x"))), asking)
+	b, _ := w.dashboard()
+	b.press("[name=reason]", "a long reason")
+	ide.stop("a")
+	b.shows("#notice.failed", "not sent: a long reason")
+}
+
 func TestWhatNewlyNeedsAPersonIsAnnouncedIfTheyAsk(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()

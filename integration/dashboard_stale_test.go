@@ -131,7 +131,7 @@ func TestAClickOnStopNeverMerges(t *testing.T) {
 		b.shows("#connection", "Live")
 		return last, b.pointAt("#stop button")
 	}
-	const merge = "[value=merge]"
+	const merge, force = "[value=merge]", "[value=force]"
 
 	// Wherever the layout puts Merge, a click that reaches it early does nothing.
 	last, stop := coder("finishes")
@@ -141,20 +141,20 @@ func TestAClickOnStopNeverMerges(t *testing.T) {
 	b.clickAt(stop, when, 1)
 
 	_, stop = coder("clicked-twice")
-	when = b.justAfter(selected(merge), func() { b.clickAt(stop, time.Now(), 1) })
+	when = b.justAfter(selected(force), func() { b.clickAt(stop, time.Now(), 1) })
 	b.clickAt(stop, when, 2)
 	b.shows("h1", "Stopped")
 
 	// The answer to a question that has only just opened does nothing either.
 	b.do(chromedp.KeyEvent("\x1b"))
-	question := ".confirm:has(" + merge + ")"
-	b.pointAt(question + " " + merge)
+	question := ".confirm:has(" + force + ")"
+	b.pointAt(force)
 	when = b.justAfter(selected(question+"[open]"), func() { b.use(question + " summary") })
-	b.clickAt(b.centreOf(question+" "+merge), when, 1)
+	b.clickAt(b.centreOf(force), when, 1)
 	b.wasRefused()
 	equal(t, "what was merged", w.git("status", "--short"), "")
 
 	b.use(question + " summary") // the click on the notice closed it
-	b.use(question + " " + merge)
+	b.use(force)
 	eventually(t, "it is merged when that is meant", func() bool { return w.git("status", "--short") == "?? clicked-twice.txt\n" })
 }

@@ -33,6 +33,7 @@ function restore(field) {
   if (field.type === "checkbox") field.checked = value;
   else if (field.type === "radio") field.checked = field.value === value;
   else if (!field.options || [...field.options].some((option) => option.value === value)) field.value = value;
+  if (value) field.closest("details:not(.confirm)")?.setAttribute("open", ""); // nothing is sent unseen
   return true;
 }
 
@@ -59,7 +60,7 @@ export function clearDraft(draft) {
   }
 }
 
-const isText = (field) => field.type === "text" || field.type === "textarea";
+export const isText = (field) => field.type === "text" || field.type === "textarea";
 
 function forget(should) {
   stored((storage) => {

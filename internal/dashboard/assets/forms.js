@@ -1,5 +1,5 @@
 // Sends the page's forms without leaving it, and then raises the event "sent".
-import { clearDraft, draftOf } from "./drafts.js";
+import { clearDraft, draftOf, isText } from "./drafts.js";
 import { disarmAll } from "./guard.js";
 import { tell } from "./notice.js";
 
@@ -25,6 +25,13 @@ async function send(form, submitter) {
     sending.delete(form);
   }
   document.dispatchEvent(new Event("sent"));
+}
+
+// rescue shows what was being typed in a field that an update has taken off the page.
+export function rescue(field) {
+  if (isText(field) && field.value && !sending.has(field.form)) {
+    tell(`That no longer waits for you, so this was not sent: ${field.value}`, true);
+  }
 }
 
 const main = document.getElementById("main");

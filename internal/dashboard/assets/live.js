@@ -1,8 +1,8 @@
 // Keeps the page up to date, and loads the other scripts. The page works without them, but stands still.
 import "./confirm.js";
 import "./copy.js";
-import "./forms.js";
 import { restoreDrafts } from "./drafts.js";
+import { rescue } from "./forms.js";
 import { guarded, identify } from "./guard.js";
 import { morph } from "./morph.js";
 import { announce } from "./notify.js";
@@ -44,7 +44,8 @@ function show(html) {
     }),
   );
   // If what had the focus is gone, nothing gets it, and the Tab key goes on from where it was.
-  if (focused.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
+  if (!focused.isConnected) rescue(focused);
+  else if (document.activeElement !== focused) focused.focus({ preventScroll: true });
   announce();
 }
 
