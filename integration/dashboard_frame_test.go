@@ -121,6 +121,17 @@ func TestWhatWasBeingTypedShowsWhenItsFormIsGone(t *testing.T) {
 	b.shows("#notice.failed", "not sent: a long reason")
 }
 
+func TestASearchGoesOnByItselfUntilItHasSomethingToShow(t *testing.T) {
+	w := newWorld(t)
+	ide := w.stdio()
+	ide.run("old", w.script(say("a needle")))
+	w.sql("UPDATE products SET response = replace(hex(zeroblob(5000000)), '0', 'x') WHERE agent_id = ?", ide.run("long", w.script(say("hay"))).ID)
+	b, origin := w.dashboard()
+	b.open(origin + "/?section=search&search=needle")
+	b.shows("#hits", "a needle")
+	equal(t, "the further requests", b.eval(`performance.getEntriesByType("resource").filter(r => r.name.includes("from=")).length`), "1")
+}
+
 func TestWhatNewlyNeedsAPersonIsAnnouncedIfTheyAsk(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()

@@ -38,22 +38,21 @@ func (p *page) searchResults(ctx context.Context) (g.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	more := result.Next != team.SearchCursor{}
-	hits := h.Ol(h.ID("hits"), h.Class("card"), g.Map(result.Hits, hit))
+	var outcome g.Node
 	switch {
+	case result.Next != team.SearchCursor{}:
+		older := address{section: searchSection, search: p.at.search, from: fmt.Sprintf(cursorFormat, result.Next.Seq, result.Next.Entries)}
+		outcome = h.P(h.Class("toolbar"),
+			h.A(h.ID("older"), h.Class("button"), h.Href(older.url()), plain("Search older")),
+			h.Span(h.Class("muted"), plain("Searched back to "), timestamp(result.NextCreatedAt)),
+		)
 	case len(result.Hits) > 0:
-	case more:
-		hits = empty("Nothing so far.")
 	case p.at.from != "":
-		hits = empty("Nothing older matches.")
+		outcome = empty("The search has reached the oldest agent, with nothing to show.")
 	default:
-		hits = empty("Nothing matches. The words are looked for just as you wrote them, in upper or lower case.")
+		outcome = empty("Nothing matches. The words are looked for just as you wrote them, in upper or lower case.")
 	}
-	older := address{section: searchSection, search: p.at.search, from: fmt.Sprintf(cursorFormat, result.Next.Seq, result.Next.Entries)}
-	return g.Group{hits, g.If(more, h.P(h.Class("toolbar"),
-		h.A(h.ID("older"), h.Class("button"), h.Href(older.url()), plain("Search older")),
-		h.Span(h.Class("muted"), plain("Searched back to "), timestamp(result.NextCreatedAt)),
-	))}, nil
+	return g.Group{h.Ol(h.ID("hits"), h.Class("card"), g.Map(result.Hits, hit)), h.Div(h.ID("outcome"), outcome)}, nil
 }
 
 func hit(found team.Hit) g.Node {

@@ -1,29 +1,20 @@
 // Keeps the page up to date, and loads the other scripts. The page works without them, but stands still.
 import "./confirm.js";
 import "./copy.js";
+import "./search.js";
 import { restoreDrafts } from "./drafts.js";
 import { rescue } from "./forms.js";
 import { guarded, identify } from "./guard.js";
 import { morph } from "./morph.js";
 import { announce } from "./notify.js";
 import { keepingTheEnd, openAtPlace } from "./scroll.js";
+import { localize } from "./time.js";
 
 // The least time in milliseconds between two updates, however busy the team is.
 const PACE = 100;
 
 const byId = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-const clock = new Intl.DateTimeFormat([], { hour: "numeric", minute: "2-digit" });
-const calendar = new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
-
-function localize(root) {
-  const today = new Date().toDateString();
-  for (const time of root.querySelectorAll("time")) {
-    const at = new Date(time.dateTime);
-    time.textContent = (at.toDateString() === today ? clock : calendar).format(at);
-  }
-}
 
 // Content that is too costly to compute again names a cheaper page, from which only the frame around it is taken.
 const { still } = byId("main").dataset;

@@ -19,7 +19,20 @@ type Phrase struct{ folded string }
 func New(s string) Phrase { return Phrase{fold(s)} }
 
 // fold maps each character to one that stands for all its cases, so a text keeps its count of characters.
-func fold(s string) string { return strings.ToLower(strings.ToUpper(s)) }
+func fold(s string) string {
+	folded := make([]byte, 0, len(s))
+	for _, r := range s {
+		switch {
+		case r >= utf8.RuneSelf:
+			folded = utf8.AppendRune(folded, unicode.ToLower(unicode.ToUpper(r)))
+		case 'A' <= r && r <= 'Z':
+			folded = append(folded, byte(r)+'a'-'A')
+		default:
+			folded = append(folded, byte(r))
+		}
+	}
+	return string(folded)
+}
 
 // In reports whether s has the phrase.
 func (p Phrase) In(s string) bool { return strings.Contains(fold(s), p.folded) }
