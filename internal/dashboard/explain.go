@@ -1,9 +1,27 @@
 package dashboard
 
-import "github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+import (
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+)
 
 // explain returns an error or a note as a person in the dashboard should read it.
-func explain(err error) string { return remedy.Explain(browser{}, err) }
+func explain(err error) string { return withoutJargon(remedy.Explain(browser{}, err)) }
+
+// withoutJargon puts plain words in place of the tools' names for reasons and limits. Causes are stored as the leader reads them.
+func withoutJargon(s string) string {
+	if !strings.Contains(s, "_") {
+		return s
+	}
+	pairs := []string{"react_config.max_iters", "the limit on steps", "ttl_seconds run out", "time runs out", "ttl_seconds", "time"}
+	for reason, words := range reasons() {
+		if strings.Contains(string(reason), "_") {
+			pairs = append(pairs, "("+string(reason)+")", "(it "+words+")")
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(s)
+}
 
 // browser is the surface of a person who has the dashboard's buttons and forms.
 type browser struct{}
@@ -19,7 +37,15 @@ func (browser) Argument(name string) string {
 		return "the template"
 	case "output_schema":
 		return "the output schema"
-	case "prompt", "check", "isolation", "name", "team", "model":
+	case "prompt":
+		return "the task"
+	case "items_from":
+		return "the source of the items"
+	case "attempts":
+		return "the number of attempts"
+	case "isolation":
+		return "the place to edit"
+	case "check", "name", "team", "model", "items", "branch", "message":
 		return "the " + name
 	}
 	return remedy.Leader{}.Argument(name)
@@ -32,8 +58,8 @@ func (browser) Advice() map[remedy.Remedy]string {
 		remedy.WaitOrStopSome:    "wait for some, or stop some",
 		remedy.Fork:              "your assistant can fork it",
 		remedy.SearchTemplates:   "which `mcp-subagents validate` lists",
-		remedy.SkipIsolation:     "To work on the workspace's own files, ask for no isolation",
-		remedy.ResolveConflict:   "ask it in a message to resolve them, then merge again",
+		remedy.SkipIsolation:     "To work on the workspace's own files, have it edit in the workspace itself",
+		remedy.ResolveConflict:   "ask it to resolve them, then merge again",
 		remedy.WaitOrForceMerge:  "wait for it, or stop it and choose Merge anyway",
 		remedy.ForceMerge:        "Read its diff; to merge it all the same, choose Merge anyway",
 		remedy.UndoChange:        "ask it in a message to undo that change",

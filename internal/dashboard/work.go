@@ -1,0 +1,154 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+)
+
+// changesBadge shows where an agent's changes stand, if it has any.
+func changesBadge(changes team.Changes) g.Node {
+	return g.If(changes != "", span("badge changes "+string(changes), label(changes)))
+}
+
+// work shows where the changes of a finished agent stand, and what can be done with them. It is nil if there are none.
+func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
+	if !a.Finished || a.Worktree != a.ID {
+		return nil
+	}
+	standing := p.Team.Standing(a)
+	var headline string
+	var details g.Node
+	switch standing.Changes {
+	case "":
+		return nil
+	case team.ChangesDiscarded:
+		headline = "'s changes were discarded"
+	case team.ChangesMerged:
+		headline = "'s changes are merged"
+		if standing.Branch != "" {
+			details = h.P(plain("It has been committed on the branch "), h.Code(plain(standing.Branch)), plain("."))
+		}
+	case team.ChangesConflict:
+		headline = "'s changes conflict"
+		details = h.P(plain("Nothing was merged. The conflicts are marked in its own copy of "),
+			h.Code(plain(text.Shorten(strings.Join(standing.Conflicts, ", "), 1000))), plain("."))
+	default:
+		headline = " has changes to merge"
+		details, standing.Version = p.filesToMerge(ctx, a, standing.Version)
+	}
+	unsettled := standing.Changes == team.ChangesUnmerged || standing.Changes == team.ChangesConflict
+	return p.needCard(ctx, "work-"+a.ID, "work "+string(standing.Changes), a.Team,
+		g.Group{agentLink(a.ID, a.Name), plain(headline)},
+		g.If(unsettled && p.at.view != team.DiffView, viewLink(a.ID, team.DiffView, "", "Read the diff")),
+		g.If(p.agent.Agent == nil, h.P(h.Class("muted"), plain(a.Description))),
+		details, p.controlsFor(a, standing),
+	)
+}
+
+// filesToMerge lists the first files of an agent's unmerged work, and returns the version of the work that they are from.
+func (p *page) filesToMerge(ctx context.Context, a *db.Agent, recorded string) (_ g.Node, version string) {
+	const most = 6
+	diff, err := p.Team.DiffFiles(ctx, a, 0, most)
+	if err != nil {
+		return orProblem(nil, err), recorded
+	}
+	if p.at.view == team.DiffView { // which has the whole list
+		return nil, diff.Version
+	}
+	return h.Ul(h.Class("files"),
+		g.Map(diff.Files, func(f team.DiffFile) g.Node { return h.Li(h.Code(plain(f.Path)), lineCounts(f.Added, f.Removed)) }),
+		g.If(diff.Total > most, h.Li(h.Class("muted"), plain("and "+counted(diff.Total-most, "more file")))),
+	), diff.Version
+}
+
+// workControls is the buttons of work alone.
+func (p *page) workControls(a *db.Agent) g.Node {
+	if !a.Finished || a.Worktree != a.ID {
+		return nil
+	}
+	return p.controlsFor(a, p.Team.Standing(a))
+}
+
+func (p *page) controlsFor(a *db.Agent, standing team.Standing) g.Node {
+	form := func(action string, content ...g.Node) g.Node {
+		return p.form(action+"-"+a.ID, hidden("agent", a.ID), hidden("work", standing.Version), g.Group(content))
+	}
+	discard := h.Div(h.Class("last"), confirmed("Discard…",
+		"Throw away the changes of "+a.Name+"? That cannot be undone. Its answer and its transcript stay.",
+		form(discardAction, button("danger", discardAction, "Discard the changes"))))
+	undo := g.If(standing.CanUndo, form(undoAction,
+		button("", undoAction, "Undo the merge", h.Title("Takes its last merge out of the workspace. It can be merged again"))))
+	switch standing.Changes {
+	case team.ChangesConflict:
+		return decisions(p.agentForm(a, "primary", resolveAction, "Ask it to resolve them"), discard)
+	case team.ChangesUnmerged:
+		why := "This also takes work that changes the tests of its check, or that has failed that check in a merge."
+		if a.Status != db.Done {
+			why = a.Name + " " + reasonWords(a.Reason) + ", so its work may be incomplete, and its check is not run."
+		}
+		const hint = "Applies its changes to the workspace, uncommitted. That can be undone for 24 hours"
+		return decisions(
+			g.If(a.Status == db.Done, form(mergeAction, button("primary", mergeAction, "Merge", h.Title(hint)))),
+			confirmed("Merge anyway…", why+" Read its diff first.", form(forceAction, button("primary", forceAction, "Merge anyway"))),
+			confirmed("To a branch…", "This makes a commit, and leaves your files alone. Only git can undo it.",
+				form(commitAction, p.commitFields(commitAction+"-"+a.ID, a))),
+			discard,
+		)
+	}
+	return g.If(standing.CanUndo, decisions(undo))
+}
+
+func (p *page) commitFields(form string, a *db.Agent) g.Node {
+	return g.Group{
+		h.Class("fields"),
+		labelled("Branch", "", p.input(form, "branch", h.Required(), h.Placeholder("A new one starts from HEAD"))),
+		labelled("Message", "", p.input(form, "message", h.Placeholder("The first line of its task"))),
+		h.Label(h.Input(h.Type("checkbox"), h.Name("force"), g.If(a.Status != db.Done, h.Required()), g.If(p.typed(form, "force") != "", h.Checked())),
+			plain(" Merge anyway")),
+		button("primary", commitAction, "Commit"),
+	}
+}
+
+// shownWork returns the version of the work that the form showed. The use cases take "" for any version, which no form may mean.
+func (s *submission) shownWork() (string, error) {
+	if version := s.fields.Get("work"); version != "" {
+		return version, nil
+	}
+	return "", team.ErrChanged
+}
+
+// merge carries out each kind of merge, and the undo of one.
+func (s *submission) merge(ctx context.Context) error {
+	version, err := s.shownWork()
+	if err != nil {
+		return err
+	}
+	request := team.MergeRequest{Agents: []string{s.subject.ID}, Version: version, Force: s.did == forceAction, Undo: s.did == undoAction}
+	if s.did == commitAction {
+		request.Branch, request.Message, request.Force = strings.TrimSpace(s.fields.Get("branch")), s.text("message"), s.fields.Has("force")
+		if request.Branch == "" {
+			return errors.New("name the branch to commit on")
+		}
+	}
+	answer, err := s.Team.Merge(ctx, s.person, request)
+	if err == nil {
+		s.notes = answer.Notes
+	}
+	return err
+}
+
+func (s *submission) discard(ctx context.Context) error {
+	version, err := s.shownWork()
+	if err == nil {
+		_, err = s.Team.Discard(ctx, s.person, team.DiscardRequest{Agent: s.subject.ID, Version: version})
+	}
+	return err
+}
