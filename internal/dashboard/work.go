@@ -34,7 +34,7 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 	case team.ChangesMerged:
 		headline = "'s changes are merged"
 		if standing.Branch != "" {
-			details = h.P(plain("It has been committed on the branch "), h.Code(plain(standing.Branch)), plain("."))
+			details = h.P(plain("They are committed on the branch "), h.Code(plain(standing.Branch)), plain("."))
 		}
 	case team.ChangesConflict:
 		headline = "'s changes conflict"
@@ -44,10 +44,9 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 		headline = " has changes to merge"
 		details, standing.Version = p.filesToMerge(ctx, a, standing.Version)
 	}
-	unsettled := standing.Changes == team.ChangesUnmerged || standing.Changes == team.ChangesConflict
 	return p.needCard(ctx, "work-"+a.ID, "work "+string(standing.Changes), a.Team,
 		g.Group{agentLink(a.ID, a.Name), plain(headline)},
-		g.If(unsettled && p.at.view != team.DiffView, viewLink(a.ID, team.DiffView, "", "Read the diff")),
+		g.If(standing.Changes.IsUnmerged() && p.at.view != team.DiffView, viewLink(a.ID, team.DiffView, "", "Read the diff")),
 		g.If(p.agent.Agent == nil, h.P(h.Class("muted"), plain(a.Description))),
 		details, p.controlsFor(a, standing),
 	)
@@ -56,12 +55,12 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 // filesToMerge lists the first files of an agent's unmerged work, and returns the version of the work that they are from.
 func (p *page) filesToMerge(ctx context.Context, a *db.Agent, recorded string) (_ g.Node, version string) {
 	const most = 6
-	diff, err := p.Team.DiffFiles(ctx, a, 0, most)
+	if p.at.view == team.DiffView { // which has the whole list
+		return nil, recorded
+	}
+	diff, err := p.Team.RecordedFiles(ctx, a, most)
 	if err != nil {
 		return orProblem(nil, err), recorded
-	}
-	if p.at.view == team.DiffView { // which has the whole list
-		return nil, diff.Version
 	}
 	return h.Ul(h.Class("files"),
 		g.Map(diff.Files, func(f team.DiffFile) g.Node { return h.Li(h.Code(plain(f.Path)), lineCounts(f.Added, f.Removed)) }),
