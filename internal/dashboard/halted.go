@@ -90,7 +90,7 @@ func (p *page) stalls(ctx context.Context, scope db.Scope) (g.Group, error) {
 		} else if p.Woken != nil {
 			next = decisions(p.form("run-"+a.ID, hidden("agent", a.ID), button("primary", runAction, "Run them in the background")))
 		}
-		return h.Article(h.ID(fmt.Sprintf("stall-%x", a.Workspace)), h.Class("need stall paused"),
+		return h.Article(h.ID("stall-"+a.Team), h.Class("need stall paused"),
 			h.Header(h.H2(h.B(plain("Nothing is running")), plain(" in "+p.displayPath(a.Workspace)))),
 			h.P(plain("Its agents wait for a process to run them: open the workspace in your IDE, or run "),
 				h.Code(plain("mcp-subagents worker")), plain(". No work is lost.")),
