@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -184,7 +185,7 @@ func TestTheDashboardSaysWhyNothingRuns(t *testing.T) {
 	ide := w.stdio()
 	ide.busy("a", say("never"))
 	a := ide.peek("a")
-	w.set("MODEL=", "OPENAI_API_KEY=", "OPENAI_BASE_URL=")
+	w.env = slices.DeleteFunc(w.env, func(variable string) bool { return strings.HasPrefix(variable, "OPENAI_") })
 	b, origin := w.dashboard()
 	b.shows("#latest", "Running")
 	ide.kill()

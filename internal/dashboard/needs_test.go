@@ -142,12 +142,16 @@ func TestWhatNeedsAPerson(t *testing.T) {
 			ada := s.person
 			for name, other := range map[string]team.Caller{"bobs": s.service.Person("bob"), "far": {User: "ada", Workspace: "/far", Person: true}} {
 				s.person = other
-				s.write(func(tx *db.Tx) error { return cmp.Or(s.addTeam(tx, name), s.asksToRun(tx, name+"-asker", name, "unseen")) })
+				s.write(func(tx *db.Tx) error {
+					return cmp.Or(s.addTeam(tx, name), s.asksToRun(tx, name+"-asker", name, "unseen"))
+				})
 				s.put(db.Agent{ID: name + "-failure", Team: name, Status: db.Failed})
 				s.tellsLeader(name+"-asker", "unseen", true)
 			}
 			s.person = ada
-			s.write(func(tx *db.Tx) error { return cmp.Or(s.addTeam(tx, "blue"), s.asksToRun(tx, "cleaner", "blue", "rm -r <build>")) })
+			s.write(func(tx *db.Tx) error {
+				return cmp.Or(s.addTeam(tx, "blue"), s.asksToRun(tx, "cleaner", "blue", "rm -r <build>"))
+			})
 			s.put(outOfSteps("slow"), db.Agent{ID: "poor", Status: db.Paused, Reason: journal.Budget}, db.Agent{ID: "asker", Status: db.Running},
 				db.Agent{ID: "helper", Parent: "asker", Status: db.Failed}, db.Agent{ID: "patient", Status: db.Paused, RunAt: 1 << 50})
 			s.tellsLeader("asker", "Just so you know.", false)

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -25,6 +26,9 @@ type page struct {
 	team   team.Summary // Team is nil if the address names no team or agent
 	agent  team.Profile // Agent is nil on a team's page
 
+	processes team.Processes
+	inbox     *inbox // see readInbox
+
 	notice notice
 	status int
 	title  string
@@ -39,7 +43,7 @@ type page struct {
 type notice struct {
 	text   string
 	failed bool
-	draft  string // the message that was not sent
+	form   url.Values // the form that was refused
 }
 
 // locate finds the team and the agent that a request is about, among those that its user may see.

@@ -14,11 +14,14 @@ const (
 )
 
 // route returns the content of the page that the address names, and sets its title.
-func (p *page) route(ctx context.Context) (g.Node, error) {
+func (p *page) route(ctx context.Context) (_ g.Node, err error) {
+	if p.processes, err = p.Team.Processes(ctx); err != nil {
+		return nil, err
+	}
 	switch {
 	case p.at.section == newSection:
-		p.title = "New"
-		return nil, errNotFound
+		p.title = "New worker"
+		return p.newPage(ctx)
 	case p.at.section == searchSection:
 		p.title = "Search"
 		return p.searchPage(ctx)
@@ -33,11 +36,8 @@ func (p *page) route(ctx context.Context) (g.Node, error) {
 	case p.team.Team != nil:
 		p.title = p.team.Name
 		return p.teamPage(ctx)
-	case len(p.teams) == 0:
-		return welcome(), nil
 	default:
-		p.team = p.teams[0]
-		p.at.team, p.person.Workspace = p.team.ID, p.team.Workspace
-		return p.route(ctx)
+		p.title = "Needs you"
+		return p.needsPage(ctx)
 	}
 }
