@@ -30,13 +30,11 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 		h.Header(h.ID("heading"),
 			h.Div(
 				h.P(h.Class("trail"), h.A(h.Href(address{team: a.Team}.url()), plain(p.team.Name)), p.creatorLink()),
-				h.H1(h.Span(plain(a.Name)), badge(a.Status)),
+				h.H1(h.Span(plain(a.Name)), p.state(a.Agent)),
 				h.P(h.Class("muted"), plain(a.Description)),
 			),
-			p.controls(ctx),
+			p.agentControls(ctx),
 		),
-		g.If(a.Problem.Cause != "", h.Div(h.ID("error"), h.Class("callout "+string(a.Status)),
-			h.B(plain(label(a.Reason))), h.Div(h.Class("prose"), plain(explain(a.Problem))))),
 		p.retryNotice(),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
@@ -45,7 +43,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			tokenStat(a.Usage),
 			costStat(a.Usage.CostUSD, a.Usage.Steps, a.Usage.UnpricedSteps > 0),
 		),
-		p.approvals(),
+		p.agentNeeds(ctx),
 		p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
 		h.Div(h.ID("view"), view),
 		p.composer(ctx, prompt),
@@ -83,28 +81,6 @@ func (p *page) creatorLink() g.Node {
 	return g.Group{plain(" / "), h.A(h.Href(address{agent: p.agent.Parent}.url()), plain(p.agent.Creator.Name))}
 }
 
-// controls offers to stop an unfinished agent, and to merge a finished one's changes while there are any.
-// Each form has its own id, so that a live update never changes a button that is about to be clicked.
-func (p *page) controls(ctx context.Context) g.Node {
-	a := p.agent
-	if !a.Finished {
-		return p.form(h.ID("stop"), button("danger", stopAction, "Stop", h.Title("Stops it and the agents that it created. A message makes it go on")))
-	}
-	if a.Worktree != a.ID {
-		return nil
-	}
-	if diff, err := p.Team.DiffFiles(ctx, a.Agent, 0, 0); err == nil && diff.Total == 0 {
-		return nil
-	}
-	p.pollInterval = min(p.pollInterval, 3*time.Second)
-	force := p.form(h.ID("force"), hidden("force", "true"), button("", mergeAction, "Merge anyway", h.Title("Read its diff first")))
-	if a.Status != db.Done {
-		return force
-	}
-	merge := p.form(h.ID("merge"), button("primary", mergeAction, "Merge", h.Title("Applies its changes to the workspace, uncommitted")))
-	return h.Div(h.ID("merges"), h.Class("decisions"), merge, force)
-}
-
 func (p *page) overview(ctx context.Context) (g.Node, error) {
 	a := p.agent
 	var members g.Node
@@ -116,14 +92,16 @@ func (p *page) overview(ctx context.Context) (g.Node, error) {
 		h.Div(conversation),
 		h.Div(
 			p.evidence(),
-			g.If(len(a.Dependencies) > 0, card("needs", "Depends on", list(a.Dependencies, linkWithStatus))),
-			g.If(len(a.Children) > 0 && !a.IsBatch(), card("children", "Delegated to", list(a.Children, linkWithStatus))),
+			g.If(len(a.Dependencies) > 0, card("dependencies", "Depends on", list(a.Dependencies, p.linkWithStatus))),
+			g.If(len(a.Children) > 0 && !a.IsBatch(), card("children", "Delegated to", list(a.Children, p.linkWithStatus))),
 			card("id", "Id", h.P(h.Class("activity"), plain(a.ID))),
 		),
 	)}, err
 }
 
-func linkWithStatus(a *db.Agent) g.Node { return g.Group{agentLink(a.ID, a.Name), badge(a.Status)} }
+func (p *page) linkWithStatus(a *db.Agent) g.Node {
+	return g.Group{agentLink(a.ID, a.Name), h.Span(p.state(a))}
+}
 
 func list[T any](items []T, show func(T) g.Node) g.Node {
 	return h.Ul(

@@ -47,7 +47,7 @@ func (p *page) attempt(ctx context.Context, a team.Attempt, clock team.Clock) g.
 		part("Cost", h.P(h.B(plain(capitalized(agentCost(a.Usage)))), span("muted", usage))),
 		part("Check", attemptCheck(a.ID, a.Evidence.Check)),
 		part("Changes", attemptChanges(a, winner == 0 || winner == a.Position)),
-		h.Div(h.Class("choose"), nil),
+		h.Div(h.Class("choose"), g.If(winner == 0, p.workControls(a.Agent))),
 		part("Answer", p.attemptAnswer(a)),
 	)
 }
