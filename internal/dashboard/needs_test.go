@@ -54,12 +54,17 @@ func (f shownForm) send(typed ...string) *httptest.ResponseRecorder {
 	return response
 }
 
+func noticeIn(response *httptest.ResponseRecorder) string {
+	_, notice, _ := strings.Cut(response.Body.String(), `id="notice"`)
+	return notice
+}
+
 // accepted returns the page that follows the form.
 func (f shownForm) accepted(typed ...string) string {
 	f.Helper()
 	response := f.send(typed...)
 	if response.Code != http.StatusSeeOther {
-		f.Fatalf("the form %v has the status %d: %s", f.fields, response.Code, response.Body)
+		f.Fatalf("the form %v has the status %d: %s", f.fields, response.Code, noticeIn(response))
 	}
 	return f.get("/" + response.Header().Get("Location"))
 }
@@ -69,7 +74,7 @@ func (f shownForm) refused(typed ...string) string {
 	f.Helper()
 	response := f.send(typed...)
 	if response.Code != http.StatusConflict {
-		f.Fatalf("the form %v has the status %d: %s", f.fields, response.Code, response.Body)
+		f.Fatalf("the form %v has the status %d: %s", f.fields, response.Code, noticeIn(response))
 	}
 	return response.Body.String()
 }

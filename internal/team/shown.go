@@ -40,8 +40,8 @@ func guarded[T any](c Caller, fn func(*db.Tx) (T, error)) func(*db.Tx) (T, error
 	}
 }
 
-// AgentVersion changes when an agent is woken, or gets another status or reason.
-func AgentVersion(a *db.Agent) string { return fmt.Sprintf("%d-%s-%s", a.Run, a.Status, a.Reason) }
+// AgentVersion changes when an agent is woken, or gets another status.
+func AgentVersion(a *db.Agent) string { return fmt.Sprintf("%d-%s", a.Run, a.Status) }
 
 // AgentIs holds while the agent with this id has this AgentVersion.
 func AgentIs(id, version string) Condition {
