@@ -19,15 +19,16 @@ func TestAnAnswerIsReadAsItIsWrittenAndStays(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()
 	b, origin := w.dashboard()
-	first, midway := w.hold(scripted.Fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Please try again in 3s.")), w.hold(scripted.GoOn)
-	long := strings.Repeat("\n\nMore words.", 1100) + " *Signed.*"
-	a := ide.start("scout", w.script(scripted.Tries(first, say(findings).Midway(midway)), say("You are welcome."+long), say("Bye.")))
-	b.open(origin + pageOf(a, ""))
-	b.shows("#connection", "Live")
-	first.Release()
+	b.open(origin + pageOf(ide.start("refused", w.script(scripted.Fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Please try again in 30s."))), "tasks"))
 	b.shows("#retry", "HTTP 429")
+	ide.stop("refused")
+	b.until("!" + selected("#retry"))
+
+	midway := w.hold(scripted.GoOn)
+	long := strings.Repeat("\n\nMore words.", 1100) + " *Signed.*"
+	a := ide.start("scout", w.script(say(findings).Midway(midway), say("You are welcome."+long), say("Bye.")))
+	b.open(origin + pageOf(a, ""))
 	b.shows("#now h3", "Findings")
-	equal(t, "the retry is over", b.eval(selected("#retry")), "null")
 	midway.Release()
 	b.shows("#response td strong", "high")
 	b.shows("#response .tok-keyword", "for")
@@ -37,7 +38,7 @@ func TestAnAnswerIsReadAsItIsWrittenAndStays(t *testing.T) {
 	b.eval("navigator.clipboard.writeText = async (text) => { window.copied = text }")
 	b.use("#response header .copy")
 	b.until(fmt.Sprintf("window.copied === %q", findings))
-	b.use("#response .listing .copy")
+	b.use("#response .codeblock .copy")
 	b.until(`window.copied.startsWith("// One key") && window.copied.endsWith("\n}")`)
 
 	ide.wait("scout")

@@ -120,6 +120,10 @@ func send(w http.ResponseWriter, status int, body []byte) {
 // showText answers with one of an agent's views as plain text. Unlike a page, it cuts nothing.
 func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
 	p, err := d.locate(r)
+	if err == nil && p.agent.Agent != nil && p.at.view == team.TranscriptView {
+		p.sendTranscript(r.Context(), w)
+		return
+	}
 	var whole string
 	if err == nil {
 		_, whole, err = d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.at.agent, View: p.at.view})

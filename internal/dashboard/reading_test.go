@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -75,6 +77,14 @@ func TestReadingAnAgent(t *testing.T) {
 				s.has(s.follow(s.get(path), "Read it all"), " of the huge one")
 			}
 		},
+		"the plain text is the whole view": func(s *seeded) {
+			s.withJournal(db.Agent{}, journal.Work{}, said(long(300_000)), called("ls"), resulted(journal.Result{Text: "a file"}))
+			_, want, err := s.service.View(s.Context(), s.person, team.ReadRequest{Agent: "a", View: team.TranscriptView})
+			s.must(err)
+			if got := s.get("/text" + transcript[1:]); got != want || !strings.Contains(got, "a file\n\n[state]") {
+				s.Errorf("%d bytes of %d end in %q", len(got), len(want), text.Tail(got, 200))
+			}
+		},
 		"a part that is not there is not found": func(s *seeded) {
 			s.withJournal(db.Agent{}, journal.Work{}, said("a"))
 			for _, part := range []string{"x", "0-0", "1-1", "2-0", "-1-0", "7", "99999999999999999999-0", "9999999999-0"} {
@@ -133,4 +143,42 @@ func TestReadingAnAgent(t *testing.T) {
 			s.lacks(s.get(transcript+"&page=1"), `id="end"`)
 		},
 	})
+}
+
+// agentWithSteps returns a dashboard whose agent "a" has made so many calls, each with a result of 4 kB.
+func agentWithSteps(tb testing.TB, steps int) *seeded {
+	var entries []journal.Entry
+	for range steps {
+		entries = append(entries, called("ls"), resulted(journal.Result{Text: strings.Repeat("a file\n", 570)}))
+	}
+	s := newSeeded(tb, tb.TempDir())
+	s.withJournal(db.Agent{}, journal.Work{Response: "Done."}, entries...)
+	return s
+}
+
+var journalViews = []string{"overview", "transcript", "tasks"}
+
+// A live update is a page too.
+func TestAnAgentsPageCostsNoMoreWithALongJournal(t *testing.T) {
+	short, long := agentWithSteps(t, 50), agentWithSteps(t, 1000)
+	for _, view := range journalViews {
+		cost := func(s *seeded) float64 { return testing.AllocsPerRun(3, func() { s.get("/?agent=a&view=" + view) }) }
+		if little, much := cost(short), cost(long); much > 1.5*little {
+			t.Errorf("%s: %v allocations with a long journal, and %v with a short one", view, much, little)
+		}
+	}
+}
+
+func BenchmarkAnAgentsPage(b *testing.B) {
+	for _, steps := range []int{250, 25_000} {
+		s := agentWithSteps(b, steps)
+		for _, view := range journalViews {
+			b.Run(fmt.Sprintf("%s/%dMB", view, steps/250), func(b *testing.B) {
+				s.get("/?agent=a&view=" + view)
+				for b.Loop() {
+					s.get("/?agent=a&view=" + view)
+				}
+			})
+		}
+	}
 }

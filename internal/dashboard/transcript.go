@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -101,6 +102,14 @@ func (p *page) wholePassage(ctx context.Context) (g.Node, error) {
 		backLink(back.url()+"#at-"+p.at.part, "Back to the transcript"),
 		h.Ol(passage{ExcerptLine: step[i], agent: p.agent.Agent, size: wholeSize, whole: back, open: true}.item()),
 	}, nil
+}
+
+// sendTranscript answers with the whole transcript as plain text, without ever holding all of it.
+func (p *page) sendTranscript(ctx context.Context, w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	if p.Team.WriteTranscript(ctx, p.person, "", p.agent.ID, w) != nil {
+		panic(http.ErrAbortHandler) // which drops the connection, so that a part is not taken for the whole
+	}
 }
 
 func backLink(url, name string) g.Node { return h.P(h.A(h.Href(url), plain("← "+name))) }

@@ -1,6 +1,8 @@
 package team
 
 import (
+	"context"
+	"io"
 	"sort"
 	"strings"
 	"sync"
@@ -73,6 +75,23 @@ func (s *Service) transcriptExcerpt(tx *db.Tx, a *db.Agent, offset, size int) (e
 		out.WriteString(s.shown(end))
 	}
 	return excerpt{text: out.String(), bookmark: start}, err
+}
+
+// WriteTranscript writes an agent's whole transcript view, a page at a time.
+func (s *Service) WriteTranscript(ctx context.Context, c Caller, teamName, name string, w io.Writer) error {
+	write := func(stored string) error {
+		_, err := io.WriteString(w, s.shown(stored))
+		return err
+	}
+	a, err := s.Follow(ctx, c, teamName, name, new(Cursor), func(lines []Line) error { return write(linesText(lines)) })
+	if err != nil {
+		return err
+	}
+	end, err := view(ctx, s, func(tx *db.Tx) (string, error) { return transcriptEnd(tx, a) })
+	if err != nil {
+		return err
+	}
+	return write(end)
 }
 
 func (s *Service) shown(stored string) string { return s.Secrets.Redact(text.Storable(stored)) }

@@ -12,7 +12,7 @@ const maxColoured = 128 << 10
 
 // Code shows a block of code in colour, with a button that copies it.
 func Code(language, code string) g.Node {
-	return h.Div(h.Class("listing"),
+	return h.Div(h.Class("codeblock"),
 		h.Button(h.Type("button"), h.Class("button copy"), plain("Copy")),
 		h.Pre(h.Code(Colour(language, strings.TrimRight(code, "\n")))),
 	)

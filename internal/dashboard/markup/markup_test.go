@@ -88,6 +88,13 @@ func TestALongAnswerIsFormattedToItsEnd(t *testing.T) {
 	}
 }
 
+func TestOnlyTheStartOfATextIsColoured(t *testing.T) {
+	source := hostile(4 * maxColoured)["code"]
+	if got := strings.Count(rendered(Markdown(source)), "tok-number"); got < maxColoured/3 || got > maxColoured {
+		t.Errorf("%d numbers are coloured", got)
+	}
+}
+
 func BenchmarkHostile(b *testing.B) {
 	for label, size := range map[string]int{"20kB": 20_000, "90kB": 90_000, "1MB": 1 << 20} {
 		for name, source := range hostile(size) {
