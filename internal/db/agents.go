@@ -160,20 +160,6 @@ func (tx *Tx) ReleaseName(a *Agent) error {
 	return tx.exec(`UPDATE agents SET named = FALSE WHERE parent_id <> '' AND parent_id = ?`, a.ID)
 }
 
-// DeleteAgent removes an agent with its data. What it sent to other workers is theirs, and stays.
-func (tx *Tx) DeleteAgent(a *Agent) error {
-	tx.topics = append(tx.topics, a.Team, a.Root)
-	err := tx.exec(`DELETE FROM messages WHERE recipient_id = ?
-		OR (sender_id <> '' AND sender_id = ? AND recipient_id = '')`, a.ID, a.ID)
-	if err != nil {
-		return err
-	}
-	if err := tx.ResetSpend(a.ID); err != nil {
-		return err
-	}
-	return tx.exec(`DELETE FROM agents WHERE id = ?`, a.ID)
-}
-
 // Agent returns the agent with this id.
 func (tx *Tx) Agent(id string) (*Agent, error) {
 	return first(tx.agents(`id = ?`, id))
@@ -181,11 +167,8 @@ func (tx *Tx) Agent(id string) (*Agent, error) {
 
 // AgentsByID returns those of a few agents that exist.
 func (tx *Tx) AgentsByID(ids []string) (map[string]*Agent, error) {
-	args := []any{""} // so that the list is never empty
-	for _, id := range ids {
-		args = append(args, id)
-	}
-	agents, err := tx.agents(`id IN `+placeholders(len(args)), args...)
+	list, args := idList(ids)
+	agents, err := tx.agents(`id IN `+list, args...)
 	byID := make(map[string]*Agent, len(agents))
 	for _, a := range agents {
 		byID[a.ID] = a

@@ -84,6 +84,9 @@ type engine interface {
 	Write(ctx context.Context, user string, fn func(*Tx) error) error
 	// Append is Write for one agent's step, which may overlap the steps of others.
 	Append(ctx context.Context, user string, fn func(*Tx) error) error
+	// Shrink returns to the system the disk space of what has been deleted. Other writers go on, except while a store that an
+	// earlier version made is rewritten, which happens once.
+	Shrink(ctx context.Context) error
 	// Close ends all use of the store.
 	Close() error
 }

@@ -211,6 +211,9 @@ func isConflict(err error) bool {
 	return hasState(err, "40001", "40P01", "55P03")
 }
 
+// Shrink leaves the work to the server's autovacuum.
+func (e *postgresEngine) Shrink(context.Context) error { return nil }
+
 func (e *postgresEngine) Close() error {
 	e.end()
 	e.listener.Wait()

@@ -15,7 +15,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
 		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
 		"roster": rosterQueries, "rows": rowQueries, "worked": workedQueries, "daily spend": dailySpendQueries,
-		"a backlog is not read": backlogQueries,
+		"a backlog is not read": backlogQueries, "removal": removalQueries,
 	}
 }
 
@@ -234,7 +234,7 @@ func deletionQueries(f fixture, tx *Tx) {
 	f.ok(tx.SaveApproval(&Approval{ID: "apr", Agent: "a"}))
 	f.ok(tx.SetLinks("b", Needs, []string{"a"}))
 	f.ok(tx.AddSpend("a", Spend{Tokens: 1}))
-	f.ok(tx.DeleteAgent(a))
+	f.ok(tx.DeleteAgents([]*Agent{a}))
 	for _, table := range []string{"journal", "products", "effects", "approvals", "links", "spend"} {
 		f.gives(0)(scalar[int](tx, `SELECT count(*) FROM `+table))
 	}

@@ -109,7 +109,7 @@ func (e *sqliteEngine) prepare(ctx context.Context, writer *sqliteConn) error {
 	if err := errors.Join(os.Chmod(filepath.Dir(e.path), 0o700), os.Chmod(e.path, 0o600)); err != nil && !os.IsPermission(err) {
 		return err
 	}
-	for _, statement := range []string{"PRAGMA journal_mode = WAL", "BEGIN IMMEDIATE"} {
+	for _, statement := range []string{shrinkAtCommit, "PRAGMA journal_mode = WAL", "BEGIN IMMEDIATE"} {
 		if err := e.retryWhileBusy(ctx, func() error { return writer.exec(statement) }); err != nil {
 			return err
 		}

@@ -91,8 +91,31 @@ func (m *Machine) Stop(tx *db.Tx, id string) error {
 	return m.end(tx, a, journal.Stopped, "")
 }
 
-// Remove stops an agent and deletes it. Its descendants stay, stopped. Dependants that have not started get its result first.
-func (m *Machine) Remove(tx *db.Tx, id string) error {
+// Remove stops agents and deletes them, in the order given, and passes over any that is gone. Their descendants stay, stopped.
+// Dependants that have not started get the results first.
+func (m *Machine) Remove(tx *db.Tx, ids ...string) error {
+	detached, err := tx.Detached(ids)
+	if err != nil {
+		return err
+	}
+	var run []*db.Agent // detached ones that follow each other go together
+	for _, id := range ids {
+		if a := detached[id]; a != nil {
+			run = append(run, a)
+			continue
+		}
+		if err := m.delete(tx, run...); err != nil {
+			return err
+		}
+		run = nil
+		if err := m.removeAttached(tx, id); err != nil && !errors.Is(err, db.ErrNotFound) {
+			return err
+		}
+	}
+	return m.delete(tx, run...)
+}
+
+func (m *Machine) removeAttached(tx *db.Tx, id string) error {
 	if err := m.Stop(tx, id); err != nil {
 		return err
 	}
@@ -103,8 +126,14 @@ func (m *Machine) Remove(tx *db.Tx, id string) error {
 	if err := sendResultToDependants(tx, a); err != nil {
 		return err
 	}
-	m.emit(tx, Event{Agent: *a, Removed: true})
-	return tx.DeleteAgent(a)
+	return m.delete(tx, a)
+}
+
+func (m *Machine) delete(tx *db.Tx, agents ...*db.Agent) error {
+	for _, a := range agents {
+		m.emit(tx, Event{Agent: *a, Removed: true})
+	}
+	return tx.DeleteAgents(agents)
 }
 
 // IsExpired reports whether now is strictly after the end of the agent's time to live.

@@ -53,13 +53,17 @@ func (d *deletion) run(ctx context.Context) (*Answer, error) {
 	}
 }
 
-// finish removes what the first transaction has left of large batches, and then the team if that is to go.
+// finish removes what the first transaction has left of large batches, then the team if that is to go, and shrinks the store.
 func (d *deletion) finish(ctx context.Context) error {
-	if err := d.removeRest(ctx, d.rest); err != nil || len(d.rest) == 0 || !d.removesTeam {
+	if err := d.removeRest(ctx, d.rest); err != nil {
 		return err
 	}
-	_, err := d.run(context.WithoutCancel(ctx))
-	return err
+	if len(d.rest) > 0 && d.removesTeam {
+		_, err := d.run(context.WithoutCancel(ctx))
+		return err
+	}
+	_ = d.DB.Shrink(ctx) // the deletion stands; PruneDaily tries again, and reports a failure
+	return nil
 }
 
 // remove stops and removes the agents, if that is forced or has been cleared.

@@ -15,6 +15,7 @@ const retention = 30 * 24 * time.Hour
 // Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
 // that hold unmerged changes. An agent with an unfinished descendant stays until that has finished, and a wait for a limit's
 // reset does not count toward the 30 days. A batch stays or goes as one, with its members and theirs.
+// It then shrinks the store.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
 	var began int64
 	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) {
@@ -56,7 +57,7 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 			removed += len(doomed)
 		}
 	}
-	return removed, kept, nil
+	return removed, kept, s.DB.Shrink(ctx)
 }
 
 // isInUse reports whether an agent that was obsolete at the time began must stay after all, or is gone already.
@@ -104,13 +105,17 @@ func (s *Service) mayHoldWork(ctx context.Context, a *db.Agent) bool {
 	return err != nil || unmerged
 }
 
-// PruneDaily prunes, unless some process has done so within a day.
+// PruneDaily prunes, unless some process has done so within a day. It shrinks the store in any case, as a kill or a long read
+// may have kept a deletion from that.
 func (s *Service) PruneDaily(ctx context.Context) error {
 	due, err := write(ctx, s, "", func(tx *db.Tx) (bool, error) {
 		return tx.ClaimPeriodicJob("prune", tx.Now-(24*time.Hour).Milliseconds())
 	})
-	if err != nil || !due {
+	if err != nil {
 		return err
+	}
+	if !due {
+		return s.DB.Shrink(ctx)
 	}
 	_, _, err = s.Prune(ctx)
 	return err

@@ -3,6 +3,8 @@ package team
 import (
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,11 +22,21 @@ func (f *fixture) stored(team string) int {
 	return len(all)
 }
 
+// storeSize returns the bytes that the store takes on disk, with its log.
+func (f *fixture) storeSize() (size int64) {
+	for _, name := range []string{"state.db", "state.db-wal"} {
+		info, err := os.Stat(filepath.Join(f.root, "state", name))
+		f.must(err)
+		size += info.Size()
+	}
+	return size
+}
+
 func TestRemovalOfABatch(t *testing.T) {
 	const old = retention + time.Hour
 	checkRules(t, []rule{
 		{"no member is pruned while its batch stays, and all are with it", func(f *fixture) {
-			id := f.doneBatch("all", removalsAtOnce+1, "ok")
+			id := f.largeBatch("all", removalsAtOnce+1)
 			team := f.get(id).Team
 			for position := range removalsAtOnce + 1 {
 				f.age(memberID(id, position+1), old)
@@ -54,8 +66,21 @@ func TestRemovalOfABatch(t *testing.T) {
 			f.equal("the deleted", names(f.remove("all")), "all")
 			f.contains(f.takeMail(next), `"agent":"all.2","status":"done","response":"a finding"`)
 		}},
+		{"its disk space is given back, whether it is deleted or pruned", func(f *fixture) {
+			for _, remove := range []func(id string){func(string) { f.remove("all") }, func(id string) {
+				f.transact(func(tx *db.Tx) error { return f.Lifecycle.Remove(tx, id) })
+				f.prune()
+			}} {
+				id := f.largeBatch("all", 2*removalsAtOnce)
+				full := f.storeSize()
+				remove(id)
+				if left := f.storeSize(); left > full/4 {
+					f.Errorf("%d of %d bytes are left", left, full)
+				}
+			}
+		}},
 		{"a team goes with a large one", func(f *fixture) {
-			team := f.get(f.doneBatch("all", removalsAtOnce+1, "ok")).Team
+			team := f.get(f.largeBatch("all", removalsAtOnce+1)).Team
 			f.must(errOf(f.DeleteTeam(f.Context(), f.leader, DefaultTeam, false)))
 			f.equal("stored", f.stored(team), 0)
 			f.equal("the team", errOf(db.Query(f.Context(), f.DB, func(tx *db.Tx) (*db.Team, error) { return tx.Team(team) })), db.ErrNotFound)
