@@ -106,18 +106,12 @@ func (p *page) teamLinks() (nodes g.Group) {
 		if i == 0 || t.Workspace != p.teams[i-1].Workspace {
 			nodes = append(nodes, h.H2(h.Title(text.Plain(workspaces[i])), plain(shortestEnd(workspaces[i], workspaces))))
 		}
-		state, meaning := "stopped", "at rest"
-		if len(t.Approvals) > 0 {
-			state, meaning = "needs_approval", "waits for approval"
-		} else if t.Unfinished > 0 {
-			state, meaning = "running", "at work"
-		}
 		nodes = append(nodes, h.A(h.ID(t.ID), h.Href(address{team: t.ID}.url()), current(p.team.Team != nil && t.ID == p.team.ID),
-			h.Span(h.Class("dot "+state), h.Role("img"), h.Aria("label", meaning)),
-			span("name", t.Name), span("count", number(t.Agents)),
+			teamDot(t), span("name", t.Name), span("count", number(t.Agents)),
 		))
 	}
-	return nodes
+	return append(nodes, g.If(p.teamCount > len(p.teams), h.A(h.ID("more-teams"), h.Href(address{section: teamsSection}.url()),
+		current(p.at.section == teamsSection), span("name muted", "All "+counted(p.teamCount, "team")))))
 }
 
 // shortestEnd returns as few of a path's last folders as tell it from the other paths.

@@ -20,6 +20,7 @@ import (
 func TestLists(t *testing.T) {
 	onBothStores(t, map[string]func(*seeded){
 		"a team is paged, filtered and summed": pagedTeam,
+		"teams are paged":                      pagedTeams,
 		"only a living process makes time":     livingTime,
 		"messages are paged from the latest":   pagedMessages,
 		"a batch's table":                      batchTable,
@@ -55,6 +56,27 @@ func pagedTeam(s *seeded) {
 	s.rows(s.get("/?team=red&search=A5"), append(numbered("a", 59, 50), "a5")...)
 	s.has(s.get("/?team=red&status=done"), `href="?page=2&amp;status=done&amp;team=red"`)
 	s.has(s.get("/?team=red&status=done&search=child"), "No agent matches.")
+}
+
+func pagedTeams(s *seeded) {
+	s.write(func(tx *db.Tx) (err error) {
+		for _, name := range numbered("t", 1, 59) {
+			err = errors.Join(err, s.addTeam(tx, name), s.add(tx, db.Agent{ID: "of-" + name, Team: name}, journal.Work{}))
+		}
+		return errors.Join(err, tx.InsertApproval(&db.Approval{ID: "apr", User: "ada", Team: "t2", Agent: "of-t2", Permit: "{}"}),
+			tx.SaveTeam(&db.Team{ID: "away", User: "ada", Workspace: "/away"}), tx.SaveTeam(&db.Team{ID: "bobs", User: "bob", Workspace: s.person.Workspace}))
+	})
+	s.rows(s.get("/?section=teams"), numbered("row-t", 59, 10)...)
+	s.rows(s.get("/?section=teams&page=2"), append(numbered("row-t", 9, 1), "row-red")...)
+	s.rows(s.get("/?section=teams&search=RED"), "row-red")
+	old := s.get("/?team=t2")
+	s.has(old, "All 60 teams", `<a id="t59"`, `<a id="t2"`, "waits for approval")
+	s.lacks(old, `<a id="t3"`)
+	for _, hidden := range []string{"away", "bobs"} {
+		if code := s.request("/?team=" + hidden).Code; code != http.StatusNotFound {
+			s.Errorf("the team %s has the status %d", hidden, code)
+		}
+	}
 }
 
 func livingTime(s *seeded) {

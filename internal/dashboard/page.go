@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -19,12 +18,13 @@ var errNotFound = errors.New("there is no such team or agent. It may have been d
 // page holds what one response is rendered from.
 type page struct {
 	*dashboard
-	at     address
-	now    int64       // epoch milliseconds, rounded to a second so that the page does not change more often for the time alone
-	person team.Caller // in the team's workspace
-	teams  []team.Summary
-	team   team.Summary // Team is nil if the address names no team or agent
-	agent  team.Profile // Agent is nil on a team's page
+	at        address
+	now       int64         // epoch milliseconds, rounded to a second so that the page does not change more often for the time alone
+	person    team.Caller   // in the team's workspace
+	teams     []*db.Summary // those in the sidebar
+	teamCount int           // with those that are not
+	team      db.Summary    // Team is nil if the address names no team or agent
+	agent     team.Profile  // Agent is nil on a team's page
 
 	processes team.Processes
 	inbox     *inbox // see readInbox
@@ -50,10 +50,9 @@ type notice struct {
 func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	ctx := r.Context()
 	p = &page{dashboard: d, at: parseAddress(r.URL.Query()), now: time.Now().Unix() * 1000, person: d.Person(ctx), pollInterval: longPollTimeout}
-	if p.teams, err = d.Team.Summaries(ctx, p.person); err != nil {
+	if err := p.readTeams(ctx); err != nil {
 		return p, err
 	}
-	p.teams = slices.DeleteFunc(p.teams, func(t team.Summary) bool { return !d.Everywhere && t.Workspace != p.person.Workspace })
 	wanted := p.at.team
 	if p.at.agent != "" {
 		if p.agent, err = d.Team.Profile(ctx, p.person, "", p.at.agent, proseSize+1); err != nil {
@@ -67,16 +66,13 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	if wanted == "" {
 		return p, nil
 	}
-	i := slices.IndexFunc(p.teams, func(t team.Summary) bool { return t.ID == wanted })
-	if i < 0 {
-		return p, errNotFound
+	if err := p.enterTeam(ctx, wanted); err != nil {
+		return p, err
 	}
 	if p.agent.Agent != nil {
 		p.at.team = ""
 		p.at.agent = p.agent.ID
 	}
-	p.team = p.teams[i]
-	p.person.Workspace = p.team.Workspace
 	return p, nil
 }
 

@@ -11,6 +11,7 @@ const (
 	newSection    = "new"
 	searchSection = "search"
 	spendSection  = "spend"
+	teamsSection  = "teams"
 )
 
 // route returns the content of the page that the address names, and sets its title.
@@ -28,6 +29,9 @@ func (p *page) route(ctx context.Context) (_ g.Node, err error) {
 	case p.at.section == spendSection:
 		p.title = "Spend"
 		return p.spendPage(ctx)
+	case p.at.section == teamsSection:
+		p.title = "Teams"
+		return p.teamsPage(ctx)
 	case p.at.section != "":
 		return nil, errNotFound
 	case p.agent.Agent != nil:

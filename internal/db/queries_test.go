@@ -185,7 +185,8 @@ func listQueries(f fixture, tx *Tx) {
 	f.lists("y")(tx.PausedAgents("ada"))
 	f.gives(true)(tx.WorktreeInUse("ada", "y"))
 	f.gives(false)(tx.WorktreeInUse("ada", "z"))
-	f.gives(map[string]Headcount{"t1": {Agents: 6, Unfinished: 2, Latest: 7}})(tx.Headcounts("ada"))
+	teams, err := rowsOf(tx.Summaries("ada", "", TeamFilter{}, Paging{Size: 1}))
+	f.gives([]int{6, 2})([]int{teams[0].Agents, teams[0].Unfinished}, err)
 	f.gives(map[string]int{"queued": 1, "running": 0, "needs_approval": 0, "paused": 2})(tx.CountByStatus())
 }
 

@@ -169,10 +169,10 @@ func FuzzImport(fuzz *testing.F) {
 		if failure != nil && !strings.HasPrefix(failure.Error(), "line ") {
 			t.Fatalf("the error names no line: %v", failure)
 		}
-		teams, err := f.Summaries(t.Context(), f.leader)
+		teams, err := f.Summaries(t.Context(), f.leader, db.TeamFilter{}, db.Paging{Size: len(lines) + 1})
 		f.must(err)
 		stored := 0
-		for _, team := range teams {
+		for _, team := range teams.Rows {
 			for _, entry := range f.list(f.leader, team.Name).Agents {
 				stored++
 				for _, view := range []string{ResultView, TranscriptView, TasksView, MessagesView} {

@@ -63,39 +63,10 @@ func otherTeamNames(tx *db.Tx, team *db.Team) (string, error) {
 	return strings.Join(names, ", "), err
 }
 
-// Summary is a team's record, with how many agents it has and its open approvals.
-type Summary struct {
-	*db.Team
-	db.Headcount
-	Approvals []*db.Approval // oldest first
-}
-
-// Summaries summarises the user's teams in every workspace. The caller's workspace comes first, and within a workspace
-// the team with the newest agent.
-func (s *Service) Summaries(ctx context.Context, c Caller) ([]Summary, error) {
-	return view(ctx, s, func(tx *db.Tx) ([]Summary, error) {
-		teams, teamsErr := tx.Teams(c.User, "")
-		counts, countsErr := tx.Headcounts(c.User)
-		approvals, approvalsErr := tx.OpenApprovals(c.User)
-		byTeam := map[string][]*db.Approval{}
-		for _, approval := range approvals {
-			byTeam[approval.Team] = append(byTeam[approval.Team], approval)
-		}
-		summaries := make([]Summary, len(teams))
-		for i, team := range teams {
-			summaries[i] = Summary{Team: team, Headcount: counts[team.ID], Approvals: byTeam[team.ID]}
-		}
-		workspaceKey := func(s Summary) string {
-			if s.Workspace == c.Workspace {
-				return ""
-			}
-			return s.Workspace
-		}
-		slices.SortStableFunc(summaries, func(a, b Summary) int {
-			return cmp.Or(cmp.Compare(workspaceKey(a), workspaceKey(b)), cmp.Compare(b.Latest, a.Latest))
-		})
-		return summaries, cmp.Or(teamsErr, countsErr, approvalsErr)
-	})
+// Summaries returns a page of the user's teams. Those of the caller's workspace come first, and otherwise the one with the
+// newest agent.
+func (s *Service) Summaries(ctx context.Context, c Caller, filter db.TeamFilter, p db.Paging) (db.Page[db.Summary], error) {
+	return view(ctx, s, func(tx *db.Tx) (db.Page[db.Summary], error) { return tx.Summaries(c.User, c.Workspace, filter, p) })
 }
 
 // List reports a page of a team's agents, newest first, without their responses.

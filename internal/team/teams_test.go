@@ -87,8 +87,9 @@ func TestTeams(t *testing.T) {
 			f.create(f.leader, CreateRequest{Team: "early", Name: "a"})
 			f.create(f.leader, CreateRequest{Team: "late", Name: "a"})
 			f.create(Caller{User: LocalUser, Workspace: filepath.Join(f.root, "away")}, CreateRequest{Team: "away", Name: "a"})
-			all, err := f.Summaries(f.Context(), f.person)
+			page, err := f.Summaries(f.Context(), f.person, db.TeamFilter{}, db.Paging{Size: 3})
 			f.must(err)
+			all := page.Rows
 			f.equal("teams", []string{all[0].Name, all[1].Name, all[2].Name}, []string{"late", "early", "away"})
 		}},
 	})
