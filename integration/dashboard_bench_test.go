@@ -87,8 +87,10 @@ func (c *crowd) check(err error) {
 func newCrowd(b *testing.B, store string) *crowd {
 	c := &crowd{b: b, tab: newBrowser(b), model: scripted.Start(), work: b.TempDir(), worker: make(stepper), member: make(stepper)}
 	b.Cleanup(c.model.Close)
+	templates := b.TempDir()
+	c.check(os.WriteFile(templates+"/tireless.yaml", []byte("description: It takes many steps.\nreact_config: {max_iters: 10000}\n"), 0o644))
 	c.env = withSettings(append(c.model.Environ(), "PATH="+os.Getenv("PATH"), "HOME="+b.TempDir()),
-		[]string{store, "MODEL=openai/scripted", "SANDBOX=off", "DETACH=false", "MAX_RUNNING=64", "TOKENS=local:" + token})
+		[]string{store, "TEMPLATES=" + templates, "MODEL=openai/scripted", "SANDBOX=off", "DETACH=false", "MAX_RUNNING=64", "TOKENS=local:" + token})
 	c.start("serve")
 	for deadline := time.Now().Add(patience); c.served == "" && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		c.served = regexp.MustCompile(`http://[\d.]+:\d+`).FindString(c.log.String())
@@ -112,7 +114,7 @@ func (c *crowd) start(command string) *leader.Process {
 }
 
 func (c *crowd) create(name string, job *script, more ...args) agent {
-	arguments := with(args{"name": name, "prompt": job, "description": "One of many", "wait_seconds": 0}, more...)
+	arguments := with(args{"name": name, "subagent_type": "tireless", "prompt": job, "description": "One of many", "wait_seconds": 0}, more...)
 	r, err := c.client.Report(c.b.Context(), "AgentCreate", arguments)
 	c.check(err)
 	a, _ := r.Agent(name)

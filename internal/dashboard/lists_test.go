@@ -63,7 +63,7 @@ func pagedTeams(s *seeded) {
 		for _, name := range numbered("t", 1, 59) {
 			err = errors.Join(err, s.addTeam(tx, name), s.add(tx, db.Agent{ID: "of-" + name, Team: name}, journal.Work{}))
 		}
-		return errors.Join(err, tx.InsertApproval(&db.Approval{ID: "apr", User: "ada", Team: "t2", Agent: "of-t2", Permit: "{}"}),
+		return errors.Join(err, tx.SaveApproval(&db.Approval{ID: "apr", User: "ada", Team: "t2", Agent: "of-t2", Permit: "{}"}),
 			tx.SaveTeam(&db.Team{ID: "away", User: "ada", Workspace: "/away"}), tx.SaveTeam(&db.Team{ID: "bobs", User: "bob", Workspace: s.person.Workspace}))
 	})
 	s.rows(s.get("/?section=teams"), numbered("row-t", 59, 10)...)

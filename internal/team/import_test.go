@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"

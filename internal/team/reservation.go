@@ -164,9 +164,13 @@ func (s *Service) recoverOwners(ctx context.Context, stored []*db.Reservation) (
 	if !slices.ContainsFunc(stored, isForeign) {
 		return false
 	}
-	// The runner does the same before long, and reports a failure.
-	_ = waitAtMost(upkeepTimeout, func() error { return s.Process.RecoverDead(ctx, s.Workspaces.Config.StateDir) })
+	s.recoverDead(ctx)
 	return true
+}
+
+// recoverDead takes back the claims and reservations of dead processes. A runner does the same before long, and reports a failure.
+func (s *Service) recoverDead(ctx context.Context) {
+	_ = waitAtMost(upkeepTimeout, func() error { return s.Process.RecoverDead(ctx, s.Workspaces.Config.StateDir) })
 }
 
 // awaitReservations waits for the answers that are being written about the named agent, and takes back the agent's part of

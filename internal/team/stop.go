@@ -34,6 +34,7 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 		find := func(tx *db.Tx, team *db.Team) ([]*db.Agent, error) { return findStoppable(tx, c, team, request.Agents) }
 		return (&deletion{Service: s, caller: c, team: request.Team, force: request.Force, find: find}).run(ctx)
 	}
+	s.recoverDead(ctx) // or the time since a process died would count as its agents' time at work
 	ids, err := change(ctx, s, c, withTeam(c, request.Team, func(tx *db.Tx, team *db.Team) ([]string, error) {
 		agents, err := findStoppable(tx, c, team, request.Agents)
 		if err != nil {
@@ -69,6 +70,7 @@ func (s *Service) Stop(ctx context.Context, c Caller, request StopRequest) (*Ans
 
 // StopTeam stops every unfinished agent of a team.
 func (s *Service) StopTeam(ctx context.Context, c Caller, teamName string) error {
+	s.recoverDead(ctx) // as in Stop
 	_, err := change(ctx, s, c, withTeam(c, teamName, func(tx *db.Tx, team *db.Team) (struct{}, error) {
 		unfinished, err := tx.Unfinished(c.User, team.ID)
 		if err != nil {

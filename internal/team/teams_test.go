@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 )
 
 func TestTeams(t *testing.T) {
