@@ -86,7 +86,7 @@ func TestAPersonChoosesAmongAttempts(t *testing.T) {
 	equal(t, "the attempts' tops", b.eval(`new Set([...document.querySelectorAll(".attempt > :last-child")].map(part => part.offsetTop)).size`), "1")
 	b.inEveryLook("attempts")
 	b.use(second + " .confirm summary")
-	b.use(second + " [value=merge]")
+	b.use(second + " [value=force]")
 	b.shows(second+" header", "Merged")
 	equal(t, "the merged file", w.read("fix.txt"), "other")
 }

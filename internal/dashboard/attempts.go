@@ -7,7 +7,6 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
@@ -25,11 +24,11 @@ func (p *page) attempts(ctx context.Context, clock team.Clock) (g.Node, error) {
 	}
 	return g.Group{
 		h.P(h.ID("outcome"), h.Class("muted"), plain(summary)),
-		h.Div(h.ID("attempts"), g.Map(attempts, func(a team.Attempt) g.Node { return p.attempt(ctx, a, clock) })),
+		h.Div(h.ID("attempts"), g.Map(attempts, func(a team.Attempt) g.Node { return p.attempt(a, clock) })),
 	}, err
 }
 
-func (p *page) attempt(ctx context.Context, a team.Attempt, clock team.Clock) g.Node {
+func (p *page) attempt(a team.Attempt, clock team.Clock) g.Node {
 	p.pollFor(a.Agent)
 	winner := p.agent.Batch.Winner
 	class := "card attempt"
@@ -90,8 +89,5 @@ func (p *page) attemptAnswer(a team.Attempt) g.Node {
 	if a.Response == "" {
 		return h.Div(h.Class("muted"), p.statusLine(a.Agent))
 	}
-	return g.Group{
-		markup.Markdown(text.Head(a.Response, passageSize)),
-		g.If(len(a.Response) > passageSize, h.P(h.Class("cut"), h.A(h.Href(address{agent: a.ID}.url()), plain("Read it all")))),
-	}
+	return formatted(a.Response, passageSize, address{agent: a.ID}.inPart(answerPart))
 }

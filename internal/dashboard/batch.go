@@ -43,10 +43,10 @@ func (p *page) batchView(ctx context.Context) (g.Node, error) {
 		return append(head, empty("No item matches.")), nil
 	}
 	return append(head,
-		h.Table(h.ID("items"), h.Class("card listing"),
+		h.Table(h.ID("items"), h.Class("card rows"),
 			h.THead(h.Tr(
 				column("number", plain("#")), column("item", plain("Item")), column("state", plain("Status")),
-				column("answer", plain("Answer")), column("figure time", plain("At work")), column("figure cost", plain("Cost")),
+				column("outcome", plain("Answer")), column("figure time", plain("At work")), column("figure cost", plain("Cost")),
 			)),
 			h.TBody(g.Map(table.Rows, func(row *team.Row) g.Node { return p.itemRow(row, clock) })),
 		),
@@ -105,7 +105,7 @@ func (p *page) itemRow(row *team.Row, clock team.Clock) g.Node {
 		answer = h.Div(h.Class("value muted"), plain(text.Line(explain(row.Problem), cellSize)))
 	}
 	return h.Tr(h.ID(fmt.Sprint("item-", row.Position)),
-		cell("number", position), cell("item", value(row.Item)), cell("state", state), cell("answer", answer),
+		cell("number", position), cell("item", value(row.Item)), cell("state", state), cell("outcome", answer),
 		cell("figure time", plain(worked)), cell("figure cost", plain(spent)),
 	)
 }
@@ -117,7 +117,7 @@ func value(v batch.Item) g.Node {
 	if len(fields) == 0 {
 		return h.Div(h.Class("value"), plain(text.Line(v.String(), cellSize)))
 	}
-	return h.Div(h.Class("fields"),
+	return h.Div(h.Class("pairs"),
 		g.Map(fields[:min(len(fields), mostFields)], func(field batch.Field) g.Node {
 			return h.P(span("muted", text.Line(field.Name, 40)), plain(" "+cmp.Or(text.Line(field.Value, cellSize/2), "–")))
 		}),

@@ -21,7 +21,7 @@ func (p *page) messages(ctx context.Context) (g.Node, error) {
 	link := func(id string, to int, name string) g.Node {
 		target := p.at
 		target.page = to
-		return g.If(to >= 1 && to <= list.Pages, h.A(h.ID(id), h.Class("button more"), h.Href(target.url()), plain(name)))
+		return g.If(to >= 1 && to <= list.Pages, h.A(h.ID(id), h.Class("button"), h.Href(target.url()), plain(name)))
 	}
 	return g.Group{
 		link("earlier", list.Number+1, "Earlier messages"),

@@ -82,7 +82,7 @@ func (p *page) roster(ctx context.Context, tally db.Tally, clock team.Clock) (g.
 	}
 	return g.Group{
 		filters,
-		h.Table(h.ID("roster"), h.Class("card listing"),
+		h.Table(h.ID("roster"), h.Class("card rows"),
 			h.THead(h.Tr(
 				column("who", plain("Agent")), column("state", plain("Status")), column("timeline", axis.heading()),
 				column("figure time", plain("At work")), column("figure tokens", plain("Tokens")), column("figure cost", plain("Cost")),

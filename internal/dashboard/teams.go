@@ -79,7 +79,7 @@ func (p *page) teamsPage(ctx context.Context) (g.Node, error) {
 	teams, err := p.findTeams(ctx, db.TeamFilter{Search: p.at.search}, p.paging())
 	table := empty("No team matches.")
 	if teams.Total > 0 {
-		table = h.Table(h.ID("all-teams"), h.Class("card listing"),
+		table = h.Table(h.ID("all-teams"), h.Class("card rows"),
 			h.THead(h.Tr(column("who", plain("Team")), column("state", plain("Status")), column("figure members", plain("Agents")), column("figure cost", plain("Cost")))),
 			h.TBody(g.Map(teams.Rows, p.teamRow)),
 		)

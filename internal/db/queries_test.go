@@ -275,7 +275,7 @@ func stepQueries(f fixture, tx *Tx) {
 	f.gives(int64(5))(tx.Advance(step(0, "", nil)))
 	a.Entries = 1
 	a.Activity = "busy"
-	a.TouchedAt = tx.Now
+	a.TouchedAt, a.SteppedAt = tx.Now, tx.Now
 	f.gives(a)(tx.Agent("a"))
 	for i, cost := range []*float64{nil, new(0.25), nil, new(0.5)} {
 		f.gives(int64(5))(tx.Advance(step(1+i, "p/m", cost)))

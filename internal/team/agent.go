@@ -81,10 +81,10 @@ type Profile struct {
 	Dependencies []*db.Agent   // the dependencies that it still waits for
 }
 
-// Profile returns an agent's profile, with its assignment cut to size characters, and a table to little more.
+// Profile returns an agent's profile, with its assignment cut to size characters. It leaves out a batch's table.
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
-		work, workErr := loadWork(tx, a, size)
+		work, workErr := tx.Work(a.ID)
 		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
@@ -100,15 +100,14 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 	}))
 }
 
-// childrenToShow returns an agent's children. Of a batch it returns the first members that are at work, that failed, and that are done.
+// childrenToShow returns an agent's children. Of a batch it returns only the first that is at work, that failed, and that is done.
 func childrenToShow(tx *db.Tx, a *db.Agent) ([]*db.Agent, error) {
 	if !a.IsBatch() {
 		return tx.Children(a.ID)
 	}
-	const mostOfEach = 50
 	var ids []string
 	for _, state := range []db.ItemState{db.ItemStarted, db.ItemFailed, db.ItemDone} {
-		items, err := tx.ItemsIn(a.ID, state, mostOfEach)
+		items, err := tx.ItemsIn(a.ID, state, 1)
 		if err != nil {
 			return nil, err
 		}
