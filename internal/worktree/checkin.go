@@ -8,17 +8,16 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // ignoredAmong returns those of the edits of work that git add would pass over: their files are not in the parent, and are
 // ignored by the worktree's rules or the user's.
-func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit) ([]edit, error) {
-	untracked := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !j.parent[e.Path].absent() })
+func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, parent map[string]entry) ([]edit, error) {
+	untracked := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !parent[e.Path].absent() && parent[e.Path].Mode != modeFolder })
 	if len(untracked) == 0 {
 		return nil, nil
 	}
-	files, err := j.git().listTree(ctx, work.to)
+	files, err := j.git().listAround(ctx, work.to, pathsOf(untracked), ".gitignore")
 	if err != nil {
 		return nil, err
 	}
@@ -46,16 +45,14 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit) 
 		var asked []string
 		for _, e := range untracked {
 			if disk.isDir(path.Dir(e.Path)) || disk.isFree(e.Path) { // Git refuses a path behind a link.
-				asked = append(asked, "./"+e.Path)
+				asked = append(asked, e.Path)
 			}
 		}
-		found, err := j.userGit().setenv("GIT_LITERAL_PATHSPECS=0").stdin(asked, "\x00").list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-		if err != nil && !exitedWith(err, 1) {
+		found, err := j.userGit().ignoredAmong(ctx, asked)
+		if err != nil {
 			return nil, err
 		}
-		for _, name := range found {
-			paths = append(paths, strings.TrimPrefix(name, "./"))
-		}
+		paths = append(paths, found...)
 	}
 	ignored := setOf(paths)
 	return slices.DeleteFunc(untracked, func(e edit) bool { return !ignored[e.Path] }), nil
@@ -86,7 +83,7 @@ func (s *store) writeOut(ctx context.Context, dir string, edits []edit) (git, er
 
 // checkIn returns edits with the blobs that git add would make of their files on the parent, with line endings and encodings
 // converted. It refuses a file that has a filter, whose program would have to run.
-func (j *commitJob) checkIn(ctx context.Context, edits []edit) ([]edit, error) {
+func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string]entry) ([]edit, error) {
 	if len(edits) == 0 {
 		return nil, nil
 	}
@@ -102,8 +99,15 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit) ([]edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	deletions := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.absent() })
-	if err := cmp.Or(g.do(ctx, "read-tree", j.parentTree), g.stage(ctx, deletions)); err != nil {
+	staged := named(parent, ".gitattributes")
+	for _, e := range edits {
+		if e.New.absent() {
+			staged = append(staged, e)
+		} else if old := parent[e.Path]; old.isFile() {
+			staged = append(staged, edit{Path: e.Path, New: old})
+		}
+	}
+	if err := g.stage(ctx, staged); err != nil {
 		return nil, err
 	}
 	filters, err := g.stdin(pathsOf(edits), "\x00").list(ctx, "check-attr", "-z", "--stdin", "filter")
@@ -141,12 +145,12 @@ func (s *store) convertingGit(ctx context.Context, dir, top string) (git, error)
 }
 
 // roundTrip returns edits with their files as they would be once committed on the parent and checked out again.
-func (j *commitJob) roundTrip(ctx context.Context, edits []edit) ([]edit, error) {
-	edits, err := j.checkIn(ctx, edits)
+func (j *commitJob) roundTrip(ctx context.Context, edits []edit, parent map[string]entry) ([]edit, error) {
+	edits, err := j.checkIn(ctx, edits, parent)
 	if err != nil || len(edits) == 0 {
 		return nil, err
 	}
-	tree, err := j.convertedTree(ctx, slices.Concat(named(j.parent, ".gitattributes"), edits))
+	tree, err := j.convertedTree(ctx, slices.Concat(named(parent, ".gitattributes"), edits))
 	if err != nil {
 		return nil, err
 	}

@@ -172,6 +172,10 @@ func (t *worktree) recordChanges(ctx context.Context) error {
 	if err := t.trackEarlierWrites(ctx); err != nil {
 		return err
 	}
+	return t.unlessUnchanged(ctx, func() error { return t.addChangeset(ctx) })
+}
+
+func (t *worktree) addChangeset(ctx context.Context) error {
 	tree, err := t.scan(ctx)
 	if err != nil || tree == t.tip() {
 		return err
@@ -233,9 +237,7 @@ func (t *worktree) scan(ctx context.Context) (string, error) {
 			return "", err
 		}
 		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].absent() }) {
-			// The agent's own files count even if git ignores them, also once a scan has found them deleted.
-			added = slices.AppendSeq(slices.AppendSeq(added, maps.Keys(t.Written)), maps.Keys(t.Own))
-			return x.scan(ctx, known, slices.AppendSeq(added, maps.Keys(known)))
+			return x.scan(ctx, known, slices.AppendSeq(append(added, t.ownFiles()...), maps.Keys(known)))
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,8 +52,7 @@ type commitJob struct {
 	*mergeJob
 	CommitRequest
 	oldTip     string // "" if the branch is new
-	parentTree string // the tree of j.base.Commit as the user's repository has it
-	parent     map[string]entry
+	parentTree string // the tree of j.base.Commit as the user's repository has it, or the empty tree
 	outcome    Committed
 }
 
@@ -70,6 +68,28 @@ func (j *commitJob) ontoBranch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	onto := target{
+		part: func(paths []string) (map[string]entry, error) { return j.importFiles(ctx, paths) },
+		whole: func() (string, error) {
+			base, err := j.importOrEmpty(ctx, j.base.Commit)
+			return base.Tree, err
+		},
+	}
+	var paths []string
+	has := setOf(committed)
+	for _, t := range j.sources {
+		paths = append(paths, filesOf(t.Stack.except(has))...)
+	}
+	near, _ := j.sources[0].Stack.knownBottom(has)
+	if err := j.workOut(ctx, onto, near, paths, func() error { return j.addAll(ctx, committed) }); err != nil || j.conflicted != nil {
+		return err
+	}
+	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))
+	return j.commitResult(ctx)
+}
+
+// addAll is addCommittable for all the sources, up to one that conflicts.
+func (j *commitJob) addAll(ctx context.Context, committed []string) error {
 	for _, group := range j.groups() {
 		if len(group) > 1 && j.addAtOnce(ctx, group, committed) {
 			continue
@@ -80,11 +100,10 @@ func (j *commitJob) ontoBranch(ctx context.Context) error {
 			}
 		}
 	}
-	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))
-	return j.commitResult(ctx)
+	return nil
 }
 
-// loadParent sets j.base and j.result to the commit that the new one is to follow.
+// loadParent finds the commit that the new one is to follow.
 func (j *commitJob) loadParent(ctx context.Context) error {
 	commit, exists, err := j.branchParent(ctx, j.Branch)
 	if err != nil {
@@ -93,19 +112,18 @@ func (j *commitJob) loadParent(ctx context.Context) error {
 	if exists {
 		j.oldTip = commit
 	}
-	if j.base, err = j.importOrEmpty(ctx, commit); err != nil {
-		return err
-	}
-	j.result = stack{Base: j.base.Tree}
-	j.parentTree = j.base.Tree
+	j.base = baseline{Commit: commit, Pinned: true}
 	if commit == "" {
-		return nil
+		j.parentTree, err = j.git().line(ctx, "mktree")
+	} else {
+		j.parentTree, err = j.userGit().line(ctx, "rev-parse", commit+"^{tree}")
 	}
-	if j.parentTree, err = j.userGit().line(ctx, "rev-parse", commit+"^{tree}"); err != nil {
-		return err
-	}
-	j.parent, err = j.userGit().listTree(ctx, j.parentTree)
 	return err
+}
+
+// inParent returns what the parent has at paths and above them, with the .gitattributes files that bear on them.
+func (j *commitJob) inParent(ctx context.Context, paths []string) (map[string]entry, error) {
+	return j.userGit().listAround(ctx, j.parentTree, paths, ".gitattributes")
 }
 
 // importOrEmpty is importRef for a commit that is "" before a repository's first.
@@ -196,21 +214,25 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 	if err != nil {
 		return work, nil, err
 	}
-	if ignored, err = j.ignoredAmong(ctx, work, edits); err != nil {
+	parent, err := j.inParent(ctx, pathsOf(edits))
+	if err != nil {
+		return work, nil, err
+	}
+	if ignored, err = j.ignoredAmong(ctx, work, edits, parent); err != nil {
 		return work, nil, err
 	}
 	edits = except(edits, pathsOf(ignored))
 	for _, e := range edits {
-		if dir := j.innerRepository(e.Path); dir != "" {
+		if dir := j.innerRepository(e.Path, parent); dir != "" {
 			return work, nil, fmt.Errorf("%s lies in %s, which is a repository of its own, so no commit of this one can hold it: "+
 				"merge into the workspace, and commit there", e.Path, dir)
 		}
 	}
-	before, err := j.roundTrip(ctx, reversed(edits))
+	before, err := j.roundTrip(ctx, reversed(edits), parent)
 	if err != nil {
 		return work, nil, err
 	}
-	after, err := j.roundTrip(ctx, edits)
+	after, err := j.roundTrip(ctx, edits, parent)
 	if err != nil {
 		return work, nil, err
 	}
@@ -226,9 +248,9 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 }
 
 // innerRepository returns the submodule or other repository that a path lies in, on the branch or on disk, or "".
-func (j *commitJob) innerRepository(file string) string {
-	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
-		if j.parent[dir].Mode == modeSubmodule || exists(filepath.Join(j.repository.Top, dir, ".git")) {
+func (j *commitJob) innerRepository(file string, parent map[string]entry) string {
+	for _, dir := range foldersOf(file) {
+		if parent[dir].Mode == modeSubmodule || exists(filepath.Join(j.repository.Top, dir, ".git")) {
 			return dir
 		}
 	}
@@ -241,10 +263,14 @@ func (j *commitJob) commitResult(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if edits, err = j.checkIn(ctx, edits); err != nil {
+	parent, err := j.inParent(ctx, pathsOf(edits))
+	if err != nil {
 		return err
 	}
-	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New == j.parent[e.Path] })
+	if edits, err = j.checkIn(ctx, edits, parent); err != nil {
+		return err
+	}
+	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New == parent[e.Path] })
 	commit := branchCommit{Branch: j.Branch, Hash: j.base.Commit, Parts: j.committedParts()}
 	if len(edits) == 0 {
 		if commit.Hash == "" || len(commit.ids(nil)) == 0 {

@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ const (
 	modeExecutable = "100755"
 	modeLink       = "120000"
 	modeSubmodule  = "160000"
+	modeFolder     = "040000"
 )
 
 func pathsOf(edits []edit) (paths []string) {
@@ -137,11 +140,61 @@ func (g git) writeBlob(ctx context.Context, content string) (string, error) {
 
 // listTree returns the files of a tree by their paths.
 func (g git) listTree(ctx context.Context, tree string) (map[string]entry, error) {
-	lines, err := g.list(ctx, "ls-tree", "-r", "-z", tree)
-	files := make(map[string]entry, len(lines))
+	return g.lsTree(ctx, "-r", tree)
+}
+
+// maxArguments is how many bytes of paths any system takes on a command line.
+const maxArguments = 24 << 10
+
+// listAround returns at least what a tree has at paths and at the folders above them, and its files of a name in those folders
+// and at the top. Unless the paths are many, it reads only those folders.
+func (g git) listAround(ctx context.Context, tree string, paths []string, name string) (map[string]entry, error) {
+	wanted := setOf(append([]string{name}, paths...))
+	for _, file := range paths {
+		for _, dir := range foldersOf(file) {
+			wanted[dir], wanted[dir+"/"+name] = true, true
+		}
+	}
+	arguments := slices.Collect(maps.Keys(wanted))
+	if len(strings.Join(arguments, `" "`)) > maxArguments {
+		return g.lsTree(ctx, "-r", "-t", tree)
+	}
+	return g.lsTree(ctx, append([]string{"-t", tree, "--"}, arguments...)...)
+}
+
+// foldersOf returns the folders above a path, the nearest first.
+func foldersOf(file string) (folders []string) {
+	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
+func (g git) lsTree(ctx context.Context, args ...string) (map[string]entry, error) {
+	lines, err := g.list(ctx, append([]string{"ls-tree", "-z"}, args...)...)
+	entries := make(map[string]entry, len(lines))
 	for _, line := range lines {
 		fields, path := splitRecord(line) // mode, type, blob
-		files[path] = entry{fields[0], fields[2]}
+		entries[path] = entry{fields[0], fields[2]}
 	}
-	return files, err
+	return entries, err
+}
+
+// ignoredAmong returns those of paths that the ignore rules match, tracked or not. None may lie behind a link.
+func (g git) ignoredAmong(ctx context.Context, paths []string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	var asked []string
+	for _, name := range paths {
+		asked = append(asked, "./"+name) // So it is not read as a pathspec with magic.
+	}
+	found, err := g.setenv("GIT_LITERAL_PATHSPECS=0").stdin(asked, "\x00").list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
+	if err != nil && !exitedWith(err, 1) {
+		return nil, err
+	}
+	for i, name := range found {
+		found[i] = strings.TrimPrefix(name, "./")
+	}
+	return found, nil
 }

@@ -90,41 +90,33 @@ func (j *mergeJob) carryOut(ctx context.Context, merge func() error) error {
 // intoWorkspace merges the sources in the store, and then writes the result to the workspace unless it has set j.conflicted.
 func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error) {
 	has, err := j.inWorkspace(ctx)
-	if err != nil || !slices.ContainsFunc(j.sources, func(t *worktree) bool { return len(t.Stack.except(has)) > 0 }) {
+	if err != nil {
 		return nil, err
 	}
-	var known []string // A file that the workspace ignores still counts, if a worker has one of that name.
+	var due []sourceWork
+	var known, paths []string // A file that the workspace ignores still counts, if a worker has one of that name.
 	for _, t := range j.sources {
 		known = append(known, t.knownFiles()...)
-	}
-	if j.base, err = j.snapshotLocked(ctx, known); err != nil {
-		return nil, err
-	}
-	j.result = stack{Base: j.base.Tree}
-	var steps []mergeStep
-	for _, t := range j.sources {
 		work, err := j.dueInWorkspace(ctx, t.Stack, has)
 		if err != nil {
 			return nil, err
 		}
-		if len(work.changesets) == 0 {
-			continue
+		if len(work.changesets) > 0 {
+			due = append(due, sourceWork{t, work})
+			paths = append(paths, filesOf(work.changesets)...)
+			maps.Copy(has, setOf(nil, work.changesets...))
 		}
-		before := j.result.tip()
-		if _, err := j.add(ctx, t, work); err != nil || j.conflicted != nil {
-			return nil, err
-		}
-		maps.Copy(has, setOf(nil, work.changesets...))
-		source := cmp.Or(j.m.batches[t.ID], t.ID)
-		if len(steps) == 0 || steps[len(steps)-1].Source != source {
-			steps = append(steps, mergeStep{Source: source, Before: before, At: time.Now()})
-		}
-		step := &steps[len(steps)-1]
-		step.After = j.result.tip()
-		step.Parts = append(step.Parts, work.changesets...)
 	}
-	if len(steps) == 0 {
+	if len(due) == 0 {
 		return nil, nil
+	}
+	var steps []mergeStep
+	err = j.workOut(ctx, j.workspaceTarget(ctx, known), due[0].from, paths, func() (err error) {
+		steps, err = j.addSteps(ctx, due)
+		return err
+	})
+	if err != nil || j.conflicted != nil {
+		return nil, err
 	}
 	plan := mergePlan{Repository: j.repository, Parts: idsOf(j.result.Parts)}
 	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
@@ -139,6 +131,30 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 		return nil, err
 	}
 	return pathsOf(plan.Edits), j.applyMerge(ctx, plan)
+}
+
+// sourceWork is the work that a merge takes from one of its sources.
+type sourceWork struct {
+	source *worktree
+	delta
+}
+
+// addSteps adds each work to j.result, up to one that conflicts, and returns the steps for an undo.
+func (j *mergeJob) addSteps(ctx context.Context, due []sourceWork) (steps []mergeStep, err error) {
+	for _, work := range due {
+		before := j.result.tip()
+		if _, err := j.add(ctx, work.source, work.delta); err != nil || j.conflicted != nil {
+			return nil, err
+		}
+		source := cmp.Or(j.m.batches[work.source.ID], work.source.ID)
+		if len(steps) == 0 || steps[len(steps)-1].Source != source {
+			steps = append(steps, mergeStep{Source: source, Before: before, At: time.Now()})
+		}
+		step := &steps[len(steps)-1]
+		step.After = j.result.tip()
+		step.Parts = append(step.Parts, work.changesets...)
+	}
+	return steps, nil
 }
 
 // add merges the work of one source into j.result. If there are conflicts, it sets j.conflicted and returns them.

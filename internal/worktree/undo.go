@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -47,7 +48,7 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 		if steps, err = j.stepsToUndo(); err != nil {
 			return err
 		}
-		_, err = j.planUndo(ctx, steps)
+		_, err = j.planUndo(ctx, steps, false)
 		return err
 	})
 	if err != nil {
@@ -59,14 +60,14 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 	}
 	slices.Sort(authors)
 	err = m.whileIdle(ctx, slices.Compact(authors), undoPatience, func() error {
-		if err := j.giveBack(ctx, steps); err != nil {
+		if err := j.giveBack(ctx, steps, j.withoutSteps); err != nil {
 			return err
 		}
 		if files, err = j.applyUndo(ctx, steps); err != nil {
 			return err
 		}
 		// A worker that was woken meanwhile may have been given a new checkout, without the work.
-		return j.giveBack(context.WithoutCancel(ctx), steps)
+		return j.giveBack(context.WithoutCancel(ctx), steps, j.afterUndo)
 	})
 	return j.repository.relative(files), err
 }
@@ -95,7 +96,7 @@ func (j *mergeJob) applyUndo(ctx context.Context, steps []mergeStep) (files []st
 		if len(log) != j.mergedCount {
 			return errors.New("another merge came between: try again")
 		}
-		plan, err := j.planUndo(ctx, steps)
+		plan, err := j.planUndo(ctx, steps, false)
 		if err != nil {
 			return err
 		}
@@ -212,40 +213,61 @@ func (t *worktree) whyNoUndo() error {
 	return &UndoError{ID: t.ID}
 }
 
-// planUndo returns the plan that takes steps back, and sets j.base to the workspace as that leaves it.
-func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep) (plan mergePlan, err error) {
-	plan.Repository = j.repository
-	var merged []edit
+// editsOf returns the edits that steps have made in the workspace.
+func (s *store) editsOf(ctx context.Context, steps []mergeStep) (merged []edit, err error) {
 	for _, step := range steps {
-		edits, err := j.git().diffTrees(ctx, step.Before, step.After)
+		edits, err := s.git().diffTrees(ctx, step.Before, step.After)
 		if err != nil {
-			return plan, err
+			return nil, err
 		}
 		merged = append(merged, edits...)
+	}
+	return merged, nil
+}
+
+// takeOut sets j.result to j.base without steps, which have made the edits in merged.
+func (j *mergeJob) takeOut(ctx context.Context, steps []mergeStep, merged []edit) error {
+	// A snapshot has a hidden file as it is committed, which is without what was merged into it.
+	hidden := slices.DeleteFunc(slices.Clone(merged), func(e edit) bool { return !j.hides(e.Path) })
+	tree, err := j.git().editTree(ctx, j.base.Tree, hidden)
+	if err != nil {
+		return err
+	}
+	j.base.Tree = tree
+	for _, step := range slices.Backward(steps) {
+		var conflicts []conflict
+		if tree, conflicts, err = j.mergeTrees(ctx, step.After, tree, step.Before); err != nil {
+			return err
+		}
+		if len(conflicts) > 0 {
+			return &UndoError{ID: step.Source, Conflicts: j.repository.relative(pathsIn(conflicts))}
+		}
+	}
+	j.result = stack{Base: tree}
+	return nil
+}
+
+// planUndo returns the plan that takes steps back, and sets j.result to the workspace as that leaves it. That is all of the
+// workspace if whole is set.
+func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep, whole bool) (plan mergePlan, err error) {
+	plan.Repository = j.repository
+	for _, step := range steps {
 		for _, c := range step.Parts {
 			plan.Parts = append(plan.Parts, undoneMark+c.ID)
 		}
 	}
-	if j.base, err = j.snapshotLocked(ctx, pathsOf(merged)); err != nil {
-		return plan, err
-	}
-	// A snapshot has a hidden file as it is committed, which is without what was merged into it.
-	hidden := slices.DeleteFunc(merged, func(e edit) bool { return !j.hides(e.Path) })
-	current, err := j.git().editTree(ctx, j.base.Tree, hidden)
+	merged, err := j.editsOf(ctx, steps)
 	if err != nil {
 		return plan, err
 	}
-	j.base.Tree = current
-	for _, step := range slices.Backward(steps) {
-		var conflicts []conflict
-		if j.base.Tree, conflicts, err = j.mergeTrees(ctx, step.After, j.base.Tree, step.Before); err != nil {
-			return plan, err
-		}
-		if len(conflicts) > 0 {
-			return plan, &UndoError{ID: step.Source, Conflicts: j.repository.relative(pathsIn(conflicts))}
-		}
+	paths, near := pathsOf(merged), steps[len(steps)-1].After
+	if whole {
+		near = ""
 	}
-	if plan.Edits, err = j.git().diffTrees(ctx, current, j.base.Tree); err != nil {
+	if err := j.workOut(ctx, j.workspaceTarget(ctx, paths), near, paths, func() error { return j.takeOut(ctx, steps, merged) }); err != nil {
+		return plan, err
+	}
+	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return plan, err
 	}
 	for _, e := range plan.Edits {
@@ -256,9 +278,29 @@ func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep) (plan mergeP
 	return plan, nil
 }
 
+// withoutSteps returns the whole workspace as the undo of steps will leave it.
+func (j *mergeJob) withoutSteps(ctx context.Context, steps []mergeStep) (baseline, error) {
+	err := j.withWorkspaceLock(ctx, func(mergeLog) error {
+		_, err := j.planUndo(ctx, steps, true)
+		return err
+	})
+	return baseline{Tree: j.result.tip(), Commit: j.base.Commit}, err
+}
+
+// afterUndo returns the whole workspace as the undo of steps has left it.
+func (j *mergeJob) afterUndo(ctx context.Context, steps []mergeStep) (baseline, error) {
+	merged, err := j.editsOf(ctx, steps)
+	if err != nil {
+		return baseline{}, err
+	}
+	base, _, err := j.snapshot(ctx, pathsOf(merged)...)
+	return base, err
+}
+
 // giveBack makes sure that the source and the authors of each step have its work. A worktree has lost that if it was made
-// again after the merge.
-func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep) error {
+// again after the merge. It then moves onto what workspace returns.
+func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep, workspace func(context.Context, []mergeStep) (baseline, error)) error {
+	base := sync.OnceValues(func() (baseline, error) { return workspace(ctx, steps) })
 	works := map[string][]delta{}
 	for _, step := range steps {
 		heirs := j.heirsOf(step)
@@ -272,7 +314,7 @@ func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep) error {
 		}
 	}
 	for id, work := range works {
-		err := j.m.withLock(ctx, id, func(t *worktree) error { return t.restack(ctx, j.base, j.mergedCount, work) })
+		err := j.m.withLock(ctx, id, func(t *worktree) error { return t.restack(ctx, base, j.mergedCount, work) })
 		if ignoreMissing(err) != nil {
 			return err
 		}
@@ -280,8 +322,8 @@ func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep) error {
 	return nil
 }
 
-// restack moves a worktree that lacks some of works onto base, with those and then its own work on top.
-func (t *worktree) restack(ctx context.Context, base baseline, mergedCount int, works []delta) error {
+// restack moves a worktree that lacks some of works onto the workspace, with those and then its own work on top.
+func (t *worktree) restack(ctx context.Context, workspace func() (baseline, error), mergedCount int, works []delta) error {
 	held := setOf(nil, t.Stack.Parts...)
 	isLost := func(c changeset) bool { return !held[c.ID] && !held[strings.TrimSuffix(c.ID, leftoverMark)] }
 	if !slices.ContainsFunc(works, func(work delta) bool { return slices.ContainsFunc(work.changesets, isLost) }) {
@@ -291,6 +333,10 @@ func (t *worktree) restack(ctx context.Context, base baseline, mergedCount int, 
 		return err
 	}
 	own, err := t.outsideWorkspace(ctx)
+	if err != nil {
+		return err
+	}
+	base, err := workspace()
 	if err != nil {
 		return err
 	}

@@ -139,7 +139,7 @@ func TestUndo(t *testing.T) {
 			w.check(err)
 			steps, err := j.steps()
 			w.check(err)
-			plan, err := j.planUndo(w.Context(), steps)
+			plan, err := j.planUndo(w.Context(), steps, false)
 			w.check(errors.Join(err, saveState(j.planPath(), plan)))
 			w.sh(w.work, "rm added")
 			w.check(w.Recover(w.Context()))

@@ -133,9 +133,12 @@ func (w *world) conflict(files string, ids ...string) {
 	w.list(conflict.Files, files)
 }
 
-func (w *world) diff(id string) (diff string) {
+func (w *world) diff(id string) string { return w.diffOf(DiffRequest{ID: id}) }
+
+func (w *world) diffOf(request DiffRequest) (diff string) {
 	w.Helper()
-	w.check(w.ReadDiff(w.Context(), DiffRequest{ID: id, Secrets: &secret.Set{}}, func(p *patch.Patch, _ string) (err error) {
+	request.Secrets = &secret.Set{}
+	w.check(w.ReadDiff(w.Context(), request, func(p *patch.Patch, _ string) (err error) {
 		diff, err = p.Text(0, p.Size())
 		return err
 	}))

@@ -116,9 +116,7 @@ func (t *worktree) openFileWriter() (fileWriter, error) {
 // knownFiles returns the files that work in the worktree has touched, merged or not. A snapshot that this work is to
 // meet must have the workspace's files of those names, even if git ignores them.
 func (t *worktree) knownFiles() []string {
-	files := slices.Collect(maps.Keys(t.Written))
-	files = slices.AppendSeq(files, maps.Keys(t.Own))
-	return append(files, filesOf(t.Stack.Parts)...)
+	return append(t.ownFiles(), filesOf(t.Stack.Parts)...)
 }
 
 // admit adds files to a stack as if it had had them from its base on. It passes over those that it has or had.

@@ -1,0 +1,126 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// To record a whole workspace or branch costs as much as the repository is large, and most merges need only the files that
+// their work touches. So a merge is first worked out on a narrow base: a tree of the worker's, with just those files as the
+// target has them. It is worked out again on the whole target whenever the rest could matter. That is so if a check is to run on
+// the result, a worktree is to move onto it, or a file is missing or in conflict, since the user may have renamed it.
+
+var errNeedsWhole = errors.New("the files that the work touches do not say enough")
+
+// A target is the workspace or a branch, as the base of a merge.
+type target struct {
+	// part returns those of paths that the target has. It fails if they alone do not say enough.
+	part  func(paths []string) (map[string]entry, error)
+	whole func() (tree string, err error)
+}
+
+// workOut sets j.base.Tree for a target and calls merge, which builds j.result from it and must write nothing else but the
+// store. It may do so twice. The work touches paths, and rests on a tree like near. Without near, the base is the whole target.
+func (j *mergeJob) workOut(ctx context.Context, onto target, near string, paths []string, merge func() error) error {
+	start := func(tree string) error {
+		j.base.Tree, j.result, j.ignored, j.conflicted = tree, stack{Base: tree}, nil, nil
+		return merge()
+	}
+	if tree := j.narrowBase(ctx, onto, near, paths); tree != "" && start(tree) == nil && j.conflicted == nil {
+		edits, err := j.git().diffTrees(ctx, tree, j.result.tip())
+		if err != nil || len(except(edits, paths)) == 0 {
+			return err
+		}
+	}
+	tree, err := onto.whole()
+	if err != nil {
+		return err
+	}
+	return start(tree)
+}
+
+// narrowBase returns the tree near with paths as the target has them, or "" if the whole target is needed. It leaves a failure
+// to be met there too, where it can be explained.
+func (j *mergeJob) narrowBase(ctx context.Context, onto target, near string, paths []string) string {
+	if len(j.checks) > 0 || near == "" {
+		return ""
+	}
+	found, err := onto.part(paths)
+	if err != nil {
+		return ""
+	}
+	var edits []edit
+	for _, name := range paths {
+		edits = append(edits, edit{Path: name, New: found[name]})
+	}
+	tree, editErr := j.git().editTree(ctx, near, inWriteOrder(edits))
+	differences, diffErr := j.git().diffTrees(ctx, near, tree)
+	if editErr != nil || diffErr != nil || slices.ContainsFunc(differences, func(e edit) bool { return e.New.absent() }) {
+		return ""
+	}
+	return tree
+}
+
+// workspaceTarget returns the workspace as a target, for a caller inside withWorkspaceLock. The files in known count even if
+// they are ignored.
+func (j *mergeJob) workspaceTarget(ctx context.Context, known []string) target {
+	return target{
+		part: func(paths []string) (map[string]entry, error) { return j.recordFiles(ctx, paths) },
+		whole: func() (_ string, err error) {
+			j.base, err = j.snapshotLocked(ctx, known)
+			return j.base.Tree, err
+		},
+	}
+}
+
+// recordFiles is target.part for the workspace. It leaves files that need redacting to a snapshot.
+func (s *store) recordFiles(ctx context.Context, paths []string) (map[string]entry, error) {
+	disk := newDirTree(s.repository.Top)
+	for _, name := range paths {
+		if dir := path.Dir(name); s.hides(name) || s.masks(name) || disk.isDir(name) || (!disk.isDir(dir) && !disk.isFree(dir)) {
+			return nil, errNeedsWhole
+		}
+	}
+	dir := s.tempPath()
+	defer os.RemoveAll(dir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	x := openIndex(s.git(), s.repository.Top, filepath.Join(dir, "index"))
+	if _, err := x.scan(ctx, nil, paths); err != nil {
+		return nil, err
+	}
+	return x.entries(ctx, "")
+}
+
+// importFiles is target.part for the branch.
+func (j *commitJob) importFiles(ctx context.Context, paths []string) (map[string]entry, error) {
+	around, err := j.inParent(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	var present []edit
+	for name, e := range around {
+		if e.Mode != modeSubmodule && e.Mode != modeFolder {
+			present = append(present, edit{Path: name, New: e})
+		}
+	}
+	for _, name := range paths {
+		isNoFolder := func(dir string) bool { return !around[dir].absent() && around[dir].Mode != modeFolder }
+		if mode := around[name].Mode; mode == modeFolder || mode == modeSubmodule || slices.ContainsFunc(foldersOf(name), isNoFolder) {
+			return nil, errNeedsWhole
+		}
+	}
+	if err := j.copyMissingBlobs(ctx, newBlobs(present), []string{j.repository.objects()}); err != nil {
+		return nil, err
+	}
+	tree, err := j.convertedTree(ctx, present)
+	if err != nil {
+		return nil, err
+	}
+	return j.git().listTree(ctx, tree)
+}

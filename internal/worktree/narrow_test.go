@@ -1,0 +1,99 @@
+//go:build unix
+
+package worktree
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+)
+
+// overhear has the manager's git log all that it is given and prints. The result returns the log since its last call.
+func (w *world) overhear() func() string {
+	git, err := exec.LookPath("git")
+	w.check(err)
+	bin, log := filepath.Join(w.home, "bin"), filepath.Join(w.home, "log")
+	script := "#!/bin/sh\nout=" + log + ".$$\necho \"$@\" >> " + log + "\ntee -a " + log + " | " + git + " \"$@\" > $out\n" +
+		"code=$?; tee -a " + log + " < $out; rm $out; exit $code\n"
+	w.check(writeFile(filepath.Join(w.home, "script"), []byte(script)))
+	w.sh(w.home, "mkdir bin; cp script bin/git; chmod +x bin/git")
+	w.Manager = New(proc.NewHost(append([]string{"PATH=" + bin + ":" + os.Getenv("PATH")}, w.env[1:]...), nil), w.root)
+	return func() string {
+		defer os.Remove(log)
+		return w.read(log, "")
+	}
+}
+
+// settle records a checkout once the file system's clock has ticked, after which it is scanned again only if it changes.
+func (w *world) settle(id string) {
+	w.Helper()
+	t, err := w.load(id)
+	w.check(err)
+	for written := time.Now(); t.survey(w.Context()) == nil; time.Sleep(time.Millisecond) {
+		if time.Since(written) > time.Minute {
+			w.Fatal("the checkout cannot be surveyed")
+		}
+	}
+	w.changed(id)
+}
+
+func TestGitHandlesNoFileThatTheWorkLeavesAlone(t *testing.T) {
+	w := newWorld(t, "mkdir far; touch far/bystander; git config user.name u; git config user.email u@example.com")
+	w.worker("a", "change code 'line 2' top; mkdir -p new/deep; touch new/deep/file")
+	w.settle("a")
+	w.sh(w.work, "change code 'line 19' user; echo user > far/bystander")
+	heard := w.overhear()
+
+	w.list(w.merge("a"), "code,new/deep/file")
+	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
+	w.removeIfMerged("a")
+	w.list(w.undo("a"), "code,new/deep/file")
+	w.equal(w.read(w.work, "code"), code(map[int]string{19: "user"}))
+	w.list(w.commitOn("side", "a").Files, "code,new/deep/file")
+	w.has(heard(), "new/deep/file", "!bystander")
+	w.equal(w.read(w.work, "far/bystander"), "user\n")
+	w.equal(w.sh(w.top, "git diff --name-only main side"), "code\nnew/deep/file\n")
+
+	w.base(w.work, "")
+	w.has(heard(), "bystander")
+}
+
+func TestALaterPageOfADiffRunsNoGit(t *testing.T) {
+	w := newWorld(t)
+	w.worker("a", "seq 1000 > log")
+	w.settle("a")
+	heard := w.overhear()
+	whole := w.diff("a")
+	w.has(heard(), "\n+1000\n")
+	w.equal(w.diff("a"), whole)
+	w.has(heard(), "!diff-tree")
+	w.sh(w.home, "rm bin/git; ln -s \"$(which false)\" bin/git")
+	w.equal(w.diffOf(DiffRequest{ID: "a", Continued: true}), whole)
+}
+
+func TestEachKindOfChangeEndsACheckoutsRest(t *testing.T) {
+	w := newWorld(t, `mkdir -p src/deep; touch src/deep/f src/g; printf 'build/\n*.log\nsome/*\n!some/kept\n' > .gitignore`)
+	dir := w.worker("a", "mkdir -p empty/deep logs build some; touch logs/a.log build/out some/other")
+	w.settle("a")
+	var want string
+	for _, step := range []struct{ script, adds string }{
+		{"echo x > build/out", ""},
+		{"touch empty/deep/new", "empty/deep/new"},
+		{"touch logs/new", "logs/new"},
+		{"touch some/kept", "some/kept"},
+		{"touch -r src/deep/f ~/time; chmod +x src/deep/f; touch -r ~/time src/deep/f", "src/deep/f"},
+		{"rm src/g", "src/g"},
+	} {
+		w.sh(dir, step.script)
+		w.settle("a") // It waits first, since a newer file would be scanned for its age alone.
+		want = strings.Trim(want+","+step.adds, ",")
+		w.list(w.changed("a"), want)
+	}
+	w.check(w.Writing(t.Context(), "a", filepath.Join(dir, "build", "out"), func() error { return nil }))
+	w.list(w.changed("a"), "build/out,"+want)
+}
