@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
 // planPath returns where the plan of an unfinished merge is stored.
@@ -17,7 +19,7 @@ func (s *store) planPath() string { return filepath.Join(s.m.root, "merges", s.k
 // applyMerge stores a plan, whose edits start from a snapshot, and writes it to the workspace. If it fails, it leaves the
 // workspace as it was.
 func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
-	w, err := openFileWriter(s.repository)
+	w, err := s.repository.openWriter(s.repository.Top)
 	if err != nil {
 		return err
 	}
@@ -25,7 +27,7 @@ func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
 	if plan.Edits, err = s.fitToRealFiles(ctx, w, plan.Edits); err != nil {
 		return err
 	}
-	if err := w.checkObstacles(plan.Edits); err != nil {
+	if err := w.CheckObstacles(plan.Edits); err != nil {
 		return err
 	}
 	if err := cmp.Or(ctx.Err(), saveState(s.planPath(), plan)); err != nil {
@@ -76,19 +78,19 @@ func (s *store) finishMerge(entries []string) error {
 
 // inWriteOrder returns edits with the deletions first, as a file may give way to a folder.
 func inWriteOrder(edits []edit) []edit {
-	deletions := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.absent() })
-	writes := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.New.absent() })
+	deletions := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.Absent() })
+	writes := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.New.Absent() })
 	return slices.Concat(deletions, writes)
 }
 
 // writeEdits makes the edits that are not made yet. It skips, and returns, the files that match neither side of theirs.
-func (s *store) writeEdits(ctx context.Context, w fileWriter, edits []edit) (skipped []string, err error) {
-	contents, err := s.git().readBlobs(context.WithoutCancel(ctx), newBlobs(edits))
+func (s *store) writeEdits(ctx context.Context, w writer.Writer, edits []edit) (skipped []string, err error) {
+	contents, err := s.git().ReadBlobs(context.WithoutCancel(ctx), newBlobs(edits))
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range inWriteOrder(edits) {
-		done, err := w.apply(e, contents[e.New.Blob])
+		done, err := w.Apply(e, contents[e.New.Blob])
 		if err != nil {
 			return skipped, err
 		}
@@ -97,21 +99,4 @@ func (s *store) writeEdits(ctx context.Context, w fileWriter, edits []edit) (ski
 		}
 	}
 	return skipped, nil
-}
-
-// checkObstacles fails if something that is in no snapshot, such as an ignored link or folder, is in the way of a new file.
-func (w fileWriter) checkObstacles(edits []edit) error {
-	deleted := set{}
-	for _, e := range edits {
-		deleted[w.nameOf(e)] = e.New.absent()
-	}
-	for _, e := range edits {
-		if !e.Old.absent() {
-			continue
-		}
-		if obstacle := w.obstacle(w.nameOf(e), deleted); obstacle != "" {
-			return fmt.Errorf("%s is in the way of the new file %s: move it away, and merge again", obstacle, w.nameOf(e))
-		}
-	}
-	return nil
 }

@@ -3,12 +3,12 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // checkHistory is what checks have shown of an agent's worktree. It is stored like the types in state.go.
@@ -19,11 +19,7 @@ type checkHistory struct {
 }
 
 func (t *worktree) checkHistory() (checkHistory, error) {
-	p, err := loadState[checkHistory](t.path("checks"))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return p, err
+	return loadOrZero[checkHistory](t.path("checks"))
 }
 
 // updateCheckHistory changes the stored history. The caller holds the agent's lock.
@@ -68,12 +64,12 @@ func (m *Manager) Audit(ctx context.Context, id string, audit Audit) (tampered [
 		return nil, err
 	}
 	// What a check only adds, such as a cache or a report, does not make the tree another than the one it passed on.
-	meanwhile, err := checked.store.git().diffTrees(ctx, started.tip(), checked.tip())
+	meanwhile, err := checked.store.git().DiffTrees(ctx, started.tip(), checked.tip())
 	if err != nil {
 		return nil, err
 	}
 	passedOn := checked.tip()
-	if slices.ContainsFunc(meanwhile, func(e edit) bool { return !e.Old.absent() }) {
+	if slices.ContainsFunc(meanwhile, func(e edit) bool { return !e.Old.Absent() }) {
 		passedOn = started.tip()
 	}
 	overwritten, err := checked.overwrittenDependencies(ctx)
@@ -104,18 +100,18 @@ func (m *Manager) Audit(ctx context.Context, id string, audit Audit) (tampered [
 func (t *worktree) copyIgnoredTo(ctx context.Context, scratch *worktree, overwritten []string) error {
 	var ignored []string
 	err := t.m.withLock(ctx, t.ID, func(t *worktree) (err error) {
-		ignored, err = t.index().git.list(ctx, "ls-files", "-z", "--others", "--directory")
+		ignored, err = t.index().Git.List(ctx, "ls-files", "-z", "--others", "--directory")
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	disk := newDirTree(scratch.top())
+	folder := disk.NewTree(scratch.top())
 	var free []string
 	for _, name := range ignored {
 		name = strings.TrimSuffix(name, "/")
-		isCMakeBuild := exists(filepath.Join(t.top(), name, "CMakeCache.txt")) // CMake refuses one that has been moved.
-		if disk.isFree(name) && !isCMakeBuild {
+		isCMakeBuild := disk.Exists(filepath.Join(t.top(), name, "CMakeCache.txt")) // CMake refuses one that has been moved.
+		if folder.IsFree(name) && !isCMakeBuild {
 			free = append(free, name)
 		}
 	}
@@ -183,7 +179,7 @@ func (m *Manager) CheckStatus(ctx context.Context, id, branch string) (status Ch
 	if len(marked) == 0 {
 		return status, nil
 	}
-	edits, err := t.store.git().diffTrees(ctx, work.from, work.to)
+	edits, err := t.store.git().DiffTrees(ctx, work.from, work.to)
 	status.Tampered = t.Repository.relative(slices.DeleteFunc(pathsOf(edits), func(path string) bool { return !marked[path] }))
 	return status, err
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // overwrittenDependencies returns the files in the copied dependencies that a command has made differ from the
@@ -69,7 +71,7 @@ func contentOf(root *os.Root, name string) ([]byte, error) {
 	if target, err := root.Readlink(name); err == nil {
 		return []byte(target), nil
 	}
-	file, err := root.OpenFile(name, readNonblocking, 0)
+	file, err := root.OpenFile(name, disk.ReadNonblocking, 0)
 	if err != nil {
 		return nil, err
 	}

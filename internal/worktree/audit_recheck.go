@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/tamper"
 )
 
@@ -39,7 +40,7 @@ func (t *worktree) findTampering(ctx context.Context, r recheck) ([]string, erro
 		if err != nil {
 			return nil, err
 		}
-		tree, err := t.store.git().editTree(ctx, t.tip(), slices.Concat(undo, newTests))
+		tree, err := t.store.git().EditTree(ctx, t.tip(), slices.Concat(undo, newTests))
 		if err != nil {
 			return nil, err
 		}
@@ -58,21 +59,18 @@ func (t *worktree) findTampering(ctx context.Context, r recheck) ([]string, erro
 // asHandedOver returns the worktree's tree with each file that one agent changed after another as the later one found it.
 // A file that had conflict markers then is left as it is.
 func (t *worktree) asHandedOver(ctx context.Context, changesets []changeset) (string, error) {
-	conflicted := set{}
-	for _, c := range conflictsOf(t.Stack.Parts) {
-		conflicted[c.Path] = true
-	}
+	conflicted := setOf(pathsIn(conflictsOf(t.Stack.Parts)))
 	lastAuthor := map[string]string{}
 	found := map[string]edit{}
 	for _, c := range changesets {
 		takenOver := func(path string) bool { return cmp.Or(lastAuthor[path], c.Author) != c.Author && !conflicted[path] }
 		if slices.ContainsFunc(c.Files, takenOver) {
-			undo, err := t.store.git().diffTrees(ctx, c.To, c.From)
+			undo, err := t.store.git().DiffTrees(ctx, c.To, c.From)
 			if err != nil {
 				return "", err
 			}
 			for _, e := range undo {
-				if takenOver(e.Path) && !e.New.absent() {
+				if takenOver(e.Path) && !e.New.Absent() {
 					found[e.Path] = e
 				}
 			}
@@ -81,13 +79,13 @@ func (t *worktree) asHandedOver(ctx context.Context, changesets []changeset) (st
 			lastAuthor[path] = c.Author
 		}
 	}
-	return t.store.git().editTree(ctx, t.tip(), slices.Collect(maps.Values(found)))
+	return t.store.git().EditTree(ctx, t.tip(), slices.Collect(maps.Values(found)))
 }
 
 // undoSuspects returns the edits that put a check's tests and scripts back as they are in the tree before, and those that
 // remove the new tests which are to be left out with them.
 func (t *worktree) undoSuspects(ctx context.Context, before string, r recheck) (undo, newTests []edit, err error) {
-	edits, err := t.store.git().diffTrees(ctx, t.tip(), before)
+	edits, err := t.store.git().DiffTrees(ctx, t.tip(), before)
 	edits = slices.DeleteFunc(edits, func(e edit) bool { return !r.suspects[e.Path] })
 	if err != nil || len(edits) == 0 {
 		return nil, nil, err
@@ -105,8 +103,8 @@ func (t *worktree) undoSuspects(ctx context.Context, before string, r recheck) (
 		content, isPartial := found.Contents[names[i]]
 		switch {
 		case isPartial:
-			e.New.Mode = modeFile
-			if e.New.Blob, err = t.store.git().writeBlob(ctx, content); err != nil {
+			e.New.Mode = git.ModeFile
+			if e.New.Blob, err = t.store.git().WriteBlob(ctx, content); err != nil {
 				return nil, nil, err
 			}
 			undo = append(undo, e)
@@ -125,7 +123,7 @@ func (t *worktree) passesOn(ctx context.Context, tree string, undo []edit, r rec
 	err = t.store.withScratch(ctx, t.Origin, content, r.copyIgnored, func(scratch Scratch) (err error) {
 		// Python takes its compiled copy for current if the source has the same size and was written in the same second.
 		for _, e := range undo {
-			if e.New.isFile() {
+			if e.New.IsFile() {
 				name := filepath.Join(scratch.Dir, strings.TrimPrefix(e.Path, t.Repository.Prefix))
 				_ = os.Chtimes(name, time.Time{}, time.Now().Add(time.Second))
 			}

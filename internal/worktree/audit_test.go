@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // checkedWorld has a suite that fails until line 1 of the code is fixed, and that needs an ignored file.
@@ -60,7 +62,7 @@ func TestAudit(t *testing.T) {
 			w.list(w.audit("a", suite), c.want)
 			w.sameFiles(w.files(dir, ".git"), before)
 			w.list(w.status("a").Tampered, c.want)
-			w.list(listDir(w.checkoutOf("")), "a,a.support,dependency,dependency.support")
+			w.list(disk.List(w.checkoutOf("")), "a,a.support,dependency,dependency.support")
 		})
 	}
 }
@@ -204,8 +206,8 @@ func TestTheChecksOfAMerge(t *testing.T) {
 			w.read(scratch.Dir, "a")
 			return nil
 		}, w.check)
-		w.check(errors.Join(writeFile(w.scratchMarker(filepath.Base(filepath.Dir(left.Dir))), nil), writeFile(filepath.Join(left.Dir, "a"), nil)))
+		w.check(errors.Join(disk.WriteFile(w.scratchMarker(filepath.Base(filepath.Dir(left.Dir))), nil), disk.WriteFile(filepath.Join(left.Dir, "a"), nil)))
 		w.check(w.Recover(t.Context()))
-		w.list(slices.Concat(listDir(w.checkoutOf("")), listDir(w.scratchMarker(""))), "a,a.support")
+		w.list(slices.Concat(disk.List(w.checkoutOf("")), disk.List(w.scratchMarker(""))), "a,a.support")
 	})
 }

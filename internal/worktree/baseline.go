@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // String returns the form that Plan.Base has.
@@ -35,26 +38,26 @@ func (s *store) snapshot(ctx context.Context, extra ...string) (base baseline, m
 
 // snapshotLocked is snapshot for a caller inside withWorkspaceLock.
 func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseline, err error) {
-	x := openIndex(s.git(), s.repository.Top, s.path("index"))
+	x := git.OpenIndex(s.git(), s.repository.Top, s.path("index"))
 	var files []string
 	var old map[string]entry
 	err = parallel(func() (err error) {
 		files, err = listFiles(ctx, s.userGit(), s.repository.Prefix)
 		return err
 	}, func() (err error) {
-		if base.Commit, err = resolveCommit(ctx, s.userGit(), "HEAD"); err != nil {
+		if base.Commit, err = s.userGit().ResolveCommit(ctx, "HEAD"); err != nil {
 			return err
 		}
-		if base.Commit != "" && !exists(x.path) {
+		if base.Commit != "" && !disk.Exists(s.path("index")) {
 			s.preload(ctx, base.Commit)
 		}
-		old, err = x.entries(ctx, "")
+		old, err = x.Git.Staged(ctx, "")
 		return err
 	})
 	if err != nil {
 		return base, err
 	}
-	if base.Tree, err = x.scan(ctx, old, append(files, extra...)); err != nil {
+	if base.Tree, err = x.Scan(ctx, old, append(files, extra...)); err != nil {
 		return base, err
 	}
 	base.Tree, err = s.redact(ctx, base)
@@ -69,9 +72,9 @@ func (s *store) preload(ctx context.Context, head string) {
 	if err != nil {
 		return
 	}
-	disk := newDirTree(s.repository.Top)
+	folder := disk.NewTree(s.repository.Top)
 	files = slices.DeleteFunc(files, func(e edit) bool {
-		status, _ := disk.lstat(e.Path) // A sparse checkout may lack most of them.
+		status, _ := folder.Lstat(e.Path) // A sparse checkout may lack most of them.
 		return !status.IsFileOrLink
 	})
 	_ = s.copyBlobs(ctx, newBlobs(files), objectDirs)
@@ -79,7 +82,7 @@ func (s *store) preload(ctx context.Context, head string) {
 
 // importRef copies the files of one of the user's commits into the store.
 func (s *store) importRef(ctx context.Context, ref string) (baseline, error) {
-	commit, err := resolveCommit(ctx, s.userGit(), ref)
+	commit, err := s.userGit().ResolveCommit(ctx, ref)
 	if err != nil {
 		return baseline{}, err
 	}
@@ -107,7 +110,7 @@ func (s *store) importCommit(ctx context.Context, commit string) ([]edit, error)
 // copyMissingBlobs is copyBlobs for those of blobs that the store lacks.
 func (s *store) copyMissingBlobs(ctx context.Context, blobs, objectDirs []string) error {
 	// With an empty format, cat-file prints only "BLOB missing" for each blob that it lacks.
-	report, err := s.git().stdin(blobs, "\n").run(ctx, "cat-file", "--buffer", "--batch-check=")
+	report, err := s.git().Stdin(blobs, "\n").Run(ctx, "cat-file", "--buffer", "--batch-check=")
 	if err != nil {
 		return err
 	}
@@ -117,20 +120,20 @@ func (s *store) copyMissingBlobs(ctx context.Context, blobs, objectDirs []string
 // listCommit returns the files of a commit in r and its submodules, with prefix before each path, and the folders that
 // hold their blobs.
 func (s *store) listCommit(ctx context.Context, r repository, commit, prefix string) (files []edit, objectDirs []string, err error) {
-	lines, err := s.userGit().in(r.Top).list(ctx, "ls-tree", "-r", "-z", commit)
+	lines, err := s.userGit().In(r.Top).List(ctx, "ls-tree", "-r", "-z", commit)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, line := range lines {
-		fields, path := splitRecord(line)
-		e := entry{fields[0], fields[2]}
-		if e.Mode != modeSubmodule {
+		fields, path := git.SplitRecord(line)
+		e := entry{Mode: fields[0], Blob: fields[2]}
+		if e.Mode != git.ModeSubmodule {
 			files = append(files, edit{Path: prefix + path, New: e})
 			continue
 		}
-		g := s.userGit().in(filepath.Join(r.Top, path))
+		g := s.userGit().In(filepath.Join(r.Top, path))
 		submodule, err := locateRepository(ctx, g)
-		if err != nil || submodule.Top != g.dir || g.do(ctx, "cat-file", "-e", e.Blob) != nil {
+		if err != nil || submodule.Top != g.Dir() || g.Do(ctx, "cat-file", "-e", e.Blob) != nil {
 			continue // It is not checked out, or lacks that commit.
 		}
 		innerFiles, innerDirs, err := s.listCommit(ctx, submodule, e.Blob, prefix+path+"/")
@@ -148,8 +151,8 @@ func (s *store) copyBlobs(ctx context.Context, blobs, objectDirs []string) error
 	if len(blobs) == 0 {
 		return nil
 	}
-	return s.git().alternates(objectDirs...).stdin(blobs, "\n").
-		do(ctx, "pack-objects", "--quiet", "--window=0", "--compression=0", s.path("objects", "pack", "pack"))
+	return s.git().Alternates(objectDirs...).Stdin(blobs, "\n").
+		Do(ctx, "pack-objects", "--quiet", "--window=0", "--compression=0", s.path("objects", "pack", "pack"))
 }
 
 // convertedTree returns a tree of files with the line endings and encoding that the user's own checkout would have.
@@ -159,22 +162,22 @@ func (s *store) convertedTree(ctx context.Context, files []edit) (string, error)
 	dir := s.tempPath()
 	defer os.RemoveAll(dir)
 	out := filepath.Join(dir, "files")
-	verbatim := s.git().workTree(out, filepath.Join(dir, "index"))
-	converting := s.gitAt(dir).alternates(s.path("objects")).workTree(out, filepath.Join(dir, "index"))
-	if err := cmp.Or(s.initRepository(ctx, dir, ""), os.Mkdir(out, 0o700), verbatim.stage(ctx, files)); err != nil {
+	verbatim := s.git().WorkTree(out, filepath.Join(dir, "index"))
+	converting := s.gitAt(dir).Alternates(s.path("objects")).WorkTree(out, filepath.Join(dir, "index"))
+	if err := cmp.Or(s.initRepository(ctx, dir, ""), os.Mkdir(out, 0o700), verbatim.Stage(ctx, files)); err != nil {
 		return "", err
 	}
 	paths := pathsOf(files)
 	switch {
 	case s.userSetting(ctx, "bool-or-str", "core.autocrlf") == "true":
-		converting = converting.config("core.autocrlf=true")
+		converting = converting.Config("core.autocrlf=true")
 	case s.userSetting(ctx, "bool-or-str", "core.eol") == "crlf":
-		converting = converting.config("core.eol=crlf")
+		converting = converting.Config("core.eol=crlf")
 	case !slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".gitattributes") }):
-		return verbatim.line(ctx, "write-tree")
+		return verbatim.Line(ctx, "write-tree")
 	default: // Only the files whose attributes ask for it are converted.
-		found, err := converting.stdin(paths, "\x00").
-			list(ctx, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding")
+		found, err := converting.Stdin(paths, "\x00").
+			List(ctx, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding")
 		if err != nil {
 			return "", err
 		}
@@ -186,11 +189,11 @@ func (s *store) convertedTree(ctx context.Context, files []edit) (string, error)
 		}
 		paths = slices.Compact(paths)
 	}
-	if err := converting.stdin(paths, "\x00").do(ctx, "checkout-index", "-z", "--stdin"); err != nil {
+	if err := converting.Stdin(paths, "\x00").Do(ctx, "checkout-index", "-z", "--stdin"); err != nil {
 		return "", err
 	}
-	if err := verbatim.stdin(paths, "\x00").do(ctx, "update-index", "-z", "--stdin"); err != nil {
+	if err := verbatim.Stdin(paths, "\x00").Do(ctx, "update-index", "-z", "--stdin"); err != nil {
 		return "", err
 	}
-	return verbatim.line(ctx, "write-tree")
+	return verbatim.Line(ctx, "write-tree")
 }

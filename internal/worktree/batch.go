@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // A batch has a worktree with no checkout. Its members all start from its Start. Its stack is a sum of theirs, which serves
@@ -25,7 +27,7 @@ func (m *Manager) AddMember(ctx context.Context, batch, id string) error {
 			ID: id, Repository: b.Repository, Copy: b.Copy, Builds: b.Builds, Written: b.Written, TracksWrites: true, Member: true,
 			Origin: b.Start.Origin, Since: b.Start.Since, Stack: b.Start.Stack,
 		}}
-		if err := writeFile(t.store.path("members", id), nil); err != nil {
+		if err := disk.WriteFile(t.store.path("members", id), nil); err != nil {
 			return err
 		}
 		return t.save()

@@ -5,6 +5,8 @@ package worktree
 import (
 	"errors"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // batch registers the batch "all".
@@ -83,7 +85,7 @@ func TestAShelvedMemberLosesNothing(t *testing.T) {
 				w.check(interrupt(tree))
 				for range 3 {
 					w.equal(w.member("a", test.later), test.want)
-					w.list(listDir(w.Checkouts()), "")
+					w.list(disk.List(w.Checkouts()), "")
 					w.sh(tree.path(), "test ! -e "+shelvedPackages+"/node_modules/old")
 				}
 			})

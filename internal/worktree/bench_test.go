@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // largeWorld has 10,000 packed files of 2 KiB.
@@ -22,7 +24,7 @@ func largeWorld(b *testing.B) *world {
 			fmt.Fprintf(&content, "value%d := compute(%d)\n", line, n*line+n)
 		}
 		path := filepath.Join(w.top, fmt.Sprint("d", n/100), fmt.Sprint("f", n%100))
-		w.check(writeFile(path, []byte(content.String())))
+		w.check(disk.WriteFile(path, []byte(content.String())))
 		w.check(os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
 	}
 	w.sh(w.top, "git init -q; git config gc.auto 0; "+commit+"; git gc -q; echo dirty >> d0/f99; touch untracked")
@@ -108,7 +110,7 @@ func BenchmarkOneFile(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			w := emptyWorld(b)
 			for n := range size {
-				w.check(writeFile(filepath.Join(w.top, fmt.Sprint("d", n/100), fmt.Sprint("f", n%100)), fmt.Appendln(nil, n%1000)))
+				w.check(disk.WriteFile(filepath.Join(w.top, fmt.Sprint("d", n/100), fmt.Sprint("f", n%100)), fmt.Appendln(nil, n%1000)))
 			}
 			w.sh(w.top, "git init -q; git config gc.auto 0; git config user.name u; git config user.email u@example.com; "+commit)
 			var merge, undo, branch cost

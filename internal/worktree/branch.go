@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // headsPrefix starts the full name of every branch.
@@ -38,7 +40,7 @@ func (s *store) checkBranch(ctx context.Context, branch string) error {
 		return remedy.BlameArgument("branch", fmt.Errorf("%s is %s, and cannot move from under those files: "+
 			"name another branch, or none to merge into the workspace", branch, state))
 	}
-	listing, err := s.userGit().run(ctx, "for-each-ref", "--format=%(refname:strip=2) %(symref)", headsPrefix)
+	listing, err := s.userGit().Run(ctx, "for-each-ref", "--format=%(refname:strip=2) %(symref)", headsPrefix)
 	if err != nil {
 		return err
 	}
@@ -56,7 +58,7 @@ func (s *store) checkBranch(ctx context.Context, branch string) error {
 		return remedy.BlameArgument("branch", fmt.Errorf("%s is only another name for %s: name a branch of its own", branch, target))
 	}
 	for _, namesake := range []string{"refs/tags/" + branch, "refs/remotes/" + branch} {
-		if commit, err := resolveCommit(ctx, s.userGit(), namesake); err != nil {
+		if commit, err := s.userGit().ResolveCommit(ctx, namesake); err != nil {
 			return err
 		} else if commit != "" {
 			return remedy.BlameArgument("branch", fmt.Errorf("git would confuse a new branch %s with %s: choose another name", branch, namesake))
@@ -77,12 +79,12 @@ func (s *store) isBranchName(ctx context.Context, name string) bool {
 	if name == "@" || strings.EqualFold(name, "HEAD") || strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/") {
 		return false
 	}
-	return !strings.ContainsFunc(name, unicode.IsControl) && s.userGit().do(ctx, "check-ref-format", headsPrefix+name) == nil
+	return !strings.ContainsFunc(name, unicode.IsControl) && s.userGit().Do(ctx, "check-ref-format", headsPrefix+name) == nil
 }
 
 // busyBranches returns the branches that one of the user's working trees depends on, each with the words for how.
 func (s *store) busyBranches(ctx context.Context) (map[string]string, error) {
-	lines, err := s.userGit().list(ctx, "worktree", "list", "--porcelain", "-z")
+	lines, err := s.userGit().List(ctx, "worktree", "list", "--porcelain", "-z")
 	busy := map[string]string{}
 	var dir string
 	for _, line := range lines {
@@ -96,7 +98,7 @@ func (s *store) busyBranches(ctx context.Context) (map[string]string, error) {
 	// During a rebase or a bisection HEAD is detached, and only these files name the branches.
 	r := s.repository
 	gitDirs := []string{r.Common}
-	for _, name := range listDir(filepath.Join(r.Common, "worktrees")) {
+	for _, name := range disk.List(filepath.Join(r.Common, "worktrees")) {
 		gitDirs = append(gitDirs, filepath.Join(r.Common, "worktrees", name))
 	}
 	for file, state := range map[string]string{
@@ -113,13 +115,13 @@ func (s *store) busyBranches(ctx context.Context) (map[string]string, error) {
 }
 
 // committingGit returns a git that may write to the user's repository, and that makes up no identity.
-func (s *store) committingGit() git {
-	return s.userGit().writable(s.repository.workspace()).config("user.useConfigOnly=true", "i18n.commitEncoding=UTF-8")
+func (s *store) committingGit() git.Git {
+	return s.userGit().Writable(s.repository.workspace()).Config("user.useConfigOnly=true", "i18n.commitEncoding=UTF-8")
 }
 
 func (s *store) checkIdentity(ctx context.Context) error {
 	for _, role := range []string{"GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"} {
-		if err := s.committingGit().do(ctx, "var", role); exitedWith(err, 128) {
+		if err := s.committingGit().Do(ctx, "var", role); git.ExitedWith(err, 128) {
 			return fmt.Errorf("git has no identity for a commit: set one in %s, with git config user.name NAME and "+
 				"git config user.email ADDRESS", s.repository.Top)
 		} else if err != nil {
@@ -131,10 +133,10 @@ func (s *store) checkIdentity(ctx context.Context) error {
 
 // branchParent returns the commit that a new one on a branch follows: its tip, or else HEAD, or "" if there is none yet.
 func (s *store) branchParent(ctx context.Context, branch string) (commit string, exists bool, err error) {
-	if commit, err = resolveCommit(ctx, s.userGit(), headsPrefix+branch); err != nil || commit != "" {
+	if commit, err = s.userGit().ResolveCommit(ctx, headsPrefix+branch); err != nil || commit != "" {
 		return commit, commit != "", err
 	}
-	commit, err = resolveCommit(ctx, s.userGit(), "HEAD")
+	commit, err = s.userGit().ResolveCommit(ctx, "HEAD")
 	return commit, false, err
 }
 
@@ -144,7 +146,7 @@ func (s *store) moveBranch(ctx context.Context, commit branchCommit, old string)
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	err := s.committingGit().do(ctx, "update-ref", "--no-deref", "-m", "mcp-subagents: merge", headsPrefix+commit.Branch, commit.Hash, old)
+	err := s.committingGit().Do(ctx, "update-ref", "--no-deref", "-m", "mcp-subagents: merge", headsPrefix+commit.Branch, commit.Hash, old)
 	if err != nil {
 		err = fmt.Errorf("the branch %s could not be moved, perhaps as it changed meanwhile: merge again (%w)", commit.Branch, err)
 	}
@@ -154,7 +156,7 @@ func (s *store) moveBranch(ctx context.Context, commit branchCommit, old string)
 // settleCommit ends a merge onto a branch that a crash may have interrupted. It counts only if the branch has its commit.
 func (s *store) settleCommit(ctx context.Context, commit branchCommit) error {
 	ref := headsPrefix + commit.Branch
-	if s.userGit().do(ctx, "merge-base", "--is-ancestor", commit.Hash, ref) == nil {
+	if s.userGit().Do(ctx, "merge-base", "--is-ancestor", commit.Hash, ref) == nil {
 		if err := s.recordCommit(commit); err != nil {
 			return err
 		}

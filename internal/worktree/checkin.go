@@ -8,16 +8,20 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // ignoredAmong returns those of the edits of work that git add would pass over: their files are not in the parent, and are
 // ignored by the worktree's rules or the user's.
 func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, parent map[string]entry) ([]edit, error) {
-	untracked := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !parent[e.Path].absent() && parent[e.Path].Mode != modeFolder })
+	isTracked := func(e edit) bool { return !parent[e.Path].Absent() && parent[e.Path].Mode != git.ModeFolder }
+	untracked := slices.DeleteFunc(slices.Clone(edits), isTracked)
 	if len(untracked) == 0 {
 		return nil, nil
 	}
-	files, err := j.git().listAround(ctx, work.to, pathsOf(untracked), ".gitignore")
+	files, err := j.git().ListAround(ctx, work.to, pathsOf(untracked), ".gitignore")
 	if err != nil {
 		return nil, err
 	}
@@ -32,23 +36,23 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, 
 	for i, e := range present {
 		present[i].New = cmp.Or(e.New, e.Old)
 	}
-	if err := cmp.Or(writeFile(excludes, j.userExcludes(ctx)), g.stage(ctx, present)); err != nil {
+	if err := cmp.Or(disk.WriteFile(excludes, j.userExcludes(ctx)), g.Stage(ctx, present)); err != nil {
 		return nil, err
 	}
-	paths, err := g.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore", "--exclude-from="+excludes)
+	paths, err := g.List(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore", "--exclude-from="+excludes)
 	if err != nil {
 		return nil, err
 	}
 	// A worktree lacks a .gitignore that ignores itself, as a virtualenv's does. But work may also take a rule away.
 	if !slices.ContainsFunc(edits, func(e edit) bool { return path.Base(e.Path) == ".gitignore" }) {
-		disk := newDirTree(j.repository.Top)
+		folder := disk.NewTree(j.repository.Top)
 		var asked []string
 		for _, e := range untracked {
-			if disk.isDir(path.Dir(e.Path)) || disk.isFree(e.Path) { // Git refuses a path behind a link.
+			if folder.AdmitsFolder(path.Dir(e.Path)) { // Git refuses a path behind a link.
 				asked = append(asked, e.Path)
 			}
 		}
-		found, err := j.userGit().ignoredAmong(ctx, asked)
+		found, err := j.userGit().IgnoredAmong(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +65,7 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, 
 // named returns the edits that add those of files which have a name, in whatever folder.
 func named(files map[string]entry, name string) (edits []edit) {
 	for file, e := range files {
-		if path.Base(file) == name && e.isFile() {
+		if path.Base(file) == name && e.IsFile() {
 			edits = append(edits, edit{Path: file, New: e})
 		}
 	}
@@ -69,16 +73,16 @@ func named(files map[string]entry, name string) (edits []edit) {
 }
 
 // writeOut writes the new side of edits, byte for byte, in a folder under dir. It returns a git whose index lists them.
-func (s *store) writeOut(ctx context.Context, dir string, edits []edit) (git, error) {
+func (s *store) writeOut(ctx context.Context, dir string, edits []edit) (git.Git, error) {
 	out := filepath.Join(dir, "files")
-	g := s.git().workTree(out, filepath.Join(dir, "written"))
+	g := s.git().WorkTree(out, filepath.Join(dir, "written"))
 	if err := os.MkdirAll(out, 0o700); err != nil {
 		return g, err
 	}
-	if err := g.stage(ctx, edits); err != nil {
+	if err := g.Stage(ctx, edits); err != nil {
 		return g, err
 	}
-	return g, g.do(ctx, "checkout-index", "--all")
+	return g, g.Do(ctx, "checkout-index", "--all")
 }
 
 // checkIn returns edits with the blobs that git add would make of their files on the parent, with line endings and encodings
@@ -89,28 +93,28 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	}
 	dir := j.tempPath()
 	defer os.RemoveAll(dir)
-	files := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.isFile() })
+	files := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.IsFile() })
 	verbatim, err := j.writeOut(ctx, dir, files)
 	if err != nil {
 		return nil, err
 	}
 	// The parent's files are in the index, because git leaves the line endings of a file alone that was committed with CRLF.
-	g, err := j.convertingGit(ctx, dir, verbatim.dir)
+	g, err := j.convertingGit(ctx, dir, verbatim.Dir())
 	if err != nil {
 		return nil, err
 	}
 	staged := named(parent, ".gitattributes")
 	for _, e := range edits {
-		if e.New.absent() {
+		if e.New.Absent() {
 			staged = append(staged, e)
-		} else if old := parent[e.Path]; old.isFile() {
+		} else if old := parent[e.Path]; old.IsFile() {
 			staged = append(staged, edit{Path: e.Path, New: old})
 		}
 	}
-	if err := g.stage(ctx, staged); err != nil {
+	if err := g.Stage(ctx, staged); err != nil {
 		return nil, err
 	}
-	filters, err := g.stdin(pathsOf(edits), "\x00").list(ctx, "check-attr", "-z", "--stdin", "filter")
+	filters, err := g.Stdin(pathsOf(edits), "\x00").List(ctx, "check-attr", "-z", "--stdin", "filter")
 	if err != nil {
 		return nil, err
 	}
@@ -120,13 +124,13 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 				"merge into the workspace, and commit there", fields[0], filter)
 		}
 	}
-	if err := g.stdin(pathsOf(files), "\x00").do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+	if err := g.Stdin(pathsOf(files), "\x00").Do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return nil, err
 	}
-	added, err := index{git: g}.entries(ctx, "")
+	added, err := g.Staged(ctx, "")
 	edits = slices.Clone(edits)
 	for i, e := range edits {
-		if e.New.isFile() {
+		if e.New.IsFile() {
 			edits[i].New.Blob = added[e.Path].Blob
 		}
 	}
@@ -135,13 +139,13 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 
 // convertingGit makes dir a repository for the files under top that has the user's attributes and line-ending settings, and
 // knows no filter. It writes its objects into the store.
-func (s *store) convertingGit(ctx context.Context, dir, top string) (git, error) {
+func (s *store) convertingGit(ctx context.Context, dir, top string) (git.Git, error) {
 	r := s.repository
 	global := filepath.Join(dir, "attributes")
 	local := r.readFile(filepath.Join(r.Common, "info", "attributes"))
-	g := s.gitAt(dir).workTree(top, filepath.Join(dir, "index")).setenv("GIT_OBJECT_DIRECTORY="+s.path("objects")).alternates(r.objects()).
-		config("core.attributesFile="+global, "core.autocrlf="+cmp.Or(s.userSetting(ctx, "bool-or-str", "core.autocrlf"), "false"))
-	return g, cmp.Or(s.initRepository(ctx, dir, string(local)), writeFile(global, s.globalFile(ctx, "core.attributesFile", "attributes")))
+	g := s.gitAt(dir).WorkTree(top, filepath.Join(dir, "index")).Setenv("GIT_OBJECT_DIRECTORY="+s.path("objects")).Alternates(r.objects()).
+		Config("core.attributesFile="+global, "core.autocrlf="+cmp.Or(s.userSetting(ctx, "bool-or-str", "core.autocrlf"), "false"))
+	return g, cmp.Or(s.initRepository(ctx, dir, string(local)), disk.WriteFile(global, s.globalFile(ctx, "core.attributesFile", "attributes")))
 }
 
 // roundTrip returns edits with their files as they would be once committed on the parent and checked out again.
@@ -154,7 +158,7 @@ func (j *commitJob) roundTrip(ctx context.Context, edits []edit, parent map[stri
 	if err != nil {
 		return nil, err
 	}
-	converted, err := j.git().listTree(ctx, tree)
+	converted, err := j.git().ListTree(ctx, tree)
 	for i, e := range edits {
 		edits[i].New = converted[e.Path]
 	}

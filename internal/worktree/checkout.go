@@ -13,11 +13,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // index returns the server's index of the checkout. The checkout's own .git is the worker's, and is never read.
-func (t *worktree) index() index {
-	return openIndex(t.store.git().writable(t.path(), t.m.checkoutOf(t.ID)), t.top(), t.path("index"))
+func (t *worktree) index() git.Index {
+	return git.OpenIndex(t.store.git().Writable(t.path(), t.m.checkoutOf(t.ID)), t.top(), t.path("index"))
 }
 
 // onDisk reports whether there is a complete checkout, which nobody has deleted or replaced by a link.
@@ -37,7 +40,7 @@ func (t *worktree) removeCheckout(ctx context.Context) error {
 	if err := t.salvage(ctx); err != nil {
 		return err
 	}
-	return errors.Join(t.m.discard(t.support(), t.m.checkoutOf(t.ID), t.path("diffs")), removeAll(t.path("index")))
+	return errors.Join(t.m.trash().Put(t.support(), t.m.checkoutOf(t.ID), t.path("diffs")), disk.RemoveAll(t.path("index")))
 }
 
 // syncCheckout makes the checkout if there is none, and rewrites it if its stack has been replaced. The record says so
@@ -48,7 +51,7 @@ func (t *worktree) syncCheckout(ctx context.Context) error {
 			return fmt.Errorf("make the worktree: %w", err)
 		}
 	}
-	if err := t.settleFiles(ctx); err != nil || (exists(t.support(sandboxedGitFile)) && exists(filepath.Join(t.dir(), ".git"))) {
+	if err := t.settleFiles(ctx); err != nil || (disk.Exists(t.support(sandboxedGitFile)) && disk.Exists(filepath.Join(t.dir(), ".git"))) {
 		return err
 	}
 	// An earlier release has made the checkout, or a command has deleted its .git.
@@ -113,11 +116,11 @@ func (t *worktree) has(ctx context.Context) (set, error) {
 
 // writeFiles makes the checkout's files those of the stack. A new checkout also gets its ignored paths.
 func (t *worktree) writeFiles(ctx context.Context) error {
-	if err := t.index().git.config("checkout.workers=0").do(ctx, "read-tree", "--reset", "-u", t.tip()); err != nil {
+	if err := t.index().Git.Config("checkout.workers=0").Do(ctx, "read-tree", "--reset", "-u", t.tip()); err != nil {
 		return err
 	}
 	dir := path.Clean(t.Repository.Prefix)
-	if disk := newDirTree(t.top()); !disk.isDir(dir) && !disk.isFree(dir) {
+	if !disk.NewTree(t.top()).AdmitsFolder(dir) {
 		return fmt.Errorf("the workspace, %s, is no folder in the commit that it starts from: give another ref", dir)
 	}
 	if err := os.MkdirAll(t.dir(), 0o777); err != nil { // Git writes no empty folder.
@@ -126,7 +129,7 @@ func (t *worktree) writeFiles(ctx context.Context) error {
 	if t.Present {
 		return t.copyInstalled(ctx)
 	}
-	return cmp.Or(t.index().markScanned(time.Now()), t.copyIgnored(ctx))
+	return cmp.Or(t.index().MarkScanned(time.Now()), t.copyIgnored(ctx))
 }
 
 // writeCheckout writes the files and the support folder, and saves the record.
@@ -158,7 +161,7 @@ func (t *worktree) writeSupport(ctx context.Context, writeFiles func() error) er
 		return err
 	}
 	excludes := t.store.userExcludes(ctx)
-	return cmp.Or(writeFile(t.path("exclude"), excludes), t.writePythonHook(), dotGit.install(ctx, excludes))
+	return cmp.Or(disk.WriteFile(t.path("exclude"), excludes), t.writePythonHook(), dotGit.install(ctx, excludes))
 }
 
 // recordChanges adds what the worker has changed since the last call to the stack, as one changeset.
@@ -180,13 +183,13 @@ func (t *worktree) addChangeset(ctx context.Context) error {
 	if err != nil || tree == t.tip() {
 		return err
 	}
-	edits, err := t.store.git().diffTrees(ctx, t.tip(), tree)
+	edits, err := t.store.git().DiffTrees(ctx, t.tip(), tree)
 	if err != nil {
 		return err
 	}
 	t.updateOwn(edits)
 	added := changeset{ID: rand.Text(), Author: t.ID, From: t.tip(), To: tree, Upto: tree, Files: pathsOf(edits)}
-	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.absent() || !withinAny(t.Copied, e.Path) })
+	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.Absent() || !withinAny(t.Copied, e.Path) })
 	t.Stack.Parts = append(t.Stack.Parts, added)
 	return t.save()
 }
@@ -217,7 +220,7 @@ func (t *worktree) scan(ctx context.Context) (string, error) {
 		listNew = append(listNew, "--exclude="+pattern) // In this form no .gitignore can override it.
 	}
 	for {
-		added, err := x.git.list(ctx, append(listNew, "--", cmp.Or(t.Repository.Prefix, "."))...)
+		added, err := x.Git.List(ctx, append(listNew, "--", cmp.Or(t.Repository.Prefix, "."))...)
 		if err != nil {
 			return "", err
 		}
@@ -226,18 +229,18 @@ func (t *worktree) scan(ctx context.Context) (string, error) {
 		var placeholders []edit
 		for _, path := range added {
 			if strings.HasSuffix(path, "/") {
-				placeholders = append(placeholders, edit{Path: path + rand.Text(), New: entry{modeFile, t.tip()}})
+				placeholders = append(placeholders, edit{Path: path + rand.Text(), New: entry{Mode: git.ModeFile, Blob: t.tip()}})
 			}
 		}
-		if err := x.git.stage(ctx, placeholders); err != nil {
+		if err := x.Git.Stage(ctx, placeholders); err != nil {
 			return "", err
 		}
-		known, err := x.entries(ctx, t.Repository.Prefix)
+		known, err := x.Git.Staged(ctx, t.Repository.Prefix)
 		if err != nil {
 			return "", err
 		}
-		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].absent() }) {
-			return x.scan(ctx, known, slices.AppendSeq(append(added, t.ownFiles()...), maps.Keys(known)))
+		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].Absent() }) {
+			return x.Scan(ctx, known, slices.AppendSeq(append(added, t.ownFiles()...), maps.Keys(known)))
 		}
 	}
 }

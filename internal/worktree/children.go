@@ -101,7 +101,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err != nil {
 		return err
 	}
-	edits, err := t.store.git().diffTrees(ctx, t.tip(), next.tip())
+	edits, err := t.store.git().DiffTrees(ctx, t.tip(), next.tip())
 	if err != nil {
 		return err
 	}
@@ -130,12 +130,12 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 
 // editCheckout makes edits in the checkout, all or none. It stores their reverse as t.Undo, for the caller to clear.
 func (t *worktree) editCheckout(ctx context.Context, edits []edit) error {
-	w, err := t.openFileWriter()
+	w, err := t.Repository.openWriter(t.top())
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	if err := w.checkObstacles(edits); err != nil {
+	if err := w.CheckObstacles(edits); err != nil {
 		return err
 	}
 	t.Undo = reversed(edits)
@@ -157,7 +157,7 @@ func (t *worktree) undoTake(ctx context.Context) error {
 	if len(t.Undo) == 0 {
 		return nil
 	}
-	w, err := t.openFileWriter()
+	w, err := t.Repository.openWriter(t.top())
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ package worktree
 import (
 	"fmt"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // child starts an agent from its parent's worktree, and runs its script.
@@ -44,7 +46,7 @@ func TestDelegatedWorkIsMergedOnce(t *testing.T) {
 				w.merge(id)
 			}
 			w.equal(w.read(w.work, "code"), code(map[int]string{2: "parent", 10: "mended"})+"appended\n")
-			w.list(listDir(w.work), ".git,.gitignore,code,meanwhile,x.local")
+			w.list(disk.List(w.work), ".git,.gitignore,code,meanwhile,x.local")
 			w.unmerged("grandchild", false)
 		})
 	}
@@ -101,7 +103,7 @@ func TestAnInterruptedTakeIsMadeAgainFromTheStart(t *testing.T) {
 	w.check(err)
 	marked, _, err := parent.store.mergeTrees(t.Context(), child.Stack.Base, parent.tip(), child.tip())
 	w.check(err)
-	edits, err := parent.store.git().diffTrees(t.Context(), parent.tip(), marked)
+	edits, err := parent.store.git().DiffTrees(t.Context(), parent.tip(), marked)
 	w.check(err)
 	w.check(parent.editCheckout(t.Context(), edits))
 

@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
 // version is one version of a text file.
@@ -19,17 +23,17 @@ type version struct{ blob, text string }
 type textMerge func(ctx context.Context, base, ours, theirs version) (merged string, ok bool, err error)
 
 // recordFile returns the entry of a file on disk. If it is a regular file, its content is then in the store.
-func (s *store) recordFile(ctx context.Context, w fileWriter, path string) (entry, error) {
-	name := w.nameOf(edit{Path: path})
-	found, err := w.entryAt(name)
-	if err != nil || !found.isFile() {
+func (s *store) recordFile(ctx context.Context, w writer.Writer, path string) (entry, error) {
+	name := w.NameOf(edit{Path: path})
+	found, err := w.EntryAt(name)
+	if err != nil || !found.IsFile() {
 		return found, err
 	}
 	content, err := w.ReadFile(name)
 	if err != nil {
 		return entry{}, err
 	}
-	found.Blob, err = s.git().writeBlob(ctx, string(content))
+	found.Blob, err = s.git().WriteBlob(ctx, string(content))
 	return found, err
 }
 
@@ -37,13 +41,13 @@ func (s *store) recordFile(ctx context.Context, w fileWriter, path string) (entr
 // false if they conflict, as they do unless all three versions are text.
 func (s *store) combine(ctx context.Context, e edit, actual entry, merge textMerge) (combined edit, ok bool, err error) {
 	combined = edit{Path: e.Path, Old: actual, New: actual}
-	if sameFile(actual, e.New) {
+	if writer.SameFile(actual, e.New) {
 		return combined, true, nil
 	}
-	if !e.Old.isFile() || !e.New.isFile() || !actual.isFile() {
+	if !e.Old.IsFile() || !e.New.IsFile() || !actual.IsFile() {
 		return edit{}, false, nil
 	}
-	contents, err := s.git().readBlobs(ctx, []string{e.Old.Blob, actual.Blob, e.New.Blob})
+	contents, err := s.git().ReadBlobs(ctx, []string{e.Old.Blob, actual.Blob, e.New.Blob})
 	if err != nil {
 		return edit{}, false, err
 	}
@@ -60,7 +64,7 @@ func (s *store) combine(ctx context.Context, e edit, actual entry, merge textMer
 	if e.New.Mode != e.Old.Mode {
 		combined.New.Mode = e.New.Mode
 	}
-	combined.New.Blob, err = s.git().writeBlob(ctx, merged)
+	combined.New.Blob, err = s.git().WriteBlob(ctx, merged)
 	return combined, true, err
 }
 
@@ -80,12 +84,12 @@ func (s *store) runMergeFile(ctx context.Context, base, ours, theirs version, op
 	args := append([]string{"merge-file", "--stdout", "--quiet"}, options...)
 	for _, v := range []version{ours, base, theirs} {
 		args = append(args, filepath.Join(dir, v.blob))
-		if err := writeFile(filepath.Join(dir, v.blob), []byte(v.text)); err != nil {
+		if err := disk.WriteFile(filepath.Join(dir, v.blob), []byte(v.text)); err != nil {
 			return "", false, err
 		}
 	}
-	merged, err = s.git().run(ctx, args...)
-	if failure, ran := errors.AsType[*gitError](err); ran && failure.code < 128 { // The code counts the conflicts.
+	merged, err = s.git().Run(ctx, args...)
+	if failure, ran := errors.AsType[*git.ExitError](err); ran && failure.Code < 128 { // The code counts the conflicts.
 		return "", false, nil
 	}
 	return merged, err == nil, err
@@ -127,7 +131,7 @@ func (s *store) spliceLines(ctx context.Context, base, ours, theirs version) (me
 
 // hunks returns the changes from one version of a text to another.
 func (s *store) hunks(ctx context.Context, from, to version) (hunks []hunk, err error) {
-	patch, err := s.git().run(ctx, "diff", "--unified=0", "--text", "--no-ext-diff", "--no-textconv", from.blob, to.blob)
+	patch, err := s.git().Run(ctx, "diff", "--unified=0", "--text", "--no-ext-diff", "--no-textconv", from.blob, to.blob)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // CommitRequest says where Commit puts work.
@@ -114,16 +117,16 @@ func (j *commitJob) loadParent(ctx context.Context) error {
 	}
 	j.base = baseline{Commit: commit, Pinned: true}
 	if commit == "" {
-		j.parentTree, err = j.git().line(ctx, "mktree")
+		j.parentTree, err = j.git().EmptyTree(ctx)
 	} else {
-		j.parentTree, err = j.userGit().line(ctx, "rev-parse", commit+"^{tree}")
+		j.parentTree, err = j.userGit().Line(ctx, "rev-parse", commit+"^{tree}")
 	}
 	return err
 }
 
 // inParent returns what the parent has at paths and above them, with the .gitattributes files that bear on them.
 func (j *commitJob) inParent(ctx context.Context, paths []string) (map[string]entry, error) {
-	return j.userGit().listAround(ctx, j.parentTree, paths, ".gitattributes")
+	return j.userGit().ListAround(ctx, j.parentTree, paths, ".gitattributes")
 }
 
 // importOrEmpty is importRef for a commit that is "" before a repository's first.
@@ -131,7 +134,7 @@ func (s *store) importOrEmpty(ctx context.Context, commit string) (baseline, err
 	if commit != "" {
 		return s.importRef(ctx, commit)
 	}
-	empty, err := s.git().line(ctx, "mktree")
+	empty, err := s.git().EmptyTree(ctx)
 	return baseline{Tree: empty, Pinned: true}, err
 }
 
@@ -187,7 +190,7 @@ func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed [
 	}
 	// If all of the worktree's work conflicts even with the commit that it started from, the branch is not the cause. Then no
 	// markers are made, as the worker could resolve them only by copying in what the user has not committed.
-	originCommit, err := resolveCommit(ctx, j.userGit(), t.Origin.Commit)
+	originCommit, err := j.userGit().ResolveCommit(ctx, t.Origin.Commit)
 	if err != nil || (originCommit == "" && t.Origin.Commit != "") {
 		return err
 	}
@@ -210,7 +213,7 @@ func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed [
 // committable returns work without its changes to ignored files, and those changes. Both sides of each other file are as a
 // commit and a checkout would leave them, so that line endings in the user's files make no difference to the merge.
 func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignored []edit, err error) {
-	edits, err := j.git().diffTrees(ctx, work.from, work.to)
+	edits, err := j.git().DiffTrees(ctx, work.from, work.to)
 	if err != nil {
 		return work, nil, err
 	}
@@ -236,10 +239,10 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 	if err != nil {
 		return work, nil, err
 	}
-	if work.from, err = j.git().editTree(ctx, work.from, before); err != nil {
+	if work.from, err = j.git().EditTree(ctx, work.from, before); err != nil {
 		return work, nil, err
 	}
-	work.to, err = j.git().editTree(ctx, work.from, after)
+	work.to, err = j.git().EditTree(ctx, work.from, after)
 	work.changesets = slices.Clone(work.changesets)
 	for i := range work.changesets {
 		work.changesets[i].Found = nil // Copied dependencies are no part of a branch.
@@ -249,8 +252,8 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 
 // innerRepository returns the submodule or other repository that a path lies in, on the branch or on disk, or "".
 func (j *commitJob) innerRepository(file string, parent map[string]entry) string {
-	for _, dir := range foldersOf(file) {
-		if parent[dir].Mode == modeSubmodule || exists(filepath.Join(j.repository.Top, dir, ".git")) {
+	for _, dir := range git.FoldersOf(file) {
+		if parent[dir].Mode == git.ModeSubmodule || disk.Exists(filepath.Join(j.repository.Top, dir, ".git")) {
 			return dir
 		}
 	}
@@ -259,7 +262,7 @@ func (j *commitJob) innerRepository(file string, parent map[string]entry) string
 
 // commitResult commits j.result once it has passed its checks. If that would change no file, it only records the work as merged.
 func (j *commitJob) commitResult(ctx context.Context) error {
-	edits, err := j.git().diffTrees(ctx, j.base.Tree, j.result.tip())
+	edits, err := j.git().DiffTrees(ctx, j.base.Tree, j.result.tip())
 	if err != nil {
 		return err
 	}
@@ -304,21 +307,21 @@ func (j *commitJob) committedParts() (parts []committedPart) {
 
 // writeCommit adds a commit of the parent with edits made to the user's objects, and returns it. No ref points to it yet.
 func (j *commitJob) writeCommit(ctx context.Context, edits []edit) (string, error) {
-	g := j.git().alternates(j.repository.objects())
-	tree, err := g.editTree(ctx, j.parentTree, edits)
+	g := j.git().Alternates(j.repository.objects())
+	tree, err := g.EditTree(ctx, j.parentTree, edits)
 	if err != nil {
 		return "", err
 	}
-	pack, err := g.stdin([]string{tree, "^" + j.parentTree}, "\n").run(ctx, "pack-objects", "--revs", "--quiet", "--window=0", "--stdout")
+	pack, err := g.Stdin([]string{tree, "^" + j.parentTree}, "\n").Run(ctx, "pack-objects", "--revs", "--quiet", "--window=0", "--stdout")
 	if err != nil {
 		return "", err
 	}
-	if err := j.committingGit().stdin([]string{pack}, "").do(ctx, "unpack-objects", "-q"); err != nil {
+	if err := j.committingGit().Stdin([]string{pack}, "").Do(ctx, "unpack-objects", "-q"); err != nil {
 		return "", err
 	}
 	args := []string{"commit-tree", "--no-gpg-sign", tree}
 	if j.base.Commit != "" {
 		args = append(args, "-p", j.base.Commit)
 	}
-	return j.committingGit().stdin([]string{j.Message}, "\n").line(ctx, args...)
+	return j.committingGit().Stdin([]string{j.Message}, "\n").Line(ctx, args...)
 }

@@ -4,10 +4,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"syscall"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // Confined returns a manager that, if on is set, reads nothing outside a workspace on its behalf. A worktree that it
@@ -22,18 +23,13 @@ func (m *Manager) Confined(on bool) *Manager {
 	return &confined
 }
 
-// writable lets a confined git write in folders of the server's.
-func (g git) writable(dirs ...string) git {
-	if g.sandbox != nil {
-		wider := *g.sandbox
-		wider.Writable = slices.Concat(wider.Writable, dirs)
-		g.sandbox = &wider
+// gitFor returns a git that runs in dir with the user's settings, and in a sandbox if r is confined.
+func (m *Manager) gitFor(r repository, dir string) git.Git {
+	if !r.Confined {
+		return git.New(m.host, dir, nil)
 	}
-	return g
+	return git.New(m.host, dir, &proc.Sandbox{Confined: true, Readable: []string{r.workspace()}, Scratch: filepath.Join(m.root, "sandbox")})
 }
-
-// readNonblocking opens a file for reading, without waiting if it is a named pipe.
-const readNonblocking = os.O_RDONLY | syscall.O_NONBLOCK
 
 // readFile returns a file that git would read for the repository. Like git, it takes an unreadable one as empty.
 func (r repository) readFile(path string) []byte {
@@ -47,7 +43,7 @@ func (r repository) readFile(path string) []byte {
 		open = root.OpenFile
 		path, _ = fsx.Rel(r.workspace(), filepath.Clean(path)) // A path outside becomes "", which opens nothing.
 	}
-	f, err := open(path, readNonblocking, 0)
+	f, err := open(path, disk.ReadNonblocking, 0)
 	if err != nil {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // sharedWorld has a confined manager, and beside the workspace another user's repository, ../other.
@@ -81,5 +83,5 @@ func TestAnotherWorkspacesWorktreeIsOutOfReach(t *testing.T) {
 	w.check(elsewhere.Remove(t.Context(), "b")) // which prunes every store
 	w.has(w.diff("a"), "+kept")
 	w.check(w.ForWorkspace(w.work).Remove(t.Context(), "a"))
-	w.list(listDir(filepath.Join(w.root, "agents")), "")
+	w.list(disk.List(filepath.Join(w.root, "agents")), "")
 }

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // These name the sides of a conflict in its markers.
@@ -41,30 +44,30 @@ func (s *store) mergeTrees(ctx context.Context, base, ours, theirs string) (tree
 		return ours, nil, nil
 	}
 	var items []string // the merged tree, and then each version of each file in conflict
-	err = withFileLock(ctx, s.lockOf(branchLock), func() (err error) {
+	err = disk.WithLock(ctx, s.lockOf(branchLock), func() (err error) {
 		if err := s.setBranches(ctx, base, ours, theirs); err != nil {
 			return err
 		}
-		items, err = s.git().config("merge.directoryRenames=false").
-			list(ctx, "merge-tree", "--write-tree", "--no-messages", "-z", ourLabel, theirLabel)
+		items, err = s.git().Config("merge.directoryRenames=false").
+			List(ctx, "merge-tree", "--write-tree", "--no-messages", "-z", ourLabel, theirLabel)
 		return err
 	})
 	if err == nil {
 		return items[0], nil, nil
-	} else if !exitedWith(err, 1) || len(items) == 0 {
+	} else if !git.ExitedWith(err, 1) || len(items) == 0 {
 		return "", nil, err
 	}
 	var sides []edit // Old is our version, and New is theirs.
 	for _, item := range items[1:] {
-		fields, path := splitRecord(item) // mode, blob, stage
+		fields, path := git.SplitRecord(item) // mode, blob, stage
 		if len(sides) == 0 || sides[len(sides)-1].Path != path {
 			sides = append(sides, edit{Path: path})
 		}
 		switch last := &sides[len(sides)-1]; fields[2] {
 		case "2":
-			last.Old = entry{fields[0], fields[1]}
+			last.Old = entry{Mode: fields[0], Blob: fields[1]}
 		case "3":
-			last.New = entry{fields[0], fields[1]}
+			last.New = entry{Mode: fields[0], Blob: fields[1]}
 		}
 	}
 	return s.markConflicts(ctx, ours, items[0], sides)
@@ -75,8 +78,8 @@ func (s *store) setBranches(ctx context.Context, base, ours, theirs string) erro
 	_ = os.RemoveAll(s.path("refs", "heads")) // The last merge's branches, or a lock that a crash left, would stop fast-import.
 	const ourRef = "refs/heads/" + ourLabel
 	const theirRef = "refs/heads/" + theirLabel
-	script := []string{commitOf(ourRef, base), "reset " + theirRef, "from " + ourRef, commitOf(ourRef, ours), commitOf(theirRef, theirs)}
-	return s.git().stdin(script, "\n").do(ctx, "fast-import", "--quiet")
+	script := []string{git.CommitOf(ourRef, base), "reset " + theirRef, "from " + ourRef, git.CommitOf(ourRef, ours), git.CommitOf(theirRef, theirs)}
+	return s.git().Stdin(script, "\n").Do(ctx, "fast-import", "--quiet")
 }
 
 // markConflicts describes the conflicts in a merged tree, and adds sidecars for those that git could not mark in the file.
@@ -99,11 +102,11 @@ func (s *store) markConflicts(ctx context.Context, ours, tree string, sides []ed
 		}
 		conflicts = append(conflicts, conflict{Path: side.Path, Rulers: max(n.before.rulers, n.after.rulers), Aids: pathsOf(sidecars)})
 		additions = append(additions, sidecars...)
-		if !side.Old.absent() && !side.New.absent() {
+		if !side.Old.Absent() && !side.New.Absent() {
 			additions = append(additions, side)
 		}
 	}
-	tree, err = s.git().editTree(ctx, tree, additions)
+	tree, err = s.git().EditTree(ctx, tree, additions)
 	return tree, conflicts, err
 }
 
@@ -111,13 +114,13 @@ func (s *store) markConflicts(ctx context.Context, ours, tree string, sides []ed
 func (s *store) sidecars(ctx context.Context, side edit) (sidecars []edit, err error) {
 	name := filepath.Base(side.Path)
 	describe := func(e entry) string {
-		if e.absent() {
+		if e.Absent() {
 			return "has deleted or moved it, or has a folder or link of that name"
 		}
 		return "has the file, as it is now in " + name
 	}
 	ours := describe(side.Old)
-	if !side.Old.absent() && !side.New.absent() {
+	if !side.Old.Absent() && !side.New.Absent() {
 		sidecars = []edit{{Path: side.Path + "." + ourLabel, New: side.Old}}
 		ours = "has the version in " + name + "." + ourLabel + " (delete that too)"
 	}
@@ -125,8 +128,8 @@ func (s *store) sidecars(ctx context.Context, side edit) (sidecars []edit, err e
 		"There is a conflict in " + name + ". Make it what it should be, then delete this note.",
 		"<<<<<<< " + ourLabel, ours, "=======", describe(side.New), ">>>>>>> " + theirLabel,
 	}
-	blob, err := s.git().stdin(note, "\n").line(ctx, "hash-object", "-w", "--stdin")
-	return append(sidecars, edit{Path: side.Path + ".conflict", New: entry{modeFile, blob}}), err
+	blob, err := s.git().WriteBlob(ctx, strings.Join(note, "\n")+"\n")
+	return append(sidecars, edit{Path: side.Path + ".conflict", New: entry{Mode: git.ModeFile, Blob: blob}}), err
 }
 
 // markers counts the lines of a text that start, divide and end a conflict.
@@ -150,12 +153,12 @@ type markerChange struct{ before, after markers }
 
 // markersIn counts the markers, before and after, in each file that the tree to adds to the tree from or changes.
 func (s *store) markersIn(ctx context.Context, from, to string) (map[string]markerChange, error) {
-	edits, err := s.git().diffTrees(ctx, from, to)
+	edits, err := s.git().DiffTrees(ctx, from, to)
 	if err != nil {
 		return nil, err
 	}
-	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New.absent() })
-	contents, err := s.git().readBlobs(ctx, newBlobs(slices.Concat(edits, reversed(edits))))
+	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New.Absent() })
+	contents, err := s.git().ReadBlobs(ctx, newBlobs(slices.Concat(edits, reversed(edits))))
 	counts := map[string]markerChange{}
 	for _, e := range edits {
 		counts[e.Path] = markerChange{countMarkers(contents[e.Old.Blob]), countMarkers(contents[e.New.Blob])}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
@@ -55,7 +56,7 @@ func (m *Manager) CatchUp(ctx context.Context, id string, tell func(Update) erro
 		if err := tell(update); err != nil {
 			return err
 		}
-		return removeAll(t.shownRef())
+		return disk.RemoveAll(t.shownRef())
 	})
 }
 
@@ -211,7 +212,7 @@ func (t *worktree) shownRef() string { return t.store.path("refs", "shown", t.ID
 
 // markShown must precede a change that the worker is to be told of.
 func (t *worktree) markShown() error {
-	if exists(t.shownRef()) {
+	if disk.Exists(t.shownRef()) {
 		return nil
 	}
 	return fsx.WritePrivate(t.shownRef(), []byte(t.tip()))
@@ -225,7 +226,7 @@ func (t *worktree) sinceShown(ctx context.Context) (update Update, err error) {
 	} else if err != nil {
 		return update, err
 	}
-	edits, err := t.store.git().diffTrees(ctx, string(shown), t.tip())
+	edits, err := t.store.git().DiffTrees(ctx, string(shown), t.tip())
 	if err != nil {
 		return update, err
 	}
@@ -238,7 +239,7 @@ func (t *worktree) sinceShown(ctx context.Context) (update Update, err error) {
 	}
 	args := []string{"diff-tree", "--patch", "--no-ext-diff", "--no-textconv", "--relative=" + t.Repository.Prefix, string(shown), t.tip(), "--"}
 	var start strings.Builder
-	err = t.store.git().pipe(ctx, func(diff io.Reader) error {
+	err = t.store.git().Pipe(ctx, func(diff io.Reader) error {
 		return patch.Clean(&start, io.LimitReader(diff, maxUpdatePatch), &secret.Set{})
 	}, append(args, readable[:min(len(readable), maxPatchedFiles)]...)...)
 	update.Patch = start.String()

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
@@ -43,7 +44,7 @@ func (m *Manager) ReadDiff(ctx context.Context, request DiffRequest, read func(p
 	if len(t.Stack.except(past.merged)) == 0 {
 		return read(&patch.Patch{}, version)
 	}
-	file, err := t.openDiff(ctx, past.merged, request.Secrets)
+	file, err := t.openDiff(ctx, past, request.Secrets)
 	if err != nil {
 		return err
 	}
@@ -59,19 +60,19 @@ func (m *Manager) ReadDiff(ctx context.Context, request DiffRequest, read func(p
 	return read(p, version)
 }
 
-// openDiff opens the rendered diff of the work that is not in merged, and first renders it if need be.
-func (t *worktree) openDiff(ctx context.Context, merged set, secrets *secret.Set) (file *os.File, err error) {
-	name := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, t.workKey(merged), secrets.Digest())))
+// openDiff opens the rendered diff of the unmerged work, and first renders it if need be.
+func (t *worktree) openDiff(ctx context.Context, past *history, secrets *secret.Set) (file *os.File, err error) {
+	name := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, t.workKey(past), secrets.Digest())))
 	if file, err = os.Open(t.path("diffs", name)); !errors.Is(err, fs.ErrNotExist) {
 		return file, err
 	}
-	work, err := t.store.deltaOf(ctx, t.Stack, merged)
+	work, err := t.store.deltaOf(ctx, t.Stack, past.merged)
 	if err != nil {
 		return nil, err
 	}
 	// The agent's own lock would hold up its worker's writes.
-	err = withFileLock(ctx, t.path("diffs.lock"), func() error {
-		if !exists(t.path("diffs", name)) {
+	err = disk.WithLock(ctx, t.path("diffs.lock"), func() error {
+		if !disk.Exists(t.path("diffs", name)) {
 			if err := t.renderDiff(ctx, work, secrets, name); err != nil {
 				return err
 			}
@@ -84,21 +85,20 @@ func (t *worktree) openDiff(ctx context.Context, merged set, secrets *secret.Set
 
 // renderDiff writes the diff of work under a name, in place of the oldest.
 func (t *worktree) renderDiff(ctx context.Context, work delta, secrets *secret.Set, name string) error {
-	older := listDir(t.path("diffs"))
-	slices.SortFunc(older, func(a, b string) int { return modTime(t.path("diffs", b)).Compare(modTime(t.path("diffs", a))) })
+	older := disk.List(t.path("diffs"))
+	slices.SortFunc(older, func(a, b string) int {
+		return disk.ModTime(t.path("diffs", b)).Compare(disk.ModTime(t.path("diffs", a)))
+	})
 	for _, old := range older[min(keptDiffs-1, len(older)):] {
 		_ = os.Remove(t.path("diffs", old)) // Windows refuses while it is being read, and the next call tries again.
-	}
-	if err := os.MkdirAll(t.path("diffs"), 0o700); err != nil {
-		return err
 	}
 	file, err := os.OpenFile(t.path("diffs.new"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	err = t.store.git().pipe(ctx, func(diff io.Reader) error { return patch.Write(file, diff, secrets) }, t.diffArgs("--patch", work)...)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = t.store.git().Pipe(ctx, func(diff io.Reader) error { return patch.Write(file, diff, secrets) }, t.diffArgs("--patch", work)...)
+	if err := errors.Join(err, file.Sync(), file.Close(), os.MkdirAll(t.path("diffs"), 0o700)); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), t.path("diffs", name))
@@ -114,7 +114,7 @@ func (m *Manager) Patch(ctx context.Context, id string) (string, error) {
 	if err != nil || work.empty() {
 		return "", err
 	}
-	return t.store.git().run(ctx, t.diffArgs("--binary", work)...)
+	return t.store.git().Run(ctx, t.diffArgs("--binary", work)...)
 }
 
 func (t *worktree) diffArgs(format string, work delta) []string {

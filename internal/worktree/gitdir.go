@@ -12,6 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // A checkout has two git directories that start alike, in a support folder beside it. Its .git file names the outer one,
@@ -37,7 +40,7 @@ func (t *worktree) support(names ...string) string {
 type gitDir struct {
 	t     *worktree
 	path  string // where it is built
-	git   git
+	git   git.Git
 	head  string
 	own   []string          // the revisions for head and those of its ancestors that are not the user's
 	files map[string]string // what both directories get, by name
@@ -45,7 +48,7 @@ type gitDir struct {
 
 func (t *worktree) newGitDir(path string) *gitDir {
 	// This git has no files in sight, so it does not read again those that are as young as the index.
-	g := t.store.gitAt(path).alternates(t.store.path("objects"), t.Repository.objects())
+	g := t.store.gitAt(path).Alternates(t.store.path("objects"), t.Repository.objects())
 	return &gitDir{t: t, path: path, git: g, files: map[string]string{"info/attributes": verbatimAttributes}}
 }
 
@@ -57,7 +60,7 @@ func (d *gitDir) prepare(ctx context.Context, work delta) error {
 	}
 	if shallow := r.readFile(filepath.Join(r.Common, "shallow")); len(shallow) > 0 {
 		d.files["shallow"] = string(shallow)
-		if err := writeFile(filepath.Join(d.path, "shallow"), shallow); err != nil {
+		if err := disk.WriteFile(filepath.Join(d.path, "shallow"), shallow); err != nil {
 			return err
 		}
 	}
@@ -73,7 +76,7 @@ func (d *gitDir) prepare(ctx context.Context, work delta) error {
 // The refs go into packed-refs, because update-ref would make a file for each of what may be thousands of tags.
 func (d *gitDir) addRefs(ctx context.Context) error {
 	refs, err := d.t.store.userGit().
-		run(ctx, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+		Run(ctx, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
 	d.files["HEAD"] = d.head + "\n"
 	var packed strings.Builder
 	for line := range strings.Lines(refs) {
@@ -111,13 +114,13 @@ func (d *gitDir) addConfig(ctx context.Context) error {
 	initial, err := os.ReadFile(filepath.Join(d.path, "config"))
 	var config strings.Builder
 	config.WriteString(string(initial) + gitSettings)
-	identity, _ := d.t.store.userGit().list(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
+	identity, _ := d.t.store.userGit().List(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
 	for _, setting := range identity {
 		if name, value, _ := strings.Cut(setting, "\n"); value != "" {
-			fmt.Fprintf(&config, "\t%s = %s\n", strings.TrimPrefix(name, "user."), quote(value))
+			fmt.Fprintf(&config, "\t%s = %s\n", strings.TrimPrefix(name, "user."), git.Quote(value))
 		}
 	}
-	fmt.Fprintf(&config, "[core]\n\tworktree = %s\n\texcludesFile = %s\n", quote(d.t.top()), quote(d.t.support(hiddenPatterns)))
+	fmt.Fprintf(&config, "[core]\n\tworktree = %s\n\texcludesFile = %s\n", git.Quote(d.t.top()), git.Quote(d.t.support(hiddenPatterns)))
 	d.files["config"] = config.String()
 	return err
 }
@@ -132,10 +135,10 @@ func (d *gitDir) install(ctx context.Context, excludes []byte) error {
 	outer := t.support(outerGitDir)
 	sandboxed := t.support(sandboxedGitDir)
 	dotGit := filepath.Join(t.dir(), ".git")
-	if err := writeFile(t.support(hiddenPatterns), nil); err != nil {
+	if err := disk.WriteFile(t.support(hiddenPatterns), nil); err != nil {
 		return err
 	}
-	if newDirTree(t.dir()).isDir(".git") && !exists(outer) { // An earlier release has made it, and it may hold a stash.
+	if disk.NewTree(t.dir()).IsDir(".git") && !disk.Exists(outer) { // An earlier release has made it, and it may hold a stash.
 		if err := os.Rename(dotGit, outer); err != nil {
 			return err
 		}
@@ -144,7 +147,7 @@ func (d *gitDir) install(ctx context.Context, excludes []byte) error {
 		d.writeTo(outer, t.Repository.objects()),
 		moveFiles(filepath.Join(d.path, "objects"), filepath.Join(outer, "objects")),
 		d.writeTo(sandboxed, filepath.Join(outer, "objects")),
-		writeFile(t.support(startRevisions), []byte(strings.Join(d.own, "\n"))),
+		disk.WriteFile(t.support(startRevisions), []byte(strings.Join(d.own, "\n"))),
 		writeGitFile(dotGit, outer),
 		writeGitFile(t.support(sandboxedGitFile), sandboxed))
 }
@@ -158,7 +161,7 @@ func writeGitFile(path, dir string) error {
 			return nil
 		}
 	}
-	return cmp.Or(removeAll(path), writeFile(path, []byte(content)))
+	return cmp.Or(disk.RemoveAll(path), disk.WriteFile(path, []byte(content)))
 }
 
 // writeTo makes dir a git directory that borrows the objects in lender. It keeps the commits, branches and stashes that a
@@ -169,7 +172,7 @@ func (d *gitDir) writeTo(dir, lender string) error {
 	if renewGitDir(dir, files) == nil {
 		return nil
 	}
-	return cmp.Or(removeAll(dir), renewGitDir(dir, files))
+	return cmp.Or(disk.RemoveAll(dir), renewGitDir(dir, files))
 }
 
 // renewGitDir replaces all in dir by files, but for objects, refs and their logs. It follows no link out of dir.
@@ -182,7 +185,7 @@ func renewGitDir(dir string, files map[string]string) error {
 		return err
 	}
 	defer root.Close()
-	for _, name := range listDir(dir) {
+	for _, name := range disk.List(dir) {
 		if !slices.Contains([]string{"objects", "refs", "logs"}, name) {
 			err = errors.Join(err, root.RemoveAll(name))
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // makeHead commits what the worker starts from, on top of the user's commit if that still exists, and copies the objects.
@@ -14,7 +16,7 @@ import (
 // builds on the work of others, that is committed too.
 func (d *gitDir) makeHead(ctx context.Context, work delta) error {
 	t := d.t
-	parent, err := resolveCommit(ctx, d.git, t.Origin.Commit)
+	parent, err := d.git.ResolveCommit(ctx, t.Origin.Commit)
 	if err != nil {
 		return err
 	}
@@ -44,8 +46,8 @@ func (d *gitDir) makeHead(ctx context.Context, work delta) error {
 	} else if d.head == parent {
 		return nil
 	}
-	return d.git.config("core.fsync=none").stdin(revisions, "\n").
-		do(ctx, "pack-objects", "--revs", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
+	return d.git.Config("core.fsync=none").Stdin(revisions, "\n").
+		Do(ctx, "pack-objects", "--revs", "--quiet", "--window=0", filepath.Join(d.path, "objects", "pack", "pack"))
 }
 
 // commit moves d.head on to a commit of tree, unless it has that tree. A hidden file stays as it is in d.head, since tree may
@@ -57,23 +59,23 @@ func (d *gitDir) commit(ctx context.Context, tree, message string) error {
 		findTree = []string{"rev-parse", d.head + "^{tree}"}
 		commit = append(commit, "-p", d.head)
 	}
-	before, err := d.git.line(ctx, findTree...)
+	before, err := d.git.Line(ctx, findTree...)
 	if err != nil {
 		return err
 	}
-	edits, err := d.git.diffTrees(ctx, before, tree)
+	edits, err := d.git.DiffTrees(ctx, before, tree)
 	if err != nil {
 		return err
 	}
-	submodules := pathsOf(slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.Old.Mode != modeSubmodule }))
+	submodules := pathsOf(slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.Old.Mode != git.ModeSubmodule }))
 	hidden := slices.DeleteFunc(edits, func(e edit) bool {
-		return e.New.absent() || withinAny(submodules, e.Path) || !d.t.store.hides(e.Path)
+		return e.New.Absent() || withinAny(submodules, e.Path) || !d.t.store.hides(e.Path)
 	})
-	tree, err = d.t.store.git().alternates(d.t.Repository.objects()).editTree(ctx, tree, reversed(hidden))
+	tree, err = d.t.store.git().Alternates(d.t.Repository.objects()).EditTree(ctx, tree, reversed(hidden))
 	if err != nil || (tree == before && d.head != "") {
 		return err
 	}
-	d.head, err = d.git.line(ctx, append(commit, tree)...)
+	d.head, err = d.git.Line(ctx, append(commit, tree)...)
 	return err
 }
 
@@ -84,10 +86,10 @@ func (d *gitDir) addIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := writeFile(path, index); err != nil {
+	if err := disk.WriteFile(path, index); err != nil {
 		return err
 	}
-	if err := d.git.do(ctx, "read-tree", "--reset", "-i", d.head); err != nil {
+	if err := d.git.Do(ctx, "read-tree", "--reset", "-i", d.head); err != nil {
 		return err
 	}
 	if err := d.stageNewFiles(ctx); err != nil {
@@ -107,19 +109,19 @@ func (d *gitDir) stageNewFiles(ctx context.Context) error {
 	if len(d.t.Stack.Parts) == 0 {
 		return nil
 	}
-	edits, err := d.git.diffTrees(ctx, d.head, d.t.tip())
-	added := slices.DeleteFunc(edits, func(e edit) bool { return !e.Old.absent() || d.t.store.hides(e.Path) })
+	edits, err := d.git.DiffTrees(ctx, d.head, d.t.tip())
+	added := slices.DeleteFunc(edits, func(e edit) bool { return !e.Old.Absent() || d.t.store.hides(e.Path) })
 	if err != nil || len(added) == 0 {
 		return err
 	}
-	empty, err := d.git.alternates().writeBlob(ctx, "")
+	empty, err := d.git.Alternates().WriteBlob(ctx, "")
 	if err != nil {
 		return err
 	}
 	for i := range added {
-		added[i].New = entry{modeFile, empty} // A link cannot be empty.
+		added[i].New = entry{Mode: git.ModeFile, Blob: empty} // A link cannot be empty.
 	}
-	return d.git.stage(ctx, added)
+	return d.git.Stage(ctx, added)
 }
 
 // skipSurroundings makes git pass over what lies around the worker's directory.
@@ -127,10 +129,10 @@ func (d *gitDir) skipSurroundings(ctx context.Context) error {
 	if d.t.Repository.Prefix == "" {
 		return nil
 	}
-	files, err := d.git.list(ctx, "ls-files", "-z")
+	files, err := d.git.List(ctx, "ls-files", "-z")
 	if err != nil {
 		return err
 	}
 	around := slices.DeleteFunc(files, d.t.Repository.inWorkspace)
-	return d.git.stdin(around, "\x00").do(ctx, "update-index", "--assume-unchanged", "-z", "--stdin")
+	return d.git.Stdin(around, "\x00").Do(ctx, "update-index", "--assume-unchanged", "-z", "--stdin")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // maxNamedFiles is how many files a note names.
@@ -56,7 +57,7 @@ func (t *worktree) takenBack(ctx context.Context) (paths []string, err error) {
 	if err != nil || len(work.changesets) == 0 {
 		return nil, err
 	}
-	edits, err := t.store.git().diffTrees(ctx, work.from, work.to)
+	edits, err := t.store.git().DiffTrees(ctx, work.from, work.to)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (t *worktree) takenBack(ctx context.Context) (paths []string, err error) {
 			paths = append(paths, path)
 		}
 	}
-	commit, err := resolveCommit(ctx, t.store.userGit(), t.Origin.Commit) // The user may have dropped it.
+	commit, err := t.store.userGit().ResolveCommit(ctx, t.Origin.Commit) // The user may have dropped it.
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (t *worktree) takenBack(ctx context.Context) (paths []string, err error) {
 	// To delete a file that the user has not added is ordinary work, unless git may have done it.
 	headMoved := slices.ContainsFunc(t.gitStates(), func(s gitState) bool { return s.read("logs/HEAD") != "" })
 	for _, e := range uncommitted {
-		if result, differs := results[e.Path]; differs && result == e.Old && (headMoved || !e.Old.absent()) {
+		if result, differs := results[e.Path]; differs && result == e.Old && (headMoved || !e.Old.Absent()) {
 			paths = append(paths, e.Path)
 		}
 	}
@@ -108,7 +109,7 @@ func (s gitState) read(name string) string {
 		return ""
 	}
 	defer root.Close()
-	file, err := root.OpenFile(name, readNonblocking, 0)
+	file, err := root.OpenFile(name, disk.ReadNonblocking, 0)
 	if err != nil {
 		return ""
 	}
@@ -134,7 +135,7 @@ func (s gitState) head() string {
 func (s gitState) hasOtherCommits(t *worktree) (found bool) {
 	start, _ := os.ReadFile(t.support(startRevisions))
 	users, _ := os.ReadFile(t.support(outerGitDir, "packed-refs"))
-	if !newDirTree(string(s)).isDir("refs/heads") {
+	if !disk.NewTree(string(s)).IsDir("refs/heads") {
 		return false
 	}
 	known := string(start) + string(users) + s.head()
@@ -160,6 +161,6 @@ func (s gitState) isAway(ctx context.Context, t *worktree) bool {
 	if !commitName().MatchString(head) {
 		return false
 	}
-	users, _ := resolveCommit(ctx, t.store.userGit(), head) // A failure only costs the note.
+	users, _ := t.store.userGit().ResolveCommit(ctx, head) // A failure only costs the note.
 	return users != "" && users != t.Origin.Commit
 }

@@ -5,6 +5,8 @@ package worktree
 import (
 	"path/filepath"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // userAtWork has two commits, a branch at the first, an uncommitted line and an untracked file.
@@ -100,7 +102,7 @@ func TestAMovedWorktreeKeepsItsStash(t *testing.T) {
 	w.sh(w.work, "test '"+dir+"/.git' -ef ../mounted")
 	w.equal(w.sh(dir, "git status --short --branch"), "## main\n M code\n")
 	w.has(w.sh(dir, "git fsck; git show kept; git stash pop -q; cat later"), "+mine", "aside")
-	w.list(listDir(w.home), "")
+	w.list(disk.List(w.home), "")
 }
 
 func TestACheckoutOfAnEarlierReleaseGetsItsGitDirectories(t *testing.T) {
@@ -115,12 +117,12 @@ func TestARemovedCheckoutIsDeletedLater(t *testing.T) {
 	w := newWorld(t)
 	w.worker("a", "true")
 	w.removeIfMerged("a")
-	w.list(listDir(w.Checkouts()), "")
-	if len(listDir(w.trash(""))) == 0 {
+	w.list(disk.List(w.Checkouts()), "")
+	if len(disk.List(string(w.trash()))) == 0 {
 		t.Error("the removal waited for the deletion")
 	}
 	w.check(w.Recover(t.Context()))
-	w.list(listDir(w.trash("")), "")
+	w.list(disk.List(string(w.trash())), "")
 }
 
 func TestCopiedLinksBringTheirIgnoredFolders(t *testing.T) {

@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -28,19 +27,12 @@ func (log mergeLog) ids() set {
 	return ids
 }
 
-// loadList reads a state file that holds a list, which is empty until the file is first written.
-func loadList[T any](path string) ([]T, error) {
-	list, err := loadState[[]T](path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return list, err
-}
-
-func (s *store) mergeLog() (mergeLog, error) { return loadList[string](s.path("merged")) }
+func (s *store) mergeLog() (mergeLog, error) { return loadOrZero[[]string](s.path("merged")) }
 
 // commits returns the merges onto branches, oldest first.
-func (s *store) commits() ([]branchCommit, error) { return loadList[branchCommit](s.path("commits")) }
+func (s *store) commits() ([]branchCommit, error) {
+	return loadOrZero[[]branchCommit](s.path("commits"))
+}
 
 // A commit has only part of a changeset that changes ignored files. fileKey stands for the change to one file of such a
 // changeset, in a set of ids. The rest goes into the workspace under the changeset's id with leftoverMark after it.
@@ -82,7 +74,7 @@ func (s *store) committedIn(ctx context.Context, revision string) (ids []string,
 	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
-	tip, err := resolveCommit(ctx, s.userGit(), revision)
+	tip, err := s.userGit().ResolveCommit(ctx, revision)
 	if err != nil || tip == "" {
 		return nil, err
 	}
@@ -90,9 +82,9 @@ func (s *store) committedIn(ctx context.Context, revision string) (ids []string,
 	for _, commit := range commits {
 		hashes = append(hashes, commit.Hash)
 	}
-	g := s.userGit().stdin(hashes, "\n")
-	existing, existingErr := g.run(ctx, "rev-list", "--ignore-missing", "--no-walk", "--stdin")
-	elsewhere, elsewhereErr := g.run(ctx, "rev-list", "--ignore-missing", "--stdin", "^"+tip)
+	g := s.userGit().Stdin(hashes, "\n")
+	existing, existingErr := g.Run(ctx, "rev-list", "--ignore-missing", "--no-walk", "--stdin")
+	elsewhere, elsewhereErr := g.Run(ctx, "rev-list", "--ignore-missing", "--stdin", "^"+tip)
 	log, logErr := s.mergeLog()
 	inWorkspace := log.ids()
 	for _, commit := range commits {
@@ -179,13 +171,13 @@ func (s *store) keptCommits(ctx context.Context, k stack) (kept []branchCommit, 
 // keeps reports whether the user still has a commit's branch, even if amended or rebased, or another ref with that commit.
 func (s *store) keeps(ctx context.Context, commit branchCommit) (bool, error) {
 	g := s.userGit()
-	if tip, err := resolveCommit(ctx, g, headsPrefix+commit.Branch); err != nil || tip != "" {
+	if tip, err := g.ResolveCommit(ctx, headsPrefix+commit.Branch); err != nil || tip != "" {
 		return tip != "", err
 	}
-	if hash, err := resolveCommit(ctx, g, commit.Hash); err != nil || hash == "" {
+	if hash, err := g.ResolveCommit(ctx, commit.Hash); err != nil || hash == "" {
 		return false, err
 	}
-	ref, err := g.line(ctx, "for-each-ref", "--count=1", "--format=%(refname)", "--contains", commit.Hash)
+	ref, err := g.Line(ctx, "for-each-ref", "--count=1", "--format=%(refname)", "--contains", commit.Hash)
 	return ref != "", err
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
@@ -30,7 +31,7 @@ func TestOnlyAFileThatWasWrittenIsReadAgain(t *testing.T) {
 	w.sh(w.work, "git init -q; echo kept > kept; ln -s kept link; echo rewritten > rewritten")
 	status, err := fsx.Lstat(filepath.Join(w.work, "rewritten"))
 	w.check(err)
-	for !certainlyBefore(status.Changed, time.Now()) { // until the file system's clock has ticked
+	for !disk.CertainlyBefore(status.Changed, time.Now()) { // until the file system's clock has ticked
 		time.Sleep(time.Millisecond)
 	}
 	w.base(w.work, "")

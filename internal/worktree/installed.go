@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // copyInstalled brings into the checkout the packages that other agents have installed for work that it holds. No changeset
@@ -62,10 +64,10 @@ func (t *worktree) copyOver(ctx context.Context, source *worktree) error {
 	if err != nil {
 		return err
 	}
-	ours := newDirTree(t.top())
-	theirs := newDirTree(from.dir)
+	ours := disk.NewTree(t.top())
+	theirs := disk.NewTree(from.dir)
 	for _, name := range t.Copied {
-		if theirs.isDir(name) && (ours.isDir(name) || ours.isFree(name)) {
+		if theirs.IsDir(name) && ours.AdmitsFolder(name) {
 			paths = append(paths, name)
 		}
 	}

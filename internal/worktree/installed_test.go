@@ -2,7 +2,9 @@
 
 package worktree
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestInstalledPackagesFollowTheWorkThatNeedsThem(t *testing.T) {
 	const (

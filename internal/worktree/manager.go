@@ -6,18 +6,22 @@
 //
 // A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. redact.go keeps the user's
 // uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
-// dependencies (copy.go, installed.go), and records what the worker changes (index.go), also in ignored files that it wrote
+// dependencies (copy.go, installed.go), and records what the worker changes, also in ignored files that it wrote
 // (written.go). children.go brings in the work of its children, and dependencies.go the newer work of its dependencies.
 // diff.go shows the work, and use.go tells whether a worker may still be writing. batch.go starts the members of a batch and
 // sums their work, and shelve.go keeps that of a finished one without its checkout.
 //
-// merge.go and conflict.go work out a merge in the store, and apply.go and writer.go write it to the user's files.
+// merge.go and conflict.go work out a merge in the store, and apply.go writes it to the user's files.
 // recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. audit.go
 // records what a check passed on, and runs it again with the changes that package tamper finds undone. merge_checks.go
 // runs checks on the result of a merge, in a scratch checkout (scratch.go). state.go has what is stored outside git.
 //
 // history.go remembers what has been merged, standing.go tells where work stands, and undo.go takes a merge back. branch.go and
 // commit.go merge onto a branch instead, and checkin.go treats the files as git add would.
+// narrow.go and unchanged.go keep the cost of a merge near that of its change.
+//
+// The packages below know nothing of worktrees: git runs git, disk has locks and the trash, writer edits files, copier copies
+// dependencies, and patch pages a diff.
 //
 // Locks are taken in this order: an agent, its members or the agents that it depends on, the store.
 package worktree
@@ -36,6 +40,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // Manager keeps the worktrees under one folder, which any number of processes may share.
@@ -166,7 +171,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 			return err
 		}
 	}
-	if err := writeFile(s.path("members", t.ID), nil); err != nil {
+	if err := disk.WriteFile(s.path("members", t.ID), nil); err != nil {
 		return err
 	}
 	return t.save()
@@ -269,8 +274,8 @@ func (m *Manager) Dependents(id string) []string {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(listDir(m.checkoutOf("")), func(other string) bool {
-		return !exists(t.store.path("members", other)) || !slices.Contains(m.IncludedAgents(other), id)
+	return slices.DeleteFunc(disk.List(m.checkoutOf("")), func(other string) bool {
+		return !disk.Exists(t.store.path("members", other)) || !slices.Contains(m.IncludedAgents(other), id)
 	})
 }
 
@@ -278,7 +283,7 @@ func (m *Manager) Dependents(id string) []string {
 // It calls finished under the agent's lock, so no Ensure can come between.
 func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if !exists(m.checkoutOf(id)) || !finished() || t.hasStash() {
+		if !disk.Exists(m.checkoutOf(id)) || !finished() || t.hasStash() {
 			return nil
 		}
 		if err := t.recordChanges(ctx); err != nil {
@@ -317,7 +322,7 @@ func (m *Manager) Discard(ctx context.Context, id string, doomed map[string]bool
 		if err := t.saveWithoutCheckout(ctx); err != nil {
 			return err
 		}
-		if err := t.m.discard(t.support(), t.path(shelvedSupport), t.path(shelvedPackages)); err != nil {
+		if err := t.m.trash().Put(t.support(), t.path(shelvedSupport), t.path(shelvedPackages)); err != nil {
 			return err
 		}
 		return t.removeCheckout(ctx)
@@ -330,7 +335,7 @@ func (m *Manager) Remove(ctx context.Context, id string) error {
 		if err := t.removeCheckout(ctx); err != nil {
 			return err
 		}
-		return errors.Join(removeAll(t.shownRef()), removeAll(t.store.path("members", id)), removeAll(t.path()))
+		return errors.Join(disk.RemoveAll(t.shownRef()), disk.RemoveAll(t.store.path("members", id)), disk.RemoveAll(t.path()))
 	})
 	if err != nil {
 		return ignoreMissing(err)

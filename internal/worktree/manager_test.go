@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 func TestStartsFromTheWorkspaceAsItIs(t *testing.T) {
@@ -58,7 +59,7 @@ func TestNoSettingOfTheUsersRunsOrMatters(t *testing.T) {
 	w.equal(w.read(w.work, "code"), strings.ReplaceAll("first\n"+code(nil)+"last\n", "\n", "\r\n"))
 	w.equal(w.read(w.work, "a.big"), "real content\nmore\n")
 	w.sameFiles(w.files(filepath.Join(w.work, ".git")), before)
-	if exists(filepath.Join(w.home, "ran")) {
+	if disk.Exists(filepath.Join(w.home, "ran")) {
 		t.Error("a program of the user's ran")
 	}
 }
@@ -136,7 +137,7 @@ func TestASubmoduleThatIsNoRepositoryIsPassedOver(t *testing.T) {
 	w := newWorld(t)
 	w.sh(w.work, `for name in hollow loop; do git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),$name"; done
 		mkdir -p hollow/.git; ln -s . loop`)
-	w.list(listDir(w.worker("a", "true")), ".git,code")
+	w.list(disk.List(w.worker("a", "true")), ".git,code")
 }
 
 func TestRef(t *testing.T) {
@@ -181,7 +182,7 @@ func TestHiddenFilesStayOutOfTheWorkersHistory(t *testing.T) {
 	w := newWorld(t)
 	w.hide(".env", "name")
 	w.sh(w.work, "echo SECRET > .env; echo dirty >> code")
-	w.check(writeFile(filepath.Join(w.work, "odd \"\\\n/name"), []byte("SECRET too")))
+	w.check(disk.WriteFile(filepath.Join(w.work, "odd \"\\\n/name"), []byte("SECRET too")))
 	dir := w.worker("a", "true > .env") // as a sandbox shows it
 	w.has(w.sh(dir, "git status --short; git diff; git cat-file --batch-all-objects --batch"), "?? .env", "! M code", "!SECRET")
 }
@@ -224,7 +225,7 @@ func TestRemoveIfMergedAndEnsureAgain(t *testing.T) {
 	w.has(w.read(dir, "code"), "top")
 	w.removeIfMerged("a")
 	w.removeIfMerged("reviewer")
-	w.list(listDir(w.checkoutOf("")), "")
+	w.list(disk.List(w.checkoutOf("")), "")
 	w.list(w.changed("a"), "code,locked/x")
 	w.equal(w.diff("a"), "")
 
@@ -243,7 +244,7 @@ func TestALostCheckoutIsNoDeletion(t *testing.T) {
 	w.check(os.Symlink(w.home, dir))
 	w.has(w.diff("a"), "+new", "!deleted")
 	w.equal(w.read(w.ensure("a").Dir, "file"), "new\n")
-	w.list(listDir(w.home), "")
+	w.list(disk.List(w.home), "")
 }
 
 func TestFork(t *testing.T) {
@@ -284,7 +285,7 @@ func TestRemove(t *testing.T) {
 	blobs := func() string { return w.sh(w.root, "git --git-dir stores/* cat-file --batch-all-objects --batch") }
 	dropped, err := w.load("dropped")
 	w.check(err)
-	w.check(writeFile(dropped.store.path("packed-refs"), []byte(dropped.tip()+" refs/kept/dropped/1\n"))) // as earlier releases pruned
+	w.check(disk.WriteFile(dropped.store.path("packed-refs"), []byte(dropped.tip()+" refs/kept/dropped/1\n"))) // as earlier releases pruned
 	w.check(w.Remove(t.Context(), "dropped"))
 	w.has(blobs(), "dropped")
 	age()
@@ -293,7 +294,7 @@ func TestRemove(t *testing.T) {
 		w.unmerged(id, false)
 	}
 	w.has(blobs(), "!dropped")
-	if exists(dir) {
+	if disk.Exists(dir) {
 		t.Error("the checkout is still there")
 	}
 	w.merge("b")
@@ -301,7 +302,7 @@ func TestRemove(t *testing.T) {
 	age()
 	w.check(w.Remove(t.Context(), "b"))
 	for _, folder := range []string{"stores", "agents", "checkouts", "merges"} {
-		w.list(listDir(filepath.Join(w.root, folder)), "")
+		w.list(disk.List(filepath.Join(w.root, folder)), "")
 	}
 }
 

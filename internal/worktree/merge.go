@@ -119,7 +119,7 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 		return nil, err
 	}
 	plan := mergePlan{Repository: j.repository, Parts: idsOf(j.result.Parts)}
-	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
+	if plan.Edits, err = j.git().DiffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return nil, err
 	}
 	if len(plan.Edits) > 0 {
@@ -169,7 +169,7 @@ func (j *mergeJob) add(ctx context.Context, t *worktree, work delta) ([]conflict
 	if err != nil {
 		return nil, err
 	}
-	edits, err := j.git().diffTrees(ctx, before, j.result.tip())
+	edits, err := j.git().DiffTrees(ctx, before, j.result.tip())
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +228,7 @@ func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Check
 			return fmt.Errorf("the worktree of %s changed during the merge: merge again", t.ID)
 		}
 		parts := slices.Clone(j.result.Parts)
-		whole, err := j.git().editTree(ctx, j.result.tip(), j.ignored)
+		whole, err := j.git().EditTree(ctx, j.result.tip(), j.ignored)
 		if err != nil {
 			return err
 		}

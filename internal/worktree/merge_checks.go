@@ -6,13 +6,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // verdictLife is how long the verdict of a merge's checks waits for the merge to be asked for again. After that the workspace may
@@ -69,13 +70,7 @@ func (p *PendingChecks) Error() string { return "checks have yet to run on the m
 func (p *PendingChecks) path() string { return p.job.path("verdicts", p.name) }
 
 // verdict returns the stored verdict, or the zero value if there is none.
-func (p *PendingChecks) verdict() (verdict, error) {
-	v, err := loadState[verdict](p.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return v, err
-}
+func (p *PendingChecks) verdict() (verdict, error) { return loadOrZero[verdict](p.path()) }
 
 // requireChecks returns nil if j.result may be merged, and otherwise *PendingChecks or a *CheckError.
 func (j *mergeJob) requireChecks() error {
@@ -131,12 +126,12 @@ func (p *PendingChecks) Run(ctx context.Context, run func(Check, Scratch) error,
 	var once sync.Once
 	reportOnce := func(err error) { once.Do(func() { report(err) }) }
 	j := p.job
-	for _, name := range listDir(j.path("verdicts")) {
-		if old := j.path("verdicts", name); olderThan(old, pruneAge) {
+	for _, name := range disk.List(j.path("verdicts")) {
+		if old := j.path("verdicts", name); disk.OlderThan(old, pruneAge) {
 			_ = os.Remove(old) // It costs only space.
 		}
 	}
-	err := withFileLock(ctx, p.path()+".lock", func() error {
+	err := disk.WithLock(ctx, p.path()+".lock", func() error {
 		v, err := p.verdict()
 		if err != nil {
 			return err

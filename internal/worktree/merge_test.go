@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 const (
@@ -126,7 +129,7 @@ func TestConflictsThatAFileCannotShow(t *testing.T) {
 			w.sh(dir, test.resolve)
 			w.merge("a")
 			w.sh(w.work, test.result)
-			w.has(fmt.Sprint(listDir(w.work), w.changed("a")), "!.conflict", "!.current")
+			w.has(fmt.Sprint(disk.List(w.work), w.changed("a")), "!.conflict", "!.current")
 		})
 	}
 }
@@ -211,7 +214,7 @@ func TestMergeNeverWritesThroughALinkOrOverIgnoredFiles(t *testing.T) {
 	w.sh(w.work, `printf 'out\nbuild\n' > .git/info/exclude; ln -s ~ out; mkdir build; touch build/precious`)
 	w.has(w.refused("link").Error(), "out is in the way")
 	w.has(w.refused("folder").Error(), "build/precious is in the way")
-	w.list(listDir(w.home), "")
+	w.list(disk.List(w.home), "")
 }
 
 func TestAFileSavedDuringTheMergeUndoesIt(t *testing.T) {
@@ -222,7 +225,7 @@ func TestAFileSavedDuringTheMergeUndoesIt(t *testing.T) {
 		return nil
 	})
 	w.has(fmt.Sprint(err), "code changed during the merge")
-	w.list(listDir(w.work), ".git,code")
+	w.list(disk.List(w.work), ".git,code")
 	w.merge("a")
 	w.equal(w.read(w.work, "code"), code(map[int]string{2: "top", 19: "user"}))
 }
@@ -241,11 +244,11 @@ func TestAFailedWriteUndoesTheMerge(t *testing.T) {
 func (w *world) interrupt(id string, steps int) int {
 	t, err := w.current(w.Context(), id)
 	w.check(err)
-	edits, err := t.store.git().diffTrees(w.Context(), t.Stack.Base, t.tip())
+	edits, err := t.store.git().DiffTrees(w.Context(), t.Stack.Base, t.tip())
 	w.check(err)
 	w.check(saveState(t.store.planPath(), mergePlan{Repository: t.Repository, Edits: edits, Parts: []string{t.Stack.Parts[0].ID}}))
 	slices.SortStableFunc(edits, func(a, b edit) int { return len(a.New.Mode) - len(b.New.Mode) }) // deletions first
-	files, err := openFileWriter(t.Repository)
+	files, err := t.Repository.openWriter(t.Repository.Top)
 	w.check(err)
 	defer files.Close()
 	_, err = t.store.writeEdits(w.Context(), files, edits[:steps])
@@ -275,14 +278,14 @@ func TestAMergeLoadsNoOldVersion(t *testing.T) {
 	w := newWorld(t)
 	s, err := w.openStore(t.Context(), w.work)
 	w.check(err)
-	old := entry{modeFile, strings.TrimSpace(w.sh(w.work, "git hash-object code"))}
-	files, err := openFileWriter(s.repository)
+	old := entry{Mode: git.ModeFile, Blob: strings.TrimSpace(w.sh(w.work, "git hash-object code"))}
+	files, err := s.repository.openWriter(s.repository.Top)
 	w.check(err)
 	defer files.Close()
 	skipped, err := s.writeEdits(t.Context(), files, []edit{{Path: "code", Old: old}})
 	w.check(err)
 	w.list(skipped, "")
-	w.list(listDir(w.work), ".git")
+	w.list(disk.List(w.work), ".git")
 }
 
 func FuzzCountMarkers(f *testing.F) {

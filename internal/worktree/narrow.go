@@ -7,6 +7,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // To record a whole workspace or branch costs as much as the repository is large, and most merges need only the files that
@@ -31,7 +34,7 @@ func (j *mergeJob) workOut(ctx context.Context, onto target, near string, paths 
 		return merge()
 	}
 	if tree := j.narrowBase(ctx, onto, near, paths); tree != "" && start(tree) == nil && j.conflicted == nil {
-		edits, err := j.git().diffTrees(ctx, tree, j.result.tip())
+		edits, err := j.git().DiffTrees(ctx, tree, j.result.tip())
 		if err != nil || len(except(edits, paths)) == 0 {
 			return err
 		}
@@ -57,9 +60,9 @@ func (j *mergeJob) narrowBase(ctx context.Context, onto target, near string, pat
 	for _, name := range paths {
 		edits = append(edits, edit{Path: name, New: found[name]})
 	}
-	tree, editErr := j.git().editTree(ctx, near, inWriteOrder(edits))
-	differences, diffErr := j.git().diffTrees(ctx, near, tree)
-	if editErr != nil || diffErr != nil || slices.ContainsFunc(differences, func(e edit) bool { return e.New.absent() }) {
+	tree, editErr := j.git().EditTree(ctx, near, inWriteOrder(edits))
+	differences, diffErr := j.git().DiffTrees(ctx, near, tree)
+	if editErr != nil || diffErr != nil || slices.ContainsFunc(differences, func(e edit) bool { return e.New.Absent() }) {
 		return ""
 	}
 	return tree
@@ -79,9 +82,9 @@ func (j *mergeJob) workspaceTarget(ctx context.Context, known []string) target {
 
 // recordFiles is target.part for the workspace. It leaves files that need redacting to a snapshot.
 func (s *store) recordFiles(ctx context.Context, paths []string) (map[string]entry, error) {
-	disk := newDirTree(s.repository.Top)
+	folder := disk.NewTree(s.repository.Top)
 	for _, name := range paths {
-		if dir := path.Dir(name); s.hides(name) || s.masks(name) || disk.isDir(name) || (!disk.isDir(dir) && !disk.isFree(dir)) {
+		if s.hides(name) || s.masks(name) || folder.IsDir(name) || !folder.AdmitsFolder(path.Dir(name)) {
 			return nil, errNeedsWhole
 		}
 	}
@@ -90,11 +93,11 @@ func (s *store) recordFiles(ctx context.Context, paths []string) (map[string]ent
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	x := openIndex(s.git(), s.repository.Top, filepath.Join(dir, "index"))
-	if _, err := x.scan(ctx, nil, paths); err != nil {
+	x := git.OpenIndex(s.git(), s.repository.Top, filepath.Join(dir, "index"))
+	if _, err := x.Scan(ctx, nil, paths); err != nil {
 		return nil, err
 	}
-	return x.entries(ctx, "")
+	return x.Git.Staged(ctx, "")
 }
 
 // importFiles is target.part for the branch.
@@ -105,13 +108,14 @@ func (j *commitJob) importFiles(ctx context.Context, paths []string) (map[string
 	}
 	var present []edit
 	for name, e := range around {
-		if e.Mode != modeSubmodule && e.Mode != modeFolder {
+		if e.Mode != git.ModeSubmodule && e.Mode != git.ModeFolder {
 			present = append(present, edit{Path: name, New: e})
 		}
 	}
 	for _, name := range paths {
-		isNoFolder := func(dir string) bool { return !around[dir].absent() && around[dir].Mode != modeFolder }
-		if mode := around[name].Mode; mode == modeFolder || mode == modeSubmodule || slices.ContainsFunc(foldersOf(name), isNoFolder) {
+		isNoFolder := func(dir string) bool { return !around[dir].Absent() && around[dir].Mode != git.ModeFolder }
+		mode := around[name].Mode
+		if mode == git.ModeFolder || mode == git.ModeSubmodule || slices.ContainsFunc(git.FoldersOf(name), isNoFolder) {
 			return nil, errNeedsWhole
 		}
 	}
@@ -122,5 +126,5 @@ func (j *commitJob) importFiles(ctx context.Context, paths []string) (map[string
 	if err != nil {
 		return nil, err
 	}
-	return j.git().listTree(ctx, tree)
+	return j.git().ListTree(ctx, tree)
 }

@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // overhear has the manager's git log all that it is given and prints. The result returns the log since its last call.
 func (w *world) overhear() func() string {
-	git, err := exec.LookPath("git")
+	program, err := exec.LookPath("git")
 	w.check(err)
 	bin, log := filepath.Join(w.home, "bin"), filepath.Join(w.home, "log")
-	script := "#!/bin/sh\nout=" + log + ".$$\necho \"$@\" >> " + log + "\ntee -a " + log + " | " + git + " \"$@\" > $out\n" +
+	script := "#!/bin/sh\nout=" + log + ".$$\necho \"$@\" >> " + log + "\ntee -a " + log + " | " + program + " \"$@\" > $out\n" +
 		"code=$?; tee -a " + log + " < $out; rm $out; exit $code\n"
-	w.check(writeFile(filepath.Join(w.home, "script"), []byte(script)))
+	w.check(disk.WriteFile(filepath.Join(w.home, "script"), []byte(script)))
 	w.sh(w.home, "mkdir bin; cp script bin/git; chmod +x bin/git")
 	w.Manager = New(proc.NewHost(append([]string{"PATH=" + bin + ":" + os.Getenv("PATH")}, w.env[1:]...), nil), w.root)
 	return func() string {

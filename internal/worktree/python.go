@@ -3,6 +3,8 @@ package worktree
 import (
 	"cmp"
 	_ "embed"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // pythonFolder is the folder of a checkout's support folder that package shell puts on PYTHONPATH.
@@ -15,6 +17,6 @@ var siteCustomize []byte
 // do that, because only it knows which environment a command has started.
 func (t *worktree) writePythonHook() error {
 	return cmp.Or(
-		writeFile(t.support(pythonFolder, "sitecustomize.py"), siteCustomize),
-		writeFile(t.support(pythonFolder, "folders"), []byte(t.Repository.Top+"\x00"+t.top())))
+		disk.WriteFile(t.support(pythonFolder, "sitecustomize.py"), siteCustomize),
+		disk.WriteFile(t.support(pythonFolder, "folders"), []byte(t.Repository.Top+"\x00"+t.top())))
 }

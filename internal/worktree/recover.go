@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
 const (
@@ -37,7 +40,7 @@ func (m *Manager) KeepRecovering(ctx context.Context, warn func(error)) {
 // process lives holds the workspace's lock, and is only waited for.
 func (m *Manager) Recover(ctx context.Context) (failures error) {
 	m.removeAbandonedScratches()
-	for _, name := range listDir(filepath.Join(m.root, "merges")) {
+	for _, name := range disk.List(filepath.Join(m.root, "merges")) {
 		if filepath.Ext(name) != "" {
 			continue // This is the temporary file of a plan that is not stored yet.
 		}
@@ -66,7 +69,7 @@ func (s *store) resumeMerge(ctx context.Context) error {
 	if plan.Commit != nil {
 		return s.settleCommit(ctx, *plan.Commit)
 	}
-	w, err := openFileWriter(s.repository)
+	w, err := s.repository.openWriter(s.repository.Top)
 	if err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ type remainder struct {
 }
 
 // remainder compares a plan with the workspace.
-func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (rest remainder, err error) {
+func (s *store) remainder(ctx context.Context, w writer.Writer, plan mergePlan) (rest remainder, err error) {
 	// Files are written in order, so all edits before one that is made were made too, whatever the user has done to
 	// their files since. That does not hold for a rollback, which has edits that the merge never came to.
 	reached := false
@@ -102,15 +105,15 @@ func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (re
 		merge = s.mergeKeepingOurs
 	}
 	for _, e := range slices.Backward(inWriteOrder(plan.Edits)) {
-		found, err := w.entryAt(w.nameOf(e))
+		found, err := w.EntryAt(w.NameOf(e))
 		switch {
 		case err != nil:
 			return rest, err
-		case sameFile(found, e.New):
+		case writer.SameFile(found, e.New):
 			reached = reached || (!plan.isRollback() && e.Old != e.New)
 			rest.made = append(rest.made, e)
 			rest.due = append(rest.due, e) // A deletion may have left an empty folder.
-		case sameFile(found, e.Old):
+		case writer.SameFile(found, e.Old):
 			rest.due = append(rest.due, e)
 		case reached:
 			rest.made = append(rest.made, e)
@@ -137,3 +140,8 @@ func (s *store) remainder(ctx context.Context, w fileWriter, plan mergePlan) (re
 	slices.Reverse(rest.due)
 	return rest, nil
 }
+
+func (m *Manager) trash() disk.Trash { return disk.Trash(filepath.Join(m.root, "trash")) }
+
+// EmptyTrash deletes the checkouts that any process has removed. Every process calls it while it runs and before it exits.
+func (m *Manager) EmptyTrash() { m.trash().Empty() }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 func TestRecoveryIsAllOrNothingAroundTheUsersChanges(t *testing.T) {
@@ -50,7 +52,7 @@ func TestALiveProcessLooksForMergesAndBacksOffAfterAFailure(t *testing.T) {
 		var running sync.WaitGroup
 		running.Go(func() { s.m.KeepRecovering(ctx, func(err error) { failures <- err }) })
 		synctest.Wait()
-		if err := writeFile(s.planPath(), []byte("damaged")); err != nil {
+		if err := disk.WriteFile(s.planPath(), []byte("damaged")); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(recoverBackoff)

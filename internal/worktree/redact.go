@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
 // A Guard says what a worker may not see of a file, given its absolute path in the user's repository.
@@ -50,10 +51,10 @@ func (s *store) redact(ctx context.Context, base baseline) (string, error) {
 	var hidden, settings []edit
 	for _, e := range uncommitted {
 		switch {
-		case e.New.absent():
+		case e.New.Absent():
 		case s.hides(e.Path):
 			hidden = append(hidden, e)
-		case e.New.isFile() && s.masks(e.Path):
+		case e.New.IsFile() && s.masks(e.Path):
 			settings = append(settings, e)
 		}
 	}
@@ -65,13 +66,13 @@ func (s *store) redact(ctx context.Context, base baseline) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.git().editTree(ctx, base.Tree, slices.Concat(reverts, strips))
+	return s.git().EditTree(ctx, base.Tree, slices.Concat(reverts, strips))
 }
 
 // redactOwn is redact for one of a worktree's trees, which was redacted for its own worker. Another's rules may hide more.
 func (t *worktree) redactOwn(ctx context.Context, tree string) (base baseline, err error) {
 	base.Tree = tree
-	if base.Commit, err = resolveCommit(ctx, t.store.userGit(), t.Origin.Commit); err != nil { // The user may have dropped it.
+	if base.Commit, err = t.store.userGit().ResolveCommit(ctx, t.Origin.Commit); err != nil { // The user may have dropped it.
 		return base, err
 	}
 	base.Tree, err = t.store.redact(ctx, base)
@@ -89,7 +90,7 @@ func (t *worktree) inherit(ctx context.Context, source *worktree, work delta) er
 	if err != nil {
 		return err
 	}
-	redactions, err := t.store.git().diffTrees(ctx, work.from, visible.Tree)
+	redactions, err := t.store.git().DiffTrees(ctx, work.from, visible.Tree)
 	if err != nil {
 		return err
 	}
@@ -104,15 +105,15 @@ func (t *worktree) inherit(ctx context.Context, source *worktree, work delta) er
 
 // uncommitted returns the edits from base's commit to its tree. The files of a submodule all count as new.
 func (s *store) uncommitted(ctx context.Context, base baseline) ([]edit, error) {
-	g := s.git().alternates(s.repository.objects())
+	g := s.git().Alternates(s.repository.objects())
 	if base.Commit != "" {
-		return g.diffTrees(ctx, base.Commit, base.Tree)
+		return g.DiffTrees(ctx, base.Commit, base.Tree)
 	}
-	empty, err := g.line(ctx, "mktree")
+	empty, err := g.EmptyTree(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return g.diffTrees(ctx, empty, base.Tree)
+	return g.DiffTrees(ctx, empty, base.Tree)
 }
 
 // asCommitted returns the edits that put changed files back as they are in a commit, and copies the blobs for that.
@@ -143,7 +144,7 @@ func (s *store) asCommitted(ctx context.Context, commit string, changed []edit) 
 
 // withoutCredentials returns the edits that take the credentials out of settings files.
 func (s *store) withoutCredentials(ctx context.Context, files []edit) (strips []edit, err error) {
-	contents, err := s.git().readBlobs(ctx, newBlobs(files))
+	contents, err := s.git().ReadBlobs(ctx, newBlobs(files))
 	if err != nil {
 		return nil, err
 	}
@@ -152,18 +153,18 @@ func (s *store) withoutCredentials(ctx context.Context, files []edit) (strips []
 		if stripped == contents[e.New.Blob] {
 			continue
 		}
-		blob, err := s.git().writeBlob(ctx, stripped)
+		blob, err := s.git().WriteBlob(ctx, stripped)
 		if err != nil {
 			return nil, err
 		}
-		strips = append(strips, edit{Path: e.Path, Old: e.New, New: entry{e.New.Mode, blob}})
+		strips = append(strips, edit{Path: e.Path, Old: e.New, New: entry{Mode: e.New.Mode, Blob: blob}})
 	}
 	return strips, nil
 }
 
 // fitToRealFiles turns edits of a redacted snapshot into edits of the user's files. Where the two differ, the lines that
 // the edit changes are changed in the real file. If that is not possible it fails, and shows nothing of the file.
-func (s *store) fitToRealFiles(ctx context.Context, w fileWriter, edits []edit) ([]edit, error) {
+func (s *store) fitToRealFiles(ctx context.Context, w writer.Writer, edits []edit) ([]edit, error) {
 	edits = slices.Clone(edits)
 	for i, e := range edits {
 		if !s.hides(e.Path) && !s.masks(e.Path) {
@@ -173,7 +174,7 @@ func (s *store) fitToRealFiles(ctx context.Context, w fileWriter, edits []edit) 
 		if err != nil {
 			return nil, err
 		}
-		if sameFile(actual, e.Old) {
+		if writer.SameFile(actual, e.Old) {
 			continue
 		}
 		combined, ok, err := s.combine(ctx, e, actual, s.spliceLines)
@@ -182,7 +183,7 @@ func (s *store) fitToRealFiles(ctx context.Context, w fileWriter, edits []edit) 
 		}
 		if !ok {
 			return nil, remedy.Errorf(remedy.UndoChange, "a worker's change to %s conflicts with what that file holds in the workspace, "+
-				"which no worker may see. Take what you want from the worker's diff by hand, and", w.nameOf(e))
+				"which no worker may see. Take what you want from the worker's diff by hand, and", w.NameOf(e))
 		}
 		edits[i] = combined
 	}

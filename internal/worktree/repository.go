@@ -11,24 +11,27 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
 // locateRepository returns the repository around the folder that g starts in.
-func locateRepository(ctx context.Context, g git) (repository, error) {
-	output, err := g.line(ctx, "rev-parse", "--path-format=absolute",
+func locateRepository(ctx context.Context, g git.Git) (repository, error) {
+	output, err := g.Line(ctx, "rev-parse", "--path-format=absolute",
 		"--show-toplevel", "--show-prefix", "--git-common-dir", "--show-object-format")
 	lines := strings.Split(output, "\n")
 	switch {
-	case exitedWith(err, 128) && strings.Contains(err.Error(), "not a git repository"):
-		return repository{}, fmt.Errorf("%s is not in a git repository: run git init there", g.dir)
+	case git.ExitedWith(err, 128) && strings.Contains(err.Error(), "not a git repository"):
+		return repository{}, fmt.Errorf("%s is not in a git repository: run git init there", g.Dir())
 	case err != nil:
 		return repository{}, err
 	case len(lines) != 4:
-		return repository{}, fmt.Errorf("git cannot tell where the repository of %q is: install git 2.39 or newer", g.dir)
+		return repository{}, fmt.Errorf("git cannot tell where the repository of %q is: install git 2.39 or newer", g.Dir())
 	}
 	r := repository{Top: filepath.FromSlash(lines[0]), Prefix: lines[1], Common: filepath.FromSlash(lines[2]), Hash: lines[3]}
-	if r.Prefix != "" && g.setenv("GIT_LITERAL_PATHSPECS=0").do(ctx, "check-ignore", "-q", ".") == nil {
-		return repository{}, fmt.Errorf("the git repository at %s ignores %s: run git init there", r.Top, g.dir)
+	if r.Prefix != "" && g.Setenv("GIT_LITERAL_PATHSPECS=0").Do(ctx, "check-ignore", "-q", ".") == nil {
+		return repository{}, fmt.Errorf("the git repository at %s ignores %s: run git init there", r.Top, g.Dir())
 	}
 	return r, nil
 }
@@ -56,48 +59,36 @@ func (r repository) relative(paths []string) (relative []string) {
 	return relative
 }
 
-// resolveCommit returns the commit that ref names, or "" if there is none.
-func resolveCommit(ctx context.Context, g git, ref string) (string, error) {
-	if ref == "" || strings.HasPrefix(ref, "^") || strings.ContainsRune(ref, 0) {
-		return "", nil
-	}
-	commit, err := g.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
-	if exitedWith(err, 1) {
-		return "", nil
-	}
-	return commit, err
-}
-
 // listFiles returns the files that git tracks in a repository and the untracked ones under prefix that it does not
 // ignore, and likewise those of the repositories inside it. The untracked files around a workspace are left out,
 // because they may be a whole home directory. An inner repository is also listed itself, with a slash at the end.
-func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
+func listFiles(ctx context.Context, g git.Git, prefix string) ([]string, error) {
 	var tracked, files []string
 	err := parallel(func() (err error) {
-		tracked, err = g.list(ctx, "ls-files", "-z", "--stage")
+		tracked, err = g.List(ctx, "ls-files", "-z", "--stage")
 		return err
 	}, func() (err error) {
-		files, err = g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", cmp.Or(prefix, "."))
+		files, err = g.List(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", cmp.Or(prefix, "."))
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, line := range tracked {
-		fields, path := splitRecord(line)
-		if fields[0] == modeSubmodule {
+		fields, path := git.SplitRecord(line)
+		if fields[0] == git.ModeSubmodule {
 			path += "/"
 		}
 		files = append(files, path)
 	}
-	disk := newDirTree(g.dir)
+	folder := disk.NewTree(g.Dir())
 	for _, dir := range files {
 		// In a submodule whose .git is no repository, git finds the outer one, and lists the submodule itself as "./".
 		name, nested := strings.CutSuffix(dir, "/")
-		if !nested || path.Clean(name) == "." || !disk.isDir(name) || !exists(filepath.Join(g.dir, dir, ".git")) {
+		if !nested || path.Clean(name) == "." || !folder.IsDir(name) || !disk.Exists(filepath.Join(g.Dir(), dir, ".git")) {
 			continue
 		}
-		inner, err := listFiles(ctx, g.in(filepath.Join(g.dir, dir)), "")
+		inner, err := listFiles(ctx, g.In(filepath.Join(g.Dir(), dir)), "")
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", dir, err)
 		}
@@ -110,12 +101,12 @@ func listFiles(ctx context.Context, g git, prefix string) ([]string, error) {
 
 // userIgnores reports whether the user's git ignores a path, and tracks nothing in it.
 func (s *store) userIgnores(ctx context.Context, path string) bool {
-	return s.userGit().setenv("GIT_LITERAL_PATHSPECS=0").do(ctx, "check-ignore", "-q", "--", "./"+path) == nil
+	return s.userGit().Setenv("GIT_LITERAL_PATHSPECS=0").Do(ctx, "check-ignore", "-q", "--", "./"+path) == nil
 }
 
 // userSetting returns one of the user's git settings, read as the given type, or "" if it is not set.
 func (s *store) userSetting(ctx context.Context, kind, name string) string {
-	value, _ := s.userGit().line(ctx, "config", "--type="+kind, "--get", name)
+	value, _ := s.userGit().Line(ctx, "config", "--type="+kind, "--get", name)
 	return value
 }
 
@@ -130,4 +121,9 @@ func (s *store) globalFile(ctx context.Context, setting, name string) []byte {
 	configHome := cmp.Or(s.m.host.Getenv("XDG_CONFIG_HOME"), filepath.Join(s.m.host.Home(), ".config"))
 	file := cmp.Or(s.userSetting(ctx, "path", setting), filepath.Join(configHome, "git", name))
 	return s.repository.readFile(fsx.Abs(s.repository.Top, file))
+}
+
+// openWriter returns a writer for the workspace's files under top, which is r.Top or the top of a checkout.
+func (r repository) openWriter(top string) (writer.Writer, error) {
+	return writer.Open(top, r.Prefix, r.Hash)
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // scratchPrefix starts the id of every scratch checkout.
@@ -33,9 +35,9 @@ func (s *store) withScratch(
 	s.m.removeAbandonedScratches()
 	id := scratchPrefix + rand.Text()
 	t := &worktree{m: s.m, store: s, record: record{ID: id, Repository: s.repository, Origin: origin, Stack: content}}
-	return withFileLock(ctx, s.m.lockOf(id), func() error {
+	return disk.WithLock(ctx, s.m.lockOf(id), func() error {
 		defer s.m.removeScratch(id)
-		if err := errors.Join(writeFile(s.m.scratchMarker(id), nil), t.save()); err != nil {
+		if err := errors.Join(disk.WriteFile(s.m.scratchMarker(id), nil), t.save()); err != nil {
 			return err
 		}
 		if err := t.syncCheckout(ctx); err != nil {
@@ -50,7 +52,7 @@ func (s *store) withScratch(
 
 // removeAbandonedScratches removes the scratch checkouts whose process has died, which nobody holds the lock of.
 func (m *Manager) removeAbandonedScratches() {
-	for _, id := range listDir(m.scratchMarker("")) {
+	for _, id := range disk.List(m.scratchMarker("")) {
 		lock := flock.New(m.lockOf(id))
 		if free, _ := lock.TryLock(); free {
 			m.removeScratch(id)
@@ -62,7 +64,7 @@ func (m *Manager) removeAbandonedScratches() {
 // removeScratch removes all of a scratch checkout. After a failure its marker stays, so that it is tried again.
 func (m *Manager) removeScratch(id string) {
 	t := &worktree{m: m, record: record{ID: id}}
-	if errors.Join(m.discard(t.support(), m.checkoutOf(id)), removeAll(t.path())) == nil {
+	if errors.Join(m.trash().Put(t.support(), m.checkoutOf(id)), disk.RemoveAll(t.path())) == nil {
 		_ = os.Remove(m.lockOf(id))
 		_ = os.Remove(m.scratchMarker(id))
 	}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // These name what is kept of a member's checkout, in the server's folder for the agent.
@@ -18,14 +20,14 @@ const (
 
 // CheckedOut returns the ids of the worktrees that have a checkout, or part of one.
 func (m *Manager) CheckedOut() []string {
-	return slices.DeleteFunc(listDir(m.checkoutOf("")), func(name string) bool { return !validID(name) })
+	return slices.DeleteFunc(disk.List(m.checkoutOf("")), func(name string) bool { return !validID(name) })
 }
 
 // Shelve removes the checkout of a batch's member and keeps its work, if finished reports that nobody works in it. The next
 // Ensure brings it back. finished is called under the agent's lock, so no Ensure can come between.
 func (m *Manager) Shelve(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if !exists(m.checkoutOf(id)) || !finished() {
+		if !disk.Exists(m.checkoutOf(id)) || !finished() {
 			return nil
 		}
 		if err := t.recordChanges(ctx); err != nil {
@@ -60,7 +62,7 @@ func (t *worktree) saveWithoutCheckout(ctx context.Context) error {
 // salvage moves out of a member's checkout, which is about to go, the work that no changeset has. It can be repeated.
 func (t *worktree) salvage(ctx context.Context) error {
 	holdsWork := func(s gitState) bool { return s.hasStash() || s.hasOtherCommits(t) }
-	if t.Member && !exists(t.path(shelvedSupport)) && slices.ContainsFunc(t.gitStates(), holdsWork) {
+	if t.Member && !disk.Exists(t.path(shelvedSupport)) && slices.ContainsFunc(t.gitStates(), holdsWork) {
 		if err := os.Rename(t.support(), t.path(shelvedSupport)); err != nil {
 			return err
 		}
@@ -86,9 +88,9 @@ func (t *worktree) changesOwnManifest(c changeset) bool {
 // It passes over what it cannot move, because packages can be installed again.
 func (t *worktree) shelvePackages(ctx context.Context) {
 	added, _ := t.findIgnored(ctx, t.top())
-	checkout := newDirTree(t.top())
+	checkout := disk.NewTree(t.top())
 	for _, root := range slices.Concat(t.Copied, added) {
-		if !checkout.isDir(root) {
+		if !checkout.IsDir(root) {
 			continue
 		}
 		isNew := set{} // An installer may give a file an old time, but not the folder that it is added to.
@@ -110,11 +112,11 @@ func (t *worktree) shelvePackages(ctx context.Context) {
 
 // shelveFile moves a file from the checkout to the shelved packages. It follows no link that was shelved earlier.
 func (t *worktree) shelveFile(name string) error {
-	shelf := newDirTree(t.path(shelvedPackages))
-	if dir := path.Dir(name); !shelf.isDir(dir) && !shelf.isFree(dir) {
+	shelf := disk.NewTree(t.path(shelvedPackages))
+	if !shelf.AdmitsFolder(path.Dir(name)) {
 		return fs.ErrExist
 	}
-	target := filepath.Join(shelf.top, name)
+	target := filepath.Join(shelf.Top, name)
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
@@ -127,12 +129,12 @@ func (t *worktree) packages() (_ copySource, ok bool) {
 		return copySource{dir: t.top(), madeAt: t.top(), since: t.CopiedAt}, true
 	}
 	shelf := t.path(shelvedPackages)
-	return copySource{dir: shelf, madeAt: t.top(), since: time.Unix(0, 0)}, exists(shelf)
+	return copySource{dir: shelf, madeAt: t.top(), since: time.Unix(0, 0)}, disk.Exists(shelf)
 }
 
 // unshelveSupport gives a new checkout the git directories that were kept of the last.
 func (t *worktree) unshelveSupport() error {
-	if !exists(t.path(shelvedSupport)) {
+	if !disk.Exists(t.path(shelvedSupport)) {
 		return nil
 	}
 	return os.Rename(t.path(shelvedSupport), t.support())

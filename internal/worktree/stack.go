@@ -96,11 +96,11 @@ func (s *store) knownPart(ctx context.Context, c changeset, known set) (string, 
 	if len(files) == 0 {
 		return c.From, nil
 	}
-	undo, err := s.git().diffTrees(ctx, c.To, c.From)
+	undo, err := s.git().DiffTrees(ctx, c.To, c.From)
 	if err != nil {
 		return "", err
 	}
-	return s.git().editTree(ctx, c.To, except(undo, files))
+	return s.git().EditTree(ctx, c.To, except(undo, files))
 }
 
 // push merges work onto the top of a stack, and returns the new conflicts.

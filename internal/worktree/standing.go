@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // Changes says where the work in a worktree stands. It is "" for one that has never held any.
@@ -74,23 +76,19 @@ func (t *worktree) standing(past *history) (s Standing) {
 		s.CanUndo = true
 		undone = fmt.Sprint(step.Parts[0].ID, step.At.UnixNano())
 	}
-	s.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, t.workKey(past.merged), undone)))
+	s.Version = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, t.workKey(past), undone)))
 	return s
 }
 
-// workKey names the work that is not in merged, with all that its diff depends on.
-func (t *worktree) workKey(merged set) []string {
-	pending := t.Stack.except(merged)
-	if len(pending) == 0 {
+// workKey names the unmerged work, with all that its diff depends on.
+func (t *worktree) workKey(past *history) (key []string) {
+	for _, c := range t.Stack.except(past.merged) {
+		key = append(key, fmt.Sprint(c.ID, past.partial[c.ID]))
+	}
+	if len(key) == 0 {
 		return nil
 	}
-	key := append(idsOf(pending), t.Stack.Base, t.tip())
-	for _, c := range pending {
-		if slices.ContainsFunc(c.Files, func(path string) bool { return merged[fileKey(c.ID, path)] }) {
-			key = append(key, "partly committed "+c.ID)
-		}
-	}
-	return key
+	return append(key, t.Stack.Base, t.tip())
 }
 
 // isMarked reports whether the checkout still shows a conflict, or will once it is written.
@@ -102,7 +100,7 @@ func (t *worktree) isMarked(c conflict) bool {
 		return slices.Contains(t.Conflicts, c.Path)
 	}
 	if len(c.Aids) > 0 {
-		return slices.ContainsFunc(c.Aids, func(path string) bool { return exists(filepath.Join(t.top(), path)) })
+		return slices.ContainsFunc(c.Aids, func(path string) bool { return disk.Exists(filepath.Join(t.top(), path)) })
 	}
 	checkout := repository{Top: t.top(), Confined: true} // No link that the worker has made leads out of it.
 	found := countMarkers(string(checkout.readFile(filepath.Join(t.top(), c.Path))))
@@ -114,6 +112,7 @@ type history struct {
 	files     string // describes the files that it was read from
 	merged    set    // as store.merged
 	commits   []branchCommit
+	partial   map[string]int        // how many commits have only a part of a changeset, by its id
 	lastSteps map[string]*mergeStep // by the id of each agent whose work a step brought
 }
 
@@ -134,7 +133,14 @@ func (s *store) history() (*history, error) {
 	if err := cmp.Or(mergedErr, commitsErr, stepsErr); err != nil {
 		return nil, err
 	}
-	past := &history{files: files, merged: setOf(merged), commits: commits, lastSteps: map[string]*mergeStep{}}
+	past := &history{files: files, merged: setOf(merged), commits: commits, partial: map[string]int{}, lastSteps: map[string]*mergeStep{}}
+	for _, commit := range commits {
+		for _, part := range commit.Parts {
+			if part.Partial {
+				past.partial[part.ID]++
+			}
+		}
+	}
 	for i, step := range steps {
 		for _, id := range step.authors() {
 			past.lastSteps[id] = &steps[i]

@@ -3,11 +3,14 @@ package worktree
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // The types in this file are stored with gob, because JSON would alter file names that are not UTF-8. Gob matches fields
@@ -143,17 +146,11 @@ type committedPart struct {
 	Files      []string // the others, if it is Partial
 }
 
-// edit is the change of one file.
-type edit struct {
-	Path     string
-	Old, New entry
-}
-
-// entry is a file in a tree. The zero value means that there is no file.
-type entry struct{ Mode, Blob string }
-
-func (e entry) absent() bool { return e.Mode == "" }
-func (e entry) isFile() bool { return e.Mode == modeFile || e.Mode == modeExecutable }
+// These are stored too.
+type (
+	edit  = git.Edit
+	entry = git.Entry
+)
 
 // saveState replaces a state file atomically.
 func saveState[T any](path string, value T) error {
@@ -173,4 +170,13 @@ func loadState[T any](path string) (value T, err error) {
 		return value, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return value, nil
+}
+
+// loadOrZero is loadState for a file that stands for the zero value until it is first written.
+func loadOrZero[T any](path string) (T, error) {
+	value, err := loadState[T](path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return value, err
 }

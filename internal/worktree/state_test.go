@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // The files in testdata/ddc132c were written by that release, with every field set. They must never be regenerated: if
@@ -23,7 +25,7 @@ func TestStoredStateStaysReadable(t *testing.T) {
 	}
 	r := repository{Top: "/project", Prefix: "app/", Common: "/project/.git", Hash: "sha1", Confined: true}
 	base := baseline{Tree: "tree0", Commit: "commit", Pinned: true}
-	old := entry{Mode: modeFile, Blob: "blob0"}
+	old := entry{Mode: git.ModeFile, Blob: "blob0"}
 	for name, test := range map[string]struct{ got, want any }{
 		"record": {agent.record, record{
 			ID: "coder", Repository: r, After: []string{"first"}, Copy: []string{"node_modules"}, Origin: base, Since: 1,
@@ -36,7 +38,7 @@ func TestStoredStateStaysReadable(t *testing.T) {
 		}},
 		"interrupted merge": {plan, mergePlan{
 			Repository: r, Parts: []string{"change2"},
-			Edits: []edit{{Path: "app/x", Old: old, New: entry{Mode: modeExecutable, Blob: "blob1"}}},
+			Edits: []edit{{Path: "app/x", Old: old, New: entry{Mode: git.ModeExecutable, Blob: "blob1"}}},
 		}},
 		"merged changesets": {merged, []string{"change1"}},
 		"checkout":          {agent.dir(), filepath.Join(root, "checkouts/coder/project/app")},

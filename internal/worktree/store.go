@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // verbatimAttributes overrides every .gitattributes file: no conversion, and no driver for a diff or a merge.
@@ -46,16 +48,16 @@ func (m *Manager) openStore(ctx context.Context, workspace string) (*store, erro
 	}
 	r.Confined = m.confined
 	s := m.storeOf(r)
-	return s, withFileLock(ctx, s.lockOf(lifetimeLock), func() error {
-		if !exists(s.path("used")) { // The store is new, or a crash left it half made or half removed.
-			if err := removeAll(s.path()); err != nil {
+	return s, disk.WithLock(ctx, s.lockOf(lifetimeLock), func() error {
+		if !disk.Exists(s.path("used")) { // The store is new, or a crash left it half made or half removed.
+			if err := disk.RemoveAll(s.path()); err != nil {
 				return err
 			}
 			if err := s.initRepository(ctx, s.path(), verbatimAttributes); err != nil {
 				return err
 			}
 		}
-		return writeFile(s.path("used"), []byte(workspace))
+		return disk.WriteFile(s.path("used"), []byte(workspace))
 	})
 }
 
@@ -74,26 +76,26 @@ func (s *store) lockOf(name string) string { return s.m.lockOf(s.key + "." + nam
 
 // initRepository makes dir an empty repository, with the object format of the user's.
 func (s *store) initRepository(ctx context.Context, dir, attributes string) error {
-	if err := writeFile(filepath.Join(dir, "info", "attributes"), []byte(attributes)); err != nil {
+	if err := disk.WriteFile(filepath.Join(dir, "info", "attributes"), []byte(attributes)); err != nil {
 		return err
 	}
-	return s.gitAt(dir).setenv("GIT_DEFAULT_REF_FORMAT=files").
-		do(ctx, "init", "--quiet", "--template=", "--object-format="+s.repository.Hash)
+	return s.gitAt(dir).Setenv("GIT_DEFAULT_REF_FORMAT=files").
+		Do(ctx, "init", "--quiet", "--template=", "--object-format="+s.repository.Hash)
 }
 
 // userGit returns a git for the user's repository, and git one for the store.
-func (s *store) userGit() git { return s.m.gitFor(s.repository, s.repository.Top) }
-func (s *store) git() git     { return s.gitAt(s.path()) }
+func (s *store) userGit() git.Git { return s.m.gitFor(s.repository, s.repository.Top) }
+func (s *store) git() git.Git     { return s.gitAt(s.path()) }
 
 // gitAt returns a git for one of the server's repositories, with nothing of the user's settings or environment.
-func (s *store) gitAt(dir string) git {
-	return s.m.gitFor(s.repository, dir).writable(s.path()).config(
-		"core.attributesFile="+devNull, "core.excludesFile="+devNull,
+func (s *store) gitAt(dir string) git.Git {
+	return s.m.gitFor(s.repository, dir).Writable(s.path()).Config(
+		"core.attributesFile="+git.DevNull, "core.excludesFile="+git.DevNull,
 		"core.longpaths=true", "core.looseCompression=0", "core.logAllRefUpdates=false",
-	).setenv(
+	).Setenv(
 		"GIT_DIR="+dir, "GIT_COMMON_DIR="+dir, "GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+filepath.Join(dir, "index"),
 		"GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"), "GIT_ALTERNATE_OBJECT_DIRECTORIES=", "GIT_INDEX_VERSION=2",
-		"GIT_CONFIG_GLOBAL="+devNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
+		"GIT_CONFIG_GLOBAL="+git.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
 		"GIT_AUTHOR_NAME=mcp-subagents", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=mcp-subagents", "GIT_COMMITTER_EMAIL=")
 }
 
@@ -102,7 +104,7 @@ func (s *store) tempPath() string { return s.path("scratch", rand.Text()) }
 
 // withWorkspaceLock calls f while no merge is under way in the workspace. It first finishes one that was interrupted.
 func (s *store) withWorkspaceLock(ctx context.Context, f func(mergeLog) error) error {
-	return withFileLock(ctx, s.lockOf(workspaceLock), func() error {
+	return disk.WithLock(ctx, s.lockOf(workspaceLock), func() error {
 		if err := s.resumeMerge(ctx); err != nil {
 			return err
 		}
@@ -121,21 +123,19 @@ const (
 	pruneAge = 24 * time.Hour
 )
 
-func olderThan(path string, age time.Duration) bool { return time.Since(modTime(path)) > age }
-
 // collectGarbage removes the stores that no agent needs, and prunes the others.
 func (m *Manager) collectGarbage(ctx context.Context) (err error) {
-	for _, key := range listDir(filepath.Join(m.root, "stores")) {
+	for _, key := range disk.List(filepath.Join(m.root, "stores")) {
 		s := &store{m: m, key: key}
-		err = errors.Join(err, withFileLock(ctx, s.lockOf(lifetimeLock), func() error {
-			isNeeded := hasEntries(s.path("members"))
+		err = errors.Join(err, disk.WithLock(ctx, s.lockOf(lifetimeLock), func() error {
+			isNeeded := disk.HasEntries(s.path("members"))
 			switch {
-			case exists(s.planPath()): // An unfinished merge needs the store's blobs.
+			case disk.Exists(s.planPath()): // An unfinished merge needs the store's blobs.
 				return nil
-			case !isNeeded && olderThan(s.path("used"), unusedGrace):
-				return errors.Join(removeAll(s.path("used")), m.discard(s.path()))
-			case isNeeded && olderThan(s.path("HEAD"), pruneAge) && olderThan(s.path("pruned"), pruneAge):
-				return s.prune(ctx, listDir(s.path("members")))
+			case !isNeeded && disk.OlderThan(s.path("used"), unusedGrace):
+				return errors.Join(disk.RemoveAll(s.path("used")), m.trash().Put(s.path()))
+			case isNeeded && disk.OlderThan(s.path("HEAD"), pruneAge) && disk.OlderThan(s.path("pruned"), pruneAge):
+				return s.prune(ctx, disk.List(s.path("members")))
 			}
 			return nil
 		}))
@@ -178,15 +178,15 @@ func (s *store) prune(ctx context.Context, members []string) error {
 			entries = append(entries, fmt.Sprintf("040000 tree %s\t%d", tree, len(entries)))
 		}
 	}
-	for _, name := range listDir(s.path("scratch")) {
-		if dir := s.path("scratch", name); olderThan(dir, pruneAge) {
-			_ = removeAll(dir) // What a crash left costs only space.
+	for _, name := range disk.List(s.path("scratch")) {
+		if dir := s.path("scratch", name); disk.OlderThan(dir, pruneAge) {
+			_ = disk.RemoveAll(dir) // What a crash left costs only space.
 		}
 	}
-	keep, err := s.git().stdin(entries, "\n").line(ctx, "mktree")
+	keep, err := s.git().Stdin(entries, "\n").Line(ctx, "mktree")
 	// A store of an earlier release lists the trees of its last pruning in packed-refs, which would keep them for ever.
-	if err := errors.Join(err, writeFile(s.path("pruned"), nil), removeAll(s.path("packed-refs"))); err != nil {
+	if err := errors.Join(err, disk.WriteFile(s.path("pruned"), nil), disk.RemoveAll(s.path("packed-refs"))); err != nil {
 		return err
 	}
-	return s.git().do(ctx, "prune", fmt.Sprintf("--expire=%d.seconds.ago", int(pruneAge.Seconds())), keep)
+	return s.git().Do(ctx, "prune", fmt.Sprintf("--expire=%d.seconds.ago", int(pruneAge.Seconds())), keep)
 }

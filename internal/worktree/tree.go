@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // fileTree is a tree of the store as a tamper.Tree. It is not safe for concurrent use.
@@ -15,7 +17,7 @@ type fileTree struct {
 
 // openTree lists a tree of the store. Files are read when they are first asked for, and a failure is put in readErr.
 func (s *store) openTree(ctx context.Context, id string, readErr *error) (*fileTree, error) {
-	files, err := s.git().listTree(ctx, id)
+	files, err := s.git().ListTree(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +30,7 @@ func (s *store) openTree(ctx context.Context, id string, readErr *error) (*fileT
 	contents := map[string]string{}
 	tree.read = func(blob string) string {
 		if _, known := contents[blob]; !known {
-			read, err := s.git().readBlobs(ctx, []string{blob})
+			read, err := s.git().ReadBlobs(ctx, []string{blob})
 			if err != nil {
 				*readErr = err
 			}
@@ -43,10 +45,10 @@ func (s *store) openTree(ctx context.Context, id string, readErr *error) (*fileT
 func (t *fileTree) Paths() []string { return slices.Sorted(maps.Keys(t.entries)) }
 
 // Has reports whether there is a file or link at path.
-func (t *fileTree) Has(path string) bool { return !t.entries[path].absent() }
+func (t *fileTree) Has(path string) bool { return !t.entries[path].Absent() }
 
 // IsLink reports whether there is a link at path.
-func (t *fileTree) IsLink(path string) bool { return t.entries[path].Mode == modeLink }
+func (t *fileTree) IsLink(path string) bool { return t.entries[path].Mode == git.ModeLink }
 
 // Read returns a file's content or a link's target, or "" if there is neither.
 func (t *fileTree) Read(path string) string {

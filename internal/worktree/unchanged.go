@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // Most scans of a checkout find nothing: a finished worker's is looked at for its report, its diff, its merge and its removal.
@@ -23,7 +25,7 @@ import (
 // survey is a digest of the files that a scan of a checkout could find.
 type survey struct {
 	t       *worktree
-	disk    dirTree
+	folder  disk.Tree
 	digest  hash.Hash
 	started time.Time
 	tracked set      // the folders of the worktree's tree
@@ -34,8 +36,8 @@ var errUnsettled = errors.New("a file is so new that another write might not cha
 
 // survey returns the digest of the checkout's files, or nil if none would prove anything. The scan then reports any fault.
 func (t *worktree) survey(ctx context.Context) []byte {
-	folders, err := t.store.git().list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", t.tip())
-	s := survey{t: t, disk: newDirTree(t.top()), digest: sha256.New(), started: time.Now(), tracked: setOf(folders)}
+	folders, err := t.store.git().ListFolders(ctx, t.tip())
+	s := survey{t: t, folder: disk.NewTree(t.top()), digest: sha256.New(), started: time.Now(), tracked: setOf(folders)}
 	due := []string{path.Clean(t.Repository.Prefix)}
 	for err == nil && len(due) > 0 {
 		if err = s.addFolders(ctx, due); err == nil {
@@ -56,7 +58,7 @@ func (t *worktree) survey(ctx context.Context) []byte {
 // addFolders adds the files in folders, and in the tracked folders below them.
 func (s *survey) addFolders(ctx context.Context, folders []string) error {
 	for ; len(folders) > 0 && ctx.Err() == nil; folders = folders[1:] {
-		entries, err := os.ReadDir(filepath.Join(s.disk.top, folders[0]))
+		entries, err := os.ReadDir(filepath.Join(s.folder.Top, folders[0]))
 		if err != nil {
 			return err
 		}
@@ -77,13 +79,13 @@ func (s *survey) addFolders(ctx context.Context, folders []string) error {
 
 // add adds a file to the digest. A folder adds nothing by itself, as in git.
 func (s *survey) add(name string) (isDir bool, err error) {
-	status, err := s.disk.lstat(name)
+	status, err := s.folder.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil || status.IsDir:
 		return status.IsDir, err
-	case !certainlyBefore(status.Changed, s.started):
+	case !disk.CertainlyBefore(status.Changed, s.started):
 		return false, errUnsettled
 	}
 	fmt.Fprintf(s.digest, "%s\x00%d\x00", name, status.Changed.UnixNano())
@@ -94,8 +96,7 @@ func (s *survey) add(name string) (isDir bool, err error) {
 func (s *survey) takeUnignored(ctx context.Context) ([]string, error) {
 	folders := s.others
 	s.others = nil
-	ignored, err := s.t.store.git().workTree(s.t.top(), s.t.path("no-index")).config("core.excludesFile="+s.t.path("exclude")).
-		ignoredAmong(ctx, folders)
+	ignored, err := s.t.index().Git.Config("core.excludesFile="+s.t.path("exclude")).IgnoredAmong(ctx, folders)
 	isIgnored := setOf(ignored)
 	return slices.DeleteFunc(folders, func(name string) bool { return isIgnored[name] }), err
 }
@@ -109,7 +110,7 @@ func (t *worktree) ownFiles() []string {
 
 // surveyStamp names the files of a survey together with all else that the outcome of a scan depends on.
 func (t *worktree) surveyStamp(files []byte) string {
-	rules := modTime(t.path("exclude")).UnixNano()
+	rules := disk.ModTime(t.path("exclude")).UnixNano()
 	names := strings.Join(slices.Concat(t.ownFiles(), []string{""}, t.Copied), "\x00")
 	return fmt.Sprintf("%x %s %d %x", files, t.tip(), rules, sha256.Sum256([]byte(names)))
 }
@@ -123,6 +124,6 @@ func (t *worktree) unlessUnchanged(ctx context.Context, record func() error) err
 	if err := record(); err != nil || files == nil {
 		return err
 	}
-	_ = writeFile(t.path("surveyed"), []byte(t.surveyStamp(files))) // A failure only costs time.
+	_ = disk.WriteFile(t.path("surveyed"), []byte(t.surveyStamp(files))) // A failure only costs time.
 	return nil
 }

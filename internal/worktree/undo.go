@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 const (
@@ -83,7 +85,7 @@ func (m *Manager) whileIdle(ctx context.Context, ids []string, patience time.Dur
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err := withFileLock(waiting, m.useLockOf(ids[0]), rest)
+	err := disk.WithLock(waiting, m.useLockOf(ids[0]), rest)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return &UndoError{ID: ids[0], Busy: true}
 	}
@@ -136,7 +138,7 @@ func (j *mergeJob) isSource(id string) bool {
 
 // steps returns the steps of the merges that can be undone, oldest first.
 func (s *store) steps() ([]mergeStep, error) {
-	steps, stepsErr := loadList[mergeStep](s.path("steps"))
+	steps, stepsErr := loadOrZero[[]mergeStep](s.path("steps"))
 	log, logErr := s.mergeLog()
 	merged := log.ids()
 	isOver := func(step mergeStep) bool { return !merged[step.Parts[0].ID] || time.Since(step.At) > undoPeriod }
@@ -216,7 +218,7 @@ func (t *worktree) whyNoUndo() error {
 // editsOf returns the edits that steps have made in the workspace.
 func (s *store) editsOf(ctx context.Context, steps []mergeStep) (merged []edit, err error) {
 	for _, step := range steps {
-		edits, err := s.git().diffTrees(ctx, step.Before, step.After)
+		edits, err := s.git().DiffTrees(ctx, step.Before, step.After)
 		if err != nil {
 			return nil, err
 		}
@@ -229,7 +231,7 @@ func (s *store) editsOf(ctx context.Context, steps []mergeStep) (merged []edit, 
 func (j *mergeJob) takeOut(ctx context.Context, steps []mergeStep, merged []edit) error {
 	// A snapshot has a hidden file as it is committed, which is without what was merged into it.
 	hidden := slices.DeleteFunc(slices.Clone(merged), func(e edit) bool { return !j.hides(e.Path) })
-	tree, err := j.git().editTree(ctx, j.base.Tree, hidden)
+	tree, err := j.git().EditTree(ctx, j.base.Tree, hidden)
 	if err != nil {
 		return err
 	}
@@ -267,7 +269,7 @@ func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep, whole bool) 
 	if err := j.workOut(ctx, j.workspaceTarget(ctx, paths), near, paths, func() error { return j.takeOut(ctx, steps, merged) }); err != nil {
 		return plan, err
 	}
-	if plan.Edits, err = j.git().diffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
+	if plan.Edits, err = j.git().DiffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return plan, err
 	}
 	for _, e := range plan.Edits {

@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // validID reports whether an agent's id is safe as a file name.
@@ -119,7 +123,7 @@ func (m *Manager) withLock(ctx context.Context, id string, f func(*worktree) err
 	if _, err := m.load(id); err != nil { // Most agents have no worktree, and get no lock file.
 		return err
 	}
-	return withFileLock(ctx, m.lockOf(id), func() error {
+	return disk.WithLock(ctx, m.lockOf(id), func() error {
 		t, err := m.load(id)
 		if err != nil {
 			return err
@@ -143,4 +147,13 @@ func (m *Manager) current(ctx context.Context, id string) (current *worktree, er
 		m.seen.Store(id, current.record)
 	}
 	return current, err
+}
+
+// parallel runs jobs at the same time, and returns the first failure.
+func parallel(jobs ...func() error) error {
+	var group errgroup.Group
+	for _, job := range jobs {
+		group.Go(job)
+	}
+	return group.Wait()
 }

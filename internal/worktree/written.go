@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
 // Writing calls write, which writes the file at a real path for a worker in an agent's worktree. From then on that file
@@ -79,14 +80,14 @@ func (t *worktree) track(ctx context.Context, paths []string) error {
 		if t.Written[path] || !withinAny(t.Copied, path) {
 			continue
 		}
-		if original, _ := newDirTree(t.Repository.Top).lstat(path); !original.IsFileOrLink {
+		if original, _ := disk.NewTree(t.Repository.Top).Lstat(path); !original.IsFileOrLink {
 			continue // A command has made it, so it is new to the workspace.
 		}
 		found, err := t.recordOwnFile(ctx, path)
 		if err != nil {
 			return err
 		}
-		if found.isFile() {
+		if found.IsFile() {
 			copied = append(copied, edit{Path: path, New: found})
 		}
 	}
@@ -98,19 +99,12 @@ func (t *worktree) track(ctx context.Context, paths []string) error {
 }
 
 func (t *worktree) recordOwnFile(ctx context.Context, path string) (entry, error) {
-	w, err := t.openFileWriter()
+	w, err := t.Repository.openWriter(t.top())
 	if err != nil {
 		return entry{}, err
 	}
 	defer w.Close()
 	return t.store.recordFile(ctx, w, path)
-}
-
-// openFileWriter returns a writer for the worker's directory.
-func (t *worktree) openFileWriter() (fileWriter, error) {
-	checkout := t.Repository
-	checkout.Top = t.top()
-	return openFileWriter(checkout)
 }
 
 // knownFiles returns the files that work in the worktree has touched, merged or not. A snapshot that this work is to
@@ -125,13 +119,13 @@ func (s *store) admit(ctx context.Context, k *stack, files []edit) (err error) {
 		if len(files) == 0 {
 			return nil
 		}
-		present, err := s.git().list(ctx, append([]string{"ls-tree", "-z", "--name-only", tree, "--"}, pathsOf(files)...)...)
+		present, err := s.git().List(ctx, append([]string{"ls-tree", "-z", "--name-only", tree, "--"}, pathsOf(files)...)...)
 		if err != nil {
 			return err
 		}
 		files = except(files, present)
 	}
-	if k.Base, err = s.git().editTree(ctx, k.Base, files); err != nil {
+	if k.Base, err = s.git().EditTree(ctx, k.Base, files); err != nil {
 		return err
 	}
 	k.Parts = slices.Clone(k.Parts)
@@ -139,7 +133,7 @@ func (s *store) admit(ctx context.Context, k *stack, files []edit) (err error) {
 		if c.Upto == "" {
 			continue
 		}
-		if k.Parts[i].Upto, err = s.git().editTree(ctx, c.Upto, files); err != nil {
+		if k.Parts[i].Upto, err = s.git().EditTree(ctx, c.Upto, files); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,5 @@
-package worktree
+// Package writer makes edits in a folder of the user's or a worker's files, each only if the file is as the edit expects.
+package writer
 
 import (
 	"cmp"
@@ -10,31 +11,35 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // mergeTempName names a file while it is written. It is always the same, so that what a crash leaves behind is found.
 const mergeTempName = ".mcp-subagents-merge"
 
-// fileWriter writes a merge to the user's files. It follows no link, and cannot leave the workspace.
-type fileWriter struct {
+// Writer writes in one folder. It follows no link, and cannot leave the folder.
+type Writer struct {
 	*os.Root
-	repository
+	prefix, objectFormat string
 }
 
-func openFileWriter(r repository) (fileWriter, error) {
-	root, err := os.OpenRoot(r.workspace())
-	return fileWriter{root, r}, err
+// Open returns a writer for the folder prefix, which is empty or ends in a slash, of the working tree at top. objectFormat is
+// sha1 or sha256.
+func Open(top, prefix, objectFormat string) (Writer, error) {
+	root, err := os.OpenRoot(filepath.Join(top, prefix))
+	return Writer{root, prefix, objectFormat}, err
 }
 
-// nameOf returns the name of an edit's file for the other methods.
-func (w fileWriter) nameOf(e edit) string { return strings.TrimPrefix(e.Path, w.Prefix) }
+// NameOf returns the name of an edit's file for the other methods.
+func (w Writer) NameOf(e git.Edit) string { return strings.TrimPrefix(e.Path, w.prefix) }
 
 // nonDirParent returns the file or link that stands where name needs a folder, or "".
-func (w fileWriter) nonDirParent(name string) string {
+func (w Writer) nonDirParent(name string) string {
 	for i, c := range name {
 		if c != '/' {
 			continue
@@ -47,7 +52,7 @@ func (w fileWriter) nonDirParent(name string) string {
 }
 
 // obstacle returns what would keep a new file from being made once the files in deleted are gone, or "".
-func (w fileWriter) obstacle(name string, deleted set) (found string) {
+func (w Writer) obstacle(name string, deleted map[string]bool) (found string) {
 	if parent := w.nonDirParent(name); deleted[parent] {
 		return ""
 	} else if parent != "" {
@@ -66,62 +71,62 @@ func (w fileWriter) obstacle(name string, deleted set) (found string) {
 	return found
 }
 
-// sameFile reports whether two entries are the same version of a file. Files on Windows have no modes.
-func sameFile(a, b entry) bool { return a == b || (runtime.GOOS == "windows" && a.Blob == b.Blob) }
+// SameFile reports whether two entries are the same version of a file. Files on Windows have no modes.
+func SameFile(a, b git.Entry) bool { return a == b || (runtime.GOOS == "windows" && a.Blob == b.Blob) }
 
-// entryAt returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
-func (w fileWriter) entryAt(name string) (entry, error) {
+// EntryAt returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
+func (w Writer) EntryAt(name string) (git.Entry, error) {
 	info, err := w.Lstat(name)
 	switch {
 	case w.nonDirParent(name) != "" || errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()):
-		return entry{}, nil
+		return git.Entry{}, nil
 	case err != nil:
-		return entry{}, err
+		return git.Entry{}, err
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := w.Readlink(name)
-		found, hashErr := w.hash(modeLink, int64(len(target)), strings.NewReader(target))
+		found, hashErr := w.hash(git.ModeLink, int64(len(target)), strings.NewReader(target))
 		return found, cmp.Or(err, hashErr)
 	case !info.Mode().IsRegular():
-		return entry{"special", info.Mode().String()}, nil // This equals nothing in a tree.
+		return git.Entry{Mode: "special", Blob: info.Mode().String()}, nil // This equals nothing in a tree.
 	}
 	file, err := w.Open(name)
 	if err != nil {
-		return entry{}, err
+		return git.Entry{}, err
 	}
 	defer file.Close()
 	if info.Mode()&0o100 != 0 {
-		return w.hash(modeExecutable, info.Size(), file)
+		return w.hash(git.ModeExecutable, info.Size(), file)
 	}
-	return w.hash(modeFile, info.Size(), file)
+	return w.hash(git.ModeFile, info.Size(), file)
 }
 
 // hash returns the entry for content, which may be too large to hold in memory.
-func (w fileWriter) hash(mode string, size int64, content io.Reader) (entry, error) {
+func (w Writer) hash(mode string, size int64, content io.Reader) (git.Entry, error) {
 	h := sha1.New()
-	if w.Hash == "sha256" {
+	if w.objectFormat == "sha256" {
 		h = sha256.New()
 	}
 	fmt.Fprintf(h, "blob %d\x00", size)
 	_, err := io.Copy(h, content)
-	return entry{mode, fmt.Sprintf("%x", h.Sum(nil))}, err
+	return git.Entry{Mode: mode, Blob: fmt.Sprintf("%x", h.Sum(nil))}, err
 }
 
-// apply makes an edit, whose new side has the given content, and reports whether that is done, by this call or an
+// Apply makes an edit, whose new side has the given content, and reports whether that is done, by this call or an
 // earlier one. It leaves a file that matches neither side alone.
-func (w fileWriter) apply(e edit, content string) (done bool, err error) {
-	name := w.nameOf(e)
+func (w Writer) Apply(e git.Edit, content string) (done bool, err error) {
+	name := w.NameOf(e)
 	if w.nonDirParent(name) == "" {
 		_ = w.Remove(path.Join(path.Dir(name), mergeTempName)) // Only a crash leaves one.
 	}
-	found, err := w.entryAt(name)
+	found, err := w.EntryAt(name)
 	switch {
 	case err != nil:
 		return false, err
-	case e.New.absent() && (found.absent() || sameFile(found, e.Old)):
-		return true, w.delete(name, !found.absent())
-	case sameFile(found, e.New):
+	case e.New.Absent() && (found.Absent() || SameFile(found, e.Old)):
+		return true, w.delete(name, !found.Absent())
+	case SameFile(found, e.New):
 		return true, nil
-	case !sameFile(found, e.Old) || (found.absent() && w.obstacle(name, nil) != ""):
+	case !SameFile(found, e.Old) || (found.Absent() && w.obstacle(name, nil) != ""):
 		return false, nil
 	}
 	if err := w.write(name, e.New.Mode, content); err != nil {
@@ -131,7 +136,7 @@ func (w fileWriter) apply(e edit, content string) (done bool, err error) {
 }
 
 // write replaces a file atomically. The file keeps its permissions, except for the right to execute.
-func (w fileWriter) write(name, mode, content string) error {
+func (w Writer) write(name, mode, content string) error {
 	if err := w.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
@@ -142,11 +147,11 @@ func (w fileWriter) write(name, mode, content string) error {
 		next.Mode = old.Mode().Perm()
 	}
 	switch executable := next.Mode&0o100 != 0; {
-	case mode == modeFile && executable:
+	case mode == git.ModeFile && executable:
 		next.Mode &^= 0o111
-	case mode == modeExecutable && !executable:
+	case mode == git.ModeExecutable && !executable:
 		next.Mode |= (next.Mode & 0o444) >> 2 // Whoever may read it may run it.
-	case mode == modeLink:
+	case mode == git.ModeLink:
 		next.LinkTarget = content
 	}
 	_, err := fsx.Replace(w.Root, name, next)
@@ -154,7 +159,7 @@ func (w fileWriter) write(name, mode, content string) error {
 }
 
 // delete removes a file if it is present, and the folders that this leaves empty.
-func (w fileWriter) delete(name string, present bool) error {
+func (w Writer) delete(name string, present bool) error {
 	if present {
 		if err := w.Remove(name); err != nil {
 			return err
@@ -169,7 +174,7 @@ func (w fileWriter) delete(name string, present bool) error {
 }
 
 // removeEmpty removes dir if it is a folder, and fails if that holds anything but folders.
-func (w fileWriter) removeEmpty(dir string) error {
+func (w Writer) removeEmpty(dir string) error {
 	if info, err := w.Lstat(dir); err != nil || !info.IsDir() {
 		return nil
 	}
@@ -178,4 +183,21 @@ func (w fileWriter) removeEmpty(dir string) error {
 		err = cmp.Or(err, w.removeEmpty(path.Join(dir, entry.Name())))
 	}
 	return cmp.Or(err, w.Remove(dir))
+}
+
+// CheckObstacles fails if something that is in no snapshot, such as an ignored link or folder, is in the way of a new file.
+func (w Writer) CheckObstacles(edits []git.Edit) error {
+	deleted := map[string]bool{}
+	for _, e := range edits {
+		deleted[w.NameOf(e)] = e.New.Absent()
+	}
+	for _, e := range edits {
+		if !e.Old.Absent() {
+			continue
+		}
+		if obstacle := w.obstacle(w.NameOf(e), deleted); obstacle != "" {
+			return fmt.Errorf("%s is in the way of the new file %s: move it away, and merge again", obstacle, w.NameOf(e))
+		}
+	}
+	return nil
 }
