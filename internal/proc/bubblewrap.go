@@ -2,7 +2,6 @@ package proc
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,9 +10,6 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 )
-
-// maxRegions keeps a command within the 9,000 arguments that bubblewrap takes.
-const maxRegions = 2000
 
 // bubblewrap makes the sandboxes of Linux.
 type bubblewrap struct {
@@ -26,40 +22,52 @@ type bubblewrap struct {
 	bindsDescriptors bool
 	// self is the running program, which is the supervisor, and applies Landlock to a command that has none.
 	self *os.File
+	// mounterWorks reports whether package mounter does. It needs Linux 5.12, and Ubuntu's AppArmor profile denies its capabilities.
+	mounterWorks func() bool
 }
 
 // wrap is the sandboxer for Linux.
 func (b bubblewrap) wrap(c Command) (Command, func(), error) {
 	s := c.Sandbox
-	mounts, err := mountArguments(linuxLayout(s), s, b.temporaryMount)
+	r, err := b.recipeFor(linuxLayout(s), s, func(path string) []string { return b.tmpfs(path, temporarySize(s.Memory)) })
 	if err != nil {
 		return c, nil, err
 	}
-	// There is no --new-session, because the group has no terminal anyway, and the sandbox's first process must stay in the
-	// process group to be killed with it.
-	argv := append([]string{b.program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}, mounts...)
-	if s.Network || s.Open {
-		argv = append(argv, "--share-net")
-	}
-	if c.Dir != "" {
-		argv = append(argv, "--chdir", c.Dir) // else it would start in the home directory when it cannot go there
-	}
-	argv = append(argv, "--")
-	if s.Open {
-		c.Argv = append(argv, c.Argv...)
-		return c, func() {}, nil
-	}
-	if landlock.RestrictsSocketFiles() {
-		argv = append(argv, landlock.Self, landlock.Name)
-		c.files = []*os.File{b.self}
-	}
-	c.Argv = append(argv, c.Argv...)
-	c.Env = slices.Concat(c.Env, temporaryVariables("/tmp", s))
-	return c, func() {}, nil
+	return b.wrapBy(r, c)
 }
 
-// temporaryMount returns the arguments for an empty folder in memory, of the default size.
-func (b bubblewrap) temporaryMount(path string) []string { return b.tmpfs(path, temporarySize(0)) }
+// wrapBy is wrap for the recipe of c's sandbox.
+func (b bubblewrap) wrapBy(r recipe, c Command) (Command, func(), error) {
+	s := c.Sandbox
+	// There is no --new-session, because the group has no terminal anyway, and the sandbox's first process must stay in the
+	// process group to be killed with it.
+	r.argv = append([]string{b.program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"}, r.argv...)
+	if s.Network || s.Open {
+		r.argv = append(r.argv, "--share-net")
+	}
+	if c.Dir != "" {
+		r.argv = append(r.argv, "--chdir", c.Dir) // else it would start in the home directory when it cannot go there
+	}
+	if s.Open {
+		c.Argv = r.run(0, c.Argv...).argv
+		return c, func() {}, nil
+	}
+	plan, err := r.openPlan()
+	if err != nil {
+		return c, nil, err
+	}
+	if plan != nil {
+		r.argv = append(r.argv, "--as-pid-1")
+	}
+	if plan != nil || landlock.RestrictsSocketFiles() {
+		c.Argv = append([]string{landlock.Self, landlock.Name}, c.Argv...)
+		c.files = []*os.File{b.self, plan}
+	}
+	const planFD = 5
+	c.Argv = r.run(planFD, c.Argv...).argv
+	c.Env = slices.Concat(c.Env, temporaryVariables("/tmp", s))
+	return c, func() { _ = plan.Close() }, nil
+}
 
 func (b bubblewrap) tmpfs(path string, size int64) []string {
 	if !b.sizes {
@@ -102,17 +110,10 @@ func linuxRegions(s *Sandbox) []region {
 	return base
 }
 
-// mountArguments returns the arguments that build l. temporaryMount gives those for /tmp and /dev/shm.
-func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []string) ([]string, error) {
-	if len(l) > maxRegions {
-		return nil, fmt.Errorf("%d paths are hidden or protected, and a sandbox holds %d: "+
-			"let Read rules name folders (dir/**) in place of single files", len(l), maxRegions)
-	}
+// mountArguments returns the arguments that build l. empty is an empty file, temporaryMount gives the arguments for /tmp and
+// /dev/shm, and inDev has those that put more into /dev.
+func mountArguments(l layout, s *Sandbox, empty string, temporaryMount func(path string) []string, inDev []string) []string {
 	var mounts, remounts []string
-	empty := os.DevNull
-	if s.Scratch != "" {
-		empty = filepath.Join(s.Scratch, "empty")
-	}
 	for i, r := range l {
 		switch {
 		case i+1 < len(l) && l[i+1].path == r.path: // the next mount would cover this one
@@ -129,11 +130,6 @@ func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []str
 			mounts = append(mounts, "--ro-bind", cmp.Or(r.standIn, empty), r.path)
 		}
 	}
-	if slices.Contains(mounts, empty) {
-		if err := ensureEmptyFile(empty); err != nil {
-			return nil, err
-		}
-	}
 	for _, link := range l.missingLinks(slices.Concat(linuxSystem(s), s.Writable, s.Readable)) {
 		if target, err := os.Readlink(link); err == nil {
 			mounts = append(mounts, "--symlink", target, link)
@@ -142,12 +138,12 @@ func mountArguments(l layout, s *Sandbox, temporaryMount func(path string) []str
 	if l.at("/").access == absent {
 		remounts = append(remounts, "--remount-ro", "/")
 	}
-	mounts = slices.Concat(mounts, []string{"--dev", "/dev", "--proc", "/proc"}, temporaryMount("/dev/shm"))
+	mounts = slices.Concat(mounts, []string{"--dev", "/dev", "--proc", "/proc"}, inDev, temporaryMount("/dev/shm"))
 	remounts = append(remounts, "--remount-ro", "/dev") // it is memory too, and has no size
 	if os.Geteuid() == 0 {                              // root needs no capability to change the kernel's settings, and bubblewrap leaves them writable
 		mounts = append(mounts, "--ro-bind", "/proc/sys", "/proc/sys")
 	}
-	return append(mounts, remounts...), nil
+	return append(mounts, remounts...)
 }
 
 func ensureEmptyFile(path string) error {

@@ -1,13 +1,14 @@
 // Package proc starts every child process: in a group that cannot outlive the server, with no secrets in its
 // environment, and in a sandbox on request. Host.Start (process.go) is the way in. sandbox.go picks bubblewrap.go or
-// seatbelt.go, both of which turn the regions of layout.go into arguments. sockets.go finds the Unix sockets that
+// seatbelt.go, both of which turn the regions of layout.go into arguments. recipe.go leaves most of a large layout to
+// package mounter. sockets.go finds the Unix sockets that
 // a sandbox must hide, and package landlock refuses the rest where the kernel can. shell.go and home.go find
 // the shell and the home directory, which takes some care on Windows.
 //
 // A worker's commands run in a Session (session.go), where they share temporary files and a loopback, and where a Job (job.go)
 // may leave processes running. session_unix.go has them started by package supervisor, through supervised_unix.go, and
 // namespaces_unix.go keeps what sandboxes share on Linux. sources_unix.go keeps a link from redirecting their mounts, and
-// bounds.go sizes their memory.
+// bounds.go sizes their memory. temporary.go has the temporary folders on disk.
 package proc
 
 import (
@@ -29,6 +30,7 @@ type Host struct {
 	secrets *secret.Set
 	shell   func() string
 	sandbox func() (sandboxer, error)
+	tidy    sync.Once // removes the temporary folders of killed processes
 }
 
 // NewHost returns a host whose children get environ without keys, tokens, the database URL, the server's own settings

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -28,23 +29,28 @@ type region struct {
 	path    string
 	access  access
 	folder  bool
+	pinned  bool   // it is writable inside a writable region, and there only so that it cannot be renamed
 	standIn string // of a hidden file: the file that is shown in its place, or "" for an empty one
 }
 
 // isVisible reports whether a command can read the machine's files in r.
 func (r region) isVisible() bool { return r.access > temporary && r.access != hidden }
 
-// layout lists regions, each after those that contain it.
+// layout lists regions in the order of their paths, and so each after those that contain it.
 type layout []region
 
 // at returns the deepest region that holds path.
 func (l layout) at(path string) region {
-	for _, r := range slices.Backward(l) {
-		if fsx.Within(r.path, path) {
-			return r
+	for {
+		if after := sort.Search(len(l), func(i int) bool { return l[i].path > path }); after > 0 && l[after-1].path == path {
+			return l[after-1]
 		}
+		parent := filepath.Dir(path)
+		if parent == path {
+			return region{access: absent}
+		}
+		path = parent
 	}
-	return region{access: absent}
 }
 
 // buildLayout turns s into regions, on top of the platform's own.
@@ -103,7 +109,7 @@ func arrange(wanted []region) layout {
 		l = append(l, r)
 		// The folders above a protected or hidden path become regions, which cannot be renamed to move it out of its rule.
 		for dir := filepath.Dir(r.path); outer.access == writable && len(dir) > len(outer.path); dir = filepath.Dir(dir) {
-			pinned[dir] = region{path: dir, access: writable, folder: true}
+			pinned[dir] = region{path: dir, access: writable, folder: true, pinned: true}
 		}
 	}
 	l = slices.AppendSeq(l, maps.Values(pinned))

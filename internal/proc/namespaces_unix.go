@@ -20,21 +20,30 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/supervisor"
 )
 
-// namespaces is what the sandboxes of a session share on Linux: a loopback, and a file system in memory for /tmp and /dev/shm.
+// namespaces is what the sandboxes of a session share on Linux: a loopback, and a file system for /tmp and /dev/shm.
 // Only these descriptors keep them, so they need no process, and go with the server.
 type namespaces struct {
 	bubblewrap
 	user, mount, network *os.File
 	shared               *os.File // the top of the file system
-	size                 int64    // its bytes
+	size                 int64    // its bytes, or 0 if it is on disk
 }
 
-// newNamespaces makes them, with room for size bytes of files. The mount namespace has all of the machine's files, because
-// each sandbox is made from within it. No command runs there.
-func newNamespaces(ctx context.Context, b bubblewrap, size int64) (*namespaces, error) {
+// newNamespaces makes them, with room for size bytes of files. Where bubblewrap cannot bound memory, the files are in the folder
+// that onDisk returns. The mount namespace has all of the machine's files, because each sandbox is made from within it. No command
+// runs there.
+func newNamespaces(ctx context.Context, b bubblewrap, size int64, onDisk func() (string, error)) (*namespaces, error) {
+	mount := b.tmpfs(supervisor.SharedDir, size)
+	if !b.sizes {
+		dir, err := onDisk()
+		if err != nil {
+			return nil, err
+		}
+		mount, size = []string{"--bind", dir, supervisor.SharedDir}, 0
+	}
 	argv := slices.Concat(
 		[]string{b.program, "--unshare-user", "--unshare-net", "--cap-drop", "ALL", "--dev-bind", "/", "/"},
-		b.tmpfs(supervisor.SharedDir, size),
+		mount,
 		[]string{"--dir", sharedFolder("/tmp"), "--dir", sharedFolder("/dev/shm")},
 		[]string{"--", landlock.Self, supervisor.Name, supervisor.Handover})
 	sup, err := startSupervisor(&exec.Cmd{Path: argv[0], Args: argv, ExtraFiles: []*os.File{b.self}})
@@ -61,29 +70,36 @@ func (n *namespaces) close() {
 	closeAll(n.user, n.mount, n.network, n.shared)
 }
 
-// supervisorArguments returns the command line that starts a supervisor in a sandbox with the layout l.
-func (n *namespaces) supervisorArguments(l layout, s *Sandbox) ([]string, error) {
-	mounts, err := mountArguments(l, s, func(path string) []string { return []string{"--bind", sharedFolder(path), path} })
+// supervisorRecipe returns how to start a supervisor in a sandbox with the layout l.
+func (n *namespaces) supervisorRecipe(l layout, s *Sandbox) (recipe, error) {
+	r, err := n.recipeFor(l, s, func(path string) []string { return []string{"--bind", sharedFolder(path), path} })
+	if err != nil {
+		return recipe{}, err
+	}
+	enter := []string{n.nsenter, "--preserve-credentials", "--user=/proc/self/fd/5", "--mount=/proc/self/fd/6"}
+	if !s.Network {
+		enter = append(enter, "--net=/proc/self/fd/7")
+	}
+	r.argv = slices.Concat(enter, []string{"--", n.program, "--unshare-all", "--share-net", "--as-pid-1", "--cap-drop", "ALL"}, r.argv,
+		[]string{"--chdir", "/"})
+	const planFD = 8
+	r = r.run(planFD, landlock.Self, supervisor.Name, supervisor.Sandboxed, "/dev/shm")
+	// A socket in the temporary folder is the session's own, whichever sandbox bound it, unless outside files are mounted there.
+	if !slices.ContainsFunc(l, func(r region) bool { return r.access != temporary && fsx.Within("/tmp", r.path) }) {
+		r.argv = append(r.argv, "/tmp")
+	}
+	return r, nil
+}
+
+// startSupervisor follows what supervisorRecipe has returned, and waits until the sandbox stands.
+func (n *namespaces) startSupervisor(ctx context.Context, r recipe, s *Sandbox) (sup *supervised, err error) {
+	n.removeLinks(r.argv)
+	plan, err := r.openPlan()
 	if err != nil {
 		return nil, err
 	}
-	argv := []string{n.nsenter, "--preserve-credentials", "--user=/proc/self/fd/5", "--mount=/proc/self/fd/6"}
-	if !s.Network {
-		argv = append(argv, "--net=/proc/self/fd/7")
-	}
-	argv = slices.Concat(argv, []string{"--", n.program, "--unshare-all", "--share-net", "--as-pid-1", "--cap-drop", "ALL"}, mounts,
-		[]string{"--chdir", "/", "--", landlock.Self, supervisor.Name, supervisor.Sandboxed, "/dev/shm"})
-	// A socket in the temporary folder is the session's own, whichever sandbox bound it, unless outside files are mounted there.
-	if !slices.ContainsFunc(l, func(r region) bool { return r.access != temporary && fsx.Within("/tmp", r.path) }) {
-		argv = append(argv, "/tmp")
-	}
-	return argv, nil
-}
-
-// startSupervisor runs what supervisorArguments has returned, and waits until the sandbox stands.
-func (n *namespaces) startSupervisor(ctx context.Context, argv []string, s *Sandbox) (sup *supervised, err error) {
-	n.removeLinks(argv)
-	cmd := &exec.Cmd{Path: argv[0], Args: argv, ExtraFiles: []*os.File{n.self, n.user, n.mount, n.network}}
+	defer closeAll(plan)
+	cmd := &exec.Cmd{Path: r.argv[0], Args: r.argv, ExtraFiles: []*os.File{n.self, n.user, n.mount, n.network, plan}}
 	if n.bindsDescriptors {
 		sources, err := bindByDescriptor(cmd)
 		defer closeAll(sources...)
@@ -142,9 +158,17 @@ func (m *mountTable) read() []byte {
 
 func (m *mountTable) unchanged() bool { return m.first != nil && bytes.Equal(m.first, m.read()) }
 
-// covers reports whether the text of a mountTable has a read-only mount at path. A sandbox that has ended has no text, and
-// shows nothing.
-func covers(table []byte, path string) bool {
-	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(path)
-	return table == nil || bytes.Contains(table, []byte(" "+escaped+" ro,"))
+// covers returns a function that reports whether the table now has a read-only mount at a path. A sandbox that has ended has no
+// table, and shows nothing.
+func (m *mountTable) covers() func(path string) bool {
+	const pathField, optionsField = 4, 5
+	table := m.read()
+	readOnly := map[string]bool{}
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.SplitN(line, " ", optionsField+2); len(fields) > optionsField && strings.HasPrefix(fields[optionsField], "ro,") {
+			readOnly[fields[pathField]] = true
+		}
+	}
+	escape := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`)
+	return func(path string) bool { return table == nil || readOnly[escape.Replace(path)] }
 }

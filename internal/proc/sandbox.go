@@ -7,8 +7,10 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/proc/mounter"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -104,6 +106,7 @@ func (h *Host) findSandbox() (sandboxer, error) {
 			program: program, nsenter: nsenter, self: self,
 			sizes: strings.Contains(help, "--size "), bindsDescriptors: strings.Contains(help, "--bind-fd "),
 		}
+		b.mounterWorks = sync.OnceValue(func() bool { return h.probeMounter(b) })
 		return b, h.probe(b, program, remedy)
 	case "darwin":
 		const remedy = "Start the server outside any other sandbox, since Seatbelt does not nest"
@@ -120,6 +123,22 @@ func (h *Host) helpOf(program string) string {
 	var help strings.Builder
 	_, _ = h.Run(ctx, Command{Argv: []string{program, "--help"}, Stdout: &help}) // the probe reports a program that fails
 	return help.String()
+}
+
+// probeMounter reports whether the mounter can make a mount and start a program.
+func (h *Host) probeMounter(b bubblewrap) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	plan := mounter.Plan{{Kind: mounter.Enter, Path: "/"}, {Kind: mounter.Protect, Path: "/dev"}}
+	r := recipe{argv: []string{"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"}}.with(plan)
+	c, cleanUp, err := b.wrapBy(r, Command{Argv: []string{"/bin/sh", "-c", ":"}, Dir: "/", Sandbox: &Sandbox{}})
+	if err != nil {
+		return false
+	}
+	defer cleanUp()
+	c.Sandbox = nil // it is wrapped already
+	code, err := h.Run(ctx, c)
+	return code == 0 && err == nil
 }
 
 // probe runs an empty script in a session's sandbox. Its error names program, and ends with remedy.

@@ -82,12 +82,12 @@ func (seatbelt) wrap(c Command) (Command, func(), error) {
 		c.Argv = append(seatbeltArguments(seatbeltOpen, l, l.approaches(slices.Concat(s.Writable, s.Readable)), false), c.Argv...)
 		return c, func() {}, nil
 	}
-	temp, err := makeTemporaryFolder()
+	temp, err := makeTemporaryFolder(temporaryParent())
 	if err != nil {
 		return c, nil, err
 	}
-	c, _ = underSeatbelt(c, temp)
-	return c, func() { _ = os.RemoveAll(temp) }, nil
+	c, _ = underSeatbelt(c, temp.path)
+	return c, temp.remove, nil
 }
 
 // underSeatbelt returns c as it runs with the temporary folder temp, and what it can touch there.

@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
-
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // A Session runs commands that share a temporary folder and a loopback, and that may leave processes running. Those end
@@ -23,14 +18,14 @@ type Session struct {
 
 	mu       sync.Mutex
 	closed   bool
-	folders  map[bool]string // the temporary folders on disk, by whether they are for a sandbox
+	folders  map[bool]temporaryFolder // the temporary folders on disk, by whether they are for a sandbox
 	jobs     []*Job
 	launcher // the system's part
 }
 
 // NewSession returns a session, which must be closed.
 func (h *Host) NewSession() *Session {
-	return &Session{host: h, sandbox: h.sandbox, folders: map[bool]string{}}
+	return &Session{host: h, sandbox: h.sandbox, folders: map[bool]temporaryFolder{}}
 }
 
 var errSessionClosed = errors.New("the worker's commands have been ended")
@@ -96,44 +91,27 @@ func (s *Session) Close() {
 		<-job.gone
 	}
 	s.release()
-	for _, dir := range s.folders {
-		removeFolder(dir)
+	for _, folder := range s.folders {
+		folder.remove()
 	}
 	clear(s.folders)
 }
 
 // folder returns a temporary folder on disk. A command outside the sandbox must not trust what one inside has left.
-func (s *Session) folder(sandboxed bool) (dir string, err error) {
-	if _, err := os.Stat(s.folders[sandboxed]); err != nil { // a command may have removed it
-		if s.folders[sandboxed], err = makeTemporaryFolder(); err != nil {
-			return "", fmt.Errorf("make a temporary folder: %w", err)
+func (s *Session) folder(sandboxed bool) (string, error) {
+	if old, ok := s.folders[sandboxed]; ok {
+		if _, err := os.Stat(old.path); err == nil { // a command may have removed it
+			return old.path, nil
 		}
+		old.release()
+		delete(s.folders, sandboxed)
 	}
-	return s.folders[sandboxed], nil
-}
-
-func makeTemporaryFolder() (string, error) {
-	parent := ""
-	if runtime.GOOS == "darwin" { // short, because the path of a Unix socket in it may have 104 bytes
-		parent = "/tmp"
-	}
-	dir, err := os.MkdirTemp(parent, "worker")
+	parent := temporaryParent()
+	s.host.tidy.Do(func() { removeAbandonedFolders(parent) })
+	folder, err := makeTemporaryFolder(parent)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("make a temporary folder: %w", err)
 	}
-	return fsx.RealPath(dir), nil
-}
-
-// removeFolder deletes a folder, even if it holds read-only ones, as Go's module cache does.
-func removeFolder(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir) // the system clears its temporary folder in the end
+	s.folders[sandboxed] = folder
+	return folder.path, nil
 }

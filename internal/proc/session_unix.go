@@ -5,10 +5,12 @@ package proc
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/supervisor"
 )
@@ -50,7 +52,7 @@ func (s *Session) launch(ctx context.Context, c Command) (*Job, error) {
 	} else {
 		c.Env = append(c.Env, temporaryVariables(temp, nil)...)
 	}
-	sup, err := s.supervisorFor(nil, startPlain)
+	sup, err := s.supervisorFor(recipe{}, startPlain)
 	if err != nil {
 		return nil, err
 	}
@@ -72,33 +74,34 @@ func startPlain() (*supervised, error) {
 func (s *Session) launchInBubblewrap(ctx context.Context, b bubblewrap, c Command) (*Job, error) {
 	if s.namespaces == nil {
 		var err error
-		if s.namespaces, err = newNamespaces(ctx, b, temporarySize(c.Sandbox.Memory)); err != nil {
+		onDisk := func() (string, error) { return s.folder(true) }
+		if s.namespaces, err = newNamespaces(ctx, b, temporarySize(c.Sandbox.Memory), onDisk); err != nil {
 			return nil, fmt.Errorf("set up the sandbox: %w", err)
 		}
 	}
 	l := buildLayout(c.Sandbox, linuxRegions(c.Sandbox))
-	argv, err := s.namespaces.supervisorArguments(l, c.Sandbox)
+	how, err := s.namespaces.supervisorRecipe(l, c.Sandbox)
 	if err != nil {
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
-	sup, err := s.supervisorFor(argv, func() (*supervised, error) { return s.namespaces.startSupervisor(ctx, argv, c.Sandbox) })
+	sup, err := s.supervisorFor(how, func() (*supervised, error) { return s.namespaces.startSupervisor(ctx, how, c.Sandbox) })
 	if err != nil {
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
 	c.Env = append(c.Env, temporaryVariables("/tmp", c.Sandbox)...)
 	return sup.start(ctx, c, commandMemory(c.Sandbox.Memory), func(paths []string) []string {
-		table := sup.mounts.read()
+		covers := sup.mounts.covers()
 		return slices.DeleteFunc(paths, func(path string) bool {
 			r := l.at(path)
-			return !r.isVisible() && (r.access != hidden || covers(table, r.path))
+			return !r.isVisible() && (r.access != hidden || covers(r.path))
 		})
 	})
 }
 
-// supervisorFor returns a supervisor that was started with argv, if its sandbox is still as it was made, or else a new one.
-func (s *Session) supervisorFor(argv []string, start func() (*supervised, error)) (*supervised, error) {
+// supervisorFor returns a supervisor that was started by a recipe, if its sandbox is still as it was made, or else a new one.
+func (s *Session) supervisorFor(how recipe, start func() (*supervised, error)) (*supervised, error) {
 	var sup *supervised
-	if i := slices.IndexFunc(s.supervisors, func(sup *supervised) bool { return slices.Equal(sup.argv, argv) && sup.usable() }); i >= 0 {
+	if i := slices.IndexFunc(s.supervisors, func(sup *supervised) bool { return sup.recipe.equal(how) && sup.usable() }); i >= 0 {
 		sup = s.supervisors[i]
 		s.supervisors = slices.Delete(s.supervisors, i, i+1)
 	} else {
@@ -106,7 +109,7 @@ func (s *Session) supervisorFor(argv []string, start func() (*supervised, error)
 		if sup, err = start(); err != nil {
 			return nil, err
 		}
-		sup.argv = argv
+		sup.recipe = how
 		s.closeIdle(maxIdleSupervisors - 1)
 	}
 	s.supervisors = slices.Insert(s.supervisors, 0, sup)
@@ -140,8 +143,13 @@ func (s *Session) release() {
 func (s *Session) TemporaryLimit() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.namespaces == nil || !s.namespaces.sizes {
+	if s.namespaces == nil {
 		return 0
 	}
 	return s.namespaces.size
+}
+
+func belongsToUser(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
 }

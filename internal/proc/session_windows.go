@@ -88,3 +88,6 @@ func (*Session) release() {}
 
 // TemporaryLimit returns 0, since the temporary folder has no size of its own.
 func (*Session) TemporaryLimit() int64 { return 0 }
+
+// belongsToUser is true of all that is in the temporary folder, of which each user has one.
+func belongsToUser(os.FileInfo) bool { return true }

@@ -39,11 +39,11 @@ func TestALinkInPlaceOfAMountLeadsNowhere(t *testing.T) {
 	if !session.namespaces.bindsDescriptors {
 		t.Skip("this bubblewrap lacks --bind-fd")
 	}
-	argv, err := session.namespaces.supervisorArguments(buildLayout(sandbox, linuxRegions(sandbox)), sandbox)
+	how, err := session.namespaces.supervisorRecipe(buildLayout(sandbox, linuxRegions(sandbox)), sandbox)
 	check(t, err)
 	check(t, os.Rename(at("work/sub"), at("work/old")))
 	check(t, os.Symlink("../home", at("work/sub")))
-	sup, err := session.namespaces.startSupervisor(t.Context(), argv, sandbox)
+	sup, err := session.namespaces.startSupervisor(t.Context(), how, sandbox)
 	if err == nil {
 		defer sup.close()
 		t.Fatalf("the sandbox was made, with these mounts:\n%s", sup.mounts.first)

@@ -31,8 +31,8 @@ const (
 
 // supervised is the server's side of a supervisor.
 type supervised struct {
-	argv    []string    // what made its sandbox; nil if it has none
-	mounts  *mountTable // likewise
+	recipe  recipe      // what made its sandbox, if it has one
+	mounts  *mountTable // nil without a sandbox
 	cmd     *exec.Cmd
 	control *net.UnixConn
 	errors  *Output // what it printed, to be read once it has ended

@@ -38,13 +38,15 @@ func init() { //nolint:gochecknoinits // see the package comment
 	}
 }
 
-// execRestricted executes argv so that it can connect to no socket file but those that it or its children have bound.
-// It returns only if it fails.
+// execRestricted executes argv so that it can connect to no socket file but those that it or its children have bound, if
+// the kernel can see to that. It returns only if it fails.
 func execRestricted(argv []string) error {
 	const selfDescriptor = 4
 	syscall.CloseOnExec(selfDescriptor)
-	if err := RestrictSocketFiles(); err != nil {
-		return err
+	if RestrictsSocketFiles() {
+		if err := RestrictSocketFiles(); err != nil {
+			return err
+		}
 	}
 	// The shell finds a program as bubblewrap would, and spares this package os/exec.
 	if argv[0] == "" || argv[0][0] != '/' {

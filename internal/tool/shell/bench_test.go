@@ -54,3 +54,21 @@ func milliseconds(fn func()) float64 {
 	fn()
 	return time.Since(start).Seconds() * 1000
 }
+
+// BenchmarkHiddenFiles runs a command in a new sandbox, in a repository with a tracked .env file in each of many folders.
+func BenchmarkHiddenFiles(b *testing.B) {
+	for _, files := range []int{100, 900, 3000, 10_000} {
+		b.Run(fmt.Sprint("files=", files), func(b *testing.B) {
+			w := newSandbox(b)
+			for i := range files {
+				w.write("KEY=secret", fmt.Sprintf("p%d/.env", i))
+			}
+			w.asUser("git init -q; git config gc.auto 0; " + commitAll)
+			first := milliseconds(func() { w.run(": > out", "Exit code 0") })
+			defer b.ReportMetric(first, "first-ms")
+			for b.Loop() {
+				w.run(": > out", "Exit code 0")
+			}
+		})
+	}
+}

@@ -37,8 +37,9 @@ type protection struct {
 	Unreadable []string
 }
 
-// protect returns the state of the locked paths in writable. found is the walk of the worker's directories.
-func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string, found findings) *protection {
+// protect returns the state of the locked paths in writable. found is the walk of the worker's directories. What the sandbox
+// hides has a mount in any case, and so does not count against maxMounts.
+func (x *index) protect(ctx context.Context, g *policy.Guard, writable, hidden []string, found findings) *protection {
 	p := &protection{Started: time.Now(), Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.unreadable}
 	for _, dir := range writable {
 		p.Writable = append(p.Writable, fsx.RealPath(dir))
@@ -75,7 +76,9 @@ func (x *index) protect(ctx context.Context, g *policy.Guard, writable []string,
 	for _, path := range p.Watched {
 		p.record(path, dirs)
 	}
-	p.Mounts = fitMounts(p.Mounts, p.Writable)
+	isHidden := setOf(hidden)
+	mounts := fitMounts(slices.DeleteFunc(slices.Clone(p.Mounts), func(path string) bool { return isHidden[path] }), p.Writable)
+	p.Mounts = append(mounts, slices.DeleteFunc(p.Mounts, func(path string) bool { return !isHidden[path] })...)
 	return p
 }
 

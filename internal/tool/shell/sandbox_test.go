@@ -223,3 +223,19 @@ func TestNpmTestPasses(t *testing.T) {
 		t.Error("npm's cache is not the workspace's")
 	}
 }
+
+func TestSecretsInOverAThousandFoldersLeaveThemWritable(t *testing.T) {
+	w := newSandbox(t)
+	for i := range maxMounts + 100 {
+		w.write("KEY=secret", fmt.Sprintf("p%d/.env", i))
+	}
+	_, run, err := w.prepare(input{Command: `for dir in p*; do : > $dir/new || exit; done; echo "read $(cat p*/.e* | wc -c) bytes"`})
+	w.check(err)
+	got, err := run(t.Context())
+	if err != nil && strings.Contains(err.Error(), "on this system") {
+		t.Skip(err)
+	}
+	if !strings.HasPrefix(got.Text, "read 0 bytes") {
+		t.Error(got.Text, err)
+	}
+}

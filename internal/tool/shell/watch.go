@@ -91,7 +91,7 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 		if lasts {
 			session.keepPlaceholders(w.placeholders)
 		}
-		w.Protection = s.index.protect(ctx, g, box.Writable, found)
+		w.Protection = s.index.protect(ctx, g, box.Writable, box.Hidden, found)
 		box.Protected = append(box.Protected, w.Protection.regions()...)
 		if err = ctx.Err(); err == nil {
 			w.entry, err = w.open(call.Agent())

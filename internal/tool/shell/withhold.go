@@ -66,8 +66,9 @@ func (s *shell) withhold(ctx context.Context, g *policy.Guard, found findings, s
 func (s *shell) hideFromIndex(ctx context.Context, g *policy.Guard, u uncommitted, found findings, sandbox *proc.Sandbox) error {
 	absent := slices.DeleteFunc(slices.Clone(u.outside), func(path string) bool { return fsx.WithinAny(sandbox.Readable, u.abs(path)) })
 	paths := slices.Concat(u.withheldPaths(g), absent, u.gitPaths(alsoCovered(g, u.Top, found, sandbox)))
+	scanned := setOf(found.hidden)
 	for _, path := range u.hidden { // the scan skips folders such as node_modules
-		if !fsx.WithinAny(found.hidden, u.abs(path)) && hides(g, u.abs(path), isFolder(u.abs(path))) {
+		if !withinSet(scanned, u.abs(path)) && hides(g, u.abs(path), isFolder(u.abs(path))) {
 			sandbox.Hidden = append(sandbox.Hidden, u.abs(path))
 		}
 	}
@@ -82,6 +83,14 @@ func (s *shell) hideFromIndex(ctx context.Context, g *policy.Guard, u uncommitte
 		replace(sandbox, filepath.Join(u.Dir, "index"), standIn)
 	}
 	return err
+}
+
+// withinSet is fsx.WithinAny for many folders.
+func withinSet(dirs map[string]bool, path string) bool {
+	for !dirs[path] && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return dirs[path]
 }
 
 // alsoCovered returns the files in top that the sandbox hides or replaces although their own names give no cause, such as
