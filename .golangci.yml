@@ -179,6 +179,7 @@ linters:
             - github.com/mcpsubagents/mcp-subagents/internal/tool$
             - github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow
             - github.com/mcpsubagents/mcp-subagents/internal/tool/picture
+            - github.com/mcpsubagents/mcp-subagents/internal/tool/shell/
             - github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist
             - github.com/mcpsubagents/mcp-subagents/internal/workspace/catalog
             - github.com/mcpsubagents/mcp-subagents/templates

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/memo"
 )
 
 // BenchmarkSandbox reports the milliseconds that the whole tool adds to a plain bash, for a command that writes a file in
@@ -24,7 +26,7 @@ func BenchmarkSandbox(b *testing.B) {
 			w.write("", ".env", ".vscode/settings.json", "../state/state.db", "../home/.ssh/id_rsa", "../home/.claude/settings.json")
 			const line = ": > out"
 			w.run(line) // the server's first command in a workspace reads every folder
-			time.Sleep(timestampResolution)
+			time.Sleep(memo.TimestampResolution)
 			w.run(line)
 
 			turn := w.newTurn()

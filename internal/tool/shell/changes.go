@@ -3,10 +3,8 @@ package shell
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +12,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/memo"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/snapshot"
 )
 
 const (
@@ -37,11 +38,11 @@ type Tracker struct {
 	shell   *shell        // nil until the first command
 	guard   *policy.Guard // likewise
 	entry   *ledger.Entry // likewise
-	before  snapshot
-	running int         // the number of commands under way
-	folders []listing   // as they were last seen with no command under way
-	stale   bool        // a command has run since the last comparison
-	idle    *time.Timer // starts a comparison
+	before  snapshot.Snapshot
+	running int            // the number of commands under way
+	folders []scan.Listing // as they were last seen with no command under way
+	stale   bool           // a command has run since the last comparison
+	idle    *time.Timer    // starts a comparison
 
 	comparing sync.Mutex // taken before mu
 	changed   []string   // sorted
@@ -60,7 +61,7 @@ func Track(ctx context.Context, stateDir, agent string) (context.Context, *Track
 func (s *shell) track(ctx context.Context, call tool.Call, started time.Time) (end func(ended time.Time), err error) {
 	t, _ := ctx.Value(trackerKey{}).(*Tracker)
 	switch {
-	case t == nil || call.Guard.Worktree != "" || len(versionedDirectories(call.Guard)) == 0: // a worktree lists its own changes
+	case t == nil || call.Guard.Worktree != "" || len(snapshot.VersionedDirectories(call.Guard)) == 0: // a worktree lists its own changes
 	case call.IsCheck(): // what it writes is not the worker's, and must not hide what is
 		t.compare(ctx)
 	default:
@@ -86,9 +87,9 @@ func (s *shell) trackLasting(ctx context.Context, call tool.Call) (end func(ende
 func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started time.Time) (end func(time.Time), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	folders := s.index.walkSince(ctx, g, started, g.Directories()...).folders
+	folders := s.index.WalkSince(ctx, g, started, g.Directories()...).Folders
 	if t.entry == nil {
-		before := s.takeSnapshot(ctx, g)
+		before := s.files.Take(ctx, g)
 		err := treeOf(g).Locked(ctx, func() (err error) {
 			t.entry, err = baseline{Guard: g, Files: before}.open(t.agent)
 			return err
@@ -113,7 +114,7 @@ func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started 
 		defer t.mu.Unlock()
 		if t.running--; t.running == 0 {
 			t.entry.EndSpan(ended)
-			t.folders = s.index.walkSince(ctx, g, ended, g.Directories()...).folders
+			t.folders = s.index.WalkSince(ctx, g, ended, g.Directories()...).Folders
 			t.idle.Reset(idleDelay)
 		}
 	}, nil
@@ -121,9 +122,9 @@ func (t *Tracker) begin(ctx context.Context, s *shell, g *policy.Guard, started 
 
 // noteOthers records the names that have come or gone since the last command as none of the worker's. No change time
 // tells when a file was deleted, or was moved with its folder. The caller must hold t.mu.
-func (t *Tracker) noteOthers(folders []listing) {
+func (t *Tracker) noteOthers(folders []scan.Listing) {
 	if !slices.Equal(t.folders, folders) {
-		t.entry.Note(changedNames(t.folders, folders)...)
+		t.entry.Note(scan.ChangedNames(t.folders, folders)...)
 		t.folders = folders
 	}
 }
@@ -141,10 +142,10 @@ func (t *Tracker) compare(ctx context.Context) []string {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	differences := t.before.differences(s.listFiles(ctx, g))
+	differences := t.before.Differences(s.files.List(ctx, g))
 	t.mu.Lock()
 	if t.running == 0 {
-		t.noteOthers(s.index.walk(ctx, g, g.Directories()...).folders)
+		t.noteOthers(s.index.Walk(ctx, g, g.Directories()...).Folders)
 	}
 	t.mu.Unlock()
 	t.changed = attribute(g, t.entry, differences, t.changed, time.Time{})
@@ -172,15 +173,15 @@ func (t *Tracker) Close(ctx context.Context) error {
 
 // attribute returns the names of the differences that are the work of an entry's commands, sorted. Those in known are,
 // whoever wrote them last. died is when the entry's server had died at the latest, or zero if it lives.
-func attribute(g *policy.Guard, entry *ledger.Entry, differences []difference, known []string, died time.Time) (names []string) {
+func attribute(g *policy.Guard, entry *ledger.Entry, differences []snapshot.Difference, known []string, died time.Time) (names []string) {
 	spans := entry.Spans(cmp.Or(died, time.Now()))
 	byOthers := map[string]int64{}
 	for _, note := range entry.Notes() {
 		byOthers[note.Path] = note.Changed
 	}
 	for _, d := range differences {
-		name := g.Relative(d.path)
-		if _, isKnown := slices.BinarySearch(known, name); isKnown || (!d.isNoted(byOthers) && d.liesIn(spans, died)) {
+		name := g.Relative(d.Path)
+		if _, isKnown := slices.BinarySearch(known, name); isKnown || (!isNoted(d, byOthers) && liesIn(d, spans, died)) {
 			names = append(names, name)
 		}
 	}
@@ -189,11 +190,11 @@ func attribute(g *policy.Guard, entry *ledger.Entry, differences []difference, k
 }
 
 // isNoted reports whether a file is as a note says that someone else left it. notes has their change times by path.
-func (d difference) isNoted(notes map[string]int64) bool {
-	if !d.changed.IsZero() {
-		return notes[d.path] == d.changed.UnixNano()
+func isNoted(d snapshot.Difference, notes map[string]int64) bool {
+	if !d.Changed.IsZero() {
+		return notes[d.Path] == d.Changed.UnixNano()
 	}
-	for path := d.path; path != filepath.Dir(path); path = filepath.Dir(path) {
+	for path := d.Path; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if changed, noted := notes[path]; noted && changed == 0 {
 			return true
 		}
@@ -201,16 +202,16 @@ func (d difference) isNoted(notes map[string]int64) bool {
 	return false
 }
 
-// liesIn reports whether the difference can have come about during one of spans.
-func (d difference) liesIn(spans []ledger.Span, died time.Time) bool {
-	if d.changed.IsZero() || d.moved { // notes tell of what others did, for as long as there is a server to write them
-		return died.IsZero() || !lastChangeAbove(d.path).After(died)
+// liesIn reports whether a difference can have come about during one of spans.
+func liesIn(d snapshot.Difference, spans []ledger.Span, died time.Time) bool {
+	if d.Changed.IsZero() || d.Moved { // notes tell of what others did, for as long as there is a server to write them
+		return died.IsZero() || !lastChangeAbove(d.Path).After(died)
 	}
-	latest := d.changed
-	if d.changed.Nanosecond() == 0 { // its file system keeps no fractions of a second
-		latest = latest.Add(timestampResolution)
+	latest := d.Changed
+	if d.Changed.Nanosecond() == 0 { // its file system keeps no fractions of a second
+		latest = latest.Add(memo.TimestampResolution)
 	}
-	return slices.ContainsFunc(spans, func(s ledger.Span) bool { return latest.After(s.Start) && !d.changed.After(s.End) })
+	return slices.ContainsFunc(spans, func(s ledger.Span) bool { return latest.After(s.Start) && !d.Changed.After(s.End) })
 }
 
 // lastChangeAbove returns the change time of the nearest folder above a path. The path came or went no later than that.
@@ -221,31 +222,4 @@ func lastChangeAbove(path string) time.Time {
 			return status.Changed
 		}
 	}
-}
-
-// listing is the names of the files and links in one folder.
-type listing struct {
-	path string
-	// names has a slash after each name. One string takes far less memory than many.
-	names string
-}
-
-// changedNames returns the paths of the files that only one of before and after lists.
-func changedNames(before, after []listing) []string {
-	inOne := map[listing]bool{}
-	for _, folder := range slices.Concat(before, after) {
-		inOne[folder] = !inOne[folder]
-	}
-	paths := map[string]bool{}
-	for folder, differs := range inOne {
-		if !differs {
-			continue
-		}
-		for name := range strings.SplitSeq(strings.TrimSuffix(folder.names, "/"), "/") {
-			path := filepath.Join(folder.path, name)
-			paths[path] = !paths[path]
-		}
-	}
-	maps.DeleteFunc(paths, func(_ string, differs bool) bool { return !differs })
-	return slices.Collect(maps.Keys(paths))
 }

@@ -61,7 +61,7 @@ func (s *shell) start(ctx context.Context, session *Session, call tool.Call, in 
 	} else if in.Unsandboxed && g.Sandboxed != nil && g.Sandboxed() {
 		process.Env = append(process.Env, s.unsandboxedPath(g)...)
 	}
-	line, variables, err := s.hardenGit(ctx, g, in.Command, process.Sandbox)
+	line, variables, err := s.secrets.HardenGit(ctx, g, in.Command, process.Sandbox)
 	if err != nil {
 		return nil, err
 	}

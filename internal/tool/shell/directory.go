@@ -8,6 +8,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // startingDirectory returns the real path in which a call's command starts, or "" for the top. It reports false if the
@@ -21,7 +22,7 @@ func startingDirectory(call tool.Call) (dir string, ok bool) {
 }
 
 func canStartIn(g *policy.Guard, dir string) bool {
-	return isFolder(dir) && fsx.RealPath(dir) == dir && fsx.WithinAny(g.Directories(), dir) && !hides(g, dir, true)
+	return fsx.IsFolder(dir) && fsx.RealPath(dir) == dir && fsx.WithinAny(g.Directories(), dir) && !scan.Hides(g, dir, true)
 }
 
 // backToTop is the result of a call whose directory is gone. Its command was meant for that place, and could do harm in another.

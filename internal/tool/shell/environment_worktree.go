@@ -9,6 +9,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
 
 // worktreeVariables makes the variables that lead into the workspace lead into a worker's worktree, so that its commands
@@ -27,8 +28,8 @@ func worktreeVariables(g *policy.Guard, user toolchain.User) (variables []string
 			variables = append(variables, pathVariable(name, withCounterparts(g, value)))
 		}
 	}
-	imported := []string{supportOf(g).path(pythonFolder), g.Worktree, filepath.Join(g.Worktree, "src")}
-	imported = slices.DeleteFunc(imported, func(dir string) bool { return !isFolder(dir) })
+	imported := []string{project.SupportOf(g).Path(project.PythonFolder), g.Worktree, filepath.Join(g.Worktree, "src")}
+	imported = slices.DeleteFunc(imported, func(dir string) bool { return !fsx.IsFolder(dir) })
 	return append(variables, pathVariable("PYTHONPATH", append(imported, withCounterparts(g, user.Getenv("PYTHONPATH"))...)))
 }
 
@@ -46,7 +47,7 @@ func (s *shell) unsandboxedPath(g *policy.Guard) []string {
 		}
 		programs, err := os.ReadDir(dir)
 		return err != nil || slices.ContainsFunc(programs, func(program os.DirEntry) bool {
-			has := func(dir string) bool { return exists(filepath.Join(dir, program.Name())) }
+			has := func(dir string) bool { return fsx.Exists(filepath.Join(dir, program.Name())) }
 			return !has(filepath.Join(g.Workspace, below)) && slices.ContainsFunc(user.SearchPath(), has)
 		})
 	})
@@ -75,7 +76,7 @@ func counterpart(g *policy.Guard, dir string) (string, bool) {
 		below, ok = fsx.Rel(g.Workspace, fsx.RealPath(dir))
 	}
 	own := filepath.Join(g.Worktree, below)
-	return own, ok && isFolder(own)
+	return own, ok && fsx.IsFolder(own)
 }
 
 func pathVariable(name string, dirs []string) string {

@@ -3,15 +3,12 @@ package shell
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
-	"github.com/mcpsubagents/mcp-subagents/internal/policy"
-	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 )
 
 const (
@@ -43,38 +40,17 @@ func (c *command) endIfExposed(ctx context.Context) (note string) {
 		return ""
 	}
 	g := c.call.Guard
-	for _, path := range c.job.Visible(c.shell.secretFiles(ctx, g)) {
+	for _, path := range c.job.Visible(c.shell.secrets.SecretFiles(ctx, g)) {
 		if c.watch != nil && slices.Contains(c.watch.approved, path) { // the command has made it
 			continue
 		}
 		note = fmt.Sprintf("%s was ended and its unread output dropped, because it could read %s, a secret file that is newer "+
 			"than its sandbox. Start it again if you need it, or in the foreground if it makes that file itself.",
-			c.id, text.Line(g.Relative(path), maxPathLength))
+			c.id, text.Line(g.Relative(path), protect.MaxPathLength))
 		c.job.Kill()
 		if c.output.withhold(note) {
 			return note
 		}
 	}
 	return ""
-}
-
-// secretFiles returns the real paths in the working directories that hold something which commands must not read.
-func (s *shell) secretFiles(ctx context.Context, g *policy.Guard) (paths []string) {
-	found, _ := s.index.scan(context.WithoutCancel(ctx), g, g.Directories()) // it fails only when its context ends
-	for _, path := range found.hidden {
-		if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Size() > 0) {
-			paths = append(paths, fsx.RealPath(path))
-		}
-	}
-	for _, path := range found.masked {
-		target := fsx.RealPath(path)
-		if g.Hides(target) { // a link may lead to any file, even the store, which must not be opened
-			continue
-		}
-		file := secret.File{Path: target, Format: g.MaskOf(policy.Action{Target: target, GivenPath: path})}
-		if standIn, err := s.withoutCredentials(file); standIn != "" || err != nil {
-			paths = append(paths, target)
-		}
-	}
-	return paths
 }

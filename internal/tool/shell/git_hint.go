@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
 
 // gitCommand matches git at the start of a command, with its subcommand and the word after that.
@@ -17,7 +18,7 @@ var gitWrites = []string{"add", "bisect", "checkout", "cherry-pick", "commit", "
 // gitHint explains that git could not write its repository, if a line has tried that. Otherwise it returns "". It goes by the
 // line and not by the output, because git stash fails without a word, and the line may go on to succeed.
 func gitHint(g *policy.Guard, sandboxed bool, line string, code int) string {
-	if !sandboxed || (runtime.GOOS == "linux" && supportOf(g).exists() && !explores(g)) {
+	if !sandboxed || (runtime.GOOS == "linux" && project.SupportOf(g).Exists() && !explores(g)) {
 		return ""
 	}
 	tried := false

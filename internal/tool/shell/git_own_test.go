@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
@@ -63,7 +64,7 @@ func TestWhatACommandLeavesInItsGitStaysInTheSandbox(t *testing.T) {
 	w.run(`cd "$(git rev-parse --git-dir)"; echo `+other+` > commondir; ln -sf `+other+`/index index`, "Exit code 0")
 	w.lacks(w.run("git ls-files; git log -p; ls "+other), "private")
 
-	if diff := w.asUser("cd " + tree + "; git status; git diff"); !strings.Contains(diff, "+new") || exists(ran) {
+	if diff := w.asUser("cd " + tree + "; git status; git diff"); !strings.Contains(diff, "+new") || fsx.Exists(ran) {
 		t.Errorf("a git outside obeyed the command:\n%s", diff)
 	}
 }
@@ -127,7 +128,7 @@ func TestAPlantedProgramIsNotOnThePathOutsideTheSandbox(t *testing.T) {
 	w.asUser(commitAll)
 	w.usePath(w.work + "/bin")
 	tree := w.checkOut()
-	s := &shell{Options: w.options}
+	s := newShell(w.options)
 	if path := s.unsandboxedPath(w.guard)[0]; !strings.Contains(path, tree) {
 		t.Errorf("%s does not follow the worktree", path)
 	}

@@ -63,7 +63,7 @@ func (s *shell) connect(
 	c := &connection{call: call, action: action, box: box, user: s.user(box.guard)}
 	c.call.Files, c.call.Tasks = nil, nil // the command may outlive the turn that they belong to
 	if box.Network {
-		c.env = s.cacheVariablesFor(box.guard, true)
+		c.env = s.cache.Variables(box.guard, s.user(box.guard), true)
 		return c, nil
 	}
 	g, err := c.guard(ctx)
@@ -75,7 +75,7 @@ func (s *shell) connect(
 		return nil, fmt.Errorf("start the sandbox's proxy: %w", err)
 	}
 	c.offline = action.Domains == "" && !g.OpensHosts()
-	c.env = s.cacheVariablesFor(box.guard, !c.offline)
+	c.env = s.cache.Variables(box.guard, s.user(box.guard), !c.offline)
 	user := toolchain.User{Environ: slices.Concat(c.user.Environ, c.env)}
 	c.env = append(c.env, user.ProxyVariables(listener.Addr().(*net.TCPAddr).AddrPort())...)
 	c.proxy = proxy.Start(listener, proxy.Config{Judge: c.judge, Denial: g.HostDenial, Upstream: proxy.UpstreamFromEnvironment()})

@@ -59,7 +59,7 @@ func TestDomainsAreCheckedAndAskedForOnlyWhereTheyCount(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			w.sandboxed = test.sandboxed
-			s := &shell{Options: Options{Network: test.network}}
+			s := newShell(Options{Network: test.network})
 			if got, err := s.domains(w.guard, given, test.unsandboxed); got != test.want {
 				t.Errorf("got %q, %v", got, err)
 			}

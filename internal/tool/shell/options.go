@@ -1,6 +1,10 @@
 package shell
 
-import "github.com/mcpsubagents/mcp-subagents/internal/proc"
+import (
+	"path/filepath"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+)
 
 // Options is what the tool needs of the server and the workspace.
 type Options struct {
@@ -18,3 +22,6 @@ type Options struct {
 	// Network lets sandboxed commands use the machine's network.
 	Network bool
 }
+
+// scratch returns the folder for the sandboxes' own files.
+func (o Options) scratch() string { return filepath.Join(o.CacheDir, "sandbox") }

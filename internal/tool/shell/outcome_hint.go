@@ -13,6 +13,8 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // maxPathsTried bounds the work for an output that reports many missing files.
@@ -39,7 +41,7 @@ var (
 		"can't cd", "directory nonexistent", "not a git repository", "cannot connect", "unable to access")
 	showsCreation = signs("cannot create", "cannot touch")
 
-	portPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:[\w\]]:|port[ =]|\.\d+/)(\d{2,5})\b`) })
+	portPattern = text.Regexp(`(?:[\w\]]:|port[ =]|\.\d+/)(\d{2,5})\b`)
 )
 
 // hint names the hosts that were refused since it was last called, and explains an error in the output that the sandbox has
@@ -152,7 +154,7 @@ func (box *sandbox) explainMissing(output string) string {
 			}
 			named := fsx.Abs(g.CommandDir(), word)
 			path := fsx.RealPath(named)
-			if fsx.Within(g.Dir(), filepath.Clean(named)) && exists(path) && sees()(path) {
+			if fsx.Within(g.Dir(), filepath.Clean(named)) && fsx.Exists(path) && sees()(path) {
 				path = fsx.RealPath(filepath.Dir(named)) // a link may lead out and back, as a linked .venv does to its Python
 			}
 			if showsCreation(line) || strings.Contains(line, ": line ") { // bash reports a failed redirection in that way
@@ -160,7 +162,7 @@ func (box *sandbox) explainMissing(output string) string {
 			}
 			info, err := os.Stat(path)
 			switch {
-			case err != nil || path == "/" || path == "/tmp" || sees()(path) || hides(g, path, info.IsDir()):
+			case err != nil || path == "/" || path == "/tmp" || sees()(path) || scan.Hides(g, path, info.IsDir()):
 			case fsx.Within(g.Worktrees, path):
 			case g.Worktree != "" && fsx.Within(g.Workspace, path):
 				return fmt.Sprintf("The sandbox shows your worktree, %s, in place of %s.", g.Worktree, g.Workspace)

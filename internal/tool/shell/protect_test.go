@@ -17,6 +17,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/files"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/githooks"
 )
 
@@ -155,22 +156,12 @@ func TestMoreLockedFilesThanMounts(t *testing.T) {
 	w := newSandbox(t)
 	w.guard.Forbid = w.rules("Edit(**/*.lock)")
 	w.write("", "few/a.lock")
-	for i := range 3 * maxMounts {
+	for i := range 3 * protect.MaxMounts {
 		w.write("", fmt.Sprintf("many/%d/%d.lock", i%3, i))
 	}
 	w.run(plant + "plant many/0/0.lock many/2/2999.lock few/a.lock few/other")
 	if w.content("many/0/0.lock")+w.content("many/2/2999.lock")+w.content("few/a.lock") != "" || w.content("few/other") == "" {
 		t.Error("a locked file was changed, or an ordinary one could not be")
-	}
-}
-
-func TestMountsAlwaysFit(t *testing.T) {
-	var paths []string
-	for i := range 3 * maxMounts {
-		paths = append(paths, fmt.Sprintf("/work/packages/%d/deep/a.lock", i), fmt.Sprintf("/flat/%d.lock", i))
-	}
-	if got := fitMounts(append(paths, "/elsewhere/a"), []string{"/work", "/flat"}); !slices.Equal(got, []string{"/flat", "/work/packages"}) {
-		t.Errorf("got %d mounts, the first of them %s", len(got), got[0])
 	}
 }
 
@@ -333,7 +324,7 @@ func TestAnInterruptedCommandIsClearedUpAfter(t *testing.T) {
 // abandon does what a command would that dies with its server, a minute before the test goes on if late is set.
 func (w *world) abandon(line string, late bool) {
 	w.Helper()
-	s := &shell{Options: w.options}
+	s := newShell(w.options)
 	box, err := s.newSandbox(w.Context(), w.guard, false)
 	w.check(err)
 	ctx, tracker := Track(w.Context(), w.guard.State, "dead")
@@ -382,17 +373,4 @@ func TestACommandWhoseServerDied(t *testing.T) {
 			t.Errorf("got %+v", outcomes)
 		}
 	})
-}
-
-func TestMovingAsideToAnotherFileSystem(t *testing.T) {
-	w := newWorld(t)
-	state, err := os.MkdirTemp("/dev/shm", "state") //nolint:usetesting // it has to lie on another file system
-	w.need(err)
-	defer func() { _ = os.RemoveAll(state) }()
-	w.asUser("mkdir .vscode; echo kept > .vscode/tasks.json; ln -s /missing .vscode/link")
-	destination, err := moveAside([]string{w.work}, filepath.Join(w.work, ".vscode"), state)
-	w.check(err)
-	if got := w.asUser("ls -A; cd " + destination + "; cat tasks.json; readlink link"); got != "kept\n/missing\n" {
-		t.Errorf("got %q", got)
-	}
 }

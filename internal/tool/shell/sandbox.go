@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // sandbox describes what one command may see and write.
@@ -22,7 +24,7 @@ type sandbox struct {
 }
 
 func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool) (*sandbox, error) {
-	if err := os.MkdirAll(s.buildCache(), 0o700); err != nil {
+	if err := os.MkdirAll(s.cache.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the sandbox's build cache: %w", err)
 	}
 	untrusted := s.untrusted(g)
@@ -32,12 +34,12 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		return slices.ContainsFunc(links, func(link string) bool { return fsx.WithinAny(untrusted, link) })
 	}
 	writable := slices.DeleteFunc(slices.Clone(s.Writable), isRedirected)
-	folders := slices.Concat(s.projectFolders(g), monorepoFolders(g),
+	folders := slices.Concat(project.Folders(g, s.Host), project.MonorepoFolders(g),
 		slices.DeleteFunc(slices.Concat(s.Readable, g.Skills), isRedirected))
 	box := &sandbox{readOnly: readsOnly || explores(g), guard: g}
 	box.Sandbox = proc.Sandbox{
-		Writable: []string{s.buildCache()},
-		Readable: slices.Concat(folders, writable, repositoryPaths(g)),
+		Writable: []string{s.cache.Dir},
+		Readable: slices.Concat(folders, writable, project.RepositoryPaths(g)),
 		Replaced: map[string]string{},
 		Env: []string{
 			"GIT_DISCOVERY_ACROSS_FILESYSTEM=1", // a mount lies between a subfolder and its repository
@@ -46,7 +48,7 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		Confined: g.Confined,
 		Network:  s.Network,
 		Memory:   int64(s.MemoryMB) << 20,
-		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
+		Scratch:  s.scratch(),
 	}
 	for _, name := range g.Chain[0].Directories { // a directory that was given by a link keeps that name
 		if resolved := fsx.RealPath(name); resolved != name && slices.Contains(folders, resolved) && !isRedirected(name) {
@@ -61,16 +63,16 @@ func (s *shell) newSandbox(ctx context.Context, g *policy.Guard, readsOnly bool)
 		}
 		folders = append(folders, personal...)
 	}
-	found, err := s.index.scan(ctx, g, outermostFolders(folders))
+	found, err := s.index.Scan(ctx, g, scan.OutermostFolders(folders))
 	if err != nil {
 		return nil, err
 	}
-	box.Hidden = slices.Concat(g.Private, s.credentials(g.Home), found.hidden)
-	box.Sockets = slices.Concat(found.sockets, gitSockets(g, found))
+	box.Hidden = slices.Concat(g.Private, s.credentials(g.Home), found.Hidden)
+	box.Sockets = slices.Concat(found.Sockets, gitSockets(g, found))
 	if !box.readOnly {
 		box.Writable = slices.Concat(box.Writable, g.Directories(), writable)
 	}
-	return box, s.withhold(ctx, g, found, &box.Sandbox)
+	return box, s.secrets.Apply(ctx, g, found, &box.Sandbox)
 }
 
 func explores(g *policy.Guard) bool {
@@ -85,26 +87,7 @@ func (s *shell) untrusted(g *policy.Guard) toolchain.Untrusted {
 			folders = append(folders, path)
 		}
 	}
-	return outermostFolders(folders)
-}
-
-// projectFolders returns the working directories, with the rest of a worktree's checkout. A worker in a worktree sees the
-// original workspace only if PATH leads into it, as it does to an activated virtual environment.
-func (s *shell) projectFolders(g *policy.Guard) []string {
-	folders := g.Directories()
-	if g.Worktree == "" {
-		return folders
-	}
-	if below, ok := fsx.Rel(g.Worktrees, g.Worktree); ok {
-		id, _, _ := strings.Cut(below, string(filepath.Separator))
-		folders = append(folders, filepath.Join(g.Worktrees, id))
-	}
-	if !g.Confined && slices.ContainsFunc(filepath.SplitList(s.Host.Getenv("PATH")), func(dir string) bool {
-		return filepath.IsAbs(dir) && toolchain.Untrusted{g.Workspace}.Touches(dir) && isFolder(dir)
-	}) {
-		folders = append(folders, g.Workspace)
-	}
-	return folders
+	return scan.OutermostFolders(folders)
 }
 
 // absentFolders returns what must be left out even if it lies in a folder of the system's: the home directory, the
@@ -122,23 +105,6 @@ func absentFolders(g *policy.Guard, visible []string) []string {
 		folders = append(folders, filepath.Join(g.Workspace, ".git"))
 	}
 	return append(folders, g.Worktrees)
-}
-
-// outermostFolders returns the real paths of those of paths that are folders and lie in none of the others.
-func outermostFolders(paths []string) []string {
-	var resolved, outermost []string
-	for _, path := range paths {
-		if isFolder(path) {
-			resolved = append(resolved, fsx.RealPath(path))
-		}
-	}
-	slices.Sort(resolved)
-	for _, path := range resolved {
-		if !fsx.WithinAny(outermost, path) {
-			outermost = append(outermost, path)
-		}
-	}
-	return outermost
 }
 
 // credentials returns where well-known programs keep keys, and the sockets that act with them. They stay hidden even where
@@ -165,4 +131,15 @@ func (s *shell) credentials(home string) []string {
 		paths = append(paths, filepath.Join(home, name))
 	}
 	return paths
+}
+
+// gitSockets returns where git's file system monitor may listen. The scan does not enter git's directories.
+func gitSockets(g *policy.Guard, found scan.Findings) []string {
+	var sockets []string
+	for _, dir := range slices.Concat(g.Directories(), found.Repositories) {
+		if r, ok := secret.FindRepository(dir); ok {
+			sockets = append(sockets, filepath.Join(r.Dir, "fsmonitor--daemon.ipc"), filepath.Join(r.Common, "fsmonitor--daemon.ipc"))
+		}
+	}
+	return sockets
 }

@@ -21,7 +21,7 @@ type Diagnosis struct {
 // Diagnose starts the common toolchains in a read-only sandbox of the worker that g guards. It skips those that are not installed.
 func Diagnose(ctx context.Context, options Options, g *policy.Guard) (Diagnosis, error) {
 	const limit = 2000
-	s := &shell{Options: options}
+	s := newShell(options)
 	box, err := s.newSandbox(ctx, g, true)
 	if err != nil {
 		return Diagnosis{}, err
@@ -42,7 +42,7 @@ func Diagnose(ctx context.Context, options Options, g *policy.Guard) (Diagnosis,
 		output := proc.NewOutput(limit)
 		inside := s.newCommand(g, output)
 		inside.Sandbox = &box.Sandbox
-		inside.Env = append(inside.Env, s.cacheVariablesFor(g, s.Network)...)
+		inside.Env = append(inside.Env, s.cache.Variables(g, s.user(g), s.Network)...)
 		// Outside the sandbox it runs in the root folder, since a project's files can tell a version manager what to run.
 		outside := proc.Command{Dir: string(filepath.Separator)}
 		if starts(inside, line) {

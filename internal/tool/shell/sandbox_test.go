@@ -16,6 +16,8 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/memo"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 )
 
 const secretText = "top-secret-value"
@@ -104,7 +106,7 @@ func TestASecretThatArrivesLaterIsHidden(t *testing.T) {
 	t.Parallel()
 	w := newSandbox(t)
 	w.write("public", "a/b/c")
-	time.Sleep(timestampResolution) // from then on the index trusts what it has read
+	time.Sleep(memo.TimestampResolution) // from then on the index trusts what it has read
 	w.run("cat a/b/c", "public")
 	w.write(secretText, "a/b/.env")
 	w.lacks(w.run("cat a/b/.env"), secretText)
@@ -226,7 +228,7 @@ func TestNpmTestPasses(t *testing.T) {
 
 func TestSecretsInOverAThousandFoldersLeaveThemWritable(t *testing.T) {
 	w := newSandbox(t)
-	for i := range maxMounts + 100 {
+	for i := range protect.MaxMounts + 100 {
 		w.write("KEY=secret", fmt.Sprintf("p%d/.env", i))
 	}
 	_, run, err := w.prepare(input{Command: `for dir in p*; do : > $dir/new || exit; done; echo "read $(cat p*/.e* | wc -c) bytes"`})

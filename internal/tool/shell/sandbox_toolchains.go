@@ -23,8 +23,6 @@ type toolchains struct {
 	mu    sync.Mutex
 	views map[string]toolchain.View // by all that a view depends on
 	since time.Time
-
-	packedCrates memo[bool] // by Cargo's home
 }
 
 // toolchainView returns the view of the user's tools, which must not be modified.
@@ -63,7 +61,7 @@ func (s *shell) showToolchains(
 	for _, view := range []toolchain.View{view, toolchain.BasePythons(user, untrusted, virtualEnvironments(g, user, folders))} {
 		box.Readable = append(box.Readable, view.Paths...)
 		for path, content := range view.Settings {
-			standIn, err := s.standIns().write([]byte(content))
+			standIn, err := s.secrets.StandIn([]byte(content))
 			if err != nil {
 				return nil, fmt.Errorf("copy %s for the sandbox: %w", path, err)
 			}

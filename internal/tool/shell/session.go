@@ -11,6 +11,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 )
 
 const (
@@ -30,7 +31,7 @@ type Session struct {
 	commands     []*command     // those with an id, the oldest first
 	untold       ledger.Outcome // what those did to the locked paths, as far as no result has said so
 	notes        []string       // for the next result
-	placeholders placeholders
+	placeholders protect.Placeholders
 	calls        int // under way
 }
 
@@ -248,4 +249,19 @@ func (s *Session) End(context.Context) (movedAside []string) {
 func (s *Session) Close() {
 	s.processes.Close()
 	s.End(context.Background())
+}
+
+// keepPlaceholders has the session share a command's placeholders until it rests. With new ones, the next command would
+// need a new sandbox.
+func (s *Session) keepPlaceholders(used protect.Placeholders) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.placeholders = s.placeholders.Sharing(used)
+}
+
+func (s *Session) dropPlaceholders() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.placeholders.Remove()
+	s.placeholders = nil
 }

@@ -2,22 +2,24 @@
 // the sandbox itself. command.go follows one command from its start until all that it started has ended, session.go holds what
 // a worker's commands leave running, and directory.go carries cd over. network.go lets a command reach hosts.
 //
-// options.go has the settings. Before a command, index.go finds the secret and locked paths. sandbox.go decides what a
-// sandboxed command may see and write, with sandbox_repository.go for what git needs, sandbox_monorepo.go for a package's
-// siblings and sandbox_toolchains.go for the user's tools, which sandbox_diagnose.go tries out. environment.go lists the
-// variables that commands get, the cache*.go files give them build caches, and git.go keeps a read-only git from running
-// other programs. protect.go and protect_mounts.go make the locked paths read-only.
+// options.go has the settings. sandbox.go decides what a sandboxed command may see and write, with sandbox_toolchains.go for the
+// user's tools, which sandbox_diagnose.go tries out. environment.go lists the variables that commands get, and
+// environment_worktree.go makes PATH and Python follow a worktree. exposure.go ends a background command that can read a newer
+// secret file. status.go reads git's status for the first message.
 //
-// withhold.go adds what hiding files leaves open. credentials.go shows settings files without their credentials, and the
-// git_*.go files keep git from showing what was never committed of a secret file. standin.go and memo.go store and cache
-// the files that are shown in their place. exposure.go ends a background command that can read a newer secret file.
-// git_own.go gives a worktree's worker a git directory that it may write, git_hint.go explains a git that fails without one,
-// and environment_worktree.go makes PATH and Python follow a worktree. status.go reads git's status for the first message.
+// watch.go keeps a sandboxed command in the ledger until its locked paths are restored. changes.go learns which files a turn's
+// commands changed, and announce.go tells both what the other tools write. outcome.go words the result, and git_hint.go and the
+// outcome_hint*.go files add what would help when the sandbox has refused something.
 //
-// watch.go keeps a sandboxed command in the ledger until sweep.go has restored the locked paths, with aside.go for those
-// that are new. placeholder.go keeps the likeliest of them from being made. changes.go learns which files a turn's commands
-// changed, from snapshot.go, and announce.go tells both what the other tools write. outcome.go words the result,
-// and the outcome_hint*.go files add what would help when the sandbox has refused something.
+// The packages below this one know nothing of tools or sessions:
+//
+//	scan        finds the secret and locked paths
+//	project     the folders that make up a worker's project
+//	withhold    keeps credentials and uncommitted secrets from commands, above all from git
+//	protect     keeps the locked paths as they were
+//	snapshot    which files have changed
+//	buildcache  the build tools' caches
+//	memo        what was worked out from files, until they change
 package shell
 
 import (
@@ -26,7 +28,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -35,6 +37,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/buildcache"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/snapshot"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/withhold"
 )
 
 const (
@@ -67,14 +73,26 @@ func (in input) timeout() time.Duration {
 
 type shell struct {
 	Options
-	index      index
+	index      scan.Index
 	toolchains toolchains
-	withheld   withheld
+	cache      buildcache.Cache
+	secrets    *withhold.Keeper
+	files      snapshot.Lister
+}
+
+func newShell(options Options) *shell {
+	s := &shell{
+		Options: options,
+		cache:   buildcache.Cache{Dir: filepath.Join(options.CacheDir, "build"), Writable: options.Writable},
+		files:   snapshot.Lister{Host: options.Host, Scratch: options.scratch()},
+	}
+	s.secrets = withhold.New(options.Host, &s.index, filepath.Join(options.CacheDir, "stand-ins"), options.scratch())
+	return s
 }
 
 // Tool returns the Bash tool. It caches where the workspace's secret files are, so share one among all its workers.
 func Tool(options Options) tool.Tool {
-	s := &shell{Options: options}
+	s := newShell(options)
 	bash := tool.New("Bash", description, tool.Once, s.prepare)
 	bash.Recover = s.recall
 	return bash
@@ -182,9 +200,4 @@ func (s *shell) run(
 	result.Text += c.describe(max(call.Limit-len(result.Text), call.Limit/2), result.ExitCode, notes)
 	result.Failed = result.ExitCode != 0
 	return result, nil
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
 
 const (
@@ -37,19 +38,19 @@ type GitChange struct {
 // ReadGitStatus returns the status of a worker's directory, and whether that is in a repository that git can read. It runs no
 // program that git's configuration names, and outside a repository none at all.
 func ReadGitStatus(ctx context.Context, options Options, g *policy.Guard) (GitStatus, bool) {
-	repository, ok := ownRepository(g, g.Dir())
+	repository, ok := project.OwnRepository(g, g.Dir())
 	if !ok && g.Worktree == "" { // the server itself has set up a worktree's repository
 		return GitStatus{}, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	s := &shell{Options: options}
-	sandbox := s.gitSandbox(g)
-	env, variables, err := s.safeGit(ctx, []string{g.Dir()}, sandbox)
+	s := newShell(options)
+	sandbox := s.secrets.GitSandbox(g)
+	env, variables, err := s.secrets.SafeGit(ctx, []string{g.Dir()}, sandbox)
 	if err != nil {
 		return GitStatus{}, false
 	}
-	// Git would look into a submodule under the configuration of that, which safeGit has not seen.
+	// Git would look into a submodule under the configuration of that, which SafeGit has not seen.
 	const arguments = "status --porcelain -z --branch --no-ahead-behind --no-renames --untracked-files=normal --ignore-submodules=dirty ."
 	var output firstBytes
 	code, err := s.Host.Run(ctx, proc.Command{

@@ -19,6 +19,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/snapshot"
 )
 
 const (
@@ -35,9 +38,9 @@ type baseline struct {
 	Guard *policy.Guard
 	// Key and Protection are set for a sandboxed command.
 	Key        string
-	Protection *protection
+	Protection *protect.State
 	// Files is set for a turn.
-	Files snapshot
+	Files snapshot.Snapshot
 }
 
 // open adds the baseline to the ledger. The caller must hold the tree's lock.
@@ -56,9 +59,9 @@ func treeOf(g *policy.Guard) ledger.Tree {
 // watch follows one sandboxed command that may write, from before its start until its locked paths are restored.
 type watch struct {
 	baseline
-	index        *index
+	index        *scan.Index
 	entry        *ledger.Entry
-	placeholders placeholders
+	placeholders protect.Placeholders
 	approved     []string // the protected files that a person has let it make
 
 	mu       sync.Mutex // held during a sweep
@@ -84,22 +87,22 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 	tree := treeOf(g)
 	err := tree.Locked(ctx, func() (err error) {
 		s.settleAbandoned(ctx, tree) // or what such a command planted would pass for the user's
-		found := s.index.walkSince(ctx, g, started, g.Directories()...)
-		w.placeholders = placeFolders(slices.DeleteFunc(placeholderPaths(g), func(dir string) bool {
+		found := s.index.WalkSince(ctx, g, started, g.Directories()...)
+		w.placeholders = protect.PlaceFolders(slices.DeleteFunc(protect.PlaceholderPaths(g), func(dir string) bool {
 			return !fsx.WithinAny(box.Writable, dir) || slices.ContainsFunc(w.approved, func(path string) bool { return fsx.Within(dir, path) })
 		}))
 		if lasts {
 			session.keepPlaceholders(w.placeholders)
 		}
-		w.Protection = s.index.protect(ctx, g, box.Writable, box.Hidden, found)
-		box.Protected = append(box.Protected, w.Protection.regions()...)
+		w.Protection = protect.Record(ctx, &s.index, g, box.Writable, box.Hidden, found)
+		box.Protected = append(box.Protected, w.Protection.Regions()...)
 		if err = ctx.Err(); err == nil {
 			w.entry, err = w.open(call.Agent())
 		}
 		return err
 	})
 	if err != nil {
-		w.placeholders.remove()
+		w.placeholders.Remove()
 		return nil, err
 	}
 	return w, nil
@@ -115,7 +118,7 @@ func (w *watch) finish(ctx context.Context) (ledger.Outcome, error) {
 	w.finished = true
 	outcome, err := w.restore(ctx, w.placeholders)
 	if err != nil {
-		w.placeholders.remove()
+		w.placeholders.Remove()
 		w.entry.Release() // the next command, or the server's next round, tries again
 		return outcome, fmt.Errorf("the command has run, but its files could not be checked: %w", err)
 	}
@@ -138,7 +141,7 @@ func (w *watch) interim(ctx context.Context) ledger.Outcome {
 }
 
 // restore sweeps, and then gives up done. The caller must hold w.mu.
-func (w *watch) restore(ctx context.Context, done placeholders) (ledger.Outcome, error) {
+func (w *watch) restore(ctx context.Context, done protect.Placeholders) (ledger.Outcome, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	outcome := ledger.Outcome{Key: w.Key}
@@ -149,19 +152,11 @@ func (w *watch) restore(ctx context.Context, done placeholders) (ledger.Outcome,
 				outcome.Changed = append(outcome.Changed, w.Guard.Relative(path))
 			}
 		}
-		outcome.MovedAside = w.sweep(ctx, time.Time{})
-		done.remove()
+		outcome.MovedAside = w.Protection.Sweep(ctx, w.index, w.Guard, w.entry, time.Time{})
+		done.Remove()
 		return ctx.Err()
 	})
 	return outcome, err
-}
-
-// sweep restores the locked paths, and returns a line for each that it touched. What came after until, if that is set,
-// is not the command's. The caller must hold the tree's lock.
-func (w *watch) sweep(ctx context.Context, until time.Time) []string {
-	s := sweep{protection: w.Protection, guard: w.Guard, tree: w.entry.Tree, until: until}
-	s.run(ctx, w.index, w.entry.Notes())
-	return s.lines
 }
 
 // settleAbandoned clears up after the tree's commands whose server died. The caller must hold the tree's lock.
@@ -177,15 +172,15 @@ func (s *shell) settleAbandoned(ctx context.Context, tree ledger.Tree) {
 			_ = entry.Close(ledger.Outcome{})
 		case b.Protection == nil:
 			turns[entry] = b
-			adoptPlaceholders(b.Guard).remove()
+			protect.AdoptPlaceholders(b.Guard).Remove()
 		default:
-			w := &watch{baseline: b, index: &s.index, entry: entry}
-			_ = entry.Close(ledger.Outcome{Key: b.Key, MovedAside: w.sweep(ctx, entry.EndedBy())}) // only the evidence can be lost
-			adoptPlaceholders(b.Guard).remove()
+			moved := b.Protection.Sweep(ctx, &s.index, b.Guard, entry, entry.EndedBy())
+			_ = entry.Close(ledger.Outcome{Key: b.Key, MovedAside: moved}) // only the evidence can be lost
+			protect.AdoptPlaceholders(b.Guard).Remove()
 		}
 	}
 	for entry, b := range turns { // last, so that nothing counts as changed that has been moved aside
-		differences := b.Files.differences(s.listFiles(ctx, b.Guard))
+		differences := b.Files.Differences(s.files.List(ctx, b.Guard))
 		_ = entry.Close(ledger.Outcome{Changed: attribute(b.Guard, entry, differences, nil, entry.EndedBy())})
 	}
 }
@@ -193,7 +188,7 @@ func (s *shell) settleAbandoned(ctx context.Context, tree ledger.Tree) {
 // SettleAbandoned clears up after every command whose server died while it ran.
 func SettleAbandoned(ctx context.Context, host *proc.Host, stateDir, cacheDir string) (err error) {
 	for _, tree := range ledger.In(stateDir).Busy() {
-		s := &shell{Options: Options{Host: host, CacheDir: cacheDir}}
+		s := newShell(Options{Host: host, CacheDir: cacheDir})
 		err = errors.Join(err, tree.Locked(ctx, func() error {
 			s.settleAbandoned(ctx, tree)
 			return nil

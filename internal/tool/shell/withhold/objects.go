@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 )
 
@@ -19,16 +20,16 @@ const withheldBlob = "[This was never committed and may be a secret file, so it 
 
 // objectsWithout returns the stand-ins that keep git from reading the uncommitted versions of secret files, by the
 // paths that they replace. A loose object becomes a note. A packed one is missing from a copy of its pack.
-func (s *shell) objectsWithout(ctx context.Context, g *policy.Guard, u uncommitted) (map[string]string, error) {
+func (k *Keeper) objectsWithout(ctx context.Context, g *policy.Guard, u uncommitted) (map[string]string, error) {
 	all := slices.Concat(u.blobs, u.dropped, u.unnamed)
 	if len(all) == 0 {
 		return nil, nil
 	}
 	usable := func(standIns map[string]string) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(standIns)), func(path string) bool { return !s.standIns().keep(path) })
+		return !slices.ContainsFunc(slices.Collect(maps.Values(standIns)), func(path string) bool { return !k.standIns.keep(path) })
 	}
-	return s.withheld.objects.get(fmt.Sprint(u.Common, all), stateFiles(u.Repository), usable, func() (map[string]string, error) {
-		note, err := s.standIns().write(looseBlob(withheldBlob))
+	return k.objects.Get(fmt.Sprint(u.Common, all), stateFiles(u.Repository), usable, func() (map[string]string, error) {
+		note, err := k.standIns.write(looseBlob(withheldBlob))
 		if err != nil {
 			return nil, err
 		}
@@ -36,7 +37,7 @@ func (s *shell) objectsWithout(ctx context.Context, g *policy.Guard, u uncommitt
 		var packed []string
 		for _, id := range all {
 			path := filepath.Join(u.Common, "objects", id[:2], id[2:])
-			if exists(path) {
+			if fsx.Exists(path) {
 				standIns[path] = note
 			}
 			// A loose object that seems dropped may be a second copy of one that a packed commit needs.
@@ -44,7 +45,7 @@ func (s *shell) objectsWithout(ctx context.Context, g *policy.Guard, u uncommitt
 				packed = append(packed, id)
 			}
 		}
-		packs, err := s.packsWithout(ctx, g, u.Repository, packed)
+		packs, err := k.packsWithout(ctx, g, u.Repository, packed)
 		maps.Copy(standIns, packs)
 		return standIns, err
 	})
@@ -61,8 +62,8 @@ func looseBlob(content string) []byte {
 
 // refuseUncommittedObjects returns an error if a git that is shown no stand-ins could reach a staged or stashed version of a
 // secret file: by an id, or through the stash.
-func (s *shell) refuseUncommittedObjects(ctx context.Context, g *policy.Guard, u uncommitted, call policy.GitCall) error {
-	borrowed, err := s.borrowed(ctx, g)
+func (k *Keeper) refuseUncommittedObjects(ctx context.Context, g *policy.Guard, u uncommitted, call policy.GitCall) error {
+	borrowed, err := k.borrowed(ctx, g)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
-package shell
+// Package snapshot records the files that git does not ignore, and later tells which of them differ. It reads as few as it can.
+package snapshot
 
 import (
 	"context"
@@ -18,6 +19,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
 
 const (
@@ -36,8 +38,8 @@ const (
 	modeSubmodule  = "160000"
 )
 
-// snapshot has the version of each file that git does not ignore, by its path.
-type snapshot map[string]version
+// Snapshot has the version of each file that git does not ignore, by its path.
+type Snapshot map[string]version
 
 // version is a file at one moment.
 type version struct {
@@ -47,9 +49,16 @@ type version struct {
 	Content string
 }
 
-// takeSnapshot returns the files in a worker's directories. It reads only those that git's index does not describe.
-func (s *shell) takeSnapshot(ctx context.Context, g *policy.Guard) snapshot {
-	files := s.listFiles(ctx, g)
+// Lister lists a worker's files through git.
+type Lister struct {
+	Host *proc.Host
+	// Scratch is that of the sandbox in which git runs if there are several users.
+	Scratch string
+}
+
+// Take returns the files in a worker's directories. It reads only those that git's index does not describe.
+func (l Lister) Take(ctx context.Context, g *policy.Guard) Snapshot {
+	files := l.List(ctx, g)
 	hashed := 0
 	for path, indexed := range files {
 		status, err := fsx.Lstat(path)
@@ -69,12 +78,12 @@ func (s *shell) takeSnapshot(ctx context.Context, g *policy.Guard) snapshot {
 	return files
 }
 
-// listFiles returns the tracked files in a worker's directories as git's index has them, and the untracked ones with no version.
-func (s *shell) listFiles(ctx context.Context, g *policy.Guard) snapshot {
-	files := snapshot{}
-	for dirs := versionedDirectories(g); len(dirs) > 0; dirs = dirs[1:] {
+// List returns the tracked files in a worker's directories as git's index has them, and the untracked ones with no version.
+func (l Lister) List(ctx context.Context, g *policy.Guard) Snapshot {
+	files := Snapshot{}
+	for dirs := VersionedDirectories(g); len(dirs) > 0; dirs = dirs[1:] {
 		// Each item is "TAG [MODE HASH STAGE\t]NAME\0", and the indented lines after it describe a tracked file's inode.
-		for rest := s.gitListing(ctx, g, dirs[0]); strings.Contains(rest, "\x00"); {
+		for rest := l.gitListing(ctx, g, dirs[0]); strings.Contains(rest, "\x00"); {
 			var item string
 			item, rest, _ = strings.Cut(rest, "\x00")
 			tag, name, _ := strings.Cut(item, " ")
@@ -88,7 +97,7 @@ func (s *shell) listFiles(ctx context.Context, g *policy.Guard) snapshot {
 			path := filepath.Join(dirs[0], name)
 			if !strings.HasSuffix(name, "/") && !strings.HasPrefix(indexed.Content, modeSubmodule) {
 				files[path] = indexed
-			} else if hasRepository(path) && fsx.RealPath(path) == path && !slices.Contains(dirs, path) {
+			} else if project.IsTop(path) && fsx.RealPath(path) == path && !slices.Contains(dirs, path) {
 				dirs = append(dirs, path)
 			}
 		}
@@ -114,7 +123,7 @@ func cutInode(text string) (changed int64, rest string) {
 
 // gitListing returns what git ls-files prints in dir, which is nothing if it fails. Git is never asked to compare a file,
 // since it would then run the filters that a command may have put in a new repository's configuration.
-func (s *shell) gitListing(ctx context.Context, g *policy.Guard, dir string) string {
+func (l Lister) gitListing(ctx context.Context, g *policy.Guard, dir string) string {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	var listing strings.Builder
@@ -126,17 +135,17 @@ func (s *shell) gitListing(ctx context.Context, g *policy.Guard, dir string) str
 		Dir: dir, Stdout: &listing, Env: []string{"GIT_OPTIONAL_LOCKS=0", "GIT_ALLOW_PROTOCOL="},
 	}
 	if g.Confined {
-		command.Sandbox = &proc.Sandbox{Confined: true, Readable: []string{g.Workspace}, Scratch: filepath.Join(s.CacheDir, "sandbox")}
+		command.Sandbox = &proc.Sandbox{Confined: true, Readable: []string{g.Workspace}, Scratch: l.Scratch}
 	}
-	_, _ = s.Host.Run(ctx, command)
+	_, _ = l.Host.Run(ctx, command)
 	return listing.String()
 }
 
-// versionedDirectories returns those of a worker's directories that lie in a git working tree. With several users, no
+// VersionedDirectories returns those of a worker's directories that lie in a git working tree. With several users, no
 // repository above its workspace counts.
-func versionedDirectories(g *policy.Guard) []string {
+func VersionedDirectories(g *policy.Guard) []string {
 	return slices.DeleteFunc(g.Directories(), func(dir string) bool {
-		for !hasRepository(dir) {
+		for !project.IsTop(dir) {
 			if dir == filepath.Dir(dir) || (g.Confined && dir == g.Workspace) {
 				return true
 			}
@@ -144,11 +153,6 @@ func versionedDirectories(g *policy.Guard) []string {
 		}
 		return false
 	})
-}
-
-func hasRepository(dir string) bool {
-	_, err := fsx.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
 }
 
 // contentOf returns the version.Content of a file, made with the same kind of hash as like.
@@ -188,36 +192,36 @@ func readBlob(path string) (mode string, data []byte) {
 	return modeFile, data
 }
 
-// difference is a file that is not as a snapshot has it.
-type difference struct {
-	path string
-	// changed is its change time, or zero if it is gone.
-	changed time.Time
-	// moved says that it came with a renamed folder, which left its change time as it was.
-	moved bool
+// Difference is a file that is not as a snapshot has it.
+type Difference struct {
+	Path string
+	// Changed is its change time, or zero if it is gone.
+	Changed time.Time
+	// Moved says that it came with a renamed folder, which left its change time as it was.
+	Moved bool
 }
 
-// differences returns the files that were changed, made or deleted since the snapshot. now lists the files of today.
-func (before snapshot) differences(now snapshot) (all []difference) {
+// Differences returns the files that were changed, made or deleted since the snapshot. now lists the files of today.
+func (before Snapshot) Differences(now Snapshot) (all []Difference) {
 	left := map[int64]bool{} // the change times of the files that are no longer in their places
 	for path, old := range before {
 		delete(now, path)
 		status, err := fsx.Lstat(path)
 		switch {
 		case err != nil || !status.IsFileOrLink:
-			all = append(all, difference{path: path})
+			all = append(all, Difference{Path: path})
 			left[old.Changed] = true
 		case status.Changed.UnixNano() != old.Changed && (old.Content == "" || old.Content != contentOf(path, old.Content)):
-			all = append(all, difference{path: path, changed: status.Changed})
+			all = append(all, Difference{Path: path, Changed: status.Changed})
 		}
 	}
 	for path := range now {
 		if status, err := fsx.Lstat(path); err == nil && status.IsFileOrLink {
-			all = append(all, difference{path: path, changed: status.Changed})
+			all = append(all, Difference{Path: path, Changed: status.Changed})
 		}
 	}
 	for i, d := range all {
-		all[i].moved = left[d.changed.UnixNano()]
+		all[i].Moved = left[d.Changed.UnixNano()]
 	}
 	return all
 }

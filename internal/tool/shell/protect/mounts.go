@@ -1,4 +1,4 @@
-package shell
+package protect
 
 import (
 	"cmp"
@@ -10,10 +10,10 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// maxMounts is the share of a sandbox's regions that locked paths may take, with the folders above them.
-const maxMounts = 1000
+// MaxMounts is the share of a sandbox's regions that locked paths may take, with the folders above them.
+const MaxMounts = 1000
 
-// fitMounts returns those of paths that lie in writable and in no other of them. While they need more than maxMounts
+// fitMounts returns those of paths that lie in writable and in no other of them. While they need more than MaxMounts
 // regions, folders take the place of what they hold: first those with the most locked entries, and of those the deepest.
 func fitMounts(paths, writable []string) []string {
 	mounts := map[string]bool{}
@@ -36,7 +36,7 @@ func fitMounts(paths, writable []string) []string {
 				entries[dir]++
 			}
 		}
-		excess := len(mounts) + len(pinned) - maxMounts
+		excess := len(mounts) + len(pinned) - MaxMounts
 		if excess <= 0 || len(entries) == 0 {
 			return slices.Sorted(maps.Keys(mounts))
 		}

@@ -1,4 +1,5 @@
-package shell
+// Package scan finds the paths in a tree that a guard hides or locks, and keeps that cheap from one command to the next.
+package scan
 
 import (
 	"context"
@@ -17,47 +18,51 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/memo"
 )
 
 const (
-	// timestampResolution is the coarsest time stamp of a file system. A folder read within it may change and keep its stamp.
-	timestampResolution = 2 * time.Second
-	// fineResolution is the same for one that keeps fractions of a second, with room for a file server's clock.
+	// fineResolution is the step of a file system that keeps fractions of a second, with room for a file server's clock.
 	fineResolution = 100 * time.Millisecond
 	// outsideMaxAge is how long a scan outside the working directories, which may cover a whole home, is trusted.
 	outsideMaxAge = time.Minute
 	// minFoldersPerThread is how many folders it takes for another thread to pay.
 	minFoldersPerThread = 200
-	// idleTimeout is how long an unused tree is remembered.
-	idleTimeout = 15 * time.Minute
 )
 
-// findings are the paths in a tree that the guard hides or locks, the git repositories and sockets in it, and its files.
-type findings struct {
-	hidden       []string
-	masked       []string // the files that are shown without their credentials
-	locked       []locked
-	lockedLinks  []string // the links that are locked, or lie in a locked folder
-	repositories []string
-	sockets      []string
-	folders      []listing // empty in a worktree, whose changes git lists
-	unreadable   []string
+// Findings are the paths in a tree that the guard hides or locks, the git repositories and sockets in it, and its files.
+type Findings struct {
+	Hidden       []string
+	Masked       []string // the files that are shown without their credentials
+	Locked       []Locked
+	LockedLinks  []string // the links that are locked, or lie in a locked folder
+	Repositories []string
+	Sockets      []string
+	Folders      []Listing // empty in a worktree, whose changes git lists
+	Unreadable   []string
 }
 
-func (f *findings) add(other findings) {
-	f.hidden = append(f.hidden, other.hidden...)
-	f.masked = append(f.masked, other.masked...)
-	f.locked = append(f.locked, other.locked...)
-	f.lockedLinks = append(f.lockedLinks, other.lockedLinks...)
-	f.repositories = append(f.repositories, other.repositories...)
-	f.sockets = append(f.sockets, other.sockets...)
-	f.folders = append(f.folders, other.folders...)
-	f.unreadable = append(f.unreadable, other.unreadable...)
+// Locked is an outermost path that its name or a rule locks.
+type Locked struct {
+	Path   string
+	Lock   policy.Lock
+	IsLink bool
 }
 
-// index finds what a guard hides and locks. It reads a folder again only when that has changed, so that a scan
+func (f *Findings) add(other Findings) {
+	f.Hidden = append(f.Hidden, other.Hidden...)
+	f.Masked = append(f.Masked, other.Masked...)
+	f.Locked = append(f.Locked, other.Locked...)
+	f.LockedLinks = append(f.LockedLinks, other.LockedLinks...)
+	f.Repositories = append(f.Repositories, other.Repositories...)
+	f.Sockets = append(f.Sockets, other.Sockets...)
+	f.Folders = append(f.Folders, other.Folders...)
+	f.Unreadable = append(f.Unreadable, other.Unreadable...)
+}
+
+// Index finds what a guard hides and locks. It reads a folder again only when that has changed, so that a scan
 // costs one stat for each folder and nothing for each file.
-type index struct {
+type Index struct {
 	mu    sync.Mutex
 	trees map[treeKey]*tree
 }
@@ -72,7 +77,7 @@ type tree struct {
 	top     folder
 	folders []*folder // all that the last scan entered
 	scans   int       // how many have begun
-	found   findings
+	found   Findings
 	scanned time.Time // when the scan that gave found began
 }
 
@@ -82,13 +87,13 @@ type folder struct {
 	locked   bool      // it lies in a locked folder
 	changed  time.Time // zero if it must be read again
 	checked  int       // the number of the last scan that found it unchanged
-	found    findings
+	found    Findings
 	children []*folder
 }
 
-// scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
-func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (findings, error) {
-	found := x.walk(ctx, g, roots...)
+// Scan covers roots, and wherever else the guard's rules point. It fails only when ctx ends.
+func (x *Index) Scan(ctx context.Context, g *policy.Guard, roots []string) (Findings, error) {
+	found := x.Walk(ctx, g, roots...)
 	for _, glob := range g.HiddenGlobs() {
 		glob = strings.TrimSuffix(filepath.ToSlash(glob), "/**")
 		base, rest := doublestar.SplitPattern(glob)
@@ -96,12 +101,12 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 		switch {
 		case !strings.Contains(rest, "**"):
 			matches, _ := doublestar.FilepathGlob(glob) // the policy has checked the pattern
-			matches = slices.DeleteFunc(matches, func(path string) bool { return !hides(g, path, isFolder(path)) })
-			found.hidden = append(found.hidden, matches...)
-		case filepath.Dir(base) != base && !covered(base, roots):
-			for _, path := range x.tree(base, g).scan(ctx, g, time.Now().Add(-outsideMaxAge)).hidden {
+			matches = slices.DeleteFunc(matches, func(path string) bool { return !Hides(g, path, fsx.IsFolder(path)) })
+			found.Hidden = append(found.Hidden, matches...)
+		case filepath.Dir(base) != base && !Covered(base, roots):
+			for _, path := range x.tree(base, g).scan(ctx, g, time.Now().Add(-outsideMaxAge)).Hidden {
 				if matched, _ := doublestar.Match(glob+"/**", filepath.ToSlash(path)); matched {
-					found.hidden = append(found.hidden, path)
+					found.Hidden = append(found.Hidden, path)
 				}
 			}
 		}
@@ -109,21 +114,21 @@ func (x *index) scan(ctx context.Context, g *policy.Guard, roots []string) (find
 	return found, ctx.Err()
 }
 
-// walk covers roots alone. Its findings are incomplete if ctx ends.
-func (x *index) walk(ctx context.Context, g *policy.Guard, roots ...string) findings {
-	return x.walkSince(ctx, g, time.Now(), roots...)
+// Walk covers roots alone. Its findings are incomplete if ctx ends.
+func (x *Index) Walk(ctx context.Context, g *policy.Guard, roots ...string) Findings {
+	return x.WalkSince(ctx, g, time.Now(), roots...)
 }
 
-// walkSince is walk, but reuses one that began after since.
-func (x *index) walkSince(ctx context.Context, g *policy.Guard, since time.Time, roots ...string) (found findings) {
+// WalkSince is Walk, but reuses one that began after since.
+func (x *Index) WalkSince(ctx context.Context, g *policy.Guard, since time.Time, roots ...string) (found Findings) {
 	for _, root := range roots {
 		found.add(x.tree(root, g).scan(ctx, g, since))
 	}
 	return found
 }
 
-// covered reports whether a scan of roots enters dir.
-func covered(dir string, roots []string) bool {
+// Covered reports whether a scan of roots enters dir.
+func Covered(dir string, roots []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
 		below, within := fsx.Rel(root, dir)
 		return within && !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), skipped)
@@ -136,16 +141,16 @@ func skipped(name string) bool {
 	return name == ".git" || name == "node_modules" || name == "site-packages" || name == "__pycache__"
 }
 
-// hides reports whether path is a hidden file, or a folder in which everything is hidden. So a virtual environment
+// Hides reports whether path is a hidden file, or a folder in which everything is hidden. So a virtual environment
 // named .env stays visible.
-func hides(g *policy.Guard, path string, isDir bool) bool {
+func Hides(g *policy.Guard, path string, isDir bool) bool {
 	if isDir {
 		path = filepath.Join(path, "any name")
 	}
 	return g.Hides(path)
 }
 
-func (x *index) tree(root string, g *policy.Guard) *tree {
+func (x *Index) tree(root string, g *policy.Guard) *tree {
 	key := treeKey{root, fmt.Sprint(g.Chain, g.Forbid, g.Grants, g.Private, g.Protect, g.Workspace, g.Worktree)}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -153,7 +158,7 @@ func (x *index) tree(root string, g *policy.Guard) *tree {
 		x.trees = map[treeKey]*tree{}
 	}
 	if x.trees[key] == nil {
-		maps.DeleteFunc(x.trees, func(_ treeKey, t *tree) bool { return time.Since(t.used) > idleTimeout })
+		maps.DeleteFunc(x.trees, func(_ treeKey, t *tree) bool { return time.Since(t.used) > memo.IdleTimeout })
 		x.trees[key] = &tree{top: folder{path: root}}
 	}
 	x.trees[key].used = time.Now()
@@ -161,7 +166,7 @@ func (x *index) tree(root string, g *policy.Guard) *tree {
 }
 
 // scan returns the findings of the whole tree, and reuses the last ones if that scan began after since.
-func (t *tree) scan(ctx context.Context, g *policy.Guard, since time.Time) findings {
+func (t *tree) scan(ctx context.Context, g *policy.Guard, since time.Time) Findings {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.scanned.After(since) {
@@ -169,7 +174,7 @@ func (t *tree) scan(ctx context.Context, g *policy.Guard, since time.Time) findi
 	}
 	started := time.Now()
 	t.scanned = time.Time{}
-	t.found = findings{folders: make([]listing, 0, len(t.found.folders))}
+	t.found = Findings{Folders: make([]Listing, 0, len(t.found.Folders))}
 	t.scans++
 	t.markUnchanged()
 	t.folders = t.folders[:0]
@@ -204,7 +209,7 @@ func (t *tree) visit(ctx context.Context, g *policy.Guard, f *folder) {
 			return
 		}
 		f.changed = time.Time{}
-		if isSettled(status.Changed) {
+		if memo.Settled(status.Changed, fineResolution) {
 			f.changed = status.Changed
 		}
 		f.read(g)
@@ -215,24 +220,16 @@ func (t *tree) visit(ctx context.Context, g *policy.Guard, f *folder) {
 	}
 }
 
-// isSettled reports whether the next change of a file is sure to give it another change time.
-func isSettled(changed time.Time) bool {
-	if changed.Nanosecond() == 0 {
-		return time.Since(changed) > timestampResolution
-	}
-	return time.Since(changed) > fineResolution
-}
-
 func (f *folder) read(g *policy.Guard) {
 	known := map[string]*folder{}
 	for _, child := range f.children {
 		known[child.path] = child
 	}
-	f.found = findings{}
+	f.found = Findings{}
 	f.children = nil
 	entries, err := os.ReadDir(f.path)
 	if err != nil { // it could hold anything, and a command could make it readable again
-		f.found = findings{hidden: []string{f.path}, unreadable: []string{f.path}}
+		f.found = Findings{Hidden: []string{f.path}, Unreadable: []string{f.path}}
 		f.changed = time.Time{}
 		return
 	}
@@ -244,16 +241,16 @@ func (f *folder) read(g *policy.Guard) {
 			files.WriteString(entry.Name() + "/")
 		}
 		if entry.Name() == ".git" {
-			f.found.repositories = append(f.found.repositories, f.path)
+			f.found.Repositories = append(f.found.Repositories, f.path)
 		}
 		if entry.Type()&fs.ModeSocket != 0 {
-			f.found.sockets = append(f.found.sockets, path)
+			f.found.Sockets = append(f.found.Sockets, path)
 		}
 		switch {
-		case hides(g, path, entry.IsDir()):
-			f.found.hidden = append(f.found.hidden, path)
+		case Hides(g, path, entry.IsDir()):
+			f.found.Hidden = append(f.found.Hidden, path)
 		case !entry.IsDir() && g.Masks(path):
-			f.found.masked = append(f.found.masked, path)
+			f.found.Masked = append(f.found.Masked, path)
 		case !entry.IsDir() || skipped(entry.Name()): // it is not entered
 		case known[path] != nil:
 			f.children = append(f.children, known[path])
@@ -262,7 +259,7 @@ func (f *folder) read(g *policy.Guard) {
 		}
 	}
 	if g.Worktree == "" && files.Len() > 0 {
-		f.found.folders = []listing{{path: f.path, names: files.String()}}
+		f.found.Folders = []Listing{{path: f.path, names: files.String()}}
 	}
 }
 
@@ -274,10 +271,27 @@ func (f *folder) noteLock(g *policy.Guard, path string, entry fs.DirEntry) bool 
 		if lock == policy.Unlocked {
 			return false
 		}
-		f.found.locked = append(f.found.locked, locked{path: path, lock: lock, isLink: isLink})
+		f.found.Locked = append(f.found.Locked, Locked{Path: path, Lock: lock, IsLink: isLink})
 	}
 	if isLink {
-		f.found.lockedLinks = append(f.found.lockedLinks, path)
+		f.found.LockedLinks = append(f.found.LockedLinks, path)
 	}
 	return true
+}
+
+// OutermostFolders returns the real paths of those of paths that are folders and lie in none of the others.
+func OutermostFolders(paths []string) []string {
+	var resolved, outermost []string
+	for _, path := range paths {
+		if fsx.IsFolder(path) {
+			resolved = append(resolved, fsx.RealPath(path))
+		}
+	}
+	slices.Sort(resolved)
+	for _, path := range resolved {
+		if !fsx.WithinAny(outermost, path) {
+			outermost = append(outermost, path)
+		}
+	}
+	return outermost
 }

@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"cmp"
@@ -13,6 +13,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // uncommitted lists what a repository's index and stash know of the files that a worker may not read. Paths are git's:
@@ -53,24 +55,24 @@ func stateFiles(r secret.Repository) []string {
 }
 
 // uncommittedIn runs git only if the repository has changed since it last looked under the same rules.
-func (s *shell) uncommittedIn(ctx context.Context, g *policy.Guard, r secret.Repository) (uncommitted, error) {
+func (k *Keeper) uncommittedIn(ctx context.Context, g *policy.Guard, r secret.Repository) (uncommitted, error) {
 	key := fmt.Sprint(r, g.Chain, g.Forbid, g.Grants, g.Private, g.Workspace, g.Worktree)
-	return s.withheld.uncommitted.get(key, stateFiles(r), nil, func() (uncommitted, error) {
-		scan := repositoryScan{
-			git: s.plumbing(g, r), guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{},
+	return k.uncommitted.Get(key, stateFiles(r), nil, func() (uncommitted, error) {
+		x := repositoryScan{
+			git: k.plumbing(g, r), guard: g, found: uncommitted{Repository: r}, hiddenFolders: map[string]bool{},
 		}
-		scan.classify(ctx)
-		indexed := scan.addStaged(ctx)
-		scan.addStashed(ctx)
-		scan.addStart(ctx)
+		x.classify(ctx)
+		indexed := x.addStaged(ctx)
+		x.addStashed(ctx)
+		x.addStart(ctx)
 		var err error
 		if !fsx.Within(r.Top, g.Worktree) { // what a worktree has dropped, its worker had staged
-			err = scan.addDropped(ctx, s, indexed)
+			err = x.addDropped(ctx, k, indexed)
 		}
-		if err := cmp.Or(err, scan.git.err); err != nil {
+		if err := cmp.Or(err, x.git.err); err != nil {
 			return uncommitted{}, fmt.Errorf("list the files that git tracks in %s: %w", r.Top, err)
 		}
-		return scan.found, nil
+		return x.found, nil
 	})
 }
 
@@ -115,11 +117,11 @@ func (x *repositoryScan) addStashed(ctx context.Context) {
 // addStart adds the secret files in the commits that a worktree starts with. Those were made under the rules of its owner,
 // which may hide less than the rules of a worker that shares it.
 func (x *repositoryScan) addStart(ctx context.Context) {
-	support := supportOf(x.guard)
-	if !support.holds(x.git.repository) {
+	support := project.SupportOf(x.guard)
+	if !support.Holds(x.git.repository) {
 		return
 	}
-	revisions := strings.Fields(toolchain.ReadStart(support.path(startRevisions), secret.MaxFile))
+	revisions := strings.Fields(toolchain.ReadStart(support.Path(project.StartRevisions), secret.MaxFile))
 	if blobs := x.secretBlobs(ctx, x.git.objects(ctx, revisions)); len(blobs) > 0 {
 		x.found.blobs = append(x.found.blobs, idsOf(blobs)...)
 		x.found.inHead = true
@@ -177,14 +179,14 @@ func (x *repositoryScan) hiddenPart(path string, isDir bool) string {
 		}
 		hidden, known := x.hiddenFolders[path[:i]]
 		if !known {
-			hidden = hides(x.guard, x.found.abs(path[:i]), true)
+			hidden = scan.Hides(x.guard, x.found.abs(path[:i]), true)
 			x.hiddenFolders[path[:i]] = hidden
 		}
 		if hidden {
 			return path[:i]
 		}
 	}
-	if hides(x.guard, x.found.abs(path), isDir) {
+	if scan.Hides(x.guard, x.found.abs(path), isDir) {
 		return path
 	}
 	return ""

@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
 
 // plumbing runs git commands that change nothing in a repository and run no other program. Check err after the last one.
@@ -25,22 +26,22 @@ type plumbing struct {
 	failed     bool  // a git has ended with an error
 }
 
-// plumbing returns the plumbing for a repository of a worker's. writable is as for gitSandbox.
-func (s *shell) plumbing(g *policy.Guard, r secret.Repository, writable ...string) plumbing {
-	return plumbing{host: s.Host, repository: r, sandbox: s.gitSandbox(g, writable...)}
+// plumbing returns the plumbing for a repository of a worker's. writable is as for GitSandbox.
+func (k *Keeper) plumbing(g *policy.Guard, r secret.Repository, writable ...string) plumbing {
+	return plumbing{host: k.host, repository: r, sandbox: k.GitSandbox(g, writable...)}
 }
 
-// gitSandbox returns the sandbox for the server's own git, or nil if there is only one user. With several, a link or an
+// GitSandbox returns the sandbox for the server's own git, or nil if there is only one user. With several, a link or an
 // alternate in a repository must not bring another user's files into a stand-in. writable has the folders for git's output.
-func (s *shell) gitSandbox(g *policy.Guard, writable ...string) *proc.Sandbox {
+func (k *Keeper) GitSandbox(g *policy.Guard, writable ...string) *proc.Sandbox {
 	if !g.Confined {
 		return nil
 	}
 	return &proc.Sandbox{
-		Readable: slices.Concat(s.projectFolders(g), repositoryPaths(g), []string{g.Workspace}),
+		Readable: slices.Concat(project.Folders(g, k.host), project.RepositoryPaths(g), []string{g.Workspace}),
 		Writable: writable,
 		Confined: true,
-		Scratch:  filepath.Join(s.CacheDir, "sandbox"),
+		Scratch:  k.scratch,
 	}
 }
 

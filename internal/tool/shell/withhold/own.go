@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"context"
@@ -12,52 +12,17 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 )
-
-// These name the support folder that package worktree writes beside a checkout, and what is in it. It describes them.
-const (
-	supportSuffix    = ".support"
-	outerGitDir      = "git"
-	sandboxedGitDir  = "sandboxed-git"
-	sandboxedGitFile = "sandboxed-gitfile"
-	hiddenPatterns   = "hidden"
-	startRevisions   = "uncommitted"
-	pythonFolder     = "python"
-)
-
-// support is the path of a worktree's support folder, or "" for a worker without a worktree.
-type support string
-
-// supportOf goes by the worktree's path alone, and by nothing that a command can write.
-func supportOf(g *policy.Guard) support {
-	below, ok := fsx.Rel(g.Worktrees, g.Worktree)
-	if !ok {
-		return ""
-	}
-	id, _, _ := strings.Cut(below, string(filepath.Separator))
-	return support(filepath.Join(g.Worktrees, id+supportSuffix))
-}
-
-func (s support) path(name string) string {
-	if s == "" {
-		return ""
-	}
-	return filepath.Join(string(s), name)
-}
-
-func (s support) exists() bool { return exists(s.path(sandboxedGitFile)) }
-
-// holds reports whether r is the worktree's own repository.
-func (s support) holds(r secret.Repository) bool { return r.Dir == s.path(outerGitDir) }
 
 // showOwnGit has git in a worktree's sandbox work on the directory that only sandboxes see. That is writable if the worktree
 // is. covered lists the paths, as git names them, whose files the sandbox does not show as they are.
 //
 // A command can leave anything in that directory. So nothing in it is mounted or read here, and git runs on it only in a sandbox.
-func (s *shell) showOwnGit(ctx context.Context, g *policy.Guard, u uncommitted, covered []string, sandbox *proc.Sandbox) error {
-	support := supportOf(g)
-	own := secret.Repository{Top: u.Top, Dir: support.path(sandboxedGitDir), Common: support.path(sandboxedGitDir)}
-	replace(sandbox, filepath.Join(g.Worktree, ".git"), support.path(sandboxedGitFile))
+func (k *Keeper) showOwnGit(ctx context.Context, g *policy.Guard, u uncommitted, covered []string, sandbox *proc.Sandbox) error {
+	support := project.SupportOf(g)
+	own := secret.Repository{Top: u.Top, Dir: support.Path(project.SandboxedGitDir), Common: support.Path(project.SandboxedGitDir)}
+	replace(sandbox, filepath.Join(g.Worktree, ".git"), support.Path(project.SandboxedGitFile))
 	if fsx.WithinAny(sandbox.Writable, g.Worktree) {
 		sandbox.Writable = append(sandbox.Writable, own.Dir)
 	}
@@ -65,14 +30,14 @@ func (s *shell) showOwnGit(ctx context.Context, g *policy.Guard, u uncommitted, 
 		return nil
 	}
 	covered = slices.Compact(slices.Sorted(slices.Values(covered)))
-	patterns, err := s.standIns().write(ignorePatterns(covered))
+	patterns, err := k.standIns.write(ignorePatterns(covered))
 	if err != nil {
 		return err
 	}
-	replace(sandbox, support.path(hiddenPatterns), patterns)
-	_, err = s.withheld.skipped.get(fmt.Sprintf("%s %q", own.Dir, covered), []string{filepath.Join(own.Dir, "index")}, nil,
+	replace(sandbox, support.Path(project.HiddenPatterns), patterns)
+	_, err = k.skipped.Get(fmt.Sprintf("%s %q", own.Dir, covered), []string{filepath.Join(own.Dir, "index")}, nil,
 		func() (struct{}, error) {
-			s.skipFiles(ctx, own, covered, sandbox)
+			k.skipFiles(ctx, own, covered, sandbox)
 			return struct{}{}, ctx.Err()
 		})
 	return err
@@ -80,8 +45,8 @@ func (s *shell) showOwnGit(ctx context.Context, g *policy.Guard, u uncommitted, 
 
 // skipFiles marks paths in a repository's index so that git neither reads nor writes their files. Else it would stash and
 // commit a hidden file as emptied. If git fails, as it does on an index that a command has damaged, the command's will too.
-func (s *shell) skipFiles(ctx context.Context, r secret.Repository, paths []string, sandbox *proc.Sandbox) {
-	git := plumbing{host: s.Host, repository: r, sandbox: readOnlyCopy(sandbox)}
+func (k *Keeper) skipFiles(ctx context.Context, r secret.Repository, paths []string, sandbox *proc.Sandbox) {
+	git := plumbing{host: k.host, repository: r, sandbox: readOnlyCopy(sandbox)}
 	git.sandbox.Writable = []string{r.Dir}
 	ctx, cancel := context.WithTimeout(ctx, gitConfigTimeout)
 	defer cancel()

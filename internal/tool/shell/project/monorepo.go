@@ -1,33 +1,33 @@
-package shell
+package project
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/toolchain"
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // manifestNames are the files that make a folder a package, or the root of several.
 const manifestNames = "package.json pnpm-workspace.yaml go.mod go.work Cargo.toml pyproject.toml setup.py requirements.txt " +
 	"pom.xml settings.gradle settings.gradle.kts Gemfile mix.exs composer.json pubspec.yaml"
 
-const maxManifestSize = 1 << 20
+// MaxManifestSize is how much of a manifest is read, in bytes.
+const MaxManifestSize = 1 << 20
 
 // parentPath matches a path that leaves its folder, as in `replace lib => ../lib` or `"lib": "file:../lib"`.
-var parentPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.\./[^\s"'<>,;()\[\]]+`) })
+var parentPath = text.Regexp(`\.\./[^\s"'<>,;()\[\]]+`)
 
-// monorepoFolders returns what a build in a subfolder of a repository needs of the rest: the outermost project that the
+// MonorepoFolders returns what a build in a subfolder of a repository needs of the rest: the outermost project that the
 // subfolder is a part of, and the packages that manifests name by a relative path. It never leaves the repository, whose
 // history commands can read anyway.
-func monorepoFolders(g *policy.Guard) []string {
+func MonorepoFolders(g *policy.Guard) []string {
 	var folders []string
 	for _, dir := range g.Directories() {
-		r, ok := ownRepository(g, dir)
+		r, ok := OwnRepository(g, dir)
 		if !ok || r.Top == dir || fsx.Within(g.Worktree, dir) {
 			continue
 		}
@@ -53,7 +53,7 @@ func monorepoFolders(g *policy.Guard) []string {
 func localDependencies(dir string) []string {
 	var packages []string
 	for _, manifest := range manifestsIn(dir) {
-		for _, name := range parentPath().FindAllString(toolchain.ReadStart(manifest, maxManifestSize), -1) {
+		for _, name := range parentPath().FindAllString(toolchain.ReadStart(manifest, MaxManifestSize), -1) {
 			path := fsx.RealPath(filepath.Join(dir, strings.TrimSuffix(name, "pom.xml"))) // Maven names its parent's manifest
 			if path != "" && len(manifestsIn(path)) > 0 {
 				packages = append(packages, path)
@@ -66,7 +66,7 @@ func localDependencies(dir string) []string {
 func manifestsIn(dir string) []string {
 	var paths []string
 	for name := range strings.FieldsSeq(manifestNames) {
-		if path := filepath.Join(dir, name); exists(path) {
+		if path := filepath.Join(dir, name); fsx.Exists(path) {
 			paths = append(paths, path)
 		}
 	}

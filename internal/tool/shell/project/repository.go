@@ -1,4 +1,4 @@
-package shell
+package project
 
 import (
 	"io/fs"
@@ -17,18 +17,18 @@ import (
 const inheritedNames = ".gitignore .gitattributes .editorconfig node_modules tsconfig.json tsconfig.base.json " +
 	".tool-versions .nvmrc .node-version .python-version rust-toolchain.toml"
 
-// repositoryPaths returns what git needs from outside the working directories: a worktree's support folder and the history
+// RepositoryPaths returns what git needs from outside the working directories: a worktree's support folder and the history
 // that it borrows, or the git directories of a subfolder, a linked worktree or a submodule.
-func repositoryPaths(g *policy.Guard) []string {
+func RepositoryPaths(g *policy.Guard) []string {
 	var paths []string
 	if g.Worktree != "" {
-		paths = append(paths, string(supportOf(g)))
-		if r, ok := ownRepository(g, g.Workspace); ok {
+		paths = append(paths, string(SupportOf(g)))
+		if r, ok := OwnRepository(g, g.Workspace); ok {
 			paths = append(paths, filepath.Join(r.Common, "objects"))
 		}
 	}
 	for _, dir := range g.Directories() {
-		r, ok := ownRepository(g, dir)
+		r, ok := OwnRepository(g, dir)
 		if !ok || fsx.Within(g.Worktree, dir) {
 			continue
 		}
@@ -46,10 +46,10 @@ func repositoryPaths(g *policy.Guard) []string {
 	})
 }
 
-// ownRepository returns the repository that dir belongs to. A .git file or link can be made to name any repository, so
+// OwnRepository returns the repository that dir belongs to. A .git file or link can be made to name any repository, so
 // one outside the working tree counts only if it names that tree in turn. A repository of the whole home directory counts
 // for no folder in it.
-func ownRepository(g *policy.Guard, dir string) (secret.Repository, bool) {
+func OwnRepository(g *policy.Guard, dir string) (secret.Repository, bool) {
 	r, ok := secret.FindRepository(dir)
 	if !ok || (r.Top != dir && fsx.Within(r.Top, fsx.RealPath(g.Home))) {
 		return r, false
@@ -70,13 +70,5 @@ func ownRepository(g *policy.Guard, dir string) (secret.Repository, bool) {
 	return r, leadsTo(tree, r.Top)
 }
 
-// gitSockets returns where git's file system monitor may listen. The scan does not enter git's directories.
-func gitSockets(g *policy.Guard, found findings) []string {
-	var sockets []string
-	for _, dir := range slices.Concat(g.Directories(), found.repositories) {
-		if r, ok := secret.FindRepository(dir); ok {
-			sockets = append(sockets, filepath.Join(r.Dir, "fsmonitor--daemon.ipc"), filepath.Join(r.Common, "fsmonitor--daemon.ipc"))
-		}
-	}
-	return sockets
-}
+// IsTop reports whether dir is the top of a working tree.
+func IsTop(dir string) bool { return fsx.Exists(filepath.Join(dir, ".git")) }

@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // copyIndex is a shell script that copies the index of the git directory $1 to $2, with the paths in its other arguments as
@@ -68,23 +69,23 @@ func (u uncommitted) gitPaths(paths []string) (below []string) {
 }
 
 // indexWithout returns a stand-in for a repository's index in which paths look unchanged.
-func (s *shell) indexWithout(ctx context.Context, g *policy.Guard, r secret.Repository, paths []string) (string, error) {
-	return s.withheld.indexes.get(fmt.Sprintf("%s %q", r.Dir, paths), stateFiles(r), s.standIns().keep, func() (string, error) {
-		env, variables, err := s.safeGit(ctx, []string{r.Top}, s.gitSandbox(g))
+func (k *Keeper) indexWithout(ctx context.Context, g *policy.Guard, r secret.Repository, paths []string) (string, error) {
+	return k.indexes.Get(fmt.Sprintf("%s %q", r.Dir, paths), stateFiles(r), k.standIns.keep, func() (string, error) {
+		env, variables, err := k.SafeGit(ctx, []string{r.Top}, k.GitSandbox(g))
 		if err != nil {
 			return "", err
 		}
-		s.standIns().prune()
-		standIn := s.standIns().path([]byte(rand.Text()))
+		k.standIns.prune()
+		standIn := k.standIns.path([]byte(rand.Text()))
 		if err := os.MkdirAll(filepath.Dir(standIn), 0o700); err != nil {
 			return "", err
 		}
 		var printed, problems strings.Builder
 		script := "export " + variables + "\n" + indexScript(r, quote(standIn), paths)
 		// The script goes to the shell's input, where no limit holds for its length.
-		_, err = s.Host.Run(ctx, proc.Command{
-			Argv: s.Host.Shell(`eval "$(cat)"`), Env: env, Stdin: strings.NewReader(script), Stdout: &printed, Stderr: &problems,
-			Sandbox: s.gitSandbox(g, filepath.Dir(standIn)),
+		_, err = k.host.Run(ctx, proc.Command{
+			Argv: k.host.Shell(`eval "$(cat)"`), Env: env, Stdin: strings.NewReader(script), Stdout: &printed, Stderr: &problems,
+			Sandbox: k.GitSandbox(g, filepath.Dir(standIn)),
 		})
 		if err == nil && printed.String() != standIn {
 			err = errors.New(text.Line(problems.String(), 300))
@@ -99,8 +100,8 @@ func (s *shell) indexWithout(ctx context.Context, g *policy.Guard, r secret.Repo
 // indexScriptFor returns the script that makes the index for the git calls of one simple command, or "" if the real index
 // will do. The script runs when the command does, so it sees what the commands before it have staged. addable has the
 // files that those could stage.
-func (s *shell) indexScriptFor(
-	ctx context.Context, g *policy.Guard, calls []policy.GitCall, addable findings, sandboxed bool,
+func (k *Keeper) indexScriptFor(
+	ctx context.Context, g *policy.Guard, calls []policy.GitCall, addable scan.Findings, sandboxed bool,
 ) (string, error) {
 	var repositories []secret.Repository
 	script := ""
@@ -112,23 +113,23 @@ func (s *shell) indexScriptFor(
 		if !inRepository || !call.ShowsContent {
 			continue
 		}
-		u, err := s.uncommittedIn(ctx, g, r)
+		u, err := k.uncommittedIn(ctx, g, r)
 		if err != nil {
 			return "", err
 		}
-		if err := s.refuseUncommittedObjects(ctx, g, u, call); err != nil {
+		if err := k.refuseUncommittedObjects(ctx, g, u, call); err != nil {
 			return "", err
 		}
 		unreadable := slices.DeleteFunc(slices.Clone(u.outside), func(path string) bool { return g.MayRead(u.abs(path)) })
-		masked := slices.DeleteFunc(slices.Clone(addable.masked), func(path string) bool { return !g.Withholds(path) })
-		paths := slices.Concat(u.withheldPaths(g), unreadable, u.gitPaths(slices.Concat(addable.hidden, masked)))
+		masked := slices.DeleteFunc(slices.Clone(addable.Masked), func(path string) bool { return !g.Withholds(path) })
+		paths := slices.Concat(u.withheldPaths(g), unreadable, u.gitPaths(slices.Concat(addable.Hidden, masked)))
 		if len(paths) == 0 {
 			continue
 		}
 		target := `"$TMPDIR"/` + rand.Text()
 		if !sandboxed {
-			s.standIns().prune()
-			target = quote(filepath.ToSlash(s.standIns().path([]byte(rand.Text()))))
+			k.standIns.prune()
+			target = quote(filepath.ToSlash(k.standIns.path([]byte(rand.Text()))))
 		}
 		script = indexScript(r, target, paths)
 		if call.NamesSecret {
@@ -140,10 +141,4 @@ func (s *shell) indexScriptFor(
 			"write `git -C FOLDER …`, or join cd and git with &&")
 	}
 	return script, nil
-}
-
-// exists reports whether there is anything at path.
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

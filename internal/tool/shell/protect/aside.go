@@ -1,4 +1,4 @@
-package shell
+package protect
 
 import (
 	"crypto/rand"

@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"crypto/sha256"
@@ -17,7 +17,8 @@ const standInMaxAge = time.Hour
 // whose time says when it was last used. None holds a secret, and several processes may share them.
 type standIns string
 
-func (s *shell) standIns() standIns { return standIns(filepath.Join(s.CacheDir, "stand-ins")) }
+// StandIn returns the path of a file that holds data, for a sandbox to show in the place of another.
+func (k *Keeper) StandIn(data []byte) (string, error) { return k.standIns.write(data) }
 
 // path returns where the stand-in with this key belongs.
 func (d standIns) path(key []byte) string {

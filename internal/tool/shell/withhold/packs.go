@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"bytes"
@@ -36,7 +36,7 @@ func packIndexes(r secret.Repository) (paths []string) {
 }
 
 // packsWithout returns stand-ins for the files of each pack that holds one of ids, by the paths that they replace.
-func (s *shell) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repository, ids []string) (map[string]string, error) {
+func (k *Keeper) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repository, ids []string) (map[string]string, error) {
 	standIns := map[string]string{}
 	if len(ids) == 0 {
 		return standIns, nil
@@ -50,13 +50,13 @@ func (s *shell) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repo
 		if len(omitted) == 0 {
 			continue
 		}
-		standIn := s.standIns().path(fmt.Append(nil, g.Workspace, path, omitted))
-		if !s.standIns().keep(standIn + ".pack") {
-			if err := s.repack(ctx, g, r, index, omitted, standIn); err != nil {
+		standIn := k.standIns.path(fmt.Append(nil, g.Workspace, path, omitted))
+		if !k.standIns.keep(standIn + ".pack") {
+			if err := k.repack(ctx, g, r, index, omitted, standIn); err != nil {
 				return nil, fmt.Errorf("copy %s without the secret files: %w", path, err)
 			}
 		}
-		empty, err := s.standIns().write(nil)
+		empty, err := k.standIns.write(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func (s *shell) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repo
 		standIns[name+".bitmap"] = empty
 		standIns[filepath.Join(filepath.Dir(path), "multi-pack-index")] = empty
 		for _, extension := range packExtensions {
-			if exists(standIn + extension) {
+			if fsx.Exists(standIn + extension) {
 				standIns[name+extension] = standIn + extension
 			}
 		}
@@ -73,15 +73,15 @@ func (s *shell) packsWithout(ctx context.Context, g *policy.Guard, r secret.Repo
 }
 
 // repack writes a pack with the objects of index, but for omitted. Its files are named standIn and their extensions.
-func (s *shell) repack(
+func (k *Keeper) repack(
 	ctx context.Context, g *policy.Guard, r secret.Repository, index []byte, omitted []string, standIn string,
 ) error {
-	s.standIns().prune()
-	if err := os.MkdirAll(string(s.standIns()), 0o700); err != nil {
+	k.standIns.prune()
+	if err := os.MkdirAll(string(k.standIns), 0o700); err != nil {
 		return err
 	}
 	// Git writes a pack in its object folder, so it gets an empty one that borrows from the repository's.
-	objects, err := os.MkdirTemp(string(s.standIns()), "")
+	objects, err := os.MkdirTemp(string(k.standIns), "")
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *shell) repack(
 	if err := fsx.WritePrivate(filepath.Join(objects, "info", "alternates"), []byte(filepath.Join(r.Common, "objects"))); err != nil {
 		return err
 	}
-	git := s.plumbing(g, r, objects)
+	git := k.plumbing(g, r, objects)
 	git.env = []string{"GIT_OBJECT_DIRECTORY=" + objects}
 	var kept []string
 	for entry := range strings.Lines(git.pipe(ctx, bytes.NewReader(index), "show-index")) { // "OFFSET ID (CHECKSUM)"
@@ -106,7 +106,7 @@ func (s *shell) repack(
 	for _, extension := range packExtensions {
 		_ = os.Rename(base+"-"+strings.TrimSpace(hash)+extension, base+extension) // an old git writes no .rev
 	}
-	if err := os.Rename(objects, filepath.Dir(standIn)); !exists(standIn + ".pack") { // another command may have been quicker
+	if err := os.Rename(objects, filepath.Dir(standIn)); !fsx.Exists(standIn + ".pack") { // another command may have been quicker
 		return errors.Join(errors.New("git wrote no pack"), err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package shell
+package buildcache
 
 import (
 	"cmp"
@@ -27,11 +27,11 @@ var (
 
 // seedPrivateModules links the user's private modules into the workspace's module cache. Go asks no proxy for those, not
 // even the one that is the user's cache, and commands have no credentials to download them with.
-func (s *shell) seedPrivateModules(user toolchain.User) {
+func (c *Cache) seedPrivateModules(user toolchain.User) {
 	downloads := filepath.Join(user.GoModules(), "cache", "download")
 	var files []string
 	for pattern := range strings.SplitSeq(cmp.Or(user.GoSetting("GONOPROXY"), user.GoSetting("GOPRIVATE")), ",") {
-		escaped := capital().ReplaceAllStringFunc(strings.Trim(pattern, "/"), func(c string) string { return "!" + strings.ToLower(c) })
+		escaped := capital().ReplaceAllStringFunc(strings.Trim(pattern, "/"), func(letter string) string { return "!" + strings.ToLower(letter) })
 		folders, _ := fs.Glob(os.DirFS(downloads), escaped) // Go ignores a malformed pattern too
 		for _, folder := range folders {
 			_ = fs.WalkDir(os.DirFS(downloads), folder, func(name string, _ fs.DirEntry, _ error) error {
@@ -42,16 +42,16 @@ func (s *shell) seedPrivateModules(user toolchain.User) {
 			})
 		}
 	}
-	s.seedOnce(strings.Join(files, "\n"), func(*os.Root) {
+	c.seedOnce(strings.Join(files, "\n"), func(*os.Root) {
 		for _, name := range files {
-			s.linkInCache(filepath.Join("go", "pkg", "mod", "cache", "download", name), filepath.Join(downloads, name))
+			c.linkInCache(filepath.Join("go", "pkg", "mod", "cache", "download", name), filepath.Join(downloads, name))
 		}
 	})
 }
 
 // seedGoToolchains returns a PATH that ends with the versions of Go that the user's go has downloaded, if there are any. Go
 // looks there first, and would otherwise need the checksum database to unpack each again.
-func (s *shell) seedGoToolchains(user toolchain.User) []string {
+func (c *Cache) seedGoToolchains(user toolchain.User) []string {
 	const prefix, suffix = "golang.org/toolchain@v0.0.1-", "." + runtime.GOOS + "-" + runtime.GOARCH + "/bin/go"
 	programs, _ := fs.Glob(os.DirFS(user.GoModules()), prefix+"*"+suffix) // the pattern is a constant
 	if len(programs) == 0 {
@@ -59,23 +59,23 @@ func (s *shell) seedGoToolchains(user toolchain.User) []string {
 	}
 	for _, program := range programs {
 		version := strings.TrimSuffix(strings.TrimPrefix(program, prefix), suffix)
-		s.linkInCache(filepath.Join("go-toolchains", version), filepath.Join(user.GoModules(), program))
+		c.linkInCache(filepath.Join("go-toolchains", version), filepath.Join(user.GoModules(), program))
 	}
-	return []string{"PATH=" + user.Getenv("PATH") + string(filepath.ListSeparator) + filepath.Join(s.buildCache(), "go-toolchains")}
+	return []string{"PATH=" + user.Getenv("PATH") + string(filepath.ListSeparator) + filepath.Join(c.Dir, "go-toolchains")}
 }
 
 // seedCrates gives the workspace's Cargo home what the user has of a project's locked crates, so that these need no host.
 // The entries of the index are copied, because Cargo rewrites them.
-func (s *shell) seedCrates(g *policy.Guard, home string) {
+func (c *Cache) seedCrates(g *policy.Guard, home string) {
 	registry := filepath.Join(home, "registry")
 	for _, name := range namesIn(filepath.Join(registry, "cache")) {
 		for _, file := range cargoLocks(g) {
 			lock := toolchain.ReadStart(file, maxLockSize)
-			s.seedOnce(name+lock, func(cache *os.Root) {
+			c.seedOnce(name+lock, func(cache *os.Root) {
 				entries := []string{"config.json"}
 				for _, crate := range lockedCrate().FindAllStringSubmatch(lock, -1) {
 					archive := filepath.Join("cache", name, crate[1]+"-"+crate[2]+".crate")
-					s.linkInCache(filepath.Join("cargo", "registry", archive), filepath.Join(registry, archive))
+					c.linkInCache(filepath.Join("cargo", "registry", archive), filepath.Join(registry, archive))
 					entries = append(entries, filepath.Join(".cache", indexPath(strings.ToLower(crate[1]))))
 				}
 				for _, entry := range entries {
@@ -91,7 +91,7 @@ func (s *shell) seedCrates(g *policy.Guard, home string) {
 func cargoLocks(g *policy.Guard) []string {
 	var candidates []string
 	for dir := g.CommandDir(); dir != filepath.Dir(dir) && len(candidates) == 0; dir = filepath.Dir(dir) {
-		if lock := filepath.Join(dir, "Cargo.lock"); exists(lock) {
+		if lock := filepath.Join(dir, "Cargo.lock"); fsx.Exists(lock) {
 			candidates = append(candidates, lock)
 		}
 	}
@@ -114,12 +114,12 @@ func indexPath(crate string) string {
 }
 
 // seedOnce calls seed with the build cache, unless list is empty or the cache has been seeded by it before.
-func (s *shell) seedOnce(list string, seed func(cache *os.Root)) {
+func (c *Cache) seedOnce(list string, seed func(cache *os.Root)) {
 	mark := filepath.Join("seeded", fmt.Sprintf("%.8x", sha256.Sum256([]byte(list))))
-	if list == "" || isFolder(filepath.Join(s.buildCache(), mark)) {
+	if list == "" || fsx.IsFolder(filepath.Join(c.Dir, mark)) {
 		return
 	}
-	cache, err := os.OpenRoot(s.buildCache())
+	cache, err := os.OpenRoot(c.Dir)
 	if err != nil {
 		return
 	}
@@ -143,8 +143,8 @@ func copyInto(cache *os.Root, name, source string) {
 }
 
 // holdsDownload reports whether a folder of the build cache has a file with this extension, other than a link to the user's.
-func (s *shell) holdsDownload(folder, extension string) (found bool) {
-	_ = filepath.WalkDir(filepath.Join(s.buildCache(), folder), func(name string, entry fs.DirEntry, err error) error {
+func (c *Cache) holdsDownload(folder, extension string) (found bool) {
+	_ = filepath.WalkDir(filepath.Join(c.Dir, folder), func(name string, entry fs.DirEntry, err error) error {
 		if found = err == nil && entry.Type().IsRegular() && filepath.Ext(name) == extension; found {
 			return fs.SkipAll
 		}

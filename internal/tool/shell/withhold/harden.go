@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"context"
@@ -17,6 +17,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 const gitConfigTimeout = 10 * time.Second
@@ -41,41 +43,41 @@ var safeValues = map[string]string{
 	"core.alternaterefscommand": "true",
 }
 
-// hardenGit keeps each read-only git in line from running a program that a configuration file names, and where no sandbox
+// HardenGit keeps each read-only git in line from running a program that a configuration file names, and where no sandbox
 // does that, from showing what Read may not read. It returns the line with variables set before each such git, and more for
 // the environment. Git ignores the settings there without GIT_CONFIG_COUNT, so a git commit on the same line keeps its hooks
 // and filters.
-func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (string, []string, error) {
+func (k *Keeper) HardenGit(ctx context.Context, g *policy.Guard, line string, sandbox *proc.Sandbox) (string, []string, error) {
 	calls := g.GitCalls(line, sandbox != nil)
 	if len(calls) == 0 {
 		return line, nil, nil
 	}
-	found, err := s.index.scan(ctx, g, g.Directories())
+	found, err := k.index.Scan(ctx, g, g.Directories())
 	if err != nil {
 		return "", nil, err
 	}
-	reader := s.gitSandbox(g)
-	if replacesFiles(sandbox) && supportOf(g).exists() { // the settings are those that only a sandbox sees
+	reader := k.GitSandbox(g)
+	if replacesFiles(sandbox) && project.SupportOf(g).Exists() { // the settings are those that only a sandbox sees
 		reader = readOnlyCopy(sandbox)
 	}
-	env, variables, err := s.safeGit(ctx, slices.Concat(g.Directories(), found.repositories), reader)
+	env, variables, err := k.SafeGit(ctx, slices.Concat(g.Directories(), found.Repositories), reader)
 	if err != nil {
 		return "", nil, err
 	}
 	byOffset := map[int][]policy.GitCall{}
 	for _, call := range calls {
-		if err := s.refuseShownPassword(ctx, g, call); err != nil {
+		if err := k.refuseShownPassword(ctx, g, call); err != nil {
 			return "", nil, err
 		}
 		byOffset[call.Offset] = append(byOffset[call.Offset], call)
 	}
 	if g.ReadsOnly(line) {
-		found = findings{} // nothing on the line can add a file to the index
+		found = scan.Findings{} // nothing on the line can add a file to the index
 	}
 	for _, offset := range slices.Backward(slices.Sorted(maps.Keys(byOffset))) {
 		prefix := variables + " "
 		if !replacesFiles(sandbox) {
-			script, err := s.indexScriptFor(ctx, g, byOffset[offset], found, sandbox != nil)
+			script, err := k.indexScriptFor(ctx, g, byOffset[offset], found, sandbox != nil)
 			if err != nil {
 				return "", nil, err
 			}
@@ -91,25 +93,25 @@ func (s *shell) hardenGit(ctx context.Context, g *policy.Guard, line string, san
 }
 
 // refuseShownPassword returns an error if git would print a URL into which an insteadOf setting puts a password.
-func (s *shell) refuseShownPassword(ctx context.Context, g *policy.Guard, call policy.GitCall) error {
+func (k *Keeper) refuseShownPassword(ctx context.Context, g *policy.Guard, call policy.GitCall) error {
 	if !call.ShowsRemotes || !g.Masks(filepath.Join(call.Dir, ".git", "config")) {
 		return nil
 	}
-	names, err := s.gitSettings(ctx, call.Dir, nil)
+	names, err := k.gitSettings(ctx, call.Dir, nil)
 	if err == nil && secret.URLs.HasCredentials([]byte(strings.Join(names, "\n"))) {
 		return errors.New("git would show a password from the user's configuration: Read .git/config for the remotes' URLs")
 	}
 	return err
 }
 
-// safeGit returns settings for the environment that override every file in dirs, also in submodules, and the assignments
+// SafeGit returns settings for the environment that override every file in dirs, also in submodules, and the assignments
 // for a shell that make git obey them.
-func (s *shell) safeGit(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (env []string, variables string, err error) {
-	settings, err := s.safeGitSettings(ctx, dirs, sandbox)
+func (k *Keeper) SafeGit(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (env []string, variables string, err error) {
+	settings, err := k.safeGitSettings(ctx, dirs, sandbox)
 	if err != nil {
 		return nil, "", err
 	}
-	count, _ := strconv.Atoi(s.Host.Getenv("GIT_CONFIG_COUNT")) // keep any settings in the user's own environment
+	count, _ := strconv.Atoi(k.host.Getenv("GIT_CONFIG_COUNT")) // keep any settings in the user's own environment
 	for name, value := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, name), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
@@ -119,7 +121,7 @@ func (s *shell) safeGit(ctx context.Context, dirs []string, sandbox *proc.Sandbo
 }
 
 // safeGitSettings returns a value for each setting that names a program in the repository of one of dirs.
-func (s *shell) safeGitSettings(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (map[string]string, error) {
+func (k *Keeper) safeGitSettings(ctx context.Context, dirs []string, sandbox *proc.Sandbox) (map[string]string, error) {
 	settings := map[string]string{
 		"core.fsmonitor":      "false",
 		"core.hooksPath":      os.DevNull,
@@ -131,7 +133,7 @@ func (s *shell) safeGitSettings(ctx context.Context, dirs []string, sandbox *pro
 	}
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
-		names, err := s.gitSettings(ctx, dir, sandbox)
+		names, err := k.gitSettings(ctx, dir, sandbox)
 		if err != nil {
 			return nil, fmt.Errorf("read git's configuration in %s: %w", dir, err)
 		}
@@ -146,11 +148,11 @@ func (s *shell) safeGitSettings(ctx context.Context, dirs []string, sandbox *pro
 }
 
 // gitSettings returns the names of git's settings in dir. A failed git is no error, since the command's git will fail too.
-func (s *shell) gitSettings(ctx context.Context, dir string, sandbox *proc.Sandbox) ([]string, error) {
+func (k *Keeper) gitSettings(ctx context.Context, dir string, sandbox *proc.Sandbox) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitConfigTimeout)
 	defer cancel()
 	var names strings.Builder
-	_, err := s.Host.Run(ctx, proc.Command{
+	_, err := k.host.Run(ctx, proc.Command{
 		Argv: []string{"git", "-C", dir, "config", "--list", "--name-only", "--null"}, Stdout: &names, Sandbox: sandbox,
 	})
 	if errors.Is(err, exec.ErrNotFound) {

@@ -1,4 +1,4 @@
-package shell
+package protect
 
 import (
 	"context"
@@ -16,15 +16,16 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
-// maxPathLength is how much of a path a line of evidence shows.
-const maxPathLength = 500
+// MaxPathLength is how much of a path a line of evidence shows.
+const MaxPathLength = 500
 
 // sweep makes the locked paths as they were before a command, as far as no mount could keep them so. It may run at any
 // time while the tree is locked, also during the command.
 type sweep struct {
-	*protection
+	*State
 	guard   *policy.Guard
 	tree    ledger.Tree
 	vouched map[string]int64 // the change time of each file that the server has written
@@ -33,8 +34,16 @@ type sweep struct {
 	lines   []string         // one for each path that was moved aside or put back
 }
 
+// Sweep restores the locked paths after the command that has this entry, and returns a line for each that it touched. What came
+// after until, if that is set, is not the command's. The caller must hold the tree's lock.
+func (p *State) Sweep(ctx context.Context, x *scan.Index, g *policy.Guard, entry *ledger.Entry, until time.Time) []string {
+	s := sweep{State: p, guard: g, tree: entry.Tree, until: until}
+	s.run(ctx, x, entry.Notes())
+	return s.lines
+}
+
 // run sweeps. notes are those of the command's entry.
-func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) {
+func (s *sweep) run(ctx context.Context, x *scan.Index, notes []ledger.Note) {
 	s.learn(notes)
 	s.restoreLinks()
 	for _, path := range s.Watched {
@@ -45,14 +54,14 @@ func (s *sweep) run(ctx context.Context, x *index, notes []ledger.Note) {
 		}
 	}
 	dirs := s.guard.Directories()
-	found := x.walk(ctx, s.guard, dirs...)
-	for s.unlock(found.unreadable) {
-		found = x.walk(ctx, s.guard, dirs...)
+	found := x.Walk(ctx, s.guard, dirs...)
+	for s.unlock(found.Unreadable) {
+		found = x.Walk(ctx, s.guard, dirs...)
 	}
-	usersOwn := s.newCheckouts(found.repositories)
-	for _, l := range x.lockedIn(ctx, s.guard, s.Writable, found) {
-		if !l.exempt && !fsx.WithinAny(usersOwn, l.path) {
-			s.removeIfNew(l.path)
+	usersOwn := s.newCheckouts(found.Repositories)
+	for _, l := range lockedIn(ctx, x, s.guard, s.Writable, found) {
+		if !l.exempt && !fsx.WithinAny(usersOwn, l.Path) {
+			s.removeIfNew(l.Path)
 		}
 	}
 }
@@ -138,11 +147,11 @@ func (s *sweep) restoreLink(link string) {
 	}
 	err := inParent(s.Writable, link, func(parent *os.Root, name string) error { return parent.Symlink(target, name) })
 	if err != nil {
-		s.report(link, "this link to %s could not be put back: %v", text.Line(target, maxPathLength), err)
+		s.report(link, "this link to %s could not be put back: %v", text.Line(target, MaxPathLength), err)
 		return
 	}
 	s.tree.Note(link)
-	s.report(link, "this link to %s was put back", text.Line(target, maxPathLength))
+	s.report(link, "this link to %s was put back", text.Line(target, MaxPathLength))
 }
 
 // removeIfNew moves aside a real path that was not there before the command.
@@ -173,7 +182,7 @@ func (s *sweep) remove(path string) bool {
 		return false
 	}
 	s.tree.Note(path)
-	s.report(path, "moved to %s", text.Line(destination, 2*maxPathLength))
+	s.report(path, "moved to %s", text.Line(destination, 2*MaxPathLength))
 	return true
 }
 
@@ -215,5 +224,5 @@ func (s *sweep) unlock(unreadable []string) (opened bool) {
 }
 
 func (s *sweep) report(path, format string, args ...any) {
-	s.lines = append(s.lines, text.Line(s.guard.Relative(path), maxPathLength)+": "+fmt.Sprintf(format, args...))
+	s.lines = append(s.lines, text.Line(s.guard.Relative(path), MaxPathLength)+": "+fmt.Sprintf(format, args...))
 }

@@ -1,4 +1,4 @@
-package shell
+package withhold
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 const (
@@ -27,10 +28,10 @@ const (
 type unreachable struct{ commits, blobs []string }
 
 // unreachableIn runs git only if objects or refs have changed, and not each time that an editor refreshes the index.
-func (s *shell) unreachableIn(ctx context.Context, g *policy.Guard, r secret.Repository) (unreachable, error) {
+func (k *Keeper) unreachableIn(ctx context.Context, g *policy.Guard, r secret.Repository) (unreachable, error) {
 	files := append(looseFolders(r), refFiles(r)...)
-	return s.withheld.unreachable.get(fmt.Sprint(r, g.Workspace), files, nil, func() (found unreachable, err error) {
-		git := s.plumbing(g, r)
+	return k.unreachable.Get(fmt.Sprint(r, g.Workspace), files, nil, func() (found unreachable, err error) {
+		git := k.plumbing(g, r)
 		stored := looseObjects(r)
 		walk := []string{"--unpacked"}
 		if hasSmallPacks(r) {
@@ -84,13 +85,13 @@ func hasSmallPacks(r secret.Repository) bool {
 			size += info.Size()
 		}
 	}
-	borrows := exists(filepath.Join(r.Common, "objects", "info", "alternates"))
+	borrows := fsx.Exists(filepath.Join(r.Common, "objects", "info", "alternates"))
 	return size > 0 && size <= maxPackIndexes && !borrows
 }
 
 // addDropped finds the versions of secret files among the unreachable objects. indexed has those that an index still holds.
-func (x *repositoryScan) addDropped(ctx context.Context, s *shell, indexed []gitObject) error {
-	lost, err := s.unreachableIn(ctx, x.guard, x.git.repository)
+func (x *repositoryScan) addDropped(ctx context.Context, k *Keeper, indexed []gitObject) error {
+	lost, err := k.unreachableIn(ctx, x.guard, x.git.repository)
 	if err != nil || len(lost.blobs) == 0 {
 		return err
 	}
@@ -117,7 +118,7 @@ func (x *repositoryScan) addDropped(ctx context.Context, s *shell, indexed []git
 	if len(unnamed) == 0 {
 		return nil
 	}
-	for _, id := range x.presentSecrets(ctx, s) {
+	for _, id := range x.presentSecrets(ctx, k) {
 		if unnamed[id] {
 			x.found.dropped = append(x.found.dropped, id)
 			delete(unnamed, id)
@@ -131,13 +132,13 @@ func (x *repositoryScan) addDropped(ctx context.Context, s *shell, indexed []git
 }
 
 // presentSecrets returns the ids that git would give to the secret files in the working tree.
-func (x *repositoryScan) presentSecrets(ctx context.Context, s *shell) []string {
+func (x *repositoryScan) presentSecrets(ctx context.Context, k *Keeper) []string {
 	roots := slices.DeleteFunc(append(x.guard.Directories(), x.guard.Workspace), func(dir string) bool {
 		return !fsx.Within(x.found.Top, dir) && !fsx.Within(dir, x.found.Top)
 	})
-	found := s.index.walk(ctx, x.guard, outermostFolders(roots)...)
+	found := k.index.Walk(ctx, x.guard, scan.OutermostFolders(roots)...)
 	var paths []string
-	for _, path := range slices.Concat(found.hidden, found.masked) {
+	for _, path := range slices.Concat(found.Hidden, found.Masked) {
 		info, err := os.Lstat(path)
 		if err == nil && info.Mode().IsRegular() && info.Size() <= secret.MaxFile && !strings.Contains(path, "\n") && x.guard.Withholds(path) {
 			paths = append(paths, path)
@@ -148,7 +149,7 @@ func (x *repositoryScan) presentSecrets(ctx context.Context, s *shell) []string 
 
 // borrowed returns what a worker's worktree could read of the original repository's uncommitted files, whose objects it
 // borrows. Git stores nothing again that it can borrow, so an unnamed blob that the worktree uses is one of its own files.
-func (s *shell) borrowed(ctx context.Context, g *policy.Guard) (uncommitted, error) {
+func (k *Keeper) borrowed(ctx context.Context, g *policy.Guard) (uncommitted, error) {
 	if g.Worktree == "" {
 		return uncommitted{}, nil
 	}
@@ -157,12 +158,12 @@ func (s *shell) borrowed(ctx context.Context, g *policy.Guard) (uncommitted, err
 	if !hasOriginal {
 		return uncommitted{}, nil
 	}
-	u, err := s.uncommittedIn(ctx, g, original)
+	u, err := k.uncommittedIn(ctx, g, original)
 	if err != nil || len(u.unnamed) == 0 || !hasOwn {
 		return u, err
 	}
-	u.unnamed, err = s.withheld.unused.get(fmt.Sprint(own, u.unnamed), stateFiles(own), nil, func() ([]string, error) {
-		git := s.plumbing(g, own)
+	u.unnamed, err = k.unused.Get(fmt.Sprint(own, u.unnamed), stateFiles(own), nil, func() ([]string, error) {
+		git := k.plumbing(g, own)
 		used := setOf(git.reachable(ctx, "--indexed-objects", "--no-walk"))
 		return slices.DeleteFunc(slices.Clone(u.unnamed), func(id string) bool { return used[id] }), git.err
 	})

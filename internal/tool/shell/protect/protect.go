@@ -1,4 +1,7 @@
-package shell
+// Package protect keeps a sandboxed command from leaving a locked path changed. protect.go records them before the command, and
+// mounts.go fits those that exist into its sandbox. sweep.go restores the rest afterwards, with aside.go for those that are new.
+// placeholder.go keeps the likeliest of them from being made.
+package protect
 
 import (
 	"context"
@@ -11,6 +14,8 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
+	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
 
 // dependencyFolders names the folders that package managers and build tools fill with other people's files. Those that
@@ -18,9 +23,9 @@ import (
 const dependencyFolders = "vendor target bower_components Pods .venv .tox .nox .gradle .terraform .build _build _deps .cache " +
 	".yarn .pnpm-store .next .nuxt .dart_tool .bundle"
 
-// protection is the state of the locked paths before a sandboxed command: the protected ones, and those under a rule
+// State is the state of the locked paths before a sandboxed command: the protected ones, and those under a rule
 // that binds commands. Its fields are exported for the ledger.
-type protection struct {
+type State struct {
 	// Started is when the state was recorded.
 	Started time.Time
 	// Writable is where the command may write.
@@ -37,19 +42,19 @@ type protection struct {
 	Unreadable []string
 }
 
-// protect returns the state of the locked paths in writable. found is the walk of the worker's directories. What the sandbox
-// hides has a mount in any case, and so does not count against maxMounts.
-func (x *index) protect(ctx context.Context, g *policy.Guard, writable, hidden []string, found findings) *protection {
-	p := &protection{Started: time.Now(), Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.unreadable}
+// Record returns the state of the locked paths in writable. found is the walk of the worker's directories. What the sandbox
+// hides has a mount in any case, and so does not count against MaxMounts.
+func Record(ctx context.Context, x *scan.Index, g *policy.Guard, writable, hidden []string, found scan.Findings) *State {
+	p := &State{Started: time.Now(), Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.Unreadable}
 	for _, dir := range writable {
 		p.Writable = append(p.Writable, fsx.RealPath(dir))
 	}
 	dirs := g.Directories()
 	exempt := func(path string) bool { return inDependencies(dirs, path) }
-	repositories := slices.Clone(found.repositories)
-	for _, l := range found.locked {
-		if filepath.Base(l.path) == "HEAD" { // it may be a bare one
-			repositories = append(repositories, filepath.Dir(l.path))
+	repositories := slices.Clone(found.Repositories)
+	for _, l := range found.Locked {
+		if filepath.Base(l.Path) == "HEAD" { // it may be a bare one
+			repositories = append(repositories, filepath.Dir(l.Path))
 		}
 	}
 	p.Watched = g.ProtectedPaths(slices.DeleteFunc(repositories, exempt)...)
@@ -61,29 +66,32 @@ func (x *index) protect(ctx context.Context, g *policy.Guard, writable, hidden [
 			p.Watched = append(p.Watched, root)
 		}
 	}
-	for _, l := range x.lockedIn(ctx, g, p.Writable, found) {
+	for _, l := range lockedIn(ctx, x, g, p.Writable, found) {
 		switch {
-		case l.isLink && !l.exempt:
-			p.Watched = append(p.Watched, l.path)
-		case !l.isLink && l.keptReadOnly():
-			if _, err := fsx.Lstat(l.path); err == nil { // another command's sweep may have taken it since the walk
-				p.Mounts = append(p.Mounts, l.path)
-				p.Present[l.path] = true
+		case l.IsLink && !l.exempt:
+			p.Watched = append(p.Watched, l.Path)
+		case !l.IsLink && l.keptReadOnly():
+			if _, err := fsx.Lstat(l.Path); err == nil { // another command's sweep may have taken it since the walk
+				p.Mounts = append(p.Mounts, l.Path)
+				p.Present[l.Path] = true
 			}
 		}
 	}
-	p.Watched = append(p.Watched, slices.DeleteFunc(slices.Clone(found.lockedLinks), exempt)...)
+	p.Watched = append(p.Watched, slices.DeleteFunc(slices.Clone(found.LockedLinks), exempt)...)
 	for _, path := range p.Watched {
 		p.record(path, dirs)
 	}
-	isHidden := setOf(hidden)
+	isHidden := map[string]bool{}
+	for _, path := range hidden {
+		isHidden[path] = true
+	}
 	mounts := fitMounts(slices.DeleteFunc(slices.Clone(p.Mounts), func(path string) bool { return isHidden[path] }), p.Writable)
 	p.Mounts = append(mounts, slices.DeleteFunc(p.Mounts, func(path string) bool { return !isHidden[path] })...)
 	return p
 }
 
 // record notes the links that lead to a locked path, and what lies at their end.
-func (p *protection) record(path string, dirs []string) {
+func (p *State) record(path string, dirs []string) {
 	target, links := fsx.Follow(path)
 	for _, link := range links {
 		p.Links[link], _ = os.Readlink(link) // it has just been followed
@@ -99,8 +107,8 @@ func (p *protection) record(path string, dirs []string) {
 	}
 }
 
-// regions returns what the sandbox is to protect. That includes missing paths, which Seatbelt keeps from being made.
-func (p *protection) regions() []string {
+// Regions returns what the sandbox is to protect. That includes missing paths, which Seatbelt keeps from being made.
+func (p *State) Regions() []string {
 	if runtime.GOOS == "linux" {
 		return p.Mounts
 	}
@@ -114,15 +122,13 @@ func (p *protection) regions() []string {
 }
 
 // exposed reports whether the command could write at a real path.
-func (p *protection) exposed(path string) bool {
+func (p *State) exposed(path string) bool {
 	return fsx.WithinAny(p.Writable, path) && !fsx.WithinAny(p.Mounts, path) && !fsx.WithinAny(p.Unreadable, path)
 }
 
-// locked is an outermost path that its name or a rule locks.
+// locked is a locked path, with what follows from where it lies.
 type locked struct {
-	path   string
-	lock   policy.Lock
-	isLink bool
+	scan.Locked
 	// exempt says that it belongs to a dependency, so that a command may make it.
 	exempt bool
 }
@@ -130,38 +136,37 @@ type locked struct {
 // keptReadOnly reports whether a path that exists is mounted. A dependency's editor settings are not, so that the folder
 // can be installed again. Its repository is, since it may be a submodule of the user's.
 func (l locked) keptReadOnly() bool {
-	return !l.exempt || l.lock == policy.LockedByRule || filepath.Base(l.path) == ".git"
+	return !l.exempt || l.Lock == policy.LockedByRule || filepath.Base(l.Path) == ".git"
 }
 
 // lockedIn returns the locked paths that exist in writable. found is the walk of the worker's directories. The other
 // writable folders tend to be large caches, and are searched only at the top and where a rule points into them.
-func (x *index) lockedIn(ctx context.Context, g *policy.Guard, writable []string, found findings) (all []locked) {
+func lockedIn(ctx context.Context, x *scan.Index, g *policy.Guard, writable []string, found scan.Findings) (all []locked) {
 	dirs := g.Directories()
-	add := func(roots []string, paths []locked) {
+	add := func(roots []string, paths []scan.Locked) {
 		for _, l := range paths {
 			// Whoever opens a dependency folder by itself gets the settings at its top, so those are not exempt.
-			holder := l.path
-			if l.lock == policy.LockedByName {
-				holder = filepath.Dir(filepath.Dir(l.path))
+			holder := l.Path
+			if l.Lock == policy.LockedByName {
+				holder = filepath.Dir(filepath.Dir(l.Path))
 			}
-			l.exempt = inDependencies(roots, holder)
-			all = append(all, l)
+			all = append(all, locked{l, inDependencies(roots, holder)})
 		}
 	}
-	add(dirs, found.locked)
+	add(dirs, found.Locked)
 	for _, root := range g.LockRoots() {
-		if fsx.WithinAny(writable, root) && fsx.RealPath(root) == root && (!covered(root, dirs) || inDependencies(dirs, root)) {
-			add([]string{root}, x.walk(ctx, g, root).locked)
+		if fsx.WithinAny(writable, root) && fsx.RealPath(root) == root && (!scan.Covered(root, dirs) || inDependencies(dirs, root)) {
+			add([]string{root}, x.Walk(ctx, g, root).Locked)
 		}
 	}
 	for _, dir := range writable {
-		if slices.Contains(dirs, dir) || dir == supportOf(g).path(sandboxedGitDir) {
+		if slices.Contains(dirs, dir) || dir == project.SupportOf(g).Path(project.SandboxedGitDir) {
 			continue
 		}
 		entries, _ := os.ReadDir(dir) // it may be a file, or missing
 		for _, entry := range entries {
 			if path := filepath.Join(dir, entry.Name()); g.Lock(path, entry.IsDir()) == policy.LockedByName {
-				all = append(all, locked{path: path, lock: policy.LockedByName, isLink: entry.Type()&os.ModeSymlink != 0})
+				all = append(all, locked{Locked: scan.Locked{Path: path, Lock: policy.LockedByName, IsLink: entry.Type()&os.ModeSymlink != 0}})
 			}
 		}
 	}
