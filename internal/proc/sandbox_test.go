@@ -36,8 +36,8 @@ func TestBuildLayout(t *testing.T) {
 		{path: at("state"), access: hidden, folder: true},
 		{path: at("state/scratch"), access: writable, folder: true},
 		{path: at("work"), access: writable, folder: true},
-		{path: at("work/a"), access: writable, folder: true},
-		{path: at("work/a/b"), access: writable, folder: true},
+		{path: at("work/a"), access: writable, folder: true, pinned: true},
+		{path: at("work/a/b"), access: writable, folder: true, pinned: true},
 		{path: at("work/a/b/guarded"), access: protected, folder: true},
 		{path: at("work/secret"), access: hidden, folder: true},
 	}
