@@ -32,3 +32,16 @@ func TestTheLocalDashboardShowsEveryWorkspaceAndHasItsAgentsRun(t *testing.T) {
 	v.post(pageOf(far, ""), url.Values{"action": {"allow"}, "approval": {id}}, http.StatusOK)
 	eventually(t, "it is done", func() bool { return strings.Contains(v.get(pageOf(far, ""), http.StatusOK), ">last<") })
 }
+
+func TestTheLocalDashboardRunsWhatAKilledServerLeft(t *testing.T) {
+	w := detachingWorld(t)
+	ide := w.stdio("DETACH=false")
+	_, held := ide.busy("a", say("finished after all"))
+	a := ide.peek("a")
+	ide.kill()
+	held.Release()
+
+	v := w.visitUI()
+	v.post("/", v.formFor("/", "run", a), http.StatusOK)
+	eventually(t, "it is done", func() bool { return strings.Contains(v.get(pageOf(a, ""), http.StatusOK), "finished after all") })
+}

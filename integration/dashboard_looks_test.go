@@ -94,12 +94,15 @@ func TestEveryPageOfTheDashboardFitsItsWindow(t *testing.T) {
 	must(t, os.MkdirAll(w.work, 0o755))
 	b, origin := w.dashboard()
 	coder, failed := showcase(w)
-	b.open(origin)
+	b.open(origin + pageOf(coder, ""))
+	team := "/" + b.eval(selected(".trail a")+".search")
+	b.open(origin + team)
 	equal(t, "the tree", b.eval(`[...document.querySelectorAll("#roster tbody tr")].map(row => row.querySelector("a").text + " " + row.className)`),
 		"review level-0,load-test level-0,audit level-0,refunds level-1,webhooks level-1 last,idempotency level-0,gateway-docs level-0,scout level-0")
 	omits(t, b.eval("document.documentElement.outerHTML"), w.root)
 	for _, p := range []struct{ name, path, says string }{
-		{"team", "/", "docker compose up"}, {"found", "/?search=WEBHOOK", "audit"}, {"talk", "/?view=messages", "disputes"},
+		{"needs", "/", "has changes to merge"}, {"new", "/?section=new", "Make it a batch"},
+		{"team", team, "docker compose up"}, {"found", team + "&search=WEBHOOK", "audit"}, {"talk", team + "&view=messages", "disputes"},
 		{"overview", pageOf(coder, ""), "2 files changed"}, {"transcript", pageOf(coder, "transcript"), "retry loop"},
 		{"diff", pageOf(coder, "diff"), "IdempotencyKey"}, {"tasks", pageOf(coder, "tasks"), "1 of 2 completed"},
 		{"messages", pageOf(coder, "messages"), "second change"}, {"missing", "/?agent=nobody", "no such team or agent"},
@@ -109,9 +112,9 @@ func TestEveryPageOfTheDashboardFitsItsWindow(t *testing.T) {
 		b.inEveryLook(p.name)
 	}
 	b.open(origin + pageOf(failed, ""))
-	b.shows("#error", "not understood")
+	b.shows(".halted", "not understood")
 	w.write("CHANGES.md", "# The person's\n")
-	b.use("#force button")
+	b.confirm(".work", "force")
 	b.shows("#notice", "conflict in CHANGES.md")
 	b.inEveryLook("failed")
 

@@ -95,8 +95,8 @@ func TestAPersonMergesUndoesAndDiscardsInTheDashboard(t *testing.T) {
 	w.git("config", "user.name", "Test")
 	w.git("config", "user.email", "test@example.com")
 	ide := w.stdio()
-	coder := func(name, file string, more ...step) string {
-		job := w.script(append([]step{write(file, name+"\n"), say("written")}, more...)...)
+	coder := func(name, file string) string {
+		job := w.script(write(file, name+"\n"), say("written"))
 		return "#work-" + is(t, ide.run(name, job, args{"isolation": "worktree"}), done).ID
 	}
 	first, aside := coder("first", "new.txt"), coder("aside", "other.txt")

@@ -104,7 +104,7 @@ func TestAPersonSteersATeamInTheDashboard(t *testing.T) {
 			contains(t, b.eval("document.title"), "(1)")
 			b.use("[value=allow]")
 			next("echo x >> always")
-			b.use("[value=always]")
+			b.confirm(".approval", "always")
 			next("touch never")
 			b.press("[name=reason]", "not today\r")
 			b.shows("#notice", "Denied.")
@@ -112,7 +112,7 @@ func TestAPersonSteersATeamInTheDashboard(t *testing.T) {
 			equal(t, "the command that is always allowed ran", w.read("always"), "x\nx\n")
 			equal(t, "the files that commands made", w.git("status", "--short"), "?? always\n?? once\n")
 
-			b.use("#" + ide.peek("asker").ID + " a")
+			b.use("#latest #" + ide.peek("asker").ID + " a")
 			b.press("#composer textarea", "one\rtwo")
 			b.use("#composer button")
 			b.shows("#notice", "Message sent.")
@@ -126,10 +126,10 @@ func TestAPersonSteersATeamInTheDashboard(t *testing.T) {
 
 			b.open(origin + pageOf(writer, "diff"))
 			b.shows(".added", "one")
-			b.use("#merge button")
+			b.use("[value=merge]")
 			b.shows("#view", "Nothing to merge")
 			b.open(origin + pageOf(rival, "diff"))
-			b.use("#merge button")
+			b.use("[value=merge]")
 			b.shows("#notice.failed", "the changes of rival conflict in new.txt")
 			omits(t, b.eval(selected("#notice")+".textContent"), "TeamSay")
 			equal(t, "the merged file", w.read("new.txt"), "one\n")
@@ -149,8 +149,7 @@ func TestTheDashboardsUpdatesLeaveTheReaderAlone(t *testing.T) {
 	first, second := w.hold(look(40)), w.hold(say("the last word"))
 	job := w.script(append(work, first, second, bash("touch asked"), echo())...)
 	a := ide.start("reader", job)
-	b.shows("#roster", "Glob nothing-0039")
-	equal(t, "the address keeps to the team", b.eval("location.search.startsWith('?team=')"), "true")
+	b.shows("#latest", "Glob nothing-0039")
 
 	b.open(origin + pageOf(a, "transcript"))
 	b.use("#log li:nth-child(9) summary")
@@ -203,6 +202,7 @@ func TestTextStaysTextInTheDashboard(t *testing.T) {
 	a := ide.start("a", job, args{"description": markup, "prompt": markup + job.String(), "isolation": "worktree"})
 	ide.watch("a", "needs_approval")
 	b, origin := w.dashboard()
+	b.shows(".approval", "touch x")
 	check := func(paths ...string) {
 		for _, path := range paths {
 			b.open(origin + path)
@@ -214,7 +214,8 @@ func TestTextStaysTextInTheDashboard(t *testing.T) {
 			equal(t, "what was loaded from elsewhere", b.eval(`performance.getEntriesByType("resource").filter(r => !r.name.startsWith(origin)).length`), "0")
 		}
 	}
-	check("/", "/?view=messages", "/?"+url.Values{"search": {markup}, "status": {markup}, "did": {markup}}.Encode())
+	team := "/" + b.eval(selected(".approval a.type")+".search")
+	check("/", team+"&view=messages", team+"&"+url.Values{"search": {markup}, "status": {markup}, "did": {markup}}.Encode())
 	b.use("[value=deny]")
 	ide.watch("a", done)
 	check(pageOf(a, ""), pageOf(a, "transcript"), pageOf(a, "diff"), pageOf(a, "tasks"), pageOf(a, "messages"))
@@ -240,12 +241,14 @@ func TestDashboardActionsNeedTheCookieAndTheOrigin(t *testing.T) {
 	is(t, ide.peek("lookout"), "running")
 
 	contains(t, v.post(path, url.Values{"action": {"say"}, "content": {" "}}, http.StatusConflict), "A message must not be empty.")
-	contains(t, v.post(path, url.Values{"action": {"say"}, "content": {strings.Repeat("x", 1<<20) + "my draft"}}, http.StatusConflict), "1 MiB", "my draft</textarea>")
+	tooLong := url.Values{"form": {"composer"}, "action": {"say"}, "content": {strings.Repeat("x", 1<<20) + "my draft"}}
+	contains(t, v.post(path, tooLong, http.StatusConflict), "1 MiB", "my draft</textarea>")
 	contains(t, v.post(path, url.Values{"action": {"allow"}, "approval": {"apr-0"}}, http.StatusConflict), "no longer waits")
 	contains(t, v.post(path, url.Values{"action": {"dance"}}, http.StatusConflict), "no known action")
 	v.get("/?page=99999999999999999&view=nonsense", http.StatusOK)
 	contains(t, v.post(path, stop, http.StatusOK), "Stopped.")
-	contains(t, v.post("/", url.Values{"action": {"say"}, "content": {"anyone?"}}, http.StatusConflict), "nothing was sent")
+	team := "/?team=" + regexp.MustCompile(`team-[0-9a-f]+`).FindString(v.get("/", http.StatusOK))
+	contains(t, v.post(team, url.Values{"action": {"say"}, "content": {"anyone?"}}, http.StatusConflict), "nothing was sent")
 
 	for _, path := range []string{"/mcp", "/mcp/", "/sse"} {
 		contains(t, v.post(path, nil, http.StatusNotFound), "only the dashboard")
@@ -276,6 +279,7 @@ func TestUsersNeverSeeEachOtherInTheDashboard(t *testing.T) {
 		}
 	}
 	lee.post("/", approve, http.StatusConflict)
+	lee.post("/", url.Values{"action": {"stop"}, "agent": {a.ID}}, http.StatusNotFound)
 	lee.get("/text?view=transcript&agent="+a.ID, http.StatusNotFound)
 	is(t, ide.peek("kims-worker"), "needs_approval")
 }

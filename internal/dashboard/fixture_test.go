@@ -61,7 +61,7 @@ func newSeeded(tb testing.TB, location string) *seeded {
 	home := fsx.RealPath(tb.TempDir())
 	cfg, err := config.Load(config.Sources{Dir: tb.TempDir(), Environ: []string{
 		"HOME=" + home, "USERPROFILE=" + home, "XDG_CONFIG_HOME=" + home, "OPENAI_API_KEY=" + storeKey,
-		"MCP_SUBAGENTS_MODEL=openai/usual", "MCP_SUBAGENTS_SANDBOX=off", "MCP_SUBAGENTS_DAILY_USD=5",
+		"MCP_SUBAGENTS_MODEL=openai/gpt-4o", "MCP_SUBAGENTS_SANDBOX=off", "MCP_SUBAGENTS_DAILY_USD=5",
 	}})
 	s.must(err)
 	machine, secrets := &lifecycle.Machine{}, &secret.Set{}
