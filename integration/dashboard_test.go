@@ -241,7 +241,7 @@ func TestDashboardActionsNeedTheCookieAndTheOrigin(t *testing.T) {
 	is(t, ide.peek("lookout"), "running")
 
 	contains(t, v.post(path, url.Values{"action": {"say"}, "content": {" "}}, http.StatusConflict), "A message must not be empty.")
-	tooLong := url.Values{"form": {"composer"}, "action": {"say"}, "content": {strings.Repeat("x", 1<<20) + "my draft"}}
+	tooLong := url.Values{"form": {"#composer"}, "action": {"say"}, "content": {strings.Repeat("x", 1<<20) + "my draft"}}
 	contains(t, v.post(path, tooLong, http.StatusConflict), "1 MiB", "my draft</textarea>")
 	contains(t, v.post(path, url.Values{"action": {"allow"}, "approval": {"apr-0"}}, http.StatusConflict), "no longer waits")
 	contains(t, v.post(path, url.Values{"action": {"dance"}}, http.StatusConflict), "no known action")

@@ -14,7 +14,7 @@ import (
 
 // form is sent to the page that it is on. Its id is sent too, so that a refused form finds what was typed in it.
 func (p *page) form(id string, content ...g.Node) g.Node {
-	return h.Form(h.ID(id), h.Method("post"), h.Action(p.at.url()), hidden("form", id), g.Group(content))
+	return h.Form(h.ID(id), h.Method("post"), h.Action(p.at.url()), hidden("form", "#"+id), g.Group(content))
 }
 
 // agentForm is a form for an action on an agent, which is refused once the agent is no longer as it is now.
@@ -24,7 +24,7 @@ func (p *page) agentForm(a *db.Agent, class, action, name string) g.Node {
 
 // typed returns what a field held if its form has just been refused, and otherwise "".
 func (p *page) typed(form, field string) string {
-	if p.notice.form.Get("form") != form {
+	if p.notice.form.Get("form") != "#"+form {
 		return ""
 	}
 	return p.notice.form.Get(field)
