@@ -53,7 +53,11 @@ func (s *Service) RecordOutcomes(ctx context.Context, a *db.Agent) error {
 }
 
 func appendNew(list, items []string) []string {
-	return append(list, slices.DeleteFunc(items, func(item string) bool { return slices.Contains(list, item) })...)
+	listed := make(map[string]bool, len(list))
+	for _, item := range list {
+		listed[item] = true
+	}
+	return append(list, slices.DeleteFunc(items, func(item string) bool { return listed[item] })...)
 }
 
 // announcing calls write, which returns the files that it changed relative to workspace, and tells the commands that are

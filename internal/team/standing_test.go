@@ -67,6 +67,20 @@ func TestStanding(t *testing.T) {
 			f.must(errOf(merge(f.standing(id).Version, true)))
 			f.equal("the files", []string{fileIn(f.leader.Workspace, "unseen.txt"), fileIn(f.leader.Workspace, "later.txt")}, []string{"y", ""})
 		}},
+		{"a batch's discard takes the work of all its members", func(f *fixture) {
+			id := f.beginBatch(f.leader, CreateRequest{Name: "all", Type: "coder"})
+			for position, name := range []string{"one", "two"} {
+				f.writeFile(filepath.Join(f.checkout(memberID(id, position+1)), name), "x")
+			}
+			f.finishBatch(id)
+			f.awaitingMerge("all")
+			f.must(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id, Version: f.standing(id).Version})))
+			f.equal("the diff", f.read(id, DiffView, 0), "")
+			f.equal("changes", []Changes{f.standing(id).Changes, f.standing(memberID(id, 2)).Changes}, []Changes{ChangesDiscarded, ChangesDiscarded})
+			f.awaitingMerge()
+			f.must(f.merge(false, id))
+			f.equal("the workspace's file", fileIn(f.leader.Workspace, "one"), "")
+		}},
 		{"a discard keeps the agent, which can start again", func(f *fixture) {
 			id := f.startCoder("coder", "new.txt")
 			f.contains(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id})), "still being worked in")

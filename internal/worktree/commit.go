@@ -43,7 +43,7 @@ func (m *Manager) Commit(
 	if err != nil {
 		return Committed{}, err
 	}
-	job.allow = allow
+	job.allow = askedOnce(allow)
 	job.checks = checks
 	j := &commitJob{mergeJob: job, CommitRequest: request}
 	err = j.carryOut(ctx, func() error { return j.ontoBranch(ctx) })

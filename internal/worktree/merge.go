@@ -27,7 +27,7 @@ func (m *Manager) Merge(
 	if err != nil {
 		return nil, err
 	}
-	j.allow = allow
+	j.allow = askedOnce(allow)
 	j.checks = checks
 	var files []string
 	err = j.carryOut(ctx, func() (err error) {
@@ -35,6 +35,19 @@ func (m *Manager) Merge(
 		return err
 	})
 	return j.repository.relative(files), err
+}
+
+// askedOnce returns allow with its answers remembered, since a merge may be worked out twice.
+func askedOnce(allow func(id, path string) error) func(id, path string) error {
+	answers := map[[2]string]error{}
+	return func(id, path string) error {
+		answer, known := answers[[2]string{id, path}]
+		if !known {
+			answer = allow(id, path)
+			answers[[2]string{id, path}] = answer
+		}
+		return answer
+	}
 }
 
 // mergeJob is one call of Merge, Commit or Undo.
