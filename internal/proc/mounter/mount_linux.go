@@ -109,7 +109,7 @@ func (m Mount) onto(target int, from original) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(source) //nolint:errcheck // nothing was written
+	defer unix.Close(source)
 	return attach(source, target, m.Kind != Pin)
 }
 
@@ -125,7 +125,7 @@ func attach(source, target int, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(tree) //nolint:errcheck // nothing was written
+	defer unix.Close(tree)
 	if readOnly {
 		if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
 			return err

@@ -142,7 +142,8 @@ func (a *automaton) accepts(s state) bool { return s == matched || a.next(s, end
 
 // next returns the state after a character. It may make all other states invalid.
 func (a *automaton) next(s state, c rune) state {
-	column, next := a.classes-1, unknown
+	var next state
+	column := a.classes - 1
 	if c >= utf8.RuneSelf {
 		next = a.wide[wideStep{s, c}]
 	} else {

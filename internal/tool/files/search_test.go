@@ -184,14 +184,14 @@ func FuzzMatcher(f *testing.F) {
 		if m.matches([]byte(line)) != m.exact.MatchString(line) {
 			t.Errorf("the quick tests change the answer; the needles are %v", m.needles)
 		}
-		var missed string
+		var missed []byte
 		for each := range strings.Lines(line + "\n") {
 			if m.exact.MatchString(strings.TrimSuffix(each[:len(each)-1], "\r")) {
 				break
 			}
-			missed += each
+			missed = append(missed, each...)
 		}
-		if got := m.misses([]byte(line + "\n")); string(got) != missed {
+		if got := m.misses([]byte(line + "\n")); !slices.Equal(got, missed) {
 			t.Errorf("it passes over %q, want %q", got, missed)
 		}
 		var got [][]int

@@ -86,7 +86,7 @@ func Record(ctx context.Context, x *scan.Index, g *policy.Guard, writable, hidde
 		isHidden[path] = true
 	}
 	mounts := fitMounts(slices.DeleteFunc(slices.Clone(p.Mounts), func(path string) bool { return isHidden[path] }), p.Writable)
-	p.Mounts = append(mounts, slices.DeleteFunc(p.Mounts, func(path string) bool { return !isHidden[path] })...)
+	p.Mounts = slices.Concat(mounts, slices.DeleteFunc(p.Mounts, func(path string) bool { return !isHidden[path] }))
 	return p
 }
 
