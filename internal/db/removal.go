@@ -19,6 +19,12 @@ func idList(ids []string) (list string, args []any) {
 	return placeholders(size), args
 }
 
+// Outermost returns a team's agents, newest first, without those InBatch whose parent exists.
+func (tx *Tx) Outermost(team string) ([]*Agent, error) {
+	return tx.agents(`team_id = ? AND (position = 0 OR (SELECT 1 FROM agents AS parent WHERE parent.id = agents.parent_id) IS NULL)
+		ORDER BY seq DESC`, team)
+}
+
 // Detached returns those of the agents whose removal concerns no other, by id: they are finished, have no children, and
 // are nobody's dependency.
 func (tx *Tx) Detached(ids []string) (map[string]*Agent, error) {

@@ -40,6 +40,8 @@ func removalQueries(f fixture, tx *Tx) {
 	f.gives(idsAtOnce+2)(len(detached), err)
 	f.ok(newTx(counter).DeleteAgents(slices.Collect(maps.Values(detached))))
 	f.gives(10)(counter.statements, nil)
-	f.lists("unfinished needed parent")(tx.Members("t1", 0, 10))
+	f.add(tx, "member", func(a *Agent) { a.Parent, a.Position = "parent", 1 })
+	f.add(tx, "orphan", func(a *Agent) { a.Parent, a.Position = "gone", 1 })
+	f.lists("orphan unfinished needed parent")(tx.Outermost("t1"))
 	f.gives(1)(scalar[int](tx, `SELECT count(*) FROM messages`))
 }

@@ -40,13 +40,7 @@ func (s *Service) DeleteTeam(ctx context.Context, c Caller, name string, force b
 			return nil, remedy.BlameArgument("name",
 				fmt.Errorf("there is no team %q in this workspace; the teams are: %s", team.Name, cmp.Or(others, DefaultTeam)))
 		}
-		all, err := tx.Members(team.ID, 0, math.MaxInt32)
-		exists := map[string]bool{}
-		for _, a := range all {
-			exists[a.ID] = true
-		}
-		// What is within a batch goes with that, and is not reported.
-		return slices.DeleteFunc(all, func(a *db.Agent) bool { return a.InBatch() && exists[a.Parent] }), err
+		return tx.Outermost(team.ID) // what is within a batch goes with that, and is not reported
 	}
 	return (&deletion{Service: s, caller: c, team: name, force: force, find: members, removesTeam: true}).run(ctx)
 }
