@@ -118,12 +118,13 @@ type history struct {
 
 // history reads the store's history, unless its files are as they were. So a list of agents reads it once, and not for each.
 func (s *store) history() (*history, error) {
-	var files string
+	var stats []byte
 	for _, name := range []string{"merged", "commits", "steps"} {
 		if info, err := os.Stat(s.path(name)); err == nil {
-			files += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
+			stats = fmt.Appendln(stats, name, info.Size(), info.ModTime().UnixNano())
 		}
 	}
+	files := string(stats)
 	if known, ok := s.m.histories.Load(s.key); ok && known.(*history).files == files {
 		return known.(*history), nil
 	}
