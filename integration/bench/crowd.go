@@ -8,17 +8,19 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/scripted"
 )
 
-// crowd measures 10,000 workers of the usual load that all run at once. The model holds back each one's last reply until all have
-// asked for theirs, so every conversation is in memory at its full length, with a call under way on a connection of its own.
+// crowd measures many workers of the usual load that all run at once. To make sure of that, the model answers one of the steps only
+// when all have asked for it. At the last step that is the worst case: each has its whole conversation, and a connection of its own.
 func (b bench) crowd(ctx context.Context) error {
+	heading("Workers at once", "All wait for the model at step", "CPU for a step, ms", "Time, s", "Peak, MiB")
 	l := usualLoad()
-	l.workers, l.together = 10_000, true
-	f, err := l.measure(ctx, ours(b.ours))
-	if err != nil {
-		return err
+	l.workers = b.crowdSize
+	for _, l.meeting = range []int{1, l.steps + 1} {
+		f, err := l.measure(ctx, ours(b.ours))
+		if err != nil {
+			return err
+		}
+		row(fmt.Sprint(l.workers), fmt.Sprint(l.meeting), figure(f.stepMs), figure(f.seconds), figure(f.peakMiB))
 	}
-	heading("Workers at once", "Steps", "File, KiB", "CPU for a step, ms", "Time, s", "Peak, MiB")
-	row(fmt.Sprint(l.workers), fmt.Sprint(l.steps), fmt.Sprint(l.fileSize>>10), figure(f.stepMs), figure(f.seconds), figure(f.peakMiB))
 	return nil
 }
 

@@ -19,7 +19,7 @@ const modelDelay = 50 * time.Millisecond
 // load is workers that each read a file on every step, and then answer.
 type load struct {
 	workers, steps, fileSize, templates int
-	together                            bool // the workers wait for each other at their last step
+	meeting                             int // the step, from 1, at which the workers wait for each other; 0 for none
 }
 
 // figures are what one run of a load cost.
@@ -96,8 +96,8 @@ func (load load) prepare(l *lab, c contender, sent *atomic.Int64) (*scripted.Scr
 		}
 		return scripted.Say(fmt.Sprint("read ", read))
 	})
-	if load.together {
-		steps[load.steps] = meetAt(steps[load.steps], load.workers)
+	if i := load.meeting - 1; i >= 0 {
+		steps[i] = meetAt(steps[i], load.workers)
 	}
 	for n := range load.templates {
 		file := fmt.Sprintf("---\nname: expert-%d\ndescription: Knows field %[1]d.\ntools: Read, Grep\n---\n%s", n, strings.Repeat(line, 64))

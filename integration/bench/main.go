@@ -20,6 +20,7 @@ import (
 type bench struct {
 	ours, peer string
 	rounds     int
+	crowdSize  int
 }
 
 func main() {
@@ -27,6 +28,7 @@ func main() {
 	flag.StringVar(&b.ours, "binary", "", "the `path` of a binary to measure, in place of building one")
 	flag.StringVar(&b.peer, "peer", "", "the `path` of a docker-agent binary to measure beside it")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many runs each figure of cost is the median of")
+	flag.IntVar(&b.crowdSize, "crowd", 10_000, "how many workers the crowd has")
 	only := flag.String("only", "cost,scale,crowd,batch,restart,latency,idle", "the parts to run")
 	flag.Parse()
 	log.SetFlags(0)
