@@ -35,7 +35,6 @@ func readFragment(element gjson.Result) (piece fragment, ok bool) {
 	}
 	piece.name = function.Get("name").Str
 	piece.arguments = spelling([]byte(function.Get("arguments").Raw))
-	isObjectOrNull := func(value gjson.Result) bool { return value.IsObject() || value.Type == gjson.Null }
 	return piece, isObjectOrNull(element) && isObjectOrNull(function)
 }
 

@@ -15,20 +15,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/wire"
 )
 
-// chunk is one event of a stream, or a whole answer.
-type chunk struct {
-	Choices []struct {
-		Delta        members `json:"delta"`
-		Message      members `json:"message"`
-		FinishReason string  `json:"finish_reason"`
-	} `json:"choices"`
-	Usage json.RawMessage `json:"usage"`
-	Groq  struct {
-		Usage json.RawMessage `json:"usage"`
-		Error string          `json:"error"`
-	} `json:"x_groq"`
-}
-
 // endings is how a conversation's streams have ended so far.
 type endings struct{ withReason, withoutReason bool }
 
@@ -54,33 +40,29 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		r.done = true
 		return true, nil
 	}
-	var next chunk
-	if err := event.Decode(&next); err != nil {
-		return false, err
-	}
-	if event.Whole && (len(next.Choices) == 0 || next.Choices[0].Message == nil) {
+	next, ok := readChunk(event.Data)
+	if !ok || (event.Whole && next.message == nil) {
 		return false, wire.WrongFormat(event)
 	}
-	if next.Groq.Error != "" {
-		return false, wire.GaveUp(next.Groq.Error)
+	if next.groqError != "" {
+		return false, wire.GaveUp(next.groqError)
 	}
-	r.usage.update(next.Groq.Usage)
-	r.usage.update(next.Usage)
-	if len(next.Choices) == 0 {
+	r.usage.update(next.groqUsage)
+	r.usage.update(next.usage)
+	if !next.hasChoice {
 		return false, nil
 	}
-	choice := next.Choices[0]
-	if wire.IsFailure(choice.FinishReason) {
-		return false, wire.GaveUp(choice.FinishReason)
+	if wire.IsFailure(next.finishReason) {
+		return false, wire.GaveUp(next.finishReason)
 	}
 	if wire.StopOf(r.reason) == wire.Finished { // A later "stop" must not hide that the reply was cut.
-		r.reason = cmp.Or(choice.FinishReason, r.reason)
+		r.reason = cmp.Or(next.finishReason, r.reason)
 	}
-	delta := choice.Delta
+	delta := next.delta
 	// A gateway that only pretends to stream puts the whole message in one event.
 	whole := event.Whole || (delta == nil && !r.began)
 	if whole {
-		delta = choice.Message
+		delta = next.message
 	}
 	if whole && delta != nil {
 		r.reason = cmp.Or(r.reason, "stop")
