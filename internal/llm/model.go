@@ -62,14 +62,16 @@ func (m *model) learn(quirks fault.Quirks) { m.learned.Or(uint32(quirks)) }
 
 // attempt asks the model once. The message of its error is redacted, short and plain.
 func (m *model) attempt(ctx context.Context, request Request) (Reply, *fault.Error) {
-	ask := m.ask
+	var reply Reply
+	var err error
 	switch m.provider.identify(ctx) {
 	case ollamaServer:
-		ask = m.askOllama
+		reply, err = m.askOllama(ctx, request)
 	case llamaServer:
-		ask = m.askLlama
+		reply, err = m.askLlama(ctx, request)
+	default:
+		reply, err = m.ask(ctx, request)
 	}
-	reply, err := ask(ctx, request)
 	if err == nil {
 		return reply, nil
 	}
@@ -142,31 +144,35 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 	if err != nil {
 		return Reply{}, err
 	}
-	spoken := link.client.api
-	options := sent.sampling.options()
-	if name != "" {
-		options = append(options, llms.WithModel(name))
-	}
-	if len(request.Tools) > 0 {
-		options = append(options, llms.WithTools(link.tools.convert(request.Tools, spoken, sent.quirks)))
-	}
-	if request.MaxOutputTokens > 0 {
-		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
-	}
-	if spoken != standardAPI { // In a stream, the stock adapters lose tool calls or join them wrongly.
-		options = append(options, streamingTo(request.Observer)...)
-	}
-	response, err := link.client.GenerateContent(ctx, link.conversation.convert(request), options...)
+	response, err := link.client.GenerateContent(ctx, link.conversation.convert(request), link.options(request, sent.sampling)...)
 	if err != nil {
 		return Reply{}, err
 	}
 	answered, _ := wire.ReplyIn(response) // Every client answers with one.
-	reply := m.reply(request, answered, spoken)
+	reply := m.reply(request, answered, link.client.api)
 	restoreNames(reply.Calls, request.Tools, sent.quirks)
 	if reply.Usage.CostUSD == nil {
 		m.omitsCost.Store(true)
 	}
 	return reply, nil
+}
+
+// options returns all of a call but its messages.
+func (l *link) options(request Request, sampling sampling) []llms.CallOption {
+	options := sampling.options()
+	if l.name != "" {
+		options = append(options, llms.WithModel(l.name))
+	}
+	if len(request.Tools) > 0 {
+		options = append(options, llms.WithTools(l.tools.convert(request.Tools, l.client.api, l.quirks)))
+	}
+	if request.MaxOutputTokens > 0 {
+		options = append(options, llms.WithMaxTokens(request.MaxOutputTokens))
+	}
+	if l.client.api != standardAPI { // In a stream, the stock adapters lose tool calls or join them wrongly.
+		options = append(options, streamingTo(request.Observer)...)
+	}
+	return options
 }
 
 // reply converts what a model answered in the format spoken.

@@ -31,6 +31,8 @@ import (
 const (
 	// reconcileInterval is the least time between two checks of this process's claims, and so how soon a stop cancels a turn.
 	reconcileInterval = 50 * time.Millisecond
+	// reconcileShare is that time for each turn, when there are thousands. A check reads all claims, so its cost is then bounded.
+	reconcileShare = 50 * time.Microsecond
 	// shutdownTimeout is how long an ending process waits for its turns to end, and then again for its agents to be released.
 	shutdownTimeout = 300 * time.Millisecond
 )
@@ -130,16 +132,24 @@ func (r *Runner) activeTurns() map[string]*activeTurn {
 	return maps.Clone(r.active)
 }
 
+func (r *Runner) countActive() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.active)
+}
+
 // watchClaims calls reconcile after changes in the store, until ctx is done.
 func (r *Runner) watchClaims(ctx context.Context) {
 	changes, unsubscribe := r.db.Subscribe(db.Anything)
 	defer unsubscribe()
 	for {
 		var recheck <-chan time.Time
-		if err := r.reconcile(ctx); err != nil || len(r.activeTurns()) > 0 {
+		err := r.reconcile(ctx)
+		active := r.countActive()
+		if err != nil || active > 0 {
 			recheck = time.After(upkeepInterval)
 		}
-		if !sleep(ctx, reconcileInterval) {
+		if !sleep(ctx, max(reconcileInterval, time.Duration(active)*reconcileShare)) {
 			return
 		}
 		select {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -75,30 +77,49 @@ func (t *activeTurn) claimAndRun(ctx context.Context, turn *db.Turn) error {
 	return t.write(ctx, turn.User, func(tx *db.Tx) error { return t.suspend(tx, suspension) })
 }
 
-// run replays the agent's journal, builds its worker, and runs that until it ends or has to wait.
+// run takes the turn of a batch, or runs a worker until it ends or has to wait.
 func (t *activeTurn) run(ctx context.Context, storedSpec []byte, inbox journal.Inbox) (loop.Suspension, error) {
-	s, err := spec.Decode(storedSpec)
-	if err != nil {
-		return loop.Suspension{}, err
-	}
 	if t.agent.IsBatch() {
-		return loop.Suspension{}, db.Retry(ctx, t.log, func() error { return t.builder.RunBatch(ctx, t.agent, s) })
+		return loop.Suspension{}, t.runBatch(ctx, storedSpec)
 	}
+	// Building takes twice the stack that a turn does, and a goroutine keeps what it has grown to. So that has one of its own.
+	var worker *loop.Worker
 	var state journal.State
-	if t.agent.Entries > 0 {
-		err := db.Retry(ctx, t.log, func() error {
-			state = journal.State{}
-			return t.db.Read(ctx, func(tx *db.Tx) error { return tx.Replay(t.agent.ID, 0, t.agent.Entries, state.Apply) })
-		})
-		if err != nil {
-			return loop.Suspension{}, err
-		}
-	}
-	worker, err := t.builder.Build(ctx, t.agent, s, state.Setup, t.ApprovalsOf(t.agent))
-	if err != nil {
+	var building errgroup.Group
+	building.Go(func() (err error) {
+		worker, err = t.build(ctx, storedSpec, &state)
+		return err
+	})
+	if err := building.Wait(); err != nil {
 		return loop.Suspension{}, err
 	}
 	return worker.Turn(ctx, t, &state, inbox)
+}
+
+func (t *activeTurn) runBatch(ctx context.Context, storedSpec []byte) error {
+	s, err := spec.Decode(storedSpec)
+	if err != nil {
+		return err
+	}
+	return db.Retry(ctx, t.log, func() error { return t.builder.RunBatch(ctx, t.agent, s) })
+}
+
+// build replays the agent's journal into state, and builds its worker.
+func (t *activeTurn) build(ctx context.Context, storedSpec []byte, state *journal.State) (*loop.Worker, error) {
+	s, err := spec.Decode(storedSpec)
+	if err != nil {
+		return nil, err
+	}
+	if t.agent.Entries > 0 {
+		err := db.Retry(ctx, t.log, func() error {
+			*state = journal.State{}
+			return t.db.Read(ctx, func(tx *db.Tx) error { return tx.Replay(t.agent.ID, 0, t.agent.Entries, state.Apply) })
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t.builder.Build(ctx, t.agent, s, state.Setup, t.ApprovalsOf(t.agent))
 }
 
 // pauseAfter returns the pause that follows a failed turn, which is then tried again every minute. Only an outage of

@@ -65,7 +65,7 @@ func (h *Holdings) attach(ctx context.Context, w *loop.Worker, a *db.Agent) {
 	}
 	held.claim = *a
 	held.models.Sandbox = sandboxForCLI(w.Gate.Guard)
-	w.Models = heldModels{Models: w.Models, session: held.models}
+	w.Models = &heldModels{Models: w.Models, session: held.models}
 	w.Background = held.session
 	w.Files = heldFiles{Files: w.Files, held: held, endTurn: func(ctx context.Context) { h.endTurn(ctx, a.ID, held) }}
 }
@@ -85,7 +85,7 @@ type heldModels struct {
 	session *llm.Session
 }
 
-func (m heldModels) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
+func (m *heldModels) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
 	if request.Summary {
 		m.session.StartOver()
 	}
