@@ -86,7 +86,8 @@ func enum(values []string) (list []any) {
 // Describe returns a copy in which the named argument has this description and, if any are given, lists these values.
 // Decode leaves it to the tool to check them, since that may know more names for them.
 func (s Spec[T]) Describe(name, description string, values ...string) Spec[T] {
-	s.schema = s.schema.CloneSchemas()
+	s.schema = withOwnProperties(s.schema)
+	s.schema.Properties[name] = new(*s.schema.Properties[name])
 	s.schema.Properties[name].Description = description
 	s.choices = maps.Clone(s.choices)
 	s.choices[name] = enum(values)
@@ -95,7 +96,7 @@ func (s Spec[T]) Describe(name, description string, values ...string) Spec[T] {
 
 // Without returns a copy that lacks the named optional arguments.
 func (s Spec[T]) Without(names ...string) Spec[T] {
-	s.schema = s.schema.CloneSchemas()
+	s.schema = withOwnProperties(s.schema)
 	for _, name := range names {
 		delete(s.schema.Properties, name)
 	}
@@ -105,12 +106,20 @@ func (s Spec[T]) Without(names ...string) Spec[T] {
 	return s
 }
 
+// withOwnProperties returns a copy in which properties may be replaced. They are still shared, so none may be changed.
+func withOwnProperties(schema *jsonschema.Schema) *jsonschema.Schema {
+	schema = new(*schema)
+	schema.Properties = maps.Clone(schema.Properties)
+	return schema
+}
+
 // shown returns the schema as a model gets it.
 func (s Spec[T]) shown() *jsonschema.Schema {
 	schema := s.Without(s.unlisted...).schema
 	for name, property := range schema.Properties {
 		if values := s.choices[name]; values != nil {
-			property.Enum = values
+			schema.Properties[name] = new(*property)
+			schema.Properties[name].Enum = values
 		}
 	}
 	return schema

@@ -37,9 +37,15 @@ type llamaProps struct {
 
 // Window returns a model's context window in tokens, or 0 if it is unknown. It may have Ollama load the model.
 func (r *Registry) Window(ctx context.Context, name string) int {
-	m, err := r.model(name)
-	if err != nil {
-		return 0
+	// A worker asks several times in each step, and resolving a name checks its provider's keys and programs.
+	r.mu.Lock()
+	m := r.models[unalias(r.aliases, name)]
+	r.mu.Unlock()
+	if m == nil {
+		var err error
+		if m, err = r.model(name); err != nil {
+			return 0
+		}
 	}
 	return m.windowOn(ctx, m.provider.identify(ctx))
 }

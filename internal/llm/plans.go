@@ -100,14 +100,17 @@ func (r *Registry) CheckSignIn(ctx context.Context, name string) error {
 }
 
 // SignInFiles returns the files that hold an agent CLI's sign-in.
-func (r *Registry) SignInFiles() (files []string) {
+func (r *Registry) SignInFiles() []string {
+	if r.options.Launcher == nil {
+		return nil
+	}
+	var programs []cli.Program
 	for _, p := range r.providers {
-		if p.program != nil && r.options.Launcher != nil {
-			files = append(files, r.options.Launcher.SignInFiles(*p.program)...)
+		if p.program != nil {
+			programs = append(programs, *p.program)
 		}
 	}
-	slices.Sort(files)
-	return slices.Compact(files)
+	return r.options.Launcher.SignInFiles(programs...)
 }
 
 // CountsByTurn reports whether the last reply in a conversation is an agent CLI's. Its tokens may be those of many model calls, and

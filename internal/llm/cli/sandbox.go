@@ -85,7 +85,19 @@ func ownFolders(home string, env []string) (folders []string) {
 
 // SignInFiles returns those files that exist in which the known CLIs keep a sign-in, where a program's variables put them.
 // No worker may read them, and the program does even if its Sandbox lists them.
-func (l *Launcher) SignInFiles(program Program) (files []string) {
+func (l *Launcher) SignInFiles(programs ...Program) (files []string) {
+	for _, program := range programs {
+		files = append(files, l.signInPlaces(program)...)
+	}
+	slices.Sort(files)
+	return slices.DeleteFunc(slices.Compact(files), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
+}
+
+// signInPlaces returns where the CLIs would keep their sign-ins, by a program's variables.
+func (l *Launcher) signInPlaces(program Program) (files []string) {
 	getenv := func(name string) string { return cmp.Or(proc.Lookup(program.Env, name), l.Host.Getenv(name)) }
 	for _, place := range []struct{ variable, inHome, file string }{
 		{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
@@ -95,7 +107,7 @@ func (l *Launcher) SignInFiles(program Program) (files []string) {
 		{"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
 	} {
 		path := filepath.Join(cmp.Or(getenv(place.variable), filepath.Join(cmp.Or(getenv("HOME"), l.Home), place.inHome)), place.file)
-		if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
+		if filepath.IsAbs(path) {
 			files = append(files, path)
 		}
 	}

@@ -2,7 +2,7 @@ package journal
 
 import (
 	"fmt"
-	"hash/fnv"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -316,9 +316,13 @@ func (r *Result) UpdateTasks(tasks []tasklist.Task) []tasklist.Task {
 	return tasks
 }
 
+// stepSeed serves the hashes of steps, which never leave the process.
+var stepSeed = maphash.MakeSeed()
+
 // endStep adds the results to the conversation in the order of their calls, and counts a repeat. Waits do not count.
 func (s *State) endStep() {
-	hash := fnv.New64a()
+	var hash maphash.Hash
+	hash.SetSeed(stepSeed)
 	counted := false
 	for _, call := range s.Calls {
 		message := Message{Call: &call.Call, Result: call.Result}
@@ -329,7 +333,7 @@ func (s *State) endStep() {
 		s.Messages = append(s.Messages, message)
 		if !call.Result.Waited {
 			counted = true
-			_, _ = hash.Write([]byte(call.Name + call.Arguments + call.Result.Text)) // never fails
+			maphash.WriteComparable(&hash, [...]string{call.Name, call.Arguments, call.Result.Text})
 		}
 	}
 	s.Calls = nil
