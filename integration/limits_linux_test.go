@@ -77,3 +77,33 @@ func TestAnMCPMessageJustUnderAndOverItsLimit(t *testing.T) {
 	eventually(t, "the message at the limit is carried out", func() bool { return strings.Contains(notes(c.call("AgentList", nil)), "under") })
 	omits(t, notes(c.call("AgentList", nil)), "over")
 }
+
+func TestABatchJustUnderAndOverItsLimits(t *testing.T) {
+	// A row of the file is an item, as a JSON string and a line break.
+	rows := func(count, size int) string { return strings.Repeat(`"`+strings.Repeat("x", size-3)+"\"\n", count) }
+	for name, c := range map[string]struct{ under, over, limit string }{
+		"items":     {rows(10_000, 4), rows(10_001, 4), "10000"},
+		"one item":  {rows(1, 256<<10), rows(1, 257<<10), "256 KiB"},
+		"all items": {rows(128, 128<<10), rows(129, 128<<10), "16 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "MAX_RUNNING=1")
+			w.write("under.jsonl", c.under)
+			w.write("over.jsonl", c.over)
+			ide, first := w.capped(), w.hold(say("ok"))
+			job := w.script(first)
+			contains(t, ide.refused("AgentCreate", args{"name": "a", "prompt": job, "items_from": "rows:over.jsonl"}), c.limit)
+			ide.start("a", job, args{"items_from": "rows:under.jsonl"})
+			first.reached()
+			equal(t, "the items", ide.peek("a").Batch.Total, strings.Count(c.under, "\n"))
+		})
+	}
+}
+
+func TestAReplyJustUnderAndOverItsLimit(t *testing.T) {
+	w := newWorld(t)
+	w.configure("retry_seconds: 0.01")
+	c := w.capped()
+	is(t, c.run("under", w.script(say(strings.Repeat("x", 15*mebibyte)))), done)
+	contains(t, is(t, c.run("over", w.script(say(strings.Repeat("x", 17*mebibyte)))), "paused/unreachable").Error, "16 MiB")
+}
