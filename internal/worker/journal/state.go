@@ -361,8 +361,19 @@ func (s *State) check(check *Check) {
 }
 
 func appendUnique(list []string, items ...string) []string {
+	if len(items) == 0 {
+		return list
+	}
+	fresh := make(map[string]bool, len(items)) // One command can change a hundred thousand files.
 	for _, item := range items {
-		if !slices.Contains(list, item) {
+		fresh[item] = true
+	}
+	for _, item := range list {
+		delete(fresh, item)
+	}
+	for _, item := range items {
+		if fresh[item] {
+			delete(fresh, item)
 			list = append(list, item)
 		}
 	}
