@@ -328,6 +328,11 @@ linters:
           deny:
             - {pkg: github.com/mark3labs/mcp-go, desc: "only the endpoint, the MCP client and the server for agent CLIs speak MCP"}
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: it is the tests' independent client}
+        size:
+          files: ["$all", "!${base-path}/{integration,internal/release}/**", "!$test"]
+          deny:
+            - {pkg: text/template, desc: "it calls methods by name, so the linker would keep every exported method of every library"}
+            - {pkg: html/template, desc: "it is built on text/template"}
         black-box:
           files: ["${base-path}/integration/**"]
           list-mode: lax
