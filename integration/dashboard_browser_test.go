@@ -76,7 +76,9 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 // devtools sends the tab a command of Chromium's own protocol.
 func devtools[P, R any](b *browser, command cdp.Command[P, R], params P) R {
 	b.t.Helper()
-	result, err := chromedp.Call(b.ctx, command, params)
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Call(ctx, command, params)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -123,12 +125,18 @@ func (b *browser) press(selector, keys string, modifiers ...chromedp.Modifier) {
 	focused := fmt.Sprintf("document.readyState === 'complete' && (%s?.focus(), document.activeElement === %[1]s)", selected(selector))
 	b.until(focused)
 	b.do(chromedp.KeyEvent(typed, chromedp.KeyModifiers(modifiers...)))
-	for refused := true; refused; {
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
 		b.until(focused + ` && !document.activeElement.form?.querySelector("[aria-disabled]")`)
 		b.eval(`window.refused = false, addEventListener("refused", () => refused = true, {once: true})`)
 		b.do(chromedp.KeyEvent(last, chromedp.KeyModifiers(modifiers...)))
-		refused, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool]("window.refused === true")) // fails if the page is being left
+		// The question fails if the page is being left.
+		if refused, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("window.refused === true")); !refused {
+			return
+		}
 	}
+	b.t.Fatalf("%s refuses every press", selector)
 }
 
 // use follows a link or presses a button, by keyboard.
