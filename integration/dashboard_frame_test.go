@@ -96,7 +96,8 @@ func TestADraftLastsUntilItIsSent(t *testing.T) {
 	ctx, closeTab := chromedp.NewContext(b.ctx)
 	defer closeTab()
 	second := &browser{t, ctx}
-	second.do(chromedp.EmulateViewport(480, 720))
+	_, err := chromedp.Run(ctx, chromedp.EmulateViewport(480, 720)) // a tab lives on the context of its first action
+	must(t, err)
 	devtools(second, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	equal(t, "the draft in another tab", draftAt(second, pageOf(a, "")), "half a thought")
 	second.use("#composer button")

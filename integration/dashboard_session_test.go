@@ -52,6 +52,9 @@ func (b *browser) copyCookie(t *testing.T, s *server) *visitor {
 func TestAPersonSignsInThroughOIDCAndWorksOnPostgreSQL(t *testing.T) {
 	w := newWorld(t)
 	w.usePostgres()
+	w.write("../users/kim/file", "")
+	w.write("../users/carol/file", "")
+	w.set("WORKSPACE=" + w.root + "/users/{user}")
 	carol := w.useIssuer()("carol")
 	b := newBrowser(t)
 	s, kim := w.machine()

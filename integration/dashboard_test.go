@@ -152,6 +152,7 @@ func TestTheDashboardsUpdatesLeaveTheReaderAlone(t *testing.T) {
 	b.shows("#latest", "Glob nothing-0039")
 
 	b.open(origin + pageOf(a, "transcript"))
+	b.until("scrollY > 0 && document.documentElement.scrollHeight - innerHeight - scrollY < 2") // it opens at its end
 	b.use("#log li:nth-child(9) summary")
 	b.press("textarea", "half a thou")
 	b.eval(selected("textarea") + ".setSelectionRange(2, 4), scrollTo(0, 300)")
