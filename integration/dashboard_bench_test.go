@@ -32,7 +32,7 @@ func BenchmarkDashboard(b *testing.B) {
 		store, err := sql.Open("sqlite", state+"/state.db?_pragma=busy_timeout(60000)")
 		c.check(err)
 		defer store.Close()
-		_, err = store.Exec(c.copies("NULL", "NULL"))
+		_, err = store.Exec(c.copies("NULL", "NULL", ""))
 		c.check(err)
 		c.setToWork()
 		b.Run("serve", func(b *testing.B) { c.measure(b, c.served+"/?token="+token, c.served) })
@@ -45,7 +45,8 @@ func BenchmarkDashboard(b *testing.B) {
 		next := func(table, column string) string {
 			return fmt.Sprintf("nextval(pg_get_serial_sequence('%s', '%s'))", table, column)
 		}
-		database.exec("SET search_path = mcp_subagents; " + c.copies(next("agents", "seq"), next("messages", "id")) + "ANALYZE")
+		copies := c.copies(next("agents", "seq"), next("messages", "id"), "OVERRIDING SYSTEM VALUE")
+		database.exec("SET search_path = mcp_subagents; " + copies + "ANALYZE")
 		c.setToWork()
 		b.Run("serve", func(b *testing.B) { c.measure(b, c.served+"/?token="+token, c.served) })
 	})
@@ -122,15 +123,15 @@ func (c *crowd) create(name string, job *script, more ...args) agent {
 }
 
 // copies returns the SQL that fills the team and the batch with copies of the original, each with its answer and a message.
-// It takes what gives a new agent and a new message their numbers.
-func (c *crowd) copies(nextAgent, nextMessage string) string {
+// It takes what gives a new agent and a new message their numbers, and what lets an insert set those.
+func (c *crowd) copies(nextAgent, nextMessage, overriding string) string {
 	return fmt.Sprintf(`BEGIN;
 		CREATE TEMP TABLE numbers AS WITH RECURSIVE up (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < 2 * %[1]d) SELECT n FROM up;
 		CREATE TEMP TABLE more AS SELECT agents.*, n FROM agents, numbers WHERE id = '%[2]s';
 		UPDATE more SET seq = %[4]s, id = 'sub-' || n, root_id = 'sub-' || n, name = 'copy-' || n, name_key = 'copy-' || n, entries = 0;
 		UPDATE more SET parent_id = '%[3]s', root_id = '%[3]s', position = n WHERE n <= %[1]d;
 		ALTER TABLE more DROP COLUMN n;
-		INSERT INTO agents SELECT * FROM more;
+		INSERT INTO agents %[6]s SELECT * FROM more;
 		INSERT INTO products (agent_id, response, output, evidence) SELECT id, response, output, evidence FROM more, products WHERE agent_id = '%[2]s';
 		INSERT INTO items (batch_id, position, item, member_id, state, heard)
 			SELECT parent_id, position, '{"file":"src/' || name || '.go"}', id, 'done', 0 FROM more WHERE position > 0;
@@ -138,8 +139,8 @@ func (c *crowd) copies(nextAgent, nextMessage string) string {
 		CREATE TEMP TABLE mail AS SELECT messages.*, n FROM messages, numbers WHERE recipient_id = '%[2]s';
 		UPDATE mail SET id = %[5]s, recipient_id = 'sub-' || n, kind = 'order';
 		ALTER TABLE mail DROP COLUMN n;
-		INSERT INTO messages SELECT * FROM mail;
-		COMMIT;`, crowdSize, c.original.ID, c.batch.ID, nextAgent, nextMessage)
+		INSERT INTO messages %[6]s SELECT * FROM mail;
+		COMMIT;`, crowdSize, c.original.ID, c.batch.ID, nextAgent, nextMessage, overriding)
 }
 
 func (c *crowd) setToWork() {

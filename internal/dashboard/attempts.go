@@ -37,13 +37,17 @@ func (p *page) attempt(a team.Attempt, clock team.Clock) g.Node {
 	}
 	part := func(title string, content ...g.Node) g.Node { return h.Section(h.H3(plain(title)), g.Group(content)) }
 	usage := fmt.Sprintf(" · %s tokens · %s at work", Compact(a.Usage.InputTokens+a.Usage.OutputTokens), duration(clock.Of(a.Agent)))
+	price := capitalized(agentCost(a.Usage))
+	if a.Usage.CostUSD == nil {
+		price = "Not known"
+	}
 	return h.Article(h.ID(a.ID), h.Class(class),
 		h.Header(
 			h.H2(agentLink(a.ID, a.Name), g.If(a.Position == winner, span("badge done", "Winner"))),
 			h.P(h.Class("muted"), plain(text.Line(a.Model, 100))),
 			h.P(p.state(a.Agent)),
 		),
-		part("Cost", h.P(h.B(plain(capitalized(agentCost(a.Usage)))), span("muted", usage))),
+		part("Cost", h.P(h.B(plain(price)), span("muted", usage))),
 		part("Check", attemptCheck(a.ID, a.Evidence.Check)),
 		part("Changes", attemptChanges(a, winner == 0 || winner == a.Position)),
 		h.Div(h.Class("choose"), g.If(winner == 0, p.workControls(a.Agent))),
