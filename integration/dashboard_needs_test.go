@@ -52,8 +52,8 @@ func TestAPersonSettlesWhatNeedsThemOnTheFrontPage(t *testing.T) {
 	b.shows(".question", "Shall I drop the table?")
 
 	elsewhere := args{"team": "other"}
-	is(t, ide.run("slow", w.script(look(0), say("half"), say("all")), as("brief"), elsewhere), "failed (max_iters)")
-	hopeless := is(t, ide.run("hopeless", w.script(look(0), say("half")), as("brief")), "failed (max_iters)")
+	is(t, ide.run("slow", w.script(look(0), say("half"), say("all")), as("brief"), elsewhere), "failed/max_iters")
+	hopeless := is(t, ide.run("hopeless", w.script(look(0), say("half")), as("brief")), "failed/max_iters")
 	b.open(origin)
 	b.shows("#heading", "3 things")
 	omits(t, b.eval(selected("main")+".textContent"), "max_iters")

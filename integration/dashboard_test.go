@@ -101,7 +101,7 @@ func TestAPersonSteersATeamInTheDashboard(t *testing.T) {
 			}
 
 			next("touch once")
-			contains(t, b.eval("document.title"), "(1)")
+			contains(t, b.eval("document.title"), "(3)")
 			b.use("[value=allow]")
 			next("echo x >> always")
 			b.confirm(".approval", "always")
