@@ -102,6 +102,7 @@ func TestEveryPageOfTheDashboardFitsItsWindow(t *testing.T) {
 	omits(t, b.eval("document.documentElement.outerHTML"), w.root)
 	for _, p := range []struct{ name, path, says string }{
 		{"needs", "/", "has changes to merge"}, {"new", "/?section=new", "Make it a batch"},
+		{"search", "/?section=search&search=idempotency", "scout"}, {"spend", "/?section=spend", "scripted"},
 		{"team", team, "docker compose up"}, {"found", team + "&search=WEBHOOK", "audit"}, {"talk", team + "&view=messages", "disputes"},
 		{"overview", pageOf(coder, ""), "2 files changed"}, {"transcript", pageOf(coder, "transcript"), "retry loop"},
 		{"diff", pageOf(coder, "diff"), "IdempotencyKey"}, {"tasks", pageOf(coder, "tasks"), "1 of 2 completed"},

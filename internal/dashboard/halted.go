@@ -58,10 +58,12 @@ func (p *page) halted(ctx context.Context, a *db.Agent) g.Node {
 	case a.Reason == journal.Expired:
 	case a.Status == db.Failed:
 		// An agent's own page shows its failure for as long as it stands, and so has nothing to dismiss.
-		controls = g.Group{p.agentForm(a, "primary", retryAction, "Retry"), g.If(p.team.Team == nil, p.agentForm(a, "", dismissAction, "Dismiss"))}
+		dismiss := g.If(p.team.Team == nil, p.agentForm(a, "", dismissAction, "Dismiss"))
+		controls = g.Group{p.agentForm(a, "primary", retryAction, "Retry"), dismiss, span("muted", "Retry sends it a message to try again.")}
 	case a.Status == db.Paused:
 		stop := p.form("stop-"+a.ID, hidden("agent", a.ID), button("danger", stopAction, "Stop"))
-		controls = g.Group{p.agentForm(a, "primary", resumeAction, "Resume"), g.If(p.team.Team == nil, stop)}
+		controls = g.Group{p.agentForm(a, "primary", resumeAction, "Resume"), g.If(p.team.Team == nil, stop),
+			span("muted", "Resume sends it a message to go on.")}
 	default:
 		controls = g.Group{p.agentForm(a, "", resumeAction, "Resume")}
 	}

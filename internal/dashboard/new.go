@@ -79,8 +79,9 @@ func (p *page) choice(field string, options [][2]string) g.Node {
 func templateChoices(ws *workspace.Workspace) [][2]string {
 	choices := [][2]string{{"", "The default"}}
 	for _, entry := range ws.Catalog.Entries() {
-		words := strings.TrimSuffix(entry.Template.Type+": "+text.Line(entry.Summary(), 80), ": ")
-		choices = append(choices, [2]string{entry.Template.Type, words})
+		if name := entry.Template.Type; name != "default" {
+			choices = append(choices, [2]string{name, strings.TrimSuffix(name+": "+text.Line(entry.Summary(), 80), ": ")})
+		}
 	}
 	return choices
 }

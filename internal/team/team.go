@@ -7,7 +7,9 @@
 // waitstate.go decides when a wait is over, and webonly.go when a researcher's web calls start to need approval.
 // catchup.go brings a dependant up to date, and listing.go makes the entries of reports. draft.go follows a reply as it
 // is written, and activity.go tells how a wait goes. The files named batch_ make and run batches, read_table.go pages their
-// results, and removal.go removes them a few members at a time. The other files are named after the use case that they hold.
+// results, and removal.go removes them a few members at a time. needs.go lists what waits for a person,
+// stalled.go finds agents that no process runs, and shown.go ties a person's request to what was shown. The other files are named
+// after the use case that they hold.
 //
 // A request, such as [CreateRequest], is also its tool's arguments: the tags and order of its fields are the tool's
 // schema. Its WaitSeconds is how long the caller means to wait afterwards.
