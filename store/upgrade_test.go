@@ -93,6 +93,7 @@ const backToFormatOne = `
 	DROP INDEX agents_woken;
 	DROP INDEX agents_unsettled;
 	DROP INDEX messages_asked;
+	DROP INDEX approvals_always;
 	ALTER TABLE agents DROP COLUMN dismissed_run;
 	ALTER TABLE agents DROP COLUMN worked_ms;
 	ALTER TABLE agents DROP COLUMN claimed_at;

@@ -43,6 +43,7 @@ ALTER TABLE agents ADD COLUMN dismissed_run INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX agents_failed ON agents (user_id, seq) WHERE status = 'failed' AND named AND parent_id = '' AND dismissed_run < run;
 CREATE INDEX agents_woken ON agents (team_id) WHERE run > 1 AND position = 0;
 CREATE INDEX messages_asked ON messages (user_id) WHERE awaited AND recipient_id = '';
+CREATE INDEX approvals_always ON approvals (team_id) WHERE decision = 'always';
 
 -- How long processes have run the agent in the turns that have ended, when the last turn began, and when it last stored a step.
 ALTER TABLE agents ADD COLUMN worked_ms BIGINT NOT NULL DEFAULT 0;
