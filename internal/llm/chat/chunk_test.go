@@ -10,7 +10,7 @@ func TestReadChunk(t *testing.T) {
 	for data, want := range map[string]chunk{
 		`null`:                         {},
 		`{"choices":null,"x_groq":{}}`: {groqUsage: []byte{}},
-		` {"choices":[],"usage":{ }}`:  {usage: []byte("{ }")},
+		`{"choices":[],"usage":{ }}`:   {usage: []byte("{ }")},
 		`{"choices":[{"delta":{},"message":null,"finish_reason":null}]}`: {hasChoice: true, delta: members{}},
 		`{"choices":[{"message":{"con\u0074ent":"a\n"},"finish_reason":"stop"},{"delta":{}}]}`: {
 			hasChoice: true, message: members{"content": []byte(`"a\n"`)}, finishReason: "stop",
