@@ -1,6 +1,10 @@
 package db
 
-import "github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+import (
+	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
+)
 
 // AgentFilter narrows a list of agents. An empty field lets all pass.
 type AgentFilter struct {
@@ -30,17 +34,17 @@ func (tx *Tx) Tally(team string) (Tally, error) {
 	statuses := []Status{Queued, Running, NeedsApproval, Paused, Done, Failed, Stopped}
 	tally := Tally{ByStatus: map[Status]int{}}
 	counts := make([]int, len(statuses))
-	query := `SELECT `
+	var columns []string
 	var fields []any
 	for i, status := range statuses { // GROUP BY would have SQLite sort them all
-		query += `count(*) FILTER (WHERE status = '` + string(status) + `'), `
+		columns = append(columns, `count(*) FILTER (WHERE status = '`+string(status)+`')`)
 		fields = append(fields, &counts[i])
 	}
-	query += sum(`steps`) + `, ` + sum(`input_tokens`) + `, ` + sum(`cached_tokens`) + `, ` + sum(`output_tokens`) + `, ` + sum(`worked_ms`)
+	columns = append(columns, sum(`steps`), sum(`input_tokens`), sum(`cached_tokens`), sum(`output_tokens`), sum(`worked_ms`))
 	_, err := list(tx, func(*Tally) []any {
 		u := &tally.Usage
 		return append(fields, &u.Steps, &u.InputTokens, &u.CachedTokens, &u.OutputTokens, &tally.Worked)
-	}, query+` FROM agents WHERE position = 0 AND team_id = ?`, team)
+	}, `SELECT `+strings.Join(columns, `, `)+` FROM agents WHERE position = 0 AND team_id = ?`, team)
 	for i, status := range statuses {
 		tally.ByStatus[status] = counts[i]
 	}
