@@ -47,7 +47,8 @@ func (p *page) newPage(context.Context) (g.Node, error) {
 				labelled("Where it edits", "", p.choice("isolation", [][2]string{
 					{"", "As the template says"}, {"worktree", "In a copy of its own, for you to merge"}, {"none", "In the workspace itself"},
 				})),
-				labelled("Check", "A command that must pass for it to be done. It runs without asking.", input("check", h.Placeholder("such as go test ./..."))),
+				labelled("Check", "A command that must pass for it to be done. It runs without asking.",
+					input("check", h.Placeholder("such as go test ./..."))),
 			),
 			p.batchFields(),
 			decisions(button("primary", startAction, "Start")),

@@ -110,8 +110,8 @@ func (p *page) commitFields(form string, a *db.Agent) g.Node {
 		h.Class("fields"),
 		labelled("Branch", "", p.input(form, "branch", h.Required(), h.Placeholder("A new one starts from HEAD"))),
 		labelled("Message", "", p.input(form, "message", h.Placeholder("The first line of its task"))),
-		h.Label(h.Input(h.Type("checkbox"), h.Name("force"), g.If(a.Status != db.Done, h.Required()), g.If(p.typed(form, "force") != "", h.Checked())),
-			plain(" Merge anyway")),
+		h.Label(h.Input(h.Type("checkbox"), h.Name("force"), g.If(a.Status != db.Done, h.Required()),
+			g.If(p.typed(form, "force") != "", h.Checked())), plain(" Merge anyway")),
 		button("primary", commitAction, "Commit"),
 	}
 }
