@@ -101,7 +101,7 @@ func TestEveryPageOfTheDashboardFitsItsWindow(t *testing.T) {
 		"review level-0,load-test level-0,audit level-0,refunds level-1,webhooks level-1 last,idempotency level-0,gateway-docs level-0,scout level-0")
 	omits(t, b.eval("document.documentElement.outerHTML"), w.root)
 	for _, p := range []struct{ name, path, says string }{
-		{"needs", "/", "has changes to merge"}, {"new", "/?section=new", "Make it a batch"},
+		{"needs", "/", "has changes to merge"}, {"new", "/?section=new", "Make it a batch"}, {"search", "/?section=search&search=retry", "retry loop"},
 		{"search", "/?section=search&search=idempotency", "scout"}, {"spend", "/?section=spend", "scripted"},
 		{"team", team, "docker compose up"}, {"found", team + "&search=WEBHOOK", "audit"}, {"talk", team + "&view=messages", "disputes"},
 		{"overview", pageOf(coder, ""), "2 files changed"}, {"transcript", pageOf(coder, "transcript"), "retry loop"},

@@ -172,10 +172,11 @@ func (t *transcriptSearch) entry(e journal.Entry) {
 		position := t.cursor.entries
 		hit := Hit{Agent: t.agent, Place: InTranscript, Entry: position, Key: fmt.Sprintf("%d-%d", position, i)}
 		texts := []string{line.Text}
-		if line.Kind == CallLine {
+		switch line.Kind {
+		case CallLine:
 			t.calls = append(t.calls, hit)
 			texts = append(phrase.Values(line.Text), line.Subject)
-		} else if line.Kind == ResultLine {
+		case ResultLine:
 			hit = t.calls[e.Result.Call]
 		}
 		t.found = t.found || t.look(hit, texts)

@@ -87,9 +87,10 @@ func Values(s string) (values []string) {
 	}
 	var walk func(_, value gjson.Result) bool
 	walk = func(_, value gjson.Result) bool {
-		if value.Type == gjson.String || value.Type == gjson.Number {
+		switch value.Type {
+		case gjson.String, gjson.Number:
 			values = append(values, value.String())
-		} else if value.Type == gjson.JSON {
+		case gjson.JSON:
 			value.ForEach(walk)
 		}
 		return true
