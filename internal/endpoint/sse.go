@@ -29,6 +29,7 @@ func (h *Handler) serveSSE(w http.ResponseWriter, r *http.Request, held *reserva
 }
 
 // postSSE accepts a message. A request is answered later, on the stream.
+// Only the node that holds the stream knows the session, so a load balancer must keep an SSE client on one node.
 func postSSE(w http.ResponseWriter, r *http.Request, held *reservation) {
 	found, _ := held.user.sseConnections.Load(r.URL.Query().Get("sessionId"))
 	conn, ok := found.(*connection)

@@ -46,6 +46,7 @@ type ollamaProcesses struct {
 }
 
 // askOllama keeps a request within the window, since Ollama would silently drop its oldest messages.
+// The size is estimated from earlier text, so a sudden run of much denser text can slip through.
 func (m *model) askOllama(ctx context.Context, request Request) (Reply, error) {
 	window := int64(m.windowOn(ctx, ollamaServer))
 	tooLong := func(tokens int64) error {

@@ -18,7 +18,7 @@ code=$?
 { kill -s KILL $!; wait $!; } 2>/dev/null
 exit $code`
 
-// group is a process group.
+// group is a process group. A process that leaves it lives on, unless it is in a Linux sandbox.
 type group struct {
 	id         int
 	parentPipe *os.File

@@ -9,6 +9,7 @@ import (
 )
 
 // tunnel answers CONNECT, and copies bytes both ways until both sides have finished or the proxy is closed.
+// It does not look at them, so a command can also reach other sites behind an allowed host's front end.
 func (p *Proxy) tunnel(w http.ResponseWriter, to route) error {
 	server, err := p.dial(to)
 	if err != nil {

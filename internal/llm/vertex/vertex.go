@@ -1,5 +1,8 @@
 // Package vertex reaches Claude and Gemini on Google Cloud's Vertex AI. address.go says where a model is, and
 // credentials.go gets tokens from the Application Default Credentials.
+//
+// If GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES lets it, Google's library runs a workload identity's program itself, with
+// the server's whole environment.
 package vertex
 
 import (

@@ -54,6 +54,8 @@ type connection struct {
 }
 
 // connect starts the proxy for a command in box, on a new listener of the sandbox's loopback.
+// The worker's other commands share that loopback, so they could use this one's hosts while it runs. On macOS the loopback
+// is the machine's, so any local program could.
 func (s *shell) connect(
 	ctx context.Context, listen func() (net.Listener, error), call tool.Call, action policy.Action, box *sandbox,
 ) (*connection, error) {

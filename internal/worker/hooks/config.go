@@ -115,7 +115,8 @@ func workspaceVariables(dir string) []string {
 }
 
 // Programs returns the paths of what the hooks of the workspace dir run, which workers must not change: each program
-// given by a path, whether or not it exists, and each argument that is a script.
+// given by a path, whether or not it exists, and each argument that is a script. What those load in turn
+// is not found, and neither is the Makefile or package.json of a hook that runs make or npm.
 func (c Config) Programs(dir string) []string {
 	home, _ := os.UserHomeDir() // without one, ~ stays as it is
 	env := expand.ListEnviron(append(workspaceVariables(dir), "PWD="+dir, "HOME="+home)...)

@@ -96,6 +96,7 @@ func (c *Cache) goVariables(user toolchain.User, online bool) []string {
 
 // mavenVariables puts a repository of the workspace's in front of the user's. An old Maven ignores such a chain: offline
 // it only reads the user's, and online it fills the workspace's.
+// So offline, mvn install fails in a Maven without maven.repo.local.head, which 3.9.16 has and 3.8.7 lacks.
 func (c *Cache) mavenVariables(user toolchain.User, online bool) []string {
 	repository, own := user.MavenRepository(), filepath.Join(c.Dir, "maven")
 	options := mavenOption("user.home", user.Home) // Java does not read HOME, whose settings are the ones that are shown
