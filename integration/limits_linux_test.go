@@ -95,7 +95,7 @@ func TestABatchJustUnderAndOverItsLimits(t *testing.T) {
 			contains(t, ide.refused("AgentCreate", args{"name": "a", "prompt": job, "items_from": "rows:over.jsonl"}), c.limit)
 			ide.start("a", job, args{"items_from": "rows:under.jsonl"})
 			first.reached()
-			equal(t, "the items", ide.peek("a").Batch.Total, strings.Count(c.under, "\n"))
+			contains(t, string(ide.list().Structured), fmt.Sprintf(`"total":%d,`, strings.Count(c.under, "\n")))
 		})
 	}
 }
