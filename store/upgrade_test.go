@@ -81,14 +81,51 @@ func TestAStoreOfFormatOneIsUpgraded(t *testing.T) {
 		})
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
-		url := pgtest.Start(t).NewDatabase(t)
+		server := pgtest.Start(t)
+		url := server.NewDatabase(t)
 		testUpgrade(t, url, func(script string) { pgtest.Exec(t, url, "SET search_path = mcp_subagents; "+script) })
+		t.Run("during a step of an older node", func(t *testing.T) { testUpgradeDuringAStep(t, server.NewDatabase(t)) })
 	})
+}
+
+func testUpgradeDuringAStep(t *testing.T, url string) {
+	d, err := db.Open(t.Context(), url)
+	must(t, err)
+	must(t, d.Close())
+	pgtest.Exec(t, url, "SET search_path = mcp_subagents; "+backToFormatOne)
+	older, err := sql.Open("pgx", url)
+	must(t, err)
+	defer older.Close()
+	step, err := older.Begin()
+	must(t, err)
+	_, err = step.Exec(`SET search_path = mcp_subagents; SELECT version FROM schema_version`)
+	must(t, err)
+
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		d, err = db.Open(t.Context(), url)
+		opened <- err
+	}()
+	for waits := false; !waits && len(opened) == 0; {
+		must(t, step.QueryRow(`SELECT count(*) > 0 FROM pg_locks WHERE NOT granted`).Scan(&waits))
+	}
+	_, err = step.Exec(`INSERT INTO spend VALUES ('2026-07-01 ada', 7, 0)`)
+	must(t, errors.Join(err, step.Commit(), <-opened))
+	defer d.Close()
+	days, err := db.Query(t.Context(), d, func(tx *db.Tx) ([]*db.DailySpend, error) { return tx.SpendSince("ada", "") })
+	if err != nil || len(days) != 1 {
+		t.Errorf("the step's spend is lost: %v (%v)", days, err)
+	}
 }
 
 // backToFormatOne takes out of a new store what the later formats add.
 const backToFormatOne = `
 	DROP INDEX agents_due_by_tree;
+	DROP INDEX agents_due;
+	CREATE INDEX agents_due ON agents (run_at) WHERE run_at > 0;
+	ALTER TABLE agents DROP COLUMN lane;
+	DROP INDEX messages_written;
 	DROP INDEX agents_failed;
 	DROP INDEX agents_woken;
 	DROP INDEX agents_unsettled;
@@ -173,6 +210,9 @@ func testUpgrade(t *testing.T, location string, execute func(script string)) {
 	must(t, d.Read(t.Context(), func(tx *db.Tx) error {
 		checkErrors(t, tx)
 		checkSpend(t, tx)
+		if heads, err := tx.LaneHeads(""); err != nil || len(heads) != 2 {
+			t.Errorf("the turns of two models wait in %d lanes (%v)", len(heads), err)
+		}
 		for id, want := range formatOneAgents {
 			t.Run(id, func(t *testing.T) {
 				role := want.persona
@@ -208,6 +248,8 @@ func insertFormatOneAgents(tx *db.Tx) error {
 			insert(db.Agent{ID: id}, a.fields)
 		}
 	}
+	insert(db.Agent{ID: "due-a", Model: "p/a", RunAt: 1}, "")
+	insert(db.Agent{ID: "due-b", Model: "p/b", RunAt: 1}, "")
 	insert(db.Agent{ID: "damaged"}, withPilot+`,"cut short`)
 	return errors.Join(errs...)
 }

@@ -126,8 +126,8 @@ func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
 
 // InsertAgent stores a new agent with its spec, which is JSON, and sets a.Seq.
 func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
-	row := a.fields()[1:]
-	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`)
+	row := append(a.fields()[1:], a.laneKey())
+	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`, lane)
 		VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
 	if err != nil {
 		return err
@@ -138,9 +138,9 @@ func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
 
 // SaveAgent writes back a record that was read in this transaction. A new epoch drops the agent's draft.
 func (tx *Tx) SaveAgent(a *Agent) error {
-	row := a.changing()
+	row := append(a.changing(), a.laneKey())
 	tx.topics = append(tx.topics, a.Team, a.Root)
-	return tx.exec(`UPDATE agents SET (`+changingColumns+`) = `+placeholders(len(row))+`,
+	return tx.exec(`UPDATE agents SET (`+changingColumns+`, lane) = `+placeholders(len(row))+`,
 		draft = CASE WHEN epoch = ? THEN draft ELSE '' END WHERE id = ?`, append(row, a.Epoch, a.ID)...)
 }
 

@@ -99,9 +99,11 @@ func (tx *Tx) SetAwaited(id int64, awaited bool) error {
 	return tx.exec(`UPDATE messages SET awaited = ? WHERE id = ?`, awaited, id)
 }
 
-// written selects the messages that members wrote, and not the server.
+// isWritten holds for the messages that members wrote, and not the server. It is the condition of the index messages_written.
+const isWritten = `kind IN ('` + string(journal.Instruction) + `', '` + string(journal.Chat) + `')`
+
 func written(where string, args ...any) selection {
-	return selecting(`messages WHERE `+where, args...).and(`kind IN (?, ?)`, journal.Instruction, journal.Chat)
+	return selecting(`messages WHERE `+where, args...).and(isWritten)
 }
 
 func writtenByOrTo(agent string) selection {

@@ -65,11 +65,28 @@ func migrateTo(tx *Tx, version int, types *strings.Replacer) error {
 		err = applyLegacyFields(tx)
 	case 3:
 		err = markWebOnly(tx)
+	case 5:
+		err = assignLanes(tx)
 	}
 	if err != nil {
 		return err
 	}
 	return tx.exec(`UPDATE schema_version SET version = ?`, version)
+}
+
+// assignLanes puts the turns that wait into their lanes.
+func assignLanes(tx *Tx) error {
+	fields := func(a *Agent) []any { return []any{&a.ID, &a.User, &a.Model, &a.GoTools, &a.Depth, &a.Crashes} }
+	waiting, err := list(tx, fields, `SELECT id, user_id, model, go_tools, depth, crashes FROM agents WHERE run_at > 0`)
+	if err != nil {
+		return err
+	}
+	for _, a := range waiting {
+		if err := tx.exec(`UPDATE agents SET lane = ? WHERE id = ?`, a.laneKey(), a.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // markWebOnly sets Agent.WebOnly for the workers that can have had text only from the leader.

@@ -93,7 +93,7 @@ func (tx *Tx) Starts(team string) (newest, wakes int64, err error) {
 // LastInstruction returns the leader's last message to an agent or, if that is "", to any in the team.
 func (tx *Tx) LastInstruction(team, agent string) (*Message, error) {
 	if agent == "" {
-		return first(tx.messages(`team_id = ? AND sender_id = '' AND kind = ? ORDER BY id DESC LIMIT 1`, team, journal.Instruction))
+		return first(tx.messages(isWritten+` AND team_id = ? AND sender_id = '' AND kind = ? ORDER BY id DESC LIMIT 1`, team, journal.Instruction))
 	}
 	return first(tx.messages(`recipient_id = ? AND sender_id = '' AND kind = ? ORDER BY +id DESC LIMIT 1`, agent, journal.Instruction))
 }

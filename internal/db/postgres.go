@@ -146,6 +146,12 @@ func (e *postgresEngine) prepare(ctx context.Context) error {
 	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
 		return fmt.Errorf("making the tables of the queue: %w", err)
 	}
+	// Every transaction begins by reading this table. So those of older nodes end before the upgrade, or else see its version.
+	if version > 0 && version < Version {
+		if err := conn.exec(`LOCK TABLE schema_version`); err != nil {
+			return err
+		}
+	}
 	// Text sorts by its bytes and integers have 64 bits, as in SQLite.
 	types := strings.NewReplacer(
 		"SERIAL KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER", "BIGINT", "TEXT", `TEXT COLLATE "C"`)

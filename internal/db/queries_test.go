@@ -15,7 +15,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"messages": messageQueries, "links": linkQueries, "approvals": approvalQueries, "web only": webOnlyQueries,
 		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
 		"roster": rosterQueries, "rows": rowQueries, "worked": workedQueries, "daily spend": dailySpendQueries,
-		"a backlog is not read": backlogQueries, "removal": removalQueries,
+		"a backlog is not read": backlogQueries, "lanes": laneQueries, "removal": removalQueries,
 	}
 }
 
@@ -246,8 +246,7 @@ func deletionQueries(f fixture, tx *Tx) {
 
 func turnQueries(f fixture, tx *Tx) {
 	due := func(id, workspace string, at int64) *Turn {
-		a := f.add(tx, id, func(a *Agent) { a.Workspace, a.RunAt, a.Model, a.GoTools, a.Crashes = workspace, at, "p/m", "x", 1 })
-		return &Turn{Agent: id, Root: id, User: "ada", Workspace: workspace, Model: "p/m", GoTools: "x", RunAt: at, Seq: a.Seq, Crashes: 1}
+		return f.add(tx, id, func(a *Agent) { a.Workspace, a.RunAt, a.Model, a.GoTools, a.Crashes = workspace, at, "p/m", "x", 1 }).Turn()
 	}
 	late, first, second := due("late", "/w", tx.Now+1), due("first", "/w", tx.Now), due("second", "/x", tx.Now)
 	f.add(tx, "held", func(a *Agent) { a.Owner, a.Epoch, a.Crashes = "node", 7, 2 })

@@ -5,6 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 const (
@@ -14,6 +20,9 @@ const (
 	minWaste = 128 << 10
 	// quickRewrite is how many bytes in use can be rewritten without holding up other writers for long.
 	quickRewrite = 32 << 20
+	// rewriteFile is the lock of the process that rewrites the store, and rewritePatience how long a write waits for that.
+	rewriteFile     = "rewrite.lock"
+	rewritePatience = 5 * time.Minute
 )
 
 // space is how the pages of a store are used, in bytes.
@@ -35,6 +44,10 @@ func (s space) needsRewrite() bool {
 	return s.free >= minWaste && (s.used <= quickRewrite || s.free >= s.used/4)
 }
 
+// fitsTwice reports whether a disk with so many free bytes has room to spare beside a rewrite's two copies: the temporary
+// one, and that in the log. A rewrite that filled the disk would fail the writes of others too, each time that it was tried.
+func (s space) fitsTwice(freeOnDisk int64) bool { return freeOnDisk >= 3*s.used }
+
 // Shrink works on a connection of its own, since neither of its steps can be part of a transaction. SQLite makes both atomic,
 // and safe beside other processes.
 func (e *sqliteEngine) Shrink(ctx context.Context) error {
@@ -52,7 +65,14 @@ func (e *sqliteEngine) Shrink(ctx context.Context) error {
 	}
 	defer conn.close()
 	conn.keepLogFiles()
-	err = e.retryWhileBusy(ctx, func() error { return rewrite(ctx, conn) })
+	if free, unknown := fsx.FreeBytes(filepath.Dir(e.path)); s.needsRewrite() && (unknown != nil || s.fitsTwice(free)) {
+		lock := flock.New(e.rewriteLock())
+		defer lock.Close()
+		if taken, err := lock.TryLock(); !taken { // another process is at it
+			return err
+		}
+		err = e.retryWhileBusy(ctx, func() error { return rewrite(ctx, conn) })
+	}
 	// The file is cut to size when the log is emptied into it. The first pass does the copying, and holds up no writer.
 	// If a long read keeps the second from its work, that is no error, and is left to a later checkpoint.
 	err = errors.Join(err, conn.exec("PRAGMA wal_checkpoint(PASSIVE)"), conn.exec("PRAGMA wal_checkpoint(TRUNCATE)"))
@@ -60,6 +80,16 @@ func (e *sqliteEngine) Shrink(ctx context.Context) error {
 		return fmt.Errorf("cannot shrink the store: %w", e.explain(err))
 	}
 	return nil
+}
+
+func (e *sqliteEngine) rewriteLock() string { return filepath.Join(filepath.Dir(e.path), rewriteFile) }
+
+// isBeingRewritten reports whether some process is rewriting the store, which can take much longer than any transaction.
+func (e *sqliteEngine) isBeingRewritten() bool {
+	lock := flock.New(e.rewriteLock(), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
 
 // isOversized reports whether the file has yet to be cut to the size of its pages, or its log is larger than those.

@@ -8,6 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // diskUse returns the size of a store with its log, in bytes.
@@ -91,6 +97,31 @@ func TestAStoreGivesItsSpaceBack(t *testing.T) {
 			must(t, f.Shrink(t.Context()))
 			f.isSoundAndSmall("a")
 		})
+	}
+}
+
+func TestAWriteOutwaitsARewrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, t.TempDir())
+		f.write(func(tx *Tx) { f.ok(tx.exec(`PRAGMA busy_timeout = 0`)) }) // SQLite waits by the real clock
+		rewriter := open(t, f.location).engine.(*sqliteEngine)
+		conn, err := rewriter.open(t.Context())
+		must(t, err)
+		defer conn.close()
+		lock := flock.New(rewriter.rewriteLock())
+		must(t, errors.Join(lock.Lock(), conn.exec("BEGIN IMMEDIATE")))
+		written := make(chan error, 1)
+		go func() { written <- f.Append(t.Context(), "ada", charge("a")) }()
+		time.Sleep(2 * lockTimeout)
+		must(t, errors.Join(conn.end(nil), lock.Close(), <-written))
+	})
+}
+
+func TestARewriteLeavesRoomOnTheDisk(t *testing.T) {
+	free, err := fsx.FreeBytes(t.TempDir())
+	must(t, err)
+	if !(space{used: 1 << 20}).fitsTwice(free) || (space{used: free / 2}).fitsTwice(free) {
+		t.Errorf("it misjudges what fits into %d bytes", free)
 	}
 }
 

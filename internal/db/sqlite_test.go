@@ -181,6 +181,11 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		uses("messages_to")(tx.Unread("1"))
 		uses("messages_to")(tx.Inbox("ada", 10))
 		uses("messages_from")(tx.MessagesOf("1"))
+		uses("messages_from")(tx.AgentMessages("1", 1, 1))
+		uses("messages_written")(tx.TeamMessages("t1", Paging{Size: 1}, 1))
+		uses("messages_written")(tx.LastInstruction("t1", ""))
+		uses("agents_due")(tx.DueTurns(Lane{}, &Turn{}, 1))
+		uses("agents_due_by_tree")(tx.TurnsByTree(Lane{}, "", 1))
 	}
 	f.write(check)
 }

@@ -3,6 +3,8 @@ package db
 import (
 	"context"
 	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
@@ -96,7 +98,12 @@ func (e *sqliteEngine) commit(writer *sqliteConn, group []*writeRequest) {
 func (e *sqliteEngine) begin(writer *sqliteConn) error {
 	e.awaitTurn()
 	defer e.turnstile.Close()
-	return e.retryWhileBusy(context.Background(), func() error { return writer.exec("BEGIN IMMEDIATE") })
+	for deadline := time.Now().Add(rewritePatience); ; {
+		err := e.retryWhileBusy(context.Background(), func() error { return writer.exec("BEGIN IMMEDIATE") })
+		if primaryCode(err) != sqlite3.SQLITE_BUSY || !e.isBeingRewritten() || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // awaitTurn takes the turnstile. It does without if the file cannot be locked, or if its holder seems to be suspended.

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -29,14 +30,34 @@ func (f fixture) work(tx *Tx, fn func()) int {
 	return counter() - before
 }
 
+func laneQueries(f fixture, tx *Tx) {
+	var manyTools string
+	for range 500 {
+		manyTools += rand.Text() + ","
+	}
+	changes := []func(*Agent){
+		func(*Agent) {}, func(a *Agent) { a.User = "bob" }, func(a *Agent) { a.Model = "p/m" }, func(a *Agent) { a.GoTools = manyTools },
+		func(a *Agent) { a.Depth = 1 }, func(a *Agent) { a.Crashes = 1 }, func(a *Agent) { a.Workspace = "/x" },
+	}
+	var last *Agent
+	for i := range 3 * len(changes) {
+		last = f.add(tx, fmt.Sprint(i), func(a *Agent) { a.RunAt = tx.Now; changes[i%len(changes)](a) })
+	}
+	heads, err := tx.LaneHeads("")
+	f.gives(len(changes))(len(heads), err)
+	last.Crashes++
+	f.ok(tx.SaveAgent(last))
+	f.gives([]*Turn{last.Turn()})(tx.DueTurns(last.Turn().Lane(), &Turn{}, 5))
+}
+
 // The agents all became due in one millisecond, and are wide, so that any walk along an index reads many pages.
 func backlogQueries(f fixture, tx *Tx) {
 	const backlog, bound = 1500, 80
-	lane := Lane{Workspace: "/w", User: "ada", Model: fmt.Sprintf("p/%0400d", 0)}
+	wide := fmt.Sprintf("/w%0400d", 0)
 	for i := range backlog {
-		f.add(tx, fmt.Sprint(i), func(a *Agent) { a.Root, a.Model, a.RunAt = "batch", lane.Model, tx.Now })
+		f.add(tx, fmt.Sprint(i), func(a *Agent) { a.Root, a.Workspace, a.RunAt = "batch", wide, tx.Now })
 	}
-	f.add(tx, "single", func(a *Agent) { a.Model, a.RunAt = lane.Model, tx.Now })
+	lane := f.add(tx, "single", func(a *Agent) { a.Workspace, a.RunAt = wide, tx.Now }).Turn().Lane()
 	f.add(tx, "far", func(a *Agent) { a.Workspace, a.RunAt = "/x", tx.Now })
 	for name, c := range map[string]struct {
 		query func() ([]*Turn, error)

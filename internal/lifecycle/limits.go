@@ -79,8 +79,10 @@ func ChargeLostCall(tx *db.Tx, a *db.Agent, model string, usage journal.Usage, l
 	if err := charge(tx, a, model, usage); err != nil {
 		return remedy.Problem{}, err
 	}
-	if removed && a.Root == a.ID { // its tree's account went with it
-		return remedy.Problem{}, tx.ResetSpend(a.Root)
+	if removed {
+		if root, err := agentIfAny(tx, a.Root); root == nil { // the tree's account went with it
+			return remedy.Problem{}, errors.Join(err, tx.ResetSpend(a.Root))
+		}
 	}
 	return limits.checkSpend(tx, a)
 }

@@ -101,3 +101,29 @@ func TestRenewingABudget(t *testing.T) {
 		})
 	}
 }
+
+func TestALostCallLeavesNoAccountOfARemovedTree(t *testing.T) {
+	for _, test := range []struct {
+		name, caller string
+		removed      []string
+		want         int64
+	}{
+		{"the root's", "parent", []string{"parent"}, 0},
+		{"a child's", "child", []string{"parent", "child"}, 0},
+		{"a child's whose root stays", "child", []string{"child"}, 100},
+	} {
+		rule(t, test.name, func(f *fixture) {
+			f.start("parent")
+			f.start("child", childOf("parent"))
+			caller := f.agent(test.caller)
+			for _, id := range test.removed {
+				f.remove(id)
+			}
+			f.write(func(tx *db.Tx) error {
+				_, err := ChargeLostCall(tx, caller, "p/m", modelCall(), Limits{})
+				return err
+			})
+			f.equal("the tree's tokens", f.spend("parent").Tokens, test.want)
+		})
+	}
+}

@@ -160,7 +160,7 @@ func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
 	if err != nil || a.RunAt != job.Args.RunAt {
 		return err
 	}
-	turn := turnOf(a)
+	turn := a.Turn()
 	limits, err := n.builder.Limits(turn)
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ func (r *Runner) Alive(ctx context.Context, stateDir string) (alive []string) {
 
 // CannotRun says why a process with these settings could not run an agent, if it could not.
 func (r *Runner) CannotRun(a *db.Agent) error {
-	_, err := r.builder.Limits(turnOf(a))
+	_, err := r.builder.Limits(a.Turn())
 	return err
 }
 
@@ -72,11 +72,4 @@ func (r *Runner) CheckRunnable(a *db.Agent) error {
 		return fmt.Errorf("it belongs to the workspace %s; open that, or run `mcp-subagents worker`", a.Workspace)
 	}
 	return r.CannotRun(a)
-}
-
-func turnOf(a *db.Agent) *db.Turn {
-	return &db.Turn{
-		Agent: a.ID, Root: a.Root, User: a.User, Workspace: a.Workspace, Model: a.Model, GoTools: a.GoTools,
-		RunAt: a.RunAt, ResumesAt: a.ResumesAt, Seq: a.Seq, Depth: a.Depth, Crashes: a.Crashes,
-	}
 }
