@@ -230,14 +230,13 @@ func TestAStoreMovesFromSQLiteToPostgres(t *testing.T) {
 
 func TestKillsLoseNothingOnThreeNodes(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
-	w.usePostgres()
-	crashTest(w, 3)
+	crashTest(w, w.usePostgres().open(), 3)
 }
 
 func TestKillsAndCrashesOfTheDatabaseLoseNothing(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
 	database := w.usePostgres()
-	crashTest(w, 3, func(team *teamPlan) workload { return databaseCrash{database, team} })
+	crashTest(w, database.open(), 3, func(team *teamPlan) workload { return databaseCrash{database, team} })
 }
 
 // A databaseCrash is a workload that crashes the database once a team is under way.

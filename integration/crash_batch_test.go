@@ -59,7 +59,7 @@ func (p *itemsPlan) verify(c *ide, sum *crashStats) {
 func (p *itemsPlan) verifyMember(item string, sum *crashStats) {
 	t := p.w.t
 	requests := slices.DeleteFunc(p.script.Requests(), func(r *request) bool { return markedItem(r) != item })
-	if len(requests) < 2 || len(requests) > 2+killsPerRound {
+	if len(requests) < 2 || len(requests) > 2+*killsPerRound {
 		t.Fatalf("%s of %s took %d model calls", item, p.team, len(requests))
 	}
 	slices.SortStableFunc(requests, func(a, b *request) int { return len(a.Turns) - len(b.Turns) })

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -10,7 +9,7 @@ import (
 )
 
 // An agentCLIPlan is a workload: a worker on an agent CLI runs commands that each write their mark to a ledger. Its model
-// asks for a command whenever its conversation has no trace of it, so a session that forgets a call makes it twice.
+// asks for a command until it is told that the call was made, so a session that forgets a call makes it twice.
 type agentCLIPlan struct {
 	*teamPlan
 	team   string
@@ -23,8 +22,8 @@ func planAgentCLI(round *teamPlan) workload {
 	p.script = p.w.model.Endless(scripted.Func(func(r *request) reply {
 		p.calls <- struct{}{}
 		for _, mark := range p.marks {
-			if !bytes.Contains(r.Body, []byte(mark)) {
-				return scriptedAgent().ours("Bash", args{"command": fmt.Sprintf("echo %s >> %s.ledger", mark, p.team)})
+			if !strings.Contains(r.Heard(), mark) {
+				return scriptedAgent().ours("Bash", args{"command": fmt.Sprintf("echo %s | tee -a %s.ledger", mark, p.team)})
 			}
 		}
 		return say("All deeds are done.")

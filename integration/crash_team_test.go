@@ -195,7 +195,7 @@ func (p *teamPlan) verifyModelCalls(m *member, a agent, sum *crashStats) {
 	equal(p.w.t, m.name+"'s steps", a.Usage.Steps, requests[len(requests)-1].Step+1)
 	repeated := len(requests) - a.Usage.Steps
 	sum.repeatedCalls += repeated
-	if repeated > killsPerRound {
+	if repeated > *killsPerRound {
 		p.w.t.Errorf("%s of %s made the model calls %v", m.name, p.name, steps(m.script))
 	}
 }
@@ -218,7 +218,7 @@ func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
 	}
 	// No kill may lose the leader a message. One that falls between an answer's write and its confirmation repeats it.
 	for _, mark := range m.toLeader {
-		if times := strings.Count(p.inbox, mark); times < 1 || times > 1+killsPerRound {
+		if times := strings.Count(p.inbox, mark); times < 1 || times > 1+*killsPerRound {
 			t.Errorf("%s of %s reached the leader %d times", mark, p.name, times)
 		}
 	}

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"flag"
 	"math/rand/v2"
@@ -14,19 +15,15 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 )
 
+// The defaults keep `go test` short. A search for rare faults needs many more kills, and is quicker with more in a round.
 var (
-	kills = flag.Int("kills", defaultKills, "how often each crash test kills a server")
-	seed  = flag.Uint64("seed", 1, "the seed of the crash tests' teams and kill points")
+	kills         = flag.Int("kills", 12, "how often each crash test kills a server")
+	killsPerRound = flag.Int("kills-per-round", 4, "how many of those kills one round of work can get")
+	seed          = flag.Uint64("seed", 1, "the seed of the crash tests' teams and kill points")
 )
-
-// defaultKills keeps `go test` short. A search for rare faults needs many more, with -kills.
-const defaultKills = 3 * killsPerRound
 
 // enoughKills is how many kills must interrupt a model call between them. A shorter run goes on until one has.
 const enoughKills = 50
-
-// killsPerRound stays below the five crashes of a crash loop, so every agent of a round must end as done.
-const killsPerRound = 4
 
 // A workload is work that must come through any crashes. A round runs several at once.
 type workload interface {
@@ -49,7 +46,7 @@ func TestKillsLoseNothing(t *testing.T) {
 	for name, servers := range map[string]int{"one server": 1, "two servers on one store": 2} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "MODE=bypass")
-			crashTest(w, servers)
+			crashTest(w, w.store(), servers)
 			var verdict string
 			must(t, w.store().QueryRow("PRAGMA integrity_check").Scan(&verdict))
 			equal(t, "the store's integrity", verdict, "ok")
@@ -59,14 +56,14 @@ func TestKillsLoseNothing(t *testing.T) {
 
 // crashTest runs rounds of fresh teams and batches on one store. The seed fixes the teams and the kill points; what a kill then
 // interrupts is up to the scheduler. Each of extras makes one more workload for a round, from its first team.
-func crashTest(w *world, servers int, extras ...func(*teamPlan) workload) {
+func crashTest(w *world, store *sql.DB, servers int, extras ...func(*teamPlan) workload) {
 	w.write(".gitignore", "*.ledger\n*.pipe\n")
 	w.identify()
 	w.commit()
 	w.configure(canonical(w.t, args{"providers": args{"mine": scriptedAgent().setUp(w, "")}}))
 	extras = append(extras, planMerge, planBranch, planBackground, planItems, planBatchOfCoders, planAttempts, planAgentCLI)
 	random := rand.New(rand.NewPCG(*seed, uint64(servers)))
-	c := &cluster{w: w, nodes: make([]*node, servers)}
+	c := &cluster{w: w, store: store, nodes: make([]*node, servers)}
 	for i := range c.nodes {
 		c.restart(i)
 	}
@@ -79,14 +76,14 @@ func crashTest(w *world, servers int, extras ...func(*teamPlan) workload) {
 		for _, extra := range extras {
 			loads = append(loads, extra(red))
 		}
-		killed += c.round(random, loads, calls, min(killsPerRound, target-killed))
+		killed += c.round(random, loads, calls, min(*killsPerRound, target-killed))
 		client, err := c.client(w.patiently())
 		must(w.t, err)
 		for _, load := range loads {
 			load.verify(&ide{t: w.t, w: w, client: client}, &sum)
 		}
 		if killed == target && sum.repeatedCalls == 0 && killed < enoughKills {
-			target += killsPerRound
+			target += *killsPerRound
 		}
 	}
 	w.t.Logf("seed %d: %d kills in %d rounds: %+v", *seed, killed, round, sum)
@@ -115,15 +112,19 @@ func (c *cluster) round(random *rand.Rand, loads []workload, calls <-chan struct
 		leaders.Wait()
 		close(over)
 	}()
-	for range limit {
-		after := 1 + random.IntN(steps/killsPerRound)
+	for killed < limit {
+		after := 1 + random.IntN(max(1, steps / *killsPerRound))
 		delay := random.Int64N(int64(5 * time.Millisecond))
 		victim := random.IntN(len(c.nodes))
 		if random.IntN(5) == 0 {
 			after = 0
 			delay *= 10
 		}
-		if awaitEvents(calls, after, over) {
+		if !awaitEvents(calls, after, over) {
+			break
+		}
+		// Only from the fifth kill on can a round cause a crash loop.
+		if killed < 4 || c.survivesAKill(ctx) {
 			time.Sleep(time.Duration(delay))
 			c.restart(victim)
 			killed++
@@ -131,6 +132,14 @@ func (c *cluster) round(random *rand.Rand, loads []workload, calls <-chan struct
 	}
 	<-over
 	return killed
+}
+
+// survivesAKill reports whether one more kill leaves every agent short of the five crashes in a row at which it fails. The
+// store may not have counted the last kill yet.
+func (c *cluster) survivesAKill(ctx context.Context) bool {
+	var atRisk int
+	const query = "SELECT count(*) FROM agents WHERE crashes > 2 AND status NOT IN ('done', 'failed', 'stopped')"
+	return c.store.QueryRowContext(ctx, query).Scan(&atRisk) == nil && atRisk == 0
 }
 
 // awaitEvents waits for n events, and reports whether they came before the end.
@@ -152,7 +161,8 @@ func awaitEvents(events <-chan struct{}, n int, end <-chan struct{}) bool {
 
 // A cluster is the servers that share the world's store, whichever database that is. Calls go to each in turn.
 type cluster struct {
-	w *world
+	w     *world
+	store *sql.DB
 
 	mu    sync.Mutex
 	nodes []*node

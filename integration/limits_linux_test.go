@@ -13,10 +13,10 @@ const mebibyte = 1 << 20
 
 // capped starts a server that the kernel kills if it takes over a minute of CPU, and checks its peak memory at the end.
 // A limit on address space would not do, as Go reserves far more than it uses.
-func (w *world) capped() *ide {
+func (w *world) capped(mebibytes int) *ide {
 	c := w.stdio()
 	must(w.t, unix.Prlimit(c.process.Pid, unix.RLIMIT_CPU, &unix.Rlimit{Cur: 60, Max: 60}, nil))
-	limit := 200
+	limit := mebibytes
 	if buildFlags() != nil {
 		limit *= 5 // the race detector's shadow memory
 	}
@@ -36,7 +36,7 @@ func padded(text string, size int) string { return text + strings.Repeat(" ", si
 
 func TestAPromptAndAMessageJustUnderAndOverTheirLimit(t *testing.T) {
 	w := newWorld(t)
-	c := w.capped()
+	c := w.capped(200)
 	job := w.script(say("one"), say("two"))
 	contains(t, c.refused("AgentCreate", args{"name": "a", "prompt": padded(job.String(), mebibyte+1)}), "prompt", "1 MiB")
 	is(t, c.entry(c.call("AgentCreate", args{"name": "a", "prompt": padded(job.String(), mebibyte), "wait_seconds": longWait}), "a"), done)
@@ -49,7 +49,7 @@ func TestATemplateFileJustUnderAndOverItsLimit(t *testing.T) {
 	const header = "---\ndescription: Large.\n---\nx"
 	w.write("../templates/under.md", padded(header, mebibyte))
 	w.write("../templates/over.md", padded(header, mebibyte+1))
-	c := w.capped()
+	c := w.capped(200)
 	is(t, c.run("a", w.script(say("ok")), args{"subagent_type": "under"}), done)
 	contains(t, c.refused("AgentCreate", args{"name": "b", "prompt": "x", "subagent_type": "over"}), "subagent_type")
 	contains(t, w.log.String(), "over.md", "1 MiB")
@@ -60,14 +60,14 @@ func TestNestingJustUnderAndOverItsLimit(t *testing.T) {
 	schema := func(levels int) string {
 		return `{"default":` + strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) + "}"
 	}
-	c := w.capped()
+	c := w.capped(200)
 	contains(t, c.refused("AgentCreate", args{"name": "a", "prompt": "x", "output_schema": schema(65)}), "64 levels")
 	is(t, c.run("a", w.script(say("1")), args{"output_schema": schema(64)}), done)
 }
 
 func TestAnMCPMessageJustUnderAndOverItsLimit(t *testing.T) {
 	w := newWorld(t)
-	c := w.capped()
+	c := w.capped(200)
 	// Each call is written past the client, which takes no notice of an answer that it did not ask for.
 	for name, size := range map[string]int{"under": 8 * mebibyte, "over": 8*mebibyte + 1} {
 		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":{"name":"TeamCreate","arguments":{"name":%[1]q}}`, name)
@@ -90,7 +90,7 @@ func TestABatchJustUnderAndOverItsLimits(t *testing.T) {
 			w := newWorld(t, "MAX_RUNNING=1")
 			w.write("under.jsonl", c.under)
 			w.write("over.jsonl", c.over)
-			ide, first := w.capped(), w.hold(say("ok"))
+			ide, first := w.capped(200), w.hold(say("ok"))
 			job := w.script(first)
 			contains(t, ide.refused("AgentCreate", args{"name": "a", "prompt": job, "items_from": "rows:over.jsonl"}), c.limit)
 			ide.start("a", job, args{"items_from": "rows:under.jsonl"})
@@ -103,7 +103,7 @@ func TestABatchJustUnderAndOverItsLimits(t *testing.T) {
 func TestAReplyJustUnderAndOverItsLimit(t *testing.T) {
 	w := newWorld(t)
 	w.configure("retry_seconds: 0.01")
-	c := w.capped()
+	c := w.capped(320) // a reply is copied as it is read, stored, and kept for the next request
 	is(t, c.run("under", w.script(say(strings.Repeat("x", 15*mebibyte)))), done)
 	contains(t, is(t, c.run("over", w.script(say(strings.Repeat("x", 17*mebibyte)))), "paused/unreachable").Error, "16 MiB")
 }

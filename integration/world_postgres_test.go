@@ -1,7 +1,11 @@
 package integration
 
 import (
+	"database/sql"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/mcpsubagents/mcp-subagents/integration/internal/leader"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest" //nolint:depguard // it starts PostgreSQL, and is no part of the server
@@ -23,6 +27,18 @@ func startDatabase(t testing.TB, settings ...string) *database {
 }
 
 func (d *database) exec(script string) { pgtest.Exec(d.t, d.url, script) }
+
+// open connects to the servers' tables.
+func (d *database) open() *sql.DB {
+	config, err := pgx.ParseConfig(d.url)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	config.RuntimeParams["search_path"] = "mcp_subagents"
+	db := stdlib.OpenDB(*config)
+	d.t.Cleanup(func() { db.Close() })
+	return db
+}
 
 func freePort(t testing.TB) int { return pgtest.FreePort(t) }
 
