@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -38,19 +37,47 @@ const (
 	saidBefore    = "said-before"
 )
 
+// action is what a form can ask for. Each is carried out in the file that shows its form.
+type action struct {
+	do           func(*submission, context.Context) error
+	needsSubject bool
+	done         string // what the page then says
+}
+
+func actions() map[string]action {
+	const resolve = "Your changes conflict with others. Resolve the conflicts that are marked in your files, and answer again."
+	return map[string]action{
+		startAction:       {(*submission).start, false, "Started."},
+		sayAction:         {(*submission).say, false, "Message sent."},
+		string(db.Allow):  {(*submission).decide, false, "Allowed once."},
+		string(db.Always): {(*submission).decide, false, "Allowed from now on."},
+		string(db.Deny):   {(*submission).decide, false, "Denied."},
+		withdrawAction:    {(*submission).withdraw, false, "Withdrawn. Workers will ask again."},
+		stopAllAction:     {(*submission).stopAll, false, "Stopped every agent of the team."},
+		stopAction:        {(*submission).stop, true, "Stopped."},
+		resumeAction:      {prompting("Go on."), true, "Resumed."},
+		retryAction:       {prompting("Try again, from where you stopped."), true, "It tries again."},
+		resolveAction:     {prompting(resolve), true, "Asked to resolve the conflicts."},
+		dismissAction:     {(*submission).dismiss, true, "Dismissed."},
+		runAction:         {(*submission).run, true, "Starting a worker in the background."},
+		mergeAction:       {(*submission).merge, true, "Merged."},
+		forceAction:       {(*submission).merge, true, "Merged."},
+		commitAction:      {(*submission).merge, true, "Committed."},
+		undoAction:        {(*submission).merge, true, "Undone."},
+		discardAction:     {(*submission).discard, true, "Discarded."},
+	}
+}
+
 // confirmation returns what the page says after an action. The URL names only the action, so that a link cannot put
 // words of its own on the page.
 func confirmation(did string) string {
-	return map[string]string{
-		startAction: "Started.", startedBefore: "This agent already had that name and task. Choose another name to run the task again.",
-		sayAction: "Message sent.", saidBefore: "That message was sent already.",
-		resumeAction: "Resumed.", retryAction: "It tries again.", resolveAction: "Asked to resolve the conflicts.",
-		dismissAction: "Dismissed.", runAction: "Starting a worker in the background.",
-		stopAction: "Stopped.", stopAllAction: "Stopped every agent of the team.",
-		mergeAction: "Merged.", forceAction: "Merged.", commitAction: "Committed.", undoAction: "Undone.", discardAction: "Discarded.",
-		string(db.Allow): "Allowed once.", string(db.Always): "Allowed from now on.", string(db.Deny): "Denied.",
-		withdrawAction: "Withdrawn. Workers will ask again.",
-	}[did]
+	switch did {
+	case startedBefore:
+		return "This agent already had that name and task. Choose another name to run the task again."
+	case saidBefore:
+		return "That message was sent already."
+	}
+	return actions()[did].done
 }
 
 // submission is one form that is being carried out.
@@ -59,7 +86,7 @@ type submission struct {
 	fields  url.Values
 	subject *db.Agent // the agent that the form names, or else the page's, or nil
 
-	did   string   // a key of confirmation
+	did   string   // see confirmation
 	notes []string // what the use case reports, in place of the confirmation
 	next  address  // where the person goes on
 }
@@ -78,9 +105,9 @@ func (d *dashboard) act(w http.ResponseWriter, r *http.Request) {
 		if s.next != p.at {
 			w.Header().Set("Location", location)
 		}
-		sendText(w, report, err)
+		d.sendText(w, report, err)
 	case err != nil:
-		failure := notice{text: errorSentence(err), failed: true, form: r.PostForm}
+		failure := notice{text: p.errorSentence(err), failed: true, form: r.PostForm}
 		send(w, statusOf(err, http.StatusConflict), render(d.page(r, failure)))
 	case len(s.notes) > 0: // They fit in no address. A reload sends the form again, which its version then refuses.
 		send(w, http.StatusOK, render(d.page(r, notice{text: report})))
@@ -101,51 +128,27 @@ func (s *submission) perform(r *http.Request) error {
 			return err
 		}
 	}
-	switch s.did {
-	case startAction:
-		return s.start(ctx)
-	case sayAction:
-		return s.say(ctx)
-	case string(db.Allow), string(db.Always), string(db.Deny):
-		return s.decide(ctx)
-	case stopAllAction:
-		return s.stopAll(ctx)
-	case withdrawAction:
-		_, err := s.Team.WithdrawGrant(ctx, s.person, s.fields.Get("grant"))
-		return err
+	action, known := actions()[s.did]
+	switch {
+	case !known:
+		return errors.New("the form names no known action: reload the page")
+	case action.needsSubject && s.subject == nil:
+		return errNotFound
 	}
-	return s.actOnAgent(ctx)
+	return action.do(s, ctx)
 }
 
 // findSubject makes the agent with this id the one that the form acts on, if the dashboard shows it to the person.
 func (s *submission) findSubject(ctx context.Context, id string) error {
 	a, err := s.Team.Agent(ctx, s.person, "", id)
-	if _, unknown := errors.AsType[*team.UnknownAgentError](err); unknown {
-		return errNotFound
-	} else if err != nil {
-		return err
+	if err != nil {
+		return orNotFound(err)
 	}
 	if a.ID != id || (!s.Everywhere && a.Workspace != s.person.Workspace) {
 		return errNotFound
 	}
 	s.subject, s.person.Workspace = a, a.Workspace
 	return nil
-}
-
-func (s *submission) actOnAgent(ctx context.Context) error {
-	action, known := map[string]func(context.Context) error{
-		resumeAction: s.prompt("Go on."), retryAction: s.prompt("Try again, from where you stopped."),
-		resolveAction: s.prompt("Your changes conflict with others. Resolve the conflicts that are marked in your files, and answer again."),
-		dismissAction: s.dismiss, runAction: s.run, stopAction: s.stop,
-		mergeAction: s.merge, forceAction: s.merge, commitAction: s.merge, undoAction: s.merge, discardAction: s.discard,
-	}[s.did]
-	switch {
-	case !known:
-		return errors.New("the form names no known action: reload the page")
-	case s.subject == nil:
-		return errNotFound
-	}
-	return action(ctx)
 }
 
 // text returns a field with its lines ended as they were typed, and not as browsers send them.
@@ -164,86 +167,4 @@ func (s *submission) woken(err error) error {
 		s.Woken(s.person.Workspace)
 	}
 	return err
-}
-
-// say sends a message to the subject, or else to the page's whole team. The field "after" is the last message that the form
-// came after, which for an answer is its question.
-func (s *submission) say(ctx context.Context) error {
-	request := team.SayRequest{Content: s.text("content")}
-	var teamID string
-	switch {
-	case s.subject != nil:
-		teamID, request.To = s.subject.Team, s.subject.ID
-	case s.team.Team == nil:
-		return errNotFound
-	case s.team.Unfinished == 0:
-		return errors.New("every agent has finished, so nothing was sent. Write to one on its own page to wake it")
-	default:
-		teamID, request.Team = s.team.ID, s.team.Name
-	}
-	person := s.person
-	after, err := strconv.ParseInt(s.fields.Get("after"), 10, 64)
-	if err == nil {
-		person = person.If(s.Team.NotSentSince(teamID, request.To, after, request.Content))
-	}
-	if s.fields.Has("answers") {
-		person = person.If(team.StillAsks(request.To, after))
-	}
-	if _, err = s.Team.Say(ctx, person, request); errors.Is(err, team.ErrSentAlready) {
-		s.did = saidBefore
-		return nil
-	}
-	return s.woken(err)
-}
-
-// prompt returns an action that makes the subject go on with a set message.
-func (s *submission) prompt(content string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		_, err := s.Team.Say(ctx, s.ifUnchanged(), team.SayRequest{To: s.subject.ID, Content: content})
-		return s.woken(err)
-	}
-}
-
-// decide answers an approval. Its id is its version, since a request that changes gets a new one.
-func (s *submission) decide(ctx context.Context) error {
-	id := s.fields.Get("approval")
-	approval, err := s.Team.Approval(ctx, s.person, id)
-	if _, unavailable := errors.AsType[*db.UnavailableError](err); unavailable {
-		return err
-	} else if err != nil {
-		return team.ErrSettled
-	}
-	if err := s.findSubject(ctx, approval.Agent); err != nil {
-		return err
-	}
-	request := team.ApproveRequest{ID: approval.ID, Decision: db.Decision(s.did), Reason: s.fields.Get("reason")}
-	_, err = s.Team.Approve(ctx, s.person.If(team.StillWaits(approval.ID)), request)
-	return s.woken(err)
-}
-
-func (s *submission) dismiss(ctx context.Context) error {
-	return s.Team.Dismiss(ctx, s.ifUnchanged(), s.subject.ID)
-}
-
-func (s *submission) run(ctx context.Context) error { return s.woken(s.Team.RecoverDead(ctx)) }
-
-// stop needs no version: it loses nothing, and leaves an agent that has finished meanwhile as it is.
-func (s *submission) stop(ctx context.Context) error {
-	_, err := s.Team.Stop(ctx, s.person, team.StopRequest{Agents: []string{s.subject.ID}})
-	if s.subject.Finished {
-		s.notes = []string{s.subject.Name + " had finished already."}
-	}
-	return s.woken(err) // a stop wakes the agent's creator
-}
-
-func (s *submission) stopAll(ctx context.Context) error {
-	if s.team.Team == nil {
-		return errNotFound
-	}
-	return s.Team.StopTeam(ctx, s.person.If(team.TeamIs(s.team.ID, s.fields.Get("version"))), s.team.Name)
-}
-
-// errorSentence returns an error as a sentence.
-func errorSentence(err error) string {
-	return capitalized(strings.TrimSuffix(explain(err), ".")) + "."
 }

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
 // address names a page.
@@ -40,7 +42,7 @@ func (a *address) numbers() map[string]*int {
 func parseAddress(query url.Values) (a address) {
 	const largest = 1 << 20 // so that no offset overflows
 	for name, field := range a.fields() {
-		*field = strings.TrimSpace(query.Get(name))
+		*field = text.Storable(strings.TrimSpace(query.Get(name)))
 	}
 	for name, field := range a.numbers() {
 		n, _ := strconv.Atoi(query.Get(name))

@@ -2,9 +2,6 @@ package dashboard
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -12,12 +9,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
 )
-
-// listSize is how many items of a list a page shows.
-const listSize = 200
 
 func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 	a := p.agent
@@ -33,7 +25,7 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 				h.H1(h.Span(plain(a.Name)), p.state(a.Agent)),
 				h.P(h.Class("muted"), plain(a.Description)),
 			),
-			p.agentControls(ctx),
+			p.agentControls(),
 		),
 		p.retryNotice(),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
@@ -55,7 +47,7 @@ func (p *page) agentView(ctx context.Context) (g.Node, error) {
 	if p.at.view != team.DiffView && p.at.part == "" {
 		p.pollFor(p.agent.Agent)
 	} else if !p.agent.Finished { // these cost too much to follow each step
-		p.pollInterval = min(p.pollInterval, time.Second)
+		p.pollEvery(time.Second)
 	}
 	switch p.at.view {
 	case team.TranscriptView:
@@ -101,67 +93,4 @@ func (p *page) overview(ctx context.Context) (g.Node, error) {
 
 func (p *page) linkWithStatus(a *db.Agent) g.Node {
 	return g.Group{agentLink(a.ID, a.Name), h.Span(p.state(a))}
-}
-
-func list[T any](items []T, show func(T) g.Node) g.Node {
-	return h.Ul(
-		g.Map(items[:min(len(items), listSize)], func(item T) g.Node { return h.Li(show(item)) }),
-		g.If(len(items) > listSize, h.Li(h.Class("muted"), plain("and "+number(len(items)-listSize)+" more"))),
-	)
-}
-
-func (p *page) evidence() g.Node {
-	e := p.agent.Evidence
-	item := func(s string) g.Node { return h.Code(plain(text.Shorten(s, 1000))) }
-	var parts g.Group
-	if check := e.Check; check != nil {
-		verdict := span("badge done", "Passed")
-		if check.Refused {
-			verdict = span("badge failed", "Refused")
-		} else if check.ExitCode != 0 {
-			verdict = span("badge failed", fmt.Sprint("Exit code ", check.ExitCode))
-		}
-		parts = append(parts, h.H3(plain("Check")), h.Ul(h.Li(item(check.Command), verdict)),
-			g.If(check.Output != "", h.Details(h.ID("check"), h.Summary(plain("Output")), clipped("code", check.Output, proseSize, p.at.inView(team.TranscriptView)))))
-		if len(check.Tampered) > 0 {
-			parts = append(parts, h.H3(plain("The check fails with these files as they were")), list(check.Tampered, item))
-		}
-	}
-	if len(e.MovedAside) > 0 {
-		parts = append(parts, h.H3(plain("Protected paths that its commands made, now moved aside")), list(e.MovedAside, item))
-	}
-	if len(e.FilesChanged) > 0 {
-		parts = append(parts, h.H3(plain(counted(len(e.FilesChanged), "file")+" changed")), list(e.FilesChanged, item))
-	}
-	if len(e.Refused) > 0 {
-		parts = append(parts, h.H3(plain(counted(len(e.Refused), "call")+" refused")), list(e.Refused, item))
-	}
-	if len(parts) == 0 {
-		parts = append(parts, h.P(h.Class("muted"), plain("The server has seen no file changed, no call refused and no check.")))
-	}
-	return card("evidence", "Evidence", parts)
-}
-
-func (p *page) tasks(ctx context.Context) (g.Node, error) {
-	tasks, err := p.Team.Tasks(ctx, p.person, "", p.at.agent)
-	if len(tasks) == 0 {
-		return empty(p.agent.Name + " keeps no task list."), err
-	}
-	open := slices.DeleteFunc(slices.Clone(tasks), func(t tasklist.Task) bool { return t.State == "completed" })
-	return card("tasks", fmt.Sprintf("%d of %d completed", len(tasks)-len(open), len(tasks)), list(tasks, func(t tasklist.Task) g.Node {
-		var details []string
-		for _, detail := range [][2]string{
-			{"Owner: ", t.Owner}, {"Blocked by: ", strings.Join(t.BlockedBy, ", ")}, {"Blocks: ", strings.Join(t.Blocks, ", ")},
-		} {
-			if detail[1] != "" {
-				details = append(details, detail[0]+detail[1])
-			}
-		}
-		return g.Group{
-			span("muted", "#"+text.Line(t.ID, 40)),
-			h.Div(h.P(plain(text.Line(t.Subject, 400))), formatted(t.Description, passageSize, p.at),
-				clipped("prose muted", strings.Join(details, "\n"), passageSize, p.at)),
-			badge(t.State),
-		}
-	})), err
 }

@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"context"
-	"slices"
+	"errors"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -44,7 +44,7 @@ func (p *page) approval(ctx context.Context, a *db.Approval) g.Node {
 func (p *page) wholeCall(ctx context.Context, a *db.Approval) g.Node {
 	call, err := p.Team.AskedCall(ctx, p.person, a)
 	if call == "" {
-		return orProblem(nil, err)
+		return p.orProblem(nil, err)
 	}
 	return g.Group{
 		h.P(h.B(plain("That is cut short. Here is the whole call."))),
@@ -59,24 +59,19 @@ func scrolled(name string, code g.Node) g.Node {
 	return h.Div(h.Class("code preview"), h.TabIndex("0"), h.Role("group"), h.Aria("label", name), code)
 }
 
-// grants lists what answers of "always" still allow in a scope, each with a button that withdraws it. It is nil if there are none.
-func (p *page) grants(ctx context.Context, scope db.Scope) (g.Node, error) {
-	grants, err := p.Team.Grants(ctx, p.person)
-	grants = slices.DeleteFunc(grants, func(grant team.Grant) bool {
-		return (scope.Team != "" && grant.Team.ID != scope.Team) || (scope.Workspace != "" && grant.Team.Workspace != scope.Workspace)
-	})
-	if len(grants) == 0 {
-		return nil, err
+// decide answers an approval. Its id is its version, since a request that changes gets a new one.
+func (s *submission) decide(ctx context.Context) error {
+	id := s.fields.Get("approval")
+	approval, err := s.Team.Approval(ctx, s.person, id)
+	if _, unavailable := errors.AsType[*db.UnavailableError](err); unavailable {
+		return err
+	} else if err != nil {
+		return team.ErrSettled
 	}
-	return h.Details(h.ID("grants"), h.Class("card"), h.Summary(plain("Always allowed: "+counted(len(grants), "grant"))),
-		h.Ul(g.Map(grants, func(grant team.Grant) g.Node {
-			return h.Li(h.ID(grant.ID),
-				h.Div(
-					h.P(plain(grant.Reach+" "), p.teamTag(ctx, grant.Team.ID)),
-					g.If(grant.Target != "", h.Div(h.Class("code"), plain(grant.Target))),
-				),
-				p.form("withdraw-"+grant.ID, hidden("grant", grant.ID), button("danger", withdrawAction, "Withdraw")),
-			)
-		})),
-	), nil
+	if err := s.findSubject(ctx, approval.Agent); err != nil {
+		return err
+	}
+	request := team.ApproveRequest{ID: approval.ID, Decision: db.Decision(s.did), Reason: s.fields.Get("reason")}
+	_, err = s.Team.Approve(ctx, s.person.If(team.StillWaits(approval.ID)), request)
+	return s.woken(err)
 }

@@ -50,7 +50,7 @@ func (p *page) attempt(a team.Attempt, clock team.Clock) g.Node {
 		part("Cost", h.P(h.B(plain(price)), span("muted", usage))),
 		part("Check", attemptCheck(a.ID, a.Evidence.Check)),
 		part("Changes", attemptChanges(a, winner == 0 || winner == a.Position)),
-		h.Div(h.Class("choose"), g.If(winner == 0, p.workControls(a.Agent))),
+		h.Div(h.Class("choose"), g.If(winner == 0 && a.Finished, p.workControls(a.Agent, p.Team.Standing(a.Agent)))),
 		part("Answer", p.attemptAnswer(a)),
 	)
 }
@@ -59,16 +59,7 @@ func attemptCheck(id string, check *journal.Check) g.Node {
 	if check == nil {
 		return h.P(h.Class("muted"), plain("Not run"))
 	}
-	verdict := span("badge done", "Passed")
-	switch {
-	case check.Refused:
-		verdict = span("badge failed", "Refused")
-	case check.ExitCode != 0:
-		verdict = span("badge failed", fmt.Sprint("Failed with exit code ", check.ExitCode))
-	case len(check.Tampered) > 0:
-		verdict = span("badge needs_approval", "Passed only with changed tests")
-	}
-	return g.Group{h.P(verdict), g.If(check.Output != "", h.Details(h.ID("check-"+id),
+	return g.Group{h.P(verdict(check)), g.If(check.Output != "", h.Details(h.ID("check-"+id),
 		h.Summary(h.Class("muted"), plain("The end of its output")), h.Div(h.Class("code"), plain(text.Tail(check.Output, passageSize)))))}
 }
 

@@ -14,10 +14,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const (
-	cellSize    = 400  // the bytes that a table shows of an item or an answer
-	cellExcerpt = 2000 // the characters read for that, so that a secret which the cut would split is still redacted
-)
+// cellSize is how many bytes a table shows of an item or an answer.
+const cellSize = 400
 
 // batchView shows the page's batch: its attempts side by side, or else its progress and a page of its table.
 func (p *page) batchView(ctx context.Context) (g.Node, error) {
@@ -31,7 +29,7 @@ func (p *page) batchView(ctx context.Context) (g.Node, error) {
 	if p.agent.Batch.Kind == db.OfAttempts {
 		return p.attempts(ctx, clock)
 	}
-	table, err := p.Team.Table(ctx, p.person, p.agent.ID, p.rowFilter(), p.paging(), cellExcerpt)
+	table, err := p.Team.Table(ctx, p.person, p.agent.ID, p.rowFilter(), p.paging(), enoughFor(cellSize))
 	if err != nil {
 		return nil, err
 	}
@@ -123,4 +121,9 @@ func value(v batch.Item) g.Node {
 		}),
 		g.If(len(fields) > mostFields, h.P(h.Class("muted"), plain("…"))),
 	)
+}
+
+// csvURL is where the rows of the page's batch that pass its filters are, as a file.
+func (p *page) csvURL() string {
+	return "table.csv" + address{agent: p.at.agent, status: p.at.status, search: p.at.search}.url()
 }

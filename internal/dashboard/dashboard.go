@@ -117,26 +117,12 @@ func send(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body)
 }
 
-// showText answers with one of an agent's views as plain text. Unlike a page, it cuts nothing.
-func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
-	p, err := d.locate(r)
-	if err == nil && p.agent.Agent != nil && p.at.view == team.TranscriptView {
-		p.sendTranscript(r.Context(), w)
-		return
-	}
-	var whole string
-	if err == nil {
-		_, whole, err = d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.at.agent, View: p.at.view})
-	}
-	sendText(w, whole, err)
-}
-
 // sendText answers with plain text, or with the error if there is one.
-func sendText(w http.ResponseWriter, body string, err error) {
+func (d *dashboard) sendText(w http.ResponseWriter, body string, err error) {
 	if err != nil {
-		http.Error(w, errorSentence(err), statusOf(err, http.StatusConflict))
+		http.Error(w, d.errorSentence(err), statusOf(err, http.StatusConflict))
 		return
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Content-Type", plainText)
 	_, _ = io.WriteString(w, body)
 }

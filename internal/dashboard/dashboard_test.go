@@ -27,7 +27,7 @@ func TestEveryRemedyIsWordedForTheDashboard(t *testing.T) {
 			}
 		})
 	}
-	equal(t, errorSentence(remedy.InvalidArgument("content", "must not be empty")), "A message must not be empty.")
+	equal(t, sentence(explain(remedy.InvalidArgument("content", "must not be empty"))), "A message must not be empty.")
 }
 
 func TestArgumentsKeepTheirOrderOrStayWhole(t *testing.T) {

@@ -28,6 +28,7 @@ func (p *page) diff(ctx context.Context) g.Node {
 		return empty(p.agent.Name + " has no worktree, and so no diff. It works on the workspace's own files, and its evidence lists those that it changed.")
 	}
 	sums, err := p.Team.DiffFiles(ctx, p.agent.Agent, 0, filesPerPage)
+	p.diffVersion = sums.Version
 	if err == nil && sums.Total == 0 {
 		return empty("Nothing to merge: " + p.agent.Name + " has changed nothing, or its changes are in the workspace already.")
 	}
@@ -41,7 +42,7 @@ func (p *page) diff(ctx context.Context) g.Node {
 	case errors.Is(err, team.ErrNoSuchPage):
 		return g.Group{backLink(p.at.inView(team.DiffView).url(), "All files"), empty("The diff has no such page. It may have changed.")}
 	case err != nil:
-		return empty(errorSentence(err))
+		return empty(p.errorSentence(err))
 	}
 	return content
 }

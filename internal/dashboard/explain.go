@@ -9,6 +9,14 @@ import (
 // explain returns an error or a note as a person in the dashboard should read it.
 func explain(err error) string { return withoutJargon(remedy.Explain(browser{}, err)) }
 
+// explainFault is explain for an error that was not stored, and so has not been redacted.
+func (d *dashboard) explainFault(err error) string { return d.Team.Secrets.Redact(explain(err)) }
+
+// errorSentence returns an error as a sentence.
+func (d *dashboard) errorSentence(err error) string { return sentence(d.explainFault(err)) }
+
+func sentence(s string) string { return capitalized(strings.TrimSuffix(s, ".")) + "." }
+
 // withoutJargon puts plain words in place of the tools' names for reasons and limits. Causes are stored as the leader reads them.
 func withoutJargon(s string) string {
 	if !strings.Contains(s, "_") {

@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"context"
+	"fmt"
+	"strconv"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -59,4 +61,51 @@ func cost(usd *float64, omitsUnpriced bool) string {
 		return "–"
 	}
 	return team.Cost(*usd, omitsUnpriced)
+}
+
+func stat(name, value, detail string) g.Node {
+	return h.Div(h.Dt(plain(name)), h.Dd(h.B(plain(value)), span("muted", detail)))
+}
+
+// number writes 12345 as 12,345.
+func number(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return number(n) + " " + noun + "s"
+}
+
+// Compact writes 12345 as 12.3k.
+func Compact(n int64) string {
+	switch {
+	case n < 1000:
+		return strconv.FormatInt(n, 10)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	default:
+		return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	}
+}
+
+func duration(milliseconds int64) string {
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
+	switch s := milliseconds / 1000; {
+	case s < 1:
+		return "<1s"
+	case s < minute:
+		return fmt.Sprintf("%ds", s)
+	case s < hour:
+		return fmt.Sprintf("%dm %02ds", s/minute, s%minute)
+	case s < day:
+		return fmt.Sprintf("%dh %02dm", s/hour, s%hour/minute)
+	default:
+		return fmt.Sprintf("%dd %dh", s/day, s%day/hour)
+	}
 }

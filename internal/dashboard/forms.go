@@ -1,10 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
-	"context"
-	"strconv"
-
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -57,20 +53,7 @@ func hidden(name, value string) g.Node {
 // decisions is a row of forms and buttons.
 func decisions(content ...g.Node) g.Node { return h.Div(h.Class("decisions"), g.Group(content)) }
 
-// composer is the form for a message to the page's agent, or to its whole team.
-func (p *page) composer(ctx context.Context, prompt string) g.Node {
-	const id = "composer"
-	last, err := p.Team.LastSent(ctx, p.team.ID, p.at.agent)
-	return p.form(id, g.If(err == nil, hidden("after", strconv.FormatInt(last, 10))),
-		p.textBox(id, "content", h.Rows("1"), h.Required(), h.Placeholder(prompt), h.Aria("label", prompt)),
-		button("primary", sayAction, "Send", h.Title("Ctrl+Enter")),
-	)
-}
-
-// orProblem returns a part of a page, or says why it cannot be shown.
-func orProblem(part g.Node, errs ...error) g.Node {
-	if err := cmp.Or(errs...); err != nil {
-		return h.P(h.Class("callout failed"), plain(errorSentence(err)))
-	}
-	return part
+// confirmed guards what cannot be undone: a button with the name opens the question, and only then is the control there.
+func confirmed(name, question string, control g.Node) g.Node {
+	return h.Details(h.Class("confirm"), h.Summary(h.Class("button"), plain(name)), h.Div(h.P(plain(question)), control))
 }

@@ -1,111 +1,16 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-const (
-	cardsPerKind = 10
-	latestAgents = 10
-)
-
-// inbox is all that waits for the person.
-type inbox struct {
-	team.Needs
-	unmerged db.Some[db.Agent]
-}
-
-func (in *inbox) count() int {
-	return in.Approvals.Total + in.Questions.Total + in.Pauses.Total + in.Failures.Total + in.unmerged.Total
-}
-
-// everything is the scope of all that the dashboard shows.
-func (p *page) everything() db.Scope {
-	if p.Everywhere {
-		return db.Scope{}
-	}
-	return db.Scope{Workspace: p.person.Workspace}
-}
-
-// readInbox reads the inbox once for a page.
-func (p *page) readInbox(ctx context.Context) (*inbox, error) {
-	if p.inbox != nil {
-		return p.inbox, nil
-	}
-	needs, needsErr := p.Team.Needs(ctx, p.person, p.everything(), cardsPerKind)
-	unmerged, total, unmergedErr := p.Team.UnmergedWork(ctx, p.person, p.everything(), 0, cardsPerKind)
-	if err := cmp.Or(needsErr, unmergedErr); err != nil {
-		return nil, err
-	}
-	p.inbox = &inbox{needs, db.Some[db.Agent]{First: unmerged, Total: total}}
-	return p.inbox, nil
-}
-
-// need is one thing that waits for the person. Its key stays the same for as long as it does.
-type need struct{ key, headline string }
-
-// needed counts what waits for the person, and names those things that the front page shows.
-func (p *page) needed(ctx context.Context) (count int, shown []need, err error) {
-	in, err := p.readInbox(ctx)
-	if err != nil {
-		return 0, nil, err
-	}
-	for _, a := range in.Approvals.First {
-		shown = append(shown, need{a.ID, a.AgentName + " asks to use " + a.Tool})
-	}
-	for _, m := range in.Questions.First {
-		shown = append(shown, need{questionID(m), m.SenderName + " has a question"})
-	}
-	add := func(agents []*db.Agent, kind, what string) {
-		for _, a := range agents {
-			shown = append(shown, need{fmt.Sprint(kind, "-", a.ID, "-", a.Run), a.Name + what})
-		}
-	}
-	add(in.Pauses.First, "paused", " is paused")
-	add(in.Failures.First, "failed", " has failed")
-	add(in.unmerged.First, "work", " has changes to merge")
-	return in.count(), shown, nil
-}
-
-// needsPage is the front page: what waits for the person in any team, and then the latest agents.
-func (p *page) needsPage(ctx context.Context) (g.Node, error) {
-	in, inboxErr := p.readInbox(ctx)
-	stalls, stallsErr := p.stalls(ctx, p.everything())
-	grants, grantsErr := p.grants(ctx, p.everything())
-	latest, latestErr := p.Team.Latest(ctx, p.person, p.everything().Workspace, latestAgents)
-	if err := cmp.Or(inboxErr, stallsErr, grantsErr, latestErr); err != nil {
-		return nil, err
-	}
-	if len(latest) == 0 && grants == nil {
-		return welcome(), nil
-	}
-	summary := counted(in.count(), "thing") + " to settle."
-	if in.count() == 0 {
-		summary = "Approvals, questions, failures and work to merge appear here."
-	}
-	halted := func(a *db.Agent) g.Node { return p.halted(ctx, a) }
-	return g.Group{
-		h.Header(h.ID("heading"), h.Div(h.H1(plain("Needs you")), h.P(h.Class("muted"), plain(summary)))),
-		h.Section(h.ID("needs"), h.Aria("label", "What needs you"),
-			stalls, p.approvals(ctx, in.Approvals), p.questions(ctx, in.Questions),
-			cards(in.Pauses, "paused agent", halted), cards(in.Failures, "failure", halted),
-			cards(in.unmerged, "unmerged result", func(a *db.Agent) g.Node { return p.work(ctx, a) }),
-			g.If(in.count() == 0 && len(stalls) == 0, empty("Nothing needs you.")),
-		),
-		p.latest(ctx, latest),
-		grants,
-	}, nil
-}
+const cardsPerKind = 10
 
 // cards shows the first of some things, and says how many more there are.
 func cards[T any](some db.Some[T], noun string, show func(*T) g.Node) g.Node {
@@ -140,21 +45,32 @@ func (p *page) teamTag(ctx context.Context, id string) g.Node {
 	return h.A(h.Class("type"), h.Href(address{team: id}.url()), h.Title("Its team, in "+text.Plain(p.displayPath(t.Workspace))), plain(name))
 }
 
-func viewLink(agent, view, fragment, name string) g.Node {
-	return h.A(h.Class("aside"), h.Href(address{agent: agent, view: view}.url()+fragment), plain(name))
+// agentNeeds shows what the page's agent and its children wait for, why it is halted, and where its work stands.
+func (p *page) agentNeeds(ctx context.Context) g.Node {
+	a := p.agent.Agent
+	scope := db.Scope{Agent: a.ID}
+	needs, needsErr := p.Team.Needs(ctx, p.person, scope, cardsPerKind)
+	stalls, stallsErr := p.stalls(ctx, scope)
+	var halted g.Node
+	if a.Status == db.Paused || (a.Finished && a.Status != db.Done) {
+		halted = p.halted(ctx, a)
+	}
+	return p.orProblem(needsList(
+		stalls, halted, p.approvals(ctx, needs.Approvals), p.questions(ctx, needs.Questions), p.work(ctx, a),
+	), needsErr, stallsErr)
 }
 
-func (p *page) latest(ctx context.Context, agents []*db.Agent) g.Node {
-	return g.If(len(agents) > 0, card("latest", "Latest agents", h.Ul(g.Map(agents, func(a *db.Agent) g.Node {
-		line := a.Description
-		if counts := team.CountsOf(a); counts != nil {
-			line = counts.Text()
-		} else if !p.stalled(a) {
-			line = cmp.Or(a.Activity, line)
-		}
-		if !a.Finished {
-			p.pollInterval = min(p.pollInterval, time.Second) // The store does not announce an activity.
-		}
-		return h.Li(h.ID(a.ID), agentLink(a.ID, a.Name), p.teamTag(ctx, a.Team), span("muted", text.Line(line, 200)), p.state(a))
-	}))))
+// teamNeeds shows what the agents of the page's team wait for, and what they are always allowed.
+func (p *page) teamNeeds(ctx context.Context) g.Node {
+	scope := db.Scope{Team: p.team.ID}
+	needs, needsErr := p.Team.Needs(ctx, p.person, scope, cardsPerKind)
+	stalls, stallsErr := p.stalls(ctx, scope)
+	grants, grantsErr := p.grants(ctx, scope)
+	return p.orProblem(needsList(
+		stalls, p.approvals(ctx, needs.Approvals), p.questions(ctx, needs.Questions), grants,
+	), needsErr, stallsErr, grantsErr)
+}
+
+func needsList(content ...g.Node) g.Node {
+	return h.Section(h.ID("needs"), h.Aria("label", "What needs you"), g.Group(content))
 }

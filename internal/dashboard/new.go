@@ -19,7 +19,7 @@ import (
 const startForm = "start"
 
 // newPage is the form that starts a worker or a batch, in the workspace of the address's team or else in the person's own.
-func (p *page) newPage(context.Context) (g.Node, error) {
+func (p *page) newPage() (g.Node, error) {
 	ws, err := p.Team.Workspaces.Get(p.person.Workspace)
 	if err != nil {
 		return nil, err
@@ -34,17 +34,17 @@ func (p *page) newPage(context.Context) (g.Node, error) {
 			h.H1(plain("New worker")),
 			h.P(h.Class("muted"), plain("It will work in "+p.displayPath(ws.Dir)+".")),
 		)),
-		orProblem(nil, ws.Err),
+		p.orProblem(nil, ws.Err),
 		g.Map(ws.Ignored, func(ignored remedy.Problem) g.Node { return h.P(h.Class("callout queued"), plain(explain(ignored))) }),
 		p.form(startForm, h.Class("card fields"),
 			labelled("Task", "The goal, what it should know, and what to report. It sees nothing else.",
 				p.textBox(startForm, "prompt", h.Rows("6"), h.Required())),
 			h.Div(h.Class("pair"),
 				labelled("Name", "", input("name", h.Required(), h.MaxLength("64"), h.Placeholder("such as fix-login"))),
-				labelled("Template", "", p.choice("template", templateChoices(ws))),
+				labelled("Template", "", p.selectField("template", templateChoices(ws))),
 				labelled("Model", "", input("model", h.Placeholder("The template's"))),
 				labelled("Team", "", input("team", h.Placeholder(teamName))),
-				labelled("Where it edits", "", p.choice("isolation", [][2]string{
+				labelled("Where it edits", "", p.selectField("isolation", [][2]string{
 					{"", "As the template says"}, {"worktree", "In a copy of its own, for you to merge"}, {"none", "In the workspace itself"},
 				})),
 				labelled("Check", "A command that must pass for it to be done. It runs without asking.",
@@ -70,8 +70,8 @@ func (p *page) batchFields() g.Node {
 	))
 }
 
-// choice is a field of the start form with options, each a value and its words.
-func (p *page) choice(field string, options [][2]string) g.Node {
+// selectField is a field of the start form with options, each a value and its words.
+func (p *page) selectField(field string, options [][2]string) g.Node {
 	return h.Select(h.Name(field), g.Map(options, func(option [2]string) g.Node {
 		return h.Option(h.Value(option[0]), g.If(option[0] == p.typed(startForm, field), h.Selected()), plain(option[1]))
 	}))

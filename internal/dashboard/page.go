@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -26,8 +27,9 @@ type page struct {
 	team      db.Summary    // Team is nil if the address names no team or agent
 	agent     team.Profile  // Agent is nil on a team's page
 
-	processes team.Processes
-	inbox     *inbox // see readInbox
+	processes   team.Processes
+	inbox       *inbox // see readInbox
+	diffVersion string // of the work whose diff the page shows, if it shows one
 
 	notice notice
 	status int
@@ -55,11 +57,8 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	}
 	wanted := p.at.team
 	if p.at.agent != "" {
-		if p.agent, err = d.Team.Profile(ctx, p.person, "", p.at.agent, proseSize+1); err != nil {
-			if _, unknown := errors.AsType[*team.UnknownAgentError](err); unknown {
-				err = errNotFound
-			}
-			return p, err
+		if p.agent, err = d.Team.Profile(ctx, p.person, "", p.at.agent, enoughFor(proseSize)); err != nil {
+			return p, orNotFound(err)
 		}
 		wanted = p.agent.Team
 	}
@@ -90,10 +89,18 @@ func (d *dashboard) page(r *http.Request, outcome notice) *page {
 	if err != nil {
 		p.status = statusOf(err, http.StatusInternalServerError)
 		p.title = http.StatusText(p.status)
-		p.main = h.Div(h.Class("welcome"), h.H1(plain(p.title)), h.P(plain(errorSentence(err))),
+		p.main = h.Div(h.Class("welcome"), h.H1(plain(p.title)), h.P(plain(p.errorSentence(err))),
 			h.P(h.A(h.Class("button"), h.Href("./"), plain("Back to the front page"))))
 	}
 	return p
+}
+
+// orNotFound words an unknown agent for a person, who has followed a link and named none.
+func orNotFound(err error) error {
+	if _, unknown := errors.AsType[*team.UnknownAgentError](err); unknown {
+		return errNotFound
+	}
+	return err
 }
 
 func statusOf(err error, otherwise int) int {
@@ -106,24 +113,22 @@ func statusOf(err error, otherwise int) int {
 	return otherwise
 }
 
+// pollEvery has a long poll render the page again at least this often.
+func (p *page) pollEvery(interval time.Duration) { p.pollInterval = min(p.pollInterval, interval) }
+
 // pollFor shortens the poll interval, so that the page shows an agent's steps and its running time.
 func (p *page) pollFor(a *db.Agent) {
 	if a.Status == db.Running {
-		p.pollInterval = min(p.pollInterval, 100*time.Millisecond)
+		p.pollEvery(pollPace)
 	} else if !a.Finished && a.Status != db.Paused {
-		p.pollInterval = min(p.pollInterval, time.Second)
+		p.pollEvery(time.Second)
 	}
 }
 
-func welcome() g.Node {
-	step := func(title, example string) g.Node { return h.Li(h.P(plain(title)), h.Pre(plain(example))) }
-	return h.Div(h.Class("welcome"),
-		h.H1(plain("No agents yet")),
-		h.P(plain("Workers appear here as they start, with what they are doing and what it costs.")),
-		h.Ol(
-			step("Give the workers a model", "mcp-subagents login anthropic"),
-			step("Add the server to your IDE, and ask its assistant to delegate", "mcp-subagents install cursor"),
-			step("Or start a worker from a terminal", `mcp-subagents run --type explorer "Map this project"`),
-		),
-	)
+// orProblem returns a part of a page, or says why it cannot be shown.
+func (p *page) orProblem(part g.Node, errs ...error) g.Node {
+	if err := cmp.Or(errs...); err != nil {
+		return h.P(h.Class("callout failed"), plain(p.errorSentence(err)))
+	}
+	return part
 }

@@ -22,7 +22,7 @@ func (p *page) route(ctx context.Context) (_ g.Node, err error) {
 	switch {
 	case p.at.section == newSection:
 		p.title = "New worker"
-		return p.newPage(ctx)
+		return p.newPage()
 	case p.at.section == searchSection:
 		p.title = "Search"
 		return p.searchPage(ctx)
@@ -42,6 +42,6 @@ func (p *page) route(ctx context.Context) (_ g.Node, err error) {
 		return p.teamPage(ctx)
 	default:
 		p.title = "Needs you"
-		return p.needsPage(ctx)
+		return p.frontPage(ctx)
 	}
 }

@@ -127,7 +127,7 @@ func (p *page) spendPage(ctx context.Context) (g.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.pollInterval = min(p.pollInterval, time.Second) // the store announces no step
+	p.pollEvery(time.Second) // the store announces no step
 	dollars, tokens := newSpendSheet(spending, inDollars()), newSpendSheet(spending, inTokens())
 	shown := dollars
 	if p.at.view == tokensView {

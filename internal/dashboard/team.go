@@ -22,12 +22,13 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		return nil, err
 	}
 	if tally.ByStatus[db.Running] > 0 { // the totals grow, wherever those agents are listed
-		p.pollInterval = min(p.pollInterval, time.Second)
+		p.pollEvery(time.Second)
 	}
-	var view g.Node
+	var view, composer g.Node
 	var err error
 	if p.at.view == team.MessagesView {
 		view, err = p.messages(ctx)
+		composer = p.composer(ctx, "Message every unfinished agent")
 	} else {
 		p.at.view = ""
 		view, err = p.roster(ctx, tally, clock)
@@ -50,7 +51,7 @@ func (p *page) teamPage(ctx context.Context) (g.Node, error) {
 		p.teamNeeds(ctx),
 		p.tabs("Agents", "", team.MessagesView),
 		h.Div(h.ID("view"), view),
-		g.If(p.at.view == team.MessagesView, p.composer(ctx, "Message every unfinished agent")),
+		composer,
 	}, err
 }
 

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sort"
 
@@ -69,6 +68,3 @@ func (t timeline) bar(work period, status db.Status) g.Node {
 func (t timeline) heading() g.Node {
 	return h.Div(plain("Timeline"), h.Span(timestamp(t.busy[0].from), plain(" – "), timestamp(t.busy[len(t.busy)-1].to)))
 }
-
-// share is an attribute of an SVG element, in percent of its picture.
-func share(name string, percent float64) g.Node { return g.Attr(name, fmt.Sprintf("%.2f%%", percent)) }

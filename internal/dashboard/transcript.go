@@ -2,13 +2,10 @@ package dashboard
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -104,16 +101,6 @@ func (p *page) wholePassage(ctx context.Context) (g.Node, error) {
 	}, nil
 }
 
-// sendTranscript answers with the whole transcript as plain text, without ever holding all of it.
-func (p *page) sendTranscript(ctx context.Context, w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	if p.Team.WriteTranscript(ctx, p.person, "", p.agent.ID, w) != nil {
-		panic(http.ErrAbortHandler) // which drops the connection, so that a part is not taken for the whole
-	}
-}
-
-func backLink(url, name string) g.Node { return h.P(h.A(h.Href(url), plain("← "+name))) }
-
 // passage shows one line of a transcript.
 type passage struct {
 	team.ExcerptLine
@@ -153,14 +140,6 @@ func (v passage) speech(class, said string, heading ...g.Node) g.Node {
 	}
 }
 
-// copyIfWhole offers to copy a text's source, unless the page has only the start of it.
-func copyIfWhole(s string, size int) g.Node {
-	if s == "" || len(s) > size {
-		return nil
-	}
-	return copyButton(s)
-}
-
 func (v passage) code(language, s string) g.Node { return listing(language, s, v.size, v.whole) }
 
 // call shows a tool call with its result, and how its approval was answered.
@@ -191,20 +170,6 @@ func (v passage) call() g.Node {
 	return v.fold(text.Line(v.Subject, 80), preview, mark, content)
 }
 
-// languageOf returns the language, or the file, whose code an argument of a call holds.
-func languageOf(name string, all []argument) string {
-	file := slices.IndexFunc(all, func(a argument) bool { return a.name == "file_path" })
-	switch {
-	case name == "command":
-		return "shell"
-	case name == "arguments":
-		return "json"
-	case file >= 0 && slices.Contains([]string{"content", "old_string", "new_string"}, name):
-		return all[file].value
-	}
-	return ""
-}
-
 func outcome(result *team.Line) g.Node {
 	if result == nil {
 		return span("type", "no result")
@@ -218,26 +183,4 @@ func (v passage) fold(title, preview string, mark, content g.Node) g.Node {
 	waits := v.Kind == team.CallLine && v.Result == nil && v.agent.Status == db.NeedsApproval
 	return h.Details(h.Class("fold"), g.If(v.open || waits, g.Attr("open")), g.If(waits, h.Data("waits", "")),
 		h.Summary(h.B(plain(title)), span("gist", text.Line(preview, 200)), mark), content)
-}
-
-type argument struct{ name, value string }
-
-// arguments returns a call's arguments in the model's order, with strings unquoted. If the call is not a JSON object,
-// or has too many fields to read, it comes back whole as one argument.
-func arguments(call string) (all []argument) {
-	const limit = 20
-	whole := []argument{{"arguments", call}}
-	fields := gjson.Parse(call)
-	if !fields.IsObject() || !json.Valid([]byte(call)) {
-		return whole
-	}
-	for name, field := range fields.ForEach {
-		if len(all) == limit {
-			return whole
-		}
-		value := field.Raw
-		_ = json.Unmarshal([]byte(value), &value) // changes only a string
-		all = append(all, argument{name.Str, value})
-	}
-	return all
 }

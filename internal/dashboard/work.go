@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -20,7 +21,7 @@ func changesBadge(changes team.Changes) g.Node {
 
 // work shows where the changes of a finished agent stand, and what can be done with them. It is nil if there are none.
 func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
-	if !a.Finished || a.Worktree != a.ID {
+	if !a.Finished {
 		return nil
 	}
 	standing := p.Team.Standing(a)
@@ -48,7 +49,7 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 		g.Group{agentLink(a.ID, a.Name), plain(headline)},
 		g.If(standing.Changes.IsUnmerged() && p.at.view != team.DiffView, viewLink(a.ID, team.DiffView, "", "Read the diff")),
 		g.If(p.agent.Agent == nil, h.P(h.Class("muted"), plain(a.Description))),
-		details, p.controlsFor(a, standing),
+		details, p.workControls(a, standing),
 	)
 }
 
@@ -56,11 +57,11 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 func (p *page) filesToMerge(ctx context.Context, a *db.Agent, recorded string) (_ g.Node, version string) {
 	const most = 6
 	if p.at.view == team.DiffView { // which has the whole list
-		return nil, recorded
+		return nil, cmp.Or(p.diffVersion, recorded)
 	}
 	diff, err := p.Team.RecordedFiles(ctx, a, most)
 	if err != nil {
-		return orProblem(nil, err), recorded
+		return p.orProblem(nil, err), recorded
 	}
 	return h.Ul(h.Class("files"),
 		g.Map(diff.Files, func(f team.DiffFile) g.Node { return h.Li(h.Code(plain(f.Path)), lineCounts(f.Added, f.Removed)) }),
@@ -68,15 +69,8 @@ func (p *page) filesToMerge(ctx context.Context, a *db.Agent, recorded string) (
 	), diff.Version
 }
 
-// workControls is the buttons of work alone.
-func (p *page) workControls(a *db.Agent) g.Node {
-	if !a.Finished || a.Worktree != a.ID {
-		return nil
-	}
-	return p.controlsFor(a, p.Team.Standing(a))
-}
-
-func (p *page) controlsFor(a *db.Agent, standing team.Standing) g.Node {
+// workControls offers what can be done with work that stands so.
+func (p *page) workControls(a *db.Agent, standing team.Standing) g.Node {
 	form := func(action string, content ...g.Node) g.Node {
 		return p.form(action+"-"+a.ID, hidden("agent", a.ID), hidden("work", standing.Version), g.Group(content))
 	}

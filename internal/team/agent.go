@@ -84,7 +84,7 @@ type Profile struct {
 // Profile returns an agent's profile, with its assignment cut to size characters. It leaves out a batch's table.
 func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
 	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
-		work, workErr := tx.Work(a.ID)
+		work, workErr := s.redactedWork(tx, a)
 		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)
 		creator, creatorErr := loadAgents(tx, a.Parent)
@@ -98,6 +98,22 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 		}
 		return profile, cmp.Or(workErr, draftErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
 	}))
+}
+
+// redactedWork returns an agent's work as a person is shown it. It leaves out a batch's table.
+func (s *Service) redactedWork(tx *db.Tx, a *db.Agent) (journal.Work, error) {
+	work, err := tx.Work(a.ID)
+	work.Response = s.Secrets.Redact(work.Response)
+	if work.Output != nil {
+		work.Output = []byte(s.Secrets.Redact(string(work.Output)))
+	}
+	if check := work.Evidence.Check; check != nil {
+		check.Command, check.Output = s.Secrets.Redact(check.Command), s.Secrets.Redact(check.Output)
+	}
+	for i, call := range work.Evidence.Refused {
+		work.Evidence.Refused[i] = s.Secrets.Redact(call)
+	}
+	return work, err
 }
 
 // childrenToShow returns an agent's children. Of a batch it returns only the first that is at work, that failed, and that is done.

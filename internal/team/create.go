@@ -234,7 +234,7 @@ func (cr *creation) buildRecord() error {
 	a := &db.Agent{
 		ID: id, Session: db.NewID("ses"), Team: cr.team.ID, User: cr.caller.User, Workspace: cr.team.Workspace, Root: id, Depth: 1,
 		Name: cr.request.Name, NameKey: nameKey(cr.request.Name), Named: true, Fingerprint: cr.fingerprint, Entries: cr.forkEntries,
-		Description: text.Storable(text.Line(cr.request.Description, maxDescription)), Batch: db.Batch{Kind: cr.request.batchKind()},
+		Description: text.Line(cr.storedText(cr.request.Description), maxDescription), Batch: db.Batch{Kind: cr.request.batchKind()},
 	}
 	if parent := cr.caller.Worker; parent != nil {
 		setParent(a, parent.Agent)

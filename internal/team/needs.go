@@ -43,11 +43,10 @@ func waitingApprovals(tx *db.Tx, scope db.Scope, limit int) (db.Some[db.Approval
 	return db.Some[db.Approval]{First: append(waiting.First, shared...), Total: waiting.Total + len(shared)}, err
 }
 
-// Latest returns the caller's newest agents in a workspace, or in all if that is "".
-func (s *Service) Latest(ctx context.Context, c Caller, workspace string, limit int) ([]*db.Agent, error) {
-	return db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) {
-		return tx.Latest(db.Scope{User: c.User, Workspace: workspace}, limit)
-	})
+// Latest returns the caller's newest agents in a scope's workspace, or in all if it has none.
+func (s *Service) Latest(ctx context.Context, c Caller, scope db.Scope, limit int) ([]*db.Agent, error) {
+	scope.User = c.User
+	return db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Latest(scope, limit) })
 }
 
 // TeamByID returns one of the caller's teams, or db.ErrNotFound.
@@ -79,14 +78,18 @@ func (s *Service) AskedCall(ctx context.Context, c Caller, approval *db.Approval
 	if !strings.Contains(approval.Summary+approval.Preview, "more bytes are NOT SHOWN") {
 		return "", nil
 	}
-	return db.Query(ctx, s.DB, withAgent(c, "", approval.Agent, func(tx *db.Tx, a *db.Agent) (string, error) {
-		var state journal.State
-		err := tx.Replay(a.ID, 0, a.Entries, state.Apply)
-		for i, call := range state.Calls {
-			if strings.HasPrefix(approval.CallKey, state.CallKey(i)+"/") {
-				return s.Secrets.Redact(call.Arguments), err
-			}
+	return db.Query(ctx, s.DB, withAgent(c, "", approval.Agent, func(tx *db.Tx, a *db.Agent) (arguments string, err error) {
+		last, err := stepStart(tx, a, a.Entries-1) // Only a call of the last reply can be waiting.
+		if err != nil {
+			return "", err
 		}
-		return "", err
+		err = tx.Replay(a.ID, last, last+1, func(entry journal.Entry) {
+			for i := 0; entry.Reply != nil && i < len(entry.Reply.Calls); i++ {
+				if strings.HasPrefix(approval.CallKey, journal.CallKey(a.ID, last+1, i)+"/") {
+					arguments = s.Secrets.Redact(entry.Reply.Calls[i].Arguments)
+				}
+			}
+		})
+		return arguments, err
 	}))
 }

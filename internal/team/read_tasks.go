@@ -15,9 +15,15 @@ type tasksSoFar struct {
 	tasks   []tasklist.Task
 }
 
-// Tasks returns an agent's task list, which the caller must not change.
+// Tasks returns an agent's task list, with secrets redacted.
 func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]tasklist.Task, error) {
-	return view(ctx, s, withAgent(c, teamName, name, s.loadTasks))
+	shared, err := view(ctx, s, withAgent(c, teamName, name, s.loadTasks))
+	tasks := slices.Clone(shared)
+	for i := range tasks {
+		t := &tasks[i]
+		t.Subject, t.Description, t.Owner = s.Secrets.Redact(t.Subject), s.Secrets.Redact(t.Description), s.Secrets.Redact(t.Owner)
+	}
+	return tasks, err
 }
 
 // loadTasks returns the task list in an agent's journal or, if it has not started, its template's. It reads only the entries

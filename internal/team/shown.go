@@ -128,5 +128,5 @@ func (s *Service) NotSentSince(teamID, agent string, shown int64, content string
 	}
 }
 
-// storedText returns the content of a message as it is stored.
+// storedText returns a message or a description as it is stored.
 func (s *Service) storedText(content string) string { return text.Storable(s.Secrets.Redact(content)) }

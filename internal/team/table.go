@@ -86,7 +86,7 @@ func (s *Service) Attempts(ctx context.Context, c Caller, id string) ([]Attempt,
 		members, err := tx.Children(b.ID)
 		attempts := make([]Attempt, len(members))
 		for i, a := range members {
-			work, workErr := tx.Work(a.ID)
+			work, workErr := s.redactedWork(tx, a)
 			attempts[i], err = Attempt{a, work}, cmp.Or(err, workErr)
 		}
 		return attempts, err

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
@@ -20,7 +19,7 @@ func (s *Service) CreateTeam(ctx context.Context, c Caller, name, description st
 		return nil, err
 	}
 	return change(ctx, s, c, withTeam(c, name, func(tx *db.Tx, team *db.Team) (*Answer, error) {
-		team.Description = cmp.Or(text.Storable(description), team.Description)
+		team.Description = cmp.Or(s.storedText(description), team.Description)
 		if err := tx.SaveTeam(team); err != nil {
 			return nil, err
 		}
