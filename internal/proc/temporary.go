@@ -72,7 +72,8 @@ func (f temporaryFolder) release() {
 func removeAbandonedFolders(parent string) {
 	entries, _ := os.ReadDir(parent) // making a folder there reports the error
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), temporaryPrefix) || !entry.IsDir() {
+		number, ok := strings.CutPrefix(entry.Name(), temporaryPrefix)
+		if !ok || number == "" || strings.Trim(number, "0123456789") != "" { // the user's own folders may start alike
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())

@@ -23,12 +23,13 @@ func TestOnlyAKilledProcessLosesItsTemporaryFolder(t *testing.T) {
 	check(t, killed.lock.Close()) // as the system does
 	foreign := filepath.Join(parent, temporaryPrefix+"s")
 	check(t, os.Mkdir(foreign, 0o700))
+	check(t, os.WriteFile(foreign+lockSuffix, nil, 0o600))
 
 	session := NewHost(nil, nil).NewSession()
 	runIn(t, session, nil, ":")
 	session.Close()
 	left, _ := filepath.Glob(parent + "/*")
-	if want := []string{living.path, living.lock.Path(), foreign}; !slices.Equal(left, want) {
+	if want := []string{living.path, living.lock.Path(), foreign, foreign + lockSuffix}; !slices.Equal(left, want) {
 		t.Errorf("got %q, want %q", left, want)
 	}
 }
