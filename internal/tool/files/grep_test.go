@@ -51,6 +51,7 @@ func TestGrepTakesRipgrepsFlags(t *testing.T) {
 		},
 		{"a match that ends with its line", with{"pattern": `four\n`, "multiline": true}, "a.go:4:four\n"},
 		{"matches that share a line", with{"pattern": `e\npin|pin\ns`, "multiline": true, "output_mode": "count"}, "a.go:2\n"},
+		{"no line after the last", with{"pattern": `^$`, "multiline": true, "output_mode": "files_with_matches"}, noMatches},
 		{"parts across lines", with{"pattern": `ree\nfo`, "multiline": true, "-o": true}, "a.go:3:ree\na.go:4:fo\n"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -26,7 +26,7 @@ func (s *search) searchAcrossLines(ctx context.Context, found entry) (count int,
 	if !s.pattern.matches(content) {
 		return 0, nil
 	}
-	if s.OutputMode == listFiles {
+	if s.OutputMode == listFiles && !s.pattern.matches(nil) { // An empty match may lie after the last line, where it does not count.
 		return 1, nil
 	}
 	nextMatch, stop := iter.Pull(s.pattern.all(ctx, content))
