@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 )
 
 // DiscardRequest names the work to throw away.
@@ -53,6 +54,9 @@ func (s *Service) Discard(ctx context.Context, c Caller, request DiscardRequest)
 	if err := s.discardAll(ctx, doomed); err != nil {
 		return nil, fmt.Errorf("the work of %s was not all discarded: %w", a.Name, err)
 	}
+	if err := s.tellOfDiscard(ctx, a, doomed); err != nil {
+		return nil, fmt.Errorf("the work of %s is discarded, but it will not know that if it is woken: %w", a.Name, err)
+	}
 	content := reportContent{team: team, agents: []*db.Agent{a}, notes: []string{"The unmerged work of " + a.Name + " is discarded."}}
 	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, content) })
 }
@@ -75,6 +79,25 @@ func (s *Service) discardAll(ctx context.Context, agents []*db.Agent) error {
 		}
 	}
 	return s.collectBatchOf(ctx, agents[len(agents)-1])
+}
+
+// tellOfDiscard leaves a message for each worker, a or one below it, that worked in the worktree of one of doomed. It wakes none.
+func (s *Service) tellOfDiscard(ctx context.Context, a *db.Agent, doomed []*db.Agent) error {
+	const message = "The user has discarded the unmerged changes in your worktree, so your files no longer have them. " +
+		"Make them again only if you are asked to, and read a file again before you edit it."
+	emptied := map[string]bool{}
+	for _, d := range doomed {
+		emptied[d.ID] = true
+	}
+	return s.DB.Write(context.WithoutCancel(ctx), a.User, func(tx *db.Tx) error {
+		workers, err := withDescendants(tx, []*db.Agent{a})
+		for _, w := range workers {
+			if err == nil && emptied[w.Worktree] && !w.IsBatch() {
+				err = lifecycle.SendOnce(tx, w, "discard", message)
+			}
+		}
+		return err
+	})
 }
 
 // checkAtRest fails if an agent has been woken since it was read, or if any agent is at work in its worktree.
