@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 
 	"github.com/spf13/cobra"
 )
@@ -21,13 +22,12 @@ func (c *cli) diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		patch, err := tc.Team.Patch(ctx, a, !tc.out.IsTerminal())
-		if err != nil {
+		return tc.Team.Patch(ctx, a, !tc.out.IsTerminal(), func(patch io.Reader) error {
+			size, err := tc.out.Diff(patch)
+			if size == 0 && err == nil {
+				tc.err.Printf("%s has no unmerged changes.", a.Name)
+			}
 			return err
-		}
-		if patch == "" {
-			tc.err.Printf("%s has no unmerged changes.", a.Name)
-		}
-		return tc.out.Diff(patch)
+		})
 	})
 }

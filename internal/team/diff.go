@@ -3,7 +3,7 @@ package team
 import (
 	"context"
 	"fmt"
-	"math"
+	"io"
 	"unicode/utf8"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -115,15 +115,14 @@ func (s *Service) prepareDiff(ctx context.Context, a *db.Agent, continued bool) 
 	return s.CollectChanges(ctx, a)
 }
 
-// Patch returns all that merging an agent's worktree would change. An exact patch has every byte, binary files included,
-// so that git can apply it. The other kind is for reading.
-func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool) (string, error) {
+// Patch calls read with a stream of all that merging an agent's worktree would change. An exact patch has every byte, binary
+// files included, so that git can apply it. The other kind is for reading.
+func (s *Service) Patch(ctx context.Context, a *db.Agent, exact bool, read func(io.Reader) error) error {
 	if !exact {
-		whole, err := s.diffExcerpt(ctx, a, 0, math.MaxInt)
-		return whole.text, err
+		return s.readDiff(ctx, a, false, func(p *patch.Patch, _ string) error { return read(p.Reader()) })
 	}
 	if err := s.prepareDiff(ctx, a, false); err != nil {
-		return "", err
+		return err
 	}
-	return s.Worktrees.ForWorkspace(a.Workspace).Patch(ctx, a.Worktree)
+	return s.Worktrees.ForWorkspace(a.Workspace).Patch(ctx, a.Worktree, read)
 }

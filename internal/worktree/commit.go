@@ -78,13 +78,17 @@ func (j *commitJob) ontoBranch(ctx context.Context) error {
 			return base.Tree, err
 		},
 	}
-	var paths []string
+	var froms, paths []string
 	has := setOf(committed)
 	for _, t := range j.sources {
-		paths = append(paths, filesOf(t.Stack.except(has))...)
+		work, err := j.deltaOf(ctx, t.Stack, has)
+		if err != nil {
+			return err
+		}
+		froms = append(froms, work.from)
+		paths = append(paths, filesOf(work.changesets)...)
 	}
-	near, _ := j.sources[0].Stack.knownBottom(has)
-	if err := j.workOut(ctx, onto, near, paths, func() error { return j.addAll(ctx, committed) }); err != nil || j.conflicted != nil {
+	if err := j.workOut(ctx, onto, froms, paths, func() error { return j.addAll(ctx, committed) }); err != nil || j.conflicted != nil {
 		return err
 	}
 	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))

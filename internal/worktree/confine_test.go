@@ -73,8 +73,7 @@ func TestAnotherWorkspacesWorktreeIsOutOfReach(t *testing.T) {
 	w.sh(w.home, "git init -q; touch x")
 	elsewhere := w.ForWorkspace(w.home)
 	w.has(fmt.Sprint(elsewhere.Adopt(t.Context(), Plan{ID: "a", Workspace: w.home})), "belongs to "+w.work)
-	_, err := elsewhere.Patch(t.Context(), "a")
-	w.has(fmt.Sprint(err), "another workspace")
+	w.has(fmt.Sprint(elsewhere.Patch(t.Context(), "a", nil)), "another workspace")
 	w.check(elsewhere.Remove(t.Context(), "a"))
 	w.equal(w.read(dir, "file"), "kept\n")
 

@@ -8,7 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
@@ -104,17 +106,31 @@ func (t *worktree) renderDiff(ctx context.Context, work delta, secrets *secret.S
 	return os.Rename(file.Name(), t.path("diffs", name))
 }
 
-// Patch returns what a merge would bring, for git apply.
-func (m *Manager) Patch(ctx context.Context, id string) (string, error) {
+// dropDiffs removes the rendered diffs of work that has been merged. Those of a batch and its members go with no checkout.
+func (j *mergeJob) dropDiffs() {
+	for _, t := range j.sources {
+		for _, id := range []string{t.ID, j.m.batches[t.ID]} {
+			if id != "" {
+				_ = os.RemoveAll(filepath.Join(j.m.root, "agents", id, "diffs")) // What is left goes with its agent.
+			}
+		}
+	}
+}
+
+// Patch calls read with a stream of what a merge would bring, for git apply.
+func (m *Manager) Patch(ctx context.Context, id string, read func(io.Reader) error) error {
 	t, err := m.current(ctx, id)
 	if err != nil {
-		return "", err
+		return err
 	}
 	work, err := t.unmerged(ctx)
-	if err != nil || work.empty() {
-		return "", err
+	if err != nil {
+		return err
 	}
-	return t.store.git().Run(ctx, t.diffArgs("--binary", work)...)
+	if work.empty() { // A worktree that has never been filled has no tree to name.
+		return read(strings.NewReader(""))
+	}
+	return t.store.git().Pipe(ctx, read, t.diffArgs("--binary", work)...)
 }
 
 func (t *worktree) diffArgs(format string, work delta) []string {

@@ -97,6 +97,9 @@ func (j *mergeJob) carryOut(ctx context.Context, merge func() error) error {
 		checkout, err := j.rebase(ctx, j.conflicted)
 		return cmp.Or[error](err, &ConflictError{ID: j.conflicted.ID, Files: checkout.Conflicts})
 	}
+	if err == nil {
+		j.dropDiffs()
+	}
 	return err
 }
 
@@ -107,7 +110,8 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 		return nil, err
 	}
 	var due []sourceWork
-	var known, paths []string // A file that the workspace ignores still counts, if a worker has one of that name.
+	var froms, paths []string
+	var known []string // A file that the workspace ignores still counts, if a worker has one of that name.
 	for _, t := range j.sources {
 		known = append(known, t.knownFiles()...)
 		work, err := j.dueInWorkspace(ctx, t.Stack, has)
@@ -116,6 +120,7 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 		}
 		if len(work.changesets) > 0 {
 			due = append(due, sourceWork{t, work})
+			froms = append(froms, work.from)
 			paths = append(paths, filesOf(work.changesets)...)
 			maps.Copy(has, setOf(nil, work.changesets...))
 		}
@@ -124,7 +129,7 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 		return nil, nil
 	}
 	var steps []mergeStep
-	err = j.workOut(ctx, j.workspaceTarget(ctx, known), due[0].from, paths, func() (err error) {
+	err = j.workOut(ctx, j.workspaceTarget(ctx, known), froms, paths, func() (err error) {
 		steps, err = j.addSteps(ctx, due)
 		return err
 	})

@@ -27,13 +27,14 @@ type target struct {
 }
 
 // workOut sets j.base.Tree for a target and calls merge, which builds j.result from it and must write nothing else but the
-// store. It may do so twice. The work touches paths, and rests on a tree like near. Without near, the base is the whole target.
-func (j *mergeJob) workOut(ctx context.Context, onto target, near string, paths []string, merge func() error) error {
+// store. It may do so twice. The work touches paths, and its parts start from the trees in froms. Without any, the base is the
+// whole target.
+func (j *mergeJob) workOut(ctx context.Context, onto target, froms, paths []string, merge func() error) error {
 	start := func(tree string) error {
 		j.base.Tree, j.result, j.ignored, j.conflicted = tree, stack{Base: tree}, nil, nil
 		return merge()
 	}
-	if tree := j.narrowBase(ctx, onto, near, paths); tree != "" && start(tree) == nil && j.conflicted == nil {
+	if tree := j.narrowBase(ctx, onto, froms, paths); tree != "" && start(tree) == nil && j.conflicted == nil {
 		edits, err := j.git().DiffTrees(ctx, tree, j.result.tip())
 		if err != nil || len(except(edits, paths)) == 0 {
 			return err
@@ -46,10 +47,10 @@ func (j *mergeJob) workOut(ctx context.Context, onto target, near string, paths 
 	return start(tree)
 }
 
-// narrowBase returns the tree near with paths as the target has them, or "" if the whole target is needed. It leaves a failure
+// narrowBase returns one of froms with paths as the target has them, or "" if the whole target is needed. It leaves a failure
 // to be met there too, where it can be explained.
-func (j *mergeJob) narrowBase(ctx context.Context, onto target, near string, paths []string) string {
-	if len(j.checks) > 0 || near == "" {
+func (j *mergeJob) narrowBase(ctx context.Context, onto target, froms, paths []string) (tree string) {
+	if len(j.checks) > 0 || len(froms) == 0 {
 		return ""
 	}
 	found, err := onto.part(paths)
@@ -60,10 +61,14 @@ func (j *mergeJob) narrowBase(ctx context.Context, onto target, near string, pat
 	for _, name := range paths {
 		edits = append(edits, edit{Path: name, New: found[name]})
 	}
-	tree, editErr := j.git().EditTree(ctx, near, inWriteOrder(edits))
-	differences, diffErr := j.git().DiffTrees(ctx, near, tree)
-	if editErr != nil || diffErr != nil || slices.ContainsFunc(differences, func(e edit) bool { return e.New.Absent() }) {
-		return ""
+	for _, from := range slices.Compact(slices.Sorted(slices.Values(froms))) { // A file is missing if any of them has it.
+		if tree, err = j.git().EditTree(ctx, from, inWriteOrder(edits)); err != nil {
+			return ""
+		}
+		differences, err := j.git().DiffTrees(ctx, from, tree)
+		if err != nil || slices.ContainsFunc(differences, func(e edit) bool { return e.New.Absent() }) {
+			return ""
+		}
 	}
 	return tree
 }

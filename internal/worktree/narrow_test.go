@@ -98,3 +98,82 @@ func TestEachKindOfChangeEndsACheckoutsRest(t *testing.T) {
 	w.check(w.Writing(t.Context(), "a", filepath.Join(dir, "build", "out"), func() error { return nil }))
 	w.list(w.changed("a"), "build/out,"+want)
 }
+
+func TestSwappedFoldersEndACheckoutsRest(t *testing.T) {
+	w := newWorld(t, "mkdir blue green; echo blue > blue/f; echo green > green/f")
+	dir := w.worker("a", "touch blue/f green/f") // in one tick of the clock
+	w.settle("a")
+	w.sh(dir, "mv blue old; mv green blue; mv old green")
+	w.settle("a")
+	w.list(w.changed("a"), "blue/f,green/f")
+}
+
+func TestAFileThatLastedOnlyDuringAScanIsNoWork(t *testing.T) {
+	w := newWorld(t)
+	dir := w.worker("a", "touch kept")
+	w.settle("a")
+	w.check(w.withLock(t.Context(), "a", func(tree *worktree) error {
+		w.check(os.Remove(tree.path("surveyed")))
+		return tree.unlessUnchanged(t.Context(), func() error {
+			w.sh(dir, "touch fleeting")
+			defer w.sh(dir, "rm fleeting")
+			return tree.addChangeset(t.Context())
+		})
+	}))
+	w.settle("a")
+	w.list(w.changed("a"), "kept")
+}
+
+func TestARuleAboveTheWorkspaceEndsACheckoutsRest(t *testing.T) {
+	w := newWorld(t, "mkdir app; touch app/f; echo '*.log' > .gitignore")
+	w.work = filepath.Join(w.top, "app")
+	dir := w.worker("a", "touch a.log")
+	w.settle("a")
+	w.sh(dir, ": > ../.gitignore")
+	w.settle("a")
+	w.list(w.changed("a"), "a.log")
+}
+
+func TestARenameIsFoundThatOnlyOneOfSeveralWorkersCouldKnowOf(t *testing.T) {
+	const identity = "git config user.name u; git config user.email u@example.com"
+	t.Run("merge", func(t *testing.T) {
+		w := newWorld(t)
+		w.worker("a", "touch a")
+		w.sh(w.work, "seq 50 > young")
+		w.worker("b", "rm young")
+		w.sh(w.work, "mv young moved")
+		w.conflict("moved,moved.conflict", "a", "b")
+	})
+	t.Run("commit", func(t *testing.T) {
+		w := newWorld(t, identity)
+		w.worker("a", "touch a")
+		w.sh(w.work, "seq 50 > young; "+commit)
+		w.worker("b", "rm young")
+		w.sh(w.work, "mv young moved; "+commit)
+		w.has(w.commitRefused("side", "a", "b").Error(), "b conflict in moved")
+	})
+	t.Run("undo", func(t *testing.T) {
+		w := newWorld(t)
+		w.worker("a", "seq 50 > young")
+		w.worker("b", "touch b")
+		w.merge("a")
+		w.merge("b")
+		w.sh(w.work, "mv young moved")
+		w.undoRefused(UndoError{ID: "a", Conflicts: []string{"moved"}}, "a", "b")
+	})
+}
+
+func TestAMergeRemovesTheRenderedDiffsOfWorkWithoutACheckout(t *testing.T) {
+	w := newWorld(t)
+	w.check(w.Register(t.Context(), Plan{ID: "batch", Workspace: w.work}))
+	w.check(w.AddMember(t.Context(), "batch", "a"))
+	w.sh(w.ensure("a").Dir, "touch new")
+	w.check(w.Shelve(t.Context(), "a", func() bool { return true }))
+	w.check(w.Collect(t.Context(), "batch", func() ([]string, error) { return []string{"a"}, nil }))
+	w.equal(w.diff("batch"), w.diff("a"))
+	const find = "find agents -path '*/diffs/*' | cut -d/ -f2 | sort"
+	w.equal(w.sh(w.root, find), "a\nbatch\n")
+	w.Manager = w.ForBatches(map[string]string{"a": "batch"})
+	w.merge("a")
+	w.equal(w.sh(w.root, find), "")
+}

@@ -4,6 +4,7 @@ package worktree
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -139,10 +140,19 @@ func TestADiffShowsNoCredential(t *testing.T) {
 	w := newWorld(t, `printf '//r.example/:_authToken=SECRET\n' > .npmrc`)
 	w.worker("a", "echo fund=false >> .npmrc; echo password=plain >> code")
 	w.has(w.diff("a"), "+fund=false", "+password=plain", "!SECRET")
-	patch, err := w.Patch(t.Context(), "a")
-	if err != nil || !strings.Contains(patch, "SECRET") {
-		t.Fatalf("a patch must apply to the real file: %v\n%s", err, patch)
-	}
+	w.check(w.Patch(t.Context(), "a", func(stream io.Reader) error {
+		patch, err := io.ReadAll(stream)
+		if !strings.Contains(string(patch), "SECRET") {
+			t.Errorf("a patch must apply to the real file:\n%s", patch)
+		}
+		return err
+	}))
+}
+
+func TestTheDiffOfARenamedSettingsFileShowsNoCredential(t *testing.T) {
+	w := newWorld(t, `printf '//r.example/:_authToken=SECRET\n' > .npmrc`)
+	w.worker("a", "mv .npmrc notes; echo fund=false >> notes")
+	w.has(w.diff("a"), "rename to notes", "+fund=false", "!SECRET")
 }
 
 func TestARepositoryOfTheHomeDirectoryIsNoProjects(t *testing.T) {

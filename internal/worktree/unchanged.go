@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -19,8 +20,9 @@ import (
 )
 
 // Most scans of a checkout find nothing: a finished worker's is looked at for its report, its diff, its merge and its removal.
-// A survey finds that out for a tenth of the cost, with one stat for each file, by comparing a digest of their names and change
-// times with that from before the last scan.
+// A survey finds that out for a tenth of the cost, with one stat for each file and folder, by comparing a digest of their names
+// and change times with that from before the last scan. Only a folder's time shows that it has taken another's place, or that a
+// file which the scan found has come and gone.
 
 // survey is a digest of the files that a scan of a checkout could find.
 type survey struct {
@@ -37,7 +39,7 @@ var errUnsettled = errors.New("a file is so new that another write might not cha
 // survey returns the digest of the checkout's files, or nil if none would prove anything. The scan then reports any fault.
 func (t *worktree) survey(ctx context.Context) []byte {
 	folders, err := t.store.git().ListFolders(ctx, t.tip())
-	s := survey{t: t, folder: disk.NewTree(t.top()), digest: sha256.New(), started: time.Now(), tracked: setOf(folders)}
+	s := survey{t: t, folder: disk.NewTree(t.top()), digest: sha256.New(), started: time.Now(), tracked: setOf(append(folders, "."))}
 	due := []string{path.Clean(t.Repository.Prefix)}
 	for err == nil && len(due) > 0 {
 		if err = s.addFolders(ctx, due); err == nil {
@@ -45,9 +47,13 @@ func (t *worktree) survey(ctx context.Context) []byte {
 		}
 	}
 	for _, name := range t.ownFiles() { // They count in an ignored folder too.
-		if err == nil && !s.tracked[path.Dir(name)] && path.Dir(name) != "." {
-			_, err = s.add(name)
+		if err == nil && !s.tracked[path.Dir(name)] {
+			err = s.add(name)
 		}
+	}
+	for dir := path.Clean(t.Repository.Prefix); err == nil && dir != "."; { // The rules above the workspace hold in it.
+		dir = path.Dir(dir)
+		err = s.add(path.Join(dir, ".gitignore"))
 	}
 	if err != nil {
 		return nil
@@ -55,21 +61,22 @@ func (t *worktree) survey(ctx context.Context) []byte {
 	return s.digest.Sum(nil)
 }
 
-// addFolders adds the files in folders, and in the tracked folders below them.
+// addFolders adds folders with their files, and likewise the tracked folders below them.
 func (s *survey) addFolders(ctx context.Context, folders []string) error {
 	for ; len(folders) > 0 && ctx.Err() == nil; folders = folders[1:] {
 		entries, err := os.ReadDir(filepath.Join(s.folder.Top, folders[0]))
-		if err != nil {
+		if err := cmp.Or(err, s.add(folders[0])); err != nil {
 			return err
 		}
 		for _, entry := range entries {
-			name := path.Join(folders[0], entry.Name())
-			switch isDir, err := s.add(name); {
-			case err != nil:
-				return err
-			case isDir && s.tracked[name]:
+			switch name := path.Join(folders[0], entry.Name()); {
+			case !entry.IsDir():
+				if err := s.add(name); err != nil {
+					return err
+				}
+			case s.tracked[name]:
 				folders = append(folders, name)
-			case isDir && entry.Name() != ".git" && !withinAny(s.t.Copied, name):
+			case entry.Name() != ".git" && !withinAny(s.t.Copied, name):
 				s.others = append(s.others, name)
 			}
 		}
@@ -77,19 +84,19 @@ func (s *survey) addFolders(ctx context.Context, folders []string) error {
 	return ctx.Err()
 }
 
-// add adds a file to the digest. A folder adds nothing by itself, as in git.
-func (s *survey) add(name string) (isDir bool, err error) {
+// add adds the name and the change time of a file or folder to the digest, if it exists.
+func (s *survey) add(name string) error {
 	status, err := s.folder.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil || status.IsDir:
-		return status.IsDir, err
+		return nil
+	case err != nil:
+		return err
 	case !disk.CertainlyBefore(status.Changed, s.started):
-		return false, errUnsettled
+		return errUnsettled
 	}
 	fmt.Fprintf(s.digest, "%s\x00%d\x00", name, status.Changed.UnixNano())
-	return false, nil
+	return nil
 }
 
 // takeUnignored empties s.others, and returns those of them that git would look into.

@@ -253,7 +253,11 @@ func (j *mergeJob) takeOut(ctx context.Context, steps []mergeStep, merged []edit
 // workspace if whole is set.
 func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep, whole bool) (plan mergePlan, err error) {
 	plan.Repository = j.repository
+	var froms []string
 	for _, step := range steps {
+		if !whole {
+			froms = append(froms, step.After)
+		}
 		for _, c := range step.Parts {
 			plan.Parts = append(plan.Parts, undoneMark+c.ID)
 		}
@@ -262,11 +266,8 @@ func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep, whole bool) 
 	if err != nil {
 		return plan, err
 	}
-	paths, near := pathsOf(merged), steps[len(steps)-1].After
-	if whole {
-		near = ""
-	}
-	if err := j.workOut(ctx, j.workspaceTarget(ctx, paths), near, paths, func() error { return j.takeOut(ctx, steps, merged) }); err != nil {
+	paths := pathsOf(merged)
+	if err := j.workOut(ctx, j.workspaceTarget(ctx, paths), froms, paths, func() error { return j.takeOut(ctx, steps, merged) }); err != nil {
 		return plan, err
 	}
 	if plan.Edits, err = j.git().DiffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
@@ -326,6 +327,12 @@ func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep, workspace fu
 
 // restack moves a worktree that lacks some of works onto the workspace, with those and then its own work on top.
 func (t *worktree) restack(ctx context.Context, workspace func() (baseline, error), mergedCount int, works []delta) error {
+	if t.Discarded != "" { // What comes back was not discarded, although it may lead to the same tip.
+		t.Discarded = ""
+		if err := t.save(); err != nil {
+			return err
+		}
+	}
 	held := setOf(nil, t.Stack.Parts...)
 	isLost := func(c changeset) bool { return !held[c.ID] && !held[strings.TrimSuffix(c.ID, leftoverMark)] }
 	if !slices.ContainsFunc(works, func(work delta) bool { return slices.ContainsFunc(work.changesets, isLost) }) {

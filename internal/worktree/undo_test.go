@@ -52,6 +52,14 @@ func TestUndo(t *testing.T) {
 			w.has(w.diff("a"), "-line 2", "+newer", "added")
 			w.list(w.merge("a"), "added,code,gone")
 		},
+		"leaves unmerged work in a worktree whose later work was discarded": func(w *world) {
+			w.merge("a")
+			w.removeIfMerged("a")
+			w.sh(w.ensure("a").Dir, "change code top newer")
+			w.check(w.Discard(w.Context(), "a", map[string]bool{"a": true}, func() error { return nil }))
+			w.undo("a")
+			w.changes("a", ChangesUnmerged)
+		},
 		"takes only the last merge of a worker back, however often it is repeated": func(w *world) {
 			w.merge("a")
 			w.removeIfMerged("a")

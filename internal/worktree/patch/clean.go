@@ -3,6 +3,7 @@ package patch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"unicode/utf8"
@@ -58,13 +59,18 @@ func (c *cleaner) add(piece []byte, first bool) (err error) {
 	}
 	if first && bytes.HasPrefix(piece, []byte(fileMark)) {
 		err = c.flush(false)
-		c.format = secret.FormatOf(string(bytes.TrimRight(piece, "\"\n"))) // The line ends in the path, which may be quoted.
+		c.format = formatOf(piece)
+	} else if old, renamed := bytes.CutPrefix(piece, []byte(renameMark)); first && renamed {
+		c.format = cmp.Or(c.format, formatOf(old)) // The lines that it had under its old name are shown too.
 	} else if len(c.pending) >= limit+2*c.kept {
 		err = c.flush(true)
 	}
 	c.pending = append(c.pending, piece...)
 	return err
 }
+
+// formatOf returns the format of the file whose path, which may be quoted, ends a line.
+func formatOf(line []byte) secret.Format { return secret.FormatOf(string(bytes.Trim(line, "\"\n"))) }
 
 // flush writes what is pending. If more of the file follows, it holds back an end that may be part of a character or a secret.
 func (c *cleaner) flush(more bool) error {

@@ -10,7 +10,8 @@ import (
 
 const (
 	// fileMark starts each file's heading. No line of a file's content can, as each has a sign before it.
-	fileMark = "diff --git "
+	fileMark   = "diff --git "
+	renameMark = "rename from "
 	// maxLine is how many bytes of a line are shown.
 	maxLine = 2000
 )
@@ -92,7 +93,7 @@ func parseHeading(heading string) (file File) {
 		line = strings.TrimSuffix(line, "\n")
 		if paths, ok := strings.CutPrefix(line, fileMark); ok { // Unless it is renamed, "a/PATH b/PATH".
 			file.Path = strings.TrimPrefix(unquote(paths[(len(paths)+1)/2:]), "b/")
-		} else if path, ok := strings.CutPrefix(line, "rename from "); ok {
+		} else if path, ok := strings.CutPrefix(line, renameMark); ok {
 			file.OldPath = unquote(path)
 		} else if path, ok := strings.CutPrefix(line, "rename to "); ok {
 			file.Path = unquote(path)

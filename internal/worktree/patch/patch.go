@@ -82,6 +82,9 @@ func (p *Patch) Text(offset, size int) (string, error) {
 	return string(text), err
 }
 
+// Reader returns a stream of the whole text.
+func (p *Patch) Reader() io.Reader { return io.NewSectionReader(p.data, 0, p.footer.Size) }
+
 // File is what a patch does to one file.
 type File struct {
 	// Number is its place in the patch, from 0.

@@ -154,29 +154,3 @@ func usageSummary(agents ...*db.Agent) string {
 	}
 	return summary
 }
-
-// Diff writes a patch: in colour and as text on a terminal, and for a program byte for byte.
-func (c *Console) Diff(patch string) error {
-	if c.IsTerminal() {
-		var out strings.Builder
-		inHunk := false
-		for line := range strings.Lines(patch) {
-			as := normal
-			inHunk = strings.HasPrefix(line, "@@") || (inHunk && !strings.HasPrefix(line, "diff "))
-			switch {
-			case !inHunk:
-				as = bold
-			case line[0] == '@':
-				as = cyan
-			case line[0] == '+':
-				as = green
-			case line[0] == '-':
-				as = red
-			}
-			out.WriteString(c.paint(as, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")) + "\n")
-		}
-		patch = out.String()
-	}
-	_, err := io.WriteString(c.Out, patch)
-	return err
-}
