@@ -126,7 +126,7 @@ func (tx *Tx) agents(where string, args ...any) ([]*Agent, error) {
 
 // InsertAgent stores a new agent with its spec, which is JSON, and sets a.Seq.
 func (tx *Tx) InsertAgent(a *Agent, spec []byte) (err error) {
-	row := append(a.fields()[1:], a.laneKey())
+	row := append(a.fields(), a.laneKey())[1:] // without seq
 	a.Seq, err = scalar[int64](tx, `INSERT INTO agents (`+fixedColumns+`, `+changingColumns+`, lane)
 		VALUES `+placeholders(len(row))+` RETURNING seq`, row...)
 	if err != nil {

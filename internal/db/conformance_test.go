@@ -70,14 +70,14 @@ func runConformance(t *testing.T, newLocation func(*testing.T) string) {
 // One text serves both databases, so a query that has run on only one may be wrong.
 func TestEveryQueryIsInTheSuite(t *testing.T) {
 	var suite strings.Builder
-	for _, file := range []string{"fixture_test.go", "conformance_test.go", "queries_test.go"} {
-		source, err := os.ReadFile(file)
+	for _, name := range []string{"fixture", "conformance", "queries", "needs", "paging", "removal", "turns"} {
+		source, err := os.ReadFile(name + "_test.go")
 		must(t, err)
 		suite.Write(source)
 	}
 	for method := range reflect.TypeFor[*Tx]().Methods() {
 		if !strings.Contains(suite.String(), "tx."+method.Name+"(") {
-			t.Errorf("call Tx.%s in queries_test.go", method.Name)
+			t.Errorf("call Tx.%s in one of queryTests", method.Name)
 		}
 	}
 }

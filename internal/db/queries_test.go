@@ -16,6 +16,7 @@ func queryTests() map[string]func(fixture, *Tx) {
 		"reservations": reservationQueries, "items": itemQueries, "members": memberQueries,
 		"roster": rosterQueries, "rows": rowQueries, "worked": workedQueries, "daily spend": dailySpendQueries,
 		"a backlog is not read": backlogQueries, "lanes": laneQueries, "removal": removalQueries,
+		"scopes": scopeQueries, "ended agents": endedQueries, "requests": requestQueries, "search": searchQueries, "sign-ins": signInQueries,
 	}
 }
 

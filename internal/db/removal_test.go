@@ -36,9 +36,10 @@ func removalQueries(f fixture, tx *Tx) {
 	f.ok(tx.InsertMessage(&Message{Sender: "parent", Recipient: Leader}, "parent"))
 
 	counter := &statementCounter{connection: tx.connection}
-	detached, err := newTx(counter).Detached(ids)
+	tx = newTx(counter)
+	detached, err := tx.Detached(ids)
 	f.gives(idsAtOnce+2)(len(detached), err)
-	f.ok(newTx(counter).DeleteAgents(slices.Collect(maps.Values(detached))))
+	f.ok(tx.DeleteAgents(slices.Collect(maps.Values(detached))))
 	f.gives(10)(counter.statements, nil)
 	f.add(tx, "member", func(a *Agent) { a.Parent, a.Position = "parent", 1 })
 	f.add(tx, "orphan", func(a *Agent) { a.Parent, a.Position = "gone", 1 })

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 
 	"modernc.org/sqlite"
 )
@@ -31,12 +32,13 @@ func (f fixture) work(tx *Tx, fn func()) int {
 }
 
 func laneQueries(f fixture, tx *Tx) {
-	var manyTools string
+	var manyTools []string
 	for range 500 {
-		manyTools += rand.Text() + ","
+		manyTools = append(manyTools, rand.Text())
 	}
 	changes := []func(*Agent){
-		func(*Agent) {}, func(a *Agent) { a.User = "bob" }, func(a *Agent) { a.Model = "p/m" }, func(a *Agent) { a.GoTools = manyTools },
+		func(*Agent) {}, func(a *Agent) { a.User = "bob" }, func(a *Agent) { a.Model = "p/m" },
+		func(a *Agent) { a.GoTools = strings.Join(manyTools, ",") },
 		func(a *Agent) { a.Depth = 1 }, func(a *Agent) { a.Crashes = 1 }, func(a *Agent) { a.Workspace = "/x" },
 	}
 	var last *Agent

@@ -136,7 +136,7 @@ func pauseAfter(err error) *journal.Ending {
 func (t *activeTurn) suspend(tx *db.Tx, suspension loop.Suspension) error {
 	a := t.agent
 	switch {
-	case suspension.Park != nil:
+	case suspension.Park != nil: // a worker times its wait_seconds by this node's clock, which may differ from the store's
 		return t.life.Park(tx, a.ID, a.Epoch, suspension.Park.Signals, tx.StoreTime(suspension.Park.Until), t.limits)
 	case suspension.Ask != nil:
 		return t.ask(tx, suspension.Ask)
