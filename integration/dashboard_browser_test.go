@@ -111,6 +111,12 @@ func (b *browser) until(expression string) {
 
 func selected(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
 
+// inSight is the condition that an element is in the window, with nothing over its centre.
+func inSight(selector string) string {
+	return `(node => { const box = node?.getBoundingClientRect()
+		return node?.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) })(` + selected(selector) + ")"
+}
+
 func (b *browser) shows(selector, text string) {
 	b.t.Helper()
 	b.until(fmt.Sprintf("%s?.textContent.includes(%q)", selected(selector), text))

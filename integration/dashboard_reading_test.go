@@ -74,6 +74,9 @@ func TestAWorkersStepsAndDiffAreRead(t *testing.T) {
 	b.open(origin + pageOf(a, "transcript"))
 	for _, c := range []struct{ command, decision, mark string }{{"touch yes", "allow", "Approved"}, {"touch no", "deny", "Denied"}} {
 		b.shows(".approval", c.command)
+		for _, control := range []string{"[value=allow]", "h1 .badge", "#stop button", "#tabs a"} { // at the end of a long transcript
+			b.until("scrollY > innerHeight && " + inSight(control))
+		}
 		b.use("[value=" + c.decision + "]")
 		b.until(fmt.Sprintf(`[...document.querySelectorAll("#log summary")].some(s => s.textContent.includes(%q) && s.textContent.endsWith(%q))`, c.command, c.mark))
 	}

@@ -118,6 +118,31 @@ func TestAClickAllowsNothingThatWasNotRead(t *testing.T) {
 	equal(t, "what was removed in the end", w.git("status", "--short"), " D precious\n")
 }
 
+func TestAClickBesideAQuestionOnlyClosesIt(t *testing.T) {
+	w := newWorld(t)
+	w.commit()
+	ide := w.stdio()
+	for _, name := range []string{"a", "b", "c"} {
+		is(t, ide.run(name, w.script(bash("touch "+name), say("ok"))), asking)
+	}
+	b, _ := w.dashboard()
+	b.shows("#connection", "Live")
+
+	// The first card's question covers the second's command, and leaves its buttons free.
+	b.use(".approval summary")
+	b.until(selected(".confirm[open]"))
+	deny := b.pointAt(".approval:nth-child(2) [value=deny]")
+	when := b.justAfter("!"+selected(".confirm[open]"), func() { b.clickAt(deny, time.Now(), 1) })
+	b.clickAt(deny, when, 2)
+	b.wasRefused()
+	is(t, ide.wait("b"), asking)
+
+	// One that would open below the window is brought into it.
+	b.do(chromedp.EmulateViewport(1280, int64(b.centreOf(".approval:nth-child(3) summary").Y)+150))
+	b.use(".approval:nth-child(3) summary")
+	b.until(inSight(".confirm[open] button"))
+}
+
 func TestAClickOnStopNeverMerges(t *testing.T) {
 	w := newWorld(t)
 	w.commit()

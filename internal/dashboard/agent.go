@@ -18,6 +18,11 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 	if a.Finished || a.Status == db.Paused {
 		prompt += " to make it go on"
 	}
+	// What waits for the reader is where the page opens, which for a transcript is its end.
+	var above, below g.Node = g.Group{p.retryNotice(), p.agentNeeds(ctx)}, nil
+	if p.at.view == team.TranscriptView {
+		above, below = nil, above
+	}
 	return g.Group{
 		h.Header(h.ID("heading"),
 			h.Div(
@@ -27,7 +32,6 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			),
 			p.agentControls(),
 		),
-		p.retryNotice(),
 		g.If(a.Note != "", h.Div(h.ID("note"), h.Class("callout queued prose"), plain(a.Note))),
 		h.Dl(h.ID("stats"),
 			stat("Template", a.Type, a.Model),
@@ -35,11 +39,18 @@ func (p *page) agentPage(ctx context.Context) (g.Node, error) {
 			tokenStat(a.Usage),
 			costStat(a.Usage.CostUSD, a.Usage.Steps, a.Usage.UnpricedSteps > 0),
 		),
-		p.agentNeeds(ctx),
-		p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView),
-		h.Div(h.ID("view"), view),
+		above,
+		p.agentTabs(),
+		h.Div(h.ID("view"), view, below),
 		p.composer(ctx, prompt),
 	}, err
+}
+
+func (p *page) agentTabs() g.Node {
+	if p.agent.IsBatch() { // Only its members have transcripts and tasks.
+		return p.tabs("Overview", "", team.DiffView, team.MessagesView)
+	}
+	return p.tabs("Overview", "", team.TranscriptView, team.DiffView, team.TasksView, team.MessagesView)
 }
 
 // agentView returns the content of the tab that the address names.

@@ -110,7 +110,7 @@ func indented(value json.RawMessage) string {
 func (p *page) underWay() g.Node {
 	a := p.agent
 	switch {
-	case p.stalled(a.Agent) || isRetrying(a.Agent):
+	case p.stalled(a.Agent) || isRetrying(a.Agent) || a.Status == db.NeedsApproval:
 		return nil
 	case a.Draft.Text == "":
 		return g.If(a.Activity != "", card("now", "Now", h.P(h.Class("activity"), plain(a.Activity))))

@@ -24,7 +24,7 @@ func (p *page) approval(ctx context.Context, a *db.Approval) g.Node {
 	deny := "deny-" + a.ID
 	return p.needCard(ctx, a.ID, "approval needs_approval", a.Team,
 		g.Group{agentLink(a.Agent, a.AgentName), plain(" asks to use " + a.Tool)},
-		viewLink(a.Agent, team.TranscriptView, "#end", "Transcript"),
+		p.viewLink(a.Agent, team.TranscriptView, "Transcript"),
 		h.Div(h.Class("code"), plain(a.Summary)),
 		g.If(a.Preview != "", scrolled("The change", markup.Colour("diff", a.Preview))),
 		p.wholeCall(ctx, a),

@@ -9,6 +9,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/batch"
+	"github.com/mcpsubagents/mcp-subagents/internal/dashboard/markup"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
@@ -86,7 +87,7 @@ func progress(b db.Batch, choices []choice) g.Node {
 }
 
 func (p *page) itemRow(row *team.Row, clock team.Clock) g.Node {
-	position, state, answer := plain(number(row.Position)), badge(row.Status), value(row.Answer)
+	position, state, answer := plain(number(row.Position)), badge(row.Status), answerValue(row.Answer)
 	var worked, spent string
 	if a := row.Member; a != nil {
 		position = h.A(h.Href(address{agent: a.ID}.url()), h.Aria("label", a.Name), position)
@@ -106,6 +107,14 @@ func (p *page) itemRow(row *team.Row, clock team.Clock) g.Node {
 		cell("number", position), cell("item", value(row.Item)), cell("state", state), cell("outcome", answer),
 		cell("figure time", plain(worked)), cell("figure cost", plain(spent)),
 	)
+}
+
+// answerValue is value for an answer, whose text is Markdown.
+func answerValue(v batch.Item) g.Node {
+	if len(v.Fields()) > 0 {
+		return value(v)
+	}
+	return h.Div(h.Class("value"), markup.Markdown(text.Shorten(v.String(), cellSize)))
 }
 
 // value shows the start of an item or an answer, with a line for each field of an object.

@@ -32,6 +32,9 @@ func (p *page) evidence() g.Node {
 		parts = append(parts, h.H3(plain(counted(len(e.Refused), "call")+" refused")), list(e.Refused, item))
 	}
 	if len(parts) == 0 {
+		if p.agent.IsBatch() { // Its members have the evidence.
+			return nil
+		}
 		parts = append(parts, h.P(h.Class("muted"), plain("The server has seen no file changed, no call refused and no check.")))
 	}
 	return card("evidence", "Evidence", parts)

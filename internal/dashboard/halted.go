@@ -29,7 +29,7 @@ func (p *page) halted(ctx context.Context, a *db.Agent) g.Node {
 	}
 	return p.needCard(ctx, "halted-"+a.ID, "halted "+string(a.Status), a.Team,
 		g.Group{agentLink(a.ID, a.Name), plain(" " + reasonWords(a.Reason))},
-		viewLink(a.ID, team.TranscriptView, "#end", "Transcript"),
+		g.If(!a.IsBatch(), p.viewLink(a.ID, team.TranscriptView, "Transcript")),
 		h.Div(h.Class("prose"), plain(explain(a.Problem))),
 		g.If(len(controls) > 0, decisions(controls)),
 	)

@@ -148,13 +148,15 @@ func failedWith(cause string) db.Agent {
 func batchTable(s *seeded) {
 	items := append([]string{`{"<i>":"<u>"}`}, slices.Repeat([]string{`"plain"`}, 59)...)
 	s.addBatch(db.Batch{Kind: db.OverItems}, items,
-		member{Work: journal.Work{Response: "<marquee>" + storeKey + strings.Repeat("long ", 1<<16)}},
+		member{Work: journal.Work{Response: "**Bold** <marquee>" + storeKey + strings.Repeat("long ", 1<<16)}},
 		member{Work: journal.Work{Output: json.RawMessage(`{"risk":"high","why":"` + strings.Repeat("long ", 1<<16) + `"}`)}},
 		member{Agent: failedWith("It ran out of pears.")})
 	page := s.get("/?agent=b")
 	s.rows(page, numbered("item-", 1, 50)...)
 	s.has(page, "2 of 60 done", ", 1 failed", "5% finished", "&lt;marquee&gt;[redacted]long", "risk</span> high", "out of pears", `href="?agent=b.2"`)
 	s.lacks(page, "<marquee>", "<i>", "<u>", storeKey, strings.Repeat("long ", 100))
+	s.has(page, "<strong>Bold</strong>")
+	s.lacks(page, "view=transcript", "view=tasks", `id="evidence"`) // which only its members have
 	s.rows(s.get("/?agent=b&page=2"), numbered("item-", 51, 60)...)
 	s.rows(s.get("/?agent=b&status=done"), "item-1", "item-2")
 	found := s.get("/?agent=b&search=PEARS&page=7")

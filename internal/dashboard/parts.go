@@ -10,6 +10,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/team"
 )
 
 func span(class, s string) g.Node { return h.Span(h.Class(class), plain(s)) }
@@ -57,8 +58,13 @@ func timestamp(milliseconds int64) g.Node {
 	return h.Time(g.Attr("datetime", at.Format(time.RFC3339)), plain(at.Format("Jan 2 15:04 UTC")))
 }
 
-func viewLink(agent, view, fragment, name string) g.Node {
-	return h.A(h.Class("aside"), h.Href(address{agent: agent, view: view}.url()+fragment), plain(name))
+// viewLink leads to a view of an agent, from any page but that view.
+func (p *page) viewLink(agent, view, name string) g.Node {
+	link := address{agent: agent, view: view}.url()
+	if view == team.TranscriptView {
+		link += "#end" // for a browser without the script
+	}
+	return g.If(p.at.agent != agent || p.at.view != view, h.A(h.Class("aside"), h.Href(link), plain(name)))
 }
 
 func backLink(url, name string) g.Node { return h.P(h.A(h.Href(url), plain("← "+name))) }

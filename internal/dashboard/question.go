@@ -35,7 +35,7 @@ func (p *page) question(ctx context.Context, m *db.Message) g.Node {
 	form := "answer-" + questionID(m)
 	return p.needCard(ctx, questionID(m), "question running", m.Team,
 		g.Group{agentLink(m.Sender, m.SenderName), plain(" has a question")},
-		viewLink(m.Sender, team.TranscriptView, "#end", "Transcript"),
+		p.viewLink(m.Sender, team.TranscriptView, "Transcript"),
 		markup.Markdown(text.Head(m.Content, size)),
 		g.If(len(m.Content) > size, h.P(h.Class("cut"), plain("Cut here. "),
 			h.A(h.Href(address{agent: m.Sender, view: team.MessagesView}.textURL()), plain("Read it all as plain text")))),

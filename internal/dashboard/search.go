@@ -52,17 +52,19 @@ func (p *page) searchResults(ctx context.Context) (g.Node, error) {
 	default:
 		outcome = empty("Nothing matches. The words are looked for just as you wrote them, in upper or lower case.")
 	}
-	return g.Group{h.Ol(h.ID("hits"), h.Class("card"), g.Map(result.Hits, hit)), h.Div(h.ID("outcome"), outcome)}, nil
+	hits := g.Map(result.Hits, func(found team.Hit) g.Node { return p.hit(ctx, found) })
+	return g.Group{h.Ol(h.ID("hits"), h.Class("card"), hits), h.Div(h.ID("outcome"), outcome)}, nil
 }
 
-func hit(found team.Hit) g.Node {
+func (p *page) hit(ctx context.Context, found team.Hit) g.Node {
 	a := found.Agent
 	link := address{agent: a.ID}.url()
 	if found.Place == team.InTranscript {
 		link = address{agent: a.ID, view: team.TranscriptView, entry: found.Entry}.url() + "#at-" + found.Key
 	}
 	return h.Li(
-		h.Header(h.A(h.Href(link), h.B(plain(a.Name))), span("type", label(found.Place)), span("gist", text.Line(a.Description, 200)), timestamp(a.CreatedAt)),
+		h.Header(h.A(h.Href(link), h.B(plain(a.Name))), p.teamTag(ctx, a.Team), span("gist", text.Line(a.Description, 200)),
+			span("place", label(found.Place)), timestamp(a.CreatedAt)),
 		h.P(plain(found.Before), h.Mark(plain(text.Shorten(found.Match, 400))), plain(found.After)),
 	)
 }

@@ -21,7 +21,7 @@ func TestSearchPage(t *testing.T) {
 			s.write(func(tx *db.Tx) error {
 				return s.add(tx, db.Agent{ID: "a"}, journal.Work{Response: `<b>Öl's "5%_"</b>`})
 			})
-			s.has(s.get(searchFor(`<B>öl's "5%_`)), `href="?agent=a"`, "<mark>&lt;b&gt;Öl&#39;s &#34;5%_</mark>")
+			s.has(s.get(searchFor(`<B>öl's "5%_`)), `href="?agent=a"`, ">red</a><span", "<mark>&lt;b&gt;Öl&#39;s &#34;5%_</mark>")
 			for _, words := range []string{"5__", "\x00\xff", `"><b>`, strings.Repeat("x", 1<<15)} {
 				page := s.get(searchFor(words))
 				s.has(page, "Nothing matches")

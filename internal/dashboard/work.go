@@ -47,7 +47,7 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 	}
 	return p.needCard(ctx, "work-"+a.ID, "work "+string(standing.Changes), a.Team,
 		g.Group{agentLink(a.ID, a.Name), plain(headline)},
-		g.If(standing.Changes.IsUnmerged() && p.at.view != team.DiffView, viewLink(a.ID, team.DiffView, "", "Read the diff")),
+		g.If(standing.Changes.IsUnmerged(), p.viewLink(a.ID, team.DiffView, "Read the diff")),
 		g.If(p.agent.Agent == nil, h.P(h.Class("muted"), plain(a.Description))),
 		details, p.workControls(a, standing),
 	)

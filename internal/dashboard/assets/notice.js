@@ -1,4 +1,4 @@
-// Shows the outcome of an action. A failure stays until it is dismissed.
+// Shows the outcome of an action. A failure stays until it is dismissed, and a success for as long as it takes to read.
 import { guarded } from "./guard.js";
 
 const notice = document.getElementById("notice");
@@ -10,7 +10,7 @@ export function tell(text, failed = false) {
     notice.className = failed ? "failed" : "";
     notice.firstChild.textContent = text;
   });
-  if (text && !failed) fading = setTimeout(tell, 4000, "");
+  if (text && !failed) fading = setTimeout(tell, 3000 + 60 * text.length, "");
 }
 
 notice.querySelector("a").addEventListener("click", (event) => {
