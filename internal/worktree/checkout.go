@@ -212,7 +212,8 @@ func (t *worktree) updateOwn(edits []edit) {
 	}
 }
 
-// scan records the files in the worker's directory, and returns the checkout's tree.
+// scan records the files in the worker's directory, and returns the checkout's tree. As a tree has only files, no merge brings an
+// empty folder, or the history of a repository that the worker has made.
 func (t *worktree) scan(ctx context.Context) (string, error) {
 	x := t.index()
 	listNew := []string{"ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", "--exclude-from=" + t.path("exclude")}

@@ -51,7 +51,8 @@ func (t *worktree) hasStash() bool {
 	})
 }
 
-// takenBack returns the files in which the worker has undone all that the user or another agent had changed.
+// takenBack returns the files in which the worker has undone all that the user or another agent had changed. It compares
+// whole files, and so misses one in which only a part of that is undone.
 func (t *worktree) takenBack(ctx context.Context) (paths []string, err error) {
 	work, err := t.unmerged(ctx)
 	if err != nil || len(work.changesets) == 0 {

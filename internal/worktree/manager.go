@@ -177,7 +177,8 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	return t.save()
 }
 
-// Adopt is Register for an imported agent. If the agent's worktree is on this machine already, it keeps that.
+// Adopt is Register for an imported agent. If the agent's worktree is on this machine already, it keeps that, but only in
+// the workspace that it was made from.
 func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
 	t, err := m.ForWorkspace("").load(plan.ID)
 	if errors.Is(err, errNoWorktree) {
