@@ -32,7 +32,7 @@ func TakeMail(tx *db.Tx, b *db.Agent, dependencies []string) (*db.Agent, error) 
 	}
 	var existing []*db.Agent
 	for _, id := range dependencies {
-		if dependency, err := agentIfAny(tx, id); err != nil {
+		if dependency, err := AgentIfAny(tx, id); err != nil {
 			return nil, err
 		} else if dependency != nil {
 			existing = append(existing, dependency)
@@ -158,7 +158,7 @@ func endingOfWinner(tx *db.Tx, b *db.Agent) (journal.Ending, error) {
 	if err != nil {
 		return journal.Ending{}, err
 	}
-	winner, err := agentIfAny(tx, item.Member)
+	winner, err := AgentIfAny(tx, item.Member)
 	if err != nil || winner == nil {
 		return journal.Ending{Reason: journal.ItemsFailed, Problem: remedy.Problem{Cause: "The attempt that won has been deleted."}}, err
 	}
@@ -173,7 +173,7 @@ func withFirstFailure(tx *db.Tx, b *db.Agent, summary string) (remedy.Problem, e
 	if err != nil || len(failed) == 0 {
 		return remedy.Problem{Cause: summary}, err
 	}
-	member, err := agentIfAny(tx, failed[0].Member)
+	member, err := AgentIfAny(tx, failed[0].Member)
 	if err != nil || member == nil {
 		return remedy.Problem{Cause: summary}, err
 	}

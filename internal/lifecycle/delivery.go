@@ -96,7 +96,7 @@ func markResult(tx *db.Tx, r *db.Reservation, delivered bool) error {
 	if r.Marks.Status == "" {
 		return nil
 	}
-	a, err := agentIfAny(tx, r.Agent)
+	a, err := AgentIfAny(tx, r.Agent)
 	if err != nil || a == nil || a.Run != r.Marks.Run || a.Status != r.Marks.Status {
 		return err
 	}

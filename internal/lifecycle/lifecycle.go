@@ -283,8 +283,8 @@ func signal(tx *db.Tx, id string, touchedAt int64) error {
 
 func isDue(a *db.Agent, now int64) bool { return a.RunAt != 0 && a.RunAt <= now }
 
-// agentIfAny returns an agent, or nil if it has been deleted.
-func agentIfAny(tx *db.Tx, id string) (*db.Agent, error) {
+// AgentIfAny returns an agent, or nil if it has been deleted.
+func AgentIfAny(tx *db.Tx, id string) (*db.Agent, error) {
 	a, err := tx.Agent(id)
 	if errors.Is(err, db.ErrNotFound) {
 		return nil, nil

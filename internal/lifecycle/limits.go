@@ -80,7 +80,7 @@ func ChargeLostCall(tx *db.Tx, a *db.Agent, model string, usage journal.Usage, l
 		return remedy.Problem{}, err
 	}
 	if removed {
-		if root, err := agentIfAny(tx, a.Root); root == nil { // the tree's account went with it
+		if root, err := AgentIfAny(tx, a.Root); root == nil { // the tree's account went with it
 			return remedy.Problem{}, errors.Join(err, tx.ResetSpend(a.Root))
 		}
 	}

@@ -21,7 +21,7 @@ func batchOf(tx *db.Tx, a *db.Agent) (*db.Agent, error) {
 	if !a.IsMember() {
 		return nil, nil
 	}
-	return agentIfAny(tx, a.Parent)
+	return AgentIfAny(tx, a.Parent)
 }
 
 // moveItem puts the item at a position of a batch in a state.
@@ -75,7 +75,7 @@ func (m *Machine) pauseAsFailing(tx *db.Tx, b, member *db.Agent) error {
 	if err := m.pause(tx, b, journal.Failing, remedy.Problem{Cause: cause, Remedy: remedy.Resume}); err != nil {
 		return err
 	}
-	creator, err := agentIfAny(tx, b.Parent)
+	creator, err := AgentIfAny(tx, b.Parent)
 	if err != nil || creator == nil {
 		return err
 	}

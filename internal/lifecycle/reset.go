@@ -58,7 +58,7 @@ func IsIdleSince(tx *db.Tx, a *db.Agent, since int64) (bool, error) {
 		return false, nil
 	}
 	waits, err := waitsForAny(tx, a.ID, func(id string) (bool, error) {
-		blocker, err := agentIfAny(tx, id)
+		blocker, err := AgentIfAny(tx, id)
 		return blocker != nil && blocker.ResumesAt >= since, err
 	})
 	return !waits, err

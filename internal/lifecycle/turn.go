@@ -21,7 +21,7 @@ var ErrClaimLost = errors.New("this process no longer runs the agent")
 // Claim gives a due agent to the process owner, under a new epoch. It returns nil if the agent is gone or not due, and
 // also if it is expired or stale, in which case it is stopped or paused.
 func (m *Machine) Claim(tx *db.Tx, id, owner string) (*db.Agent, error) {
-	a, err := agentIfAny(tx, id)
+	a, err := AgentIfAny(tx, id)
 	switch {
 	case err != nil || a == nil || !isDue(a, tx.Now):
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -91,6 +90,3 @@ func (f File) Read() []byte {
 
 // HasCredentials reports whether the file holds a credential at this moment.
 func (f File) HasCredentials() bool { return f.Format != None && f.Format.HasCredentials(f.Read()) }
-
-// AnyCredentials reports whether one of files holds a credential at this moment.
-func AnyCredentials(files []File) bool { return slices.ContainsFunc(files, File.HasCredentials) }

@@ -62,6 +62,16 @@ func (s *Service) Inspect(ctx context.Context, c Caller, teamName, name string) 
 	return a, sp, setup, err
 }
 
+// Record returns the stored record of the agent with this id, whoever owns it, or db.ErrNotFound. It is for the server's own use.
+func (s *Service) Record(ctx context.Context, id string) (*db.Agent, error) {
+	return db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+}
+
+// Spec is Record for an agent's spec.
+func (s *Service) Spec(ctx context.Context, id string) (spec.Spec, error) {
+	return db.Query(ctx, s.DB, func(tx *db.Tx) (spec.Spec, error) { return loadSpec(tx, id) })
+}
+
 func loadSpec(tx *db.Tx, id string) (spec.Spec, error) {
 	stored, err := tx.Spec(id)
 	if err != nil {
@@ -87,14 +97,13 @@ func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, 
 		work, workErr := s.redactedWork(tx, a)
 		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)
-		creator, creatorErr := loadAgents(tx, a.Parent)
+		creator, creatorErr := lifecycle.AgentIfAny(tx, a.Parent)
 		children, childrenErr := childrenToShow(tx, a)
 		ids, idsErr := tx.Targets(a.ID, db.Needs)
 		dependencies, dependenciesErr := loadAgents(tx, ids...)
 		work.Response, assignment = s.Secrets.Redact(work.Response), s.Secrets.Redact(assignment)
-		profile := Profile{Agent: a, Work: work, Assignment: assignment, Draft: draft, Children: children, Dependencies: dependencies}
-		if len(creator) > 0 {
-			profile.Creator = creator[0]
+		profile := Profile{
+			Agent: a, Work: work, Assignment: assignment, Draft: draft, Creator: creator, Children: children, Dependencies: dependencies,
 		}
 		return profile, cmp.Or(workErr, draftErr, assignmentErr, creatorErr, childrenErr, idsErr, dependenciesErr)
 	}))

@@ -71,9 +71,8 @@ func loadWaitingCommands(tx *db.Tx, c Caller, answeredID string) (commands []wai
 			return nil, err
 		}
 		sp, specErr := loadSpec(tx, a.ID)
-		stored, storedErr := tx.Grants(a.Team, a.Type)
-		grants, grantsErr := policy.ParseGrants(stored)
-		if err := cmp.Or(specErr, storedErr, grantsErr); err != nil {
+		grants, grantsErr := loadGrants(tx, a)
+		if err := cmp.Or(specErr, grantsErr); err != nil {
 			return nil, err
 		}
 		action := policy.Action{

@@ -1,33 +1,35 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
-	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
-// pickWinner returns the attempt that wins, or nil if none does so far. passed are those that are done, the first to
-// finish first. final says that no other is left to finish.
-//
-// An attempt that changed nothing, or passed only by changing its tests, wins only if no better one can come.
-func (s *Service) pickWinner(ctx context.Context, _ *workspace.Workspace, passed []*db.Agent, final bool) (*db.Agent, error) {
-	return db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) {
-		for _, a := range passed {
-			work, err := tx.Work(a.ID)
-			if err != nil {
-				return nil, err
-			}
-			if len(work.Evidence.FilesChanged) > 0 && len(tamperedIn(work.Evidence)) == 0 {
-				return a, nil
-			}
+// pickWinner returns the attempt of a batch that wins, or nil if none does so far. That is the first to have passed, but one
+// that changed nothing, or passed only by changing its tests, wins only if no better one can come.
+func pickWinner(tx *db.Tx, batchID string) (*db.Agent, error) {
+	items, itemsErr := tx.Items(batchID, 0, maxAttempts)
+	passed, passedErr := tx.MembersIn(batchID, db.ItemDone)
+	if err := cmp.Or(itemsErr, passedErr); err != nil || len(passed) == 0 {
+		return nil, err
+	}
+	slices.SortStableFunc(passed, func(a, b *db.Agent) int { return cmp.Compare(a.TouchedAt, b.TouchedAt) })
+	for _, a := range passed {
+		work, err := tx.Work(a.ID)
+		if err != nil {
+			return nil, err
 		}
-		if final && len(passed) > 0 {
-			return passed[0], nil
+		if len(work.Evidence.FilesChanged) > 0 && len(tamperedIn(work.Evidence)) == 0 {
+			return a, nil
 		}
+	}
+	if slices.ContainsFunc(items, func(i *db.Item) bool { return i.State == db.ItemWaiting || i.State == db.ItemStarted }) {
 		return nil, nil
-	})
+	}
+	return passed[0], nil
 }
 
 // discardLosers removes the worktrees of the attempts that have lost, and of the agents that those created.

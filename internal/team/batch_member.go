@@ -24,11 +24,7 @@ func memberOf(tx *db.Tx, item *db.Item) (*db.Agent, error) {
 	if item.Member == "" {
 		return nil, nil
 	}
-	found, err := loadAgents(tx, item.Member)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return found[0], nil
+	return lifecycle.AgentIfAny(tx, item.Member)
 }
 
 // creatorOf returns the id of whoever created an agent, which for a member is whoever created its batch.
@@ -36,11 +32,11 @@ func creatorOf(tx *db.Tx, a *db.Agent) (string, error) {
 	if !a.IsMember() {
 		return a.Parent, nil
 	}
-	batches, err := loadAgents(tx, a.Parent)
-	if len(batches) == 0 {
+	b, err := lifecycle.AgentIfAny(tx, a.Parent)
+	if b == nil {
 		return a.Parent, err
 	}
-	return batches[0].Parent, nil
+	return b.Parent, nil
 }
 
 // startMember stores and queues the member for an item of the batch b, whose own assignment is task.

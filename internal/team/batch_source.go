@@ -147,7 +147,7 @@ func (s itemSource) explain(err error) error {
 // checkAgent refuses a source that will never have items, or whose items are there and do not fit. It says nothing about
 // those to a WebOnly creator, which hears of them when the batch has failed.
 func (s itemSource) checkAgent(ctx context.Context, source *db.Agent) error {
-	sp, err := db.Query(ctx, s.DB, func(tx *db.Tx) (spec.Spec, error) { return loadSpec(tx, source.ID) })
+	sp, err := s.Spec(ctx, source.ID)
 	switch {
 	case err != nil:
 		return err

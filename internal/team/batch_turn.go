@@ -117,22 +117,7 @@ func (t *batchTurn) isUndecided() bool {
 
 // judge awards the batch to one of its attempts, if one has won.
 func (t *batchTurn) judge(ctx context.Context) error {
-	var passed []*db.Agent
-	var final bool
-	err := t.DB.Read(ctx, func(tx *db.Tx) error {
-		items, err := tx.Items(t.claimed.ID, 0, maxAttempts)
-		if err != nil {
-			return err
-		}
-		final = !slices.ContainsFunc(items, func(i *db.Item) bool { return i.State == db.ItemWaiting || i.State == db.ItemStarted })
-		passed, err = tx.MembersIn(t.claimed.ID, db.ItemDone)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	slices.SortStableFunc(passed, func(a, b *db.Agent) int { return cmp.Compare(a.TouchedAt, b.TouchedAt) })
-	winner, err := t.pickWinner(ctx, t.ws, passed, final)
+	winner, err := db.Query(ctx, t.DB, func(tx *db.Tx) (*db.Agent, error) { return pickWinner(tx, t.claimed.ID) })
 	if err != nil || winner == nil {
 		return err
 	}

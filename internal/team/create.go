@@ -143,7 +143,6 @@ func (s *Service) Create(ctx context.Context, c Caller, request CreateRequest) (
 	if err := cr.buildSpec(); err != nil {
 		return Wait{}, err
 	}
-	cr.spec.CheckApproved = c.Person && strings.TrimSpace(request.Check) != ""
 	if err := cr.prepare(ctx); err != nil {
 		return Wait{}, err
 	}

@@ -88,7 +88,7 @@ func (s *Service) gatherChild(ctx context.Context, trees *worktree.Manager, a, c
 
 // isAsRead reports whether a finished agent has not been woken since its record was read.
 func (s *Service) isAsRead(ctx context.Context, a *db.Agent) bool {
-	current, err := db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(a.ID) })
+	current, err := s.Record(ctx, a.ID)
 	return err == nil && current.Run == a.Run
 }
 

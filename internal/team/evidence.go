@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/ledger"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
@@ -35,19 +36,26 @@ func (s *Service) RecordOutcomes(ctx context.Context, a *db.Agent) error {
 	if len(outcomes) == 0 {
 		return nil
 	}
+	return s.amendEvidence(ctx, a, func(evidence *journal.Evidence) {
+		for _, outcome := range outcomes {
+			evidence.FilesChanged = appendNew(evidence.FilesChanged, outcome.Changed)
+			evidence.MovedAside = appendNew(evidence.MovedAside, outcome.MovedAside)
+		}
+	})
+}
+
+// amendEvidence changes an agent's stored evidence, if the run in which a was read is still its last, and was interrupted.
+func (s *Service) amendEvidence(ctx context.Context, a *db.Agent, amend func(*journal.Evidence)) error {
 	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
-		current, err := loadAgents(tx, a.ID)
-		if len(current) == 0 || current[0].Run != a.Run || !wasInterrupted(current[0]) { // it was deleted, or goes on
+		current, err := lifecycle.AgentIfAny(tx, a.ID)
+		if current == nil || current.Run != a.Run || !wasInterrupted(current) { // it was deleted, or goes on
 			return err
 		}
 		work, err := tx.Work(a.ID)
 		if err != nil {
 			return err
 		}
-		for _, outcome := range outcomes {
-			work.Evidence.FilesChanged = appendNew(work.Evidence.FilesChanged, outcome.Changed)
-			work.Evidence.MovedAside = appendNew(work.Evidence.MovedAside, outcome.MovedAside)
-		}
+		amend(&work.Evidence)
 		return tx.SaveWork(a.ID, work)
 	})
 }

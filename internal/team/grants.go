@@ -108,3 +108,12 @@ func grantNote(approval *db.Approval, a *db.Agent) string {
 	id := grantID(&db.Grant{Team: a.Team, Template: a.Type, Permit: approval.Permit})
 	return fmt.Sprintf("%s `mcp-subagents grants --withdraw %s` ends that.", reach(approval), id)
 }
+
+// loadGrants returns what answers of "always" allow the workers of an agent's template in its team.
+func loadGrants(tx *db.Tx, a *db.Agent) ([]policy.Grant, error) {
+	stored, err := tx.Grants(a.Team, a.Type)
+	if err != nil {
+		return nil, err
+	}
+	return policy.ParseGrants(stored)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/archive"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/legacy"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
@@ -186,22 +187,22 @@ func (l *importLine) newRecord(tx *db.Tx) (*db.Agent, error) {
 // permissions the agent inherits: that parent, or else its owner. A member inherits from the creator of its batch.
 func (l *importLine) attachToParent(tx *db.Tx, a *db.Agent) (Caller, error) {
 	creator := l.owner
-	found, err := loadAgents(tx, l.state.Parent)
-	if len(found) == 0 || found[0].Team != a.Team {
+	parent, err := lifecycle.AgentIfAny(tx, l.state.Parent)
+	if parent == nil || parent.Team != a.Team {
 		return creator, err
 	}
-	if b := found[0]; b.IsBatch() {
-		if err := l.makeMember(a, b); err != nil {
+	if parent.IsBatch() {
+		if err := l.makeMember(a, parent); err != nil {
 			return creator, err
 		}
-		if found, err = loadAgents(tx, b.Parent); len(found) == 0 {
+		if parent, err = lifecycle.AgentIfAny(tx, parent.Parent); parent == nil {
 			return creator, err
 		}
 	} else {
-		setParent(a, found[0])
+		setParent(a, parent)
 	}
-	parentSpec, err := loadSpec(tx, found[0].ID)
-	creator.Worker = &Worker{Agent: found[0], Spec: parentSpec}
+	parentSpec, err := loadSpec(tx, parent.ID)
+	creator.Worker = &Worker{Agent: parent, Spec: parentSpec}
 	return creator, err
 }
 

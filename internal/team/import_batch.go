@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/batch"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 )
 
@@ -32,9 +33,9 @@ func (l *importLine) checkItems(tx *db.Tx) error {
 		if item.Member != "" && item.Member != id {
 			return fmt.Errorf("item %d names %.70q, which is not its member", i+1, item.Member)
 		}
-		if found, err := loadAgents(tx, id); err != nil {
+		if found, err := lifecycle.AgentIfAny(tx, id); err != nil {
 			return err
-		} else if len(found) > 0 {
+		} else if found != nil {
 			return fmt.Errorf("the member %s is already here without this batch: delete it first", id)
 		}
 	}

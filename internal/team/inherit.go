@@ -103,6 +103,7 @@ func (cr *creation) buildSpec() (err error) {
 	}
 	sp.Defaults = spec.Defaults{Check: sp.Template.Check, OutputSchema: sp.Template.OutputSchema}
 	sp.Template.Check = cmp.Or(strings.TrimSpace(request.Check), sp.Template.Check)
+	sp.CheckApproved = cr.caller.Person && strings.TrimSpace(request.Check) != ""
 	if request.OutputSchema != "" {
 		sp.Template.OutputSchema = json.RawMessage(request.OutputSchema)
 	}

@@ -22,7 +22,7 @@ func (s *Service) entries(prompts map[string]string) func(*db.Agent) Entry {
 		if ok {
 			return entry
 		}
-		entry = NewEntry(a)
+		entry = newEntry(a)
 		entry.Changes = s.Standing(a).Changes
 		if prompts != nil {
 			task := []rune(s.Secrets.Redact(prompts[a.ID]))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 )
 
 // MemberPage is a page of a team's agents.
@@ -36,12 +37,12 @@ func ancestorsOf(tx *db.Tx, agents []*db.Agent) (ancestors []*db.Agent, err erro
 	for _, a := range agents {
 		for !known[a.Parent] {
 			known[a.Parent] = true
-			parent, err := loadAgents(tx, a.Parent)
+			parent, err := lifecycle.AgentIfAny(tx, a.Parent)
 			if err != nil {
 				return nil, err
 			}
-			if len(parent) > 0 && parent[0].Team == a.Team {
-				a = parent[0]
+			if parent != nil && parent.Team == a.Team {
+				a = parent
 				ancestors = append(ancestors, a)
 			}
 		}

@@ -324,9 +324,8 @@ func (s *Service) loadAuthors(tx *db.Tx, ws *workspace.Workspace, a *db.Agent, a
 		}
 		sp, specErr := loadSpec(tx, id)
 		approved, approvedErr := tx.ApprovedPaths(id)
-		stored, storedErr := tx.Grants(record.Team, record.Type)
-		grants, grantsErr := policy.ParseGrants(stored)
-		if err := cmp.Or(specErr, approvedErr, storedErr, grantsErr); err != nil {
+		grants, grantsErr := loadGrants(tx, record)
+		if err := cmp.Or(specErr, approvedErr, grantsErr); err != nil {
 			return err
 		}
 		authors[id] = author{

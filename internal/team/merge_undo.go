@@ -40,7 +40,7 @@ func (s *Service) undoMerge(ctx context.Context, c Caller, request MergeRequest)
 
 func (s *Service) explainUndo(ctx context.Context, refusal *worktree.UndoError) error {
 	nameOf := func(id string) string {
-		a, err := db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+		a, err := s.Record(ctx, id)
 		if err != nil {
 			return id
 		}

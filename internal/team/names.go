@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
@@ -187,11 +188,10 @@ func findAgents(tx *db.Tx, c Caller, team *db.Team, argument string, names []str
 func loadAgents(tx *db.Tx, ids ...string) ([]*db.Agent, error) {
 	var agents []*db.Agent
 	for _, id := range ids {
-		a, err := tx.Agent(id)
-		if err == nil {
-			agents = append(agents, a)
-		} else if !errors.Is(err, db.ErrNotFound) {
+		if a, err := lifecycle.AgentIfAny(tx, id); err != nil {
 			return nil, err
+		} else if a != nil {
+			agents = append(agents, a)
 		}
 	}
 	return agents, nil
@@ -212,11 +212,11 @@ func indexOf(agents []*db.Agent, id string) int {
 // inSubtree reports whether the agent with this id is one of roots, or descends from one.
 func inSubtree(tx *db.Tx, id string, roots []string) (bool, error) {
 	for id != "" && !slices.Contains(roots, id) {
-		found, err := loadAgents(tx, id)
-		if len(found) == 0 {
+		a, err := lifecycle.AgentIfAny(tx, id)
+		if a == nil {
 			return false, err
 		}
-		id = found[0].Parent
+		id = a.Parent
 	}
 	return id != "", nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -34,12 +35,12 @@ func (s *Service) Needs(ctx context.Context, c Caller, scope db.Scope, limit int
 // waitingApprovals returns the open approvals in a scope. For a member, those of its batch that hold it up are among them.
 func waitingApprovals(tx *db.Tx, scope db.Scope, limit int) (db.Some[db.Approval], error) {
 	waiting, waitingErr := tx.WaitingApprovals(scope, limit)
-	found, err := loadAgents(tx, scope.Agent)
-	if err := cmp.Or(waitingErr, err); err != nil || len(found) == 0 || found[0].User != scope.User || !found[0].IsMember() {
+	member, err := lifecycle.AgentIfAny(tx, scope.Agent)
+	if err := cmp.Or(waitingErr, err); err != nil || member == nil || member.User != scope.User || !member.IsMember() {
 		return waiting, err
 	}
-	shared, err := tx.ApprovalsOf(found[0].Parent)
-	shared = slices.DeleteFunc(shared, func(a *db.Approval) bool { return a.Decision != db.Undecided || !HoldsUp(a, found...) })
+	shared, err := tx.ApprovalsOf(member.Parent)
+	shared = slices.DeleteFunc(shared, func(a *db.Approval) bool { return a.Decision != db.Undecided || !holdsUp(a, member) })
 	return db.Some[db.Approval]{First: append(waiting.First, shared...), Total: waiting.Total + len(shared)}, err
 }
 

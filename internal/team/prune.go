@@ -62,8 +62,8 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 
 // isInUse reports whether an agent that was obsolete at the time began must stay after all, or is gone already.
 func isInUse(tx *db.Tx, a *db.Agent, began int64) (bool, error) {
-	current, err := loadAgents(tx, a.ID)
-	if len(current) == 0 || current[0].TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
+	current, err := lifecycle.AgentIfAny(tx, a.ID)
+	if current == nil || current.TouchedAt != a.TouchedAt { // it was deleted or used meanwhile
 		return true, err
 	}
 	descendants, err := tx.Descendants(a.ID)

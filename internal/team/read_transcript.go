@@ -115,7 +115,7 @@ func transcriptEnd(tx *db.Tx, a *db.Agent) (end string, err error) {
 		end = linesText([]Line{{Kind: NoticeLine, Text: membersHaveIt(a, TranscriptView)}, {Kind: MessageLine, Subject: "for each member", Text: task}})
 	}
 	work, err := tx.Work(a.ID)
-	entry := NewEntry(a)
+	entry := newEntry(a)
 	entry.Evidence = work.Evidence
 	if check := entry.Evidence.Check; check != nil {
 		check.Output = "" // the transcript has it above

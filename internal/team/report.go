@@ -92,8 +92,8 @@ func newReport(team *db.Team) Report {
 	return Report{Team: team.Name, TeamCostUSD: roundCost(team.CostUSD), TeamCostOmitsUnpriced: team.Unpriced && team.CostUSD != nil}
 }
 
-// NewEntry returns an agent's entry, without its response, output and evidence.
-func NewEntry(a *db.Agent) Entry {
+// newEntry returns an agent's entry, without its response, output and evidence.
+func newEntry(a *db.Agent) Entry {
 	const maxLabel = 200 // an entry that fits no report would hold up all that follow it
 	usage := a.Usage
 	usage.CostUSD = roundCost(usage.CostUSD)

@@ -119,12 +119,12 @@ func refuseWithinBatch(tx *db.Tx, c Caller, to *db.Agent) error {
 	if !to.IsMember() {
 		return nil
 	}
-	found, err := loadAgents(tx, to.Parent)
-	if len(found) == 0 || found[0].Batch.Winner == 0 || found[0].Batch.Winner == to.Position {
+	b, err := lifecycle.AgentIfAny(tx, to.Parent)
+	if b == nil || b.Batch.Winner == 0 || b.Batch.Winner == to.Position {
 		return err
 	}
 	return remedy.BlameArgument("to", fmt.Errorf("%s has lost, and its files are discarded; a message to %s reaches the attempt that won",
-		c.nameOf(to), c.nameOf(found[0])))
+		c.nameOf(to), c.nameOf(b)))
 }
 
 // send stores the message for one recipient and notifies it. Only a direct message can wake or resume a worker.

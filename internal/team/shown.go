@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -46,8 +47,8 @@ func AgentVersion(a *db.Agent) string { return fmt.Sprintf("%d-%s", a.Run, a.Sta
 // AgentIs holds while the agent with this id has this AgentVersion.
 func AgentIs(id, version string) Condition {
 	return func(tx *db.Tx) error {
-		found, err := loadAgents(tx, id)
-		if err == nil && (len(found) == 0 || AgentVersion(found[0]) != version) {
+		a, err := lifecycle.AgentIfAny(tx, id)
+		if err == nil && (a == nil || AgentVersion(a) != version) {
 			return ErrChanged
 		}
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -95,11 +96,11 @@ func (s *Service) awaitsMerge(tx *db.Tx, a *db.Agent) (bool, error) {
 	}
 	keeper := ""
 	if a.Parent != "" {
-		parents, err := loadAgents(tx, a.Parent)
+		parent, err := lifecycle.AgentIfAny(tx, a.Parent)
 		if err != nil {
 			return false, err
-		} else if len(parents) > 0 {
-			keeper = parents[0].Worktree
+		} else if parent != nil {
+			keeper = parent.Worktree
 		}
 	}
 	work, err := trees.Delegated(keeper, a.ID)

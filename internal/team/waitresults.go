@@ -115,7 +115,7 @@ func (r *Results) addObstacles(tx *db.Tx, user string, wait Wait) error {
 		return err
 	}
 	for _, approval := range approvals {
-		if HoldsUp(approval, blocking...) {
+		if holdsUp(approval, blocking...) {
 			r.Approvals = append(r.Approvals, NewApproval(approval))
 		}
 	}

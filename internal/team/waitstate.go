@@ -113,14 +113,14 @@ func (state *waitState) loadEvents(tx *db.Tx, c Caller, wait Wait) error {
 		named, err = loadAgents(tx, wait.Agents...)
 		firstErr = cmp.Or(firstErr, err)
 	}
-	state.approvals = slices.DeleteFunc(approvals, func(a *db.Approval) bool { return !covers(a.Agent, a.Team) && !HoldsUp(a, named...) })
+	state.approvals = slices.DeleteFunc(approvals, func(a *db.Approval) bool { return !covers(a.Agent, a.Team) && !holdsUp(a, named...) })
 	newApproval := slices.ContainsFunc(state.approvals, func(a *db.Approval) bool { return !a.Announced })
 	state.over = state.over || newApproval || len(state.messages) > 0 || len(state.paused) > 0
 	return firstErr
 }
 
-// HoldsUp reports whether an approval is that of one of the agents, or that of a batch's check for which one of them may be waiting.
-func HoldsUp(approval *db.Approval, agents ...*db.Agent) bool {
+// holdsUp reports whether an approval is that of one of the agents, or that of a batch's check for which one of them may be waiting.
+func holdsUp(approval *db.Approval, agents ...*db.Agent) bool {
 	return slices.ContainsFunc(agents, func(a *db.Agent) bool {
 		return a.ID == approval.Agent || (a.IsMember() && a.Status == db.NeedsApproval && a.Parent == approval.Agent)
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
@@ -121,18 +122,7 @@ func (s *Service) RecordChangedFiles(ctx context.Context, a *db.Agent) error {
 	if err != nil {
 		return err
 	}
-	return s.DB.Write(ctx, a.User, func(tx *db.Tx) error {
-		current, err := loadAgents(tx, a.ID)
-		if len(current) == 0 || current[0].Run != a.Run { // it was deleted or woken meanwhile
-			return err
-		}
-		work, err := tx.Work(a.ID)
-		if err != nil {
-			return err
-		}
-		work.Evidence.FilesChanged = files
-		return tx.SaveWork(a.ID, work)
-	})
+	return s.amendEvidence(ctx, a, func(evidence *journal.Evidence) { evidence.FilesChanged = files })
 }
 
 // RecordGitNote stores what is amiss in the git of a claimed agent that is about to finish, or that nothing is any more. The

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
@@ -68,11 +69,11 @@ func (s *Service) CollectChanges(ctx context.Context, a *db.Agent) error {
 	}
 	return s.Worktrees.ForWorkspace(a.Workspace).Collect(ctx, a.ID, func() ([]string, error) {
 		return db.Query(ctx, s.DB, func(tx *db.Tx) ([]string, error) {
-			current, err := loadAgents(tx, a.ID)
-			if len(current) == 0 {
+			current, err := lifecycle.AgentIfAny(tx, a.ID)
+			if current == nil {
 				return nil, err
 			}
-			members, err := contributors(tx, current[0])
+			members, err := contributors(tx, current)
 			return idsOf(members), err
 		})
 	})
@@ -83,12 +84,12 @@ func (s *Service) collectBatchOf(ctx context.Context, member *db.Agent) error {
 	if !member.IsMember() {
 		return nil
 	}
-	batches, err := db.Query(ctx, s.DB, func(tx *db.Tx) ([]*db.Agent, error) { return loadAgents(tx, member.Parent) })
-	if len(batches) == 0 {
+	b, err := db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return lifecycle.AgentIfAny(tx, member.Parent) })
+	if b == nil {
 		return err
 	}
 	defer s.reviewWork(ctx, member.User, member.Parent)
-	return s.CollectChanges(ctx, batches[0])
+	return s.CollectChanges(ctx, b)
 }
 
 // RemoveWorktree removes the worktree of an agent that has been deleted, with its work.
@@ -104,7 +105,7 @@ func (s *Service) RemoveWorktree(ctx context.Context, a *db.Agent) error {
 		if !trees.Has(id) {
 			continue
 		}
-		if _, lookErr := db.Query(ctx, s.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) }); errors.Is(lookErr, db.ErrNotFound) {
+		if _, lookErr := s.Record(ctx, id); errors.Is(lookErr, db.ErrNotFound) {
 			err = errors.Join(err, trees.Remove(ctx, id))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/gate"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/loop"
-	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
 
@@ -17,13 +16,7 @@ import (
 // new approval is refused.
 func (b *Builder) RunCheck(ctx context.Context, a *db.Agent, approvals gate.Approvals, in worktree.Scratch) (journal.Check, error) {
 	ws, wsErr := b.Team.Workspaces.Get(a.Workspace)
-	s, specErr := db.Query(ctx, b.Team.DB, func(tx *db.Tx) (spec.Spec, error) {
-		stored, err := tx.Spec(a.ID)
-		if err != nil {
-			return spec.Spec{}, err
-		}
-		return spec.Decode(stored)
-	})
+	s, specErr := b.Team.Spec(ctx, a.ID)
 	if err := cmp.Or(wsErr, specErr); err != nil {
 		return journal.Check{}, err
 	}

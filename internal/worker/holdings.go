@@ -212,7 +212,7 @@ func (h *Holdings) Watch(ctx context.Context) {
 		var again <-chan time.Time
 		for _, id := range h.waiting() {
 			again = time.After(2 * reviewInterval) // a notification may be lost
-			a, err := db.Query(ctx, h.team.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+			a, err := h.team.Record(ctx, id)
 			if errors.Is(err, db.ErrNotFound) {
 				h.release(ctx, id)
 			} else if err == nil {

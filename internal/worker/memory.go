@@ -29,7 +29,7 @@ func (b *Builder) memoryTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec) 
 		if err != nil || action.Target == "read" {
 			return action, run, err
 		}
-		current, err := db.Query(ctx, b.Team.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(a.ID) })
+		current, err := b.Team.Record(ctx, a.ID)
 		if err == nil && !current.WebOnly {
 			err = errPrivateNotes
 		}

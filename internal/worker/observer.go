@@ -156,7 +156,7 @@ func (o *Observer) Poll(ctx context.Context) {
 			if strings.HasPrefix(id, listingPrefix+"-") { // a ListTools call releases its own
 				continue
 			}
-			a, err := db.Query(ctx, o.Team.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.Agent(id) })
+			a, err := o.Team.Record(ctx, id)
 			if errors.Is(err, db.ErrNotFound) || (err == nil && a.Finished) {
 				o.MCPServers.Release(id)
 			}

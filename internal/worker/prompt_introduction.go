@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +43,7 @@ func (b *Builder) introduction(ctx context.Context, ws *workspace.Workspace, a *
 	lines = append(lines, strings.TrimSuffix(whereabouts(tools), "\n"))
 	// A worker with none of these tools may use the web unasked, and so must learn nothing of the user's files.
 	if slices.ContainsFunc([]string{"Read", "Glob", "Grep", "Bash"}, tools.has) {
-		options := shell.Options{Host: b.Host, CacheDir: filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))}
+		options := shell.Options{Host: b.Host, CacheDir: cacheDirOf(ws)}
 		if status, ok := shell.ReadGitStatus(ctx, options, tools.guard); ok {
 			lines = append(lines, describeStatus(status))
 		}

@@ -143,11 +143,15 @@ func (b *Builder) shellFor(ws *workspace.Workspace, s spec.Spec) tool.Tool {
 }
 
 func (b *Builder) newShell(ws *workspace.Workspace, access spec.SandboxAccess) tool.Tool {
-	cache := filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))
 	return shell.Tool(shell.Options{
-		Host: b.Host, CacheDir: cache, MemoryMB: ws.Config.SandboxMemoryMB,
+		Host: b.Host, CacheDir: cacheDirOf(ws), MemoryMB: ws.Config.SandboxMemoryMB,
 		Writable: access.Writable, Readable: access.Readable, EnvPass: access.EnvPass, Network: access.Network,
 	})
+}
+
+// cacheDirOf returns the folder in which a workspace's commands keep their caches.
+func cacheDirOf(ws *workspace.Workspace) string {
+	return filepath.Join(ws.Config.CacheDir, folderName(ws.Dir))
 }
 
 func memoryOf(ws *workspace.Workspace, a *db.Agent, s spec.Spec) memory.File {
