@@ -30,7 +30,7 @@ func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string
 }
 
 func (s *Service) fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
-	return withWork(tx, a, s.entries(nil)(a))
+	return withWork(tx, a, s.entries(tx, nil)(a))
 }
 
 // withWork adds an agent's response, output and evidence to its entry.

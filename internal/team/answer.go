@@ -61,7 +61,7 @@ func (s *Service) buildAnswer(tx *db.Tx, c Caller, content reportContent) (*Answ
 	}
 	keptForAgents := min(room/2, len(content.agents)*fairShare)
 	room -= answer.addMessages(c, content.messages, room-keptForAgents)
-	entryOf := s.entries(content.prompts)
+	entryOf := s.entries(tx, content.prompts)
 	if !content.withResults {
 		answer.Agents, _ = fit(content.agents, room, func(a *db.Agent, share int) Entry { return fitEntry(entryOf(a), journal.Work{}, share) })
 		return answer, nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree"
 )
@@ -166,5 +167,20 @@ func TestEveryReportSaysWhereChangesStand(t *testing.T) {
 		entry, err := f.FullEntry(f.Context(), f.person, "", coder)
 		f.must(err)
 		f.equal("merged", entry.Changes, worktree.ChangesMerged)
+	}}, {"before the first run has ended", func(f *fixture) {
+		coder := f.startCoder("coder", "code")
+		f.edit(coder, func(a *db.Agent) { a.Usage.Steps = 1 })
+		f.transact(func(tx *db.Tx) error {
+			return tx.SaveWork(coder, journal.Work{Evidence: journal.Evidence{FilesChanged: []string{"code"}}})
+		})
+		f.pause(coder)
+		f.equal("listed", f.list(f.leader, "").Agents[0].Changes, worktree.ChangesUnmerged)
+	}}, {"a discard adds no value to changes", func(f *fixture) {
+		coder := f.finish(f.startCoder("coder", "code"), "ok")
+		f.must(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: coder})))
+		list := f.list(f.leader, "")
+		f.contains(list.Text(), "Changes: discarded")
+		f.contains(string(JSON(list.Report)), `"discarded":true`)
+		f.omits(string(JSON(list.Report)), `"changes"`)
 	}}})
 }

@@ -15,7 +15,7 @@ const (
 
 // entries returns a function that gives an agent's entry, with where its changes stand and without its work. It makes each
 // entry once. For a list, prompts has the start of each agent's prompt, and an entry also has its task and its time.
-func (s *Service) entries(prompts map[string]string) func(*db.Agent) Entry {
+func (s *Service) entries(tx *db.Tx, prompts map[string]string) func(*db.Agent) Entry {
 	made := map[string]Entry{}
 	return func(a *db.Agent) Entry {
 		entry, ok := made[a.ID]
@@ -23,7 +23,11 @@ func (s *Service) entries(prompts map[string]string) func(*db.Agent) Entry {
 			return entry
 		}
 		entry = newEntry(a)
-		entry.Changes = s.Standing(a).Changes
+		if changes := s.changesOf(tx, a); changes == ChangesDiscarded {
+			entry.Discarded = true
+		} else {
+			entry.Changes = changes
+		}
 		if prompts != nil {
 			task := []rune(s.Secrets.Redact(prompts[a.ID]))
 			entry.Task = string(task[:min(len(task), maxTask)])
@@ -32,4 +36,17 @@ func (s *Service) entries(prompts map[string]string) func(*db.Agent) Entry {
 		made[a.ID] = entry
 		return entry
 	}
+}
+
+// changesOf returns where an agent's changes stand. A worktree's files are recorded only at the end of a run, so for its first
+// changes it goes by the evidence until then. Evidence that cannot be read must not hide the agent.
+func (s *Service) changesOf(tx *db.Tx, a *db.Agent) Changes {
+	changes := s.Standing(a).Changes
+	if changes != "" || a.Finished || a.Usage.Steps == 0 || !hasOwnWorktree(a) {
+		return changes
+	}
+	if work, _ := tx.Work(a.ID); len(work.Evidence.FilesChanged) > 0 {
+		return ChangesUnmerged
+	}
+	return ""
 }

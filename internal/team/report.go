@@ -39,7 +39,8 @@ type Entry struct {
 	Task       string           `json:"task,omitempty"` // only in a list, like UpdatedAt
 	UpdatedAt  time.Time        `json:"updated_at,omitzero"`
 	Batch      *BatchCounts     `json:"batch,omitempty"`
-	Changes    worktree.Changes `json:"changes,omitempty"`
+	Changes    worktree.Changes `json:"changes,omitempty"`   // unmerged, merged or conflict
+	Discarded  bool             `json:"discarded,omitempty"` // in place of Changes: a person has thrown them away
 	Response   string           `json:"response,omitempty"`
 	NextOffset int              `json:"next_offset,omitempty"`
 	Output     json.RawMessage  `json:"output,omitempty"`
@@ -154,6 +155,14 @@ func (r Report) CostText() string {
 // IsUnmerged reports whether the agent's worktree holds changes that are still to be merged.
 func (e Entry) IsUnmerged() bool { return e.Changes.IsUnmerged() }
 
+// ChangesText says in a word what has become of the agent's changes. It is "" if there have been none.
+func (e Entry) ChangesText() string {
+	if e.Discarded {
+		return string(ChangesDiscarded)
+	}
+	return string(e.Changes)
+}
+
 // Answer returns the entry's output if it has one, and otherwise its response.
 func (e Entry) Answer() string { return cmp.Or(string(e.Output), e.Response) }
 
@@ -179,7 +188,7 @@ func (e Entry) Text() string {
 	if e.Batch != nil {
 		line("Batch", e.Batch.Text())
 	}
-	line("Changes", string(e.Changes))
+	line("Changes", e.ChangesText())
 	line("Activity", e.Activity)
 	line("Error", e.Error)
 	if u := e.Usage; u.Steps > 0 || u.InputTokens > 0 {

@@ -104,7 +104,7 @@ func (s *Service) Roster(ctx context.Context, c Caller, teamName string, withRes
 		approvals, approvalsErr := tx.OpenApprovals(c.User)
 		inbox, inboxErr := tx.Inbox(c.User, MaxText)
 		prompts, promptsErr := tx.Prompts(team.ID, 0, math.MaxInt32, promptExcerpt)
-		entryOf := s.entries(prompts)
+		entryOf := s.entries(tx, prompts)
 		roster = Roster{Report: newReport(team), Members: members}
 		roster.Others = slices.DeleteFunc(teams, func(other *db.Team) bool { return other.ID == team.ID })
 		for _, a := range members {

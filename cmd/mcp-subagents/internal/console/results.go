@@ -35,7 +35,7 @@ func (c *Console) Outcome(a *db.Agent, entry team.Entry) {
 	if check := entry.Evidence.Check; check != nil && check.ExitCode == 0 {
 		c.Printf("  the check passed: %s", c.fit(check.Command, len("  the check passed: ")))
 	}
-	if entry.Changes != "" {
-		c.Printf("  changes: %s", entry.Changes)
+	if changes := entry.ChangesText(); changes != "" {
+		c.Printf("  changes: %s", changes)
 	}
 }

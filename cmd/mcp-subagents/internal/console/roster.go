@@ -95,7 +95,7 @@ func rowOf(branch string, a *db.Agent, entry team.Entry, now time.Time) row {
 	if Address(a) != a.Name {
 		task = a.Name + ": " + cmp.Or(task, "its name has passed on")
 	}
-	changes := cell{string(entry.Changes), yellow}
+	changes := cell{entry.ChangesText(), yellow}
 	if !entry.IsUnmerged() {
 		changes.style = dim
 	}
