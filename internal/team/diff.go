@@ -67,16 +67,13 @@ func (s *Service) diffFiles(ctx context.Context, a *db.Agent, recorded bool, off
 
 // DiffPage is a page of the lines of one file's diff.
 type DiffPage struct {
-	// Version is that of the work, as in Standing.
-	Version string
-	File    DiffFile
-	Lines   []DiffLine
+	File  DiffFile
+	Lines []DiffLine
 }
 
 // DiffPage returns a page of the diff of a file that DiffFiles has listed. Both count from 0.
 func (s *Service) DiffPage(ctx context.Context, a *db.Agent, file, number int) (page DiffPage, err error) {
-	err = s.readDiff(ctx, a, true, func(p *patch.Patch, version string) (err error) {
-		page.Version = version
+	err = s.readDiff(ctx, a, true, func(p *patch.Patch, _ string) (err error) {
 		if page.File, err = p.File(file); err == nil {
 			page.Lines, err = p.Lines(file, number)
 		}
