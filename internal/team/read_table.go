@@ -36,6 +36,7 @@ func (s *Service) markTable(b *db.Agent, from excerpt, offset int) {
 }
 
 // tableExcerpt returns whole lines of a batch's table, from the one that holds offset until they reach more than size bytes past it.
+// While the batch runs, earlier lines grow as their members finish, so the final table must be read again from offset 0.
 func (s *Service) tableExcerpt(tx *db.Tx, b *db.Agent, offset, size int) (excerpt, error) {
 	start := s.bookmarks.get(tablePage{b.ID, b.Run, offset})
 	var lines strings.Builder

@@ -15,7 +15,8 @@ import (
 )
 
 // isolateMember registers the worktree of a member that is about to be stored, for a claimed batch b that has its own.
-// After a crash it is called again with the same id.
+// After a crash it is called again with the same id. All members start from the files that the first one got, so what a
+// dependency changes after that does not reach their worktrees.
 func (s *Service) isolateMember(ctx context.Context, ws *workspace.Workspace, b *db.Agent, sp spec.Spec, member string) error {
 	if err := s.adoptBatch(ctx, ws, b, sp); err != nil {
 		return err
