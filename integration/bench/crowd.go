@@ -10,10 +10,12 @@ import (
 
 // crowd measures many workers of the usual load that all run at once. To make sure of that, the model answers one of the steps only
 // when all have asked for it. At the last step that is the worst case: each has its whole conversation, and a connection of its own.
+// Workers that read the same file keep its text once, which ownFiles rules out.
 func (b bench) crowd(ctx context.Context) error {
 	heading("Workers at once", "All wait for the model at step", "CPU for a step, ms", "Time, s", "Peak, MiB")
 	l := usualLoad()
 	l.workers = b.crowdSize
+	l.ownFiles = b.ownFiles
 	for _, l.meeting = range []int{1, l.steps + 1} {
 		f, err := l.measure(ctx, ours(b.ours))
 		if err != nil {

@@ -19,7 +19,8 @@ const modelDelay = 50 * time.Millisecond
 // load is workers that each read a file on every step, and then answer.
 type load struct {
 	workers, steps, fileSize, templates int
-	meeting                             int // the step, from 1, at which the workers wait for each other; 0 for none
+	meeting                             int  // the step, from 1, at which the workers wait for each other; 0 for none
+	ownFiles                            bool // no two reads are of the same text
 }
 
 // figures are what one run of a load cost.
@@ -81,11 +82,11 @@ func (load load) prepare(l *lab, c contender, sent *atomic.Int64) (*scripted.Scr
 		})})
 	}
 	for n := range load.steps {
-		name := fmt.Sprint("file", n)
-		if err := l.write("work/"+name, strings.Repeat(line, load.fileSize/len(line))); err != nil {
+		nextFile, err := load.writeFiles(l, fmt.Sprint("file", n), line)
+		if err != nil {
 			return nil, err
 		}
-		add(func(*scripted.Request) scripted.Reply { return c.read(name) })
+		add(func(*scripted.Request) scripted.Reply { return c.read(nextFile()) })
 	}
 	add(func(r *scripted.Request) scripted.Reply {
 		read := 0
@@ -106,6 +107,23 @@ func (load load) prepare(l *lab, c contender, sent *atomic.Int64) (*scripted.Scr
 		}
 	}
 	return l.model.Script(steps...), nil
+}
+
+// writeFiles writes the files of one step, and returns a function that names the next to read. Each begins with its name, and so
+// differs from all others.
+func (load load) writeFiles(l *lab, prefix, line string) (next func() string, err error) {
+	names := make([]string, 1)
+	if load.ownFiles {
+		names = make([]string, load.workers)
+	}
+	for i := range names {
+		names[i] = fmt.Sprint(prefix, "-", i)
+		if err := l.write("work/"+names[i], names[i]+strings.Repeat(line, load.fileSize/len(line))[len(names[i]):]); err != nil {
+			return nil, err
+		}
+	}
+	var reads atomic.Int64
+	return func() string { return names[int(reads.Add(1))%len(names)] }, nil
 }
 
 // ours is this project's binary.

@@ -21,6 +21,7 @@ type bench struct {
 	ours, peer string
 	rounds     int
 	crowdSize  int
+	ownFiles   bool
 }
 
 func main() {
@@ -29,6 +30,7 @@ func main() {
 	flag.StringVar(&b.peer, "peer", "", "the `path` of a docker-agent binary to measure beside it")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many runs each figure of cost is the median of")
 	flag.IntVar(&b.crowdSize, "crowd", 10_000, "how many workers the crowd has")
+	flag.BoolVar(&b.ownFiles, "own-files", false, "give each worker of the crowd files of its own, so that no two share a result")
 	only := flag.String("only", "cost,scale,crowd,batch,restart,latency,idle", "the parts to run")
 	flag.Parse()
 	log.SetFlags(0)

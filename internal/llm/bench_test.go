@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,6 +80,7 @@ func BenchmarkComplete(b *testing.B) {
 				b.ReportAllocs()
 				before := cpuTime(b)
 				for i := 0; b.Loop(); i++ {
+					request.Messages = slices.Clone(request.Messages)
 					request.Messages[len(request.Messages)-1].Text = results[i%2]
 					if _, err := r.Complete(b.Context(), []string{"lab/m"}, request); err != nil {
 						b.Fatal(err)

@@ -22,8 +22,8 @@ type conversation struct {
 	quirks fault.Quirks
 
 	system   string
-	source   []Message
-	starts   []int // for each of source, the length of messages before it
+	source   []Message // the last request's own, and no copy
+	starts   []int     // for each of source, the length of messages before it
 	messages []llms.MessageContent
 
 	otherModel bool               // another model wrote the last assistant message
@@ -43,7 +43,7 @@ func (c *conversation) convert(request Request) []llms.MessageContent {
 	case kept < len(c.source):
 		c.messages = slices.Clip(c.messages[:c.starts[kept]])
 	}
-	c.source = append(c.source[:kept], request.Messages[kept:]...)
+	c.source = request.Messages
 	c.starts = c.starts[:kept]
 	for i := kept; i < len(c.source); i++ {
 		message := &c.source[i]

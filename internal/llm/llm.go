@@ -27,7 +27,8 @@ type Request struct {
 	Summary bool
 	// NoRetry turns retries off: each model is asked one time, to see whether an outage is over.
 	NoRetry bool
-	// Session is that of the conversation's earlier calls, whose work it saves. It may be nil.
+	// Session is that of the conversation's earlier calls, whose work it saves. It may be nil. It keeps Messages, to compare
+	// them with the next call's, so they may be appended to afterwards, but never changed in place.
 	Session *Session
 	// Observer is told how the call goes. It may be nil.
 	Observer Observer

@@ -39,6 +39,7 @@ func TestASessionChangesNoRequest(t *testing.T) {
 				m, _ := r.model("lab/m")
 				m.learn(quirks)
 				for range 100 {
+					request.Messages = slices.Clone(request.Messages)
 					edits[random.IntN(len(edits))](&request, random.IntN(len(request.Messages)))
 					alone := request
 					alone.Session = nil

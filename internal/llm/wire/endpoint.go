@@ -42,6 +42,7 @@ func NewClient() *http.Client {
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 			MaxIdleConnsPerHost: 1024,
 			WriteBufferSize:     1 << 10, // for the headers; a body passes it by
+			ReadBufferSize:      2 << 10, // an event is far smaller, and a long read passes it by
 			IdleConnTimeout:     90 * time.Second,
 		},
 	}

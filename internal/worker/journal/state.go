@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
@@ -42,6 +43,8 @@ type State struct {
 	partial string   // the parts of a cut reply
 
 	introduction string // that of Setup, until a message has carried it
+
+	system unique.Handle[string] // that of Setup, which the workers of a template have in memory once
 }
 
 // Counters track a worker's progress toward its limits. An Assignment or an Instruction resets them all, and a new run all but Steps.
@@ -70,7 +73,21 @@ type Message struct {
 	Reply        *Reply
 	Rebased      bool // its thinking cannot be sent back: a summary has replaced earlier messages, or it was refused
 	Call         *Call
-	Result       *Result
+	Result       *Output
+}
+
+// Output is the part of a Result that the model sees. The rest is folded into the State, and need not stay in memory.
+type Output struct {
+	Text   string
+	Failed bool
+	Images []tool.Image
+
+	shared unique.Handle[string] // while it is held, workers that get the same Text have it in memory once
+}
+
+func outputOf(result *Result) *Output {
+	shared := unique.Make(result.Text)
+	return &Output{Text: shared.Value(), Failed: result.Failed, Images: result.Images, shared: shared}
 }
 
 // OpenCall is a call of the step under way, with what its Started, Waiting and Result entries have said.
@@ -95,6 +112,8 @@ func (s *State) Apply(e Entry) {
 	switch {
 	case e.Setup != nil:
 		s.Setup = e.Setup
+		s.system = unique.Make(e.Setup.System)
+		s.Setup.System = s.system.Value()
 		s.introduction = e.Setup.Introduction
 		s.Tasks = slices.Clone(e.Setup.Tasks)
 	case e.Begin != nil:
@@ -325,7 +344,7 @@ func (s *State) endStep() {
 	hash.SetSeed(stepSeed)
 	counted := false
 	for _, call := range s.Calls {
-		message := Message{Call: &call.Call, Result: call.Result}
+		message := Message{Call: new(call.Call), Result: outputOf(call.Result)}
 		// Older journals do not mark the result of Skill.
 		if call.Result.Instructions || (call.Name == "Skill" && !call.Result.Failed) {
 			message.Instructions = []string{"You loaded this earlier, and it still applies:\n\n" + EscapeTags(call.Result.Text)}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 )
 
 func fold(entries ...Entry) *State {
@@ -200,5 +202,20 @@ func TestASummaryKeepsOrdersAndSkillsWhileTheyFit(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestWorkersKeepTheSameTextOnce(t *testing.T) {
+	worker := func() *State {
+		return fold(Entry{Setup: &Setup{System: strings.Repeat("prompt", 50)}}, calls("a"), result(0, strings.Repeat("file", 50)))
+	}
+	first := worker()
+	runtime.GC() // What is shared must outlive a collection.
+	second := worker()
+	if unsafe.StringData(first.Setup.System) != unsafe.StringData(second.Setup.System) {
+		t.Error("each has a copy of the system prompt")
+	}
+	if unsafe.StringData(first.Messages[1].Result.Text) != unsafe.StringData(second.Messages[1].Result.Text) {
+		t.Error("each has a copy of the result")
 	}
 }
