@@ -63,7 +63,7 @@ func (s *Service) loadGrants(tx *db.Tx, c Caller) (grants []Grant, err error) {
 				return nil, err
 			}
 			var words strings.Builder
-			fmt.Fprintf(&words, "Workers of type %s may %s.", stored.Template, permit.Reach())
+			fmt.Fprintf(&words, "Workers of the template %s may %s.", stored.Template, permit.Reach())
 			for _, name := range editors {
 				words.WriteString(otherEdits(name))
 			}
@@ -100,7 +100,7 @@ func Reach(a *db.Approval) string {
 }
 
 func otherEdits(agent string) string {
-	return " " + agent + " may also make its other edits, as in the mode accept_edits."
+	return " " + agent + " may also make its other edits without asking."
 }
 
 // grantNote says how far the grant of an approval that was answered with "always" reaches, and how to end it.
