@@ -57,7 +57,7 @@ func (p branchPlan) mergeUntil(ctx context.Context, name string, due func() bool
 	cmd := exec.CommandContext(ctx, *binary, "merge", "--team", p.team, "--branch", p.team, "--message", name, name)
 	cmd.Dir, cmd.Env = p.w.work, p.w.env
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() > 0 {
+	if cmd.ProcessState.ExitCode() > 0 && !strings.Contains(string(out), storeUnavailable) {
 		return fmt.Errorf("merging %s of %s: %w\n%s", name, p.team, err, out)
 	}
 	return nil

@@ -25,6 +25,9 @@ var (
 // enoughKills is how many kills must interrupt a model call between them. A shorter run goes on until one has.
 const enoughKills = 50
 
+// storeUnavailable is in the error of a call that may be repeated, because the database is away or a lock is held too long.
+const storeUnavailable = " is unavailable: "
+
 // A workload is work that must come through any crashes. A round runs several at once.
 type workload interface {
 	// steps is the number of model calls that it takes at least.
@@ -205,7 +208,7 @@ func (c *cluster) try(ctx context.Context, tool string, arguments args) (r repor
 		r, err = client.Report(ctx, tool, arguments)
 	}
 	refusal, refused := errors.AsType[*leader.Refusal](err)
-	if refused && strings.Contains(refusal.Text, databaseAway) {
+	if refused && strings.Contains(refusal.Text, storeUnavailable) {
 		refused = false
 		time.Sleep(50 * time.Millisecond) // leaves it the processor to recover with
 	}
