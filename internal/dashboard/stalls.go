@@ -25,7 +25,7 @@ func (p *page) stalls(ctx context.Context, scope db.Scope) (g.Group, error) {
 		}
 		var next g.Node
 		if obstacle != nil {
-			next = h.Div(h.Class("prose"), plain("None was started: "+p.explainFault(obstacle)))
+			next = h.Div(h.Class("prose"), plain("None could be started from here: "+p.explainFault(obstacle)))
 		} else if p.Woken != nil {
 			next = decisions(p.form("run-"+a.ID, hidden("agent", a.ID), button("primary", runAction, "Run them in the background")))
 		}
