@@ -67,7 +67,8 @@ func TestAPersonSignsInThroughOIDCAndWorksOnPostgreSQL(t *testing.T) {
 	equal(t, "the form has its style", b.eval("getComputedStyle(document.body).display"), "grid")
 	b.press("#token", "wrong\r")
 	b.shows("[role=alert]", "not accepted")
-	b.press("#token", carol+"\r")
+	b.eval(fmt.Sprintf("%s.value = %q", selected("#token"), carol)) // pasted, as typing it takes a key event for each letter
+	b.use("#token")
 	b.shows("#log", "tee made")
 	b.shows("#account", "carol")
 	b.shows("#sections", "Needs you1")

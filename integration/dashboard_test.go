@@ -351,10 +351,15 @@ func TestTheDashboardWorksUnderAProxysPath(t *testing.T) {
 	for _, link := range links {
 		resolved, err := page.Parse(html.UnescapeString(link[1]))
 		must(t, err)
-		v.get(strings.TrimPrefix(resolved.String(), public), http.StatusOK)
+		if path := strings.TrimPrefix(resolved.String(), public); path != "/sign-out" {
+			v.get(path, http.StatusOK)
+		}
 	}
 	_, body := v.send(http.MethodPost, pageOf(a, ""), url.Values{"action": {"say"}, "content": {"more"}}, proxy.URL)
 	contains(t, body, "Message sent.")
+	signedOut, _ := v.send(http.MethodPost, "/sign-out", nil, proxy.URL)
+	equal(t, "where signing out leads", signedOut.Request.URL.String(), public+"/")
+	v.get("/", http.StatusUnauthorized)
 }
 
 func TestTheDashboardShowsAnEditAndWithdrawsItsGrant(t *testing.T) {

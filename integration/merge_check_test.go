@@ -2,7 +2,6 @@ package integration
 
 import (
 	"net/http"
-	"net/url"
 	"path/filepath"
 	"testing"
 )
@@ -48,12 +47,13 @@ func TestTheDashboardShowsAFailedCheckAndMergesAnyway(t *testing.T) {
 	ide := w.stdio()
 	ide.code("a", write("own", "x"), args{"check": "! cat rival"})
 	w.write("rival", "<b>rival</b>")
-	page := pageOf(ide.wait("a"), "diff")
+	a := ide.wait("a")
+	page := pageOf(a, "diff")
 	v := w.visitUI()
-	_, refusal := v.send(http.MethodPost, page, url.Values{"action": {"merge"}}, v.origin)
+	_, refusal := v.send(http.MethodPost, page, v.formFor(page, "merge", a), v.origin)
 	contains(t, refusal, "&lt;b&gt;rival", "Merge anyway")
 	equal(t, "merged", exists(w.path("own")), false)
-	v.post(page, url.Values{"action": {"merge"}, "force": {"true"}}, http.StatusOK)
+	v.post(page, v.formFor(page, "force", a), http.StatusOK)
 	equal(t, "the merged file", w.read("own"), "x")
 }
 
