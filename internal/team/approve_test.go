@@ -127,7 +127,7 @@ func TestGrants(t *testing.T) {
 			listed := grants(f, f.person)
 			f.equal("grants", len(listed), 1)
 			f.contains(notes[0], "write anything to that file", "a may also make its other edits", "--withdraw "+listed[0].ID)
-			f.contains(listed[0].Reach+listed[0].Target, "type default", "a may also", "/work/a.go")
+			f.contains(listed[0].Reach+listed[0].Target, "template default", "a may also", "/work/a.go")
 		}},
 		{"withdrawing ends the grant, and the worker's other edits", func(f *fixture) {
 			agent := always(f, "a").Agents[0]
