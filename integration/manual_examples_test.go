@@ -181,9 +181,9 @@ func sandboxExample(t *testing.T, e example) {
 	w := newSandboxedWorld(t, "MODE=accept_edits")
 	registry := w.outsideHost("a package")
 	w.configure(strings.ReplaceAll(e.text, "registry.example.com", registry))
-	w.write("../shared-lib/file", "a library")
+	w.write("../common-lib/file", "a library")
 	w.env = append(w.env, "NPM_TOKEN=abc")
-	job := w.script(bash("cat ../shared-lib/file; echo token of ${#NPM_TOKEN}; curl -fsS "+registry), say("ok"))
+	job := w.script(bash("cat ../common-lib/file; echo token of ${#NPM_TOKEN}; curl -fsS "+registry), say("ok"))
 	is(t, w.stdio().run("a", job), done)
 	contains(t, w.last(job).Results()[0], "a library", "token of 3", "a package")
 }
