@@ -80,7 +80,6 @@ func TestRunsExitCodeTellsHowItEnded(t *testing.T) {
 		"but a check":       {asking(), []string{"--check", "true"}, 0, done},
 		"a failing check":   {w.model.Endless(say("finished")), []string{"--check", "false"}, 1, "failed/check_failed"},
 		"a rule's refusal":  {w.script(bash("rm x"), say("without it")), nil, 0, done},
-		"a time-out":        {w.script(w.hold(say("late"))), []string{"--timeout", "1.5"}, 124, stopped},
 	} {
 		out, errs, code := w.exec(append([]string{"run", "--json", c.job.String()}, c.flags...)...)
 		equal(t, name+": "+errs, code, c.code)
@@ -90,6 +89,23 @@ func TestRunsExitCodeTellsHowItEnded(t *testing.T) {
 	}
 	_, err := os.Stat(w.path("made"))
 	equal(t, "the refused command did not run", os.IsNotExist(err), true)
+}
+
+// A time-out that runs out before the worker exists leaves nothing to report, so on a slow machine it is lengthened.
+func TestRunsTimeOutStopsTheWorker(t *testing.T) {
+	w := newWorld(t)
+	job := w.script(w.hold(say("late")))
+	for _, seconds := range []string{"1.5", "6", "24"} {
+		out, errs, code := w.exec("run", "--json", "--timeout", seconds, job.String())
+		equal(t, "the exit code", code, 124)
+		contains(t, errs, "time-out")
+		omits(t, errs, "the leader")
+		if out != "" {
+			is(t, w.reportOf(out).Agents[0], stopped)
+			return
+		}
+	}
+	t.Error("no run printed a report")
 }
 
 func TestRunAnswersAQuestionThatNobodyHears(t *testing.T) {
