@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
 // largeWorld has 10,000 packed files of 2 KiB.
@@ -31,8 +34,8 @@ func largeWorld(b *testing.B) *world {
 	return w
 }
 
-// cost is time on the clock, and on the processors for this process and its children.
-type cost struct{ wall, cpu float64 }
+// cost is time on the clock, time on the processors for this process and its children, and the MiB that this process allocates.
+type cost struct{ wall, cpu, allocated float64 }
 
 func (c *cost) add(f func()) {
 	cpu := func() (seconds float64) {
@@ -43,11 +46,15 @@ func (c *cost) add(f func()) {
 		}
 		return seconds
 	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
 	start := time.Now()
 	used := cpu()
 	f()
 	c.wall += time.Since(start).Seconds()
 	c.cpu += cpu() - used
+	runtime.ReadMemStats(&after)
+	c.allocated += float64(after.TotalAlloc-before.TotalAlloc) / (1 << 20)
 }
 
 // BenchmarkReady times, in turn, `git worktree add`, a workspace's first worktree and a later one.
@@ -142,6 +149,44 @@ func BenchmarkOneFile(b *testing.B) {
 			b.ReportMetric(merge.cpu/float64(b.N), "merge-cpu-s")
 			b.ReportMetric(undo.cpu/float64(b.N), "undo-cpu-s")
 			b.ReportMetric(branch.cpu/float64(b.N), "branch-cpu-s")
+		})
+	}
+}
+
+// BenchmarkShapes times each stage of large work of several shapes: recording it, the first page of its diff, a merge onto a
+// branch and one into the workspace.
+func BenchmarkShapes(b *testing.B) {
+	const hugeLog = "seq -f 'request %.0f was answered, and nothing went wrong' 2000000 > log"
+	for _, shape := range []struct{ name, work string }{
+		{"log", hugeLog},
+		{"binary", "head -c 100000000 /dev/urandom > blob"},
+		{"edited", "for f in d?/* d[1-4]?/*; do echo more >> $f; done"},
+		{"added", "mkdir new; seq 500000 | split -l 100 -a 3 - new/"},
+		{"moved", "mkdir new; mv d?/ new; for f in new/*/*; do echo more >> $f; done"},
+	} {
+		b.Run(shape.name, func(b *testing.B) {
+			stages := map[string]*cost{"record": {}, "diff": {}, "branch": {}, "merge": {}}
+			for b.Loop() {
+				w := largeWorld(b)
+				w.sh(w.top, "git config user.name u; git config user.email u@example.com; "+commit)
+				w.worker("a", shape.work)
+				stages["record"].add(func() { w.changed("a") })
+				w.settle("a")
+				stages["diff"].add(func() {
+					w.check(w.ReadDiff(b.Context(), DiffRequest{ID: "a", Secrets: &secret.Set{}}, func(p *patch.Patch, _ string) error {
+						_, err := p.Lines(0, 0)
+						return err
+					}))
+				})
+				stages["branch"].add(func() { w.commitOn("side", "a") })
+				w.sh(w.top, "git branch -D side")
+				stages["merge"].add(func() { w.merge("a") })
+			}
+			b.ReportMetric(0, "ns/op")
+			for name, sum := range stages {
+				b.ReportMetric(sum.cpu/float64(b.N), name+"-cpu-s")
+				b.ReportMetric(sum.allocated/float64(b.N), name+"-MiB")
+			}
 		})
 	}
 }
