@@ -11,7 +11,7 @@ import (
 
 // batchLogs shows a batch's task and state, and what its members wait to have approved. With follow it shows each change.
 func (tc *teamClient) batchLogs(ctx context.Context, b *db.Agent, follow bool) error {
-	profile, err := tc.Team.Profile(ctx, tc.caller, "", b.ID, team.MaxText)
+	profile, err := tc.Team.Profile(ctx, tc.caller, b.ID, team.MaxText)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (p *page) conversation(ctx context.Context) (g.Node, error) {
 	if p.at.page > 0 { // here it is a run, so that a page stays as it is when more answers come
 		from = p.at.page
 	}
-	earlier, err := p.Team.EarlierAnswers(ctx, p.person, "", a.ID, from, earlierPerPage+1, enoughFor(proseSize))
+	earlier, err := p.Team.EarlierAnswers(ctx, p.person, a.ID, from, earlierPerPage+1, enoughFor(proseSize))
 	nodes := g.Group{p.underWay(), p.answer(proseSize, p.at.inPart(answerPart))}
 	for i, answer := range earlier {
 		if i == earlierPerPage {
@@ -54,11 +54,11 @@ func (p *page) wholeText(ctx context.Context) (g.Node, error) {
 	case answerPart:
 		return g.Group{back, p.answer(wholeSize, p.at.inView(team.ResultView))}, nil
 	case taskPart:
-		profile, err := p.Team.Profile(ctx, p.person, "", p.agent.ID, enoughFor(wholeSize))
+		profile, err := p.Team.Profile(ctx, p.person, p.agent.ID, enoughFor(wholeSize))
 		return g.Group{back, textCard("assignment", "Task", profile.Assignment, wholeSize, transcript)}, err
 	}
 	run, _ := strconv.ParseUint(p.at.part, 10, 31)
-	found, err := p.Team.EarlierAnswers(ctx, p.person, "", p.agent.ID, int(run), 1, enoughFor(wholeSize))
+	found, err := p.Team.EarlierAnswers(ctx, p.person, p.agent.ID, int(run), 1, enoughFor(wholeSize))
 	if err != nil {
 		return nil, err
 	}

@@ -15,9 +15,9 @@ func (d *dashboard) showText(w http.ResponseWriter, r *http.Request) {
 	d.download(w, r, func(p *page, out io.Writer) error {
 		w.Header().Set("Content-Type", plainText)
 		if p.at.view == team.TranscriptView {
-			return d.Team.WriteTranscript(r.Context(), p.person, "", p.agent.ID, out)
+			return d.Team.WriteTranscript(r.Context(), p.person, p.agent.ID, out)
 		}
-		_, whole, err := d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.agent.ID, View: p.at.view})
+		whole, err := d.Team.View(r.Context(), p.person, team.ReadRequest{Agent: p.agent.ID, View: p.at.view})
 		if err == nil {
 			_, err = io.WriteString(out, whole)
 		}

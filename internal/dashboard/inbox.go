@@ -33,7 +33,7 @@ func (p *page) readInbox(ctx context.Context) (*inbox, error) {
 		return p.inbox, nil
 	}
 	needs, needsErr := p.Team.Needs(ctx, p.person, p.everything(), cardsPerKind)
-	unmerged, total, unmergedErr := p.Team.UnmergedWork(ctx, p.person, p.everything(), 0, cardsPerKind)
+	unmerged, total, unmergedErr := p.Team.UnmergedWork(ctx, p.person, p.everything(), cardsPerKind)
 	if err := cmp.Or(needsErr, unmergedErr); err != nil {
 		return nil, err
 	}

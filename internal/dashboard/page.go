@@ -57,7 +57,7 @@ func (d *dashboard) locate(r *http.Request) (p *page, err error) {
 	}
 	wanted := p.at.team
 	if p.at.agent != "" {
-		if p.agent, err = d.Team.Profile(ctx, p.person, "", p.at.agent, enoughFor(proseSize)); err != nil {
+		if p.agent, err = d.Team.Profile(ctx, p.person, p.at.agent, enoughFor(proseSize)); err != nil {
 			return p, orNotFound(err)
 		}
 		wanted = p.agent.Team

@@ -79,7 +79,7 @@ func TestReadingAnAgent(t *testing.T) {
 		},
 		"the plain text is the whole view": func(s *seeded) {
 			s.withJournal(db.Agent{}, journal.Work{}, said(long(300_000)), called("ls"), resulted(journal.Result{Text: "a file"}))
-			_, want, err := s.service.View(s.Context(), s.person, team.ReadRequest{Agent: "a", View: team.TranscriptView})
+			want, err := s.service.View(s.Context(), s.person, team.ReadRequest{Agent: "a", View: team.TranscriptView})
 			s.must(err)
 			if got := s.get("/text" + transcript[1:]); got != want || !strings.Contains(got, "a file\n\n[state]") {
 				s.Errorf("%d bytes of %d end in %q", len(got), len(want), text.Tail(got, 200))

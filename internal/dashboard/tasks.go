@@ -14,7 +14,7 @@ import (
 )
 
 func (p *page) tasks(ctx context.Context) (g.Node, error) {
-	tasks, err := p.Team.Tasks(ctx, p.person, "", p.at.agent)
+	tasks, err := p.Team.Tasks(ctx, p.person, p.at.agent)
 	if len(tasks) == 0 {
 		return empty(p.agent.Name + " keeps no task list."), err
 	}

@@ -58,7 +58,7 @@ func (p *page) transcriptPage(ctx context.Context, count int) (n int, passages [
 	switch {
 	case p.at.entry > 0:
 		n = min((p.at.entry-1)/entriesPerPage+1, count)
-		step, err = p.Team.Step(ctx, p.person, "", p.at.agent, p.at.entry-1)
+		step, err = p.Team.Step(ctx, p.person, p.at.agent, p.at.entry-1)
 	case p.at.page > 0:
 		n = min(p.at.page, count)
 	default:
@@ -69,7 +69,7 @@ func (p *page) transcriptPage(ctx context.Context, count int) (n int, passages [
 		if n == count {
 			to = p.agent.Entries
 		}
-		passages, err = p.Team.Excerpt(ctx, p.person, "", p.at.agent, (n-1)*entriesPerPage, to)
+		passages, err = p.Team.Excerpt(ctx, p.person, p.at.agent, (n-1)*entriesPerPage, to)
 		if n == count || len(step) == 0 || slices.ContainsFunc(passages, hasKey(step[0].Key)) {
 			break
 		}
@@ -87,7 +87,7 @@ func (p *page) wholePassage(ctx context.Context) (g.Node, error) {
 	if _, err := fmt.Sscanf(p.at.part, "%d-", &back.entry); err != nil || back.entry < 1 {
 		return nil, errNotFound
 	}
-	step, err := p.Team.Step(ctx, p.person, "", p.at.agent, back.entry-1)
+	step, err := p.Team.Step(ctx, p.person, p.at.agent, back.entry-1)
 	if err != nil {
 		return nil, err
 	}

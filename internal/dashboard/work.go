@@ -141,7 +141,7 @@ func (s *submission) merge(ctx context.Context) error {
 func (s *submission) discard(ctx context.Context) error {
 	version, err := s.shownWork()
 	if err == nil {
-		_, err = s.Team.Discard(ctx, s.person, team.DiscardRequest{Agent: s.subject.ID, Version: version})
+		err = s.Team.Discard(ctx, s.person, s.subject.ID, version)
 	}
 	return err
 }

@@ -186,12 +186,7 @@ func (tx *Tx) Spec(id string) ([]byte, error) {
 	return scalar[[]byte](tx, `SELECT recipe FROM recipes WHERE agent_id = ?`, id)
 }
 
-// Members returns a page of a team's agents, newest first.
-func (tx *Tx) Members(team string, offset, limit int) ([]*Agent, error) {
-	return tx.agents(`team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
-}
-
-// Listed is Members without the agents that are InBatch.
+// Listed returns a page of a team's agents, newest first, without those that are InBatch.
 func (tx *Tx) Listed(team string, offset, limit int) ([]*Agent, error) {
 	return tx.agents(`position = 0 AND team_id = ? ORDER BY seq DESC LIMIT ? OFFSET ?`, team, limit, offset)
 }

@@ -195,7 +195,7 @@ func oddText(f fixture) {
 		const clean = "it's ? $1 \\x00 ✓ \"; DROP TABLE agents; --"
 		f.add(tx, "clean", func(a *Agent) { a.Problem.Cause = clean })
 		f.add(tx, "broken", func(a *Agent) { a.Problem.Cause = "before\x00\xffafter" })
-		agents, err := tx.Members("t1", 0, 2)
+		agents, err := tx.Listed("t1", 0, 2)
 		f.ok(err)
 		if err == nil {
 			f.gives(clean)(agents[1].Problem.Cause, nil)

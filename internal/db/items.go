@@ -78,9 +78,9 @@ func (tx *Tx) Item(batch string, position int) (*Item, error) {
 	return first(tx.items(`batch_id = ? AND position = ?`, batch, position))
 }
 
-// Items returns up to limit of the items that follow a position, in order.
-func (tx *Tx) Items(batch string, after, limit int) ([]*Item, error) {
-	return tx.items(`batch_id = ? AND position > ? ORDER BY position LIMIT ?`, batch, after, limit)
+// Items returns a batch's first items, up to limit.
+func (tx *Tx) Items(batch string, limit int) ([]*Item, error) {
+	return tx.items(`batch_id = ? ORDER BY position LIMIT ?`, batch, limit)
 }
 
 // ItemsIn returns the first items in a state, up to limit.

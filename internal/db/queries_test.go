@@ -175,8 +175,8 @@ func listQueries(f fixture, tx *Tx) {
 	f.gives(false)(tx.AnyUnfinished("ada", "t1"))
 	f.add(tx, "u", nil)
 	f.gives(true)(tx.AnyUnfinished("ada", "t1"))
-	f.lists("u v w x y z")(tx.Members("t1", 0, math.MaxInt))
-	f.lists("v w")(tx.Members("t1", 1, 2))
+	f.lists("u v w x y z")(tx.Listed("t1", 0, math.MaxInt))
+	f.lists("v w")(tx.Listed("t1", 1, 2))
 	f.lists("y x")(tx.Children("z"))
 	f.lists("")(tx.Children(""))
 	f.lists("y u")(tx.Unfinished("ada", "t1"))
@@ -242,7 +242,7 @@ func deletionQueries(f fixture, tx *Tx) {
 	}
 	f.missing(tx.Spec("a"))
 	f.gives([]*Message{kept})(tx.MessagesOf("a"))
-	f.lists("b")(tx.Members("t1", 0, 10))
+	f.lists("b")(tx.Listed("t1", 0, 10))
 }
 
 func turnQueries(f fixture, tx *Tx) {
@@ -466,7 +466,7 @@ func itemQueries(f fixture, tx *Tx) {
 	items[1].State = ItemFailed
 	f.ok(tx.InsertItems("b", items))
 	counts(Batch{Total: 120, Done: 1, Failed: 1})
-	f.gives(items[118:])(tx.Items("b", 118, 5))
+	f.gives(items[:5])(tx.Items("b", 5))
 	f.gives(items[2:4])(tx.ItemsIn("b", ItemWaiting, 2))
 	f.missing(tx.Item("b", 121))
 

@@ -60,7 +60,7 @@ func (f fixture) isSoundAndSmall(kept string) {
 	f.write(func(tx *Tx) {
 		f.gives("ok")(scalar[string](tx, `PRAGMA integrity_check`))
 		f.gives(1)(scalar[int](tx, `SELECT auto_vacuum FROM pragma_auto_vacuum`))
-		f.lists(kept)(tx.Members("t1", 0, 10))
+		f.lists(kept)(tx.Listed("t1", 0, 10))
 	})
 }
 
@@ -90,7 +90,7 @@ func TestAStoreGivesItsSpaceBack(t *testing.T) {
 			must(t, crashed.Read(t.Context(), func(tx *Tx) error {
 				crashed.fillAndEmpty("a")
 				must(t, crashed.Shrink(t.Context()))
-				crashed.lists("")(tx.Members("t1", 0, 10))
+				crashed.lists("")(tx.Listed("t1", 0, 10))
 				return os.CopyFS(dir, os.DirFS(crashed.location)) // all that it did is still in the log
 			}))
 			f := newFixture(t, dir)

@@ -163,7 +163,7 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 			}
 		}
 		uses("agents_named")(tx.AgentNamed("t1", "1"))
-		uses("agents_of_team")(tx.Members("t1", 0, 50))
+		uses("agents_listed")(tx.Listed("t1", 0, 50))
 		uses("agents_of_parent")(tx.Children("1"))
 		uses("agents_of_parent")(tx.Blockers("1"))
 		uses("agents_unfinished")(tx.Unfinished("ada", "t1"))

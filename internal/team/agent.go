@@ -25,8 +25,8 @@ func (s *Service) Subtree(ctx context.Context, c Caller, id string) ([]*db.Agent
 }
 
 // FullEntry returns an agent's entry with its response, output and evidence, and with nothing cut.
-func (s *Service) FullEntry(ctx context.Context, c Caller, teamName, name string) (Entry, error) {
-	return view(ctx, s, withAgent(c, teamName, name, s.fullEntry))
+func (s *Service) FullEntry(ctx context.Context, c Caller, id string) (Entry, error) {
+	return view(ctx, s, withAgent(c, "", id, s.fullEntry))
 }
 
 func (s *Service) fullEntry(tx *db.Tx, a *db.Agent) (Entry, error) {
@@ -92,8 +92,8 @@ type Profile struct {
 }
 
 // Profile returns an agent's profile, with its assignment cut to size characters. It leaves out a batch's table.
-func (s *Service) Profile(ctx context.Context, c Caller, teamName, name string, size int) (Profile, error) {
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) (Profile, error) {
+func (s *Service) Profile(ctx context.Context, c Caller, id string, size int) (Profile, error) {
+	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) (Profile, error) {
 		work, workErr := s.redactedWork(tx, a)
 		draft, draftErr := tx.Draft(a.ID)
 		assignment, assignmentErr := tx.Prompt(a.ID, size)

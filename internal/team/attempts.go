@@ -11,7 +11,7 @@ import (
 // pickWinner returns the attempt of a batch that wins, or nil if none does so far. That is the first to have passed, but one
 // that changed nothing, or passed only by changing its tests, wins only if no better one can come.
 func pickWinner(tx *db.Tx, batchID string) (*db.Agent, error) {
-	items, itemsErr := tx.Items(batchID, 0, maxAttempts)
+	items, itemsErr := tx.Items(batchID, maxAttempts)
 	passed, passedErr := tx.MembersIn(batchID, db.ItemDone)
 	if err := cmp.Or(itemsErr, passedErr); err != nil || len(passed) == 0 {
 		return nil, err

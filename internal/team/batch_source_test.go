@@ -18,7 +18,7 @@ func TestItemSources(t *testing.T) {
 	}
 	stored := func(f *fixture, id string) (items []string) {
 		f.transact(func(tx *db.Tx) error {
-			rows, err := tx.Items(id, 0, 2000)
+			rows, err := tx.Items(id, 2000)
 			for _, row := range rows {
 				items = append(items, row.JSON)
 			}

@@ -164,7 +164,7 @@ func TestEveryReportSaysWhereChangesStand(t *testing.T) {
 		f.equal("listed", []worktree.Changes{list.Agents[0].Changes, list.Agents[1].Changes}, []worktree.Changes{"", "unmerged"})
 		f.contains(f.ends(coder).Text(), "Changes: unmerged")
 		f.must(f.merge(false, coder))
-		entry, err := f.FullEntry(f.Context(), f.person, "", coder)
+		entry, err := f.FullEntry(f.Context(), f.person, coder)
 		f.must(err)
 		f.equal("merged", entry.Changes, worktree.ChangesMerged)
 	}}, {"before the first run has ended", func(f *fixture) {
@@ -177,7 +177,7 @@ func TestEveryReportSaysWhereChangesStand(t *testing.T) {
 		f.equal("listed", f.list(f.leader, "").Agents[0].Changes, worktree.ChangesUnmerged)
 	}}, {"a discard adds no value to changes", func(f *fixture) {
 		coder := f.finish(f.startCoder("coder", "code"), "ok")
-		f.must(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: coder})))
+		f.must(f.Discard(f.Context(), f.person, coder, ""))
 		list := f.list(f.leader, "")
 		f.contains(list.Text(), "Changes: discarded")
 		f.contains(string(JSON(list.Report)), `"discarded":true`)

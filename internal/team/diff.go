@@ -19,9 +19,8 @@ type (
 	DiffLine = patch.Line
 )
 
-// The kinds of DiffLine.
+// The kinds of DiffLine, other than a line that is kept.
 const (
-	LineKept    = patch.Kept
 	LineAdded   = patch.Added
 	LineRemoved = patch.Removed
 	LineRemark  = patch.Remark

@@ -8,57 +8,45 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 )
 
-// DiscardRequest names the work to throw away.
-type DiscardRequest struct {
-	Agent, Team string
-	// Version, if set, is that of the Standing that was shown. Other work is refused with ErrChanged.
-	Version string
-}
-
 // Discard throws away the unmerged work of a finished agent, or of all the members of a batch, and keeps the agent. Workers that
-// already hold its changes keep them.
-func (s *Service) Discard(ctx context.Context, c Caller, request DiscardRequest) (*Answer, error) {
-	var team *db.Team
+// already hold its changes keep them. version, if set, is that of the Standing that was shown, and other work is refused with ErrChanged.
+func (s *Service) Discard(ctx context.Context, c Caller, id, version string) error {
 	var doomed []*db.Agent // the newest first, and so the named one last
-	a, err := db.Query(ctx, s.DB, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, a *db.Agent) (_ *db.Agent, err error) {
-		if team, err = tx.Team(a.Team); err != nil {
-			return nil, err
-		}
+	a, err := db.Query(ctx, s.DB, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) (_ *db.Agent, err error) {
 		if doomed = []*db.Agent{a}; a.IsBatch() {
 			doomed, err = withDescendants(tx, doomed)
 		}
 		return a, err
 	}))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	trees := s.Worktrees.ForWorkspace(a.Workspace)
 	if !hasOwnWorktree(a) || !trees.Has(a.ID) {
-		return nil, fmt.Errorf("%s has no worktree of its own on this machine, and so no work to discard", a.Name)
+		return fmt.Errorf("%s has no worktree of its own on this machine, and so no work to discard", a.Name)
 	}
 	for _, d := range doomed {
 		if err := s.checkAtRest(ctx, d); err != nil {
-			return nil, err
+			return err
 		}
 		if !trees.AwaitIdle(ctx, d.ID, stopPatience) {
-			return nil, fmt.Errorf("nothing was discarded, because a process of %s has not ended yet: try again", d.Name)
+			return fmt.Errorf("nothing was discarded, because a process of %s has not ended yet: try again", d.Name)
 		}
 	}
 	if _, err := trees.Changed(ctx, a.ID); err != nil { // This records what has been edited by hand since it was shown.
-		return nil, err
+		return err
 	}
-	if err := s.checkVersion(ctx, request.Version, a); err != nil {
-		return nil, err
+	if err := s.checkVersion(ctx, version, a); err != nil {
+		return err
 	}
 	defer s.reviewWork(ctx, a.User, a.ID)
 	if err := s.discardAll(ctx, doomed); err != nil {
-		return nil, fmt.Errorf("the work of %s was not all discarded: %w", a.Name, err)
+		return fmt.Errorf("the work of %s was not all discarded: %w", a.Name, err)
 	}
 	if err := s.tellOfDiscard(ctx, a, doomed); err != nil {
-		return nil, fmt.Errorf("the work of %s is discarded, but it will not know that if it is woken: %w", a.Name, err)
+		return fmt.Errorf("the work of %s is discarded, but it will not know that if it is woken: %w", a.Name, err)
 	}
-	content := reportContent{team: team, agents: []*db.Agent{a}, notes: []string{"The unmerged work of " + a.Name + " is discarded."}}
-	return db.Query(ctx, s.DB, func(tx *db.Tx) (*Answer, error) { return s.buildAnswer(tx, c, content) })
+	return nil
 }
 
 // discardAll takes the work of all the agents out of the worktree of each. A batch must come after its members.

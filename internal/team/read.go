@@ -109,14 +109,14 @@ func (s *Service) Read(ctx context.Context, c Caller, request ReadRequest) (Page
 	return page, answer, nil
 }
 
-// View returns an agent, and the whole text of one of its views with secrets redacted.
-func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (a *db.Agent, whole string, err error) {
+// View returns the whole text of one of an agent's views, with secrets redacted.
+func (s *Service) View(ctx context.Context, c Caller, request ReadRequest) (string, error) {
 	request.Offset = 0
-	a, part, err := s.viewExcerpt(ctx, c, request, math.MaxInt)
-	return a, part.text, err
+	_, part, err := s.viewExcerpt(ctx, c, request, math.MaxInt)
+	return part.text, err
 }
 
-// viewExcerpt is View for a reader who needs only size bytes from the request's offset. Short views come whole.
+// viewExcerpt returns an agent, and size bytes of one of its views from the request's offset. Short views come whole.
 func (s *Service) viewExcerpt(ctx context.Context, c Caller, request ReadRequest, size int) (a *db.Agent, part excerpt, err error) {
 	part, err = view(ctx, s, withAgent(c, request.Team, request.Agent, func(tx *db.Tx, found *db.Agent) (excerpt, error) {
 		a = found

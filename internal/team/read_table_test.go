@@ -65,7 +65,7 @@ func TestATable(t *testing.T) {
 		}},
 		{"an entry is cut at a line and is small in both forms together, and any offset counts bytes", func(f *fixture) {
 			f.doneBatch("all", 60, strings.Repeat(`é"`, 200))
-			_, whole, err := f.View(f.Context(), f.person, ReadRequest{Agent: "all"})
+			whole, err := f.View(f.Context(), f.person, ReadRequest{Agent: "all"})
 			f.must(err)
 			f.equal("lines", strings.Count(whole, "\n"), 60)
 			entry := f.ends("all").Agents[0]

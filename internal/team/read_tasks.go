@@ -16,8 +16,8 @@ type tasksSoFar struct {
 }
 
 // Tasks returns an agent's task list, with secrets redacted.
-func (s *Service) Tasks(ctx context.Context, c Caller, teamName, name string) ([]tasklist.Task, error) {
-	shared, err := view(ctx, s, withAgent(c, teamName, name, s.loadTasks))
+func (s *Service) Tasks(ctx context.Context, c Caller, id string) ([]tasklist.Task, error) {
+	shared, err := view(ctx, s, withAgent(c, "", id, s.loadTasks))
 	tasks := slices.Clone(shared)
 	for i := range tasks {
 		t := &tasks[i]

@@ -56,7 +56,7 @@ func TestRead(t *testing.T) {
 		{"excerpts fit together wherever they are split, with each result on its call", func(f *fixture) {
 			f.step(f.start("a"), conversation...)
 			excerpt := func(from, to int) []ExcerptLine {
-				lines, err := f.Excerpt(f.Context(), f.person, "", "a", from, to)
+				lines, err := f.Excerpt(f.Context(), f.person, "a", from, to)
 				f.must(err)
 				return lines
 			}
@@ -70,10 +70,10 @@ func TestRead(t *testing.T) {
 			parent := f.start("parent")
 			f.start("first")
 			f.create(f.as(parent), CreateRequest{Name: "child", Prompt: "A long task.", DependsOn: []string{"first"}})
-			child, err := f.Profile(f.Context(), f.person, "", "child", 6)
+			child, err := f.Profile(f.Context(), f.person, "child", 6)
 			f.must(err)
 			f.equal("the child's", []string{child.Assignment, child.Creator.Name, child.Dependencies[0].Name}, []string{"A long", "parent", "first"})
-			top, err := f.Profile(f.Context(), f.person, "", "parent", 6)
+			top, err := f.Profile(f.Context(), f.person, "parent", 6)
 			f.must(err)
 			f.equal("the parent's", []any{top.Creator == nil, top.Children[0].Name}, []any{true, "child"})
 		}},

@@ -78,12 +78,12 @@ func (s *Service) transcriptExcerpt(tx *db.Tx, a *db.Agent, offset, size int) (e
 }
 
 // WriteTranscript writes an agent's whole transcript view, a page at a time.
-func (s *Service) WriteTranscript(ctx context.Context, c Caller, teamName, name string, w io.Writer) error {
+func (s *Service) WriteTranscript(ctx context.Context, c Caller, id string, w io.Writer) error {
 	write := func(stored string) error {
 		_, err := io.WriteString(w, s.shown(stored))
 		return err
 	}
-	a, err := s.Follow(ctx, c, teamName, name, new(Cursor), func(lines []Line) error { return write(linesText(lines)) })
+	a, err := s.Follow(ctx, c, "", id, new(Cursor), func(lines []Line) error { return write(linesText(lines)) })
 	if err != nil {
 		return err
 	}

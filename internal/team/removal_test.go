@@ -2,7 +2,6 @@ package team
 
 import (
 	"errors"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,9 +16,17 @@ import (
 // stored counts the agents of a team, with those that no list shows.
 func (f *fixture) stored(team string) int {
 	f.Helper()
-	all, err := db.Query(f.Context(), f.DB, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Members(team, 0, math.MaxInt32) })
-	f.must(err)
-	return len(all)
+	var count int
+	for seq := int64(0); ; {
+		a, err := db.Query(f.Context(), f.DB, func(tx *db.Tx) (*db.Agent, error) { return tx.AgentAfter(seq) })
+		if errors.Is(err, db.ErrNotFound) {
+			return count
+		}
+		f.must(err)
+		if seq = a.Seq; a.Team == team {
+			count++
+		}
+	}
 }
 
 // storeSize returns the bytes that the store takes on disk, with its log.

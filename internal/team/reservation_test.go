@@ -38,7 +38,7 @@ func (f *fixture) anotherProcess() (other *fixture, kill func()) {
 
 func (f *fixture) response(id string) string {
 	f.Helper()
-	_, response, err := f.View(f.Context(), f.person, ReadRequest{Agent: id})
+	response, err := f.View(f.Context(), f.person, ReadRequest{Agent: id})
 	f.must(err)
 	return response
 }

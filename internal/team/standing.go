@@ -51,10 +51,10 @@ func (s *Service) checkVersion(ctx context.Context, shown string, agents ...*db.
 	return nil
 }
 
-// UnmergedWork returns a page of the caller's finished agents in a scope that have unmerged work of their own, newest first,
+// UnmergedWork returns up to limit of the caller's finished agents in a scope that have unmerged work of their own, newest first,
 // and how many there are. Members of batches are left out, and so are children whose parents have taken their work. It reads
-// the worktrees' records only for the page.
-func (s *Service) UnmergedWork(ctx context.Context, c Caller, scope db.Scope, offset, limit int) (agents []*db.Agent, total int, err error) {
+// the worktrees' records only until it has that many.
+func (s *Service) UnmergedWork(ctx context.Context, c Caller, scope db.Scope, limit int) (agents []*db.Agent, total int, err error) {
 	scope.User = c.User
 	const atOnce = 200
 	var settled []string
@@ -63,7 +63,7 @@ func (s *Service) UnmergedWork(ctx context.Context, c Caller, scope db.Scope, of
 		if total, err = tx.CountUnsettled(scope); err != nil {
 			return err
 		}
-		for at, end := offset, total; at < end && len(agents) < limit; at += atOnce {
+		for at, end := 0, total; at < end && len(agents) < limit; at += atOnce {
 			candidates, err := tx.Unsettled(scope, at, atOnce)
 			if err != nil {
 				return err

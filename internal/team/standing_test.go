@@ -18,7 +18,7 @@ func (f *fixture) standing(id string) Standing {
 // awaitingMerge expects UnmergedWork to list exactly these names.
 func (f *fixture) awaitingMerge(want ...string) {
 	f.Helper()
-	agents, total, err := f.UnmergedWork(f.Context(), f.person, db.Scope{}, 0, 10)
+	agents, total, err := f.UnmergedWork(f.Context(), f.person, db.Scope{}, 10)
 	f.must(err)
 	f.equal("the agents with unmerged work, and their number", []any{addressesOf(agents), total}, []any{want, len(want)})
 }
@@ -57,7 +57,7 @@ func TestStanding(t *testing.T) {
 			f.refusedAsChanged(merge(stale, false))
 			stale = f.standing(id).Version
 			f.writeFile(filepath.Join(f.checkout(id), "unseen.txt"), "y")
-			f.refusedAsChanged(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id, Version: stale}))
+			f.refusedAsChanged(nil, f.Discard(f.Context(), f.person, id, stale))
 			f.equal("the workspace's file", fileIn(f.leader.Workspace, "new.txt"), "")
 			f.must(errOf(merge(f.standing(id).Version, false)))
 			stale = f.standing(id).Version
@@ -74,7 +74,7 @@ func TestStanding(t *testing.T) {
 			}
 			f.finishBatch(id)
 			f.awaitingMerge("all")
-			f.must(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id, Version: f.standing(id).Version})))
+			f.must(f.Discard(f.Context(), f.person, id, f.standing(id).Version))
 			f.equal("the diff", f.read(id, DiffView, 0), "")
 			f.contains(f.mailText(memberID(id, 2)), "discarded the unmerged changes")
 			f.equal("changes", []Changes{f.standing(id).Changes, f.standing(memberID(id, 2)).Changes}, []Changes{ChangesDiscarded, ChangesDiscarded})
@@ -84,9 +84,9 @@ func TestStanding(t *testing.T) {
 		}},
 		{"a discard keeps the agent, which can start again", func(f *fixture) {
 			id := f.startCoder("coder", "new.txt")
-			f.contains(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id})), "still being worked in")
+			f.contains(f.Discard(f.Context(), f.person, id, ""), "still being worked in")
 			f.finish(id, "ok")
-			f.must(errOf(f.Discard(f.Context(), f.person, DiscardRequest{Agent: id, Version: f.standing(id).Version})))
+			f.must(f.Discard(f.Context(), f.person, id, f.standing(id).Version))
 			f.equal("changes and diff", []any{f.standing(id).Changes, f.read(id, DiffView, 0)}, []any{ChangesDiscarded, ""})
 			f.awaitingMerge()
 			f.equal("it is still finished", f.get(id).Finished, true)

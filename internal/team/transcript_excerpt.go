@@ -21,8 +21,8 @@ type ExcerptLine struct {
 
 // Excerpt returns the part of a transcript between two positions in the journal, whose length is Agent.Entries. Both
 // move back to the start of their step, so that neighbouring excerpts fit together and no call is parted from its result.
-func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, from, to int) ([]ExcerptLine, error) {
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) ([]ExcerptLine, error) {
+func (s *Service) Excerpt(ctx context.Context, c Caller, id string, from, to int) ([]ExcerptLine, error) {
+	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) ([]ExcerptLine, error) {
 		start, startErr := stepStart(tx, a, from)
 		end, endErr := stepStart(tx, a, to)
 		if err := cmp.Or(startErr, endErr); err != nil {
@@ -33,8 +33,8 @@ func (s *Service) Excerpt(ctx context.Context, c Caller, teamName, name string, 
 }
 
 // Step returns the excerpt that is the one step in which a position lies.
-func (s *Service) Step(ctx context.Context, c Caller, teamName, name string, position int) ([]ExcerptLine, error) {
-	return view(ctx, s, withAgent(c, teamName, name, func(tx *db.Tx, a *db.Agent) ([]ExcerptLine, error) {
+func (s *Service) Step(ctx context.Context, c Caller, id string, position int) ([]ExcerptLine, error) {
+	return view(ctx, s, withAgent(c, "", id, func(tx *db.Tx, a *db.Agent) ([]ExcerptLine, error) {
 		start, err := stepStart(tx, a, position)
 		if err != nil {
 			return nil, err

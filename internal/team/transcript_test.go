@@ -61,7 +61,7 @@ func TestLongTranscripts(t *testing.T) {
 			id := f.start("a")
 			tasksAfter := func(entries ...journal.Entry) []tasklist.Task {
 				f.step(id, entries...)
-				tasks, err := f.Tasks(f.Context(), f.person, "", "a")
+				tasks, err := f.Tasks(f.Context(), f.person, "a")
 				f.must(err)
 				return tasks
 			}
@@ -72,7 +72,7 @@ func TestLongTranscripts(t *testing.T) {
 		}},
 		{"a step stands alone, without a secret", func(f *fixture) {
 			f.longJournal("a", 3)
-			lines, err := f.Step(f.Context(), f.person, "", "a", 4)
+			lines, err := f.Step(f.Context(), f.person, "a", 4)
 			f.must(err)
 			f.equal("its lines", []any{len(lines), lines[0].Key}, []any{1, "4-0"})
 			f.contains(lines[0].Result.Text, "1語", "[redacted]")
@@ -89,8 +89,8 @@ func pageReaders(f *fixture, calls int) map[string]func() {
 			_, _, err := f.Read(f.Context(), f.leader, ReadRequest{Agent: name, View: TranscriptView, Offset: len(transcript) - 60_000})
 			f.must(err)
 		},
-		"excerpt": func() { f.must(errOf(f.Excerpt(f.Context(), f.person, "", name, 2*calls-30, 2*calls+1))) },
-		"tasks":   func() { f.must(errOf(f.Tasks(f.Context(), f.person, "", name))) },
+		"excerpt": func() { f.must(errOf(f.Excerpt(f.Context(), f.person, name, 2*calls-30, 2*calls+1))) },
+		"tasks":   func() { f.must(errOf(f.Tasks(f.Context(), f.person, name))) },
 	}
 }
 

@@ -27,7 +27,7 @@ type Item struct {
 
 // readBatch returns the items of a batch, whose Messages have these ids.
 func readBatch(tx *db.Tx, b *db.Agent, messages []int64) (*Batch, error) {
-	items, err := tx.Items(b.ID, 0, b.Batch.Total)
+	items, err := tx.Items(b.ID, b.Batch.Total)
 	batch := &Batch{Kind: b.Batch.Kind, Winner: b.Batch.Winner}
 	for _, item := range items {
 		heard := sort.Search(len(messages), func(i int) bool { return messages[i] > item.Heard })

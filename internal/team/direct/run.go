@@ -236,7 +236,7 @@ func (r *directRun) loadOutcome(ctx context.Context) error {
 			report.Notes = append(report.Notes, a.Name+": "+a.Note)
 		}
 		if i == 0 || HoldsUp(a) {
-			entry, err := r.FullEntry(ctx, c, "", a.ID)
+			entry, err := r.FullEntry(ctx, c, a.ID)
 			if err != nil {
 				return err
 			}
