@@ -17,6 +17,10 @@ const (
 	maxShowPause = time.Second
 	// showBatch is the most agents in one transaction, which holds up their steps while it lasts.
 	showBatch = 100
+	// roundBytes is shared by the drafts of one round. The store writes each one whole, however little of it is new, so among
+	// many each is cut to its end. minShare is more than most models write between two rounds, so that a follower has no gap.
+	roundBytes = 2 << 20
+	minShare   = 2 << 10
 )
 
 // board stores what the model calls of this process show while they are under way. However many there are, one timer writes
@@ -71,9 +75,11 @@ func (b *board) remove(t *activeTurn) {
 func (b *board) round(store *db.DB) {
 	began := time.Now()
 	var failed []*post
-	for user, posts := range b.takeDue() {
+	due, count := b.takeDue()
+	share := max(roundBytes/max(count, 1), minShare)
+	for user, posts := range due {
 		for batch := range slices.Chunk(posts, showBatch) {
-			if save(store, user, batch) != nil { // the dispatcher reports a store that is away
+			if save(store, user, batch, share) != nil { // the dispatcher reports a store that is away
 				failed = append(failed, batch...)
 			}
 		}
@@ -93,24 +99,27 @@ func (b *board) round(store *db.DB) {
 }
 
 // takeDue returns, by user, the posts whose changes have waited long enough, and marks them as unchanged.
-func (b *board) takeDue() map[string][]*post {
+func (b *board) takeDue() (due map[string][]*post, count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	due := map[string][]*post{}
+	due = map[string][]*post{}
 	for _, p := range b.posts {
 		if !p.changedAt.IsZero() && time.Since(p.changedAt) >= showDelay {
 			p.changedAt = time.Time{}
 			due[p.user] = append(due[p.user], p)
+			count++
 		}
 	}
-	return due
+	return due, count
 }
 
-// save stores one user's posts in one transaction. It belongs to no one turn, so it has no turn's context.
-func save(store *db.DB, user string, posts []*post) error {
+// save stores one user's posts in one transaction, with at most share bytes of each draft. It belongs to no one turn, so it has
+// no turn's context.
+func save(store *db.DB, user string, posts []*post, share int) error {
 	lives := make([]journal.Live, len(posts))
 	for i, p := range posts {
 		lives[i] = p.read()
+		lives[i].Draft = lives[i].Draft.Tail(share)
 	}
 	return store.Append(context.Background(), user, func(tx *db.Tx) error {
 		for i, p := range posts {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -93,6 +94,20 @@ func TestTheBoard(t *testing.T) {
 				f.Fatalf("it was stored %d times, with %d wake-ups", w.reads.Load(), len(changes))
 			}
 		}
+	})
+	withWriters(t, "many long drafts are cut to their ends, and one alone is not", 160, func(f *fixture, writers []*writer) {
+		long := strings.Repeat("x", 16<<10)
+		for _, w := range writers {
+			w.writes(long)
+		}
+		time.Sleep(time.Second)
+		draft, err := db.Query(f.Context(), f.store, func(tx *db.Tx) (journal.Draft, error) { return tx.Draft("a0") })
+		if err != nil || len(draft.Text) != roundBytes/len(writers) || draft.End() != len(long) {
+			f.Errorf("got %d bytes from %d on, and %v", len(draft.Text), draft.Start, err)
+		}
+		writers[0].writes(long + "y")
+		time.Sleep(time.Second)
+		writers[0].shows(long + "y")
 	})
 	withWriters(t, "a store that is stuck does not hold the stream up", 1, func(f *fixture, w []*writer) {
 		w[0].writes("one")

@@ -41,31 +41,6 @@ func (s *Set) Redact(text string) string {
 	return text
 }
 
-// RedactUnfinished is Redact for a text that is still being written. It also leaves out an end that may be the start of a
-// secret, unless that is too short to give anything away.
-func (s *Set) RedactUnfinished(text string) string {
-	// A cut can fall inside a whole secret, and so leave the start of that one.
-	for start := s.unfinishedAt(text); start < len(text); start = s.unfinishedAt(text) {
-		text = text[:start]
-	}
-	return s.Redact(text)
-}
-
-// unfinishedAt returns where a secret starts that the end of text may cut short, or else len(text).
-func (s *Set) unfinishedAt(text string) int {
-	const harmless = 3 // bytes, such as "sk-", in which many a word ends too
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, value := range s.values {
-		for start := max(len(text)-len(value)+1, 0); start < len(text)-harmless; start++ {
-			if strings.HasPrefix(value, text[start:]) {
-				return start
-			}
-		}
-	}
-	return len(text)
-}
-
 // In reports whether text holds a secret.
 func (s *Set) In(text string) bool { return s.Redact(text) != text }
 

@@ -13,19 +13,19 @@ func TestSecretsAreRedactedWholeAndPlaceholdersAreNot(t *testing.T) {
 	}
 }
 
-func TestAnUnfinishedTextShowsNoStartOfASecret(t *testing.T) {
+func TestNoSecretLiesAcrossTheSafeLength(t *testing.T) {
 	var set Set
 	set.Add("sk-made-up-key", "pass-word-pass")
 	for text, want := range map[string]string{
-		"It is sk-made-up-ke":      "It is ",
-		"It is sk-made-up-key":     "It is [redacted]",
-		"sk-made-up-key, sk-m":     "[redacted], ",
-		"It is sk-made-of glass":   "It is sk-made-of glass",
-		"a word that ends like as": "a word that ends like as",
-		"It is pass-word-pass":     "It is ",
+		"It is s":                "It is ",
+		"It is sk-made-up-ke":    "It is ",
+		"It is sk-made-up-key":   "It is sk-made-up-key",
+		"sk-made-up-key, sk-m":   "sk-made-up-key, ",
+		"It is sk-made-of metal": "It is sk-made-of metal",
+		"It is pass-word-pass":   "It is ",
 	} {
 		t.Run(text, func(t *testing.T) {
-			if got := set.RedactUnfinished(text); got != want {
+			if got := text[:set.SafeLength(text, len(text))]; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

@@ -27,6 +27,10 @@ func TestAFollowerGetsEachPieceOnce(t *testing.T) {
 			[]look{draft(0, "abc"), draft(2, "cde"), draft(5, "f"), stored(ReplyLine, "abcdef")},
 			[]string{"draft abc", "draft de", "draft f", "reply "},
 		},
+		"and from an end that has grown longer": {
+			[]look{draft(0, "abc"), draft(3, "d"), draft(0, "abcde")},
+			[]string{"draft abc", "draft d", "draft e"},
+		},
 		"a draft that goes is dropped":      {[]look{draft(0, "ab"), draft(0, "")}, []string{"draft ab", dropped}},
 		"so is one that another replaces":   {[]look{draft(0, "ab"), draft(0, "xyz")}, []string{"draft ab", dropped, "draft xyz"}},
 		"or a shorter one":                  {[]look{draft(0, "ab"), draft(0, "a")}, []string{"draft ab", dropped, "draft a"}},

@@ -1,5 +1,7 @@
 package journal
 
+import "github.com/mcpsubagents/mcp-subagents/internal/text"
+
 // Live is what those who watch an agent see of its model call under way. It is no part of the journal, and nothing acts on it.
 type Live struct {
 	Activity string
@@ -17,3 +19,9 @@ type Draft struct {
 
 // End returns how many bytes of the reply have been written.
 func (d Draft) End() int { return d.Start + len(d.Text) }
+
+// Tail returns the draft's end, of at most size bytes.
+func (d Draft) Tail(size int) Draft {
+	tail := text.Tail(d.Text, size)
+	return Draft{Text: tail, Start: d.End() - len(tail)}
+}

@@ -13,10 +13,8 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
 
-const (
-	maxDraft = 16 << 10 // bytes of a reply's end that are shown
-	maxDelay = 240      // bytes in the activity that says why a call waits
-)
+// maxDelay is the most bytes in the activity that says why a call waits.
+const maxDelay = 240
 
 // errSpent ends the retries of a model call, once those that broke off have spent a budget.
 var errSpent = errors.New("a limit on spending is reached")
@@ -29,9 +27,9 @@ type observer struct {
 	read        func() journal.Live // the method live, bound once and not for each piece
 
 	mu             sync.Mutex
-	text, thinking strings.Builder // of the attempt under way
-	isThinking     bool            // its latest piece was thinking
-	delay          string          // why the call waits, while it does
+	text, thinking draft  // of the attempt under way
+	isThinking     bool   // its latest piece was thinking
+	delay          string // why the call waits, while it does
 }
 
 func (t *turn) newObserver(summarising bool) *observer {
@@ -50,12 +48,12 @@ func (o *observer) Text(piece string) { o.add(&o.text, piece) }
 // Thinking implements llm.Observer.
 func (o *observer) Thinking(piece string) { o.add(&o.thinking, piece) }
 
-func (o *observer) add(to *strings.Builder, piece string) {
+func (o *observer) add(to *draft, piece string) {
 	if piece == "" || o.summarising {
 		return
 	}
 	o.change(func() {
-		to.WriteString(piece)
+		to.add(piece)
 		o.isThinking = to == &o.thinking
 	})
 }
@@ -63,8 +61,8 @@ func (o *observer) add(to *strings.Builder, piece string) {
 // BrokeOff implements llm.Observer.
 func (o *observer) BrokeOff(ctx context.Context, model string, spent llm.Usage) error {
 	o.change(func() {
-		o.text.Reset()
-		o.thinking.Reset()
+		o.text = draft{}
+		o.thinking = draft{}
 	})
 	limit, err := o.turn.log.Charge(ctx, model, usage(spent))
 	if err != nil || limit.Cause == "" {
@@ -101,20 +99,18 @@ func (o *observer) change(fn func()) {
 
 // live returns what to show at this moment. It may be called from any goroutine.
 func (o *observer) live() journal.Live {
+	secrets := o.turn.Gate.Secrets
 	o.mu.Lock()
-	written, thought := o.text.String(), o.thinking.String()
+	live := journal.Live{Draft: o.text.read(secrets)}
+	written, thought := live.Draft.Text, o.thinking.read(secrets).Text
 	isThinking, delay := o.isThinking, o.delay
 	o.mu.Unlock()
 
-	secrets := o.turn.Gate.Secrets
-	written = strings.TrimSpace(text.Storable(secrets.RedactUnfinished(written)))
-	tail := text.Tail(written, maxDraft)
-	live := journal.Live{Draft: journal.Draft{Text: tail, Start: len(written) - len(tail)}}
 	switch {
 	case delay != "":
 		live.Activity = text.Line(secrets.Redact(delay), maxDelay)
 	case thought != "" && (isThinking || written == ""):
-		live.Activity = lastWords("Thinking", secrets.RedactUnfinished(thought))
+		live.Activity = lastWords("Thinking", thought)
 	case written != "":
 		live.Activity = lastWords("Writing", written)
 	default:

@@ -39,9 +39,11 @@ func TestAReplyShowsAsItIsWritten(t *testing.T) {
 			f.shows("Writing: Yes", "Yes")
 		},
 		"a secret that is split never shows": func(f *fixture, o llm.Observer) {
-			o.Text("It is " + providerKey[:9])
+			o.Thinking("Hmm " + providerKey[:1])
+			f.shows("Thinking: Hmm", "")
+			o.Text("It is " + providerKey[:1])
 			f.shows("Writing: It is", "It is")
-			o.Text(providerKey[9:] + ".")
+			o.Text(providerKey[1:] + ".")
 			f.shows("Writing: It is [redacted].", "It is [redacted].")
 		},
 		"of a long one only the end shows": func(f *fixture, o llm.Observer) {
