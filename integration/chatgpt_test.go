@@ -108,7 +108,26 @@ func TestEndingInMidRefresh(t *testing.T) {
 		w.exitCode(doctor)
 		contains(t, w.read(w.state+"/chatgpt.json"), openAI.With(nil).Refresh)
 	})
-	t.Run("a server does not wait for an issuer that hangs", func(t *testing.T) {
+	for name, end := range map[string]func(*ide) error{
+		"the end of its input": func(c *ide) error { return c.process.In.Close() },
+		"a signal":             func(c *ide) error { return c.process.Signal(os.Interrupt) },
+	} {
+		t.Run("a server keeps the sign-in at "+name, func(t *testing.T) {
+			w, openAI, rotated, release := prepare(t)
+			ide := w.stdio()
+			ide.start("a", w.script(say("ok")))
+			receive(t, rotated, "the refresh begins")
+			must(t, end(ide))
+			select {
+			case <-ide.process.Exited():
+			case <-time.After(1500 * time.Millisecond): // The issuer is slower than the second in which a server otherwise exits.
+			}
+			close(release)
+			receive(t, ide.process.Exited(), "the server exits")
+			contains(t, w.read(w.state+"/chatgpt.json"), openAI.With(nil).Refresh)
+		})
+	}
+	t.Run("a server does not wait long for an issuer that hangs", func(t *testing.T) {
 		w, _, rotated, _ := prepare(t)
 		ide := w.stdio()
 		ide.start("a", w.script(say("ok")))

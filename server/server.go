@@ -143,7 +143,8 @@ func (s *Server) Handler() (http.Handler, error) {
 	return http.HandlerFunc(s.handler.ServeHTTP), nil
 }
 
-// Close ends every call, and leaves unfinished workers in the store for the next process. It takes about a second at most.
+// Close ends every call, and leaves unfinished workers in the store for the next process. It takes about a second at most,
+// or up to ten while a sign-in to ChatGPT is being refreshed.
 func (s *Server) Close() error {
 	return s.close()
 }

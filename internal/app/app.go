@@ -108,8 +108,6 @@ func (a *App) Check() error {
 // Close gives hooks and clean-ups under way the grace period to end, and closes the store. Work must have returned.
 func (a *App) Close(grace time.Duration) error {
 	const flushTimeout = 300 * time.Millisecond
-	const refreshTimeout = 500 * time.Millisecond
-	lastCall := time.After(grace + refreshTimeout)
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
 	a.background.close(ctx)
@@ -119,15 +117,6 @@ func (a *App) Close(grace time.Duration) error {
 	a.telemetry.Close(flushCtx)
 	a.mcpServers.Close()
 	a.Team.Worktrees.EmptyTrash()
-	// Closing the providers waits for a sign-in that is being refreshed, but a server must exit within a second even if its issuer hangs.
-	closed := make(chan struct{})
-	go func() {
-		defer close(closed)
-		a.Workspaces.Close()
-	}()
-	select {
-	case <-closed:
-	case <-lastCall:
-	}
+	defer a.Workspaces.Close() // last, since it may wait for a sign-in that is being refreshed
 	return a.db.Close()
 }

@@ -13,8 +13,12 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/llm/fault"
 )
 
-// refreshMargin is how long before its expiry an access token is replaced. OpenAI asks not to do so much earlier.
-const refreshMargin = 5 * time.Minute
+const (
+	// refreshMargin is how long before its expiry an access token is replaced. OpenAI asks not to do so much earlier.
+	refreshMargin = 5 * time.Minute
+	// exitPatience is how long a refresh may hold up the end of the process.
+	exitPatience = 10 * time.Second
+)
 
 // Authorize implements wire.Credentials. It reads the file each time, so it sees what other processes have done.
 func (a *Account) Authorize(request *http.Request) error {
@@ -54,10 +58,18 @@ func (a *Account) Renew(_ context.Context, refusal *fault.Error) bool {
 	return true
 }
 
-// Wait returns when no refresh is under way. A process that ended during one would lose the sign-in.
+// Wait returns when no refresh is under way, or after exitPatience. A process that ended during one would lose the sign-in.
 func (a *Account) Wait() {
-	a.refreshing.Lock()
-	defer a.refreshing.Unlock()
+	done := make(chan struct{})
+	go func() {
+		a.refreshing.Lock()
+		defer a.refreshing.Unlock()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(exitPatience):
+	}
 }
 
 // goodFor reports whether an access token can be used for a while yet. One without an expiry can until it is refused.
