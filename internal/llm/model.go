@@ -150,6 +150,12 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 	}
 	answered, _ := wire.ReplyIn(response) // Every client answers with one.
 	reply := m.reply(request, answered, link.client.api)
+	// Text that only leads up to a lost call is no answer, so it is asked for again like an empty reply. If that ends the same way,
+	// the server may well name this stop reason for any reply.
+	if answered.CallsLost && !link.lostCalls {
+		reply.Text, reply.Raw = "", nil
+	}
+	link.lostCalls = answered.CallsLost
 	restoreNames(reply.Calls, request.Tools, sent.quirks)
 	if reply.Usage.CostUSD == nil {
 		m.omitsCost.Store(true)

@@ -115,7 +115,8 @@ func (r *Registry) try(ctx context.Context, c *candidate, request Request) (repl
 	}
 	reply, failed := m.attempt(ctx, request)
 	if failed != nil && failed.Passes() {
-		if failed.Status == http.StatusTooManyRequests && failed.RetryAfter > r.retryFor {
+		// An error in a stream has the status of the stream.
+		if (failed.Status == http.StatusTooManyRequests || failed.Status == http.StatusOK) && failed.RetryAfter > r.retryFor {
 			failed.Kind = fault.Limit
 		}
 		m.hold.extend(failed) // before the next in line is admitted

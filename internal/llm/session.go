@@ -31,6 +31,7 @@ type link struct {
 	client       client
 	conversation conversation
 	tools        toolCache
+	lostCalls    bool // the last reply had wire.Reply.CallsLost
 }
 
 // client is an llms.Model for one conversation.

@@ -70,6 +70,7 @@ func standardReply(response *llms.ContentResponse, history []llms.MessageContent
 	}
 	ids := wire.CallIDs{History: history}
 	var parts []llms.ContentPart
+	var forCalls bool
 	for _, choice := range response.Choices {
 		if choice == nil {
 			continue
@@ -77,6 +78,7 @@ func standardReply(response *llms.ContentResponse, history []llms.MessageContent
 		reply.Text += choice.Content
 		parts = append(parts, choice.Parts...)
 		reply.Stop = max(reply.Stop, wire.StopOf(choice.StopReason))
+		forCalls = forCalls || wire.IsForCalls(choice.StopReason)
 		for _, call := range choice.ToolCalls {
 			if function := call.FunctionCall; function != nil {
 				reply.Calls = append(reply.Calls, wire.ToolCall(ids.Unique(call.ID), function.Name, function.Arguments))
@@ -86,6 +88,7 @@ func standardReply(response *llms.ContentResponse, history []llms.MessageContent
 			reply.Tokens = standardTokens(choice.GenerationInfo)
 		}
 	}
+	reply.CallsLost = forCalls && len(reply.Calls) == 0
 	if reply.Stop != wire.Finished {
 		reply.Calls = nil
 	}

@@ -69,6 +69,9 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 	if event.Whole {
 		return true, r.readDocument(ctx, event)
 	}
+	if event.Data == "[DONE]" { // Gateways add it.
+		return true, nil
+	}
 	var e streamEvent
 	if err := event.Decode(&e); err != nil {
 		return false, err
@@ -169,6 +172,9 @@ func (r *reader) Reply() (wire.Reply, error) {
 	if !r.whole {
 		return wire.Reply{}, wire.Incomplete()
 	}
+	if wire.IsFailure(r.stopReason) {
+		return wire.Reply{}, wire.GaveUp(r.stopReason)
+	}
 	reply := wire.Reply{Stop: wire.StopOf(r.stopReason), Tokens: r.usage.tokens()}
 	var answer []byte
 	var kept []*block
@@ -194,6 +200,7 @@ func (r *reader) Reply() (wire.Reply, error) {
 		kept = append(kept, b)
 	}
 	reply.Text = string(answer)
+	reply.CallsLost = len(reply.Calls) == 0 && wire.IsForCalls(r.stopReason)
 	if !needsNative {
 		return reply, nil
 	}

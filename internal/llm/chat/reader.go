@@ -144,6 +144,7 @@ func (r *reader) Reply() (wire.Reply, error) {
 		call.id = r.call.IDs.Unique(call.id)
 		reply.Calls = append(reply.Calls, wire.ToolCall(call.id, call.name, call.arguments.String()))
 	}
+	reply.CallsLost = len(reply.Calls) == 0 && wire.IsForCalls(r.reason)
 	if r.native.isEmpty() && !r.calls.haveExtras() && think.Answer(reply.Text) == reply.Text {
 		return reply, nil
 	}

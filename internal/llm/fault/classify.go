@@ -65,9 +65,21 @@ func InBody(body string) bool {
 	if !strings.Contains(body, `"error"`) {
 		return false
 	}
-	isError := func(found gjson.Result) bool { return found.Str != "" || (found.IsObject() && len(found.Map()) > 0) }
 	return slices.ContainsFunc(gjson.GetMany(body, "error", "choices.0.error"), isError) ||
 		gjson.Get(body, "type").Str == "error" || gjson.Get(body, "object").Str == "error"
+}
+
+// isError reports whether a member "error" says anything. Some gateways put one with only empty fields in every reply.
+func isError(member gjson.Result) bool {
+	if !member.IsObject() {
+		return member.Str != ""
+	}
+	for _, field := range member.ForEach {
+		if field.String() != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // errorIn finds the error object in a body, and its message.

@@ -18,7 +18,7 @@ const unifiedStatus = "Anthropic-Ratelimit-Unified-Status"
 const amounts = `((?:[0-9.]+ ?(?:(?:day|hour|minute|second)s?|ms|[hms]),? ?(?:and )?)+)\b`
 
 var (
-	waitInWords  = text.Regexp(`(?i)(?:try again in|resets? in) ` + amounts + `|wait ` + amounts + ` ?before`)
+	waitInWords  = text.Regexp(`(?i)(?:try again in|resets? in|retry (?:in|after)) ` + amounts + `|wait ` + amounts + ` ?before`)
 	amount       = text.Regexp(`([0-9.]+) ?(ms|[dhms])`)
 	regainAccess = text.Regexp(`regain access on (\d{4}-\d\d-\d\d)(?: at (\d\d:\d\d) UTC)?`)
 	resetOn      = text.Regexp(`reset on (\w+ \d+, \d{4} at \d+:\d\d)\W([AP]M)`)
@@ -35,6 +35,9 @@ func readRetryAfter(header http.Header, detail gjson.Result, message string) tim
 	value := header.Get("Retry-After")
 	if date, err := http.ParseTime(value); err == nil {
 		return max(time.Until(date), 0)
+	}
+	if instant := parseInstant(value); !instant.IsZero() { // As seconds to wait, it would be decades.
+		return untilReset(instant)
 	}
 	forms := []string{
 		detail.Get("resets_in_seconds").String() + "s", header.Get("Retry-After-Ms") + "ms", value + "s",

@@ -50,6 +50,9 @@ func TestLimitsThatReset(t *testing.T) {
 		"more than a day's":  {429, fmt.Sprintf(groq, "Request too large", "1s"), nil, Overflow, time.Second},
 		"a day with no time": {429, `{"error":{"message":"Rate limit exceeded: free-models-per-day"}}`, nil, Unreachable, 0},
 
+		"Azure's words":         {429, "Please retry after 86400 seconds.", nil, Unreachable, 24 * time.Hour},
+		"a time in Retry-After": {429, "busy", []string{"Retry-After", inTwoHours}, Unreachable, 2 * time.Hour},
+
 		"OpenRouter's body": {
 			200, `{"error":{"code":429,"message":"free-models-per-day","metadata":{"headers":{"X-RateLimit-Reset":"` + inTwoHours + `000"}}}}`,
 			nil, Limit, 2 * time.Hour,

@@ -25,23 +25,28 @@ const (
 
 // StopOf reads a stop reason in the words of any provider.
 func StopOf(reason string) Stop {
-	reason = strings.ReplaceAll(strings.ToLower(reason), "_", "")
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(reason, word) })
-	}
 	switch {
-	case has("length", "maxtokens", "maxoutputtokens", "contextwindow", "pauseturn", "continuation"):
+	case says(reason, "length", "maxtokens", "maxoutputtokens", "contextwindow", "pauseturn", "continuation"):
 		return Truncated
-	case has("filter", "refusal", "safety", "recitation", "blocklist", "prohibited", "spii", "guardrail", "sensitive",
+	case says(reason, "filter", "refusal", "safety", "recitation", "blocklist", "prohibited", "spii", "guardrail", "sensitive",
 		"escalation", "puplimited", "language", "armor"):
 		return Filtered
 	}
 	return Finished
 }
 
-// IsFailure reports whether a finish_reason of Chat Completions says that the provider gave up.
+// IsFailure reports whether a stop reason says that the provider gave up.
 func IsFailure(reason string) bool {
-	return slices.Contains([]string{"error", "network_error", "abort", "aborted", "insufficient_system_resource"}, reason)
+	return says(reason, "error", "abort", "cancel", "timeout", "insufficient", "malformed")
+}
+
+// IsForCalls reports whether a stop reason says that the model has called tools.
+func IsForCalls(reason string) bool { return says(reason, "toolcall", "tooluse", "functioncall") }
+
+// says reports whether a stop reason has one of the words, whatever its case and its underscores.
+func says(reason string, words ...string) bool {
+	reason = strings.ReplaceAll(strings.ToLower(reason), "_", "")
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(reason, word) })
 }
 
 // Reply is a provider's whole reply.
@@ -51,6 +56,8 @@ type Reply struct {
 	Calls  []llms.ToolCall
 	Stop   Stop
 	Tokens Tokens
+	// CallsLost says that the reply has no calls, although its stop reason IsForCalls.
+	CallsLost bool
 	// TokensFinal says that a count of zero is meant, and needs no estimate.
 	TokensFinal bool
 	// Native is the reply in the API's own form, ready to be sent back. It is nil if Text and Calls suffice. It is stored,

@@ -42,8 +42,10 @@ func (e Event) Decode(value any) error {
 	return nil
 }
 
+// isKeepAlive is also true of a comment that a gateway has passed on as data.
 func (e Event) isKeepAlive() bool {
-	return e.Data == "" || e.Name == "ping" || e.Name == "keepalive" || e.Data == `{"type":"ping"}`
+	data := strings.TrimSpace(e.Data)
+	return data == "" || data[0] == ':' || data == `{"type":"ping"}` || e.Name == "ping" || e.Name == "keepalive"
 }
 
 // WrongFormat returns the error for an event in another shape than the API's, such as a gateway's status page.
@@ -58,7 +60,10 @@ func Incomplete() error {
 
 // GaveUp returns the error for a reply that the provider began and could not finish.
 func GaveUp(reason string) error {
-	return &fault.Error{Kind: fault.Unreachable, Message: "the provider gave up on the reply: " + reason, BrokeOff: true}
+	return &fault.Error{
+		Kind: fault.Unreachable, Message: "the provider gave up on the reply: " + reason, BrokeOff: true,
+		MalformedCall: says(reason, "malformedfunctioncall"),
+	}
 }
 
 // Reader builds the reply to one call from the events of its answer.
@@ -156,7 +161,9 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 		// Some servers end their last event without a blank line.
 		var tail bytes.Buffer
 		terminated := io.MultiReader(io.TeeReader(buffered, &tail), strings.NewReader("\n\n"))
+		isStream := first == ':'
 		for event, err := range sse.Read(terminated, &sse.ReadConfig{MaxEventSize: maxReplyBytes}) {
+			isStream = true
 			tail.Next(max(0, tail.Len()-tailBytes))
 			if !yield(Event{Name: event.Type, Data: event.Data}, err) {
 				return
@@ -165,6 +172,8 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 		// Gemini ends a stream that fails with an error in plain JSON, which is no event.
 		if start := bytes.LastIndex(tail.Bytes(), []byte("\n{")); start >= 0 && fault.InBody(tail.String()[start:]) {
 			yield(Event{Data: tail.String()[start+1:]}, nil)
+		} else if !isStream { // such as a proxy's error in plain words
+			yield(Event{}, WrongFormat(Event{Data: strings.ToValidUTF8(tail.String(), "\uFFFD")}))
 		}
 	}
 }
