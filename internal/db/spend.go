@@ -67,6 +67,11 @@ func (tx *Tx) AddDailySpend(user string, s DailySpend) error {
 		user, s.Day, s.Model, tx.stripe, s.Tokens, s.USD, s.Unpriced)
 }
 
+// ForgetSpendBefore deletes what all users have spent before a day.
+func (tx *Tx) ForgetSpendBefore(day string) error {
+	return tx.exec(`DELETE FROM daily_spend WHERE day < ?`, day)
+}
+
 // SpentToday returns what a user has spent today, on all models.
 func (tx *Tx) SpentToday(user string) (Spend, error) {
 	return tx.spend(`SELECT CAST(sum(tokens) AS BIGINT), sum(usd) FROM daily_spend WHERE user_id = ? AND day = ? GROUP BY day`,

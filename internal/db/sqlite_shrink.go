@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -44,9 +45,29 @@ func (s space) needsRewrite() bool {
 	return s.free >= minWaste && (s.used <= quickRewrite || s.free >= s.used/4)
 }
 
-// fitsTwice reports whether a disk with so many free bytes has room to spare beside a rewrite's two copies: the temporary
-// one, and that in the log. A rewrite that filled the disk would fail the writes of others too, each time that it was tried.
-func (s space) fitsTwice(freeOnDisk int64) bool { return freeOnDisk >= 3*s.used }
+// hasRoomToRewrite reports whether there is room to spare beside a rewrite's two copies: that in the log, which lies in dir, and
+// the temporary one, which may lie on the same disk. A rewrite that filled a disk would fail the writes of others too, each time
+// that it was tried.
+func (s space) hasRoomToRewrite(dir string, freeBytes func(dir string) (int64, error)) bool {
+	holds := func(dir string, copies int64) bool {
+		free, unknown := freeBytes(dir)
+		return unknown != nil || free >= copies*s.used
+	}
+	return holds(dir, 3) && holds(temporaryFolder(), 2)
+}
+
+// temporaryFolder returns where SQLite makes its temporary files, which it has no call to tell.
+func temporaryFolder() string {
+	if runtime.GOOS == "windows" {
+		return os.TempDir()
+	}
+	for _, dir := range []string{os.Getenv("SQLITE_TMPDIR"), os.Getenv("TMPDIR"), "/var/tmp", "/usr/tmp", "/tmp"} {
+		if fsx.IsFolder(dir) {
+			return dir
+		}
+	}
+	return "."
+}
 
 // Shrink works on a connection of its own, since neither of its steps can be part of a transaction. SQLite makes both atomic,
 // and safe beside other processes.
@@ -65,7 +86,7 @@ func (e *sqliteEngine) Shrink(ctx context.Context) error {
 	}
 	defer conn.close()
 	conn.keepLogFiles()
-	if free, unknown := fsx.FreeBytes(filepath.Dir(e.path)); s.needsRewrite() && (unknown != nil || s.fitsTwice(free)) {
+	if s.needsRewrite() && s.hasRoomToRewrite(filepath.Dir(e.path), fsx.FreeBytes) {
 		lock := flock.New(e.rewriteLock())
 		defer lock.Close()
 		if taken, err := lock.TryLock(); !taken { // another process is at it

@@ -117,11 +117,21 @@ func TestAWriteOutwaitsARewrite(t *testing.T) {
 	})
 }
 
-func TestARewriteLeavesRoomOnTheDisk(t *testing.T) {
-	free, err := fsx.FreeBytes(t.TempDir())
-	must(t, err)
-	if !(space{used: 1 << 20}).fitsTwice(free) || (space{used: free / 2}).fitsTwice(free) {
-		t.Errorf("it misjudges what fits into %d bytes", free)
+func TestARewriteLeavesRoomOnBothDisks(t *testing.T) {
+	store, temporary := t.TempDir(), t.TempDir()
+	t.Setenv("SQLITE_TMPDIR", filepath.Join(temporary, "missing"))
+	t.Setenv("TMPDIR", temporary)
+	t.Setenv("TMP", temporary)
+	for disks, want := range map[[2]int64]bool{{300, 200}: true, {250, 1000}: false, {1000, 150}: false} {
+		free := func(dir string) (int64, error) {
+			return map[string]int64{store: disks[0], temporary: disks[1]}[dir], nil
+		}
+		if (space{used: 100}).hasRoomToRewrite(store, free) != want {
+			t.Errorf("with %d bytes free: want %t", disks, want)
+		}
+	}
+	if free, err := fsx.FreeBytes(store); err != nil || (space{used: free / 2}).hasRoomToRewrite(store, fsx.FreeBytes) {
+		t.Errorf("it misjudges what fits into %d bytes (%v)", free, err)
 	}
 }
 

@@ -2,6 +2,7 @@ package team
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ const retention = 30 * 24 * time.Hour
 // Prune removes every user's agents that have expired or have been untouched for 30 days. It keeps, and names, those
 // that hold unmerged changes. An agent with an unfinished descendant stays until that has finished, and a wait for a limit's
 // reset does not count toward the 30 days. A batch stays or goes as one, with its members and theirs.
-// It then shrinks the store.
+// It then forgets the daily spend that is too old for Spending, and shrinks the store.
 func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err error) {
 	var began int64
 	obsolete, err := view(ctx, s, func(tx *db.Tx) ([]*db.Agent, error) {
@@ -57,7 +58,8 @@ func (s *Service) Prune(ctx context.Context) (removed int, kept []string, err er
 			removed += len(doomed)
 		}
 	}
-	return removed, kept, s.DB.Shrink(ctx)
+	_, err = write(ctx, s, "", func(tx *db.Tx) (bool, error) { return true, tx.ForgetSpendBefore(tx.Day(MaxSpendDays - 1)) })
+	return removed, kept, errors.Join(err, s.DB.Shrink(ctx))
 }
 
 // isInUse reports whether an agent that was obsolete at the time began must stay after all, or is gone already.

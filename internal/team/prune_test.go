@@ -53,6 +53,17 @@ func TestPrune(t *testing.T) {
 			f.prune()
 			f.equal("members", names(f.list(f.leader, "")), "child")
 		}},
+		{"it forgets the daily spend that can no longer be shown", func(f *fixture) {
+			for _, ago := range []int{MaxSpendDays, MaxSpendDays - 1} {
+				f.transact(func(tx *db.Tx) error { return tx.AddDailySpend("ada", db.DailySpend{Day: tx.Day(ago)}) })
+			}
+			f.prune()
+			f.transact(func(tx *db.Tx) error {
+				left, err := tx.SpendSince("ada", "")
+				f.equal("what is left", left, []*db.DailySpend{{Day: tx.Day(MaxSpendDays - 1)}})
+				return err
+			})
+		}},
 		{"the daily prune is not done twice in a day", func(f *fixture) {
 			f.transact(func(tx *db.Tx) error {
 				tx.Now -= (2 * day).Milliseconds()
