@@ -69,11 +69,15 @@ func trimSpaces(line string) string {
 // ignored reports whether the last rule that matches file excludes it.
 func ignored(rules []ignoreRule, file string, isFolder bool) bool {
 	base := filepath.Base(file)
+	var dir, below string // the path below the folder of the last anchored rule, which the next one most likely shares
 	for i := range slices.Backward(rules) {
 		rule, name := &rules[i], base
 		if rule.anchored {
-			name, _ = fsx.Rel(rule.dir, file)
-			name = filepath.ToSlash(name)
+			if dir != rule.dir {
+				below, _ = fsx.Rel(rule.dir, file)
+				dir, below = rule.dir, filepath.ToSlash(below)
+			}
+			name = below
 		}
 		if (isFolder || !rule.folders) && strings.HasPrefix(name, rule.prefix) && strings.HasSuffix(name, rule.suffix) &&
 			doublestar.MatchUnvalidated(rule.pattern, name) {

@@ -83,12 +83,40 @@ func displayed(file policy.Action, data []byte) string {
 
 // unified returns the hunks of a unified diff, without the two lines that name the file.
 func unified(before, after string, contextLines int) string {
-	diff, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), contextLines) // these edits fit this text
-	_, hunks, found := strings.Cut(diff, "\n@@")
+	start, end := commonEnds(before, after, contextLines)
+	skipped := strings.Count(before[:start], "\n")
+	before, after = before[start:len(before)-end], after[start:len(after)-end]
+	diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), contextLines) // these edits fit this text
+	for _, hunk := range diff.Hunks {
+		hunk.FromLine += skipped
+		hunk.ToLine += skipped
+	}
+	_, hunks, found := strings.Cut(diff.String(), "\n@@")
 	if !found {
 		return ""
 	}
 	return "@@" + hunks
+}
+
+// commonEnds returns the bytes of the whole lines that two texts start and end with, less so many lines next to where they differ.
+// A diff takes many times the memory of its texts, so it is given only the rest.
+func commonEnds(a, b string, keptLines int) (start, end int) {
+	shorter := min(len(a), len(b))
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for start+end < shorter && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	start = strings.LastIndexByte(a[:start], '\n') + 1
+	rest := a[len(a)-end:]
+	for range keptLines + 1 { // the first is the end of a line that differs
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	for ; keptLines > 0 && start > 0; keptLines-- {
+		start = strings.LastIndexByte(a[:start-1], '\n') + 1
+	}
+	return start, len(rest)
 }
 
 var (

@@ -2,9 +2,13 @@ package files
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 )
@@ -88,5 +92,26 @@ func TestPreview(t *testing.T) {
 				t.Errorf("the preview left the file as %q", data)
 			}
 		})
+	}
+}
+
+func TestAPreviewComparesOnlyWhatDiffers(t *testing.T) {
+	var lines strings.Builder
+	for n := range 20 {
+		fmt.Fprintf(&lines, "line %d\n", n)
+	}
+	before := lines.String()
+	for _, context := range []int{0, udiff.DefaultContextLines} {
+		for at := range len(before) {
+			for _, after := range []string{before[:at] + "x" + before[at:], before[:at] + "x\n" + before[at:], before[:at] + before[at+1:], before[:at]} {
+				whole, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), context)
+				if got := "--- \n+++ \n" + unified(before, after, context); got != whole {
+					t.Fatalf("got\n%s\nwant\n%s", got, whole)
+				}
+			}
+		}
+	}
+	if start, end := commonEnds(before, strings.Replace(before, "line 9", "nine", 1), 1); before[start:len(before)-end] != "line 8\nline 9\nline 10\n" {
+		t.Errorf("it compares %q", before[start:len(before)-end])
 	}
 }

@@ -115,6 +115,9 @@ func page(ctx context.Context, lines *lineReader, in readArgs, maxBytes, sizeHin
 	var digits [20]byte
 	out.Grow(min(sizeHint+sizeHint/4, maxBytes, 100*maxLines))
 	for number := 1; ; number++ {
+		if number < first {
+			number += lines.skip(firstLines(lines.ahead(), first-number))
+		}
 		line, err := lines.next(ctx, maxBytes)
 		switch {
 		case errors.Is(err, io.EOF) && number == 1:
@@ -142,4 +145,9 @@ func page(ctx context.Context, lines *lineReader, in readArgs, maxBytes, sizeHin
 		out.Write(line)
 		out.WriteByte('\n')
 	}
+}
+
+// firstLines returns at most count of some whole lines.
+func firstLines(lines []byte, count int) []byte {
+	return withoutLastLines(lines, bytes.Count(lines, []byte{'\n'})-count)
 }
