@@ -31,6 +31,8 @@ type Host struct {
 	shell   func() string
 	sandbox func() (sandboxer, error)
 	tidy    sync.Once // removes the temporary folders of killed processes
+	// filesInMemory returns the bytes that all the machine's files in memory may have while a sandbox adds to them.
+	filesInMemory func() int64
 }
 
 // NewHost returns a host whose children get environ without keys, tokens, the database URL, the server's own settings
@@ -42,6 +44,7 @@ func NewHost(environ []string, secrets *secret.Set) *Host {
 	h := &Host{environ: slices.Clone(environ), secrets: secrets}
 	h.shell = sync.OnceValue(h.findShell)
 	h.sandbox = sync.OnceValues(h.findSandbox)
+	h.filesInMemory = sync.OnceValue(func() int64 { return machineMemory() / 3 })
 	return h
 }
 

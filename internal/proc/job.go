@@ -23,7 +23,9 @@ type Exit struct {
 	Dir string
 	// Lingers says that the program has left processes running.
 	Lingers bool
-	// OverMemory and OverProcesses are the bound for which the job was killed, perhaps after its program had ended, or 0.
+	// OverMemory, OverFiles and OverProcesses are the bound for which the job was killed, perhaps after its program had ended, or 0.
+	// That of OverFiles is the bytes of all the machine's files in memory.
+	OverFiles     int64
 	OverMemory    int64
 	OverProcesses int
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/landlock"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc/mounter"
 )
@@ -16,6 +17,10 @@ import (
 const (
 	// maxRegions keeps a command within the 9,000 arguments that bubblewrap takes.
 	maxRegions = 2000
+	// protectedRegions is the share of those that protected paths may take, and mountedRegions that share with the mounter, of
+	// the 100,000 mounts that Linux allows.
+	protectedRegions = maxRegions / 2
+	mountedRegions   = 30_000
 	// fewRegions is how many regions bubblewrap mounts in less time than it takes to start the mounter.
 	fewRegions = 40
 	// coversDir is where the mounter finds what is shown in the place of hidden paths. It is itself read-only.
@@ -47,7 +52,7 @@ func (b bubblewrap) recipeFor(l layout, s *Sandbox, temporaryMount func(path str
 	if s.Scratch != "" {
 		empty = filepath.Join(s.Scratch, "empty")
 	}
-	plan, covers := planFor(outer, inner, empty)
+	plan, covers := planFor(outer, inner, empty, s.StandIns)
 	argv := mountArguments(outer, s, empty, temporaryMount, covers)
 	if slices.Contains(argv, empty) {
 		if err := ensureEmptyFile(empty); err != nil {
@@ -55,6 +60,15 @@ func (b bubblewrap) recipeFor(l layout, s *Sandbox, temporaryMount func(path str
 		}
 	}
 	return recipe{argv: argv}.with(plan), nil
+}
+
+// RoomToProtect returns how many of so many regions a sandbox can give to protected paths and the folders above them.
+func (h *Host) RoomToProtect(wanted int) int {
+	found, _ := h.sandbox() // a command reports the error
+	if b, ok := found.(bubblewrap); ok && wanted > protectedRegions && b.mounterWorks() {
+		return min(wanted, mountedRegions)
+	}
+	return min(wanted, protectedRegions)
 }
 
 // with adds a plan, and what the mounter needs to follow it.
@@ -114,8 +128,8 @@ func (l layout) split() (outer, inner layout) {
 }
 
 // planFor returns the plan that mounts inner within outer, and the arguments that have bubblewrap provide its sources. empty is
-// an empty file.
-func planFor(outer, inner layout, empty string) (plan mounter.Plan, covers []string) {
+// an empty file, and standIns is the Sandbox's.
+func planFor(outer, inner layout, empty, standIns string) (plan mounter.Plan, covers []string) {
 	staged := map[string]string{}
 	stage := func(option ...string) string {
 		key := option[len(option)-1]
@@ -128,13 +142,15 @@ func planFor(outer, inner layout, empty string) (plan mounter.Plan, covers []str
 	within := map[string]mounter.Plan{}
 	for _, r := range inner {
 		m := mounter.Mount{Kind: mounter.Cover, Path: r.path}
-		switch {
+		switch below, isStandIn := fsx.Rel(standIns, r.standIn); {
 		case r.pinned:
 			m.Kind = mounter.Pin
 		case r.access == protected:
 			m.Kind = mounter.Protect
 		case r.folder:
 			m.Source = stage("--dir")
+		case isStandIn:
+			m.Source = filepath.Join(stage("--ro-bind", standIns), below)
 		default:
 			m.Source = stage("--ro-bind", cmp.Or(r.standIn, empty))
 		}
@@ -143,6 +159,9 @@ func planFor(outer, inner layout, empty string) (plan mounter.Plan, covers []str
 	}
 	for _, folder := range slices.Sorted(maps.Keys(within)) {
 		plan = append(append(plan, mounter.Mount{Kind: mounter.Enter, Path: folder}), within[folder]...)
+	}
+	if path := staged[standIns]; path != "" { // it has other workers' files too
+		plan = append(plan, mounter.Mount{Kind: mounter.Cover, Path: path, Source: stage("--dir")})
 	}
 	return plan, covers
 }

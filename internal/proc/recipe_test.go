@@ -12,10 +12,9 @@ import (
 
 // crowded returns a sandbox in which each of count folders has a hidden file, a hidden folder, a replaced file and a protected one.
 func crowded(t *testing.T, count int) (sandbox *Sandbox, work string) {
-	at := folders(t, "work", "scratch")
+	at := folders(t, "work", "scratch", "stand-ins")
 	work = at("work")
-	check(t, os.WriteFile(at("scratch/stand-in"), []byte("stand-in\n"), 0o600))
-	sandbox = &Sandbox{Writable: []string{work}, Replaced: map[string]string{}, Scratch: at("scratch")}
+	sandbox = &Sandbox{Writable: []string{work}, Replaced: map[string]string{}, Scratch: at("scratch"), StandIns: at("stand-ins")}
 	for n := range count {
 		dir := filepath.Join(work, fmt.Sprint("p ", n))
 		check(t, os.MkdirAll(dir+"/keys", 0o700))
@@ -24,7 +23,8 @@ func crowded(t *testing.T, count int) (sandbox *Sandbox, work string) {
 		}
 		sandbox.Hidden = append(sandbox.Hidden, dir+"/env", dir+"/keys")
 		sandbox.Protected = append(sandbox.Protected, dir+"/env", dir+"/hook")
-		sandbox.Replaced[dir+"/rc"] = at("scratch/stand-in")
+		sandbox.Replaced[dir+"/rc"] = filepath.Join(sandbox.StandIns, filepath.Base(dir))
+		check(t, os.WriteFile(sandbox.Replaced[dir+"/rc"], []byte("stand-in\n"), 0o600))
 	}
 	return sandbox, work
 }
@@ -43,7 +43,7 @@ func TestThousandsOfPathsAreHiddenAndProtected(t *testing.T) {
 	session := sandboxSession(t)
 	needMounter(t, session)
 	sandbox, work := crowded(t, 500)
-	const line = `grep -rh . .. | sort | uniq -c; cat env /proc/[0-9]*/cwd/env /proc/[0-9]*/root"$PWD"/env 2>/dev/null
+	const line = `grep -rh . .. /dev/.covers | sort | uniq -c; cat env /proc/[0-9]*/cwd/env /proc/[0-9]*/root"$PWD"/env 2>/dev/null
 		for try in ': >env' ': >hook' ': >rc' ': >keys/new' 'rm env' 'mv hook h' 'mv "../p 8" ../moved' 'umount env' ': >/dev/.covers/new'; do
 			(eval "$try") 2>/dev/null && echo "$try"
 		done

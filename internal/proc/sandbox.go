@@ -34,6 +34,9 @@ type Sandbox struct {
 	// Replaced maps the path of a file to another file, whose content the command sees there, read-only.
 	// It makes nothing visible that was not. Seatbelt cannot replace a file, and hides it.
 	Replaced map[string]string
+	// StandIns is a folder that holds such other files, if there is one. However many of them are used, they cost one mount of
+	// bubblewrap's. The command sees nothing else of it.
+	StandIns string
 	// Sockets lists the Unix sockets that the caller has found in visible folders. Those in use are hidden, as are all
 	// that Linux lists by their full path.
 	Sockets []string

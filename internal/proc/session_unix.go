@@ -56,7 +56,7 @@ func (s *Session) launch(ctx context.Context, c Command) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sup.start(ctx, c, 0, visible)
+	return sup.start(ctx, c, bounds{}, visible)
 }
 
 // startPlain starts a supervisor outside any sandbox.
@@ -89,7 +89,11 @@ func (s *Session) launchInBubblewrap(ctx context.Context, b bubblewrap, c Comman
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
 	c.Env = append(c.Env, temporaryVariables("/tmp", c.Sandbox)...)
-	return sup.start(ctx, c, commandMemory(c.Sandbox.Memory), func(paths []string) []string {
+	limit := bounds{memory: commandMemory(c.Sandbox.Memory)}
+	if s.namespaces.size > 0 { // else its files are on disk
+		limit.files = s.host.filesInMemory()
+	}
+	return sup.start(ctx, c, limit, func(paths []string) []string {
 		covers := sup.mounts.covers()
 		return slices.DeleteFunc(paths, func(path string) bool {
 			r := l.at(path)

@@ -142,8 +142,11 @@ func (s *supervised) listen(ctx context.Context) (net.Listener, error) {
 	return net.FileListener(files[0])
 }
 
+// bounds are the Memory and the Files of a supervisor.Request.
+type bounds struct{ memory, files int64 }
+
 // start has the supervisor start c, whose Env is complete and whose program has an absolute path.
-func (s *supervised) start(ctx context.Context, c Command, memory int64, visible view) (*Job, error) {
+func (s *supervised) start(ctx context.Context, c Command, limit bounds, visible view) (*Job, error) {
 	if c.Connect != nil && c.Sandbox != nil {
 		more, err := c.Connect(func() (net.Listener, error) { return s.listen(ctx) })
 		if err != nil {
@@ -152,7 +155,7 @@ func (s *supervised) start(ctx context.Context, c Command, memory int64, visible
 		c.Env = append(c.Env, more...)
 	}
 	env := (&exec.Cmd{Env: c.Env}).Environ() // the last of two values wins
-	request := supervisor.Request{Dir: c.Dir, Argv: c.Argv, Env: env, Memory: memory}
+	request := supervisor.Request{Dir: c.Dir, Argv: c.Argv, Env: env, Memory: limit.memory, Files: limit.files}
 	if slices.ContainsFunc(c.Argv, func(argument string) bool { return strings.ContainsRune(argument, 0) }) {
 		return nil, errors.New("the command holds a NUL byte")
 	}
@@ -178,12 +181,12 @@ func (s *supervised) start(ctx context.Context, c Command, memory int64, visible
 	})
 	s.jobs.Add(1)
 	go link.output.copy()
-	go s.follow(job, link, number, memory)
+	go s.follow(job, link, number, limit)
 	return job, nil
 }
 
 // follow brings a job up to date with its events, until it is gone. group is the id of its process group.
-func (s *supervised) follow(job *Job, link *jobLink, group int, memory int64) {
+func (s *supervised) follow(job *Job, link *jobLink, group int, limit bounds) {
 	code := killedCode
 	exit := sync.OnceFunc(func() {
 		link.output.drain()
@@ -208,7 +211,9 @@ func (s *supervised) follow(job *Job, link *jobLink, group int, memory int64) {
 		case supervisor.Lingers:
 			job.update(func(e *Exit) { e.Lingers = true })
 		case supervisor.OverMemory:
-			job.update(func(e *Exit) { e.OverMemory = memory })
+			job.update(func(e *Exit) { e.OverMemory = limit.memory })
+		case supervisor.OverFiles:
+			job.update(func(e *Exit) { e.OverFiles = limit.files })
 		case supervisor.OverProcess:
 			job.update(func(e *Exit) { e.OverProcesses = supervisor.MaxProcesses })
 		case supervisor.Exited:

@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,5 +64,30 @@ func TestWithABubblewrapThatCannotBoundMemoryTheFilesAreOnDisk(t *testing.T) {
 	dir := session.folders[true].path
 	if files, _ := filepath.Glob(dir + "/*/*"); !slices.Equal(files, []string{dir + "/shm/b", dir + "/tmp/a"}) {
 		t.Errorf("%s has %q", dir, files)
+	}
+}
+
+func TestNoSessionAddsManyFilesToAFullMemory(t *testing.T) {
+	session := sandboxSession(t)
+	const full = 24 << 20
+	session.host.filesInMemory = func() int64 { return full }
+	if runIn(t, session, &Sandbox{}, ":"); session.TemporaryLimit() == 0 {
+		t.Skip("this bubblewrap keeps the files on disk")
+	}
+	start := func(line string) *Job {
+		job, err := session.Shell(t.Context(), Command{Dir: "/", Stdout: io.Discard, Sandbox: &Sandbox{}}, line)
+		check(t, err)
+		<-job.Exited()
+		return job
+	}
+	// The supervisor has a look when a command leaves something running.
+	if exit := start("head -c 1M /dev/zero >/tmp/few; sleep 600 &").Exit(); exit.OverFiles != 0 {
+		t.Errorf("with a few files: %+v", exit)
+	}
+	if exit := start("fallocate -l 64M /tmp/many; sleep 600").Exit(); exit.OverFiles != full || exit.Code != killedCode {
+		t.Errorf("with many: %+v", exit)
+	}
+	if exit := start("rm /tmp/few; sleep 600 &").Exit(); exit.OverFiles != 0 {
+		t.Errorf("with no more than before: %+v", exit)
 	}
 }

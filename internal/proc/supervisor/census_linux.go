@@ -40,6 +40,9 @@ func (s *supervisor) census() (alive func(*job) bool, next time.Duration) {
 		case j.Memory > 0 && resident > j.Memory:
 			j.killed = true
 			j.tell(OverMemory, 0)
+		case j.addsTooManyFiles():
+			j.killed = true
+			j.tell(OverFiles, 0)
 		case j.Memory > 0:
 			room := float64(j.Memory - resident)
 			next = min(next, max(2*minInterval, time.Duration(room/fastestGrowth*float64(time.Second))))

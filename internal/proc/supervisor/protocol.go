@@ -5,7 +5,8 @@
 // it before the slow ones. In a sandbox it is the first process, and has no right that its commands lack.
 //
 // protocol.go has what it and the server say to each other, and serve_unix.go its loop. sandbox_linux.go has what it does
-// only in a sandbox, with census_linux.go for finding and bounding a command's processes.
+// only in a sandbox, with census_linux.go for finding and bounding a command's processes, and files_linux.go for its
+// temporary files.
 package supervisor
 
 import (
@@ -47,6 +48,7 @@ const (
 	Failed      = "failed"    // with the errno
 	OverMemory  = "memory"    // it is being killed for that
 	OverProcess = "processes" // likewise
+	OverFiles   = "files"     // likewise
 	Lingers     = "lingers"   // comes before Exited if the program has left something running
 	Exited      = "exited"    // with the exit code
 	Gone        = "gone"      // the last of its processes has ended
@@ -58,11 +60,13 @@ type Request struct {
 	Argv, Env []string
 	// Memory is the most bytes that its processes may use together, or 0 for no bound.
 	Memory int64
+	// Files is the most bytes that the whole machine's files in memory may have while it adds to them, or 0 for no bound.
+	Files int64
 }
 
 // Encode returns r as a line with the length of the rest, and then its fields with a NUL between them.
 func (r Request) Encode() []byte {
-	fields := append([]string{r.Dir, strconv.FormatInt(r.Memory, 10), strconv.Itoa(len(r.Argv))}, r.Argv...)
+	fields := append([]string{r.Dir, strconv.FormatInt(r.Memory, 10), strconv.FormatInt(r.Files, 10), strconv.Itoa(len(r.Argv))}, r.Argv...)
 	body := strings.Join(append(fields, r.Env...), "\x00")
 	return []byte(strconv.Itoa(len(body)) + "\n" + body)
 }

@@ -59,6 +59,7 @@ type job struct {
 	announced bool
 	killed    bool
 	sessions  []int // in a sandbox: those of its processes, which they may have left its own for
+	filesSeen int64 // in a sandbox: the bytes of the session's temporary files at the last look
 }
 
 func (j *job) tell(event string, number int) {
@@ -181,8 +182,9 @@ func readRequest(in *bufio.Reader) (Request, error) {
 	}
 	fields := strings.Split(string(body), "\x00")
 	memory, _ := strconv.ParseInt(fields[1], 10, 64)
-	count, _ := strconv.Atoi(fields[2])
-	return Request{Dir: fields[0], Memory: memory, Argv: fields[3 : 3+count], Env: fields[3+count:]}, nil
+	files, _ := strconv.ParseInt(fields[2], 10, 64)
+	count, _ := strconv.Atoi(fields[3])
+	return Request{Dir: fields[0], Memory: memory, Files: files, Argv: fields[4 : 4+count], Env: fields[4+count:]}, nil
 }
 
 // start runs a job's program in a new session, where it has no terminal and leads its process group.
@@ -192,6 +194,7 @@ func (s *supervisor) start(j *job) {
 	files[0] = 0 // the null device
 	files[1], files[2] = uintptr(j.output), uintptr(j.output)
 	files[ReportFD] = uintptr(j.report)
+	j.filesSeen = temporaryBytes()
 	pid, err := syscall.ForkExec(j.Argv[0], j.Argv, &syscall.ProcAttr{
 		Dir: j.Dir, Env: j.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true},
 	})

@@ -17,7 +17,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/files"
-	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace/githooks"
 )
 
@@ -156,7 +155,7 @@ func TestMoreLockedFilesThanMounts(t *testing.T) {
 	w := newSandbox(t)
 	w.guard.Forbid = w.rules("Edit(**/*.lock)")
 	w.write("", "few/a.lock")
-	for i := range 3 * protect.MaxMounts {
+	for i := range 3000 {
 		w.write("", fmt.Sprintf("many/%d/%d.lock", i%3, i))
 	}
 	w.run(plant + "plant many/0/0.lock many/2/2999.lock few/a.lock few/other")

@@ -17,7 +17,6 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/memo"
-	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/protect"
 )
 
 const secretText = "top-secret-value"
@@ -226,17 +225,19 @@ func TestNpmTestPasses(t *testing.T) {
 	}
 }
 
-func TestSecretsInOverAThousandFoldersLeaveThemWritable(t *testing.T) {
+func TestSecretsAndSettingsInOverAThousandFoldersLeaveThemWritable(t *testing.T) {
 	w := newSandbox(t)
-	for i := range protect.MaxMounts + 100 {
+	if w.options.Host.RoomToProtect(2200) < 2200 {
+		t.Skip("this system does not let a sandbox mount")
+	}
+	for i := range 1100 {
+		w.write("{}", fmt.Sprintf("p%d/.vscode/settings.json", i))
 		w.write("KEY=secret", fmt.Sprintf("p%d/.env", i))
 	}
-	_, run, err := w.prepare(input{Command: `for dir in p*; do : > $dir/new || exit; done; echo "read $(cat p*/.e* | wc -c) bytes"`})
+	_, run, err := w.prepare(input{Command: `for dir in . p*; do : > $dir/new || exit; done
+		for file in p*/.vs*/*; do test -w $file && exit; done; echo "read $(cat p*/.e* | wc -c) bytes"`})
 	w.check(err)
 	got, err := run(t.Context())
-	if err != nil && strings.Contains(err.Error(), "on this system") {
-		t.Skip(err)
-	}
 	if !strings.HasPrefix(got.Text, "read 0 bytes") {
 		t.Error(got.Text, err)
 	}

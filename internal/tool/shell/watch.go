@@ -94,7 +94,7 @@ func (s *shell) watch(ctx context.Context, call tool.Call, line string, box *san
 		if lasts {
 			session.keepPlaceholders(w.placeholders)
 		}
-		w.Protection = protect.Record(ctx, &s.index, g, box.Writable, box.Hidden, found)
+		w.Protection = protect.Record(ctx, s.Host, &s.index, g, &box.Sandbox, found)
 		box.Protected = append(box.Protected, w.Protection.Regions()...)
 		if err = ctx.Err(); err == nil {
 			w.entry, err = w.open(call.Agent())

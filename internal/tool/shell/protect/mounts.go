@@ -10,12 +10,9 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
-// MaxMounts is the share of a sandbox's regions that locked paths may take, with the folders above them.
-const MaxMounts = 1000
-
-// fitMounts returns those of paths that lie in writable and in no other of them. While they need more than MaxMounts
-// regions, folders take the place of what they hold: first those with the most locked entries, and of those the deepest.
-func fitMounts(paths, writable []string) []string {
+// fitMounts returns those of paths that lie in writable and in no other of them. While they need more regions than there is
+// room for, folders take the place of what they hold: first those with the most locked entries, and of those the deepest.
+func fitMounts(paths, writable []string, room func(wanted int) int) []string {
 	mounts := map[string]bool{}
 	for _, path := range paths {
 		if fsx.WithinAny(writable, path) {
@@ -36,7 +33,8 @@ func fitMounts(paths, writable []string) []string {
 				entries[dir]++
 			}
 		}
-		excess := len(mounts) + len(pinned) - MaxMounts
+		wanted := len(mounts) + len(pinned)
+		excess := wanted - room(wanted)
 		if excess <= 0 || len(entries) == 0 {
 			return slices.Sorted(maps.Keys(mounts))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/project"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/shell/scan"
 )
@@ -42,11 +43,11 @@ type State struct {
 	Unreadable []string
 }
 
-// Record returns the state of the locked paths in writable. found is the walk of the worker's directories. What the sandbox
-// hides has a mount in any case, and so does not count against MaxMounts.
-func Record(ctx context.Context, x *scan.Index, g *policy.Guard, writable, hidden []string, found scan.Findings) *State {
+// Record returns the state of the locked paths that a sandbox can write. found is the walk of the worker's directories. What
+// the sandbox hides has a mount in any case, and so takes none of the host's room for protected paths.
+func Record(ctx context.Context, host *proc.Host, x *scan.Index, g *policy.Guard, box *proc.Sandbox, found scan.Findings) *State {
 	p := &State{Started: time.Now(), Present: map[string]bool{}, Links: map[string]string{}, Unreadable: found.Unreadable}
-	for _, dir := range writable {
+	for _, dir := range box.Writable {
 		p.Writable = append(p.Writable, fsx.RealPath(dir))
 	}
 	dirs := g.Directories()
@@ -82,10 +83,10 @@ func Record(ctx context.Context, x *scan.Index, g *policy.Guard, writable, hidde
 		p.record(path, dirs)
 	}
 	isHidden := map[string]bool{}
-	for _, path := range hidden {
+	for _, path := range box.Hidden {
 		isHidden[path] = true
 	}
-	mounts := fitMounts(slices.DeleteFunc(slices.Clone(p.Mounts), func(path string) bool { return isHidden[path] }), p.Writable)
+	mounts := fitMounts(slices.DeleteFunc(slices.Clone(p.Mounts), func(path string) bool { return isHidden[path] }), p.Writable, host.RoomToProtect)
 	p.Mounts = slices.Concat(mounts, slices.DeleteFunc(p.Mounts, func(path string) bool { return !isHidden[path] }))
 	return p
 }

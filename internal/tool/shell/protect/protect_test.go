@@ -15,10 +15,11 @@ import (
 
 func TestMountsAlwaysFit(t *testing.T) {
 	var paths []string
-	for i := range 3 * MaxMounts {
+	for i := range 3000 {
 		paths = append(paths, fmt.Sprintf("/work/packages/%d/deep/a.lock", i), fmt.Sprintf("/flat/%d.lock", i))
 	}
-	if got := fitMounts(append(paths, "/elsewhere/a"), []string{"/work", "/flat"}); !slices.Equal(got, []string{"/flat", "/work/packages"}) {
+	got := fitMounts(append(paths, "/elsewhere/a"), []string{"/work", "/flat"}, func(int) int { return 1000 })
+	if !slices.Equal(got, []string{"/flat", "/work/packages"}) {
 		t.Errorf("got %d mounts, the first of them %s", len(got), got[0])
 	}
 }

@@ -77,11 +77,11 @@ func (k *Keeper) repack(
 	ctx context.Context, g *policy.Guard, r secret.Repository, index []byte, omitted []string, standIn string,
 ) error {
 	k.standIns.prune()
-	if err := os.MkdirAll(string(k.standIns), 0o700); err != nil {
+	if err := os.MkdirAll(k.standIns.dir, 0o700); err != nil {
 		return err
 	}
 	// Git writes a pack in its object folder, so it gets an empty one that borrows from the repository's.
-	objects, err := os.MkdirTemp(string(k.standIns), "")
+	objects, err := os.MkdirTemp(k.standIns.dir, "")
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ type Keeper struct {
 
 // New returns a keeper that stores its stand-ins in the folder standInDir. scratch is that of the sandboxes for its own git.
 func New(host *proc.Host, index *scan.Index, standInDir, scratch string) *Keeper {
-	return &Keeper{host: host, index: index, standIns: standIns(standInDir), scratch: scratch}
+	return &Keeper{host: host, index: index, standIns: standIns{dir: standInDir}, scratch: scratch}
 }
 
 // replacesFiles reports whether a command is shown stand-ins. Seatbelt can only hide a file, and git needs its index.
@@ -49,6 +49,7 @@ func replacesFiles(sandbox *proc.Sandbox) bool { return sandbox != nil && runtim
 // Apply adds to a sandbox what hiding the secret files leaves open: the credentials in settings files, and git's
 // view of what was never committed. found is the scan of the working directories.
 func (k *Keeper) Apply(ctx context.Context, g *policy.Guard, found scan.Findings, sandbox *proc.Sandbox) error {
+	sandbox.StandIns = k.standIns.dir
 	var repositories []secret.Repository
 	for _, dir := range slices.Concat(g.Directories(), found.Repositories) {
 		if r, ok := secret.FindRepository(dir); ok && !slices.Contains(repositories, r) {
