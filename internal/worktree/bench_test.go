@@ -178,7 +178,10 @@ func BenchmarkShapes(b *testing.B) {
 						return err
 					}))
 				})
-				stages["branch"].add(func() { w.commitOn("side", "a") })
+				stages["branch"].add(func() {
+					_, err := w.tryCommit("side", []string{"a"})
+					w.check(err)
+				})
 				w.sh(w.top, "git branch -D side")
 				stages["merge"].add(func() { w.merge("a") })
 			}
