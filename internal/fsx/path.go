@@ -21,6 +21,12 @@ type Status struct {
 	Changed time.Time
 }
 
+// NamedStatus is the [Status] of one entry of a folder.
+type NamedStatus struct {
+	Name string
+	Status
+}
+
 // Within reports whether path is dir or lies below it. It compares names and does not touch the disk, so both must be
 // clean, and real if links matter. Nothing lies within the empty string.
 func Within(dir, path string) bool {

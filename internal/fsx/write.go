@@ -3,6 +3,7 @@ package fsx
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 // A Replacement is the next version of a file.
 type Replacement struct {
 	Data []byte
+	// Rest, if set, is copied after Data. It is for content that may be too large to hold in memory.
+	Rest io.Reader
 	// LinkTarget, if set, makes the file a symbolic link instead.
 	LinkTarget string
 	// Mode is the file's mode. The umask applies to it unless Old is set.
@@ -64,6 +67,11 @@ func (r Replacement) write(dir *os.Root, temp string) (_ fs.FileInfo, err error)
 	defer func() { err = errors.Join(err, file.Close()) }()
 	if _, err := file.Write(r.Data); err != nil {
 		return nil, err
+	}
+	if r.Rest != nil {
+		if _, err := io.Copy(file, r.Rest); err != nil {
+			return nil, err
+		}
 	}
 	if r.Old != nil {
 		// Only root may give a file away, and some file systems have no modes.

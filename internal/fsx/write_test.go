@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 )
 
 // newRoot returns an open folder in which sub/file holds "old", and that file's metadata.
@@ -50,6 +52,7 @@ func TestReplace(t *testing.T) {
 		{"a new file obeys the umask", "sub/new", Replacement{Data: data, Mode: 0o666}, false, 0o644, "new"},
 		{"a replaced file ignores the umask", "sub/file", Replacement{Data: data, Mode: 0o777}, true, 0o777, "new"},
 		{"a read-only mode", "sub/file", Replacement{Data: data, Mode: 0o444, RequireOwner: true}, true, 0o444, "new"},
+		{"a stream", "sub/file", Replacement{Data: data, Rest: strings.NewReader("er"), Mode: 0o600}, true, 0o600, "newer"},
 		{"no data", "sub/file", Replacement{Mode: 0o600}, true, 0o600, ""},
 		{"a link", "sub/new", Replacement{LinkTarget: "file"}, false, 0o600, "old"},
 	} {
@@ -80,6 +83,7 @@ func TestAFailedReplaceChangesNothing(t *testing.T) {
 	}{
 		{"BeforeRename fails", "sub/file", Replacement{BeforeRename: refuse}},
 		{"BeforeRename fails for a link", "sub/file", Replacement{LinkTarget: "other", BeforeRename: refuse}},
+		{"the stream fails", "sub/file", Replacement{Rest: iotest.ErrReader(fs.ErrClosed)}},
 		{"the folder is missing", "sub/missing/file", Replacement{}},
 		{"a folder is in the way", "sub/.", Replacement{TempName: "sub/next.tmp"}},
 		{"the name leaves the root", "../file", Replacement{}},

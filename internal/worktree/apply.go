@@ -85,12 +85,13 @@ func inWriteOrder(edits []edit) []edit {
 
 // writeEdits makes the edits that are not made yet. It skips, and returns, the files that match neither side of theirs.
 func (s *store) writeEdits(ctx context.Context, w writer.Writer, edits []edit) (skipped []string, err error) {
-	contents, err := s.git().ReadBlobs(context.WithoutCancel(ctx), newBlobs(edits))
+	contents, err := s.git().OpenBlobs(context.WithoutCancel(ctx), s.tempPath(), newBlobs(edits))
 	if err != nil {
 		return nil, err
 	}
+	defer contents.Close()
 	for _, e := range inWriteOrder(edits) {
-		done, err := w.Apply(e, contents[e.New.Blob])
+		done, err := w.Apply(e, contents.Reader(e.New.Blob))
 		if err != nil {
 			return skipped, err
 		}

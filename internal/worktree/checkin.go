@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
@@ -82,7 +83,7 @@ func (s *store) writeOut(ctx context.Context, dir string, edits []edit) (git.Git
 	if err := g.Stage(ctx, edits); err != nil {
 		return g, err
 	}
-	return g, g.Do(ctx, "checkout-index", "--all")
+	return g, g.Do(ctx, "checkout-index", "--all", "--force")
 }
 
 // checkIn returns edits with the blobs that git add would make of their files on the parent, with line endings and encodings
@@ -94,12 +95,14 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	dir := j.tempPath()
 	defer os.RemoveAll(dir)
 	files := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.IsFile() })
-	verbatim, err := j.writeOut(ctx, dir, files)
+	isOther := func(e edit) bool { return !strings.EqualFold(path.Base(e.Path), ".gitattributes") }
+	verbatim, err := j.writeOut(ctx, dir, slices.DeleteFunc(slices.Clone(files), isOther))
 	if err != nil {
 		return nil, err
 	}
 	// The parent's files are in the index, because git leaves the line endings of a file alone that was committed with CRLF.
-	g, err := j.convertingGit(ctx, dir, verbatim.Dir())
+	autoCRLF := cmp.Or(j.userSetting(ctx, "bool-or-str", "core.autocrlf"), "false")
+	g, err := j.convertingGit(ctx, dir, verbatim.Dir(), autoCRLF)
 	if err != nil {
 		return nil, err
 	}
@@ -114,37 +117,61 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	if err := g.Stage(ctx, staged); err != nil {
 		return nil, err
 	}
-	filters, err := g.Stdin(pathsOf(edits), "\x00").List(ctx, "check-attr", "-z", "--stdin", "filter")
+	converted, err := convertedByAttributes(ctx, g, pathsOf(edits))
 	if err != nil {
 		return nil, err
 	}
-	for fields := range slices.Chunk(filters, 3) { // path, attribute, value
-		if filter := fields[2]; filter != "unspecified" && filter != "unset" {
-			return nil, fmt.Errorf("%s is committed through the git filter %q, and a merge runs no such program: "+
-				"merge into the workspace, and commit there", fields[0], filter)
-		}
+	// A file that git converts in no way keeps its blob, and so need not be written out.
+	files = slices.DeleteFunc(files, func(e edit) bool { return autoCRLF == "false" && !converted[e.Path] })
+	if len(files) == 0 {
+		return slices.Clone(edits), nil
+	}
+	if _, err := j.writeOut(ctx, dir, files); err != nil {
+		return nil, err
 	}
 	if err := g.Stdin(pathsOf(files), "\x00").Do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return nil, err
 	}
 	added, err := g.Staged(ctx, "")
+	isAdded := setOf(pathsOf(files))
 	edits = slices.Clone(edits)
 	for i, e := range edits {
-		if e.New.IsFile() {
+		if isAdded[e.Path] {
 			edits[i].New.Blob = added[e.Path].Blob
 		}
 	}
 	return edits, err
 }
 
+// convertedByAttributes returns those of paths whose attributes may make git add change their content. It refuses a filter.
+func convertedByAttributes(ctx context.Context, g git.Git, paths []string) (set, error) {
+	found, err := g.Stdin(paths, "\x00").
+		List(ctx, "check-attr", "-z", "--stdin", "filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
+	if err != nil {
+		return nil, err
+	}
+	converted := set{}
+	for fields := range slices.Chunk(found, 3) {
+		switch file, attribute, value := fields[0], fields[1], fields[2]; {
+		case value == "unspecified" || value == "unset":
+		case attribute == "filter":
+			return nil, fmt.Errorf("%s is committed through the git filter %q, and a merge runs no such program: "+
+				"merge into the workspace, and commit there", file, value)
+		default:
+			converted[file] = true
+		}
+	}
+	return converted, nil
+}
+
 // convertingGit makes dir a repository for the files under top that has the user's attributes and line-ending settings, and
 // knows no filter. It writes its objects into the store.
-func (s *store) convertingGit(ctx context.Context, dir, top string) (git.Git, error) {
+func (s *store) convertingGit(ctx context.Context, dir, top, autoCRLF string) (git.Git, error) {
 	r := s.repository
 	global := filepath.Join(dir, "attributes")
 	local := r.readFile(filepath.Join(r.Common, "info", "attributes"))
 	g := s.gitAt(dir).WorkTree(top, filepath.Join(dir, "index")).Setenv("GIT_OBJECT_DIRECTORY="+s.path("objects")).Alternates(r.objects()).
-		Config("core.attributesFile="+global, "core.autocrlf="+cmp.Or(s.userSetting(ctx, "bool-or-str", "core.autocrlf"), "false"))
+		Config("core.attributesFile="+global, "core.autocrlf="+autoCRLF)
 	return g, cmp.Or(s.initRepository(ctx, dir, string(local)), disk.WriteFile(global, s.globalFile(ctx, "core.attributesFile", "attributes")))
 }
 

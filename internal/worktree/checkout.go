@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
@@ -189,7 +190,7 @@ func (t *worktree) addChangeset(ctx context.Context) error {
 	}
 	t.updateOwn(edits)
 	added := changeset{ID: rand.Text(), Author: t.ID, From: t.tip(), To: tree, Upto: tree, Files: pathsOf(edits)}
-	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.Absent() || !withinAny(t.Copied, e.Path) })
+	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.Absent() || !fsx.WithinAny(t.Copied, e.Path) })
 	t.Stack.Parts = append(t.Stack.Parts, added)
 	return t.save()
 }

@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -207,7 +208,8 @@ func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed [
 		return err
 	}
 	_, own, err := j.mergeTrees(ctx, whole.from, origin.Tree, whole.to)
-	files := slices.DeleteFunc(pathsIn(own), func(path string) bool { return !slices.Contains(pathsIn(conflicts), path) })
+	conflicted := setOf(pathsIn(conflicts))
+	files := slices.DeleteFunc(pathsIn(own), func(path string) bool { return !conflicted[path] })
 	if err != nil || len(files) == 0 {
 		return err
 	}
@@ -316,11 +318,10 @@ func (j *commitJob) writeCommit(ctx context.Context, edits []edit) (string, erro
 	if err != nil {
 		return "", err
 	}
-	pack, err := g.Stdin([]string{tree, "^" + j.parentTree}, "\n").Run(ctx, "pack-objects", "--revs", "--quiet", "--window=0", "--stdout")
+	unpack := func(pack io.Reader) error { return j.committingGit().Stream(pack).Do(ctx, "unpack-objects", "-q") }
+	err = g.Stdin([]string{tree, "^" + j.parentTree}, "\n").
+		Pipe(ctx, unpack, "pack-objects", "--revs", "--quiet", "--window=0", "--compression=0", "--stdout")
 	if err != nil {
-		return "", err
-	}
-	if err := j.committingGit().Stdin([]string{pack}, "").Do(ctx, "unpack-objects", "-q"); err != nil {
 		return "", err
 	}
 	args := []string{"commit-tree", "--no-gpg-sign", tree}

@@ -278,3 +278,14 @@ func TestAConfinedWorkspaceGetsItsCommit(t *testing.T) {
 	w.commitOn("x", "a")
 	w.equal(w.sh(w.top, "git diff --name-only main x"), "added\n")
 }
+
+func TestACommitConvertsEachFileByItsOwnAttributes(t *testing.T) {
+	w := newWorld(t, identity)
+	dir := w.worker("a", `printf 'text text\ncrlf crlf\neol eol=lf\nident ident\nlatin working-tree-encoding=ISO-8859-1\nbinary binary\n' > .gitattributes
+		for f in text crlf eol ident binary plain; do printf '$Id: 0 $\r\n' > $f; done; printf 'caf\351\n' > latin`)
+	w.commitOn("side", "a")
+	w.sh(w.home, "git clone -q -b main "+w.top+" added")
+	want := w.sh(w.home+"/added", "for f in .gitattributes text crlf eol ident binary plain latin; do cp '"+dir+"'/$f .; done; git add -A 2>/dev/null; git write-tree")
+	w.equal(w.sh(w.top, "git rev-parse side^{tree}"), want)
+	w.equal(w.sh(w.top, "git show side:latin side:text side:plain"), "café\n$Id: 0 $\n$Id: 0 $\r\n")
+}

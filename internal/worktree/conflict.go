@@ -1,8 +1,13 @@
 package worktree
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -135,18 +140,25 @@ func (s *store) sidecars(ctx context.Context, side edit) (sidecars []edit, err e
 // markers counts the lines of a text that start, divide and end a conflict.
 type markers struct{ starts, rulers, ends int }
 
-func countMarkers(content string) (n markers) {
-	for line := range strings.Lines(content) {
+func countMarkers(content io.Reader) (n markers, err error) {
+	lines := bufio.NewReader(content)
+	for inLongLine := false; ; {
+		line, hasMore, err := lines.ReadLine()
 		switch {
-		case strings.HasPrefix(line, "<<<<<<< "+ourLabel):
+		case errors.Is(err, io.EOF):
+			return n, nil
+		case err != nil:
+			return n, err
+		case inLongLine:
+		case bytes.HasPrefix(line, []byte("<<<<<<< "+ourLabel)):
 			n.starts++
-		case strings.HasPrefix(line, ">>>>>>> "+theirLabel):
+		case bytes.HasPrefix(line, []byte(">>>>>>> "+theirLabel)):
 			n.ends++
-		case strings.TrimRight(line, "\r\n") == "=======":
+		case string(bytes.TrimRight(line, "\r")) == "=======":
 			n.rulers++
 		}
+		inLongLine = hasMore
 	}
-	return n
 }
 
 type markerChange struct{ before, after markers }
@@ -158,12 +170,21 @@ func (s *store) markersIn(ctx context.Context, from, to string) (map[string]mark
 		return nil, err
 	}
 	edits = slices.DeleteFunc(edits, func(e edit) bool { return e.New.Absent() })
-	contents, err := s.git().ReadBlobs(ctx, newBlobs(slices.Concat(edits, reversed(edits))))
+	contents, err := s.git().OpenBlobs(ctx, s.tempPath(), newBlobs(slices.Concat(edits, reversed(edits))))
+	if err != nil {
+		return nil, err
+	}
+	defer contents.Close()
 	counts := map[string]markerChange{}
 	for _, e := range edits {
-		counts[e.Path] = markerChange{countMarkers(contents[e.Old.Blob]), countMarkers(contents[e.New.Blob])}
+		before, beforeErr := countMarkers(contents.Reader(e.Old.Blob))
+		after, afterErr := countMarkers(contents.Reader(e.New.Blob))
+		if err := cmp.Or(beforeErr, afterErr); err != nil {
+			return nil, err
+		}
+		counts[e.Path] = markerChange{before, after}
 	}
-	return counts, err
+	return counts, nil
 }
 
 // unresolved returns the files of work that still have markers or sidecars, wherever its worker has moved the markers.

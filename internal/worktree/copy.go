@@ -91,7 +91,7 @@ func (t *worktree) linkedFolders(ctx context.Context, from string, targets map[s
 	}
 	slices.Sort(missing)
 	for _, name := range missing {
-		if !withinAny(t.Copied, name) && !withinAny(dirs, name) && t.store.userIgnores(ctx, name) {
+		if !fsx.WithinAny(t.Copied, name) && !fsx.WithinAny(dirs, name) && t.store.userIgnores(ctx, name) {
 			dirs = append(dirs, name)
 		}
 	}
@@ -119,7 +119,7 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 		}
 		for _, dir := range places {
 			candidate := path.Join(dir, name)
-			if _, err := source.Lstat(candidate); err != nil || withinAny(t.Copied, candidate) {
+			if _, err := source.Lstat(candidate); err != nil || fsx.WithinAny(t.Copied, candidate) {
 				continue
 			}
 			if target.IsFree(candidate) || (target.IsDir(candidate) && t.ignoresFolder(ctx, candidate)) {
@@ -129,7 +129,7 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 	}
 	slices.Sort(found)
 	for _, name := range found {
-		if !withinAny(paths, name) {
+		if !fsx.WithinAny(paths, name) {
 			paths = append(paths, name)
 		}
 	}
@@ -139,10 +139,6 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 // ignoresFolder reports whether the user's git ignores a folder, which the workspace need not have.
 func (t *worktree) ignoresFolder(ctx context.Context, name string) bool {
 	return t.store.userIgnores(ctx, name) || (!disk.Exists(filepath.Join(t.Repository.Top, name)) && t.store.userIgnores(ctx, name+"/"))
-}
-
-func withinAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fsx.Within(dir, path) })
 }
 
 // copiedPatterns returns ignore rules for exactly the copied paths.

@@ -69,7 +69,7 @@ func (d *gitDir) commit(ctx context.Context, tree, message string) error {
 	}
 	submodules := pathsOf(slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.Old.Mode != git.ModeSubmodule }))
 	hidden := slices.DeleteFunc(edits, func(e edit) bool {
-		return e.New.Absent() || withinAny(submodules, e.Path) || !d.t.store.hides(e.Path)
+		return e.New.Absent() || fsx.WithinAny(submodules, e.Path) || !d.t.store.hides(e.Path)
 	})
 	tree, err = d.t.store.git().Alternates(d.t.Repository.objects()).EditTree(ctx, tree, reversed(hidden))
 	if err != nil || (tree == before && d.head != "") {

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -102,8 +103,8 @@ func (t *worktree) isMarked(c conflict) bool {
 	if len(c.Aids) > 0 {
 		return slices.ContainsFunc(c.Aids, func(path string) bool { return disk.Exists(filepath.Join(t.top(), path)) })
 	}
-	checkout := repository{Top: t.top(), Confined: true} // No link that the worker has made leads out of it.
-	found := countMarkers(string(checkout.readFile(filepath.Join(t.top(), c.Path))))
+	checkout := repository{Top: t.top(), Confined: true}                                         // No link that the worker has made leads out of it.
+	found, _ := countMarkers(bytes.NewReader(checkout.readFile(filepath.Join(t.top(), c.Path)))) // That reader cannot fail.
 	return found.starts > 0 || found.ends > 0
 }
 

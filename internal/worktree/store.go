@@ -99,7 +99,7 @@ func (s *store) gitAt(dir string) git.Git {
 		"GIT_AUTHOR_NAME=mcp-subagents", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=mcp-subagents", "GIT_COMMITTER_EMAIL=")
 }
 
-// tempPath returns an unused path for a temporary repository, which the caller removes. If a crash leaves it, prune does.
+// tempPath returns an unused path for a temporary file or folder, which the caller removes. If a crash leaves it, prune does.
 func (s *store) tempPath() string { return s.path("scratch", rand.Text()) }
 
 // withWorkspaceLock calls f while no merge is under way in the workspace. It first finishes one that was interrupted.

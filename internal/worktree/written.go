@@ -77,7 +77,7 @@ func (t *worktree) trackable(path string) (name string, ok bool) {
 func (t *worktree) track(ctx context.Context, paths []string) error {
 	var copied []edit
 	for _, path := range paths {
-		if t.Written[path] || !withinAny(t.Copied, path) {
+		if t.Written[path] || !fsx.WithinAny(t.Copied, path) {
 			continue
 		}
 		if original, _ := disk.NewTree(t.Repository.Top).Lstat(path); !original.IsFileOrLink {

@@ -1,5 +1,5 @@
-// Package git runs git's plumbing with none of the programs that a repository's settings could start. trees.go has the commands
-// on trees and blobs, and index.go records a folder's files. It knows nothing of worktrees.
+// Package git runs git's plumbing with none of the programs that a repository's settings could start. trees.go and blobs.go have
+// the commands on trees and blobs, and index.go records a folder's files. It knows nothing of worktrees.
 package git
 
 import (
@@ -32,7 +32,7 @@ type Git struct {
 	sandbox   *proc.Sandbox
 	dir       string
 	env, args []string
-	input     string
+	input     func() io.Reader // nil for none
 }
 
 // New returns a git that runs in dir with the user's settings, and in a sandbox unless that is nil.
@@ -93,8 +93,15 @@ func (g Git) Alternates(objectDirs ...string) Git {
 // Stdin gives git items as its input, each followed by terminator.
 func (g Git) Stdin(items []string, terminator string) Git {
 	if len(items) > 0 {
-		g.input = strings.Join(items, terminator) + terminator
+		input := strings.Join(items, terminator) + terminator
+		g.input = func() io.Reader { return strings.NewReader(input) }
 	}
+	return g
+}
+
+// Stream gives git an input that may be too large to hold. The result is good for one command.
+func (g Git) Stream(input io.Reader) Git {
+	g.input = func() io.Reader { return input }
 	return g
 }
 
@@ -124,7 +131,7 @@ func (g Git) Run(ctx context.Context, args ...string) (string, error) {
 	return stdout.String(), err
 }
 
-// Pipe is run for an output that may be too large to hold. If read returns before the output ends, git is ended.
+// Pipe is Run for an output that may be too large to hold. If read returns before the output ends, git is ended.
 func (g Git) Pipe(ctx context.Context, read func(io.Reader) error, args ...string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	output, stdout := io.Pipe()
@@ -140,10 +147,14 @@ func (g Git) Pipe(ctx context.Context, read func(io.Reader) error, args ...strin
 func (g Git) runInto(ctx context.Context, stdout io.Writer, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
+	var stdin io.Reader = strings.NewReader("")
+	if g.input != nil {
+		stdin = g.input()
+	}
 	var stderr strings.Builder
 	code, err := g.host.Run(ctx, proc.Command{
 		Argv: slices.Concat([]string{"git"}, g.args, args), Dir: g.dir, Env: g.env, Sandbox: g.sandbox,
-		Stdin: strings.NewReader(g.input), Stdout: stdout, Stderr: &stderr,
+		Stdin: stdin, Stdout: stdout, Stderr: &stderr,
 	})
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -158,19 +169,19 @@ func (g Git) runInto(ctx context.Context, stdout io.Writer, args []string) error
 	return err
 }
 
-// Do is run for a command whose output does not matter.
+// Do is Run for a command whose output does not matter.
 func (g Git) Do(ctx context.Context, args ...string) error {
 	_, err := g.Run(ctx, args...)
 	return err
 }
 
-// Line is run without the output's last newline.
+// Line is Run without the output's last newline.
 func (g Git) Line(ctx context.Context, args ...string) (string, error) {
 	output, err := g.Run(ctx, args...)
 	return strings.TrimSuffix(output, "\n"), err
 }
 
-// List is run for an output whose items end in NUL.
+// List is Run for an output whose items end in NUL.
 func (g Git) List(ctx context.Context, args ...string) ([]string, error) {
 	output, err := g.Run(ctx, args...)
 	items := strings.Split(output, "\x00")

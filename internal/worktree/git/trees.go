@@ -3,11 +3,9 @@ package git
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -94,33 +92,6 @@ func (g Git) EditTree(ctx context.Context, tree string, edits []Edit) (string, e
 	// The objects are unpacked, because what stays in a pack is never pruned.
 	answer, err := g.Config("fastimport.unpackLimit=1000000", "core.fsync=none").Stdin(script, "\n").Line(ctx, "fast-import", "--quiet")
 	return strings.TrimSpace(strings.TrimPrefix(answer, "040000 tree ")), err
-}
-
-// ReadBlobs returns the content of each of blobs.
-func (g Git) ReadBlobs(ctx context.Context, blobs []string) (map[string]string, error) {
-	if len(blobs) == 0 {
-		return nil, nil
-	}
-	rest, err := g.Stdin(blobs, "\n").Run(ctx, "cat-file", "--batch=%(objectsize)")
-	if err != nil {
-		return nil, err
-	}
-	contents := map[string]string{}
-	for _, blob := range blobs {
-		header, body, _ := strings.Cut(rest, "\n")
-		size, err := strconv.Atoi(header)
-		if err != nil || size >= len(body) {
-			return nil, fmt.Errorf("git cat-file: %s", header)
-		}
-		contents[blob] = body[:size]
-		rest = body[size+1:]
-	}
-	return contents, nil
-}
-
-// WriteBlob stores content, and returns its blob.
-func (g Git) WriteBlob(ctx context.Context, content string) (string, error) {
-	return g.Stdin([]string{content}, "").Line(ctx, "hash-object", "-w", "--stdin")
 }
 
 // ListTree returns the files of a tree by their paths.

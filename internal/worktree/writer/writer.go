@@ -113,7 +113,7 @@ func (w Writer) hash(mode string, size int64, content io.Reader) (git.Entry, err
 
 // Apply makes an edit, whose new side has the given content, and reports whether that is done, by this call or an
 // earlier one. It leaves a file that matches neither side alone.
-func (w Writer) Apply(e git.Edit, content string) (done bool, err error) {
+func (w Writer) Apply(e git.Edit, content io.Reader) (done bool, err error) {
 	name := w.NameOf(e)
 	if w.nonDirParent(name) == "" {
 		_ = w.Remove(path.Join(path.Dir(name), mergeTempName)) // Only a crash leaves one.
@@ -136,11 +136,11 @@ func (w Writer) Apply(e git.Edit, content string) (done bool, err error) {
 }
 
 // write replaces a file atomically. The file keeps its permissions, except for the right to execute.
-func (w Writer) write(name, mode, content string) error {
+func (w Writer) write(name, mode string, content io.Reader) error {
 	if err := w.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	next := fsx.Replacement{Data: []byte(content), Mode: 0o666, TempName: mergeTempName}
+	next := fsx.Replacement{Rest: content, Mode: 0o666, TempName: mergeTempName}
 	next.BeforeRename = func(fs.FileInfo) error { return w.removeEmpty(name) }
 	if old, err := w.Lstat(name); err == nil && old.Mode().IsRegular() {
 		next.Old = old
@@ -152,7 +152,11 @@ func (w Writer) write(name, mode, content string) error {
 	case mode == git.ModeExecutable && !executable:
 		next.Mode |= (next.Mode & 0o444) >> 2 // Whoever may read it may run it.
 	case mode == git.ModeLink:
-		next.LinkTarget = content
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		next.LinkTarget = string(target)
 	}
 	_, err := fsx.Replace(w.Root, name, next)
 	return err
