@@ -14,11 +14,7 @@ import (
 )
 
 // Lstat describes path itself, not the target of a link.
-func Lstat(path string) (Status, error) {
-	var stat unix.Stat_t
-	err := unix.Lstat(path, &stat)
-	return statusOf(&stat), err
-}
+func Lstat(path string) (Status, error) { return lstatAt(unix.AT_FDCWD, path) }
 
 // LstatEntries describes each entry of a folder, sorted by name. It costs less than a call of [Lstat] for each, because the
 // system looks up the folder's path only once. An entry that is deleted meanwhile is left out.
@@ -36,9 +32,8 @@ func LstatEntries(dir string) ([]NamedStatus, error) {
 	descriptor := int(folder.Fd())
 	entries := make([]NamedStatus, 0, len(names))
 	for _, name := range names {
-		var stat unix.Stat_t
-		if err := unix.Fstatat(descriptor, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err == nil {
-			entries = append(entries, NamedStatus{name, statusOf(&stat)})
+		if status, err := lstatAt(descriptor, name); err == nil {
+			entries = append(entries, NamedStatus{name, status})
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -46,10 +41,15 @@ func LstatEntries(dir string) ([]NamedStatus, error) {
 	return entries, nil
 }
 
-func statusOf(stat *unix.Stat_t) Status {
+func lstatAt(folder int, name string) (Status, error) {
+	var stat unix.Stat_t
+	var err error = unix.EINTR // A signal can interrupt the call on a network file system.
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	}
 	kind := stat.Mode & unix.S_IFMT
 	isFile := kind == unix.S_IFREG || kind == unix.S_IFLNK
-	return Status{IsDir: kind == unix.S_IFDIR, IsFileOrLink: isFile, Changed: time.Unix(stat.Ctim.Unix())}
+	return Status{IsDir: kind == unix.S_IFDIR, IsFileOrLink: isFile, Changed: time.Unix(stat.Ctim.Unix())}, err
 }
 
 // keepOwner gives file the owner and group of old, which matters under sudo or in a container. It fails if the file

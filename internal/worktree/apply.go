@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
@@ -19,7 +20,7 @@ func (s *store) planPath() string { return filepath.Join(s.m.root, "merges", s.k
 // applyMerge stores a plan, whose edits start from a snapshot, and writes it to the workspace. If it fails, it leaves the
 // workspace as it was.
 func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
-	w, err := s.repository.openWriter(s.repository.Top)
+	w, err := s.repository.OpenWriter(s.repository.Top)
 	if err != nil {
 		return err
 	}
@@ -35,10 +36,10 @@ func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
 	}
 	skipped, err := s.writeEdits(ctx, w, plan.Edits)
 	if len(skipped) > 0 {
-		err = fmt.Errorf("%s changed during the merge: merge again", strings.Join(s.repository.relative(skipped), ", "))
+		err = fmt.Errorf("%s changed during the merge: merge again", strings.Join(s.repository.Relative(skipped), ", "))
 	}
 	if err != nil {
-		return errors.Join(err, s.rollBack(ctx, plan, except(plan.Edits, skipped), err))
+		return errors.Join(err, s.rollBack(ctx, plan, git.Except(plan.Edits, skipped), err))
 	}
 	return s.finishMerge(plan.Parts)
 }
@@ -48,11 +49,11 @@ func (s *store) applyMerge(ctx context.Context, plan mergePlan) error {
 func (s *store) rollBack(ctx context.Context, plan mergePlan, made []edit, cause error) error {
 	const halfMade = "a merge into %s is half made, and is settled once this is put right: %w"
 	if plan.isRollback() {
-		return fmt.Errorf(halfMade, s.repository.workspace(), cause)
+		return fmt.Errorf(halfMade, s.repository.Workspace(), cause)
 	}
-	undo := mergePlan{Repository: plan.Repository, Edits: reversed(made)}
+	undo := mergePlan{Repository: plan.Repository, Edits: git.Reversed(made)}
 	if err := saveState(s.planPath(), undo); err != nil {
-		return fmt.Errorf(halfMade, s.repository.workspace(), err)
+		return fmt.Errorf(halfMade, s.repository.Workspace(), err)
 	}
 	return s.resumeMerge(ctx)
 }
@@ -76,21 +77,14 @@ func (s *store) finishMerge(entries []string) error {
 	return os.Remove(s.planPath())
 }
 
-// inWriteOrder returns edits with the deletions first, as a file may give way to a folder.
-func inWriteOrder(edits []edit) []edit {
-	deletions := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.Absent() })
-	writes := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.New.Absent() })
-	return slices.Concat(deletions, writes)
-}
-
 // writeEdits makes the edits that are not made yet. It skips, and returns, the files that match neither side of theirs.
 func (s *store) writeEdits(ctx context.Context, w writer.Writer, edits []edit) (skipped []string, err error) {
-	contents, err := s.git().OpenBlobs(context.WithoutCancel(ctx), s.tempPath(), newBlobs(edits))
+	contents, err := s.git().OpenBlobs(context.WithoutCancel(ctx), s.tempPath(), git.NewBlobs(edits))
 	if err != nil {
 		return nil, err
 	}
 	defer contents.Close()
-	for _, e := range inWriteOrder(edits) {
+	for _, e := range git.InWriteOrder(edits) {
 		done, err := w.Apply(e, contents.Reader(e.New.Blob))
 		if err != nil {
 			return skipped, err
@@ -100,4 +94,19 @@ func (s *store) writeEdits(ctx context.Context, w writer.Writer, edits []edit) (
 		}
 	}
 	return skipped, nil
+}
+
+// recordFile returns the entry of a file on disk. If it is a regular file, its content is then in the store.
+func (s *store) recordFile(ctx context.Context, w writer.Writer, path string) (entry, error) {
+	name := w.NameOf(edit{Path: path})
+	found, err := w.EntryAt(name)
+	if err != nil || !found.IsFile() {
+		return found, err
+	}
+	content, err := w.ReadFile(name)
+	if err != nil {
+		return entry{}, err
+	}
+	found.Blob, err = s.git().WriteBlob(ctx, string(content))
+	return found, err
 }

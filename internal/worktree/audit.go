@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // checkHistory is what checks have shown of an agent's worktree. It is stored like the types in state.go.
@@ -86,8 +88,8 @@ func (m *Manager) Audit(ctx context.Context, id string, audit Audit) (tampered [
 	if len(tampered) > 0 && len(overwritten) > 0 {
 		passedOn = "" // No changeset holds those files, so the merge must find out for itself.
 	}
-	return checked.Repository.relative(tampered), m.withLock(ctx, id, func(t *worktree) error {
-		t.markTampered(audit.Command, setOf(nil, checked.Stack.Parts...), setOf(tampered))
+	return checked.Repository.Relative(tampered), m.withLock(ctx, id, func(t *worktree) error {
+		t.markTampered(audit.Command, idSet(checked.Stack.Parts), setOf(tampered))
 		if err := t.save(); err != nil {
 			return err
 		}
@@ -110,7 +112,7 @@ func (t *worktree) copyIgnoredTo(ctx context.Context, scratch *worktree, overwri
 	var free []string
 	for _, name := range ignored {
 		name = strings.TrimSuffix(name, "/")
-		isCMakeBuild := disk.Exists(filepath.Join(t.top(), name, "CMakeCache.txt")) // CMake refuses one that has been moved.
+		isCMakeBuild := fsx.Exists(filepath.Join(t.top(), name, "CMakeCache.txt")) // CMake refuses one that has been moved.
 		if folder.IsFree(name) && !isCMakeBuild {
 			free = append(free, name)
 		}
@@ -180,6 +182,6 @@ func (m *Manager) CheckStatus(ctx context.Context, id, branch string) (status Ch
 		return status, nil
 	}
 	edits, err := t.store.git().DiffTrees(ctx, work.from, work.to)
-	status.Tampered = t.Repository.relative(slices.DeleteFunc(pathsOf(edits), func(path string) bool { return !marked[path] }))
+	status.Tampered = t.Repository.Relative(slices.DeleteFunc(git.Paths(edits), func(path string) bool { return !marked[path] }))
 	return status, err
 }

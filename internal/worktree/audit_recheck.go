@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/tamper"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 )
 
 // A recheck is the second run of a check that has passed, with the changes that may have made it easier undone.
@@ -50,7 +51,7 @@ func (t *worktree) findTampering(ctx context.Context, r recheck) ([]string, erro
 		tried[tree] = true
 		tried[t.tip()] = true // Every run has the dependencies put back, so they need none of their own.
 		if passed, err := t.passesOn(ctx, tree, undo, r); err != nil || !passed {
-			return slices.Sorted(slices.Values(append(pathsOf(undo), r.overwritten...))), err
+			return slices.Sorted(slices.Values(append(git.Paths(undo), r.overwritten...))), err
 		}
 	}
 	return nil, nil
@@ -59,7 +60,7 @@ func (t *worktree) findTampering(ctx context.Context, r recheck) ([]string, erro
 // asHandedOver returns the worktree's tree with each file that one agent changed after another as the later one found it.
 // A file that had conflict markers then is left as it is.
 func (t *worktree) asHandedOver(ctx context.Context, changesets []changeset) (string, error) {
-	conflicted := setOf(pathsIn(conflictsOf(t.Stack.Parts)))
+	conflicted := setOf(threeway.Paths(conflictsOf(t.Stack.Parts)))
 	lastAuthor := map[string]string{}
 	found := map[string]edit{}
 	for _, c := range changesets {
@@ -96,7 +97,7 @@ func (t *worktree) undoSuspects(ctx context.Context, before string, r recheck) (
 	if err := cmp.Or(oldErr, currentErr); err != nil {
 		return nil, nil, err
 	}
-	names := t.Repository.relative(pathsOf(edits))
+	names := t.Repository.Relative(git.Paths(edits))
 	found := tamper.Find(r.command, old, current, names)
 	isWhole, isNewTest := setOf(found.Files), setOf(found.NewTests)
 	for i, e := range edits {

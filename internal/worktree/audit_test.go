@@ -202,12 +202,12 @@ func TestTheChecksOfAMerge(t *testing.T) {
 		var left Scratch
 		w.pending("true", "a").Run(t.Context(), func(_ Check, scratch Scratch) error {
 			left = scratch
-			w.check(w.Recover(t.Context()))
+			w.check(w.recoverOnce(t.Context()))
 			w.read(scratch.Dir, "a")
 			return nil
 		}, w.check)
 		w.check(errors.Join(disk.WriteFile(w.scratchMarker(filepath.Base(filepath.Dir(left.Dir))), nil), disk.WriteFile(filepath.Join(left.Dir, "a"), nil)))
-		w.check(w.Recover(t.Context()))
+		w.check(w.recoverOnce(t.Context()))
 		w.list(slices.Concat(disk.List(w.checkoutOf("")), disk.List(w.scratchMarker(""))), "a,a.support")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
@@ -42,13 +43,13 @@ func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseli
 	var files []string
 	var old map[string]entry
 	err = parallel(func() (err error) {
-		files, err = listFiles(ctx, s.userGit(), s.repository.Prefix)
+		files, err = s.user().ListFiles(ctx)
 		return err
 	}, func() (err error) {
-		if base.Commit, err = s.userGit().ResolveCommit(ctx, "HEAD"); err != nil {
+		if base.Commit, err = s.user().Git.ResolveCommit(ctx, "HEAD"); err != nil {
 			return err
 		}
-		if base.Commit != "" && !disk.Exists(s.path("index")) {
+		if base.Commit != "" && !fsx.Exists(s.path("index")) {
 			s.preload(ctx, base.Commit)
 		}
 		old, err = x.Git.Staged(ctx, "")
@@ -68,7 +69,7 @@ func (s *store) snapshotLocked(ctx context.Context, extra []string) (base baseli
 // checkout, but git writes no object that it has, and most files are as in HEAD. So their blobs are copied first, as one
 // pack. A failure only costs time, because the scan hashes every file and writes what is missing.
 func (s *store) preload(ctx context.Context, head string) {
-	files, objectDirs, err := s.listCommit(ctx, s.repository, head, "")
+	files, objectDirs, err := s.user().ListCommit(ctx, head)
 	if err != nil {
 		return
 	}
@@ -77,12 +78,12 @@ func (s *store) preload(ctx context.Context, head string) {
 		status, _ := folder.Lstat(e.Path) // A sparse checkout may lack most of them.
 		return !status.IsFileOrLink
 	})
-	_ = s.copyBlobs(ctx, newBlobs(files), objectDirs)
+	_ = s.copyBlobs(ctx, git.NewBlobs(files), objectDirs)
 }
 
 // importRef copies the files of one of the user's commits into the store.
 func (s *store) importRef(ctx context.Context, ref string) (baseline, error) {
-	commit, err := s.userGit().ResolveCommit(ctx, ref)
+	commit, err := s.user().Git.ResolveCommit(ctx, ref)
 	if err != nil {
 		return baseline{}, err
 	}
@@ -100,11 +101,11 @@ func (s *store) importRef(ctx context.Context, ref string) (baseline, error) {
 
 // importCommit returns the files of a commit, and copies those of their blobs that the store lacks.
 func (s *store) importCommit(ctx context.Context, commit string) ([]edit, error) {
-	files, objectDirs, err := s.listCommit(ctx, s.repository, commit, "")
+	files, objectDirs, err := s.user().ListCommit(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
-	return files, s.copyMissingBlobs(ctx, newBlobs(files), objectDirs)
+	return files, s.copyMissingBlobs(ctx, git.NewBlobs(files), objectDirs)
 }
 
 // copyMissingBlobs is copyBlobs for those of blobs that the store lacks.
@@ -115,35 +116,6 @@ func (s *store) copyMissingBlobs(ctx context.Context, blobs, objectDirs []string
 		return err
 	}
 	return s.copyBlobs(ctx, strings.Fields(strings.ReplaceAll(report, " missing", "")), objectDirs)
-}
-
-// listCommit returns the files of a commit in r and its submodules, with prefix before each path, and the folders that
-// hold their blobs.
-func (s *store) listCommit(ctx context.Context, r repository, commit, prefix string) (files []edit, objectDirs []string, err error) {
-	lines, err := s.userGit().In(r.Top).List(ctx, "ls-tree", "-r", "-z", commit)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, line := range lines {
-		fields, path := git.SplitRecord(line)
-		e := entry{Mode: fields[0], Blob: fields[2]}
-		if e.Mode != git.ModeSubmodule {
-			files = append(files, edit{Path: prefix + path, New: e})
-			continue
-		}
-		g := s.userGit().In(filepath.Join(r.Top, path))
-		submodule, err := locateRepository(ctx, g)
-		if err != nil || submodule.Top != g.Dir() || g.Do(ctx, "cat-file", "-e", e.Blob) != nil {
-			continue // It is not checked out, or lacks that commit.
-		}
-		innerFiles, innerDirs, err := s.listCommit(ctx, submodule, e.Blob, prefix+path+"/")
-		if err != nil {
-			return nil, nil, err
-		}
-		files = append(files, innerFiles...)
-		objectDirs = append(objectDirs, innerDirs...)
-	}
-	return files, append(objectDirs, r.objects()), nil
 }
 
 // copyBlobs copies blobs from the user's object folders into the store, as one pack. It compresses nothing anew.
@@ -167,11 +139,11 @@ func (s *store) convertedTree(ctx context.Context, files []edit) (string, error)
 	if err := cmp.Or(s.initRepository(ctx, dir, ""), os.Mkdir(out, 0o700), verbatim.Stage(ctx, files)); err != nil {
 		return "", err
 	}
-	paths := pathsOf(files)
+	paths := git.Paths(files)
 	switch {
-	case s.userSetting(ctx, "bool-or-str", "core.autocrlf") == "true":
+	case s.user().Setting(ctx, "bool-or-str", "core.autocrlf") == "true":
 		converting = converting.Config("core.autocrlf=true")
-	case s.userSetting(ctx, "bool-or-str", "core.eol") == "crlf":
+	case s.user().Setting(ctx, "bool-or-str", "core.eol") == "crlf":
 		converting = converting.Config("core.eol=crlf")
 	case !slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".gitattributes") }):
 		return verbatim.Line(ctx, "write-tree")

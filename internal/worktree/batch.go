@@ -14,13 +14,13 @@ import (
 // its diff, its dependants and its parent. A merge takes the members' own stacks instead, so that a conflict or a failed
 // check goes to a worker who can put it right.
 
-// AddMember gives a member of a batch a worktree, unless it has one. The first call fixes what all members start from.
+// AddMember gives a member of a batch a worktree, unless it has one. The first call pins what all members start from.
 func (m *Manager) AddMember(ctx context.Context, batch, id string) error {
 	if m.Has(id) {
 		return nil
 	}
 	return m.withLock(ctx, batch, func(b *worktree) error {
-		if err := b.fixStart(ctx); err != nil {
+		if err := b.pinStart(ctx); err != nil {
 			return err
 		}
 		t := &worktree{m: m, store: b.store, record: record{
@@ -34,8 +34,8 @@ func (m *Manager) AddMember(ctx context.Context, batch, id string) error {
 	})
 }
 
-// fixStart sets what the members of a batch start from, unless that is set.
-func (t *worktree) fixStart(ctx context.Context) error {
+// pinStart sets what the members of a batch start from, unless that is set.
+func (t *worktree) pinStart(ctx context.Context) error {
 	if t.Start != nil {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (m *Manager) Collect(ctx context.Context, batch string, choose func() ([]st
 		if err != nil || (b.Start == nil && len(ids) == 0) {
 			return err
 		}
-		if err := b.fixStart(ctx); err != nil { // The members of an imported batch were not added to it.
+		if err := b.pinStart(ctx); err != nil { // The members of an imported batch were not added to it.
 			return err
 		}
 		var members []*worktree
@@ -115,7 +115,7 @@ func (t *worktree) sum(ctx context.Context, members []*worktree) error {
 		if _, err := t.store.push(ctx, &t.Stack, work); err != nil {
 			return err
 		}
-		maps.Copy(known, setOf(nil, work.changesets...))
+		maps.Copy(known, idSet(work.changesets))
 	}
 	t.Collected = tips
 	t.Stack.updateFindings(t.Stack, members)

@@ -22,7 +22,7 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, 
 	if len(untracked) == 0 {
 		return nil, nil
 	}
-	files, err := j.git().ListAround(ctx, work.to, pathsOf(untracked), ".gitignore")
+	files, err := j.git().ListAround(ctx, work.to, git.Paths(untracked), ".gitignore")
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, 
 	for i, e := range present {
 		present[i].New = cmp.Or(e.New, e.Old)
 	}
-	if err := cmp.Or(disk.WriteFile(excludes, j.userExcludes(ctx)), g.Stage(ctx, present)); err != nil {
+	if err := cmp.Or(disk.WriteFile(excludes, j.user().Excludes(ctx)), g.Stage(ctx, present)); err != nil {
 		return nil, err
 	}
 	paths, err := g.List(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore", "--exclude-from="+excludes)
@@ -53,7 +53,7 @@ func (j *commitJob) ignoredAmong(ctx context.Context, work delta, edits []edit, 
 				asked = append(asked, e.Path)
 			}
 		}
-		found, err := j.userGit().IgnoredAmong(ctx, asked)
+		found, err := j.user().Git.IgnoredAmong(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 		return nil, err
 	}
 	// The parent's files are in the index, because git leaves the line endings of a file alone that was committed with CRLF.
-	autoCRLF := cmp.Or(j.userSetting(ctx, "bool-or-str", "core.autocrlf"), "false")
+	autoCRLF := cmp.Or(j.user().Setting(ctx, "bool-or-str", "core.autocrlf"), "false")
 	g, err := j.convertingGit(ctx, dir, verbatim.Dir(), autoCRLF)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	if err := g.Stage(ctx, staged); err != nil {
 		return nil, err
 	}
-	converted, err := convertedByAttributes(ctx, g, pathsOf(edits))
+	converted, err := convertedByAttributes(ctx, g, git.Paths(edits))
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +129,11 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	if _, err := j.writeOut(ctx, dir, files); err != nil {
 		return nil, err
 	}
-	if err := g.Stdin(pathsOf(files), "\x00").Do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+	if err := g.Stdin(git.Paths(files), "\x00").Do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return nil, err
 	}
 	added, err := g.Staged(ctx, "")
-	isAdded := setOf(pathsOf(files))
+	isAdded := setOf(git.Paths(files))
 	edits = slices.Clone(edits)
 	for i, e := range edits {
 		if isAdded[e.Path] {
@@ -169,10 +169,12 @@ func convertedByAttributes(ctx context.Context, g git.Git, paths []string) (set,
 func (s *store) convertingGit(ctx context.Context, dir, top, autoCRLF string) (git.Git, error) {
 	r := s.repository
 	global := filepath.Join(dir, "attributes")
-	local := r.readFile(filepath.Join(r.Common, "info", "attributes"))
-	g := s.gitAt(dir).WorkTree(top, filepath.Join(dir, "index")).Setenv("GIT_OBJECT_DIRECTORY="+s.path("objects")).Alternates(r.objects()).
+	local := r.ReadFile(filepath.Join(r.Common, "info", "attributes"))
+	g := s.gitAt(dir).WorkTree(top, filepath.Join(dir, "index")).Setenv("GIT_OBJECT_DIRECTORY="+s.path("objects")).Alternates(r.Objects()).
 		Config("core.attributesFile="+global, "core.autocrlf="+autoCRLF)
-	return g, cmp.Or(s.initRepository(ctx, dir, string(local)), disk.WriteFile(global, s.globalFile(ctx, "core.attributesFile", "attributes")))
+	return g, cmp.Or(
+		s.initRepository(ctx, dir, string(local)),
+		disk.WriteFile(global, s.user().GlobalFile(ctx, "core.attributesFile", "attributes")))
 }
 
 // roundTrip returns edits with their files as they would be once committed on the parent and checked out again.

@@ -3,10 +3,8 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,6 +15,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/support"
 )
 
 // index returns the server's index of the checkout. The checkout's own .git is the worker's, and is never read.
@@ -41,7 +40,7 @@ func (t *worktree) removeCheckout(ctx context.Context) error {
 	if err := t.salvage(ctx); err != nil {
 		return err
 	}
-	return errors.Join(t.m.trash().Put(t.support(), t.m.checkoutOf(t.ID), t.path("diffs")), disk.RemoveAll(t.path("index")))
+	return errors.Join(t.m.trash().Put(string(t.support()), t.m.checkoutOf(t.ID), t.path("diffs")), disk.RemoveAll(t.path("index")))
 }
 
 // syncCheckout makes the checkout if there is none, and rewrites it if its stack has been replaced. The record says so
@@ -52,7 +51,7 @@ func (t *worktree) syncCheckout(ctx context.Context) error {
 			return fmt.Errorf("make the worktree: %w", err)
 		}
 	}
-	if err := t.settleFiles(ctx); err != nil || (disk.Exists(t.support(sandboxedGitFile)) && disk.Exists(filepath.Join(t.dir(), ".git"))) {
+	if err := t.settleFiles(ctx); err != nil || (t.support().Complete() && fsx.Exists(filepath.Join(t.dir(), ".git"))) {
 		return err
 	}
 	// An earlier release has made the checkout, or a command has deleted its .git.
@@ -109,8 +108,8 @@ func (t *worktree) buildStack(ctx context.Context) error {
 	return t.inheritFrom(ctx, dependencies)
 }
 
-// has returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
-func (t *worktree) has(ctx context.Context) (set, error) {
+// knownChangesets returns the changesets that must not be pushed onto the worktree's stack, because it has or had them.
+func (t *worktree) knownChangesets(ctx context.Context) (set, error) {
 	merged, err := t.inBase(ctx)
 	return setOf(slices.Concat(merged, t.held())), err
 }
@@ -144,105 +143,54 @@ func (t *worktree) writeCheckout(ctx context.Context) error {
 	return t.save()
 }
 
+// support returns the checkout's support folder.
+func (t *worktree) support() support.Folder { return support.Beside(t.m.checkoutOf(t.ID)) }
+
 // writeSupport prepares the worker's git directories while writeFiles runs, and then writes the support folder.
 func (t *worktree) writeSupport(ctx context.Context, writeFiles func() error) error {
 	work, err := t.outsideWorkspace(ctx)
 	if err != nil {
 		return err
 	}
-	dotGit := t.newGitDir(t.store.tempPath())
-	defer os.RemoveAll(dotGit.path)
+	draft := t.store.tempPath()
+	defer os.RemoveAll(draft)
+	var gitDirs *support.GitDirs
 	err = parallel(writeFiles, func() (err error) {
 		if t.Conflicts, err = t.store.unresolved(ctx, work); err != nil {
 			return err
 		}
-		return dotGit.prepare(ctx, work)
+		gitDirs, err = t.prepareGitDirs(ctx, draft, work)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	excludes := t.store.userExcludes(ctx)
-	return cmp.Or(disk.WriteFile(t.path("exclude"), excludes), t.writePythonHook(), dotGit.install(ctx, excludes))
+	excludes := t.store.user().Excludes(ctx)
+	return cmp.Or(
+		disk.WriteFile(t.path("exclude"), excludes),
+		t.support().WritePythonHook(t.Repository.Top, t.top()),
+		gitDirs.Install(ctx, t.path("index"), string(excludes)+strings.Join(t.copiedPatterns(), "\n")+"\n"))
 }
 
-// recordChanges adds what the worker has changed since the last call to the stack, as one changeset.
-func (t *worktree) recordChanges(ctx context.Context) error {
-	if !t.onDisk() {
-		return nil
+// prepareGitDirs builds the worker's git directories in the new folder draft. work is what the workspace lacks of the stack.
+func (t *worktree) prepareGitDirs(ctx context.Context, draft string, work delta) (*support.GitDirs, error) {
+	if err := t.store.initRepository(ctx, draft, git.VerbatimAttributes); err != nil {
+		return nil, err
 	}
-	if err := t.settleFiles(ctx); err != nil {
-		return err
+	plan := support.Plan{
+		Folder: t.support(), Top: t.top(), User: t.store.user(), Store: t.store.git(), Draft: t.store.gitAt(draft),
+		Hides: t.store.hides, Commit: t.Origin.Commit, Start: work.from,
 	}
-	if err := t.trackEarlierWrites(ctx); err != nil {
-		return err
+	if len(t.Stack.Parts) > 0 {
+		plan.Work = t.tip()
 	}
-	return t.unlessUnchanged(ctx, func() error { return t.addChangeset(ctx) })
-}
-
-func (t *worktree) addChangeset(ctx context.Context) error {
-	tree, err := t.scan(ctx)
-	if err != nil || tree == t.tip() {
-		return err
-	}
-	edits, err := t.store.git().DiffTrees(ctx, t.tip(), tree)
-	if err != nil {
-		return err
-	}
-	t.updateOwn(edits)
-	added := changeset{ID: rand.Text(), Author: t.ID, From: t.tip(), To: tree, Upto: tree, Files: pathsOf(edits)}
-	added.Found = slices.DeleteFunc(reversed(edits), func(e edit) bool { return e.New.Absent() || !fsx.WithinAny(t.Copied, e.Path) })
-	t.Stack.Parts = append(t.Stack.Parts, added)
-	return t.save()
-}
-
-// updateOwn adds the edited files to t.Own, except for sidecars of conflicts, and drops those that are as they were.
-func (t *worktree) updateOwn(edits []edit) {
-	if t.Own == nil {
-		t.Own = map[string]entry{}
-	}
-	var sidecars []string
-	for _, c := range conflictsOf(t.Stack.Parts) {
-		sidecars = append(sidecars, c.Aids...)
-	}
-	for _, e := range edits {
-		if original, changed := t.Own[e.Path]; changed && original == e.New {
-			delete(t.Own, e.Path)
-		} else if !changed && !slices.Contains(sidecars, e.Path) {
-			t.Own[e.Path] = e.Old
-		}
-	}
-}
-
-// scan records the files in the worker's directory, and returns the checkout's tree. As a tree has only files, no merge brings an
-// empty folder, or the history of a repository that the worker has made.
-func (t *worktree) scan(ctx context.Context) (string, error) {
-	x := t.index()
-	listNew := []string{"ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", "--exclude-from=" + t.path("exclude")}
-	for _, pattern := range t.copiedPatterns() {
-		listNew = append(listNew, "--exclude="+pattern) // In this form no .gitignore can override it.
-	}
-	for {
-		added, err := x.Git.List(ctx, append(listNew, "--", cmp.Or(t.Repository.Prefix, "."))...)
+	own := slices.DeleteFunc(slices.Clone(work.changesets), func(c changeset) bool { return c.Author != t.ID })
+	if t.Builds && len(own) < len(work.changesets) {
+		ownWork, err := t.store.deltaOf(ctx, t.Stack, idSet(t.Stack.except(idSet(own))))
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		// Git does not look into a repository that the worker has made, as `cargo new` does, unless the index has a file
-		// in it. So each gets a placeholder, which x.scan drops, and the files are listed again.
-		var placeholders []edit
-		for _, path := range added {
-			if strings.HasSuffix(path, "/") {
-				placeholders = append(placeholders, edit{Path: path + rand.Text(), New: entry{Mode: git.ModeFile, Blob: t.tip()}})
-			}
-		}
-		if err := x.Git.Stage(ctx, placeholders); err != nil {
-			return "", err
-		}
-		known, err := x.Git.Staged(ctx, t.Repository.Prefix)
-		if err != nil {
-			return "", err
-		}
-		if !slices.ContainsFunc(placeholders, func(e edit) bool { return !known[e.Path].Absent() }) {
-			return x.Scan(ctx, known, slices.AppendSeq(append(added, t.ownFiles()...), maps.Keys(known)))
-		}
+		plan.Inherited = ownWork.from
 	}
+	return support.Prepare(ctx, plan)
 }

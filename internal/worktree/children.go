@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // Delegated says where the work in a child's worktree stands.
@@ -32,8 +34,8 @@ func (m *Manager) Delegated(id, child string) (Delegated, error) {
 	switch t, err := m.load(id); {
 	case err == nil:
 		merged = append(merged, t.held()...)
-		state.Files = t.Repository.relative(t.Taken[child].Files)
-		state.Conflicts = t.Repository.relative(t.Taken[child].Conflicts)
+		state.Files = t.Repository.Relative(t.Taken[child].Files)
+		state.Conflicts = t.Repository.Relative(t.Taken[child].Conflicts)
 	case !errors.Is(err, errNoWorktree):
 		return Delegated{}, err
 	}
@@ -82,7 +84,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	if err := t.syncCheckout(ctx); err != nil {
 		return err
 	}
-	known, err := t.has(ctx)
+	known, err := t.knownChangesets(ctx)
 	if err != nil {
 		return err
 	}
@@ -111,7 +113,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 	t.Undo = nil
 	t.Stack = next
 	t.updateOwn(edits)
-	taken := taking{Parts: append(t.Taken[source.ID].Parts, idsOf(work.changesets)...), Files: pathsOf(edits)}
+	taken := takenWork{Parts: append(t.Taken[source.ID].Parts, idsOf(work.changesets)...), Files: git.Paths(edits)}
 	for _, c := range conflicts {
 		taken.Conflicts = slices.Concat(taken.Conflicts, []string{c.Path}, c.Aids)
 	}
@@ -119,7 +121,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 		t.Written[path] = true
 	}
 	if t.Taken == nil {
-		t.Taken = map[string]taking{}
+		t.Taken = map[string]takenWork{}
 	}
 	t.Taken[source.ID] = taken
 	if err := t.save(); err != nil {
@@ -130,7 +132,7 @@ func (t *worktree) take(ctx context.Context, source *worktree) error {
 
 // editCheckout makes edits in the checkout, all or none. It stores their reverse as t.Undo, for the caller to clear.
 func (t *worktree) editCheckout(ctx context.Context, edits []edit) error {
-	w, err := t.Repository.openWriter(t.top())
+	w, err := t.Repository.OpenWriter(t.top())
 	if err != nil {
 		return err
 	}
@@ -138,13 +140,13 @@ func (t *worktree) editCheckout(ctx context.Context, edits []edit) error {
 	if err := w.CheckObstacles(edits); err != nil {
 		return err
 	}
-	t.Undo = reversed(edits)
+	t.Undo = git.Reversed(edits)
 	if err := t.save(); err != nil {
 		return err
 	}
 	skipped, err := t.store.writeEdits(ctx, w, edits)
 	if len(skipped) > 0 {
-		err = fmt.Errorf("%s %w", strings.Join(t.Repository.relative(skipped), ", "), errOvertaken)
+		err = fmt.Errorf("%s %w", strings.Join(t.Repository.Relative(skipped), ", "), errOvertaken)
 	}
 	if err != nil {
 		return errors.Join(err, t.undoTake(ctx))
@@ -157,7 +159,7 @@ func (t *worktree) undoTake(ctx context.Context) error {
 	if len(t.Undo) == 0 {
 		return nil
 	}
-	w, err := t.Repository.openWriter(t.top())
+	w, err := t.Repository.OpenWriter(t.top())
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func TestAnInterruptedTakeIsMadeAgainFromTheStart(t *testing.T) {
 	w.check(err)
 	child, err := w.load("child")
 	w.check(err)
-	marked, _, err := parent.store.mergeTrees(t.Context(), child.Stack.Base, parent.tip(), child.tip())
+	marked, _, err := parent.store.merger().Trees(t.Context(), child.Stack.Base, parent.tip(), child.tip())
 	w.check(err)
 	edits, err := parent.store.git().DiffTrees(t.Context(), parent.tip(), marked)
 	w.check(err)

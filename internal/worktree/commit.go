@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 )
 
 // CommitRequest says where Commit puts work.
@@ -47,7 +48,7 @@ func (m *Manager) Commit(
 	job.allow = askedOnce(allow)
 	job.checks = checks
 	j := &commitJob{mergeJob: job, CommitRequest: request}
-	err = j.carryOut(ctx, func() error { return j.ontoBranch(ctx) })
+	err = j.runLocked(ctx, func() error { return j.ontoBranch(ctx) })
 	return j.outcome, err
 }
 
@@ -62,7 +63,7 @@ type commitJob struct {
 
 // ontoBranch merges the sources in the store, and then commits the result unless it has set j.conflicted.
 func (j *commitJob) ontoBranch(ctx context.Context) error {
-	if err := j.checkBranch(ctx, j.Branch); err != nil {
+	if err := j.user().CheckBranch(ctx, j.Branch); err != nil {
 		return err
 	}
 	if err := j.loadParent(ctx); err != nil {
@@ -89,10 +90,10 @@ func (j *commitJob) ontoBranch(ctx context.Context) error {
 		froms = append(froms, work.from)
 		paths = append(paths, filesOf(work.changesets)...)
 	}
-	if err := j.workOut(ctx, onto, froms, paths, func() error { return j.addAll(ctx, committed) }); err != nil || j.conflicted != nil {
+	if err := j.mergeOnto(ctx, onto, froms, paths, func() error { return j.addAll(ctx, committed) }); err != nil || j.conflicted != nil {
 		return err
 	}
-	j.outcome.Ignored = j.repository.relative(slices.Sorted(maps.Keys(setOf(pathsOf(j.ignored)))))
+	j.outcome.Ignored = j.repository.Relative(slices.Sorted(maps.Keys(setOf(git.Paths(j.ignored)))))
 	return j.commitResult(ctx)
 }
 
@@ -113,7 +114,7 @@ func (j *commitJob) addAll(ctx context.Context, committed []string) error {
 
 // loadParent finds the commit that the new one is to follow.
 func (j *commitJob) loadParent(ctx context.Context) error {
-	commit, exists, err := j.branchParent(ctx, j.Branch)
+	commit, exists, err := j.user().BranchParent(ctx, j.Branch)
 	if err != nil {
 		return err
 	}
@@ -124,14 +125,14 @@ func (j *commitJob) loadParent(ctx context.Context) error {
 	if commit == "" {
 		j.parentTree, err = j.git().EmptyTree(ctx)
 	} else {
-		j.parentTree, err = j.userGit().Line(ctx, "rev-parse", commit+"^{tree}")
+		j.parentTree, err = j.user().Git.Line(ctx, "rev-parse", commit+"^{tree}")
 	}
 	return err
 }
 
 // inParent returns what the parent has at paths and above them, with the .gitattributes files that bear on them.
 func (j *commitJob) inParent(ctx context.Context, paths []string) (map[string]entry, error) {
-	return j.userGit().ListAround(ctx, j.parentTree, paths, ".gitattributes")
+	return j.user().Git.ListAround(ctx, j.parentTree, paths, ".gitattributes")
 }
 
 // importOrEmpty is importRef for a commit that is "" before a repository's first.
@@ -161,7 +162,7 @@ func (j *commitJob) addAtOnce(ctx context.Context, group []*worktree, committed 
 	sum := *group[0]
 	sum.Stack = stack{Base: sum.Stack.Base}
 	for _, t := range group {
-		work, err := j.deltaOf(ctx, t.Stack, setOf(nil, sum.Stack.Parts...))
+		work, err := j.deltaOf(ctx, t.Stack, idSet(sum.Stack.Parts))
 		if err != nil {
 			return false
 		}
@@ -180,7 +181,7 @@ func (j *commitJob) addAtOnce(ctx context.Context, group []*worktree, committed 
 // addCommittable adds what the branch lacks of a source's work to j.result, but for its ignored files, which it adds to
 // j.ignored. committed has the ids of the branch's changesets.
 func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed []string) error {
-	work, err := j.deltaOf(ctx, t.Stack, setOf(committed, j.result.Parts...))
+	work, err := j.deltaOf(ctx, t.Stack, setOf(slices.Concat(committed, idsOf(j.result.Parts))))
 	if err != nil || len(work.changesets) == 0 {
 		return err
 	}
@@ -195,7 +196,7 @@ func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed [
 	}
 	// If all of the worktree's work conflicts even with the commit that it started from, the branch is not the cause. Then no
 	// markers are made, as the worker could resolve them only by copying in what the user has not committed.
-	originCommit, err := j.userGit().ResolveCommit(ctx, t.Origin.Commit)
+	originCommit, err := j.user().Git.ResolveCommit(ctx, t.Origin.Commit)
 	if err != nil || (originCommit == "" && t.Origin.Commit != "") {
 		return err
 	}
@@ -207,13 +208,13 @@ func (j *commitJob) addCommittable(ctx context.Context, t *worktree, committed [
 	if err != nil {
 		return err
 	}
-	_, own, err := j.mergeTrees(ctx, whole.from, origin.Tree, whole.to)
-	conflicted := setOf(pathsIn(conflicts))
-	files := slices.DeleteFunc(pathsIn(own), func(path string) bool { return !conflicted[path] })
+	_, own, err := j.merger().Trees(ctx, whole.from, origin.Tree, whole.to)
+	conflicted := setOf(threeway.Paths(conflicts))
+	files := slices.DeleteFunc(threeway.Paths(own), func(path string) bool { return !conflicted[path] })
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	return &UncommittedError{ID: t.ID, Files: j.repository.relative(files)}
+	return &UncommittedError{ID: t.ID, Files: j.repository.Relative(files)}
 }
 
 // committable returns work without its changes to ignored files, and those changes. Both sides of each other file are as a
@@ -223,21 +224,21 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 	if err != nil {
 		return work, nil, err
 	}
-	parent, err := j.inParent(ctx, pathsOf(edits))
+	parent, err := j.inParent(ctx, git.Paths(edits))
 	if err != nil {
 		return work, nil, err
 	}
 	if ignored, err = j.ignoredAmong(ctx, work, edits, parent); err != nil {
 		return work, nil, err
 	}
-	edits = except(edits, pathsOf(ignored))
+	edits = git.Except(edits, git.Paths(ignored))
 	for _, e := range edits {
 		if dir := j.innerRepository(e.Path, parent); dir != "" {
 			return work, nil, fmt.Errorf("%s lies in %s, which is a repository of its own, so no commit of this one can hold it: "+
 				"merge into the workspace, and commit there", e.Path, dir)
 		}
 	}
-	before, err := j.roundTrip(ctx, reversed(edits), parent)
+	before, err := j.roundTrip(ctx, git.Reversed(edits), parent)
 	if err != nil {
 		return work, nil, err
 	}
@@ -259,7 +260,7 @@ func (j *commitJob) committable(ctx context.Context, work delta) (_ delta, ignor
 // innerRepository returns the submodule or other repository that a path lies in, on the branch or on disk, or "".
 func (j *commitJob) innerRepository(file string, parent map[string]entry) string {
 	for _, dir := range git.FoldersOf(file) {
-		if parent[dir].Mode == git.ModeSubmodule || disk.Exists(filepath.Join(j.repository.Top, dir, ".git")) {
+		if parent[dir].Mode == git.ModeSubmodule || fsx.Exists(filepath.Join(j.repository.Top, dir, ".git")) {
 			return dir
 		}
 	}
@@ -272,7 +273,7 @@ func (j *commitJob) commitResult(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	parent, err := j.inParent(ctx, pathsOf(edits))
+	parent, err := j.inParent(ctx, git.Paths(edits))
 	if err != nil {
 		return err
 	}
@@ -294,12 +295,12 @@ func (j *commitJob) commitResult(ctx context.Context) error {
 		return err
 	}
 	j.outcome.Hash = commit.Hash
-	j.outcome.Files = j.repository.relative(pathsOf(edits))
+	j.outcome.Files = j.repository.Relative(git.Paths(edits))
 	return j.moveBranch(ctx, commit, j.oldTip)
 }
 
 func (j *commitJob) committedParts() (parts []committedPart) {
-	ignored := setOf(pathsOf(j.ignored))
+	ignored := setOf(git.Paths(j.ignored))
 	for _, c := range j.result.Parts {
 		part := committedPart{ID: c.ID, Author: c.Author}
 		if files := slices.DeleteFunc(slices.Clone(c.Files), func(path string) bool { return ignored[path] }); len(files) < len(c.Files) {
@@ -313,12 +314,14 @@ func (j *commitJob) committedParts() (parts []committedPart) {
 
 // writeCommit adds a commit of the parent with edits made to the user's objects, and returns it. No ref points to it yet.
 func (j *commitJob) writeCommit(ctx context.Context, edits []edit) (string, error) {
-	g := j.git().Alternates(j.repository.objects())
+	g := j.git().Alternates(j.repository.Objects())
 	tree, err := g.EditTree(ctx, j.parentTree, edits)
 	if err != nil {
 		return "", err
 	}
-	unpack := func(pack io.Reader) error { return j.committingGit().Stream(pack).Do(ctx, "unpack-objects", "-q") }
+	unpack := func(pack io.Reader) error {
+		return j.user().CommittingGit().Stream(pack).Do(ctx, "unpack-objects", "-q")
+	}
 	err = g.Stdin([]string{tree, "^" + j.parentTree}, "\n").
 		Pipe(ctx, unpack, "pack-objects", "--revs", "--quiet", "--window=0", "--compression=0", "--stdout")
 	if err != nil {
@@ -328,5 +331,5 @@ func (j *commitJob) writeCommit(ctx context.Context, edits []edit) (string, erro
 	if j.base.Commit != "" {
 		args = append(args, "-p", j.base.Commit)
 	}
-	return j.committingGit().Stdin([]string{j.Message}, "\n").Line(ctx, args...)
+	return j.user().CommittingGit().Stdin([]string{j.Message}, "\n").Line(ctx, args...)
 }

@@ -249,7 +249,7 @@ func TestAnInterruptedCommitCountsOnlyIfTheBranchMoved(t *testing.T) {
 			w.check(errors.Join(err, os.Remove(a.store.path("commits"))))
 			w.check(saveState(a.store.planPath(), mergePlan{Repository: a.Repository, Commit: &commits[0]}))
 			w.sh(w.top, test.crash)
-			w.check(w.Recover(t.Context()))
+			w.check(w.recoverOnce(t.Context()))
 			w.changes("a", test.want)
 			w.commitOn("x", "a")
 			w.equal(w.sh(w.top, "git rev-list --count main..x"), "1\n")

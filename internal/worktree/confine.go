@@ -1,13 +1,9 @@
 package worktree
 
 import (
-	"io"
-	"os"
 	"path/filepath"
 
-	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
-	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
@@ -28,29 +24,5 @@ func (m *Manager) gitFor(r repository, dir string) git.Git {
 	if !r.Confined {
 		return git.New(m.host, dir, nil)
 	}
-	return git.New(m.host, dir, &proc.Sandbox{Confined: true, Readable: []string{r.workspace()}, Scratch: filepath.Join(m.root, "sandbox")})
-}
-
-// readFile returns a file that git would read for the repository. Like git, it takes an unreadable one as empty.
-func (r repository) readFile(path string) []byte {
-	open := os.OpenFile
-	if r.Confined {
-		root, err := os.OpenRoot(r.workspace())
-		if err != nil {
-			return nil
-		}
-		defer root.Close()
-		open = root.OpenFile
-		path, _ = fsx.Rel(r.workspace(), filepath.Clean(path)) // A path outside becomes "", which opens nothing.
-	}
-	f, err := open(path, disk.ReadNonblocking, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(f)
-	return data
+	return git.New(m.host, dir, &proc.Sandbox{Confined: true, Readable: []string{r.Workspace()}, Scratch: filepath.Join(m.root, "sandbox")})
 }

@@ -40,7 +40,7 @@ func (m *Manager) Withheld(id string) []string {
 	if err != nil {
 		return nil
 	}
-	return t.Repository.relative(t.Withheld)
+	return t.Repository.Relative(t.Withheld)
 }
 
 // copyPaths copies paths into the checkout from the folder from, which is the top of the repository or of another checkout.
@@ -84,14 +84,14 @@ func (t *worktree) linkedFolders(ctx context.Context, from string, targets map[s
 	checkout := disk.NewTree(t.top())
 	var missing []string
 	for link, name := range targets {
-		reachable := t.Repository.inWorkspace(name) || !t.Repository.inWorkspace(link)
+		reachable := t.Repository.InWorkspace(name) || !t.Repository.InWorkspace(link)
 		if reachable && source.IsDir(name) && checkout.IsFree(name) && !slices.Contains(strings.Split(name, "/"), ".git") {
 			missing = append(missing, name)
 		}
 	}
 	slices.Sort(missing)
 	for _, name := range missing {
-		if !fsx.WithinAny(t.Copied, name) && !fsx.WithinAny(dirs, name) && t.store.userIgnores(ctx, name) {
+		if !fsx.WithinAny(t.Copied, name) && !fsx.WithinAny(dirs, name) && t.store.user().Ignores(ctx, name) {
 			dirs = append(dirs, name)
 		}
 	}
@@ -138,7 +138,7 @@ func (t *worktree) findIgnored(ctx context.Context, from string) (paths []string
 
 // ignoresFolder reports whether the user's git ignores a folder, which the workspace need not have.
 func (t *worktree) ignoresFolder(ctx context.Context, name string) bool {
-	return t.store.userIgnores(ctx, name) || (!disk.Exists(filepath.Join(t.Repository.Top, name)) && t.store.userIgnores(ctx, name+"/"))
+	return t.store.user().Ignores(ctx, name) || (!fsx.Exists(filepath.Join(t.Repository.Top, name)) && t.store.user().Ignores(ctx, name+"/"))
 }
 
 // copiedPatterns returns ignore rules for exactly the copied paths.

@@ -8,10 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
@@ -74,7 +74,7 @@ func (t *worktree) openDiff(ctx context.Context, past *history, secrets *secret.
 	}
 	// The agent's own lock would hold up its worker's writes.
 	err = disk.WithLock(ctx, t.path("diffs.lock"), func() error {
-		if !disk.Exists(t.path("diffs", name)) {
+		if !fsx.Exists(t.path("diffs", name)) {
 			if err := t.renderDiff(ctx, work, secrets, name); err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func (j *mergeJob) dropDiffs() {
 	for _, t := range j.sources {
 		for _, id := range []string{t.ID, j.m.batches[t.ID]} {
 			if id != "" {
-				_ = os.RemoveAll(filepath.Join(j.m.root, "agents", id, "diffs")) // What is left goes with its agent.
+				_ = os.RemoveAll(j.m.agentPath(id, "diffs")) // What is left goes with its agent.
 			}
 		}
 	}

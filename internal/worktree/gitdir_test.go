@@ -96,7 +96,7 @@ func TestGitAndTheWorkOfDependencies(t *testing.T) {
 func TestAMovedWorktreeKeepsItsStash(t *testing.T) {
 	w := userAtWork(t)
 	dir := w.worker("a", `echo aside >> later; git stash -q; change code 'line 9' mine; git commit -qam Mine; git branch kept
-		cd "$(git rev-parse --git-dir)/../`+sandboxedGitDir+`"; rm -r refs; ln -s ~ refs`)
+		cd "$(git rev-parse --git-dir)/../sandboxed-git"; rm -r refs; ln -s ~ refs`)
 	w.sh(w.work, "change code 'line 9' rival; ln '"+dir+"/.git' ../mounted")
 	w.conflict("code", "a")
 	w.sh(w.work, "test '"+dir+"/.git' -ef ../mounted")
@@ -121,7 +121,7 @@ func TestARemovedCheckoutIsDeletedLater(t *testing.T) {
 	if len(disk.List(string(w.trash()))) == 0 {
 		t.Error("the removal waited for the deletion")
 	}
-	w.check(w.Recover(t.Context()))
+	w.check(w.recoverOnce(t.Context()))
 	w.list(disk.List(string(w.trash())), "")
 }
 

@@ -74,7 +74,7 @@ func (s *store) committedIn(ctx context.Context, revision string) (ids []string,
 	if err != nil || len(commits) == 0 {
 		return nil, err
 	}
-	tip, err := s.userGit().ResolveCommit(ctx, revision)
+	tip, err := s.user().Git.ResolveCommit(ctx, revision)
 	if err != nil || tip == "" {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *store) committedIn(ctx context.Context, revision string) (ids []string,
 	for _, commit := range commits {
 		hashes = append(hashes, commit.Hash)
 	}
-	g := s.userGit().Stdin(hashes, "\n")
+	g := s.user().Git.Stdin(hashes, "\n")
 	existing, existingErr := g.Run(ctx, "rev-list", "--ignore-missing", "--no-walk", "--stdin")
 	elsewhere, elsewhereErr := g.Run(ctx, "rev-list", "--ignore-missing", "--stdin", "^"+tip)
 	log, logErr := s.mergeLog()
@@ -154,31 +154,18 @@ func (s *store) keptCommits(ctx context.Context, k stack) (kept []branchCommit, 
 	if err != nil {
 		return nil, err
 	}
-	held := setOf(nil, k.Parts...)
+	held := idSet(k.Parts)
 	for _, commit := range commits {
 		if !slices.ContainsFunc(commit.Parts, func(part committedPart) bool { return held[part.ID] }) {
 			continue
 		}
-		if isKept, err := s.keeps(ctx, commit); err != nil {
+		if isKept, err := s.user().StillHas(ctx, commit.Branch, commit.Hash); err != nil {
 			return nil, err
 		} else if isKept {
 			kept = append(kept, commit)
 		}
 	}
 	return kept, nil
-}
-
-// keeps reports whether the user still has a commit's branch, even if amended or rebased, or another ref with that commit.
-func (s *store) keeps(ctx context.Context, commit branchCommit) (bool, error) {
-	g := s.userGit()
-	if tip, err := g.ResolveCommit(ctx, headsPrefix+commit.Branch); err != nil || tip != "" {
-		return tip != "", err
-	}
-	if hash, err := g.ResolveCommit(ctx, commit.Hash); err != nil || hash == "" {
-		return false, err
-	}
-	ref, err := g.Line(ctx, "for-each-ref", "--count=1", "--format=%(refname)", "--contains", commit.Hash)
-	return ref != "", err
 }
 
 // due returns the work that a merge of the worktree would bring onto a branch, or into the workspace if branch is "".
@@ -190,7 +177,7 @@ func (t *worktree) due(ctx context.Context, branch string) (delta, error) {
 		}
 		return t.store.dueInWorkspace(ctx, t.Stack, has)
 	}
-	parent, _, err := t.store.branchParent(ctx, branch)
+	parent, _, err := t.store.user().BranchParent(ctx, branch)
 	if err != nil {
 		return delta{}, err
 	}
@@ -206,21 +193,11 @@ func (c changeset) isLeftover() bool { return strings.HasSuffix(c.ID, leftoverMa
 
 // lastCommit returns the latest of the merges onto branches that had work of the worktree, or nil.
 func (t *worktree) lastCommit(commits []branchCommit) *branchCommit {
-	held := setOf(nil, t.Stack.Parts...)
+	held := idSet(t.Stack.Parts)
 	for _, commit := range slices.Backward(commits) {
 		if slices.ContainsFunc(commit.Parts, func(part committedPart) bool { return held[part.ID] || part.Author == t.ID }) {
 			return &commit
 		}
 	}
 	return nil
-}
-
-// OutsideWorkspace reports whether an agent's worktree holds work that the workspace lacks, unmerged or on a branch.
-func (m *Manager) OutsideWorkspace(ctx context.Context, id string) (bool, error) {
-	t, err := m.current(ctx, id)
-	if err != nil {
-		return false, ignoreMissing(err)
-	}
-	work, err := t.outsideWorkspace(ctx)
-	return !work.empty(), err
 }

@@ -1,40 +1,10 @@
-// Package worktree gives workers git checkouts of their own, and merges their changes into the workspace.
-//
-// The user's repository (repository.go) is only read, but for a commit on a branch. Files are recorded, byte for byte, in a
-// private repository for each workspace, the store (store.go), where git runs with no configuration but ours. So no filter,
-// hook or other program runs, and nothing that the user does with git can lose a worker's changes.
-//
-// A worktree is a stack (stack.go): a snapshot or a ref (baseline.go) with changesets on top. redact.go keeps the user's
-// uncommitted secrets out of it. checkout.go writes it to disk, with a .git for the worker (gitdir.go) and ignored
-// dependencies (copy.go, installed.go), and records what the worker changes, also in ignored files that it wrote
-// (written.go). children.go brings in the work of its children, and dependencies.go the newer work of its dependencies.
-// diff.go shows the work, and use.go tells whether a worker may still be writing. batch.go starts the members of a batch and
-// sums their work, and shelve.go keeps that of a finished one without its checkout.
-//
-// merge.go and conflict.go work out a merge in the store, and apply.go writes it to the user's files.
-// recover.go settles one that was interrupted, and combine.go fits an edit to a file that is not as expected. audit.go
-// records what a check passed on, and runs it again with the changes that package tamper finds undone. merge_checks.go
-// runs checks on the result of a merge, in a scratch checkout (scratch.go). state.go has what is stored outside git.
-//
-// history.go remembers what has been merged, standing.go tells where work stands, and undo.go takes a merge back. branch.go and
-// commit.go merge onto a branch instead, and checkin.go treats the files as git add would.
-// narrow.go and unchanged.go keep the cost of a merge near that of its change.
-//
-// The packages below know nothing of worktrees: git runs git, disk has locks and the trash, writer edits files, copier copies
-// dependencies, and patch pages a diff.
-//
-// Locks are taken in this order: an agent, its members or the agents that it depends on, the store.
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -126,7 +96,7 @@ func (m *Manager) Base(ctx context.Context, dir, ref string) (string, error) {
 			base, err := t.asBaseline(ctx)
 			return base.String(), err
 		}
-		return m.Confined(t.Repository.Confined).Base(ctx, t.Repository.workspace(), ref)
+		return m.Confined(t.Repository.Confined).Base(ctx, t.Repository.Workspace(), ref)
 	}
 	s, err := m.openStore(ctx, dir)
 	if err != nil {
@@ -165,7 +135,7 @@ func (m *Manager) Register(ctx context.Context, plan Plan) error {
 	case err != nil:
 		return err
 	case parent.store.key != s.key:
-		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.workspace())
+		return fmt.Errorf("the worktree of %s belongs to %s", parent.ID, parent.Repository.Workspace())
 	default:
 		if err := t.forkFrom(ctx, parent); err != nil {
 			return err
@@ -184,8 +154,8 @@ func (m *Manager) Adopt(ctx context.Context, plan Plan) error {
 	if errors.Is(err, errNoWorktree) {
 		return m.Register(ctx, plan)
 	}
-	if err == nil && !t.Repository.isWorkspace(plan.Workspace) {
-		return fmt.Errorf("it belongs to %s: go on with the agent there, or create a new one here", t.Repository.workspace())
+	if err == nil && !t.Repository.IsWorkspace(plan.Workspace) {
+		return fmt.Errorf("it belongs to %s: go on with the agent there, or create a new one here", t.Repository.Workspace())
 	}
 	return err
 }
@@ -200,7 +170,7 @@ func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err
 			}
 		}
 		err := t.syncCheckout(ctx)
-		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
+		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.Relative(t.Conflicts)}
 		return err
 	})
 	return checkout, err
@@ -210,138 +180,4 @@ func (m *Manager) Ensure(ctx context.Context, id string) (checkout Checkout, err
 func (m *Manager) Has(id string) bool {
 	_, err := m.load(id)
 	return err == nil
-}
-
-// Changed returns the files that the agent itself has changed, merged or not, relative to its Dir and with slashes.
-func (m *Manager) Changed(ctx context.Context, id string) ([]string, error) {
-	t, err := m.current(ctx, id)
-	if err != nil {
-		return nil, ignoreMissing(err)
-	}
-	return t.Repository.relative(slices.Sorted(maps.Keys(t.Own))), nil
-}
-
-// Unmerged reports whether a merge would bring anything.
-func (m *Manager) Unmerged(ctx context.Context, id string) (bool, error) {
-	t, err := m.current(ctx, id)
-	if err != nil {
-		return false, ignoreMissing(err)
-	}
-	work, err := t.unmerged(ctx)
-	return !work.empty(), err
-}
-
-// UnmergedAuthors returns the agents whose changes a merge of the worktree id would bring, or none if it would bring
-// nothing. Changes that the worktree keeper has taken are left out. keeper may be "".
-func (m *Manager) UnmergedAuthors(ctx context.Context, id, keeper string) (authors []string, err error) {
-	t, err := m.current(ctx, id)
-	if err != nil {
-		return nil, ignoreMissing(err)
-	}
-	work, err := t.unmerged(ctx)
-	if err != nil || work.empty() {
-		return nil, err
-	}
-	var kept set
-	if other, err := m.load(keeper); err == nil {
-		kept = setOf(other.held())
-	}
-	for _, c := range work.changesets {
-		if !kept[c.ID] && !slices.Contains(authors, c.Author) {
-			authors = append(authors, c.Author)
-		}
-	}
-	return authors, nil
-}
-
-// IncludedAgents returns the other agents whose changes an agent's worktree holds, directly or through a dependency.
-func (m *Manager) IncludedAgents(id string) []string {
-	t, err := m.load(id)
-	if err != nil {
-		return nil
-	}
-	var authors []string
-	for _, c := range t.Stack.Parts {
-		if c.Author != id && !slices.Contains(authors, c.Author) {
-			authors = append(authors, c.Author)
-		}
-	}
-	return authors
-}
-
-// Dependents returns the other agents whose checkouts hold changes of this one. After its merge, RemoveIfMerged may remove them.
-func (m *Manager) Dependents(id string) []string {
-	t, err := m.load(id)
-	if err != nil {
-		return nil
-	}
-	return slices.DeleteFunc(disk.List(m.checkoutOf("")), func(other string) bool {
-		return !disk.Exists(t.store.path("members", other)) || !slices.Contains(m.IncludedAgents(other), id)
-	})
-}
-
-// RemoveIfMerged removes an agent's checkout if it holds nothing unmerged or stashed, and finished reports that nobody works in it.
-// It calls finished under the agent's lock, so no Ensure can come between.
-func (m *Manager) RemoveIfMerged(ctx context.Context, id string, finished func() bool) error {
-	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if !disk.Exists(m.checkoutOf(id)) || !finished() || t.hasStash() {
-			return nil
-		}
-		if err := t.recordChanges(ctx); err != nil {
-			return err
-		}
-		if work, err := t.unmerged(ctx); err != nil || !work.empty() {
-			return err
-		}
-		return t.removeCheckout(ctx)
-	}))
-}
-
-// Discard removes an agent's checkout, and from its stack the unmerged work of the doomed authors and of the children that it
-// has taken. What it started from stays. It first calls confirm under the agent's lock, and fails if that does.
-func (m *Manager) Discard(ctx context.Context, id string, doomed map[string]bool, confirm func() error) error {
-	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if err := t.recordChanges(ctx); err != nil {
-			return err
-		}
-		merged, err := t.store.merged()
-		if err := cmp.Or(err, confirm()); err != nil {
-			return err
-		}
-		kept := setOf(nil, slices.DeleteFunc(slices.Clone(t.Stack.Parts), func(c changeset) bool { return doomed[c.Author] })...)
-		for _, taken := range t.Taken {
-			for _, part := range taken.Parts {
-				delete(kept, part)
-			}
-		}
-		maps.Copy(kept, setOf(merged))
-		_, rest := t.Stack.knownBottom(kept)
-		t.Stack.Parts = t.Stack.Parts[:len(t.Stack.Parts)-len(rest)]
-		t.Discarded = t.tip()
-		t.Own, t.Undo = nil, nil
-		t.Present, t.Shelving = false, false
-		if err := t.saveWithoutCheckout(ctx); err != nil {
-			return err
-		}
-		if err := t.m.trash().Put(t.support(), t.path(shelvedSupport), t.path(shelvedPackages)); err != nil {
-			return err
-		}
-		return t.removeCheckout(ctx)
-	}))
-}
-
-// Remove removes all of an agent's worktree, merged or not. Other worktrees that hold its changes keep them.
-func (m *Manager) Remove(ctx context.Context, id string) error {
-	err := m.withLock(ctx, id, func(t *worktree) error {
-		if err := t.removeCheckout(ctx); err != nil {
-			return err
-		}
-		return errors.Join(disk.RemoveAll(t.shownRef()), disk.RemoveAll(t.store.path("members", id)), disk.RemoveAll(t.path()))
-	})
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	_ = os.Remove(m.lockOf(id)) // Whoever still waits for the lock finds no record.
-	_ = os.Remove(m.useLockOf(id))
-	return m.collectGarbage(ctx)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
@@ -59,7 +60,7 @@ func TestNoSettingOfTheUsersRunsOrMatters(t *testing.T) {
 	w.equal(w.read(w.work, "code"), strings.ReplaceAll("first\n"+code(nil)+"last\n", "\n", "\r\n"))
 	w.equal(w.read(w.work, "a.big"), "real content\nmore\n")
 	w.sameFiles(w.files(filepath.Join(w.work, ".git")), before)
-	if disk.Exists(filepath.Join(w.home, "ran")) {
+	if fsx.Exists(filepath.Join(w.home, "ran")) {
 		t.Error("a program of the user's ran")
 	}
 }
@@ -94,7 +95,7 @@ func TestEveryLayout(t *testing.T) {
 				}
 				var output strings.Builder
 				box := &proc.Sandbox{
-					Writable: []string{dir}, Protected: []string{filepath.Join(dir, ".git")}, Readable: []string{w.work, w.checkoutOf("b") + supportSuffix},
+					Writable: []string{dir}, Protected: []string{filepath.Join(dir, ".git")}, Readable: []string{w.work, w.checkoutOf("b") + ".support"},
 					Confined: true, Scratch: t.TempDir(),
 				}
 				argv := w.host.Shell("git status --short && git diff")
@@ -294,7 +295,7 @@ func TestRemove(t *testing.T) {
 		w.unmerged(id, false)
 	}
 	w.has(blobs(), "!dropped")
-	if disk.Exists(dir) {
+	if fsx.Exists(dir) {
 		t.Error("the checkout is still there")
 	}
 	w.merge("b")

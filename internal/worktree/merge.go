@@ -8,8 +8,21 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
+
+// ConflictError says that a merge was not made, and that the markers are in the worktree of the agent ID.
+type ConflictError struct {
+	ID    string
+	Files []string // relative to the workspace
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("the changes of %s conflict in %s", e.ID, strings.Join(e.Files, ", "))
+}
 
 // Merge applies the unmerged changes in agents' worktrees to the workspace's files, in order and all or none, and
 // returns the files that it changed, relative to the workspace. Before anything is written, it calls allow with the
@@ -30,11 +43,11 @@ func (m *Manager) Merge(
 	j.allow = askedOnce(allow)
 	j.checks = checks
 	var files []string
-	err = j.carryOut(ctx, func() (err error) {
+	err = j.runLocked(ctx, func() (err error) {
 		files, err = j.intoWorkspace(ctx)
 		return err
 	})
-	return j.repository.relative(files), err
+	return j.repository.Relative(files), err
 }
 
 // askedOnce returns allow with its answers remembered, since a merge may be worked out twice.
@@ -72,9 +85,9 @@ func (m *Manager) newMergeJob(ctx context.Context, workspace string, ids []strin
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", id, err)
 		}
-		if !t.Repository.isWorkspace(workspace) || (j.store != nil && t.store.key != j.key) {
+		if !t.Repository.IsWorkspace(workspace) || (j.store != nil && t.store.key != j.key) {
 			return nil, fmt.Errorf("the worktree of %s was made from %s in the repository %s: merge it there, by itself",
-				id, t.Repository.workspace(), t.Repository.Top)
+				id, t.Repository.Workspace(), t.Repository.Top)
 		}
 		if j.store == nil || t.Repository.Confined { // One confined worktree confines the whole merge.
 			j.store = t.store
@@ -84,8 +97,8 @@ func (m *Manager) newMergeJob(ctx context.Context, workspace string, ids []strin
 	return j, nil
 }
 
-// carryOut calls merge under the workspace's lock. After a conflict or a failed check, it moves a worktree onto the result.
-func (j *mergeJob) carryOut(ctx context.Context, merge func() error) error {
+// runLocked calls merge under the workspace's lock. After a conflict or a failed check, it moves a worktree onto the result.
+func (j *mergeJob) runLocked(ctx context.Context, merge func() error) error {
 	err := j.withWorkspaceLock(ctx, func(log mergeLog) error {
 		j.mergedCount = len(log)
 		return merge()
@@ -122,14 +135,14 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 			due = append(due, sourceWork{t, work})
 			froms = append(froms, work.from)
 			paths = append(paths, filesOf(work.changesets)...)
-			maps.Copy(has, setOf(nil, work.changesets...))
+			maps.Copy(has, idSet(work.changesets))
 		}
 	}
 	if len(due) == 0 {
 		return nil, nil
 	}
 	var steps []mergeStep
-	err = j.workOut(ctx, j.workspaceTarget(ctx, known), froms, paths, func() (err error) {
+	err = j.mergeOnto(ctx, j.workspaceTarget(ctx, known), froms, paths, func() (err error) {
 		steps, err = j.addSteps(ctx, due)
 		return err
 	})
@@ -148,7 +161,7 @@ func (j *mergeJob) intoWorkspace(ctx context.Context) (files []string, err error
 	if err := j.rememberSteps(steps); err != nil {
 		return nil, err
 	}
-	return pathsOf(plan.Edits), j.applyMerge(ctx, plan)
+	return git.Paths(plan.Edits), j.applyMerge(ctx, plan)
 }
 
 // sourceWork is the work that a merge takes from one of its sources.
@@ -180,7 +193,7 @@ func (j *mergeJob) add(ctx context.Context, t *worktree, work delta) ([]conflict
 	if files, err := j.unresolved(ctx, work); err != nil {
 		return nil, err
 	} else if len(files) > 0 {
-		return nil, &ConflictError{ID: t.ID, Files: j.repository.relative(files)}
+		return nil, &ConflictError{ID: t.ID, Files: j.repository.Relative(files)}
 	}
 	before := j.result.tip()
 	conflicts, err := j.push(ctx, &j.result, work)
@@ -192,7 +205,7 @@ func (j *mergeJob) add(ctx context.Context, t *worktree, work delta) ([]conflict
 		return nil, err
 	}
 	// A refusal comes before a conflict, whose markers would show the worker a file that it may be denied.
-	paths := pathsOf(edits)
+	paths := git.Paths(edits)
 	for _, c := range conflicts {
 		paths = slices.DeleteFunc(paths, func(path string) bool { return path == c.Path || slices.Contains(c.Aids, path) })
 		paths = append(paths, c.Path)
@@ -219,7 +232,7 @@ func (j *mergeJob) authorize(source string, changesets []changeset, paths []stri
 	}
 	for _, path := range paths {
 		absolute := filepath.Join(j.repository.Top, path)
-		if !j.repository.inWorkspace(path) {
+		if !j.repository.InWorkspace(path) {
 			return fmt.Errorf("a file that %s changed has been moved out of the workspace, to %s: move it back, and merge again",
 				source, absolute)
 		}
@@ -252,15 +265,15 @@ func (j *mergeJob) rebase(ctx context.Context, source *worktree) (checkout Check
 		}
 		parts[len(parts)-1].Upto = whole
 		t.resetTo(j.base, j.mergedCount, parts...)
-		err = t.follow(ctx)
-		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.relative(t.Conflicts)}
+		err = t.saveAndSync(ctx)
+		checkout = Checkout{Dir: t.dir(), Conflicts: t.Repository.Relative(t.Conflicts)}
 		return err
 	})
 	return checkout, err
 }
 
-// follow saves a stack that has been replaced, and writes it to the checkout. A shelved member gets none until it is woken.
-func (t *worktree) follow(ctx context.Context) error {
+// saveAndSync saves a stack that has been replaced, and writes it to the checkout. A shelved member gets none until it is woken.
+func (t *worktree) saveAndSync(ctx context.Context) error {
 	if t.Member && !t.onDisk() {
 		return t.saveWithoutCheckout(ctx)
 	}

@@ -180,7 +180,7 @@ func (j *mergeJob) runCheck(ctx context.Context, check Check, scratch Scratch, r
 	if err != nil || len(tampered) == 0 {
 		return err
 	}
-	return &CheckError{Check: check, Tampered: j.repository.relative(tampered)}
+	return &CheckError{Check: check, Tampered: j.repository.Relative(tampered)}
 }
 
 // changedSince returns the files that were changed on top of work that has passed a check, and that it has not run with.
@@ -214,7 +214,7 @@ func (j *mergeJob) dependencyCopier(ctx context.Context) func(scratch *worktree)
 // manifest has installed what it added, so its copies come first. The workspace's fill in what they lack.
 // Another worker's copy of a path is taken only if there is no other. Shelved packages go on top of all.
 func (j *mergeJob) copyDependencies(ctx context.Context, scratch *worktree) error {
-	merging := setOf(nil, j.result.Parts...)
+	merging := idSet(j.result.Parts)
 	changesManifest := func(c changeset) bool { return merging[c.ID] && slices.ContainsFunc(c.Files, IsManifest) }
 	origins := []string{j.repository.Top}
 	var lastResorts []string

@@ -248,7 +248,7 @@ func (w *world) interrupt(id string, steps int) int {
 	w.check(err)
 	w.check(saveState(t.store.planPath(), mergePlan{Repository: t.Repository, Edits: edits, Parts: []string{t.Stack.Parts[0].ID}}))
 	slices.SortStableFunc(edits, func(a, b edit) int { return len(a.New.Mode) - len(b.New.Mode) }) // deletions first
-	files, err := t.Repository.openWriter(t.Repository.Top)
+	files, err := t.Repository.OpenWriter(t.Repository.Top)
 	w.check(err)
 	defer files.Close()
 	_, err = t.store.writeEdits(w.Context(), files, edits[:steps])
@@ -266,7 +266,7 @@ func TestAnInterruptedMergeRollsForward(t *testing.T) {
 				t.Fatal(total, "steps")
 			}
 			w.sh(w.work, "echo half > .mcp-subagents-merge")
-			w.check(New(w.host, w.root).Recover(t.Context()))
+			w.check(New(w.host, w.root).recoverOnce(t.Context()))
 			w.sameFiles(w.files(w.work, ".git"), w.files(dir, ".git"))
 			w.unmerged("a", false)
 		})
@@ -279,32 +279,11 @@ func TestAMergeLoadsNoOldVersion(t *testing.T) {
 	s, err := w.openStore(t.Context(), w.work)
 	w.check(err)
 	old := entry{Mode: git.ModeFile, Blob: strings.TrimSpace(w.sh(w.work, "git hash-object code"))}
-	files, err := s.repository.openWriter(s.repository.Top)
+	files, err := s.repository.OpenWriter(s.repository.Top)
 	w.check(err)
 	defer files.Close()
 	skipped, err := s.writeEdits(t.Context(), files, []edit{{Path: "code", Old: old}})
 	w.check(err)
 	w.list(skipped, "")
 	w.list(disk.List(w.work), ".git")
-}
-
-func TestAMarkerCountsOnlyAtTheStartOfALineOfAnyLength(t *testing.T) {
-	for size := 1 << 10; size <= 1<<17; size *= 2 {
-		long := strings.Repeat("x", size)
-		got, err := countMarkers(strings.NewReader(long + "=======\n<<<<<<< current" + long + "\n=======\r\n" + long + ">>>>>>> incoming"))
-		if want := (markers{starts: 1, rulers: 1}); err != nil || got != want {
-			t.Errorf("with lines of %d bytes: got %v, %v, want %v", size, got, err, want)
-		}
-	}
-}
-
-func FuzzCountMarkers(f *testing.F) {
-	f.Add("a\n=======\r\n<<<<<<< current:x")
-	f.Fuzz(func(t *testing.T, content string) {
-		n, _ := countMarkers(strings.NewReader(content))
-		more, _ := countMarkers(strings.NewReader(content + "\n<<<<<<< current\n=======\n>>>>>>> incoming\n"))
-		if more != (markers{n.starts + 1, n.rulers + 1, n.ends + 1}) {
-			t.Errorf("%v, and with one more conflict %v", n, more)
-		}
-	})
 }

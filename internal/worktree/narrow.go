@@ -26,17 +26,20 @@ type target struct {
 	whole func() (tree string, err error)
 }
 
-// workOut sets j.base.Tree for a target and calls merge, which builds j.result from it and must write nothing else but the
-// store. It may do so twice. The work touches paths, and its parts start from the trees in froms. Without any, the base is the
-// whole target.
-func (j *mergeJob) workOut(ctx context.Context, onto target, froms, paths []string, merge func() error) error {
+// mergeOnto sets j.base.Tree for a target and calls merge, which builds j.result from it and must write only to the store.
+// It calls merge a second time, on the whole target, if a narrow base was not enough. paths are the files that the work touches,
+// and froms the trees that its parts start from. If froms is empty, the base is the whole target from the start.
+func (j *mergeJob) mergeOnto(ctx context.Context, onto target, froms, paths []string, merge func() error) error {
 	start := func(tree string) error {
-		j.base.Tree, j.result, j.ignored, j.conflicted = tree, stack{Base: tree}, nil, nil
+		j.base.Tree = tree
+		j.result = stack{Base: tree}
+		j.ignored = nil
+		j.conflicted = nil
 		return merge()
 	}
 	if tree := j.narrowBase(ctx, onto, froms, paths); tree != "" && start(tree) == nil && j.conflicted == nil {
 		edits, err := j.git().DiffTrees(ctx, tree, j.result.tip())
-		if err != nil || len(except(edits, paths)) == 0 {
+		if err != nil || len(git.Except(edits, paths)) == 0 {
 			return err
 		}
 	}
@@ -62,7 +65,7 @@ func (j *mergeJob) narrowBase(ctx context.Context, onto target, froms, paths []s
 		edits = append(edits, edit{Path: name, New: found[name]})
 	}
 	for _, from := range slices.Compact(slices.Sorted(slices.Values(froms))) { // A file is missing if any of them has it.
-		if tree, err = j.git().EditTree(ctx, from, inWriteOrder(edits)); err != nil {
+		if tree, err = j.git().EditTree(ctx, from, git.InWriteOrder(edits)); err != nil {
 			return ""
 		}
 		differences, err := j.git().DiffTrees(ctx, from, tree)
@@ -124,7 +127,7 @@ func (j *commitJob) importFiles(ctx context.Context, paths []string) (map[string
 			return nil, errNeedsWhole
 		}
 	}
-	if err := j.copyMissingBlobs(ctx, newBlobs(present), []string{j.repository.objects()}); err != nil {
+	if err := j.copyMissingBlobs(ctx, git.NewBlobs(present), []string{j.repository.Objects()}); err != nil {
 		return nil, err
 	}
 	tree, err := j.convertedTree(ctx, present)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
@@ -24,7 +26,7 @@ const (
 func (m *Manager) KeepRecovering(ctx context.Context, warn func(error)) {
 	for {
 		wait := recoverInterval
-		if err := m.Recover(ctx); err != nil && ctx.Err() == nil {
+		if err := m.recoverOnce(ctx); err != nil && ctx.Err() == nil {
 			warn(err)
 			wait = recoverBackoff
 		}
@@ -36,9 +38,9 @@ func (m *Manager) KeepRecovering(ctx context.Context, warn func(error)) {
 	}
 }
 
-// Recover settles the merges that a crash has interrupted, and removes the scratch checkouts that it left. A merge whose
+// recoverOnce settles the merges that a crash has interrupted, and removes the scratch checkouts that it left. A merge whose
 // process lives holds the workspace's lock, and is only waited for.
-func (m *Manager) Recover(ctx context.Context) (failures error) {
+func (m *Manager) recoverOnce(ctx context.Context) (failures error) {
 	m.removeAbandonedScratches()
 	for _, name := range disk.List(filepath.Join(m.root, "merges")) {
 		if filepath.Ext(name) != "" {
@@ -69,7 +71,7 @@ func (s *store) resumeMerge(ctx context.Context) error {
 	if plan.Commit != nil {
 		return s.settleCommit(ctx, *plan.Commit)
 	}
-	w, err := s.repository.openWriter(s.repository.Top)
+	w, err := s.repository.OpenWriter(s.repository.Top)
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func (s *store) resumeMerge(ctx context.Context) error {
 	}
 	skipped, err := s.writeEdits(ctx, w, rest.due)
 	if err != nil || (len(skipped) > 0 && !plan.isRollback()) {
-		return s.rollBack(ctx, plan, slices.Concat(rest.made, except(rest.due, append(skipped, pathsOf(rest.made)...))), err)
+		return s.rollBack(ctx, plan, slices.Concat(rest.made, git.Except(rest.due, append(skipped, git.Paths(rest.made)...))), err)
 	}
 	return s.finishMerge(plan.Parts)
 }
@@ -100,20 +102,20 @@ func (s *store) remainder(ctx context.Context, w writer.Writer, plan mergePlan) 
 	// Files are written in order, so all edits before one that is made were made too, whatever the user has done to
 	// their files since. That does not hold for a rollback, which has edits that the merge never came to.
 	reached := false
-	merge := s.mergeFile
+	strategy := threeway.LikeGit
 	if plan.isRollback() { // It cannot be given up, so it undoes all but the lines that the user has changed.
-		merge = s.mergeKeepingOurs
+		strategy = threeway.KeepActual
 	}
-	for _, e := range slices.Backward(inWriteOrder(plan.Edits)) {
+	for _, e := range slices.Backward(git.InWriteOrder(plan.Edits)) {
 		found, err := w.EntryAt(w.NameOf(e))
 		switch {
 		case err != nil:
 			return rest, err
-		case writer.SameFile(found, e.New):
+		case git.SameFile(found, e.New):
 			reached = reached || (!plan.isRollback() && e.Old != e.New)
 			rest.made = append(rest.made, e)
 			rest.due = append(rest.due, e) // A deletion may have left an empty folder.
-		case writer.SameFile(found, e.Old):
+		case git.SameFile(found, e.Old):
 			rest.due = append(rest.due, e)
 		case reached:
 			rest.made = append(rest.made, e)
@@ -121,7 +123,7 @@ func (s *store) remainder(ctx context.Context, w writer.Writer, plan mergePlan) 
 			if found, err = s.recordFile(ctx, w, e.Path); err != nil {
 				return rest, err
 			}
-			combined, ok, err := s.combine(ctx, e, found, merge)
+			combined, ok, err := s.merger().Refit(ctx, e, found, strategy)
 			if err != nil {
 				return rest, err
 			}
@@ -140,8 +142,3 @@ func (s *store) remainder(ctx context.Context, w writer.Writer, plan mergePlan) 
 	slices.Reverse(rest.due)
 	return rest, nil
 }
-
-func (m *Manager) trash() disk.Trash { return disk.Trash(filepath.Join(m.root, "trash")) }
-
-// EmptyTrash deletes the checkouts that any process has removed. Every process calls it while it runs and before it exits.
-func (m *Manager) EmptyTrash() { m.trash().Empty() }

@@ -32,7 +32,7 @@ func TestRecoveryIsAllOrNothingAroundTheUsersChanges(t *testing.T) {
 			w.worker("a", "touch added; change code 'line 2' top; echo new > last")
 			w.interrupt("a", test.steps)
 			w.sh(w.work, test.user)
-			w.check(w.Recover(t.Context()))
+			w.check(w.recoverOnce(t.Context()))
 			w.equal(w.read(w.work, "code"), code(test.want))
 			w.unmerged("a", !test.merged)
 			if test.merged {
@@ -78,7 +78,7 @@ func TestARollbackLeavesOnlyTheLinesThatTheUserChanged(t *testing.T) {
 			w.worker("a", "touch added extra; change code 'line 2' top; change code 'line 19' bottom; echo new > last")
 			w.interrupt("a", test.steps)
 			w.sh(w.work, test.user)
-			w.check(w.Recover(t.Context()))
+			w.check(w.recoverOnce(t.Context()))
 			w.equal(w.read(w.work, "code"), code(map[int]string{2: "user"}))
 			w.sh(w.work, "test ! -e added; test ! -e extra")
 			w.unmerged("a", true)

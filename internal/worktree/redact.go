@@ -9,6 +9,8 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/writer"
 )
 
@@ -72,7 +74,7 @@ func (s *store) redact(ctx context.Context, base baseline) (string, error) {
 // redactOwn is redact for one of a worktree's trees, which was redacted for its own worker. Another's rules may hide more.
 func (t *worktree) redactOwn(ctx context.Context, tree string) (base baseline, err error) {
 	base.Tree = tree
-	if base.Commit, err = t.store.userGit().ResolveCommit(ctx, t.Origin.Commit); err != nil { // The user may have dropped it.
+	if base.Commit, err = t.store.user().Git.ResolveCommit(ctx, t.Origin.Commit); err != nil { // The user may have dropped it.
 		return base, err
 	}
 	base.Tree, err = t.store.redact(ctx, base)
@@ -95,7 +97,7 @@ func (t *worktree) inherit(ctx context.Context, source *worktree, work delta) er
 		return err
 	}
 	for _, c := range conflicts {
-		if slices.Contains(pathsOf(redactions), c.Path) {
+		if slices.Contains(git.Paths(redactions), c.Path) {
 			return fmt.Errorf("the work that it starts from changes uncommitted lines of %s, which this worker may not read: "+
 				"merge that work first, or let the worker read the file", strings.TrimPrefix(c.Path, t.Repository.Prefix))
 		}
@@ -105,7 +107,7 @@ func (t *worktree) inherit(ctx context.Context, source *worktree, work delta) er
 
 // uncommitted returns the edits from base's commit to its tree. The files of a submodule all count as new.
 func (s *store) uncommitted(ctx context.Context, base baseline) ([]edit, error) {
-	g := s.git().Alternates(s.repository.objects())
+	g := s.git().Alternates(s.repository.Objects())
 	if base.Commit != "" {
 		return g.DiffTrees(ctx, base.Commit, base.Tree)
 	}
@@ -125,7 +127,7 @@ func (s *store) asCommitted(ctx context.Context, commit string, changed []edit) 
 	var objectDirs []string
 	if commit != "" {
 		var err error
-		if files, objectDirs, err = s.listCommit(ctx, s.repository, commit, ""); err != nil {
+		if files, objectDirs, err = s.user().ListCommit(ctx, commit); err != nil {
 			return nil, err
 		}
 	}
@@ -139,12 +141,12 @@ func (s *store) asCommitted(ctx context.Context, commit string, changed []edit) 
 			reverts = append(reverts, edit{Path: e.Path, Old: e.New, New: committed[e.Path]})
 		}
 	}
-	return reverts, s.copyMissingBlobs(ctx, newBlobs(reverts), objectDirs)
+	return reverts, s.copyMissingBlobs(ctx, git.NewBlobs(reverts), objectDirs)
 }
 
 // withoutCredentials returns the edits that take the credentials out of settings files.
 func (s *store) withoutCredentials(ctx context.Context, files []edit) (strips []edit, err error) {
-	contents, err := s.git().ReadBlobs(ctx, newBlobs(files))
+	contents, err := s.git().ReadBlobs(ctx, git.NewBlobs(files))
 	if err != nil {
 		return nil, err
 	}
@@ -174,10 +176,10 @@ func (s *store) fitToRealFiles(ctx context.Context, w writer.Writer, edits []edi
 		if err != nil {
 			return nil, err
 		}
-		if writer.SameFile(actual, e.Old) {
+		if git.SameFile(actual, e.Old) {
 			continue
 		}
-		combined, ok, err := s.combine(ctx, e, actual, s.spliceLines)
+		combined, ok, err := s.merger().Refit(ctx, e, actual, threeway.ByLine) // No worker could resolve a conflict here.
 		if err != nil {
 			return nil, err
 		}

@@ -64,7 +64,7 @@ func (m *Manager) removeAbandonedScratches() {
 // removeScratch removes all of a scratch checkout. After a failure its marker stays, so that it is tried again.
 func (m *Manager) removeScratch(id string) {
 	t := &worktree{m: m, record: record{ID: id}}
-	if errors.Join(m.trash().Put(t.support(), m.checkoutOf(id)), disk.RemoveAll(t.path())) == nil {
+	if errors.Join(m.trash().Put(string(t.support()), m.checkoutOf(id)), disk.RemoveAll(t.path())) == nil {
 		_ = os.Remove(m.lockOf(id))
 		_ = os.Remove(m.scratchMarker(id))
 	}

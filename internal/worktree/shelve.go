@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
@@ -27,7 +28,7 @@ func (m *Manager) CheckedOut() []string {
 // Ensure brings it back. finished is called under the agent's lock, so no Ensure can come between.
 func (m *Manager) Shelve(ctx context.Context, id string, finished func() bool) error {
 	return ignoreMissing(m.withLock(ctx, id, func(t *worktree) error {
-		if !disk.Exists(m.checkoutOf(id)) || !finished() {
+		if !fsx.Exists(m.checkoutOf(id)) || !finished() {
 			return nil
 		}
 		if err := t.recordChanges(ctx); err != nil {
@@ -61,9 +62,8 @@ func (t *worktree) saveWithoutCheckout(ctx context.Context) error {
 
 // salvage moves out of a member's checkout, which is about to go, the work that no changeset has. It can be repeated.
 func (t *worktree) salvage(ctx context.Context) error {
-	holdsWork := func(s gitState) bool { return s.hasStash() || s.hasOtherCommits(t) }
-	if t.Member && !disk.Exists(t.path(shelvedSupport)) && slices.ContainsFunc(t.gitStates(), holdsWork) {
-		if err := os.Rename(t.support(), t.path(shelvedSupport)); err != nil {
+	if t.Member && !fsx.Exists(t.path(shelvedSupport)) && (t.support().HasStash() || t.support().HasOtherCommits()) {
+		if err := os.Rename(string(t.support()), t.path(shelvedSupport)); err != nil {
 			return err
 		}
 	}
@@ -129,13 +129,13 @@ func (t *worktree) packages() (_ copySource, ok bool) {
 		return copySource{dir: t.top(), madeAt: t.top(), since: t.CopiedAt}, true
 	}
 	shelf := t.path(shelvedPackages)
-	return copySource{dir: shelf, madeAt: t.top(), since: time.Unix(0, 0)}, disk.Exists(shelf)
+	return copySource{dir: shelf, madeAt: t.top(), since: time.Unix(0, 0)}, fsx.Exists(shelf)
 }
 
 // unshelveSupport gives a new checkout the git directories that were kept of the last.
 func (t *worktree) unshelveSupport() error {
-	if !disk.Exists(t.path(shelvedSupport)) {
+	if !fsx.Exists(t.path(shelvedSupport)) {
 		return nil
 	}
-	return os.Rename(t.path(shelvedSupport), t.support())
+	return os.Rename(t.path(shelvedSupport), string(t.support()))
 }

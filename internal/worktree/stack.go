@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"slices"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // tip returns the stack's tree with all of its changesets.
@@ -35,17 +37,16 @@ func filesOf(changesets []changeset) (files []string) {
 // set holds paths, or the ids of changesets.
 type set map[string]bool
 
-// setOf returns a set of items, and of the ids of changesets.
-func setOf(items []string, changesets ...changeset) set {
-	all := make(set, len(items)+len(changesets))
+func setOf(items []string) set {
+	all := make(set, len(items))
 	for _, item := range items {
 		all[item] = true
 	}
-	for _, c := range changesets {
-		all[c.ID] = true
-	}
 	return all
 }
+
+// idSet returns the ids of changesets.
+func idSet(changesets []changeset) set { return setOf(idsOf(changesets)) }
 
 // delta is the work in a stack that a target, which is the workspace or another stack, does not have yet.
 type delta struct {
@@ -80,7 +81,7 @@ func (s *store) deltaOf(ctx context.Context, k stack, known set) (d delta, err e
 		if err != nil {
 			return delta{}, err
 		}
-		if from, _, err = s.mergeTrees(ctx, c.From, from, to); err != nil {
+		if from, _, err = s.merger().Trees(ctx, c.From, from, to); err != nil {
 			return delta{}, err
 		}
 	}
@@ -100,7 +101,7 @@ func (s *store) knownPart(ctx context.Context, c changeset, known set) (string, 
 	if err != nil {
 		return "", err
 	}
-	return s.git().EditTree(ctx, c.To, except(undo, files))
+	return s.git().EditTree(ctx, c.To, git.Except(undo, files))
 }
 
 // push merges work onto the top of a stack, and returns the new conflicts.
@@ -110,12 +111,12 @@ func (s *store) push(ctx context.Context, k *stack, work delta) ([]conflict, err
 	}
 	var found []edit
 	for _, c := range work.changesets {
-		found = append(found, except(c.Found, pathsOf(found))...)
+		found = append(found, git.Except(c.Found, git.Paths(found))...)
 	}
-	if err := s.admit(ctx, k, found); err != nil {
+	if err := s.backfill(ctx, k, found); err != nil {
 		return nil, err
 	}
-	tree, conflicts, err := s.mergeTrees(ctx, work.from, k.tip(), work.to)
+	tree, conflicts, err := s.merger().Trees(ctx, work.from, k.tip(), work.to)
 	if err != nil {
 		return nil, err
 	}
@@ -127,4 +128,16 @@ func (s *store) push(ctx context.Context, k *stack, work delta) ([]conflict, err
 	last.Upto = tree
 	last.Marks = slices.Concat(last.Marks, conflicts)
 	return conflicts, nil
+}
+
+func conflictsOf(changesets []changeset) (conflicts []conflict) {
+	for _, c := range changesets {
+		conflicts = append(conflicts, c.Marks...)
+	}
+	return conflicts
+}
+
+// unresolved returns the files of work that still have conflict markers or sidecars.
+func (s *store) unresolved(ctx context.Context, work delta) ([]string, error) {
+	return s.merger().Unresolved(ctx, work.from, work.to, conflictsOf(work.changesets))
 }

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -10,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 )
 
 // Changes says where the work in a worktree stands. It is "" for one that has never held any.
@@ -64,7 +65,7 @@ func (t *worktree) standing(past *history) (s Standing) {
 		s.Changes = ChangesUnmerged
 		if marked := slices.DeleteFunc(conflictsOf(pending), func(c conflict) bool { return !t.isMarked(c) }); len(marked) > 0 {
 			s.Changes = ChangesConflict
-			s.Conflicts = t.Repository.relative(slices.Compact(slices.Sorted(slices.Values(pathsIn(marked)))))
+			s.Conflicts = t.Repository.Relative(slices.Compact(slices.Sorted(slices.Values(threeway.Paths(marked)))))
 		}
 	case len(pending) < len(t.Stack.Parts) || len(t.Own) > 0:
 		s.Changes = ChangesMerged
@@ -101,11 +102,9 @@ func (t *worktree) isMarked(c conflict) bool {
 		return slices.Contains(t.Conflicts, c.Path)
 	}
 	if len(c.Aids) > 0 {
-		return slices.ContainsFunc(c.Aids, func(path string) bool { return disk.Exists(filepath.Join(t.top(), path)) })
+		return slices.ContainsFunc(c.Aids, func(path string) bool { return fsx.Exists(filepath.Join(t.top(), path)) })
 	}
-	checkout := repository{Top: t.top(), Confined: true}                                         // No link that the worker has made leads out of it.
-	found, _ := countMarkers(bytes.NewReader(checkout.readFile(filepath.Join(t.top(), c.Path)))) // That reader cannot fail.
-	return found.starts > 0 || found.ends > 0
+	return threeway.HasMarkers(disk.ReadRegularIn(t.top(), c.Path))
 }
 
 // history is what has been merged in a store. It is shared between callers, and so is never changed.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/userrepo"
 )
 
 // The types in this file are stored with gob, because JSON would alter file names that are not UTF-8. Gob matches fields
@@ -28,11 +30,11 @@ type record struct {
 	Since     int       // the length of the mergeLog when Origin was taken
 	ResetAt   time.Time // when Origin was set, unless it is still that of the agent's batch
 	Stack     stack
-	Own       map[string]entry  // each file that the agent itself has changed, with the version that it found
-	Conflicts []string          // as in Checkout
-	Written   set               // the files that count although git may ignore them: those that a file tool or a child has written
-	Taken     map[string]taking // by the id of a child
-	Discarded string            // the tip of Stack when work was last discarded
+	Own       map[string]entry     // each file that the agent itself has changed, with the version that it found
+	Conflicts []string             // as in Checkout
+	Written   set                  // the files that count although git may ignore them: those that a file tool or a child has written
+	Taken     map[string]takenWork // by the id of a child
+	Discarded string               // the tip of Stack when work was last discarded
 
 	Filled    bool      // a checkout has been made at least once
 	Present   bool      // a complete checkout is on disk
@@ -59,19 +61,10 @@ type start struct {
 	Stack  stack
 }
 
-// taking is what a worktree has taken of a child's work.
-type taking struct {
+// takenWork is what a worktree has taken of a child's work.
+type takenWork struct {
 	Parts            []string // the ids of all changesets so far
 	Files, Conflicts []string // of the last time, as in Delegated
-}
-
-// repository is the user's repository around a workspace.
-type repository struct {
-	Top      string // the top of its working tree
-	Prefix   string // the workspace's path in Top: empty, or ending in a slash
-	Common   string // the folder with the objects and refs
-	Hash     string // sha1 or sha256
-	Confined bool   // the workspace is one of several users', and nothing outside it may be read
 }
 
 // baseline is what a worktree starts from.
@@ -103,15 +96,6 @@ type changeset struct {
 	// Tampered has an entry for the command of each check that has passed with the changeset. It lists those of Files
 	// without whose change that check fails.
 	Tampered map[string][]string
-}
-
-// conflict is a conflict in one file.
-type conflict struct {
-	Path string
-	// Rulers counts the file's own "=======" lines, as under a heading, which are not markers.
-	Rulers int
-	// Aids are sidecar files that replace markers where a file can hold none. The conflict lasts until they are deleted.
-	Aids []string
 }
 
 // mergePlan is a merge that has been decided. Once it is stored it is carried out, if need be by the next process.
@@ -148,8 +132,10 @@ type committedPart struct {
 
 // These are stored too.
 type (
-	edit  = git.Edit
-	entry = git.Entry
+	edit       = git.Edit
+	entry      = git.Entry
+	conflict   = threeway.Conflict
+	repository = userrepo.Location
 )
 
 // saveState replaces a state file atomically.

@@ -4,18 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/userrepo"
 )
-
-// verbatimAttributes overrides every .gitattributes file: no conversion, and no driver for a diff or a merge.
-const verbatimAttributes = "* -text -filter -ident !eol !working-tree-encoding !diff !merge !conflict-marker-size\n"
 
 // store is the private git repository of one workspace. Beside git's files its folder has "members", with an empty file
 // for each agent that needs it, "merged" and "commits" (history.go), "steps" (undo.go), and the stamps "used" and "pruned".
@@ -32,7 +29,7 @@ func (m *Manager) storeOf(r repository) *store {
 
 // openStore returns a workspace's store, which it makes if need be, and keeps it from removal for unusedGrace.
 func (m *Manager) openStore(ctx context.Context, workspace string) (*store, error) {
-	r, err := locateRepository(ctx, m.gitFor(repository{Top: workspace, Confined: m.confined}, workspace))
+	r, err := userrepo.Locate(ctx, m.gitFor(repository{Top: workspace, Confined: m.confined}, workspace))
 	if err != nil {
 		return nil, err
 	}
@@ -49,11 +46,11 @@ func (m *Manager) openStore(ctx context.Context, workspace string) (*store, erro
 	r.Confined = m.confined
 	s := m.storeOf(r)
 	return s, disk.WithLock(ctx, s.lockOf(lifetimeLock), func() error {
-		if !disk.Exists(s.path("used")) { // The store is new, or a crash left it half made or half removed.
+		if !fsx.Exists(s.path("used")) { // The store is new, or a crash left it half made or half removed.
 			if err := disk.RemoveAll(s.path()); err != nil {
 				return err
 			}
-			if err := s.initRepository(ctx, s.path(), verbatimAttributes); err != nil {
+			if err := s.initRepository(ctx, s.path(), git.VerbatimAttributes); err != nil {
 				return err
 			}
 		}
@@ -69,7 +66,7 @@ func (s *store) path(names ...string) string {
 const (
 	lifetimeLock  = "life"   // for making, pruning and removing the store
 	workspaceLock = "files"  // for recording and writing the workspace's files
-	branchLock    = "labels" // for the two branches of mergeTrees
+	branchLock    = "labels" // for the two branches that a merge of trees makes
 )
 
 func (s *store) lockOf(name string) string { return s.m.lockOf(s.key + "." + name) }
@@ -83,9 +80,13 @@ func (s *store) initRepository(ctx context.Context, dir, attributes string) erro
 		Do(ctx, "init", "--quiet", "--template=", "--object-format="+s.repository.Hash)
 }
 
-// userGit returns a git for the user's repository, and git one for the store.
-func (s *store) userGit() git.Git { return s.m.gitFor(s.repository, s.repository.Top) }
-func (s *store) git() git.Git     { return s.gitAt(s.path()) }
+// user returns the user's repository.
+func (s *store) user() userrepo.Repository {
+	return userrepo.Repository{Location: s.repository, Git: s.m.gitFor(s.repository, s.repository.Top), Host: s.m.host}
+}
+
+// git returns a git for the store.
+func (s *store) git() git.Git { return s.gitAt(s.path()) }
 
 // gitAt returns a git for one of the server's repositories, with nothing of the user's settings or environment.
 func (s *store) gitAt(dir string) git.Git {
@@ -97,6 +98,11 @@ func (s *store) gitAt(dir string) git.Git {
 		"GIT_OBJECT_DIRECTORY="+filepath.Join(dir, "objects"), "GIT_ALTERNATE_OBJECT_DIRECTORIES=", "GIT_INDEX_VERSION=2",
 		"GIT_CONFIG_GLOBAL="+git.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=",
 		"GIT_AUTHOR_NAME=mcp-subagents", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=mcp-subagents", "GIT_COMMITTER_EMAIL=")
+}
+
+// merger returns what merges the store's trees and blobs.
+func (s *store) merger() threeway.Merger {
+	return threeway.Merger{Git: s.git(), Lock: s.lockOf(branchLock), TempPath: s.tempPath}
 }
 
 // tempPath returns an unused path for a temporary file or folder, which the caller removes. If a crash leaves it, prune does.
@@ -114,79 +120,4 @@ func (s *store) withWorkspaceLock(ctx context.Context, f func(mergeLog) error) e
 		}
 		return f(log)
 	})
-}
-
-const (
-	// unusedGrace keeps a store that has no members between a call of Base and the Register that follows.
-	unusedGrace = 10 * time.Minute
-	// pruneAge is how often a store is pruned, and how long it keeps what nothing refers to.
-	pruneAge = 24 * time.Hour
-)
-
-// collectGarbage removes the stores that no agent needs, and prunes the others.
-func (m *Manager) collectGarbage(ctx context.Context) (err error) {
-	for _, key := range disk.List(filepath.Join(m.root, "stores")) {
-		s := &store{m: m, key: key}
-		err = errors.Join(err, disk.WithLock(ctx, s.lockOf(lifetimeLock), func() error {
-			isNeeded := disk.HasEntries(s.path("members"))
-			switch {
-			case disk.Exists(s.planPath()): // An unfinished merge needs the store's blobs.
-				return nil
-			case !isNeeded && disk.OlderThan(s.path("used"), unusedGrace):
-				return errors.Join(disk.RemoveAll(s.path("used")), m.trash().Put(s.path()))
-			case isNeeded && disk.OlderThan(s.path("HEAD"), pruneAge) && disk.OlderThan(s.path("pruned"), pruneAge):
-				return s.prune(ctx, disk.List(s.path("members")))
-			}
-			return nil
-		}))
-	}
-	return err
-}
-
-// prune removes old temporary folders, and old objects that neither a member's stack nor an undo needs.
-func (s *store) prune(ctx context.Context, members []string) error {
-	steps, err := s.steps()
-	if err != nil {
-		return err
-	}
-	var trees []string
-	var changesets []changeset
-	for _, step := range steps {
-		trees = append(trees, step.Before, step.After)
-		changesets = append(changesets, step.Parts...)
-	}
-	for _, id := range members {
-		t, err := s.m.ForWorkspace("").load(id)
-		if errors.Is(err, errNoWorktree) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		trees = append(trees, t.Stack.Base)
-		changesets = append(changesets, t.Stack.Parts...)
-		if t.Start != nil {
-			trees = append(trees, t.Start.Stack.Base)
-			changesets = append(changesets, t.Start.Stack.Parts...)
-		}
-	}
-	for _, c := range changesets {
-		trees = append(trees, c.From, c.To, c.Upto)
-	}
-	var entries []string // of one tree that holds all those to keep, which may be too many for a command line
-	for _, tree := range trees {
-		if tree != "" {
-			entries = append(entries, fmt.Sprintf("040000 tree %s\t%d", tree, len(entries)))
-		}
-	}
-	for _, name := range disk.List(s.path("scratch")) {
-		if dir := s.path("scratch", name); disk.OlderThan(dir, pruneAge) {
-			_ = disk.RemoveAll(dir) // What a crash left costs only space.
-		}
-	}
-	keep, err := s.git().Stdin(entries, "\n").Line(ctx, "mktree")
-	// A store of an earlier release lists the trees of its last pruning in packed-refs, which would keep them for ever.
-	if err := errors.Join(err, disk.WriteFile(s.path("pruned"), nil), disk.RemoveAll(s.path("packed-refs"))); err != nil {
-		return err
-	}
-	return s.git().Do(ctx, "prune", fmt.Sprintf("--expire=%d.seconds.ago", int(pruneAge.Seconds())), keep)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/threeway"
 )
 
 const (
@@ -62,16 +64,16 @@ func (m *Manager) Undo(ctx context.Context, workspace string, ids []string) (fil
 	}
 	slices.Sort(authors)
 	err = m.whileIdle(ctx, slices.Compact(authors), undoPatience, func() error {
-		if err := j.giveBack(ctx, steps, j.withoutSteps); err != nil {
+		if err := j.restoreWork(ctx, steps, j.withoutSteps); err != nil {
 			return err
 		}
 		if files, err = j.applyUndo(ctx, steps); err != nil {
 			return err
 		}
 		// A worker that was woken meanwhile may have been given a new checkout, without the work.
-		return j.giveBack(context.WithoutCancel(ctx), steps, j.afterUndo)
+		return j.restoreWork(context.WithoutCancel(ctx), steps, j.afterUndo)
 	})
-	return j.repository.relative(files), err
+	return j.repository.Relative(files), err
 }
 
 // whileIdle calls f while no worker can start in the worktrees ids. It waits for each one that is in use for up to patience.
@@ -105,7 +107,7 @@ func (j *mergeJob) applyUndo(ctx context.Context, steps []mergeStep) (files []st
 		if err := j.forgetEarlierSteps(steps); err != nil {
 			return err
 		}
-		files = pathsOf(plan.Edits)
+		files = git.Paths(plan.Edits)
 		return j.applyMerge(ctx, plan)
 	})
 	return files, err
@@ -119,13 +121,13 @@ func (j *mergeJob) forgetEarlierSteps(chosen []mergeStep) error {
 	}
 	return saveState(j.path("steps"), slices.DeleteFunc(steps, func(step mergeStep) bool {
 		isChosen := slices.ContainsFunc(chosen, func(other mergeStep) bool { return other.Parts[0].ID == step.Parts[0].ID })
-		return !isChosen && slices.ContainsFunc(j.heirsOf(step), j.isSource)
+		return !isChosen && slices.ContainsFunc(j.ownersOf(step), j.isSource)
 	}))
 }
 
-// heirsOf returns the agents by whose name a step is undone, and whose worktrees get all of its work back: its source, or
+// ownersOf returns the agents by whose name a step is undone, and whose worktrees get all of its work back: its source, or
 // each of its authors if that has been deleted.
-func (j *mergeJob) heirsOf(step mergeStep) []string {
+func (j *mergeJob) ownersOf(step mergeStep) []string {
 	if j.m.Has(step.Source) {
 		return []string{step.Source}
 	}
@@ -238,11 +240,11 @@ func (j *mergeJob) takeOut(ctx context.Context, steps []mergeStep, merged []edit
 	j.base.Tree = tree
 	for _, step := range slices.Backward(steps) {
 		var conflicts []conflict
-		if tree, conflicts, err = j.mergeTrees(ctx, step.After, tree, step.Before); err != nil {
+		if tree, conflicts, err = j.merger().Trees(ctx, step.After, tree, step.Before); err != nil {
 			return err
 		}
 		if len(conflicts) > 0 {
-			return &UndoError{ID: step.Source, Conflicts: j.repository.relative(pathsIn(conflicts))}
+			return &UndoError{ID: step.Source, Conflicts: j.repository.Relative(threeway.Paths(conflicts))}
 		}
 	}
 	j.result = stack{Base: tree}
@@ -266,15 +268,16 @@ func (j *mergeJob) planUndo(ctx context.Context, steps []mergeStep, whole bool) 
 	if err != nil {
 		return plan, err
 	}
-	paths := pathsOf(merged)
-	if err := j.workOut(ctx, j.workspaceTarget(ctx, paths), froms, paths, func() error { return j.takeOut(ctx, steps, merged) }); err != nil {
+	paths := git.Paths(merged)
+	takeOut := func() error { return j.takeOut(ctx, steps, merged) }
+	if err := j.mergeOnto(ctx, j.workspaceTarget(ctx, paths), froms, paths, takeOut); err != nil {
 		return plan, err
 	}
 	if plan.Edits, err = j.git().DiffTrees(ctx, j.base.Tree, j.result.tip()); err != nil {
 		return plan, err
 	}
 	for _, e := range plan.Edits {
-		if !j.repository.inWorkspace(e.Path) {
+		if !j.repository.InWorkspace(e.Path) {
 			return plan, fmt.Errorf("a merged file has been moved out of the workspace, to %s: move it back, and try again", e.Path)
 		}
 	}
@@ -296,22 +299,22 @@ func (j *mergeJob) afterUndo(ctx context.Context, steps []mergeStep) (baseline, 
 	if err != nil {
 		return baseline{}, err
 	}
-	base, _, err := j.snapshot(ctx, pathsOf(merged)...)
+	base, _, err := j.snapshot(ctx, git.Paths(merged)...)
 	return base, err
 }
 
-// giveBack makes sure that the source and the authors of each step have its work. A worktree has lost that if it was made
+// restoreWork makes sure that the source and the authors of each step have its work. A worktree has lost that if it was made
 // again after the merge. It then moves onto what workspace returns.
-func (j *mergeJob) giveBack(ctx context.Context, steps []mergeStep, workspace func(context.Context, []mergeStep) (baseline, error)) error {
+func (j *mergeJob) restoreWork(ctx context.Context, steps []mergeStep, workspace func(context.Context, []mergeStep) (baseline, error)) error {
 	base := sync.OnceValues(func() (baseline, error) { return workspace(ctx, steps) })
 	works := map[string][]delta{}
 	for _, step := range steps {
-		heirs := j.heirsOf(step)
-		for _, id := range heirs {
+		owners := j.ownersOf(step)
+		for _, id := range owners {
 			works[id] = append(works[id], delta{from: step.Before, to: step.After, changesets: step.Parts})
 		}
 		for _, c := range step.Parts {
-			if !slices.Contains(heirs, c.Author) && !c.isLeftover() {
+			if !slices.Contains(owners, c.Author) && !c.isLeftover() {
 				works[c.Author] = append(works[c.Author], delta{from: c.From, to: c.To, changesets: []changeset{c}})
 			}
 		}
@@ -333,7 +336,7 @@ func (t *worktree) restack(ctx context.Context, workspace func() (baseline, erro
 			return err
 		}
 	}
-	held := setOf(nil, t.Stack.Parts...)
+	held := idSet(t.Stack.Parts)
 	isLost := func(c changeset) bool { return !held[c.ID] && !held[strings.TrimSuffix(c.ID, leftoverMark)] }
 	if !slices.ContainsFunc(works, func(work delta) bool { return slices.ContainsFunc(work.changesets, isLost) }) {
 		return nil

@@ -150,7 +150,7 @@ func TestUndo(t *testing.T) {
 			plan, err := j.planUndo(w.Context(), steps, false)
 			w.check(errors.Join(err, saveState(j.planPath(), plan)))
 			w.sh(w.work, "rm added")
-			w.check(w.Recover(w.Context()))
+			w.check(w.recoverOnce(w.Context()))
 			w.equal(w.sh(w.work, "git status --porcelain"), "")
 			w.changes("a", ChangesUnmerged)
 		},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 )
 
@@ -26,7 +27,7 @@ func (m *Manager) Use(ctx context.Context, id string) (release func(), err error
 // AwaitIdle waits until no process uses an agent's worktree, and reports whether that came within patience. A stop is
 // stored before the worker's commands have ended, and until then its files can still change.
 func (m *Manager) AwaitIdle(ctx context.Context, id string, patience time.Duration) bool {
-	if !m.Has(id) || !disk.Exists(m.useLockOf(id)) {
+	if !m.Has(id) || !fsx.Exists(m.useLockOf(id)) {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -38,10 +38,12 @@ type worktree struct {
 func (m *Manager) lockOf(name string) string   { return filepath.Join(m.root, "locks", name) }
 func (m *Manager) checkoutOf(id string) string { return filepath.Join(m.root, "checkouts", id) }
 
-// path returns a path in the server's folder for the agent, which is out of its worker's reach.
-func (t *worktree) path(names ...string) string {
-	return filepath.Join(t.m.root, "agents", t.ID, filepath.Join(names...))
+// agentPath returns a path in the server's folder for an agent, which is out of its worker's reach.
+func (m *Manager) agentPath(id string, names ...string) string {
+	return filepath.Join(m.root, "agents", id, filepath.Join(names...))
 }
+
+func (t *worktree) path(names ...string) string { return t.m.agentPath(t.ID, names...) }
 
 // top returns the top of the checkout. It has the name of the repository's folder, because some builds depend on that.
 func (t *worktree) top() string {
@@ -101,7 +103,7 @@ func (m *Manager) load(id string) (*worktree, error) {
 	if !validID(id) {
 		return nil, errNoWorktree
 	}
-	r, err := loadState[record](filepath.Join(m.root, "agents", id, "record"))
+	r, err := loadState[record](m.agentPath(id, "record"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoWorktree
 	} else if err != nil {
@@ -111,7 +113,7 @@ func (m *Manager) load(id string) (*worktree, error) {
 }
 
 func (m *Manager) worktreeOf(r record) (*worktree, error) {
-	if m.workspace != "" && !r.Repository.isWorkspace(m.workspace) {
+	if m.workspace != "" && !r.Repository.IsWorkspace(m.workspace) {
 		return nil, errNoWorktree
 	}
 	r.Repository.Confined = r.Repository.Confined || m.confined

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 // Writing calls write, which writes the file at a real path for a worker in an agent's worktree. From then on that file
@@ -91,7 +92,7 @@ func (t *worktree) track(ctx context.Context, paths []string) error {
 			copied = append(copied, edit{Path: path, New: found})
 		}
 	}
-	if err := t.store.admit(ctx, &t.Stack, copied); err != nil {
+	if err := t.store.backfill(ctx, &t.Stack, copied); err != nil {
 		return err
 	}
 	t.Written = setOf(slices.AppendSeq(slices.Clone(paths), maps.Keys(t.Written)))
@@ -99,7 +100,7 @@ func (t *worktree) track(ctx context.Context, paths []string) error {
 }
 
 func (t *worktree) recordOwnFile(ctx context.Context, path string) (entry, error) {
-	w, err := t.Repository.openWriter(t.top())
+	w, err := t.Repository.OpenWriter(t.top())
 	if err != nil {
 		return entry{}, err
 	}
@@ -113,17 +114,17 @@ func (t *worktree) knownFiles() []string {
 	return append(t.ownFiles(), filesOf(t.Stack.Parts)...)
 }
 
-// admit adds files to a stack as if it had had them from its base on. It passes over those that it has or had.
-func (s *store) admit(ctx context.Context, k *stack, files []edit) (err error) {
+// backfill adds files to a stack as if it had had them from its base on. It passes over those that it has or had.
+func (s *store) backfill(ctx context.Context, k *stack, files []edit) (err error) {
 	for _, tree := range []string{k.Base, k.tip()} {
 		if len(files) == 0 {
 			return nil
 		}
-		present, err := s.git().List(ctx, append([]string{"ls-tree", "-z", "--name-only", tree, "--"}, pathsOf(files)...)...)
+		present, err := s.git().List(ctx, append([]string{"ls-tree", "-z", "--name-only", tree, "--"}, git.Paths(files)...)...)
 		if err != nil {
 			return err
 		}
-		files = except(files, present)
+		files = git.Except(files, present)
 	}
 	if k.Base, err = s.git().EditTree(ctx, k.Base, files); err != nil {
 		return err

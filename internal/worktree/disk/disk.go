@@ -5,6 +5,7 @@ package disk
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,12 +37,6 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return os.WriteFile(path, data, 0o600)
-}
-
-// Exists reports whether there is anything at path, even a broken link.
-func Exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // ModTime returns when a file was modified, or the zero time if it is missing.
@@ -102,3 +97,29 @@ func CertainlyBefore(fileTime, moment time.Time) bool {
 
 // OlderThan reports whether a file is missing, or has not been modified for age.
 func OlderThan(path string, age time.Duration) bool { return time.Since(ModTime(path)) > age }
+
+// ReadRegular returns the content of a regular file. Like git, it takes anything else, or an unreadable file, as empty.
+func ReadRegular(path string) []byte { return readRegular(os.OpenFile, path) }
+
+// ReadRegularIn is ReadRegular for a name in dir. It follows no link that leads out of dir.
+func ReadRegularIn(dir, name string) []byte {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	return readRegular(root.OpenFile, name)
+}
+
+func readRegular(open func(string, int, fs.FileMode) (*os.File, error), name string) []byte {
+	file, err := open(name, ReadNonblocking, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := io.ReadAll(file)
+	return data
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // Trash is a folder of what is to be deleted, which any number of processes may share.
@@ -13,7 +15,7 @@ type Trash string
 // Put takes folders away at once, however large they are, and leaves their deletion to Empty.
 func (t Trash) Put(dirs ...string) (err error) {
 	for _, dir := range dirs {
-		if Exists(dir) && errors.Join(os.MkdirAll(string(t), 0o700), os.Rename(dir, filepath.Join(string(t), rand.Text()))) != nil {
+		if fsx.Exists(dir) && errors.Join(os.MkdirAll(string(t), 0o700), os.Rename(dir, filepath.Join(string(t), rand.Text()))) != nil {
 			err = errors.Join(err, RemoveAll(dir))
 		}
 	}

@@ -46,7 +46,7 @@ func (d Tree) IsDir(dir string) bool { return d.checkDir(dir) == nil }
 
 // IsFree reports whether name can be made without replacing a file or passing through a link.
 func (d Tree) IsFree(name string) bool {
-	return !Exists(filepath.Join(d.Top, name)) && d.AdmitsFolder(path.Dir(name))
+	return !fsx.Exists(filepath.Join(d.Top, name)) && d.AdmitsFolder(path.Dir(name))
 }
 
 // AdmitsFolder reports whether dir is a folder, or can be made one.

@@ -1,5 +1,5 @@
-// Package git runs git's plumbing with none of the programs that a repository's settings could start. trees.go and blobs.go have
-// the commands on trees and blobs, and index.go records a folder's files. It knows nothing of worktrees.
+// Package git runs git's plumbing with none of the programs that a repository's settings could start. edits.go has the types for a
+// file and its change, trees.go and blobs.go the commands on those, and index.go records a folder's files.
 package git
 
 import (
@@ -193,3 +193,6 @@ func SplitRecord(item string) (fields []string, path string) {
 	header, path, _ := strings.Cut(item, "\t")
 	return strings.Fields(header), path
 }
+
+// VerbatimAttributes overrides every .gitattributes file: no conversion, and no driver for a diff or a merge.
+const VerbatimAttributes = "* -text -filter -ident !eol !working-tree-encoding !diff !merge !conflict-marker-size\n"

@@ -9,30 +9,6 @@ import (
 	"strings"
 )
 
-// These are the modes of an entry.
-const (
-	ModeFile       = "100644"
-	ModeExecutable = "100755"
-	ModeLink       = "120000"
-	ModeSubmodule  = "160000"
-	ModeFolder     = "040000"
-)
-
-// Edit is the change of one file. It is a stored format, as is Entry: a field may be added but never renamed.
-type Edit struct {
-	Path     string
-	Old, New Entry
-}
-
-// Entry is a file in a tree. The zero value means that there is no file.
-type Entry struct{ Mode, Blob string }
-
-// Absent reports whether there is no file.
-func (e Entry) Absent() bool { return e.Mode == "" }
-
-// IsFile reports whether it is a regular file.
-func (e Entry) IsFile() bool { return e.Mode == ModeFile || e.Mode == ModeExecutable }
-
 // DiffTrees returns the edits that turn one tree into another.
 func (g Git) DiffTrees(ctx context.Context, from, to string) (edits []Edit, err error) {
 	if from == to {

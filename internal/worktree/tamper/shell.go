@@ -33,7 +33,8 @@ type scanner struct {
 func newScanner(before, after Tree) *scanner {
 	return &scanner{
 		before: before, after: after, variables: map[string][]string{}, functions: map[string]function{},
-		visited: map[string]bool{}, words: map[string]bool{}, guarded: map[string]bool{}, programs: map[string]bool{}, packageScripts: map[string][]string{},
+		visited: map[string]bool{}, words: map[string]bool{}, guarded: map[string]bool{}, programs: map[string]bool{},
+		packageScripts: map[string][]string{},
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -71,9 +70,6 @@ func (w Writer) obstacle(name string, deleted map[string]bool) (found string) {
 	return found
 }
 
-// SameFile reports whether two entries are the same version of a file. Files on Windows have no modes.
-func SameFile(a, b git.Entry) bool { return a == b || (runtime.GOOS == "windows" && a.Blob == b.Blob) }
-
 // EntryAt returns the file at name as git would record it. A folder is no file, and nor is what lies behind a link.
 func (w Writer) EntryAt(name string) (git.Entry, error) {
 	info, err := w.Lstat(name)
@@ -122,11 +118,11 @@ func (w Writer) Apply(e git.Edit, content io.Reader) (done bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case e.New.Absent() && (found.Absent() || SameFile(found, e.Old)):
+	case e.New.Absent() && (found.Absent() || git.SameFile(found, e.Old)):
 		return true, w.delete(name, !found.Absent())
-	case SameFile(found, e.New):
+	case git.SameFile(found, e.New):
 		return true, nil
-	case !SameFile(found, e.Old) || (found.Absent() && w.obstacle(name, nil) != ""):
+	case !git.SameFile(found, e.Old) || (found.Absent() && w.obstacle(name, nil) != ""):
 		return false, nil
 	}
 	if err := w.write(name, e.New.Mode, content); err != nil {

@@ -165,7 +165,7 @@ func TestADependantGetsWhatItsDependencysCheckFoundLater(t *testing.T) {
 	w.worker("review", "true", "coder")
 	for _, tampered := range [][]string{{"code"}, nil} {
 		w.check(w.withLock(w.Context(), "coder", func(coder *worktree) error {
-			coder.markTampered("make", setOf(nil, coder.Stack.Parts...), setOf(tampered))
+			coder.markTampered("make", idSet(coder.Stack.Parts), setOf(tampered))
 			return coder.save()
 		}))
 		w.catchUp("review")

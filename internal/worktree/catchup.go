@@ -13,6 +13,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/patch"
 )
 
@@ -119,7 +120,7 @@ func (t *worktree) takeNewerWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rest, err := t.store.deltaOf(ctx, old, setOf(inBase, t.Stack.Parts...))
+	rest, err := t.store.deltaOf(ctx, old, setOf(slices.Concat(inBase, idsOf(t.Stack.Parts))))
 	if err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (t *worktree) takeNewerWork(ctx context.Context) error {
 // lacksWork reports whether a source has a changeset that the worktree has not. If the sources are not complete, any that
 // has been merged may be the work of a missing one.
 func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete bool) (bool, error) {
-	known, err := t.has(ctx)
+	known, err := t.knownChangesets(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -141,7 +142,7 @@ func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete 
 		}
 	}
 	for _, source := range sources {
-		ids, err := source.has(ctx)
+		ids, err := source.knownChangesets(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -153,7 +154,7 @@ func (t *worktree) lacksWork(ctx context.Context, sources []*worktree, complete 
 // inheritFrom pushes onto the stack what it lacks of each source's work, in order.
 func (t *worktree) inheritFrom(ctx context.Context, sources []*worktree) error {
 	for _, source := range sources {
-		known, err := t.has(ctx)
+		known, err := t.knownChangesets(ctx)
 		if err != nil {
 			return err
 		}
@@ -212,7 +213,7 @@ func (t *worktree) shownRef() string { return t.store.path("refs", "shown", t.ID
 
 // markShown must precede a change that the worker is to be told of.
 func (t *worktree) markShown() error {
-	if disk.Exists(t.shownRef()) {
+	if fsx.Exists(t.shownRef()) {
 		return nil
 	}
 	return fsx.WritePrivate(t.shownRef(), []byte(t.tip()))
@@ -230,9 +231,9 @@ func (t *worktree) sinceShown(ctx context.Context) (update Update, err error) {
 	if err != nil {
 		return update, err
 	}
-	paths := slices.DeleteFunc(pathsOf(edits), func(path string) bool { return !t.Repository.inWorkspace(path) })
-	update.Files = t.Repository.relative(paths)
-	update.Conflicts = t.Repository.relative(t.Conflicts)
+	paths := slices.DeleteFunc(git.Paths(edits), func(path string) bool { return !t.Repository.InWorkspace(path) })
+	update.Files = t.Repository.Relative(paths)
+	update.Conflicts = t.Repository.Relative(t.Conflicts)
 	readable := slices.DeleteFunc(slices.Clone(paths), t.store.hides)
 	if len(readable) == 0 {
 		return update, nil

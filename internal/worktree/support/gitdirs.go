@@ -1,4 +1,4 @@
-package worktree
+package support
 
 import (
 	"cmp"
@@ -13,75 +13,75 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/disk"
 	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/userrepo"
 )
 
-// A checkout has two git directories that start alike, in a support folder beside it. Its .git file names the outer one,
-// which no sandboxed command can write, and which serves a person, a hook and a command without a sandbox. A sandbox shows
-// sandboxedGitFile in the place of that file, so its commands work on the other. Whatever they leave there, no git outside
-// a sandbox comes upon it. Package shell relies on these names.
-const (
-	supportSuffix    = ".support"
-	outerGitDir      = "git"
-	sandboxedGitDir  = "sandboxed-git"
-	sandboxedGitFile = "sandboxed-gitfile"
-	hiddenPatterns   = "hidden"      // an empty file, in whose place a sandbox lists what it hides, for git to ignore
-	startRevisions   = "uncommitted" // the input for git rev-list that gives what the first HEAD has and the user's commit lacks
-)
+// Plan says what a checkout's git directories are made of.
+type Plan struct {
+	Folder Folder
+	// Top is the top of the checkout.
+	Top  string
+	User userrepo.Repository
+	// Store is a git for the repository that has the trees below, and starts in its git directory.
+	Store git.Git
+	// Draft is the same for an empty repository, in which the git directories are built. The caller removes it.
+	Draft git.Git
+	// Hides reports whether the worker may not read a file, which then gets into no commit and no index.
+	Hides func(path string) bool
 
-// support returns a path in the checkout's support folder.
-func (t *worktree) support(names ...string) string {
-	return filepath.Join(t.m.checkoutOf(t.ID)+supportSuffix, filepath.Join(names...))
+	// Commit is the user's commit that the checkout rests on, or "". It may no longer exist.
+	Commit string
+	// Start is the tree without unmerged work.
+	Start string
+	// Inherited, if set, is Start with the work of other agents, which is to be committed too.
+	Inherited string
+	// Work, if set, is the tree with all the work.
+	Work string
 }
 
-// gitDir builds the content of a checkout's git directories, which serve only the worker's own git commands. The user's
-// history and branches lie behind HEAD. Once built they need nothing from the store, which a sandbox may not show.
-type gitDir struct {
-	t     *worktree
-	path  string // where it is built
-	git   git.Git
+// GitDirs is the content of a checkout's git directories. The user's history and branches lie behind HEAD. Once installed they
+// need nothing from the store, which a sandbox may not show.
+type GitDirs struct {
+	plan  Plan
+	git   git.Git // works on the draft
 	head  string
 	own   []string          // the revisions for head and those of its ancestors that are not the user's
 	files map[string]string // what both directories get, by name
 }
 
-func (t *worktree) newGitDir(path string) *gitDir {
+// Prepare builds as much of the git directories as needs no checkout, so that it can run while the files are written.
+func Prepare(ctx context.Context, plan Plan) (*GitDirs, error) {
 	// This git has no files in sight, so it does not read again those that are as young as the index.
-	g := t.store.gitAt(path).Alternates(t.store.path("objects"), t.Repository.objects())
-	return &gitDir{t: t, path: path, git: g, files: map[string]string{"info/attributes": verbatimAttributes}}
-}
-
-// prepare does all that needs no checkout. work is the worktree's unmerged work.
-func (d *gitDir) prepare(ctx context.Context, work delta) error {
-	r := d.t.Repository
-	if err := d.t.store.initRepository(ctx, d.path, verbatimAttributes); err != nil {
-		return err
-	}
-	if shallow := r.readFile(filepath.Join(r.Common, "shallow")); len(shallow) > 0 {
+	g := plan.Draft.Alternates(filepath.Join(plan.Store.Dir(), "objects"), plan.User.Objects())
+	d := &GitDirs{plan: plan, git: g, files: map[string]string{"info/attributes": git.VerbatimAttributes}}
+	r := plan.User
+	if shallow := r.ReadFile(filepath.Join(r.Common, "shallow")); len(shallow) > 0 {
 		d.files["shallow"] = string(shallow)
-		if err := disk.WriteFile(filepath.Join(d.path, "shallow"), shallow); err != nil {
-			return err
+		if err := disk.WriteFile(filepath.Join(d.git.Dir(), "shallow"), shallow); err != nil {
+			return nil, err
 		}
 	}
-	if err := d.makeHead(ctx, work); err != nil {
-		return err
+	if err := d.makeHead(ctx); err != nil {
+		return nil, err
 	}
-	return cmp.Or(d.addRefs(ctx), d.addConfig(ctx))
+	return d, cmp.Or(d.addRefs(ctx), d.addConfig(ctx))
 }
 
 // addRefs adds the user's refs, and HEAD. If the worktree rests on the user's current branch, HEAD takes that branch along,
 // so that a worker who checks it out again has the files that it started with.
 //
 // The refs go into packed-refs, because update-ref would make a file for each of what may be thousands of tags.
-func (d *gitDir) addRefs(ctx context.Context) error {
-	refs, err := d.t.store.userGit().
+func (d *GitDirs) addRefs(ctx context.Context) error {
+	refs, err := d.plan.User.Git.
 		Run(ctx, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
 	d.files["HEAD"] = d.head + "\n"
 	var packed strings.Builder
 	for line := range strings.Lines(refs) {
 		packed.WriteString(line[1:])
-		if branch, ok := strings.CutPrefix(line, "*"+d.t.Origin.Commit+" "); ok {
+		if branch, ok := strings.CutPrefix(line, "*"+d.plan.Commit+" "); ok {
 			d.files["HEAD"] = "ref: " + branch
 			d.files[strings.TrimSpace(branch)] = d.head + "\n"
 		}
@@ -110,46 +110,48 @@ const gitSettings = `[core]
 `
 
 // addConfig adds the configuration. The user's name and address come last, and so replace the defaults.
-func (d *gitDir) addConfig(ctx context.Context) error {
-	initial, err := os.ReadFile(filepath.Join(d.path, "config"))
+func (d *GitDirs) addConfig(ctx context.Context) error {
+	initial, err := os.ReadFile(filepath.Join(d.git.Dir(), "config"))
 	var config strings.Builder
 	config.WriteString(string(initial) + gitSettings)
-	identity, _ := d.t.store.userGit().List(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
+	identity, _ := d.plan.User.Git.List(ctx, "config", "--null", "--get-regexp", `^user\.(name|email)$`) // It fails if there is none.
 	for _, setting := range identity {
 		if name, value, _ := strings.Cut(setting, "\n"); value != "" {
 			fmt.Fprintf(&config, "\t%s = %s\n", strings.TrimPrefix(name, "user."), git.Quote(value))
 		}
 	}
-	fmt.Fprintf(&config, "[core]\n\tworktree = %s\n\texcludesFile = %s\n", git.Quote(d.t.top()), git.Quote(d.t.support(hiddenPatterns)))
+	fmt.Fprintf(&config, "[core]\n\tworktree = %s\n\texcludesFile = %s\n", git.Quote(d.plan.Top), git.Quote(d.plan.Folder.path(hiddenPatterns)))
 	d.files["config"] = config.String()
 	return err
 }
 
-// install gives a checkout whose files are written its git directories, or renews those that it has.
-func (d *gitDir) install(ctx context.Context, excludes []byte) error {
-	t := d.t
-	if err := d.addIndex(ctx); err != nil {
+// Install gives a checkout whose files are written its git directories, or renews those that it has. serverIndex is the path of
+// an index that is up to date with those files, and excludes are the ignore rules that are in no .gitignore.
+func (d *GitDirs) Install(ctx context.Context, serverIndex, excludes string) error {
+	folder := d.plan.Folder
+	dir := filepath.Join(d.plan.Top, d.plan.User.Prefix)
+	if err := d.addIndex(ctx, serverIndex); err != nil {
 		return err
 	}
-	d.files["info/exclude"] = string(excludes) + strings.Join(t.copiedPatterns(), "\n") + "\n"
-	outer := t.support(outerGitDir)
-	sandboxed := t.support(sandboxedGitDir)
-	dotGit := filepath.Join(t.dir(), ".git")
-	if err := disk.WriteFile(t.support(hiddenPatterns), nil); err != nil {
+	d.files["info/exclude"] = excludes
+	outer := folder.path(outerGitDir)
+	sandboxed := folder.path(sandboxedGitDir)
+	dotGit := filepath.Join(dir, ".git")
+	if err := disk.WriteFile(folder.path(hiddenPatterns), nil); err != nil {
 		return err
 	}
-	if disk.NewTree(t.dir()).IsDir(".git") && !disk.Exists(outer) { // An earlier release has made it, and it may hold a stash.
+	if disk.NewTree(dir).IsDir(".git") && !fsx.Exists(outer) { // An earlier release has made it, and it may hold a stash.
 		if err := os.Rename(dotGit, outer); err != nil {
 			return err
 		}
 	}
 	return cmp.Or(
-		d.writeTo(outer, t.Repository.objects()),
-		moveFiles(filepath.Join(d.path, "objects"), filepath.Join(outer, "objects")),
+		d.writeTo(outer, d.plan.User.Objects()),
+		moveFiles(filepath.Join(d.git.Dir(), "objects"), filepath.Join(outer, "objects")),
 		d.writeTo(sandboxed, filepath.Join(outer, "objects")),
-		disk.WriteFile(t.support(startRevisions), []byte(strings.Join(d.own, "\n"))),
+		disk.WriteFile(folder.path(startRevisions), []byte(strings.Join(d.own, "\n"))),
 		writeGitFile(dotGit, outer),
-		writeGitFile(t.support(sandboxedGitFile), sandboxed))
+		writeGitFile(folder.path(sandboxedGitFile), sandboxed))
 }
 
 // writeGitFile makes path a file that names a git directory. It leaves one alone that does, because a sandbox that is still
@@ -166,7 +168,7 @@ func writeGitFile(path, dir string) error {
 
 // writeTo makes dir a git directory that borrows the objects in lender. It keeps the commits, branches and stashes that a
 // worker has made there, unless the worker has left something in the way.
-func (d *gitDir) writeTo(dir, lender string) error {
+func (d *GitDirs) writeTo(dir, lender string) error {
 	files := maps.Clone(d.files)
 	files["objects/info/alternates"] = lender + "\n"
 	if renewGitDir(dir, files) == nil {
