@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/document"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
@@ -20,10 +20,7 @@ var ErrEmpty = errors.New("the file is empty")
 func Load(path string) (t Template, warnings []string, err error) {
 	data, err := readFile(path)
 	if err != nil {
-		if named, ok := errors.AsType[*fs.PathError](err); ok {
-			err = named.Err
-		}
-		return Template{}, nil, fmt.Errorf("%s: %w", path, err)
+		return Template{}, nil, fmt.Errorf("%s: %w", path, fsx.WithoutPath(err))
 	}
 	return Parse(path, data)
 }

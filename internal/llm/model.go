@@ -32,7 +32,7 @@ type model struct {
 	omitsCost    atomic.Bool   // one of its replies had no cost
 	servedName   *ttl.Cache[string]
 	loadedWindow *ttl.Cache[int]
-	hold         hold
+	cooldown     cooldown
 
 	mu       sync.Mutex
 	accepted map[sampling]sampling // by the wanted settings, those to send, if a refusal has shown that they differ
@@ -91,7 +91,7 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	wanted := samplingOf(request)
-	sent := form{quirks: request.Session.quirksFor(m), sampling: m.samplingFor(wanted)}
+	sent := requestForm{quirks: request.Session.quirksFor(m), sampling: m.samplingFor(wanted)}
 	for changed := false; ; changed = true {
 		reply, err := m.generate(ctx, name, request, sent)
 		if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Kind == fault.Rejected {
@@ -115,15 +115,15 @@ func (m *model) ask(ctx context.Context, request Request) (Reply, error) {
 	}
 }
 
-// form is the way in which a request is written for a model.
-type form struct {
+// requestForm is the way in which a request is written for a model.
+type requestForm struct {
 	quirks         fault.Quirks
 	sampling       sampling
 	refusedEfforts []string
 }
 
 // amend makes the change that a refusal calls for, and reports false if there is none left to make.
-func (f *form) amend(refusal *fault.Error) bool {
+func (f *requestForm) amend(refusal *fault.Error) bool {
 	switch {
 	case refusal.Quirk&^f.quirks != 0:
 		f.quirks |= refusal.Quirk
@@ -139,7 +139,7 @@ func (f *form) amend(refusal *fault.Error) bool {
 }
 
 // generate makes one call of the conversation's llms.Model.
-func (m *model) generate(ctx context.Context, name string, request Request, sent form) (Reply, error) {
+func (m *model) generate(ctx context.Context, name string, request Request, sent requestForm) (Reply, error) {
 	link, err := request.Session.linkTo(ctx, m, name, sent.quirks)
 	if err != nil {
 		return Reply{}, err

@@ -107,7 +107,7 @@ func (r *Registry) try(ctx context.Context, c *candidate, request Request) (repl
 	if err != nil {
 		return Reply{}, false, err
 	}
-	if held := m.hold.remaining(request); held != nil {
+	if held := m.cooldown.remaining(request); held != nil {
 		release()
 		request.Session.Close()
 		c.backOff(held)
@@ -119,11 +119,11 @@ func (r *Registry) try(ctx context.Context, c *candidate, request Request) (repl
 		if (failed.Status == http.StatusTooManyRequests || failed.Status == http.StatusOK) && failed.RetryAfter > r.retryFor {
 			failed.Kind = fault.Limit
 		}
-		m.hold.extend(failed) // before the next in line is admitted
+		m.cooldown.extend(failed) // before the next in line is admitted
 	}
 	release()
 	if failed == nil {
-		m.hold.answered()
+		m.cooldown.answered()
 		return reply, true, nil
 	}
 	turnedAway := failed.Written == 0 && (failed.Kind == fault.Limit || failed.Kind == fault.Quota) // also if a stream had opened
@@ -175,12 +175,12 @@ func outage(candidates []*candidate, owner string) *fault.Error {
 			all.Kind = fault.Unreachable
 		}
 		if failed.Passes() && failed.RetryAfter > 0 {
-			left := max(time.Until(c.delay.Until), c.model.hold.leastPause())
+			left := max(time.Until(c.delay.Until), c.model.cooldown.leastPause())
 			wait = min(cmp.Or(wait, left), left)
 		}
 	}
 	for _, c := range candidates {
-		c.model.hold.pause(owner, wait)
+		c.model.cooldown.pause(owner, wait)
 	}
 	if all.Kind == fault.Limit {
 		all.RetryAfter = wait

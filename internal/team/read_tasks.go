@@ -21,7 +21,9 @@ func (s *Service) Tasks(ctx context.Context, c Caller, id string) ([]tasklist.Ta
 	tasks := slices.Clone(shared)
 	for i := range tasks {
 		t := &tasks[i]
-		t.Subject, t.Description, t.Owner = s.Secrets.Redact(t.Subject), s.Secrets.Redact(t.Description), s.Secrets.Redact(t.Owner)
+		t.Subject = s.Secrets.Redact(t.Subject)
+		t.Description = s.Secrets.Redact(t.Description)
+		t.Owner = s.Secrets.Redact(t.Owner)
 	}
 	return tasks, err
 }

@@ -85,9 +85,9 @@ func (m *Model) start(ctx context.Context, call *wire.Call, h history, resume st
 	r.place = h.place()
 	r.told = len(h.afterLastReply())
 	if resume == "" {
-		r.prompt(r.script.opening(h.exchanges))
+		r.prompt(r.writer.opening(h.exchanges))
 	} else {
-		r.prompt(r.script.resumption(h.exchanges[h.last:]))
+		r.prompt(r.writer.resumption(h.exchanges[h.last:]))
 	}
 	return r, nil
 }

@@ -26,7 +26,7 @@ const (
 type run struct {
 	environment *Environment
 	mailbox     *mailbox
-	script      script
+	writer      promptWriter
 	tools       *toolServer
 	cancel      context.CancelFunc
 	prompts     chan []llms.ContentPart
@@ -44,7 +44,7 @@ func startRun(ctx context.Context, environment *Environment, call *wire.Call, re
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	r := &run{
 		environment: environment, mailbox: &mailbox{changed: make(chan struct{}, 1), abort: cancel, session: resume},
-		script: script{word: strings.ToLower(rand.Text()[:8])}, cancel: cancel, prompts: make(chan []llms.ContentPart, 1),
+		writer: promptWriter{word: strings.ToLower(rand.Text()[:8])}, cancel: cancel, prompts: make(chan []llms.ContentPart, 1),
 		settings: call.Settings,
 	}
 	var err error
@@ -101,11 +101,11 @@ func (r *run) goOn(call *wire.Call, h history) bool {
 	later = later[r.told:]
 	switch {
 	case len(open) > 0 && h.last >= 0 && len(h.lastReply().Results) == len(open):
-		for i, result := range r.script.results(h.lastReply().Results, later) {
+		for i, result := range r.writer.results(h.lastReply().Results, later) {
 			open[i].result <- result
 		}
 	case len(open) == 0 && len(later) > 0:
-		r.prompt(joinTexts(r.script.transcript(later)))
+		r.prompt(joinTexts(r.writer.transcript(later)))
 	default:
 		return false
 	}

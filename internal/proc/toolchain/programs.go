@@ -37,7 +37,7 @@ func (f *finder) addSearchPath() {
 	var folders []string
 	for _, dir := range f.SearchPath() {
 		resolved := fsx.RealPath(dir)
-		if f.untrusted.Touches(dir) || !isFolder(resolved) {
+		if f.untrusted.Touches(dir) || !fsx.IsFolder(resolved) {
 			continue
 		}
 		f.addInstallation(prefixOf(resolved))

@@ -150,7 +150,7 @@ func (f *finder) isSystem(path string) bool {
 // isShared reports whether the real path dir is a folder that things of many kinds are kept in, such as a home directory.
 func (f *finder) isShared(dir string) bool {
 	if slices.Contains([]string{"/", "/home", "/Users", "/var", "/private", "/mnt", "/media", "/Volumes"}, filepath.Dir(dir)) {
-		return !f.isSystem(dir) && isFolder(dir)
+		return !f.isSystem(dir) && fsx.IsFolder(dir)
 	}
 	inHome, _ := fsx.Rel(f.realHome, dir)
 	return slices.Contains(sharedInHome, inHome) || fsx.Within(dir, f.realHome)
@@ -159,11 +159,6 @@ func (f *finder) isShared(dir string) bool {
 var sharedInHome = []string{
 	".local", ".local/share", ".local/state", ".config", ".cache", "Desktop", "Documents", "Downloads",
 	"Library", "Library/Application Support", "Library/Caches",
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // ReadStart returns the first bytes of a regular file, up to limit. It returns "" for anything else, and never waits.

@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool"
@@ -43,9 +44,7 @@ func pathAction(guard *policy.Guard, kind policy.Kind, argument, given string) (
 func explainErrors(verb, given string, run tool.Run) tool.Run {
 	return func(ctx context.Context) (tool.Result, error) {
 		result, err := run(ctx)
-		if cause, ok := errors.AsType[*fs.PathError](err); ok {
-			err = cause.Err
-		}
+		err = fsx.WithoutPath(err)
 		switch {
 		case err == nil:
 			return result, nil

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/nofollow"
 )
@@ -51,7 +51,7 @@ func allow(guard *policy.Guard, toolName, path string) (Lookup, error) {
 func (l Lookup) Read() ([]byte, error) {
 	content, err := nofollow.LoadWhole(l.action.Target)
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, fsx.WithoutPath(err)
 	}
 	if content.Partial {
 		return nil, fmt.Errorf("it is larger than %d MiB: split it, or delete the columns that are not needed", nofollow.MaxWhole>>20)
@@ -80,18 +80,10 @@ func (l Lookup) Glob(ctx context.Context, limit int) (paths []string, note strin
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, "", errors.New("the search took over a minute: give a narrower pattern")
 	case err != nil && !errors.Is(err, errFull):
-		return nil, "", withoutPath(err)
+		return nil, "", fsx.WithoutPath(err)
 	case len(paths) == 0:
 		return nil, "", cmp.Or(checkGlobSyntax("items_from", l.pattern), errors.New(strings.TrimSpace(noMatch(l.pattern)+" "+omitted.note(false))))
 	}
 	slices.Sort(paths)
 	return paths, omitted.note(true), nil
-}
-
-// withoutPath drops the real path from an error, since the caller names the one that it was given.
-func withoutPath(err error) error {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return cause.Err
-	}
-	return err
 }

@@ -73,10 +73,7 @@ func foldersAbove(dirs []string) (folders []string) {
 	return folders
 }
 
-func exists(dir, name string) bool {
-	_, err := fsx.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
+func exists(dir, name string) bool { return fsx.Exists(filepath.Join(dir, name)) }
 
 func (f *Finder) repository(top string) *repository {
 	f.mu.Lock()

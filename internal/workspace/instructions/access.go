@@ -3,7 +3,6 @@ package instructions
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,12 +34,9 @@ func (r *Reader) read(path, link string, above bool) (f file, found bool) {
 	if err == nil {
 		f.content, err = load(target)
 	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
 	if err != nil {
 		f.path = path
-		f.problem = err.Error()
+		f.problem = fsx.WithoutPath(err).Error()
 	}
 	f.name = r.nameOf(f.path)
 	return f, !errors.Is(err, nofollow.ErrFolder) && (err != nil || f.content != "")

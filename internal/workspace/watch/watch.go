@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/document"
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // clockTick is the coarsest step in which a file system keeps modification times.
@@ -54,7 +55,7 @@ func (f *Files) Read(path string) ([]byte, error) {
 		data, err = readFile(path, info)
 	}
 	f.add(snapshot{path: path, info: info, recent: recent(info), sum: crc32.ChecksumIEEE(data)})
-	return data, withoutPath(err)
+	return data, fsx.WithoutPath(err)
 }
 
 // List returns a folder's entries, sorted by name. Errors do not repeat the path.
@@ -65,14 +66,14 @@ func (f *Files) List(dir string) ([]fs.DirEntry, error) {
 		entries, err = os.ReadDir(dir)
 	}
 	f.add(snapshot{path: dir, info: info, recent: recent(info), sum: sumOfNames(entries)})
-	return entries, withoutPath(err)
+	return entries, fsx.WithoutPath(err)
 }
 
 // Stat is os.Stat for a path that Changed is to check. Errors do not repeat the path.
 func (f *Files) Stat(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	f.add(snapshot{path: path, info: info})
-	return info, withoutPath(err)
+	return info, fsx.WithoutPath(err)
 }
 
 func (f *Files) add(s snapshot) {
@@ -137,11 +138,4 @@ func readFile(path string, info fs.FileInfo) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	return document.ReadFile(path, info)
-}
-
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
 }

@@ -105,7 +105,10 @@ func (p *Patch) File(number int) (File, error) {
 	}
 	heading, err := p.Text(int(row.Start), min(int(row.Body-row.Start), pageSize))
 	file := parseHeading(heading)
-	file.Number, file.Added, file.Removed, file.Pages = number, int(row.Added), int(row.Removed), int(row.Pages)
+	file.Number = number
+	file.Added = int(row.Added)
+	file.Removed = int(row.Removed)
+	file.Pages = int(row.Pages)
 	return file, err
 }
 

@@ -3,10 +3,11 @@ package install
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 )
 
 // callTimeout outlasts the longest wait that a tool takes, 600 s.
@@ -140,7 +141,7 @@ func claudeDesktopFile(m Machine) string {
 	}
 	// Windows gives a packaged application a copy of AppData of its own, which hides the usual one.
 	packaged := filepath.Join(m.folder("LOCALAPPDATA", "AppData", "Local"), "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude")
-	if own := filepath.Join(packaged, filepath.Base(usual)); exists(own) || (exists(packaged) && !exists(usual)) {
+	if own := filepath.Join(packaged, filepath.Base(usual)); fsx.Exists(own) || (fsx.Exists(packaged) && !fsx.Exists(usual)) {
 		return own
 	}
 	return usual
@@ -161,13 +162,8 @@ func openCodeFile(m Machine) string {
 		return named
 	}
 	folder = cmp.Or(folder, filepath.Join(m.folder("XDG_CONFIG_HOME", ".config"), "opencode"))
-	if commented := filepath.Join(folder, "opencode.jsonc"); exists(commented) {
+	if commented := filepath.Join(folder, "opencode.jsonc"); fsx.Exists(commented) {
 		return commented
 	}
 	return filepath.Join(folder, "opencode.json")
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
