@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/policy"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/tasklist"
@@ -120,7 +121,7 @@ func TestACutRequestShowsItsWholeCallAtTheCostOfOneStep(t *testing.T) {
 		s.write(func(tx *db.Tx) error {
 			return tx.SaveApproval(&db.Approval{
 				ID: "apr", User: s.person.User, Team: "red", Agent: "a", CallKey: journal.CallKey("a", len(entries)+1, 1) + "/0a",
-				Summary: "[9 more bytes are NOT SHOWN] the", Permit: "{}",
+				Summary: policy.Shown{Summary: strings.Repeat("x", policy.MaxSummary+1)}.Cut().Summary, Permit: "{}",
 			})
 		})
 		s.has(s.get("/"), "the whole command")

@@ -76,7 +76,7 @@ func Visible(s string) string { return policy.Visible(s) }
 // AskedCall returns the arguments of the call that an approval is for, if the approval is too short to show all of it. Otherwise,
 // and for a call that no model made, it returns "".
 func (s *Service) AskedCall(ctx context.Context, c Caller, approval *db.Approval) (string, error) {
-	if !strings.Contains(approval.Summary+approval.Preview, "more bytes are NOT SHOWN") {
+	if !(policy.Shown{Summary: approval.Summary, Preview: approval.Preview}).IsCut() {
 		return "", nil
 	}
 	return db.Query(ctx, s.DB, withAgent(c, "", approval.Agent, func(tx *db.Tx, a *db.Agent) (arguments string, err error) {

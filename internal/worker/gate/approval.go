@@ -14,10 +14,7 @@ import (
 )
 
 const (
-	maxSummary = 4000   // keeps an approval within a report, and short enough for the leader to repeat
-	maxPreview = 32_000 // what a person can be shown of an edit; a report has less
-	maxRefused = 300    // bounds the summary of a refused call in the evidence
-
+	maxRefused    = 300  // bounds the summary of a refused call in the evidence
 	maxStopReason = 1000 // bounds a hook's words in an agent's error
 )
 
@@ -119,17 +116,15 @@ func (g *Gate) settle(
 	case decision.Verdict == policy.Allow, answers.Answered && (answers.ByPerson || !q.grant.LastGuard):
 		return Outcome{}, true, nil
 	}
+	shown := g.shown(t, call, q.action)
 	request := &Request{
-		Key: q.key, Tool: action.Tool, Summary: g.summary(q.action), Reason: g.reason(q.action, decision.Reason), Grant: q.grant,
+		Key: q.key, Tool: action.Tool, Summary: shown.Summary, Preview: shown.Preview, Reason: g.reason(q.action, decision.Reason), Grant: q.grant,
 	}
 	if q.shared {
 		request.Reason = "It is the batch's check, so the answer holds for every member. For the first to reach it, " + request.Reason
 	}
 	if action.Kind == policy.Write {
 		request.Path = g.Guard.Relative(action.Target)
-	}
-	if t.Preview != nil {
-		request.Preview = g.preview(t.Preview(call))
 	}
 	return Outcome{Ask: request}, false, nil
 }
@@ -151,13 +146,13 @@ func (g *Gate) reason(action policy.Action, why string) string {
 	return g.sanitize(why)
 }
 
-// preview returns a tool's preview as it is stored: safe to display, and cut to size.
-func (g *Gate) preview(change string) string {
-	change = policy.Visible(g.sanitize(change))
-	if head := text.Head(change, maxPreview); len(head) < len(change) {
-		return fmt.Sprintf("%s\n[Cut: %d more bytes are NOT SHOWN. The agent's transcript has the whole call.]", head, len(change)-len(head))
+// shown returns what an approval stores of a call: safe to display, and cut to size.
+func (g *Gate) shown(t tool.Tool, call tool.Call, action policy.Action) policy.Shown {
+	whole := policy.Shown{Summary: text.Plain(g.sanitize(g.Guard.Summary(action)))}
+	if t.Preview != nil {
+		whole.Preview = policy.Visible(g.sanitize(t.Preview(call)))
 	}
-	return change
+	return whole.Cut()
 }
 
 // approvalKey binds an approval to one call and to what it would touch, so that the call asks again if, say, a link on
@@ -165,14 +160,6 @@ func (g *Gate) preview(change string) string {
 func approvalKey(call tool.Call, action policy.Action) string {
 	data, _ := json.Marshal(action) // plain values cannot fail
 	return fmt.Sprintf("%s/%.12x", call.Key, sha256.Sum256(data))
-}
-
-func (g *Gate) summary(action policy.Action) string {
-	summary := text.Plain(g.sanitize(g.Guard.Summary(action)))
-	if head := text.Head(summary, maxSummary); len(head) < len(summary) {
-		return fmt.Sprintf("[%d more bytes are NOT SHOWN: read the agent's transcript first] %s", len(summary)-len(head), head)
-	}
-	return summary
 }
 
 func denialReason(comment string) string {

@@ -232,8 +232,8 @@ func TestAPreviewIsSafeToShow(t *testing.T) {
 		{"what a screen would hide is spelled out", "+a\x1b[2K\r\u202e\u200b\n+\tb", `+a\x1b[2K\r\u202e\u200b` + "\n+\tb"},
 		{"a secret is redacted", "+" + providerKey, "+[redacted]"},
 		{
-			"a long one says that it is cut", strings.Repeat("x", maxPreview+7),
-			strings.Repeat("x", maxPreview) + "\n[Cut: 7 more bytes are NOT SHOWN. The agent's transcript has the whole call.]",
+			"a long one says that it is cut", strings.Repeat("x", policy.MaxPreview+7),
+			strings.Repeat("x", policy.MaxPreview) + "\n[Cut: 7 more bytes are NOT SHOWN. The agent's transcript has the whole call.]",
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
