@@ -21,14 +21,16 @@ type validation struct {
 }
 
 type validTemplate struct {
-	Type        string      `json:"type"`
-	Description string      `json:"description"`
-	Source      string      `json:"source"`
-	Tools       []string    `json:"tools"`
-	Mode        policy.Mode `json:"mode,omitempty"`
-	MaxIters    int         `json:"max_iters"`
-	Prompt      string      `json:"prompt"`
-	Warnings    []string    `json:"warnings"`
+	Type        string        `json:"type"`
+	Description string        `json:"description"`
+	Source      string        `json:"source"`
+	Tools       []string      `json:"tools"`
+	Only        []policy.Rule `json:"only,omitempty"`  // the uses to which some of Tools are limited
+	Never       []policy.Rule `json:"never,omitempty"` // the uses that are taken from them
+	Mode        policy.Mode   `json:"mode,omitempty"`
+	MaxIters    int           `json:"max_iters"`
+	Prompt      string        `json:"prompt"`
+	Warnings    []string      `json:"warnings"`
 }
 
 func (c *cli) validateCommand() *cobra.Command {
@@ -103,7 +105,7 @@ func describeTemplate(all *catalog.Catalog, entry catalog.Entry) validTemplate {
 	tools := all.Tools(entry, all.LeaderTools())
 	described := validTemplate{
 		Type: t.Type, Description: t.Description, Source: entry.Source, Prompt: t.Prompt,
-		Tools: slices.Concat(tools.Names, tools.Shared), MaxIters: t.ReactConfig.MaxIters,
+		Tools: slices.Concat(tools.Names, tools.Shared), Only: tools.Only, Never: tools.Deny, MaxIters: t.ReactConfig.MaxIters,
 		Warnings: append([]string{}, entry.Warnings...),
 	}
 	for _, alias := range slices.Sorted(maps.Keys(t.MCPServers)) {
@@ -128,6 +130,12 @@ func (c *cli) printValidation(result validation) {
 	warnings := 0
 	for _, t := range result.Templates {
 		c.printf("%s (%s)\n  tools: %s\n", t.Type, t.Source, strings.Join(t.Tools, ", "))
+		for _, rule := range t.Only {
+			c.printf("  limited to: %s\n", rule)
+		}
+		for _, rule := range t.Never {
+			c.printf("  never: %s\n", rule)
+		}
 		if t.Mode != "" {
 			c.printf("  mode: %s\n", t.Mode)
 		}

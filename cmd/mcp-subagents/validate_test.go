@@ -22,6 +22,9 @@ func TestValidateShowsHowAFileIsRead(t *testing.T) {
 	s.expect("validate --strict some/a.md", 1, "error: ", "Raed")
 	s.file("served.yaml", "tools: [Read]\nmcp_servers: {all: {url: u}, none: {url: u, tools: []}, one: {url: u, tools: [get]}}")
 	s.expect("validate served.yaml", 0, "tools: Read, TeamSay, all__*, one__get\n")
+	s.file("scoped.yaml", "tools: [Read, 'Bash(git diff:*)']\ndisallowed_tools: ['Read(secrets/**)']")
+	s.expect("validate scoped.yaml", 0, "tools: Read, Bash, TeamSay\n  limited to: Bash(git diff:*)\n  never: Read(secrets/**)\n")
+	s.expect("validate --json scoped.yaml", 0, `"only"`, `"Bash(git diff:*)"`)
 	s.expect("validate gone.md", 1, "gone.md: there is no such file")
 }
 
@@ -30,6 +33,8 @@ func TestValidateReadsEverySource(t *testing.T) {
 	s.file(".claude/agents/a.md", "---\ndescription: A.\npermissionMode: bypassPermissions\n\x1b]0;key: x\n---\n")
 	s.expect("validate", 0, "explorer (built-in)", "mode: explore", "Templates: 6.", "note: Ignored for lack of trust")
 	s.neverShowed("mode: bypass", "\x1b")
+	s.file(".claude/agents/a.md", "---\npermission_context: {patterns: [{rule: Bash, decision: allow}]}\n---\n")
+	s.expect("validate", 0, "is run in the workspace: permission_context.patterns (those that allow)\n")
 	s.file(".claude/agents/bad.md", "---\npersona: x\n---\n")
 	s.file(".claude/skills/bad/SKILL.md", "---\nname: x")
 	s.expect("validate", 1, "bad.md:2", "SKILL.md:1", "Templates: 6.")

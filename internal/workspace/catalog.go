@@ -44,7 +44,7 @@ func (w *Workspace) readCatalog() (err error) {
 			return false
 		}
 		for _, part := range lost {
-			entry.Warnings = append(entry.Warnings, part.Key+" is ignored until `mcp-subagents trust` is run in the workspace")
+			entry.Warnings = append(entry.Warnings, "ignored until `mcp-subagents trust` is run in the workspace: "+part.Key)
 		}
 		withheld = append(withheld, lost...)
 		return true
@@ -127,7 +127,7 @@ func narrowPluginAgent(entry *catalog.Entry) bool {
 	var lost []trust.Part
 	entry.Template, lost = trust.Narrow(entry.Template, entry.Source)
 	for _, part := range lost {
-		entry.Warnings = append(entry.Warnings, part.Key+" is ignored in a plugin's agent; to use it, copy the file to ~/.claude/agents")
+		entry.Warnings = append(entry.Warnings, "ignored in a plugin's agent, unless you copy the file to ~/.claude/agents: "+part.Key)
 	}
 	return true
 }

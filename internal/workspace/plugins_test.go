@@ -144,7 +144,7 @@ func TestAPluginsAgentWidensNothing(t *testing.T) {
 	entry, err := w.read().Catalog.Find("scout")
 	w.must(err)
 	equal(t, entry.Template, templates.Template{Type: "kit:scout", DisallowedTools: []string{"Write", "Raed"}})
-	w.holds(entry.Warnings, "mcpServers is ignored", "hooks is ignored", "mode is ignored", "check is ignored")
+	w.holds(entry.Warnings, "mcpServers is ignored", "hooks is ignored", "agents: permission_context.mode", "agents: check")
 }
 
 func TestAPluginsPlaceholdersAndFolders(t *testing.T) {
