@@ -103,6 +103,7 @@ type creation struct {
 	forkOf       *db.Agent // nil unless the new agent is a fork
 	forkEntries  int       // how many of forkOf's journal entries the fork starts with
 	forkSpec     spec.Spec // forkOf's
+	forkEmptied  bool      // forkOf's changes were discarded after those entries
 
 	agent      *db.Agent
 	spec       spec.Spec
@@ -197,6 +198,9 @@ func (cr *creation) resolve(tx *db.Tx, team *db.Team) (earlier *Wait, err error)
 			"%s is a batch, which has no conversation: name one of its members, such as %[1]s.1", cr.caller.nameOf(cr.forkOf)))
 	}
 	if cr.forkSpec, err = loadSpec(tx, cr.forkOf.ID); err != nil {
+		return nil, err
+	}
+	if cr.forkEmptied, err = missesDiscard(tx, cr.forkOf); err != nil {
 		return nil, err
 	}
 	var state journal.State
@@ -329,7 +333,10 @@ func (cr *creation) enqueue(tx *db.Tx) error {
 	if _, err := tx.Agent(cr.forkOf.ID); err != nil {
 		return remedy.BlameArgument("fork_from", fmt.Errorf("%s has just been deleted: %w", cr.forkOf.ID, err))
 	}
-	return tx.CopyEntries(a.ID, cr.forkOf.ID, a.Entries)
+	if err := tx.CopyEntries(a.ID, cr.forkOf.ID, a.Entries); err != nil || !cr.forkEmptied {
+		return err
+	}
+	return lifecycle.SendOnce(tx, a, "discard before the fork", discardNotice)
 }
 
 // ForkType returns the type of the template that a fork of the named agent would have.

@@ -3,10 +3,15 @@ package team
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
+
+const discardNotice = "The user has discarded the unmerged changes in your worktree, so your files no longer have them. " +
+	"Make them again only if you are asked to, and read a file again before you edit it."
 
 // Discard throws away the unmerged work of a finished agent, or of all the members of a batch, and keeps the agent. Workers that
 // already hold its changes keep them. version, if set, is that of the Standing that was shown, and other work is refused with ErrChanged.
@@ -71,8 +76,6 @@ func (s *Service) discardAll(ctx context.Context, agents []*db.Agent) error {
 
 // tellOfDiscard leaves a message for each worker, a or one below it, that worked in the worktree of one of doomed. It wakes none.
 func (s *Service) tellOfDiscard(ctx context.Context, a *db.Agent, doomed []*db.Agent) error {
-	const message = "The user has discarded the unmerged changes in your worktree, so your files no longer have them. " +
-		"Make them again only if you are asked to, and read a file again before you edit it."
 	emptied := map[string]bool{}
 	for _, d := range doomed {
 		emptied[d.ID] = true
@@ -81,11 +84,17 @@ func (s *Service) tellOfDiscard(ctx context.Context, a *db.Agent, doomed []*db.A
 		workers, err := withDescendants(tx, []*db.Agent{a})
 		for _, w := range workers {
 			if err == nil && emptied[w.Worktree] && !w.IsBatch() {
-				err = lifecycle.SendOnce(tx, w, "discard", message)
+				err = lifecycle.SendOnce(tx, w, "discard", discardNotice)
 			}
 		}
 		return err
 	})
+}
+
+// missesDiscard reports whether an agent's conversation does not yet say that its changes were discarded.
+func missesDiscard(tx *db.Tx, a *db.Agent) (bool, error) {
+	unread, err := tx.Unread(a.ID)
+	return slices.ContainsFunc(unread, func(m *db.Message) bool { return m.Kind == journal.Results && m.Content == discardNotice }), err
 }
 
 // checkAtRest fails if an agent has been woken since it was read, or if any agent is at work in its worktree.

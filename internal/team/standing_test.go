@@ -82,6 +82,15 @@ func TestStanding(t *testing.T) {
 			f.must(f.merge(false, id))
 			f.equal("the workspace's file", fileIn(f.leader.Workspace, "one"), "")
 		}},
+		{"a fork is told of a discard that its original has yet to read of", func(f *fixture) {
+			id := f.finish(f.startCoder("coder", "new.txt"), "ok")
+			f.must(f.Discard(f.Context(), f.person, id, ""))
+			f.contains(f.mailText(f.create(f.leader, CreateRequest{Name: "fork", ForkFrom: id})), discardNotice)
+			f.contains(f.mailText(memberID(f.beginBatch(f.leader, CreateRequest{Name: "all", ForkFrom: id}), 2)), discardNotice)
+			f.say(f.leader, id, "again")
+			f.takeMail(id)
+			f.omits(f.mailText(f.create(f.leader, CreateRequest{Name: "later", ForkFrom: id})), discardNotice)
+		}},
 		{"a discard keeps the agent, which can start again", func(f *fixture) {
 			id := f.startCoder("coder", "new.txt")
 			f.contains(f.Discard(f.Context(), f.person, id, ""), "still being worked in")
