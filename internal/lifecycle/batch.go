@@ -139,11 +139,13 @@ func (m *Machine) Conclude(tx *db.Tx, b *db.Agent, evidence journal.Evidence) er
 		ending, err = endingOfWinner(tx, b)
 	case b.Batch.Kind == db.OfAttempts:
 		ending.Reason = journal.CheckFailed
-		summary := fmt.Sprintf("None of its %d attempts passed the check. They are all kept, and a message has them try again.", b.Batch.Total)
+		summary := fmt.Sprintf("None of its %d attempts passed the check. Each is kept with its own diff, and a message has them try again.",
+			b.Batch.Total)
 		ending.Problem, err = withFirstFailure(tx, b, summary)
 	case b.Batch.Done < b.Batch.Total:
 		ending.Reason = journal.ItemsFailed
-		summary := fmt.Sprintf("%d of its %d items are not done. A message runs only those again.", b.Batch.Total-b.Batch.Done, b.Batch.Total)
+		summary := fmt.Sprintf("It could not finish %d of its %d items. A message runs again only what is not done.",
+			b.Batch.Total-b.Batch.Done, b.Batch.Total)
 		ending.Problem, err = withFirstFailure(tx, b, summary)
 	}
 	if err != nil {

@@ -130,7 +130,7 @@ func TestHowABatchEnds(t *testing.T) {
 		first, second      func(*fixture, string)
 	}{
 		{"all done", "done/completed", "", db.OverItems, done, done},
-		{"one failed", "failed/items_failed", "1 of its 2 items are not done", db.OverItems, done, (*fixture).fail},
+		{"one failed", "failed/items_failed", "could not finish 1 of its 2 items", db.OverItems, done, (*fixture).fail},
 		{"one was stopped", "failed/items_failed", "b.1 ended as stopped", db.OverItems, (*fixture).stop, done},
 		{"one was removed", "failed/items_failed", "1 of its 2", db.OverItems, (*fixture).remove, done},
 		{"no attempt passed", "failed/check_failed", "Out of steps.", db.OfAttempts, (*fixture).fail, (*fixture).fail},
@@ -170,9 +170,14 @@ func TestABatchThatOnlyFails(t *testing.T) {
 		f.failInTurn(2, 8)
 		f.is("b", "running, due")
 	})
-	rule(t, "with five items nothing is left to save", func(f *fixture) {
+	rule(t, "five items are enough for that", func(f *fixture) {
 		f.batch(db.OverItems, 5, 1)
 		f.failInTurn(1, 5)
+		f.is("b", "paused/failing")
+	})
+	rule(t, "with fewer than five items it ends", func(f *fixture) {
+		f.batch(db.OverItems, 4, 1)
+		f.failInTurn(1, 4)
 		f.turn()
 		f.is("b", "failed/items_failed")
 	})

@@ -65,7 +65,7 @@ func showsFailing(a, b *db.Agent) bool {
 	if b.Batch.Kind != db.OverItems || b.Finished || b.Reason == journal.Failing {
 		return false
 	}
-	return a.Status == db.Failed && a.Run == 1 && b.Batch.Done == 0 && b.Batch.Failed >= failingAfter && b.Batch.Total > failingAfter
+	return a.Status == db.Failed && a.Run == 1 && b.Batch.Done == 0 && b.Batch.Failed >= failingAfter
 }
 
 // pauseAsFailing pauses a batch with the error of a member. A worker that created it is told, as no pause ends its wait.
