@@ -157,6 +157,7 @@ func TestWhichAttemptWins(t *testing.T) {
 				scripted.Func(func(r *request) reply { return say(r.Model) }))
 			best := is(t, ide.run("best", job, args{"attempts": 2, "model": "openai/1,openai/2", "check": test.check}), done)
 			equal(t, "the response", best.Response, test.winner)
+			contains(t, notes(ide.call("AgentList", nil)), "best."+test.winner+" has won")
 			equal(t, "the diff", ide.read("best", "diff", 0), ide.read("best."+test.winner, "diff", 0))
 			if test.winner == "2" {
 				contains(t, ide.mergeRefused("best.1"), "removed")

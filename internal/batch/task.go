@@ -93,7 +93,7 @@ func (t Task) Fit(items []Item) (fitted []Item, notes []string, err error) {
 		}
 	}
 	if incomplete > 0 {
-		notes = append(notes, fmt.Sprintf("%d of the items lack a field that a placeholder names. It is empty for them.", incomplete))
+		notes = append(notes, fmt.Sprintf("A field that a placeholder names is missing from %d of the items, and is empty there.", incomplete))
 	}
 	if len(unknown) > 0 {
 		notes = append(notes, fmt.Sprintf("No item has a field for %s, so that stays as text. The placeholders are {%s}.",

@@ -142,6 +142,9 @@ func IsExpired(a *db.Agent, now int64) bool {
 }
 
 func (m *Machine) expire(tx *db.Tx, a *db.Agent) error {
+	if a.IsBatch() { // which cannot be forked
+		return m.end(tx, a, journal.Expired, "Its ttl_seconds ran out. To go on, create a new batch of what is not done.")
+	}
 	return m.end(tx, a, journal.Expired, "Its ttl_seconds ran out. Create a new agent, or fork this one, to go on.")
 }
 

@@ -71,6 +71,9 @@ func (cr *creation) setModelsOfAttempts(list string) error {
 		return remedy.InvalidArgument("model", "lists %d models for %d attempts: list no more than there are", len(names), cr.request.Attempts)
 	}
 	for _, name := range names {
+		if len(names) > 1 && strings.TrimSpace(name) == "" { // It would stand for the default model.
+			return remedy.InvalidArgument("model", "has an empty place in its list: name a model there, or take out a comma")
+		}
 		cr.spec.Models = nil
 		if err := cr.setModels(strings.TrimSpace(name)); err != nil {
 			return err

@@ -225,7 +225,7 @@ func (s itemSource) readRows(lookup files.Lookup, path string) (items []batch.It
 		return nil, "", err
 	}
 	if items, note, err = s.task.Rows(path, s.Secrets.Redact(content)); err == nil && len(items) == 0 {
-		err = errors.New("it has no rows; a table needs a header, and a row for each item below it")
+		err = errors.New("it has no rows; a CSV or TSV file needs a header, and a row for each item below it")
 	}
 	return items, note, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -83,13 +84,13 @@ func (t *batchTurn) fixItems(ctx context.Context) (ended bool, err error) {
 			}
 		}
 		if readErr != nil {
-			problem := remedy.Problem{Cause: t.Secrets.Redact(readErr.Error())}
+			problem := remedy.Problem{Cause: t.Secrets.Redact(readErr.Error()) + "\nOnce that is put right, a message has the batch read them again."}
 			return t.Lifecycle.Finish(tx, b, journal.Ending{Reason: journal.DependencyFailed, Problem: problem})
 		}
 		if b.Batch.Total > 0 { // a commit that seemed to fail was stored
 			return nil
 		}
-		return insertItems(tx, b.ID, set.items)
+		return errors.Join(saveItemsNote(tx, b, strings.Join(set.notes, " ")), insertItems(tx, b.ID, set.items))
 	})
 }
 

@@ -65,6 +65,7 @@ func TestArgumentsOfABatchThatDoNotGoTogether(t *testing.T) {
 		"attempts outside git":      {CreateRequest{Attempts: 2, Check: "true"}, "git"},
 		"more models than attempts": {CreateRequest{Attempts: 2, Check: "true", Model: "openai/a,openai/b,openai/c"}, "3 models"},
 		"a model with no key":       {CreateRequest{Attempts: 2, Check: "true", Model: "openai/a,anthropic/b"}, "ANTHROPIC_API_KEY"},
+		"a gap among the models":    {CreateRequest{Attempts: 3, Check: "true", Model: "openai/a, ,openai/b"}, "empty place"},
 		"models without attempts":   {CreateRequest{Model: "openai/a,openai/b"}, "only with attempts"},
 		"an unknown source":         {CreateRequest{ItemsFrom: "agent:nobody"}, `no agent "nobody"`},
 	} {
@@ -104,6 +105,14 @@ func TestTheNamesOfMembers(t *testing.T) {
 			f.equal("all.1", f.newWait(f.leader, "all.1").Agents, []string{memberID(b, 1)})
 			f.contains(errOf(f.Wait(f.Context(), f.leader, WaitRequest{Agents: []string{"all.2"}})), "all.2")
 		}},
+		{"a member whose sibling has taken a name for its child is offered one of its own", func(f *fixture) {
+			b := f.beginBatch(f.leader, CreateRequest{Name: "all"})
+			f.create(f.as(memberID(b, 1)), CreateRequest{Name: "sub"})
+			err := errOf(f.Create(f.Context(), f.as(memberID(b, 2)), CreateRequest{Name: "sub", Prompt: "Work."}))
+			f.contains(err, `"sub-all.2"`)
+			f.omits(err, "AgentStop")
+			f.create(f.as(memberID(b, 2)), CreateRequest{Name: "sub-all.2"})
+		}},
 		{"they may pass the longest name", func(f *fixture) {
 			name := strings.Repeat("n", maxName)
 			b := f.beginBatch(f.leader, CreateRequest{Name: name})
@@ -125,6 +134,7 @@ func TestWhatAMemberStartsWith(t *testing.T) {
 			time.Sleep(61 * time.Second)
 			f.must(f.Lifecycle.ExpireAll(f.Context(), f.DB))
 			f.is(b, "stopped (expired)")
+			f.omits(f.get(b).Problem.Cause, "fork")
 			f.equal("the member", f.get(member.ID).Status, db.Stopped)
 			f.contains(errOf(f.Say(f.Context(), f.leader, SayRequest{To: "all.2", Content: "Go on."})), "has expired")
 		}},
@@ -166,11 +176,14 @@ func TestABatchAmongOtherAgents(t *testing.T) {
 		}},
 		{"a source with no items makes it done, and one with no list fails it", func(f *fixture) {
 			f.end(f.startFinder("none"), journal.Completed, journal.Work{Output: json.RawMessage(`[]`)})
-			f.is(f.beginBatch(f.leader, CreateRequest{Name: "empty", ItemsFrom: "agent:none"}), "done")
+			empty := f.beginBatch(f.leader, CreateRequest{Name: "empty", ItemsFrom: "agent:none"})
+			f.is(empty, "done")
+			f.contains(f.get(empty).Note, "no items")
 			prose := f.startFinder("prose")
 			b := f.create(f.leader, CreateRequest{Name: "lost", ItemsFrom: "agent:prose"})
 			f.finish(prose, "Some words.")
 			f.is(f.batchTurn(b), "failed (dependency_failed)")
+			f.contains(f.get(b).Problem.Cause, "a message has the batch read them again")
 		}},
 		{"it waits for a source that was woken before its turn", func(f *fixture) {
 			source := f.startFinder("find")
@@ -180,6 +193,14 @@ func TestABatchAmongOtherAgents(t *testing.T) {
 			f.is(f.batchTurn(b), "running")
 			f.end(source, journal.Completed, journal.Work{Output: json.RawMessage(`["a","b"]`)})
 			f.equal("items", f.get(f.batchTurn(b)).Batch.Total, 2)
+		}},
+		{"it tells of a placeholder that fits none of the items that it gets later", func(f *fixture) {
+			source := f.startFinder("find")
+			b := f.create(f.leader, CreateRequest{Name: "all", Prompt: "Fix {file}.", ItemsFrom: "agent:find"})
+			f.end(source, journal.Completed, journal.Work{Output: json.RawMessage(`[{"path":"a"}]`)})
+			const note = "No item has a field for {file}, so that stays as text. The placeholders are {item}, {path}."
+			f.equal("the note at the start", f.get(f.batchTurn(b)).Note, note)
+			f.equal("the note at the end", f.get(f.finishBatch(b)).Note, note)
 		}},
 		{"a dependant gets its table", func(f *fixture) {
 			b := f.beginBatch(f.leader, CreateRequest{Name: "all"})

@@ -223,6 +223,10 @@ func (cr *creation) nameHolder(tx *db.Tx, team *db.Team) (holder *db.Agent, repe
 		return nil, false, err
 	case holder.Fingerprint == cr.fingerprint && (!holder.Finished || !cr.caller.hasReceived(holder)):
 		return holder, true, nil
+	case !holder.Finished && cr.caller.Worker != nil && cr.caller.Worker.Agent.InBatch() && holder.Parent != cr.caller.id():
+		// Members have one task, so they choose the same names, and would choose the same again.
+		return nil, false, remedy.BlameArgument("name", fmt.Errorf("%q is the name of an unfinished agent that is not yours: "+
+			"choose one with your own name in it, such as %q", holder.Name, holder.Name+"-"+cr.caller.Worker.Agent.Name))
 	case !holder.Finished:
 		return nil, false, remedy.BlameArgument("name", remedy.Errorf(remedy.ChooseAnotherName,
 			"%q is the name of an unfinished agent (%s, %s):", holder.Name, holder.ID, holder.Status))

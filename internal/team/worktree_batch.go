@@ -139,7 +139,9 @@ func (s *Service) collect(ctx context.Context, ws *workspace.Workspace, b *db.Ag
 		if err != nil {
 			return work, err
 		}
-		work.note = notesOf(members)
+		if work.note, err = closingNote(tx, b, members); err != nil {
+			return work, err
+		}
 		work.evidence, err = evidenceOf(tx, members, sp.Template.Check)
 		return work, err
 	})
@@ -172,19 +174,6 @@ func tamperedIn(evidence journal.Evidence) []string {
 		return nil
 	}
 	return evidence.Check.Tampered
-}
-
-// notesOf passes on the first of the members' notes, such as one on work left in a stash, and names the others that have one.
-func notesOf(members []*db.Agent) string {
-	noted := slices.DeleteFunc(slices.Clone(members), func(a *db.Agent) bool { return a.Note == "" })
-	if len(noted) == 0 {
-		return ""
-	}
-	note := noted[0].Name + ": " + noted[0].Note
-	if len(noted) > 1 {
-		note += " These members have notes too: " + listing(addressesOf(noted[1:]))
-	}
-	return note
 }
 
 func addressesOf(agents []*db.Agent) (names []string) {
