@@ -138,11 +138,14 @@ func TestAnOldPageActsOnNoWorkThatItDidNotShow(t *testing.T) {
 	a := is(t, ide.run("a", job, args{"isolation": "worktree"}), done)
 	v := w.visitUI()
 	var old []url.Values
-	for _, action := range []string{"merge", "force", "commit", "discard"} {
+	for _, action := range []string{"merge", "commit", "discard"} {
 		form := v.formFor("/", action, a)
 		form.Set("branch", "topic")
 		old = append(old, form)
 	}
+	forced := v.formFor("/", "merge", a)
+	forced.Set("action", "force")
+	old = append(old, forced)
 	is(t, ide.ask("a", "more"), done)
 	for _, form := range old {
 		contains(t, v.post("/", form, http.StatusConflict), "has changed since it was shown")
@@ -157,6 +160,20 @@ func TestAnOldPageActsOnNoWorkThatItDidNotShow(t *testing.T) {
 	ide.call("AgentMerge", args{"agents": []string{"a"}})
 	contains(t, v.post("/", undo, http.StatusConflict), "has changed since it was shown")
 	equal(t, "the file of the later merge", w.read("later"), "3\n")
+}
+
+func TestMergeAnywayIsOfferedOnceMergeWillNotDo(t *testing.T) {
+	w := newWorld(t, "MODE=bypass")
+	w.commit()
+	ide := w.stdio()
+	a := is(t, ide.run("a", w.script(write("new", "1\n"), say("ok")), args{"isolation": "worktree", "check": "test ! -e clash"}), done)
+	v := w.visitUI()
+	omits(t, v.get("/", http.StatusOK), "Merge anyway")
+	w.write("clash", "")
+	contains(t, v.post("/", v.formFor("/", "merge", a), http.StatusConflict), "choose Merge anyway")
+	contains(t, v.get("/", http.StatusOK), "refused because of its check")
+	v.post("/", v.formFor("/", "force", a), http.StatusOK)
+	equal(t, "the merged file", w.read("new"), "1\n")
 }
 
 func TestAWithdrawnGrantEndsAtOnceForARunningWorker(t *testing.T) {

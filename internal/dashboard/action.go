@@ -39,32 +39,40 @@ const (
 
 // action is what a form can ask for. Each is carried out in the file that shows its form.
 type action struct {
-	do           func(*submission, context.Context) error
-	needsSubject bool
-	done         string // what the page then says
+	do    func(*submission, context.Context) error
+	needs prerequisites
+	done  string // what the page then says
 }
+
+// prerequisites is the set of what an action cannot do without.
+type prerequisites uint8
+
+const (
+	anAgent prerequisites = 1 << iota // as its subject
+	aFolder                           // of the workspace
+)
 
 func actions() map[string]action {
 	const resolve = "Your changes conflict with others. Resolve the conflicts that are marked in your files, and answer again."
 	return map[string]action{
-		startAction:       {(*submission).start, false, "Started."},
-		sayAction:         {(*submission).say, false, "Message sent."},
-		string(db.Allow):  {(*submission).decide, false, "Allowed once."},
-		string(db.Always): {(*submission).decide, false, "Allowed from now on."},
-		string(db.Deny):   {(*submission).decide, false, "Denied."},
-		withdrawAction:    {(*submission).withdraw, false, "Withdrawn. Workers will ask again."},
-		stopAllAction:     {(*submission).stopAll, false, "Stopped every agent of the team."},
-		stopAction:        {(*submission).stop, true, "Stopped."},
-		resumeAction:      {prompting("Go on."), true, "Resumed."},
-		retryAction:       {prompting("Try again, from where you stopped."), true, "It tries again."},
-		resolveAction:     {prompting(resolve), true, "Asked to resolve the conflicts."},
-		dismissAction:     {(*submission).dismiss, true, "Dismissed."},
-		runAction:         {(*submission).run, true, "Starting a worker in the background."},
-		mergeAction:       {(*submission).merge, true, "Merged."},
-		forceAction:       {(*submission).merge, true, "Merged."},
-		commitAction:      {(*submission).merge, true, "Committed."},
-		undoAction:        {(*submission).merge, true, "Undone."},
-		discardAction:     {(*submission).discard, true, "Discarded."},
+		startAction:       {(*submission).start, aFolder, "Started."},
+		sayAction:         {(*submission).say, aFolder, "Message sent."},
+		string(db.Allow):  {(*submission).decide, 0, "Allowed once."},
+		string(db.Always): {(*submission).decide, 0, "Allowed from now on."},
+		string(db.Deny):   {(*submission).decide, 0, "Denied."},
+		withdrawAction:    {(*submission).withdraw, 0, "Withdrawn. Workers will ask again."},
+		stopAllAction:     {(*submission).stopAll, 0, "Stopped every agent of the team."},
+		stopAction:        {(*submission).stop, anAgent, "Stopped."},
+		resumeAction:      {prompting("Go on."), anAgent | aFolder, "Resumed."},
+		retryAction:       {prompting("Try again, from where you stopped."), anAgent | aFolder, "It tries again."},
+		resolveAction:     {prompting(resolve), anAgent | aFolder, "Asked to resolve the conflicts."},
+		dismissAction:     {(*submission).dismiss, anAgent, "Dismissed."},
+		runAction:         {(*submission).run, anAgent | aFolder, "Starting a worker in the background."},
+		mergeAction:       {(*submission).merge, anAgent | aFolder, "Merged."},
+		forceAction:       {(*submission).merge, anAgent | aFolder, "Merged."},
+		commitAction:      {(*submission).merge, anAgent | aFolder, "Committed."},
+		undoAction:        {(*submission).merge, anAgent | aFolder, "Undone."},
+		discardAction:     {(*submission).discard, anAgent, "Discarded."},
 	}
 }
 
@@ -132,8 +140,11 @@ func (s *submission) perform(r *http.Request) error {
 	switch {
 	case !known:
 		return errors.New("the form names no known action: reload the page")
-	case action.needsSubject && s.subject == nil:
+	case action.needs&anAgent != 0 && s.subject == nil:
 		return errNotFound
+	}
+	if err := s.checkFolder(); err != nil && action.needs&aFolder != 0 {
+		return err
 	}
 	return action.do(s, ctx)
 }
@@ -163,7 +174,7 @@ func (s *submission) ifUnchanged() team.Caller {
 
 // woken passes on the outcome of an action that may let an agent go on, and if it succeeded sees to a process for that.
 func (s *submission) woken(err error) error {
-	if err == nil && s.Woken != nil {
+	if err == nil && s.Woken != nil && s.checkFolder() == nil {
 		s.Woken(s.person.Workspace)
 	}
 	return err

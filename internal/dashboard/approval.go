@@ -71,6 +71,9 @@ func (s *submission) decide(ctx context.Context) error {
 	if err := s.findSubject(ctx, approval.Agent); err != nil {
 		return err
 	}
+	if err := s.checkFolder(); err != nil && s.did != string(db.Deny) {
+		return err
+	}
 	request := team.ApproveRequest{ID: approval.ID, Decision: db.Decision(s.did), Reason: s.fields.Get("reason")}
 	_, err = s.Team.Approve(ctx, s.person.If(team.StillWaits(approval.ID)), request)
 	return s.woken(err)

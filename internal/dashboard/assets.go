@@ -2,7 +2,9 @@ package dashboard
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"embed"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"slices"
@@ -15,7 +17,14 @@ var assets embed.FS
 // styleSheetName is the name under which all style sheets are served as one.
 const styleSheetName = "style.css"
 
-func showAsset(w http.ResponseWriter, r *http.Request) {
+// assetURL names an asset with the version of all of them, so that a browser need ask for none twice.
+func (d *dashboard) assetURL(name string) string { return "assets/" + d.assetVersion() + "/" + name }
+
+func digestOfAssets() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(joined(assetNames("*"))))
+}
+
+func (d *dashboard) showAsset(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	content, err := assets.ReadFile("assets/" + name)
 	if name == styleSheetName {
@@ -24,19 +33,28 @@ func showAsset(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	w.Header().Set("Cache-Control", "private, no-cache")
-	w.Header().Set("ETag", etag(content))
+	if r.PathValue("version") == d.assetVersion() { // During an upgrade, the page may have come from another release.
+		w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	}
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }
 
 // styleSheet joins the style sheets. base.css comes first, so that the others can override it.
-func styleSheet() (joined []byte) {
+func styleSheet() []byte {
 	const base = "assets/base.css"
-	names, _ := fs.Glob(assets, "assets/*.css") // the pattern is valid
-	names = slices.DeleteFunc(names, func(name string) bool { return name == base })
-	for _, name := range slices.Insert(names, 0, base) {
+	others := slices.DeleteFunc(assetNames("*.css"), func(name string) bool { return name == base })
+	return joined(slices.Insert(others, 0, base))
+}
+
+func assetNames(pattern string) []string {
+	names, _ := fs.Glob(assets, "assets/"+pattern) // the patterns are valid
+	return names
+}
+
+func joined(names []string) (all []byte) {
+	for _, name := range names {
 		content, _ := assets.ReadFile(name) // it was just listed
-		joined = append(joined, content...)
+		all = append(all, content...)
 	}
-	return joined
+	return all
 }

@@ -24,10 +24,12 @@ func (p *page) batchView(ctx context.Context) (g.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.agent.Batch.Total == 0 {
+	switch b := p.agent.Batch; {
+	case b.Total == 0 && p.agent.Finished:
+		return empty("It had no items, so no worker was started."), nil
+	case b.Total == 0:
 		return empty("It has no items so far."), nil
-	}
-	if p.agent.Batch.Kind == db.OfAttempts {
+	case b.Kind == db.OfAttempts:
 		return p.attempts(ctx, clock)
 	}
 	table, err := p.Team.Table(ctx, p.person, p.agent.ID, p.rowFilter(), p.paging(), enoughFor(cellSize))

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -45,17 +46,19 @@ type Options struct {
 
 type dashboard struct {
 	Options
+	assetVersion func() string
+	refusedWork  sync.Map // see offersForce
 }
 
 // New returns the handler for "/".
 func New(options Options) http.Handler {
-	d := &dashboard{Options: options}
+	d := &dashboard{Options: options, assetVersion: sync.OnceValue(digestOfAssets)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", d.show)
 	mux.HandleFunc("POST /{$}", d.act)
 	mux.HandleFunc("GET /text", d.showText)
 	mux.HandleFunc("GET /table.csv", d.sendCSV)
-	mux.HandleFunc("GET /assets/{name}", showAsset)
+	mux.HandleFunc("GET /assets/{version}/{name}", d.showAsset)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Referrer-Policy", "same-origin")

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -36,10 +37,15 @@ type seeded struct {
 	person  team.Caller
 }
 
-// idle is a process that runs no agent, and knows of no obstacle to one.
+// idle is a process that runs no agent, and has a key only for OpenAI.
 type idle struct{ *runner.Runner }
 
-func (idle) CannotRun(*db.Agent) error { return nil }
+func (idle) CannotRun(a *db.Agent) error {
+	if a.Model != "" && !strings.HasPrefix(a.Model, "openai/") {
+		return errors.New("no key for " + a.Model)
+	}
+	return nil
+}
 
 // onBothStores runs each case on a new store in SQLite, and on one in PostgreSQL.
 func onBothStores(t *testing.T, cases map[string]func(*seeded)) {

@@ -18,10 +18,9 @@ const latestAgents = 10
 // frontPage shows what waits for the person in any team, and then the latest agents.
 func (p *page) frontPage(ctx context.Context) (g.Node, error) {
 	in, inboxErr := p.readInbox(ctx)
-	stalls, stallsErr := p.stalls(ctx, p.everything())
 	grants, grantsErr := p.grants(ctx, p.everything())
 	latest, latestErr := p.Team.Latest(ctx, p.person, p.everything(), latestAgents)
-	if err := cmp.Or(inboxErr, stallsErr, grantsErr, latestErr); err != nil {
+	if err := cmp.Or(inboxErr, grantsErr, latestErr); err != nil {
 		return nil, err
 	}
 	if len(latest) == 0 && grants == nil {
@@ -35,10 +34,10 @@ func (p *page) frontPage(ctx context.Context) (g.Node, error) {
 	return g.Group{
 		h.Header(h.ID("heading"), h.Div(h.H1(plain("Needs you")), h.P(h.Class("muted"), plain(summary)))),
 		needsList(
-			stalls, p.approvals(ctx, in.Approvals), p.questions(ctx, in.Questions),
+			p.stallCards(in.stalls, in.mayStall), p.approvals(ctx, in.Approvals), p.questions(ctx, in.Questions),
 			cards(in.Pauses, "paused agent", halted), cards(in.Failures, "failure", halted),
 			cards(in.unmerged, "unmerged result", func(a *db.Agent) g.Node { return p.work(ctx, a) }),
-			g.If(in.count() == 0 && len(stalls) == 0, empty("Nothing needs you.")),
+			g.If(in.count() == 0, empty("Nothing needs you.")),
 		),
 		p.latest(ctx, latest),
 		grants,

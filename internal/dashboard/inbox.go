@@ -13,10 +13,12 @@ import (
 type inbox struct {
 	team.Needs
 	unmerged db.Some[db.Agent]
+	stalls   []team.Stall
+	mayStall bool
 }
 
 func (in *inbox) count() int {
-	return in.Approvals.Total + in.Questions.Total + in.Pauses.Total + in.Failures.Total + in.unmerged.Total
+	return len(in.stalls) + in.Approvals.Total + in.Questions.Total + in.Pauses.Total + in.Failures.Total + in.unmerged.Total
 }
 
 // everything is the scope of all that the dashboard shows.
@@ -34,10 +36,11 @@ func (p *page) readInbox(ctx context.Context) (*inbox, error) {
 	}
 	needs, needsErr := p.Team.Needs(ctx, p.person, p.everything(), cardsPerKind)
 	unmerged, total, unmergedErr := p.Team.UnmergedWork(ctx, p.person, p.everything(), cardsPerKind)
-	if err := cmp.Or(needsErr, unmergedErr); err != nil {
+	stalls, mayStall, stallsErr := p.Team.Stalls(ctx, p.person, p.everything(), p.processes)
+	if err := cmp.Or(needsErr, unmergedErr, stallsErr); err != nil {
 		return nil, err
 	}
-	p.inbox = &inbox{needs, db.Some[db.Agent]{First: unmerged, Total: total}}
+	p.inbox = &inbox{needs, db.Some[db.Agent]{First: unmerged, Total: total}, stalls, mayStall}
 	return p.inbox, nil
 }
 
@@ -49,6 +52,10 @@ func (p *page) needed(ctx context.Context) (count int, shown []need, err error) 
 	in, err := p.readInbox(ctx)
 	if err != nil {
 		return 0, nil, err
+	}
+	for _, stall := range in.stalls {
+		a := stall.Agent
+		shown = append(shown, need{fmt.Sprint("stall-", a.ID, "-", a.Epoch), "No process runs " + a.Name})
 	}
 	for _, a := range in.Approvals.First {
 		shown = append(shown, need{a.ID, a.AgentName + " asks to use " + a.Tool})

@@ -28,6 +28,9 @@ func (p *page) readFrame(ctx context.Context) (err error) {
 	if p.Session != nil {
 		p.frame.hasSession, p.frame.sessionEnded = p.Session(ctx)
 	}
+	if p.processes, err = p.Team.Processes(ctx); err != nil {
+		return err
+	}
 	p.frame.needCount, p.frame.needs, err = p.needed(ctx)
 	return err
 }
@@ -45,9 +48,9 @@ func (p *page) document() g.Node {
 			h.Meta(h.Charset("utf-8")),
 			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
 			h.TitleEl(plain(title)),
-			h.Link(h.Rel("icon"), h.Href("assets/icon.svg")),
-			h.Link(h.Rel("stylesheet"), h.Href("assets/style.css")),
-			h.Script(h.Type("module"), h.Src("assets/live.js")),
+			h.Link(h.Rel("icon"), h.Href(p.assetURL("icon.svg"))),
+			h.Link(h.Rel("stylesheet"), h.Href(p.assetURL(styleSheetName))),
+			h.Script(h.Type("module"), h.Src(p.assetURL("live.js"))),
 		),
 		h.Body(
 			h.A(h.Class("skip button"), h.Href("#main"), plain("Skip to content")),
@@ -66,7 +69,7 @@ func (p *page) sidebar() g.Node {
 	const menu = "menu"
 	return h.Aside(
 		h.Div(h.Class("masthead"),
-			h.A(h.Class("brand"), h.Href("./"), h.Aria("label", product), h.Img(h.Src("assets/icon.svg"), h.Alt("")), span("name", product)),
+			h.A(h.Class("brand"), h.Href("./"), h.Aria("label", product), h.Img(h.Src(p.assetURL("icon.svg")), h.Alt("")), span("name", product)),
 			h.Span(h.ID("connection"), h.Role("status")),
 		),
 		h.Nav(h.ID("sections"), h.Aria("label", "Sections"), p.sectionLinks()),
@@ -107,7 +110,7 @@ func (p *page) teamLinks() (nodes g.Group) {
 			nodes = append(nodes, h.H2(h.Title(text.Plain(workspaces[i])), plain(shortestEnd(workspaces[i], workspaces))))
 		}
 		nodes = append(nodes, h.A(h.ID(t.ID), h.Href(address{team: t.ID}.url()), current(p.team.Team != nil && t.ID == p.team.ID),
-			teamDot(t), span("name", t.Name), span("count", number(t.Agents)),
+			p.teamDot(t), span("name", t.Name), span("count", number(t.Agents)),
 		))
 	}
 	return append(nodes, g.If(p.teamCount > len(p.teams), h.A(h.ID("more-teams"), h.Href(address{section: teamsSection}.url()),

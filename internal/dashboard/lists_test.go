@@ -24,6 +24,7 @@ func TestLists(t *testing.T) {
 		"only a living process makes time":     livingTime,
 		"messages are paged from the latest":   pagedMessages,
 		"a batch's table":                      batchTable,
+		"a batch of nothing":                   emptyBatch,
 		"a batch's CSV":                        batchCSV,
 		"attempts":                             sideBySide,
 		"spend":                                spendChart,
@@ -163,6 +164,12 @@ func batchTable(s *seeded) {
 	s.rows(found, "item-3")
 	s.has(found, `href="table.csv?agent=b&amp;search=PEARS"`)
 	s.has(s.get("/?agent=b&status=nonsense"), "No item matches.")
+}
+
+func emptyBatch(s *seeded) {
+	s.put(db.Agent{ID: "over", Batch: db.Batch{Kind: db.OverItems}}, db.Agent{ID: "soon", Status: db.Queued, Batch: db.Batch{Kind: db.OverItems}})
+	s.has(s.get("/?agent=over"), "It had no items")
+	s.has(s.get("/?agent=soon"), "no items so far")
 }
 
 func batchCSV(s *seeded) {

@@ -2,12 +2,15 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"html"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -309,9 +312,47 @@ func TestActing(t *testing.T) {
 			s.must(err)
 			defer leave()
 			s.edit("orphan", func(a *db.Agent) { a.Owner = process })
-			s.lacks(s.get("/"), "Nothing is running", "Not running")
+			s.lacks(s.get("/"), "Nothing is running", "Not running", "to settle")
+		},
+		"a process that is busy hides no agent whose provider has no key": func(s *seeded) {
+			process, leave, err := s.service.Process.Join(s.Context(), s.service.Workspaces.Config.StateDir)
+			s.must(err)
+			defer leave()
+			due := func(id, model string) db.Agent { return db.Agent{ID: id, Model: model, Status: db.Queued, RunAt: 1} }
+			s.put(db.Agent{ID: "busy", Model: "anthropic/a", Status: db.Running, Owner: process}, due("behind", "anthropic/b"), due("here", "openai/c"))
+			s.lacks(s.get("/"), "Not running", "to settle")
+			s.put(due("keyless", "gemini/d"))
+			for _, path := range []string{"/", "/?team=red", "/?agent=keyless"} {
+				s.has(s.get(path), "Some agents are not running", "no key for gemini/d", "Not running", "<title>(1) ")
+			}
+			s.has(s.get("/"), "1 thing to settle", "No process runs keyless")
+			s.lacks(s.get("/?agent=behind"), "Not running")
 		},
 	})
+}
+
+func TestAFolderThatWasDeletedIsNotMadeAgain(t *testing.T) {
+	s := newSeeded(t, t.TempDir())
+	own, gone := s.person, filepath.Join(t.TempDir(), "gone")
+	s.handler = New(Options{Team: s.service, Person: func(context.Context) team.Caller { return own }, Everywhere: true,
+		Woken: func(workspace string) { t.Errorf("a worker is started in %s", workspace) }})
+	s.person.Workspace = gone
+	s.write(func(tx *db.Tx) error { return s.addTeam(tx, "old") })
+	s.put(db.Agent{ID: "a", Team: "old", Status: db.Failed}, db.Agent{ID: "b", Team: "old", Status: db.Queued, RunAt: 1})
+	for _, path := range []string{"/", "/?team=old", "/?section=new&team=old"} {
+		s.has(s.get(path), "gone is gone")
+	}
+	s.get("/?section=spend&team=old")
+	message := s.formOn("/?team=old&view=messages", "composer")
+	s.has(noticeIn(message.send("content", "Go on.")), "is gone")
+	s.has(noticeIn(message.send("action", startAction, "name", "c", "prompt", "Look.")), "is gone")
+	s.has(noticeIn(s.formOn("/", "retry-a").send()), "is gone")
+	s.write(func(tx *db.Tx) error { return s.asksToRun(tx, "d", "old", "ls") })
+	s.has(noticeIn(s.formOn("/", "allow-apr-d").send()), "is gone")
+	s.formOn("/?team=old", "stop-all").accepted()
+	if _, err := os.Stat(gone); err == nil {
+		t.Error("the folder is back")
+	}
 }
 
 func TestReasonsAreInPlainWords(t *testing.T) {

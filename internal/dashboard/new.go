@@ -20,6 +20,9 @@ const startForm = "start"
 
 // newPage is the form that starts a worker or a batch, in the workspace of the address's team or else in the person's own.
 func (p *page) newPage() (g.Node, error) {
+	if err := p.checkFolder(); err != nil {
+		return g.Group{h.Header(h.ID("heading"), h.H1(plain("New worker"))), p.orProblem(nil, err)}, nil
+	}
 	ws, err := p.Team.Workspaces.Get(p.person.Workspace)
 	if err != nil {
 		return nil, err

@@ -15,10 +15,7 @@ const (
 )
 
 // route returns the content of the page that the address names, and sets its title.
-func (p *page) route(ctx context.Context) (_ g.Node, err error) {
-	if p.processes, err = p.Team.Processes(ctx); err != nil {
-		return nil, err
-	}
+func (p *page) route(ctx context.Context) (g.Node, error) {
 	switch {
 	case p.at.section == newSection:
 		p.title = "New worker"

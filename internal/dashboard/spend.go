@@ -123,7 +123,7 @@ func rankModels(spending *team.Spending, u unit) (series []spendSeries, seriesOf
 }
 
 func (p *page) spendPage(ctx context.Context) (g.Node, error) {
-	spending, err := p.Team.Spending(ctx, p.person, spendDays)
+	spending, err := p.Team.Spending(ctx, p.Person(ctx), spendDays)
 	if err != nil {
 		return nil, err
 	}

@@ -58,19 +58,29 @@ func (p *page) enterTeam(ctx context.Context, id string) error {
 	return nil
 }
 
+// checkFolder refuses the person's workspace if its folder has been deleted. A hosted server makes each user's when it is needed.
+func (p *page) checkFolder() error {
+	if !p.Everywhere {
+		return nil
+	}
+	return p.Team.CheckFolder(p.person.Workspace)
+}
+
 // teamState returns the status whose colour a team has, and what that means.
-func teamState(t *db.Summary) (status db.Status, meaning string) {
+func (p *page) teamState(t *db.Summary) (status db.Status, meaning string) {
 	switch {
 	case t.Approvals > 0:
 		return db.NeedsApproval, "waits for approval"
+	case t.Unfinished > 0 && !p.processes.Busy():
+		return db.Queued, "waiting"
 	case t.Unfinished > 0:
 		return db.Running, "at work"
 	}
 	return db.Stopped, "at rest"
 }
 
-func teamDot(t *db.Summary) g.Node {
-	status, meaning := teamState(t)
+func (p *page) teamDot(t *db.Summary) g.Node {
+	status, meaning := p.teamState(t)
 	return h.Span(h.Class("dot "+string(status)), h.Role("img"), h.Aria("label", meaning))
 }
 
@@ -91,7 +101,7 @@ func (p *page) teamsPage(ctx context.Context) (g.Node, error) {
 }
 
 func (p *page) teamRow(t *db.Summary) g.Node {
-	status, meaning := teamState(t)
+	status, meaning := p.teamState(t)
 	about := p.displayPath(t.Workspace)
 	if t.Description != "" {
 		about += " · " + text.Line(t.Description, 200)

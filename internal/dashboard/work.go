@@ -12,6 +12,7 @@ import (
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/team"
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
+	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 )
 
 // changesBadge shows where an agent's changes stand, if it has any.
@@ -43,7 +44,13 @@ func (p *page) work(ctx context.Context, a *db.Agent) g.Node {
 			h.Code(plain(text.Shorten(strings.Join(standing.Conflicts, ", "), 1000))), plain("."))
 	default:
 		headline = " has changes to merge"
+		if a.Status != db.Done {
+			headline = " has unfinished changes"
+		}
 		details, standing.Version = p.filesToMerge(ctx, a, standing.Version)
+		if a.Status == db.Done && p.offersForce(a, standing) {
+			details = g.Group{h.P(plain("The last merge was refused because of its check.")), details}
+		}
 	}
 	return p.needCard(ctx, "work-"+a.ID, "work "+string(standing.Changes), a.Team,
 		g.Group{agentLink(a.ID, a.Name), plain(headline)},
@@ -83,29 +90,37 @@ func (p *page) workControls(a *db.Agent, standing team.Standing) g.Node {
 	case team.ChangesConflict:
 		return decisions(p.agentForm(a, "primary", resolveAction, "Ask it to resolve them"), discard)
 	case team.ChangesUnmerged:
-		why := "This also takes work that changes the tests of its check, or that has failed that check in a merge."
+		force := p.offersForce(a, standing)
+		why := "Its check stood in the way of a merge. This takes the work even so."
 		if a.Status != db.Done {
 			why = a.Name + " " + reasonWords(a.Reason) + ", so its work may be incomplete, and its check is not run."
 		}
 		const hint = "Applies its changes to the workspace, uncommitted. That can be undone for 24 hours"
 		return decisions(
 			g.If(a.Status == db.Done, form(mergeAction, button("primary", mergeAction, "Merge", h.Title(hint)))),
-			confirmed("Merge anyway…", why+" Read its diff first.", form(forceAction, button("primary", forceAction, "Merge anyway"))),
+			g.If(force, confirmed("Merge anyway…", why+" Read its diff first.", form(forceAction, button("primary", forceAction, "Merge anyway")))),
 			confirmed("To a branch…", "This makes a commit, and leaves your files alone. Only git can undo it.",
-				form(commitAction, p.commitFields(commitAction+"-"+a.ID, a))),
+				form(commitAction, p.commitFields(commitAction+"-"+a.ID, a, force))),
 			discard,
 		)
 	}
 	return g.If(standing.CanUndo, decisions(undo))
 }
 
-func (p *page) commitFields(form string, a *db.Agent) g.Node {
+// offersForce reports whether a plain merge will not do: the agent is not done, or a merge of this work was refused with the
+// advice to force it. So nobody overrides a check before they have been told what it found.
+func (p *page) offersForce(a *db.Agent, standing team.Standing) bool {
+	refused, _ := p.refusedWork.Load(a.ID)
+	return a.Status != db.Done || refused == standing.Version
+}
+
+func (p *page) commitFields(form string, a *db.Agent, force bool) g.Node {
 	return g.Group{
 		h.Class("fields"),
 		labelled("Branch", "", p.input(form, "branch", h.Required(), h.Placeholder("A new one starts from HEAD"))),
 		labelled("Message", "", p.input(form, "message", h.Placeholder("The first line of its task"))),
-		h.Label(h.Input(h.Type("checkbox"), h.Name("force"), g.If(a.Status != db.Done, h.Required()),
-			g.If(p.typed(form, "force") != "", h.Checked())), plain(" Merge anyway")),
+		g.If(force, h.Label(h.Input(h.Type("checkbox"), h.Name("force"), g.If(a.Status != db.Done, h.Required()),
+			g.If(p.typed(form, "force") != "", h.Checked())), plain(" Merge anyway"))),
 		button("primary", commitAction, "Commit"),
 	}
 }
@@ -134,6 +149,8 @@ func (s *submission) merge(ctx context.Context) error {
 	answer, err := s.Team.Merge(ctx, s.person, request)
 	if err == nil {
 		s.notes = answer.Notes
+	} else if problem, _ := errors.AsType[remedy.Problem](err); problem.Remedy == remedy.ForceMerge || problem.Remedy == remedy.FixFailedCheck {
+		s.refusedWork.Store(s.subject.ID, s.Team.Standing(s.subject).Version) // A failed check has given it a new one.
 	}
 	return err
 }

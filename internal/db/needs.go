@@ -71,6 +71,15 @@ func (tx *Tx) Runnable(scope Scope, limit int) ([]*Agent, error) {
 	return tx.agents(`NOT finished AND status IN ('queued', 'running') AND `+inScope+` LIMIT ?`, append(args, limit)...)
 }
 
+// ModelInUse is a model on which a process has claimed an agent.
+type ModelInUse struct{ Owner, Model string }
+
+// ModelsInUse returns the models of the claimed agents of all users.
+func (tx *Tx) ModelsInUse() ([]*ModelInUse, error) {
+	fields := func(m *ModelInUse) []any { return []any{&m.Owner, &m.Model} }
+	return list(tx, fields, `SELECT DISTINCT owner, model FROM agents WHERE owner <> ''`)
+}
+
 // Latest returns the newest agents that are not InBatch.
 func (tx *Tx) Latest(scope Scope, limit int) ([]*Agent, error) {
 	return tx.agents(`seq IN (SELECT newest.seq FROM teams JOIN agents AS newest ON newest.seq IN (

@@ -49,15 +49,23 @@ func (s selection) containing(words string, columns ...string) selection {
 	return s.and(`(lower(`+strings.Join(columns, matches+` OR lower(`)+matches+`)`, slices.Repeat([]any{pattern}, len(columns))...)
 }
 
-// pageOf counts the rows of a selection, and has read return those of one page.
+// pageOf has read return one page of a selection's rows, and counts them all. A first page that is not full needs no count,
+// so a search with few matches makes one pass.
 func pageOf[T any](tx *Tx, s selection, p Paging, read func(limit, offset int) ([]*T, error)) (page Page[T], err error) {
+	if p.Number <= 1 {
+		if page.Rows, err = read(p.Size, 0); err != nil || len(page.Rows) < p.Size {
+			return Page[T]{Rows: page.Rows, Number: 1, Pages: 1, Total: len(page.Rows)}, err
+		}
+	}
 	if page.Total, err = scalar[int](tx, `SELECT count(*) FROM `+s.from, s.args...); err != nil {
 		return page, err
 	}
 	page.Pages = max(1, (page.Total+p.Size-1)/p.Size)
 	page.Number = min(max(p.Number, 1), page.Pages)
-	// The limit is exact, so that the database need not search on after the last row.
-	offset := (page.Number - 1) * p.Size
-	page.Rows, err = read(min(p.Size, page.Total-offset), offset)
+	if p.Number > 1 {
+		// The limit is exact, so that the database need not search on after the last row.
+		offset := (page.Number - 1) * p.Size
+		page.Rows, err = read(min(p.Size, page.Total-offset), offset)
+	}
 	return page, err
 }

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 
@@ -8,6 +9,16 @@ import (
 )
 
 func rowsOf[T any](page Page[T], err error) ([]*T, error) { return page.Rows, err }
+
+type queryCounter struct {
+	connection
+	queries int
+}
+
+func (c *queryCounter) query(query string, args ...any) (*sql.Rows, error) {
+	c.queries++
+	return c.connection.query(query, args...)
+}
 
 func rosterQueries(f fixture, tx *Tx) {
 	for n, description := range []string{"100% Done", `a_b\c`, "axb", "Zwölf", ""} {
@@ -62,6 +73,9 @@ func rowQueries(f fixture, tx *Tx) {
 	}
 	f.gives("3")(positions(rowsOf(tx.RowPage("b", RowFilter{Search: "pear"}, Paging{Number: 2, Size: 2}, 9))))
 	f.gives("2")(positions(tx.MatchingRows("b", RowFilter{Search: "pear"}, 1, 1)))
+	counter := &queryCounter{connection: tx.connection}
+	few, err := newTx(counter).RowPage("b", RowFilter{Search: "pear"}, Paging{Size: 9}, 9)
+	f.gives([]int{3, 1})([]int{few.Total, counter.queries}, err)
 	cut, err := rowsOf(tx.RowPage("b", RowFilter{}, Paging{Size: 1}, 4))
 	f.gives(`"appRipe`)(cut[0].JSON+cut[0].Response, err)
 	f.gives(map[ItemState]int{ItemDone: 1, ItemFailed: 1, ItemWaiting: 2})(tx.CountItems("b"))

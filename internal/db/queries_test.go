@@ -262,6 +262,7 @@ func turnQueries(f fixture, tx *Tx) {
 	f.gives([]*Claim{{Agent: "held", User: "ada", Epoch: 7}})(tx.Claims("node"))
 	f.gives([]*Claim(nil))(tx.Claims(""))
 	f.gives([]string{"node"})(tx.Owners())
+	f.gives([]*ModelInUse{{Owner: "node"}})(tx.ModelsInUse())
 }
 
 func stepQueries(f fixture, tx *Tx) {

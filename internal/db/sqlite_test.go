@@ -176,6 +176,7 @@ func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
 		uses("agents_due")(tx.LaneHeads("/w"))
 		uses("agents_owned")(tx.Claims("node"))
 		uses("agents_owned")(tx.Owners())
+		uses("agents_owned")(tx.ModelsInUse())
 		uses("agents_expiring")(tx.Expired())
 		uses("approvals_open")(tx.OpenApprovals("ada"))
 		uses("messages_to")(tx.Unread("1"))

@@ -21,7 +21,6 @@ import (
 	"errors"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -62,7 +61,7 @@ type Service struct {
 	bookmarks   memo[tablePage, bookmark]
 	transcripts memo[string, *transcriptIndex] // by the agent's id
 	taskLists   memo[string, tasksSoFar]       // likewise
-	lastBusy    atomic.Int64                   // when Processes last saw a living process hold a claim
+	lastAtWork  sync.Map                       // by provider, when Processes last saw a living process run an agent on it
 }
 
 // Process is this process, among those that share the store.

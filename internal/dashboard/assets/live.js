@@ -86,4 +86,4 @@ localize(document);
 restoreDrafts();
 openAtPlace();
 announce();
-follow();
+setTimeout(follow, PACE); // The page itself was the first update, and is drawn before the next is asked for.

@@ -14,7 +14,7 @@ export function announce() {
   if (news.length === 0 || !box.checked || document.hasFocus()) return;
   const body = news[0].textContent + (news.length > 1 ? `, and ${news.length - 1} more` : "");
   // By the tag, all the browser's tabs raise one notification between them.
-  new Notification("mcp-subagents needs you", { body, tag: news[0].dataset.key, icon: "assets/icon.svg" }).onclick = () => {
+  new Notification("mcp-subagents needs you", { body, tag: news[0].dataset.key, icon: import.meta.resolve("./icon.svg") }).onclick = () => {
     window.focus();
     location.assign("./");
   };
