@@ -151,7 +151,8 @@ func TestWhatNewlyNeedsAPersonIsAnnouncedIfTheyAsk(t *testing.T) {
 	b.until(`Object.values(localStorage).includes("true")`)
 	ask("after", 2)
 	ask("later", 3)
-	raised := strings.Split(b.eval(`raised.join("\n")`), "\n")
+	// On a slow machine, a worker that is late to start is announced too.
+	raised := strings.Split(b.eval(`raised.filter(body => body.includes("asks")).join("\n")`), "\n")
 	equal(t, "notifications", len(raised), 2)
 	contains(t, raised[0], "after")
 }

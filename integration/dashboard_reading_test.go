@@ -19,7 +19,7 @@ func TestAnAnswerIsReadAsItIsWrittenAndStays(t *testing.T) {
 	w := newWorld(t)
 	ide := w.stdio()
 	b, origin := w.dashboard()
-	b.open(origin + pageOf(ide.start("refused", w.script(scripted.Fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Please try again in 30s."))), "tasks"))
+	b.open(origin + pageOf(ide.start("refused", w.model.Endless(scripted.Fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Please try again in 30s."))), "tasks"))
 	b.shows("#retry", "HTTP 429")
 	ide.stop("refused")
 	b.until("!" + selected("#retry"))

@@ -24,7 +24,7 @@ func (p *page) frontPage(ctx context.Context) (g.Node, error) {
 		return nil, err
 	}
 	if len(latest) == 0 && grants == nil {
-		return welcome(), nil
+		return p.welcome(), nil
 	}
 	summary := counted(in.count(), "thing") + " to settle."
 	if in.count() == 0 {
@@ -55,19 +55,26 @@ func (p *page) latest(ctx context.Context, agents []*db.Agent) g.Node {
 		if !a.Finished {
 			p.pollEvery(time.Second) // The store does not announce an activity.
 		}
-		return h.Li(h.ID(a.ID), agentLink(a.ID, a.Name), p.teamTag(ctx, a.Team), span("muted", text.Line(line, 200)), p.state(a))
+		return h.Li(h.ID(a.ID), agentLink(a.ID, a.Name), p.teamTag(ctx, a.Team), span("muted", text.Line(line, 200)),
+			h.Span(h.Class("state"), p.state(a)))
 	}))))
 }
 
-func welcome() g.Node {
+// welcome says how to get a first agent. The commands are for the person's own machine, and would not reach a hosted server.
+func (p *page) welcome() g.Node {
 	step := func(title, example string) g.Node { return h.Li(h.P(plain(title)), h.Pre(plain(example))) }
-	return h.Div(h.Class("welcome"),
-		h.H1(plain("No agents yet")),
-		h.P(plain("Workers appear here as they start, with what they are doing and what it costs.")),
-		h.Ol(
+	steps := h.P(plain("Connect your IDE to this server, and ask its assistant to delegate."))
+	if p.Everywhere {
+		steps = h.Ol(
 			step("Give the workers a model", "mcp-subagents login anthropic"),
 			step("Add the server to your IDE, and ask its assistant to delegate", "mcp-subagents install cursor"),
 			step("Or start a worker from a terminal", `mcp-subagents run --type explorer "Map this project"`),
-		),
+		)
+	}
+	return h.Div(h.Class("welcome"),
+		h.H1(plain("No agents yet")),
+		h.P(plain("Workers appear here as they start, with what they are doing and what it costs.")),
+		steps,
+		h.P(h.A(h.Class("button primary"), h.Href(address{section: newSection}.url()), plain("Start a worker here"))),
 	)
 }

@@ -181,6 +181,10 @@ func TestWhatNeedsAPerson(t *testing.T) {
 				}
 			}
 		},
+		"before the first agent, a hosted server offers no command for the person's own machine": func(s *seeded) {
+			s.has(s.get("/"), "No agents yet", "Start a worker here")
+			s.lacks(s.get("/"), "mcp-subagents login")
+		},
 		"a page shows the first few, and counts the rest": func(s *seeded) {
 			s.write(func(tx *db.Tx) (err error) {
 				for n := range 25 {

@@ -9,6 +9,7 @@ async function send(form, submitter) {
   const body = new URLSearchParams(new FormData(form, submitter));
   const draft = draftOf(form);
   sending.add(form);
+  submitter.ariaBusy = "true";
   disarmAll(); // for the second click of a double click
   try {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { Accept: "text/plain" } });
@@ -23,6 +24,7 @@ async function send(form, submitter) {
     tell("The server did not answer. Check that it is running, and retry.", true);
   } finally {
     sending.delete(form);
+    submitter.ariaBusy = null;
   }
   document.dispatchEvent(new Event("sent"));
 }

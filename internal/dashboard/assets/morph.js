@@ -1,7 +1,7 @@
 // Makes a part of the page like a fresh one with the fewest changes, so that focus, selection and scrolling stay.
 
-// Whether a section is open is the reader's to say, and whether a control is armed is guard.js's.
-const keptAttributes = new Set(["open", "aria-disabled"]);
+// Whether a section is open is the reader's to say, whether a control is armed is guard.js's, and whether it is busy forms.js's.
+const keptAttributes = new Set(["open", "aria-disabled", "aria-busy"]);
 
 export function morph(node, fresh) {
   if (node.isEqualNode(fresh)) return;
