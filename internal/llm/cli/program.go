@@ -45,6 +45,15 @@ func (p Program) CheckVersion(version, oldest, remedy string) error {
 	return fault.New(fault.Rejected, "%s is too old: its version is %q, and workers need %s or later. %s", p.Command, version, oldest, remedy)
 }
 
+// ExplainExit adds the oldest version and the remedy to the error of a program that has exited at an option which it lacks.
+// With Args, that option may be the user's.
+func (p Program) ExplainExit(err error, oldest, remedy string) error {
+	if len(p.Args) == 0 && strings.Contains(err.Error(), "unknown option") {
+		return fault.New(fault.Rejected, "%v. Workers need version %s or later. %s", err, oldest, remedy)
+	}
+	return err
+}
+
 // shimTarget finds the program in the last line of a batch file that npm, pnpm or Yarn has written.
 var shimTarget = text.Regexp(`"%(?:dp0%|~dp0)\\([^"%]+)"\s+%\*`)
 

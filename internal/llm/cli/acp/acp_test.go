@@ -100,24 +100,29 @@ func TestEachFailureHasItsError(t *testing.T) {
 		kind  fault.Kind
 		says  string
 	}{
-		"no HTTP":             {script{"initialize": {result(`{"protocolVersion":1}`)}}, fault.Rejected, "MCP servers over HTTP"},
-		"another protocol":    {script{"initialize": {result(`{"protocolVersion":2}`)}}, fault.Rejected, "speaks version 2"},
-		"something else":      {script{"initialize": {"Usage: fake FILE", crash}}, fault.Unreachable, `printed "Usage: fake FILE"`},
-		"no session":          {script{"session/new": {result(`{"sessionId":""}`)}}, fault.Rejected, "without an id"},
-		"signed out":          {script{"session/new": {failed(-32000, "Who?")}}, fault.Rejected, "Run fake login"},
-		"an expired sign-in":  {prompt(failed(-32603, "Token refresh failed")), fault.Rejected, "Run fake login"},
-		"a crash":             {prompt(chunk("Half"), crash), fault.Unreachable, "exit code 3: out of memory"},
-		"a limit by code":     {prompt(failed(-32003, "Later")), fault.Limit, "usage limit"},
-		"a limit by status":   {prompt(failed(429, "Later")), fault.Limit, "usage limit"},
-		"a limit in words":    {prompt(failed(-32603, "You've hit your weekly limit")), fault.Limit, "weekly"},
-		"a limit as text":     {prompt(chunk("I look."), chunk("Error: 402 Pay"), stopped("end_turn")), fault.Limit, "402 Pay"},
-		"a limit in pieces":   {prompt(chunk("Error"), chunk(": 429 "), chunk("Later"), stopped("end_turn")), fault.Limit, "429 Later"},
-		"a warning as text":   {prompt(chunk("Warning: no model"), stopped("end_turn")), fault.Rejected, "no model"},
-		"an error as notice":  {prompt(chunk("I look."), notice, used(1, 1)), fault.Rejected, "The model is gone"},
-		"too long":            {prompt(failed(-32603, "prompt is too long")), fault.Overflow, "too long"},
-		"trouble":             {prompt(chunk("Error: 503 Busy"), stopped("end_turn")), fault.Unreachable, "503"},
-		"no network":          {prompt(failed(-32603, "Cannot connect to API")), fault.Unreachable, "Cannot connect"},
-		"a turn is cancelled": {prompt(chunk("Half"), stopped("cancelled")), fault.Unreachable, "without an answer"},
+		"no HTTP":              {script{"initialize": {result(`{"protocolVersion":1}`)}}, fault.Rejected, "MCP servers over HTTP"},
+		"another protocol":     {script{"initialize": {result(`{"protocolVersion":2}`)}}, fault.Rejected, "speaks version 2"},
+		"something else":       {script{"initialize": {"Usage: fake FILE", crash}}, fault.Unreachable, `printed "Usage: fake FILE"`},
+		"no session":           {script{"session/new": {result(`{"sessionId":""}`)}}, fault.Rejected, "without an id"},
+		"signed out":           {script{"session/new": {failed(-32000, "Who?")}}, fault.Rejected, "Run fake login"},
+		"an expired sign-in":   {prompt(failed(-32603, "Token refresh failed")), fault.Rejected, "Run fake login"},
+		"a crash":              {prompt(chunk("Half"), crash), fault.Unreachable, "exit code 3: out of memory"},
+		"a limit by code":      {prompt(failed(-32003, "Later")), fault.Limit, "usage limit"},
+		"a limit by status":    {prompt(failed(429, "Later")), fault.Limit, "usage limit"},
+		"a limit in words":     {prompt(failed(-32603, "You've hit your weekly limit")), fault.Limit, "weekly"},
+		"a limit as text":      {prompt(chunk("I look."), chunk("Error: 402 Pay"), stopped("end_turn")), fault.Limit, "402 Pay"},
+		"a limit in pieces":    {prompt(chunk("Error"), chunk(": 429 "), chunk("Later"), stopped("end_turn")), fault.Limit, "429 Later"},
+		"a warning as text":    {prompt(chunk("Warning: no model"), stopped("end_turn")), fault.Rejected, "no model"},
+		"an error as notice":   {prompt(chunk("I look."), notice, used(1, 1)), fault.Rejected, "The model is gone"},
+		"too long":             {prompt(failed(-32603, "prompt is too long")), fault.Overflow, "too long"},
+		"trouble":              {prompt(chunk("Error: 503 Busy"), stopped("end_turn")), fault.Unreachable, "503"},
+		"no network":           {prompt(failed(-32603, "Cannot connect to API")), fault.Unreachable, "Cannot connect"},
+		"no network, as text":  {prompt(chunk("API Error"), chunk(": Connection error."), stopped("end_turn")), fault.Unreachable, "Connection error"},
+		"trouble after text":   {prompt(chunk("I look."), chunk("API Error: 529 Overloaded"), stopped("end_turn")), fault.Unreachable, "529"},
+		"signed out, as text":  {prompt(chunk("Not logged in · Please run /login"), stopped("end_turn")), fault.Rejected, "Run fake login"},
+		"a busy provider":      {prompt(failed(429, "Too Many Requests")), fault.Unreachable, "Too Many"},
+		"busy for a long time": {prompt(failed(-32603, "Too many requests, try again in 2 hours")), fault.Limit, "2 hours"},
+		"a turn is cancelled":  {prompt(chunk("Half"), stopped("cancelled")), fault.Unreachable, "without an answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			failure := asFault(t, newFake(t, Driver{}, test.lines).run(cli.Setup{}))
@@ -140,6 +145,11 @@ func TestAProgramThatOnlyPrintsSomethingElseIsGivenUp(t *testing.T) {
 	f := newFake(t, Driver{}, script{"initialize": {"Press any key"}})
 	f.environment.Program.Timeout = time.Millisecond
 	contains(t, f.run(cli.Setup{}), "does not follow the Agent Client Protocol", "Press any key")
+}
+
+func TestAnAgentThatLacksAnOptionIsTooOld(t *testing.T) {
+	f := newFake(t, Driver{oldest: "1.0.81"}, script{"initialize": {"error: unknown option '--acp'", crash}})
+	contains(t, f.run(cli.Setup{}), "--acp", "1.0.81", "Update it")
 }
 
 func TestTheSystemPromptGoesWhereTheAgentTakesIt(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 // remarkPrefix is how CLIs begin their own remarks, which they send as if they were the model's text.
-var remarkPrefix = text.Regexp(`^\s*(Error|Warning|Info): `)
+var remarkPrefix = text.Regexp(`^\s*(Error|API Error|Warning|Info): `)
 
 // client is our side of the protocol: it passes on what the agent reports during a turn, and answers what it asks.
 type client struct {
@@ -60,7 +60,7 @@ func (c *client) endTurn(counted bool) turn {
 	case t.refused: // It may tell of the refusal, and the model is asked again.
 	case counted:
 		c.release()
-	case t.said == "" || strings.HasPrefix(strings.TrimSpace(t.held), "Error: "):
+	case t.said == "" || strings.Contains(remarkPrefix().FindString(t.held), "Error"):
 		t.failure = &failure{message: t.held}
 	}
 	c.turn = nil

@@ -91,6 +91,8 @@ func (c *connection) greet(ctx context.Context, d Driver) error {
 	})
 	if err == nil {
 		err = c.program.CheckVersion(cmp.Or(hello.AgentInfo, &sdk.Implementation{}).Version, d.oldest, "Update it")
+	} else if d.oldest != "" {
+		err = c.program.ExplainExit(err, d.oldest, "Update it")
 	}
 	switch {
 	case err != nil:

@@ -24,10 +24,11 @@ const (
 
 var (
 	statusInText  = text.Regexp(`(?i)\b(?:error:?|status:?|http)\s+([45]\d\d)\b`)
-	providerError = text.Regexp(`(?i)^(API )?Error: ([45]\d\d\b|.{0,40}(usage.?limit|rate.?limit|quota|unauthorized))`)
-	limitWords    = text.Regexp(`(?i)usage.?limit|rate.?limit|quota|too many requests|(hit|reached) your .{0,30}limit`)
-	signInWords   = text.Regexp(`(?i)unauthorized|(invalid|incorrect) (x-)?api.key|token refresh failed|authentication (failed|required)`)
-	troubleWords  = text.Regexp(`(?i)(cannot|could not|unable to) connect|service unavailable|bad gateway|internal server error`)
+	providerError = text.Regexp(`(?i)^(API Error: |Error: ([45]\d\d\b|.{0,40}(usage.?limit|rate.?limit|quota|unauthorized))|.{0,40}· please run /login)`)
+	limitWords    = text.Regexp(`(?i)usage.?limit|rate.?limit|quota|(hit|reached) your .{0,30}limit`)
+	busyWords     = text.Regexp(`(?i)too many requests`)
+	signInWords   = text.Regexp(`(?i)unauthorized|(invalid|incorrect) (x-)?api.key|token refresh failed|authentication (failed|required)|run /login`)
+	troubleWords  = text.Regexp(`(?i)(cannot|could not|unable to) connect|connection error|service unavailable|bad gateway|internal server error`)
 )
 
 // failure is an error as an agent reports it.
@@ -89,10 +90,15 @@ func (c *connection) classify(reported failure) error {
 	if status >= http.StatusBadRequest && status < 600 {
 		kind = fault.FromResponse(status, nil, message).Kind
 	}
+	wait := fault.FromResponse(http.StatusTooManyRequests, nil, message).RetryAfter
 	switch {
 	case kind == fault.Overflow:
-	case kind == fault.Quota, reported.code == codeLimit, status == http.StatusTooManyRequests, limitWords().MatchString(message):
-		return atLimit(c.program, message, fault.FromResponse(http.StatusTooManyRequests, nil, message).RetryAfter)
+	case kind == fault.Quota, reported.code == codeLimit, limitWords().MatchString(message):
+		return atLimit(c.program, message, wait)
+	case wait == 0 && busyWords().MatchString(message): // As a limit with no time, it would wait for a person.
+		kind = fault.Unreachable
+	case status == http.StatusTooManyRequests, busyWords().MatchString(message):
+		return atLimit(c.program, message, wait)
 	case troubleWords().MatchString(message):
 		kind = fault.Unreachable
 	}

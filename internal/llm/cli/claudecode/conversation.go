@@ -52,7 +52,7 @@ func (c *conversation) Prompt(_ context.Context, parts []llms.ContentPart) (wire
 	for {
 		printed, err := c.process.ReadLine()
 		if err != nil {
-			return 0, endedEarly(c.environment.Program, err)
+			return 0, c.environment.Program.ExplainExit(err, minVersion, updateRemedy)
 		}
 		next, ok := parseLine([]byte(printed))
 		if !ok {

@@ -48,11 +48,3 @@ func failure(program cli.Program, result line, problem string, limit rateLimit) 
 	}
 	return failed
 }
-
-// endedEarly returns the error for output that has ended. An old Claude Code exits at an option that it lacks.
-func endedEarly(program cli.Program, err error) error {
-	if len(program.Args) == 0 && strings.Contains(err.Error(), "unknown option") {
-		return fault.New(fault.Rejected, "%v. Workers need Claude Code %s or later. %s", err, minVersion, updateRemedy)
-	}
-	return err
-}
