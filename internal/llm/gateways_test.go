@@ -67,6 +67,14 @@ func TestTextBeforeALostCallIsNoAnswerTheFirstTime(t *testing.T) {
 	}
 }
 
+func TestAStockAdaptersFailedReplyIsNoAnswer(t *testing.T) {
+	request := task()
+	request.NoRetry = true
+	answer := ok(`{"type":"message","content":[{"type":"text","text":"Half"}],"stop_reason":"error"}`)
+	r := onLoopback(t, scripted(answer), Provider{API: string(anthropicAPI), Stream: new(false)})
+	contains(t, fails(t, r, fault.Unreachable, request, "lab/m").Message, "gave up")
+}
+
 func TestAProxysPlainWordsAreQuoted(t *testing.T) {
 	request := task()
 	request.NoRetry = true

@@ -69,7 +69,7 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 	if event.Whole {
 		return true, r.readDocument(ctx, event)
 	}
-	if event.Data == "[DONE]" { // Gateways add it.
+	if event.IsDone() {
 		return true, nil
 	}
 	var e streamEvent

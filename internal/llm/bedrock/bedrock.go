@@ -90,6 +90,8 @@ func path(model string) string {
 
 func remedy(failed *fault.Error) string {
 	switch {
+	case strings.Contains(failed.Message, "Signature expired"), strings.Contains(failed.Message, "Signature not yet current"):
+		return "Set this machine's clock right."
 	case refusesCredentials(failed):
 		return "Renew the credentials, as with `aws sso login` or `aws configure`, or give a valid Bedrock API key."
 	case failed.Status == http.StatusForbidden:

@@ -59,6 +59,8 @@ func (f *fakeAWS) invoke(w http.ResponseWriter, r *http.Request) {
 	f.address = r.Host + r.RequestURI
 	f.callers = append(f.callers, caller)
 	switch {
+	case strings.Contains(caller, "SLOW"):
+		http.Error(w, `{"message":"Signature expired: 20260101T000000Z is now earlier than 20260101T001000Z"}`, http.StatusForbidden)
 	case strings.Contains(caller, "EXPIRED"):
 		http.Error(w, `{"message":"The security token included in the request is expired"}`, http.StatusForbidden)
 	case strings.Contains(caller, "DENIED"):
@@ -192,6 +194,12 @@ func TestRefusedCredentialsAreReadAgainFromTheirFile(t *testing.T) {
 	cloudtest.Fails(t, provider, claude, fault.Rejected, "not authorized")
 	const expired, denied = "EXPIRED/us-east-1/bedrock", "DENIED/us-east-1/bedrock"
 	f.calledBy(t, expired, expired, expired, denied, denied)
+}
+
+func TestASignatureThatIsTooOldBlamesTheClock(t *testing.T) {
+	f := start(t)
+	configure(t, "[default]\naws_access_key_id=SLOW\naws_secret_access_key="+cloudtest.SecretOf("SLOW"))
+	cloudtest.Fails(t, NewProvider(f.Setup), claude, fault.Rejected, "clock")
 }
 
 func TestAContainersCredentialsAreKeptUntilTheyExpire(t *testing.T) {

@@ -36,7 +36,7 @@ type reader struct {
 
 // Read implements wire.Reader. The finish_reason is not the end, since the usage may follow it.
 func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err error) {
-	if strings.TrimSpace(event.Data) == "[DONE]" {
+	if event.IsDone() {
 		r.done = true
 		return true, nil
 	}

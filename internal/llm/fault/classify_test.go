@@ -33,6 +33,7 @@ func TestProvidersErrors(t *testing.T) {
 		kind  Kind
 		words string
 	}{
+		"499":                {answer(499, "The operation was cancelled."), Unreachable, "cancelled"},
 		"408":                {answer(408, ""), Unreachable, "HTTP 408: Request Timeout"},
 		"gateway page":       {answer(502, "<html>\n<h1>Bad\x1b[0m Gateway</h1>"), Unreachable, "HTTP 502: <html>"},
 		"overloaded":         {answer(529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`), Unreachable, "Overloaded"},

@@ -122,7 +122,7 @@ var rules = []rule{
 
 	// Faults that pass. Some come with the type of a wrong request, and Bedrock's with a 400 or a 424.
 	{says: text.Regexp(`failed to parse tool call arguments|jinja`)}, // llama-server's "server_error", which never passes
-	{kind: Unreachable, statuses: []int{http.StatusRequestTimeout, http.StatusFailedDependency, http.StatusTooManyRequests}},
+	{kind: Unreachable, statuses: []int{http.StatusRequestTimeout, http.StatusFailedDependency, http.StatusTooManyRequests, statusCancelled}},
 	{kind: Unreachable, says: text.Regexp(`rate_limit_(error|exceeded)|overloaded_error|server_is_overloaded|capacity_exceeded|` +
 		`(throttling|servicequotaexceeded)exception`)},
 	{kind: Unreachable, statuses: []int{http.StatusOK}, says: text.Regexp(`server_error`)},
@@ -135,6 +135,9 @@ var rules = []rule{
 	{says: text.Regexp(`invalid_(request_error|argument|prompt)|not_found_error|bio_policy|policy_violation|data_residency|` +
 		`permission_denied|(validation|accessdenied|resourcenotfound)exception`)},
 }
+
+// statusCancelled is Google's answer to a call that its own servers have given up.
+const statusCancelled = 499
 
 const turnOffStreaming = "If this provider cannot stream, set stream: false for it under providers."
 

@@ -50,7 +50,7 @@ type reader struct {
 
 // Read implements wire.Reader.
 func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err error) {
-	if event.Data == "[DONE]" { // Gateways add it.
+	if event.IsDone() {
 		return true, nil
 	}
 	if event.Whole && strings.HasPrefix(event.Data, "[") {

@@ -33,8 +33,8 @@ type usage struct {
 
 func (u usage) tokens() wire.Tokens {
 	return wire.Tokens{
-		Input: int64(u.Input), Output: int64(u.Output),
-		Cached: int64(u.InputDetails.Cached), CacheWrite: int64(u.InputDetails.CacheWrite),
+		Input: wire.Count(u.Input), Output: wire.Count(u.Output),
+		Cached: wire.Count(u.InputDetails.Cached), CacheWrite: wire.Count(u.InputDetails.CacheWrite),
 	}
 }
 
@@ -48,7 +48,7 @@ func (r *response) stop() (wire.Stop, error) {
 	case r.Error != nil:
 		return 0, fault.FromResponse(http.StatusOK, nil, string(*r.Error))
 	}
-	return 0, fault.New(fault.Unreachable, "the provider gave up on the reply: %s", r.Status)
+	return 0, wire.GaveUp(r.Status)
 }
 
 // outputItem is what is read of a message, a function call or reasoning.

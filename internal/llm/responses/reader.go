@@ -39,7 +39,7 @@ func (r *reader) Read(ctx context.Context, event wire.Event) (last bool, err err
 		}
 		return true, nil
 	}
-	if event.Data == "[DONE]" { // Gateways add it.
+	if event.IsDone() {
 		return true, nil
 	}
 	kind, err := typeOf(event)

@@ -77,7 +77,7 @@ func anthropicMessages(messages []llms.MessageContent) []llms.MessageContent {
 
 // restoreAnthropic gives an empty reply its stop reason and usage, and each call its arguments as the model wrote them:
 // the adapter reads numbers as floats, which changes a long id.
-func restoreAnthropic(response *llms.ContentResponse, answer gjson.Result) error {
+func restoreAnthropic(response *llms.ContentResponse, answer gjson.Result) {
 	blocks := answer.Get("content").Array()
 	for i, choice := range response.Choices { // There is one for each block.
 		if len(choice.ToolCalls) == 1 && i < len(blocks) {
@@ -93,5 +93,4 @@ func restoreAnthropic(response *llms.ContentResponse, answer gjson.Result) error
 			"CacheReadInputTokens":     usage.Get("cache_read_input_tokens").Int(),
 		}}}
 	}
-	return nil
 }

@@ -25,8 +25,8 @@ type api struct {
 	build func(key string, through *client) (llms.Model, error)
 	// replyPath leads to a member that every reply has.
 	replyPath string
-	// restore puts back into a response what the adapter has lost of the answer.
-	restore func(response *llms.ContentResponse, answer gjson.Result) error
+	// restore puts back into a response what the adapter has lost of the answer. It leaves at least one choice.
+	restore func(response *llms.ContentResponse, answer gjson.Result)
 }
 
 // at returns a model that builds an adapter for each call, since the key may change between two.
@@ -50,7 +50,11 @@ func (a api) at(endpoint *wire.Endpoint, options wire.Options, key Key) wire.Mod
 			failed.BrokeOff = through.answer.Exists()
 			return nil, failed
 		}
-		return response, a.restore(response, through.answer)
+		a.restore(response, through.answer)
+		if reason := response.Choices[0].StopReason; wire.IsFailure(reason) {
+			return nil, wire.GaveUp(reason)
+		}
+		return response, nil
 	}
 }
 

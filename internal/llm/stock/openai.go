@@ -48,15 +48,11 @@ func withImagesAsURLs(messages []llms.MessageContent) []llms.MessageContent {
 	return messages
 }
 
-// restoreOpenAI keeps a refusal, and a reply that the provider gave up on, from passing for a whole answer.
-func restoreOpenAI(response *llms.ContentResponse, answer gjson.Result) error {
+// restoreOpenAI keeps a refusal from passing for a whole answer.
+func restoreOpenAI(response *llms.ContentResponse, answer gjson.Result) {
 	choice := response.Choices[0]
-	if wire.IsFailure(choice.StopReason) {
-		return wire.GaveUp(choice.StopReason)
-	}
 	if refusal := answer.Get("choices.0.message.refusal").Str; refusal != "" {
 		choice.Content += refusal
 		choice.StopReason = "refusal"
 	}
-	return nil
 }

@@ -85,7 +85,7 @@ func remedy(failed *fault.Error) string {
 	case http.StatusUnauthorized:
 		return "To renew the credentials, " + howToSignIn + "."
 	case http.StatusForbidden:
-		return "The project needs the Vertex AI API, and the account the role Vertex AI User."
+		return "The project needs billing and the Vertex AI API, and the account the role Vertex AI User."
 	case http.StatusNotFound:
 		return "Check that the model is enabled in the project's Model Garden, and offered in this location."
 	}

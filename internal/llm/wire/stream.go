@@ -42,6 +42,9 @@ func (e Event) Decode(value any) error {
 	return nil
 }
 
+// IsDone reports whether the event is the mark that ends a stream of Chat Completions. Gateways add it to the other APIs too.
+func (e Event) IsDone() bool { return strings.TrimSpace(e.Data) == "[DONE]" }
+
 // isKeepAlive is also true of a comment that a gateway has passed on as data.
 func (e Event) isKeepAlive() bool {
 	data := strings.TrimSpace(e.Data)
@@ -64,6 +67,10 @@ func GaveUp(reason string) error {
 		Kind: fault.Unreachable, Message: "the provider gave up on the reply: " + reason, BrokeOff: true,
 		MalformedCall: says(reason, "malformedfunctioncall"),
 	}
+}
+
+func tooLong() error {
+	return fault.New(fault.Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
 }
 
 // Reader builds the reply to one call from the events of its answer.
@@ -134,7 +141,7 @@ func (c *Call) read(
 		}
 		began = true
 		if c.written > maxReplyBytes {
-			return true, fault.New(fault.Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+			return true, tooLong()
 		}
 	}
 	return began, nil
@@ -153,7 +160,7 @@ func serverSentEvents(body io.Reader) iter.Seq2[Event, error] {
 		if first == '{' || first == '[' || first == '<' {
 			document, err := io.ReadAll(io.LimitReader(buffered, maxReplyBytes+1))
 			if len(document) > maxReplyBytes {
-				err = fault.New(fault.Unreachable, "the reply is longer than %d MiB", maxReplyBytes>>20)
+				err = tooLong()
 			}
 			yield(Event{Data: string(document), Whole: true}, err)
 			return
