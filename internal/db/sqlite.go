@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	sqliteReaders = 2
 	// SQLite waits this long for a lock at a time, so that Close never waits longer.
 	busyTimeout = 200 * time.Millisecond
 	// lockTimeout is how long a lock may be held by others before a request gives up.
@@ -31,7 +30,7 @@ type sqliteEngine struct {
 	path     string
 	pool     *sql.DB
 	hub      *hub
-	readers  chan *sqliteConn // the idle read connections; nil where one has not been opened yet
+	readers  *readerPool
 	requests chan *writeRequest
 	closing  chan struct{} // closed when Close is called
 	closed   chan struct{} // closed when the writer has ended
@@ -51,7 +50,7 @@ func openSQLite(ctx context.Context, dir string) (*DB, error) {
 	e := &sqliteEngine{
 		path:     path,
 		hub:      newHub(),
-		readers:  make(chan *sqliteConn, sqliteReaders),
+		readers:  newReaderPool(),
 		requests: make(chan *writeRequest, maxGroup),
 		closing:  make(chan struct{}),
 		closed:   make(chan struct{}),
@@ -70,9 +69,6 @@ func openSQLite(ctx context.Context, dir string) (*DB, error) {
 		return nil, errors.Join(e.explain(err), e.pool.Close())
 	}
 	writer.keepLogFiles()
-	for range sqliteReaders {
-		e.readers <- nil
-	}
 	go e.runWriter(writer)
 	return &DB{engine: e, hub: e.hub}, nil
 }
@@ -179,111 +175,9 @@ func (e *sqliteEngine) explain(err error) error {
 	return err
 }
 
-func (e *sqliteEngine) Read(ctx context.Context, fn func(*Tx) error) (err error) {
-	var reader *sqliteConn
-	select {
-	case reader = <-e.readers:
-	case <-e.closing:
-		return errClosed
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	defer func() { e.readers <- reader }()
-	if reader == nil {
-		if reader, err = e.open(ctx); err != nil {
-			return e.explain(err)
-		}
-		reader.keepLogFiles()
-	}
-	if err = reader.exec("BEGIN"); err != nil {
-		return e.explain(err)
-	}
-	if _, err = checkVersion(reader, e.path); err != nil {
-		return e.explain(reader.end(err))
-	}
-	return e.explain(reader.end(fn(newTx(reader))))
-}
-
 func (e *sqliteEngine) Close() error {
 	close(e.closing)
-	for range sqliteReaders {
-		if reader := <-e.readers; reader != nil {
-			reader.close()
-		}
-	}
+	e.readers.close()
 	<-e.closed
 	return e.pool.Close()
-}
-
-// sqliteConn is one connection, which caches its prepared statements. They are short, so they take no context.
-type sqliteConn struct {
-	conn       *sql.Conn
-	statements map[string]*sql.Stmt
-}
-
-func (e *sqliteEngine) open(ctx context.Context) (*sqliteConn, error) {
-	s := &sqliteConn{statements: map[string]*sql.Stmt{}}
-	err := e.retryWhileBusy(ctx, func() (err error) {
-		s.conn, err = e.pool.Conn(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// keepLogFiles leaves the write-ahead log and its index on disk if this connection is the last to close. SQLite needs both
-// even to read, and could not make them again on a disk that has filled up since.
-func (s *sqliteConn) keepLogFiles() {
-	_ = s.conn.Raw(func(conn any) error { // the store works without it
-		_, err := conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
-		return err
-	})
-}
-
-func (s *sqliteConn) statement(query string) (*sql.Stmt, error) {
-	if statement, ok := s.statements[query]; ok {
-		return statement, nil
-	}
-	statement, err := s.conn.PrepareContext(context.Background(), query)
-	if err == nil {
-		s.statements[query] = statement
-	}
-	return statement, err
-}
-
-func (s *sqliteConn) exec(query string, args ...any) error {
-	statement, err := s.statement(query)
-	if err != nil {
-		return err
-	}
-	_, err = statement.ExecContext(context.Background(), args...)
-	return err
-}
-
-func (s *sqliteConn) query(query string, args ...any) (*sql.Rows, error) {
-	statement, err := s.statement(query)
-	if err != nil {
-		return nil, err
-	}
-	return statement.QueryContext(context.Background(), args...)
-}
-
-// end commits the transaction if err is nil, and otherwise rolls it back.
-func (s *sqliteConn) end(err error) error {
-	if err == nil {
-		err = s.exec("COMMIT")
-	}
-	if err != nil {
-		_ = s.exec("ROLLBACK") // fails if SQLite has already rolled back
-	}
-	return err
-}
-
-func (s *sqliteConn) close() {
-	for _, statement := range s.statements {
-		_ = statement.Close()
-	}
-	_ = s.conn.Close()
 }
