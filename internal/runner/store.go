@@ -45,6 +45,10 @@ func (t *activeTurn) Commit(ctx context.Context, progress journal.Progress, entr
 				return err
 			}
 		}
+		if progress.CallsOpen {
+			inbox = journal.Inbox{Signals: signals}
+			return nil
+		}
 		inbox, err = lifecycle.ReadInbox(tx, a, signals, t.limits)
 		return err
 	}

@@ -49,10 +49,12 @@ type Work struct {
 	Evidence Evidence
 }
 
-// Progress is stored with each commit, for reports to show.
+// Progress says where a worker stands after a commit. Activity and Work are stored, for reports to show.
 type Progress struct {
 	Activity string // the call under way, such as "Grep TODO"
 	Work     *Work  // nil if it has not changed
+	// CallsOpen says that tool calls still lack their results. Mail and limits wait for those, so the Inbox has only Signals.
+	CallsOpen bool
 }
 
 // Inbox is what the store answers a commit with: what has happened outside the worker that it must act on.

@@ -245,6 +245,9 @@ func (l *memoryLog) Commit(_ context.Context, progress journal.Progress, entries
 		l.unread = l.unread[len(entry.Mail):]
 	}
 	l.progress = append(l.progress, progress)
+	if progress.CallsOpen {
+		return journal.Inbox{Signals: l.outside.Signals}, nil
+	}
 	return l.inbox(), nil
 }
 

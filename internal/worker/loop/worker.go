@@ -221,7 +221,7 @@ func (t *turn) commit(ctx context.Context, entries ...journal.Entry) (err error)
 	for _, entry := range entries {
 		t.state.Apply(entry)
 	}
-	progress := journal.Progress{Activity: t.Gate.Secrets.Redact(t.activity)}
+	progress := journal.Progress{Activity: t.Gate.Secrets.Redact(t.activity), CallsOpen: len(t.state.Calls) > 0}
 	if slices.ContainsFunc(entries, changesWork) {
 		progress.Work = new(t.work())
 	}
