@@ -44,6 +44,7 @@ var listedNames = strings.Fields(`
 
 // listedFamilies matches the variables whose names hold a locale's category, a build profile, a target or a tool.
 var listedFamilies = text.Regexp(`^(LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME)$|CGO_(ENABLED|\w+FLAGS)$|` +
+	`LC_(ADDRESS|IDENTIFICATION|MEASUREMENT|NAME|PAPER|TELEPHONE)$|` +
 	`CARGO_(PROFILE|BUILD|TERM|TARGET)_|COREPACK_ENABLE_|(ASDF|MISE)_\w+_VERSION$|NIX_\w+_WRAPPER_TARGET_)`)
 
 // Variables returns those of environ that a command gets: the system's and the toolchains' without any credential in
