@@ -33,6 +33,8 @@ type dispatcher struct {
 	failing   atomic.Bool // its last round met an error, most likely because the store is away
 
 	// Only its own goroutine uses these.
+	runnable     map[db.Lane]bool   // whether it could run each waiting lane when it last asked
+	rechecked    int                // the place among the refused lanes of the last that it asked about again
 	toured       map[db.Lane]string // the root after which the tour of a lane goes on
 	waitingSince time.Time          // when the oldest turn that it last found waiting became due
 
@@ -101,7 +103,7 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 	if room.free <= 0 {
 		return nil, next, nil
 	}
-	heads, err := d.heads(ctx, d.Workspace)
+	heads, err := d.heads(ctx)
 	if err != nil {
 		return nil, next, err
 	}

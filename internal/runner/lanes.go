@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -13,13 +14,15 @@ const (
 	lookAhead = 16
 	// tourPages bounds the reads by which one dispatch looks for the other trees in a lane.
 	tourPages = 8
+	// recheckedLanes is for how many of the lanes that it could not run one dispatch asks again.
+	recheckedLanes = 8
 )
 
 // A candidate is a turn for which this process has the key, the Go tools and the workspace.
 type candidate struct {
 	*db.Turn
-	limits lifecycle.Limits
-	seen   moment // when its lane was found
+	limits lifecycle.Limits // set when its lane is read
+	seen   moment           // when its lane was found
 }
 
 // isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
@@ -43,20 +46,48 @@ func momentOf(tx *db.Tx) moment { return moment{tx.Now, time.Now()} }
 
 func (m moment) storeTime(local time.Time) int64 { return m.store + local.Sub(m.local).Milliseconds() }
 
-// heads returns the earliest turn, present or future, of each lane of a workspace that this process can run. The turns behind a
-// head cost nothing, however many they are. An empty workspace stands for all.
-func (r *Runner) heads(ctx context.Context, workspace string) (heads []candidate, err error) {
+// allHeads returns the earliest turn, present or future, of each lane of a workspace. The turns behind a head cost nothing, however
+// many they are. An empty workspace stands for all.
+func (r *Runner) allHeads(ctx context.Context, workspace string) (heads []candidate, err error) {
 	var seen moment
 	turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) {
 		seen = momentOf(tx)
 		return tx.LaneHeads(workspace)
 	})
 	for _, turn := range turns {
-		if limits, err := r.builder.Limits(turn); err == nil {
-			heads = append(heads, candidate{turn, limits, seen})
-		}
+		heads = append(heads, candidate{Turn: turn, seen: seen})
 	}
 	return heads, err
+}
+
+func (r *Runner) canRun(c candidate) bool {
+	_, err := r.builder.Limits(c.Turn)
+	return err == nil
+}
+
+// heads returns the heads of the lanes in its scope that the dispatcher could run when it last asked. To ask is to look at a
+// workspace's settings on disk, which is too much to do for every user in every round. So it asks about the new lanes, and in turn
+// about a few that were refused. readLane asks about the others, when it is their go.
+func (d *dispatcher) heads(ctx context.Context) ([]candidate, error) {
+	heads, err := d.allHeads(ctx, d.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	runnable := make(map[db.Lane]bool, len(heads))
+	var refused []candidate
+	for _, head := range heads {
+		could, known := d.runnable[head.Lane()]
+		if known && !could {
+			refused = append(refused, head)
+		}
+		runnable[head.Lane()] = could || (!known && d.canRun(head))
+	}
+	for range min(len(refused), recheckedLanes) {
+		d.rechecked = (d.rechecked + 1) % len(refused)
+		runnable[refused[d.rechecked].Lane()] = d.canRun(refused[d.rechecked])
+	}
+	d.runnable = runnable
+	return slices.DeleteFunc(heads, func(c candidate) bool { return !runnable[c.Lane()] }), nil
 }
 
 // readLane returns those of a lane's due turns that have the best claim to so many slots. These are its earliest turns, unless
@@ -64,6 +95,10 @@ func (r *Runner) heads(ctx context.Context, workspace string) (heads []candidate
 func (d *dispatcher) readLane(ctx context.Context, head candidate, slots int) (turns []candidate, err error) {
 	if slots <= 0 {
 		return nil, nil
+	}
+	if head.limits, err = d.builder.Limits(head.Turn); err != nil {
+		d.runnable[head.Lane()] = false
+		return nil, nil //nolint:nilerr // the lane is left to other processes
 	}
 	size := slots + lookAhead
 	unserved := map[string]bool{} // the trees that no later turn can pass

@@ -19,7 +19,7 @@ func (f *fixture) idleDispatcher(scope Scope) (*dispatcher, *process) {
 
 // picks returns the agents whose turns the dispatcher would start, separated by spaces.
 func (f *fixture) picks(d *dispatcher) string {
-	heads, err := d.heads(f.Context(), d.Workspace)
+	heads, err := d.heads(f.Context())
 	must(f.T, err)
 	heads = slices.DeleteFunc(heads, func(c candidate) bool { return c.RunAt > c.seen.store })
 	picked, err := d.pick(f.Context(), heads, d.capacity())
@@ -75,6 +75,32 @@ func TestARoundCostsTheSameWhateverTheBacklog(t *testing.T) {
 				t.Errorf("it looked at %d turns, and at %d of twice as many", asked[0], asked[1])
 			}
 		})
+	}
+}
+
+func TestARoundAsksAboutFewOfManyUsers(t *testing.T) {
+	const users = 3 * recheckedLanes
+	f := newFixture(t, t.TempDir())
+	f.backlog("a", users, func(a *db.Agent) { a.User, a.Model = a.ID, "other/m" })
+	d, p := f.idleDispatcher(Scope{Slots: 1})
+	round := func() string {
+		p.asked.Store(0)
+		picked := f.picks(d)
+		if asked := p.asked.Load(); asked > recheckedLanes+2 {
+			t.Errorf("it asked about %d turns", asked)
+		}
+		return picked
+	}
+	if got := f.picks(d) + round(); got != "" {
+		t.Errorf("without the key it picks %q", got)
+	}
+	p.hasOtherKey.Store(true)
+	if got := []string{round(), round(), round(), round()}; got[0] == "" || got[3] != "a0" {
+		t.Errorf("with the key it picks %q", got)
+	}
+	p.hasOtherKey.Store(false)
+	if got := f.picks(d) + round(); got != "" {
+		t.Errorf("once the key is gone it picks %q", got)
 	}
 }
 

@@ -42,8 +42,8 @@ func (s *standby) release() {
 // isNeededLater reports whether a process that ends when it is idle has a later turn to stay for.
 // It need not stay for those behind a head that another process stands by for, as that one runs them too.
 func (d *dispatcher) isNeededLater(ctx context.Context) bool {
-	heads, err := d.heads(ctx, d.Workspace)
+	heads, err := d.allHeads(ctx, d.Workspace)
 	return err != nil || slices.ContainsFunc(heads, func(c candidate) bool {
-		return c.ResumesAt == 0 || d.standby.take(d.StateDir, d.queueName(c.Turn))
+		return d.canRun(c) && (c.ResumesAt == 0 || d.standby.take(d.StateDir, d.queueName(c.Turn)))
 	})
 }

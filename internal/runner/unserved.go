@@ -12,8 +12,8 @@ import (
 
 // HasWork reports whether an agent of the workspace that nobody runs could go on in this process, now or later.
 func (r *Runner) HasWork(ctx context.Context, workspace string) (found bool, err error) {
-	heads, err := r.heads(ctx, workspace)
-	return len(heads) > 0, err
+	heads, err := r.allHeads(ctx, workspace)
+	return slices.ContainsFunc(heads, r.canRun), err
 }
 
 // Unserved reports whether an agent that has just been given something to do has no process to run it.
