@@ -114,7 +114,7 @@ func (d *dispatcher) readLane(ctx context.Context, head candidate, slots int) (t
 			waiting++
 			if c := head.behind(after); !d.leavesToHolder(c) {
 				turns = append(turns, c)
-				if d.standingOf(c.tree(), c) == (standing{since: c.RunAt}) {
+				if d.priorityOf(c.tree(), c) == (priority{since: c.RunAt}) {
 					unserved[c.Root] = true
 				}
 			}

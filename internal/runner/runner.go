@@ -4,8 +4,8 @@
 // (lanes.go). With SQLite it starts them directly, and with PostgreSQL they run as River jobs (node.go). slots.go says how many
 // run at once, share.go whose go first, turn.go takes one, and store.go is the worker's way to the store during it.
 // presence.go shows that this process is alive and recovers from those that are not, by file locks (processlock.go) and on
-// PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers a dead process had written. board.go stores what model
-// calls show while they are under way. standby.go picks the one detached worker that stays for a limit's reset.
+// PostgreSQL by heartbeats (heartbeat.go). receipt.go tells which answers a dead process had written. drafts.go stores replies that
+// are under way. standby.go picks the one detached worker that stays for a limit's reset.
 package runner
 
 import (
@@ -60,7 +60,7 @@ type Runner struct {
 	// firstPrune is how long after the start Scope.Prune is first called, so that it does not slow the first calls.
 	firstPrune time.Duration
 
-	board      board // what the model calls under way show
+	drafts     draftWriter
 	presence   presence
 	heartbeat  heartbeat           // only on PostgreSQL
 	recovering *semaphore.Weighted // held by the call of RecoverDead that is under way

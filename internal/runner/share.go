@@ -12,16 +12,16 @@ import (
 // A tree is one of the leader's workers with its descendants.
 type party struct{ user, root string }
 
-// standing decides which of two parties gets the next slot: the one with fewer turns under way, and then the one that has waited
+// priority decides which of two parties gets the next slot: the one with fewer turns under way, and then the one that has waited
 // longer since it was last served. So a party whose turns are always due does not hold up one that has a single turn.
-type standing struct {
+type priority struct {
 	running int
 	since   int64 // by the store's clock
 }
 
-func (s standing) rank() standing { return s }
+func (s priority) rank() priority { return s }
 
-type ranked interface{ rank() standing }
+type ranked interface{ rank() priority }
 
 func compareRanks[T ranked](a, b T) int {
 	return cmp.Or(cmp.Compare(a.rank().running, b.rank().running), cmp.Compare(a.rank().since, b.rank().since))
@@ -35,14 +35,14 @@ func insertRanked[T ranked](queue []T, party T) []T {
 
 // waitingUser is a user who has turns due.
 type waitingUser struct {
-	standing
+	priority
 	unread []candidate    // the heads of the user's lanes, until it is the user's go and they are read
 	trees  []*waitingTree // in the order of their ranks
 }
 
 // waitingTree is a tree with those of its due turns that have been read, the earliest first.
 type waitingTree struct {
-	standing
+	priority
 	turns []candidate
 }
 
@@ -51,7 +51,7 @@ type waitingTree struct {
 func (d *dispatcher) pick(ctx context.Context, heads []candidate, room capacity) (picked []candidate, err error) {
 	var users []*waitingUser
 	for _, lanes := range groupTurns(heads, func(c candidate) string { return c.User }) {
-		users = insertRanked(users, &waitingUser{standing: d.standingOf(party{user: lanes[0].User}, lanes[0]), unread: lanes})
+		users = insertRanked(users, &waitingUser{priority: d.priorityOf(party{user: lanes[0].User}, lanes[0]), unread: lanes})
 	}
 	for len(users) > 0 && room.free > 0 {
 		user := users[0]
@@ -81,7 +81,7 @@ func (d *dispatcher) readTrees(ctx context.Context, heads []candidate, room capa
 		turns = append(turns, some...)
 	}
 	for _, turns := range groupTurns(turns, func(c candidate) string { return c.Root }) {
-		trees = insertRanked(trees, &waitingTree{d.standingOf(turns[0].tree(), turns[0]), turns})
+		trees = insertRanked(trees, &waitingTree{d.priorityOf(turns[0].tree(), turns[0]), turns})
 	}
 	return trees, nil
 }
@@ -118,11 +118,11 @@ func groupTurns(turns []candidate, key func(candidate) string) (groups [][]candi
 	return groups
 }
 
-// standingOf returns the standing of a party whose earliest due turn is c.
-func (d *dispatcher) standingOf(p party, c candidate) standing {
+// priorityOf returns the priority of a party whose earliest due turn is c.
+func (d *dispatcher) priorityOf(p party, c candidate) priority {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s := standing{running: d.byParty[p], since: c.RunAt}
+	s := priority{running: d.byParty[p], since: c.RunAt}
 	if ended, found := d.ended[p]; found {
 		s.since = max(s.since, c.seen.storeTime(ended)+1)
 	}
@@ -138,7 +138,7 @@ func (d *dispatcher) noteEnd(c candidate) {
 	}
 }
 
-// forgetEnds drops what noteEnd recorded before any turn that now waits became due, as that changes no standing.
+// forgetEnds drops what noteEnd recorded before any turn that now waits became due, as that changes no priority.
 func (d *dispatcher) forgetEnds() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

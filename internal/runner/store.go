@@ -92,9 +92,9 @@ func (t *activeTurn) Settle(ctx context.Context, ending *journal.Ending) (inbox 
 // Show implements loop.Log.
 func (t *activeTurn) Show(live func() journal.Live) {
 	if live == nil {
-		t.board.remove(t)
+		t.drafts.remove(t)
 	} else {
-		t.board.show(t, live)
+		t.drafts.show(t, live)
 	}
 }
 
