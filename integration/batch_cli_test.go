@@ -77,7 +77,9 @@ func TestRunCommitsTheAttemptThatWins(t *testing.T) {
 		}
 		return say("by " + r.Model)
 	}))
-	out := w.cli("run", "--attempts", "2", "--model", "openai/wrong, openai/right", "--check", "grep -q right base", "--branch", "best", job.String())
+	out, errs, code := w.exec("run", "--attempts", "2", "--model", "openai/wrong, openai/right", "--check", "grep -q right base",
+		"--branch", "best", job.String())
+	equal(t, "the exit code, and how often the winner is named", []int{code, strings.Count(errs, ".2 has won")}, []int{0, 1})
 	equal(t, "the answer, the branch and the file", []string{out, w.git("show", "best:base"), w.read("base")}, []string{"by right\n", "right\n", "committed\n"})
 }
 

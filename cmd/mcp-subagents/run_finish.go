@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mcpsubagents/mcp-subagents/cmd/mcp-subagents/internal/console"
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
@@ -30,6 +31,8 @@ func (tc *teamClient) finish(ctx context.Context, j job, outcome direct.Outcome,
 			j.commit = team.MergeRequest{} // Any work that is left is ignored files, which can go only into the workspace.
 		}
 	}
+	// The answer to a merge has the worker's note too.
+	advice = slices.DeleteFunc(advice, func(note string) bool { return note == worker.Name+": "+worker.Note })
 	if worker.Note != "" && !j.asJSON { // the report has it already
 		advice = append(advice, worker.Note)
 	}
