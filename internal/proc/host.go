@@ -44,7 +44,7 @@ func NewHost(environ []string, secrets *secret.Set) *Host {
 	h := &Host{environ: slices.Clone(environ), secrets: secrets}
 	h.shell = sync.OnceValue(h.findShell)
 	h.sandbox = sync.OnceValues(h.findSandbox)
-	h.filesInMemory = sync.OnceValue(func() int64 { return machineMemory() / 3 })
+	h.filesInMemory = sync.OnceValue(func() int64 { return machineMemory() / 2 })
 	return h
 }
 

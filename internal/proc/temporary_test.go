@@ -69,7 +69,7 @@ func TestWithABubblewrapThatCannotBoundMemoryTheFilesAreOnDisk(t *testing.T) {
 
 func TestNoSessionAddsManyFilesToAFullMemory(t *testing.T) {
 	session := sandboxSession(t)
-	const full = 24 << 20
+	const full = 48 << 20
 	session.host.filesInMemory = func() int64 { return full }
 	if runIn(t, session, &Sandbox{}, ":"); session.TemporaryLimit() == 0 {
 		t.Skip("this bubblewrap keeps the files on disk")

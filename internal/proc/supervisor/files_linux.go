@@ -6,8 +6,9 @@ import (
 	"syscall"
 )
 
-// fewFiles is the bytes of temporary files that a session may always have, so that ordinary commands go on beside greedy ones.
-const fewFiles = 16 << 20
+// A session may always have one of so many parts of a job's Files. So an ordinary build goes on beside greedy ones, and where
+// a database or the graphics hold much shared memory, which Linux counts as files.
+const fileShares = 32
 
 // temporaryBytes returns how much the session's temporary files take.
 func temporaryBytes() int64 {
@@ -22,7 +23,7 @@ func temporaryBytes() int64 {
 func (j *job) addsTooManyFiles() bool {
 	before := j.filesSeen
 	j.filesSeen = temporaryBytes()
-	if j.Files == 0 || j.filesSeen <= max(before, fewFiles) {
+	if j.Files == 0 || j.filesSeen <= max(before, j.Files/fileShares) {
 		return false
 	}
 	info, err := os.ReadFile("/proc/meminfo")
