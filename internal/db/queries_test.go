@@ -220,6 +220,8 @@ func dailySpendQueries(f fixture, tx *Tx) {
 	f.gives([]*DailySpend{
 		{yesterday, "p/b", some, false}, {today, "p/a", Spend{Tokens: 3 << 40, USD: 0.75}, true}, {today, "p/b", some, false},
 	})(tx.SpendSince("ada", yesterday))
+	f.ok(tx.ForgetSpendBefore(today))
+	f.gives([]*DailySpend{{today, "p/a", Spend{Tokens: 3 << 40, USD: 0.75}, true}, {today, "p/b", some, false}})(tx.SpendSince("ada", ""))
 	team, err := tx.Team("t1")
 	f.gives(new(1.5))(team.CostUSD, err)
 }
