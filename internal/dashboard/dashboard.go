@@ -25,6 +25,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 const (
 	longPollTimeout = 20 * time.Second       // well within the time-outs of proxies
 	pollPace        = 100 * time.Millisecond // the least time from one rendering to the next, as in live.js
+	lingering       = 5 * time.Second        // how long a rendering may go on for a browser that has left
 )
 
 // Options is what a dashboard shows, and to whom.
@@ -78,6 +79,9 @@ func (d *dashboard) show(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	changes, unsubscribe := d.Team.DB.Subscribe(db.Anything)
 	defer unsubscribe()
+	rendering, stop := linger(r.Context())
+	defer stop()
+	r = r.WithContext(rendering)
 	for poll.Err() == nil {
 		began := time.Now()
 		p := d.page(r, notice{text: confirmation(r.URL.Query().Get("did"))})
@@ -96,6 +100,17 @@ func (d *dashboard) show(w http.ResponseWriter, r *http.Request) {
 		wait(poll, p.pollInterval-time.Since(began), changes)
 	}
 	w.WriteHeader(http.StatusNotModified)
+}
+
+// linger returns a context that ends a while after a request's. A browser drops its long poll at every click on a link, and a
+// query that is cut short costs its connection to PostgreSQL, which is far more than the rest of the page.
+func linger(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	context.AfterFunc(request, func() {
+		wait(ctx, lingering, nil)
+		cancel()
+	})
+	return ctx, cancel
 }
 
 // wait returns after the limit, on an event, or when ctx is done.

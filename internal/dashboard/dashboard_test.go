@@ -1,11 +1,14 @@
 package dashboard
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
@@ -66,6 +69,19 @@ func TestAMatchKeepsItsAncestorsInTheTree(t *testing.T) {
 func TestTheTreeLosesNoAgentToACycle(t *testing.T) {
 	agents := []*db.Agent{{ID: "self", Parent: "self"}, {ID: "b", Parent: "a"}, {ID: "a", Parent: "b"}}
 	equal(t, len(Tree(agents, false, func(*db.Agent) bool { return true })), len(agents))
+}
+
+func TestARenderingOutlastsItsRequestButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		request, leave := context.WithCancel(t.Context())
+		rendering, stop := linger(request)
+		defer stop()
+		time.Sleep(time.Hour)
+		leave()
+		left := time.Now()
+		<-rendering.Done()
+		equal(t, time.Since(left), lingering)
+	})
 }
 
 func TestFigures(t *testing.T) {

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ func TestPostgres(t *testing.T) {
 		"a wrong password is not shown":          wrongPassword,
 		"steps and other users overlap":          overlaps,
 		"a user's steps lock no common row":      stepsShareNoRow,
+		"a caller that has left costs nothing":   callerHasLeft,
 		"a deadlock is retried":                  deadlock,
 		"a frozen node keeps no lock":            frozenNode,
 		"nodes are listed with their heartbeats": heartbeats,
@@ -55,6 +57,20 @@ func otherConnectionStrings(f fixture) {
 	failsWith[*UnavailableError](f.T, err, "search_path")
 	pgtest.Exec(f.T, f.location, `CREATE SCHEMA mine`)
 	f.gives(int64(0))(newFixture(f.T, f.location+"&search_path=mine").spent("a"))
+}
+
+func callerHasLeft(f fixture) {
+	backend := func(tx *Tx) (int, error) { return scalar[int](tx, `SELECT pg_backend_pid()`) }
+	store := open(f.T, f.location+"&pool_max_conns=1")
+	before, err := Query(f.Context(), store, backend)
+	must(f.T, err)
+	left, leave := context.WithCancel(f.Context())
+	leave()
+	for range 20 {
+		_, err := Query(left, store, backend)
+		f.gives(true)(errors.Is(err, context.Canceled), nil)
+	}
+	f.gives(before)(Query(f.Context(), store, backend))
 }
 
 func wrongPassword(f fixture) {

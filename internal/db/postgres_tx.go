@@ -51,6 +51,9 @@ func (e *postgresEngine) Append(ctx context.Context, user string, fn func(*Tx) e
 
 // transact runs fn, and again if it met a conflict, or a connection that broke before the commit.
 func (e *postgresEngine) transact(ctx context.Context, mode txMode, fn func(*Tx) error) error {
+	if err := ctx.Err(); err != nil { // To begin and be cut short would cost a connection.
+		return err
+	}
 	deadline := time.Now().Add(retryTimeout)
 	for delay := time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
 		committing, err := e.attempt(ctx, mode, fn)
