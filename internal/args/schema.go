@@ -14,7 +14,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -27,19 +26,8 @@ type Spec[T any] struct {
 	choices  map[string][]any  // values that are shown for an argument, and left to the tool to check
 }
 
-// specs has the Spec of each type that For was asked about. Each workspace has tools of its own, and a schema is large.
-var specs sync.Map
-
 // For returns the arguments that struct T describes. It panics if T has a field that JSON cannot hold.
 func For[T any]() Spec[T] {
-	spec, known := specs.Load(reflect.TypeFor[T]())
-	if !known {
-		spec, _ = specs.LoadOrStore(reflect.TypeFor[T](), derive[T]())
-	}
-	return spec.(Spec[T])
-}
-
-func derive[T any]() Spec[T] {
 	schema, err := jsonschema.For[T](nil)
 	if err != nil || schema.Type != "object" {
 		panic(fmt.Sprintf("tool arguments must be a struct of JSON values, and %s is not: %v", reflect.TypeFor[T](), err))
