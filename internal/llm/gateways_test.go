@@ -27,6 +27,7 @@ func TestWhatOddAnswersGive(t *testing.T) {
 		"blank data":                   {chatAPI, "data:  \n\n" + endingIn(chatAPI, "stop"), "first"},
 		"a comment as data":            {chatAPI, "data: : ping\n\n" + endingIn(chatAPI, "stop"), "first"},
 		"an error that says nothing":   {chatAPI, whole, "first"},
+		"an error with code 0":         {chatAPI, strings.Replace(whole, "null", "0", 1), "first"},
 		"[DONE] for message_stop":      {anthropicAPI, messages + "data: [DONE]\n\n", "first"},
 		"a reason of the server's own": {chatAPI, endingIn(chatAPI, "eos_token"), "first"},
 		"cancelled":                    {chatAPI, endingIn(chatAPI, "cancelled"), "second"},
@@ -73,6 +74,14 @@ func TestAStockAdaptersFailedReplyIsNoAnswer(t *testing.T) {
 	answer := ok(`{"type":"message","content":[{"type":"text","text":"Half"}],"stop_reason":"error"}`)
 	r := onLoopback(t, scripted(answer), Provider{API: string(anthropicAPI), Stream: new(false)})
 	contains(t, fails(t, r, fault.Unreachable, request, "lab/m").Message, "gave up")
+}
+
+func TestTextBeforeALostCallIsKeptIfNoOtherIsAskedFor(t *testing.T) {
+	request := task()
+	request.Last = true
+	reply, err := onLoopback(t, scripted(ok(endingIn(chatAPI, "tool_calls"))), Provider{}).Complete(t.Context(), []string{"lab/m"}, request)
+	equal(t, "error", err, nil)
+	equal(t, "text", reply.Text, "first")
 }
 
 func TestAProxysPlainWordsAreQuoted(t *testing.T) {

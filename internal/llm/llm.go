@@ -25,6 +25,8 @@ type Request struct {
 	MaxOutputTokens int
 	// Summary says that Messages are only the first part of the Session's conversation, and a request to summarise them.
 	Summary bool
+	// Last says that the caller will not ask again after an empty reply, so a doubtful text is better than none.
+	Last bool
 	// NoRetry turns retries off: each model is asked one time, to see whether an outage is over.
 	NoRetry bool
 	// Session is that of the conversation's earlier calls, whose work it saves. It may be nil. It keeps Messages, to compare

@@ -152,7 +152,7 @@ func (m *model) generate(ctx context.Context, name string, request Request, sent
 	reply := m.reply(request, answered, link.client.api)
 	// Text that only leads up to a lost call is no answer, so it is asked for again like an empty reply. If that ends the same way,
 	// the server may well name this stop reason for any reply.
-	if answered.CallsLost && !link.lostCalls {
+	if answered.CallsLost && !link.lostCalls && !request.Last {
 		reply.Text, reply.Raw = "", nil
 	}
 	link.lostCalls = answered.CallsLost

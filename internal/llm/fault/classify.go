@@ -75,7 +75,7 @@ func isError(member gjson.Result) bool {
 		return member.Str != ""
 	}
 	for _, field := range member.ForEach {
-		if field.String() != "" {
+		if !slices.Contains([]string{`""`, "null", "0", "false", "{}", "[]"}, field.Raw) {
 			return true
 		}
 	}

@@ -84,6 +84,7 @@ func (t *turn) compact(ctx context.Context, cut, room int) (*Suspension, error) 
 	for {
 		request := t.request(nil)
 		request.Summary = true
+		request.Last = true
 		request.Messages = append(slices.Clip(messages), prompt)
 		reply, err := t.complete(ctx, request, t.newObserver(true))
 		if err == nil {

@@ -35,6 +35,7 @@ func (job longJob) start(f *fixture) (summaries *[]int) {
 		case job.overflowAt > 0 && size > job.overflowAt:
 			return fails(fault.Overflow)(request)
 		case f.lastHeard(-1) == compressionPrompt:
+			f.equal("a summary is asked for once", request.Last, true)
 			*summaries = append(*summaries, len(f.model.requests)-1)
 			return job.summary, nil
 		case len(f.ran) == job.parts:

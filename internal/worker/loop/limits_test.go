@@ -18,6 +18,7 @@ func TestMaxIters(t *testing.T) {
 		ending := f.ends(journal.MaxIters)
 		f.modelCalls(3)
 		f.contains(f.lastHeard(2), "used all of your steps")
+		f.equal("only that call is the last", !f.request(1).Last && f.request(2).Last, true)
 		f.equal("response", ending.Work.Response, "so far, half")
 		f.contains(ending.Problem.Cause, "2 steps", "max_iters")
 	})

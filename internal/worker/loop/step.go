@@ -28,6 +28,7 @@ func (t *turn) step(ctx context.Context) (*Suspension, error) {
 		return t.fail(ctx, journal.ProviderError, why)
 	}
 	request := t.request(t.state.Messages)
+	request.Last = t.state.WrappingUp
 	size := t.countTokens(request)
 	// Straight after a summary the conversation is as short as it should get, so only an overflow brings another.
 	if window > 0 && float64(size) >= t.Template.ContextConfig.TriggerRatio*float64(window) && t.state.CountedMessages > 0 {
