@@ -95,6 +95,11 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 	dir := j.tempPath()
 	defer os.RemoveAll(dir)
 	files := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return !e.New.IsFile() })
+	if j.user().Setting(ctx, "bool", "core.ignorecase") == "true" {
+		if err := refuseCaseTwins(files); err != nil {
+			return nil, err
+		}
+	}
 	isOther := func(e edit) bool { return !strings.EqualFold(path.Base(e.Path), ".gitattributes") }
 	verbatim, err := j.writeOut(ctx, dir, slices.DeleteFunc(slices.Clone(files), isOther))
 	if err != nil {
@@ -141,6 +146,20 @@ func (j *commitJob) checkIn(ctx context.Context, edits []edit, parent map[string
 		}
 	}
 	return edits, err
+}
+
+// refuseCaseTwins returns an error if two files have names that differ only in case. Where the disk ignores case, git would
+// keep one of them without a word.
+func refuseCaseTwins(files []edit) error {
+	seen := map[string]string{}
+	for _, e := range files {
+		folded := strings.ToLower(e.Path)
+		if twin, found := seen[folded]; found {
+			return fmt.Errorf("%s and %s are one file on this disk, which ignores case: have a worker rename one of them", twin, e.Path)
+		}
+		seen[folded] = e.Path
+	}
+	return nil
 }
 
 // convertedByAttributes returns those of paths whose attributes may make git add change their content. It refuses a filter.

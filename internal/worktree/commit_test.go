@@ -4,9 +4,13 @@ package worktree
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/proc"
+	"github.com/mcpsubagents/mcp-subagents/internal/worktree/git"
 )
 
 const identity = "git config user.name Owner; git config user.email owner@example.com"
@@ -121,6 +125,24 @@ func TestACommitIsRefused(t *testing.T) {
 			w.changes("a", ChangesUnmerged)
 		})
 	}
+}
+
+func TestACommitOfNamesThatTheDiskCannotTellApartIsRefused(t *testing.T) {
+	w := newWorld(t, identity, "git config core.ignorecase true")
+	w.worker("a", "echo a > Notes.md")
+	w.worker("b", "echo b > notes.md")
+	w.has(w.commitRefused("x", "a", "b").Error(), "Notes.md", "notes.md", "ignores case")
+}
+
+func TestAPipeReportsTheFirstFailure(t *testing.T) {
+	w := newWorld(t)
+	g := git.New(proc.NewHost(w.env, nil), w.top, nil)
+	late := errors.New("the output was cut short")
+	err := g.Pipe(w.Context(), func(r io.Reader) error {
+		_, _ = io.Copy(io.Discard, r) // as a program's input does, it drops the error
+		return late
+	}, "cat-file", "blob", "missing")
+	w.has(err.Error(), "git cat-file", "missing")
 }
 
 // writeIn is a file tool's write in a worktree.

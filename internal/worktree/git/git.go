@@ -131,16 +131,27 @@ func (g Git) Run(ctx context.Context, args ...string) (string, error) {
 	return stdout.String(), err
 }
 
-// Pipe is Run for an output that may be too large to hold. If read returns before the output ends, git is ended.
+// Pipe is Run for an output that may be too large to hold. If read returns before the output ends, git is ended. If both fail,
+// the error is that of the one that failed first.
 func (g Git) Pipe(ctx context.Context, read func(io.Reader) error, args ...string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	output, stdout := io.Pipe()
 	var running sync.WaitGroup
-	running.Go(func() { stdout.CloseWithError(g.runInto(ctx, stdout, args)) })
+	var earlier error
+	running.Go(func() {
+		err := g.runInto(ctx, stdout, args)
+		if ctx.Err() == nil {
+			earlier = err
+		}
+		stdout.CloseWithError(err)
+	})
 	err := read(output)
 	cancel()
 	_ = output.Close() // It cannot fail.
 	running.Wait()
+	if err != nil && earlier != nil {
+		return earlier
+	}
 	return err
 }
 
