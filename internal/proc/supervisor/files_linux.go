@@ -19,7 +19,7 @@ func temporaryBytes() int64 {
 
 // addsTooManyFiles reports whether the session's temporary files have grown since the last look, although the machine has all the
 // files in memory that the job allows. The size of each session's file system does not bound their sum. The machine's own count
-// does, and it covers the sessions of other servers too.
+// does, and it covers the sessions of other servers too. Linux does not say who wrote a file, so this holds for all of a session's jobs.
 func (j *job) addsTooManyFiles() bool {
 	before := j.filesSeen
 	j.filesSeen = temporaryBytes()

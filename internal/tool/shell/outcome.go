@@ -60,8 +60,9 @@ func (c *command) boundNote(output string) string {
 		return fmt.Sprintf("The sandbox killed the command for using over %d MiB of memory. Do less at once; "+
 			"the user can raise the limit with sandbox_memory_mb.", exit.OverMemory>>20)
 	case exit.OverFiles > 0:
-		return fmt.Sprintf("The sandbox killed the command for adding to $TMPDIR or /dev/shm, which are memory, while all such files on "+
-			"the machine take over %d MiB. Delete what you no longer need there, or keep large files in your working directory.", exit.OverFiles>>20)
+		return fmt.Sprintf("The sandbox killed your running commands, because one added to $TMPDIR or /dev/shm, which are memory, while all "+
+			"such files on the machine take over %d MiB. Delete what you no longer need there, or keep large files in your working directory.",
+			exit.OverFiles>>20)
 	case exit.OverProcesses > 0:
 		return fmt.Sprintf("The sandbox killed the command for having over %d processes, which is the limit.", exit.OverProcesses)
 	case c.box != nil && c.temporaryLimit > 0 && strings.Contains(strings.ToLower(output), "no space left on device"):

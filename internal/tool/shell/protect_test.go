@@ -151,7 +151,7 @@ func TestAProtectedLinkIsPutBack(t *testing.T) {
 	}
 }
 
-func TestMoreLockedFilesThanMounts(t *testing.T) {
+func TestThousandsOfLockedFilesStayLocked(t *testing.T) {
 	w := newSandbox(t)
 	w.guard.Forbid = w.rules("Edit(**/*.lock)")
 	w.write("", "few/a.lock")
