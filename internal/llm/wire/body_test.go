@@ -5,11 +5,12 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unique"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/text"
 )
 
-// checkBody makes a body of two texts, checks that it reads as their JSON, and returns how many bytes it has copied.
+// checkBody makes a body of two texts, checks that it reads as their JSON, and returns how many of its bytes are its own.
 func checkBody(t *testing.T, first, second string) (copied int) {
 	t.Helper()
 	encoded, err := text.JSON([]any{first, map[string]string{"content": second}})
@@ -24,12 +25,14 @@ func checkBody(t *testing.T, first, second string) (copied int) {
 		t.Error(err)
 	}
 	for _, p := range body {
-		copied += len(p.json)
+		if p.shared != unique.Make(p.json) {
+			copied += len(p.json)
+		}
 	}
 	return copied
 }
 
-func TestABodyKeepsNoCopyOfLongTexts(t *testing.T) {
+func TestBodiesShareLongTexts(t *testing.T) {
 	for name, line := range map[string]string{
 		"plain":         "words ",
 		"source":        "    12\tif a < b && run(\"c:\\\\d\") {\r\n",
@@ -38,7 +41,7 @@ func TestABodyKeepsNoCopyOfLongTexts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			long := strings.Repeat(line, minSharedText)
-			if copied, want := checkBody(t, long, long+"."), len(`["",{"content":""}]`); copied != want {
+			if copied, want := checkBody(t, long, long+"."), len(`[,{"content":}]`); copied != want {
 				t.Errorf("%d bytes are copied, not %d", copied, want)
 			}
 		})
