@@ -98,7 +98,7 @@ func crashTest(w *world, store *sql.DB, servers int, extras ...func(*teamPlan) w
 // round runs workloads to their end. It kills a server up to limit times while they run, and returns how often.
 // Each kill comes a random time after a random number of model calls, so it may fall in a start, a recovery or a step.
 func (c *cluster) round(random *rand.Rand, loads []workload, calls <-chan struct{}, limit int) (killed int) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience+time.Duration(max(4, limit))*patience/4)
+	ctx, cancel := context.WithTimeout(context.Background(), 4*patience+time.Duration(limit)*patience/4)
 	defer cancel()
 	var leaders sync.WaitGroup
 	steps := 0

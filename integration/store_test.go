@@ -122,8 +122,13 @@ func TestTheStoreGrowsWithTheConversationAndNotWithItsSquare(t *testing.T) {
 	for n := range stepCount {
 		reads = append(reads, call("Read", args{"file_path": "page.txt", "limit": 100 + n}))
 	}
-	ide := w.stdio()
-	is(t, ide.run("a", w.script(append(reads, say("ok"))...), args{"subagent_type": "thorough"}), done)
+	ide, job := w.stdio(), w.script(append(reads, say("ok"))...)
+	ide.start("a", job, args{"subagent_type": "thorough"})
+	for n := 1; n <= stepCount; n++ { // On a busy machine, all the steps together can outlast one wait's patience.
+		_, err := job.Await(w.patiently(), n)
+		must(t, err)
+	}
+	is(t, ide.wait("a"), done)
 	ide.quit()
 	files, _ := filepath.Glob(w.state + "/state.db*")
 	size := 0
