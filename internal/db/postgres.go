@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -88,6 +90,9 @@ func openPostgres(ctx context.Context, location string) (*DB, error) {
 	e.background = stdlib.OpenDBFromPool(e.riverPool)
 	e.lifetime, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := e.prepare(ctx); err != nil {
+		if isBrokenConnection(err) {
+			err = fmt.Errorf("%w: %w", errDisconnected, err)
+		}
 		return nil, errors.Join(e.explain(err), e.Close())
 	}
 	e.listener.Go(e.listen)
@@ -215,6 +220,13 @@ func (e *postgresEngine) explain(err error) error {
 // isConflict reports a serialisation failure, a deadlock, or a lock that was not to be had in time.
 func isConflict(err error) bool {
 	return hasState(err, "40001", "40P01", "55P03")
+}
+
+// isBrokenConnection reports whether an error of the driver means that the connection ended with no word from the server.
+// It must not be given the error of a transaction's function, where a cut JSON text gives io.ErrUnexpectedEOF too.
+func isBrokenConnection(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
 // Shrink leaves the work to the server's autovacuum.
