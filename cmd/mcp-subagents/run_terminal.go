@@ -104,7 +104,7 @@ func (r *terminalRun) refresh(ctx context.Context) {
 		return
 	}
 	counted := map[string]bool{} // The steps of all the members of a batch over items would flood the screen.
-	for _, a := range family {
+	for i, a := range family {
 		counted[a.ID] = a.Batch.Kind == db.OverItems || counted[a.Parent]
 		if counted[a.ID] || a.IsBatch() {
 			continue
@@ -112,10 +112,13 @@ func (r *terminalRun) refresh(ctx context.Context) {
 		if r.cursors[a.ID] == nil {
 			r.cursors[a.ID] = &team.Cursor{Drafts: a.ID == r.worker} // several drafts at once would run into each other
 		}
-		_, _ = r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID], func(lines []team.Line) error {
+		current, err := r.Team.Follow(ctx, r.caller, "", a.ID, r.cursors[a.ID], func(lines []team.Line) error {
 			r.progress.Steps(a, lines)
 			return nil
 		})
+		if err == nil { // An older record would put "Writing: …" below the finished reply.
+			family[i] = current
+		}
 	}
 	r.progress.Status(family, time.Since(r.began))
 }
