@@ -99,3 +99,29 @@ func TestALimitInAStreamSaysWhenItResets(t *testing.T) {
 		equal(t, "the wait", fails(t, r, fault.Limit, task(), "lab/m").RetryAfter.Truncate(time.Minute), 3*time.Hour+2*time.Minute)
 	})
 }
+
+func TestACharacterThatIsSplitBetweenEventsArrivesWhole(t *testing.T) {
+	// Each text is streamed in two halves, which here meet between « and ».
+	for name, test := range map[string]struct{ first, second, want string }{
+		"a surrogate pair":       {`\ud83d`, `\ude00`, "😀"},
+		"in capitals":            {`\uD83D`, `\uDE00`, "😀"},
+		"after a backslash":      {`\\\\\ud83d`, `\ude00`, `\\😀`},
+		"the spelling of a pair": {`\\ud83d`, `\\ude00`, `\ud83d\ude00`},
+		"whole pairs":            {`\ud83d\ude00`, `\ud83e\udd14`, "😀🤔"},
+	} {
+		for _, d := range dialects() {
+			t.Run(name+" on "+string(d.api), func(t *testing.T) {
+				written := fakeReply{text: "a«»b"}
+				if d.api != geminiAPI { // its calls come whole
+					written.calls = []Call{{ID: "c", Name: "Read", Arguments: `{"a":"«»abcd"}`}}
+				}
+				answer := strings.NewReplacer("«", test.first, "»", test.second).Replace(d.stream(written))
+				reply := step(t, inProcess(scripted(ok(answer)), labAt(d.api), Options{}), "lab/m", new(task()))
+				equal(t, "text", reply.Text, "a"+test.want+"b")
+				for i := range written.calls {
+					equal(t, "arguments", reply.Calls[i].Arguments, `{"a":"`+test.want+`abcd"}`)
+				}
+			})
+		}
+	}
+}

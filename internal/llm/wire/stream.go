@@ -118,6 +118,7 @@ func (c *Call) Send(ctx context.Context, endpoint *Endpoint, request Request, re
 func (c *Call) read(
 	ctx context.Context, events iter.Seq2[Event, error], header http.Header, reader Reader, watch *watchdog,
 ) (began bool, err error) {
+	var surrogates surrogateJoiner
 	for event, err := range events {
 		if _, classified := errors.AsType[*fault.Error](err); classified {
 			return began, err
@@ -127,7 +128,7 @@ func (c *Call) read(
 		if event.isKeepAlive() {
 			continue
 		}
-		event.Data = strings.ToValidUTF8(event.Data, "\uFFFD")
+		event.Data = surrogates.join(strings.ToValidUTF8(event.Data, "\uFFFD"))
 		if event.Name == "error" || fault.InBody(event.Data) {
 			return began, fault.FromResponse(http.StatusOK, header, event.Data)
 		}
