@@ -28,7 +28,7 @@ func (b *Builder) setupFor(ctx context.Context, ws *workspace.Workspace, a *db.A
 	if *template.ProjectInstructions {
 		parts = append(parts, instructionsOf(ws, tools.guard).Prompt())
 	}
-	parts = append(parts, skillsPrompt(ws, s, tools))
+	parts = append(parts, skillsPrompt(ws, a, s, tools))
 	if tools.has("Memory") {
 		notes, err := memoryOf(ws, a, s).Prompt()
 		if err != nil {

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/tool/skills"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/spec"
 	"github.com/mcpsubagents/mcp-subagents/internal/workspace"
 )
 
 // skillsPrompt returns the part of a system prompt that holds a worker's preloaded skills and lists its others, or "".
-func skillsPrompt(ws *workspace.Workspace, s spec.Spec, tools *toolset) string {
+func skillsPrompt(ws *workspace.Workspace, a *db.Agent, s spec.Spec, tools *toolset) string {
 	preloads := ws.Catalog.PreloadsSkills(s.Template)
 	if !preloads && !tools.has("Skill") {
 		return ""
@@ -18,7 +19,7 @@ func skillsPrompt(ws *workspace.Workspace, s spec.Spec, tools *toolset) string {
 	var loaded string
 	list := skills.Readable(ws.Catalog.Skills(s.Template), tools.guard)
 	if preloads {
-		loaded, list = skills.Preload(list, tools.guard)
+		loaded, list = skills.Preload(list, tools.guard, a.Session)
 	}
 	if !tools.has("Skill") {
 		return loaded

@@ -105,7 +105,7 @@ func (b *Builder) findTool(ws *workspace.Workspace, a *db.Agent, s spec.Spec, na
 	case "Bash":
 		return b.shellFor(ws, s), true
 	case "Skill":
-		return skills.Tool(ws.Catalog.Skills(s.Template)), true
+		return skills.Tool(ws.Catalog.Skills(s.Template), a.Session), true
 	case "Memory":
 		return b.memoryTool(ws, a, s), true
 	}

@@ -51,15 +51,15 @@ func Prompt(list []catalog.Skill) string {
 }
 
 // Preload returns the part of a system prompt that holds the skills in list. rest are those that do not fit, and those
-// that the worker's rules do not let it load unasked.
-func Preload(list []catalog.Skill, guard *policy.Guard) (prompt string, rest []catalog.Skill) {
+// that the worker's rules do not let it load unasked. session is the id of the worker's conversation.
+func Preload(list []catalog.Skill, guard *policy.Guard, session string) (prompt string, rest []catalog.Skill) {
 	var out strings.Builder
 	for _, skill := range list {
 		if out.Len()+len(skill.Body) > preloadSize || guard.Decide(loading(skill)).Verdict != policy.Allow {
 			rest = append(rest, skill)
 			continue
 		}
-		fmt.Fprintf(&out, "\n\n%s%s", header(skill), instructions(skill, guard.Dir(), ""))
+		fmt.Fprintf(&out, "\n\n%s%s", header(skill), instructions(skill, guard.Dir(), session, ""))
 	}
 	if out.Len() == 0 {
 		return "", rest
@@ -77,8 +77,8 @@ type skillArgs struct {
 	Args  string `json:"args,omitempty" jsonschema:"Its arguments, if it takes any"`
 }
 
-// Tool returns Skill, which loads the skills in list and no others.
-func Tool(list []catalog.Skill) tool.Tool {
+// Tool returns Skill, which loads the skills in list and no others. session is the id of the worker's conversation.
+func Tool(list []catalog.Skill, session string) tool.Tool {
 	const description = "Load the instructions of a skill from the list in your system prompt."
 	return tool.New("Skill", description, tool.ReadOnly, func(call tool.Call, in skillArgs) (policy.Action, tool.Run, error) {
 		skill, err := find(Readable(list, call.Guard), strings.TrimPrefix(strings.TrimSpace(in.Skill), "/"))
@@ -86,7 +86,7 @@ func Tool(list []catalog.Skill) tool.Tool {
 			return policy.Action{}, nil, err
 		}
 		return loading(skill), func(context.Context) (tool.Result, error) {
-			return load(skill, instructions(skill, call.Guard.Dir(), strings.TrimSpace(in.Args)), call.Limit), nil
+			return load(skill, instructions(skill, call.Guard.Dir(), session, strings.TrimSpace(in.Args)), call.Limit), nil
 		}, nil
 	})
 }
@@ -115,8 +115,9 @@ func names(list []catalog.Skill) string {
 }
 
 // instructions returns a skill's body with its placeholders filled in. The arguments come last, so that they stay text.
-func instructions(skill catalog.Skill, dir, arguments string) string {
-	return withArguments(InProject(skill.Body, dir), skill.Arguments, arguments)
+func instructions(skill catalog.Skill, dir, session, arguments string) string {
+	body := strings.ReplaceAll(skill.Body, "${CLAUDE_SESSION_ID}", session)
+	return withArguments(InProject(body, dir), skill.Arguments, arguments)
 }
 
 // header returns what the model has to know before it reads a skill's body.

@@ -17,15 +17,15 @@ import (
 func TestASkillLoadsOnlyOnDemand(t *testing.T) {
 	list := []catalog.Skill{
 		{Name: "deploy", Dir: "folder", Skill: templates.Skill{Description: "Ships\nit.", Body: "Run ship.sh."}},
-		{Name: "built-in", Skill: templates.Skill{Body: "Think."}},
+		{Name: "built-in", Skill: templates.Skill{Body: "Think in ${CLAUDE_SESSION_ID}."}},
 		{Name: "long", Dir: "folder", Skill: templates.Skill{Body: strings.Repeat("é", 500)}},
 	}
-	skill := Tool(list)
+	skill := Tool(list, "s1")
 	if prompt := Prompt(list); !strings.Contains(prompt, "\n- deploy: Ships it.\n") || strings.Contains(prompt, "ship.sh") {
 		t.Errorf("the prompt is %q", prompt)
 	}
 	for name, want := range map[string]string{
-		"/Deploy": "are in folder\n\nRun ship.sh.", "built-in": "Skill built-in.\n\nThink.",
+		"/Deploy": "are in folder\n\nRun ship.sh.", "built-in": "Skill built-in.\n\nThink in s1.",
 		"long": "é\n[For the rest, Read " + filepath.Join("folder", "SKILL.md") + "]", "../deploy": "the skills are deploy, built-in, long",
 	} {
 		var result tool.Result
@@ -64,12 +64,12 @@ func TestPreloadingKeepsToTheRulesAndTheSize(t *testing.T) {
 	prompt, rest := Preload([]catalog.Skill{
 		{Name: "huge", Skill: templates.Skill{Body: strings.Repeat("a", preloadSize+1)}},
 		{Name: "denied", Skill: templates.Skill{Body: "Never shown."}},
-		{Name: "status", Skill: templates.Skill{Body: "In ${CLAUDE_PROJECT_DIR}: !`git status`", DisallowedTools: []string{"Edit"}}},
-	}, guard)
+		{Name: "status", Skill: templates.Skill{Body: "In ${CLAUDE_PROJECT_DIR}/${CLAUDE_SESSION_ID}: !`git status`", DisallowedTools: []string{"Edit"}}},
+	}, guard, "s1")
 	if got := names(rest); got != "huge, denied" {
 		t.Errorf("%s are left", got)
 	}
-	for _, want := range []string{"In /work: !`git status`", "have not been run", "do not use Edit"} {
+	for _, want := range []string{"In /work/s1: !`git status`", "have not been run", "do not use Edit"} {
 		if !strings.Contains(prompt, want) {
 			t.Errorf("%q is missing from %.500q", want, prompt)
 		}
@@ -88,7 +88,7 @@ func TestALinkedSkillKeepsToTheReadRules(t *testing.T) {
 	if got := names(Readable(list, guard)); got != "shared, plain" {
 		t.Errorf("the skills are %s", got)
 	}
-	if _, _, err := Tool(list).Prepare(t.Context(), tool.Call{Arguments: []byte(`{"skill": "denied"}`), Guard: guard}); err == nil {
+	if _, _, err := Tool(list, "s1").Prepare(t.Context(), tool.Call{Arguments: []byte(`{"skill": "denied"}`), Guard: guard}); err == nil {
 		t.Error("the denied one loads")
 	}
 }
