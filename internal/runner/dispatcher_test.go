@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,8 @@ func runDispatcherTests(t *testing.T, newLocation func(*testing.T) string) {
 		"suspects resume one at a time":                suspects,
 		"a finished step starts the crash count again": stepClearsCrashes,
 		"an ending process releases its agents":        releases,
+		"a claim that was not released is work left":   unreleasedClaims,
+		"a claim serves an agent, a recovery does not": unserved,
 		"it ends when idle, if asked to":               untilIdle,
 		"one idle process stays for a limit's reset":   oneStaysForAReset,
 		"it ends when another upgrades the store":      newerStore,
@@ -365,6 +368,39 @@ func releases(f *fixture) {
 	}
 	f.start(Scope{Slots: 1})
 	f.finish(f.nextOf("a"))
+}
+
+func unreleasedClaims(f *fixture) {
+	r := New(f.store, f.life, &process{fixture: f}, slog.New(slog.DiscardHandler))
+	for _, owner := range []string{"another", r.owner} {
+		f.write(func(tx *db.Tx) error {
+			_, err := f.insertClaimed(tx, "of "+owner, owner, nil)
+			return err
+		})
+		if found, err := r.HasWork(f.Context(), "/near"); found != (owner == r.owner) || err != nil {
+			f.Errorf("after a claim of %s, HasWork returned %t, %v", owner, found, err)
+		}
+	}
+}
+
+func unserved(f *fixture) {
+	r := New(f.store, f.life, &process{fixture: f}, slog.New(slog.DiscardHandler))
+	check := func(when string, woken *db.Agent, want bool) {
+		if got, err := r.Unserved(f.Context(), f.stateDir, woken); got != want || err != nil {
+			f.Errorf("%s, Unserved returned %t, %v", when, got, err)
+		}
+	}
+	f.create("a", nil)
+	due := f.agent("a")
+	check("before a claim", due, true)
+	f.write(func(tx *db.Tx) error {
+		_, err := f.life.Claim(tx, "a", "dead")
+		return err
+	})
+	check("after a claim", due, false)
+	claimed := f.agent("a")
+	must(f.T, r.RecoverDead(f.Context(), f.stateDir))
+	check("after a recovery", claimed, true)
 }
 
 func untilIdle(f *fixture) {

@@ -151,6 +151,7 @@ func (f *fixture) start(scope Scope) *process {
 	p := &process{fixture: f, cancel: cancel, ended: make(chan error, 1), pruned: make(chan struct{}, 10)}
 	p.Runner = New(f.open(), f.life, p, slog.New(slog.DiscardHandler))
 	p.firstPrune = time.Millisecond
+	p.shutdownTimeout = waitTimeout
 	scope.StateDir = f.stateDir
 	scope.Prune = func(context.Context) { p.pruned <- struct{}{} }
 	go func() {

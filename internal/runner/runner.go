@@ -33,8 +33,6 @@ const (
 	reconcileInterval = 50 * time.Millisecond
 	// reconcileShare is that time for each turn, when there are thousands. A check reads all claims, so its cost is then bounded.
 	reconcileShare = 50 * time.Microsecond
-	// shutdownTimeout is how long an ending process waits for its turns to end, and then again for its agents to be released.
-	shutdownTimeout = 300 * time.Millisecond
 )
 
 // Builder builds the workers that this process runs.
@@ -59,6 +57,8 @@ type Runner struct {
 	scope   atomic.Pointer[Scope] // nil until Run is called
 	// firstPrune is how long after the start Scope.Prune is first called, so that it does not slow the first calls.
 	firstPrune time.Duration
+	// shutdownTimeout is how long an ending process waits for its turns to end, and then again for its agents to be released.
+	shutdownTimeout time.Duration
 
 	drafts     draftWriter
 	presence   presence
@@ -77,7 +77,8 @@ type Runner struct {
 func New(store *db.DB, life *lifecycle.Machine, builder Builder, log *slog.Logger) *Runner {
 	return &Runner{
 		db: store, life: life, builder: builder, log: log,
-		owner: rand.Text(), firstPrune: 10 * time.Second, active: map[string]*activeTurn{}, recovering: semaphore.NewWeighted(1),
+		owner: rand.Text(), active: map[string]*activeTurn{}, recovering: semaphore.NewWeighted(1),
+		firstPrune: 10 * time.Second, shutdownTimeout: 300 * time.Millisecond,
 	}
 }
 
@@ -194,16 +195,22 @@ func (r *Runner) reconcile(ctx context.Context) error {
 // releaseAgents gives the turns, which have been cancelled, a moment to end, and then leaves their agents to the next process.
 // It gives up on a store that is stuck: the agents are then recovered as after a crash.
 func (r *Runner) releaseAgents(ctx context.Context) {
-	waitAtMost(shutdownTimeout, func() {
+	waitAtMost(r.shutdownTimeout, func() {
 		for _, turn := range r.activeTurns() {
 			<-turn.done
 		}
 	})
-	waitAtMost(shutdownTimeout, func() {
-		if err := r.life.ReleaseAll(ctx, r.db, r.owner); err != nil {
-			r.log.Warn("could not release agents; the next process will recover them", "error", err)
-		}
-	})
+	released := make(chan error, 1)
+	go func() { released <- r.life.ReleaseAll(ctx, r.db, r.owner) }()
+	var err error
+	select {
+	case err = <-released:
+	case <-time.After(r.shutdownTimeout):
+		err = errors.New("the store did not answer in time")
+	}
+	if err != nil {
+		r.log.Warn("could not release agents; the next process will recover them", "error", err)
+	}
 }
 
 // waitAtMost calls fn, and leaves it running if it takes longer than timeout. A context would not cut a commit short.

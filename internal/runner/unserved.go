@@ -11,9 +11,16 @@ import (
 )
 
 // HasWork reports whether an agent of the workspace that nobody runs could go on in this process, now or later.
+// It is for a process that has stopped running agents, so one that a slow store has kept it from releasing counts too.
 func (r *Runner) HasWork(ctx context.Context, workspace string) (found bool, err error) {
-	heads, err := r.allHeads(ctx, workspace)
-	return slices.ContainsFunc(heads, r.canRun), err
+	var unreleased []*db.Claim
+	heads, err := db.Query(ctx, r.db, func(tx *db.Tx) (_ []*db.Turn, err error) {
+		if unreleased, err = tx.Claims(r.owner); err != nil {
+			return nil, err
+		}
+		return tx.LaneHeads(workspace)
+	})
+	return len(unreleased) > 0 || slices.ContainsFunc(heads, func(head *db.Turn) bool { return r.canRun(candidate{Turn: head}) }), err
 }
 
 // Unserved reports whether an agent that has just been given something to do has no process to run it.
@@ -23,7 +30,8 @@ func (r *Runner) Unserved(ctx context.Context, stateDir string, woken *db.Agent)
 	for deadline := time.Now().Add(time.Second); ; time.Sleep(pollInterval) {
 		members, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Agent, error) { return tx.Unfinished(woken.User, woken.Team) })
 		at := slices.IndexFunc(members, func(m *db.Agent) bool { return m.ID == woken.ID })
-		if err != nil || at < 0 || members[at].Epoch != woken.Epoch {
+		// A claim changes the epoch. So does the recovery from a dead process, but that leaves the agent queued.
+		if err != nil || at < 0 || (members[at].Epoch != woken.Epoch && members[at].Status != db.Queued) {
 			return false, err
 		}
 		alive := r.Alive(ctx, stateDir)
