@@ -96,7 +96,8 @@ func findPrograms(t testing.TB) string {
 	return filepath.Dir(candidates[len(candidates)-1])
 }
 
-// FreePort returns a port of the loopback interface on which nothing listens just now.
+// FreePort returns a port of the loopback interface on which nothing listens. Until the test ends, an open connection keeps
+// the system from handing it to anyone else, while a server that names it can bind it, as servers set SO_REUSEADDR.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -104,6 +105,16 @@ func FreePort(t testing.TB) int {
 		t.Fatal(err)
 	}
 	defer listener.Close()
+	client, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = client.Close() })
+	holder, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = holder.Close() })
 	return int(listener.Addr().(*net.TCPAddr).AddrPort().Port())
 }
 
