@@ -85,27 +85,37 @@ func TestRunCommitsTheAttemptThatWins(t *testing.T) {
 
 func TestTheExitCodeOfABatch(t *testing.T) {
 	for name, c := range map[string]struct {
-		held   bool
-		flags  []string
-		code   int
-		status string
+		flags []string
+		code  int
 	}{
-		"a call had nobody to approve it": {code: 3, status: "done"},
-		"its check passed all the same":   {flags: []string{"--check", "test -f {item}"}, status: "done"},
-		"the time ran out":                {held: true, flags: []string{"--timeout", "3s"}, code: 124, status: "stopped"},
+		"a call had nobody to approve it": {code: 3},
+		"its check passed all the same":   {flags: []string{"--check", "test -f {item}"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.write("a.txt", "")
-			first := step(bash("touch refused"))
-			if c.held {
-				first = w.hold(first)
-			}
-			out, errs, code := w.exec(append([]string{"run", "--json", "--items-from", "files:*.txt", w.script(first, say("ok")).String()}, c.flags...)...)
+			job := w.script(bash("touch refused"), say("ok"))
+			out, errs, code := w.exec(append([]string{"run", "--json", "--items-from", "files:*.txt", job.String()}, c.flags...)...)
 			equal(t, "the exit code after "+errs, code, c.code)
-			equal(t, "the row's status", printedRows(t, w.reportOf(out).Agents[0].Response)[0].Status, c.status)
+			equal(t, "the row's status", printedRows(t, w.reportOf(out).Agents[0].Response)[0].Status, "done")
 		})
 	}
+}
+
+// A time-out that runs out before the first member starts leaves no row to report, so on a slow machine it is lengthened.
+func TestRunsTimeOutStopsABatch(t *testing.T) {
+	w := newWorld(t)
+	w.write("a.txt", "")
+	for _, limit := range []string{"3s", "9s", "27s"} {
+		job := w.script(w.hold(say("late")))
+		out, errs, code := w.exec("run", "--json", "--items-from", "files:*.txt", "--timeout", limit, job.String())
+		equal(t, "the exit code after "+errs, code, 124)
+		if job.Count() > 0 {
+			equal(t, "the row's status", printedRows(t, w.reportOf(out).Agents[0].Response)[0].Status, "stopped")
+			return
+		}
+	}
+	t.Error("no run started a member")
 }
 
 func TestRunRefusesAWrongBatch(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,14 +19,16 @@ func coders(name string, scripts ...*script) args {
 }
 
 // checkouts counts the copies of a file of the repository that are in checkouts, or wait in the trash.
-func (w *world) checkouts(file string) (n int) {
+// One may move or go during the walk, and another come, so only those count that are still there at its end.
+func (w *world) checkouts(file string) int {
+	var found []string
 	_ = filepath.WalkDir(filepath.Dir(w.work), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == file && strings.Contains(path, "worktrees") {
-			n++
+			found = append(found, path)
 		}
 		return nil // Folders go while they are walked.
 	})
-	return n
+	return len(slices.DeleteFunc(found, func(path string) bool { return !exists(path) }))
 }
 
 func TestABatchOfCodersHoldsFewCheckoutsAndMergesAsOne(t *testing.T) {
@@ -58,7 +61,7 @@ func TestABatchOfCodersHoldsFewCheckoutsAndMergesAsOne(t *testing.T) {
 	equal(t, "the lines in the diff", strings.Count(ide.read("all", "diff", 0), "+new"), members)
 	contains(t, ide.refused("AgentStop", args{"agents": []string{"all"}, "delete": true}), "unmerged")
 
-	ide.call("AgentMerge", args{"agents": []string{"all"}, "branch": "migrated"})
+	ide.mergeChecked(args{"agents": []string{"all"}, "branch": "migrated"})
 	equal(t, "the branch's files", strings.Fields(w.git("diff", "--name-only", "HEAD", "migrated")), items)
 	w.git("branch", "-D", "migrated")
 

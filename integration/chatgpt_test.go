@@ -135,7 +135,7 @@ func TestEndingInMidRefresh(t *testing.T) {
 		must(t, ide.process.In.Close())
 		select {
 		case <-ide.process.Exited():
-		case <-time.After(patience / 2): // All of it would outlast the refresh's own time-out.
+		case <-time.After(25 * time.Second): // The usual patience would outlast the refresh's own time-out.
 			t.Error("the server goes on")
 		}
 	})

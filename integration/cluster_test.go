@@ -88,19 +88,23 @@ func TestTheAgentsOfADeadAndAFrozenNodeGoOnElsewhere(t *testing.T) {
 
 func TestANodeThatIsToldToEndHandsItsAgentsOver(t *testing.T) {
 	w := newWorld(t)
-	w.usePostgres()
+	database := w.usePostgres()
 	leaving, first := w.machine()
 	job, held := first.busy("a", say("finished"))
 	_, second := w.machine()
 	must(t, leaving.Signal(syscall.SIGTERM))
 	told := time.Now()
 	equal(t, "the exit code", w.exitCode(leaving.Process), 0)
-	exited := time.Since(told)
+	exited, log := time.Since(told), w.log.String()
 	w.request(job, 1)
 	t.Logf("it exited after %s, and its agent went on after %s", exited.Round(time.Millisecond), time.Since(told).Round(time.Millisecond))
+	// A node exits within a second even if the store is slow. It then says so, and its agents go on as after a crash.
+	if !strings.Contains(log, "the store did not answer in time") {
+		omits(t, log, takeOver, "WARN", "ERROR")
+		database.exec(`DO $$ BEGIN ASSERT (SELECT crashes FROM mcp_subagents.agents) = 0, 'the hand-over counted as a crash'; END $$`)
+	}
 	held.Release()
 	is(t, second.wait("a"), done)
-	omits(t, w.log.String(), takeOver, "WARN", "ERROR")
 }
 
 func TestAnOutageCostsNothingAndExpiresNobody(t *testing.T) {

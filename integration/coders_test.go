@@ -37,6 +37,20 @@ func replace(path, from, to string) reply {
 	return read(path).And("Edit", args{"file_path": path, "old_string": from, "new_string": to})
 }
 
+// mergeChecked calls AgentMerge, and again for as long as its answer asks for that.
+func (c *ide) mergeChecked(arguments args) (r report) {
+	c.t.Helper()
+	eventually(c.t, "the checks of a merge end", func() bool {
+		c.t.Helper()
+		r = c.call("AgentMerge", arguments)
+		return !awaitsChecks(r)
+	})
+	return r
+}
+
+// awaitsChecks reports whether AgentMerge has answered before the end of its checks, as it does when they take long.
+func awaitsChecks(r report) bool { return strings.Contains(notes(r), "Nothing is merged yet") }
+
 func TestThreeCodersAtOnceAndOneConflictResolvedAfterAMessage(t *testing.T) {
 	w, test := newGoModule(t, map[string]string{
 		"price.go":     "package shop\n\nfunc Price(n int) int { return n }\n",
@@ -68,12 +82,12 @@ func TestThreeCodersAtOnceAndOneConflictResolvedAfterAMessage(t *testing.T) {
 
 	contains(t, ide.mergeRefused("unit", "name", "refund"), "refund", "price.go")
 	equal(t, "the workspace after the conflict", w.git("status", "--short"), "")
-	ide.merge("unit", "name")
+	ide.mergeChecked(args{"agents": []string{"unit", "name"}})
 	contains(t, ide.mergeRefused("refund"), "price.go")
 
 	const resolved = "package shop\n\nfunc Price(n int) int { return max(n, 0) * 10 }\n"
 	contains(t, ide.steer("refund", read("price.go"), write("price.go", resolved)).Heard(), "<<<<<<<", "n * 10", ">>>>>>>")
-	ide.merge("refund")
+	ide.mergeChecked(args{"agents": "refund"})
 	equal(t, "the workspace", []string{w.git("status", "--short"), w.read("price.go")}, []string{" M name.go\n M price.go\n", resolved})
 	whole := exec.Command("go", "test", "-vet=off")
 	whole.Dir = w.work

@@ -36,7 +36,7 @@ func planBackground(team *teamPlan) workload {
 	for n := range backgroundCommands {
 		mark := label("daemon", n)
 		p.marks = append(p.marks, mark)
-		start := fmt.Sprintf("sleep 120 > %s & echo %s >> %s; wait", pipe, mark, p.ledger())
+		start := fmt.Sprintf("sleep 1200 > %s & echo %s >> %s; wait", pipe, mark, p.ledger())
 		// The wait is bounded, because a kill may have kept the command from running.
 		await := fmt.Sprintf("for n in $(seq 50); do grep -s %s %s && break; sleep 0.02; done", mark, p.ledger())
 		replies = append(replies, inBackground(start), bash(await))

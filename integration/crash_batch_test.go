@@ -126,8 +126,11 @@ func (p *mergedBatchPlan) lead(ctx context.Context, c *cluster) error {
 	if err := c.finish(ctx, p.team, "all"); err != nil {
 		return err
 	}
-	_, err := c.retry(ctx, "AgentMerge", args{"team": p.team, "agents": "all"})
-	return err
+	for {
+		if r, err := c.retry(ctx, "AgentMerge", args{"team": p.team, "agents": "all"}); err != nil || !awaitsChecks(r) {
+			return err
+		}
+	}
 }
 
 func (p *mergedBatchPlan) verify(c *ide, sum *crashStats) {

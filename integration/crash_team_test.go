@@ -19,9 +19,10 @@ type teamPlan struct {
 	calls  chan<- struct{} // told of each model call
 	marks  int
 
-	workers []*member // the leader's, in order of creation
-	members []*member // with their children
-	inbox   string    // the messages and results that the leader was handed
+	workers  []*member // the leader's, in order of creation
+	members  []*member // with their children
+	inbox    string    // the messages and results that the leader was handed
+	unmarked string    // the messages in those answers which said that they would come again
 }
 
 type member struct {
@@ -159,6 +160,9 @@ func (p *teamPlan) lead(ctx context.Context, c *cluster) error {
 func (p *teamPlan) collectMail(r report) report {
 	for _, m := range r.Messages {
 		p.inbox += m.Content + "\n"
+		if strings.Contains(notes(r), "could not be marked as delivered") {
+			p.unmarked += m.Content + "\n"
+		}
 	}
 	for _, a := range r.Agents {
 		p.inbox += a.Response + "\n"
@@ -218,7 +222,7 @@ func (p *teamPlan) verifyMail(m *member, sum *crashStats) {
 	}
 	// No kill may lose the leader a message. One that falls between an answer's write and its confirmation repeats it.
 	for _, mark := range m.toLeader {
-		if times := strings.Count(p.inbox, mark); times < 1 || times > 1+*killsPerRound {
+		if times := strings.Count(p.inbox, mark); times < 1 || times > 1+*killsPerRound+strings.Count(p.unmarked, mark) {
 			t.Errorf("%s of %s reached the leader %d times", mark, p.name, times)
 		}
 	}

@@ -144,6 +144,7 @@ func TestWhatNewlyNeedsAPersonIsAnnouncedIfTheyAsk(t *testing.T) {
 		Notification = new Proxy(Notification, {construct: (real, given) => (raised.push(given[1].body), new real(...given))})`)
 	ask := func(name string, count int) {
 		ide.run(name, w.script(bash("touch x"), say("ok")))
+		b.until(fmt.Sprintf(`document.querySelectorAll(".approval").length === %d`, count))
 		b.shows("#sections .count", fmt.Sprint(count))
 	}
 	ask("before", 1)

@@ -53,10 +53,11 @@ func TestAPersonFollowsFiltersAndDownloadsABatch(t *testing.T) {
 	equal(t, "the lines of the file", strings.Count(b.eval("file"), "\n"), 2)
 	contains(t, b.eval("file"), "item.path,item.owner,answer.risk,answer.why,", "4,audit.4,done,api/file-0004.go,payments,low,'=1+1,")
 
+	today := time.Now().UTC()
 	for ago := 1; ago < 25; ago++ {
 		for i, model := range []string{"anthropic/large", "openai/small", "ollama/local"} {
 			w.sql("INSERT INTO daily_spend (user_id, day, model, stripe, tokens, usd, unpriced) VALUES ('local', ?, ?, 0, ?, ?, ?)",
-				time.Now().UTC().AddDate(0, 0, -ago).Format(time.DateOnly), model, ago%7*900_000, ago*(i+5)%11*(2-i)*3, i == 2)
+				today.AddDate(0, 0, -ago).Format(time.DateOnly), model, ago%7*900_000, ago*(i+5)%11*(2-i)*3, i == 2)
 		}
 	}
 	b.open(origin + "/?section=spend")

@@ -45,6 +45,19 @@ func (w *world) allExit() {
 	eventually(w.t, "the detached worker exits", func() bool { return len(w.processes()) == 0 })
 }
 
+// leftAs waits until a detached worker has brought an agent to a state and has exited. The state must come first, because
+// processes misses a program that is only just being loaded, whose environment is still empty.
+func (w *world) leftAs(name, state string) (r report) {
+	w.t.Helper()
+	eventually(w.t, name+" is "+state, func() bool {
+		r = w.reportOf(w.cli("agents", "--json"))
+		a, _ := r.Agent(name)
+		return a.State() == state
+	})
+	w.allExit()
+	return r
+}
+
 func TestADetachedWorkerFinishesWhatAClosedWindowLeft(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*wire) error{

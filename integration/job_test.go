@@ -88,7 +88,7 @@ func TestAJobGoesFromANewDependencyToABranchWithOneApproval(t *testing.T) {
 			w.write("staged", "the user's\n")
 			w.git("add", "staged")
 			before := w.usersState()
-			merged := ide.call("AgentMerge", args{"agents": []string{"coder"}, "branch": "greeting", "message": "Greet the world"})
+			merged := ide.mergeChecked(args{"agents": []string{"coder"}, "branch": "greeting", "message": "Greet the world"})
 			contains(t, merged.Text, "greeting")
 			onceInOrder(t, packages.log.String(), "version 2;")
 			equal(t, "the user's files, index and HEAD", w.usersState(), before)

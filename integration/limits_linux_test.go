@@ -52,7 +52,8 @@ func TestATemplateFileJustUnderAndOverItsLimit(t *testing.T) {
 	c := w.capped(200)
 	is(t, c.run("a", w.script(say("ok")), args{"subagent_type": "under"}), done)
 	contains(t, c.refused("AgentCreate", args{"name": "b", "prompt": "x", "subagent_type": "over"}), "subagent_type")
-	contains(t, w.log.String(), "over.md", "1 MiB")
+	eventually(t, "the log names the file", func() bool { return strings.Contains(w.log.String(), "over.md") })
+	contains(t, w.log.String(), "1 MiB")
 }
 
 func TestNestingJustUnderAndOverItsLimit(t *testing.T) {
