@@ -33,7 +33,7 @@ func TestTheWaitCommandPrintsAResultAndUsesNothingUp(t *testing.T) {
 
 	ide.busy("orphan", say("never"))
 	ide.kill()
-	contains(t, exits(124, "--detach=false", "--timeout", "1", "orphan"), "mcp-subagents worker")
+	contains(t, exits(124, "--detach=false", "--timeout", "1ns", "orphan"), "mcp-subagents worker")
 	w.cli("stop", "orphan")
 	contains(t, exits(1, "orphan"), "stopped")
 }

@@ -74,7 +74,8 @@ func (tc *teamClient) awaitResults(ctx context.Context, wait team.Wait, limit ti
 	aside := *tc
 	aside.out = tc.err // Standard output is for the result.
 	var checked db.Agent
-	for patience := time.Duration(0); ; patience = runnerCheckInterval {
+	// The first look does not wait, and is followed by the check for a process however short the limit is.
+	for first, patience := true, time.Duration(0); ; first, patience = false, runnerCheckInterval {
 		if limit > 0 {
 			patience = min(patience, time.Until(deadline))
 		}
@@ -86,7 +87,7 @@ func (tc *teamClient) awaitResults(ctx context.Context, wait team.Wait, limit ti
 			return results, errors.New("a signal ended the wait")
 		case err != nil || results.Over:
 			return results, err
-		case limit > 0 && !time.Now().Before(deadline):
+		case !first && limit > 0 && !time.Now().Before(deadline):
 			return results, exitError{code: 124, err: fmt.Errorf("the time-out of %s ran out, and the work goes on", &limit)}
 		case len(results.Due) == 0:
 			continue
