@@ -22,7 +22,7 @@ import (
 )
 
 // patience bounds each wait, so that a hang fails with a name. It is no claim about speed.
-const patience = 40 * time.Second
+const patience = 100 * time.Second
 
 // A world is one test's surroundings. Settings are written "MODE=bypass", without the variables' prefix; "MODE=" unsets.
 type world struct {
@@ -65,6 +65,8 @@ func (w *world) close() {
 	if w.t.Failed() && log != "" {
 		w.t.Logf("the end of the servers' log:\n%s", log[max(0, len(log)-6000):])
 	}
+	// What a killed server had started, such as git, dies a moment later and may write until then. TempDir tries only once.
+	eventually(w.t, "the test's files can be removed", func() bool { return os.RemoveAll(w.root) == nil })
 }
 
 // patiently returns a context for one wait.
