@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,15 +47,22 @@ func (w *world) output(cmd *exec.Cmd) string {
 	return string(out)
 }
 
-// follow makes the calls of an example, each written as a tool's name and its arguments, and returns the last report.
-func (c *ide) follow(calls string) (last report) {
+// follow makes the calls of an example, each written as a tool's name and its arguments, and returns the results that they
+// bring. Any call can bring one, even the AgentCreate of a quick worker. A wait that runs out is made again, as its note says.
+func (c *ide) follow(calls string) (results report) {
 	c.t.Helper()
 	for _, at := range regexp.MustCompile(`(?m)^(\w+) +\{`).FindAllStringSubmatchIndex(calls, -1) {
 		var arguments args
 		must(c.t, json.NewDecoder(strings.NewReader(calls[at[3]:])).Decode(&arguments))
-		last = c.call(calls[at[2]:at[3]], arguments)
+		tool := calls[at[2]:at[3]]
+		eventually(c.t, tool+" is over", func() bool {
+			r := c.call(tool, arguments)
+			finished := slices.DeleteFunc(slices.Clone(r.Agents), func(a agent) bool { return !a.Finished() })
+			results.Agents = append(results.Agents, finished...)
+			return !awaitsChecks(r) && (tool != "AgentWait" || len(finished) == len(r.Agents))
+		})
 	}
-	return last
+	return results
 }
 
 // inGoModule returns a Go module, and the example with the tests' own build cache, which saves compiling the standard library.
@@ -80,7 +88,7 @@ func teamsExample(t *testing.T, e example) {
 	c := w.stdio()
 	r := c.follow(e.text)
 	is(t, c.entry(r, "audit"), done)
-	is(t, c.peek("scout"), done)
+	is(t, c.entry(r, "scout"), done)
 }
 
 func worktreesExample(t *testing.T, e example) {

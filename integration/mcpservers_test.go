@@ -68,12 +68,13 @@ func TestASharedServerIsOfferedOnlyWhereItIsNamed(t *testing.T) {
 
 func TestATemplatesOwnServerIsNotInheritedAndEndsWithItsLastWorker(t *testing.T) {
 	w := newWorld(t, "MODE=bypass")
-	processes := w.lingerer()
+	processes := w.heldLingerer() // A server that is slow to start is ended and started again.
 	w.template("keeper", "tools: [AgentCreate]", "mcp_servers: {inner: "+w.innerServer(processes)+"}")
 	ide, child, held := w.stdio(), w.script(say("ok")), w.hold(call("inner__TemplateList", nil))
 	last := w.script(held, echo(), call("inner__TemplateList", args{"query": "research"}), echo())
 	ide.start("last", last, as("keeper"))
 	held.reached()
+	processes.release()
 	processes.started()
 	is(t, ide.run("first", w.script(call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}), say("ok")), as("keeper")), done)
 	omits(t, strings.Join(w.last(child).ToolNames(), " "), "inner__")
@@ -98,10 +99,11 @@ func TestAServersProcessesEndWhen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			processes := w.lingerer()
+			processes := w.heldLingerer()
 			w.template("keeper", "mcp_servers: {inner: "+w.innerServer(processes)+"}")
 			ide := w.stdio()
 			is(t, ide.run("a", w.script(call("inner__TemplateList", nil)), as("keeper")), asking)
+			processes.release()
 			processes.started()
 			end(ide)
 			processes.died()

@@ -15,10 +15,10 @@ func TestRunTakesPipedInput(t *testing.T) {
 	cmd.Stdout = &out
 	stdin, err := cmd.StdinPipe()
 	must(t, err)
-	must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Process.Kill() })
 	_, err = io.WriteString(stdin, "the early part\n")
 	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
 
 	first.reached()
 	contains(t, w.request(job, 0).Heard(), "the early part")

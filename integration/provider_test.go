@@ -71,7 +71,7 @@ func TestAnOutagePausesAWorkerUntilItsProviderIsBack(t *testing.T) {
 	}
 	before := job.Count()
 	aMinutePasses()
-	w.request(job, before)
+	receive(t, w.request(job, before).Ended, "the attempt is refused")
 	is(t, ide.peek("a"), "paused/unreachable")
 	is(t, ide.peek("next"), "queued")
 

@@ -184,18 +184,20 @@ func TestAnOlderRecordsPersonaAndFilterHoldAcrossResumesAndMoves(t *testing.T) {
 
 func TestAnAgentExpiresAtItsTimeToLive(t *testing.T) {
 	w := newWorld(t)
-	ide, brief := w.stdio(), args{"ttl_seconds": 3}
+	ide, brief := w.stdio(), args{"ttl_seconds": 3600}
 	ide.run("finished", w.script(say("in time")), brief)
 	ide.busy("lasting", say("never"))
 	ide.start("queued", w.script(), brief, args{"depends_on": "lasting"})
 	running := w.script(w.hold(say("never")))
 	ide.start("running", running, brief)
+	inFlight := w.request(running, 0)
+	w.sql("UPDATE agents SET expires_at = ? WHERE expires_at > 0", time.Now().Add(2*time.Second).UnixMilli())
 
 	id := is(t, ide.wait("running"), "stopped/expired").ID
 	if now, expiry := time.Now().UnixMilli(), *w.export()[id].ExpiresAt; now <= expiry {
 		t.Errorf("it expired by %d, not after %d", now, expiry)
 	}
-	receive(t, w.request(running, 0).Ended, "the model call is abandoned")
+	receive(t, inFlight.Ended, "the model call is abandoned")
 	is(t, ide.wait("queued"), "stopped/expired")
 	equal(t, "response", is(t, ide.wait("finished"), done).Response, "in time")
 	for _, name := range []string{"running", "finished"} {

@@ -262,7 +262,14 @@ func TestAnOrderlyExitIsNoCrash(t *testing.T) {
 	w := newWorld(t)
 	window := w.stdio()
 	job, held := window.busy("a", say("ok"))
-	window = w.interrupt(window, job, 0, 5, (*ide).quit)
+	window = w.interrupt(window, job, 0, 2, (*ide).quit)
+	w.request(job, 3)
+	var crashes int
+	must(t, w.store().QueryRow("SELECT crashes FROM agents").Scan(&crashes))
+	// A server exits within a second even if the store is slow, and then says so.
+	if late := strings.Count(w.log.String(), "could not release agents"); crashes > late {
+		t.Errorf("%d exits count as crashes, and only %d were too late to release it", crashes, late)
+	}
 	held.Release()
 	is(t, window.wait("a"), done)
 }

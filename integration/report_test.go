@@ -46,7 +46,9 @@ func TestTheTextOfAReportIsCompleteByItself(t *testing.T) {
 	ide := w.stdio()
 	acts := call("Write", args{"file_path": "made.txt", "content": "x"}).And("Bash", args{"command": "rm -r vital"}).
 		And("TeamSay", args{"to": "leader", "content": "a word from the worker"})
-	ide.start("mason", w.script(acts, say("half a wall")), args{"subagent_type": "hasty"})
+	held := w.hold(acts) // or the answer to AgentCreate could deliver it all
+	ide.start("mason", w.script(held, say("half a wall")), args{"subagent_type": "hasty"})
+	held.Release()
 	ide.watch("mason", "failed/max_iters")
 
 	r := ide.call("AgentWait", nil)

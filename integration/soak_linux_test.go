@@ -57,15 +57,13 @@ func soakRound(w *world, s *server, round int) {
 	if round%2 == 1 {
 		transport = leader.SSE(s.url, token)
 	}
-	client, err := leader.Connect(w.patiently(), transport, leader.Options{})
-	must(w.t, err)
-	defer client.Close()
-	c := &ide{t: w.t, w: w, client: client}
+	c := w.connect(transport, leader.Options{})
+	defer c.client.Close()
 
 	child := w.script(call("Grep", args{"pattern": "notes"}), bash("sleep 60 & echo started"), say("found"))
 	parent := w.script(call("Read", args{"file_path": "notes.txt"}), call("AgentCreate", args{"name": "child", "prompt": child, "wait_seconds": longWait}), say("one"), say("two"))
 	c.start("parent", parent)
-	c.start("sleeper", w.script(bash("sleep 60")))
+	c.start("sleeper", w.script(bash("sleep 60"), w.hold(say("never"))))
 	c.start("coder", w.script(bash(fmt.Sprintf("echo %d > round.txt", round)), say("changed")), args{"isolation": "worktree", "check": "test -f round.txt"})
 	c.start("batch", w.script(inBackground("sleep 60"), bash("echo $$ > $(mktemp -p .)"), say("changed")), args{"isolation": "worktree", "items": []string{"a", "b"}})
 	c.start("cli", w.script(call("worker__Bash", args{"command": "true"}), say("ran")), args{"model": "mine"})

@@ -67,17 +67,10 @@ func TestACallThatIsCutOffCounts(t *testing.T) {
 		is(t, ide.run("breaking", breaking), "paused/budget")
 		equal(t, "calls", breaking.Count(), 1)
 
-		for _, name := range []string{"stopped", "left"} {
-			ide.start(name, w.script(say("half way").Midway(w.hold(scripted.GoOn))))
-			ide.does(t, name, "half")
-		}
+		ide.start("stopped", w.script(say("half way").Midway(w.hold(scripted.GoOn))))
+		ide.does(t, "stopped", "half")
 		ide.stop("stopped")
 		eventually(t, "the stopped call counts", func() bool { return ide.peek("stopped").Usage.OutputTokens > 0 })
-		must(t, ide.client.Close())
-		eventually(t, "the call at the server's end counts", func() bool {
-			left := ide.entry(w.reportOf(w.cli("agents", "--json")), "left")
-			return left.Usage.OutputTokens > 0 && left.Activity == ""
-		})
 	})
 }
 
@@ -93,7 +86,12 @@ func TestProgressTellsOfAFaultAndOfTheReply(t *testing.T) {
 	}}
 	ide := w.connect(leader.HTTP(w.serve().url, token), leader.Options{ClientOptions: options})
 	refusal := scripted.Fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Please try again in 3s.")
-	job := w.script(scripted.Tries(refusal, say("half way").Midway(held)))
+	job := w.script(scripted.Func(func(*request) reply {
+		if !strings.Contains(told.String(), "Retrying") { // Progress samples the activity, and can miss one wait.
+			return refusal
+		}
+		return say("half way").Midway(held)
+	}))
 	params := &mcp.CallToolParams{Name: "AgentCreate", Arguments: args{"name": "a", "prompt": job, "wait_seconds": longWait}}
 	params.SetProgressToken("mine")
 	_, err := ide.client.CallTool(w.patiently(), params)

@@ -3,6 +3,7 @@ package integration
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,8 +151,8 @@ func TestAStoppedWorkersEvidenceHasWhatItsCommandsChanged(t *testing.T) {
 	held := w.hold(say("never"))
 	ide.start("a", w.script(write("undone", "x"), bash("mv undone made"), held), as("coder"))
 	held.reached()
-	equal(t, "the answer to the stop", ide.stop("a").Agents[0].Evidence.FilesChanged, []string{"made"})
-	equal(t, "a later report", ide.wait("a").Evidence.FilesChanged, []string{"made"})
+	ide.stop("a") // Its answer does not wait for a slow git.
+	eventually(t, "the evidence is what git sees", func() bool { return slices.Equal(ide.wait("a").Evidence.FilesChanged, []string{"made"}) })
 }
 
 func TestDeletingAnImportedAgentLeavesItsOriginalsWorktree(t *testing.T) {

@@ -71,24 +71,35 @@ func (c *ide) busy(name string, first step, rest ...step) (*script, hold) {
 // test when it has started and when the last of its processes has died.
 type lingerer struct {
 	t            *testing.T
+	pipe         string
 	command      string
 	began, ended chan struct{}
 }
 
 func (w *world) lingerer() lingerer {
 	w.t.Helper()
+	l := w.heldLingerer()
+	l.release()
+	return l
+}
+
+// heldLingerer is a lingerer whose command does not start until release is called. A run that is killed before then goes unseen.
+func (w *world) heldLingerer() lingerer {
+	w.t.Helper()
 	pipe := w.t.TempDir() + "/pipe"
 	must(w.t, exec.Command("mkfifo", pipe).Run())
-	l := lingerer{w.t, "sleep 120 > '" + pipe + "' & wait", make(chan struct{}), make(chan struct{})}
+	return lingerer{w.t, pipe, "sleep 600 > '" + pipe + "' & wait", make(chan struct{}), make(chan struct{})}
+}
+
+func (l lingerer) release() {
 	go func() {
-		if file, err := os.Open(pipe); err == nil {
+		if file, err := os.Open(l.pipe); err == nil {
 			defer file.Close()
 			close(l.began)
 			_, _ = io.Copy(io.Discard, file) // only the end matters
 			close(l.ended)
 		}
 	}()
-	return l
 }
 
 func (l lingerer) started() {

@@ -83,11 +83,17 @@ func TestEveryVariableIsAFlag(t *testing.T) {
 	s.expect("trust --mode yolo", 1, "--mode", "yolo", "accept_edits")
 }
 
+// hangUp ends a server's input at its first answer. Once the input has ended, a request has only a moment to finish.
+type hangUp struct{ input io.Closer }
+
+func (h hangUp) Write(p []byte) (int, error) { return len(p), h.input.Close() }
+
 func TestNoCommandMeansStdio(t *testing.T) {
 	s := newSession(t)
 	for _, line := range []string{"", "stdio"} {
-		s.stdin = strings.NewReader(`{"jsonrpc":"2.0","id":7,"method":"ping"}` + "\n")
-		s.stderr = io.Discard
+		open, client := io.Pipe()
+		s.stdin = io.MultiReader(strings.NewReader(`{"jsonrpc":"2.0","id":7,"method":"ping"}`+"\n"), open)
+		s.stdout, s.stderr = io.MultiWriter(&s.out, hangUp{client}), io.Discard
 		s.expect(line+" --detach=false", 0, `"id":7`)
 		s.stderr = &s.out
 		s.expect(line+" --max-depth deep", 1, "--max-depth", "deep")

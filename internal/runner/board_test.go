@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
+	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -158,6 +159,23 @@ func TestACallThatGaveNoStepIsCharged(t *testing.T) {
 		if u := f.agent("a0").Usage; u.Steps != 0 || u.InputTokens != 20 || u.OutputTokens != 10 || *u.CostUSD != 1 {
 			f.Errorf("its usage is %+v", u)
 		}
+	})
+	t.Run("before the process that cuts it off ends", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t, t.TempDir())
+			f.create("a", nil)
+			p := f.start(Scope{Slots: 1})
+			call := f.nextOf("a")
+			call.cutOff = func() {
+				time.Sleep(100 * time.Millisecond) // Run would return first, if it did not wait
+				_ = call.observer.BrokeOff(f.Context(), "scripted/m", llm.Usage{OutputTokens: 5})
+			}
+			p.cancel()
+			must(t, receive(t, p.ended, "the process ends"))
+			if a := f.agent("a"); a.Usage.OutputTokens != 5 || a.Owner != "" {
+				f.Errorf("it was left as %+v", a)
+			}
+		})
 	})
 	withWriters(t, "to the day, if the reply came just after its agent was removed", 2, func(f *fixture, w []*writer) {
 		f.write(func(tx *db.Tx) error { return f.life.Remove(tx, "a0") })

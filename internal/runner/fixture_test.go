@@ -201,15 +201,19 @@ type modelCall struct {
 	answer    chan struct{}
 	cancelled <-chan struct{}
 	observer  llm.Observer
+	cutOff    func() // if set before the call is cancelled, it runs before the call returns
 }
 
 func (m model) Complete(ctx context.Context, models []string, request llm.Request) (llm.Reply, error) {
-	call := &modelCall{m, make(chan struct{}), ctx.Done(), request.Observer}
+	call := &modelCall{m, make(chan struct{}), ctx.Done(), request.Observer, nil}
 	m.process.fixture.calls <- call
 	select {
 	case <-call.answer:
 		return llm.Reply{Model: models[0], Text: "Done."}, nil
 	case <-ctx.Done():
+		if call.cutOff != nil {
+			call.cutOff()
+		}
 		return llm.Reply{}, ctx.Err()
 	}
 }

@@ -2,8 +2,19 @@ package team
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 )
+
+// On synctest's clock git takes no time, so it is always within evidenceTimeout.
+func TestTheAnswerToAStopHasTheChangedFiles(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := newGitFixture(t)
+		id := f.startCoder("coder", "new.txt")
+		f.equal("files", f.stop(f.leader, id).Agents[0].Evidence.FilesChanged, []string{"new.txt"})
+	})
+}
 
 func TestStop(t *testing.T) {
 	checkRules(t, []rule{

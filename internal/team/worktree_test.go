@@ -16,18 +16,22 @@ func checkGitRules(t *testing.T, rules []rule) {
 	for _, r := range rules {
 		t.Run(r.name, func(t *testing.T) {
 			t.Parallel()
-			f := newFixture(t)
-			for _, args := range [][]string{{"init", "-q"}, {"add", "."}, {"-c", "user.name=a", "-c", "user.email=a@b", "commit", "-qm", "Start"}} {
-				git := exec.CommandContext(t.Context(), "git", args...)
-				git.Dir = f.leader.Workspace
-				git.Env = f.Workspaces.Config.Environ()
-				if output, err := git.CombinedOutput(); err != nil {
-					t.Fatalf("git %v: %v\n%s", args, err, output)
-				}
-			}
-			r.test(f)
+			r.test(newGitFixture(t))
 		})
 	}
+}
+
+func newGitFixture(t *testing.T) *fixture {
+	f := newFixture(t)
+	for _, args := range [][]string{{"init", "-q"}, {"add", "."}, {"-c", "user.name=a", "-c", "user.email=a@b", "commit", "-qm", "Start"}} {
+		git := exec.CommandContext(t.Context(), "git", args...)
+		git.Dir = f.leader.Workspace
+		git.Env = f.Workspaces.Config.Environ()
+		if output, err := git.CombinedOutput(); err != nil {
+			t.Fatalf("git %v: %v\n%s", args, err, output)
+		}
+	}
+	return f
 }
 
 // startCoder creates a worker with a worktree, and writes a file there that holds the worker's name.
