@@ -2,6 +2,8 @@ package proc
 
 import (
 	"errors"
+	"io"
+	"os"
 	"os/exec"
 	"syscall"
 	"unsafe"
@@ -67,3 +69,6 @@ func (g *group) kill() {
 	_ = windows.TerminateJobObject(g.job, 1)
 	_ = windows.CloseHandle(g.job)
 }
+
+// drainPipe has nothing to do, since a pipe has no deadline here and is always read to its end.
+func drainPipe(*os.File, io.Writer) {}

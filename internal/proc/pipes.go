@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -68,11 +69,11 @@ func (p *pipes) connectOutput(to io.Writer) (io.Writer, error) {
 		}
 		// finish has set the deadline. Read the rest before writing any of it, so that a slow writer cannot use up drainTime.
 		_ = r.SetReadDeadline(time.Now().Add(drainTime))
-		rest, _ := io.ReadAll(io.LimitReader(r, pipeCapacity))
-		if len(rest) == 0 {
-			return nil
+		var rest bytes.Buffer
+		if _, err := rest.ReadFrom(io.LimitReader(r, pipeCapacity)); err != nil {
+			drainPipe(r, &rest) // on a busy machine, the time can pass before the first read
 		}
-		_, err = to.Write(rest)
+		_, err = rest.WriteTo(to)
 		return err
 	})
 	return w, nil

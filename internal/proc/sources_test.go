@@ -68,7 +68,7 @@ func TestACommandHasNoDescriptorOfItsMountsOrNamespaces(t *testing.T) {
 }
 
 func TestBoundsHoldAgainstACommand(t *testing.T) {
-	const hoard = `x=$(head -c 60000000 /dev/zero | tr '\0' x); sleep 5; echo survived`
+	const hoard = `x=$(head -c 60000000 /dev/zero | tr '\0' x); sleep 60; echo survived`
 	for name, line := range map[string]string{
 		"it leaves the supervisor no descriptors": "prlimit --pid 1 --nofile=0:0; " + hoard,
 		"it has too many processes":               "for i in {1..2100}; do kill -STOP $BASHPID & done; sleep 60; echo survived",

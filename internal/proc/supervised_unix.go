@@ -191,7 +191,7 @@ func (s *supervised) follow(job *Job, link *jobLink, group int, limit bounds) {
 	exit := sync.OnceFunc(func() {
 		link.output.drain()
 		var reported strings.Builder
-		(&stream{file: link.report, to: &reported}).drain()
+		drainPipe(link.report, &reported)
 		job.update(func(e *Exit) {
 			e.Code = code
 			e.Dir = strings.TrimSuffix(reported.String(), "\n")
@@ -267,6 +267,9 @@ func (l *jobLink) close() {
 	_ = l.output.file.Close() // it waits for a write that is under way
 	_ = l.report.Close()
 }
+
+// drainPipe copies what a pipe holds now, whatever its deadline.
+func drainPipe(pipe *os.File, to io.Writer) { (&stream{file: pipe, to: to}).drain() }
 
 // stream copies a pipe that lingering processes may keep open. Unlike with io.Copy, one can wait for what is in it now.
 type stream struct {
