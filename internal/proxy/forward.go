@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"io"
 	"log"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) (err e
 			r.Out.URL.Host = strings.TrimSuffix(to.host.String(), ":80")
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops the parameters that it cannot parse
 			r.Out.Host = ""
+			r.Out.Body = endingAtItsLength(r.Out)
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if to.upstream != nil && response.StatusCode == http.StatusProxyAuthRequired {
@@ -36,6 +38,18 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) (err e
 		return nil
 	}
 	return err
+}
+
+// endingAtItsLength returns a request's body in a form that needs no read to find its end. The server closes the body when the
+// response begins, and a transport that looked for more only then would take that for a failure, and cut the response short.
+func endingAtItsLength(r *http.Request) io.ReadCloser {
+	if r.ContentLength <= 0 {
+		return r.Body
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(r.Body, r.ContentLength), r.Body}
 }
 
 // transport returns the transport for routes like to. Connections are reused only among those, so none that was made to a

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/net/http/httpproxy"
@@ -180,6 +181,19 @@ func TestAPlainRequestArrivesAsItWasJudged(t *testing.T) {
 	}
 	if got := f.send("GET / HTTP/1.0\nHost: a.inside.test:PORT\n\n"); !strings.Contains(got, " 400 ") {
 		t.Errorf("a request for the proxy itself got %q", got)
+	}
+}
+
+// The server closes a request's body as soon as the response begins.
+func TestABodyIsNotReadPastItsLength(t *testing.T) {
+	f := newFixture(t, httpproxy.Config{})
+	f.allow("127.0.0.1")
+	body := io.MultiReader(strings.NewReader("sent"), iotest.ErrReader(http.ErrBodyReadAfterClose))
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, f.expand("http://127.0.0.1:PORT/"), body)
+	request.ContentLength = int64(len("sent"))
+	response := httptest.NewRecorder()
+	if f.serve(response, request); !strings.HasPrefix(response.Body.String(), "served") {
+		t.Errorf("got %d: %s", response.Code, response.Body)
 	}
 }
 
