@@ -27,6 +27,8 @@ const (
 	maxSchema      = 64 << 10
 	maxDescription = 2000
 	closeTimeout   = 300 * time.Millisecond // how long a server gets to close gracefully
+	// lastAnswerTimeout bounds the wait for an exchange whose connection has ended.
+	lastAnswerTimeout = 10 * time.Second
 )
 
 // ownName is what this program calls itself in MCP, as a client and as a server.
@@ -108,9 +110,8 @@ func (c *connection) closeWhenDone() {
 
 // do runs an exchange, and returns as soon as ctx or the connection ends, even if a write to the server is stuck.
 func (c *connection) do(ctx context.Context, exchange func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	done := make(chan error, 1)
 	go func() { done <- exchange(ctx) }()
 	var err error
@@ -118,9 +119,18 @@ func (c *connection) do(ctx context.Context, exchange func(context.Context) erro
 	case err = <-done:
 	case <-ctx.Done():
 		select {
-		case err = <-done: // a server's last answer may arrive just before its end
+		case err = <-done: // it tells the server of the cancellation
 		case <-time.After(50 * time.Millisecond):
 			err = ctx.Err()
+		}
+	case <-c.ctx.Done():
+		// The closing of the transport ends the exchange. To cancel it could lose an answer that came just before the server's end.
+		select {
+		case err = <-done:
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-time.After(lastAnswerTimeout):
+			err = c.ctx.Err()
 		}
 	}
 	if err == nil {

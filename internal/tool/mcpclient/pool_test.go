@@ -17,8 +17,13 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+	mcpserver "github.com/mark3labs/mcp-go/server"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
@@ -43,6 +48,8 @@ func newFixture(t *testing.T) *fixture {
 	secrets := &secret.Set{}
 	host := proc.NewHost(append(os.Environ(), "OPENAI_API_KEY=provider-key", "GORACE=atexit_sleep_ms=0"), secrets)
 	pool := NewPool(host, func(name string) string { return variables[name] }, secrets, slog.New(slog.DiscardHandler))
+	// No try or probe runs out of time unless a test wants that, however busy the machine is.
+	pool.timeouts.tries, pool.timeouts.probe = [3]time.Duration{time.Minute, time.Minute, time.Minute}, time.Minute
 	f := &fixture{T: t, Pool: pool, dir: fsx.RealPath(t.TempDir()), tools: map[string]tool.Tool{}}
 	t.Cleanup(pool.Close)
 	return f
@@ -108,7 +115,7 @@ func (f *fixture) starts() []string {
 
 // alive reports whether a process goes on running. One that was killed takes a moment to go, and may stay a zombie.
 func alive(pid string) bool {
-	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		n, _ := strconv.Atoi(pid)
 		process, err := os.FindProcess(n)
 		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
@@ -190,8 +197,14 @@ func TestAServerThatCannotStartCostsOnlyItself(t *testing.T) {
 func TestASilentServerIsWaitedForOnce(t *testing.T) {
 	f := newFixture(t)
 	f.timeouts.tries = [3]time.Duration{300 * time.Millisecond, 300 * time.Millisecond, 300 * time.Millisecond}
-	f.has(f.connect("x", servers{"a": fake("silent")}), `"a"`, "no answer within 300ms")
+	began := time.Now()
 	first := f.hold("x", "a", f.dir, fake("silent")).dial()
+	<-first.done
+	if spared := first.retryAt.Sub(began); spared < 3*900*time.Millisecond {
+		t.Errorf("the next try is due %s after the first, and not twice its length after its end", spared)
+	}
+	first.retryAt = first.retryAt.Add(time.Hour) // however long the rest takes
+	f.has(f.connect("x", servers{"a": fake("silent")}), `"a"`, "no answer within 300ms")
 	f.has(f.connect("y", servers{"a": fake("silent")}), "no answer")
 	if f.hold("x", "a", f.dir, fake("silent")).dial() != first || first.err == nil {
 		t.Error("the second holder waited again")
@@ -237,6 +250,31 @@ func TestOneFailedCallLeavesTheServerToTheOthers(t *testing.T) {
 	if got := f.call("a__echo", "{\"n\":\n9007199254740993}").Text; got != `{"n":9007199254740993}` || len(f.starts()) != 1 {
 		t.Errorf("got %q after %d starts", got, len(f.starts()))
 	}
+}
+
+func TestReportsOfProgressKeepACallGoing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const idle = time.Minute
+		conn := &connection{ctx: t.Context()}
+		slow := mcpserver.NewMCPServer("slow", "1")
+		slow.AddTool(mcp.NewTool("work"), func(_ context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			var report mcp.JSONRPCNotification
+			report.Params.AdditionalFields = map[string]any{"progressToken": request.Params.Meta.ProgressToken}
+			for range 3 {
+				time.Sleep(idle - time.Second)
+				conn.onNotification(report)
+			}
+			return mcp.NewToolResultText("done"), nil
+		})
+		conn.client = client.NewClient(transport.NewInProcessTransport(slow))
+		defer conn.client.Close()
+		if err := conn.initialize(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := conn.call(t.Context(), "work", json.RawMessage("{}"), timeouts{idle: idle, call: time.Hour}); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 func TestResults(t *testing.T) {

@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
 	"github.com/mcpsubagents/mcp-subagents/templates"
@@ -70,6 +72,21 @@ func (f *fixture) listen(server templates.MCPServer) string {
 	return ""
 }
 
+// countProgress counts a server's reports of progress that name a call which is under way.
+func (f *fixture) countProgress(alias string, server templates.MCPServer) *atomic.Int32 {
+	conn, err := f.hold("x", alias, f.dir, server).connection(f.Context())
+	if err != nil {
+		f.Fatal(err)
+	}
+	var reports atomic.Int32
+	conn.client.OnNotification(func(report mcp.JSONRPCNotification) {
+		if _, known := conn.progress.Load(report.Params.AdditionalFields["progressToken"]); known {
+			reports.Add(1)
+		}
+	})
+	return &reports
+}
+
 func TestTheRealEverythingServer(t *testing.T) {
 	for _, kind := range []string{"stdio", "streamableHttp", "sse"} {
 		t.Run(kind, func(t *testing.T) {
@@ -98,8 +115,11 @@ func TestTheRealEverythingServer(t *testing.T) {
 			if got := f.call("all__get-sum", `{"a": "x"}`); !got.Failed {
 				t.Errorf("got %+v", got)
 			}
-			f.timeouts.idle = time.Second // reports of progress must keep a longer call going
-			f.has(f.call("all__trigger-long-running-operation", `{"duration": 1.2, "steps": 24}`).Text, "completed")
+			reports := f.countProgress("all", server)
+			f.has(f.call("all__trigger-long-running-operation", `{"duration": 0.2, "steps": 4}`).Text, "completed")
+			if reports.Load() == 0 {
+				t.Error("no report of progress reached the call")
+			}
 		})
 	}
 }
