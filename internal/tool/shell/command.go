@@ -93,7 +93,7 @@ func (c *command) await(ctx context.Context, limit time.Duration) (timedOut time
 	case <-c.job.Exited():
 		return 0
 	case <-ctx.Done():
-	case <-time.After(limit):
+	case <-c.shell.timer(limit):
 		timedOut = limit
 	}
 	c.job.Kill()

@@ -303,7 +303,7 @@ func TestAnInterruptedCommandIsClearedUpAfter(t *testing.T) {
 	t.Run("a time-out", func(t *testing.T) {
 		w := newSandbox(t)
 		w.asUser("git init -q")
-		result := w.call(input{Command: "touch made .mcp.json; sleep 60", Timeout: 1500})
+		result := w.timeOut("touch made .mcp.json ready; sleep 600")
 		w.wantMoved(result, ".mcp.json")
 	})
 	t.Run("a stop", func(t *testing.T) {

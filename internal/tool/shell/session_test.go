@@ -90,14 +90,12 @@ func (k *worker) output(id string, wait float64, parts ...string) tool.Result {
 	return k.use("BashOutput", outputInput{ID: id, Wait: wait}, parts...)
 }
 
-// await waits for the file that a command makes when it has come far enough.
-func (k *worker) await(name string) {
+// awaitEnd waits until a command has ended and is cleared up after.
+func (k *worker) awaitEnd(id string) {
 	k.Helper()
-	for deadline := time.Now().Add(time.Minute); !k.exists(name); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			k.Fatal(name, " was never made")
-		}
-	}
+	c, err := k.session.find(id)
+	k.check(err)
+	<-c.ended
 }
 
 // holdsLock is a command that runs for ever, and shows that by a lock which isAlive tests.
@@ -113,7 +111,7 @@ func (k *worker) isAlive() bool {
 // awaitDeath allows for a process outside the sandbox, whose end nobody can wait for.
 func (k *worker) awaitDeath() {
 	k.Helper()
-	ctx, cancel := context.WithTimeout(k.Context(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(k.Context(), 5*time.Minute)
 	defer cancel()
 	lock := flock.New(filepath.Join(k.work, "alive"))
 	_, err := lock.TryLockContext(ctx, 5*time.Millisecond)
@@ -219,6 +217,7 @@ func TestBashOutput(t *testing.T) {
 		t.Error("a wait counts as a repeat")
 	}
 	k.write("", "go")
+	k.awaitEnd("bash_1") // a wait would also end in a pause between its last words and its end
 	result := k.output("bash_1", 60, "second", "Exit code 4")
 	k.lacks(result, "first")
 	k.lacks(result, "0123456789")
@@ -271,6 +270,7 @@ func TestASecretEndsACommandWithoutWaitingForACall(t *testing.T) {
 	k.await("ready")
 	k.write("made-up-secret", ".env")
 	k.awaitDeath()
+	k.awaitEnd("bash_1")
 	k.bash("true", "bash_1 was ended", "could read .env")
 }
 

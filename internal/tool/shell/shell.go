@@ -78,6 +78,7 @@ type shell struct {
 	cache      buildcache.Cache
 	secrets    *withhold.Keeper
 	files      snapshot.Lister
+	timer      func(time.Duration) <-chan time.Time // times a command out
 }
 
 func newShell(options Options) *shell {
@@ -85,6 +86,7 @@ func newShell(options Options) *shell {
 		Options: options,
 		cache:   buildcache.Cache{Dir: filepath.Join(options.CacheDir, "build"), Writable: options.Writable},
 		files:   snapshot.Lister{Host: options.Host, Scratch: options.scratch()},
+		timer:   time.After,
 	}
 	s.secrets = withhold.New(options.Host, &s.index, filepath.Join(options.CacheDir, "stand-ins"), options.scratch())
 	return s

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -84,7 +85,11 @@ func (w *world) write(content string, names ...string) {
 	for _, name := range names {
 		path := filepath.Join(w.work, name)
 		w.check(os.MkdirAll(filepath.Dir(path), 0o755))
-		w.check(os.WriteFile(path, []byte(content), 0o755))
+		// A child that a parallel test forked meanwhile would hold the file open for a moment, in which it could not be run.
+		syscall.ForkLock.RLock()
+		err := os.WriteFile(path, []byte(content), 0o755)
+		syscall.ForkLock.RUnlock()
+		w.check(err)
 	}
 }
 
@@ -128,13 +133,35 @@ func (w *world) call(in input) tool.Result {
 // run runs line, and wants each of parts in the result.
 func (w *world) run(line string, parts ...string) tool.Result {
 	w.Helper()
-	result := w.call(input{Command: line})
+	result := w.call(input{Command: line, Timeout: float64(maxTimeout.Milliseconds())}) // a compiler is slow on a busy machine
 	for _, part := range parts {
 		if !strings.Contains(result.Text, part) {
 			w.Errorf("%s: the result lacks %q:\n%s", line, part, result.Text)
 		}
 	}
 	return result
+}
+
+// timeOut runs a command whose second is over when it has made the file "ready", however long that takes.
+func (w *world) timeOut(line string) tool.Result {
+	w.Helper()
+	s := newShell(w.options)
+	s.timer = func(time.Duration) <-chan time.Time {
+		w.await("ready")
+		return time.After(0)
+	}
+	w.tool = tool.New("Bash", description, tool.Once, s.prepare)
+	return w.call(input{Command: line, Timeout: 1000})
+}
+
+// await waits for the file that a command makes when it has come far enough.
+func (w *world) await(name string) {
+	w.Helper()
+	for deadline := time.Now().Add(time.Minute); !w.exists(name); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.Fatal(name, " was never made")
+		}
+	}
 }
 
 func (w *world) lacks(result tool.Result, part string) {
@@ -173,7 +200,7 @@ func TestLongAndBinaryOutputFit(t *testing.T) {
 }
 
 func TestATimeOutKeepsTheOutput(t *testing.T) {
-	got := newWorld(t).call(input{Command: "echo early; yes", Timeout: 1000})
+	got := newWorld(t).timeOut("echo early; yes | head -c 100000; : > ready; yes")
 	if !strings.HasPrefix(got.Text, "early\n") || !strings.Contains(got.Text, "timed out after 1s") ||
 		len(got.Text) > testLimit || !got.Failed || got.ExitCode != timedOutCode {
 		t.Errorf("got %+v", got)
@@ -235,7 +262,7 @@ func TestReadingGitRunsNothingFromItsConfiguration(t *testing.T) {
 		t.Errorf("the diff lacks a file:\n%s", got.Text)
 	}
 	w.run("git log -p", "+old", "Exit code 0")
-	w.run(`touch é; git status -s && x=$(timeout 9 env git log -p) && sh -c 'git diff' >out`+" && echo `git diff`", "Exit code 0")
+	w.run(`touch é; git status -s && x=$(timeout 99 env git log -p) && sh -c 'git diff' >out`+" && echo `git diff`", "Exit code 0")
 	if w.exists("../ran") {
 		t.Fatal("git ran a program: ", w.asUser("cat ../ran"))
 	}
