@@ -6,7 +6,7 @@ import (
 )
 
 func TestABrowserKeepsOnlyTheAssetsOfThisRelease(t *testing.T) {
-	s := newSeeded(t, t.TempDir())
+	s := newSeeded(t, emptyStore(t))
 	links := regexp.MustCompile(`assets/[^"]+`).FindAllString(s.get("/"), -1)
 	equal(t, len(links), 4)
 	for _, link := range links {

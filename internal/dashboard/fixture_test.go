@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
@@ -55,9 +56,11 @@ func onBothStores(t *testing.T, cases map[string]func(*seeded)) {
 			t.Run(name, func(t *testing.T) { test(newSeeded(t, location(t))) })
 		}
 	}
-	t.Run("SQLite", func(t *testing.T) { run(t, testing.TB.TempDir) })
+	t.Run("SQLite", func(t *testing.T) { run(t, emptyStore) })
 	t.Run("PostgreSQL", func(t *testing.T) { run(t, pgtest.Start(t).NewDatabase) })
 }
+
+func emptyStore(tb testing.TB) string { return sqlitetest.Make(tb, tb.TempDir(), db.Open) }
 
 func newSeeded(tb testing.TB, location string) *seeded {
 	s := &seeded{TB: tb}

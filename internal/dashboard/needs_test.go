@@ -336,7 +336,7 @@ func TestActing(t *testing.T) {
 }
 
 func TestAFolderThatWasDeletedIsNotMadeAgain(t *testing.T) {
-	s := newSeeded(t, t.TempDir())
+	s := newSeeded(t, emptyStore(t))
 	own, gone := s.person, filepath.Join(t.TempDir(), "gone")
 	s.handler = New(Options{Team: s.service, Person: func(context.Context) team.Caller { return own }, Everywhere: true,
 		Woken: func(workspace string) { t.Errorf("a worker is started in %s", workspace) }})

@@ -116,7 +116,7 @@ func TestACutRequestShowsItsWholeCallAtTheCostOfOneStep(t *testing.T) {
 		for n := range steps {
 			entries = append(entries, called(fmt.Sprint("earlier ", n)), resulted(journal.Result{}))
 		}
-		s := newSeeded(t, t.TempDir())
+		s := newSeeded(t, emptyStore(t))
 		s.withJournal(db.Agent{Status: db.NeedsApproval}, journal.Work{}, append(entries, called("another", "the whole command"), resulted(journal.Result{}))...)
 		s.write(func(tx *db.Tx) error {
 			return tx.SaveApproval(&db.Approval{

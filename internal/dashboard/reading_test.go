@@ -151,7 +151,7 @@ func agentWithSteps(tb testing.TB, steps int) *seeded {
 	for range steps {
 		entries = append(entries, called("ls"), resulted(journal.Result{Text: strings.Repeat("a file\n", 570)}))
 	}
-	s := newSeeded(tb, tb.TempDir())
+	s := newSeeded(tb, emptyStore(tb))
 	s.withJournal(db.Agent{}, journal.Work{Response: "Done."}, entries...)
 	return s
 }

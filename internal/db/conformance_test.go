@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"reflect"
 	"strings"
@@ -15,15 +16,16 @@ import (
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	t.Run("SQLite", func(t *testing.T) { runConformance(t, (*testing.T).TempDir) })
+	t.Run("SQLite", func(t *testing.T) { runConformance(t, emptyStore, t.TempDir()) })
 	t.Run("PostgreSQL", func(t *testing.T) {
 		// The store must not depend on the server's default.
 		server := pgtest.Start(t, "default_transaction_isolation=serializable")
-		runConformance(t, func(t *testing.T) string { return server.NewDatabase(t) })
+		runConformance(t, func(t *testing.T) string { return server.NewDatabase(t) }, server.NewDatabase(t))
 	})
 }
 
-func runConformance(t *testing.T, newLocation func(*testing.T) string) {
+// runConformance runs each test at a new location. blank is one that has no tables yet.
+func runConformance(t *testing.T, newLocation func(*testing.T) string, blank string) {
 	for name, test := range queryTests() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -48,11 +50,10 @@ func runConformance(t *testing.T, newLocation func(*testing.T) string) {
 		})
 	}
 	t.Run("first opens do not race", func(t *testing.T) {
-		location := newLocation(t)
 		var opens sync.WaitGroup
 		for range 6 {
 			opens.Go(func() {
-				d, err := Open(t.Context(), location)
+				d, err := Open(t.Context(), blank)
 				if err == nil {
 					err = errors.Join(d.Append(t.Context(), "ada", charge("opens")), d.Close())
 				}
@@ -62,7 +63,7 @@ func runConformance(t *testing.T, newLocation func(*testing.T) string) {
 			})
 		}
 		opens.Wait()
-		f := newFixture(t, location)
+		f := newFixture(t, blank)
 		f.gives(int64(6))(f.spent("opens"))
 	})
 }
@@ -117,20 +118,24 @@ func exclusiveWrites(f fixture) {
 	const rounds = 20
 	f.write(func(tx *Tx) { f.add(tx, "a", nil) })
 	var writers sync.WaitGroup
+	// The queue can be longer than a request waits for its lock, so each is made again then, as a worker's is.
+	start := func(write func() error) {
+		writers.Go(func() { f.ok(Retry(f.Context(), slog.New(slog.DiscardHandler), write)) })
+	}
 	for _, d := range []*DB{f.DB, open(f.T, f.location)} {
 		for range rounds {
-			writers.Go(func() {
-				f.ok(d.Write(f.Context(), "ada", func(tx *Tx) error {
+			start(func() error {
+				return d.Write(f.Context(), "ada", func(tx *Tx) error {
 					a, err := tx.Agent("a")
 					if err != nil {
 						return err
 					}
 					a.Signals++
 					return tx.SaveAgent(a)
-				}))
+				})
 			})
-			writers.Go(func() {
-				f.ok(d.Append(f.Context(), "ada", func(tx *Tx) error { return tx.exec(`UPDATE agents SET steps = steps + 1`) }))
+			start(func() error {
+				return d.Append(f.Context(), "ada", func(tx *Tx) error { return tx.exec(`UPDATE agents SET steps = steps + 1`) })
 			})
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 )
 
 func TestMain(m *testing.M) {
@@ -40,6 +42,9 @@ func open(t *testing.T, location string) *DB {
 	t.Cleanup(func() { must(t, d.Close()) })
 	return d
 }
+
+// emptyStore returns the folder of a SQLite store that has its tables.
+func emptyStore(t *testing.T) string { return sqlitetest.Make(t, t.TempDir(), Open) }
 
 func newFixture(t *testing.T, location string) fixture {
 	t.Helper()

@@ -131,10 +131,12 @@ func frozenNode(f fixture) {
 	frozen := open(f.T, f.location).engine.(*postgresEngine)
 	var transactions []*sql.Tx
 	var waiters sync.WaitGroup
-	for i := range 5 {
+	for range 5 { // first, as connecting takes long
 		tx, err := frozen.pool.BeginTx(f.Context(), nil)
 		must(f.T, err)
 		transactions = append(transactions, tx)
+	}
+	for i, tx := range transactions {
 		waiters.Go(func() { _, _ = tx.Exec(openExclusive, "ada") })
 		if i == 0 {
 			waiters.Wait()

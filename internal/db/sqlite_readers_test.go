@@ -3,7 +3,7 @@ package db
 import "testing"
 
 func TestASecondReaderIsOpenedOnlyWhenReadsOverlap(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	pool := f.engine.(*sqliteEngine).readers
 	read := func(*Tx) error { return nil }
 	for range 3 {

@@ -65,9 +65,15 @@ func (f fixture) isSoundAndSmall(kept string) {
 }
 
 func TestAStoreGivesItsSpaceBack(t *testing.T) {
-	for name, newStore := range map[string]func(*testing.T) string{"new": (*testing.T).TempDir, "earlier": earlierStore} {
-		t.Run(name+", beside another process", func(t *testing.T) {
+	// On the fake clock no store polls meanwhile, whose read could keep the log from being emptied.
+	run := func(name string, test func(*testing.T)) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			synctest.Test(t, test)
+		})
+	}
+	for name, newStore := range map[string]func(*testing.T) string{"new": (*testing.T).TempDir, "earlier": earlierStore} {
+		run(name+", beside another process", func(t *testing.T) {
 			f := newFixture(t, newStore(t))
 			other := newFixture(t, f.location)
 			f.fillAndEmpty("a")
@@ -83,8 +89,7 @@ func TestAStoreGivesItsSpaceBack(t *testing.T) {
 			must(t, other.Shrink(t.Context()))
 			other.isSoundAndSmall("b a")
 		})
-		t.Run(name+", after a crash and a long read", func(t *testing.T) {
-			t.Parallel()
+		run(name+", after a crash and a long read", func(t *testing.T) {
 			crashed := newFixture(t, newStore(t))
 			dir := t.TempDir()
 			must(t, crashed.Read(t.Context(), func(tx *Tx) error {
@@ -102,7 +107,7 @@ func TestAStoreGivesItsSpaceBack(t *testing.T) {
 
 func TestAWriteOutwaitsARewrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, t.TempDir())
+		f := newFixture(t, emptyStore(t))
 		f.write(func(tx *Tx) { f.ok(tx.exec(`PRAGMA busy_timeout = 0`)) }) // SQLite waits by the real clock
 		rewriter := open(t, f.location).engine.(*sqliteEngine)
 		conn, err := rewriter.open(t.Context())

@@ -33,7 +33,7 @@ func group(f fixture, writes ...func(*Tx) error) []error {
 }
 
 func TestWaitingWritesShareACommit(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	last := func(tx *Tx) error {
 		f.gives(Spend{Tokens: 2})(tx.Spend("a"))
 		f.gives(int64(0))(f.spent("a")) // the earlier ones are not committed yet
@@ -44,7 +44,7 @@ func TestWaitingWritesShareACommit(t *testing.T) {
 }
 
 func TestAFailingWriteSparesItsGroup(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	refuses := func(tx *Tx) error { return errors.Join(charge("a")(tx), errOnPurpose) }
 	violates := func(tx *Tx) error {
 		return errors.Join(charge("a")(tx), tx.AppendEntries("nobody", 0, []string{"{}"}))
@@ -143,9 +143,9 @@ func (e *explainer) query(query string, args ...any) (*sql.Rows, error) {
 }
 
 func TestFinishedAgentsSlowNoFrequentQuery(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	f.write(func(tx *Tx) {
-		for i := range 10_000 {
+		for i := range 100 { // SQLite keeps no statistics here, so it plans alike for any number
 			f.add(tx, fmt.Sprint(i), func(a *Agent) { a.Finished, a.Status, a.DeliveredToLeader = true, Done, true })
 		}
 	})

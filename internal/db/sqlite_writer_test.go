@@ -3,16 +3,19 @@ package db
 import (
 	"errors"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
-
-	"github.com/gofrs/flock"
+	"testing/synctest"
 )
 
+// It runs on the fake clock, where turnPatience cannot pass while a writer is only held up.
 func TestABusyProcessLetsOneThatWaitsWriteFirst(t *testing.T) {
-	dir := t.TempDir()
+	synctest.Test(t, busyProcessWritesLast)
+}
+
+func busyProcessWritesLast(t *testing.T) {
+	dir := emptyStore(t)
 	busy, busyErr := Open(t.Context(), dir)
 	other, otherErr := Open(t.Context(), dir)
 	if err := errors.Join(busyErr, otherErr); err != nil {
@@ -38,11 +41,7 @@ func TestABusyProcessLetsOneThatWaitsWriteFirst(t *testing.T) {
 	write(busy, "first", func() {
 		write(busy, "next", func() {})
 		write(other, "other", func() {})
-		queued := busy.engine.(*sqliteEngine).requests
-		// If the other never takes the turnstile, it gives up on SQLite's lock, which fails the test and ends this.
-		for !t.Failed() && (len(queued) == 0 || !isLocked(filepath.Join(dir, turnstileFile))) {
-			runtime.Gosched()
-		}
+		synctest.Wait() // the next is queued, and the other waits for SQLite's lock
 	})
 	writes.Wait()
 	close(order)
@@ -53,13 +52,6 @@ func TestABusyProcessLetsOneThatWaitsWriteFirst(t *testing.T) {
 	if want := []string{"first", "other", "next"}; !slices.Equal(got, want) {
 		t.Errorf("they wrote in the order %q, want %q", got, want)
 	}
-}
-
-func isLocked(path string) bool {
-	lock := flock.New(path)
-	defer lock.Close()
-	free, err := lock.TryLock()
-	return err == nil && !free
 }
 
 func TestARestoredBackupCanBeReadDuringAWrite(t *testing.T) {

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,20 @@ func TestEverythingButHealthNeedsAToken(t *testing.T) {
 	contains(t, post(t, url+"/mcp/", ping, asAda).body, `"result"`)
 }
 
+// bufferingProxy reads each request whole, as nginx does. A bare ReverseProxy can cut short a response that begins before it
+// has found the end of the request's body.
+func bufferingProxy(target *url.URL) http.Handler {
+	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.SetXForwarded()
+		r.Out.Host = r.In.Host
+		if r.Out.Body != nil {
+			body, _ := io.ReadAll(r.Out.Body) // one that is cut short fails the request
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
+	}}
+}
+
 func TestBehindATLSProxyUnderAPath(t *testing.T) {
 	for _, strip := range []string{"", "/agents"} {
 		proxy := httptest.NewUnstartedServer(nil)
@@ -76,7 +91,7 @@ func TestBehindATLSProxyUnderAPath(t *testing.T) {
 		options.PublicURL = "https://" + proxy.Listener.Addr().String() + "/agents"
 		target, err := url.Parse(startHTTP(t, newScripted(), options))
 		must(t, err)
-		proxy.Config.Handler = http.StripPrefix(strip, httputil.NewSingleHostReverseProxy(target))
+		proxy.Config.Handler = http.StripPrefix(strip, bufferingProxy(target))
 		proxy.StartTLS()
 		t.Cleanup(proxy.Close)
 		client := &http.Client{Transport: bearer{"ada-token", proxy.Client().Transport}}

@@ -182,18 +182,20 @@ func TestToolChangesGoOnlyToTheirUserAndToWhoAsked(t *testing.T) {
 func TestRootsComeOnceBeforeTheFirstCall(t *testing.T) {
 	for _, version := range []string{legacyVersion, modernVersion} {
 		t.Run(version, func(t *testing.T) {
-			backend, got := newScripted(), make(chan string, 2)
-			p := startStdio(t, backend, func(paths []string) { got <- fmt.Sprint(paths, len(backend.calls)) })
-			dir := filepath.Join(t.TempDir(), "my project")
-			uri := "file:///" + strings.ReplaceAll(strings.TrimPrefix(filepath.ToSlash(dir), "/"), " ", "%20") + "/"
-			client := newClient(nil)
-			client.AddRoots(&sdk.Root{URI: uri}, &sdk.Root{URI: "https://example.test/a"}, &sdk.Root{URI: "file://elsewhere/a"}) //nolint:staticcheck // older clients still use roots
-			session := dialect{version: version}.over(t, client, &sdk.IOTransport{Reader: p.out, Writer: p.in})
-			for range 2 {
-				equal(t, "answer", callText(t, session, "Echo", "{}"), "for ada")
-			}
-			equal(t, "roots, and calls before them", receive(t, got), "["+dir+"] 0")
-			equal(t, "delivered again", len(got), 0)
+			synctest.Test(t, func(t *testing.T) { // where rootsTimeout cannot pass while the client is at work
+				backend, got := newScripted(), make(chan string, 2)
+				p := startStdio(t, backend, func(paths []string) { got <- fmt.Sprint(paths, len(backend.calls)) })
+				dir := filepath.Join(t.TempDir(), "my project")
+				uri := "file:///" + strings.ReplaceAll(strings.TrimPrefix(filepath.ToSlash(dir), "/"), " ", "%20") + "/"
+				client := newClient(nil)
+				client.AddRoots(&sdk.Root{URI: uri}, &sdk.Root{URI: "https://example.test/a"}, &sdk.Root{URI: "file://elsewhere/a"}) //nolint:staticcheck // older clients still use roots
+				session := dialect{version: version}.over(t, client, &sdk.IOTransport{Reader: p.out, Writer: p.in})
+				for range 2 {
+					equal(t, "answer", callText(t, session, "Echo", "{}"), "for ada")
+				}
+				equal(t, "roots, and calls before them", receive(t, got), "["+dir+"] 0")
+				equal(t, "delivered again", len(got), 0)
+			})
 		})
 	}
 }

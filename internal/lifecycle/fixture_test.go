@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/text/remedy"
 	"github.com/mcpsubagents/mcp-subagents/internal/worker/journal"
 )
@@ -36,7 +37,7 @@ func rule(t *testing.T, name string, test func(*fixture)) {
 		f := &fixture{T: t, now: time.Now().UnixMilli()}
 		f.machine.Observe = func(event Event) { f.events = append(f.events, event) }
 		var err error
-		f.store, err = db.Open(t.Context(), t.TempDir())
+		f.store, err = db.Open(t.Context(), sqlitetest.Make(t, t.TempDir(), db.Open))
 		f.must(err)
 		t.Cleanup(func() { f.must(f.store.Close()) })
 		f.write(func(tx *db.Tx) error {

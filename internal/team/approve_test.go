@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 )
@@ -93,12 +94,14 @@ func TestARequestThatNeedsAPerson(t *testing.T) {
 func TestAReportHoldsTheStartOfAnyPreview(t *testing.T) {
 	for name, summary := range map[string]string{"a short path": "a.go", "the longest path": strings.Repeat(`"`, 4000)} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
-			f.askFor(f.start("a"), db.Approval{Tool: "Write", Summary: summary, Preview: strings.Repeat("+\t\"\n", 8000)})
-			report := f.ends("a").Report
-			f.withinLimit(report)
-			f.equal("approvals", len(report.Approvals), 1)
-			f.contains(report.Text(), report.Approvals[0].Preview, "NOT SHOWN")
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.askFor(f.start("a"), db.Approval{Tool: "Write", Summary: summary, Preview: strings.Repeat("+\t\"\n", 8000)})
+				report := f.ends("a").Report
+				f.withinLimit(report)
+				f.equal("approvals", len(report.Approvals), 1)
+				f.contains(report.Text(), report.Approvals[0].Preview, "NOT SHOWN")
+			})
 		})
 	}
 }

@@ -162,7 +162,8 @@ func TestEveryReportSaysWhereChangesStand(t *testing.T) {
 		f.create(f.leader, CreateRequest{Name: "idle", Type: "coder"})
 		list := f.list(f.leader, "")
 		f.equal("listed", []worktree.Changes{list.Agents[0].Changes, list.Agents[1].Changes}, []worktree.Changes{"", "unmerged"})
-		f.contains(f.ends(coder).Text(), "Changes: unmerged")
+		answer, _ := f.await(f.leader, f.newWait(f.leader, coder)) // on the real clock, it need not be early
+		f.contains(answer.Text(), "Changes: unmerged")
 		f.must(f.merge(false, coder))
 		entry, err := f.FullEntry(f.Context(), f.person, coder)
 		f.must(err)

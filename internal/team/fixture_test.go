@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/fsx"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/proc"
@@ -60,7 +61,7 @@ type fixture struct {
 
 func newFixture(tb testing.TB) *fixture {
 	f := &fixture{TB: tb, root: fsx.RealPath(tb.TempDir())}
-	store, err := db.Open(tb.Context(), filepath.Join(f.root, "state"))
+	store, err := db.Open(tb.Context(), sqlitetest.Make(tb, filepath.Join(f.root, "state"), db.Open))
 	f.must(err)
 	tb.Cleanup(func() { f.must(store.Close()) })
 	f.Service = &Service{DB: store, Lifecycle: &lifecycle.Machine{}, Secrets: &secret.Set{}, CheckRunnable: func(*db.Agent) error { return nil }}

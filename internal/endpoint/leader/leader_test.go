@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/endpoint"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/runner"
@@ -36,7 +37,7 @@ func newFixture(t *testing.T) fixture {
 		"HOME=" + home, "USERPROFILE=" + home, "OPENAI_API_KEY=" + apiKey, "MCP_SUBAGENTS_MODEL=openai/usual", "MCP_SUBAGENTS_SANDBOX=off",
 	}})
 	f.must(err)
-	store, err := db.Open(t.Context(), t.TempDir())
+	store, err := db.Open(t.Context(), sqlitetest.Make(t, t.TempDir(), db.Open))
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	secrets := &secret.Set{}

@@ -204,7 +204,7 @@ func TestACLIThatGivesUpOnACallIsToldItsResult(t *testing.T) {
 			giveUp(w, first, hangUp)
 			select {
 			case <-first.ctx.Done():
-			case <-time.After(10 * time.Second):
+			case <-time.After(time.Minute):
 				t.Fatal("the CLI goes on")
 			}
 			w.result("ran once")

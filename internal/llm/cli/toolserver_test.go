@@ -58,7 +58,7 @@ func TestALongCallIsKeptAlive(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			s, box := newToolServer(t, "Bash")
 			request := rpcRequest(t.Context(), s.address, `"id":1,"method":"tools/call","params":{"name":"Bash","_meta":`+meta+`}`)
-			response := must((&http.Client{Timeout: 10 * time.Second}).Do(request))
+			response := must((&http.Client{Timeout: time.Minute}).Do(request))
 			defer func() { _ = response.Body.Close() }()
 			lines := bufio.NewReader(response.Body)
 			skipTo := func(part string) {

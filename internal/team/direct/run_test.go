@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -43,7 +44,7 @@ func startWith(t *testing.T, request team.CreateRequest, callbacks Callbacks) *f
 		"HOME=" + home, "USERPROFILE=" + home, "OPENAI_API_KEY=sk-test", "MCP_SUBAGENTS_MODEL=openai/usual", "MCP_SUBAGENTS_SANDBOX=off",
 	}})
 	f.must(err)
-	store, err := db.Open(t.Context(), t.TempDir())
+	store, err := db.Open(t.Context(), sqlitetest.Make(t, t.TempDir(), db.Open))
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	registry := workspace.NewRegistry(workspace.Options{Config: cfg})

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/runner"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -40,7 +41,7 @@ func newFixture(t *testing.T, yaml string, environ ...string) *fixture {
 		"OPENAI_API_KEY=sk-for-the-test", "MCP_SUBAGENTS_MODEL=openai/usual", "MCP_SUBAGENTS_SANDBOX=off",
 	}, environ...)})
 	f.must(err)
-	store, err := db.Open(t.Context(), t.TempDir())
+	store, err := db.Open(t.Context(), sqlitetest.Make(t, t.TempDir(), db.Open))
 	f.must(err)
 	t.Cleanup(func() { f.must(store.Close()) })
 	registry := workspace.NewRegistry(workspace.Options{Config: cfg})
