@@ -39,15 +39,16 @@ type dispatcher struct {
 	waitingSince time.Time          // when the oldest turn that it last found waiting became due
 
 	// These are guarded by mu.
-	byParty    tally[party]        // the turns under way
-	byProvider tally[string]       // the same
-	ended      map[party]time.Time // when a party's last turn ended
+	byParty    tally[party]      // the turns under way
+	byProvider tally[string]     // the same
+	ended      map[party]turnEnd // of a party's last turn
+	started    int               // counts the turns
 }
 
 func newDispatcher(r *Runner, scope Scope) *dispatcher {
 	return &dispatcher{
 		Runner: r, Scope: scope, pool: semaphore.NewWeighted(int64(scope.Slots)), slotFreed: make(chan struct{}, 1),
-		toured: map[db.Lane]string{}, byParty: tally[party]{}, byProvider: tally[string]{}, ended: map[party]time.Time{},
+		toured: map[db.Lane]string{}, byParty: tally[party]{}, byProvider: tally[string]{}, ended: map[party]turnEnd{},
 	}
 }
 
@@ -117,9 +118,12 @@ func (d *dispatcher) dispatch(ctx context.Context) (due []candidate, next time.T
 		}
 		return due, next, nil
 	}
-	// River may have started turns meanwhile. A job that is offered for their slots would be first at the next free one.
-	room = d.capacity()
-	due = slices.DeleteFunc(due, func(c candidate) bool { return d.isActive(c.Agent) || !room.take(c) })
+	// River may have started turns meanwhile. A job that is offered for their slots would be first at the next free one, and
+	// even if they have ended already, it would pass the turns that have become due since this round began.
+	due = slices.DeleteFunc(due, func(c candidate) bool { return d.isActive(c.Agent) })
+	left := d.capacity()
+	left.free = min(left.free, room.free-(left.started-room.started))
+	due = slices.DeleteFunc(due, func(c candidate) bool { return !left.take(c) })
 	return due, next, d.node.launch(ctx, due, time.Since(began))
 }
 
@@ -129,7 +133,7 @@ func (d *dispatcher) dueHeads(heads []candidate, began time.Time) (due []candida
 	soonest, longest := upkeepInterval.Milliseconds(), int64(0)
 	waiting := map[db.Lane]bool{}
 	for _, head := range heads {
-		if wait := head.RunAt - head.seen.store; wait > 0 {
+		if wait := head.RunAt - head.seen; wait > 0 {
 			soonest = min(soonest, wait)
 		} else {
 			longest = max(longest, -wait)
@@ -169,6 +173,7 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 	}
 	d.active[c.Agent] = turn
 	d.count(c, +1)
+	d.started++
 	go func() {
 		turn.take(ctx, c.Turn)
 		cancel()
@@ -176,7 +181,7 @@ func (d *dispatcher) start(ctx context.Context, c candidate) <-chan struct{} {
 		defer d.mu.Unlock()
 		delete(d.active, c.Agent)
 		d.count(c, -1)
-		d.noteEnd(c)
+		d.noteEnd(c, turn.lastWrite.Load())
 		d.suspect.CompareAndSwap(turn, nil)
 		turn.slot.release()
 		close(turn.done)

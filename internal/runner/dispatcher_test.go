@@ -19,7 +19,7 @@ func TestDispatcher(t *testing.T) {
 	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) {
 		t.Parallel()
-		runDispatcherTests(t, (*testing.T).TempDir)
+		runDispatcherTests(t, emptyStore)
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
 		t.Parallel()
@@ -319,6 +319,10 @@ func deadProcesses(f *fixture) {
 	f.start(Scope{Slots: 1})
 	dying, err := lockProcess(f.stateDir, "dying")
 	must(f.T, err)
+	if cluster := f.store.Cluster(); cluster != nil { // where a node without a heartbeat is dead already
+		_, err := cluster.Heartbeat(f.Context(), "dying")
+		must(f.T, err)
+	}
 	f.write(func(tx *db.Tx) error {
 		_, err := f.insertClaimed(tx, "a", "dying", nil)
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/db/pgtest"
+	"github.com/mcpsubagents/mcp-subagents/internal/db/sqlitetest"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
 	"github.com/mcpsubagents/mcp-subagents/internal/llm"
 	"github.com/mcpsubagents/mcp-subagents/internal/secret"
@@ -53,6 +54,8 @@ func newFixture(t *testing.T, location string) *fixture {
 	f.write(func(tx *db.Tx) error { return tx.SaveTeam(&db.Team{ID: "team", User: "ada"}) })
 	return f
 }
+
+func emptyStore(t *testing.T) string { return sqlitetest.Make(t, t.TempDir(), db.Open) }
 
 func (f *fixture) open() *db.DB {
 	store, err := db.Open(f.Context(), f.location)

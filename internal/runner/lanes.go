@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/mcpsubagents/mcp-subagents/internal/db"
 	"github.com/mcpsubagents/mcp-subagents/internal/lifecycle"
@@ -22,7 +21,7 @@ const (
 type candidate struct {
 	*db.Turn
 	limits lifecycle.Limits // set when its lane is read
-	seen   moment           // when its lane was found
+	seen   int64            // when its lane was found, by the store's clock
 }
 
 // isSuspect reports whether the agent was in flight at so many crashes in a row that it may be their cause.
@@ -36,22 +35,12 @@ func (c candidate) behind(turn *db.Turn) candidate {
 	return c
 }
 
-// A moment is one time by the store's clock and by this machine's.
-type moment struct {
-	store int64
-	local time.Time
-}
-
-func momentOf(tx *db.Tx) moment { return moment{tx.Now, time.Now()} }
-
-func (m moment) storeTime(local time.Time) int64 { return m.store + local.Sub(m.local).Milliseconds() }
-
 // allHeads returns the earliest turn, present or future, of each lane of a workspace. The turns behind a head cost nothing, however
 // many they are. An empty workspace stands for all.
 func (r *Runner) allHeads(ctx context.Context, workspace string) (heads []candidate, err error) {
-	var seen moment
+	var seen int64
 	turns, err := db.Query(ctx, r.db, func(tx *db.Tx) ([]*db.Turn, error) {
-		seen = momentOf(tx)
+		seen = tx.Now
 		return tx.LaneHeads(workspace)
 	})
 	for _, turn := range turns {
@@ -140,7 +129,7 @@ func (d *dispatcher) tourLane(ctx context.Context, head candidate, size int) (tu
 			return nil, err
 		}
 		for _, turn := range page {
-			if c := head.behind(turn); c.RunAt <= c.seen.store && !d.isActive(c.Agent) && !d.leavesToHolder(c) {
+			if c := head.behind(turn); c.RunAt <= c.seen && !d.isActive(c.Agent) && !d.leavesToHolder(c) {
 				turns = append(turns, c)
 			}
 		}
@@ -155,5 +144,5 @@ func (d *dispatcher) tourLane(ctx context.Context, head candidate, size int) (tu
 
 // leavesToHolder reports whether a due turn is left to another process for now. One that is stuck or has no slot loses it.
 func (d *dispatcher) leavesToHolder(c candidate) bool {
-	return c.seen.store-c.RunAt < holderPriority.Milliseconds() && d.builder.HeldElsewhere(c.Agent)
+	return c.seen-c.RunAt < holderPriority.Milliseconds() && d.builder.HeldElsewhere(c.Agent)
 }

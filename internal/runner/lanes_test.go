@@ -21,7 +21,7 @@ func (f *fixture) idleDispatcher(scope Scope) (*dispatcher, *process) {
 func (f *fixture) picks(d *dispatcher) string {
 	heads, err := d.heads(f.Context())
 	must(f.T, err)
-	heads = slices.DeleteFunc(heads, func(c candidate) bool { return c.RunAt > c.seen.store })
+	heads = slices.DeleteFunc(heads, func(c candidate) bool { return c.RunAt > c.seen })
 	picked, err := d.pick(f.Context(), heads, d.capacity())
 	must(f.T, err)
 	var agents []string
@@ -59,7 +59,7 @@ func TestARoundCostsTheSameWhateverTheBacklog(t *testing.T) {
 			t.Parallel()
 			var asked []int64
 			for _, size := range []int{200, 400} {
-				f := newFixture(t, t.TempDir())
+				f := newFixture(t, emptyStore(t))
 				f.backlog(c.prefix+"a", size, c.change)
 				f.create("last", nil)
 				d, p := f.idleDispatcher(Scope{Workspace: "/near", Slots: slots})
@@ -80,7 +80,7 @@ func TestARoundCostsTheSameWhateverTheBacklog(t *testing.T) {
 
 func TestARoundAsksAboutFewOfManyUsers(t *testing.T) {
 	const users = 3 * recheckedLanes
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	f.backlog("a", users, func(a *db.Agent) { a.User, a.Model = a.ID, "other/m" })
 	d, p := f.idleDispatcher(Scope{Slots: 1})
 	round := func() string {
@@ -105,7 +105,7 @@ func TestARoundAsksAboutFewOfManyUsers(t *testing.T) {
 }
 
 func TestEveryTreeOfALaneComesRound(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	const perRound = tourPages * (1 + lookAhead)
 	f.backlog("held", 2*perRound, nil)
 	f.create("last", nil)
@@ -116,7 +116,7 @@ func TestEveryTreeOfALaneComesRound(t *testing.T) {
 }
 
 func TestFreeSlotsAreSharedEvenly(t *testing.T) {
-	f := newFixture(t, t.TempDir())
+	f := newFixture(t, emptyStore(t))
 	for _, tree := range []party{{"ada", "a"}, {"ada", "b"}, {"bob", "c"}} {
 		f.backlog(tree.root, 3*lookAhead, func(a *db.Agent) { a.User, a.Root = tree.user, tree.root })
 	}

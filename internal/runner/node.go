@@ -75,7 +75,7 @@ func (n *node) offer(ctx context.Context, due []candidate) error {
 	offered := make(map[turnJob]bool, len(due))
 	var jobs []river.InsertManyParams
 	for _, c := range due {
-		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seen.store / offerInterval.Milliseconds()}
+		job := turnJob{Agent: c.Agent, RunAt: c.RunAt, Round: c.seen / offerInterval.Milliseconds()}
 		offered[job] = true
 		if n.offered[job] {
 			continue
@@ -87,7 +87,7 @@ func (n *node) offer(ctx context.Context, due []candidate) error {
 		// Without ScheduledAt, River would take this machine's time, and compare it with the database's. It also fetches in
 		// that order, which must be that of the offers: by RunAt, a backlog would pass a turn that was picked before it.
 		jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{
-			Queue: queue, ScheduledAt: time.UnixMilli(c.seen.store), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
+			Queue: queue, ScheduledAt: time.UnixMilli(c.seen), MaxAttempts: 1, UniqueOpts: river.UniqueOpts{ByArgs: true},
 		}})
 	}
 	if len(jobs) > 0 {
@@ -152,9 +152,9 @@ func (n *node) riverConfig(ctx context.Context, queues map[string]river.QueueCon
 // work takes a job's turn, if that is still due and can start here, and returns when the turn has ended.
 // An error, such as for an agent that was removed, only discards the job.
 func (n *node) work(ctx context.Context, job *river.Job[turnJob]) error {
-	var seen moment
+	var seen int64
 	a, err := db.Query(ctx, n.db, func(tx *db.Tx) (*db.Agent, error) {
-		seen = momentOf(tx)
+		seen = tx.Now
 		return tx.Agent(job.Args.Agent)
 	})
 	if err != nil || a.RunAt != job.Args.RunAt {

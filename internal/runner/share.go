@@ -124,14 +124,21 @@ func (d *dispatcher) priorityOf(p party, c candidate) priority {
 	defer d.mu.Unlock()
 	s := priority{running: d.byParty[p], since: c.RunAt}
 	if ended, found := d.ended[p]; found {
-		s.since = max(s.since, c.seen.storeTime(ended)+1)
+		s.since = max(s.since, ended.store+1)
 	}
 	return s
 }
 
+// turnEnd is when a turn ended. Its place among the due turns is told by the store's own clock, since a time that is converted
+// from this machine's is off by as long as the store's answer took.
+type turnEnd struct {
+	store int64 // of its last write
+	local time.Time
+}
+
 // noteEnd records that a turn's user has been served, and its tree unless the agent is that tree's root. The caller holds d.mu.
-func (d *dispatcher) noteEnd(c candidate) {
-	now := time.Now()
+func (d *dispatcher) noteEnd(c candidate, lastWrite int64) {
+	now := turnEnd{lastWrite, time.Now()}
 	d.ended[party{user: c.User}] = now
 	if c.Agent != c.Root {
 		d.ended[c.tree()] = now
@@ -142,5 +149,5 @@ func (d *dispatcher) noteEnd(c candidate) {
 func (d *dispatcher) forgetEnds() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	maps.DeleteFunc(d.ended, func(_ party, ended time.Time) bool { return ended.Before(d.waitingSince) })
+	maps.DeleteFunc(d.ended, func(_ party, ended turnEnd) bool { return ended.local.Before(d.waitingSince) })
 }

@@ -50,6 +50,7 @@ type capacity struct {
 	free       int
 	byProvider tally[string] // the turns under way
 	hasSuspect bool
+	started    int // how many turns the process has started so far
 }
 
 func (d *dispatcher) capacity() capacity {
@@ -57,7 +58,7 @@ func (d *dispatcher) capacity() capacity {
 	defer d.mu.Unlock()
 	return capacity{
 		slots: d.Slots, free: d.Slots - len(d.active) + int(d.yielding.Load()),
-		byProvider: maps.Clone(d.byProvider), hasSuspect: d.suspect.Load() != nil,
+		byProvider: maps.Clone(d.byProvider), hasSuspect: d.suspect.Load() != nil, started: d.started,
 	}
 }
 

@@ -25,6 +25,8 @@ type activeTurn struct {
 	cancel context.CancelFunc
 	done   chan struct{} // closed at the end of the turn
 	epoch  atomic.Int64  // of its claim; 0 until the agent is claimed
+	// lastWrite is when it last called write, by the store's clock.
+	lastWrite atomic.Int64
 
 	slot slot
 
@@ -163,5 +165,9 @@ func (t *activeTurn) ask(tx *db.Tx, request *gate.Request) error {
 // write runs fn in a transaction, and retries while the store is unavailable. It tries once even if ctx is done, so that a
 // process which is ending stores the model calls that it has paid for.
 func (t *activeTurn) write(ctx context.Context, user string, fn func(*db.Tx) error) error {
-	return db.Retry(ctx, t.log, func() error { return t.db.Write(context.WithoutCancel(ctx), user, fn) })
+	timed := func(tx *db.Tx) error {
+		t.lastWrite.Store(tx.Now)
+		return fn(tx)
+	}
+	return db.Retry(ctx, t.log, func() error { return t.db.Write(context.WithoutCancel(ctx), user, timed) })
 }
