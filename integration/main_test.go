@@ -27,8 +27,8 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == asAgent {
 		os.Exit(acpagent.Main())
 	}
-	// These tests mostly wait on other processes, so more of them can run at once than there are cores.
-	if err := flag.Set("test.parallel", fmt.Sprint(max(8, runtime.NumCPU()))); err != nil {
+	// These tests often wait on other processes, so two can share a core. More would slow the servers into their own time-outs.
+	if err := flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))); err != nil {
 		log.Fatal(err)
 	}
 	flag.Parse()

@@ -87,7 +87,7 @@ func aCLICoderIsApprovedCheckedAndMerged(t *testing.T, w *planWorld) {
 // The first kill comes in a model call, and the second in a command. The model repeats any command that it has no result of.
 func aCLIWorkerSurvivesKills(t *testing.T, w *planWorld) {
 	w.set("MODE=bypass")
-	w.write("linger.sh", "echo second >> ledger; touch lingering; sleep 120\n")
+	w.write("linger.sh", "echo second >> ledger; touch lingering; sleep 600\n")
 	thinking := w.hold(w.bash("sh linger.sh"))
 	job := w.job(byResult{
 		{"outcome unknown", say("Survived.")},

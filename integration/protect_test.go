@@ -7,7 +7,7 @@ import (
 )
 
 // plantAndLinger changes an ordinary file and makes a protected one, and then does not end by itself.
-const plantAndLinger = "echo planted | tee .mcp.json; touch made; sleep 120"
+const plantAndLinger = "echo planted | tee .mcp.json; touch made; sleep 600"
 
 // newPlantedCommand returns a sandboxed repository and its IDE, once the agent "a" is in the middle of plantAndLinger.
 func newPlantedCommand(t *testing.T) (*world, *ide, *script) {

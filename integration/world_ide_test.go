@@ -24,6 +24,14 @@ type (
 // longWait is a wait_seconds that outlasts the tests' patience: a wait that ends has been ended by something.
 const longWait = 300
 
+// withLongWait gives AgentWait a longWait in place of its default, which would run out within the tests' patience.
+func withLongWait(tool string, arguments args) args {
+	if tool != "AgentWait" {
+		return arguments
+	}
+	return with(args{"wait_seconds": longWait}, arguments)
+}
+
 // An ide is a leader's connection to a server. Its methods end the test on any answer that they do not expect.
 type ide struct {
 	t       *testing.T
@@ -77,7 +85,7 @@ func (c *ide) kill() {
 // answer calls a tool, and holds the answer to what is promised of all.
 func (c *ide) answer(tool string, arguments args) leader.Answer {
 	c.t.Helper()
-	answer, err := c.client.Call(c.w.patiently(), tool, arguments)
+	answer, err := c.client.Call(c.w.patiently(), tool, withLongWait(tool, arguments))
 	must(c.t, err)
 	limit := 16_000
 	if tool == "ListTools" {
@@ -122,7 +130,7 @@ func (c *ide) begin(tool string, arguments args) func() report {
 	done, ctx := make(chan error, 1), c.w.patiently()
 	go func() {
 		var err error
-		r, err = c.client.Report(ctx, tool, arguments)
+		r, err = c.client.Report(ctx, tool, withLongWait(tool, arguments))
 		done <- err
 	}()
 	return func() report {
